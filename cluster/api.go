@@ -1,0 +1,49 @@
+package cluster
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// Resource is how an apiserver serves one kind in one version.
+type Resource struct {
+	schema.GroupVersionResource
+
+	Kind       string
+	Namespaced bool
+}
+
+// API is what an apiserver served at one moment.
+type API struct {
+	// Version is the apiserver's own, such as "v1.34.3".
+	Version string
+
+	// resources lists each kind's versions, the preferred one first.
+	resources   map[schema.GroupKind][]Resource
+	versions    sets.Set[string]
+	unavailable sets.Set[string]
+}
+
+// Resource finds a kind. With an empty version it gives the preferred one.
+func (a *API) Resource(gvk schema.GroupVersionKind) (Resource, bool) {
+	served := a.resources[gvk.GroupKind()]
+	i := slices.IndexFunc(served, func(r Resource) bool { return gvk.Version == "" || r.Version == gvk.Version })
+	if i < 0 {
+		return Resource{}, false
+	}
+	return served[i], true
+}
+
+// Versions lists, in order, every group/version and group/version/Kind, as templates see them in
+// .Capabilities.APIVersions. An unavailable API is listed without its kinds.
+func (a *API) Versions() []string {
+	return sets.List(a.versions)
+}
+
+// Unavailable reports whether the group is registered but not answering, as when an aggregated
+// apiserver is down. What it serves is then unknown, which is not the same as absent.
+func (a *API) Unavailable(group string) bool {
+	return a.unavailable.Has(group)
+}

@@ -1,0 +1,46 @@
+// Package cluster is the one connection to an apiserver that detection, rendering and applying share.
+package cluster
+
+import (
+	"fmt"
+
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+)
+
+// Client holds client-go's clients for one apiserver, all on one HTTP connection.
+type Client struct {
+	Config   *rest.Config
+	Typed    kubernetes.Interface
+	Dynamic  dynamic.Interface
+	Metadata metadata.Interface
+
+	raw rest.Interface
+}
+
+// New makes a client. It sends no request.
+func New(config *rest.Config) (*Client, error) {
+	config = rest.CopyConfig(config)
+	if config.QPS == 0 {
+		// Callers bound their concurrency, and client-go obeys the apiserver's Retry-After.
+		config.QPS = -1
+	}
+	connection, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("connecting to %s: %w", config.Host, err)
+	}
+	typed, err := kubernetes.NewForConfigAndClient(config, connection)
+	if err != nil {
+		return nil, err
+	}
+	client := &Client{Config: config, Typed: typed, raw: typed.Discovery().RESTClient()}
+	if client.Dynamic, err = dynamic.NewForConfigAndClient(config, connection); err != nil {
+		return nil, err
+	}
+	if client.Metadata, err = metadata.NewForConfigAndClient(config, connection); err != nil {
+		return nil, err
+	}
+	return client, nil
+}

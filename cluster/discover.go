@@ -1,0 +1,82 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+	discoveryv2 "k8s.io/api/apidiscovery/v2"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/version"
+)
+
+// Both versions of aggregated discovery have one shape. Kubernetes 1.27 to 1.29 serve only the beta.
+const aggregatedDiscovery = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList," +
+	"application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json"
+
+// Discover reads what the apiserver serves, in one round trip. Nothing is cached.
+func (c *Client) Discover(ctx context.Context) (*API, error) {
+	var (
+		info        version.Info
+		core, named discoveryv2.APIGroupDiscoveryList
+	)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return c.getJSON(ctx, "/version", "application/json", &info) })
+	group.Go(func() error { return c.getJSON(ctx, "/api", aggregatedDiscovery, &core) })
+	group.Go(func() error { return c.getJSON(ctx, "/apis", aggregatedDiscovery, &named) })
+	if err := group.Wait(); err != nil {
+		return nil, fmt.Errorf("reading the API of %s: %w", c.Config.Host, err)
+	}
+	if len(core.Items) == 0 {
+		return nil, fmt.Errorf("%s (%s) has no aggregated discovery: topoform needs Kubernetes 1.27 or later",
+			c.Config.Host, info.GitVersion)
+	}
+
+	api := &API{
+		Version:     info.GitVersion,
+		resources:   map[schema.GroupKind][]Resource{},
+		versions:    sets.New[string](),
+		unavailable: sets.New[string](),
+	}
+	for _, group := range append(core.Items, named.Items...) {
+		for _, served := range group.Versions {
+			api.add(schema.GroupVersion{Group: group.Name, Version: served.Version}, served)
+		}
+	}
+	return api, nil
+}
+
+func (a *API) add(gv schema.GroupVersion, served discoveryv2.APIVersionDiscovery) {
+	a.versions.Insert(gv.String())
+	if served.Freshness == discoveryv2.DiscoveryFreshnessStale {
+		a.unavailable.Insert(gv.Group)
+		return
+	}
+	for _, resource := range served.Resources {
+		for _, subresource := range resource.Subresources {
+			if subresource.ResponseKind != nil {
+				a.versions.Insert(gv.String() + "/" + subresource.ResponseKind.Kind)
+			}
+		}
+		if resource.ResponseKind == nil || resource.ResponseKind.Kind == "" {
+			continue
+		}
+		kind := schema.GroupKind{Group: gv.Group, Kind: resource.ResponseKind.Kind}
+		a.versions.Insert(gv.String() + "/" + kind.Kind)
+		a.resources[kind] = append(a.resources[kind], Resource{
+			GroupVersionResource: gv.WithResource(resource.Resource),
+			Kind:                 kind.Kind,
+			Namespaced:           resource.Scope == discoveryv2.ScopeNamespace,
+		})
+	}
+}
+
+func (c *Client) getJSON(ctx context.Context, path, accept string, into any) error {
+	body, err := c.raw.Get().AbsPath(path).SetHeader("Accept", accept).DoRaw(ctx)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(body, into)
+}

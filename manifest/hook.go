@@ -1,0 +1,64 @@
+package manifest
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// HookEvent is a point in a release's life at which hooks run.
+type HookEvent string
+
+// The events of Helm's helm.sh/hook annotation.
+const (
+	PreInstall   HookEvent = "pre-install"
+	PostInstall  HookEvent = "post-install"
+	PreUpgrade   HookEvent = "pre-upgrade"
+	PostUpgrade  HookEvent = "post-upgrade"
+	PreRollback  HookEvent = "pre-rollback"
+	PostRollback HookEvent = "post-rollback"
+	PreDelete    HookEvent = "pre-delete"
+	PostDelete   HookEvent = "post-delete"
+)
+
+// HookDeletion is a moment at which a hook's object is deleted.
+type HookDeletion string
+
+// The policies of Helm's helm.sh/hook-delete-policy annotation.
+const (
+	BeforeHookCreation HookDeletion = "before-hook-creation"
+	HookSucceeded      HookDeletion = "hook-succeeded"
+	HookFailed         HookDeletion = "hook-failed"
+)
+
+// HookAnnotation marks an object as a Helm hook.
+const HookAnnotation = "helm.sh/hook"
+
+// IsHook reports whether the object is a Helm hook, tests included.
+func (o *Object) IsHook() bool {
+	return o.Field("metadata", "annotations", HookAnnotation) != nil
+}
+
+// RunsAt reports whether the object is a hook for the event.
+func (o *Object) RunsAt(event HookEvent) bool {
+	return slices.Contains(words(o.Annotation(HookAnnotation)), string(event))
+}
+
+// HookWeight orders the hooks of one event. As in Helm, anything but an integer counts as zero.
+func (o *Object) HookWeight() int {
+	weight, _ := strconv.Atoi(o.Annotation("helm.sh/hook-weight"))
+	return weight
+}
+
+// DeletedAt reports whether the hook's delete policy names the moment.
+func (o *Object) DeletedAt(moment HookDeletion) bool {
+	policy := o.Annotation("helm.sh/hook-delete-policy")
+	if policy == "" {
+		return moment == BeforeHookCreation
+	}
+	return slices.Contains(words(policy), string(moment))
+}
+
+func words(list string) []string {
+	return strings.FieldsFunc(strings.ToLower(list), func(r rune) bool { return r == ',' || r == ' ' || r == '\n' })
+}
