@@ -1,0 +1,137 @@
+package text
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// decoder fills Go values from YAML nodes. The libraries cannot: those that follow json tags lose line
+// numbers and the spelling of 1.30 on their way through JSON.
+type decoder struct{ filename string }
+
+func (d decoder) errorf(at *yaml.Node, format string, args ...any) error {
+	return fmt.Errorf("%s:%d: %w", d.filename, at.Line, fmt.Errorf(format, args...))
+}
+
+func (d decoder) decode(node *yaml.Node, key string, into reflect.Value) error {
+	node = resolve(node)
+	if node.ShortTag() == "!!null" {
+		return nil
+	}
+	if err := d.fill(node, key, into); err != nil {
+		return err
+	}
+	if value, ok := into.Addr().Interface().(interface{ Validate() error }); ok {
+		if err := value.Validate(); err != nil {
+			return d.errorf(node, "%w", err)
+		}
+	}
+	return nil
+}
+
+func (d decoder) fill(node *yaml.Node, key string, into reflect.Value) error {
+	if custom, ok := into.Addr().Interface().(json.Unmarshaler); ok || into.Kind() == reflect.Interface {
+		data, err := json.Marshal(untyped(node))
+		if err == nil && ok {
+			err = custom.UnmarshalJSON(data)
+		} else if err == nil {
+			err = json.Unmarshal(data, into.Addr().Interface())
+		}
+		if err != nil {
+			return d.errorf(node, "%s: %w", key, err)
+		}
+		return nil
+	}
+
+	switch kind := into.Kind(); {
+	case kind == reflect.Pointer:
+		into.Set(reflect.New(into.Type().Elem()))
+		return d.decode(node, key, into.Elem())
+	case kind == reflect.Struct && node.Kind == yaml.MappingNode:
+		return d.fillStruct(node, into)
+	case kind == reflect.Map && node.Kind == yaml.MappingNode:
+		return d.fillMap(node, into)
+	case kind == reflect.Slice && node.Kind == yaml.SequenceNode:
+		return d.fillSlice(node, key, into)
+	case kind == reflect.String && node.Kind == yaml.ScalarNode:
+		into.SetString(node.Value)
+		return nil
+	case node.Kind == yaml.ScalarNode && node.Decode(into.Addr().Interface()) == nil:
+		return nil
+	}
+	return d.errorf(node, "%s must be %s", key, expected(into.Kind()))
+}
+
+func (d decoder) fillStruct(node *yaml.Node, into reflect.Value) error {
+	fields := Fields(into.Type())
+	for _, entry := range entries(node) {
+		key := entry.key.Value
+		field, known := fields[key]
+		if strings.HasPrefix(key, "x-") {
+			continue
+		} else if !known {
+			return d.errorf(entry.key, "unknown key %q; %s", key, Suggest(key, slices.Sorted(maps.Keys(fields))))
+		}
+		if err := d.decode(entry.value, key, into.FieldByIndex(field.Index)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d decoder) fillMap(node *yaml.Node, into reflect.Value) error {
+	into.Set(reflect.MakeMap(into.Type()))
+	for _, entry := range entries(node) {
+		value := reflect.New(into.Type().Elem()).Elem()
+		if err := d.decode(entry.value, entry.key.Value, value); err != nil {
+			return err
+		}
+		into.SetMapIndex(reflect.ValueOf(entry.key.Value).Convert(into.Type().Key()), value)
+	}
+	return nil
+}
+
+func (d decoder) fillSlice(node *yaml.Node, key string, into reflect.Value) error {
+	into.Set(reflect.MakeSlice(into.Type(), len(node.Content), len(node.Content)))
+	for i, item := range node.Content {
+		if item.ShortTag() == "!!null" && into.Type().Elem().Kind() != reflect.Interface {
+			return d.errorf(item, "an entry of %s is empty; fill it in or remove it", key)
+		}
+		if err := d.decode(item, "each entry of "+key, into.Index(i)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Fields returns a struct's fields by the keys that they have in a file.
+func Fields(structure reflect.Type) map[string]reflect.StructField {
+	fields := map[string]reflect.StructField{}
+	for _, field := range reflect.VisibleFields(structure) {
+		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" && key != "-" {
+			fields[key] = field
+		}
+	}
+	return fields
+}
+
+func expected(kind reflect.Kind) string {
+	switch kind {
+	case reflect.Struct, reflect.Map:
+		return "a map, as in {key: value}"
+	case reflect.Slice:
+		return "a list, as in [a, b]"
+	case reflect.String:
+		return "text, not a list or a map"
+	case reflect.Bool:
+		return "true or false, without quotes"
+	default:
+		return "a number, without quotes"
+	}
+}

@@ -1,0 +1,81 @@
+package text
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// UnmarshalStrict reads one YAML or JSON document into a value with json tags. Errors give file and line.
+//
+// An unknown key is an error, unless it starts with "x-", which leaves room for anchors. A string keeps
+// its spelling, so 1.30 is not 1.3. Where the type is any, the result is Helm's: yes is true, and numbers
+// are float64. A value with the method Validate() error is validated as soon as it is read.
+func UnmarshalStrict(filename string, data []byte, into any) error {
+	data, err := Decode(data)
+	if err != nil {
+		return fmt.Errorf("%s: %w", filename, err)
+	}
+	document, err := onlyDocument(data)
+	if err != nil {
+		return Locate(filename, data, err)
+	}
+	if document == nil {
+		return nil
+	}
+	return decoder{filename}.decode(document, "the file", reflect.ValueOf(into).Elem())
+}
+
+// onlyDocument returns nil for a file of comments and markers alone.
+func onlyDocument(data []byte) (*yaml.Node, error) {
+	var only *yaml.Node
+	for stream := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var document yaml.Node
+		if err := stream.Decode(&document); errors.Is(err, io.EOF) {
+			return only, nil
+		} else if err != nil {
+			return nil, err
+		}
+		// The library finds duplicate keys, and aliases that loop or explode, only as it decodes.
+		var content any
+		switch err := document.Decode(&content); {
+		case err != nil:
+			return nil, err
+		case content == nil:
+		case only != nil:
+			return nil, fmt.Errorf("line %d: a second YAML document starts here; merge it into the first", document.Line)
+		default:
+			only = document.Content[0]
+		}
+	}
+}
+
+// Locate rewrites a YAML library's error about data as file:line, and names a tab where that is the cause.
+func Locate(filename string, data []byte, err error) error {
+	message := err.Error()
+	line := 1 // The libraries leave the first line's number out.
+	if _, rest, found := strings.Cut(message, "line "); found {
+		number, problem, _ := strings.Cut(rest, ": ")
+		if parsed, err := strconv.Atoi(number); err == nil {
+			line, message = parsed, problem
+		}
+	}
+	if strings.Contains(message, "tab character") || strings.Contains(message, "cannot start any token") {
+		// The reported line can be that of the value before the tab.
+		for i, content := range bytes.Split(data, []byte("\n")) {
+			if i+1 >= line && bytes.HasPrefix(bytes.TrimLeft(content, " -"), []byte("\t")) {
+				return fmt.Errorf("%s:%d: this line is indented with a tab; YAML needs spaces", filename, i+1)
+			}
+		}
+	}
+	if !strings.Contains(err.Error(), "line ") {
+		return fmt.Errorf("%s: %s", filename, strings.TrimPrefix(message, "yaml: "))
+	}
+	return fmt.Errorf("%s:%d: %s", filename, line, message)
+}
