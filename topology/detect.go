@@ -1,0 +1,68 @@
+package topology
+
+import (
+	"context"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/topoform/topoform/cluster"
+)
+
+// Options say what to detect.
+type Options struct {
+	// Namespace is where the dry runs of [Probe] go.
+	Namespace string
+	// Need leaves out the facts above it, with their requests.
+	Need Need
+}
+
+// Detect reads a cluster's facts, with all of its requests in flight at once.
+//
+// It never guesses, since a wrong "single" removes replicas and budgets: a read that fails is an error,
+// and so is a mode that it does not know. On OpenShift the feature gates are those of the release in the
+// environment variable RELEASE_VERSION, where that is set.
+func Detect(ctx context.Context, client *cluster.Client, api *cluster.API, options Options) (*Facts, error) {
+	facts := &Facts{KubeVersion: api.Version, APIVersions: api.Versions()}
+	if options.Need == NeedNothing {
+		return facts.complete(), nil
+	}
+
+	var (
+		nodes    census
+		declared *declaredModes
+	)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return nodes.take(ctx, client) })
+	config := openShiftConfig{client, api}
+	group.Go(func() (err error) { declared, err = config.modes(ctx); return err })
+	group.Go(func() error { return config.features(ctx, &facts.OpenShift) })
+	group.Go(func() (err error) { facts.OpenShift.Proxy, err = config.proxy(ctx); return err })
+	if options.Need == NeedSupport {
+		group.Go(func() (err error) { facts.Supports, err = Probe(ctx, client, options.Namespace); return err })
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+
+	facts.Source = FromOpenShift
+	if declared == nil {
+		facts.Source, declared = FromNodes, nodes.modes()
+	}
+	facts.ControlPlane = nodes.controlPlane.pool(declared.controlPlane)
+	facts.Workers = nodes.workers.pool(declared.workers)
+	return facts.complete(), nil
+}
+
+type declaredModes struct{ controlPlane, workers Mode }
+
+const pinAdvice = "name the topology with --topology PROFILE or --topology FILE"
+
+// readError says which request failed, and how to do without it.
+func readError(permission string, err error) error {
+	if apierrors.IsForbidden(err) {
+		return fmt.Errorf("detecting the topology needs the permission to %s: grant it, or %s: %w", permission, pinAdvice, err)
+	}
+	return fmt.Errorf("detecting the topology failed to %s: try again, or %s: %w", permission, pinAdvice, err)
+}

@@ -1,0 +1,90 @@
+package topology
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/topoform/topoform/internal/text"
+)
+
+func loadFile(path, kubeVersion string) (*Facts, error) {
+	data, err := text.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("topology %q is neither a file nor a profile (%s)", path, strings.Join(Profiles(), ", "))
+	} else if err != nil {
+		return nil, err
+	}
+
+	// The first reading gives what the rest follows from, so that a file written by hand can be short.
+	// The second lays what the file does say over that.
+	var stated Facts
+	if err := text.UnmarshalStrict(path, data, &stated); err != nil {
+		return nil, err
+	}
+	facts, err := stated.defaults()
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	derived := *facts
+	if err := text.UnmarshalStrict(path, data, facts); err != nil {
+		return nil, err
+	}
+	facts.KubeVersion, facts.ControlPlane.Mode, facts.Workers.Mode = derived.KubeVersion, derived.ControlPlane.Mode, derived.Workers.Mode
+	if err := facts.validate(); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if kubeVersion != "" {
+		return facts.atVersion(kubeVersion)
+	}
+	return facts.withEmptyLists(), nil
+}
+
+// defaults derives all that it can from the modes, nodes, zones, version and support that f states.
+func (f *Facts) defaults() (*Facts, error) {
+	facts := &Facts{Source: FromProfile}
+	for i, stated := range f.pools() {
+		mode, err := parseMode(string(stated.Mode))
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", stated.name, err)
+		}
+		known := profiles()
+		usual := known[slices.IndexFunc(known, func(p profile) bool { return p.name == string(mode) })].controlPlane
+		*facts.pools()[i].Pool = newPool(mode, cmp.Or(stated.Nodes, usual.Nodes), stated.Zones...)
+	}
+	facts, err := facts.atVersion(cmp.Or(f.KubeVersion, newestVersion))
+	if err != nil {
+		return nil, fmt.Errorf("kubeVersion: %w", err)
+	}
+	if f.Supports.TrafficDistribution != nil {
+		facts.Supports.TrafficDistribution = f.Supports.TrafficDistribution
+	}
+	return facts.complete(), nil
+}
+
+// validate catches a file that was edited in one place and not in the others that follow from it.
+func (f *Facts) validate() error {
+	if sources := []Source{FromOpenShift, FromNodes, FromProfile}; !slices.Contains(sources, f.Source) {
+		return fmt.Errorf("source %q is not one of %v", f.Source, sources)
+	}
+	for _, pool := range f.pools() {
+		switch {
+		case pool.Nodes < 0:
+			return fmt.Errorf("%s.nodes is %d, and cannot be negative", pool.name, pool.Nodes)
+		case pool.Replicas < 1 || (pool.Replicas > 1) != SingleReplica.Below(pool.Mode) || (pool.PDB && pool.Replicas == 1):
+			return fmt.Errorf("%s: replicas: %d with pdb: %t does not suit mode %s; remove both to have them derived",
+				pool.name, pool.Replicas, pool.PDB, pool.Mode)
+		case pool.Quorum%2 != 1:
+			return fmt.Errorf("%s.quorum is %d, and must be odd and positive; remove it to have it derived", pool.name, pool.Quorum)
+		}
+	}
+	for _, value := range append([]string{f.TrafficDistribution}, f.Supports.TrafficDistribution...) {
+		if value != "" && !slices.Contains(trafficDistributions(), value) {
+			return fmt.Errorf("trafficDistribution %q is not one of %v", value, trafficDistributions())
+		}
+	}
+	return nil
+}

@@ -1,0 +1,127 @@
+package topology
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/topoform/topoform/cluster"
+)
+
+// OpenShiftGroup is the API group of the objects that [Detect] reads on OpenShift.
+const OpenShiftGroup = "config.openshift.io"
+
+// OpenShiftResources lists the resources that [Detect] reads there. Each has one object, named "cluster".
+func OpenShiftResources() []string {
+	return []string{"featuregates", "infrastructures", "proxies"}
+}
+
+type openShiftConfig struct {
+	client *cluster.Client
+	api    *cluster.API
+}
+
+// get decodes the one object of a kind, if the cluster has it.
+func (c openShiftConfig) get(ctx context.Context, kind string, into any) (found bool, err error) {
+	if c.api.Unavailable(OpenShiftGroup) {
+		return false, fmt.Errorf("detecting the topology: the API %s is not answering: try again, or %s", OpenShiftGroup, pinAdvice)
+	}
+	resource, served := c.api.Resource(schema.GroupVersionKind{Group: OpenShiftGroup, Version: "v1", Kind: kind})
+	if !served {
+		return false, nil
+	}
+	object, err := c.client.Dynamic.Resource(resource.GroupVersionResource).Get(ctx, "cluster", metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return false, nil
+	} else if err != nil {
+		return false, readError("get "+resource.GroupResource().String(), err)
+	}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, into); err != nil {
+		return false, fmt.Errorf("%s/cluster: %w", kind, err)
+	}
+	return true, nil
+}
+
+// modes returns nil where there is no Infrastructure object.
+func (c openShiftConfig) modes(ctx context.Context) (*declaredModes, error) {
+	var infrastructure struct {
+		Status struct {
+			ControlPlane string `json:"controlPlaneTopology"`
+			Workers      string `json:"infrastructureTopology"`
+		} `json:"status"`
+	}
+	found, err := c.get(ctx, "Infrastructure", &infrastructure)
+	if !found {
+		return nil, err
+	}
+	var declared declaredModes
+	if declared.controlPlane, err = parseMode(infrastructure.Status.ControlPlane); err != nil {
+		return nil, fmt.Errorf("status.controlPlaneTopology of Infrastructure/cluster: %w: %s", err, pinAdvice)
+	}
+	if declared.workers, err = parseMode(infrastructure.Status.Workers); err != nil {
+		return nil, fmt.Errorf("status.infrastructureTopology of Infrastructure/cluster: %w: %s", err, pinAdvice)
+	}
+	return &declared, nil
+}
+
+type gate struct {
+	Name string `json:"name"`
+}
+
+type releaseGates struct {
+	Version  string `json:"version"`
+	Enabled  []gate `json:"enabled"`
+	Disabled []gate `json:"disabled"`
+}
+
+func (c openShiftConfig) features(ctx context.Context, into *OpenShift) error {
+	var featureGate struct {
+		Spec struct {
+			FeatureSet string `json:"featureSet"`
+		} `json:"spec"`
+		Status struct {
+			Releases []releaseGates `json:"featureGates"`
+		} `json:"status"`
+	}
+	if _, err := c.get(ctx, "FeatureGate", &featureGate); err != nil {
+		return err
+	}
+	into.FeatureSet = featureGate.Spec.FeatureSet
+	releases := featureGate.Status.Releases
+	if len(releases) == 0 {
+		return nil
+	}
+	// During an upgrade there is an entry for each release, and OpenShift puts the one it is moving to first.
+	wanted := os.Getenv("RELEASE_VERSION")
+	i := slices.IndexFunc(releases, func(r releaseGates) bool { return wanted == "" || r.Version == wanted })
+	if i < 0 {
+		return fmt.Errorf("FeatureGate/cluster lists no gates for RELEASE_VERSION %q: wait for the cluster to list them, correct the variable, or %s",
+			wanted, pinAdvice)
+	}
+	into.FeatureGates = FeatureGates{Enabled: gateNames(releases[i].Enabled), Disabled: gateNames(releases[i].Disabled)}
+	return nil
+}
+
+func gateNames(gates []gate) []string {
+	names := make([]string, len(gates))
+	for i, gate := range gates {
+		names[i] = gate.Name
+	}
+	slices.Sort(names)
+	return names
+}
+
+// proxy reads the status, where OpenShift has added the cluster's own networks to noProxy.
+func (c openShiftConfig) proxy(ctx context.Context) (Proxy, error) {
+	var proxy struct {
+		Status Proxy `json:"status"`
+	}
+	_, err := c.get(ctx, "Proxy", &proxy)
+	return proxy.Status, err
+}

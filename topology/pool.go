@@ -1,0 +1,73 @@
+package topology
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Mode is how redundant a pool of nodes is. The names are OpenShift's.
+type Mode string
+
+// The modes.
+const (
+	External               Mode = "External"
+	SingleReplica          Mode = "SingleReplica"
+	DualReplica            Mode = "DualReplica"
+	HighlyAvailableArbiter Mode = "HighlyAvailableArbiter"
+	HighlyAvailable        Mode = "HighlyAvailable"
+)
+
+// modes lists the modes from the least redundant to the most.
+func modes() []Mode {
+	return []Mode{External, SingleReplica, DualReplica, HighlyAvailableArbiter, HighlyAvailable}
+}
+
+// Below reports whether m is less redundant than other.
+func (m Mode) Below(other Mode) bool {
+	return slices.Index(modes(), m) < slices.Index(modes(), other)
+}
+
+func parseMode(name string) (Mode, error) {
+	for _, mode := range modes() {
+		if strings.EqualFold(name, string(mode)) {
+			return mode, nil
+		}
+	}
+	return "", fmt.Errorf("mode %q is not one of %v", name, modes())
+}
+
+// Pool is a set of nodes, and what follows for a workload that runs on them.
+type Pool struct {
+	Mode  Mode     `json:"mode"`
+	Nodes int      `json:"nodes"`
+	Zones []string `json:"zones"`
+	// Replicas is for a stateless or leader-elected workload.
+	Replicas int `json:"replicas"`
+	// PDB says whether that workload should have a PodDisruptionBudget. On one node it would block every drain.
+	PDB bool `json:"pdb"`
+	// Quorum is the number of members for a consensus workload.
+	Quorum int `json:"quorum"`
+}
+
+func newPool(mode Mode, nodes int, zones ...string) Pool {
+	pool := Pool{Mode: mode, Nodes: nodes, Zones: zones, Replicas: 1, Quorum: 1}
+	if SingleReplica.Below(mode) {
+		pool.Replicas, pool.PDB = 2, true
+	}
+	if nodes >= 3 {
+		pool.Quorum = 3
+	}
+	return pool
+}
+
+// namedPool is a pool with its JSON name, for messages.
+type namedPool struct {
+	*Pool
+
+	name string
+}
+
+func (f *Facts) pools() [2]namedPool {
+	return [2]namedPool{{&f.ControlPlane, "controlPlane"}, {&f.Workers, "workers"}}
+}

@@ -1,0 +1,98 @@
+package topology
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/fieldsupport"
+)
+
+// probeName names the probes, and is a value that no enumeration has.
+const probeName = "topoform-probe"
+
+// Probe asks the apiserver which fields and values it keeps, since neither its version nor its schema
+// tells: 1.30 declares spec.trafficDistribution, accepts it, and drops it.
+//
+// Each probe is a dry run that is invalid on purpose, so that validation answers it before a quota or a
+// policy can refuse it. An apiserver drops disabled fields before it validates: a field is kept if
+// nonsense in it is blamed, and a value is kept if it is not.
+func Probe(ctx context.Context, client *cluster.Client, namespace string) (Supports, error) {
+	supports, err := prober{client, cmp.Or(namespace, metav1.NamespaceDefault)}.run(ctx)
+	if apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		// The release has yet to create its namespace.
+		return prober{client, metav1.NamespaceDefault}.run(ctx)
+	}
+	return supports, err
+}
+
+type prober struct {
+	client    *cluster.Client
+	namespace string
+}
+
+func (p prober) run(ctx context.Context) (Supports, error) {
+	var (
+		supports  Supports
+		fieldKept bool
+		values    = trafficDistributions()
+		refused   = make([]bool, len(values))
+	)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) { supports.UnhealthyPodEvictionPolicy, err = p.blamesEvictionPolicy(ctx); return err })
+	group.Go(func() (err error) { fieldKept, err = p.blamesTrafficDistribution(ctx, probeName); return err })
+	for i, value := range values {
+		group.Go(func() (err error) { refused[i], err = p.blamesTrafficDistribution(ctx, value); return err })
+	}
+	if err := group.Wait(); err != nil {
+		return Supports{}, err
+	}
+	for i, value := range values {
+		if fieldKept && !refused[i] {
+			supports.TrafficDistribution = append(supports.TrafficDistribution, value)
+		}
+	}
+	return supports, nil
+}
+
+func (p prober) blamesTrafficDistribution(ctx context.Context, value string) (bool, error) {
+	_, err := p.client.Typed.CoreV1().Services(p.namespace).Create(ctx, &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Name: probeName},
+		Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone, SessionAffinity: probeName, TrafficDistribution: &value},
+	}, dryRun())
+	return p.blames(err, "services", "spec.trafficDistribution")
+}
+
+func (p prober) blamesEvictionPolicy(ctx context.Context) (bool, error) {
+	_, err := p.client.Typed.PolicyV1().PodDisruptionBudgets(p.namespace).Create(ctx, &policyv1.PodDisruptionBudget{
+		ObjectMeta: metav1.ObjectMeta{Name: probeName},
+		Spec: policyv1.PodDisruptionBudgetSpec{
+			MaxUnavailable:             new(intstr.FromInt32(-1)),
+			UnhealthyPodEvictionPolicy: new(policyv1.UnhealthyPodEvictionPolicyType(probeName)),
+		},
+	}, dryRun())
+	return p.blames(err, "poddisruptionbudgets.policy", "spec.unhealthyPodEvictionPolicy")
+}
+
+func dryRun() metav1.CreateOptions {
+	return metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldValidation: metav1.FieldValidationIgnore}
+}
+
+func (p prober) blames(answer error, resource, path string) (bool, error) {
+	if apierrors.IsInvalid(answer) {
+		return fieldsupport.Blamed(answer, path), nil
+	}
+	if answer == nil {
+		answer = errors.New("an invalid object was accepted")
+	}
+	return false, readError(fmt.Sprintf("create %s in namespace %s, as a dry run", resource, p.namespace), answer)
+}

@@ -1,0 +1,85 @@
+package topology
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/version"
+)
+
+const (
+	multiZone = "MultiZone"
+	// newestVersion is the Kubernetes release of the client libraries, which Helm also assumes offline.
+	newestVersion = "v1.37.0"
+)
+
+type profile struct {
+	name                  string
+	controlPlane, workers Pool
+}
+
+// profiles has the smallest real cluster of each mode. Only a control plane is ever dual or external.
+func profiles() []profile {
+	return []profile{
+		{string(SingleReplica), newPool(SingleReplica, 1), newPool(SingleReplica, 1)},
+		{string(DualReplica), newPool(DualReplica, 2), newPool(HighlyAvailable, 2)},
+		{string(HighlyAvailableArbiter), newPool(HighlyAvailableArbiter, 2), newPool(HighlyAvailable, 2)},
+		{string(HighlyAvailable), newPool(HighlyAvailable, 3), newPool(HighlyAvailable, 3)},
+		{multiZone, newPool(HighlyAvailable, 3, "a", "b", "c"), newPool(HighlyAvailable, 3, "a", "b", "c")},
+		{string(External), newPool(External, 0), newPool(SingleReplica, 1)},
+	}
+}
+
+// Profiles lists the names that [Load] knows.
+func Profiles() []string {
+	var names []string
+	for _, p := range profiles() {
+		names = append(names, p.name)
+	}
+	return names
+}
+
+// Load returns the facts of a profile, named in any letter case, or of a file that `topoform detect` printed.
+//
+// Support is that of kubeVersion with default feature gates. An empty kubeVersion is the newest for a
+// profile, and leaves a file as it is.
+func Load(profileOrFile, kubeVersion string) (*Facts, error) {
+	known := profiles()
+	i := slices.IndexFunc(known, func(p profile) bool { return strings.EqualFold(p.name, profileOrFile) })
+	if i < 0 {
+		return loadFile(profileOrFile, kubeVersion)
+	}
+	facts := &Facts{Source: FromProfile, ControlPlane: known[i].controlPlane, Workers: known[i].workers}
+	return facts.atVersion(cmp.Or(kubeVersion, newestVersion))
+}
+
+// atVersion returns a copy of f for a Kubernetes version with its default feature gates.
+func (f *Facts) atVersion(kubeVersion string) (*Facts, error) {
+	parsed, err := parseVersion(kubeVersion)
+	if err != nil {
+		return nil, err
+	}
+	supports := Supports{UnhealthyPodEvictionPolicy: parsed.AtLeast(version.MajorMinor(1, 27))}
+	switch {
+	case parsed.AtLeast(version.MajorMinor(1, 34)):
+		supports.TrafficDistribution = trafficDistributions()
+	case parsed.AtLeast(version.MajorMinor(1, 31)):
+		supports.TrafficDistribution = []string{preferClose}
+	}
+	facts := f.WithSupports(supports)
+	facts.KubeVersion = "v" + strings.TrimPrefix(kubeVersion, "v")
+	if len(parsed.Components()) == 2 {
+		facts.KubeVersion = fmt.Sprintf("v%s.0", parsed)
+	}
+	return facts, nil
+}
+
+func parseVersion(kubeVersion string) (*version.Version, error) {
+	parsed, err := version.ParseGeneric(kubeVersion)
+	if err != nil {
+		return nil, fmt.Errorf("%q is not a Kubernetes version, such as 1.34 or v1.34.3", kubeVersion)
+	}
+	return parsed, nil
+}
