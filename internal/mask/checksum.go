@@ -1,0 +1,70 @@
+package mask
+
+import (
+	"crypto/md5"  //nolint:gosec // To recognise a digest, not to trust one.
+	"crypto/sha1" //nolint:gosec // Likewise.
+	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/hex"
+	"hash/adler32"
+	"strconv"
+	"strings"
+)
+
+// A checksum lets a weak password be found by guessing. Charts mostly take it of a whole rendered
+// template, which can't be worked out from the objects, so checksums are also known by their looks.
+
+// checksums returns the digests of a value itself.
+func checksums(value string) []needle {
+	data := []byte(value)
+	sum5, sum1, sum256, sum512 := md5.Sum(data), sha1.Sum(data), sha256.Sum256(data), sha512.Sum512(data) //nolint:gosec // See the imports.
+	var needles []needle
+	if adler := strconv.FormatUint(uint64(adler32.Checksum(data)), 10); len(adler) >= 8 {
+		needles = append(needles, needle{adler, wholeWord})
+	}
+	for _, sum := range [][]byte{sum5[:], sum1[:], sum256[:], sum512[:]} {
+		needles = append(needles, needle{hex.EncodeToString(sum[:4]), inBase64}) // charts often truncate them
+	}
+	return needles
+}
+
+// isChecksum reports whether a field's name says that its value is a digest.
+func isChecksum(key, value string) bool {
+	if len(value) < distinctive || len(key) < len("sha") {
+		return false
+	}
+	if strings.ContainsFunc(value, func(r rune) bool { return r > 0x7f || !isBase64(byte(r)) && r != '=' }) {
+		return false
+	}
+	key = strings.ToLower(key)
+	if strings.Contains(key, "checksum") {
+		return strings.ContainsAny(value, "0123456789") || allHex(value)
+	}
+	return allHex(value) && (strings.Contains(key, "hash") || strings.Contains(key, "sha1") ||
+		strings.Contains(key, "sha2") || strings.Contains(key, "secret"))
+}
+
+// digests finds SHA-256 and SHA-512 sums, also when cut to fit a label. An image's digest stays.
+func digests(text string) []span {
+	const shortest = 62
+	var spans []span
+	for start := 0; start+shortest <= len(text); start++ {
+		end := start
+		for end < len(text) && isHex(text[end]) {
+			end++
+		}
+		if end-start >= shortest && !strings.HasSuffix(text[:start], "sha256:") {
+			spans = append(spans, span{start, end})
+		}
+		start = end
+	}
+	return spans
+}
+
+func allHex(text string) bool {
+	return strings.Trim(text, "0123456789abcdef") == ""
+}
+
+func isHex(c byte) bool {
+	return '0' <= c && c <= '9' || 'a' <= c && c <= 'f'
+}

@@ -1,0 +1,171 @@
+package mask
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/topoform/topoform/manifest"
+)
+
+// distinctive is the length from which text is unlikely to turn up inside other text by chance.
+const distinctive = 6
+
+const credentialWords = `pass|pwd|secret|token|key|auth|cred|pin\b|salt|cookie`
+
+var (
+	credentialKey = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)` + credentialWords) })
+	// Finds the credentials inside a configuration file or a URL, which may recur without the rest of it.
+	innerCredential = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)(?:` + credentialWords + `)(?:word|phrase)?["']?[ \t]*[:=][ \t]*` +
+			`(?:"([^"\n]+)"|'([^'\n]+)'|([^\s"',;&{\[]+))|://[^\s:/@]*:([^\s@]+)@`)
+	})
+)
+
+// collector decides what to look for. Secrets also hold user names, ports and whole configuration
+// files, so hiding every piece of them everywhere would leave nothing to read.
+type collector struct {
+	// public is the text that is printed in any case: the names of objects and of Secrets' keys.
+	public  string
+	needles []needle
+	found   bool
+}
+
+func collect(objects []*manifest.Object, extra []string) *collector {
+	var (
+		public  strings.Builder
+		secrets []*manifest.Object
+	)
+	for _, o := range objects {
+		if o != nil {
+			fmt.Fprintln(&public, o.GetKind(), o.GetNamespace(), o.GetName())
+		}
+		if IsSecret(o) {
+			secrets = append(secrets, o, lastApplied(o))
+		}
+	}
+	var entries []entry
+	for _, secret := range secrets {
+		entries = append(entries, entriesOf(secret)...)
+	}
+	for _, e := range entries {
+		fmt.Fprintln(&public, e.key)
+	}
+	c := &collector{public: public.String()}
+	for _, e := range entries {
+		c.addValue(e.value, credentialKey().MatchString(e.key))
+	}
+	for _, value := range extra {
+		c.addValue(value, len(value) >= distinctive)
+	}
+	return c
+}
+
+// lastApplied returns the copy of a Secret that kubectl keeps in an annotation, with its older values.
+func lastApplied(secret *manifest.Object) *manifest.Object {
+	var content map[string]any
+	_ = json.Unmarshal([]byte(secret.Annotation(corev1.LastAppliedConfigAnnotation)), &content) // most have none
+	return manifest.New(content)
+}
+
+type entry struct{ key, value string }
+
+// entriesOf also reads a malformed Secret, as that is the one that the apiserver's error will quote.
+func entriesOf(secret *manifest.Object) []entry {
+	var entries []entry
+	for _, field := range []string{"data", "stringData"} {
+		values, ok := secret.Field(field).(map[string]any)
+		if !ok {
+			values = map[string]any{"": secret.Field(field)}
+		}
+		for key, value := range values {
+			for _, text := range scalars(value) {
+				entries = append(entries, entry{key, text})
+				if decoded, err := base64.StdEncoding.DecodeString(text); err == nil && field == "data" {
+					entries = append(entries, entry{key, string(decoded)})
+				}
+			}
+		}
+	}
+	return entries
+}
+
+func scalars(value any) []string {
+	var texts []string
+	switch value := value.(type) {
+	case nil:
+	case map[string]any:
+		for _, item := range value {
+			texts = append(texts, scalars(item)...)
+		}
+	case []any:
+		for _, item := range value {
+			texts = append(texts, scalars(item)...)
+		}
+	case int64:
+		texts = []string{fmt.Sprint(value), fmt.Sprint(float64(value))}
+	default:
+		texts = []string{fmt.Sprint(value)}
+	}
+	return texts
+}
+
+func (c *collector) addValue(value string, credential bool) {
+	trimmed := strings.TrimSpace(value)
+	if trimmed == "" {
+		return
+	}
+	c.found = true
+	c.needles = append(c.needles, checksums(value)...)
+	c.add(trimmed, credential)
+	if strings.Contains(trimmed, "\n") {
+		for line := range strings.Lines(trimmed) {
+			if line = strings.TrimSpace(line); !isStructure(line) {
+				c.add(line, false)
+			}
+		}
+	}
+	if !strings.ContainsAny(trimmed, ":=") {
+		return
+	}
+	for _, match := range innerCredential().FindAllStringSubmatch(trimmed, -1) {
+		c.add(strings.Join(match[1:], ""), false)
+	}
+}
+
+// isStructure reports whether a line of a file is one that any file of its format might have.
+func isStructure(line string) bool {
+	return len(line) < distinctive || strings.HasPrefix(line, "-----") ||
+		strings.ContainsAny(line[len(line)-1:], ":{[") && len(line) < 40
+}
+
+// add looks for text as widely as it can without hiding what is no secret.
+func (c *collector) add(text string, credential bool) {
+	public := strings.Contains(c.public, text)
+	switch {
+	case isSwitch(text), !credential && (public || isSmall(text)):
+	case public, len(text) < distinctive, !credential && isPlainWord(text):
+		c.needles = append(c.needles, encodings(text, wholeWord)...)
+	default:
+		c.needles = append(c.needles, encodings(text, anywhere)...)
+	}
+}
+
+func isSwitch(text string) bool {
+	return slices.Contains([]string{"true", "false", "yes", "no", "on", "off", "null", "none", "{}", "[]", `""`, Hidden}, strings.ToLower(text))
+}
+
+// isSmall reports whether text is too short to tell from chance.
+func isSmall(text string) bool {
+	return len(text) < 4
+}
+
+func isPlainWord(text string) bool {
+	return len(text) < 12 && !strings.ContainsFunc(text, func(r rune) bool { return r < 'a' || r > 'z' })
+}

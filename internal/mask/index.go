@@ -1,0 +1,135 @@
+package mask
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// reach says where a needle counts as found, and how much is then hidden.
+type reach int
+
+const (
+	anywhere  reach = iota
+	wholeWord       // not as part of a longer word or name
+	inBase64        // anywhere, and the encoded text around it goes too, as its edges hold bits of the secret
+)
+
+type needle struct {
+	text  string
+	reach reach
+}
+
+type span struct{ start, end int }
+
+const prefixLength = 4
+
+// index finds any number of needles in one pass over a text.
+type index struct {
+	byPrefix map[uint32][]needle
+	short    []needle
+}
+
+// newIndex returns nil if there are no secrets.
+func newIndex(c *collector) *index {
+	if !c.found {
+		return nil
+	}
+	x := &index{byPrefix: map[uint32][]needle{}}
+	seen := map[needle]bool{}
+	for _, n := range c.needles {
+		switch {
+		case seen[n]:
+		case len(n.text) < prefixLength:
+			x.short = append(x.short, n)
+		default:
+			x.byPrefix[prefix(n.text)] = append(x.byPrefix[prefix(n.text)], n)
+		}
+		seen[n] = true
+	}
+	return x
+}
+
+func prefix(text string) uint32 {
+	return uint32(text[0]) | uint32(text[1])<<8 | uint32(text[2])<<16 | uint32(text[3])<<24
+}
+
+func (x *index) find(text string) []span {
+	return x.findWhere(text, func(needle) bool { return true })
+}
+
+func (x *index) findWhere(text string, wanted func(needle) bool) []span {
+	var spans []span
+	try := func(needles []needle, at int) {
+		for _, n := range needles {
+			if !strings.HasPrefix(text[at:], n.text) || !wanted(n) {
+				continue
+			}
+			if found, ok := n.extent(text, at); ok {
+				spans = append(spans, found)
+			}
+		}
+	}
+	for at := range len(text) {
+		try(x.short, at)
+		if at+prefixLength <= len(text) {
+			try(x.byPrefix[prefix(text[at:])], at)
+		}
+	}
+	return spans
+}
+
+// extent returns what to hide for a needle that stands at text[start:].
+func (n needle) extent(text string, start int) (span, bool) {
+	end := start + len(n.text)
+	switch n.reach {
+	case wholeWord:
+		escaped := start >= 2 && text[start-2] == '\\' || start >= 3 && text[start-3] == '%' // after \n or %3A
+		return span{start, end}, (escaped || !continuesWord(text, start-1, -1)) && !continuesWord(text, end, 1)
+	case inBase64:
+		for start > 0 && isBase64(text[start-1]) {
+			start--
+		}
+		for end < len(text) && isBase64(text[end]) {
+			end++
+		}
+		for end < len(text) && text[end] == '=' {
+			end++
+		}
+	case anywhere:
+	}
+	return span{start, end}, true
+}
+
+// continuesWord reports whether a name, such as cluster-admin or admin.example, goes on at text[at].
+func continuesWord(text string, at, direction int) bool {
+	if at >= 0 && at < len(text) && strings.IndexByte("-_.", text[at]) >= 0 {
+		at += direction
+	}
+	return at >= 0 && at < len(text) && isAlphanumeric(text[at])
+}
+
+func isAlphanumeric(c byte) bool {
+	return '0' <= c && c <= '9' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
+}
+
+func isBase64(c byte) bool {
+	return isAlphanumeric(c) || c == '+' || c == '/'
+}
+
+// hide replaces each run of overlapping spans with one mask.
+func hide(text string, spans []span) string {
+	if len(spans) == 0 {
+		return text
+	}
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	var masked strings.Builder
+	done := 0
+	for i, s := range spans {
+		if i == 0 || s.start > done {
+			masked.WriteString(text[done:s.start] + Hidden)
+		}
+		done = max(done, s.end)
+	}
+	return masked.String() + text[done:]
+}
