@@ -1,0 +1,173 @@
+package render
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/releaseutil"
+	"sigs.k8s.io/yaml"
+
+	"github.com/topoform/topoform/internal/yamlvalue"
+	"github.com/topoform/topoform/manifest"
+)
+
+// document is one YAML document of a render. It is decoded once, for sorting and for applying alike.
+type document struct {
+	source, text string
+	content      map[string]any
+
+	kind string
+	// events is nil unless the document is a hook.
+	events []string
+}
+
+// splitDocuments cuts text where Helm's regular expression does, in a fraction of the time: at any line
+// that starts with three dashes, unless only white space lies between it and the last cut.
+func splitDocuments(source, text string) []*document {
+	const space = " \t\n\f\r"
+	text = strings.TrimSpace(text)
+	if rest, found := strings.CutPrefix(text, "---"); found {
+		text = strings.TrimLeft(rest, space)
+	}
+	var documents []*document
+	for text != "" {
+		first, rest, _ := strings.Cut(text, "\n---")
+		documents = append(documents, &document{source: source, text: strings.TrimSpace(first)})
+		text = strings.TrimLeft(rest, space)
+	}
+	return documents
+}
+
+// decodeFiles returns the documents of rendered templates, in the order of their files.
+func decodeFiles(files map[string]string) ([]*document, error) {
+	var documents []*document
+	size := 0
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if size += len(files[name]); size > maxRenderedBytes {
+			return nil, fmt.Errorf("%s: the chart renders more than the limit of %d MiB", name, maxRenderedBytes/mebibyte)
+		}
+		if documents = append(documents, splitDocuments(name, files[name])...); len(documents) > maxDocuments {
+			return nil, fmt.Errorf("%s: the chart renders more than the limit of %d objects", name, maxDocuments)
+		}
+	}
+	return documents, inParallel(documents, (*document).decode)
+}
+
+func (d *document) decode() (err error) {
+	if d.content, err = yamlvalue.Map([]byte(d.text), yamlvalue.Integers); err == nil {
+		err = d.readHead()
+	}
+	if err != nil {
+		return d.explain(err)
+	}
+	return nil
+}
+
+// readHead finds the kind and the hook events, and fails where Helm's reading of them does.
+func (d *document) readHead() error {
+	hook, isHook := "", false
+	if hasOrdinaryHead(d.content) {
+		object := manifest.New(d.content)
+		d.kind, hook, isHook = object.GetKind(), object.Annotation(manifest.HookAnnotation), object.IsHook()
+	} else {
+		var head releaseutil.SimpleHead
+		if yaml.Unmarshal([]byte(d.text), &head) != nil {
+			return errors.New("apiVersion, kind, metadata.name and each annotation must be text, and metadata and annotations must be maps")
+		}
+		if d.kind = head.Kind; head.Metadata != nil {
+			hook, isHook = head.Metadata.Annotations[manifest.HookAnnotation]
+		}
+	}
+	if d.events = nil; isHook {
+		for event := range strings.SplitSeq(hook, ",") {
+			d.events = append(d.events, strings.ToLower(strings.TrimSpace(event)))
+		}
+	}
+	return nil
+}
+
+// hasOrdinaryHead reports whether Helm would have nothing to coerce or refuse, nor a key in the wrong case to accept.
+func hasOrdinaryHead(content map[string]any) bool {
+	metadata, _ := content["metadata"].(map[string]any)
+	annotations, _ := metadata["annotations"].(map[string]any)
+	for _, value := range annotations {
+		if !is[string](value) {
+			return false
+		}
+	}
+	return holds[string](content, "apiVersion") && holds[string](content, "kind") && holds[map[string]any](content, "metadata") &&
+		holds[string](metadata, "name") && holds[map[string]any](metadata, "annotations")
+}
+
+// holds reports whether content has a T or nothing under that key, and has the key in no other spelling.
+func holds[T any](content map[string]any, key string) bool {
+	for other, value := range content {
+		if strings.EqualFold(other, key) && (other != key || value != nil && !is[T](value)) {
+			return false
+		}
+	}
+	return true
+}
+
+func is[T any](value any) bool {
+	_, ok := value.(T)
+	return ok
+}
+
+// explain names the template and the key near a YAML error. It quotes no value, which may be a secret.
+func (d *document) explain(err error) error {
+	problem := strings.TrimPrefix(err.Error(), "yaml: ")
+	var line int
+	if _, err := fmt.Sscanf(problem, "line %d:", &line); err == nil {
+		lines := strings.Split(d.text, "\n")
+		for _, before := range slices.Backward(lines[:min(line, len(lines))]) {
+			key, _, found := strings.Cut(strings.TrimLeft(before, " -")+" ", ": ")
+			if found && len(key) < 64 && !strings.ContainsAny(key, ` "'#=`) {
+				_, cause, _ := strings.Cut(problem, ": ")
+				problem = fmt.Sprintf("line %d of the rendered document, near %q: %s", line, key, cause)
+				break
+			}
+		}
+	}
+	return fmt.Errorf("%s renders invalid YAML: %s", d.source, problem)
+}
+
+func (d *document) isHook() bool { return d.events != nil }
+
+func (d *document) isTest() bool { return slices.ContainsFunc(d.events, isTestEvent) }
+
+func isTestEvent(event string) bool { return event == "test" || event == "test-success" }
+
+// unknownEvent returns an event that Helm 3 does not know, such as crd-install. Helm drops such a hook.
+func (d *document) unknownEvent() (string, bool) {
+	for _, event := range d.events {
+		when, action, _ := strings.Cut(event, "-")
+		known := (when == "pre" || when == "post") && slices.Contains([]string{"install", "upgrade", "rollback", "delete"}, action)
+		if !known && !isTestEvent(event) {
+			return event, true
+		}
+	}
+	return "", false
+}
+
+// sortDocuments puts hooks last, and each part in Helm's order of installation.
+func sortDocuments(documents []*document) {
+	order := releaseutil.InstallOrder
+	ranks := make(map[string]int, len(order))
+	for i, kind := range order {
+		ranks[kind] = i - len(order)
+	}
+	rank := func(d *document) int {
+		if d.isHook() {
+			return ranks[d.kind] + len(order) + 1
+		}
+		return ranks[d.kind]
+	}
+	slices.SortStableFunc(documents, func(a, b *document) int {
+		return cmp.Or(rank(a)-rank(b), strings.Compare(a.kind, b.kind))
+	})
+}

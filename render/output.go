@@ -1,0 +1,161 @@
+package render
+
+import (
+	"fmt"
+	"path"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"helm.sh/helm/v3/pkg/chart"
+	"sigs.k8s.io/yaml"
+
+	"github.com/topoform/topoform/manifest"
+)
+
+const notesFile = "NOTES.txt"
+
+// Output is a rendered chart.
+type Output struct {
+	// Notes is the chart's NOTES.txt.
+	Notes string
+	// Generated is all that was remembered, with what this render drew.
+	Generated Generated
+	// UsesMoment is false if another Moment would render the same.
+	UsesMoment bool
+	// RenewAt is when the first generated certificate falls due, or zero.
+	RenewAt  time.Time
+	Warnings []string
+	// UserValues are the user's values, merged and computed, without the chart's own.
+	UserValues map[string]any
+
+	documents []*document
+	// postRendered is what the post-renderer printed, until a document is edited.
+	postRendered *string
+	crdFiles     []chart.CRD
+	crds         func() ([]*manifest.Object, error)
+}
+
+func newOutput(root *chart.Chart, files map[string]string) (*Output, error) {
+	out := &Output{Notes: files[path.Join(root.Name(), "templates", notesFile)], crdFiles: root.CRDObjects()}
+	out.crds = sync.OnceValues(func() ([]*manifest.Object, error) { return parseCRDs(out.crdFiles) })
+	for name := range files {
+		if strings.HasSuffix(name, notesFile) {
+			delete(files, name)
+		}
+	}
+	documents, err := decodeFiles(files)
+	if err != nil {
+		return nil, err
+	}
+	for _, d := range documents {
+		if event, unknown := d.unknownEvent(); unknown {
+			out.Warnings = append(out.Warnings, fmt.Sprintf("%s: skipped a hook for the unknown event %q, as Helm does", d.source, event))
+		} else {
+			out.documents = append(out.documents, d)
+		}
+	}
+	sortDocuments(out.documents)
+	return out, nil
+}
+
+func parseCRDs(files []chart.CRD) ([]*manifest.Object, error) {
+	var mutex sync.Mutex
+	parsed := map[chart.CRD][]*manifest.Object{}
+	err := inParallel(files, func(file chart.CRD) error {
+		objects, err := manifest.Parse(file.Filename, file.File.Data)
+		mutex.Lock()
+		defer mutex.Unlock()
+		parsed[file] = objects
+		return err
+	})
+	var objects []*manifest.Object
+	for _, file := range files {
+		objects = append(objects, parsed[file]...)
+	}
+	return objects, err
+}
+
+// Objects returns the rendered objects in Helm's order, hooks last. They are not copies: what a caller
+// changes in them shows in later calls, though not in what is printed.
+func (o *Output) Objects() ([]*manifest.Object, error) {
+	objects := make([]*manifest.Object, 0, len(o.documents))
+	for _, d := range o.documents {
+		unwrapped, err := manifest.Unwrap(d.source, d.content)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, unwrapped...)
+	}
+	return objects, nil
+}
+
+// CRDs returns the objects in the crds/ folders of the chart and its enabled subcharts.
+func (o *Output) CRDs() ([]*manifest.Object, error) {
+	return o.crds()
+}
+
+// Edit lets edit change, add and remove objects. It is given copies, and an object that it adds is
+// printed under its own Source. Documents that it does not change keep their text.
+func (o *Output) Edit(edit func([]*manifest.Object) ([]*manifest.Object, error)) error {
+	original, err := o.Objects()
+	if err != nil {
+		return err
+	}
+	copies := make([]*manifest.Object, len(original))
+	for i, object := range original {
+		copies[i] = object.Clone()
+	}
+	edited, err := edit(copies)
+	if err != nil {
+		return err
+	}
+
+	// The same ID can occur twice, as a hook and as a resource, so each has a queue.
+	pending := map[manifest.ID][]*manifest.Object{}
+	for _, object := range edited {
+		pending[object.ID()] = append(pending[object.ID()], object)
+	}
+	taken := map[*manifest.Object]bool{}
+	var documents []*document
+	for _, d := range o.documents {
+		before, _ := manifest.Unwrap(d.source, d.content)
+		var after []*manifest.Object
+		for _, object := range before {
+			if queue := pending[object.ID()]; len(queue) > 0 {
+				after, pending[object.ID()], taken[queue[0]] = append(after, queue[0]), queue[1:], true
+			}
+		}
+		if slices.EqualFunc(before, after, func(a, b *manifest.Object) bool { return reflect.DeepEqual(a.Object, b.Object) }) {
+			documents = append(documents, d)
+		} else if documents, err = appendPrinted(documents, after); err != nil {
+			return err
+		}
+	}
+	added := slices.DeleteFunc(edited, func(object *manifest.Object) bool { return taken[object] })
+	if documents, err = appendPrinted(documents, added); err != nil {
+		return err
+	}
+	if !slices.Equal(documents, o.documents) {
+		sortDocuments(documents)
+		o.documents, o.postRendered = documents, nil
+	}
+	return nil
+}
+
+func appendPrinted(documents []*document, objects []*manifest.Object) ([]*document, error) {
+	for _, object := range objects {
+		text, err := yaml.Marshal(object.Object)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", object.ID(), err)
+		}
+		d := &document{source: object.Source, text: strings.TrimSuffix(string(text), "\n"), content: object.Object}
+		if err := d.readHead(); err != nil {
+			return nil, fmt.Errorf("%s: %w", object.ID(), err)
+		}
+		documents = append(documents, d)
+	}
+	return documents, nil
+}
