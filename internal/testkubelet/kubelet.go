@@ -1,0 +1,143 @@
+// Package testkubelet stands in for the kubelets of a test cluster that has no container runtime.
+//
+// It serves every Node that exists, provisions every claim, finishes deletions, and answers for logs and
+// port-forwards. A pod whose image it was given runs as a local process, with the pod's own command,
+// environment and files, on a loopback address of its own. Any other pod is only reported on: as ready, or
+// as complete if it is a Job's.
+package testkubelet
+
+import (
+	"context"
+	"net/netip"
+	"os"
+	"sync"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/informers"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/topoform/topoform/cluster"
+)
+
+const tick = 100 * time.Millisecond
+
+// Image is a container image made of statically linked local programs.
+type Image struct {
+	Entrypoint []string
+	// Files maps paths in the image to local files.
+	Files map[string]string
+}
+
+// Kubelet serves the nodes of one cluster. A cluster must not have two at a time.
+type Kubelet struct {
+	t       testing.TB
+	config  *rest.Config
+	api     kubernetes.Interface
+	cache   coreinformers.Interface
+	images  map[string]Image
+	dir     string
+	address netip.AddrPort
+	running sync.WaitGroup
+
+	mu        sync.Mutex
+	script    func(*corev1.Pod) Outcome
+	workers   map[types.UID]*worker
+	addresses map[types.NamespacedName]netip.Addr
+}
+
+// Start serves the cluster until the test ends. Images are keyed by repository, without a tag; with none,
+// nothing is run.
+func Start(t testing.TB, client *cluster.Client, images map[string]Image) *Kubelet {
+	t.Helper()
+	factory := informers.NewSharedInformerFactory(client.Typed, 0)
+	k := &Kubelet{
+		t: t, config: client.Config, api: client.Typed, cache: factory.Core().V1(), dir: t.TempDir(),
+		script:    func(*corev1.Pod) Outcome { return Outcome{} },
+		workers:   map[types.UID]*worker{},
+		addresses: map[types.NamespacedName]netip.Addr{},
+	}
+	k.pull(images)
+	k.serve()
+
+	k.cache.Pods().Informer()
+	k.cache.Nodes().Informer()
+	k.cache.Services().Informer()
+	k.cache.Secrets().Informer()
+	k.cache.ConfigMaps().Informer()
+	k.cache.PersistentVolumeClaims().Informer()
+	ctx, stop := context.WithCancel(context.Background())
+	t.Cleanup(func() {
+		stop()
+		k.running.Wait()
+		factory.Shutdown()
+	})
+	factory.Start(ctx.Done())
+	factory.WaitForCacheSync(ctx.Done())
+
+	// Each pass starts from what it finds, so one that fails is made good by the next.
+	k.running.Go(func() { wait.UntilWithContext(ctx, k.admitPods, tick) })
+	k.running.Go(func() { wait.UntilWithContext(ctx, k.reportNodes, tick) })
+	k.running.Go(func() { wait.UntilWithContext(ctx, k.provisionClaims, tick) })
+	return k
+}
+
+func (k *Kubelet) admitPods(ctx context.Context) {
+	pods, _ := k.cache.Pods().Lister().List(labels.Everything())
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, pod := range pods {
+		if pod.Spec.NodeName == "" || k.workers[pod.UID] != nil {
+			continue
+		}
+		name := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
+		if !k.addresses[name].IsValid() {
+			k.addresses[name] = k.podAddress(len(k.addresses))
+		}
+		w := &worker{kubelet: k, name: name, uid: pod.UID, address: k.addresses[name], admitted: now()}
+		k.workers[pod.UID] = w
+		k.running.Go(func() { w.run(ctx) })
+	}
+}
+
+// worker finds the pod that now has this name, or nil.
+func (k *Kubelet) worker(namespace, name string) *worker {
+	pod, err := k.cache.Pods().Lister().Pods(namespace).Get(name)
+	if err != nil {
+		return nil
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.workers[pod.UID]
+}
+
+// Signal sends a signal to a pod's process, and reports whether it had one.
+func (k *Kubelet) Signal(namespace, name string, signal os.Signal) bool {
+	w := k.worker(namespace, name)
+	if w == nil {
+		return false
+	}
+	p := w.process.Load()
+	return p != nil && p.cmd.Process.Signal(signal) == nil
+}
+
+// Logs returns what a pod's container wrote when it last ran.
+func (k *Kubelet) Logs(namespace, name string) string {
+	w := k.worker(namespace, name)
+	if w == nil {
+		return ""
+	}
+	if p := w.process.Load(); p != nil {
+		return p.log()
+	}
+	if pod := w.pod(); pod != nil {
+		return k.outcome(pod).Log
+	}
+	return ""
+}

@@ -1,0 +1,71 @@
+package testkubelet
+
+import corev1 "k8s.io/api/core/v1"
+
+// State is what becomes of a pod's containers.
+type State int
+
+// The states that a test can ask for. Of these only Stalled bears on a pod that really runs.
+const (
+	// Normal containers become ready, or complete if the pod's restart policy lets them.
+	Normal State = iota
+	// Stalled containers do not start.
+	Stalled
+	// Busy containers run and are ready, and never complete.
+	Busy
+	// Unready containers run but fail their readiness probe.
+	Unready
+	// Crashing containers exit 1: the pod crash-loops, or fails if it may not restart.
+	Crashing
+)
+
+// Outcome is how a pod fares.
+type Outcome struct {
+	State State
+	Log   string
+}
+
+// Script sets how pods fare from now on, those that already exist too.
+func (k *Kubelet) Script(outcome func(*corev1.Pod) Outcome) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.script = outcome
+}
+
+func (k *Kubelet) outcome(pod *corev1.Pod) Outcome {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.script(pod)
+}
+
+// pretend gives the status of a container that is not really run.
+func (w *worker) pretend(pod *corev1.Pod) corev1.ContainerStatus {
+	switch state := w.kubelet.outcome(pod).State; {
+	case state == Stalled:
+		return corev1.ContainerStatus{State: waiting("ContainerCreating", "")}
+	case state == Crashing:
+		crash := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1, Reason: "Error"}}
+		if !restarts(pod, 1) {
+			return corev1.ContainerStatus{State: crash}
+		}
+		return corev1.ContainerStatus{State: backingOff(), LastTerminationState: crash, RestartCount: 3}
+	case state == Normal && !restarts(pod, 0):
+		return corev1.ContainerStatus{State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Completed"}}}
+	default:
+		running := corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: w.admitted}}
+		return corev1.ContainerStatus{State: running, Ready: state != Unready}
+	}
+}
+
+func restarts(pod *corev1.Pod, exitCode int32) bool {
+	policy := pod.Spec.RestartPolicy
+	return policy == corev1.RestartPolicyAlways || policy == corev1.RestartPolicyOnFailure && exitCode != 0
+}
+
+func waiting(reason, message string) corev1.ContainerState {
+	return corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: message}}
+}
+
+func backingOff() corev1.ContainerState {
+	return waiting("CrashLoopBackOff", "back-off restarting failed container")
+}
