@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -65,7 +66,7 @@ func (d decoder) fill(node *yaml.Node, key string, into reflect.Value) error {
 	case node.Kind == yaml.ScalarNode && node.Decode(into.Addr().Interface()) == nil:
 		return nil
 	}
-	return d.errorf(node, "%s must be %s", key, expected(into.Kind()))
+	return d.errorf(node, "%s must be %s", key, expected(into.Type()))
 }
 
 func (d decoder) fillStruct(node *yaml.Node, into reflect.Value) error {
@@ -121,8 +122,11 @@ func Fields(structure reflect.Type) map[string]reflect.StructField {
 	return fields
 }
 
-func expected(kind reflect.Kind) string {
-	switch kind {
+func expected(t reflect.Type) string {
+	if t == reflect.TypeFor[time.Duration]() {
+		return "a duration with its unit, such as 90s or 10m"
+	}
+	switch t.Kind() {
 	case reflect.Struct, reflect.Map:
 		return "a map, as in {key: value}"
 	case reflect.Slice:

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // The credential plugins that kubectl has.
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/release"
+)
+
+// globals holds the flags of every command: which cluster, as whom, and in which namespace.
+type globals struct {
+	kubeconfig string
+	overrides  clientcmd.ConfigOverrides
+	// fileContext is the kubeContext of a release file, which --kube-context overrides.
+	fileContext string
+}
+
+func (g *globals) register(root *cobra.Command) {
+	flags, o := root.PersistentFlags(), &g.overrides
+	flags.StringVarP(&o.Context.Namespace, "namespace", "n", "", "namespace (default: that of the kubeconfig context)")
+	flags.StringVar(&g.kubeconfig, "kubeconfig", "", "path to the kubeconfig file")
+	flags.StringVar(&o.CurrentContext, "kube-context", "", "kubeconfig context to use")
+	flags.StringVar(&o.ClusterInfo.Server, "kube-apiserver", "", "address of the apiserver")
+	flags.StringVar(&o.ClusterInfo.CertificateAuthority, "kube-ca-file", "", "CA bundle that verifies the apiserver")
+	flags.StringVar(&o.ClusterInfo.TLSServerName, "kube-tls-server-name", "", "name to expect in the apiserver's certificate")
+	flags.BoolVar(&o.ClusterInfo.InsecureSkipTLSVerify, "kube-insecure-skip-tls-verify", false, "do not verify the apiserver's certificate")
+	flags.StringVar(&o.AuthInfo.Token, "kube-token", "", "bearer token for the apiserver")
+	flags.StringVar(&o.AuthInfo.Impersonate, "kube-as-user", "", "user to impersonate")
+	flags.StringArrayVar(&o.AuthInfo.ImpersonateGroups, "kube-as-group", nil, "group to impersonate; repeatable")
+
+	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		if name == "context" { // kubectl's spelling
+			name = "kube-context"
+		}
+		return pflag.NormalizedName(name)
+	})
+}
+
+// clientConfig finds the cluster as kubectl does. Helm's variables stand in for flags, as they do in Helm;
+// they are also how Helm hands its flags to a plugin.
+func (g *globals) clientConfig() clientcmd.ClientConfig {
+	o := g.overrides
+	o.CurrentContext = cmp.Or(o.CurrentContext, os.Getenv("HELM_KUBECONTEXT"), g.fileContext)
+	for variable, flag := range map[string]*string{
+		"HELM_NAMESPACE":           &o.Context.Namespace,
+		"HELM_KUBEAPISERVER":       &o.ClusterInfo.Server,
+		"HELM_KUBECAFILE":          &o.ClusterInfo.CertificateAuthority,
+		"HELM_KUBETLS_SERVER_NAME": &o.ClusterInfo.TLSServerName,
+		"HELM_KUBETOKEN":           &o.AuthInfo.Token,
+		"HELM_KUBEASUSER":          &o.AuthInfo.Impersonate,
+	} {
+		*flag = cmp.Or(*flag, os.Getenv(variable))
+	}
+	if groups := os.Getenv("HELM_KUBEASGROUPS"); groups != "" && o.AuthInfo.ImpersonateGroups == nil {
+		o.AuthInfo.ImpersonateGroups = strings.Split(groups, ",")
+	}
+	if os.Getenv("HELM_KUBEINSECURE_SKIP_TLS_VERIFY") == "true" {
+		o.ClusterInfo.InsecureSkipTLSVerify = true
+	}
+
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = g.kubeconfig
+	rules.MigrationRules = nil // They would write to the home directory.
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &o)
+}
+
+// namespace returns that of -n, of the kubeconfig context or of the pod that we run in, or else "default".
+// A broken kubeconfig is left for connect to report, since some commands need none.
+func (g *globals) namespace() string {
+	namespace, _, _ := g.clientConfig().Namespace()
+	return cmp.Or(g.overrides.Context.Namespace, namespace, "default")
+}
+
+// connect returns a client for the chosen cluster. It sends no request.
+func (g *globals) connect() (*cluster.Client, error) {
+	config, err := g.clientConfig().ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("no cluster is configured: set KUBECONFIG, or pass --kubeconfig and --kube-context " +
+			"(render, check and golden work without one)")
+	} else if err != nil {
+		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	config.UserAgent = "topoform/" + version()
+	config.WarningHandler = rest.NewWarningWriter(os.Stderr, rest.WarningWriterOptions{Deduplicate: true})
+	return cluster.New(config)
+}
+
+// loadFile reads a release file, and follows its kubeContext from here on.
+func (g *globals) loadFile(path string) (*release.File, error) {
+	file, err := release.LoadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	g.fileContext = file.KubeContext
+	if err := file.DefaultNamespace(g.namespace()); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return file, nil
+}

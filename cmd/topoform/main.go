@@ -1,0 +1,58 @@
+// Topoform renders Helm charts for the cluster that they will run on, applies them with server-side
+// apply, and keeps them applied.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+)
+
+const (
+	exitFindings = 1
+	exitError    = 2
+)
+
+// errFindings ends a command that has printed differences or findings.
+var errFindings = errors.New("there are differences or findings")
+
+func main() {
+	os.Exit(execute(os.Args[1:]))
+}
+
+func execute(args []string) (status int) {
+	defer func() {
+		if os.Getenv("GOTRACEBACK") != "" {
+			return
+		}
+		if cause := recover(); cause != nil {
+			fmt.Fprintf(os.Stderr, "Error: %v\nThis is a bug in topoform. Run it again with GOTRACEBACK=1, and report what it prints.\n", cause)
+			status = exitError
+		}
+	}()
+	// client-go logs what it also returns as errors.
+	klog.SetLogger(logr.Discard())
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// After the first signal has asked for a clean stop, a second one kills.
+	context.AfterFunc(ctx, stop)
+
+	root := newRootCommand()
+	root.SetArgs(args)
+	switch err := root.ExecuteContext(ctx); {
+	case err == nil:
+		return 0
+	case errors.Is(err, errFindings):
+		return exitFindings
+	default:
+		fmt.Fprintln(os.Stderr, "Error:", explain(err))
+		return exitError
+	}
+}

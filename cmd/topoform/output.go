@@ -1,0 +1,58 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/topoform/topoform/internal/text"
+)
+
+// outputFlag is -o. It accepts only the formats that its command has.
+type outputFlag struct {
+	format  string
+	formats []string
+}
+
+// addOutputFlag gives cmd the -o flag. The first format is the default.
+func addOutputFlag(cmd *cobra.Command, formats ...string) *outputFlag {
+	output := &outputFlag{format: formats[0], formats: formats}
+	cmd.Flags().VarP(output, "output", "o", "output format: "+strings.Join(formats, ", "))
+	complete(cmd, "output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
+	return output
+}
+
+func (o *outputFlag) String() string { return o.format }
+func (o *outputFlag) Type() string   { return "format" }
+
+func (o *outputFlag) Set(format string) error {
+	if !slices.Contains(o.formats, strings.ToLower(format)) {
+		return errors.New(text.Suggest(format, o.formats))
+	}
+	o.format = strings.ToLower(format)
+	return nil
+}
+
+func printJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// isTerminal reports whether w is a terminal that can move its cursor.
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+}
+
+// wantsColor reports whether to colour what goes to w. See https://no-color.org.
+func wantsColor(w io.Writer) bool {
+	return isTerminal(w) && os.Getenv("NO_COLOR") == ""
+}

@@ -1,0 +1,118 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/topoform/topoform/release"
+	"github.com/topoform/topoform/render"
+	"github.com/topoform/topoform/topology"
+)
+
+func newRenderCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "render" + releaseUse,
+		Aliases: []string{"template"},
+		Short:   "Print a release's manifests; needs no cluster",
+		Long: `Print a release's manifests. With no computed values they are those of 'helm template'.
+The topology is SingleReplica unless --topology or the release file gives another.`,
+		Example: `  # A built-in chart, for three zones
+  topoform render web builtin:service --set image=nginx:1.27 --topology MultiZone
+
+  # Your chart, with values computed from the cluster's own facts
+  topoform render web ./chart -f values.yaml.gotmpl --topology cluster
+
+  # Every release of a file, each into a folder of its own
+  topoform render -c topoform.yaml --output-dir out`,
+	}
+	var (
+		releases  = addReleaseFlags(cmd, g)
+		options   render.PrintOptions
+		outputDir string
+		upgrade   bool
+	)
+	flags := cmd.Flags()
+	flags.BoolVar(&options.IncludeCRDs, "include-crds", false, "also print the chart's crds/")
+	flags.BoolVar(&options.SkipTests, "skip-tests", false, "leave out the chart's tests")
+	flags.StringArrayVarP(&options.ShowOnly, "show-only", "s", nil, "print only this template, such as templates/service.yaml; repeatable")
+	flags.StringVar(&outputDir, "output-dir", "", "write a file for each template into this folder")
+	flags.BoolVar(&upgrade, "is-upgrade", false, "set .Release.IsUpgrade instead of .Release.IsInstall")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		specs, err := releases.specs(args)
+		if err != nil {
+			return err
+		}
+		outputs, err := renderAll(cmd.Context(), g, specs, render.Moment{Upgrade: upgrade})
+		if err != nil {
+			return err
+		}
+		stdout := bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10)
+		for i, spec := range specs {
+			for _, warning := range outputs[i].Warnings {
+				fmt.Fprintln(cmd.ErrOrStderr(), "Warning:", warning)
+			}
+			options.NoHooks = spec.NoHooks
+			switch {
+			case outputDir == "":
+				err = outputs[i].Write(stdout, options)
+			case releases.file == nil:
+				err = outputs[i].WriteDir(stdout, outputDir, options)
+			default: // Two releases may share a chart, and with it their files' names.
+				err = outputs[i].WriteDir(stdout, filepath.Join(outputDir, spec.Namespace, spec.Name), options)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return stdout.Flush()
+	}
+	return cmd
+}
+
+// renderAll renders every release before any is printed, so that a failure pipes nothing onward.
+func renderAll(ctx context.Context, g *globals, specs []release.Spec, moment render.Moment) ([]*render.Output, error) {
+	outputs := make([]*render.Output, len(specs))
+	err := release.InOrder(ctx, specs, func(ctx context.Context, spec release.Spec) error {
+		prepared, err := release.Prepare(ctx, spec)
+		if err != nil {
+			return err
+		}
+		env, err := renderEnvironment(ctx, g, prepared)
+		if err != nil {
+			return err
+		}
+		env.Moment = moment
+		i := slices.IndexFunc(specs, spec.Is)
+		outputs[i], err = prepared.Render(ctx, env)
+		return err
+	})
+	return outputs, err
+}
+
+// renderEnvironment takes only facts from a cluster, so that a file of them gives the same render.
+// As in `helm template`, lookup finds nothing.
+func renderEnvironment(ctx context.Context, g *globals, prepared *release.Prepared) (render.Environment, error) {
+	spec := prepared.Spec
+	if spec.Topology != release.ClusterTopology {
+		return spec.Offline()
+	}
+	client, err := g.connect()
+	if err != nil {
+		return render.Environment{}, err
+	}
+	api, err := client.Discover(ctx)
+	if err != nil {
+		return render.Environment{}, err
+	}
+	facts, err := topology.Detect(ctx, client, api, topology.Options{Namespace: spec.Namespace, Need: prepared.Needs()})
+	if err != nil {
+		return render.Environment{}, err
+	}
+	return spec.Environment(facts), nil
+}

@@ -1,0 +1,135 @@
+package release
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/topoform/topoform/internal/text"
+)
+
+// releasesAtOnce bounds memory and the load on the apiserver, as each release has many requests in flight.
+const releasesAtOnce = 8
+
+// InOrder calls do for each release once those that it needs have succeeded, and for independent ones
+// in parallel. A failure stops only the releases that need the failed one. A need that is not among
+// specs counts as met, so that part of a file can be run.
+func InOrder(ctx context.Context, specs []Spec, do func(context.Context, Spec) error) error {
+	if err := refuseCycles(specs); err != nil {
+		return err
+	}
+	if len(specs) == 1 {
+		return do(ctx, specs[0])
+	}
+
+	errs := make([]error, len(specs))
+	runs := make([]func() error, len(specs))
+	slots := make(chan struct{}, releasesAtOnce)
+	for i, spec := range specs {
+		runs[i] = sync.OnceValue(func() error {
+			for _, need := range spec.needed(specs) {
+				if runs[need]() != nil {
+					return fmt.Errorf("skipped, because it needs %s", specs[need].Name)
+				}
+			}
+			slots <- struct{}{}
+			defer func() { <-slots }()
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return do(ctx, spec)
+		})
+	}
+	var running sync.WaitGroup
+	for i, run := range runs {
+		running.Go(func() {
+			if err := run(); err != nil {
+				errs[i] = fmt.Errorf("release %s: %w", specs[i].Name, err)
+			}
+		})
+	}
+	running.Wait()
+	return errors.Join(errs...)
+}
+
+// Needed returns those of specs that s needs.
+func (s Spec) Needed(specs []Spec) []Spec {
+	var needed []Spec
+	for _, i := range s.needed(specs) {
+		needed = append(needed, specs[i])
+	}
+	return needed
+}
+
+func (s Spec) needed(specs []Spec) []int {
+	var needed []int
+	for _, need := range s.Needs {
+		// A plain name means the release in the same namespace, where there is one.
+		found := named(specs, s.Namespace+"/"+need)
+		if len(found) == 0 {
+			found = named(specs, need)
+		}
+		needed = append(needed, found...)
+	}
+	return needed
+}
+
+// named returns the positions of the releases called NAME or NAMESPACE/NAME.
+func named(specs []Spec, name string) []int {
+	var found []int
+	for i, spec := range specs {
+		if name == spec.Name || name == spec.Namespace+"/"+spec.Name {
+			found = append(found, i)
+		}
+	}
+	return found
+}
+
+// one returns the position of the only release called NAME or NAMESPACE/NAME.
+func one(specs []Spec, name string) (int, error) {
+	switch found := named(specs, name); len(found) {
+	case 1:
+		return found[0], nil
+	case 0:
+		names := make([]string, len(specs))
+		for i, spec := range specs {
+			names[i] = spec.Name
+		}
+		return 0, fmt.Errorf("there is no release %q; %s", name, text.Suggest(name, names))
+	default:
+		return 0, fmt.Errorf("several namespaces have a release %s; write one as %s/%[1]s", name, specs[found[0]].Namespace)
+	}
+}
+
+func refuseCycles(specs []Spec) error {
+	clean := make([]bool, len(specs))
+	var visit func(path []int, next int) error
+	visit = func(path []int, next int) error {
+		if start := slices.Index(path, next); start >= 0 {
+			var names []string
+			for _, i := range slices.Concat(path[start:], []int{next}) {
+				names = append(names, specs[i].Name)
+			}
+			return fmt.Errorf("releases need each other: %s; remove one of these needs", strings.Join(names, " needs "))
+		}
+		if clean[next] {
+			return nil
+		}
+		for _, need := range specs[next].needed(specs) {
+			if err := visit(append(path, next), need); err != nil {
+				return err
+			}
+		}
+		clean[next] = true
+		return nil
+	}
+	for i := range specs {
+		if err := visit(nil, i); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,138 @@
+package release
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/topoform/topoform/render"
+	"github.com/topoform/topoform/topology"
+)
+
+// Prepared is a release with its chart, values and environment variables read. It can be rendered many
+// times, and concurrently.
+type Prepared struct {
+	Spec   Spec
+	Chart  *render.Chart
+	Values *render.Values
+
+	substitutes map[string]string
+}
+
+// Prepare reads all that a release takes from outside the cluster. An empty namespace becomes "default".
+func Prepare(ctx context.Context, spec Spec) (*Prepared, error) {
+	spec.Namespace = cmp.Or(spec.Namespace, corev1.NamespaceDefault)
+	err := spec.Validate()
+	if err != nil {
+		return nil, err
+	}
+	p := &Prepared{Spec: spec}
+	if p.substitutes, err = substitutes(spec.Substitute); err != nil {
+		return nil, err
+	}
+	if p.Values, err = render.ReadValues(spec.ValueSources()); err != nil {
+		return nil, err
+	}
+	if p.Chart, err = render.Load(ctx, spec.Source()); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// Source returns where the release's chart is.
+func (s Spec) Source() render.Source {
+	return render.Source{
+		Chart: s.Chart, Version: s.Version, Repo: s.Repo,
+		Username: s.Username, Password: s.Password,
+		CAFile: s.CAFile, CertFile: s.CertFile, KeyFile: s.KeyFile,
+		InsecureSkipTLSVerify: s.InsecureSkipTLSVerify, PlainHTTP: s.PlainHTTP,
+	}
+}
+
+// ValueSources returns where the release's values are.
+func (s Spec) ValueSources() render.ValueSources {
+	sources := render.ValueSources{
+		Set: s.Set, SetString: s.SetString, SetJSON: s.SetJSON, SetFile: s.SetFile, SetLiteral: s.SetLiteral,
+	}
+	for _, layer := range s.Values {
+		sources.Layers = append(sources.Layers, render.Layer(layer))
+	}
+	return sources
+}
+
+// substitutes counts an empty variable as unset, since that is what a missing secret in a pipeline gives.
+func substitutes(entries []string) (map[string]string, error) {
+	texts := map[string]string{}
+	for _, entry := range entries {
+		name, fallback, hasFallback := strings.Cut(entry, "=")
+		texts[name] = cmp.Or(os.Getenv(name), fallback)
+		if texts[name] == "" && !hasFallback {
+			return nil, fmt.Errorf("substitute: the environment variable %s is not set; set it, or give a default as %[1]s=value", name)
+		}
+	}
+	return texts, nil
+}
+
+// Needs tells which facts the release reads.
+func (p *Prepared) Needs() topology.Need {
+	return render.Needs(p.Chart, p.Values)
+}
+
+// Digest changes whenever the objects could, given the same [render.Environment]. It is empty where that
+// cannot be known, as with a post-renderer.
+func (p *Prepared) Digest() string {
+	s := p.Spec
+	if s.PostRenderer != "" {
+		return ""
+	}
+	inputs, err := json.Marshal([]any{s.Name, s.Namespace, p.Chart.Digest(), p.Values.Digest(), s.Patches, p.substitutes, s.Fit})
+	if err != nil {
+		return ""
+	}
+	sum := sha256.Sum256(inputs)
+	return hex.EncodeToString(sum[:])
+}
+
+// Offline returns the environment that the release's topology describes, by default a single node.
+func (s Spec) Offline() (render.Environment, error) {
+	facts, err := topology.Load(cmp.Or(s.Topology, string(topology.SingleReplica)), s.KubeVersion)
+	if err != nil {
+		return render.Environment{}, err
+	}
+	return s.Environment(facts), nil
+}
+
+// Environment returns what templates see of a cluster of which only the facts are known.
+func (s Spec) Environment(facts *topology.Facts) render.Environment {
+	return render.Environment{
+		Facts:       facts,
+		KubeVersion: cmp.Or(s.KubeVersion, facts.KubeVersion),
+		APIVersions: slices.Concat(facts.APIVersions, s.APIVersions),
+		Live:        len(facts.APIVersions) > 0,
+	}
+}
+
+// Render renders the release, and fits its objects to the facts.
+func (p *Prepared) Render(ctx context.Context, env render.Environment) (*render.Output, error) {
+	s := p.Spec
+	out, err := render.Render(ctx, render.Input{
+		Chart: p.Chart, Values: p.Values, Name: s.Name, Namespace: s.Namespace,
+		PostRenderer: render.PostRenderer{Command: s.PostRenderer, Args: s.PostRendererArgs},
+		Patches:      s.Patches,
+		Substitute:   p.substitutes,
+		Environment:  env,
+	})
+	if err != nil || len(s.Fit) == 0 {
+		return out, err
+	}
+
+	return nil, fmt.Errorf("release %s: fit is not available yet", s.Name)
+}

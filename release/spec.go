@@ -1,0 +1,154 @@
+package release
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/manifest"
+	"github.com/topoform/topoform/render"
+	"github.com/topoform/topoform/render/fit"
+)
+
+const (
+	// ClusterTopology is the [Spec.Topology] that detects the facts.
+	ClusterTopology = "cluster"
+	// DefaultTimeout is how long an apply may take unless [Spec.Timeout] says otherwise.
+	DefaultTimeout = 5 * time.Minute
+
+	// maxName is Helm's limit, which charts count on when they add a suffix.
+	maxName = 53
+)
+
+// Spec is a release as its user wants it: one entry of a release file, or one command line.
+type Spec struct {
+	Name            string `json:"name"`
+	Namespace       string `json:"namespace,omitempty"`
+	CreateNamespace bool   `json:"createNamespace,omitempty"`
+	// Needs names the releases to apply first, as NAME or NAMESPACE/NAME.
+	Needs []string `json:"needs,omitempty"`
+
+	// These say where the chart is, as in [render.Source]. Credentials have no place in a file.
+	Chart                 string `json:"chart"`
+	Repo                  string `json:"repo,omitempty"`
+	Version               string `json:"version,omitempty"`
+	CAFile                string `json:"caFile,omitempty"`
+	CertFile              string `json:"certFile,omitempty"`
+	KeyFile               string `json:"keyFile,omitempty"`
+	InsecureSkipTLSVerify bool   `json:"insecureSkipTLSVerify,omitempty"`
+	PlainHTTP             bool   `json:"plainHTTP,omitempty"`
+	Username              string `json:"-"`
+	Password              string `json:"-"`
+
+	// These give the values, as in [render.ValueSources].
+	Values     []Layer  `json:"values,omitempty"`
+	Set        []string `json:"set,omitempty"`
+	SetString  []string `json:"setString,omitempty"`
+	SetJSON    []string `json:"setJSON,omitempty"`
+	SetFile    []string `json:"setFile,omitempty"`
+	SetLiteral []string `json:"setLiteral,omitempty"`
+
+	// Topology is a profile, a file of facts or [ClusterTopology]. When it is empty, the facts are
+	// detected wherever there is a cluster.
+	Topology string `json:"topology,omitempty"`
+	// KubeVersion and APIVersions stand in for a cluster's when there is none.
+	KubeVersion string   `json:"kubeVersion,omitempty"`
+	APIVersions []string `json:"apiVersions,omitempty"`
+
+	// These change what the templates printed, in this order.
+	PostRenderer     string         `json:"postRenderer,omitempty"`
+	PostRendererArgs []string       `json:"postRendererArgs,omitempty"`
+	Patches          []render.Patch `json:"patches,omitempty"`
+	// Substitute lists the ${NAMES} to replace from the environment, as NAME or NAME=default.
+	Substitute []string   `json:"substitute,omitempty"`
+	Fit        []fit.Rule `json:"fit,omitempty"`
+
+	Ignore      []apply.Ignore   `json:"ignore,omitempty"`
+	NoHooks     bool             `json:"noHooks,omitempty"`
+	Adopt       bool             `json:"adopt,omitempty"`
+	AllowDelete manifest.Targets `json:"allowDelete,omitempty"`
+	Recreate    manifest.Targets `json:"recreate,omitempty"`
+	// Regenerate has no key, as a file would then draw new passwords on every apply.
+	Regenerate manifest.Targets `json:"-"`
+	Wait       *bool            `json:"wait,omitempty"`
+	Timeout    time.Duration    `json:"timeout,omitempty"`
+	Atomic     bool             `json:"atomic,omitempty"`
+}
+
+// Is reports whether other is a spec of the same release.
+func (s Spec) Is(other Spec) bool {
+	return s.Name == other.Name && s.Namespace == other.Namespace
+}
+
+// Waits reports whether an apply waits until the release is healthy. As in Helm, Atomic implies it.
+func (s Spec) Waits() bool {
+	return s.Wait == nil || *s.Wait || s.Atomic
+}
+
+// Deadline returns how long an apply may take.
+func (s Spec) Deadline() time.Duration {
+	return cmp.Or(s.Timeout, DefaultTimeout)
+}
+
+// Validate reports what is wrong with s, without reading any file.
+func (s Spec) Validate() error {
+	switch {
+	case s.Name == "":
+		return errors.New("a release needs a name")
+	case len(s.Name) > maxName || validation.IsDNS1123Subdomain(s.Name) != nil:
+		return fmt.Errorf("%q is not a release name: use up to %d lower-case letters, digits, dots and dashes", s.Name, maxName)
+	case s.Namespace != "" && validation.IsDNS1123Label(s.Namespace) != nil:
+		return fmt.Errorf("%q is not a namespace: use up to 63 lower-case letters, digits and dashes", s.Namespace)
+	case s.Chart == "":
+		return fmt.Errorf("release %s needs a chart: a folder, a .tgz, a URL, repo/name, oci://... or builtin:NAME", s.Name)
+	case s.Timeout < 0:
+		return fmt.Errorf("the timeout of release %s is negative", s.Name)
+	}
+
+	targets := slices.Concat(s.AllowDelete, s.Recreate, s.Regenerate)
+	var errs []error
+	for _, patch := range s.Patches {
+		targets = append(targets, patch.Target)
+	}
+	for _, ignore := range s.Ignore {
+		targets = append(targets, ignore.Target)
+		for _, path := range ignore.Paths {
+			if !strings.HasPrefix(path, "/") {
+				errs = append(errs, fmt.Errorf("the path %q to ignore must be a JSON pointer, such as /spec/replicas", path))
+			}
+		}
+	}
+	for _, target := range targets {
+		errs = append(errs, target.Validate())
+	}
+	for _, rule := range s.Fit {
+		errs = append(errs, rule.Validate())
+	}
+	return errors.Join(errs...)
+}
+
+// Layer is one entry of values: in a file, either a path or a map.
+type Layer render.Layer
+
+// UnmarshalJSON reads a path or a map.
+func (l *Layer) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, &l.File) == nil && l.File != "" || json.Unmarshal(data, &l.Inline) == nil {
+		return nil
+	}
+	return errors.New("give the path of a values file, or a map of values")
+}
+
+// MarshalJSON writes what UnmarshalJSON reads.
+func (l Layer) MarshalJSON() ([]byte, error) {
+	if l.File != "" {
+		return json.Marshal(l.File)
+	}
+	return json.Marshal(l.Inline)
+}
