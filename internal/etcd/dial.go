@@ -1,0 +1,83 @@
+package etcd
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/portforward"
+	"k8s.io/client-go/transport/spdy"
+	"k8s.io/streaming/pkg/httpstream"
+
+	"github.com/topoform/topoform/cluster"
+)
+
+// dial connects to a pod's client port: directly from a pod of the same cluster, else through the apiserver.
+func dial(ctx context.Context, client *cluster.Client, pod *corev1.Pod) (net.Conn, error) {
+	inCluster := "https://" + net.JoinHostPort(os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT"))
+	if client.Config.Host == inCluster {
+		return new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(pod.Status.PodIP, clientPort))
+	}
+	tunnel, err := openTunnel(client, pod)
+	if err != nil {
+		return nil, fmt.Errorf("port-forward: %w", err)
+	}
+	stream, err := openStream(tunnel)
+	if err != nil {
+		_ = tunnel.Close()
+		return nil, fmt.Errorf("port-forward: %w", err)
+	}
+	// A pipe gives the stream deadlines, and opens no local port for others to use.
+	near, far := net.Pipe()
+	relay := func(to io.Writer, from io.Reader) {
+		_, _ = io.Copy(to, from)
+		_, _ = far.Close(), tunnel.Close()
+	}
+	go relay(far, stream)
+	go relay(stream, far)
+	return near, nil
+}
+
+// openTunnel uses WebSockets where it can, as they pass more proxies, and SPDY before Kubernetes 1.31.
+func openTunnel(client *cluster.Client, pod *corev1.Pod) (httpstream.Connection, error) {
+	url := client.Typed.CoreV1().RESTClient().Post().
+		Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("portforward").URL()
+	overWebSocket, err := portforward.NewSPDYOverWebsocketDialerForStreaming(url, client.Config)
+	if err != nil {
+		return nil, err
+	}
+	transport, upgrader, err := spdy.RoundTripperFor(client.Config)
+	if err != nil {
+		return nil, err
+	}
+	overSPDY := spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, url)
+	tunnel, _, err := portforward.NewFallbackDialerForStreaming(overWebSocket, overSPDY, func(err error) bool {
+		return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
+	}).Dial(portforward.PortForwardProtocolV1Name)
+	return tunnel, err
+}
+
+// openStream opens the pair of streams that the kubelet expects, and returns the one for data.
+func openStream(tunnel httpstream.Connection) (httpstream.Stream, error) {
+	open := func(kind string) (httpstream.Stream, error) {
+		headers := http.Header{}
+		headers.Set(corev1.StreamType, kind)
+		headers.Set(corev1.PortHeader, clientPort)
+		headers.Set(corev1.PortForwardRequestIDHeader, "0")
+		return tunnel.CreateStream(headers)
+	}
+	failures, err := open(corev1.StreamTypeError)
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		if n, _ := io.Copy(io.Discard, failures); n > 0 {
+			_ = tunnel.Close()
+		}
+	}()
+	return open(corev1.StreamTypeData)
+}

@@ -1,0 +1,100 @@
+package etcd
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net"
+	"sync/atomic"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/manifest"
+)
+
+// session is one call's dealings with one cluster of members.
+type session struct {
+	client *cluster.Client
+	id     manifest.ID
+	links  [maxMembers]*link
+}
+
+// link is a client of one pod's etcd.
+type link struct {
+	*clientv3.Client
+
+	pod types.UID
+	// dialError keeps the cause whole, where gRPC would pass on only its text.
+	dialError atomic.Pointer[error]
+}
+
+// link returns a client for an ordinal's pod. Different ordinals may be asked for at once.
+func (s *session) link(ctx context.Context, o *observation, ordinal int) (*link, error) {
+	pod := o.pods[ordinal]
+	if l := s.links[ordinal]; l != nil && l.pod == pod.UID {
+		return l, nil
+	}
+	s.hangUp(ordinal)
+	tlsConfig, err := s.tlsConfig(ctx, o.set)
+	if err != nil {
+		return nil, err
+	}
+	l := &link{pod: pod.UID}
+	l.Client, err = clientv3.New(clientv3.Config{
+		Endpoints: []string{o.set.url(ordinal, clientPort)},
+		TLS:       tlsConfig,
+		Logger:    zap.NewNop(),
+		DialOptions: []grpc.DialOption{grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			connection, err := dial(ctx, s.client, pod)
+			if err != nil {
+				l.dialError.Store(&err)
+			}
+			return connection, err
+		})},
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.links[ordinal] = l
+	return l, nil
+}
+
+func (s *session) tlsConfig(ctx context.Context, set *set) (*tls.Config, error) {
+	name := set.Annotations[clientSecretAnnotation]
+	if name == "" {
+		return nil, nil //nolint:nilnil // To etcd's client, nil is plain HTTP.
+	}
+	secret, err := s.client.Typed.CoreV1().Secrets(set.Namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	certificate, err := tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
+	if err != nil {
+		return nil, fmt.Errorf("reading tls.crt and tls.key of Secret/%s: %w", name, err)
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(secret.Data["ca.crt"]) {
+		return nil, fmt.Errorf("no certificate in ca.crt of Secret/%s", name)
+	}
+	return &tls.Config{Certificates: []tls.Certificate{certificate}, RootCAs: roots, MinVersion: tls.VersionTLS12}, nil
+}
+
+func (s *session) hangUp(ordinal int) {
+	if l := s.links[ordinal]; l != nil {
+		_ = l.Close()
+		s.links[ordinal] = nil
+	}
+}
+
+func (s *session) close() {
+	for ordinal := range s.links {
+		s.hangUp(ordinal)
+	}
+}

@@ -1,0 +1,122 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"google.golang.org/grpc/status"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+const askTimeout = 5 * time.Second
+
+// answer is what one pod's etcd said.
+type answer struct {
+	status *pb.StatusResponse
+	// list is read through a quorum, so only a voter that is in touch with one has it.
+	list []*pb.Member
+	err  error
+}
+
+func (s *session) askMembers(ctx context.Context, o *observation) (answers [maxMembers]answer) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	var asking sync.WaitGroup
+	for i, t := range o.seats {
+		if t.pod >= podRunning {
+			asking.Go(func() {
+				if answers[i] = s.ask(ctx, o, i); answers[i].err != nil {
+					s.hangUp(i)
+				}
+			})
+		}
+	}
+	asking.Wait()
+	return answers
+}
+
+func (s *session) ask(ctx context.Context, o *observation, ordinal int) (a answer) {
+	link, err := s.link(ctx, o, ordinal)
+	if err != nil {
+		return answer{err: err}
+	}
+	// Unlike the client's own Status, this reuses the connection and does not wait for a broken one to mend.
+	if a.status, err = pb.NewMaintenanceClient(link.ActiveConnection()).Status(ctx, &pb.StatusRequest{}); err != nil {
+		if dialError := link.dialError.Load(); dialError != nil {
+			return answer{err: *dialError}
+		}
+		return answer{err: errors.New(status.Convert(err).Message())}
+	}
+	if id := hex(a.status.Header.ClusterId); o.record.exists() && id != o.record.clusterID() {
+		return answer{err: fmt.Errorf("it belongs to cluster %s, and ConfigMap/%s is for %s", id, o.record.Name, o.record.clusterID())}
+	}
+	if a.status.Leader == 0 {
+		a.err = errors.New("it has no leader")
+	} else if !a.status.IsLearner {
+		response, err := link.MemberList(ctx)
+		if a.err = err; err == nil {
+			a.list = response.Members
+		}
+	}
+	return a
+}
+
+// hear fills in what the members said.
+func (o *observation) hear(answers [maxMembers]answer) error {
+	var list []*pb.Member
+	answered, agreed := false, true
+	for i, a := range answers {
+		answered = answered || a.status != nil
+		if a.err != nil {
+			o.seats[i].trouble = a.err.Error()
+		}
+		if apierrors.IsForbidden(a.err) {
+			o.forbidden = a.err
+		}
+		if a.list != nil {
+			agreed = agreed && (list == nil || slices.EqualFunc(list, a.list, sameMember))
+			list, o.clusterID, o.alarms = a.list, hex(a.status.Header.ClusterId), a.status.Errors
+		}
+	}
+	o.cutOff = !answered && o.replicas > 0 && o.count(func(t seat) bool { return t.pod == podReady }) >= o.replicas
+	if o.quorum = list != nil && agreed; !o.quorum {
+		for i, a := range answers {
+			if a.list != nil {
+				o.seats[i].trouble = "its member list is not that of the others"
+			}
+		}
+		return nil
+	}
+	o.corrupt = slices.ContainsFunc(o.alarms, func(alarm string) bool { return strings.Contains(alarm, pb.AlarmType_CORRUPT.String()) })
+
+	for _, member := range list {
+		ordinal, ours := o.set.ordinalOf(strings.Join(member.PeerURLs, ","))
+		if !ours {
+			return unmanageable("member %s at %s is not one of the StatefulSet's pods: remove it with etcdctl", hex(member.ID), member.PeerURLs)
+		}
+		t, a := &o.seats[ordinal], answers[ordinal]
+		t.role, t.id, t.started = voter, member.ID, len(member.ClientURLs) > 0
+		if member.IsLearner {
+			t.role = learner
+		}
+		t.healthy = a.status != nil && a.err == nil && a.status.Header.MemberId == member.ID
+		t.leader = t.healthy && a.status.Leader == member.ID
+	}
+	return nil
+}
+
+func sameMember(a, b *pb.Member) bool {
+	return a.ID == b.ID && a.IsLearner == b.IsLearner
+}
+
+// hex prints an ID as etcdctl does.
+func hex(id uint64) string {
+	return strconv.FormatUint(id, 16)
+}

@@ -1,0 +1,193 @@
+package etcd
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// observation is a state, with the objects that it was read from.
+type observation struct {
+	state
+
+	set    *set
+	record record
+	pods   [maxMembers]*corev1.Pod
+	claims [maxMembers]*corev1.PersistentVolumeClaim
+
+	clusterID string
+	alarms    []string
+	// cutOff is whether every pod is ready and yet none answers: the fault is on the way to them.
+	cutOff bool
+	// forbidden is the apiserver's refusal to forward a port.
+	forbidden error
+}
+
+// observe reads Kubernetes' view of the members, and then their own.
+func (s *session) observe(ctx context.Context) (*observation, error) {
+	live, err := s.client.Typed.AppsV1().StatefulSets(s.id.Namespace).Get(ctx, s.id.Name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	o := &observation{}
+	if o.set, err = newSet(live); err != nil {
+		return nil, err
+	}
+	if err := s.readObjects(ctx, o); err != nil {
+		return nil, err
+	}
+	o.state = state{
+		want: o.set.want, replicas: int(*live.Spec.Replicas), recordedPods: o.record.pods(),
+		synced: live.Status.ObservedGeneration >= live.Generation,
+	}
+	for ordinal := range maxMembers {
+		t := o.newSeat(ordinal)
+		if t.witness, err = s.inWitnessZone(ctx, o.set, o.pods[ordinal]); err != nil {
+			return nil, err
+		}
+		o.seats = append(o.seats, t)
+	}
+	if err := o.hear(s.askMembers(ctx, o)); err != nil {
+		return nil, err
+	}
+	o.recorded = o.quorum && o.record.equal(newRecord(o))
+	return o, nil
+}
+
+func (s *session) readObjects(ctx context.Context, o *observation) error {
+	core, namespace := s.client.Typed.CoreV1(), o.set.Namespace
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		configMap, err := core.ConfigMaps(namespace).Get(ctx, o.set.recordName(), metav1.GetOptions{})
+		if err != nil {
+			return ignoreNotFound(err)
+		}
+		o.record = record{*configMap}
+		return o.record.validate()
+	})
+	group.Go(func() error {
+		pods, err := core.Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(o.set.Spec.Selector)})
+		if err == nil {
+			o.pods = byOrdinal(pods.Items, o.set.podName)
+		}
+		return err
+	})
+	group.Go(func() error {
+		// A kept claim may have the labels of an earlier selector.
+		claims, err := core.PersistentVolumeClaims(namespace).List(ctx, metav1.ListOptions{})
+		if err == nil {
+			o.claims = byOrdinal(claims.Items, o.set.claimName)
+		}
+		return err
+	})
+	return group.Wait()
+}
+
+func byOrdinal[T any, P interface {
+	*T
+	metav1.Object
+}](items []T, name func(ordinal int) string) (found [maxMembers]*T) {
+	for ordinal := range found {
+		wanted := name(ordinal)
+		if i := slices.IndexFunc(items, func(item T) bool { return P(&item).GetName() == wanted }); i >= 0 {
+			found[ordinal] = &items[i]
+		}
+	}
+	return found
+}
+
+func (o *observation) newSeat(ordinal int) seat {
+	t := seat{ordinal: ordinal, name: o.set.podName(ordinal)}
+	pod := o.pods[ordinal]
+	t.pod, t.trouble = readPod(pod)
+	t.outdated = pod != nil && o.synced && pod.Labels[appsv1.StatefulSetRevisionLabel] != o.set.Status.UpdateRevision
+	switch claim := o.claims[ordinal]; {
+	case claim == nil:
+	case claim.DeletionTimestamp != nil:
+		t.volume = volumeDeleting
+	case o.record.used(claim.UID):
+		t.volume = volumeUsed
+	}
+	return t
+}
+
+// readPod tells a pod's state, and what keeps its etcd from running.
+func readPod(pod *corev1.Pod) (podState, string) {
+	if pod == nil {
+		return podAbsent, "it has no pod"
+	}
+	if pod.DeletionTimestamp != nil {
+		return podStopping, "its pod is stopping"
+	}
+	i := slices.IndexFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.Name == "etcd" })
+	if i < 0 {
+		if scheduled := condition(pod, corev1.PodScheduled); scheduled.Status == corev1.ConditionFalse {
+			return podDown, "not scheduled: " + scheduled.Message
+		}
+		return podDown, "its pod is pending"
+	}
+	container := pod.Status.ContainerStatuses[i]
+	exit := container.State.Terminated
+	if exit == nil {
+		exit = container.LastTerminationState.Terminated
+	}
+	switch waiting := container.State.Waiting; {
+	case container.State.Running != nil && condition(pod, corev1.PodReady).Status == corev1.ConditionTrue:
+		return podReady, ""
+	case container.State.Running != nil:
+		return podRunning, ""
+	case exit != nil && strings.Contains(exit.Message, uninvited):
+		return podEmpty, "its volume is empty"
+	case exit != nil:
+		return podDown, strings.TrimSuffix(fmt.Sprintf("exit status %d: %s", exit.ExitCode, lastWords(exit.Message)), ": ")
+	case waiting != nil:
+		return podDown, strings.TrimSuffix(waiting.Reason+": "+waiting.Message, ": ")
+	}
+	return podDown, "its pod is pending"
+}
+
+// lastWords picks the reason from the end of etcd's log, if it gave one.
+func lastWords(log string) string {
+	var entry struct{ Level, Msg, Error string }
+	log = strings.TrimSpace(log)
+	if json.Unmarshal([]byte(log[strings.LastIndexByte(log, '\n')+1:]), &entry) != nil || entry.Level == "info" {
+		return ""
+	}
+	return strings.TrimSuffix(entry.Msg+": "+entry.Error, ": ")
+}
+
+func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == kind {
+			return c
+		}
+	}
+	return corev1.PodCondition{}
+}
+
+func (s *session) inWitnessZone(ctx context.Context, set *set, pod *corev1.Pod) (bool, error) {
+	zone := set.Annotations[witnessZoneAnnotation]
+	if zone == "" || pod == nil || pod.Spec.NodeName == "" {
+		return false, nil
+	}
+	node, err := s.client.Typed.CoreV1().Nodes().Get(ctx, pod.Spec.NodeName, metav1.GetOptions{})
+	if err != nil {
+		return false, ignoreNotFound(err)
+	}
+	return node.Labels[corev1.LabelTopologyZone] == zone, nil
+}
+
+func ignoreNotFound(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}

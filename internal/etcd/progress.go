@@ -1,0 +1,63 @@
+package etcd
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/manifest"
+)
+
+// progress tells the user of each step, and of a hold-up once it has lasted.
+type progress struct {
+	id     manifest.ID
+	report func(apply.Event)
+
+	holdUp error
+	since  time.Time
+	told   time.Time
+}
+
+func (g *progress) took(p step) {
+	g.holdUp = nil
+	g.report(apply.Event{Object: g.id, Message: p.String()})
+}
+
+func (g *progress) heldUp(cause error) {
+	if g.holdUp == nil {
+		g.since, g.told = time.Now(), time.Now()
+	}
+	if g.holdUp = cause; time.Since(g.told) > patience {
+		g.told = time.Now().Add(5 * patience)
+		g.report(apply.Event{Object: g.id, Message: "waiting: " + cause.Error()})
+	}
+}
+
+func (g *progress) stuck() bool {
+	return g.holdUp != nil && time.Since(g.since) > patience
+}
+
+// leave ends a call that was told not to wait.
+func (g *progress) leave(o *observation, p step) {
+	message := p.why
+	if !o.quorum && o.recordedPods == 0 {
+		message = "etcd is not running yet: apply again once it is, which ends its founding"
+		if o.replicas != o.want {
+			message += fmt.Sprintf(" and takes it from %d to %d members", o.replicas, o.want)
+		}
+	}
+	g.report(apply.Event{Object: g.id, Message: message, Warning: true})
+}
+
+// giveUp ends a call that cannot reach the members, which is an error only if there is work to do.
+func (g *progress) giveUp(o *observation) error {
+	cause := o.troubles(func(t seat) bool { return t.ordinal == 0 })
+	if o.forbidden != nil {
+		cause = o.forbidden.Error()
+	}
+	if _, outdated := o.first(func(t seat) bool { return t.outdated }); outdated || o.replicas != o.want {
+		return fmt.Errorf("etcd's members cannot be reached, so its %d pods stay as they are: %s", o.replicas, cause)
+	}
+	g.report(apply.Event{Object: g.id, Message: "etcd's members cannot be reached, so they were not checked: " + cause, Warning: true})
+	return nil
+}

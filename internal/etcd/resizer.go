@@ -1,0 +1,162 @@
+// Package etcd changes the membership of an etcd cluster that runs as a StatefulSet, without losing quorum
+// or data.
+//
+// It keeps no account of work in progress. It observes the pods and the members, decides one step with a
+// pure function (see rules.go), takes it and observes again, so it can be killed at any point.
+package etcd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/manifest"
+)
+
+const (
+	pollInterval = 250 * time.Millisecond
+	// patience is how long a hold-up may be a passing one. etcd refuses a reconfiguration for five seconds
+	// after a member connects.
+	patience = 10 * time.Second
+)
+
+// Resizer is the [apply.Resizer] for etcd.
+type Resizer struct {
+	client *cluster.Client
+}
+
+// NewResizer returns a Resizer for the StatefulSets of one Kubernetes cluster.
+func NewResizer(client *cluster.Client) *Resizer {
+	return &Resizer{client: client}
+}
+
+// Steps forecasts what Resize would do. It refuses a new size that cannot be reached safely. A size that
+// was asked for earlier refuses nothing, since this apply may bring the cure.
+func (r *Resizer) Steps(ctx context.Context, object *manifest.Object) ([]string, error) {
+	statefulSet, err := manifest.As[appsv1.StatefulSet](object)
+	if err != nil {
+		return nil, err
+	}
+	rendered, err := newSet(statefulSet)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{client: r.client, id: object.ID()}
+	defer s.close()
+	o, err := s.observe(ctx)
+	if err != nil {
+		return nil, ignoreNotFound(err)
+	}
+	resized := o.want != rendered.want
+	o.want = rendered.want
+	if !o.quorum {
+		if o.replicas == o.want {
+			return nil, nil
+		}
+		return []string{fmt.Sprintf("go from %d to %d members; the steps are unknown, as %s", o.replicas, o.want, needQuorum(o.state))}, nil
+	}
+	var lines []string
+	for _, p := range forecast(o.state) {
+		if p.action == refuse && resized {
+			return nil, errors.New(p.why)
+		}
+		if p.action != idle {
+			lines = append(lines, p.String())
+		}
+	}
+	return lines, nil
+}
+
+// Resize takes steps until none is left or ctx ends. With wait, it also stays until every member is up.
+func (r *Resizer) Resize(ctx context.Context, id manifest.ID, wait bool, report func(apply.Event)) error {
+	s := &session{client: r.client, id: id}
+	defer s.close()
+	progress := progress{id: id, report: report}
+	for {
+		o, err := s.observe(ctx)
+		if err == nil {
+			p := next(o.state)
+			switch {
+			case p.action == done:
+				return nil
+			case p.changes():
+				if err = s.take(ctx, o, p); err == nil {
+					progress.took(p)
+					continue
+				}
+				err = fmt.Errorf("%s: %w", p, err)
+			case !o.quorum && (o.forbidden != nil || o.cutOff && progress.stuck()):
+				return progress.giveUp(o)
+			case p.action == idle && !wait:
+				progress.leave(o, p)
+				return nil
+			default:
+				err = errors.New(p.why)
+			}
+		}
+		if apierrors.IsForbidden(err) || errors.Is(err, errUnmanageable) {
+			return err
+		}
+		if ctx.Err() != nil {
+			return fmt.Errorf("%w: %w", cmp.Or(progress.holdUp, err), context.Cause(ctx))
+		}
+		progress.heldUp(err)
+		select {
+		case <-ctx.Done():
+		case <-time.After(pollInterval):
+		}
+	}
+}
+
+// Describe lists the members with their roles and health, and then any alarms.
+func (r *Resizer) Describe(ctx context.Context, id manifest.ID) ([]string, error) {
+	s := &session{client: r.client, id: id}
+	defer s.close()
+	o, err := s.observe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !o.quorum {
+		return []string{needQuorum(o.state).why}, nil
+	}
+	var lines []string
+	alarms := strings.Join(o.alarms, "\n")
+	for _, t := range o.seats {
+		if t.isMember() {
+			lines = append(lines, t.describe())
+			alarms = strings.ReplaceAll(alarms, strconv.FormatUint(t.id, 10), t.name)
+		}
+	}
+	for alarm := range strings.Lines(alarms) {
+		lines = append(lines, "alarm: "+strings.Join(strings.Fields(strings.NewReplacer("memberID:", "", "alarm:", "").Replace(alarm)), " "))
+	}
+	return lines, nil
+}
+
+func (t seat) describe() string {
+	line := t.name + " (" + hex(t.id) + "): "
+	switch {
+	case t.leader:
+		line += "leader"
+	case t.isVoter():
+		line += "follower"
+	default:
+		line += "learner"
+	}
+	if t.witness {
+		line += ", in the witness zone"
+	}
+	if !t.healthy {
+		line += ", down (" + cmp.Or(t.trouble, "not ready") + ")"
+	}
+	return line
+}

@@ -1,0 +1,138 @@
+package etcd
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// role is what the member list says of an ordinal.
+type role int
+
+const (
+	vacant role = iota
+	learner
+	voter
+)
+
+// podState is what Kubernetes says of an ordinal.
+type podState int
+
+const (
+	podAbsent podState = iota
+	podStopping
+	podDown    // its container is not running
+	podEmpty   // etcd exited because it has no data and no invitation to join
+	podRunning // but not ready
+	podReady
+)
+
+// volumeState is what an ordinal's claim may hold.
+type volumeState int
+
+const (
+	volumeUnused volumeState = iota // or there is no claim
+	volumeUsed                      // by a member, now or in the past
+	volumeDeleting
+)
+
+// seat is all that is known of one ordinal.
+type seat struct {
+	ordinal int
+	name    string
+
+	role    role
+	id      uint64
+	started bool // has ever announced itself to the cluster
+	healthy bool // answers, and if it is a voter, can reach a quorum
+	leader  bool
+	trouble string // why it is not healthy
+
+	pod      podState
+	outdated bool // the pod predates the StatefulSet's template
+	witness  bool
+	volume   volumeState
+}
+
+// state is all that a step is decided on.
+type state struct {
+	want     int
+	replicas int
+	seats    []seat // by ordinal
+
+	// quorum is whether a quorum vouched for the member list. If not, every seat looks vacant.
+	quorum  bool
+	corrupt bool
+	// recordedPods is how many pods the members needed when last recorded, and 0 before the founding.
+	recordedPods int
+	// recorded is whether the record agrees with the member list.
+	recorded bool
+	// synced is whether the StatefulSet's controller has seen its template. If not, no pod looks outdated.
+	synced bool
+}
+
+// majority is the number of voters, out of so many, that make a quorum.
+func majority(voters int) int {
+	return voters/2 + 1
+}
+
+func (t seat) isMember() bool  { return t.role != vacant }
+func (t seat) isVoter() bool   { return t.role == voter }
+func (t seat) isLearner() bool { return t.role == learner }
+func (t seat) isUp() bool      { return t.isVoter() && t.healthy }
+func (t seat) isDown() bool    { return t.isVoter() && !t.healthy }
+
+// first finds the lowest ordinal that matches.
+func (s state) first(match func(seat) bool) (seat, bool) {
+	if i := slices.IndexFunc(s.seats, match); i >= 0 {
+		return s.seats[i], true
+	}
+	return seat{}, false
+}
+
+// last finds the highest ordinal that matches.
+func (s state) last(match func(seat) bool) (seat, bool) {
+	for _, t := range slices.Backward(s.seats) {
+		if match(t) {
+			return t, true
+		}
+	}
+	return seat{}, false
+}
+
+func (s state) count(match func(seat) bool) (n int) {
+	for _, t := range s.seats {
+		if match(t) {
+			n++
+		}
+	}
+	return n
+}
+
+// neededPods is the least replica count that gives every member a pod.
+func (s state) neededPods() int {
+	highest, _ := s.last(seat.isMember)
+	return highest.ordinal + 1
+}
+
+// successor is the best voter to take over from the leader: one that stays, outside the witness zone if
+// there is one.
+func (s state) successor() (seat, bool) {
+	able := func(t seat) bool { return t.isUp() && !t.leader && t.ordinal < s.want }
+	if t, found := s.first(func(t seat) bool { return able(t) && !t.witness }); found {
+		return t, true
+	}
+	return s.first(able)
+}
+
+// troubles says what ails each seat that matches.
+func (s state) troubles(match func(seat) bool) string {
+	var each []string
+	for _, t := range s.seats {
+		if match(t) {
+			each = append(each, fmt.Sprintf("%s is down (%s)", t.name, cmp.Or(t.trouble, "not ready")))
+		}
+	}
+	return strings.Join(each, "; ")
+}

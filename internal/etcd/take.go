@@ -1,0 +1,71 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	fieldManager = "topoform-membership"
+	stepTimeout  = 15 * time.Second
+)
+
+// take carries out one step. Each write names the version, UID or member ID that the step was decided on,
+// so it fails if that has changed since.
+func (s *session) take(ctx context.Context, o *observation, p step) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	core, namespace := s.client.Typed.CoreV1(), o.set.Namespace
+	switch p.action {
+	case writeRecord:
+		if r := newRecord(o); r.exists() {
+			_, err = core.ConfigMaps(namespace).Update(ctx, &r.ConfigMap, metav1.UpdateOptions{FieldManager: fieldManager})
+		} else {
+			_, err = core.ConfigMaps(namespace).Create(ctx, &r.ConfigMap, metav1.CreateOptions{FieldManager: fieldManager})
+		}
+	case scale:
+		_, err = s.client.Typed.AppsV1().StatefulSets(namespace).UpdateScale(ctx, o.set.Name, &autoscalingv1.Scale{
+			ObjectMeta: metav1.ObjectMeta{Name: o.set.Name, ResourceVersion: o.set.ResourceVersion},
+			Spec:       autoscalingv1.ScaleSpec{Replicas: int32(p.pods)}, //nolint:gosec // At most maxMembers.
+		}, metav1.UpdateOptions{FieldManager: fieldManager})
+	case clearVolume:
+		claim := o.claims[p.seat.ordinal]
+		err = core.PersistentVolumeClaims(namespace).Delete(ctx, claim.Name, *metav1.NewPreconditionDeleteOptions(string(claim.UID)))
+	case restartPod:
+		pod := o.pods[p.seat.ordinal]
+		err = core.Pods(namespace).Delete(ctx, pod.Name, *metav1.NewPreconditionDeleteOptions(string(pod.UID)))
+	default:
+		err = s.reconfigure(ctx, o, p)
+	}
+	return err
+}
+
+func (s *session) reconfigure(ctx context.Context, o *observation, p step) error {
+	through, found := o.first(func(t seat) bool { return t.leader })
+	if !found {
+		// Any voter passes a change on to a leader that cannot be reached from here.
+		through, found = o.first(func(t seat) bool { return t.isUp() && t.id != p.seat.id })
+	}
+	if !found {
+		return errors.New("no voter can be reached")
+	}
+	link, err := s.link(ctx, o, through.ordinal)
+	if err != nil {
+		return err
+	}
+	switch p.action {
+	case addLearner:
+		_, err = link.MemberAddAsLearner(ctx, []string{o.set.url(p.seat.ordinal, peerPort)})
+	case promote:
+		_, err = link.MemberPromote(ctx, p.seat.id)
+	case moveLeader:
+		_, err = link.MoveLeader(ctx, p.seat.id)
+	case remove:
+		_, err = link.MemberRemove(ctx, p.seat.id)
+	}
+	return err
+}
