@@ -1,0 +1,119 @@
+package testcluster
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rogpeppe/go-internal/lockedfile"
+)
+
+const setupEnvtest = "sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3"
+
+var errNoBinary = errors.New("a control plane binary is missing")
+
+// Versions lists the apiservers that tests run on, oldest first. Each treats spec.trafficDistribution in its own way.
+func Versions() []string {
+	return []string{"1.29.4", "1.30.3", "1.33.4", "1.34.3"}
+}
+
+// findBinary looks in KUBEBUILDER_ASSETS, then in the cache, which micromamba fills, and last asks setup-envtest.
+func findBinary(name, version string) (string, error) {
+	if assets := os.Getenv("KUBEBUILDER_ASSETS"); assets != "" && exists(filepath.Join(assets, name)) && holds(assets, version) {
+		return filepath.Join(assets, name), nil
+	}
+
+	known := Versions()
+	i := slices.IndexFunc(known, func(v string) bool { return v == version || minor(v) == version })
+	if version == "" {
+		i = len(known) - 1
+	} else if i < 0 {
+		return "", fmt.Errorf("version %q is not one of %v", version, known)
+	}
+	folder, condaPackage := "kubernetes-"+known[i], "kubernetes-server="+known[i]
+	if name == "etcd" {
+		folder, condaPackage = "etcd", "etcd"
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	prefix := filepath.Join(cache, "topoform", folder)
+	if cached := filepath.Join(prefix, "bin", name); exists(cached) {
+		return cached, nil
+	}
+
+	bin, err := fetch(prefix, condaPackage, minor(known[i]))
+	if err == nil && !exists(filepath.Join(bin, name)) {
+		err = fmt.Errorf("%s has none", bin)
+	}
+	if err != nil {
+		return "", fmt.Errorf("%w: %s for Kubernetes %s: install micromamba, or set KUBEBUILDER_ASSETS: %w", errNoBinary, name, known[i], err)
+	}
+	return filepath.Join(bin, name), nil
+}
+
+// fetch returns a folder of binaries. Test binaries that run at once take turns, and an interrupted
+// download leaves nothing that looks complete.
+func fetch(prefix, condaPackage, minorVersion string) (bin string, err error) {
+	cache := filepath.Dir(prefix)
+	if err := os.MkdirAll(cache, 0o750); err != nil {
+		return "", err
+	}
+	unlock, err := lockedfile.MutexAt(filepath.Join(cache, "fetch.lock")).Lock()
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+
+	if _, err := exec.LookPath("micromamba"); err != nil {
+		return output("go", "run", setupEnvtest, "use", minorVersion+".x", "--print", "path", "--bin-dir", filepath.Join(cache, "envtest"))
+	}
+	if !exists(prefix) {
+		partial := prefix + ".partial"
+		if err := os.RemoveAll(partial); err != nil {
+			return "", err
+		}
+		if _, err := output("micromamba", "create", "--yes", "--quiet", "--prefix", partial, "--channel", "conda-forge", condaPackage); err != nil {
+			return "", err
+		}
+		if err := os.Rename(partial, prefix); err != nil {
+			return "", err
+		}
+	}
+	return filepath.Join(prefix, "bin"), nil
+}
+
+// holds reports whether a folder's apiserver is of the wanted minor version. Any will do for the default.
+func holds(folder, version string) bool {
+	if version == "" {
+		return true
+	}
+	banner, err := output(filepath.Join(folder, "kube-apiserver"), "--version")
+	return err == nil && strings.Contains(banner, "v"+minor(version)+".")
+}
+
+func minor(version string) string {
+	parts := strings.Split(version, ".")
+	return strings.Join(parts[:min(2, len(parts))], ".")
+}
+
+func output(name string, args ...string) (string, error) {
+	var stderr strings.Builder
+	command := exec.Command(name, args...)
+	command.Stderr = &stderr
+	stdout, err := command.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w: %s", command, err, &stderr)
+	}
+	return strings.TrimSpace(string(stdout)), nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

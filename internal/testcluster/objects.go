@@ -1,0 +1,68 @@
+package testcluster
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/rand"
+)
+
+// Labels for [Cluster.AddNode]. A zone's name follows Zone.
+const (
+	ControlPlane = "node-role.kubernetes.io/control-plane"
+	Zone         = corev1.LabelTopologyZone + "="
+)
+
+// Eventually repeats attempt until it returns nil, and fails the test with its last error if it never does.
+func Eventually(t testing.TB, attempt func() error) {
+	t.Helper()
+	check(t, await(func(context.Context) error { return attempt() }))
+}
+
+// Namespace makes a new namespace.
+func (c *Cluster) Namespace(t testing.TB) string {
+	t.Helper()
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "test-" + rand.String(8)}}
+	_, err := c.Client.Typed.CoreV1().Namespaces().Create(t.Context(), namespace, metav1.CreateOptions{})
+	check(t, err)
+	return namespace.Name
+}
+
+// AddNode is [Cluster.CreateNode] until the test ends.
+func (c *Cluster) AddNode(t testing.TB, name string, labels ...string) *corev1.Node {
+	t.Helper()
+	node, err := c.CreateNode(t.Context(), name, labels...)
+	check(t, err)
+	t.Cleanup(func() { _ = c.Client.Typed.CoreV1().Nodes().Delete(context.Background(), name, metav1.DeleteOptions{}) })
+	return node
+}
+
+// CreateNode registers a large, ready node with no kubelet behind it. A label is "key=value" or "key".
+func (c *Cluster) CreateNode(ctx context.Context, name string, labels ...string) (*corev1.Node, error) {
+	room := corev1.ResourceList{
+		corev1.ResourceCPU: resource.MustParse("64"), corev1.ResourceMemory: resource.MustParse("256Gi"),
+		corev1.ResourceEphemeralStorage: resource.MustParse("1Ti"), corev1.ResourcePods: resource.MustParse("500"),
+	}
+	node := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux"}},
+		Status: corev1.NodeStatus{
+			Capacity: room, Allocatable: room,
+			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+		},
+	}
+	for _, label := range labels {
+		key, value, _ := strings.Cut(label, "=")
+		node.Labels[key] = value
+	}
+	nodes := c.Client.Typed.CoreV1().Nodes()
+	if _, err := nodes.Create(ctx, node, metav1.CreateOptions{}); err != nil {
+		return nil, err
+	}
+	// Admission taints each new node as not ready, for a controller that does not run here to undo.
+	return nodes.Patch(ctx, name, types.MergePatchType, []byte(`{"spec":{"taints":null}}`), metav1.PatchOptions{})
+}
