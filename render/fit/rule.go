@@ -76,7 +76,7 @@ func (r Rule) validateSettings() error {
 		return errors.New(`"with" is empty: list ` + known)
 	}
 	for _, name := range r.With {
-		if !slices.Contains([]Adjustment{Replicas, Evictable, TrafficDistribution, Proxy}, name) {
+		if _, found := adjustments()[name]; !found {
 			return fmt.Errorf("unknown adjustment %q: use %s", name, known)
 		}
 	}

@@ -1,0 +1,109 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/topoform/topoform/manifest"
+)
+
+func unsupported(s *subject) []Finding {
+	release, err := version.ParseGeneric(s.facts.KubeVersion)
+	if err != nil {
+		return nil // topology has checked it
+	}
+	// A facts file that was written by hand may list a few versions. Only a cluster's list has kinds.
+	discovered := slices.Contains(s.facts.APIVersions, "v1/Pod")
+	defined := definedKinds(s.objects)
+	var findings []Finding
+	for _, o := range s.objects {
+		var message, fix string
+		switch gvk := o.GroupVersionKind(); {
+		case defined[gvk.GroupKind()], slices.Contains(s.facts.APIVersions, o.GetAPIVersion()+"/"+gvk.Kind):
+		case discovered:
+			message = fmt.Sprintf("the cluster does not serve %s in %s", gvk.Kind, o.GetAPIVersion())
+			fix = "install its CustomResourceDefinition first, or use a version that the cluster serves"
+		default:
+			message, fix = notServed(gvk, int(release.Minor())) //nolint:gosec // A minor version is small.
+		}
+		if value := o.Text("spec", "trafficDistribution"); o.ID().GroupKind().String() == "Service" &&
+			value != "" && !slices.Contains(s.facts.Supports.TrafficDistribution, value) {
+			message = fmt.Sprintf("Kubernetes %d.%d does not keep trafficDistribution: %s", release.Major(), release.Minor(), value)
+			fix = "take the value from .Topology.trafficDistribution, or use --fit trafficDistribution=" + o.ID().String()
+		}
+		if message != "" {
+			findings = append(findings, Finding{Object: o.ID(), Message: message, Fix: fix})
+		}
+	}
+	return findings
+}
+
+func definedKinds(objects []*manifest.Object) map[schema.GroupKind]bool {
+	defined := map[schema.GroupKind]bool{}
+	for _, o := range objects {
+		if o.GetKind() == "CustomResourceDefinition" {
+			defined[schema.GroupKind{Group: o.Text("spec", "group"), Kind: o.Text("spec", "names", "kind")}] = true
+		}
+	}
+	return defined
+}
+
+// notServed judges Kubernetes' own APIs by the release numbers in their types. Of others it can't tell.
+func notServed(gvk schema.GroupVersionKind, minor int) (message, fix string) {
+	api := fmt.Sprintf("%s in %s", gvk.Kind, gvk.GroupVersion())
+	life, known := lifecycleOf(gvk)
+	switch {
+	case !known && scheme.Scheme.IsGroupRegistered(gvk.Group) && !strings.Contains(gvk.Version, "alpha"):
+		return "Kubernetes has no " + api, "correct its apiVersion or kind"
+	case minor < life.introduced:
+		return fmt.Sprintf("%s is served only from Kubernetes 1.%d", api, life.introduced), "render it only where .Capabilities.APIVersions has it"
+	case life.removed > 0 && minor >= life.removed && life.replacement != "":
+		return fmt.Sprintf("%s was removed in Kubernetes 1.%d", api, life.removed), "use " + life.replacement
+	case life.removed > 0 && minor >= life.removed:
+		return fmt.Sprintf("%s was removed in Kubernetes 1.%d", api, life.removed), "use a newer version of it, or leave it out"
+	}
+	return "", ""
+}
+
+// lifecycle holds minor versions of Kubernetes 1. Zero is unknown or never.
+type lifecycle struct {
+	introduced, removed int
+	replacement         string
+}
+
+func lifecycleOf(gvk schema.GroupVersionKind) (life lifecycle, known bool) {
+	// The client library has dropped these types, or never had them.
+	switch api := gvk.GroupVersion().String(); {
+	case api == "policy/v1beta1" && gvk.Kind == "PodSecurityPolicy":
+		return lifecycle{removed: 25, replacement: "Pod Security Admission"}, true
+	case api == "autoscaling/v2beta1":
+		return lifecycle{removed: 25, replacement: "autoscaling/v2"}, true
+	case api == "autoscaling/v2beta2":
+		return lifecycle{removed: 26, replacement: "autoscaling/v2"}, true
+	case api == "apiextensions.k8s.io/v1beta1", api == "apiregistration.k8s.io/v1beta1":
+		return lifecycle{removed: 22, replacement: gvk.Group + "/v1"}, true
+	case gvk.Group == "apiextensions.k8s.io":
+		return lifecycle{}, true
+	}
+	typed, err := scheme.Scheme.New(gvk)
+	if err != nil {
+		return lifecycle{}, false
+	}
+	if t, ok := typed.(interface{ APILifecycleIntroduced() (int, int) }); ok {
+		_, life.introduced = t.APILifecycleIntroduced()
+	}
+	if t, ok := typed.(interface{ APILifecycleRemoved() (int, int) }); ok {
+		_, life.removed = t.APILifecycleRemoved()
+	}
+	if t, ok := typed.(interface {
+		APILifecycleReplacement() schema.GroupVersionKind
+	}); ok {
+		life.replacement = t.APILifecycleReplacement().GroupVersion().String()
+	}
+	return life, true
+}

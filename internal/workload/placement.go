@@ -1,0 +1,165 @@
+package workload
+
+import (
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	scheduling "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/klog/v2"
+
+	"github.com/topoform/topoform/topology"
+)
+
+var controlPlaneRoles = [...]string{"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"}
+
+// Tolerates reports whether the pods tolerate a taint.
+func (w *Workload) Tolerates(taint corev1.Taint) bool {
+	return scheduling.TolerationsTolerateTaint(klog.Background(), w.Pod.Spec.Tolerations, &taint, true)
+}
+
+// OnControlPlane reports whether the pods can run on control plane nodes only.
+func (w *Workload) OnControlPlane() bool {
+	for _, role := range controlPlaneRoles {
+		if _, selected := w.Pod.Spec.NodeSelector[role]; selected {
+			return true
+		}
+	}
+	affinity := w.Pod.Spec.Affinity
+	if affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+		return false
+	}
+	terms := affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+	return len(terms) > 0 && !slices.ContainsFunc(terms, func(term corev1.NodeSelectorTerm) bool {
+		return !slices.ContainsFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool {
+			return slices.Contains(controlPlaneRoles[:], r.Key) && (r.Operator == corev1.NodeSelectorOpExists || r.Operator == corev1.NodeSelectorOpIn)
+		})
+	})
+}
+
+// Pool returns the nodes that the pods can run on.
+func (w *Workload) Pool(facts *topology.Facts) topology.Pool {
+	if w.OnControlPlane() {
+		return facts.ControlPlane
+	}
+	pool := facts.Workers
+	// Pools of one size are taken for the same nodes, as on a single node or a compact cluster.
+	if pool.Nodes != facts.ControlPlane.Nodes && slices.ContainsFunc(controlPlaneRoles[:], func(role string) bool {
+		return w.Tolerates(corev1.Taint{Key: role, Effect: corev1.TaintEffectNoSchedule})
+	}) {
+		pool.Nodes += facts.ControlPlane.Nodes
+		pool.Zones = slices.Compact(slices.Sorted(slices.Values(slices.Concat(pool.Zones, facts.ControlPlane.Zones))))
+	}
+	return pool
+}
+
+// Domain is a kind of place that holds only one of some pods, and how many such places a pool has.
+type Domain struct {
+	Key, Noun string
+	Count     int
+}
+
+// Domains returns those that the facts count. A rule about a label that no node has binds no pod.
+func Domains(pool topology.Pool) []Domain {
+	domains := []Domain{{corev1.LabelHostname, "node", pool.Nodes}, {corev1.LabelTopologyZone, "zone", len(pool.Zones)}}
+	return slices.DeleteFunc(domains, func(d Domain) bool { return d.Count == 0 })
+}
+
+// AntiAffinity returns the pods' anti-affinity, which may be empty.
+func (w *Workload) AntiAffinity() corev1.PodAntiAffinity {
+	if affinity := w.Pod.Spec.Affinity; affinity != nil && affinity.PodAntiAffinity != nil {
+		return *affinity.PodAntiAffinity
+	}
+	return corev1.PodAntiAffinity{}
+}
+
+// Selects reports whether one of w's affinity terms selects other's pods.
+func (w *Workload) Selects(term corev1.PodAffinityTerm, other *Workload) bool {
+	inNamespace := slices.Contains(term.Namespaces, other.Namespace) ||
+		matches(term.NamespaceSelector, map[string]string{corev1.LabelMetadataName: other.Namespace}) ||
+		len(term.Namespaces) == 0 && term.NamespaceSelector == nil && w.Namespace == other.Namespace
+	same := func(key string) bool { return w.Pod.Labels[key] != "" && w.Pod.Labels[key] == other.Pod.Labels[key] }
+	differs := func(key string) bool {
+		return key == appsv1.DefaultDeploymentUniqueLabelKey && w != other || w.Pod.Labels[key] != "" && !same(key)
+	}
+	return inNamespace && matches(term.LabelSelector, other.Pod.Labels) &&
+		!slices.ContainsFunc(term.MatchLabelKeys, differs) && !slices.ContainsFunc(term.MismatchLabelKeys, same)
+}
+
+func matches(selector *metav1.LabelSelector, set map[string]string) bool {
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	return err == nil && parsed.Matches(labels.Set(set))
+}
+
+// Repels reports whether required anti-affinity keeps other's pods out of a domain that has one of w's.
+func (w *Workload) Repels(other *Workload, domain Domain) bool {
+	return slices.ContainsFunc(w.AntiAffinity().RequiredDuringSchedulingIgnoredDuringExecution, func(term corev1.PodAffinityTerm) bool {
+		return term.TopologyKey == domain.Key && w.Selects(term, other)
+	})
+}
+
+// HostPort returns a port that each pod takes on its node, or 0.
+func (w *Workload) HostPort() int32 {
+	for _, container := range w.Pod.Spec.Containers {
+		for _, port := range container.Ports {
+			if w.Pod.Spec.HostNetwork {
+				return port.ContainerPort
+			} else if port.HostPort != 0 {
+				return port.HostPort
+			}
+		}
+	}
+	return 0
+}
+
+// OnePer reports whether a domain holds at most one of the pods.
+func (w *Workload) OnePer(domain Domain) bool {
+	return w.Repels(w, domain) || domain.Key == corev1.LabelHostname && w.HostPort() != 0
+}
+
+// AvoidsItself reports whether any anti-affinity, required or preferred, keeps the replicas apart.
+func (w *Workload) AvoidsItself() bool {
+	anti := w.AntiAffinity()
+	return slices.ContainsFunc(anti.RequiredDuringSchedulingIgnoredDuringExecution, func(term corev1.PodAffinityTerm) bool {
+		return w.Selects(term, w)
+	}) || slices.ContainsFunc(anti.PreferredDuringSchedulingIgnoredDuringExecution, func(term corev1.WeightedPodAffinityTerm) bool {
+		return w.Selects(term.PodAffinityTerm, w)
+	})
+}
+
+// Spread reports whether anything keeps the replicas from gathering on one node.
+func (w *Workload) Spread() bool {
+	return w.AvoidsItself() || w.HostPort() != 0 ||
+		slices.ContainsFunc(w.Pod.Spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool {
+			return matches(c.LabelSelector, w.Pod.Labels)
+		})
+}
+
+// RolloutStalls reports whether a rollout would wait for ever for a place for its first new pod.
+func (w *Workload) RolloutStalls(domain Domain) bool {
+	if w.Replicas < domain.Count || !w.surgesFirst() {
+		return false
+	}
+	return domain.Key == corev1.LabelHostname && w.HostPort() != 0 ||
+		slices.ContainsFunc(w.AntiAffinity().RequiredDuringSchedulingIgnoredDuringExecution, func(term corev1.PodAffinityTerm) bool {
+			return term.TopologyKey == domain.Key && w.Selects(term, w) &&
+				!slices.Contains(term.MatchLabelKeys, appsv1.DefaultDeploymentUniqueLabelKey) // then old pods don't count
+		})
+}
+
+// surgesFirst reports whether a rollout removes no old pod before a new one is ready.
+func (w *Workload) surgesFirst() bool {
+	if !w.Is("Deployment") || w.Strategy.Type == appsv1.RecreateDeploymentStrategyType {
+		return false
+	}
+	var update appsv1.RollingUpdateDeployment
+	if w.Strategy.RollingUpdate != nil {
+		update = *w.Strategy.RollingUpdate
+	}
+	quarter := intstr.FromString("25%")
+	return scaled(intstr.ValueOrDefault(update.MaxUnavailable, quarter), w.Replicas, false) == 0 &&
+		scaled(intstr.ValueOrDefault(update.MaxSurge, quarter), w.Replicas, true) > 0
+}

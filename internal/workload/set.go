@@ -1,0 +1,127 @@
+package workload
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/topoform/topoform/manifest"
+)
+
+// Set is the workloads of one release, with the objects that bear on them.
+type Set struct {
+	Workloads []*Workload
+	Budgets   []*Budget
+
+	namespace string
+	claims    map[namespaced][]corev1.PersistentVolumeAccessMode
+	scalers   map[namespaced]bounds
+}
+
+type namespaced struct{ namespace, name string }
+
+type bounds struct{ least, most int }
+
+// Read picks out the workloads. Objects that name no namespace are in the given one.
+func Read(objects []*manifest.Object, namespace string) (*Set, error) {
+	s := &Set{
+		namespace: cmp.Or(namespace, corev1.NamespaceDefault),
+		claims:    map[namespaced][]corev1.PersistentVolumeAccessMode{},
+		scalers:   map[namespaced]bounds{},
+	}
+	for _, o := range objects {
+		if err := s.Add(o); err != nil {
+			return nil, err
+		}
+	}
+	for _, w := range s.Workloads {
+		s.autoscale(w)
+	}
+	return s, nil
+}
+
+// Add reads one more object.
+func (s *Set) Add(o *manifest.Object) error {
+	if err := s.add(o, cmp.Or(o.GetNamespace(), s.namespace)); err != nil {
+		return fmt.Errorf("%s in %s: %w", o.ID(), o.Source, err)
+	}
+	return nil
+}
+
+func (s *Set) add(o *manifest.Object, namespace string) error {
+	if template, found := TemplatePath(o); found {
+		w, err := newWorkload(o, template, namespace)
+		s.Workloads = append(s.Workloads, w)
+		return err
+	}
+	switch o.GroupVersionKind().GroupKind().String() {
+	case "PodDisruptionBudget.policy":
+		budget, err := newBudget(o, namespace)
+		s.Budgets = append(s.Budgets, budget)
+		return err
+	case "PersistentVolumeClaim":
+		var spec corev1.PersistentVolumeClaimSpec
+		err := decode(o.Field("spec"), &spec, "accessModes")
+		s.claims[namespaced{namespace, o.GetName()}] = spec.AccessModes
+		return err
+	case "HorizontalPodAutoscaler.autoscaling":
+		s.addScaler(o, namespace, "minReplicas", "maxReplicas")
+	case "ScaledObject.keda.sh":
+		s.addScaler(o, namespace, "minReplicaCount", "maxReplicaCount")
+	}
+	return nil
+}
+
+func (s *Set) addScaler(o *manifest.Object, namespace, leastField, mostField string) {
+	const kedaDefaultMost = 100
+	least, _ := o.Field("spec", leastField).(int64)
+	most, _ := o.Field("spec", mostField).(int64)
+	target := cmp.Or(o.Text("spec", "scaleTargetRef", "kind"), "Deployment") + "/" + o.Text("spec", "scaleTargetRef", "name")
+	s.scalers[namespaced{namespace, target}] = bounds{max(int(least), 1), cmp.Or(int(most), kedaDefaultMost)}
+}
+
+// autoscale leaves zero alone, as the autoscaler does.
+func (s *Set) autoscale(w *Workload) {
+	if scale, found := s.scalers[namespaced{w.Namespace, w.ID().String()}]; found && w.Replicas > 0 {
+		w.Replicas, w.MaxReplicas, w.Autoscaled = scale.least, scale.most, true
+	}
+}
+
+// Refresh reads a workload again after its object has been edited.
+func (s *Set) Refresh(w *Workload) error {
+	template, _ := TemplatePath(w.Object)
+	fresh, err := newWorkload(w.Object, template, w.Namespace)
+	*w = *fresh
+	s.autoscale(w)
+	return err
+}
+
+// Shareable reports whether pods on different nodes can mount a claim of w's, and whether that is known.
+func (s *Set) Shareable(w *Workload, claim string) (shareable, known bool) {
+	modes := s.claims[namespaced{w.Namespace, claim}]
+	return slices.Contains(modes, corev1.ReadWriteMany) || slices.Contains(modes, corev1.ReadOnlyMany), len(modes) > 0
+}
+
+// BudgetsOf returns the budgets that select w's pods.
+func (s *Set) BudgetsOf(w *Workload) []*Budget {
+	var budgets []*Budget
+	for _, budget := range s.Budgets {
+		if budget.Covers(w) {
+			budgets = append(budgets, budget)
+		}
+	}
+	return budgets
+}
+
+// CoveredBy returns the workloads that keep pods running under a budget.
+func (s *Set) CoveredBy(budget *Budget) []*Workload {
+	var covered []*Workload
+	for _, w := range s.Workloads {
+		if budget.Covers(w) && w.Replicas > 0 && !w.IsHook() && (w.Replicated() || w.Is("DaemonSet")) {
+			covered = append(covered, w)
+		}
+	}
+	return covered
+}

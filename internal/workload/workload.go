@@ -1,0 +1,130 @@
+// Package workload reads rendered objects as the scheduler and the disruption controller will see them.
+// It gives checks and fitting one view, so that what one flags the other mends.
+package workload
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/topoform/topoform/manifest"
+)
+
+// Workload is an object that runs pods.
+type Workload struct {
+	*manifest.Object
+
+	Namespace string
+	// Pod has only the fields that decide where a pod may run and whether it may be evicted.
+	Pod      corev1.Pod
+	Selector *metav1.LabelSelector
+	Strategy appsv1.DeploymentStrategy
+	// Replicas and MaxReplicas differ under an autoscaler.
+	Replicas, MaxReplicas int
+	Autoscaled            bool
+
+	claimTemplates []string
+}
+
+// TemplatePath returns the path of an object's pod template, which for a Pod is the object itself.
+func TemplatePath(o *manifest.Object) (path []string, found bool) {
+	switch o.GroupVersionKind().GroupKind().String() {
+	case "Deployment.apps", "StatefulSet.apps", "DaemonSet.apps", "ReplicaSet.apps", "ReplicationController", "Job.batch":
+		return []string{"spec", "template"}, true
+	case "CronJob.batch":
+		return []string{"spec", "jobTemplate", "spec", "template"}, true
+	case "Pod":
+		return nil, true
+	}
+	return nil, false
+}
+
+// Is reports whether the workload is of one of the kinds.
+func (w *Workload) Is(kinds ...string) bool {
+	return slices.Contains(kinds, w.GetKind())
+}
+
+// Replicated reports whether a controller keeps a set number of the pods running.
+func (w *Workload) Replicated() bool {
+	return w.Is("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController")
+}
+
+// Stateless reports whether any pod can stand in for any other.
+func (w *Workload) Stateless() bool {
+	return w.Replicated() && !w.Is("StatefulSet") && len(w.Claims()) == 0
+}
+
+// Claims names the volume claims that every replica mounts.
+func (w *Workload) Claims() []string {
+	var names []string
+	for _, volume := range w.Volumes() {
+		if claim := volume.PersistentVolumeClaim; claim != nil {
+			names = append(names, claim.ClaimName)
+		}
+	}
+	return names
+}
+
+// Volumes returns the pods' volumes, but for those that a claim template overrides.
+func (w *Workload) Volumes() []corev1.Volume {
+	return slices.DeleteFunc(slices.Clone(w.Pod.Spec.Volumes), func(v corev1.Volume) bool {
+		return slices.Contains(w.claimTemplates, v.Name)
+	})
+}
+
+func newWorkload(o *manifest.Object, template []string, namespace string) (*Workload, error) {
+	var spec struct {
+		Replicas *int                      `json:"replicas"`
+		Selector *metav1.LabelSelector     `json:"selector"`
+		Strategy appsv1.DeploymentStrategy `json:"strategy"`
+		Claims   []struct {
+			Metadata struct {
+				Name string `json:"name"`
+			} `json:"metadata"`
+		} `json:"volumeClaimTemplates"`
+	}
+	w := &Workload{Object: o, Namespace: namespace, Replicas: 1}
+	metadata, pod := o.Field(append(template, "metadata")...), o.Field(append(template, "spec")...)
+	err := errors.Join(
+		decode(o.Field("spec"), &spec, "replicas", "selector", "strategy", "volumeClaimTemplates"),
+		decode(metadata, &w.Pod.ObjectMeta, "labels", "annotations"),
+		decode(pod, &w.Pod.Spec, "affinity", "hostNetwork", "nodeName", "nodeSelector", "tolerations", "topologySpreadConstraints", "volumes"),
+	)
+	containers, _ := o.Field(append(template, "spec", "containers")...).([]any)
+	w.Pod.Spec.Containers = make([]corev1.Container, len(containers))
+	for i, container := range containers {
+		err = cmp.Or(err, decode(container, &w.Pod.Spec.Containers[i], "ports"))
+	}
+	if spec.Replicas != nil {
+		w.Replicas = *spec.Replicas
+	}
+	w.Selector, w.Strategy, w.MaxReplicas = spec.Selector, spec.Strategy, w.Replicas
+	for _, claim := range spec.Claims {
+		w.claimTemplates = append(w.claimTemplates, claim.Metadata.Name)
+	}
+	return w, err
+}
+
+// decode converts only the given keys, so that a fault elsewhere in an object is left to the apiserver.
+func decode[T any](value any, into *T, keys ...string) error {
+	all, _ := value.(map[string]any)
+	picked := maps.Clone(all)
+	maps.DeleteFunc(picked, func(key string, _ any) bool { return !slices.Contains(keys, key) })
+	if len(picked) == 0 || runtime.DefaultUnstructuredConverter.FromUnstructured(picked, into) == nil {
+		return nil
+	}
+	// The slower way says which field is wrong.
+	data, err := json.Marshal(picked)
+	if err != nil {
+		return fmt.Errorf("reading %v: %w", keys, err)
+	}
+	return json.Unmarshal(data, into)
+}

@@ -1,0 +1,164 @@
+package fit
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/topoform/topoform/internal/workload"
+	"github.com/topoform/topoform/manifest"
+	"github.com/topoform/topoform/topology"
+)
+
+// Cluster is what objects are fitted to.
+type Cluster struct {
+	// Facts must cover what [Needs] returns.
+	Facts *topology.Facts
+	// Namespace is the release's, for objects that name none.
+	Namespace string
+	// Nodes lists the live nodes. It is nil offline, and is called only if a toleration is removed.
+	Nodes func() ([]corev1.Node, error)
+}
+
+// Needs returns how many of the facts the rules read.
+func Needs(rules []Rule) topology.Need {
+	need := topology.NeedNothing
+	for _, rule := range rules {
+		for _, name := range rule.With {
+			need = max(need, adjustments()[name].need)
+		}
+	}
+	return need
+}
+
+// adjustment is how an [Adjustment] is carried out.
+type adjustment struct {
+	need topology.Need
+	// suits tells the objects that it is for, and kinds says so in words.
+	suits func(*manifest.Object) bool
+	kinds string
+	apply func(*fitting, Rule, *manifest.Object) error
+}
+
+func adjustments() map[Adjustment]adjustment {
+	is := func(kind string) func(*manifest.Object) bool {
+		return func(o *manifest.Object) bool { return o.ID().GroupKind().String() == kind }
+	}
+	runsPods := func(o *manifest.Object) bool {
+		_, found := workload.TemplatePath(o)
+		return found
+	}
+	movable := func(o *manifest.Object) bool { return runsPods(o) && o.GetKind() != "DaemonSet" }
+	return map[Adjustment]adjustment{
+		Replicas:            {topology.NeedSupport, is("Deployment.apps"), "Deployments", (*fitting).replicas},
+		Evictable:           {topology.NeedNothing, movable, "workloads other than DaemonSets", (*fitting).evictable},
+		TrafficDistribution: {topology.NeedSupport, is("Service"), "Services", (*fitting).trafficDistribution},
+		Proxy:               {topology.NeedShape, runsPods, "workloads", (*fitting).proxy},
+	}
+}
+
+// fitting is one run of [Apply].
+type fitting struct {
+	Cluster
+
+	objects []*manifest.Object
+	set     *workload.Set
+	// replicated has the Deployments whose budgets are to be settled, once all have their counts.
+	replicated map[*workload.Workload]topology.Pool
+}
+
+// Apply returns the objects as the rules want them on the cluster. It doesn't change those it is given.
+// A rule whose target matches nothing is an error.
+func Apply(objects []*manifest.Object, rules []Rule, cluster Cluster) ([]*manifest.Object, error) {
+	if len(rules) == 0 {
+		return objects, nil
+	}
+	if cluster.Facts == nil && Needs(rules) > topology.NeedNothing {
+		return nil, errors.New("fit: the rules need the cluster's facts, and none were given")
+	}
+	if cluster.Nodes != nil {
+		cluster.Nodes = sync.OnceValues(cluster.Nodes)
+	}
+	f := &fitting{Cluster: cluster, objects: slices.Clone(objects), replicated: map[*workload.Workload]topology.Pool{}}
+	for i, o := range objects {
+		if o.GetKind() == "PodDisruptionBudget" || slices.ContainsFunc(rules, func(r Rule) bool { return r.Target.Matches(o.ID()) }) {
+			f.objects[i] = o.Clone()
+		}
+	}
+	var err error
+	if f.set, err = workload.Read(f.objects, cluster.Namespace); err != nil {
+		return nil, fmt.Errorf("fit: %w", err)
+	}
+	for _, rule := range rules {
+		if err := rule.Validate(); err != nil {
+			return nil, err
+		}
+		for _, name := range rule.With {
+			if err := f.adjust(rule, adjustments()[name]); err != nil {
+				return nil, fmt.Errorf("fit %s=%s: %w", name, rule.Target, err)
+			}
+		}
+	}
+	if err := f.settleBudgets(); err != nil {
+		return nil, fmt.Errorf("fit: %w", err)
+	}
+	return f.objects, nil
+}
+
+func (f *fitting) adjust(rule Rule, how adjustment) error {
+	var others []string
+	matched := false
+	for _, o := range f.objects {
+		switch {
+		case !how.suits(o):
+		case !rule.Target.Matches(o.ID()):
+			others = append(others, o.ID().String())
+		default:
+			matched = true
+			if err := how.apply(f, rule, o); err != nil {
+				return fmt.Errorf("%s: %w", o.ID(), err)
+			}
+		}
+	}
+	if matched {
+		return nil
+	}
+	const shown = 8
+	if len(others) > shown {
+		others = append(others[:shown], "…")
+	} else if len(others) == 0 {
+		others = []string{"none"}
+	}
+	return fmt.Errorf("the target matches nothing that it can change: it is for %s, and the chart renders %s", how.kinds, strings.Join(others, ", "))
+}
+
+func (f *fitting) workload(o *manifest.Object) *workload.Workload {
+	return f.set.Workloads[slices.IndexFunc(f.set.Workloads, func(w *workload.Workload) bool { return w.Object == o })]
+}
+
+// at returns the map at a path, and makes it where a chart left it out or null.
+func at(fields map[string]any, path ...string) map[string]any {
+	for _, key := range path {
+		next, ok := fields[key].(map[string]any)
+		if !ok {
+			next = map[string]any{}
+			fields[key] = next
+		}
+		fields = next
+	}
+	return fields
+}
+
+func appendTo(fields map[string]any, key string, items ...any) {
+	list, _ := fields[key].([]any)
+	fields[key] = append(list, items...)
+}
+
+func podTemplate(o *manifest.Object) map[string]any {
+	path, _ := workload.TemplatePath(o)
+	return at(o.Object, path...)
+}

@@ -1,0 +1,105 @@
+package fit
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/topoform/topoform/internal/workload"
+	"github.com/topoform/topoform/manifest"
+)
+
+const (
+	required  = "requiredDuringSchedulingIgnoredDuringExecution"
+	preferred = "preferredDuringSchedulingIgnoredDuringExecution"
+)
+
+func (f *fitting) replicas(rule Rule, o *manifest.Object) error {
+	w, pool := f.workload(o), f.Facts.Workers
+	if rule.Pool == ControlPlane {
+		pool = f.Facts.ControlPlane
+	}
+	if w.Replicas == 0 {
+		return nil
+	}
+	f.replicated[w] = pool
+	count := pool.Replicas
+	if count > 1 {
+		if err := f.refuseSharedClaim(w); err != nil {
+			return err
+		}
+		count = max(count, w.Replicas)
+		spread(w)
+	}
+	if !w.Autoscaled {
+		at(o.Object, "spec")["replicas"] = int64(count)
+	}
+	if err := f.set.Refresh(w); err != nil {
+		return err
+	}
+	for _, domain := range workload.Domains(pool) {
+		if w.Replicas > domain.Count && w.Repels(w, domain) {
+			relaxAntiAffinity(w, domain)
+			if err := f.set.Refresh(w); err != nil {
+				return err
+			}
+		}
+		if w.RolloutStalls(domain) {
+			at(o.Object, "spec", "strategy", "rollingUpdate")["maxUnavailable"] = int64(1)
+		}
+	}
+	return f.set.Refresh(w)
+}
+
+func (f *fitting) refuseSharedClaim(w *workload.Workload) error {
+	for _, claim := range w.Claims() {
+		switch shareable, known := f.set.Shareable(w, claim); {
+		case known && !shareable && (!w.Autoscaled || w.MaxReplicas > 1):
+			return fmt.Errorf("its replicas would share the ReadWriteOnce claim %s; make the claim ReadWriteMany, or leave this Deployment out of the rule", claim)
+		case !known && !w.Autoscaled && w.Replicas == 1:
+			return fmt.Errorf("its replicas would share the claim %s, which is not in the chart and may be ReadWriteOnce; if it can be shared, set two replicas in the values", claim)
+		}
+	}
+	return nil
+}
+
+// spread only prefers, so that the pods still fit when a node or a zone is away.
+func spread(w *workload.Workload) {
+	pod := at(podTemplate(w.Object), "spec")
+	selector := func() any { return runtime.DeepCopyJSONValue(w.Field("spec", "selector")) }
+	if !w.AvoidsItself() {
+		appendTo(at(pod, "affinity", "podAntiAffinity"), preferred,
+			prefer(map[string]any{"topologyKey": corev1.LabelHostname, "labelSelector": selector()}))
+	}
+	if !slices.ContainsFunc(w.Pod.Spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool {
+		return c.TopologyKey == corev1.LabelTopologyZone
+	}) {
+		appendTo(pod, "topologySpreadConstraints", map[string]any{
+			"maxSkew":           int64(1),
+			"topologyKey":       corev1.LabelTopologyZone,
+			"whenUnsatisfiable": string(corev1.ScheduleAnyway),
+			"labelSelector":     selector(),
+		})
+	}
+}
+
+// relaxAntiAffinity turns a demand that the pool cannot meet into a preference. Lowering the count
+// instead would take capacity from a cluster that is larger than its pinned profile.
+func relaxAntiAffinity(w *workload.Workload, domain workload.Domain) {
+	anti := at(podTemplate(w.Object), "spec", "affinity", "podAntiAffinity")
+	terms, _ := anti[required].([]any)
+	delete(anti, required)
+	for i, term := range w.AntiAffinity().RequiredDuringSchedulingIgnoredDuringExecution {
+		if term.TopologyKey == domain.Key && w.Selects(term, w) {
+			appendTo(anti, preferred, prefer(terms[i]))
+		} else {
+			appendTo(anti, required, terms[i])
+		}
+	}
+}
+
+func prefer(term any) map[string]any {
+	return map[string]any{"weight": int64(100), "podAffinityTerm": term}
+}
