@@ -44,3 +44,15 @@ func New(config *rest.Config) (*Client, error) {
 	}
 	return client, nil
 }
+
+// Request starts a request for a resource, for callers that already hold the encoded body.
+func (c *Client) Request(verb string, resource Resource, namespace string) *rest.Request {
+	root := "/apis"
+	if resource.Group == "" {
+		root = "/api"
+	}
+	return c.raw.Verb(verb).
+		AbsPath(root, resource.Group, resource.Version).
+		NamespaceIfScoped(namespace, resource.Namespaced).
+		Resource(resource.Resource)
+}

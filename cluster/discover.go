@@ -74,9 +74,10 @@ func (a *API) add(gv schema.GroupVersion, served discoveryv2.APIVersionDiscovery
 }
 
 func (c *Client) getJSON(ctx context.Context, path, accept string, into any) error {
-	body, err := c.raw.Get().AbsPath(path).SetHeader("Accept", accept).DoRaw(ctx)
-	if err != nil {
+	result := c.raw.Get().AbsPath(path).SetHeader("Accept", accept).Do(ctx)
+	if err := result.Error(); err != nil {
 		return err
 	}
+	body, _ := result.Raw()
 	return json.Unmarshal(body, into)
 }

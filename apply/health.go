@@ -1,0 +1,159 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
+
+	"github.com/topoform/topoform/manifest"
+)
+
+// Health says why an object is not healthy.
+type Health struct {
+	manifest.ID
+
+	Message string `json:"message"`
+	// Failed is set where the object is past merely rolling out.
+	Failed bool `json:"failed,omitempty"`
+
+	live *manifest.Object
+}
+
+// Unhealthy lists the inventory's objects that are not healthy now.
+func (a *Applier) Unhealthy(ctx context.Context, inventory Inventory) ([]Health, error) {
+	board := a.newBoard(withoutCRDs(inventory))
+	err := each(ctx, board.observers(ctx, func(*Health, manifest.ID) {}), func(o observer) error {
+		_, _, err := o.read(ctx)
+		return err
+	})
+	unhealthy := board.list()
+	for i := range unhealthy {
+		unhealthy[i].Message = a.Masker().Text(unhealthy[i].Message)
+	}
+	return unhealthy, a.masked(err)
+}
+
+// withoutCRDs spares reading definitions, which are large, and stay established once they are.
+func withoutCRDs(inventory Inventory) Inventory {
+	return filter(inventory, func(entry Entry) bool { return entry.GroupKind() != kindCRD })
+}
+
+// hasHealth tells the kinds that take time to work from those that are ready once they exist.
+func hasHealth(kind schema.GroupKind) bool {
+	return !builtIn(kind) || kind.Group == "apps" ||
+		slices.Contains([]schema.GroupKind{kindJob, kindPod, kindClaim, kindCRD, kindAPIService}, kind)
+}
+
+// healthOf returns nil for a healthy object. It is kstatus, with the cases that kstatus lets through.
+func (a *Applier) healthOf(ctx context.Context, entry Entry, live *manifest.Object) *Health {
+	unhealthy := func(message string, failed bool) *Health {
+		return &Health{ID: entry.ID, Message: message, Failed: failed, live: live}
+	}
+	switch kind := entry.GroupKind(); {
+	case entry.Run != "" && (live == nil || live.GetDeletionTimestamp() != nil && condition(live, "Failed") == nil):
+		return nil
+	case live == nil:
+		return unhealthy("it does not exist", false)
+	case kind.Group == "apps" && live.Field("status", "observedGeneration") != live.GetGeneration():
+		return unhealthy("its controller has not seen the latest change", false)
+	case kind == kindDeployment && live.Field("spec", "paused") == true:
+		return nil
+	case kind == kindStatefulSet && live.Text("spec", "updateStrategy", "type") == "OnDelete":
+		ready, _ := live.Field("status", "readyReplicas").(int64)
+		if wanted, _ := live.Field("spec", "replicas").(int64); ready < wanted {
+			return unhealthy(fmt.Sprintf("Ready: %d/%d", ready, wanted), false)
+		}
+		return nil
+	case kind == kindPod && live.Text("status", "phase") == "Failed":
+		return unhealthy("the pod failed", true)
+	case kind == kindAPIService && condition(live, "Available") == nil:
+		return unhealthy("it is not Available", false)
+	case kind == kindClaim && live.Text("status", "phase") == "Pending" && a.bindsOnFirstUse(ctx, live):
+		return nil
+	}
+	result, err := status.Compute(&live.Unstructured)
+	switch {
+	case err != nil:
+		return unhealthy(err.Error(), false)
+	case result.Status == status.CurrentStatus:
+		return nil
+	default:
+		return unhealthy(result.Message, result.Status == status.FailedStatus)
+	}
+}
+
+// bindsOnFirstUse reports a claim that stays Pending until a pod mounts it, which may be never.
+func (a *Applier) bindsOnFirstUse(ctx context.Context, claim *manifest.Object) bool {
+	class, err := a.Cluster.Typed.StorageV1().StorageClasses().Get(ctx, claim.Text("spec", "storageClassName"), metav1.GetOptions{})
+	return err == nil && class.VolumeBindingMode != nil && *class.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer
+}
+
+// board holds the objects that are not known to be healthy.
+type board struct {
+	applier *Applier
+	scopes  map[scope]map[string]Entry
+
+	mu        sync.Mutex
+	unhealthy map[manifest.ID]*Health
+}
+
+func (a *Applier) newBoard(inventory Inventory) *board {
+	b := &board{applier: a, scopes: map[scope]map[string]Entry{}, unhealthy: map[manifest.ID]*Health{}}
+	for _, entry := range inventory {
+		resource, served := a.resourceFor(entry)
+		if entry.Role != Applied || !hasHealth(entry.GroupKind()) || !served {
+			continue
+		}
+		where := scope{resource, entry.Namespace}
+		if b.scopes[where] == nil {
+			b.scopes[where] = map[string]Entry{}
+		}
+		b.scopes[where][entry.Name] = entry
+		b.unhealthy[entry.ID] = &Health{ID: entry.ID, Message: "its state could not be read"}
+	}
+	return b
+}
+
+// observers keep the board up to date, one for each scope, and tell of each object whose health changes.
+func (b *board) observers(ctx context.Context, changed func(*Health, manifest.ID)) []observer {
+	var observers []observer
+	for where, entries := range b.scopes {
+		waiting := sets.KeySet(entries)
+		see := func(name string, live *manifest.Object) bool {
+			id := entries[name].ID
+			health := b.applier.healthOf(ctx, entries[name], live)
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			before := b.unhealthy[id]
+			if health == nil {
+				delete(b.unhealthy, id)
+				waiting.Delete(name)
+			} else {
+				b.unhealthy[id] = health
+				waiting.Insert(name)
+			}
+			if health != nil && (before == nil || before.Message != health.Message) || health == nil && before != nil && before.live != nil {
+				changed(health, id)
+			}
+			return waiting.Len() == 0
+		}
+		observers = append(observers, observer{b.applier, where, sets.List(waiting), see})
+	}
+	return observers
+}
+
+func (b *board) list() []Health {
+	var list []Health
+	for _, health := range b.unhealthy {
+		list = append(list, *health)
+	}
+	slices.SortFunc(list, func(a, b Health) int { return a.Compare(b.ID) })
+	return list
+}

@@ -1,0 +1,132 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/topoform/topoform/manifest"
+)
+
+// leftovers splits the entries that are no longer desired into those to prune and those of hooks, which
+// a chart may render only once and still rely on.
+func (p *planner) leftovers() (prunes []*step, hooks Inventory) {
+	desired := sets.New[manifest.ID]()
+	for _, it := range p.desired.objects {
+		desired.Insert(it.id)
+	}
+	for _, entry := range p.survey.inventory {
+		switch {
+		case desired.Has(entry.ID) || entry.Role == Borrowed:
+		case entry.Role == Hooked && !p.Delete:
+			hooks = append(hooks, entry)
+		default:
+			resource, _ := p.resourceFor(entry)
+			prunes = append(prunes, &step{Change: Change{ID: entry.ID}, resource: resource, was: entry, next: entry})
+		}
+	}
+	return prunes, hooks
+}
+
+// refuseEmptyRender catches the values file that switches a whole chart off by mistake.
+func (p *planner) refuseEmptyRender(prunes []*step) error {
+	rendered := slices.ContainsFunc(p.desired.objects, func(it *item) bool { return !it.fromCRDs })
+	if p.Delete || rendered || !slices.ContainsFunc(prunes, func(s *step) bool { return s.was.Role != Kept }) {
+		return nil
+	}
+	return errors.New("the chart rendered no objects, so everything would be pruned: check its values, or use topoform delete")
+}
+
+// examinePrune decides what becomes of an object that has left the chart.
+func (p *planner) examinePrune(ctx context.Context, s *step) error {
+	_, known := p.survey.live[s.ID]
+	switch {
+	case !known && p.Delete:
+		return fmt.Errorf("%s: its API is unavailable", s.ID)
+	case !known:
+		s.warn("not pruned yet: its API is unavailable")
+		s.next.Recheck = true
+		return nil
+	case s.meta == nil || s.meta.DeletionTimestamp != nil || !p.owns(s.meta, s.was) && !p.inherits(s.meta, s.was):
+		s.done = true
+		return nil
+	}
+	for _, guard := range guards {
+		reason, err := guard(ctx, p, s)
+		if err != nil {
+			return fmt.Errorf("%s: %w", s.ID, err)
+		}
+		if reason != "" {
+			s.next.Role, s.next.Hash, s.next.Recheck, s.next.Withheld = Kept, "", false, nil
+			if s.was.Role != Kept || p.Delete || p.AllowDelete.Matches(s.ID) {
+				s.Action, s.Note = Keep, reason
+			}
+			if s.was.Role == Inherited {
+				s.next.UID = s.meta.UID
+			}
+			return nil
+		}
+	}
+	s.Action, s.next.Hash = Prune, ""
+	if s.next.Role != Inherited {
+		s.next.Role = Applied
+	}
+	return nil
+}
+
+// prune deletes in the reverse of the order of creation, and goes on past a failure, which stays in the
+// inventory for next time.
+func (a *Applier) prune(ctx context.Context, steps []*step, wait bool) error {
+	var failures error
+	for _, stage := range slices.Backward(byStage(filter(steps, func(s *step) bool { return s.Action == Prune }))) {
+		failures = errors.Join(failures, each(ctx, stage, func(s *step) error {
+			err := a.delete(ctx, s, metav1.DeletePropagationBackground)
+			// A custom resource's finalizer may need the controller that the next stage removes.
+			if err == nil && wait && len(s.meta.Finalizers) > 0 && !builtIn(s.GroupKind()) {
+				err = a.awaitDeletion(ctx, s)
+			}
+			if err != nil {
+				return fmt.Errorf("%s: deleting: %w", s.ID, err)
+			}
+			s.done = true
+			a.report(Event{Object: s.ID, Message: "deleted"})
+			return nil
+		}))
+	}
+	for _, s := range steps {
+		if s.Action == Keep {
+			a.report(warning(s.ID, "kept: %s", s.Note))
+		}
+	}
+	return failures
+}
+
+// delete removes the very object that was examined, and no namesake made since.
+func (a *Applier) delete(ctx context.Context, s *step, propagation metav1.DeletionPropagation) error {
+	err := a.metadata(s.resource, s.Namespace).Delete(ctx, s.Name, metav1.DeleteOptions{
+		Preconditions:     &metav1.Preconditions{UID: &s.meta.UID},
+		PropagationPolicy: &propagation,
+	})
+	if apierrors.IsConflict(err) {
+		return nil
+	}
+	return ignoreNotFound(err)
+}
+
+func (a *Applier) awaitDeletion(ctx context.Context, s *step) error {
+	return a.await(ctx, s, "waiting for its deletion to finish", "", func(live *manifest.Object) bool {
+		return live == nil || live.GetUID() != s.meta.UID
+	})
+}
+
+func ignoreNotFound(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
