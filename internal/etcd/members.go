@@ -26,19 +26,24 @@ type answer struct {
 }
 
 func (s *session) askMembers(ctx context.Context, o *observation) (answers [maxMembers]answer) {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
-	defer cancel()
-	var asking sync.WaitGroup
-	for i, t := range o.seats {
-		if t.pod >= podRunning {
-			asking.Go(func() {
-				if answers[i] = s.ask(ctx, o, i); answers[i].err != nil {
-					s.hangUp(i)
-				}
-			})
+	askAll := func(states ...podState) {
+		ctx, cancel := context.WithTimeout(ctx, askTimeout)
+		defer cancel()
+		var asking sync.WaitGroup
+		for i, t := range o.seats {
+			if slices.Contains(states, t.pod) {
+				asking.Go(func() {
+					if answers[i] = s.ask(ctx, o, i); answers[i].err != nil {
+						s.hangUp(i)
+					}
+				})
+			}
 		}
+		asking.Wait()
 	}
-	asking.Wait()
+	askAll(podRunning, podReady)
+	// A pod's status lags. One that is said to be empty, but had joined by the time of the list, answers now.
+	askAll(podEmpty)
 	return answers
 }
 
@@ -74,7 +79,10 @@ func (o *observation) hear(answers [maxMembers]answer) error {
 	answered, agreed := false, true
 	for i, a := range answers {
 		answered = answered || a.status != nil
-		if a.err != nil {
+		if o.seats[i].pod == podEmpty && a.status != nil {
+			o.seats[i].pod = podRunning
+		}
+		if a.err != nil && o.seats[i].pod != podEmpty {
 			o.seats[i].trouble = a.err.Error()
 		}
 		if apierrors.IsForbidden(a.err) {

@@ -1,0 +1,247 @@
+package etcd
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"testing"
+)
+
+// machine is one ordinal of a simulated cluster.
+type machine struct {
+	role             role
+	id               uint64 // in the member list
+	started, invited bool
+	data             uint64 // whose log is on the volume
+	recorded         bool   // the record names the claim
+	pod, crashed     bool
+	running, empty   bool
+	hidden           bool // from the observer
+	outdated         bool
+}
+
+// world simulates etcd and Kubernetes. It shares no logic with the rules, and obeys any step however unwise.
+type world struct {
+	machines               [maxMembers]machine
+	want, replicas, leader int
+	recordedPods           int
+	witness                int
+	lastID                 uint64
+	history                []string
+}
+
+func newWorld(random *rand.Rand) *world {
+	w := &world{want: 1 + 2*random.IntN(3), witness: random.IntN(2 * maxMembers)}
+	w.replicas, w.recordedPods = w.want, w.want
+	for i := range w.want {
+		w.lastID++
+		w.machines[i] = machine{role: voter, id: w.lastID, data: w.lastID, started: true, recorded: true, pod: true, running: true}
+	}
+	return w
+}
+
+func (m *machine) serves() bool { return m.running && m.role != vacant && m.data == m.id }
+
+func (w *world) tally(match func(*machine) bool) (n int) {
+	for i := range w.machines {
+		if match(&w.machines[i]) {
+			n++
+		}
+	}
+	return n
+}
+
+func (w *world) voters() int {
+	return w.tally(func(m *machine) bool { return m.role == voter })
+}
+
+func (w *world) hasQuorum() bool {
+	return 2*w.tally(func(m *machine) bool { return m.role == voter && m.serves() }) > w.voters()
+}
+
+// advance lets the StatefulSet controller, the kubelet and etcd act on one ordinal.
+func (w *world) advance(i int) {
+	m := &w.machines[i]
+	if m.pod = i < w.replicas; !m.pod || m.crashed {
+		m.running, m.empty, m.outdated = false, false, m.outdated && m.pod
+		return
+	}
+	if m.data == 0 && m.invited && m.role != vacant && w.hasQuorum() {
+		m.data = m.id
+	}
+	m.empty, m.running = m.data == 0 && !m.invited, m.data != 0 && m.data == m.id
+	m.started = m.started || m.serves() && w.hasQuorum()
+}
+
+func (w *world) disturb(random *rand.Rand) {
+	i := random.IntN(w.replicas)
+	m := &w.machines[i]
+	switch random.IntN(12) {
+	case 0:
+		m.crashed, m.running, m.empty = true, false, false
+	case 1:
+		m.hidden = true
+	case 2:
+		if m.role == voter && w.voters() > 2 {
+			m.data, m.running = 0, false
+		}
+	case 3, 4:
+		w.want = 1 + 2*random.IntN(5)
+	case 5:
+		for i := range w.machines {
+			w.machines[i].outdated = w.machines[i].pod
+		}
+	case 6:
+		if m.role == voter && m.serves() {
+			w.leader = i
+		}
+	default:
+		m.crashed, m.hidden = false, false
+	}
+}
+
+func (w *world) observe() state {
+	if m := &w.machines[w.leader]; m.role != voter || !m.serves() {
+		w.leader = max(0, slices.IndexFunc(w.machines[:], func(m machine) bool { return m.role == voter && m.serves() }))
+	}
+	s := state{want: w.want, replicas: w.replicas, recordedPods: w.recordedPods, synced: true}
+	s.quorum = w.hasQuorum() && w.tally(func(m *machine) bool { return m.role == voter && m.serves() && !m.hidden }) > 0
+	for i, m := range w.machines {
+		t := seat{ordinal: i, name: strconv.Itoa(i), outdated: m.outdated, witness: i == w.witness}
+		switch {
+		case m.running && m.role == voter && m.serves() && w.hasQuorum():
+			t.pod = podReady
+		case m.running:
+			t.pod = podRunning
+		case m.empty:
+			t.pod = podEmpty
+		case m.pod:
+			t.pod = podDown
+		}
+		if m.recorded {
+			t.volume = volumeUsed
+		}
+		if s.quorum {
+			t.role, t.id, t.started, t.healthy = m.role, m.id, m.started, m.serves() && !m.hidden
+			t.leader = t.healthy && i == w.leader
+		}
+		s.seats = append(s.seats, t)
+	}
+	after := *w
+	after.record()
+	s.recorded = after.machines == w.machines && after.recordedPods == w.recordedPods
+	return s
+}
+
+func (w *world) record() {
+	for i := range w.machines {
+		m := &w.machines[i]
+		m.invited, m.recorded = m.role != vacant && !m.started, !m.empty && (m.recorded || m.role != vacant)
+		if m.role != vacant {
+			w.recordedPods = i + 1
+		}
+	}
+}
+
+// take carries out a step and says what harm it did.
+func (w *world) take(p step) string {
+	m := &w.machines[p.seat.ordinal]
+	hadQuorum, alone := w.hasQuorum(), w.voters() == 1
+	switch p.action {
+	case writeRecord:
+		w.record()
+	case scale:
+		w.replicas = p.pods
+		for i := p.pods; i < maxMembers; i++ {
+			w.advance(i)
+		}
+	case addLearner:
+		if m.role != vacant || m.data != 0 || w.tally(func(m *machine) bool { return m.role == learner }) > 0 {
+			return "added a member twice, over old data, or beside another learner"
+		}
+		w.lastID++
+		m.role, m.id, m.started = learner, w.lastID, false
+	case promote:
+		if m.role = voter; m.invited || !m.serves() {
+			return "promoted a learner that is down, or could still rejoin without its data"
+		}
+	case moveLeader:
+		if w.leader = p.seat.ordinal; m.role != voter || !m.serves() {
+			return "moved leadership to one that cannot lead"
+		}
+	case remove:
+		if m.role == voter && (p.seat.leader || p.seat.ordinal < w.want && m.data != 0) {
+			return "removed the leader, or a wanted voter that has its data"
+		}
+		m.role, m.id, m.started = vacant, 0, false
+	case clearVolume:
+		if m.role != vacant || !hadQuorum || p.seat.ordinal >= w.want {
+			return "deleted a volume that may be needed"
+		}
+		m.data, m.recorded, m.running = 0, false, false
+	case restartPod:
+		m.running, m.empty, m.outdated, m.pod = false, false, false, false
+		if alone {
+			return "" // A lone member cannot restart without a pause.
+		}
+	}
+	if hadQuorum && !w.hasQuorum() {
+		return "lost the quorum"
+	}
+	return ""
+}
+
+func TestNoStepLosesQuorum(t *testing.T) {
+	taken, recovered := map[action]int{}, 0
+	for seed := range uint64(2000) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		w := newWorld(random)
+		act := func() step {
+			s := w.observe()
+			forecast(s) // It must end, from any state.
+			p := next(s)
+			taken[p.action]++
+			w.history = append(w.history, p.String())
+			if harm := w.take(p); harm != "" {
+				t.Fatalf("seed %d: %q %s\nstate: %+v\nsteps: %q", seed, p, harm, s, w.history)
+			}
+			return p
+		}
+		for range 80 {
+			if random.IntN(4) == 0 {
+				w.disturb(random)
+			}
+			w.advance(random.IntN(w.replicas))
+			w.advance(w.replicas - 1)
+			act()
+		}
+
+		// Once the faults pass, the wanted size is reached, unless a majority has lost its data.
+		if 2*w.tally(func(m *machine) bool { return m.role == voter && m.data == m.id }) <= w.voters() {
+			continue
+		}
+		recovered++
+		for round := 0; ; round++ {
+			for i := range w.machines {
+				w.machines[i].crashed, w.machines[i].hidden = false, false
+				w.advance(i)
+			}
+			if p := act(); p.action == done {
+				break
+			} else if round > 200 {
+				t.Fatalf("seed %d: stuck at %q\nworld: %+v", seed, p, w)
+			}
+		}
+		sound := w.tally(func(m *machine) bool { return m.role == voter && m.serves() && !m.outdated })
+		if got := fmt.Sprint(sound, w.voters(), w.replicas); got != fmt.Sprint(w.want, w.want, w.want) {
+			t.Fatalf("seed %d: sound members, voters and replicas are %s, want %d of each", seed, got, w.want)
+		}
+	}
+	for a := done; a <= restartPod; a++ {
+		if taken[a] < 100 {
+			t.Errorf("action %d was taken only %d times: the simulation no longer covers it", a, taken[a])
+		}
+	}
+	t.Logf("%d runs recovered; steps by action: %v", recovered, taken)
+}
