@@ -19,7 +19,7 @@ func (f *Facts) Hold(previous *Facts) (held *Facts, reasons []string) {
 		}
 		advice := fmt.Sprintf("though its node count is now %d; --topology %s would change that", seen.Nodes, profileFor(seen))
 		if seen.Mode.Below(was.Mode) {
-			pool.Mode, pool.Replicas, pool.PDB = was.Mode, was.Replicas, was.PDB
+			*pool.Pool = pool.WithMode(was.Mode)
 			reasons = append(reasons, fmt.Sprintf("%s.mode stays %s, %s", pool.name, was.Mode, advice))
 		}
 		if seen.Quorum != was.Quorum {

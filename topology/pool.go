@@ -51,14 +51,20 @@ type Pool struct {
 }
 
 func newPool(mode Mode, nodes int, zones ...string) Pool {
-	pool := Pool{Mode: mode, Nodes: nodes, Zones: zones, Replicas: 1, Quorum: 1}
-	if SingleReplica.Below(mode) {
-		pool.Replicas, pool.PDB = 2, true
-	}
+	pool := Pool{Nodes: nodes, Zones: zones, Quorum: 1}
 	if nodes >= 3 {
 		pool.Quorum = 3
 	}
-	return pool
+	return pool.WithMode(mode)
+}
+
+// WithMode returns a copy of p in that mode, with the replicas and budget that follow from it.
+func (p Pool) WithMode(mode Mode) Pool {
+	p.Mode, p.Replicas, p.PDB = mode, 1, false
+	if SingleReplica.Below(mode) {
+		p.Replicas, p.PDB = 2, true
+	}
+	return p
 }
 
 // namedPool is a pool with its JSON name, for messages.

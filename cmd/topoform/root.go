@@ -32,6 +32,7 @@ Exit status: 0 done, 1 differences or findings, 2 error.`,
 	g.register(root)
 
 	root.AddCommand(
+		newDetectCommand(g),
 		newRenderCommand(g),
 		newVersionCommand(g),
 	)
