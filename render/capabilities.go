@@ -13,12 +13,12 @@ import (
 )
 
 // capabilities returns .Capabilities, and refuses a Kubernetes version that the chart rules out.
-func (in Input) capabilities(root *chart.Chart) (*chartutil.Capabilities, error) {
+func (p *pass) capabilities(root *chart.Chart) (*chartutil.Capabilities, error) {
 	capabilities := chartutil.DefaultCapabilities.Copy()
-	if in.KubeVersion != "" {
-		parsed, err := version.ParseGeneric(in.KubeVersion)
+	if p.KubeVersion != "" {
+		parsed, err := version.ParseGeneric(p.KubeVersion)
 		if err != nil {
-			return nil, fmt.Errorf("%q is not a Kubernetes version, such as 1.34", in.KubeVersion)
+			return nil, fmt.Errorf("%q is not a Kubernetes version, such as 1.34", p.KubeVersion)
 		}
 		capabilities.KubeVersion = chartutil.KubeVersion{
 			Version: "v" + parsed.String(),
@@ -26,14 +26,23 @@ func (in Input) capabilities(root *chart.Chart) (*chartutil.Capabilities, error)
 			Minor:   strconv.FormatUint(uint64(parsed.Minor()), 10),
 		}
 	}
-	if in.Live {
+	if p.Live {
 		// Charts tell EKS and GKE by the suffix, which Helm keeps only when a cluster reports it.
-		if in.KubeVersion != "" && in.KubeVersion[0] == 'v' {
-			capabilities.KubeVersion.Version = in.KubeVersion
+		if p.KubeVersion != "" && p.KubeVersion[0] == 'v' {
+			capabilities.KubeVersion.Version = p.KubeVersion
 		}
-		capabilities.APIVersions = nil
+		definitions, err := p.out.CRDs()
+		if err != nil {
+			return nil, err
+		}
+		capabilities.APIVersions = servedBy(definitions)
 	}
-	capabilities.APIVersions = slices.Concat(capabilities.APIVersions, in.APIVersions)
+	capabilities.APIVersions = slices.Concat(capabilities.APIVersions, p.APIVersions)
+	if p.Live {
+		// The list must not change once the definitions are installed.
+		slices.Sort(capabilities.APIVersions)
+		capabilities.APIVersions = slices.Compact(capabilities.APIVersions)
+	}
 
 	wanted, actual := root.Metadata.KubeVersion, capabilities.KubeVersion.Version
 	if wanted != "" && !chartutil.IsCompatibleRange(wanted, actual) {

@@ -7,10 +7,15 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
+	"strings"
 	"sync"
 
 	"helm.sh/helm/v3/pkg/chart/loader"
+
+	"github.com/topoform/topoform/charts"
 )
 
 // Source says where a chart is.
@@ -46,11 +51,26 @@ func Load(ctx context.Context, source Source) (*Chart, error) {
 }
 
 func (s Source) load(_ context.Context) (*folder, error) {
-	files, err := readLocal(s.Chart)
+	read := readLocal
+	if strings.HasPrefix(s.Chart, builtinPrefix) {
+		read = readBuiltin
+	}
+	files, err := read(s.Chart)
 	if err != nil {
 		return nil, err
 	}
 	return newFolder(files, 0, &allowance{})
+}
+
+const builtinPrefix = "builtin:"
+
+func readBuiltin(name string) ([]*loader.BufferedFile, error) {
+	embedded, err := charts.Files(strings.TrimPrefix(name, builtinPrefix))
+	var files []*loader.BufferedFile
+	for _, name := range slices.Sorted(maps.Keys(embedded)) {
+		files = append(files, &loader.BufferedFile{Name: name, Data: embedded[name]})
+	}
+	return files, err
 }
 
 func readLocal(path string) ([]*loader.BufferedFile, error) {

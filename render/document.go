@@ -34,7 +34,7 @@ func splitDocuments(source, text string) []*document {
 		text = strings.TrimLeft(rest, space)
 	}
 	var documents []*document
-	for text != "" {
+	for text != "" && len(documents) <= maxDocuments {
 		first, rest, _ := strings.Cut(text, "\n---")
 		documents = append(documents, &document{source: source, text: strings.TrimSpace(first)})
 		text = strings.TrimLeft(rest, space)
@@ -48,10 +48,10 @@ func decodeFiles(files map[string]string) ([]*document, error) {
 	size := 0
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if size += len(files[name]); size > maxRenderedBytes {
-			return nil, fmt.Errorf("%s: the chart renders more than the limit of %d MiB", name, maxRenderedBytes/mebibyte)
+			return nil, fmt.Errorf("%s: %w", name, errTooMuchText)
 		}
 		if documents = append(documents, splitDocuments(name, files[name])...); len(documents) > maxDocuments {
-			return nil, fmt.Errorf("%s: the chart renders more than the limit of %d objects", name, maxDocuments)
+			return nil, fmt.Errorf("%s: %w", name, errTooManyObjects)
 		}
 	}
 	return documents, inParallel(documents, (*document).decode)

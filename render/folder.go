@@ -17,14 +17,14 @@ const (
 	topologyFile = "topology.yaml.gotmpl"
 )
 
-var errChartTooLarge = fmt.Errorf("it is over the limit of %d MiB or %d files, with its subcharts unpacked", maxChartBytes/mebibyte, maxChartFiles)
-
 // allowance counts what a chart holds, so that archives inside archives share one limit.
 type allowance struct{ files, bytes int }
 
 func (a *allowance) add(size int) error {
-	a.files++
-	if a.bytes += size; a.files > maxChartFiles || a.bytes > maxChartBytes {
+	if a.files++; a.files > maxChartFiles {
+		return errTooManyFiles
+	}
+	if a.bytes += size; a.bytes > maxChartBytes {
 		return errChartTooLarge
 	}
 	return nil
@@ -41,7 +41,7 @@ type folder struct {
 
 func newFolder(files []*loader.BufferedFile, depth int, used *allowance) (*folder, error) {
 	if depth > maxChartNesting {
-		return nil, fmt.Errorf("subcharts are nested deeper than the limit of %d", maxChartNesting)
+		return nil, errTooNested
 	}
 	f := &folder{}
 	nested := map[string][]*loader.BufferedFile{}

@@ -1,6 +1,12 @@
 package render
 
-import "time"
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"runtime/metrics"
+	"time"
+)
 
 // The limits are far above what real charts need. docs/limits.md states them.
 const (
@@ -10,11 +16,59 @@ const (
 	maxChartFiles   = 20_000
 	maxChartNesting = 16
 
-	maxRenderedBytes = 128 * mebibyte
+	maxRenderedBytes = 64 * mebibyte
 	maxDocuments     = 50_000
 	maxRenderTime    = time.Minute
-	maxRenderMemory  = 512 * mebibyte
+	maxRenderMemory  = 256 * mebibyte
 	maxCallDepth     = 1000
 	maxSteps         = 2_000_000
 	maxListLength    = 1_000_000
 )
+
+// limitError is the refusal of a chart that goes past a limit.
+type limitError struct {
+	what  string
+	limit int
+	unit  string
+}
+
+func (e limitError) Error() string {
+	return fmt.Sprintf("%s than the limit of %d %s", e.what, e.limit, e.unit)
+}
+
+var (
+	errChartTooLarge  error = limitError{"with its subcharts unpacked, it is larger", maxChartBytes / mebibyte, "MiB"}
+	errTooManyFiles   error = limitError{"with its subcharts, it holds more", maxChartFiles, "files"}
+	errTooNested      error = limitError{"subcharts are nested deeper", maxChartNesting, "levels"}
+	errTooMuchText    error = limitError{"it renders more", maxRenderedBytes / mebibyte, "MiB"}
+	errTooManyObjects error = limitError{"the chart renders more", maxDocuments, "objects"}
+	errTooSlow        error = limitError{"rendering takes longer", int(maxRenderTime / time.Second), "seconds"}
+	errTooMuchMemory  error = limitError{"rendering takes more memory", maxRenderMemory / mebibyte, "MiB; look for a loop without end"}
+	errTooDeep        error = limitError{"include and tpl are nested deeper", maxCallDepth, "calls; look for one that calls itself"}
+	errTooManySteps   error = limitError{"rendering takes more turns and calls", maxSteps, "steps; look for a loop without end"}
+
+	// errCrowded says that memory ran out while other charts were rendering, any of which may be to blame.
+	errCrowded = errors.New("other charts were rendering too")
+)
+
+// memoryWatch tells when the process has grown by more than one render may use. The engine prints to
+// buffers of its own, so that is the only sign of a template that prints without end.
+type memoryWatch struct{ start uint64 }
+
+func (w *memoryWatch) exceeded() bool {
+	used := memoryInUse("/memory/classes/heap/objects:bytes")
+	if w.start == 0 {
+		w.start = used
+	}
+	if used < w.start+maxRenderMemory {
+		return false
+	}
+	runtime.GC()
+	return memoryInUse("/gc/heap/live:bytes") >= w.start+maxRenderMemory
+}
+
+func memoryInUse(heap string) uint64 {
+	samples := []metrics.Sample{{Name: heap}, {Name: "/memory/classes/heap/stacks:bytes"}}
+	metrics.Read(samples)
+	return samples[0].Value.Uint64() + samples[1].Value.Uint64()
+}

@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"maps"
 	"path"
 	"reflect"
 	"slices"
@@ -38,27 +39,29 @@ type Output struct {
 	crds         func() ([]*manifest.Object, error)
 }
 
-func newOutput(root *chart.Chart, files map[string]string) (*Output, error) {
-	out := &Output{Notes: files[path.Join(root.Name(), "templates", notesFile)], crdFiles: root.CRDObjects()}
+func newOutput(root *chart.Chart) *Output {
+	out := &Output{crdFiles: root.CRDObjects()}
 	out.crds = sync.OnceValues(func() ([]*manifest.Object, error) { return parseCRDs(out.crdFiles) })
-	for name := range files {
-		if strings.HasSuffix(name, notesFile) {
-			delete(files, name)
-		}
-	}
+	return out
+}
+
+// read takes the files that the engine rendered for the chart of that name.
+func (o *Output) read(chartName string, files map[string]string) error {
+	o.Notes = files[path.Join(chartName, "templates", notesFile)]
+	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, notesFile) })
 	documents, err := decodeFiles(files)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, d := range documents {
 		if event, unknown := d.unknownEvent(); unknown {
-			out.Warnings = append(out.Warnings, fmt.Sprintf("%s: skipped a hook for the unknown event %q, as Helm does", d.source, event))
+			o.Warnings = append(o.Warnings, fmt.Sprintf("%s: skipped a hook for the unknown event %q, as Helm does", d.source, event))
 		} else {
-			out.documents = append(out.documents, d)
+			o.documents = append(o.documents, d)
 		}
 	}
-	sortDocuments(out.documents)
-	return out, nil
+	sortDocuments(o.documents)
+	return nil
 }
 
 func parseCRDs(files []chart.CRD) ([]*manifest.Object, error) {

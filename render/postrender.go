@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"strings"
 	"time"
+
+	"github.com/topoform/topoform/internal/mask"
 )
 
 // PostRenderer is a program that reads the rendered manifests and prints changed ones. As in Helm 3, it
@@ -49,10 +51,10 @@ func (p PostRenderer) run(ctx context.Context, out *Output) error {
 	command := exec.CommandContext(ctx, p.Command, p.Args...) //nolint:gosec // Running it is what the user asked for.
 	command.Stdin, command.Stdout, command.Stderr, command.WaitDelay = &stdin, stdout, stderr, time.Second
 	if err := command.Run(); stdout.room < 0 {
-		return fmt.Errorf("it prints more than the limit of %d MiB", maxRenderedBytes/mebibyte)
+		return errTooMuchText
 	} else if err != nil {
 		objects, _ := out.Objects()
-		return fmt.Errorf("%w\n%s", cmp.Or(context.Cause(ctx), err), withoutSecrets(strings.TrimSpace(stderr.text.String()), objects))
+		return fmt.Errorf("%w\n%s", cmp.Or(context.Cause(ctx), err), mask.New(objects).Text(strings.TrimSpace(stderr.text.String())))
 	}
 
 	printed := stdout.text.String()

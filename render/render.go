@@ -75,7 +75,12 @@ const (
 	Adopting
 )
 
-// Render renders a chart.
+// Render renders a chart. It only reads the cluster, through Lookup.
 func Render(ctx context.Context, in Input) (*Output, error) {
-	return in.render(ctx)
+	r := newRenderer(in)
+	result, err := r.stable(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return r.finish(result)
 }

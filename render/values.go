@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"strings"
 
@@ -47,6 +48,9 @@ func ReadValues(sources ValueSources) (*Values, error) {
 			return nil, fmt.Errorf("reading values: %w", err)
 		}
 		v.layers = append(v.layers, data)
+		if layer.isTemplate() {
+			maps.Copy(v.env, environmentFor(data))
+		}
 	}
 	for _, assignment := range sources.SetFile {
 		err := strvals.ParseIntoFile(assignment, map[string]any{}, func(path []rune) (any, error) {

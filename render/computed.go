@@ -1,0 +1,74 @@
+package render
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chartutil"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/topoform/topoform/render/internal/instrument"
+)
+
+// compute renders a template of values. It does so in a chart made for the purpose, which gives it Helm's
+// functions. That chart is named for the file alone, so that what it draws stays wherever the command runs.
+func (p *pass) compute(ctx context.Context, name string, template []byte, env func(string) string) (map[string]any, error) {
+	dot := map[string]any{"Release": p.release()}
+	if p.Facts != nil {
+		var facts map[string]any
+		encoded, err := json.Marshal(p.Facts)
+		if err = errors.Join(err, utiljson.Unmarshal(encoded, &facts)); err != nil {
+			return nil, err
+		}
+		dot["Topology"] = facts
+	}
+	holder := &chart.Chart{Metadata: &chart.Metadata{Name: p.unusedName(filepath.Base(name))}}
+	partial, result := holder.Name()+"/_template", holder.Name()+"/result"
+	holder.Templates = []*chart.File{
+		{Name: "_template", Data: template},
+		{Name: "result", Data: fmt.Appendf(nil, "{{include %q .Values}}", partial)},
+	}
+
+	run := p.newRun(ctx, instrument.Values)
+	run.env = env
+	files, err := run.render(ctx, holder, chartutil.Values{"Values": dot})
+	if err != nil {
+		inUsersTerms := strings.NewReplacer("\n  included from "+result+":1", "", result+":1", name, result, name, partial, name)
+		return nil, &templateError{inUsersTerms.Replace(err.Error()), err}
+	}
+	p.collect(run)
+	return parseValues(name+" (as rendered)", []byte(files[result]))
+}
+
+// unusedName keeps two templates of the same name from drawing the same values.
+func (p *pass) unusedName(name string) string {
+	for slices.Contains(p.computed, name) {
+		name += "+"
+	}
+	p.computed = append(p.computed, name)
+	return name
+}
+
+func (v *Values) getenv(name string) string { return v.env[name] }
+
+// environmentFor returns the variables that a template can read: all of them, if it computes a name.
+func environmentFor(template []byte) map[string]string {
+	reads, env := analyze(template), map[string]string{}
+	for _, name := range reads.variables {
+		env[name] = os.Getenv(name)
+	}
+	if reads.anyVariable {
+		for _, entry := range os.Environ() {
+			name, value, _ := strings.Cut(entry, "=")
+			env[name] = value
+		}
+	}
+	return env
+}

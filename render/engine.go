@@ -1,0 +1,182 @@
+package render
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/engine"
+
+	"github.com/topoform/topoform/render/internal/draw"
+	"github.com/topoform/topoform/render/internal/instrument"
+)
+
+// engineRun is one call of Helm's engine. Once that has started, only its goroutine may touch the run,
+// save for the atomic fields, until it has ended.
+type engineRun struct {
+	dialect instrument.Dialect
+	trail   *draw.Trail
+	clock   time.Time
+	lookup  func(reference) (map[string]any, error)
+	user    map[string]any
+	// env is nil for a template that may not read the environment.
+	env func(name string) string
+
+	drawing   instrument.Drawing
+	rewritten map[string]string
+	// tplTexts holds the text of each call of tpl that is under way.
+	tplTexts   []string
+	usesMoment bool
+	steps      int
+
+	file    atomic.Pointer[string]
+	stopped atomic.Pointer[error]
+	// pause is held while memory is measured, so that a runaway template cannot outrun the measuring.
+	pause sync.Mutex
+}
+
+// running counts the engines at work in this process.
+var running atomic.Int32
+
+// render runs the engine on a tree of charts, whose templates it replaces with instrumented ones.
+func (r *engineRun) render(ctx context.Context, root *chart.Chart, values chartutil.Values) (map[string]string, error) {
+	r.instrument(root)
+	ctx, cancel := context.WithTimeoutCause(ctx, maxRenderTime, errTooSlow)
+	defer cancel()
+
+	var files map[string]string
+	var err error
+	done := make(chan struct{})
+	running.Add(1)
+	defer running.Add(-1)
+	go func() {
+		defer close(done)
+		files, err = engine.RenderWithClientProvider(root, values, lookupProvider{r})
+	}()
+	if stopped := r.watch(ctx, done); stopped != nil {
+		if file := r.file.Load(); file != nil {
+			return nil, fmt.Errorf("%s: %w", *file, stopped)
+		}
+		return nil, stopped
+	}
+	if err != nil {
+		return nil, r.explain(err)
+	}
+	return files, nil
+}
+
+// watch waits for the engine, and returns why it was stopped. It does not wait for the engine to notice.
+func (r *engineRun) watch(ctx context.Context, done <-chan struct{}) error {
+	ticker := time.NewTicker(10 * time.Millisecond)
+	defer ticker.Stop()
+	var memory memoryWatch
+	for finished := false; !finished && r.stopped.Load() == nil; {
+		select {
+		case <-done:
+			finished = true
+		case <-ctx.Done():
+			r.stop(context.Cause(ctx))
+		case <-ticker.C:
+			r.pause.Lock()
+			if crowded := running.Load() > 1; memory.exceeded() {
+				if crowded {
+					r.stop(fmt.Errorf("%w; %w", errTooMuchMemory, errCrowded))
+				}
+				r.stop(errTooMuchMemory)
+			}
+			r.pause.Unlock()
+		}
+	}
+	if stopped := r.stopped.Load(); stopped != nil {
+		return *stopped
+	}
+	return nil
+}
+
+func (r *engineRun) stop(reason error) { r.stopped.CompareAndSwap(nil, &reason) }
+
+// abort ends the engine's goroutine. An error would be wrapped anew by each of a thousand includes.
+func (r *engineRun) abort(reason error) {
+	r.stop(reason)
+	runtime.Goexit()
+}
+
+// step is reached on each turn of a range, and in each template that calls another.
+func (r *engineRun) step() {
+	r.pause.Lock()
+	r.steps++
+	r.pause.Unlock()
+	if r.steps > maxSteps || r.stopped.Load() != nil {
+		r.abort(errTooManySteps)
+	}
+}
+
+// startBody is called when a template fetches its hooks.
+func (r *engineRun) startBody(file string) {
+	if file != instrument.NoFile {
+		r.trail.StartFile(file)
+		r.file.Store(new(r.trail.File()))
+	}
+	r.step()
+}
+
+func (r *engineRun) instrument(root *chart.Chart) {
+	r.rewritten = map[string]string{}
+	charts := allCharts(root)
+	// Subcharts often bring copies of one library.
+	read := map[string]*instrument.Template{}
+	for _, c := range charts {
+		for _, file := range c.Templates {
+			if read[string(file.Data)] == nil {
+				text := string(file.Data)
+				read[text] = instrument.Read(text, r.dialect)
+				r.usesMoment = r.usesMoment || mentionsMoment(text)
+			}
+		}
+	}
+	r.drawing = instrument.FindDrawing(slices.Collect(maps.Values(read)))
+
+	for _, c := range charts {
+		files := make([]*chart.File, len(c.Templates))
+		for i, file := range c.Templates {
+			name := path.Join(c.ChartFullPath(), file.Name)
+			if strings.HasPrefix(path.Base(name), "_") {
+				name = instrument.NoFile
+			}
+			files[i] = &chart.File{Name: file.Name, Data: read[string(file.Data)].Rewrite(name, r.drawing)}
+		}
+		c.Templates = files
+	}
+}
+
+// allCharts lists c and the charts below it, each once, though two aliases of a chart share its subcharts.
+func allCharts(c *chart.Chart) []*chart.Chart {
+	charts := []*chart.Chart{c}
+	for i := 0; i < len(charts); i++ {
+		for _, subchart := range charts[i].Dependencies() {
+			if !slices.Contains(charts, subchart) {
+				charts = append(charts, subchart)
+			}
+		}
+	}
+	return charts
+}
+
+// mentionsMoment errs on the side of yes, as for a .Release that is passed on whole.
+func mentionsMoment(template string) bool {
+	for _, after := range strings.Split(template, ".Release")[1:] {
+		if !strings.HasPrefix(after, ".Name") && !strings.HasPrefix(after, ".Service") {
+			return true
+		}
+	}
+	return strings.Contains(template, `"Release"`)
+}

@@ -1,0 +1,111 @@
+package render
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/topoform/topoform/render/internal/draw"
+)
+
+// Generated holds what a release's templates have drawn, by the place that drew it. It is stored as JSON.
+// Nothing is dropped because a render did not draw it: many charts draw only while lookup finds nothing.
+type Generated map[string]draw.Value
+
+// Secrets lists the values that must not be shown, which are all but certificates.
+func (g Generated) Secrets() []string {
+	var secrets []string
+	for key, value := range g {
+		if value.Secret() != "" && !isChecksum(key) {
+			secrets = append(secrets, value.Secret())
+		}
+	}
+	return secrets
+}
+
+// stable renders so that no generated value changes unasked.
+func (r *renderer) stable(ctx context.Context) (*pass, error) {
+	actual := scene{ledger: r.ledger, upgrade: r.Moment.Upgrade}
+	var err error
+	if len(r.Regenerate) > 0 {
+		if actual.pretend, err = r.regenerate(ctx); err != nil {
+			return nil, err
+		}
+	}
+	var checksums []place
+	if r.Protect == Adopting {
+		if checksums, err = r.learnFirstInstall(ctx); err != nil {
+			return nil, err
+		}
+	}
+
+	p, err := r.render(ctx, actual)
+	if err != nil {
+		if p = r.withLostSecrets(ctx, actual); p == nil {
+			return nil, err
+		}
+	}
+	if r.Protect == Unprotected {
+		return p, nil
+	}
+	if p, err = p.recoverLive(ctx); err != nil {
+		return nil, err
+	}
+	if err := p.refuseReplacing(ctx); err != nil {
+		return nil, err
+	}
+	return p, p.rememberChecksums(ctx, checksums)
+}
+
+// firstInstall is the scene in which a chart draws all that it ever will, for the objects that are hidden.
+func (r *renderer) firstInstall(hidden func(reference) bool) scene {
+	return scene{ledger: r.ledger, pretend: func(ref reference) (map[string]any, bool) { return nil, hidden(ref) }}
+}
+
+// withLostSecrets is for a chart that fails to upgrade when lookup does not find its Secret, lest it draw
+// another password. If the password is remembered, the chart is shown the Secret as it was made.
+func (r *renderer) withLostSecrets(ctx context.Context, actual scene) *pass {
+	lost := r.live.missingSecrets()
+	if !actual.upgrade || len(r.Generated) == 0 || len(lost) == 0 {
+		return nil
+	}
+	install, err := r.render(ctx, scene{ledger: r.ledger.Fork(), pretend: actual.pretend})
+	if err != nil || len(install.scene.ledger.Fresh) > len(r.ledger.Fresh) {
+		return nil
+	}
+	actual.pretend = install.serving(func(ref reference) bool { return slices.Contains(lost, ref) }, actual.pretend)
+	if p, err := r.render(ctx, actual); err == nil {
+		return p
+	}
+	return nil
+}
+
+// finish completes the output of the last pass.
+func (r *renderer) finish(p *pass) (*Output, error) {
+	out := p.out
+	out.Generated, out.UsesMoment, out.UserValues = maps.Clone(r.ledger.Values), p.usesMoment, p.user
+	if r.Chart.root.Metadata.Deprecated {
+		r.warnings = append(r.warnings, fmt.Sprintf("chart %s is deprecated", r.Chart.Name()))
+	}
+	for _, d := range p.draws {
+		if !d.RenewAt.IsZero() && (out.RenewAt.IsZero() || d.RenewAt.Before(out.RenewAt)) {
+			out.RenewAt = d.RenewAt
+		}
+		if d.Fault == "" && d.Warning == "" {
+			continue
+		}
+		holders := p.holders(d.Value.Text)
+		if len(holders) == 0 {
+			continue
+		}
+		// A CA is replaced only when all that depends on it is named.
+		advice := "to replace the CA and all that it signed, pass " + regenerateFlags(p.certificateHolders())
+		if d.Fault != "" {
+			return nil, fmt.Errorf("%s: %s; %s", holders[0], d.Fault, advice)
+		}
+		r.warnings = append(r.warnings, fmt.Sprintf("%s: %s; %s", holders[0], d.Warning, advice))
+	}
+	out.Warnings = append(out.Warnings, r.warnings...)
+	return out, p.restoreChecksums()
+}

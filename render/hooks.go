@@ -1,0 +1,236 @@
+package render
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/Masterminds/sprig/v3"
+
+	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/render/internal/draw"
+	"github.com/topoform/topoform/render/internal/instrument"
+)
+
+// hooks has the methods that rewritten templates call. Package instrument says where.
+type hooks struct {
+	draw.Functions
+
+	run *engineRun
+}
+
+var sprigFunctions = sync.OnceValue(sprig.GenericFuncMap)
+
+// Step is called on each turn of a range.
+func (h hooks) Step() string {
+	h.run.step()
+	return ""
+}
+
+// In adds to the name of a site the turn of each range around it, as pairs of key and element.
+func (hooks) In(site string, turns ...any) string {
+	for turn := range slices.Chunk(turns, 2) {
+		site += draw.Item(turn[0], turn[1])
+	}
+	return site
+}
+
+// Enter, Callee and Leave surround an include that can lead to a draw.
+func (h hooks) Enter(site, callee string, dot any) any {
+	if h.run.trail.Push(site, callee, dot) > maxCallDepth {
+		h.run.abort(errTooDeep)
+	}
+	return dot
+}
+
+func (h hooks) Callee() string {
+	callee, _ := h.run.trail.Top()
+	return callee
+}
+
+func (h hooks) Leave(result string) string {
+	h.run.trail.Pop()
+	return result
+}
+
+// Tpl, Pending, Dot and Done surround tpl, which is called only if something is pending.
+func (h hooks) Tpl(site, template string, dot any) string {
+	h.Enter(site, "", dot)
+	h.run.tplTexts = append(h.run.tplTexts, template)
+	return template
+}
+
+func (h hooks) Pending() string {
+	return h.run.rewriteText(h.run.tplTexts[len(h.run.tplTexts)-1])
+}
+
+func (h hooks) Dot() any {
+	_, dot := h.run.trail.Top()
+	return dot
+}
+
+func (h hooks) Done(result, template string) string {
+	h.run.tplTexts = h.run.tplTexts[:len(h.run.tplTexts)-1]
+	if !strings.Contains(template, "{{") {
+		result = strings.ReplaceAll(template, "<no value>", "")
+	}
+	return h.Leave(result)
+}
+
+// Has returns value if it has that chain of keys, as far as it is made of maps.
+func (hooks) Has(chain string, value any) (any, error) {
+	within := value
+	for key := range strings.SplitSeq(chain, ".") {
+		keys, isMap := within.(map[string]any)
+		if !isMap {
+			break
+		}
+		var found bool
+		if within, found = keys[key]; !found {
+			return nil, fmt.Errorf(".%s: there is no key %q; %s", chain, key, text.Suggest(key, slices.Sorted(maps.Keys(keys))))
+		}
+	}
+	return value, nil
+}
+
+func (h hooks) Env(name string) (string, error) {
+	if h.run.env == nil {
+		return "", fmt.Errorf("a chart cannot read %s or any other part of the environment; only your own *.gotmpl values can", name)
+	}
+	return h.run.env(name), nil
+}
+
+func (h hooks) RequiredEnv(name string) (string, error) {
+	value, err := h.Env(name)
+	if err == nil && value == "" {
+		err = fmt.Errorf("the environment variable %s is not set", name)
+	}
+	return value, err
+}
+
+// Now, Ago, Date and HtmlDate tell the time of the Moment.
+func (h hooks) Now() time.Time {
+	h.run.usesMoment = true
+	return h.run.clock
+}
+
+func (h hooks) Ago(date any) string {
+	return h.Now().Sub(h.asTime(date)).Round(time.Second).String()
+}
+
+func (h hooks) Date(layout string, date any) string {
+	return h.asTime(date).In(h.run.clock.Location()).Format(layout)
+}
+
+func (h hooks) HtmlDate(date any) string { return h.Date(time.DateOnly, date) } //nolint:revive,staticcheck // Sprig's spelling.
+
+// asTime takes for the present whatever is not a time or a whole number of seconds, as Sprig does.
+func (h hooks) asTime(date any) time.Time {
+	switch date := date.(type) {
+	case time.Time:
+		return date
+	case *time.Time:
+		return *date
+	case int:
+		return time.Unix(int64(date), 0)
+	case int32:
+		return time.Unix(int64(date), 0)
+	case int64:
+		return time.Unix(date, 0)
+	}
+	return h.Now()
+}
+
+// Keys and Values fix an order that Sprig leaves to chance, which would make every apply a change.
+func (hooks) Keys(dicts ...map[string]any) []string {
+	keys := []string{}
+	for _, dict := range dicts {
+		keys = append(keys, slices.Sorted(maps.Keys(dict))...)
+	}
+	return keys
+}
+
+func (h hooks) Values(dict map[string]any) []any {
+	values := []any{}
+	for _, key := range h.Keys(dict) {
+		values = append(values, dict[key])
+	}
+	return values
+}
+
+// The rest refuse a size with which Sprig's function would fill the memory in one call.
+
+func (hooks) Until(count int) ([]int, error) {
+	if err := checkSequence(0, count, 1); err != nil {
+		return nil, err
+	}
+	return sprigFunctions()["until"].(func(int) []int)(count), nil
+}
+
+func (hooks) UntilStep(start, stop, step int) ([]int, error) {
+	if err := checkSequence(start, stop, step); err != nil {
+		return nil, err
+	}
+	return sprigFunctions()["untilStep"].(func(int, int, int) []int)(start, stop, step), nil
+}
+
+func (hooks) Seq(bounds ...int) (_ string, err error) {
+	switch len(bounds) {
+	case 1:
+		err = checkSequence(1, bounds[0], 1)
+	case 2:
+		err = checkSequence(bounds[0], bounds[1], 1)
+	case 3:
+		err = checkSequence(bounds[0], bounds[2], bounds[1])
+	}
+	if err != nil {
+		return "", err
+	}
+	return sprigFunctions()["seq"].(func(...int) string)(bounds...), nil
+}
+
+func checkSequence(start, stop, step int) error {
+	distance, stride := math.Abs(float64(stop)-float64(start)), math.Abs(float64(step))
+	overflows := math.Abs(float64(stop))+stride >= math.MaxInt64
+	if step != 0 && distance/stride > maxListLength || overflows {
+		return fmt.Errorf("the list would be longer than the limit of %d", maxListLength)
+	}
+	return nil
+}
+
+func (hooks) Repeat(count int, text string) (string, error) {
+	if float64(count)*float64(len(text)) > maxRenderedBytes {
+		return "", errTooMuchText
+	}
+	return strings.Repeat(text, count), nil
+}
+
+func (hooks) Indent(spaces int, text string) (string, error) {
+	if float64(spaces)*float64(strings.Count(text, "\n")+1) > maxRenderedBytes {
+		return "", errTooMuchText
+	}
+	return sprigFunctions()["indent"].(func(int, string) string)(spaces, text), nil
+}
+
+func (h hooks) Nindent(spaces int, text string) (string, error) {
+	indented, err := h.Indent(spaces, text)
+	return "\n" + indented, err
+}
+
+// rewriteText instruments the text given to tpl. It returns "" for text that has no action.
+func (r *engineRun) rewriteText(template string) string {
+	if !strings.Contains(template, "{{") {
+		return ""
+	}
+	rewritten, found := r.rewritten[template]
+	if !found {
+		rewritten = string(instrument.Read(template, r.dialect).Rewrite(instrument.NoFile, r.drawing))
+		r.rewritten[template] = rewritten
+		r.usesMoment = r.usesMoment || mentionsMoment(template)
+	}
+	return rewritten
+}

@@ -1,0 +1,148 @@
+package draw
+
+import (
+	"crypto"
+	cryptorand "crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io"
+	"math/big"
+	"math/rand/v2"
+	"net"
+	"reflect"
+	"slices"
+	"time"
+
+	certutil "k8s.io/client-go/util/cert"
+)
+
+// Certificate has the fields of Sprig's.
+type Certificate struct{ Cert, Key string }
+
+// request is a certificate that a template asks for.
+type request struct {
+	name     string
+	ips, dns []any
+	days     int
+	isCA     bool
+	// key is set if the template brings its own.
+	key *string
+	// issuer is nil for a certificate that signs itself.
+	issuer *Certificate
+}
+
+// GenCA draws a CA. It stays whatever its arguments become, since servers do not reload theirs.
+func (f Functions) GenCA(site, name string, days int) (Certificate, error) {
+	return f.certificate(site, "genCA", request{name: name, days: days, isCA: true})
+}
+
+// GenCAWithKey draws a CA, which stays for as long as key does.
+func (f Functions) GenCAWithKey(site, name string, days int, key string) (Certificate, error) {
+	return f.certificate(site, "genCAWithKey", request{name: name, days: days, isCA: true, key: &key})
+}
+
+// GenSelfSignedCert draws a certificate, which is renewed with the same key.
+func (f Functions) GenSelfSignedCert(site, name string, ips, dns []any, days int) (Certificate, error) {
+	return f.certificate(site, "genSelfSignedCert", request{name: name, ips: ips, dns: dns, days: days})
+}
+
+// GenSelfSignedCertWithKey is GenSelfSignedCert for a given key.
+func (f Functions) GenSelfSignedCertWithKey(site, name string, ips, dns []any, days int, key string) (Certificate, error) {
+	return f.certificate(site, "genSelfSignedCertWithKey", request{name: name, ips: ips, dns: dns, days: days, key: &key})
+}
+
+// GenSignedCert draws a certificate, which is made anew when it is due or its names or its CA change.
+func (f Functions) GenSignedCert(site, name string, ips, dns []any, days int, ca any) (Certificate, error) {
+	return f.signed(site, "genSignedCert", request{name: name, ips: ips, dns: dns, days: days}, ca)
+}
+
+// GenSignedCertWithKey is GenSignedCert for a given key.
+func (f Functions) GenSignedCertWithKey(site, name string, ips, dns []any, days int, ca any, key string) (Certificate, error) {
+	return f.signed(site, "genSignedCertWithKey", request{name: name, ips: ips, dns: dns, days: days, key: &key}, ca)
+}
+
+// signed takes a CA of ours, or one from Sprig's buildCustomCert, whose type has no name here.
+func (f Functions) signed(site, function string, r request, ca any) (Certificate, error) {
+	value, ours := reflect.ValueOf(ca), reflect.TypeFor[Certificate]()
+	if !value.IsValid() || !value.CanConvert(ours) {
+		return Certificate{}, errors.New("the CA must come from genCA or buildCustomCert")
+	}
+	r.issuer = new(value.Convert(ours).Interface().(Certificate))
+	return f.certificate(site, function, r)
+}
+
+// template returns the certificate as Sprig would fill it in.
+func (r request) template(now time.Time) (*x509.Certificate, error) {
+	template := &x509.Certificate{
+		Subject:               pkix.Name{CommonName: r.name},
+		NotBefore:             now,
+		NotAfter:              now.Add(time.Duration(r.days) * 24 * time.Hour),
+		KeyUsage:              x509.KeyUsageKeyEncipherment | x509.KeyUsageDigitalSignature,
+		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
+		BasicConstraintsValid: true,
+		IsCA:                  r.isCA,
+	}
+	if r.isCA {
+		template.KeyUsage |= x509.KeyUsageCertSign
+	}
+	for _, ip := range r.ips {
+		text, _ := ip.(string)
+		parsed := net.ParseIP(text)
+		if parsed == nil {
+			return nil, fmt.Errorf("%v is not an IP address", ip)
+		}
+		template.IPAddresses = append(template.IPAddresses, parsed)
+	}
+	for _, name := range r.dns {
+		text, isText := name.(string)
+		if !isText {
+			return nil, fmt.Errorf("the DNS name %v is not text", name)
+		}
+		template.DNSNames = append(template.DNSNames, text)
+	}
+	return template, nil
+}
+
+// issue signs template for key.
+func (l *Ledger) issue(template *x509.Certificate, key crypto.Signer, issuer *Certificate, chance *rand.ChaCha8) (string, error) {
+	parent, signer := template, key
+	if issuer != nil {
+		var err error
+		if parent = parseCertificate(issuer.Cert); parent == nil {
+			return "", errors.New("the CA's certificate is not PEM")
+		}
+		if signer, err = parseKey(issuer.Key); err != nil {
+			return "", err
+		}
+	}
+	serial := make([]byte, 16)
+	_, _ = chance.Read(serial) // It never fails.
+	template.SerialNumber = new(big.Int).SetBytes(serial)
+	var entropy io.Reader // With none, even an ECDSA signature is repeatable.
+	if l.seed == "" {
+		entropy = cryptorand.Reader
+	}
+	der, err := x509.CreateCertificate(entropy, template, parent, key.Public(), signer)
+	return string(pem.EncodeToMemory(&pem.Block{Type: certutil.CertificateBlockType, Bytes: der})), err
+}
+
+func parseCertificate(text string) *x509.Certificate {
+	certificates, err := certutil.ParseCertsPEM([]byte(text))
+	if err != nil {
+		return nil
+	}
+	return certificates[0]
+}
+
+// names lists whom a certificate is for, in an order of its own.
+func names(certificate *x509.Certificate) []string {
+	names := append([]string{"CN=" + certificate.Subject.CommonName}, certificate.DNSNames...)
+	for _, ip := range certificate.IPAddresses {
+		names = append(names, "IP="+ip.String())
+	}
+	slices.Sort(names)
+	return names
+}

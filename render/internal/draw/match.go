@@ -1,0 +1,199 @@
+package draw
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// Part is one text of a draw: a certificate has two.
+type Part struct {
+	Draw  *Draw
+	IsKey bool
+}
+
+// Parts lists the texts of draws.
+func Parts(draws []*Draw) []Part {
+	var parts []Part
+	for _, d := range draws {
+		for _, part := range []Part{{d, false}, {d, true}} {
+			if part.Text() != "" {
+				parts = append(parts, part)
+			}
+		}
+	}
+	return parts
+}
+
+// Text returns what was drawn.
+func (p Part) Text() string {
+	if p.IsKey {
+		return p.Draw.Value.Key
+	}
+	return p.Draw.Value.Text
+}
+
+// layers is how deep in base64 a value is looked for: a Secret's own, and one more.
+const layers = 3
+
+func decode(text string) (string, bool) {
+	data, err := base64.StdEncoding.DecodeString(text)
+	return string(data), err == nil && len(data) > 0
+}
+
+// Holds reports whether a field holds a value in one of the forms that Recover knows, or indented.
+func Holds(field, value string) bool {
+	if lines := strings.Split(value, "\n"); isPEM(value) && len(lines) > 3 {
+		// The first line of every key is much the same.
+		if line := lines[len(lines)/2-1]; Holds(field, line) {
+			return true
+		}
+	}
+	for layer, more := 0, value != ""; layer < layers && more; layer++ {
+		if slices.ContainsFunc(forms(value), func(f form) bool { return strings.Contains(field, f.text) }) {
+			return true
+		}
+		field, more = decode(field)
+	}
+	return false
+}
+
+func isPEM(text string) bool { return strings.HasPrefix(text, "-----BEGIN ") }
+
+// form is a way in which templates commonly print a value.
+type form struct {
+	text    string
+	encoded bool
+}
+
+func forms(value string) []form {
+	encoded := form{base64.StdEncoding.EncodeToString([]byte(value)), true}
+	if isPEM(value) {
+		return []form{{text: strings.TrimSpace(value)}, encoded}
+	}
+	return []form{{text: value}, encoded, {text: strings.ToLower(value)}, {text: strings.ToUpper(value)}}
+}
+
+// hole is where a part stands in a rendered field.
+type hole struct {
+	form
+
+	part  Part
+	start int
+}
+
+func (h hole) end() int { return h.start + len(h.text) }
+
+// Recover finds what stands in a live field where parts stand in the rendered one. rival is the same field
+// rendered with other draws: a short value that is also in that is there by chance.
+func Recover(parts []Part, rendered, rival, live string) map[Part]string {
+	for layer, more := 0, true; layer < layers && more; layer++ {
+		if holes := findHoles(parts, rendered, rival); len(holes) > 0 {
+			if found := fill(holes, rendered, live); len(found) > 0 {
+				return found
+			}
+		}
+		rendered, more = decode(rendered)
+		rival, _ = decode(rival)
+		live, _ = decode(live)
+	}
+	return nil
+}
+
+func findHoles(parts []Part, rendered, rival string) []hole {
+	var candidates []hole
+	for _, part := range parts {
+		for _, f := range forms(part.Text()) {
+			for from := 0; strings.Contains(rendered[from:], f.text) && !strings.Contains(rival, f.text); {
+				h := hole{f, part, from + strings.Index(rendered[from:], f.text)}
+				candidates, from = append(candidates, h), h.end()
+			}
+		}
+	}
+	slices.SortStableFunc(candidates, func(a, b hole) int { return cmp.Or(a.start-b.start, b.end()-a.end()) })
+	var holes []hole
+	for _, h := range candidates {
+		if len(holes) == 0 || h.start >= holes[len(holes)-1].end() {
+			holes = append(holes, h)
+		}
+	}
+	return holes
+}
+
+// fill matches the whole field. If more than the holes has changed, it goes by the text next to each.
+func fill(holes []hole, rendered, live string) map[Part]string {
+	found := map[Part]string{}
+	for _, sameLength := range []bool{true, false} {
+		pattern, copied := `\A`, 0
+		for _, h := range holes {
+			pattern += regexp.QuoteMeta(rendered[copied:h.start]) + h.pattern(sameLength)
+			copied = h.end()
+		}
+		if captured := onlyMatch(pattern+regexp.QuoteMeta(rendered[copied:])+`\z`, live); captured != nil {
+			for i, h := range holes {
+				h.take(captured[i], found)
+			}
+			return found
+		}
+	}
+	for i, h := range holes {
+		from := strings.LastIndexByte(rendered[:h.start], '\n') + 1
+		before := "(?m)^"
+		if i > 0 && holes[i-1].end() > from {
+			from, before = holes[i-1].end(), ""
+		}
+		const context = 16
+		if h.start-from > context {
+			from, before = h.start-context, ""
+		}
+		after := h.pattern(false) + "(?m)$"
+		if next, _ := utf8.DecodeRuneInString(rendered[h.end():]); h.end() < len(rendered) && next != '\n' {
+			after = h.pattern(true) + regexp.QuoteMeta(string(next))
+		}
+		pattern := before + regexp.QuoteMeta(rendered[from:h.start]) + after
+		if captured := onlyMatch(pattern, live); from < h.start && captured != nil && onlyMatch(pattern, rendered) != nil {
+			h.take(captured[0], found)
+		}
+	}
+	return found
+}
+
+func (h hole) pattern(sameLength bool) string {
+	const longestRepeat = 1000
+	switch {
+	case isPEM(h.text):
+		return `(-----BEGIN (?s:.+?)-----END [A-Z ]+-----)`
+	case sameLength && len(h.text) <= longestRepeat && !isPEM(h.part.Text()):
+		return fmt.Sprintf(`(.{%d})`, len(h.text))
+	}
+	return `(.+?)`
+}
+
+// onlyMatch returns the groups of the pattern's match, if there is exactly one.
+func onlyMatch(pattern, text string) []string {
+	expression, err := regexp.Compile(pattern)
+	if err != nil {
+		return nil // The field is binary.
+	}
+	if matches := expression.FindAllStringSubmatch(text, 2); len(matches) == 1 {
+		return matches[0][1:]
+	}
+	return nil
+}
+
+func (h hole) take(text string, found map[Part]string) {
+	usable := true
+	if h.encoded {
+		text, usable = decode(text)
+	} else if isPEM(text) {
+		text += "\n"
+	}
+	// The record is JSON, which would change other bytes.
+	if _, taken := found[h.part]; usable && !taken && utf8.ValidString(text) {
+		found[h.part] = text
+	}
+}

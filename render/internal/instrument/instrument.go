@@ -1,0 +1,131 @@
+// Package instrument rewrites a template so that it calls back while Helm's engine runs it.
+//
+// The engine takes no functions of ours, but `lookup` can return any Go value. So each template body that
+// needs it first fetches an object of hooks, and calls of some functions become calls of its methods.
+// Nothing moves to another line, so errors keep their line numbers.
+package instrument
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	// APIVersion marks the lookup that returns {Field: hooks}. The name looked up is the path of the file
+	// that starts to render, or NoFile for a partial, a named template or the text given to tpl.
+	APIVersion = "_tf"
+	Field      = "h"
+	NoFile     = "."
+	// Variable holds the hooks.
+	Variable = "$_tf"
+)
+
+// Template is the text of a template, with the edits that it may need.
+type Template struct {
+	text   string
+	bodies []*body
+	edits  []edit
+	calls  []call
+}
+
+// body is the top level of a file, which comes first, or one of its named templates.
+type body struct {
+	name string
+	// start is past the last token of the define action.
+	start   int
+	hooked  bool
+	draws   bool
+	callees []string
+}
+
+type edit struct {
+	start, end int
+	text       string
+}
+
+// call is an include or a template action. It is hooked only if it can lead to a draw.
+type call struct {
+	site site
+	// callee is empty when the name is computed.
+	callee     string
+	start, end int
+	// action is for {{template}}, which has no result to pipe.
+	action, hasArgument bool
+}
+
+// Drawing is the set of named templates that can lead to a draw.
+type Drawing map[string]bool
+
+// FindDrawing follows the calls between templates.
+func FindDrawing(templates []*Template) Drawing {
+	drawing := Drawing{}
+	for grew := true; grew; {
+		grew = false
+		for _, t := range templates {
+			for _, b := range t.bodies[1:] {
+				if !drawing[b.name] && (b.draws || slices.ContainsFunc(b.callees, drawing.has)) {
+					drawing[b.name], grew = true, true
+				}
+			}
+		}
+	}
+	return drawing
+}
+
+// has is also true of a computed name, and of one that may be a file's.
+func (d Drawing) has(name string) bool {
+	return name == "" || d[name] || strings.Contains(name, "/")
+}
+
+// Rewrite returns the text with its hooks. file is its path, or NoFile.
+func (t *Template) Rewrite(file string, drawing Drawing) []byte {
+	var edits []edit
+	for i, b := range t.bodies {
+		if b.hooked && i == 0 {
+			edits = append(edits, edit{text: "{{" + fetchHooks(file) + "}}"})
+		} else if b.hooked {
+			edits = append(edits, edit{b.start, b.start, "}}{{" + fetchHooks(NoFile)})
+		}
+	}
+	edits = append(edits, t.edits...)
+	for _, c := range t.calls {
+		if drawing.has(c.callee) {
+			edits = append(edits, c.edits(t.text)...)
+		}
+	}
+	slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Or(a.start-b.start, a.end-b.end) })
+
+	size := len(t.text)
+	for _, e := range edits {
+		size += len(e.text)
+	}
+	rewritten, copied := make([]byte, 0, size), 0
+	for _, e := range edits {
+		rewritten = append(append(rewritten, t.text[copied:max(copied, e.start)]...), e.text...)
+		copied = max(copied, e.end)
+	}
+	return append(rewritten, t.text[copied:]...)
+}
+
+func fetchHooks(file string) string {
+	return Variable + `:=(lookup "` + APIVersion + `" "" "" ` + strconv.Quote(file) + ")." + Field
+}
+
+func (c call) edits(text string) []edit {
+	enter := Variable + ".Enter " + c.site.expression(text)
+	if !c.action {
+		return []edit{
+			{c.start, c.start + len("include"), enter},
+			{c.end, c.end, "|include " + Variable + ".Callee|" + Variable + ".Leave"},
+		}
+	}
+	enter += " " + strconv.Quote(c.callee)
+	if c.hasArgument {
+		enter = "|" + enter
+	} else {
+		enter = " " + enter + " nil"
+	}
+	return []edit{{c.end, c.end, enter + "}}{{" + Variable + `.Leave ""`}}
+}

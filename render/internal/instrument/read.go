@@ -1,0 +1,180 @@
+package instrument
+
+import (
+	"strconv"
+	"strings"
+)
+
+// Dialect says which kind of template is read.
+type Dialect int
+
+const (
+	// Chart is a chart's own template.
+	Chart Dialect = iota
+	// Values is a template of values. It can call env and requiredEnv, and a missing key is an error.
+	Values
+)
+
+type treatment int
+
+const (
+	untouched treatment = iota
+	// replaced functions become the method of the same name.
+	replaced
+	// sized functions are replaced unless their first argument is a small number.
+	sized
+	// drawn functions become a method that is first told where it is called.
+	drawn
+)
+
+func (d Dialect) treatment(function string) treatment {
+	switch function {
+	case "randAlphaNum", "randAlpha", "randAscii", "randNumeric", "randBytes", "randInt", "uuidv4", "shuffle",
+		"bcrypt", "htpasswd", "encryptAES", "genPrivateKey", "genCA", "genCAWithKey",
+		"genSelfSignedCert", "genSelfSignedCertWithKey", "genSignedCert", "genSignedCertWithKey":
+		return drawn
+	case "now", "ago", "date", "htmlDate", "keys", "values", "repeat", "untilStep", "seq":
+		return replaced
+	case "until", "indent", "nindent":
+		return sized
+	case "env", "requiredEnv":
+		if d == Values {
+			return replaced
+		}
+	}
+	return untouched
+}
+
+// block is an open if, with, range or define.
+type block struct {
+	body *body
+	// items is an expression for the turns of the ranges around it, such as `$key $value`.
+	items string
+}
+
+type reader struct {
+	*Template
+	dialect Dialect
+	block   block
+	outer   []block
+}
+
+// Read finds what has to be rewritten in a template.
+func Read(text string, dialect Dialect) *Template {
+	top := &body{}
+	r := reader{Template: &Template{text: text, bodies: []*body{top}}, dialect: dialect, block: block{body: top}}
+	for actions := (scanner{text: text}); ; {
+		a, found := actions.next()
+		if !found {
+			return r.Template
+		}
+		for i, t := range a.tokens {
+			if c := t.text[0]; 'a' <= c && c <= 'z' {
+				r.function(a, i)
+			} else if dialect == Values && (c == '.' || c == '$') {
+				r.requireKeys(a, i)
+			}
+		}
+		r.control(a)
+	}
+}
+
+func (r *reader) edit(start, end int, text string) {
+	r.block.body.hooked = true
+	r.edits = append(r.edits, edit{start, end, text})
+}
+
+// call notes a call. Its body fetches the hooks in any case, which counts a step of endless recursion.
+func (r *reader) call(c call) {
+	b := r.block.body
+	b.hooked, b.callees = true, append(b.callees, c.callee)
+	r.calls = append(r.calls, c)
+}
+
+func (r *reader) function(a action, i int) {
+	start := a.tokens[i].start
+	name, _, chained := strings.Cut(a.word(i), ".")
+	end := start + len(name)
+	niladic := name == "now" || name == "uuidv4"
+	if !niladic && (chained || !a.startsCommand(i)) {
+		return
+	}
+	switch name {
+	case "include":
+		callee, _ := strconv.Unquote(a.word(i + 1))
+		r.call(call{site: r.site(a, i), callee: callee, start: start, end: a.commandEnd(i)})
+		return
+	case "tpl":
+		// Helm copies every template for each tpl. Text without an action, which is most, is spared that.
+		r.edit(start, end, Variable+".Tpl "+r.site(a, i).expression(r.text))
+		r.edit(a.commandEnd(i), a.commandEnd(i), "|"+Variable+".Done (and "+Variable+".Pending (tpl "+Variable+".Pending "+Variable+".Dot))")
+		return
+	}
+
+	treatment := r.dialect.treatment(name)
+	if treatment == untouched || treatment == sized && len(a.word(i+1)) <= 3 && isNumber(a.word(i+1)) {
+		return
+	}
+	method := Variable + "." + strings.ToUpper(name[:1]) + name[1:]
+	if treatment == drawn {
+		r.block.body.draws = true
+		method += " " + r.site(a, i).expression(r.text)
+	}
+	if niladic {
+		method = "(" + method + ")"
+	}
+	r.edit(start, end, method)
+}
+
+func isNumber(word string) bool { return word != "" && '0' <= word[0] && word[0] <= '9' }
+
+// requireKeys turns x.a.b into (x|Has "a.b").a.b, since Helm's strict mode cannot be had with lookup.
+func (r *reader) requireKeys(a action, i int) {
+	t := a.tokens[i]
+	receiver, keys, _ := strings.Cut(t.text, ".")
+	if keys == "" || isNumber(keys) {
+		return
+	}
+	start, dot := t.start, t.start+len(receiver)
+	if receiver == "" && a.word(i-1) == ")" && a.tokens[i-1].end() == t.start {
+		start = a.tokens[a.opening(i-1)].start
+		r.edit(start, start, "(")
+	} else if receiver == "" {
+		r.edit(start, start, "(.")
+	} else {
+		r.edit(start, start, "(")
+	}
+	r.edit(dot, dot, "|"+Variable+".Has "+strconv.Quote(keys)+")")
+}
+
+// control follows the nesting of blocks.
+func (r *reader) control(a action) {
+	name, _ := strconv.Unquote(a.word(1))
+	switch a.word(0) {
+	case "if", "with":
+		r.outer = append(r.outer, r.block)
+	case "range":
+		r.outer = append(r.outer, r.block)
+		r.edit(a.end(), a.end(), "}}{{"+Variable+".Step")
+		if a.word(2) == "," {
+			r.block.items += " " + a.word(1) + " " + a.word(3)
+		} else if a.word(2) == ":" || a.word(2) == "=" {
+			r.block.items += " 0 " + a.word(1)
+		} else {
+			r.block.items += " 0 ."
+		}
+	case "template":
+		r.call(call{site: r.site(a, 0), callee: name, end: a.end(), action: true, hasArgument: len(a.tokens) > 2})
+	case "define", "block":
+		if a.word(0) == "block" {
+			r.block.body.hooked, r.block.body.callees = true, append(r.block.body.callees, name)
+		}
+		r.outer = append(r.outer, r.block)
+		r.block = block{body: &body{name: name, start: a.end()}}
+		r.bodies = append(r.bodies, r.block.body)
+	case "end":
+		if last := len(r.outer) - 1; last >= 0 {
+			r.block, r.outer = r.outer[last], r.outer[:last]
+		}
+	}
+}

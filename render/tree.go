@@ -1,0 +1,61 @@
+package render
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"strconv"
+)
+
+// copyTree copies maps and lists. Unlike runtime.DeepCopyJSON it takes any scalar.
+func copyTree(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		copied := maps.Clone(value)
+		for key, item := range value {
+			if is[map[string]any](item) || is[[]any](item) {
+				copied[key] = copyTree(item)
+			}
+		}
+		return copied
+	case []any:
+		copied := slices.Clone(value)
+		for i, item := range value {
+			copied[i] = copyTree(item)
+		}
+		return copied
+	}
+	return value
+}
+
+// scalars visits the leaves of a tree with their paths, which it reuses. In a path, a list's entry goes by
+// its name if it has one, so that paths still agree after a list has been reordered.
+func scalars(tree any) iter.Seq2[[]string, any] {
+	return func(yield func([]string, any) bool) { visitScalars(tree, nil, yield) }
+}
+
+func visitScalars(value any, path []string, yield func([]string, any) bool) bool {
+	switch value := value.(type) {
+	case nil:
+	case map[string]any:
+		for key, item := range value {
+			if !visitScalars(item, append(path, key), yield) {
+				return false
+			}
+		}
+	case []any:
+		for i, item := range value {
+			entry, _ := item.(map[string]any)
+			name, named := entry["name"].(string)
+			if !named {
+				name = strconv.Itoa(i)
+			}
+			if !visitScalars(item, append(path, name), yield) {
+				return false
+			}
+		}
+	default:
+		return yield(path, value)
+	}
+	return true
+}
