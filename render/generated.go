@@ -106,6 +106,6 @@ func (r *renderer) finish(p *pass) (*Output, error) {
 		}
 		r.warnings = append(r.warnings, fmt.Sprintf("%s: %s; %s", holders[0], d.Warning, advice))
 	}
-	out.Warnings = append(out.Warnings, r.warnings...)
+	out.Warnings = slices.Concat(r.Chart.warnings, out.Warnings, r.warnings)
 	return out, p.restoreChecksums()
 }

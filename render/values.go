@@ -1,6 +1,7 @@
 package render
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/topoform/topoform/internal/text"
 	"github.com/topoform/topoform/internal/yamlvalue"
+	"github.com/topoform/topoform/render/remote"
 )
 
 // ValueSources are the values that a user gives, as Helm's flags take them. Later layers win over earlier
@@ -23,7 +25,7 @@ type ValueSources struct {
 	Set, SetString, SetJSON, SetFile, SetLiteral []string
 }
 
-// Layer is a values file, or values given in place. The file "-" is standard input, and one named
+// Layer is a values file or URL, or values given in place. The file "-" is standard input, and one named
 // *.gotmpl is a template of values.
 type Layer struct {
 	File   string
@@ -82,6 +84,9 @@ func readInput(path string) ([]byte, error) {
 	if path == "-" {
 		return io.ReadAll(os.Stdin)
 	}
+	if remote.IsURL(path) {
+		return remote.Get(context.Background(), path, remote.Access{})
+	}
 	return os.ReadFile(path)
 }
 
@@ -114,9 +119,9 @@ func (v *Values) merge(compute computeFunc) (map[string]any, error) {
 		case layer.File == "":
 			err = json.Unmarshal(v.layers[i], &values)
 		case layer.isTemplate():
-			values, err = compute(layer.File, v.layers[i])
+			values, err = compute(remote.Redacted(layer.File), v.layers[i])
 		default:
-			values, err = parseValues(layer.File, v.layers[i])
+			values, err = parseValues(remote.Redacted(layer.File), v.layers[i])
 		}
 		if err != nil {
 			return nil, err

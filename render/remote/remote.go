@@ -1,0 +1,134 @@
+// Package remote fetches chart archives from HTTP repositories and OCI registries.
+//
+// It reads Helm's repositories file and registry logins, and writes to neither. Archives are cached by
+// their digest, and the server is asked each time which digest a version has.
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+)
+
+// Reference names a chart.
+type Reference struct {
+	// Chart is a URL, oci://…, repo/name, or a name in Repo.
+	Chart string
+	// Repo is a URL, oci://…, or @name for one of Helm's repositories.
+	Repo string
+	// Version is a version or a range. When empty, it is the newest that is not a pre-release.
+	Version string
+
+	Access
+}
+
+// Access is how to reach a server. Nothing but CAFile is used for any other host.
+type Access struct {
+	Username, Password        string
+	CAFile, CertFile, KeyFile string
+	InsecureSkipTLSVerify     bool
+	PlainHTTP                 bool
+}
+
+// Archive is a packaged chart.
+type Archive struct {
+	Data []byte
+	// Warning is set if the server was down, and the archive is what it last served as that exact version.
+	Warning string
+}
+
+// ErrNoRepository is returned for a chart that is no URL, and names none of Helm's repositories.
+var ErrNoRepository = errors.New("no such repository")
+
+// Fetch returns a chart's archive.
+func Fetch(ctx context.Context, ref Reference) (Archive, error) {
+	switch {
+	case strings.HasPrefix(ref.Repo, ociScheme):
+		return fetchOCI(ctx, strings.TrimSuffix(ref.Repo, "/")+"/"+ref.Chart, ref.Version, ref.Access)
+	case ref.Repo == "" && strings.HasPrefix(ref.Chart, ociScheme):
+		return fetchOCI(ctx, ref.Chart, ref.Version, ref.Access)
+	case ref.Repo == "" && IsURL(ref.Chart):
+		data, err := Get(ctx, ref.Chart, ref.Access)
+		return Archive{Data: data}, err
+	case ref.Repo == "":
+		repo, name, _ := strings.Cut(ref.Chart, "/")
+		ref.Repo, ref.Chart = "@"+repo, name
+	}
+	server, err := serverFor(ref.Repo, ref.Access)
+	if err != nil {
+		return Archive{}, err
+	}
+	return server.fetchFromIndex(ctx, ref.Chart, ref.Version)
+}
+
+// Get downloads a file.
+func Get(ctx context.Context, address string, access Access) ([]byte, error) {
+	server, err := serverFor(address, access)
+	if err != nil {
+		return nil, err
+	}
+	return server.download(ctx, server.url)
+}
+
+// IsURL reports whether location is an HTTP or HTTPS URL.
+func IsURL(location string) bool {
+	return strings.HasPrefix(location, "https://") || strings.HasPrefix(location, "http://")
+}
+
+// Redacted returns location without the credentials and the query that it may have as a URL.
+func Redacted(location string) string {
+	scheme, rest, isURL := strings.Cut(location, "://")
+	if !isURL {
+		return location
+	}
+	parsed, err := url.Parse(location)
+	if err != nil {
+		return scheme + "://" + rest[strings.LastIndex(rest, "@")+1:]
+	}
+	parsed.User, parsed.RawQuery = nil, ""
+	return parsed.String()
+}
+
+// IsExact reports whether version is one version, and not a range.
+func IsExact(version string) bool {
+	_, err := semver.StrictNewVersion(strings.TrimPrefix(version, "v"))
+	return err == nil
+}
+
+// choose returns the index of the very version that is wanted, or else of the newest in that range.
+func choose(versions []string, wanted string) (int, error) {
+	if i := slices.Index(versions, wanted); i >= 0 && wanted != "" {
+		return i, nil
+	} else if wanted == "" {
+		wanted = "*"
+	}
+	constraint, err := semver.NewConstraint(wanted)
+	if err != nil {
+		return 0, fmt.Errorf("version %q is neither a version nor a range such as ^1.2", wanted)
+	}
+	var best, newest *semver.Version
+	for _, version := range versions {
+		parsed, err := semver.NewVersion(version)
+		if err != nil {
+			continue
+		}
+		if newest == nil || parsed.GreaterThan(newest) {
+			newest = parsed
+		}
+		if constraint.Check(parsed) && (best == nil || parsed.GreaterThan(best)) {
+			best = parsed
+		}
+	}
+	switch {
+	case newest == nil:
+		return 0, errors.New("it has no versions")
+	case best == nil:
+		return 0, fmt.Errorf("no version matches %q; the newest is %s", wanted, newest.Original())
+	}
+	return slices.Index(versions, best.Original()), nil
+}
