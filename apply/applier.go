@@ -36,12 +36,11 @@ type Applier struct {
 	Resizers map[string]Resizer
 	// Report, if set, receives progress. It is called from many goroutines.
 	Report func(Event)
-	// Sensitive lists text to mask, besides the values of every Secret that the Applier sees.
-	Sensitive []string
 
-	mu      sync.Mutex
-	secrets []*manifest.Object
-	masker  *mask.Masker
+	mu        sync.Mutex
+	seen      []*manifest.Object
+	sensitive []string
+	masker    *mask.Masker
 }
 
 func (a *Applier) manager() string {
@@ -56,14 +55,17 @@ func (a *Applier) metadata(resource cluster.Resource, namespace string) metadata
 	return a.Cluster.Metadata.Resource(resource.GroupVersionResource).Namespace(namespace)
 }
 
-// noteSecret makes sure that the object's values are masked from now on, if it is a Secret.
-func (a *Applier) noteSecret(object *manifest.Object) {
-	if object.ID().GroupKind() != kindSecret {
-		return
-	}
+// Hide masks from now on the values of the Secrets among objects, and the other values.
+func (a *Applier) Hide(objects []*manifest.Object, values ...string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.secrets, a.masker = append(a.secrets, object), nil
+	a.seen, a.sensitive, a.masker = append(a.seen, objects...), append(a.sensitive, values...), nil
+}
+
+func (a *Applier) noteSecret(object *manifest.Object) {
+	if mask.IsSecret(object) {
+		a.Hide([]*manifest.Object{object})
+	}
 }
 
 // Masker hides the values of the Secrets seen so far, rendered or live.
@@ -71,7 +73,7 @@ func (a *Applier) Masker() *mask.Masker {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.masker == nil {
-		a.masker = mask.New(slices.Clone(a.secrets), a.Sensitive...)
+		a.masker = mask.New(a.seen, a.sensitive...)
 	}
 	return a.masker
 }

@@ -38,7 +38,7 @@ func scaledByChart(desired *Desired) sets.Set[scaleTarget] {
 
 // leaveAutoscaledReplicas ignores the replicas of a workload that has an autoscaler outside the chart.
 func leaveAutoscaledReplicas(ctx context.Context, p *planner, s *step) error {
-	if s.live.Field("spec", "replicas") == nil || s.object.Annotation(MembershipAnnotation) != "" {
+	if s.live.Field("spec", "replicas") == nil || hasMembers(s) {
 		return nil
 	}
 	// At zero an autoscaler stands still, so the chart moves a count to zero, and back from there.

@@ -53,10 +53,8 @@ func (a *Applier) Desire(objects, crds []*manifest.Object) (*Desired, error) {
 		}
 	}
 	defined := definedResources(items)
-	err := each(context.Background(), items, func(it *item) error {
-		defer a.noteSecret(it.Object)
-		return it.problem(a.prepare(it, defined))
-	})
+	err := each(context.Background(), items, func(it *item) error { return it.problem(a.prepare(it, defined)) })
+	a.Hide(objects)
 	if err != nil {
 		return nil, a.masked(err)
 	}

@@ -58,7 +58,7 @@ func (p *planner) examine(ctx context.Context, s *step) error {
 
 // unchanged reports whether hashes alone show that there is nothing to do.
 func (p *planner) unchanged(s *step) bool {
-	return s.was.Recheck == s.next.Recheck && slices.Equal(s.was.Ignored, s.next.Ignored) &&
+	return !s.was.Recheck && slices.Equal(s.was.Ignored, s.next.Ignored) &&
 		!s.was.Withheld.due(p.Now, p.API.Version) && !(s.was.Role == Borrowed && p.Adopt) && p.survey.intact(s.was)
 }
 
@@ -122,7 +122,9 @@ func (p *planner) compare(ctx context.Context, s *step) error {
 	if len(s.Managers) > 0 {
 		s.Note = "takes back fields changed by " + strings.Join(s.Managers, ", ")
 	}
-	ours := func(object metav1.Object) string { return fieldsOwnedBy(object.GetManagedFields(), p.manager()).String() }
+	ours := func(object metav1.Object) string {
+		return fieldsOwnedBy(object.GetManagedFields(), p.manager()).String()
+	}
 	if !s.handover.needed(s.live, p.manager()) && sameContent(s.live, result) && ours(s.live) == ours(result) {
 		s.Change = Change{ID: s.ID}
 		s.settle(s.live, p.manager())

@@ -200,16 +200,6 @@ func (s *step) outcome() string {
 	return outcome + " (" + s.Note + ")"
 }
 
-func (a *Applier) resize(ctx context.Context, steps []*step, execution Execution) error {
-	return each(ctx, steps, func(s *step) error {
-		resizer, err := a.resizerFor(s.object)
-		if resizer != nil {
-			err = resizer.Resize(ctx, s.ID, execution.Wait, a.relay)
-		}
-		return s.want.problem(err)
-	})
-}
-
 func (p *Plan) wait(ctx context.Context, execution Execution) error {
 	if !execution.Wait {
 		return nil

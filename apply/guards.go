@@ -63,8 +63,8 @@ func keepWhatTheChartNeeds(_ context.Context, p *planner, s *step) (string, erro
 
 // keepBudgetOfMembers goes with [keepMembersOnRollback]: members that stay need their budget.
 func keepBudgetOfMembers(_ context.Context, p *planner, s *step) (string, error) {
-	hasMembers := func(it *item) bool { return it.Annotation(MembershipAnnotation) != "" }
-	if p.Rollback && s.Kind == "PodDisruptionBudget" && slices.ContainsFunc(p.desired.objects, hasMembers) {
+	governed := func(it *item) bool { return membership(it.Object) != "" }
+	if p.Rollback && s.Kind == "PodDisruptionBudget" && slices.ContainsFunc(p.desired.objects, governed) {
 		return "a rollback removes no members, and they need it", nil
 	}
 	return "", nil

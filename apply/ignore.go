@@ -2,7 +2,6 @@ package apply
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,16 +18,6 @@ type Ignore struct {
 	Target manifest.Target `json:"target"`
 	// Paths are JSON pointers, in which * stands for every item of a list or key of a map.
 	Paths []string `json:"paths"`
-}
-
-// Validate reports the first path that is no JSON pointer.
-func (i Ignore) Validate() error {
-	for _, path := range i.Paths {
-		if !strings.HasPrefix(path, "/") || path == "/" {
-			return fmt.Errorf("ignore path %q must be a JSON pointer, such as /spec/replicas", path)
-		}
-	}
-	return i.Target.Validate()
 }
 
 func segments(pointer string) []string {

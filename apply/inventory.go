@@ -50,6 +50,8 @@ type Entry struct {
 	Dropped []string `json:"dropped,omitempty"`
 	// Recheck marks an object that depends on more than its hashes, such as a stranger's autoscaler.
 	Recheck bool `json:"recheck,omitempty"`
+	// Membership names the [Resizer] of a StatefulSet.
+	Membership string `json:"membership,omitempty"`
 	// Keep is set where the manifest asked never to be deleted.
 	Keep bool `json:"keep,omitempty"`
 	// Run is the hash of the work of a Job that deletes itself once finished.

@@ -3,9 +3,7 @@ package apply
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -128,9 +126,9 @@ func (p *planner) newStep(it *item) *step {
 	s.next = Entry{
 		ID: it.id, Version: it.GroupVersionKind().Version, Hash: it.hash,
 		Ignored: p.ignoredByUser(it.id), Keep: asksToBeKept(it.Object), Run: expiringRun(it),
-		Recheck: it.Annotation(MembershipAnnotation) != "",
+		Membership: membership(it.Object),
 	}
-	if s.next.Recheck || p.scaled.Has(targetOf(it.id)) && !stopped(it.Object) {
+	if s.next.Membership != "" || p.scaled.Has(targetOf(it.id)) && !stopped(it.Object) {
 		s.next.Ignored = append(s.next.Ignored, replicasPointer)
 	}
 	return s
@@ -207,6 +205,11 @@ func (p *Plan) Warnings() []Event {
 	return warnings
 }
 
+// Adopts reports whether the plan takes over any object but a foundation, which a first install may find in place.
+func (p *Plan) Adopts() bool {
+	return slices.ContainsFunc(p.steps, func(s *step) bool { return s.handover.adopt && !isFoundation(s) })
+}
+
 // Approximate reports whether a preview had to do without the apiserver's dry run.
 func (p *Plan) Approximate() bool {
 	return p.planner.approximate.Load()
@@ -232,35 +235,4 @@ func (p *Plan) Inventory() Inventory {
 		}
 	}
 	return sorted(entries)
-}
-
-func (p *Plan) planResizes(ctx context.Context) error {
-	for _, s := range p.steps {
-		resizer, err := p.planner.resizerFor(s.object)
-		if resizer == nil {
-			if err != nil {
-				return s.want.problem(err)
-			}
-			continue
-		}
-		steps, err := resizer.Steps(ctx, s.object)
-		if err != nil {
-			return s.want.problem(err)
-		}
-		if len(steps) > 0 {
-			p.resizes = append(p.resizes, Change{ID: s.ID, Action: Resize, Source: s.Source, Note: strings.Join(steps, "; ")})
-		}
-	}
-	return nil
-}
-
-func (a *Applier) resizerFor(object *manifest.Object) (Resizer, error) {
-	name := object.Annotation(MembershipAnnotation)
-	if name == "" || object.ID().GroupKind() != kindStatefulSet {
-		return nil, nil
-	}
-	if a.Resizers[name] == nil {
-		return nil, fmt.Errorf("annotation %s: no membership is called %q", MembershipAnnotation, name)
-	}
-	return a.Resizers[name], nil
 }

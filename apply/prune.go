@@ -56,6 +56,9 @@ func (p *planner) examinePrune(ctx context.Context, s *step) error {
 		s.done = true
 		return nil
 	}
+	if p.Preview && s.GroupKind() == kindSecret {
+		_, _ = p.get(ctx, s.resource, s.ID) // To mask its values, which other objects may repeat.
+	}
 	for _, guard := range guards {
 		reason, err := guard(ctx, p, s)
 		if err != nil {

@@ -2,7 +2,9 @@ package apply
 
 import (
 	"context"
+	"fmt"
 	"strconv"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -38,4 +40,55 @@ func keepMembersOnRollback(_ context.Context, p *planner, s *step) error {
 	}
 	s.warn("stays at %d members: a rollback removes none", live)
 	return unstructured.SetNestedField(s.edit().Object, strconv.Itoa(live), "metadata", "annotations", MembersAnnotation)
+}
+
+func membership(object *manifest.Object) string {
+	if object.ID().GroupKind() != kindStatefulSet {
+		return ""
+	}
+	return object.Annotation(MembershipAnnotation)
+}
+
+func hasMembers(s *step) bool {
+	return s.next.Membership != ""
+}
+
+func (p *Plan) planResizes(ctx context.Context) error {
+	for _, s := range filter(p.steps, hasMembers) {
+		resizer := p.planner.Resizers[s.next.Membership]
+		if resizer == nil {
+			return s.want.problem(fmt.Errorf("annotation %s: no membership is called %q", MembershipAnnotation, s.next.Membership))
+		}
+		steps, err := resizer.Steps(ctx, s.object)
+		if err != nil {
+			return s.want.problem(err)
+		}
+		if len(steps) > 0 {
+			p.resizes = append(p.resizes, Change{ID: s.ID, Action: Resize, Source: s.Source, Note: strings.Join(steps, "; ")})
+		}
+	}
+	return nil
+}
+
+func (a *Applier) resize(ctx context.Context, steps []*step, execution Execution) error {
+	return each(ctx, filter(steps, hasMembers), func(s *step) error {
+		return s.want.problem(a.Resizers[s.next.Membership].Resize(ctx, s.ID, execution.Wait, a.relay))
+	})
+}
+
+// Members describes the members of the inventory's StatefulSets that have any, or says why it cannot.
+func (a *Applier) Members(ctx context.Context, inventory Inventory) []string {
+	var members []string
+	for _, entry := range inventory {
+		resizer := a.Resizers[entry.Membership]
+		if resizer == nil || entry.Role != Applied {
+			continue
+		}
+		lines, err := resizer.Describe(ctx, entry.ID)
+		if err != nil {
+			lines = append(lines, fmt.Sprintf("%s: %v", entry.ID, a.masked(err)))
+		}
+		members = append(members, lines...)
+	}
+	return members
 }

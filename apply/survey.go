@@ -64,7 +64,8 @@ func (s *Survey) Drifted() []manifest.ID {
 // Settled reports whether applying the same objects again is sure to do nothing.
 func (s *Survey) Settled(now time.Time) bool {
 	return !slices.ContainsFunc(s.inventory, func(entry Entry) bool {
-		return entry.Recheck || entry.Withheld.due(now, s.applier.API.Version) || !s.intact(entry)
+		return entry.Recheck || entry.Membership != "" && entry.Role == Applied ||
+			entry.Withheld.due(now, s.applier.API.Version) || !s.intact(entry)
 	})
 }
 

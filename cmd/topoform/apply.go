@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/release"
+)
+
+func newApplyCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "apply" + releaseUse,
+		Short: "Apply a release, wait until it is healthy, and prune",
+		Long: `Render a release for the cluster and apply it with server-side apply. An upgrade is checked in
+full before its first write. With nothing to change, nothing is written.`,
+		Example: `  # Install or upgrade a built-in chart
+  topoform apply web builtin:service --set image=nginx:1.27 -n shop --create-namespace
+
+  # Take over the Helm release of the same name, and go back to it if that fails
+  topoform apply web ./chart -f values.yaml --adopt --atomic
+
+  # Every release of a file, in the order of their needs
+  topoform apply -c topoform.yaml`,
+	}
+	releases := addReleaseFlags(cmd, g).withApplyFlags()
+	output := addOutputFlag(cmd, "text", "json")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		specs, err := releases.specs(args)
+		if err != nil {
+			return err
+		}
+		runner, progress, err := newRunner(cmd, g, len(specs) > 1)
+		if err != nil {
+			return err
+		}
+		results := make([]*release.Result, len(specs))
+		err = release.InOrder(cmd.Context(), specs, func(ctx context.Context, spec release.Spec) error {
+			prepared, err := release.Prepare(ctx, spec)
+			if err != nil {
+				return err
+			}
+			result, err := runner.Apply(ctx, prepared, release.ApplyOptions{})
+			progress.finish(spec.Name, func() {
+				if err == nil && output.format == "text" {
+					printResult(cmd.OutOrStdout(), result)
+				}
+			})
+			if err == nil {
+				results[slices.IndexFunc(specs, spec.Is)] = result
+			}
+			return err
+		})
+		if output.format == "json" {
+			done := slices.DeleteFunc(results, func(result *release.Result) bool { return result == nil })
+			err = errors.Join(err, printJSON(cmd.OutOrStdout(), done))
+		}
+		return err
+	}
+	return cmd
+}
+
+// newRunner connects to the cluster, with progress on standard error.
+func newRunner(cmd *cobra.Command, g *globals, several bool) (*release.Runner, *progress, error) {
+	client, err := g.connect()
+	if err != nil {
+		return nil, nil, err
+	}
+	progress := newProgress(cmd.ErrOrStderr(), several)
+	return &release.Runner{Cluster: client, Report: progress.report}, progress, nil
+}
+
+func printResult(w io.Writer, result *release.Result) {
+	state := "is deleted"
+	if result.Revision > 0 {
+		state = fmt.Sprintf("is at revision %d", result.Revision)
+	}
+	fmt.Fprintf(w, "Release %s/%s %s: %s.\n", result.Namespace, result.Name, state, tally(result.Changes))
+	if notes := strings.TrimSpace(result.Notes); notes != "" {
+		fmt.Fprintf(w, "\n%s\n", notes)
+	}
+}
+
+func tally(changes []apply.Change) string {
+	counts := map[apply.Action]int{}
+	for _, change := range changes {
+		counts[change.Action]++
+	}
+	var parts []string
+	for _, done := range []struct {
+		action apply.Action
+		words  string
+	}{
+		{apply.Create, "created"}, {apply.Update, "changed"}, {apply.Replace, "replaced"}, {apply.Resize, "resized"},
+		{apply.Prune, "deleted"}, {apply.Keep, "kept"}, {apply.RunHook, "run as hooks"},
+	} {
+		if counts[done.action] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[done.action], done.words))
+		}
+	}
+	if len(parts) == 0 {
+		return "nothing changed"
+	}
+	return strings.Join(parts, ", ")
+}

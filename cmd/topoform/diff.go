@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/topoform/topoform/internal/diff"
+	"github.com/topoform/topoform/release"
+)
+
+const approximateNotice = "This diff is approximate: without the right to dry-run, objects were compared locally."
+
+func newDiffCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "diff" + releaseUse,
+		Short: "Show what apply would change",
+		Long: `Show the plan that apply would execute, field by field, as the apiserver's own dry run gives it.
+Of a Secret only the keys that change are shown. The exit status is 1 if anything would change.`,
+		Example: `  # What an upgrade would do
+  topoform diff web ./chart -f values.yaml
+
+  # As a comment for a pull request; read-only rights are enough
+  topoform diff -c topoform.yaml -o markdown`,
+	}
+	releases := addReleaseFlags(cmd, g).withApplyFlags()
+	output := addOutputFlag(cmd, "text", "json", "markdown")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		specs, err := releases.specs(args)
+		if err != nil {
+			return err
+		}
+		runner, _, err := newRunner(cmd, g, len(specs) > 1)
+		if err != nil {
+			return err
+		}
+		previews := make([]*release.Preview, len(specs))
+		err = release.InOrder(cmd.Context(), specs, func(ctx context.Context, spec release.Spec) error {
+			prepared, err := release.Prepare(ctx, spec)
+			if err == nil {
+				previews[slices.IndexFunc(specs, spec.Is)], err = runner.Diff(ctx, prepared, release.ApplyOptions{})
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		return printPreviews(cmd.OutOrStdout(), previews, output.format)
+	}
+	return cmd
+}
+
+// printPreviews returns errFindings if anything would change.
+func printPreviews(w io.Writer, previews []*release.Preview, format string) (err error) {
+	var all []diff.Entry
+	for _, preview := range previews {
+		all = append(all, preview.Changes...)
+	}
+	if format == "json" {
+		err = printJSON(w, previews)
+	} else {
+		err = printPreviewText(w, previews, format)
+		fmt.Fprintln(w, diff.Summary(all))
+	}
+	if err == nil && len(all) > 0 {
+		return errFindings
+	}
+	return err
+}
+
+func printPreviewText(w io.Writer, previews []*release.Preview, format string) error {
+	style, heading := diff.Plain, "Release %s/%s\n\n"
+	if format == "markdown" {
+		style, heading = diff.Markdown, "### Release %s/%s\n\n"
+	} else if wantsColor(w) {
+		style = diff.Color
+	}
+	for _, preview := range previews {
+		if len(preview.Changes) == 0 {
+			continue
+		}
+		if len(previews) > 1 {
+			fmt.Fprintf(w, heading, preview.Namespace, preview.Name)
+		}
+		if err := diff.Print(w, preview.Changes, style); err != nil {
+			return err
+		}
+		fmt.Fprintln(w)
+	}
+	if slices.ContainsFunc(previews, func(preview *release.Preview) bool { return preview.Approximate }) {
+		fmt.Fprintln(w, approximateNotice)
+	}
+	return nil
+}

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+)
+
+func newHistoryCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "history NAME",
+		Short:   "List a release's last ten revisions",
+		Example: `  topoform history web -n shop`,
+		Args:    releaseName(0),
+	}
+	output := addOutputFlag(cmd, "text", "json")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		runner, _, err := newRunner(cmd, g, false)
+		if err != nil {
+			return err
+		}
+		revisions, err := runner.History(cmd.Context(), g.namespace(), args[0])
+		if err != nil {
+			return err
+		}
+		if output.format == "json" {
+			return printJSON(cmd.OutOrStdout(), revisions)
+		}
+		table := newTable(cmd.OutOrStdout(), "REVISION\tTIME\tSTATE\tOPERATION\tCHART\tAPP VERSION\tNOTE")
+		for _, r := range revisions {
+			fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\t%s\t%s\n",
+				r.Number, r.Time.Local().Format(time.DateTime), r.State, r.Operation, r.Chart, r.AppVersion, r.Note)
+		}
+		return table.Flush()
+	}
+	return cmd
+}
+
+func newTable(w io.Writer, header string) *tabwriter.Writer {
+	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table, header)
+	return table
+}

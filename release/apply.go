@@ -1,0 +1,130 @@
+package release
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/internal/check"
+)
+
+// Apply renders a release for the cluster, applies it, waits if its spec says so, and prunes. With nothing
+// to change it writes nothing. Once anything was written there is a Result, also beside an error.
+func (r *Runner) Apply(ctx context.Context, prepared *Prepared, options ApplyOptions) (*Result, error) {
+	spec := prepared.Spec
+	var installed bool
+	result, err := r.write(ctx, spec.Namespace, spec.Name, spec.Deadline(), func(ctx context.Context, run *run) (*Result, error) {
+		if run.saved.Suspended && r.Operator != "" {
+			return nil, ErrSuspended
+		}
+		proposal, err := run.propose(ctx, prepared, options, false)
+		if err != nil {
+			return nil, err
+		}
+		installed = proposal.next.Installed
+		return proposal.apply(ctx)
+	})
+	if err != nil && spec.Atomic && result != nil && result.Upgraded && ctx.Err() == nil {
+		err = errors.Join(err, r.undo(ctx, spec, result.Revision, installed))
+	}
+	return result, err
+}
+
+func (p *proposal) apply(ctx context.Context) (*Result, error) {
+	spec := p.prepared.Spec
+	if p.plan == nil {
+		if spec.Waits() {
+			return p.result(p.saved.record), p.applier.Wait(ctx, p.saved.Inventory)
+		}
+		return p.result(p.saved.record), nil
+	}
+
+	for _, warning := range p.warnings() {
+		p.warn(warning)
+	}
+	result, err := p.rollOut(ctx, rollout{
+		next: p.next, plan: p.plan, desired: p.desired, baseline: p.baseline, wait: spec.Waits(),
+		createNamespace: spec.CreateNamespace, finish: p.settleInputs,
+	})
+	if p.fromHelm && result != nil {
+		p.report(spec.Name, apply.Event{Message: p.retireHelm()})
+	}
+	if err == nil && result.Upgraded {
+		result.Notes = p.applier.Masker().Text(p.output.Notes)
+	}
+	return result, err
+}
+
+// warnings are the render's, and for a new revision what would block a drain or a rollout.
+func (p *proposal) warnings() []string {
+	warnings := slices.Clone(p.output.Warnings)
+	if p.next.current().State != Deployed {
+		for _, finding := range check.Warnings(p.desired.Objects(), p.env.Facts, p.prepared.Spec.checkOptions()) {
+			warnings = append(warnings, fmt.Sprintf("%s: %s (%s). %s", finding.Object, finding.Message, finding.Rule, finding.Fix))
+		}
+	}
+	return warnings
+}
+
+// settleInputs allows for an apply that has changed its own inputs: a Secret that the chart looks up now
+// exists, or its CRDs are served. If the chart renders the same for that, the next apply need not render.
+// Failing here costs that apply some time, and nothing else.
+func (p *proposal) settleInputs(ctx context.Context) {
+	if p.next.Inputs.Digest == "" {
+		return
+	}
+	env, fresh := p.env, p.newLookups()
+	env.Lookup = fresh.lookup
+	if slices.ContainsFunc(p.plan.Changes(), func(change apply.Change) bool { return change.Kind == "CustomResourceDefinition" }) {
+		api, err := p.Cluster.Discover(ctx)
+		if err != nil {
+			return
+		}
+		p.api = api
+		if env.APIVersions = p.apiVersions(); env.Facts != nil && len(env.Facts.APIVersions) > 0 {
+			facts := *env.Facts
+			facts.APIVersions = api.Versions()
+			env.Facts = &facts
+		}
+	}
+	if p.next.Inputs.hold(ctx, inputsDigest(p.prepared, env), p.started, fresh) {
+		return
+	}
+	if output, desired, err := p.renderIn(ctx, env); err == nil && desired.Digest() == p.desired.Digest() {
+		p.next.Inputs, p.next.APIVersions = p.inputsOf(ctx, env, output, fresh), env.APIVersions
+	}
+}
+
+// undo takes back a revision that has failed. As in Helm, undoing a first install deletes it.
+func (r *Runner) undo(ctx context.Context, spec Spec, failed int, installed bool) error {
+	policy := Policy{NoHooks: spec.NoHooks, AllowDelete: spec.AllowDelete, Recreate: spec.Recreate, Timeout: spec.Timeout}
+	if !installed {
+		r.report(spec.Name, apply.Event{Message: "the install failed: deleting it"})
+		if _, err := r.Delete(ctx, spec.Namespace, spec.Name, policy); err != nil {
+			return fmt.Errorf("deleting the failed install: %w", err)
+		}
+		return errors.New("the failed install was deleted")
+	}
+	r.report(spec.Name, apply.Event{Message: "the upgrade failed: rolling back"})
+	var restored int
+	_, err := r.rollBack(ctx, spec.Namespace, spec.Name, policy, func(from *record) (*Revision, error) {
+		if from.current().Number != failed {
+			return nil, errors.New("another run has changed the release since")
+		}
+		healthy, err := from.previous()
+		if err == nil {
+			restored = healthy.Number
+		}
+		return healthy, err
+	})
+	if err != nil {
+		return fmt.Errorf("rolling back: %w", err)
+	}
+	return fmt.Errorf("rolled back to revision %d", restored)
+}
+
+func (s Spec) checkOptions() check.Options {
+	return check.Options{Namespace: s.Namespace}
+}

@@ -1,0 +1,27 @@
+package release
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"io"
+)
+
+// pack encodes a value as gzipped JSON, which a person can read with base64, gunzip and jq.
+func pack(value any) ([]byte, error) {
+	var packed bytes.Buffer
+	writer, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
+	if err := json.NewEncoder(writer).Encode(value); err != nil {
+		return nil, err
+	}
+	err := writer.Close()
+	return packed.Bytes(), err
+}
+
+func decompress(data []byte) ([]byte, error) {
+	reader, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(reader)
+}

@@ -1,0 +1,60 @@
+package release
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/topoform/topoform/render"
+)
+
+// inputs is all that the last render depended on. While it holds, rendering again would give the same.
+type inputs struct {
+	// Digest covers chart, values, facts, the cluster's API and topoform itself. Empty matches nothing.
+	Digest  string   `json:"digest,omitempty"`
+	Lookups []lookup `json:"lookups,omitempty"`
+	// RenewAt is when a generated certificate falls due.
+	RenewAt time.Time `json:"renewAt,omitzero"`
+}
+
+func inputsDigest(prepared *Prepared, env render.Environment) string {
+	local := prepared.Digest()
+	if local == "" {
+		return ""
+	}
+	return hashOf([]any{build(), local, prepared.Spec.Ignore, env.Facts, env.KubeVersion, env.APIVersions})
+}
+
+func (in inputs) hold(ctx context.Context, digest string, now time.Time, live *lookups) bool {
+	return digest != "" && digest == in.Digest && (in.RenewAt.IsZero() || now.Before(in.RenewAt)) && live.agree(ctx, in.Lookups)
+}
+
+// build identifies the code that renders. Without a version, only the executable itself can.
+var build = sync.OnceValue(func() string {
+	info, found := debug.ReadBuildInfo()
+	if found && !strings.Contains(info.String(), "(devel)") && !strings.Contains(info.String(), "+dirty") {
+		return info.String()
+	}
+	path, _ := os.Executable()
+	file, err := os.Stat(path)
+	if err != nil {
+		return time.Now().String()
+	}
+	return fmt.Sprint(file.Size(), file.ModTime().UnixNano())
+})
+
+// hashOf returns "" for what cannot be encoded.
+func hashOf(value any) string {
+	hash := sha256.New()
+	if json.NewEncoder(hash).Encode(value) != nil {
+		return ""
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:16])
+}

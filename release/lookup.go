@@ -1,0 +1,145 @@
+package release
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/topoform/topoform/manifest"
+)
+
+// query is the arguments of a template's call to lookup.
+type query struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace,omitempty"`
+	Name       string `json:"name,omitempty"`
+}
+
+// lookup is a query with the hash of its answer.
+type lookup struct {
+	query
+	Hash string `json:"hash"`
+}
+
+// lookups answers templates from the cluster. It asks each question once, so that every render of one
+// run sees the same, and remembers what was asked.
+type lookups struct {
+	run *run
+
+	mu      sync.Mutex
+	answers map[query]func() (map[string]any, error)
+	asked   map[query]bool
+}
+
+func (r *run) newLookups() *lookups {
+	return &lookups{run: r, answers: map[query]func() (map[string]any, error){}, asked: map[query]bool{}}
+}
+
+// lookup is a template's function of that name. Templates may change what they are given.
+func (l *lookups) lookup(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
+	q := query{apiVersion, kind, namespace, name}
+	l.mu.Lock()
+	l.asked[q] = true
+	l.mu.Unlock()
+	answer, err := l.answer(ctx, q)
+	return runtime.DeepCopyJSON(answer), err
+}
+
+func (l *lookups) answer(ctx context.Context, q query) (map[string]any, error) {
+	l.mu.Lock()
+	if l.answers[q] == nil {
+		l.answers[q] = sync.OnceValues(func() (map[string]any, error) { return l.read(ctx, q) })
+	}
+	answer := l.answers[q]
+	l.mu.Unlock()
+	return answer()
+}
+
+func (l *lookups) read(ctx context.Context, q query) (map[string]any, error) {
+	gvk := schema.FromAPIVersionAndKind(q.APIVersion, q.Kind)
+	resource, served := l.run.api.Resource(gvk)
+	if !served && l.run.api.Unavailable(gvk.Group) {
+		return nil, fmt.Errorf("looking up %s: the API %s is unavailable", q.Kind, q.APIVersion)
+	} else if !served {
+		return map[string]any{}, nil
+	}
+	if !resource.Namespaced {
+		q.Namespace = ""
+	}
+
+	client := l.run.Cluster.Dynamic.Resource(resource.GroupVersionResource).Namespace(q.Namespace)
+	var found runtime.Unstructured
+	var err error
+	if q.Name == "" {
+		found, err = client.List(ctx, metav1.ListOptions{})
+	} else if resource.Namespaced && q.Namespace == "" {
+		return map[string]any{}, nil
+	} else {
+		found, err = client.Get(ctx, q.Name, metav1.GetOptions{})
+	}
+	if apierrors.IsNotFound(err) {
+		return map[string]any{}, nil
+	} else if err != nil {
+		return nil, err
+	}
+
+	// A template may copy a Secret's value anywhere.
+	content := found.UnstructuredContent()
+	objects := []*manifest.Object{manifest.New(content)}
+	_ = found.EachListItem(func(item runtime.Object) error {
+		objects = append(objects, manifest.New(item.(runtime.Unstructured).UnstructuredContent()))
+		return nil
+	})
+	l.run.applier.Hide(objects)
+	return content, nil
+}
+
+// made lists the lookups that templates made.
+func (l *lookups) made(ctx context.Context) []lookup {
+	var made []lookup
+	for q := range l.asked {
+		answer, _ := l.answer(ctx, q)
+		made = append(made, lookup{q, hashOf(answer)})
+	}
+	slices.SortFunc(made, func(a, b lookup) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
+	return made
+}
+
+// named lists the objects that templates looked up by name.
+func (l *lookups) named() []manifest.ID {
+	var ids []manifest.ID
+	for q := range l.asked {
+		gvk := schema.FromAPIVersionAndKind(q.APIVersion, q.Kind)
+		if resource, _ := l.run.api.Resource(gvk); !resource.Namespaced {
+			q.Namespace = ""
+		}
+		ids = append(ids, manifest.ID{Group: gvk.Group, Kind: q.Kind, Namespace: q.Namespace, Name: q.Name})
+	}
+	return ids
+}
+
+// agree reports whether earlier lookups would still get the same answers.
+func (l *lookups) agree(ctx context.Context, earlier []lookup) bool {
+	var group errgroup.Group
+	group.SetLimit(16)
+	for _, made := range earlier {
+		group.Go(func() error {
+			answer, err := l.answer(ctx, made.query)
+			if err == nil && hashOf(answer) != made.Hash {
+				return errors.New("the answer has changed")
+			}
+			return err
+		})
+	}
+	return group.Wait() == nil
+}

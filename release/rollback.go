@@ -1,0 +1,104 @@
+package release
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/topoform/topoform/manifest"
+)
+
+// Policy is what a rollback or a delete may do, in the terms of [Spec].
+type Policy struct {
+	NoHooks, NoWait       bool
+	AllowDelete, Recreate manifest.Targets
+	Timeout               time.Duration
+}
+
+func (p Policy) spec() Spec {
+	return Spec{NoHooks: p.NoHooks, Wait: new(!p.NoWait), AllowDelete: p.AllowDelete, Recreate: p.Recreate, Timeout: p.Timeout}
+}
+
+// History lists a release's revisions, oldest first.
+func (r *Runner) History(ctx context.Context, namespace, name string) ([]Revision, error) {
+	store := r.store(namespace, name)
+	read, err := store.read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if read.current() == nil {
+		return nil, store.notFound()
+	}
+	return read.Revisions, nil
+}
+
+// Rollback applies an earlier revision's objects as a new revision, through the same plan and guards as
+// Apply. It needs no chart. Number 0 is the last revision that worked before the current one.
+func (r *Runner) Rollback(ctx context.Context, namespace, name string, number int, policy Policy) (*Result, error) {
+	return r.rollBack(ctx, namespace, name, policy, func(from *record) (*Revision, error) {
+		if number == 0 {
+			return from.previous()
+		}
+		if target := from.newest(func(revision Revision) bool { return revision.Number == number }); target != nil {
+			return target, nil
+		}
+		return nil, fmt.Errorf("release %s has no revision %d: topoform history %[1]s lists those that are kept", name, number)
+	})
+}
+
+func (r *record) previous() (*Revision, error) {
+	target := r.newest(func(revision Revision) bool { return revision.succeeded() && revision.Number != r.current().Number })
+	if target == nil {
+		return nil, errors.New("no earlier revision has worked, so there is none to go back to")
+	}
+	return target, nil
+}
+
+func (r *Runner) rollBack(ctx context.Context, namespace, name string, policy Policy, choose func(*record) (*Revision, error)) (*Result, error) {
+	spec := policy.spec()
+	return r.write(ctx, namespace, name, spec.Deadline(), func(ctx context.Context, run *run) (*Result, error) {
+		if run.saved.current() == nil {
+			return nil, run.store.notFound()
+		}
+		target, err := choose(run.saved.record)
+		if err != nil {
+			return nil, err
+		}
+		return run.restore(ctx, *target, spec)
+	})
+}
+
+func (r *run) restore(ctx context.Context, target Revision, spec Spec) (*Result, error) {
+	stored, err := r.store.getRevision(ctx, target.Number)
+	if err != nil {
+		return nil, err
+	}
+	objects, crds, err := stored.objects()
+	if err != nil {
+		return nil, err
+	}
+	r.applier.Hide(nil, stored.Generated.Secrets()...)
+	desired, err := r.applier.Desire(objects, crds)
+	if err != nil {
+		return nil, refusal(ctx, err, false)
+	}
+
+	next := r.saved.draft()
+	next.Inputs = inputs{}
+	next.propose(Revision{
+		Operation: Rollback, Time: r.started.UTC().Truncate(time.Second), Chart: target.Chart, AppVersion: target.AppVersion,
+		Note: fmt.Sprintf("back to revision %d", target.Number), Digest: desired.Digest(), Moment: target.Moment, Ignore: target.Ignore,
+	})
+	survey, err := r.applier.Survey(ctx, next.Inventory)
+	if err != nil {
+		return nil, err
+	}
+	options := r.planOptions(next, spec)
+	options.Rollback = true
+	plan, err := r.applier.Plan(ctx, desired, survey, options)
+	if err != nil {
+		return nil, refusal(ctx, err, false)
+	}
+	return r.rollOut(ctx, rollout{next: next, plan: plan, desired: desired, wait: spec.Waits()})
+}

@@ -1,0 +1,117 @@
+package release
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/manifest"
+)
+
+// Summary is what a release's record says of it.
+type Summary struct {
+	Name      string    `json:"name"`
+	Namespace string    `json:"namespace"`
+	Chart     string    `json:"chart,omitempty"`
+	Revision  int       `json:"revision,omitempty"`
+	State     State     `json:"state"`
+	Note      string    `json:"note,omitempty"`
+	Updated   time.Time `json:"updated,omitzero"`
+	Suspended bool      `json:"suspended"`
+	// Operator is namespace/name of the Lease of the operator that last applied the release.
+	Operator string `json:"operator,omitempty"`
+}
+
+// Status is a release as it is on the cluster now.
+type Status struct {
+	Summary
+
+	Healthy   bool           `json:"healthy"`
+	Unhealthy []apply.Health `json:"unhealthy,omitempty"`
+	// Drifted lists the objects that someone has changed or deleted, or that an apply did not reach.
+	Drifted []manifest.ID `json:"drifted,omitempty"`
+	// Kept lists the objects that have left the chart and were not deleted.
+	Kept []manifest.ID `json:"kept,omitempty"`
+	// Withheld says which Services are applied without their trafficDistribution.
+	Withheld []string `json:"withheld,omitempty"`
+	// Members describes the members of each StatefulSet that has a membership.
+	Members []string `json:"members,omitempty"`
+}
+
+// List summarizes the releases of a namespace, or of all if it is empty.
+func (r *Runner) List(ctx context.Context, namespace string) ([]Summary, error) {
+	list, err := r.Cluster.Typed.CoreV1().Secrets(namespace).List(ctx, metav1.ListOptions{LabelSelector: recordLabel})
+	if err != nil {
+		return nil, fmt.Errorf("listing releases: %w", err)
+	}
+	summaries := make([]Summary, len(list.Items))
+	for i, secret := range list.Items {
+		name := secret.Labels[recordLabel]
+		if read, err := openSecret(&secret); err == nil {
+			summaries[i] = read.summary(secret.Namespace, name)
+		} else { // One damaged record hides no other release.
+			summaries[i] = Summary{Name: name, Namespace: secret.Namespace, State: Failed, Note: err.Error()}
+		}
+	}
+	slices.SortFunc(summaries, func(a, b Summary) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	return summaries, nil
+}
+
+func (r *record) summary(namespace, name string) Summary {
+	summary := Summary{Name: name, Namespace: namespace, State: Deleted, Suspended: r.Suspended, Operator: r.Operator}
+	if current := r.current(); current != nil {
+		summary.Chart, summary.Revision, summary.Updated = current.Chart, current.Number, current.Time
+		summary.State, summary.Note = current.State, current.Note
+	}
+	return summary
+}
+
+// Status reads a release's health and drift. It needs no chart, and writes nothing.
+func (r *Runner) Status(ctx context.Context, namespace, name string) (*Status, error) {
+	run, err := r.open(ctx, namespace, name, false)
+	if err != nil {
+		return nil, err
+	}
+	if run.saved.secret == nil {
+		return nil, run.store.notFound()
+	}
+	status, inventory := &Status{Summary: run.saved.summary(namespace, name)}, run.saved.Inventory
+	for _, entry := range inventory {
+		if entry.Role == apply.Kept {
+			status.Kept = append(status.Kept, entry.ID)
+		}
+		if w := entry.Withheld; w != nil {
+			status.Withheld = append(status.Withheld, fmt.Sprintf("%s: %s (%s), until %s", entry.ID, w.Value, w.Reason, w.Until.Format(time.RFC3339)))
+		}
+	}
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		survey, err := run.applier.Survey(ctx, inventory)
+		if err == nil {
+			status.Drifted = survey.Drifted()
+		}
+		return err
+	})
+	group.Go(func() (err error) {
+		status.Unhealthy, err = run.applier.Unhealthy(ctx, inventory)
+		status.Healthy = len(status.Unhealthy) == 0
+		return err
+	})
+	group.Go(func() error {
+		status.Members = run.applier.Members(ctx, inventory)
+		return nil
+	})
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return status, nil
+}
