@@ -21,6 +21,8 @@ type Execution struct {
 	Wait bool
 	// HooksRan, if set, is called when an event's hooks have succeeded, so that a later run can skip them.
 	HooksRan func(context.Context, manifest.HookEvent) error
+	// Written, if set, is called once the objects are written, before any wait for their health.
+	Written func(Inventory)
 }
 
 // Execute carries out a plan, until the context ends. Nothing is pruned unless all else has succeeded.
@@ -201,6 +203,9 @@ func (s *step) outcome() string {
 }
 
 func (p *Plan) wait(ctx context.Context, execution Execution) error {
+	if execution.Written != nil {
+		execution.Written(p.Inventory())
+	}
 	if !execution.Wait {
 		return nil
 	}

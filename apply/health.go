@@ -22,6 +22,8 @@ type Health struct {
 	Message string `json:"message"`
 	// Failed is set where the object is past merely rolling out.
 	Failed bool `json:"failed,omitempty"`
+	// Down is set for a workload of which no replica is available.
+	Down bool `json:"down,omitempty"`
 
 	live *manifest.Object
 }
@@ -54,7 +56,7 @@ func hasHealth(kind schema.GroupKind) bool {
 // healthOf returns nil for a healthy object. It is kstatus, with the cases that kstatus lets through.
 func (a *Applier) healthOf(ctx context.Context, entry Entry, live *manifest.Object) *Health {
 	unhealthy := func(message string, failed bool) *Health {
-		return &Health{ID: entry.ID, Message: message, Failed: failed, live: live}
+		return &Health{ID: entry.ID, Message: message, Failed: failed, Down: down(entry, live), live: live}
 	}
 	switch kind := entry.GroupKind(); {
 	case entry.Run != "" && (live == nil || live.GetDeletionTimestamp() != nil && condition(live, "Failed") == nil):
@@ -87,6 +89,17 @@ func (a *Applier) healthOf(ctx context.Context, entry Entry, live *manifest.Obje
 	default:
 		return unhealthy(result.Message, result.Status == status.FailedStatus)
 	}
+}
+
+func down(entry Entry, live *manifest.Object) bool {
+	if kind := entry.GroupKind(); kind != kindDeployment && kind != kindStatefulSet {
+		return false
+	}
+	if live == nil {
+		return true
+	}
+	available, _ := live.Field("status", "availableReplicas").(int64)
+	return available == 0 && !stopped(live)
 }
 
 // bindsOnFirstUse reports a claim that stays Pending until a pod mounts it, which may be never.

@@ -10,6 +10,9 @@ import (
 	"github.com/topoform/topoform/internal/check"
 )
 
+// ErrRolledBack is part of the error of an atomic apply that has failed and was undone.
+var ErrRolledBack = errors.New("rolled back")
+
 // Apply renders a release for the cluster, applies it, waits if its spec says so, and prunes. With nothing
 // to change it writes nothing. Once anything was written there is a Result, also beside an error.
 func (r *Runner) Apply(ctx context.Context, prepared *Prepared, options ApplyOptions) (*Result, error) {
@@ -35,6 +38,9 @@ func (r *Runner) Apply(ctx context.Context, prepared *Prepared, options ApplyOpt
 func (p *proposal) apply(ctx context.Context) (*Result, error) {
 	spec := p.prepared.Spec
 	if p.plan == nil {
+		if p.options.Written != nil {
+			p.options.Written(p.saved.Inventory)
+		}
 		if spec.Waits() {
 			return p.result(p.saved.record), p.applier.Wait(ctx, p.saved.Inventory)
 		}
@@ -45,7 +51,8 @@ func (p *proposal) apply(ctx context.Context) (*Result, error) {
 		p.warn(warning)
 	}
 	result, err := p.rollOut(ctx, rollout{
-		next: p.next, plan: p.plan, desired: p.desired, baseline: p.baseline, wait: spec.Waits(),
+		next: p.next, plan: p.plan, desired: p.desired, baseline: p.baseline,
+		execution:       apply.Execution{Wait: spec.Waits(), Written: p.options.Written},
 		createNamespace: spec.CreateNamespace, finish: p.settleInputs,
 	})
 	if p.fromHelm && result != nil {
@@ -105,7 +112,7 @@ func (r *Runner) undo(ctx context.Context, spec Spec, failed int, installed bool
 		if _, err := r.Delete(ctx, spec.Namespace, spec.Name, policy); err != nil {
 			return fmt.Errorf("deleting the failed install: %w", err)
 		}
-		return errors.New("the failed install was deleted")
+		return fmt.Errorf("%w: the failed install was deleted", ErrRolledBack)
 	}
 	r.report(spec.Name, apply.Event{Message: "the upgrade failed: rolling back"})
 	var restored int
@@ -122,7 +129,7 @@ func (r *Runner) undo(ctx context.Context, spec Spec, failed int, installed bool
 	if err != nil {
 		return fmt.Errorf("rolling back: %w", err)
 	}
-	return fmt.Errorf("rolled back to revision %d", restored)
+	return fmt.Errorf("%w to revision %d", ErrRolledBack, restored)
 }
 
 func (s Spec) checkOptions() check.Options {

@@ -43,7 +43,7 @@ func (r *run) delete(ctx context.Context, policy Policy) (*Result, error) {
 
 	err = r.applier.Execute(ctx, plan, apply.Execution{Wait: !policy.NoWait, HooksRan: hookRecorder(lock, next)})
 	next.Inventory = plan.Inventory()
-	left := &record{Format: recordFormat, Inventory: next.Inventory}
+	left := &record{Format: recordFormat, Inventory: next.Inventory, Suspended: next.Suspended}
 	result := r.result(left)
 	result.Changes = append(result.Changes, plan.Changes()...)
 	if err == nil {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -94,12 +95,13 @@ func (s store) replace(ctx context.Context, read saved, next *record, holder str
 	if err != nil {
 		return nil, err
 	}
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: s.recordName()}, Type: recordType}
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: RecordName(s.name)}, Type: recordType}
 	if read.secret != nil {
 		secret = read.secret.DeepCopy()
 	}
 	secret.Data = map[string][]byte{recordKey: data}
 	metav1.SetMetaDataLabel(&secret.ObjectMeta, recordLabel, s.name)
+	metav1.SetMetaDataLabel(&secret.ObjectMeta, SuspendedLabel, strconv.FormatBool(next.Suspended))
 	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, holderAnnotation, holder)
 	if read.secret == nil {
 		secret, err = s.secrets.Create(ctx, secret, metav1.CreateOptions{FieldManager: storeManager})
@@ -147,7 +149,7 @@ func (l *lock) patch(ctx context.Context, operations ...patchOperation) error {
 	if err != nil {
 		return err
 	}
-	_, err = l.secrets.Patch(ctx, l.recordName(), types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: storeManager})
+	_, err = l.secrets.Patch(ctx, RecordName(l.name), types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: storeManager})
 	if apierrors.IsInvalid(err) || apierrors.IsNotFound(err) {
 		return errLockLost
 	}
@@ -181,7 +183,7 @@ func (l *lock) unlock(ctx context.Context, r *record) error {
 // remove deletes the record, and the lock with it.
 func (l *lock) remove(ctx context.Context) error {
 	defer l.stop(nil)
-	err := l.secrets.Delete(ctx, l.recordName(), *metav1.NewPreconditionDeleteOptions(string(l.uid)))
+	err := l.secrets.Delete(ctx, RecordName(l.name), *metav1.NewPreconditionDeleteOptions(string(l.uid)))
 	if apierrors.IsNotFound(err) {
 		return nil
 	}

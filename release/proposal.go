@@ -19,6 +19,8 @@ type ApplyOptions struct {
 	Facts *topology.Facts
 	// Leave lists objects whose drift is not repaired this time.
 	Leave []manifest.ID
+	// Written, if set, is called once the objects are written, before any wait for their health.
+	Written func(apply.Inventory)
 }
 
 // proposal is the pipeline from a prepared release to a plan. Apply executes it, and Diff prints it.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -100,5 +101,5 @@ func (r *run) restore(ctx context.Context, target Revision, spec Spec) (*Result,
 	if err != nil {
 		return nil, refusal(ctx, err, false)
 	}
-	return r.rollOut(ctx, rollout{next: next, plan: plan, desired: desired, wait: spec.Waits()})
+	return r.rollOut(ctx, rollout{next: next, plan: plan, desired: desired, execution: apply.Execution{Wait: spec.Waits()}})
 }

@@ -21,7 +21,8 @@ type rollout struct {
 	desired  *apply.Desired
 	baseline *content
 
-	wait, createNamespace bool
+	execution       apply.Execution
+	createNamespace bool
 	// finish, if set, may amend next after the plan has succeeded.
 	finish func(context.Context)
 }
@@ -33,7 +34,7 @@ func (r *run) rollOut(ctx context.Context, ro rollout) (*Result, error) {
 	changes := ro.plan.Changes()
 	next.Inventory = ro.plan.Inventory()
 	if !upgrading && current.Stored && len(changes) == 0 && next.Inventory.Equal(r.saved.Inventory) && !r.saved.locked() && !r.changesOperator() {
-		return r.result(next), r.applier.Execute(ctx, ro.plan, apply.Execution{Wait: ro.wait})
+		return r.result(next), r.applier.Execute(ctx, ro.plan, ro.execution)
 	}
 
 	ctx, lock, err := r.begin(ctx, next, ro.createNamespace || ro.plan.CreatesNamespace(r.store.namespace))
@@ -41,7 +42,8 @@ func (r *run) rollOut(ctx context.Context, ro rollout) (*Result, error) {
 		return nil, err
 	}
 	stored := r.storeRevisions(ctx, ro)
-	err = r.applier.Execute(ctx, ro.plan, apply.Execution{Wait: ro.wait, HooksRan: hookRecorder(lock, next)})
+	ro.execution.HooksRan = hookRecorder(lock, next)
+	err = r.applier.Execute(ctx, ro.plan, ro.execution)
 	next.Inventory = ro.plan.Inventory()
 	switch {
 	case err == nil:

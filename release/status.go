@@ -12,6 +12,7 @@ import (
 
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/manifest"
+	"github.com/topoform/topoform/topology"
 )
 
 // Summary is what a release's record says of it.
@@ -42,6 +43,10 @@ type Status struct {
 	Withheld []string `json:"withheld,omitempty"`
 	// Members describes the members of each StatefulSet that has a membership.
 	Members []string `json:"members,omitempty"`
+
+	Inventory apply.Inventory `json:"-"`
+	// Facts are those that the release was last rendered for, or nil if it reads none.
+	Facts *topology.Facts `json:"-"`
 }
 
 // List summarizes the releases of a namespace, or of all if it is empty.
@@ -83,7 +88,8 @@ func (r *Runner) Status(ctx context.Context, namespace, name string) (*Status, e
 	if run.saved.secret == nil {
 		return nil, run.store.notFound()
 	}
-	status, inventory := &Status{Summary: run.saved.summary(namespace, name)}, run.saved.Inventory
+	inventory := run.saved.Inventory
+	status := &Status{Summary: run.saved.summary(namespace, name), Inventory: inventory, Facts: run.saved.Facts}
 	for _, entry := range inventory {
 		if entry.Role == apply.Kept {
 			status.Kept = append(status.Kept, entry.ID)

@@ -11,6 +11,9 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 )
 
+// SuspendedLabel is "true" on the record of a suspended release, for a watch of metadata to see.
+const SuspendedLabel = "topoform.io/suspended"
+
 const (
 	// recordLabel and revisionLabel hold the release's name.
 	recordLabel   = "topoform.io/record"
@@ -37,8 +40,9 @@ func (r *Runner) store(namespace, name string) store {
 	return store{secrets: r.Cluster.Typed.CoreV1().Secrets(namespace), namespace: namespace, name: name}
 }
 
-func (s store) recordName() string {
-	return "topoform-release." + s.name
+// RecordName names the Secret that holds a release's record.
+func RecordName(release string) string {
+	return "topoform-release." + release
 }
 
 // saved is a record as it was read.
@@ -53,7 +57,7 @@ func (s saved) locked() bool {
 }
 
 func (s store) read(ctx context.Context) (saved, error) {
-	secret, err := s.secrets.Get(ctx, s.recordName(), metav1.GetOptions{})
+	secret, err := s.secrets.Get(ctx, RecordName(s.name), metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return saved{record: &record{Format: recordFormat}}, nil
 	} else if err != nil {

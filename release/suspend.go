@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 	"time"
 
@@ -17,24 +18,33 @@ var ErrSuspended = errors.New("the release is suspended")
 // Suspend stops the operator from applying a release, so that a person can edit its objects or apply it.
 // It returns once any apply in flight has ended.
 func (r *Runner) Suspend(ctx context.Context, namespace, name string) error {
-	return r.setSuspended(ctx, namespace, name, true)
+	return r.amend(ctx, namespace, name, func(next *record) { next.Suspended = true })
 }
 
 // Resume hands a release back to its operator, which then undoes whatever differs from its file.
 func (r *Runner) Resume(ctx context.Context, namespace, name string) error {
-	return r.setSuspended(ctx, namespace, name, false)
+	return r.amend(ctx, namespace, name, func(next *record) { next.Suspended = false })
 }
 
-func (r *Runner) setSuspended(ctx context.Context, namespace, name string, suspended bool) error {
+// Disown is how an operator says that it no longer runs a release, which others may then write to.
+func (r *Runner) Disown(ctx context.Context, namespace, name string) error {
+	return r.amend(ctx, namespace, name, func(next *record) {
+		if next.Operator == r.Operator {
+			next.Operator = ""
+		}
+	})
+}
+
+// amend changes a release's record and nothing else.
+func (r *Runner) amend(ctx context.Context, namespace, name string, change func(*record)) error {
 	_, err := r.write(ctx, namespace, name, DefaultTimeout, func(ctx context.Context, run *run) (*Result, error) {
 		if run.saved.secret == nil {
 			return nil, run.store.notFound()
 		}
-		if run.saved.Suspended == suspended {
+		next := run.saved.draft()
+		if change(next); reflect.DeepEqual(next, run.saved.record) {
 			return nil, nil
 		}
-		next := run.saved.draft()
-		next.Suspended = suspended
 		_, err := run.store.replace(ctx, run.saved, next, "")
 		return nil, err
 	})

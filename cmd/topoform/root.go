@@ -34,6 +34,14 @@ Exit status: 0 done, 1 differences or findings, 2 error.`,
 	root.AddCommand(
 		newDetectCommand(g),
 		newRenderCommand(g),
+		newDiffCommand(g),
+		newApplyCommand(g),
+		newStatusCommand(g),
+		newDeleteCommand(g),
+		newHistoryCommand(g),
+		newRollbackCommand(g),
+		newSuspendCommand(g),
+		newResumeCommand(g),
 		newVersionCommand(g),
 	)
 	return root
