@@ -12,10 +12,11 @@ import (
 
 // Chart is a chart's files. It can be rendered many times, and concurrently.
 type Chart struct {
-	root     *folder
-	warnings []string
-	digest   func() string
-	parse    func() error
+	root      *folder
+	warnings  []string
+	digest    func() string
+	parse     func() error
+	templates templateCache
 }
 
 // Load reads a chart, and for a folder the dependencies that it lacks. Its values and templates are not
@@ -26,7 +27,17 @@ func Load(ctx context.Context, source Source) (*Chart, error) {
 	if err != nil {
 		return nil, fmt.Errorf("chart %s: %w", remote.Redacted(source.Chart), err)
 	}
-	return &Chart{root: root, warnings: l.warnings, digest: sync.OnceValue(root.digest), parse: sync.OnceValue(root.parse)}, nil
+	c := &Chart{root: root, warnings: l.warnings, digest: sync.OnceValue(root.digest)}
+	c.parse = sync.OnceValue(func() error {
+		// Those of subcharts wait until they are known to be enabled.
+		go func() {
+			for _, file := range root.Templates {
+				c.templates.read(file)
+			}
+		}()
+		return root.parse()
+	})
+	return c, nil
 }
 
 // Name returns the name in Chart.yaml.

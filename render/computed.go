@@ -36,7 +36,8 @@ func (p *pass) compute(ctx context.Context, name string, template []byte, env fu
 		{Name: "result", Data: fmt.Appendf(nil, "{{include %q .Values}}", partial)},
 	}
 
-	run := p.newRun(ctx, instrument.Values)
+	run := p.newRun(ctx)
+	run.instrument(holder, &templateCache{dialect: instrument.Values})
 	run.env = env
 	files, err := run.render(ctx, holder, chartutil.Values{"Values": dot})
 	if err != nil {

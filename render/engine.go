@@ -3,11 +3,7 @@ package render
 import (
 	"context"
 	"fmt"
-	"maps"
-	"path"
 	"runtime"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,8 +27,9 @@ type engineRun struct {
 	// env is nil for a template that may not read the environment.
 	env func(name string) string
 
-	drawing   instrument.Drawing
-	rewritten map[string]string
+	drawing instrument.Drawing
+	// rewritten and printed remember the results for tpl and toYaml, which get the same input over and over.
+	rewritten, printed map[string]string
 	// tplTexts holds the text of each call of tpl that is under way.
 	tplTexts   []string
 	usesMoment bool
@@ -47,9 +44,8 @@ type engineRun struct {
 // running counts the engines at work in this process.
 var running atomic.Int32
 
-// render runs the engine on a tree of charts, whose templates it replaces with instrumented ones.
+// render runs the engine on a tree of charts that it has instrumented.
 func (r *engineRun) render(ctx context.Context, root *chart.Chart, values chartutil.Values) (map[string]string, error) {
-	r.instrument(root)
 	ctx, cancel := context.WithTimeoutCause(ctx, maxRenderTime, errTooSlow)
 	defer cancel()
 
@@ -127,56 +123,4 @@ func (r *engineRun) startBody(file string) {
 		r.file.Store(new(r.trail.File()))
 	}
 	r.step()
-}
-
-func (r *engineRun) instrument(root *chart.Chart) {
-	r.rewritten = map[string]string{}
-	charts := allCharts(root)
-	// Subcharts often bring copies of one library.
-	read := map[string]*instrument.Template{}
-	for _, c := range charts {
-		for _, file := range c.Templates {
-			if read[string(file.Data)] == nil {
-				text := string(file.Data)
-				read[text] = instrument.Read(text, r.dialect)
-				r.usesMoment = r.usesMoment || mentionsMoment(text)
-			}
-		}
-	}
-	r.drawing = instrument.FindDrawing(slices.Collect(maps.Values(read)))
-
-	for _, c := range charts {
-		files := make([]*chart.File, len(c.Templates))
-		for i, file := range c.Templates {
-			name := path.Join(c.ChartFullPath(), file.Name)
-			if strings.HasPrefix(path.Base(name), "_") {
-				name = instrument.NoFile
-			}
-			files[i] = &chart.File{Name: file.Name, Data: read[string(file.Data)].Rewrite(name, r.drawing)}
-		}
-		c.Templates = files
-	}
-}
-
-// allCharts lists c and the charts below it, each once, though two aliases of a chart share its subcharts.
-func allCharts(c *chart.Chart) []*chart.Chart {
-	charts := []*chart.Chart{c}
-	for i := 0; i < len(charts); i++ {
-		for _, subchart := range charts[i].Dependencies() {
-			if !slices.Contains(charts, subchart) {
-				charts = append(charts, subchart)
-			}
-		}
-	}
-	return charts
-}
-
-// mentionsMoment errs on the side of yes, as for a .Release that is passed on whole.
-func mentionsMoment(template string) bool {
-	for _, after := range strings.Split(template, ".Release")[1:] {
-		if !strings.HasPrefix(after, ".Name") && !strings.HasPrefix(after, ".Service") {
-			return true
-		}
-	}
-	return strings.Contains(template, `"Release"`)
 }

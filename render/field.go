@@ -141,13 +141,25 @@ func (p *pass) dependents(ctx context.Context, draws []*draw.Draw) ([]place, fie
 	return places, rival.fields(), nil
 }
 
-// holders lists the objects in which a value can be seen.
+// distinctive is the length from which a value is unlikely to turn up in a field by chance.
+const distinctive = 4
+
+// holding lists the places in which a value can be seen.
+func (p *pass) holding(value string) []place {
+	var places []place
+	holds := draw.Finder(value)
+	for place, text := range p.fields() {
+		if holds(text) {
+			places = append(places, place)
+		}
+	}
+	return places
+}
+
 func (p *pass) holders(value string) []manifest.ID {
 	var holders []manifest.ID
-	for place, text := range p.fields() {
-		if draw.Holds(text, value) {
-			holders = append(holders, place.object.id())
-		}
+	for _, place := range p.holding(value) {
+		holders = append(holders, place.object.id())
 	}
 	slices.SortFunc(holders, manifest.ID.Compare)
 	return slices.Compact(holders)

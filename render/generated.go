@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render/internal/draw"
 )
 
@@ -22,6 +23,18 @@ func (g Generated) Secrets() []string {
 		}
 	}
 	return secrets
+}
+
+// Refresh brings objects that were rendered with the values of then up to those of g, in place. It lets a
+// rollback keep a password that was regenerated, or a certificate that was renewed, in the meantime.
+func (g Generated) Refresh(objects []*manifest.Object, then Generated) {
+	then = maps.Clone(then)
+	maps.DeleteFunc(then, func(key string, _ draw.Value) bool { return isChecksum(key) })
+	if refresh := draw.Refresher(then, g); refresh != nil {
+		for _, object := range objects {
+			object.Object = replaceText(object.Object, refresh).(map[string]any)
+		}
+	}
 }
 
 // stable renders so that no generated value changes unasked.

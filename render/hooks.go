@@ -1,6 +1,7 @@
 package render
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
@@ -10,10 +11,11 @@ import (
 	"time"
 
 	"github.com/Masterminds/sprig/v3"
+	"sigs.k8s.io/yaml"
 
 	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/internal/yamlvalue"
 	"github.com/topoform/topoform/render/internal/draw"
-	"github.com/topoform/topoform/render/internal/instrument"
 )
 
 // hooks has the methods that rewritten templates call. Package instrument says where.
@@ -145,6 +147,32 @@ func (h hooks) asTime(date any) time.Time {
 	return h.Now()
 }
 
+// ToYaml and FromYaml give what Helm's do, sooner.
+func (h hooks) ToYaml(value any) string {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return ""
+	}
+	printed, found := h.run.printed[string(encoded)]
+	if !found {
+		converted, _ := yaml.JSONToYAML(encoded)
+		printed = strings.TrimSuffix(string(converted), "\n")
+		h.run.printed[string(encoded)] = printed
+	}
+	return printed
+}
+
+func (hooks) FromYaml(document string) map[string]any {
+	content, err := yamlvalue.Map([]byte(document), yamlvalue.Floats)
+	if err != nil {
+		content = map[string]any{}
+		if err := yaml.Unmarshal([]byte(document), &content); err != nil {
+			content["Error"] = err.Error()
+		}
+	}
+	return content
+}
+
 // Keys and Values fix an order that Sprig leaves to chance, which would make every apply a change.
 func (hooks) Keys(dicts ...map[string]any) []string {
 	keys := []string{}
@@ -219,18 +247,4 @@ func (hooks) Indent(spaces int, text string) (string, error) {
 func (h hooks) Nindent(spaces int, text string) (string, error) {
 	indented, err := h.Indent(spaces, text)
 	return "\n" + indented, err
-}
-
-// rewriteText instruments the text given to tpl. It returns "" for text that has no action.
-func (r *engineRun) rewriteText(template string) string {
-	if !strings.Contains(template, "{{") {
-		return ""
-	}
-	rewritten, found := r.rewritten[template]
-	if !found {
-		rewritten = string(instrument.Read(template, r.dialect).Rewrite(instrument.NoFile, r.drawing))
-		r.rewritten[template] = rewritten
-		r.usesMoment = r.usesMoment || mentionsMoment(template)
-	}
-	return rewritten
 }

@@ -13,7 +13,6 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 
 	"github.com/topoform/topoform/render/internal/draw"
-	"github.com/topoform/topoform/render/internal/instrument"
 )
 
 // renderer is one call of Render. Mostly that is one pass; keeping live values takes a few.
@@ -110,7 +109,8 @@ func (p *pass) run(ctx context.Context) (err error) {
 	}
 
 	validated := validateInBackground(ctx, root, values)
-	run := p.newRun(ctx, instrument.Chart)
+	run := p.newRun(ctx)
+	run.instrument(root, &p.Chart.templates)
 	files, err := run.render(ctx, root, chartutil.Values{"Capabilities": capabilities, "Release": p.release(), "Values": values})
 	if err == nil {
 		p.collect(run)
@@ -124,9 +124,10 @@ func (p *pass) run(ctx context.Context) (err error) {
 }
 
 // newRun gives the engine a ledger of its own, since a run that is stopped may go on for a moment.
-func (p *pass) newRun(ctx context.Context, dialect instrument.Dialect) *engineRun {
+func (p *pass) newRun(ctx context.Context) *engineRun {
 	return &engineRun{
-		dialect: dialect, trail: draw.NewTrail(p.scene.ledger.Fork()), clock: p.clock, user: p.user,
+		rewritten: map[string]string{}, printed: map[string]string{},
+		trail: draw.NewTrail(p.scene.ledger.Fork()), clock: p.clock, user: p.user,
 		lookup: func(ref reference) (map[string]any, error) {
 			if p.scene.pretend != nil {
 				if content, answered := p.scene.pretend(ref); answered {

@@ -73,6 +73,9 @@ func (p *pass) doubtful() []*draw.Draw {
 // findLive returns what the cluster holds in place of each part. Secrets have the last word, and where
 // they disagree nothing is found.
 func (p *pass) findLive(ctx context.Context, draws []*draw.Draw) (map[draw.Part]string, error) {
+	if exists, err := p.anyHolderExists(ctx, draws); !exists {
+		return nil, err
+	}
 	places, rival, err := p.dependents(ctx, draws)
 	if err != nil {
 		return nil, err
@@ -99,6 +102,20 @@ func (p *pass) findLive(ctx context.Context, draws []*draw.Draw) (map[draw.Part]
 	}
 	maps.Copy(found, inSecrets)
 	return found, nil
+}
+
+// anyHolderExists spares a first install the render of a rival.
+func (p *pass) anyHolderExists(ctx context.Context, draws []*draw.Draw) (bool, error) {
+	var places []place
+	for _, part := range draw.Parts(draws) {
+		// So short a text is in most objects by chance, and reading them all would take longer.
+		if len(part.Text()) < distinctive {
+			return true, nil
+		}
+		places = append(places, p.holding(part.Text())...)
+	}
+	live, err := p.liveFields(ctx, places)
+	return len(live) > 0, err
 }
 
 // settle remembers what was found for the draws of some kinds, and returns their keys.

@@ -12,6 +12,9 @@ import (
 
 // refuseReplacing fails if a key of a live Secret would be replaced with a fresh draw.
 func (p *pass) refuseReplacing(ctx context.Context) error {
+	if p.Protect != Adopting && len(p.Generated) == 0 {
+		return nil
+	}
 	fresh := slices.DeleteFunc(slices.Clone(p.draws), func(d *draw.Draw) bool {
 		// A hash of the same input is as good as the old one, and nobody relies on a CA that nobody holds.
 		isUnseenCA := func() bool { return d.Kind == draw.Anchor && d.Value.Key != "" && len(p.holders(d.Value.Text)) == 0 }
@@ -48,12 +51,11 @@ func (p *pass) refuseReplacing(ctx context.Context) error {
 // mayBeRemembered reports whether a live field may have come from a remembered value: one that it holds, or
 // one that is no longer drawn and is nowhere to be seen, since a template may have transformed it.
 func (p *pass) mayBeRemembered(field string) bool {
-	const distinctive = 4
 	for key, value := range p.Generated {
 		if isChecksum(key) || len(value.Text) < distinctive {
 			continue
 		}
-		if draw.Holds(field, value.Text) || draw.Holds(field, value.Key) {
+		if draw.Finder(value.Text)(field) || draw.Finder(value.Key)(field) {
 			return true
 		}
 		if !slices.ContainsFunc(p.draws, func(d *draw.Draw) bool { return d.Key == key }) && len(p.holders(value.Text)) == 0 {

@@ -59,3 +59,22 @@ func visitScalars(value any, path []string, yield func([]string, any) bool) bool
 	}
 	return true
 }
+
+// replaceText returns the tree with each string replaced, keys too. It changes lists in place.
+func replaceText(value any, replace func(string) string) any {
+	switch value := value.(type) {
+	case string:
+		return replace(value)
+	case []any:
+		for i, item := range value {
+			value[i] = replaceText(item, replace)
+		}
+	case map[string]any:
+		replaced := make(map[string]any, len(value))
+		for key, item := range value {
+			replaced[replace(key)] = replaceText(item, replace)
+		}
+		return replaced
+	}
+	return value
+}

@@ -5,6 +5,7 @@ import (
 	cryptorand "crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/json"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -19,8 +20,38 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 )
 
-// Certificate has the fields of Sprig's.
-type Certificate struct{ Cert, Key string }
+// pair has the fields of Sprig's certificate.
+type pair struct{ Cert, Key string }
+
+// Certificate reads like Sprig's in a template, but is not made until it is used. Many charts call genCA
+// before they check whether TLS is on, and a key takes longer than all the rest of their render.
+type Certificate func() (pair, error)
+
+// Cert returns the certificate in PEM.
+func (c Certificate) Cert() (string, error) {
+	made, err := c()
+	return made.Cert, err
+}
+
+// Key returns the private key in PEM.
+func (c Certificate) Key() (string, error) {
+	made, err := c()
+	return made.Key, err
+}
+
+// MarshalJSON serves toYaml and toJson.
+func (c Certificate) MarshalJSON() ([]byte, error) {
+	made, err := c()
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(made)
+}
+
+func (c Certificate) String() string {
+	made, _ := c()
+	return fmt.Sprint(made)
+}
 
 // request is a certificate that a template asks for.
 type request struct {
@@ -31,7 +62,7 @@ type request struct {
 	// key is set if the template brings its own.
 	key *string
 	// issuer is nil for a certificate that signs itself.
-	issuer *Certificate
+	issuer Certificate
 }
 
 // GenCA draws a CA. It stays whatever its arguments become, since servers do not reload theirs.
@@ -66,11 +97,13 @@ func (f Functions) GenSignedCertWithKey(site, name string, ips, dns []any, days 
 
 // signed takes a CA of ours, or one from Sprig's buildCustomCert, whose type has no name here.
 func (f Functions) signed(site, function string, r request, ca any) (Certificate, error) {
-	value, ours := reflect.ValueOf(ca), reflect.TypeFor[Certificate]()
-	if !value.IsValid() || !value.CanConvert(ours) {
-		return Certificate{}, errors.New("the CA must come from genCA or buildCustomCert")
+	r.issuer, _ = ca.(Certificate)
+	if value, wanted := reflect.ValueOf(ca), reflect.TypeFor[pair](); value.IsValid() && value.CanConvert(wanted) {
+		r.issuer = func() (pair, error) { return value.Convert(wanted).Interface().(pair), nil }
 	}
-	r.issuer = new(value.Convert(ours).Interface().(Certificate))
+	if r.issuer == nil {
+		return nil, errors.New("the CA must come from genCA or buildCustomCert")
+	}
 	return f.certificate(site, function, r)
 }
 
@@ -107,7 +140,7 @@ func (r request) template(now time.Time) (*x509.Certificate, error) {
 }
 
 // issue signs template for key.
-func (l *Ledger) issue(template *x509.Certificate, key crypto.Signer, issuer *Certificate, chance *rand.ChaCha8) (string, error) {
+func (l *Ledger) issue(template *x509.Certificate, key crypto.Signer, issuer *pair, chance *rand.ChaCha8) (string, error) {
 	parent, signer := template, key
 	if issuer != nil {
 		var err error

@@ -45,21 +45,22 @@ func decode(text string) (string, bool) {
 	return string(data), err == nil && len(data) > 0
 }
 
-// Holds reports whether a field holds a value in one of the forms that Recover knows, or indented.
-func Holds(field, value string) bool {
+// Finder returns a test of whether a field holds value in one of the forms that Recover knows, or indented.
+func Finder(value string) func(field string) bool {
+	wanted := forms(value)
 	if lines := strings.Split(value, "\n"); isPEM(value) && len(lines) > 3 {
 		// The first line of every key is much the same.
-		if line := lines[len(lines)/2-1]; Holds(field, line) {
-			return true
-		}
+		wanted = append(wanted, form{text: lines[len(lines)/2-1]})
 	}
-	for layer, more := 0, value != ""; layer < layers && more; layer++ {
-		if slices.ContainsFunc(forms(value), func(f form) bool { return strings.Contains(field, f.text) }) {
-			return true
+	return func(field string) bool {
+		for layer, more := 0, value != ""; layer < layers && more; layer++ {
+			if slices.ContainsFunc(wanted, func(f form) bool { return strings.Contains(field, f.text) }) {
+				return true
+			}
+			field, more = decode(field)
 		}
-		field, more = decode(field)
+		return false
 	}
-	return false
 }
 
 func isPEM(text string) bool { return strings.HasPrefix(text, "-----BEGIN ") }

@@ -127,7 +127,7 @@ func (f Functions) Shuffle(site, text string) (string, error) {
 // Bcrypt hashes a password.
 func (f Functions) Bcrypt(site, password string) (string, error) {
 	verifies := func(v Value) bool { return bcrypt.CompareHashAndPassword([]byte(v.Text), []byte(password)) == nil }
-	return f.text(site, "bcrypt", recipe{kind: Salted, input: Digest(password), fits: verifies}, func(chance *rand.ChaCha8) (string, error) {
+	return f.text(site, "bcrypt", recipe{kind: Salted, input: saltedInput(password), fits: verifies}, func(chance *rand.ChaCha8) (string, error) {
 		// The library takes no salt from us, so a repeatable hash only looks like one.
 		if f.trail.Ledger.seed != "" {
 			return "$2a$10$" + pick(chance, letters+digits, 53), nil
@@ -173,7 +173,7 @@ func (f Functions) EncryptAES(site, password, text string) (string, error) {
 		again, _ := encrypt(vector)
 		return again == v.Text
 	}
-	return f.text(site, "encryptAES", recipe{kind: Salted, input: Digest(password, text), fits: encrypts}, func(chance *rand.ChaCha8) (string, error) {
+	return f.text(site, "encryptAES", recipe{kind: Salted, input: saltedInput(password, text), fits: encrypts}, func(chance *rand.ChaCha8) (string, error) {
 		vector := make([]byte, aes.BlockSize)
 		_, _ = chance.Read(vector) // It never fails.
 		return encrypt(vector)

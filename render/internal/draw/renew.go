@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -14,41 +15,54 @@ type issuance struct {
 	request
 	ledger *Ledger
 	wanted *x509.Certificate
-	// given is the request's own key, and previous what the ledger held.
+	// ca is the request's issuer, given its own key, and previous what the ledger held.
+	ca       *pair
 	given    crypto.Signer
 	previous Value
 }
 
 func (f Functions) certificate(site, function string, r request) (_ Certificate, err error) {
-	ledger, d := f.trail.Ledger, f.trail.place(site, function)
-	i := issuance{request: r, ledger: ledger, previous: ledger.Values[d.Key]}
-	if i.wanted, err = r.template(ledger.now); err != nil {
-		return Certificate{}, err
+	i := issuance{request: r, ledger: f.trail.Ledger}
+	if i.wanted, err = r.template(i.ledger.now); err != nil {
+		return nil, err
 	}
 	if r.key != nil {
 		if i.given, err = parseKey(*r.key); err != nil {
-			return Certificate{}, err
+			return nil, err
 		}
 	}
+	d := f.trail.place(site, function)
+	return sync.OnceValues(func() (pair, error) { return i.draw(f.trail, d) }), nil
+}
+
+func (i issuance) draw(trail *Trail, d *Draw) (_ pair, err error) {
+	if i.issuer != nil {
+		ca, err := i.issuer()
+		if err != nil {
+			return pair{}, err
+		}
+		i.ca = &ca
+	}
+	i.previous = i.ledger.Values[d.Key]
 
 	recipe := recipe{kind: Derived, holds: i.holds, fits: i.fits, make: i.make}
-	if r.isCA && r.key == nil {
+	if i.isCA && i.key == nil {
 		recipe.kind = Anchor
-	} else if r.issuer != nil {
-		recipe.input = Digest(r.issuer.Cert)
+	} else if i.ca != nil {
+		recipe.input = Digest(i.ca.Cert)
 	}
 	if i.cannotSign() && !i.holds(i.previous) {
 		// A stand-in lets the render finish, so that the real one can be looked for in the cluster.
-		d.Fault = fmt.Sprintf("the certificate for %q has to be made anew, but its CA's key was never stored in the cluster", r.name)
-		defer ledger.restore(d.Key, i.previous)
+		d.Fault = fmt.Sprintf("the certificate for %q has to be made anew, but its CA's key was never stored in the cluster", i.name)
+		defer i.ledger.restore(d.Key, i.previous)
 	}
-	if _, err := f.trail.fill(d, recipe); err != nil {
-		return Certificate{}, err
+	if _, err := trail.fill(d, recipe); err != nil {
+		return pair{}, err
 	}
 	d.Adopt = func(found Value) (Value, bool) {
 		// Where the old CA left no trace, what it signed stays until it is due.
 		found.Input = recipe.input
-		if parsed := parseCertificate(found.Text); parsed != nil && r.issuer != nil && !ledger.isFresh(r.issuer.Cert) && !i.signedByIssuer(parsed) {
+		if parsed := parseCertificate(found.Text); parsed != nil && i.ca != nil && !i.ledger.isFresh(i.ca.Cert) && !i.signedByIssuer(parsed) {
 			found.Input = Digest("another CA")
 		}
 		return found, i.fits(found)
@@ -59,7 +73,7 @@ func (f Functions) certificate(site, function string, r request) (_ Certificate,
 	if i.given != nil {
 		key, err = encodeKey(i.given)
 	}
-	return Certificate{d.Value.Text, key}, err
+	return pair{d.Value.Text, key}, err
 }
 
 func (l *Ledger) restore(key string, value Value) {
@@ -77,10 +91,10 @@ func (l *Ledger) isFresh(text string) bool {
 	return false
 }
 
-func (i issuance) cannotSign() bool { return i.issuer != nil && i.issuer.Key == "" }
+func (i issuance) cannotSign() bool { return i.ca != nil && i.ca.Key == "" }
 
 func (i issuance) signedByIssuer(certificate *x509.Certificate) bool {
-	issuer := parseCertificate(i.issuer.Cert)
+	issuer := parseCertificate(i.ca.Cert)
 	return issuer != nil && certificate.CheckSignatureFrom(issuer) == nil
 }
 
@@ -105,7 +119,7 @@ func (i issuance) holds(v Value) bool {
 		return true
 	case !slices.Equal(names(certificate), names(i.wanted)):
 		return false
-	case i.issuer != nil && v.Input != Digest(i.issuer.Cert):
+	case i.ca != nil && v.Input != Digest(i.ca.Cert):
 		return false
 	case i.cannotSign():
 		return true
@@ -116,7 +130,7 @@ func (i issuance) holds(v Value) bool {
 }
 
 func (i issuance) make(chance *rand.ChaCha8) (value Value, err error) {
-	key, issuer := i.given, i.issuer
+	key, issuer := i.given, i.ca
 	if key == nil && issuer == nil && i.previous.Key != "" {
 		// Clients trust a self-signed certificate by its key.
 		key, _ = parseKey(i.previous.Key)

@@ -28,6 +28,8 @@ type Template struct {
 	bodies []*body
 	edits  []edit
 	calls  []call
+	// defines would each turn a define into an action that prints nothing.
+	defines []edit
 }
 
 // body is the top level of a file, which comes first, or one of its named templates.
@@ -95,13 +97,26 @@ func (t *Template) Rewrite(file string, drawing Drawing) []byte {
 			edits = append(edits, c.edits(t.text)...)
 		}
 	}
+	return t.apply(edits)
+}
+
+// Shadowed returns the text of a partial whose named templates an identical file will define again. They
+// are left out, unless the file does something else as well.
+func (t *Template) Shadowed(drawing Drawing) []byte {
+	if t.bodies[0].hooked {
+		return t.Rewrite(NoFile, drawing)
+	}
+	return t.apply(slices.Clone(t.defines))
+}
+
+func (t *Template) apply(edits []edit) []byte {
 	slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Or(a.start-b.start, a.end-b.end) })
 
 	size := len(t.text)
 	for _, e := range edits {
-		size += len(e.text)
+		size += len(e.text) - (e.end - e.start)
 	}
-	rewritten, copied := make([]byte, 0, size), 0
+	rewritten, copied := make([]byte, 0, max(size, 0)), 0
 	for _, e := range edits {
 		rewritten = append(append(rewritten, t.text[copied:max(copied, e.start)]...), e.text...)
 		copied = max(copied, e.end)

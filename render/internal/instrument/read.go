@@ -33,7 +33,7 @@ func (d Dialect) treatment(function string) treatment {
 		"bcrypt", "htpasswd", "encryptAES", "genPrivateKey", "genCA", "genCAWithKey",
 		"genSelfSignedCert", "genSelfSignedCertWithKey", "genSignedCert", "genSignedCertWithKey":
 		return drawn
-	case "now", "ago", "date", "htmlDate", "keys", "values", "repeat", "untilStep", "seq":
+	case "now", "ago", "date", "htmlDate", "keys", "values", "repeat", "untilStep", "seq", "toYaml", "fromYaml":
 		return replaced
 	case "until", "indent", "nindent":
 		return sized
@@ -57,6 +57,8 @@ type reader struct {
 	dialect Dialect
 	block   block
 	outer   []block
+	// defining is where the keyword of the open define stands, or zero.
+	defining int
 }
 
 // Read finds what has to be rewritten in a template.
@@ -168,6 +170,8 @@ func (r *reader) control(a action) {
 	case "define", "block":
 		if a.word(0) == "block" {
 			r.block.body.hooked, r.block.body.callees = true, append(r.block.body.callees, name)
+		} else {
+			r.defining = a.tokens[0].start
 		}
 		r.outer = append(r.outer, r.block)
 		r.block = block{body: &body{name: name, start: a.end()}}
@@ -175,6 +179,9 @@ func (r *reader) control(a action) {
 	case "end":
 		if last := len(r.outer) - 1; last >= 0 {
 			r.block, r.outer = r.outer[last], r.outer[:last]
+		}
+		if len(r.outer) == 0 && r.defining > 0 {
+			r.defines, r.defining = append(r.defines, edit{r.defining, a.end(), `""`}), 0
 		}
 	}
 }
