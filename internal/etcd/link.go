@@ -69,7 +69,7 @@ func (s *session) link(ctx context.Context, o *observation, ordinal int) (*link,
 func (s *session) tlsConfig(ctx context.Context, set *set) (*tls.Config, error) {
 	name := set.Annotations[clientSecretAnnotation]
 	if name == "" {
-		return nil, nil //nolint:nilnil // To etcd's client, nil is plain HTTP.
+		return nil, nil
 	}
 	secret, err := s.client.Typed.CoreV1().Secrets(set.Namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {

@@ -31,16 +31,25 @@ type observation struct {
 	forbidden error
 }
 
-// observe reads Kubernetes' view of the members, and then their own.
+func (s *session) statefulSet(ctx context.Context) (*appsv1.StatefulSet, error) {
+	return s.client.Typed.AppsV1().StatefulSets(s.id.Namespace).Get(ctx, s.id.Name, metav1.GetOptions{})
+}
+
 func (s *session) observe(ctx context.Context) (*observation, error) {
-	live, err := s.client.Typed.AppsV1().StatefulSets(s.id.Namespace).Get(ctx, s.id.Name, metav1.GetOptions{})
+	statefulSet, err := s.statefulSet(ctx)
 	if err != nil {
 		return nil, err
 	}
-	o := &observation{}
-	if o.set, err = newSet(live); err != nil {
+	live, err := newSet(statefulSet)
+	if err != nil {
 		return nil, err
 	}
+	return s.observeSet(ctx, live)
+}
+
+// observeSet reads Kubernetes' view of the members, and then their own.
+func (s *session) observeSet(ctx context.Context, live *set) (o *observation, err error) {
+	o = &observation{set: live}
 	if err := s.readObjects(ctx, o); err != nil {
 		return nil, err
 	}

@@ -52,17 +52,19 @@ func (r *Resizer) Steps(ctx context.Context, object *manifest.Object) ([]string,
 	}
 	s := &session{client: r.client, id: object.ID()}
 	defer s.close()
-	o, err := s.observe(ctx)
+	live, err := s.statefulSet(ctx)
 	if err != nil {
 		return nil, ignoreNotFound(err)
 	}
-	resized := o.want != rendered.want
-	o.want = rendered.want
+	resized := live.Annotations[apply.MembersAnnotation] != rendered.Annotations[apply.MembersAnnotation]
+	o, err := s.observeSet(ctx, &set{StatefulSet: live, want: rendered.want})
+	if apierrors.IsForbidden(err) {
+		return unknownSteps(int(*live.Spec.Replicas), rendered.want, err.Error()), nil
+	} else if err != nil {
+		return nil, err
+	}
 	if !o.quorum {
-		if o.replicas == o.want {
-			return nil, nil
-		}
-		return []string{fmt.Sprintf("go from %d to %d members; the steps are unknown, as %s", o.replicas, o.want, needQuorum(o.state))}, nil
+		return unknownSteps(o.replicas, o.want, needQuorum(o.state).why), nil
 	}
 	var lines []string
 	for _, p := range forecast(o.state) {
@@ -74,6 +76,13 @@ func (r *Resizer) Steps(ctx context.Context, object *manifest.Object) ([]string,
 		}
 	}
 	return lines, nil
+}
+
+func unknownSteps(replicas, want int, why string) []string {
+	if replicas == want {
+		return nil
+	}
+	return []string{fmt.Sprintf("go from %d to %d members, by steps that cannot be told now (%s)", replicas, want, why)}
 }
 
 // Resize takes steps until none is left or ctx ends. With wait, it also stays until every member is up.

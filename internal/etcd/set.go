@@ -15,12 +15,13 @@ import (
 const (
 	// clientSecretAnnotation names the Secret with a client's tls.crt, tls.key and ca.crt. Without it the
 	// members speak plain HTTP.
-	clientSecretAnnotation = "topoform.io/client-secret" //nolint:gosec // The name of an annotation.
+	clientSecretAnnotation = "topoform.io/client-secret"
 	witnessZoneAnnotation  = "topoform.io/witness-zone"
 
-	clientPort = "2379"
-	peerPort   = "2380"
-	maxMembers = 9
+	claimTemplate = "data"
+	clientPort    = "2379"
+	peerPort      = "2380"
+	maxMembers    = 9
 )
 
 var errUnmanageable = errors.New("cannot manage etcd's members")
@@ -43,8 +44,8 @@ func newSet(statefulSet *appsv1.StatefulSet) (*set, error) {
 	if err != nil || want < 1 || want > maxMembers || want%2 == 0 {
 		return nil, unmanageable("%s is %q: it must be an odd number from 1 to %d", apply.MembersAnnotation, members, maxMembers)
 	}
-	if len(statefulSet.Spec.VolumeClaimTemplates) != 1 {
-		return nil, unmanageable("etcd's StatefulSet must have one claim template, not %d", len(statefulSet.Spec.VolumeClaimTemplates))
+	if claims := statefulSet.Spec.VolumeClaimTemplates; len(claims) == 0 || claims[0].Name != claimTemplate {
+		return nil, unmanageable("the first claim template must be named %q", claimTemplate)
 	}
 	return &set{StatefulSet: statefulSet, want: want}, nil
 }
@@ -54,7 +55,7 @@ func (s *set) podName(ordinal int) string {
 }
 
 func (s *set) claimName(ordinal int) string {
-	return s.Spec.VolumeClaimTemplates[0].Name + "-" + s.podName(ordinal)
+	return claimTemplate + "-" + s.podName(ordinal)
 }
 
 func (s *set) recordName() string {

@@ -30,7 +30,7 @@ func (s *session) take(ctx context.Context, o *observation, p step) (err error) 
 	case scale:
 		_, err = s.client.Typed.AppsV1().StatefulSets(namespace).UpdateScale(ctx, o.set.Name, &autoscalingv1.Scale{
 			ObjectMeta: metav1.ObjectMeta{Name: o.set.Name, ResourceVersion: o.set.ResourceVersion},
-			Spec:       autoscalingv1.ScaleSpec{Replicas: int32(p.pods)}, //nolint:gosec // At most maxMembers.
+			Spec:       autoscalingv1.ScaleSpec{Replicas: int32(p.pods)},
 		}, metav1.UpdateOptions{FieldManager: fieldManager})
 	case clearVolume:
 		claim := o.claims[p.seat.ordinal]
