@@ -161,7 +161,7 @@ func (r *release) run(wantStatus int, args ...string) string {
 	cmd := r.command(args...)
 	out, err := cmd.CombinedOutput()
 	r.Logf("topoform %s\n%s", strings.Join(args, " "), out)
-	if cmd.ProcessState.ExitCode() != wantStatus {
+	if wantStatus >= 0 && cmd.ProcessState.ExitCode() != wantStatus {
 		r.Fatalf("the exit status is not %d: %v", wantStatus, err)
 	}
 	return string(out)
