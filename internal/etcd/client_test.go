@@ -16,6 +16,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
+	"google.golang.org/grpc"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -38,7 +39,12 @@ func (r *release) tlsConfig() *tls.Config {
 }
 
 func connect(pod *corev1.Pod, config *tls.Config) (*clientv3.Client, error) {
-	return clientv3.New(clientv3.Config{Endpoints: []string{net.JoinHostPort(pod.Status.PodIP, "2379")}, TLS: config, Logger: zap.NewNop()})
+	toPod := grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(pod.Status.PodIP, "2379"))
+	})
+	return clientv3.New(clientv3.Config{
+		Endpoints: []string{"etcd." + pod.Namespace + ".svc:2379"}, TLS: config, DialOptions: []grpc.DialOption{toPod}, Logger: zap.NewNop(),
+	})
 }
 
 // ask repeats a conversation with one member until it succeeds.
