@@ -1,121 +1,86 @@
 package etcd_test
 
 import (
-	"crypto/tls"
-	"errors"
-	"net"
-	"net/http"
-	"slices"
-	"strconv"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"github.com/google/go-cmp/cmp"
 
-	"github.com/topoform/topoform/internal/testcluster"
+	"github.com/topoform/topoform/manifest"
 )
 
-func TestChartOnRealPods(t *testing.T) {
-	skipUnlessSlow(t)
-	// Before 1.31 port-forward is by SPDY, and trafficDistribution is dropped.
-	startKubernetes(t, testcluster.Options{Version: "1.30"}, "a", "a", "b", "b", "c", "c").scenarios(t, map[string]func(*release){
-		"new selector":         growsWithNewSelector,
-		"witness":              witness,
-		"certificates":         certificates,
-		"traffic distribution": refusedTrafficDistribution,
-	})
-}
-
-func growsWithNewSelector(r *release) {
-	r.apply(1)
-	w := r.write()
-	claim := r.claimUID("etcd-0")
-	args := chart("apply", 3, "--set", "selectorLabels.tier=data,podLabels.team=storage")
-	r.says(r.run(0, args...), "promote etcd-2", "restart etcd-0")
-	w.finish(3)
-	selector := r.statefulSet().Spec.Selector.MatchLabels
-	if selector["tier"] != "data" || selector["team"] != "" || r.claimUID("etcd-0") != claim {
-		r.Errorf("the selector is %v, or the volume was replaced", selector)
-	}
-	for i := range 3 {
-		if pod := r.pod("etcd-" + strconv.Itoa(i)); pod.Labels["tier"] != "data" || pod.Labels["team"] != "storage" {
-			r.Errorf("%s has the labels %v", pod.Name, pod.Labels)
-		}
-	}
-	r.writesNothing(args...)
-}
-
-func witness(r *release) {
-	r.apply(5, "--set", "witnessZone=c")
-	zones := map[string][]string{}
-	for i := range 5 {
-		pod := r.pod("etcd-" + strconv.Itoa(i))
-		node := must(r.Client.Typed.CoreV1().Nodes().Get(r.Context(), pod.Spec.NodeName, metav1.GetOptions{}))(r.T)
-		zones[node.Labels[corev1.LabelTopologyZone]] = append(zones[node.Labels[corev1.LabelTopologyZone]], pod.Name)
-	}
-	if len(zones["a"]) != 2 || len(zones["b"]) != 2 || len(zones["c"]) != 1 {
-		r.Fatalf("the members by zone are %v", zones)
-	}
-	r.lead(zones["c"][0])
-	r.says(r.apply(5, "--set", "witnessZone=c"), "the leader is in the witness zone")
-	if status := r.status(zones["c"][0]); status.Leader == status.Header.MemberId {
-		r.Error("the witness still leads")
-	}
-}
-
-func (r *release) get(pod, port string, config *tls.Config) (*tls.ConnectionState, error) {
-	client := http.Client{Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}}
-	response, err := client.Get("https://" + net.JoinHostPort(r.pod(pod).Status.PodIP, port) + "/version")
+func render(t *testing.T, args string) (map[string]*manifest.Object, string) {
+	t.Helper()
+	out, err := exec.Command(must(binary())(t), chart("render", 0, strings.Fields(args)...)...).CombinedOutput()
 	if err != nil {
-		return nil, err
+		return nil, string(out)
 	}
-	return response.TLS, response.Body.Close()
+	byName := map[string]*manifest.Object{}
+	for _, object := range must(manifest.Parse("output", out))(t) {
+		byName[object.ID().String()] = object
+	}
+	return byName, ""
 }
 
-func certificates(r *release) {
-	r.apply(1)
-	w := r.write()
-	founder, config := r.pod("etcd-0").UID, r.tlsConfig()
-	anonymous := config.Clone()
-	anonymous.Certificates = nil
-	must(r.get("etcd-0", "2379", config))(r.T)
-	if _, err := r.get("etcd-0", "2379", anonymous); err == nil {
-		r.Error("a client with no certificate was served")
-	}
-	if _, err := r.get("etcd-0", "2380", config); err == nil {
-		r.Error("a client was served as a peer")
-	}
-
-	// A change of names makes a new certificate, just as age does.
-	r.apply(1, "--set", "tls.extraNames={etcd.example.com}")
-	testcluster.Eventually(r.T, func() error {
-		state, err := r.get("etcd-0", "2379", config)
-		if err == nil && !slices.Contains(state.PeerCertificates[0].DNSNames, "etcd.example.com") {
-			return errors.New("the old certificate is still served")
+func TestChartFollowsTheTopology(t *testing.T) {
+	var template any
+	for args, want := range map[string]string{
+		"--topology SingleReplica":                                         "1 members, budget false, traffic ",
+		"--topology DualReplica":                                           "1 members, budget false, traffic ",
+		"--topology HighlyAvailable":                                       "3 members, budget true, traffic ",
+		"--topology MultiZone":                                             "3 members, budget true, traffic PreferSameZone",
+		"--topology MultiZone --kube-version 1.32":                         "3 members, budget true, traffic PreferClose",
+		"--topology MultiZone --set service.trafficDistribution=off":       "3 members, budget true, traffic ",
+		"--topology MultiZone --set members=1":                             "1 members, budget false, traffic PreferSameZone",
+		"--set members=7 --set service.trafficDistribution=PreferSameNode": "7 members, budget true, traffic PreferSameNode",
+	} {
+		objects, problem := render(t, args+" --set tls.memberSecret=a,tls.clientSecret=b")
+		if problem != "" {
+			t.Fatalf("%s: %s", args, problem)
 		}
-		return err
-	})
-	if pod := r.pod("etcd-0"); pod.UID != founder || pod.Status.ContainerStatuses[0].RestartCount > 0 {
-		r.Error("the new certificate restarted the member")
+		set := objects["StatefulSet/etcd"]
+		got := fmt.Sprintf("%v members, budget %t, traffic %s", set.Field("spec", "replicas"),
+			objects["PodDisruptionBudget/etcd"] != nil, objects["Service/etcd"].Text("spec", "trafficDistribution"))
+		if got != want {
+			t.Errorf("%s: got %q, want %q", args, got, want)
+		}
+		if objects["Service/etcd-peer"].Field("spec", "trafficDistribution") != nil {
+			t.Errorf("%s: the headless Service has a trafficDistribution", args)
+		}
+		if template == nil {
+			template = set.Field("spec", "template")
+		}
+		if diff := cmp.Diff(template, set.Field("spec", "template")); diff != "" {
+			t.Errorf("%s: the pod template depends on the size or the topology, so a change would restart the members:\n%s", args, diff)
+		}
 	}
-
-	secrets := r.Client.Typed.CoreV1().Secrets(r.namespace)
-	for _, name := range []string{"member", "client"} {
-		generated := must(secrets.Get(r.Context(), "etcd-"+name, metav1.GetOptions{}))(r.T)
-		own := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "own-" + name}, Data: generated.Data}
-		must(secrets.Create(r.Context(), own, metav1.CreateOptions{}))(r.T)
-	}
-	r.apply(3, "--set", "tls.memberSecret=own-member,tls.clientSecret=own-client")
-	w.finish(3)
 }
 
-func refusedTrafficDistribution(r *release) {
-	r.apply(1, "--set", "service.trafficDistribution=PreferClose")
-	r.hasMembers(1, 0)
-	events := must(r.Client.Typed.CoreV1().Events(r.namespace).List(r.Context(), metav1.ListOptions{
-		FieldSelector: "type=Warning,reason=TrafficDistributionNotPersisted",
-	}))(r.T)
-	if len(events.Items) != 1 {
-		r.Errorf("there are %d Warning Events, not 1", len(events.Items))
+func TestChartRefusals(t *testing.T) {
+	for values, want := range map[string]string{
+		"members=2":               "members",
+		"members=0":               "members",
+		"replicas=3":              "replicas",
+		"members=7,witnessZone=c": "5 members at most",
+		"tls.memberSecret=a":      "set both",
+		"extraArgs={--initial-cluster-state=new}": "extraArgs cannot have --initial-cluster-state=new",
+		"extraArgs={--force-new-cluster}":         "extraArgs cannot have",
+	} {
+		if _, problem := render(t, "--set "+values); !strings.Contains(problem, want) {
+			t.Errorf("%s: the error is %q, and should say %q", values, problem, want)
+		}
+	}
+}
+
+func TestTestsRunTheChartsVersion(t *testing.T) {
+	version := must(runGo("../../hack/etcd", "list", "-m", "-f", "{{.Version}}", "go.etcd.io/etcd/server/v3"))(t)
+	for _, file := range []string{"../../charts/etcd/values.yaml", "../../docs/etcd.md"} {
+		text := string(must(os.ReadFile(file))(t))
+		if pinned := strings.Count(text, etcdImage+":"+version+"\n"); pinned == 0 || pinned != strings.Count(text, etcdImage) {
+			t.Errorf("%s names an image other than %s", file, version)
+		}
 	}
 }

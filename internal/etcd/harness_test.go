@@ -31,10 +31,15 @@ const (
 
 var binDir string
 
+var binary = sync.OnceValues(func() (string, error) {
+	path := filepath.Join(binDir, "topoform")
+	_, err := runGo("../..", "build", "-ldflags=-s -w", "-o", path, "./cmd/topoform")
+	return path, err
+})
+
 // images builds topoform, and the etcd that hack/etcd pins, which Go's build cache keeps.
 var images = sync.OnceValues(func() (map[string]testkubelet.Image, error) {
-	topoform := filepath.Join(binDir, "topoform")
-	_, err := runGo("../..", "build", "-o", topoform, "./cmd/topoform")
+	topoform, err := binary()
 	tools := map[string]string{"etcd": "server"}
 	if slow() {
 		tools["etcdctl"], tools["etcdutl"] = "etcdctl", "etcdutl"
@@ -150,7 +155,7 @@ func (k *kubernetes) newRelease(t *testing.T) *release {
 }
 
 func (r *release) command(args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(r.Context(), filepath.Join(binDir, "topoform"), append(args, "-n", r.namespace)...)
+	cmd := exec.CommandContext(r.Context(), must(binary())(r.T), append(args, "-n", r.namespace)...)
 	cmd.Env = []string{"KUBECONFIG=" + r.kubeconfig, "HOME=" + binDir}
 	return cmd
 }

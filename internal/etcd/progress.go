@@ -20,7 +20,9 @@ type progress struct {
 
 func (g *progress) took(p step) {
 	g.holdUp = nil
-	g.report(apply.Event{Object: g.id, Message: p.String()})
+	if p.action != writeRecord { // which follows nearly every other step
+		g.report(apply.Event{Object: g.id, Message: p.String()})
+	}
 }
 
 func (g *progress) heldUp(cause error) {

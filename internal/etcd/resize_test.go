@@ -116,24 +116,43 @@ func tour(r *release) {
 	}
 }
 
-var stepLine = regexp.MustCompile(`record the members|set replicas to|as a learner|promote etcd|move leadership|remove member|delete the volume|restart etcd`)
+var stepLine = regexp.MustCompile(`etcd:? +(wrote the record|set replicas to|add etcd|promote etcd|move leadership|remove member|delete the volume|restart etcd)[^;]*$`)
 
-// applyAnd calls react after each step that an apply reports, until it returns false and the apply is killed.
-// It reports whether the apply ran to its end.
+// applyAnd calls react after each step of an apply, until it returns false and the apply is killed. It
+// reports whether the apply ran to its end.
 func (r *release) applyAnd(members int, react func(step string) bool) bool {
 	r.Helper()
+	// Writing the record is the one step that is not printed.
+	configMaps := r.Client.Typed.CoreV1().ConfigMaps(r.namespace)
+	since := must(configMaps.List(r.Context(), metav1.ListOptions{}))(r.T).ResourceVersion
+	records := must(configMaps.Watch(r.Context(), metav1.ListOptions{FieldSelector: "metadata.name=etcd-members", ResourceVersion: since}))(r.T)
+	defer records.Stop()
+
 	cmd := r.command(chart("apply", members)...)
-	lines := bufio.NewScanner(must(cmd.StderrPipe())(r.T))
+	output := bufio.NewScanner(must(cmd.StderrPipe())(r.T))
 	check(r.T, cmd.Start())
-	for lines.Scan() {
-		line := lines.Text()
-		if r.Log(line); stepLine.MatchString(line) && !strings.Contains(line, "waiting") && !strings.Contains(line, "; ") && !react(line) {
+	lines := make(chan string, 1000)
+	go func() {
+		defer close(lines)
+		for output.Scan() {
+			lines <- output.Text()
+		}
+	}()
+	for {
+		line, more := "etcd: wrote the record", true
+		select {
+		case <-records.ResultChan():
+		case line, more = <-lines:
+			if !more {
+				check(r.T, cmd.Wait())
+				return true
+			}
+		}
+		if r.Log(line); stepLine.MatchString(line) && !react(line) {
 			_, _ = cmd.Process.Kill(), cmd.Wait()
 			return false
 		}
 	}
-	check(r.T, cmd.Wait())
-	return true
 }
 
 func tourWithTopoformKilled(r *release) {
@@ -149,7 +168,7 @@ func tourWithTopoformKilled(r *release) {
 	}
 	w.finish(3)
 	if r.Logf("topoform was killed %d times", kills); kills < 30 {
-		r.Error("that is fewer than the tour has steps")
+		r.Error("that is too few for a kill at each step")
 	}
 }
 
