@@ -14,6 +14,9 @@ import (
 	"github.com/topoform/topoform/topology"
 )
 
+// SchemaURL is where editors find the JSON Schema of a [File], which is schema.json in this folder.
+const SchemaURL = "https://raw.githubusercontent.com/topoform/topoform/main/release/schema.json"
+
 // File is a release file.
 type File struct {
 	// KubeContext is the kubeconfig context that the releases belong in.

@@ -26,28 +26,30 @@ func InOrder(ctx context.Context, specs []Spec, do func(context.Context, Spec) e
 	}
 
 	errs := make([]error, len(specs))
-	runs := make([]func() error, len(specs))
+	done := make([]chan struct{}, len(specs))
+	for i := range done {
+		done[i] = make(chan struct{})
+	}
 	slots := make(chan struct{}, releasesAtOnce)
-	for i, spec := range specs {
-		runs[i] = sync.OnceValue(func() error {
-			for _, need := range spec.needed(specs) {
-				if runs[need]() != nil {
-					return fmt.Errorf("skipped, because it needs %s", specs[need].Name)
-				}
+	run := func(spec Spec) error {
+		for _, need := range spec.needed(specs) {
+			if <-done[need]; errs[need] != nil {
+				return fmt.Errorf("skipped, because it needs %s", specs[need].Name)
 			}
-			slots <- struct{}{}
-			defer func() { <-slots }()
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			return do(ctx, spec)
-		})
+		}
+		slots <- struct{}{}
+		defer func() { <-slots }()
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		return do(ctx, spec)
 	}
 	var running sync.WaitGroup
-	for i, run := range runs {
+	for i, spec := range specs {
 		running.Go(func() {
-			if err := run(); err != nil {
-				errs[i] = fmt.Errorf("release %s: %w", specs[i].Name, err)
+			defer close(done[i])
+			if err := run(spec); err != nil {
+				errs[i] = fmt.Errorf("release %s: %w", spec.Name, err)
 			}
 		})
 	}

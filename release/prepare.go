@@ -12,8 +12,11 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render"
+	"github.com/topoform/topoform/render/fit"
 	"github.com/topoform/topoform/topology"
 )
 
@@ -83,7 +86,7 @@ func substitutes(entries []string) (map[string]string, error) {
 
 // Needs tells which facts the release reads.
 func (p *Prepared) Needs() topology.Need {
-	return render.Needs(p.Chart, p.Values)
+	return max(render.Needs(p.Chart, p.Values), fit.Needs(p.Spec.Fit))
 }
 
 // Digest changes whenever the objects could, given the same [render.Environment]. It is empty where that
@@ -134,5 +137,25 @@ func (p *Prepared) Render(ctx context.Context, env render.Environment) (*render.
 		return out, err
 	}
 
-	return nil, fmt.Errorf("release %s: fit is not available yet", s.Name)
+	cluster := fit.Cluster{Facts: env.Facts, Namespace: s.Namespace}
+	if env.Live && env.Lookup != nil {
+		cluster.Nodes = func() ([]corev1.Node, error) { return lookupNodes(ctx, env) }
+	}
+	err = out.Edit(func(objects []*manifest.Object) ([]*manifest.Object, error) {
+		return fit.Apply(objects, s.Fit, cluster)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func lookupNodes(ctx context.Context, env render.Environment) ([]corev1.Node, error) {
+	list, err := env.Lookup(ctx, "v1", "Node", "", "")
+	if err != nil {
+		return nil, err
+	}
+	var nodes corev1.NodeList
+	err = runtime.DefaultUnstructuredConverter.FromUnstructured(list, &nodes)
+	return nodes.Items, err
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/internal/check"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render"
 	"github.com/topoform/topoform/render/fit"
@@ -69,6 +70,9 @@ type Spec struct {
 	// Substitute lists the ${NAMES} to replace from the environment, as NAME or NAME=default.
 	Substitute []string   `json:"substitute,omitempty"`
 	Fit        []fit.Rule `json:"fit,omitempty"`
+
+	// Waive exempts objects from the rules of `topoform check`.
+	Waive []Waiver `json:"waive,omitempty"`
 
 	Ignore      []apply.Ignore   `json:"ignore,omitempty"`
 	NoHooks     bool             `json:"noHooks,omitempty"`
@@ -133,6 +137,9 @@ func (s Spec) Validate() error {
 	}
 	return errors.Join(errs...)
 }
+
+// Waiver names objects, and the checks that they are exempt from.
+type Waiver = check.Waiver
 
 // Layer is one entry of values: in a file, either a path or a map.
 type Layer render.Layer

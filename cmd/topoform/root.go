@@ -42,6 +42,7 @@ Exit status: 0 done, 1 differences or findings, 2 error.`,
 		newRollbackCommand(g),
 		newSuspendCommand(g),
 		newResumeCommand(g),
+		newImportCommand(g),
 		newVersionCommand(g),
 	)
 	return root

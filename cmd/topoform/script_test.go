@@ -1,0 +1,41 @@
+package main
+
+import (
+	"os"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/topoform/topoform/internal/testcluster"
+)
+
+type withCluster struct{ *testing.M }
+
+func (m withCluster) Run() int { return testcluster.Main(m.M) }
+
+func TestMain(m *testing.M) {
+	testscript.Main(withCluster{m}, map[string]func(){"topoform": main})
+}
+
+// TestScript runs testdata/script. Beside testscript's own commands, a script has:
+//
+//	exits N PROGRAM ARGS...   run a program, which must exit with status N
+//	cluster [own [FLAG...]]   see startCluster
+//	kube VERB ARGS...         see kube
+func TestScript(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir:                 "testdata/script",
+		RequireExplicitExec: true,
+		UpdateScripts:       os.Getenv("UPDATE") != "",
+		Setup: func(env *testscript.Env) error {
+			env.Values[scriptKey{}] = &script{t: env.T().(testing.TB)}
+			env.Setenv("HOME", env.WorkDir+"/.home")
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits":   exits,
+			"cluster": startCluster,
+			"kube":    kube,
+		},
+	})
+}
