@@ -91,6 +91,11 @@ func (s Spec) Is(other Spec) bool {
 	return s.Name == other.Name && s.Namespace == other.Namespace
 }
 
+// Pinned reports whether the facts are those of a profile or a file, even on a cluster.
+func (s Spec) Pinned() bool {
+	return s.Topology != "" && s.Topology != ClusterTopology
+}
+
 // Waits reports whether an apply waits until the release is healthy. As in Helm, Atomic implies it.
 func (s Spec) Waits() bool {
 	return s.Wait == nil || *s.Wait || s.Atomic

@@ -111,6 +111,7 @@ func (f *releaseFlags) specs(args []string) ([]release.Spec, error) {
 		return nil, errors.New("--version, --repo, --username and --password are for one chart; name one release after -c FILE")
 	}
 	for i := range specs {
+		given.Namespace = specs[i].Namespace // -n has had its say.
 		f.overlay(&specs[i], given)
 		if err := specs[i].Validate(); err != nil {
 			return nil, err
