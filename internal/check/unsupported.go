@@ -29,7 +29,7 @@ func unsupported(s *subject) []Finding {
 			message = fmt.Sprintf("the cluster does not serve %s in %s", gvk.Kind, o.GetAPIVersion())
 			fix = "install its CustomResourceDefinition first, or use a version that the cluster serves"
 		default:
-			message, fix = notServed(gvk, int(release.Minor())) //nolint:gosec // A minor version is small.
+			message, fix = notServed(gvk, int(release.Minor()))
 		}
 		if value := o.Text("spec", "trafficDistribution"); o.ID().GroupKind().String() == "Service" &&
 			value != "" && !slices.Contains(s.facts.Supports.TrafficDistribution, value) {

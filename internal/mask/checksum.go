@@ -1,8 +1,8 @@
 package mask
 
 import (
-	"crypto/md5"  //nolint:gosec // To recognise a digest, not to trust one.
-	"crypto/sha1" //nolint:gosec // Likewise.
+	"crypto/md5"
+	"crypto/sha1"
 	"crypto/sha256"
 	"crypto/sha512"
 	"encoding/hex"
@@ -17,7 +17,7 @@ import (
 // checksums returns the digests of a value itself.
 func checksums(value string) []needle {
 	data := []byte(value)
-	sum5, sum1, sum256, sum512 := md5.Sum(data), sha1.Sum(data), sha256.Sum256(data), sha512.Sum512(data) //nolint:gosec // See the imports.
+	sum5, sum1, sum256, sum512 := md5.Sum(data), sha1.Sum(data), sha256.Sum256(data), sha512.Sum512(data)
 	var needles []needle
 	if adler := strconv.FormatUint(uint64(adler32.Checksum(data)), 10); len(adler) >= 8 {
 		needles = append(needles, needle{adler, wholeWord})

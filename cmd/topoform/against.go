@@ -1,0 +1,131 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/topoform/topoform/internal/diff"
+	"github.com/topoform/topoform/internal/mask"
+	"github.com/topoform/topoform/internal/matrix"
+	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/manifest"
+	"github.com/topoform/topoform/release"
+	"github.com/topoform/topoform/topology"
+)
+
+// runAgainst is `diff --against`: what changes on the way from a topology, or from saved manifests, to
+// the releases as `render` would print them.
+func runAgainst(cmd *cobra.Command, releases *releaseFlags, args []string, against string, output *outputFlag) error {
+	specs, err := releases.specs(args)
+	if err != nil {
+		return err
+	}
+	before, err := savedManifests(cmd, against)
+	if err != nil {
+		return err
+	}
+	saved := before != nil
+	var after []*manifest.Object
+	for _, spec := range specs {
+		prepared, err := release.Prepare(cmd.Context(), spec)
+		if err != nil {
+			return err
+		}
+		own, err := renderPinned(cmd, releases.globals, *prepared)
+		if err != nil {
+			return err
+		}
+		objects := own.Objects
+		if saved {
+			objects, err = own.Like(before, spec.Namespace)
+		} else {
+			var other matrix.Rendered
+			prepared.Spec.Topology = against
+			other, err = renderPinned(cmd, releases.globals, *prepared)
+			before = append(before, other.Objects...)
+		}
+		if err != nil {
+			return err
+		}
+		after = append(after, objects...)
+	}
+
+	entries, stdout := diff.Objects(before, after, mask.New(slices.Concat(before, after))), cmd.OutOrStdout()
+	if output.format == "json" {
+		err = printJSON(stdout, append([]diff.Entry{}, entries...))
+	} else if err = diff.Print(stdout, entries, diffStyle(stdout, output)); err == nil {
+		_, err = fmt.Fprintln(stdout, diff.Summary(entries))
+	}
+	if err == nil && len(entries) > 0 {
+		return errFindings
+	}
+	return err
+}
+
+// savedManifests returns nil if against is a topology: a profile, or a file of facts.
+func savedManifests(cmd *cobra.Command, against string) ([]*manifest.Object, error) {
+	if against == release.ClusterTopology {
+		return nil, nil
+	}
+	if against != "-" {
+		_, notFacts := topology.Load(against, "")
+		if notFacts == nil {
+			return nil, nil
+		}
+		if _, err := os.Stat(against); err != nil {
+			return nil, fmt.Errorf("--against: %w", notFacts)
+		}
+		objects, err := readManifests(cmd, against)
+		if err != nil {
+			return nil, fmt.Errorf("--against takes manifests or facts, and this is neither:\n  as manifests, %w\n  as facts, %w", err, notFacts)
+		}
+		return objects, nil
+	}
+	return readManifests(cmd, against)
+}
+
+// readManifests reads a file, or standard input for "-". No object at all is an error, as that is what
+// a failed command leaves in a pipe.
+func readManifests(cmd *cobra.Command, path string) ([]*manifest.Object, error) {
+	var (
+		data []byte
+		err  error
+	)
+	if path != "-" {
+		data, err = text.ReadFile(path)
+	} else if data, err = io.ReadAll(cmd.InOrStdin()); err == nil {
+		path = "standard input"
+		data, err = text.Decode(data)
+	}
+	if err != nil {
+		return nil, err
+	}
+	objects, err := manifest.Parse(path, data)
+	if err == nil && len(objects) == 0 {
+		err = fmt.Errorf("%s holds no manifests", path)
+	}
+	return objects, err
+}
+
+func renderPinned(cmd *cobra.Command, g *globals, prepared release.Prepared) (rendered matrix.Rendered, err error) {
+	env, err := renderEnvironment(cmd.Context(), g, &prepared)
+	if err != nil {
+		return rendered, err
+	}
+	return matrix.Render(cmd.Context(), &prepared, matrix.Case{Name: cmp.Or(prepared.Spec.Topology, string(topology.SingleReplica)), Environment: env})
+}
+
+func diffStyle(w io.Writer, output *outputFlag) diff.Style {
+	switch {
+	case output.format == "markdown":
+		return diff.Markdown
+	case wantsColor(w):
+		return diff.Color
+	}
+	return diff.Plain
+}

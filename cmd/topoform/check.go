@@ -1,0 +1,179 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/topoform/topoform/internal/check"
+	"github.com/topoform/topoform/internal/matrix"
+	"github.com/topoform/topoform/manifest"
+	"github.com/topoform/topoform/release"
+	"github.com/topoform/topoform/render/fit"
+	"github.com/topoform/topoform/topology"
+)
+
+func newCheckCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check (NAME CHART | -c FILE [NAME...] | MANIFESTS | -)",
+		Short: "Find what would block a drain, a rollout or a scale-down; needs no cluster",
+		Long: `Find what would block a drain, a rollout or a scale-down, in a release or in plain manifests.
+It looks at every profile unless --topology or the release file gives one topology. Any finding
+gives exit status 1.`,
+		Example: `  # A chart, on every profile
+  topoform check web ./chart -f values.yaml
+
+  # Plain manifests, on the cluster at hand, without the rules that only advise
+  kustomize build . | topoform check - --topology cluster --blocking-only
+
+  # Accept one finding
+  topoform check -c topoform.yaml --waive not-spread=Deployment/cache`,
+	}
+	var (
+		c            = checker{cmd: cmd, releases: addReleaseFlags(cmd, g)}
+		output       = addOutputFlag(cmd, "text", "json")
+		waive        []string
+		blockingOnly bool
+	)
+	cmd.Flags().StringArrayVar(&waive, "waive", nil, "exempt objects from a rule, as RULE=Kind/name; repeatable")
+	cmd.Flags().BoolVar(&blockingOnly, "blocking-only", false, "leave out the rules that only advise")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		for _, flag := range waive {
+			rules, target, _ := strings.Cut(flag, "=")
+			waiver := check.Waiver{Target: manifest.Target(target), Rules: strings.Split(rules, ",")}
+			if err := waiver.Validate(); err != nil {
+				return fmt.Errorf("--waive takes RULE=Kind/name: %w", err)
+			}
+			c.waivers = append(c.waivers, waiver)
+		}
+		err := c.run(args)
+		if err != nil {
+			return err
+		}
+		lines := slices.DeleteFunc(c.report.Lines(topology.Profiles()), func(l check.Line) bool { return blockingOnly && !l.Blocking })
+		if output.format == "json" {
+			err = printJSON(cmd.OutOrStdout(), lines)
+		} else {
+			err = check.Print(cmd.OutOrStdout(), lines)
+		}
+		if err == nil && len(lines) > 0 {
+			return errFindings
+		}
+		return err
+	}
+	return cmd
+}
+
+type checker struct {
+	cmd      *cobra.Command
+	releases *releaseFlags
+	waivers  []check.Waiver
+	report   check.Report
+}
+
+func (c *checker) run(args []string) error {
+	if c.releases.config == "" && len(args) == 0 && !isInteractive(c.cmd.InOrStdin()) {
+		args = []string{"-"}
+	}
+	if c.releases.config == "" && len(args) == 1 {
+		return c.manifests(args[0])
+	}
+	specs, err := c.releases.specs(args)
+	for _, spec := range specs {
+		if err == nil {
+			err = c.release(spec)
+		}
+	}
+	return err
+}
+
+func (c *checker) release(spec release.Spec) error {
+	cases, err := c.cases(spec)
+	if err != nil {
+		return err
+	}
+	prepared, err := release.Prepare(c.cmd.Context(), spec)
+	if err != nil {
+		return err
+	}
+	return matrix.Each(c.cmd.Context(), prepared, cases, func(rendered matrix.Rendered) error {
+		objects := rendered.Objects
+		if rendered.Cases[0].Live { // Only then can a kind be missing that crds/ would bring.
+			crds, err := rendered.Output.CRDs()
+			if err != nil {
+				return err
+			}
+			objects = slices.Concat(objects, crds)
+		}
+		for _, on := range rendered.Cases {
+			if err := c.judge(spec, on, objects); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (c *checker) manifests(path string) error {
+	// No chart is read, but the flags come out of the one place that knows them.
+	specs, err := c.releases.specs([]string{"manifests", path})
+	if err != nil {
+		return err
+	}
+	spec := specs[0]
+	spec.Name = ""
+	if sources := spec.ValueSources(); len(sources.Layers)+len(slices.Concat(sources.Set, sources.SetString, sources.SetJSON, sources.SetFile, sources.SetLiteral)) > 0 {
+		return usageError(c.cmd, errors.New("values need a chart: give a release as NAME CHART"))
+	}
+	objects, err := readManifests(c.cmd, path)
+	if err != nil {
+		return usageError(c.cmd, fmt.Errorf("%w\nGive manifests, a release as NAME CHART, or a release file with -c", err))
+	}
+	cases, err := c.cases(spec)
+	if err != nil {
+		return err
+	}
+	for _, on := range cases {
+		fitted, err := fit.Apply(objects, spec.Fit, fit.Cluster{Facts: on.Facts, Namespace: spec.Namespace})
+		if err != nil {
+			return err
+		}
+		if err := c.judge(spec, on, fitted); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *checker) judge(spec release.Spec, on matrix.Case, objects []*manifest.Object) error {
+	findings, err := check.Run(objects, on.Facts, check.Options{Namespace: spec.Namespace, Waivers: slices.Concat(spec.Waive, c.waivers)})
+	c.report.Add(spec.Name, on.Name, findings)
+	return err
+}
+
+func (c *checker) cases(spec release.Spec) ([]matrix.Case, error) {
+	if spec.Topology == release.ClusterTopology {
+		facts, err := detectFacts(c.cmd.Context(), c.releases.globals, topology.Options{Namespace: spec.Namespace, Need: topology.NeedSupport})
+		if err != nil {
+			return nil, err
+		}
+		return []matrix.Case{{Name: spec.Topology, Environment: spec.Environment(facts)}}, nil
+	}
+	names := topology.Profiles()
+	if spec.Topology != "" {
+		names = []string{spec.Topology}
+	}
+	var cases []matrix.Case
+	for _, spec.Topology = range names {
+		env, err := spec.Offline()
+		if err != nil {
+			return nil, err
+		}
+		cases = append(cases, matrix.Case{Name: spec.Topology, Environment: env})
+	}
+	return cases, nil
+}

@@ -1,0 +1,78 @@
+package golden
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/internal/mask"
+	"github.com/topoform/topoform/manifest"
+)
+
+// pathMasks hides the fields that the release file lists.
+type pathMasks []*pathMask
+
+type pathMask struct {
+	target  manifest.Target
+	pointer string
+	used    atomic.Bool
+}
+
+func newPathMasks(rules []apply.Ignore) (*pathMasks, error) {
+	var masks pathMasks
+	for _, rule := range rules {
+		if err := rule.Target.Validate(); err != nil {
+			return nil, fmt.Errorf("golden.mask: %w", err)
+		}
+		for _, pointer := range rule.Paths {
+			if !strings.HasPrefix(pointer, "/") {
+				return nil, fmt.Errorf("golden.mask: the path %q must be a JSON pointer, such as /data/token", pointer)
+			}
+			masks = append(masks, &pathMask{target: rule.Target, pointer: pointer})
+		}
+	}
+	return &masks, nil
+}
+
+func (masks pathMasks) apply(o *manifest.Object) {
+	for _, m := range masks {
+		if m.target.Matches(o.ID()) {
+			m.hide(o.Object, strings.Split(m.pointer, "/")[1:])
+		}
+	}
+}
+
+func (m *pathMask) hide(value any, path []string) any {
+	if len(path) == 0 {
+		m.used.Store(true)
+		return mask.Hidden
+	}
+	step := strings.ReplaceAll(strings.ReplaceAll(path[0], "~1", "/"), "~0", "~")
+	switch value := value.(type) {
+	case map[string]any:
+		for key, item := range value {
+			if step == "*" || step == key {
+				value[key] = m.hide(item, path[1:])
+			}
+		}
+	case []any:
+		for i, item := range value {
+			if step == "*" || step == strconv.Itoa(i) {
+				value[i] = m.hide(item, path[1:])
+			}
+		}
+	}
+	return value
+}
+
+// unused is an error, because a misspelt path would commit the very value that it was meant to hide.
+func (masks pathMasks) unused() error {
+	for _, m := range masks {
+		if !m.used.Load() {
+			return fmt.Errorf("golden.mask: no case has %s in %s; correct it or remove it (a / within a key is written ~1)", m.pointer, m.target)
+		}
+	}
+	return nil
+}

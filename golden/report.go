@@ -1,0 +1,158 @@
+package golden
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/topoform/topoform/internal/diff"
+	"github.com/topoform/topoform/manifest"
+)
+
+// Report is the outcome of a run. Its lists of files hold paths from the working directory.
+type Report struct {
+	Cases       int          `json:"cases"`
+	Differences []Difference `json:"differences,omitempty"`
+	Missing     []string     `json:"missing,omitempty"`
+	// Stale lists the golden files that no case has any more.
+	Stale []string `json:"stale,omitempty"`
+	// Written and Removed are what an update did.
+	Written []string `json:"written,omitempty"`
+	Removed []string `json:"removed,omitempty"`
+
+	updated bool
+	failed  int
+	// perRelease counts each release's cases.
+	perRelease map[string]int
+}
+
+// Difference is how one object has changed since its golden files were written, alike in all of Cases.
+type Difference struct {
+	Release string   `json:"release"`
+	Cases   []string `json:"cases"`
+	// Action is add, change or remove.
+	Action string      `json:"action"`
+	Object manifest.ID `json:"object"`
+	Fields []Field     `json:"fields,omitempty"`
+}
+
+type (
+	// Field is one changed field: its Path, and its masked values Before and After.
+	Field = diff.Field
+	// Style is how a report is printed.
+	Style = diff.Style
+)
+
+// The styles.
+const (
+	Plain    = diff.Plain
+	Color    = diff.Color
+	Markdown = diff.Markdown
+)
+
+// Failed reports whether any golden file differs, is missing or is stale.
+func (r *Report) Failed() bool {
+	return len(r.Differences)+len(r.Missing)+len(r.Stale) > 0
+}
+
+func (r *run) report(stale []string) *Report {
+	report := &Report{Cases: len(r.results), perRelease: map[string]int{}}
+	for _, res := range r.results {
+		report.perRelease[res.folder]++
+		if res.missing {
+			report.Missing = append(report.Missing, r.store.locate(res.path()))
+		} else if len(res.entries) > 0 {
+			report.failed++
+		}
+	}
+	for _, name := range stale {
+		report.Stale = append(report.Stale, r.store.locate(name))
+	}
+	report.Differences = mergeCases(r.results)
+	return report
+}
+
+// mergeCases shows each difference once: first it finds the cases of each changed field, and then it
+// joins an object's fields that have the same cases.
+func mergeCases(results []result) []Difference {
+	type subject struct {
+		release string
+		object  manifest.ID
+	}
+	bySubject := map[subject][]Difference{}
+	for _, res := range results {
+		for _, entry := range res.entries {
+			pieces := [][]Field{entry.Fields}
+			if entry.Action == "change" {
+				pieces = slices.Collect(slices.Chunk(entry.Fields, 1))
+			}
+			key := subject{res.folder, entry.Object}
+			for _, fields := range pieces {
+				known := bySubject[key]
+				i := slices.IndexFunc(known, func(d Difference) bool { return d.Action == entry.Action && reflect.DeepEqual(d.Fields, fields) })
+				if i < 0 {
+					i, known = len(known), append(known, Difference{Release: res.folder, Action: entry.Action, Object: entry.Object, Fields: fields})
+				}
+				known[i].Cases = slices.Compact(append(known[i].Cases, res.name))
+				bySubject[key] = known
+			}
+		}
+	}
+	var all []Difference
+	for _, pieces := range bySubject {
+		var joined []Difference
+		for _, piece := range pieces {
+			if i := slices.IndexFunc(joined, func(d Difference) bool { return d.Action == piece.Action && slices.Equal(d.Cases, piece.Cases) }); i >= 0 {
+				joined[i].Fields = append(joined[i].Fields, piece.Fields...)
+			} else {
+				joined = append(joined, piece)
+			}
+		}
+		all = append(all, joined...)
+	}
+	slices.SortStableFunc(all, func(a, b Difference) int { return cmp.Or(cmp.Compare(a.Release, b.Release), a.Object.Compare(b.Object)) })
+	return all
+}
+
+// Print writes the report for people to read, ending in one line that sums it up.
+func (r *Report) Print(w io.Writer, style Style) error {
+	entries := make([]diff.Entry, len(r.Differences))
+	for i, d := range r.Differences {
+		cases := strings.Join(d.Cases, ", ")
+		if len(d.Cases) > 2 && len(d.Cases) == r.perRelease[d.Release] {
+			cases = fmt.Sprintf("all %d cases", len(d.Cases))
+		}
+		entries[i] = diff.Entry{Action: d.Action, Object: d.Object, Note: d.Release + ": " + cases, Fields: d.Fields}
+	}
+	if err := diff.Print(w, entries, style); err != nil {
+		return err
+	}
+	var text strings.Builder
+	line := "%s: %s\n"
+	if style == Markdown {
+		line = "%s: `%s`\n\n"
+	}
+	for _, list := range []struct {
+		state string
+		paths []string
+	}{{"missing", r.Missing}, {"stale", r.Stale}, {"wrote", r.Written}, {"removed", r.Removed}} {
+		for _, path := range list.paths {
+			fmt.Fprintf(&text, line, list.state, path)
+		}
+	}
+	_, err := fmt.Fprintln(w, text.String()+r.summary())
+	return err
+}
+
+func (r *Report) summary() string {
+	switch {
+	case r.updated:
+		return fmt.Sprintf("Golden files: %d written, %d unchanged, %d removed.", len(r.Written), r.Cases-len(r.Written), len(r.Removed))
+	case r.Failed():
+		return fmt.Sprintf("Golden files: %d of %d differ, %d missing, %d stale.", r.failed, r.Cases, len(r.Missing), len(r.Stale))
+	}
+	return fmt.Sprintf("Golden files: %d of %[1]d match.", r.Cases)
+}

@@ -1,0 +1,97 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Line is a finding with all the topologies on which it holds.
+type Line struct {
+	Rule       string   `json:"rule"`
+	Object     string   `json:"object"`
+	Message    string   `json:"message"`
+	Fix        string   `json:"fix"`
+	Blocking   bool     `json:"blocking"`
+	Topologies []string `json:"topologies"`
+	Namespace  string   `json:"namespace,omitempty"`
+	Release    string   `json:"release,omitempty"`
+}
+
+// Report gathers the findings of many releases and topologies. Add is safe for concurrent use.
+type Report struct {
+	mutex sync.Mutex
+	// found holds the topologies of each finding.
+	found map[released][]string
+}
+
+type released struct {
+	Finding
+
+	release string
+}
+
+// Add records the findings of one release on one topology.
+func (r *Report) Add(release, topology string, findings []Finding) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.found == nil {
+		r.found = map[released][]string{}
+	}
+	for _, finding := range findings {
+		r.found[released{finding, release}] = append(r.found[released{finding, release}], topology)
+	}
+}
+
+// Lines returns the findings by release, the blocking ones first. order is that of the topologies.
+func (r *Report) Lines(order []string) []Line {
+	lines := []Line{}
+	rank := func(a, b string) int { return slices.Index(order, a) - slices.Index(order, b) }
+	for f, topologies := range r.found {
+		lines = append(lines, Line{
+			Rule: f.Rule, Object: f.Object.String(), Message: f.Message, Fix: f.Fix, Blocking: f.Blocking,
+			Topologies: slices.Compact(slices.SortedFunc(slices.Values(topologies), rank)), Namespace: f.Object.Namespace, Release: f.release,
+		})
+	}
+	slices.SortFunc(lines, func(a, b Line) int {
+		return cmp.Or(cmp.Compare(a.Release, b.Release), cmp.Compare(b.level(), a.level()), cmp.Compare(a.Rule, b.Rule),
+			cmp.Compare(a.Object, b.Object), cmp.Compare(a.Namespace, b.Namespace), rank(a.Topologies[0], b.Topologies[0]), cmp.Compare(a.Message, b.Message))
+	})
+	return lines
+}
+
+func (l Line) level() string {
+	if l.Blocking {
+		return "blocks"
+	}
+	return "advice"
+}
+
+// Print writes the findings for people to read, ending in one line that sums them up.
+func Print(w io.Writer, lines []Line) error {
+	var text strings.Builder
+	blocking := 0
+	for _, l := range lines {
+		where := l.Object
+		if l.Namespace != "" {
+			where += " in " + l.Namespace
+		}
+		if l.Release != "" {
+			where += " (release " + l.Release + ")"
+		}
+		fmt.Fprintf(&text, "%s: %s: %s\n    on:  %s\n    why: %s\n    fix: %s\n", l.level(), l.Rule, where, strings.Join(l.Topologies, ", "), l.Message, l.Fix)
+		if l.Blocking {
+			blocking++
+		}
+	}
+	if len(lines) == 0 {
+		text.WriteString("No findings.\n")
+	} else {
+		fmt.Fprintf(&text, "%s: %d blocking, %d advisory.\n", count(len(lines), "finding"), blocking, len(lines)-blocking)
+	}
+	_, err := io.WriteString(w, text.String())
+	return err
+}

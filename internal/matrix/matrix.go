@@ -1,0 +1,115 @@
+// Package matrix renders one release for many clusters at once, offline and the same on every run.
+package matrix
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/topoform/topoform/manifest"
+	"github.com/topoform/topoform/release"
+	"github.com/topoform/topoform/render"
+	"github.com/topoform/topoform/topology"
+)
+
+// Case is one cluster to render for.
+type Case struct {
+	Name string
+	render.Environment
+}
+
+// Rendered is a render, with every case that gives it.
+type Rendered struct {
+	Cases []Case
+	// Objects has hooks unless the release leaves them out.
+	Objects []*manifest.Object
+	Output  *render.Output
+}
+
+// Each renders the cases in parallel, with generated values pinned, and calls use concurrently. Cases
+// that the release cannot tell apart are rendered once. The error is that of the first case to have one.
+func Each(ctx context.Context, prepared *release.Prepared, cases []Case, use func(Rendered) error) error {
+	groups := alike(prepared, cases)
+	errs := make([]error, len(groups))
+	var running errgroup.Group
+	running.SetLimit(runtime.GOMAXPROCS(0))
+	for i, group := range groups {
+		running.Go(func() error {
+			rendered, err := Render(ctx, prepared, group[0])
+			if rendered.Cases = group; err == nil {
+				err = use(rendered)
+			}
+			errs[i] = err
+			return nil
+		})
+	}
+	_ = running.Wait() // the errors are kept in order
+	return cmp.Or(errs...)
+}
+
+// Render renders one case, with generated values pinned.
+func Render(ctx context.Context, prepared *release.Prepared, c Case) (Rendered, error) {
+	c.Pinned = true
+	var objects []*manifest.Object
+	out, err := prepared.Render(ctx, c.Environment)
+	if err == nil {
+		objects, err = out.Objects()
+	}
+	if err != nil {
+		return Rendered{}, fmt.Errorf("release %s on %s: %w", prepared.Spec.Name, c.Name, err)
+	}
+	if prepared.Spec.NoHooks {
+		objects = slices.DeleteFunc(objects, (*manifest.Object).IsHook)
+	}
+	return Rendered{Cases: []Case{c}, Objects: objects, Output: out}, nil
+}
+
+// Like returns the objects as a saved manifest has them, in the two things that depend on how it was
+// made: whether it has the chart's crds/, and whether it spells out the release's namespace.
+func (r Rendered) Like(saved []*manifest.Object, namespace string) ([]*manifest.Object, error) {
+	crds, err := r.Output.CRDs()
+	if err != nil {
+		return nil, err
+	}
+	has := map[manifest.ID]bool{}
+	for _, o := range saved {
+		has[o.ID()] = true
+	}
+	objects := slices.Clone(r.Objects)
+	if slices.ContainsFunc(crds, func(o *manifest.Object) bool { return has[o.ID()] }) {
+		objects = append(objects, crds...)
+	}
+	for i, o := range objects {
+		id := o.ID()
+		if has[id] || id.Namespace != "" && id.Namespace != namespace {
+			continue
+		}
+		for _, id.Namespace = range []string{"", namespace} {
+			if has[id] {
+				objects[i] = o.Clone()
+				objects[i].SetNamespace(id.Namespace)
+			}
+		}
+	}
+	return objects, nil
+}
+
+func alike(prepared *release.Prepared, cases []Case) [][]Case {
+	readsFacts := prepared.Needs() > topology.NeedNothing
+	var groups [][]Case
+	for _, c := range cases {
+		i := slices.IndexFunc(groups, func(group []Case) bool {
+			return !readsFacts && group[0].KubeVersion == c.KubeVersion && group[0].Live == c.Live && slices.Equal(group[0].APIVersions, c.APIVersions)
+		})
+		if i < 0 {
+			groups = append(groups, []Case{c})
+		} else {
+			groups[i] = append(groups[i], c)
+		}
+	}
+	return groups
+}
