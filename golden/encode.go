@@ -3,8 +3,8 @@ package golden
 import (
 	"bytes"
 	"fmt"
-	"maps"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -16,19 +16,53 @@ func encode(objects []*manifest.Object) ([]byte, error) {
 	var text bytes.Buffer
 	for _, o := range slices.SortedStableFunc(slices.Values(objects), func(a, b *manifest.Object) int { return a.ID().Compare(b.ID()) }) {
 		text.WriteString("---\n")
-		rest := maps.Clone(o.Object)
-		head := map[string]any{"apiVersion": rest["apiVersion"], "kind": rest["kind"], "metadata": rest["metadata"]}
-		maps.DeleteFunc(rest, func(key string, _ any) bool { _, inHead := head[key]; return inHead })
+		head, rest := map[string]any{}, map[string]any{}
+		for key, value := range o.Object {
+			if key == "apiVersion" || key == "kind" || key == "metadata" {
+				head[key] = value
+			} else {
+				rest[key] = value
+			}
+		}
 		for _, part := range []map[string]any{head, rest} {
 			if len(part) == 0 {
 				continue
 			}
 			encoder := yaml.NewEncoder(&text)
 			encoder.SetIndent(2)
-			if err := encoder.Encode(part); err != nil {
+			if err := encoder.Encode(safely(part)); err != nil {
 				return nil, fmt.Errorf("%s: %w", o.ID(), err)
 			}
 		}
 	}
 	return text.Bytes(), nil
+}
+
+// safely has the strings quoted that the encoder would otherwise write in a form that reads back differently.
+func safely(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		fields := make(map[any]any, len(value))
+		for key, item := range value {
+			fields[safely(key)] = safely(item)
+		}
+		return fields
+	case []any:
+		items := make([]any, len(value))
+		for i, item := range value {
+			items[i] = safely(item)
+		}
+		return items
+	case string:
+		if value == "<<" || strings.ContainsAny(value, "\u0085\u2028\u2029") || strings.Contains(value, "\n") && strings.ContainsAny(value[:1], " \t\n") {
+			return quoted(value)
+		}
+	}
+	return value
+}
+
+type quoted string
+
+func (q quoted) MarshalYAML() (any, error) {
+	return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: string(q)}, nil
 }

@@ -113,7 +113,9 @@ func mergeCases(results []result) []Difference {
 		}
 		all = append(all, joined...)
 	}
-	slices.SortStableFunc(all, func(a, b Difference) int { return cmp.Or(cmp.Compare(a.Release, b.Release), a.Object.Compare(b.Object)) })
+	slices.SortStableFunc(all, func(a, b Difference) int {
+		return cmp.Or(cmp.Compare(a.Release, b.Release), a.Object.Compare(b.Object))
+	})
 	return all
 }
 

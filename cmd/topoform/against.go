@@ -20,11 +20,7 @@ import (
 
 // runAgainst is `diff --against`: what changes on the way from a topology, or from saved manifests, to
 // the releases as `render` would print them.
-func runAgainst(cmd *cobra.Command, releases *releaseFlags, args []string, against string, output *outputFlag) error {
-	specs, err := releases.specs(args)
-	if err != nil {
-		return err
-	}
+func runAgainst(cmd *cobra.Command, g *globals, specs []release.Spec, against, format string) error {
 	before, err := savedManifests(cmd, against)
 	if err != nil {
 		return err
@@ -36,7 +32,7 @@ func runAgainst(cmd *cobra.Command, releases *releaseFlags, args []string, again
 		if err != nil {
 			return err
 		}
-		own, err := renderPinned(cmd, releases.globals, *prepared)
+		own, err := renderPinned(cmd, g, *prepared)
 		if err != nil {
 			return err
 		}
@@ -46,7 +42,7 @@ func runAgainst(cmd *cobra.Command, releases *releaseFlags, args []string, again
 		} else {
 			var other matrix.Rendered
 			prepared.Spec.Topology = against
-			other, err = renderPinned(cmd, releases.globals, *prepared)
+			other, err = renderPinned(cmd, g, *prepared)
 			before = append(before, other.Objects...)
 		}
 		if err != nil {
@@ -56,9 +52,9 @@ func runAgainst(cmd *cobra.Command, releases *releaseFlags, args []string, again
 	}
 
 	entries, stdout := diff.Objects(before, after, mask.New(slices.Concat(before, after))), cmd.OutOrStdout()
-	if output.format == "json" {
+	if format == "json" {
 		err = printJSON(stdout, append([]diff.Entry{}, entries...))
-	} else if err = diff.Print(stdout, entries, diffStyle(stdout, output)); err == nil {
+	} else if err = diff.Print(stdout, entries, diffStyle(stdout, format)); err == nil {
 		_, err = fmt.Fprintln(stdout, diff.Summary(entries))
 	}
 	if err == nil && len(entries) > 0 {
@@ -113,16 +109,16 @@ func readManifests(cmd *cobra.Command, path string) ([]*manifest.Object, error) 
 }
 
 func renderPinned(cmd *cobra.Command, g *globals, prepared release.Prepared) (rendered matrix.Rendered, err error) {
-	env, err := renderEnvironment(cmd.Context(), g, &prepared)
+	env, err := renderEnvironment(cmd.Context(), g, prepared.Spec, prepared.Needs())
 	if err != nil {
 		return rendered, err
 	}
 	return matrix.Render(cmd.Context(), &prepared, matrix.Case{Name: cmp.Or(prepared.Spec.Topology, string(topology.SingleReplica)), Environment: env})
 }
 
-func diffStyle(w io.Writer, output *outputFlag) diff.Style {
+func diffStyle(w io.Writer, format string) diff.Style {
 	switch {
-	case output.format == "markdown":
+	case format == "markdown":
 		return diff.Markdown
 	case wantsColor(w):
 		return diff.Color

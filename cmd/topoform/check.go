@@ -3,10 +3,12 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/topoform/topoform/internal/check"
 	"github.com/topoform/topoform/internal/matrix"
@@ -76,7 +78,7 @@ type checker struct {
 }
 
 func (c *checker) run(args []string) error {
-	if c.releases.config == "" && len(args) == 0 && !isInteractive(c.cmd.InOrStdin()) {
+	if c.releases.config == "" && len(args) == 0 && !term.IsTerminal(int(os.Stdin.Fd())) {
 		args = []string{"-"}
 	}
 	if c.releases.config == "" && len(args) == 1 {
@@ -157,11 +159,8 @@ func (c *checker) judge(spec release.Spec, on matrix.Case, objects []*manifest.O
 
 func (c *checker) cases(spec release.Spec) ([]matrix.Case, error) {
 	if spec.Topology == release.ClusterTopology {
-		facts, err := detectFacts(c.cmd.Context(), c.releases.globals, topology.Options{Namespace: spec.Namespace, Need: topology.NeedSupport})
-		if err != nil {
-			return nil, err
-		}
-		return []matrix.Case{{Name: spec.Topology, Environment: spec.Environment(facts)}}, nil
+		env, err := renderEnvironment(c.cmd.Context(), c.releases.globals, spec, topology.NeedSupport)
+		return []matrix.Case{{Name: spec.Topology, Environment: env}}, err
 	}
 	names := topology.Profiles()
 	if spec.Topology != "" {

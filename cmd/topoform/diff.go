@@ -24,15 +24,23 @@ Of a Secret only the keys that change are shown. The exit status is 1 if anythin
   topoform diff web ./chart -f values.yaml
 
   # As a comment for a pull request; read-only rights are enough
-  topoform diff -c topoform.yaml -o markdown`,
+  topoform diff -c topoform.yaml -o markdown
+
+  # With no cluster: what changes when one node becomes three zones
+  topoform diff web ./chart --against SingleReplica --topology MultiZone`,
 	}
 	releases := addReleaseFlags(cmd, g).withApplyFlags()
 	output := addOutputFlag(cmd, "text", "json", "markdown")
+	against := cmd.Flags().String("against", "", "compare offline with a profile, a file of facts, or saved manifests (- for standard input)")
+	complete(cmd, "against", completeTopologies)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		specs, err := releases.specs(args)
 		if err != nil {
 			return err
+		}
+		if cmd.Flags().Changed("against") {
+			return runAgainst(cmd, g, specs, *against, output.format)
 		}
 		runner, _, err := newRunner(cmd, g, len(specs) > 1)
 		if err != nil {
@@ -73,11 +81,9 @@ func printPreviews(w io.Writer, previews []*release.Preview, format string) (err
 }
 
 func printPreviewText(w io.Writer, previews []*release.Preview, format string) error {
-	style, heading := diff.Plain, "Release %s/%s\n\n"
-	if format == "markdown" {
-		style, heading = diff.Markdown, "### Release %s/%s\n\n"
-	} else if wantsColor(w) {
-		style = diff.Color
+	style, heading := diffStyle(w, format), "Release %s/%s\n\n"
+	if style == diff.Markdown {
+		heading = "### " + heading
 	}
 	for _, preview := range previews {
 		if len(preview.Changes) == 0 {

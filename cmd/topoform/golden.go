@@ -43,7 +43,7 @@ exit status 1.`,
 		if output.format == "json" {
 			err = printJSON(cmd.OutOrStdout(), report)
 		} else {
-			err = report.Print(cmd.OutOrStdout(), diffStyle(cmd.OutOrStdout(), output))
+			err = report.Print(cmd.OutOrStdout(), diffStyle(cmd.OutOrStdout(), output.format))
 		}
 		if err == nil && report.Failed() {
 			fmt.Fprintln(cmd.ErrOrStderr(), "If this is meant, run it again with --update.")

@@ -83,7 +83,7 @@ func renderAll(ctx context.Context, g *globals, specs []release.Spec, moment ren
 		if err != nil {
 			return err
 		}
-		env, err := renderEnvironment(ctx, g, prepared)
+		env, err := renderEnvironment(ctx, g, prepared.Spec, prepared.Needs())
 		if err != nil {
 			return err
 		}
@@ -97,8 +97,7 @@ func renderAll(ctx context.Context, g *globals, specs []release.Spec, moment ren
 
 // renderEnvironment takes only facts from a cluster, so that a file of them gives the same render.
 // As in `helm template`, lookup finds nothing.
-func renderEnvironment(ctx context.Context, g *globals, prepared *release.Prepared) (render.Environment, error) {
-	spec := prepared.Spec
+func renderEnvironment(ctx context.Context, g *globals, spec release.Spec, need topology.Need) (render.Environment, error) {
 	if spec.Topology != release.ClusterTopology {
 		return spec.Offline()
 	}
@@ -110,7 +109,7 @@ func renderEnvironment(ctx context.Context, g *globals, prepared *release.Prepar
 	if err != nil {
 		return render.Environment{}, err
 	}
-	facts, err := topology.Detect(ctx, client, api, topology.Options{Namespace: spec.Namespace, Need: prepared.Needs()})
+	facts, err := topology.Detect(ctx, client, api, topology.Options{Namespace: spec.Namespace, Need: need})
 	if err != nil {
 		return render.Environment{}, err
 	}

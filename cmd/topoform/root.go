@@ -43,6 +43,8 @@ Exit status: 0 done, 1 differences or findings, 2 error.`,
 		newSuspendCommand(g),
 		newResumeCommand(g),
 		newImportCommand(g),
+		newCheckCommand(g),
+		newGoldenCommand(g),
 		newVersionCommand(g),
 	)
 	return root

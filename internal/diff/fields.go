@@ -43,8 +43,7 @@ func Fields(before, after *manifest.Object, masker *mask.Masker) []Field {
 		delete(old, "apiVersion")
 		delete(updated, "apiVersion")
 	}
-	secret := mask.IsSecret(before) || mask.IsSecret(after)
-	if secret {
+	if mask.IsSecret(before) || mask.IsSecret(after) {
 		c.secretData(takeData(old), takeData(updated))
 	}
 	c.maps("", "", old, updated)
@@ -54,7 +53,7 @@ func Fields(before, after *manifest.Object, masker *mask.Masker) []Field {
 // content returns the part of an object that is compared. Its top two levels are copies.
 func content(o *manifest.Object) map[string]any {
 	if o == nil {
-		return map[string]any{"metadata": map[string]any{}}
+		return content(manifest.New(map[string]any{}))
 	}
 	fields := maps.Clone(o.Object)
 	delete(fields, "kind")
@@ -70,11 +69,6 @@ func content(o *manifest.Object) map[string]any {
 	delete(annotations, corev1.LastAppliedConfigAnnotation)
 	metadata["annotations"] = annotations
 	metadata["labels"] = cloneMap(metadata["labels"])
-	for key, value := range metadata {
-		if nested, ok := value.(map[string]any); ok && len(nested) == 0 {
-			delete(metadata, key)
-		}
-	}
 	fields["metadata"] = metadata
 	return fields
 }

@@ -2,6 +2,9 @@
 package mask
 
 import (
+	"regexp"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/topoform/topoform/manifest"
@@ -25,10 +28,27 @@ func New(objects []*manifest.Object, extra ...string) *Masker {
 
 // Text returns text with every secret in it hidden, in whichever encoding it appears.
 func (m *Masker) Text(text string) string {
-	if !m.knowsSecrets() {
-		return text
+	spans := urlPasswords(text)
+	if m.knowsSecrets() {
+		spans = slices.Concat(spans, m.index().find(text), digests(text))
 	}
-	return hide(text, append(m.index().find(text), digests(text)...))
+	return hide(text, spans)
+}
+
+var urlPassword = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`://[^\s:/@]*:([^\s/"']+)@`) })
+
+// urlPasswords finds passwords that no Secret holds, such as that of the cluster's proxy.
+func urlPasswords(text string) []span {
+	if !strings.Contains(text, "@") || !strings.Contains(text, "://") {
+		return nil
+	}
+	var spans []span
+	for _, match := range urlPassword().FindAllStringSubmatchIndex(text, -1) {
+		if password := text[match[2]:match[3]]; !strings.HasPrefix(password, "$(") && !strings.HasPrefix(password, "${") {
+			spans = append(spans, span{match[2], match[3]})
+		}
+	}
+	return spans
 }
 
 // Error returns err with its message masked. errors.Is and errors.As see through it.

@@ -140,7 +140,7 @@ func (w *Workload) Spread() bool {
 
 // RolloutStalls reports whether a rollout would wait for ever for a place for its first new pod.
 func (w *Workload) RolloutStalls(domain Domain) bool {
-	if w.Replicas < domain.Count || !w.surgesFirst() {
+	if w.Replicas < domain.Count || !w.surgesFirst(w.Replicas-domain.Count) {
 		return false
 	}
 	return domain.Key == corev1.LabelHostname && w.HostPort() != 0 ||
@@ -150,8 +150,9 @@ func (w *Workload) RolloutStalls(domain Domain) bool {
 		})
 }
 
-// surgesFirst reports whether a rollout removes no old pod before a new one is ready.
-func (w *Workload) surgesFirst() bool {
+// surgesFirst reports whether a rollout removes no old pod before a new one is ready, when so many are
+// pending already.
+func (w *Workload) surgesFirst(pending int) bool {
 	if !w.Is("Deployment") || w.Strategy.Type == appsv1.RecreateDeploymentStrategyType {
 		return false
 	}
@@ -160,6 +161,6 @@ func (w *Workload) surgesFirst() bool {
 		update = *w.Strategy.RollingUpdate
 	}
 	quarter := intstr.FromString("25%")
-	return scaled(intstr.ValueOrDefault(update.MaxUnavailable, quarter), w.Replicas, false) == 0 &&
+	return scaled(intstr.ValueOrDefault(update.MaxUnavailable, quarter), w.Replicas, false) <= pending &&
 		scaled(intstr.ValueOrDefault(update.MaxSurge, quarter), w.Replicas, true) > 0
 }

@@ -36,21 +36,24 @@ func (f *fitting) replicas(rule Rule, o *manifest.Object) error {
 	if !w.Autoscaled {
 		at(o.Object, "spec")["replicas"] = int64(count)
 	}
-	if err := f.set.Refresh(w); err != nil {
-		return err
-	}
 	for _, domain := range workload.Domains(pool) {
-		if w.Replicas > domain.Count && w.Repels(w, domain) {
-			relaxAntiAffinity(w, domain)
-			if err := f.set.Refresh(w); err != nil {
-				return err
-			}
+		if err := f.set.Refresh(w); err != nil {
+			return err
 		}
-		if w.RolloutStalls(domain) {
-			at(o.Object, "spec", "strategy", "rollingUpdate")["maxUnavailable"] = int64(1)
-		}
+		makeRoom(w, domain)
 	}
 	return f.set.Refresh(w)
+}
+
+// makeRoom lets pods that want a node or a zone each be scheduled and rolled out.
+func makeRoom(w *workload.Workload, domain workload.Domain) {
+	// Even once the demand is relaxed, the pods that are running still make it, and one of them has to go first.
+	if w.RolloutStalls(domain) {
+		at(w.Object.Object, "spec", "strategy", "rollingUpdate")["maxUnavailable"] = int64(w.Replicas - domain.Count + 1)
+	}
+	if w.Replicas > domain.Count && w.Repels(w, domain) {
+		relaxAntiAffinity(w, domain)
+	}
 }
 
 func (f *fitting) refuseSharedClaim(w *workload.Workload) error {

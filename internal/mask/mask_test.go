@@ -1,0 +1,184 @@
+package mask_test
+
+import (
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+
+	"github.com/topoform/topoform/internal/mask"
+	"github.com/topoform/topoform/manifest"
+)
+
+func parse(t *testing.T, text string) []*manifest.Object {
+	t.Helper()
+	objects, err := manifest.Parse("test", []byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return objects
+}
+
+func b64(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
+
+func secretOf(key, value string) []*manifest.Object {
+	return []*manifest.Object{manifest.New(map[string]any{
+		"apiVersion": "v1", "kind": "Secret", "metadata": map[string]any{"name": "s"}, "data": map[string]any{key: b64(value)},
+	})}
+}
+
+func TestEveryEncodingIsHidden(t *testing.T) {
+	quote := func(value any) string { data, _ := json.Marshal(value); return string(data) }
+	forms := map[string]struct {
+		encode func(string) string
+		want   string
+	}{
+		"plain":          {func(s string) string { return "-p" + s + "x" }, "-p***x"},
+		"Go":             {func(s string) string { return fmt.Sprintf("%q", s) }, `"***"`},
+		"JSON":           {func(s string) string { return quote(s) }, `"***"`},
+		"JSON in Go":     {func(s string) string { return fmt.Sprintf("%q", quote(s)) }, `"\"***\""`},
+		"query":          {func(s string) string { return "?p=" + url.QueryEscape(s) + "&" }, "?p=***&"},
+		"path":           {url.PathEscape, "***"},
+		"bytes":          {func(s string) string { return fmt.Sprint([]byte(s)) }, "[***]"},
+		"Go bytes":       {func(s string) string { return fmt.Sprintf("%#v", []byte(s)) }, "[]byte{***}"},
+		"hex":            {func(s string) string { return fmt.Sprintf("%x", s) }, "***"},
+		"base64":         {b64, "***"},
+		"base64 after 1": {func(s string) string { return "Basic " + b64(":"+s+"!") }, "Basic ***"},
+		"base64 after 2": {func(s string) string { return "Basic " + b64("u:"+s) }, "Basic ***"},
+		"base64 twice":   {func(s string) string { return b64(b64(s)) }, "***"},
+		"SHA-1":          {func(s string) string { return fmt.Sprintf("%x", sha1.Sum([]byte(s))) }, "***"},
+		"cut SHA-256":    {func(s string) string { return fmt.Sprintf("%.5x", sha256.Sum256([]byte(s))) }, "***"},
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		value := rapid.StringMatching(`Q[ -)+-~é\n\t]{6,30}Z`).Draw(t, "value")
+		masker := mask.New(secretOf("password", value))
+		for name, form := range forms {
+			if got := masker.Text(form.encode(value)); got != form.want {
+				t.Fatalf("%s: got %q, want %q", name, got, form.want)
+			}
+		}
+	})
+}
+
+const secrets = `
+apiVersion: v1
+kind: Secret
+metadata:
+  name: shop-postgresql
+  annotations:
+    kubectl.kubernetes.io/last-applied-configuration: '{"stringData":{"token":"an-older-token"}}'
+stringData:
+  admin-password: admin
+  pin: 90817263
+  short-key: x7
+  user: postgres
+  role: reader
+  tls: "true"
+  shards: "3"
+  url: amqp://app:Rabb1t@broker/vhost
+  config.yaml: |
+    global:
+      smtp_auth_password: "m41l pass"
+      webhook: https://hooks.example/T0/B1/abcdef
+    done
+data:
+  forgot-to-encode: not base64!
+`
+
+func TestText(t *testing.T) {
+	masker := mask.New(parse(t, secrets), "dr4wnAtRand0m")
+	digest := strings.Repeat("0a", 32)
+	for text, want := range map[string]string{
+		`Invalid value: "admin"`:                        `Invalid value: "***"`,
+		`the password is admin.`:                        `the password is ***.`,
+		`user=a\nadmin`:                                 `user=a\n***`,
+		"got &value.valueUnstructured{Value:90817263}":  "got &value.valueUnstructured{Value:***}",
+		"got 9.0817263e+07":                             "got ***",
+		`"x7" or eDc=`:                                  `"***" or ***`,
+		"reader":                                        "***",
+		"was an-older-token":                            "was ***",
+		"illegal data: not base64!":                     "illegal data: ***",
+		"--broker-password Rabb1t":                      "--broker-password ***",
+		"SMTP=m41l pass":                                "SMTP=***",
+		"  webhook: https://hooks.example/T0/B1/abcdef": "  ***",
+		"key dr4wnAtRand0m":                             "key ***",
+		"sum " + digest:                                 "sum ***",
+		"http://me:p@ss@proxy:3128":                     "http://me:***@proxy:3128",
+
+		// These would make errors and diffs useless if they were hidden.
+		"cluster-admin, administrator, admin-password": "",
+		"3 replicas, enabled: true, readers":           "",
+		"Service/shop-postgresql runs postgres":        "",
+		"global:\ndone":                                "",
+		"app@sha256:" + digest:                         "",
+		"postgres://u:$(PASSWORD)@db":                  "",
+	} {
+		if want == "" {
+			want = text
+		}
+		if got := masker.Text(text); got != want {
+			t.Errorf("Text(%q) = %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestObject(t *testing.T) {
+	const deployment = `---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: admin
+  annotations: {checksum/secret: %[1]s, config-hash: %[2]s, commit: 0123456789abcdef0123456789abcdef01234567}
+spec:
+  replicas: 3
+  admin: %[3]s
+  env: [{name: SECRET_CHECKSUM, value: %[2]s}, {name: PASSWORD, value: %[4]s}]
+`
+	objects := parse(t, secrets+fmt.Sprintf(deployment, "q83vEjRWeJA=", "1a2b3c4d", "90817263", "admin"))
+	original := objects[1].Clone()
+	masker := mask.New(objects)
+
+	want := parse(t, fmt.Sprintf(deployment, `"***"`, `"***"`, `"***"`, `"***"`))[0]
+	if d := cmp.Diff(want.Object, masker.Object(objects[1]).Object); d != "" {
+		t.Error(d)
+	}
+	if d := cmp.Diff(original.Object, objects[1].Object); d != "" {
+		t.Errorf("the original changed: %s", d)
+	}
+
+	secret := (*mask.Masker)(nil).Object(objects[0])
+	for _, path := range [][]string{{"data"}, {"stringData"}, {"metadata", "annotations"}} {
+		for key, value := range secret.Field(path...).(map[string]any) {
+			if value != mask.Hidden {
+				t.Errorf("%v %s = %v", path, key, value)
+			}
+		}
+	}
+}
+
+func TestChecksumsStayWhereThereIsNoSecret(t *testing.T) {
+	sum := strings.Repeat("0a", 32)
+	if got := mask.New(nil).Value("checksum/config", sum); got != sum {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestErrorKeepsItsCause(t *testing.T) {
+	masker := mask.New(secretOf("password", "hunter2!"))
+	err := masker.Error(fmt.Errorf("%q: %w", "hunter2!", fs.ErrInvalid))
+	if got := fmt.Sprintf("%+v", err); got != `"***": invalid argument` || !errors.Is(err, fs.ErrInvalid) {
+		t.Errorf("got %s", got)
+	}
+	if err := masker.Error(nil); err != nil {
+		t.Errorf("got %v for no error", err)
+	}
+}
