@@ -63,7 +63,8 @@ func immutableFields(err error) []string {
 	var fields []string
 	for _, cause := range causes(err) {
 		// A message quotes the value before it gives the reason, and the value may say anything.
-		reason := cause.Message[max(0, strings.LastIndex(cause.Message, `": `), strings.LastIndex(cause.Message, "}: ")):]
+		reason, _, _ := strings.Cut(cause.Message, "\n")
+		reason = reason[max(0, strings.LastIndex(reason, `": `), strings.LastIndex(reason, "}: ")):]
 		if apierrors.IsInvalid(err) && containsAny(strings.ToLower(reason),
 			"immutable", "may not change", "may not be changed", "cannot change", "cannot be changed", "updates to ") {
 			fields = append(fields, cause.Field)

@@ -44,11 +44,8 @@ func leaveAutoscaledReplicas(ctx context.Context, p *planner, s *step) error {
 	// At zero an autoscaler stands still, so the chart moves a count to zero, and back from there.
 	stoppedByUs := s.live.Field("spec", "replicas") == int64(0) && s.object.Field("spec", "replicas") != nil &&
 		fieldsOwnedBy(s.live.GetManagedFields(), p.manager()).Has(fieldpath.MakePathOrDie("spec", "replicas"))
-	if stoppedByUs && !slices.Contains(p.ignoredByUser(s.ID), replicasPointer) {
-		s.next.Ignored = p.ignoredByUser(s.ID)
-		return nil
-	}
-	if stopped(s.object) || slices.Contains(s.next.Ignored, replicasPointer) {
+	s.restarts = stoppedByUs && !slices.Contains(p.ignoredByUser(s.ID), replicasPointer)
+	if s.restarts || stopped(s.object) || slices.Contains(s.next.Ignored, replicasPointer) {
 		return nil
 	}
 

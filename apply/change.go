@@ -66,6 +66,8 @@ type step struct {
 	overwrite bool
 	// deferred is set where the apiserver can judge the object only after an earlier stage.
 	deferred bool
+	// restarts is set where the chart raises an autoscaled count from zero, ignored or not.
+	restarts bool
 	// refusal is the apiserver's word on a withheld field, to be recorded in an Event.
 	refusal  string
 	done     bool
@@ -112,7 +114,7 @@ func (s *step) entry() Entry {
 		return s.next
 	}
 	pending := s.was
-	pending.ID, pending.Version, pending.Hash = s.ID, s.next.Version, ""
+	pending.ID, pending.Version, pending.Resource, pending.Hash = s.ID, s.next.Version, s.next.Resource, ""
 	pending.Keep, pending.Replacing = s.was.Keep || s.next.Keep, s.next.Replacing
 	if pending.Role == Borrowed {
 		pending.UID = ""

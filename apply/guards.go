@@ -30,7 +30,7 @@ func asksToBeKept(object metav1.Object) bool {
 }
 
 func keepByPolicy(_ context.Context, _ *planner, s *step) (string, error) {
-	if asksToBeKept(s.meta) || s.was.Keep && s.was.Role != Kept {
+	if asksToBeKept(s.meta) || s.was.Keep {
 		return resourcePolicyAnnotation + " is keep", nil
 	}
 	return "", nil

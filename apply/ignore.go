@@ -54,6 +54,9 @@ func leaveIgnoredFields(_ context.Context, p *planner, s *step) error {
 	everyone := fieldsWhere(s.live.GetManagedFields(), func(string) bool { return true })
 	ours := s.handover.fields(s.live, p.manager())
 	for _, pointer := range s.next.Ignored {
+		if pointer == replicasPointer && s.restarts {
+			continue
+		}
 		leave(s.edit().Object, s.live.Object, claim{below: everyone}, segments(pointer), nil, func(path fieldpath.Path) {
 			given := ours.Difference(ours.RecursiveDifference(fieldpath.NewSet(path)))
 			s.handover.give = s.handover.give.Union(given)

@@ -36,9 +36,11 @@ const (
 type Entry struct {
 	manifest.ID
 
-	Version string    `json:"version"`
-	Role    Role      `json:"role,omitempty"`
-	UID     types.UID `json:"uid,omitempty"`
+	Version string `json:"version"`
+	// Resource is the plural of a custom kind. Discovery lags behind CRDs, so it cannot say that one is gone.
+	Resource string    `json:"resource,omitempty"`
+	Role     Role      `json:"role,omitempty"`
+	UID      types.UID `json:"uid,omitempty"`
 	// Hash is that of the desired object. It is empty from before a write until after it, so that
 	// whatever an interrupted apply touched is looked at again.
 	Hash string `json:"hash,omitempty"`

@@ -128,6 +128,9 @@ func (p *planner) newStep(it *item) *step {
 		Ignored: p.ignoredByUser(it.id), Keep: asksToBeKept(it.Object), Run: expiringRun(it),
 		Membership: membership(it.Object),
 	}
+	if !builtIn(it.id.GroupKind()) {
+		s.next.Resource = it.resource.Resource
+	}
 	if s.next.Membership != "" || p.scaled.Has(targetOf(it.id)) && !stopped(it.Object) {
 		s.next.Ignored = append(s.next.Ignored, replicasPointer)
 	}
@@ -221,7 +224,7 @@ func (p *Plan) Inventory() Inventory {
 	entries := p.carried.byID()
 	for _, s := range slices.Concat(p.before, p.after) {
 		if !s.done && !p.planner.Delete {
-			entries[s.ID] = Entry{ID: s.ID, Version: s.next.Version, Role: Hooked}
+			entries[s.ID] = Entry{ID: s.ID, Version: s.next.Version, Resource: s.next.Resource, Role: Hooked}
 		} else if entries[s.ID].Role == Hooked {
 			delete(entries, s.ID)
 		}

@@ -11,6 +11,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/topoform/topoform/cluster"
 	"github.com/topoform/topoform/manifest"
@@ -85,7 +86,14 @@ func (a *Applier) resourceFor(entry Entry) (cluster.Resource, bool) {
 	if resource, served := a.API.Resource(entry.GroupKind().WithVersion(entry.Version)); served {
 		return resource, true
 	}
-	return a.API.Resource(entry.GroupKind().WithVersion(""))
+	if resource, served := a.API.Resource(entry.GroupKind().WithVersion("")); served || entry.Resource == "" {
+		return resource, served
+	}
+	return cluster.Resource{
+		GroupVersionResource: schema.GroupVersionResource{Group: entry.Group, Version: entry.Version, Resource: entry.Resource},
+		Kind:                 entry.Kind,
+		Namespaced:           entry.Namespace != "",
+	}, !a.API.Unavailable(entry.Group)
 }
 
 // want notes that an object is to be read, unless its state is known.
@@ -149,7 +157,10 @@ func (s *Survey) list(ctx context.Context, where scope, ids []manifest.ID, label
 	}
 	for more := true; more; more = options.Continue != "" {
 		page, err := s.applier.metadata(where.resource, where.namespace).List(ctx, options)
-		if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsServiceUnavailable(err) {
+		if apierrors.IsNotFound(err) {
+			labelled = false // There is none of this kind at all.
+			break
+		} else if apierrors.IsForbidden(err) || apierrors.IsServiceUnavailable(err) {
 			return slices.Collect(maps.Values(missing)), nil
 		} else if err != nil {
 			return nil, fmt.Errorf("listing %s: %w", where.resource.Resource, err)

@@ -1,0 +1,118 @@
+package apply
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/topoform/topoform/internal/testcluster"
+	"github.com/topoform/topoform/internal/testkubelet"
+)
+
+// TestWithControllers holds the cases that need pods, on one control plane.
+func TestWithControllers(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, testcluster.Options{Controllers: true, Scheduler: true})
+	c.AddNode(t, "node")
+	testkubelet.Start(t, c.Client, nil).Script(func(pod *corev1.Pod) testkubelet.Outcome {
+		if pod.Spec.Containers[0].WorkingDir == "/crash" {
+			return testkubelet.Outcome{State: testkubelet.Crashing, Log: "cannot log in with hunter2-hunter2\n"}
+		}
+		return testkubelet.Outcome{State: testkubelet.Normal}
+	})
+	for name, test := range map[string]func(*fixture){
+		"selector migration": selectorMigration, "interrupted migration": interruptedMigration, "claim growth": claimGrowth,
+		"crash loop": crashLoop, "unschedulable": unschedulable, "hook that deletes itself": vanishingHook,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := fixtureOn(t, c)
+			f.execution.Wait, f.timeout = true, 2*time.Minute
+			f.create("admin", `{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: NS}, provisioner: test}`)
+			test(f)
+		})
+	}
+}
+
+var (
+	oldSet = statefulSet(selectDB, "app: db", "data", "1Gi")
+	newSet = statefulSet("replicas: 3, selector: {matchLabels: {name: db}},", "name: db, extra: label", "data", "1Gi")
+)
+
+func selectorMigration(f *fixture) {
+	f.apply(oldSet)
+	claim, pod := f.live("PersistentVolumeClaim/data-db-0").GetUID(), f.live("Pod/db-0").GetUID()
+
+	held := strings.Replace(newSet, "replicas: 3,", "replicas: 3, updateStrategy: {type: OnDelete},", 1)
+	f.wantChanges(f.apply(held), "replace StatefulSet/db")
+	f.want("Pod/db-0", "metadata.uid", string(pod))
+	f.want("Pod/db-0", "metadata.ownerReferences.0.uid", string(f.live("StatefulSet/db").GetUID()))
+
+	f.apply(newSet)
+	f.want("Pod/db-0", "metadata.labels.extra", "label")
+	f.want("PersistentVolumeClaim/data-db-0", "metadata.uid", string(claim))
+	f.quiet(newSet)
+}
+
+func interruptedMigration(f *fixture) {
+	f.apply(oldSet)
+	applier, plan, err := f.plan(f.Context(), newSet)
+	f.must(err)
+	f.inventory = plan.Inventory()
+	f.must(applier.makeRoom(f.Context(), plan.steps[0]))
+	f.wantExists(false, "StatefulSet/db")
+	f.wantExists(true, "Pod/db-0")
+
+	f.apply(newSet)
+	f.want("StatefulSet/db", "status.updatedReplicas", "3")
+}
+
+func claimGrowth(f *fixture) {
+	f.apply(oldSet)
+	pod := f.live("Pod/db-0").GetUID()
+	grown := statefulSet(selectDB, "app: db", "data, labels: {new: label}", "2Gi")
+	f.refused([]string{"claim data-db-0", "storageclass"}, grown)
+	f.refused([]string{"requests.storage", "--recreate"}, statefulSet(selectDB, "app: db", "data", "1Mi"))
+
+	f.patch("admin", "StorageClass/NS", `{"allowVolumeExpansion": true}`)
+	testcluster.Eventually(f, func() error {
+		_, err := f.try(grown)
+		return err
+	})
+	f.want("PersistentVolumeClaim/data-db-0", "spec.resources.requests.storage", "2Gi")
+	f.want("Pod/db-0", "metadata.uid", string(pod))
+}
+
+// timesOutWith repeats a short wait until the cluster has got far enough for the error to have these words.
+func (f *fixture) timesOutWith(words string, documents ...string) (err error) {
+	f.timeout = 2 * time.Second
+	testcluster.Eventually(f, func() error {
+		if _, err = f.try(documents...); !says(err, words) {
+			return fmt.Errorf("the error lacks %q: %w", words, err)
+		}
+		return nil
+	})
+	return err
+}
+
+func crashLoop(f *fixture) {
+	f.create("someone", secret("password: hunter2-hunter2"))
+	f.apply(deployment("", ""), configMap("old", ""))
+	err := f.timesOutWith("| cannot log in with ***", deployment("", "workingDir: /crash, envFrom: [{secretRef: {name: login}}],"))
+	f.wantError(err, "Deployment/web", "CrashLoopBackOff")
+	f.wantExists(true, "ConfigMap/old")
+}
+
+func unschedulable(f *fixture) {
+	err := f.timesOutWith("event FailedScheduling", deployment("", `resources: {requests: {cpu: "100000"}},`))
+	f.wantError(err, "Insufficient cpu")
+}
+
+func vanishingHook(f *fixture) {
+	f.options.Before = "pre-install"
+	f.apply(configMap("c", ""), job("quick", "helm.sh/hook: pre-install", "ttlSecondsAfterFinished: 0,", "one"))
+	f.wantEvent("Job/quick: pre-install hook succeeded")
+}

@@ -1,0 +1,80 @@
+package apply
+
+import (
+	"strings"
+	"testing"
+)
+
+const (
+	sizeField  = "size: {type: integer}"
+	bothFields = sizeField + ", colour: {type: string}"
+)
+
+func TestDefinitionAndResourceInOneUpgrade(t *testing.T) {
+	f := newFixture(t)
+	f.apply(configMap("c", ""))
+	inner := strings.Replace(configMap("inner", ""), "name: inner", "name: inner, namespace: extra-NS", 1)
+	f.wantChanges(f.apply(configMap("c", ""), widget("size: 1"), inner, crd(sizeField), namespace("")),
+		"create CustomResourceDefinition/widgets.example.NS", "create Namespace/extra-NS", "create ConfigMap/inner", "create Widget/one")
+
+	f.apply(configMap("c", ""), widget("size: 1, colour: red"), crd(bothFields))
+	f.want("Widget/one", "spec.colour", "red")
+
+	_, err := f.try(configMap("c", "a: b"), widget("size: -1, colour: red"), crd(strings.Replace(bothFields, "integer", "integer, description: d", 1)),
+		strings.Replace(widget("size: wrong"), "name: one", "name: two", 1))
+	f.wantError(err, "Widget/two", "size")
+	f.want("ConfigMap/c", "data", "<nil>")
+}
+
+func TestCRDLosesNoData(t *testing.T) {
+	f := newFixture(t)
+	f.crds = crd(bothFields + ", unused: {type: string}")
+	f.apply(widget("colour: red"))
+
+	f.crds = crd(bothFields)
+	f.wantChanges(f.apply(widget("colour: red")), "change CustomResourceDefinition/widgets.example.NS")
+	f.crds = crd(sizeField)
+	f.refused([]string{"field spec.colour would leave the schema, and Widget/one holds it"}, widget("colour: red"))
+	f.crds = strings.Replace(crd(bothFields), "name: v1", "name: v2", 1)
+	f.refused([]string{"version v1 would go"}, configMap("c", ""))
+
+	f.crds, f.options.Rollback = crd("colour: {type: string}"), true
+	f.quiet(widget("colour: red"))
+}
+
+func TestStrangersCRDIsBorrowed(t *testing.T) {
+	f := newFixture(t)
+	f.create("someone", crd(bothFields))
+	f.crds = crd(sizeField)
+	f.wantChanges(f.apply(widget("colour: red")), "create Widget/one")
+	f.wantEvent("skipped: it belongs to")
+	f.quiet(widget("colour: red"))
+
+	f.crds, f.options.AllowDelete = "", append(f.options.AllowDelete, "*/*")
+	f.wantChanges(f.apply(widget("colour: red")))
+}
+
+func TestLostFields(t *testing.T) {
+	const open = "{x-kubernetes-preserve-unknown-fields: true}"
+	for _, test := range []struct {
+		from, to, value string
+		lost            bool
+	}{
+		{"{properties: {a: {}}}", open, "{a: 1}", false},
+		{open, "{properties: {a: {}}}", "{a: 1}", false},
+		{open, "{properties: {a: {}}}", "{b: 1}", true},
+		{"{items: {properties: {a: {}}}}", "{items: {}}", "[{}, {a: 1}]", true},
+		{"{additionalProperties: {properties: {a: {}}}}", "{additionalProperties: {}}", "{any: {a: 1}}", true},
+		{"{properties: {a: {}}}", "{additionalProperties: {}}", "{a: 1}", false},
+	} {
+		f := &fixture{T: t, kinds: map[string]string{}}
+		parsed := f.parse("{apiVersion: v1, kind: Case, from: " + test.from + ", to: " + test.to + ", spec: " + test.value + "}")[0]
+		lost := false
+		for _, path := range lostFields(asMap(parsed.Field("from")), asMap(parsed.Field("to")), []string{"spec"}) {
+			lost = lost || holds(parsed.Object, path)
+		}
+		if lost != test.lost {
+			t.Errorf("%+v: lost = %t", test, lost)
+		}
+	}
+}

@@ -1,0 +1,31 @@
+package apply
+
+import "testing"
+
+func TestMoveToRecreate(t *testing.T) {
+	f := newFixture(t)
+	f.apply(deployment("", ""))
+	changes := f.apply(deployment("strategy: {type: Recreate},", ""))
+	if shown := asMap(changes[0].After.Field("spec", "strategy")); len(shown) != 1 {
+		t.Errorf("the plan showed the strategy %v", shown)
+	}
+	f.want("Deployment/web", "spec.strategy", "map[type:Recreate]")
+	f.quiet(deployment("strategy: {type: Recreate},", ""))
+}
+
+func TestRivalOfAnotherManagerGoes(t *testing.T) {
+	f := newFixture(t)
+	const container = "spec.template.spec.containers.0."
+	web := deployment("", "env: [{name: A, value: a}], readinessProbe: {tcpSocket: {port: 80}},")
+	f.apply(budget("minAvailable: 1"), web)
+	f.patch("someone", "PodDisruptionBudget/web", `{"spec": {"minAvailable": 2}}`)
+	f.patch("someone", "Deployment/web", `[
+		{"op": "replace", "path": "/spec/template/spec/containers/0/env/0", "value": {"name": "A", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}},
+		{"op": "replace", "path": "/spec/template/spec/containers/0/readinessProbe", "value": {"exec": {"command": ["true"]}, "periodSeconds": 77}}]`)
+
+	f.apply(budget("maxUnavailable: 1"), web)
+	f.want("PodDisruptionBudget/web", "spec", "map[maxUnavailable:1 selector:map[matchLabels:map[app:web]]]")
+	f.want("Deployment/web", container+"env", "[map[name:A value:a]]")
+	f.want("Deployment/web", container+"readinessProbe.exec", "<nil>")
+	f.want("Deployment/web", container+"readinessProbe.periodSeconds", "77")
+}

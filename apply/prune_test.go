@@ -1,0 +1,62 @@
+package apply
+
+import (
+	"strings"
+	"testing"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/topoform/topoform/manifest"
+)
+
+func TestDataIsKeptUnlessNamed(t *testing.T) {
+	f := newFixture(t)
+	cascading := statefulSet(selectDB+"persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete},", "app: db", "data", "1Gi")
+	f.apply(configMap("stays", ""), configMap("goes", ""), claimed, crd(""), namespace(""), cascading)
+
+	f.wantChanges(f.apply(configMap("stays", "")), "prune ConfigMap/goes", "keep CustomResourceDefinition/widgets.example.NS",
+		"keep Namespace/extra-NS", "keep PersistentVolumeClaim/data", "keep StatefulSet/db")
+	f.wantEvent("--allow-delete PersistentVolumeClaim/data")
+	f.quiet(configMap("stays", ""))
+
+	f.options.AllowDelete = manifest.Targets{"persistentvolumeclaim/da*", "StatefulSet/db"}
+	f.apply(configMap("stays", ""))
+	f.wantExists(false, "ConfigMap/goes", "PersistentVolumeClaim/data", "StatefulSet/db")
+	f.wantExists(true, "CustomResourceDefinition/widgets.example.NS", "Namespace/extra-NS")
+}
+
+func TestKeepPolicy(t *testing.T) {
+	f := newFixture(t)
+	asked := strings.Replace(configMap("asked", ""), "name: asked", "name: asked, annotations: {helm.sh/resource-policy: keep}", 1)
+	f.apply(asked, configMap("marked", ""), configMap("read", ""))
+	f.patch("someone", "ConfigMap/asked", `{"metadata": {"annotations": null}}`)
+	f.patch("someone", "ConfigMap/marked", `{"metadata": {"annotations": {"helm.sh/resource-policy": "keep"}}}`)
+	f.options.LookedUp = []manifest.ID{f.live("ConfigMap/read").ID()}
+
+	f.apply(configMap("other", ""))
+	f.quiet(configMap("other", ""))
+	f.wantExists(true, "ConfigMap/asked", "ConfigMap/marked", "ConfigMap/read")
+}
+
+func TestNoPruneAfterAFailure(t *testing.T) {
+	f := newFixture(t)
+	f.apply(configMap("old", ""))
+	f.options.Upgrade = false // So that the fault is met half-way.
+	_, err := f.try(configMap("new", ""), deployment("replicas: -1,", ""))
+	f.wantError(err, "spec.replicas")
+	f.wantExists(true, "ConfigMap/old", "ConfigMap/new")
+
+	f.apply(configMap("third", ""))
+	f.wantExists(false, "ConfigMap/old", "ConfigMap/new")
+}
+
+func TestFailedDeleteIsTriedAgain(t *testing.T) {
+	f := newFixture(t)
+	f.apply(configMap("stays", ""), configMap("goes", ""))
+	f.client = f.cluster.User(t, f.namespace, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"get"}}).Client
+	_, err := f.try(configMap("stays", ""))
+	f.wantError(err, "ConfigMap/goes: deleting", "forbidden")
+
+	f.client = f.cluster.Client
+	f.wantChanges(f.apply(configMap("stays", "")), "prune ConfigMap/goes")
+}

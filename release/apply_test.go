@@ -1,0 +1,153 @@
+package release
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/topoform/topoform/internal/testcluster"
+	"github.com/topoform/topoform/manifest"
+)
+
+func TestHooksAndRevisionsFollowRealChanges(t *testing.T) {
+	f := newFixture(t, settings, hook("first", "pre-install"), hook("next", "pre-upgrade,post-upgrade"), hook("last", "pre-delete"))
+	f.file("templates/NOTES.txt", "Value is {{ .Values.value }}")
+	equal(f, "notes", f.apply("value=a").Notes, "Value is a")
+	f.quiet("value=a")
+	f.quiet("value=a", "unused=b")
+
+	_, err := f.cluster.Client.Typed.CoreV1().ConfigMaps(f.spec.Namespace).
+		Patch(t.Context(), "settings", types.MergePatchType, []byte(`{"data": {"value": "drift"}}`), metav1.PatchOptions{})
+	f.must(err)
+	equal(f, "notes after a repair", f.apply("value=a").Notes, "")
+	equal(f, "value", f.configMap("settings").Data["value"], "a")
+	equal(f, "hooks run", f.count("hook succeeded"), 1)
+
+	f.apply("value=b")
+	equal(f, "upgrade hooks run", f.count("upgrade hook succeeded"), 2)
+	f.wantHistory("1 install superseded, 2 upgrade deployed")
+
+	f.delete(Policy{})
+	equal(f, "delete hooks run", f.count("pre-delete hook succeeded"), 1)
+	equal(f, "Secrets left", len(f.secretNames()), 0)
+	equal(f, "settings", f.configMap("settings"), nil)
+}
+
+func TestMomentMovesOnlyWithAChange(t *testing.T) {
+	f := newFixture(t, settings, configMap("moment", "{{ .Release.Revision }} {{ .Release.IsInstall }} {{ now.Unix }}"))
+	f.apply("value=a")
+	first := f.configMap("moment").Data["value"]
+	f.advance(time.Hour)
+	f.quiet("value=a", "unused=b")
+
+	f.apply("value=b")
+	second := f.configMap("moment").Data["value"]
+	if !strings.HasPrefix(first, "1 true ") || !strings.HasPrefix(second, "2 false ") || first[7:] == second[8:] {
+		t.Errorf("the moments are %q and %q", first, second)
+	}
+	f.quiet("value=b", "unused=c")
+}
+
+func TestPasswordsLastAsLongAsTheirVolumes(t *testing.T) {
+	for name, password := range map[string]string{"drawn": drawn, "looked up": lookedUp} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, login(password), settings, claim)
+			f.file("templates/NOTES.txt", "Log in with {{ include (print .Template.BasePath \"/all.yaml\") . }}")
+			notes := f.apply("value=a").Notes
+			first := f.password()
+			equal(f, "notes show the password", strings.Contains(notes, first), false)
+			f.quiet("value=a")
+			f.apply("value=b")
+			equal(f, "password after an upgrade", f.password(), first)
+
+			f.delete(Policy{})
+			f.apply("value=c")
+			equal(f, "password after a new install", f.password(), first)
+			f.wantHistory("1 install deployed")
+
+			f.delete(Policy{AllowDelete: manifest.Targets{"PersistentVolumeClaim/data"}})
+			equal(f, "Secrets left", len(f.secretNames()), 0)
+		})
+	}
+}
+
+func TestUnchangedInputsSkipTheRender(t *testing.T) {
+	f := newFixture(t, login(lookedUp), configMap("copy", "{{ len (lookup `v1` `ConfigMap` .Release.Namespace `other`) }}"))
+	rendered := func() bool {
+		opened, err := f.runner.open(t.Context(), f.spec.Namespace, f.spec.Name, false)
+		f.must(err)
+		proposal, err := opened.propose(t.Context(), f.prepare(), ApplyOptions{}, true)
+		f.must(err)
+		return proposal.output != nil
+	}
+	// Other tests add CRDs to the shared cluster, which is a change of input too.
+	testcluster.Eventually(t, func() error {
+		f.file("templates/stamp.yaml", configMap("stamp", time.Now().String()))
+		if f.apply(); rendered() {
+			return errors.New("the chart was rendered again")
+		}
+		return nil
+	})
+
+	other := f.configMap("copy")
+	other.ObjectMeta = metav1.ObjectMeta{Name: "other"}
+	_, err := f.cluster.Client.Typed.CoreV1().ConfigMaps(f.spec.Namespace).Create(t.Context(), other, metav1.CreateOptions{})
+	f.must(err)
+	f.apply()
+	equal(f, "what the lookup saw", f.configMap("copy").Data["value"], "4")
+}
+
+func TestNamespaceIsCreatedOnlyOnRequest(t *testing.T) {
+	f := newFixture(t, settings)
+	f.spec.Namespace += "-new"
+	_, err := f.try()
+	f.wantError(err, "does not exist", "--create-namespace")
+	f.spec.CreateNamespace = true
+	f.apply()
+
+	f.spec.Namespace, f.spec.CreateNamespace = f.spec.Namespace+"er", false
+	f.chart(settings, "apiVersion: v1\nkind: Namespace\nmetadata:\n  name: {{ .Release.Namespace }}")
+	f.apply()
+	f.quiet()
+}
+
+func TestOneShotApplyKeepsTheShapeOverLostNodes(t *testing.T) {
+	f := newFixture(t, settings)
+	f.file("topology.yaml.gotmpl", "value: {{ .Topology.workers.replicas }}")
+	t.Run("with two nodes", func(t *testing.T) {
+		f.cluster.AddNode(t, f.spec.Namespace+"-a")
+		f.cluster.AddNode(t, f.spec.Namespace+"-b")
+		f.apply()
+	})
+	f.apply()
+	equal(f, "replicas", f.configMap("settings").Data["value"], "2")
+	f.awaitEvent("--topology")
+
+	f.spec.Topology = "SingleReplica"
+	f.apply()
+	equal(f, "replicas", f.configMap("settings").Data["value"], "1")
+}
+
+func TestLargeRelease(t *testing.T) {
+	objects, size := 40, 60_000 // Enough for a revision of several parts.
+	if os.Getenv("TOPOFORM_SLOW") != "" {
+		objects, size = 5000, 4000
+	}
+	f := newFixture(t, fmt.Sprintf("{{ range $i := until %d }}\n---\n%s\n{{ end }}", objects,
+		configMap("c{{ $i }}", fmt.Sprintf("{{ $.Values.value }}{{ range until %d }}{{ print $i `.` . | sha256sum }}{{ end }}", size/64))))
+	f.apply("value=a")
+	f.quiet("value=a")
+	f.apply("value=b")
+	_, err := f.rollback(0)
+	f.must(err)
+	equal(f, "value", f.configMap("c7").Data["value"][0], 'a')
+	equal(f, "has a second part", strings.Contains(strings.Join(f.secretNames(), " "), "topoform-revision.app.1.1"), true)
+	f.delete(Policy{})
+	equal(f, "Secrets left", len(f.secretNames()), 0)
+}
