@@ -180,7 +180,7 @@ func (p *planner) persist(ctx context.Context, s *step, attempt func() error) er
 		if !unreachable(err) && !lacksServiceAccount(err) && !unserved(err) && !stale {
 			return err
 		}
-		if last = err; unreachable(err) {
+		if last = err; unreachable(err) || backoff.Duration > pollInterval {
 			p.relay(Event{Object: s.ID, Message: "retrying: " + err.Error(), Waiting: true})
 		}
 		sleep(ctx, backoff.Step())

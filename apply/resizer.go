@@ -38,6 +38,7 @@ func keepMembersOnRollback(_ context.Context, p *planner, s *step) error {
 	if !p.Rollback || err != nil || wanted >= live {
 		return nil
 	}
+	s.next.Recheck = true // A later apply of the same objects does mean it.
 	s.warn("stays at %d members: a rollback removes none", live)
 	return unstructured.SetNestedField(s.edit().Object, strconv.Itoa(live), "metadata", "annotations", MembersAnnotation)
 }

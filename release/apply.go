@@ -37,6 +37,7 @@ func (r *Runner) Apply(ctx context.Context, prepared *Prepared, options ApplyOpt
 
 func (p *proposal) apply(ctx context.Context) (*Result, error) {
 	spec := p.prepared.Spec
+	p.showWarnings()
 	if p.plan == nil {
 		if p.options.Written != nil {
 			p.options.Written(p.saved.Inventory)
@@ -47,9 +48,6 @@ func (p *proposal) apply(ctx context.Context) (*Result, error) {
 		return p.result(p.saved.record), nil
 	}
 
-	for _, warning := range p.warnings() {
-		p.warn(warning)
-	}
 	result, err := p.rollOut(ctx, rollout{
 		next: p.next, plan: p.plan, desired: p.desired, baseline: p.baseline,
 		execution:       apply.Execution{Wait: spec.Waits(), Written: p.options.Written},
@@ -64,15 +62,16 @@ func (p *proposal) apply(ctx context.Context) (*Result, error) {
 	return result, err
 }
 
-// warnings are the render's, and for a new revision what would block a drain or a rollout.
-func (p *proposal) warnings() []string {
-	warnings := slices.Clone(p.output.Warnings)
+// showWarnings reports the render's, and for a new revision what would block a drain or a rollout.
+func (p *proposal) showWarnings() {
+	for _, warning := range p.next.Inputs.Warnings {
+		p.warn(warning)
+	}
 	if p.next.current().State != Deployed {
 		for _, finding := range check.Warnings(p.desired.Objects(), p.env.Facts, p.prepared.Spec.checkOptions()) {
-			warnings = append(warnings, fmt.Sprintf("%s: %s (%s). %s", finding.Object, finding.Message, finding.Rule, finding.Fix))
+			p.warn(fmt.Sprintf("%s: %s (%s). %s", finding.Object, finding.Message, finding.Rule, finding.Fix))
 		}
 	}
-	return warnings
 }
 
 // settleInputs allows for an apply that has changed its own inputs: a Secret that the chart looks up now

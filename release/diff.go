@@ -33,11 +33,9 @@ func (r *Runner) Diff(ctx context.Context, prepared *Prepared, options ApplyOpti
 		return nil, err
 	}
 	preview := &Preview{Name: spec.Name, Namespace: spec.Namespace, Changes: []Difference{}, Approximate: p.approximate}
+	p.showWarnings()
 	if p.plan == nil {
 		return preview, nil
-	}
-	for _, warning := range p.warnings() {
-		run.warn(warning)
 	}
 	for _, warning := range p.plan.Warnings() {
 		run.warn(warning.String())

@@ -22,6 +22,8 @@ type inputs struct {
 	Lookups []lookup `json:"lookups,omitempty"`
 	// RenewAt is when a generated certificate falls due.
 	RenewAt time.Time `json:"renewAt,omitzero"`
+	// Warnings are the render's, which a run that skips it still shows.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 func inputsDigest(prepared *Prepared, env render.Environment) string {

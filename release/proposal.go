@@ -190,10 +190,7 @@ func (p *proposal) makePlan(ctx context.Context) error {
 }
 
 func (p *proposal) inputsOf(ctx context.Context, env render.Environment, output *render.Output, made *lookups) inputs {
-	if len(output.Warnings) > 0 { // They are to be seen on every run.
-		return inputs{RenewAt: output.RenewAt}
-	}
-	return inputs{Digest: inputsDigest(p.prepared, env), Lookups: made.made(ctx), RenewAt: output.RenewAt}
+	return inputs{Digest: inputsDigest(p.prepared, env), Lookups: made.made(ctx), RenewAt: output.RenewAt, Warnings: output.Warnings}
 }
 
 // planOptions shapes the plan for the record's current revision. Hooks run only for one that is unfinished.
