@@ -32,19 +32,29 @@ type Prepared struct {
 
 // Prepare reads all that a release takes from outside the cluster. An empty namespace becomes "default".
 func Prepare(ctx context.Context, spec Spec) (*Prepared, error) {
+	// The chart comes last, so that a mistake is reported before a download.
+	p, err := PrepareWith(spec, nil)
+	if err != nil {
+		return nil, err
+	}
+	if p.Chart, err = render.Load(ctx, spec.Source()); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// PrepareWith is [Prepare] for a chart that is already loaded.
+func PrepareWith(spec Spec, chart *render.Chart) (*Prepared, error) {
 	spec.Namespace = cmp.Or(spec.Namespace, corev1.NamespaceDefault)
 	err := spec.Validate()
 	if err != nil {
 		return nil, err
 	}
-	p := &Prepared{Spec: spec}
+	p := &Prepared{Spec: spec, Chart: chart}
 	if p.substitutes, err = substitutes(spec.Substitute); err != nil {
 		return nil, err
 	}
 	if p.Values, err = render.ReadValues(spec.ValueSources()); err != nil {
-		return nil, err
-	}
-	if p.Chart, err = render.Load(ctx, spec.Source()); err != nil {
 		return nil, err
 	}
 	return p, nil
