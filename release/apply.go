@@ -132,5 +132,5 @@ func (r *Runner) undo(ctx context.Context, spec Spec, failed int, installed bool
 }
 
 func (s Spec) checkOptions() check.Options {
-	return check.Options{Namespace: s.Namespace}
+	return check.Options{Namespace: s.Namespace, Waivers: s.Waive}
 }

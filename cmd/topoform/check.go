@@ -104,7 +104,7 @@ func (c *checker) release(spec release.Spec) error {
 	}
 	return matrix.Each(c.cmd.Context(), prepared, cases, func(rendered matrix.Rendered) error {
 		objects := rendered.Objects
-		if rendered.Cases[0].Live { // Only then can a kind be missing that crds/ would bring.
+		if len(rendered.Cases[0].Facts.APIVersions) > 0 { // Only then can a kind be missing that crds/ would bring.
 			crds, err := rendered.Output.CRDs()
 			if err != nil {
 				return err
@@ -171,6 +171,9 @@ func (c *checker) cases(spec release.Spec) ([]matrix.Case, error) {
 		env, err := spec.Offline()
 		if err != nil {
 			return nil, err
+		}
+		if !env.Live {
+			env.APIVersions, env.Live = append(check.DefaultAPIs(env.KubeVersion), env.APIVersions...), true
 		}
 		cases = append(cases, matrix.Case{Name: spec.Topology, Environment: env})
 	}

@@ -55,6 +55,7 @@ func scenarios() map[string]scenario {
 		"with-a-daemonset": {manifests: deployment(2, "") + workload("DaemonSet", "agent", "", "") + budget("b", allow+"maxUnavailable: 1"), nodes: 2, rule: f1, obstacle: refused},
 
 		"crash-loop":         {manifests: deployment(2, "") + budget("b", "maxUnavailable: 1"), nodes: 2, crashing: true, rule: f2, obstacle: refused, fit: replicas},
+		"crash-loop-alone":   {manifests: deployment(1, "") + budget("b", "maxUnavailable: 1"), nodes: 2, crashing: true, rule: f2, obstacle: refused, fit: replicas},
 		"crash-loop-allowed": {manifests: deployment(2, "") + budget("b", allow+"maxUnavailable: 1"), nodes: 2, crashing: true},
 
 		"too-few-nodes": {manifests: deployment(3, apart), nodes: 2, rule: f3, obstacle: unschedulable, fit: replicas},
@@ -78,6 +79,7 @@ func TestVerdictsAgreeWithARealDrain(t *testing.T) {
 		}
 		return testkubelet.Outcome{}
 	})
+	t.Run("default APIs", func(t *testing.T) { expectDefaultAPIs(t, c) })
 	var running sync.WaitGroup // They mostly wait, so t.Parallel's limit would only slow them.
 	for name, s := range scenarios() {
 		running.Go(func() { t.Run(name, func(t *testing.T) { s.play(t, newSite(t, c, name, s)) }) })
@@ -135,5 +137,24 @@ func staysStuck(t *testing.T, site *site, obstacle string) {
 			return nil
 		})
 		time.Sleep(200 * time.Millisecond)
+	}
+}
+
+// expectDefaultAPIs shares the drain's apiserver. Discovery lists no subresource's kind, such as Eviction.
+func expectDefaultAPIs(t *testing.T, c *testcluster.Cluster) {
+	api, err := c.Client.Discover(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	served, assumed := api.Versions(), check.DefaultAPIs("1.34")
+	for _, name := range served {
+		if !slices.Contains(assumed, name) {
+			t.Errorf("%s is served, but not assumed", name)
+		}
+	}
+	for _, name := range assumed {
+		if isGroupVersion := name == strings.ToLower(name); isGroupVersion && !slices.Contains(served, name) {
+			t.Errorf("%s is assumed, but not served", name)
+		}
 	}
 }
