@@ -17,3 +17,13 @@ test-slow: ## Run the long scenarios too.
 lint: ## Run golangci-lint, and go vet on every module.
 	$(GOLANGCI_LINT) run ./...
 	for module in $(MODULES); do go -C $$module vet ./... || exit; done
+
+.PHONY: demo image
+
+demo: build ## Run the operator on a local control plane, and grow that from one node to three zones.
+	go run ./hack/demo bin/topoform hack/demo/topoform.yaml
+
+ARCH ?= amd64,arm64
+
+image: ## Write an OCI image to dist/image. CHARTS=DIR adds /charts, and PUSH=REFERENCE pushes it.
+	go run ./hack/image -arch '$(ARCH)' -charts '$(CHARTS)' -push '$(PUSH)'

@@ -14,12 +14,15 @@ import (
 	"github.com/topoform/topoform/cluster"
 )
 
-// OpenShiftGroup is the API group of the objects that [Detect] reads on OpenShift.
-const OpenShiftGroup = "config.openshift.io"
+const openShiftGroup = "config.openshift.io"
 
-// OpenShiftResources lists the resources that [Detect] reads there. Each has one object, named "cluster".
-func OpenShiftResources() []string {
-	return []string{"featuregates", "infrastructures", "proxies"}
+func openShiftKind(kind string) schema.GroupVersionKind {
+	return schema.GroupVersionKind{Group: openShiftGroup, Version: "v1", Kind: kind}
+}
+
+// OpenShiftKinds lists the kinds that [Detect] reads where they are served. Each has one object, named "cluster".
+func OpenShiftKinds() []schema.GroupVersionKind {
+	return []schema.GroupVersionKind{openShiftKind("FeatureGate"), openShiftKind("Infrastructure"), openShiftKind("Proxy")}
 }
 
 type openShiftConfig struct {
@@ -29,10 +32,10 @@ type openShiftConfig struct {
 
 // get decodes the one object of a kind, if the cluster has it.
 func (c openShiftConfig) get(ctx context.Context, kind string, into any) (found bool, err error) {
-	if c.api.Unavailable(OpenShiftGroup) {
-		return false, fmt.Errorf("detecting the topology: the API %s is not answering: try again, or %s", OpenShiftGroup, pinAdvice)
+	if c.api.Unavailable(openShiftGroup) {
+		return false, fmt.Errorf("detecting the topology: the API %s is not answering: try again, or %s", openShiftGroup, pinAdvice)
 	}
-	resource, served := c.api.Resource(schema.GroupVersionKind{Group: OpenShiftGroup, Version: "v1", Kind: kind})
+	resource, served := c.api.Resource(openShiftKind(kind))
 	if !served {
 		return false, nil
 	}

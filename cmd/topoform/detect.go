@@ -1,12 +1,14 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"io"
 
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v2"
 
+	"github.com/topoform/topoform/cluster"
 	"github.com/topoform/topoform/topology"
 )
 
@@ -23,15 +25,7 @@ support is probed with dry runs, in the namespace of -n. Proxy URLs are printed 
 	}
 	output := addOutputFlag(cmd, "yaml", "json")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		client, err := g.connect()
-		if err != nil {
-			return err
-		}
-		api, err := client.Discover(cmd.Context())
-		if err != nil {
-			return err
-		}
-		facts, err := topology.Detect(cmd.Context(), client, api, topology.Options{Namespace: g.namespace(), Need: topology.NeedSupport})
+		facts, _, err := detect(cmd.Context(), g)
 		if err != nil {
 			return err
 		}
@@ -41,6 +35,19 @@ support is probed with dry runs, in the namespace of -n. Proxy URLs are printed 
 		return printYAML(cmd.OutOrStdout(), facts.Redacted())
 	}
 	return cmd
+}
+
+func detect(ctx context.Context, g *globals) (*topology.Facts, *cluster.API, error) {
+	client, err := g.connect()
+	if err != nil {
+		return nil, nil, err
+	}
+	api, err := client.Discover(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	facts, err := topology.Detect(ctx, client, api, topology.Options{Namespace: g.namespace(), Need: topology.NeedSupport})
+	return facts, api, err
 }
 
 // printYAML follows json tags, and keeps fields in their declared order, which puts the long lists last.

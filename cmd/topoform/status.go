@@ -9,7 +9,9 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/topoform/topoform/internal/operator"
 	"github.com/topoform/topoform/release"
 )
 
@@ -41,13 +43,13 @@ func newStatusCommand(g *globals) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		statuses := make([]*release.Status, len(specs))
+		statuses := make([]*releaseStatus, len(specs))
 		err = release.InOrder(cmd.Context(), specs, func(ctx context.Context, spec release.Spec) (err error) {
-			statuses[slices.IndexFunc(specs, spec.Is)], err = runner.Status(ctx, spec.Namespace, spec.Name)
+			statuses[slices.IndexFunc(specs, spec.Is)], err = readStatus(ctx, runner, spec)
 			return err
 		})
 		// A release that cannot be read hides no other.
-		statuses = slices.DeleteFunc(statuses, func(status *release.Status) bool { return status == nil })
+		statuses = slices.DeleteFunc(statuses, func(status *releaseStatus) bool { return status == nil })
 		switch {
 		case err != nil && len(statuses) == 0:
 		case output.format == "json":
@@ -60,6 +62,25 @@ func newStatusCommand(g *globals) *cobra.Command {
 		return err
 	}
 	return cmd
+}
+
+// releaseStatus adds what the release's operator reports, to one who may read that.
+type releaseStatus struct {
+	*release.Status
+
+	OperatorConditions []metav1.Condition `json:"operatorConditions,omitempty"`
+}
+
+func readStatus(ctx context.Context, runner *release.Runner, spec release.Spec) (*releaseStatus, error) {
+	status, err := runner.Status(ctx, spec.Namespace, spec.Name)
+	if err != nil {
+		return nil, err
+	}
+	shown := &releaseStatus{Status: status}
+	if status.Operator != "" {
+		shown.OperatorConditions, _ = operator.Conditions(ctx, runner.Cluster, status.Operator)
+	}
+	return shown, nil
 }
 
 func chooseReleases(ctx context.Context, runner *release.Runner, namespace string, names []string) ([]release.Spec, error) {
@@ -76,7 +97,7 @@ func chooseReleases(ctx context.Context, runner *release.Runner, namespace strin
 	return specs, err
 }
 
-func printStatuses(w io.Writer, statuses []*release.Status) error {
+func printStatuses(w io.Writer, statuses []*releaseStatus) error {
 	table := newTable(w, "NAMESPACE\tNAME\tREVISION\tSTATE\tHEALTH\tDRIFT\tCHART")
 	for _, s := range statuses {
 		state, health, drift := string(s.State), "healthy", "none"
@@ -102,9 +123,14 @@ func printStatuses(w io.Writer, statuses []*release.Status) error {
 	return nil
 }
 
-func details(s *release.Status) (lines []string) {
+func details(s *releaseStatus) (lines []string) {
 	if s.Operator != "" {
 		lines = append(lines, "operator: "+s.Operator)
+	}
+	for _, condition := range s.OperatorConditions {
+		if condition.Message != "" { // One that is as expected has none.
+			lines = append(lines, fmt.Sprintf("operator: %s is %s: %s", condition.Type, condition.Status, strings.ReplaceAll(condition.Message, "\n", "\n    ")))
+		}
 	}
 	if s.State == release.Failed {
 		lines = append(lines, "failed: "+s.Note)

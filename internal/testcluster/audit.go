@@ -52,14 +52,22 @@ func (r Request) String() string {
 // those of one step are c.Audit(t)[before:]. On a shared cluster, pick yours by user or by namespace.
 func (c *Cluster) Audit(t testing.TB) []Request {
 	t.Helper()
+	requests, err := c.Requests(t.Context())
+	check(t, err)
+	return requests
+}
+
+// Requests is [Cluster.Audit] outside a test.
+func (c *Cluster) Requests(ctx context.Context) (requests []Request, err error) {
 	marker := markerPath + rand.String(12)
-	check(t, c.Client.Typed.Discovery().RESTClient().Get().RequestURI(marker).Do(t.Context()).Error())
-	var requests []Request
-	check(t, await(func(context.Context) (err error) {
+	if err := c.Client.Typed.Discovery().RESTClient().Get().RequestURI(marker).Do(ctx).Error(); err != nil {
+		return nil, err
+	}
+	err = await(func(context.Context) (err error) {
 		requests, err = c.audit.readThrough(marker)
 		return err
-	}))
-	return requests
+	})
+	return requests, err
 }
 
 type auditLog struct {

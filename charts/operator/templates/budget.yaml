@@ -1,0 +1,3 @@
+{{- if include "library.redundant" . }}
+{{- include "library.budget" (dict "root" . "evictUnhealthy" true) }}
+{{- end }}

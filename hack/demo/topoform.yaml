@@ -1,0 +1,6 @@
+releases:
+  - name: web
+    chart: builtin:service
+  - name: api
+    chart: builtin:service
+    values: [{pool: controlPlane}]

@@ -1,0 +1,261 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/manifest"
+	"github.com/topoform/topoform/release"
+	"github.com/topoform/topoform/topology"
+)
+
+const (
+	// resyncInterval catches what no watch shows, such as a change in an object that a chart looks up.
+	resyncInterval = 10 * time.Minute
+	// recheckInterval is for objects that depend on more than their fields, as etcd's members do.
+	recheckInterval = 30 * time.Second
+	// rolledBackDelay keeps an atomic upgrade that has failed from disturbing its release again, until an input changes.
+	rolledBackDelay = 100 * 365 * 24 * time.Hour
+)
+
+var errInterrupted = errors.New("interrupted")
+
+// apply runs the pipeline once. It returns true if another run should follow at once.
+func (w *worker) apply(stop, abort context.Context, target *release.Prepared, drifted, left []manifest.ID) (again bool) {
+	started, seen := time.Now(), w.task.cluster
+	wanted := target == w.wanted && w.read == w.task.generation
+	// Drift is counted once. If it is still there after a failure, the retry repairs it.
+	w.stale = false
+	contested := slices.DeleteFunc(slices.Clone(drifted), func(id manifest.ID) bool {
+		delete(w.objects.drifted, id)
+		return w.report.suspended || !w.fights.repairing(id, started)
+	})
+
+	var result *release.Result
+	facts, err := w.facts(abort, target)
+	if err == nil {
+		result, err = w.await(stop, abort, w.withWait(target), release.ApplyOptions{Facts: facts, Leave: left})
+	}
+	w.monitor.reconciles.WithLabelValues(w.key.split()).Inc()
+	w.monitor.durations.WithLabelValues(w.key.split()).Observe(time.Since(started).Seconds())
+	w.afterApply.ring()
+	w.dueAt = time.Now().Add(resyncInterval)
+	if result != nil {
+		w.note(stop, result, contested)
+	}
+
+	suspended := errors.Is(err, release.ErrSuspended)
+	if suspended || err == nil {
+		w.setSuspended(stop, suspended)
+	}
+	if result != nil && result.Upgraded && !errors.Is(err, release.ErrRolledBack) {
+		// The cluster has moved on from the last good inputs, and going back is for a person to ask.
+		w.good, w.report.upgrading = nil, true
+	}
+	switch {
+	case errors.Is(err, errInterrupted):
+		w.stale = true
+		return true
+	case suspended:
+		// A person's edits are not repaired, but their health is still reported.
+		if status, err := w.runner.Status(stop, target.Spec.Namespace, target.Spec.Name); err == nil {
+			w.objects.follow(stop, seen.api, status.Inventory)
+			w.report.rollout.Revision = status.Revision
+		}
+		if wanted {
+			w.report.err = nil
+		}
+	case err == nil && wanted:
+		w.good, w.attempt = target, attempt{}
+		w.report.applied, w.report.cluster, w.report.upgrading, w.report.err = true, seen, false, nil
+		w.report.rollout, w.report.version = rollout{Revision: result.Revision, Inputs: inputsOf(target)}, versionOf(target)
+	case err == nil:
+		w.good, w.report.upgrading, w.report.rollout.Revision = target, false, result.Revision
+	case !wanted:
+		w.log.Warn("cannot keep up the last good inputs", "error", err)
+		w.dueAt = time.Now().Add(recheckInterval)
+	default:
+		if w.fail(stop, err); errors.Is(err, release.ErrRolledBack) {
+			w.attempt.next = time.Now().Add(rolledBackDelay)
+		}
+		// The last good inputs must still follow the cluster.
+		w.stale = w.good != nil && w.good != target
+		return w.stale
+	}
+	return false
+}
+
+// withWait decides whether the apply waits for health before its later hooks and its prune.
+//
+// Only a new chart or new values do, and unless the file says, only where there is something to lose: in
+// a release that has been healthy. Otherwise health is just watched, since a repair or a change of topology
+// must not wait for pods on nodes that are gone.
+func (w *worker) withWait(target *release.Prepared) *release.Prepared {
+	spec, rolledOut := target.Spec, w.task.rolledOut
+	if target == w.good || rolledOut.Inputs == inputsOf(target) {
+		spec.Atomic, spec.Wait = false, new(false)
+	} else if spec.Wait == nil {
+		spec.Wait = new(rolledOut.Revision != 0)
+	}
+	changed := *target
+	changed.Spec = spec
+	return &changed
+}
+
+// await runs Apply. While that only waits, it gives way to an exit, and to new inputs or drift.
+func (w *worker) await(stop, abort context.Context, target *release.Prepared, options release.ApplyOptions) (result *release.Result, err error) {
+	ctx, cancel := context.WithCancelCause(abort)
+	defer cancel(nil)
+	written, done := newMailbox[apply.Inventory](), make(chan struct{})
+	if target.Spec.Waits() {
+		options.Written = written.put
+	}
+	w.waiting.silence()
+	go func() {
+		defer close(done)
+		result, err = w.runner.Apply(ctx, target, options)
+	}()
+
+	var (
+		stopping         = stop.Done()
+		waiting, changed bell
+		inbox            mailbox[task]
+		healthDue        <-chan time.Time
+	)
+	for {
+		select {
+		case <-done:
+			if err != nil && ctx.Err() != nil {
+				return result, errInterrupted
+			}
+			return result, err
+		case <-stopping:
+			stopping, waiting = nil, w.waiting
+			continue
+		case <-waiting:
+			cancel(errInterrupted)
+			continue
+		case inventory := <-written:
+			w.objects.follow(stop, w.task.cluster.api, inventory)
+			inbox, changed = w.inbox, w.objects.changed
+			w.report.upgrading = true
+		case next := <-inbox:
+			w.accept(next)
+		case <-changed:
+		case <-healthDue:
+		}
+
+		w.objects.judge()
+		w.health.check(stop, w)
+		w.publish()
+		healthDue = at(w.health.due(w.objects))
+		// Once all is healthy the hooks and the prune are under way, and are left to finish. An atomic
+		// apply's own rollback would look like drift.
+		drifted, _ := w.fights.sort(w.objects.drifted, time.Now())
+		if len(w.health.unhealthy) > 0 && (w.stale || len(drifted) > 0 && !target.Spec.Atomic) {
+			cancel(errInterrupted)
+		}
+	}
+}
+
+// note takes in what an apply did, whether or not it got to its end.
+func (w *worker) note(ctx context.Context, result *release.Result, contested []manifest.ID) {
+	w.objects.follow(ctx, w.task.cluster.api, result.Inventory)
+	w.health.next = time.Time{}
+	// A certificate that could not be renewed stays due.
+	if result.RetryAt.After(time.Now()) {
+		w.dueAt = earliest(w.dueAt, result.RetryAt)
+	}
+	if slices.ContainsFunc(result.Inventory, func(entry apply.Entry) bool { return entry.Recheck }) {
+		w.dueAt = earliest(w.dueAt, time.Now().Add(recheckInterval))
+	}
+	if result.Upgraded {
+		w.log.Info("applied a revision", "revision", result.Revision, "changes", len(result.Changes))
+	}
+	for _, change := range result.Changes {
+		w.objects.touched[change.ID] = true
+		if change.Drift {
+			w.monitor.repairs.WithLabelValues(w.key.split()).Inc()
+		}
+		if slices.Contains(contested, change.ID) {
+			rival := "someone keeps deleting or changing"
+			if len(change.Managers) > 0 {
+				rival = strings.Join(change.Managers, ", ") + " keeps changing"
+			}
+			w.announce.warning(ctx, "FieldContested", fmt.Sprintf(
+				"release %s: %s %s, so it is repaired less and less often; stop that, or list the field under ignore", w.key, rival, change.ID))
+		}
+	}
+}
+
+func (w *worker) setSuspended(ctx context.Context, suspended bool) {
+	if suspended == w.report.suspended {
+		return
+	}
+	w.report.suspended = suspended
+	if !suspended {
+		w.announce.normal(ctx, "ReleaseResumed", "release "+string(w.key)+" is applied again")
+		return
+	}
+	w.announce.warning(ctx, "ReleaseSuspended", "release "+string(w.key)+" is suspended, and is left alone until it is resumed")
+}
+
+func (w *worker) progress(_ string, event apply.Event) {
+	switch {
+	case event.Waiting:
+		w.waiting.ring()
+		w.log.Debug(event.String())
+	case event.Warning:
+		w.log.Warn(event.String())
+	default:
+		w.log.Info(event.String())
+	}
+}
+
+func versionOf(prepared *release.Prepared) string {
+	return cmp.Or(prepared.Chart.AppVersion(), prepared.Chart.Version())
+}
+
+// inputsOf identifies a release's inputs as far as they can be: a post-renderer's cannot.
+func inputsOf(prepared *release.Prepared) string {
+	return cmp.Or(prepared.Digest(), prepared.Chart.Digest()+prepared.Values.Digest())
+}
+
+// detected reports whether a release is rendered from the cluster's own shape.
+func detected(prepared *release.Prepared) bool {
+	return !prepared.Spec.Pinned() && prepared.Needs() > topology.NeedNothing
+}
+
+// probe is what the apiserver supported in one epoch.
+type probe struct {
+	supports topology.Supports
+	epoch    time.Time
+}
+
+// facts returns nil for a release that takes none from the operator.
+func (w *worker) facts(ctx context.Context, prepared *release.Prepared) (*topology.Facts, error) {
+	seen := w.task.cluster
+	switch {
+	case !detected(prepared):
+		return nil, nil
+	case !seen.hasShape():
+		return nil, seen.err
+	case prepared.Needs() < topology.NeedSupport:
+		return seen.facts, nil
+	case !w.probe.epoch.Equal(seen.epoch):
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+		supports, err := topology.Probe(ctx, w.client, prepared.Spec.Namespace)
+		if err != nil {
+			return nil, err
+		}
+		w.probe = probe{supports, seen.epoch}
+	}
+	return seen.facts.WithSupports(w.probe.supports), nil
+}

@@ -1,0 +1,285 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/release"
+)
+
+// exitGrace is how long writes in flight may take at an exit. A pod gets 30 s in all by default.
+const exitGrace = 20 * time.Second
+
+// shared is what the leader and its workers have in common.
+type shared struct {
+	options  *Options
+	client   *cluster.Client
+	announce announcer
+	monitor  *monitor
+	// reported rings when a worker has a new report, and afterApply when one has left garbage behind.
+	reported, afterApply bell
+}
+
+func (s *shared) runner(progress func(string, apply.Event)) *release.Runner {
+	return &release.Runner{Cluster: s.client, Report: progress, Operator: s.options.Namespace + "/" + s.options.Name}
+}
+
+// leader is the one goroutine that decides on the shape, gives workers their tasks, and writes status.
+type leader struct {
+	*shared
+
+	sensor *sensor
+	store  *stateStore
+	state  *state
+	mirror *mirror
+
+	inputs inputs
+	// file is the last release file that could be read.
+	file     *release.File
+	seen     observation
+	crew     map[key]*member
+	running  sync.WaitGroup
+	problems problems
+	// orphans has the releases that have left the file, and when to look next whether they still exist.
+	orphans map[key]time.Time
+	// troubles has the errors that were last told, by what they are of.
+	troubles map[string]string
+}
+
+// member is the leader's side of a worker.
+type member struct {
+	*worker
+
+	given   task
+	dismiss context.CancelFunc
+}
+
+func newLeader(options *Options, client *cluster.Client, sensor *sensor, monitor *monitor) *leader {
+	return &leader{
+		shared: &shared{
+			options: options, client: client, monitor: monitor, reported: newBell(), afterApply: newBell(),
+			announce: announcer{client, options.Namespace, options.Name, options.Log},
+		},
+		sensor: sensor, store: newStateStore(client, options.Namespace, options.Name), mirror: newMirror(client),
+		crew: map[key]*member{}, problems: problems{}, orphans: map[key]time.Time{}, troubles: map[string]string{},
+	}
+}
+
+// run leads until ctx or the tenure ends, or a mode changes. When it returns, nothing is writing.
+func (l *leader) run(ctx, tenure context.Context) error {
+	abort, abortWrites := context.WithCancel(tenure)
+	stop, stopWork := context.WithCancel(abort)
+	defer func() {
+		stopWork()
+		defer time.AfterFunc(exitGrace, abortWrites).Stop()
+		l.running.Wait()
+		abortWrites()
+	}()
+	context.AfterFunc(ctx, stopWork)
+
+	if err := l.start(stop); err != nil || stop.Err() != nil {
+		return err
+	}
+	files := newMailbox[inputs]()
+	go pollInputs(stop, l.options, l.inputs, files)
+	go l.returnMemory(stop)
+
+	for {
+		due, modeChanged := l.step(stop, abort)
+		if modeChanged {
+			return nil
+		}
+		select {
+		case <-stop.Done():
+			return nil
+		case l.seen = <-l.sensor.news:
+		case l.inputs = <-files:
+		case <-l.reported:
+		case <-l.mirror.changed:
+			l.mirror.written = nil
+		case <-at(due):
+		}
+	}
+}
+
+// start reads what the last leader left, and waits for that if the apiserver is away.
+func (l *leader) start(ctx context.Context) (err error) {
+	for l.state, err = l.store.read(ctx); transient(err) && ctx.Err() == nil; l.state, err = l.store.read(ctx) {
+		sleep(ctx, time.Second)
+	}
+	select {
+	case <-ctx.Done():
+		return nil
+	case l.seen = <-l.sensor.news:
+	}
+	l.inputs = readInputs(l.options)
+	return err
+}
+
+// step acts on all that is known, and returns when time alone next calls for another.
+func (l *leader) step(stop, abort context.Context) (due time.Time, modeChanged bool) {
+	ctx, cancel := context.WithTimeout(stop, requestTimeout)
+	defer cancel()
+	if l.inputs.err == nil {
+		l.file = l.inputs.file
+	}
+	if l.isNew("file", l.inputs.err) {
+		l.announce.warning(ctx, "ReleaseFileBroken", "keeping the last good release file: "+l.inputs.err.Error())
+	}
+
+	holdEnds, modeChanged, err := l.reshape(ctx)
+	if modeChanged {
+		return time.Time{}, true
+	}
+	if l.file != nil && (err == nil || l.state.Shape.known()) {
+		l.assign(stop, abort)
+	}
+	due = earliest(holdEnds, l.reportOrphans(ctx), l.assess(ctx, time.Now()))
+
+	err = errors.Join(err, l.store.write(ctx, l.state), l.mirror.write(ctx, stop, l.seen.api, l.clusterOperator()))
+	if l.isNew("status", err) && stop.Err() == nil {
+		l.options.Log.Warn("cannot write the operator's status", "error", err)
+	}
+	if err != nil {
+		due = earliest(due, time.Now().Add(time.Second))
+	}
+	return due, false
+}
+
+// isNew reports whether err is an error, and another than the last of its subject.
+func (l *leader) isNew(subject string, err error) bool {
+	was := l.troubles[subject]
+	l.troubles[subject] = fmt.Sprint(err)
+	return err != nil && err.Error() != was
+}
+
+// reshape moves the shape toward what is seen. A move counts only once it is stored, or the next process
+// would hold it back again.
+func (l *leader) reshape(ctx context.Context) (due time.Time, modeChanged bool, err error) {
+	if l.seen.err != nil {
+		return time.Time{}, false, nil
+	}
+	was, next := l.state.Shape, *l.state
+	if !was.known() {
+		if err := l.inheritShape(ctx, &next.Shape); err != nil {
+			return time.Time{}, false, err
+		}
+	}
+	if due = next.Shape.see(l.seen.facts, l.options, time.Now()); next.Shape == was {
+		return due, false, nil
+	}
+	if err := l.store.write(ctx, &next); err != nil {
+		return time.Time{}, false, err
+	}
+	l.state.Shape = next.Shape
+
+	facts := l.seen.facts
+	if !due.IsZero() {
+		l.options.Log.Info("holding the topology until a change of nodes has lasted", "topology", next.Shape.modes(),
+			"controlPlaneNodes", facts.ControlPlane.Nodes, "workerNodes", facts.Workers.Nodes, "until", due)
+	}
+	if !was.known() {
+		l.options.Log.Info("found the topology", "topology", next.Shape.modes(), "source", facts.Source)
+	} else if was.modes() != next.Shape.modes() {
+		l.announce.normal(ctx, "TopologyChanged", fmt.Sprintf("the topology has changed from %s to %s", was.modes(), next.Shape.modes()),
+			"old", was.modes(), "new", next.Shape.modes())
+		// A process that has rendered nothing yet is as good as a new one.
+		return due, len(l.crew) > 0, nil
+	}
+	return due, false, nil
+}
+
+func (l *leader) inheritShape(ctx context.Context, into *shape) error {
+	if l.file == nil {
+		return l.inputs.err
+	}
+	for _, spec := range l.file.Releases {
+		status, err := l.runner(nil).Status(ctx, spec.Namespace, spec.Name)
+		if transient(err) {
+			return err
+		} else if err == nil && !spec.Pinned() { // Its worker reports any other error.
+			into.inherit(status.Facts)
+		}
+	}
+	return nil
+}
+
+// assign gives each release of the file a worker with an up-to-date task, and dismisses the others.
+func (l *leader) assign(stop, abort context.Context) {
+	for key, m := range l.crew {
+		if !slices.ContainsFunc(l.file.Releases, m.given.spec.Is) {
+			m.dismiss()
+			delete(l.crew, key)
+			l.monitor.forget(key)
+		}
+	}
+	seen := l.seen
+	if seen.hasShape() {
+		seen.facts = l.state.Shape.on(seen.facts)
+	}
+	tasks := map[key]task{}
+	for _, spec := range l.file.Releases {
+		key := keyOf(spec)
+		if l.crew[key] == nil {
+			l.hire(stop, abort, spec)
+		}
+		next := l.crew[key].given
+		if l.inputs.err == nil && (next.stamp != l.inputs.stamps[key] || !reflect.DeepEqual(next.spec, spec)) {
+			next.generation, next.spec, next.stamp = next.generation+1, spec, l.inputs.stamps[key]
+		}
+		next.cluster, next.rolledOut = seen, l.state.Releases[key]
+		tasks[key] = next
+	}
+	for key, next := range tasks {
+		next.blockedBy = ""
+		for _, needed := range next.spec.Needed(l.file.Releases) {
+			report := l.crew[keyOf(needed)].latest.Load()
+			ready := report.healthy() || report.applied && report.err == nil && !needed.Waits()
+			if !report.suspended && (!ready || report.generation != tasks[keyOf(needed)].generation) {
+				next.blockedBy = needed.Name
+			}
+		}
+		l.crew[key].give(next)
+	}
+}
+
+func (m *member) give(next task) {
+	was := m.given
+	m.given = next
+	if was.generation != next.generation || was.rolledOut != next.rolledOut || was.blockedBy != next.blockedBy ||
+		was.cluster.api != next.cluster.api || !was.cluster.rendersLike(next.cluster, true) {
+		m.inbox.put(next)
+	}
+}
+
+func (l *leader) hire(stop, abort context.Context, spec release.Spec) {
+	stop, dismiss := context.WithCancel(stop)
+	m := &member{worker: newWorker(l.shared, spec), dismiss: dismiss}
+	l.crew[m.key] = m
+	if _, known := l.state.Releases[m.key]; !known {
+		l.state.Releases[m.key] = rollout{}
+	}
+	l.running.Go(func() { m.run(stop, abort) })
+}
+
+// returnMemory hands back what rendering took once all is quiet. The runtime would keep it for minutes.
+func (l *leader) returnMemory(ctx context.Context) {
+	var quiet <-chan time.Time
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-l.afterApply:
+			quiet = time.After(2 * time.Second)
+		case <-quiet:
+			debug.FreeOSMemory()
+		}
+	}
+}

@@ -1,0 +1,133 @@
+package operator
+
+import (
+	"context"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/manifest"
+)
+
+// scope is what one watch covers.
+type scope struct {
+	resource  cluster.Resource
+	namespace string
+}
+
+// objects watches the metadata of one release's objects, by their label, and tells which have drifted.
+// Only its worker calls its methods.
+type objects struct {
+	client           *cluster.Client
+	release, manager string
+	changed          bell
+	watches          watches[scope]
+
+	inventory apply.Inventory
+	entries   map[manifest.ID]*apply.Entry
+	drifted   map[manifest.ID]bool
+	// touched holds the objects whose health may have changed.
+	touched map[manifest.ID]bool
+
+	// Sightings wait here to be judged, since during an apply the inventory is out of date.
+	mutex sync.Mutex
+	seen  map[scope]*batch
+}
+
+type batch struct {
+	objects  map[string]*metadata
+	complete bool
+}
+
+func newObjects(client *cluster.Client, namespace, name string) *objects {
+	return &objects{
+		client: client, release: name, manager: apply.FieldManager(namespace, name), changed: newBell(),
+		watches: watches[scope]{}, drifted: map[manifest.ID]bool{}, touched: map[manifest.ID]bool{},
+	}
+}
+
+// follow watches the objects of this inventory from now on, until ctx ends.
+func (o *objects) follow(ctx context.Context, api *cluster.API, inventory apply.Inventory) {
+	entries, scopes := make(map[manifest.ID]*apply.Entry, len(inventory)), map[scope]bool{}
+	for i, entry := range inventory {
+		if entry.Role != apply.Applied {
+			continue
+		}
+		entries[entry.ID] = &inventory[i]
+		if was := o.entries[entry.ID]; was == nil || was.Hash != entry.Hash || was.UID != entry.UID {
+			o.touched[entry.ID] = true
+		}
+		// Metadata is the same in every version.
+		if resource, served := api.Resource(entry.GroupKind().WithVersion("")); served {
+			scopes[scope{resource, entry.Namespace}] = true
+		}
+	}
+	o.inventory, o.entries = inventory, entries
+	o.watches.keep(ctx, scopes, o.watch)
+}
+
+func (o *objects) watch(ctx context.Context, where scope) {
+	ours := metav1.ListOptions{LabelSelector: apply.ReleaseLabel + "=" + o.release}
+	if where.kind() == (schema.GroupKind{Kind: "Namespace"}) {
+		ours.LabelSelector = apply.ReleaseLabel
+	}
+	client := o.client.Metadata.Resource(where.resource.GroupVersionResource).Namespace(where.namespace)
+	follow(ctx, where.resource.Resource+" of "+o.release, client, ours, func(seen map[string]*metadata, complete bool) {
+		o.mutex.Lock()
+		defer o.mutex.Unlock()
+		defer o.changed.ring()
+		if o.seen == nil {
+			o.seen = map[scope]*batch{}
+		}
+		if complete || o.seen[where] == nil {
+			o.seen[where] = &batch{seen, complete}
+			return
+		}
+		for name, live := range seen {
+			o.seen[where].objects[name] = live
+		}
+	})
+}
+
+func (s scope) kind() schema.GroupKind {
+	return schema.GroupKind{Group: s.resource.Group, Kind: s.resource.Kind}
+}
+
+// judge holds what has been seen against the inventory.
+func (o *objects) judge() {
+	o.mutex.Lock()
+	seen := o.seen
+	o.seen = nil
+	o.mutex.Unlock()
+
+	for where, batch := range seen {
+		if batch.complete {
+			for id := range o.entries {
+				if id.GroupKind() == where.kind() && id.Namespace == where.namespace && batch.objects[id.Name] == nil {
+					batch.objects[id.Name] = nil
+				}
+			}
+		}
+		for name, live := range batch.objects {
+			o.note(manifest.ID{Group: where.resource.Group, Kind: where.resource.Kind, Namespace: where.namespace, Name: name}, live)
+		}
+	}
+}
+
+func (o *objects) note(id manifest.ID, live *metadata) {
+	entry := o.entries[id]
+	if entry == nil {
+		return
+	}
+	var object metav1.Object // nil, where a nil pointer in it would not be
+	if live != nil {
+		object = live
+	}
+	o.touched[id] = true
+	if delete(o.drifted, id); !entry.Intact(o.manager, object) {
+		o.drifted[id] = true
+	}
+}

@@ -1,0 +1,105 @@
+package operator
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
+
+	"github.com/topoform/topoform/cluster"
+)
+
+const (
+	stateFormat = 1
+	stateKey    = "state.json"
+	// fieldManager owns what the operator writes about itself. Each release has a manager of its own.
+	fieldManager = "topoform-operator"
+)
+
+// state is what one leader tells the next. It is stored as JSON, so a field's name and meaning are fixed.
+type state struct {
+	Format int   `json:"format"`
+	Shape  shape `json:"shape,omitzero"`
+	// Releases has each release that this operator has run and that still exists, in the file or not.
+	Releases map[key]rollout `json:"releases"`
+	Status   status          `json:"status"`
+}
+
+// rollout is the last revision of a release that was seen healthy, if any was.
+type rollout struct {
+	Revision int `json:"revision,omitempty"`
+	// Inputs is the digest of its chart and values. A digest of a weak password tells the password, which
+	// is why the state is a Secret.
+	Inputs string `json:"inputs,omitempty"`
+}
+
+// stateStore reads and writes the state, in a Secret beside the Lease.
+type stateStore struct {
+	client          *cluster.Client
+	namespace, name string
+	stored          []byte
+}
+
+func newStateStore(client *cluster.Client, namespace, operator string) *stateStore {
+	return &stateStore{client: client, namespace: namespace, name: "topoform.operator." + operator}
+}
+
+func (s *stateStore) read(ctx context.Context) (*state, error) {
+	secret, err := s.client.Typed.CoreV1().Secrets(s.namespace).Get(ctx, s.name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return &state{Format: stateFormat, Releases: map[key]rollout{}}, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("reading the operator's state: %w", err)
+	}
+	s.stored = secret.Data[stateKey]
+	decoded, err := decodeState(s.stored)
+	if err != nil {
+		return nil, fmt.Errorf("the operator's state, in Secret %s/%s: %w", s.namespace, s.name, err)
+	}
+	return decoded, nil
+}
+
+func decodeState(data []byte) (*state, error) {
+	decoded := &state{}
+	if err := json.Unmarshal(data, decoded); err != nil {
+		return nil, fmt.Errorf("%w; delete it to start afresh, which touches no release", err)
+	}
+	if decoded.Format != stateFormat {
+		return nil, fmt.Errorf("it has format %d and this topoform knows %d; run a newer one, or delete it, which touches no release",
+			decoded.Format, stateFormat)
+	}
+	if decoded.Releases == nil {
+		decoded.Releases = map[key]rollout{}
+	}
+	return decoded, nil
+}
+
+// write sends no request if nothing has changed.
+func (s *stateStore) write(ctx context.Context, current *state) error {
+	data, err := json.Marshal(current)
+	if err != nil || bytes.Equal(data, s.stored) {
+		return err
+	}
+	secret := corev1ac.Secret(s.name, s.namespace).WithType("topoform.io/operator").WithData(map[string][]byte{stateKey: data})
+	_, err = s.client.Typed.CoreV1().Secrets(s.namespace).Apply(ctx, secret, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
+	if err != nil {
+		return fmt.Errorf("storing the operator's state: %w", err)
+	}
+	s.stored = data
+	return nil
+}
+
+// Conditions returns what the operator whose Lease is NAMESPACE/NAME last reported: the conditions of
+// its ClusterOperator, on any cluster.
+func Conditions(ctx context.Context, client *cluster.Client, operator string) ([]metav1.Condition, error) {
+	namespace, name := key(operator).split()
+	stored, err := newStateStore(client, namespace, name).read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return stored.Status.Conditions, nil
+}

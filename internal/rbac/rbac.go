@@ -1,0 +1,171 @@
+// Package rbac derives the rights that applying releases takes, from what they render on every topology.
+package rbac
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/manifest"
+	"github.com/topoform/topoform/release"
+	"github.com/topoform/topoform/render"
+	"github.com/topoform/topoform/topology"
+)
+
+// Options say whom the rights are for, and where.
+type Options struct {
+	// Operator adds what `topoform run` takes beyond `topoform apply`, but for its own Lease and state.
+	Operator bool
+	// ClusterOperator is the name under which that operator reports, if it does.
+	ClusterOperator string
+	// Facts are clusters to render for, besides every profile.
+	Facts []*topology.Facts
+	// API, if there is a cluster, tells the resource and scope of kinds that nothing else does.
+	API *cluster.API
+	// Warn is told of each assumption.
+	Warn func(string)
+}
+
+// footprint is all that one release may render or look up.
+type footprint struct {
+	*release.Prepared
+
+	objects []*manifest.Object
+	lookups []manifest.ID
+}
+
+// Derive returns the rights that the releases take together.
+func Derive(ctx context.Context, releases []*release.Prepared, options Options) (*Rights, error) {
+	d := &derivation{Options: options, grants: grants{}, kinds: newKinds(options)}
+	var footprints []*footprint
+	for _, prepared := range releases {
+		found, err := d.trace(ctx, prepared)
+		if err != nil {
+			return nil, fmt.Errorf("release %s: %w", prepared.Spec.Name, err)
+		}
+		d.kinds.learn(found.objects) // One release may define the kinds of another.
+		footprints = append(footprints, found)
+	}
+
+	var created []string
+	for _, found := range footprints {
+		for _, rule := range releaseRules() {
+			rule(d, found)
+		}
+		if found.Spec.CreateNamespace {
+			created = append(created, found.Spec.Namespace)
+		}
+		for _, object := range found.objects {
+			placed := d.place(found, object)
+			for _, rule := range objectRules() {
+				if err := rule(d, placed); err != nil {
+					return nil, fmt.Errorf("release %s: %s: %w", found.Spec.Name, object.ID(), err)
+				}
+			}
+			if placed.is("", "Namespace") {
+				created = append(created, object.GetName())
+			}
+		}
+	}
+	rights := d.grants.rights()
+	slices.Sort(created)
+	rights.CreateNamespaces = slices.DeleteFunc(slices.Compact(created), func(namespace string) bool { return rights.NamespaceRules[namespace] == nil })
+	return rights, nil
+}
+
+type derivation struct {
+	Options
+
+	grants grants
+	kinds  *kinds
+}
+
+// trace renders a release as an install and as an upgrade, on each cluster that it may meet. A chart may
+// refuse some of them.
+func (d *derivation) trace(ctx context.Context, prepared *release.Prepared) (*footprint, error) {
+	clusters, err := d.clusters(prepared)
+	if err != nil {
+		return nil, err
+	}
+	found := &footprint{Prepared: prepared}
+	var failures []error
+	for _, facts := range clusters {
+		env := prepared.Spec.Environment(facts)
+		env.Lookup = func(_ context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
+			group := schema.FromAPIVersionAndKind(apiVersion, kind).Group
+			found.lookups = append(found.lookups, manifest.ID{Group: group, Kind: kind, Namespace: namespace, Name: name})
+			return map[string]any{}, nil
+		}
+		if err := found.add(ctx, &env); err != nil {
+			failures = append(failures, fmt.Errorf("on %s: %w", facts.ControlPlane.Mode, err))
+			continue
+		}
+		// Many charts refuse an upgrade that finds none of their Secrets, as this one does not.
+		env.Moment = render.Moment{Revision: 2, Upgrade: true}
+		_ = found.add(ctx, &env)
+	}
+	if len(failures) == len(clusters) {
+		return nil, failures[0]
+	}
+	for _, failure := range failures {
+		d.Warn(fmt.Sprintf("release %s gets no rights for what it cannot render %v", prepared.Spec.Name, failure))
+	}
+	return found, nil
+}
+
+func (f *footprint) add(ctx context.Context, env *render.Environment) error {
+	output, err := f.Render(ctx, *env)
+	if err != nil {
+		return err
+	}
+	env.Generated = output.Generated // Keys take long to make.
+	objects, err := output.Objects()
+	if err != nil {
+		return err
+	}
+	crds, err := output.CRDs()
+	for _, object := range slices.Concat(crds, objects) {
+		if !object.IsHook() || !f.Spec.NoHooks && runs(object) {
+			f.objects = append(f.objects, object)
+		}
+	}
+	return err
+}
+
+// runs is false for a test, which is never applied.
+func runs(hook *manifest.Object) bool {
+	return slices.ContainsFunc([]manifest.HookEvent{
+		manifest.PreInstall, manifest.PostInstall, manifest.PreUpgrade, manifest.PostUpgrade,
+		manifest.PreRollback, manifest.PostRollback, manifest.PreDelete, manifest.PostDelete,
+	}, hook.RunsAt)
+}
+
+// clusters lists the facts to render a release for.
+func (d *derivation) clusters(prepared *release.Prepared) ([]*topology.Facts, error) {
+	spec := prepared.Spec
+	names := topology.Profiles()
+	if prepared.Needs() == topology.NeedNothing {
+		names = names[:1]
+	}
+	if spec.Pinned() {
+		names = append(names, spec.Topology)
+	}
+	clusters := slices.Clone(d.Facts)
+	for _, name := range names {
+		facts, err := topology.Load(name, spec.KubeVersion)
+		if err != nil {
+			return nil, err
+		}
+		clusters = append(clusters, facts)
+	}
+	if prepared.Needs() > topology.NeedNothing {
+		// An administrator can turn this on at any time, and charts for OpenShift then render more.
+		preview := *clusters[len(clusters)-1]
+		preview.OpenShift.FeatureSet = "TechPreviewNoUpgrade"
+		clusters = append(clusters, &preview)
+	}
+	return clusters, nil
+}

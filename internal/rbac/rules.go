@@ -1,0 +1,215 @@
+package rbac
+
+import (
+	"cmp"
+	"slices"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/internal/operator"
+	"github.com/topoform/topoform/manifest"
+	"github.com/topoform/topoform/topology"
+)
+
+// everywhere is the namespace of a right that holds across the cluster.
+const everywhere = ""
+
+// releaseRules give the rights that a release takes whatever it renders.
+func releaseRules() []func(*derivation, *footprint) {
+	return []func(*derivation, *footprint){keepRecord, createNamespace, detectShape, probeSupport, lookUp, reportStatus}
+}
+
+// objectRules give the rights that one object takes.
+func objectRules() []func(*derivation, placed) error {
+	return []func(*derivation, placed) error{
+		writeObject, holdWhatRolesGrant, bindRoles, guardDefinitions, tendWorkloads, tendVolumes, noteTrafficDistribution, stepMembership,
+	}
+}
+
+// allow takes a resource as kubectl spells it, such as "poddisruptionbudgets.policy".
+func (d *derivation) allow(namespace, resource string, verbs ...string) {
+	d.grants.add(namespace, schema.ParseGroupResource(resource), "", verbs...)
+}
+
+// watching adds what an operator takes to follow what it reads.
+func (d *derivation) watching(verbs ...string) []string {
+	if d.Operator {
+		return append(verbs, "list", "watch")
+	}
+	return verbs
+}
+
+func keepRecord(d *derivation, r *footprint) {
+	d.allow(r.Spec.Namespace, "secrets", d.watching("get", "list", "create", "update", "patch", "delete")...)
+}
+
+func createNamespace(d *derivation, r *footprint) {
+	if r.Spec.CreateNamespace {
+		d.grants.add(everywhere, schema.GroupResource{Resource: "namespaces"}, r.Spec.Namespace, "create", "patch")
+	}
+}
+
+func detectShape(d *derivation, r *footprint) {
+	if r.Needs() == topology.NeedNothing || r.Spec.Pinned() {
+		return
+	}
+	d.allow(everywhere, "nodes", d.watching("list")...)
+	for _, kind := range topology.OpenShiftKinds() {
+		d.grants.add(everywhere, conventional(kind), "cluster", d.watching("get")...)
+	}
+}
+
+// probeSupport cannot be narrower: RBAC does not know a dry run from a write.
+func probeSupport(d *derivation, r *footprint) {
+	if r.Needs() == topology.NeedSupport {
+		d.allow(r.Spec.Namespace, "services", "create")
+		d.allow(r.Spec.Namespace, "poddisruptionbudgets.policy", "create")
+	}
+}
+
+func lookUp(d *derivation, r *footprint) {
+	for _, id := range r.lookups {
+		kind := d.kinds.of(id)
+		if !kind.namespaced {
+			id.Namespace = everywhere
+		}
+		if id.Name == "" {
+			d.grants.add(id.Namespace, kind.GroupResource, "", "list")
+		} else if id.Namespace != "" || !kind.namespaced {
+			d.grants.add(id.Namespace, kind.GroupResource, id.Name, "get")
+		}
+	}
+}
+
+func reportStatus(d *derivation, _ *footprint) {
+	if d.Operator && d.ClusterOperator != "" {
+		resource := conventional(operator.ClusterOperatorKind())
+		d.grants.add(everywhere, resource, d.ClusterOperator, d.watching("get", "create", "patch")...)
+		resource.Resource += "/status"
+		d.grants.add(everywhere, resource, d.ClusterOperator, "update")
+	}
+}
+
+// placed is a rendered object, with where it goes.
+type placed struct {
+	*manifest.Object
+	kind
+
+	release   *footprint
+	namespace string
+}
+
+func (d *derivation) place(release *footprint, object *manifest.Object) placed {
+	p := placed{Object: object, kind: d.kinds.of(object.ID()), release: release}
+	if p.namespaced {
+		p.namespace = cmp.Or(object.GetNamespace(), release.Spec.Namespace)
+	}
+	return p
+}
+
+func (p placed) is(group string, kinds ...string) bool {
+	return p.Group == group && slices.Contains(kinds, p.GetKind())
+}
+
+// writeObject names each object that has no namespace to bound the right. Server-side apply shows the
+// name to RBAC even as it creates. A hook's name may change with every run.
+func writeObject(d *derivation, p placed) error {
+	name := ""
+	if !p.namespaced && !p.IsHook() {
+		name = p.GetName()
+	}
+	d.grants.add(p.namespace, p.GroupResource, "", "list", "watch")
+	d.grants.add(p.namespace, p.GroupResource, name, "get", "create", "patch")
+	holdsData := p.is("", "Namespace", "PersistentVolume", "PersistentVolumeClaim") || p.is("apiextensions.k8s.io", "CustomResourceDefinition")
+	if spec := p.release.Spec; !holdsData || p.IsHook() || spec.AllowDelete.Matches(p.ID()) || spec.Recreate.Matches(p.ID()) {
+		d.grants.add(p.namespace, p.GroupResource, name, "delete")
+	}
+	return nil
+}
+
+// holdWhatRolesGrant meets Kubernetes' rule that one may only grant what one has. The other way, the verb
+// escalate, allows granting anything at all, and is kept for an aggregated role, which nothing less can write.
+func holdWhatRolesGrant(d *derivation, p placed) error {
+	if !p.is(rbacv1.GroupName, "Role", "ClusterRole") {
+		return nil
+	}
+	role, err := manifest.As[rbacv1.ClusterRole](p.Object)
+	if role.AggregationRule != nil {
+		d.grants.add(everywhere, p.GroupResource, p.GetName(), "escalate")
+		return err
+	}
+	for _, rule := range role.Rules {
+		d.grants.addRule(p.namespace, rule)
+	}
+	return err
+}
+
+func bindRoles(d *derivation, p placed) error {
+	if p.is(rbacv1.GroupName, "RoleBinding", "ClusterRoleBinding") {
+		role := schema.GroupVersionKind{Group: rbacv1.GroupName, Kind: p.Text("roleRef", "kind")}
+		if name := p.Text("roleRef", "name"); name != "" {
+			d.grants.add(p.namespace, conventional(role), name, "bind")
+		}
+	}
+	return nil
+}
+
+// guardDefinitions lets an upgrade see whether a field that leaves a schema is in use.
+func guardDefinitions(d *derivation, p placed) error {
+	if p.is("apiextensions.k8s.io", "CustomResourceDefinition") {
+		_, resource := definedBy(p.Object)
+		d.grants.add(everywhere, resource, "", "list")
+	}
+	return nil
+}
+
+// tendWorkloads finds the autoscalers that own their replicas, and explains their failures.
+func tendWorkloads(d *derivation, p placed) error {
+	if p.namespaced && (p.Field("spec", "replicas") != nil || p.is("apps", "Deployment", "StatefulSet", "ReplicaSet")) {
+		d.allow(p.namespace, "horizontalpodautoscalers.autoscaling", "list")
+	}
+	if p.Group == "apps" || p.is("batch", "Job") || p.is("", "Pod") {
+		d.allow(p.namespace, "pods", "list")
+		d.allow(p.namespace, "pods/log", "get")
+		d.allow(p.namespace, "events", "list")
+	}
+	return nil
+}
+
+// tendVolumes is for a claim that waits for its first pod, and a StatefulSet that is migrated under its pods.
+func tendVolumes(d *derivation, p placed) error {
+	if p.is("", "PersistentVolumeClaim") || p.Field("spec", "volumeClaimTemplates") != nil {
+		d.allow(everywhere, "storageclasses.storage.k8s.io", "get")
+	}
+	if p.is("apps", "StatefulSet") {
+		d.allow(p.namespace, "pods", "patch")
+		d.allow(p.namespace, "persistentvolumeclaims", "list", "patch")
+	}
+	return nil
+}
+
+func noteTrafficDistribution(d *derivation, p placed) error {
+	if p.is("", "Service") && p.Field("spec", "trafficDistribution") != nil {
+		d.allow(p.namespace, "events", "create")
+	}
+	return nil
+}
+
+func stepMembership(d *derivation, p placed) error {
+	if !p.is("apps", "StatefulSet") || p.Annotation(apply.MembershipAnnotation) == "" {
+		return nil
+	}
+	d.grants.add(p.namespace, schema.GroupResource{Group: "apps", Resource: "statefulsets/scale"}, p.GetName(), "update")
+	d.allow(p.namespace, "pods", "list", "delete")
+	d.allow(p.namespace, "pods/eviction", "create")
+	d.allow(p.namespace, "pods/portforward", "get", "create")
+	d.allow(p.namespace, "persistentvolumeclaims", "get", "list", "delete")
+	d.allow(p.namespace, "configmaps", "get", "create", "update", "delete")
+	d.allow(p.namespace, "secrets", "get")
+	if p.Annotation("topoform.io/witness-zone") != "" {
+		d.allow(everywhere, "nodes", "get")
+	}
+	return nil
+}
