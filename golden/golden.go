@@ -121,12 +121,13 @@ func (r *run) release(ctx context.Context, spec release.Spec) error {
 	if err != nil {
 		return fmt.Errorf("release %s: %w", spec.Name, err)
 	}
+	var saved decoder
 	return matrix.Each(ctx, prepared, cases, func(rendered matrix.Rendered) error {
-		return r.compare(r.folder(spec), rendered)
+		return r.compare(r.folder(spec), rendered, &saved)
 	})
 }
 
-func (r *run) compare(folder string, rendered matrix.Rendered) error {
+func (r *run) compare(folder string, rendered matrix.Rendered, d *decoder) error {
 	masker := mask.New(slices.Concat(rendered.Objects, r.fixtures))
 	objects := slices.Clone(rendered.Objects)
 	for i, o := range objects {
@@ -143,7 +144,7 @@ func (r *run) compare(folder string, rendered matrix.Rendered) error {
 			}
 			res.text = append(r.store.header(res.path()), text...)
 		} else {
-			saved, found, err := r.store.read(res.path())
+			saved, found, err := r.store.read(res.path(), d)
 			if err != nil {
 				return err
 			}

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/topoform/topoform/internal/text"
 	"github.com/topoform/topoform/manifest"
@@ -29,8 +28,6 @@ const (
 type store struct {
 	dir   string
 	owner string
-	// documents maps the text of a YAML document to its parser, since most recur in every case.
-	documents sync.Map
 }
 
 func newStore(dir, releaseFile string) (*store, error) {
@@ -87,32 +84,17 @@ func (s *store) foreign(h header) bool {
 	return err == nil
 }
 
-func (s *store) read(name string) (objects []*manifest.Object, found bool, err error) {
+func (s *store) read(name string, d *decoder) (objects []*manifest.Object, found bool, err error) {
 	data, _, err := s.load(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, false, nil
 	} else if err != nil {
 		return nil, false, err
 	}
-	for len(data) > 0 {
-		end := len(data)
-		if i := bytes.Index(data, []byte("\n---\n")); i >= 0 {
-			end = i + 1
-		}
-		parsed, err := s.parse(data[:end])
-		if err != nil {
-			return nil, false, fmt.Errorf("%s is damaged; restore it, or rewrite it with --update: %w", s.locate(name), err)
-		}
-		objects, data = append(objects, parsed...), data[end:]
+	if objects, err = d.decode(data); err != nil {
+		return nil, false, fmt.Errorf("%s is damaged; restore it, or rewrite it with --update: %w", s.locate(name), err)
 	}
 	return objects, true, nil
-}
-
-func (s *store) parse(document []byte) ([]*manifest.Object, error) {
-	parser, _ := s.documents.LoadOrStore(string(document), sync.OnceValues(func() ([]*manifest.Object, error) {
-		return manifest.Parse("a document", document)
-	}))
-	return parser.(func() ([]*manifest.Object, error))()
 }
 
 // holds reports whether a file already has this text. It is an error if the file is not ours to replace.

@@ -3,6 +3,7 @@ package check_test
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -140,15 +141,16 @@ func staysStuck(t *testing.T, site *site, obstacle string) {
 	}
 }
 
-// expectDefaultAPIs shares the drain's apiserver. Discovery lists no subresource's kind, such as Eviction.
+// expectDefaultAPIs shares the drain's apiserver.
 func expectDefaultAPIs(t *testing.T, c *testcluster.Cluster) {
 	api, err := c.Client.Discover(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
 	served, assumed := api.Versions(), check.DefaultAPIs("1.34")
+	subresource := regexp.MustCompile(`(Options|Scale|Eviction|TokenRequest)$`)
 	for _, name := range served {
-		if !slices.Contains(assumed, name) {
+		if !subresource.MatchString(name) && !slices.Contains(assumed, name) {
 			t.Errorf("%s is served, but not assumed", name)
 		}
 	}
