@@ -80,6 +80,7 @@ func (r *run) restore(ctx context.Context, target Revision, spec Spec) (*Result,
 		return nil, err
 	}
 	r.applier.Hide(nil, stored.Generated.Secrets()...)
+	r.saved.Generated.Refresh(objects, stored.Generated)
 	desired, err := r.applier.Desire(objects, crds)
 	if err != nil {
 		return nil, refusal(ctx, err, false)

@@ -42,10 +42,14 @@ func (p *pass) compute(ctx context.Context, name string, template []byte, env fu
 	files, err := run.render(ctx, holder, chartutil.Values{"Values": dot})
 	if err != nil {
 		inUsersTerms := strings.NewReplacer("\n  included from "+result+":1", "", result+":1", name, result, name, partial, name)
-		return nil, &templateError{inUsersTerms.Replace(err.Error()), err}
+		renamed := &templateError{message: inUsersTerms.Replace(err.Error()), cause: err}
+		if failed, ok := errors.AsType[*templateError](err); ok {
+			renamed.drawn = failed.drawn
+		}
+		return nil, renamed
 	}
 	p.collect(run)
-	return parseValues(name+" (as rendered)", []byte(files[result]))
+	return parseUsersValues(name+" (as rendered)", []byte(files[result]))
 }
 
 // unusedName keeps two templates of the same name from drawing the same values.

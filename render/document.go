@@ -19,6 +19,7 @@ import (
 type document struct {
 	source, text string
 	content      map[string]any
+	dropped      bool
 
 	kind string
 	// events is nil unless the document is a hook.
@@ -42,8 +43,9 @@ func splitDocuments(source, text string) []*document {
 	return documents
 }
 
-// decodeFiles returns the documents of rendered templates, in the order of their files.
-func decodeFiles(files map[string]string) ([]*document, error) {
+// decodeFiles returns the documents of rendered templates, in the order of their files. Unless they are
+// to be kept, large ones are only checked: decoded, a chart's CRDs take more memory than all the rest.
+func decodeFiles(files map[string]string, keep bool) ([]*document, error) {
 	var documents []*document
 	size := 0
 	for _, name := range slices.Sorted(maps.Keys(files)) {
@@ -54,11 +56,20 @@ func decodeFiles(files map[string]string) ([]*document, error) {
 			return nil, fmt.Errorf("%s: %w", name, errTooManyObjects)
 		}
 	}
-	return documents, inParallel(documents, (*document).decode)
+	return documents, inParallel(documents, func(d *document) error {
+		const large = 32 << 10
+		err := d.decode()
+		if !keep && len(d.text) > large {
+			d.content, d.dropped = nil, true
+		}
+		return err
+	})
 }
 
 func (d *document) decode() (err error) {
-	if d.content, err = yamlvalue.Map([]byte(d.text), yamlvalue.Integers); err == nil {
+	d.dropped = false
+	// Helm prints a newline after each document, and a block of text at its end keeps that.
+	if d.content, err = yamlvalue.Map(append(append(make([]byte, 0, len(d.text)+1), d.text...), '\n'), yamlvalue.Integers); err == nil {
 		err = d.readHead()
 	}
 	if err != nil {

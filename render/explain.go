@@ -17,7 +17,7 @@ import (
 var (
 	// Columns are left out, because hooks have moved them.
 	executing = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?s)^template: (.*?:\d+):\d+: executing "(?:[^"\\]|\\.)*" at <(.*?)>: (.*)`)
+		return regexp.MustCompile(`(?s)^template: (.*?:\d+):\d+: executing "(?:[^"\\]|\\.)*" at <(.*?)>: `)
 	})
 	helmsOwn = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?s)^(?:parse|execution) error at \((.*?:\d+)(?::\d+)?\): (.*)`)
@@ -34,6 +34,8 @@ var (
 type templateError struct {
 	message string
 	cause   error
+	// drawn holds the generated values that the message could quote.
+	drawn Generated
 }
 
 func (e *templateError) Error() string { return e.message }
@@ -42,13 +44,16 @@ func (e *templateError) Unwrap() error { return e.cause }
 // explain puts the cause first, at its own file and line, and then the includes that led there.
 func (r *engineRun) explain(err error) error {
 	if match := helmsOwn().FindStringSubmatch(err.Error()); match != nil {
-		return &templateError{match[1] + ": " + strings.TrimSpace(match[2]), err}
+		return &templateError{match[1] + ": " + strings.TrimSpace(match[2]), err, r.trail.Ledger.Values}
+	}
+	if strings.Contains(err.Error(), "rendering template has a nested reference name") {
+		return fmt.Errorf("%s: %w", r.trail.File(), errTooDeep)
 	}
 	var places []string
 	var expression, problem string
 	for call, rest := (template.ExecError{}), err; errors.As(rest, &call); rest = call.Err {
 		if match := executing().FindStringSubmatch(call.Error()); match != nil {
-			expression, problem = match[2], match[3]
+			expression, problem = match[2], call.Error()[len(match[0]):]
 			if place := match[1]; !strings.HasPrefix(place, "gotpl:") && !slices.Contains(places, place) {
 				places = append(places, place)
 			}
@@ -69,7 +74,7 @@ func (r *engineRun) explain(err error) error {
 	for _, place := range places[1:] {
 		message += "\n  included from " + place
 	}
-	return &templateError{message, err}
+	return &templateError{message, err, r.trail.Ledger.Values}
 }
 
 // tplSource names the user's value whose text tpl failed on.

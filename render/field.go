@@ -38,6 +38,7 @@ func (p place) compare(other place) int {
 // objects visits what the pass would apply.
 func (p *pass) objects() iter.Seq2[reference, *manifest.Object] {
 	return func(yield func(reference, *manifest.Object) bool) {
+		_ = p.out.decodeAll() // They have been decoded before.
 		for _, d := range p.out.documents {
 			// Objects reports a document that is no object.
 			objects, _ := manifest.Unwrap(d.source, d.content)

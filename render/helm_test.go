@@ -1,6 +1,7 @@
 package render
 
 import (
+	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -21,6 +23,9 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/engine"
 	"helm.sh/helm/v3/pkg/releaseutil"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/topoform/topoform/manifest"
 )
 
 const testKubeVersion = "1.34.0"
@@ -71,24 +76,18 @@ func helmTemplate(chartPath, valuesPath string) (string, error) {
 	return strings.TrimSpace(printed.String()) + "\n" + printedHooks.String(), err
 }
 
-func ourTemplate(tb testing.TB, chartPath, valuesPath string) (string, error) {
+func ourTemplate(tb testing.TB, chartPath, valuesPath string) (*Output, error) {
 	c, err := Load(tb.Context(), Source{Chart: chartPath})
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	in := Input{Chart: c, Name: "app", Environment: Environment{KubeVersion: testKubeVersion}}
 	if valuesPath != "" {
 		if in.Values, err = ReadValues(ValueSources{Layers: []Layer{{File: valuesPath}}}); err != nil {
-			return "", err
+			return nil, err
 		}
 	}
-	out, err := Render(tb.Context(), in)
-	if err != nil {
-		return "", err
-	}
-	var printed strings.Builder
-	err = out.Write(&printed, PrintOptions{})
-	return printed.String(), err
+	return Render(tb.Context(), in)
 }
 
 // compareWithHelm reports whether Helm renders the chart. Lines that differ between its own renders are
@@ -97,12 +96,17 @@ func compareWithHelm(t *testing.T, chartPath, valuesPath string) bool {
 	t.Helper()
 	log.SetOutput(io.Discard)
 	want, helmErr := helmTemplate(chartPath, valuesPath)
-	got, err := ourTemplate(t, chartPath, valuesPath)
+	out, err := ourTemplate(t, chartPath, valuesPath)
 	if (err == nil) != (helmErr == nil) {
 		t.Fatalf("got error %v, and Helm %v", err, helmErr)
 	}
-	if err != nil || got == want {
-		return err == nil
+	if err != nil {
+		return false
+	}
+	got := printed(t, out)
+	compareObjects(t, out, got)
+	if got == want {
+		return true
 	}
 	again, _ := helmTemplate(chartPath, valuesPath)
 	gotLines, wantLines, againLines := strings.Split(got, "\n"), strings.Split(want, "\n"), strings.Split(again, "\n")
@@ -115,6 +119,35 @@ func compareWithHelm(t *testing.T, chartPath, valuesPath string) bool {
 		t.Errorf("differs from Helm (-helm +ours):\n%s", diff)
 	}
 	return true
+}
+
+// compareObjects checks that the objects are those that Helm would read from the printed text.
+func compareObjects(t *testing.T, out *Output, text string) {
+	t.Helper()
+	objects, err := out.Objects()
+	if err != nil {
+		return // Some of Helm's test charts render documents that are no objects.
+	}
+	var got, want []map[string]any
+	for _, object := range objects {
+		got = append(got, object.Object)
+	}
+	for stream := yaml.NewYAMLReader(bufio.NewReader(strings.NewReader(text))); ; {
+		document, err := stream.Read()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		var content map[string]any
+		must(t, cmp.Or(err, yaml.Unmarshal(document, &content)))
+		items, err := manifest.Unwrap("", content)
+		must(t, err)
+		for _, object := range items {
+			want = append(want, object.Object)
+		}
+	}
+	if !reflect.DeepEqual(want, got) {
+		t.Errorf("the objects are not those printed (-printed +ours):\n%s", gocmp.Diff(want, got))
+	}
 }
 
 func TestHelmsTestdataRendersAsInHelm(t *testing.T) {
@@ -145,6 +178,65 @@ func TestHelmsTestdataRendersAsInHelm(t *testing.T) {
 	if err != nil || rendered < 100 {
 		t.Errorf("only %d charts rendered: %v", rendered, err)
 	}
+}
+
+// Each of these meets a place where topoform takes a shortcut of its own.
+func TestShortcutsRenderAsInHelm(t *testing.T) {
+	const dump = "values: {{ toJson .Values | quote }}\n"
+	template := func(text string) files { return files{"templates/t.yaml": text} }
+	for name, content := range map[string]files{
+		"tpl": template(`a: {{ tpl "" . }}-{{ tpl "<no value>x" . }}-{{ . | tpl "{{ .Chart.Name }}{{ .Values.no }}" | upper }}-{{ tpl "{{ tpl . 1 }}" "{{ . }}" }}` +
+			`-{{ if tpl "{{ if false }}x{{ end }}" . }}no{{ end }}-{{ tpl "{{ define \"d\" }}{{ . }}{{ end }}{{ include \"d\" 2 }}" nil }}`),
+		"tpl of nothing":     template(`a: {{ tpl .Values.missing . }}`),
+		"include":            template(`{{ define "a/b" }}{{ . }}{{ end }}a: {{ include "a/b" nil }}-{{ 1 | include (print "a" "/b") | quote }}-{{ template "a/b" }}-{{ template "a/b" include "a/b" 3 }}`),
+		"trimming":           template("{{- define `x` -}}\n {{- range $i, $v := until 2 -}}\n {{ $v }} {{- else }}no{{ end -}}\n{{- end -}}\na: {{- /* }} tpl */}} x{{ include `x` . -}}\n y{{ '}' }}{{ \"}} now\" }}"),
+		"block":              template(`a: {{ block "b" (seq 3) }}{{ range until 1 }}{{ $ }}{{ end }}{{ end }}`),
+		"yaml functions":     template(`a: {{ list (toYaml nil) (toYaml (dict "a" 1.5 "b" "true")) (fromYaml "") (fromYaml "- a") (fromYaml "a: [") (fromYaml "1: 2.0") | toJson | quote }}`),
+		"sizes":              template(`a: {{ print (until -3) (untilStep 9 0 -4) (seq 5 -2 0) (repeat 2 "a") (nindent (add1 1 | int) "a\nb") (date "2006" 99999999) | quote }}`),
+		"env":                template(`a: {{ env "HOME" }}`),
+		"separators":         template("---\n---\na: 1\n--- # note\n\n---\nb: |\n  x\n\n---c: 1\r\n---\r\n# only this\n"),
+		"a block at the end": template("apiVersion: v1\nkind: ConfigMap\ndata:\n  a: |\n    text\n\n"),
+		"odd heads":          template("Kind: Service\n---\nkind: 5\n---\nkind: Namespace\nmetadata: {name: 1, annotations: {a: true, helm.sh/hook: null}}"),
+		"hooks":              template("kind: B\nmetadata: {annotations: {helm.sh/hook: 'Test , pre-install'}}\n---\nkind: Job\nmetadata: {annotations: {helm.sh/hook: post-delete}}\n---\nmetadata: {annotations: {helm.sh/hook: crd-install}}\n---\nkind: A"),
+		"a bad annotation":   template("metadata: {annotations: {a: {b: c}}}"),
+		"a list as document": template("- a"),
+		"a map as key":       template(`a: {{ "{{ b }}" }}`),
+		"infinity":           template(`a: .inf`),
+		"an unused mistake":  {"templates/_h.tpl": `{{ define "x" }}{{ nothing }}{{ end }}`},
+		"values of subcharts": {
+			chartFile: chartYAML("demo") + `dependencies:
+- {name: sub, version: 1.0.0, alias: one}
+- {name: sub, version: 1.0.0, alias: two, condition: "absent.on,two.on"}
+- {name: sub, version: 1.0.0, alias: off, condition: off.flag}`,
+			valuesFile:                           "own: {a: null}\nnothing: null\nglobal: {g: 1}\none: {removed: null, map: {b: 2}, deep: {x: 2}}\ntwo: {on: true}",
+			"templates/t.yaml":                   dump + `lib: {{ include "lib" . }}`,
+			"templates/_lib.tpl":                 `{{ define "lib" }}same{{ end }}`,
+			"charts/sub/Chart.yaml":              chartYAML("sub"),
+			"charts/sub/values.yaml":             "flag: false\nremoved: 1\nnothing: null\nmap: {a: 1}\nkept: {list: [1], nothing: null}",
+			"charts/sub/templates/t.yaml":        dump + `{{ $_ := set .Values.kept "by" .Chart.Name }}`,
+			"charts/sub/templates/_lib.tpl":      `{{ define "lib" }}same{{ end }}`,
+			"charts/sub/templates/_a.tpl":        `{{ define "lib" }}other{{ end }}`,
+			"charts/sub/charts/deep/Chart.yaml":  chartYAML("deep"),
+			"charts/sub/charts/deep/values.yaml": "x: 1\nz: 1",
+		},
+	} {
+		t.Run(name, func(t *testing.T) { compareWithHelm(t, writeChart(t, content), "") })
+	}
+}
+
+func FuzzSplitDocuments(f *testing.F) {
+	for _, seed := range []string{"a\n---\nb", "---\n---\n---\na", "a\n--- \n\n---b\n\v\n---\n\u00a0\n---", " ---a"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		got := map[string]string{}
+		for i, d := range splitDocuments("", text) {
+			got[fmt.Sprint("manifest-", i)] = d.text
+		}
+		if diff := gocmp.Diff(releaseutil.SplitManifests(text), got); diff != "" {
+			t.Error(diff)
+		}
+	})
 }
 
 type corpusCase struct{ name, chart, values string }

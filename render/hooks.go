@@ -164,7 +164,7 @@ func (h hooks) ToYaml(value any) string {
 
 func (hooks) FromYaml(document string) map[string]any {
 	content, err := yamlvalue.Map([]byte(document), yamlvalue.Floats)
-	if err != nil {
+	if err != nil || content == nil {
 		content = map[string]any{}
 		if err := yaml.Unmarshal([]byte(document), &content); err != nil {
 			content["Error"] = err.Error()
@@ -225,7 +225,7 @@ func checkSequence(start, stop, step int) error {
 	distance, stride := math.Abs(float64(stop)-float64(start)), math.Abs(float64(step))
 	overflows := math.Abs(float64(stop))+stride >= math.MaxInt64
 	if step != 0 && distance/stride > maxListLength || overflows {
-		return fmt.Errorf("the list would be longer than the limit of %d", maxListLength)
+		return errListTooLong
 	}
 	return nil
 }

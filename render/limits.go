@@ -44,6 +44,7 @@ var (
 	errTooManyObjects error = limitError{"the chart renders more", maxDocuments, "objects"}
 	errTooSlow        error = limitError{"rendering takes longer", int(maxRenderTime / time.Second), "seconds"}
 	errTooMuchMemory  error = limitError{"rendering takes more memory", maxRenderMemory / mebibyte, "MiB; look for a loop without end"}
+	errListTooLong    error = limitError{"the list would be longer", maxListLength, "entries"}
 	errTooDeep        error = limitError{"include and tpl are nested deeper", maxCallDepth, "calls; look for one that calls itself"}
 	errTooManySteps   error = limitError{"rendering takes more turns and calls", maxSteps, "steps; look for a loop without end"}
 

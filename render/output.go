@@ -46,10 +46,10 @@ func newOutput(root *chart.Chart) *Output {
 }
 
 // read takes the files that the engine rendered for the chart of that name.
-func (o *Output) read(chartName string, files map[string]string) error {
+func (o *Output) read(chartName string, files map[string]string, willApply bool) error {
 	o.Notes = files[path.Join(chartName, "templates", notesFile)]
 	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, notesFile) })
-	documents, err := decodeFiles(files)
+	documents, err := decodeFiles(files, willApply)
 	if err != nil {
 		return err
 	}
@@ -84,6 +84,9 @@ func parseCRDs(files []chart.CRD) ([]*manifest.Object, error) {
 // Objects returns the rendered objects in Helm's order, hooks last. They are not copies: what a caller
 // changes in them shows in later calls, though not in what is printed.
 func (o *Output) Objects() ([]*manifest.Object, error) {
+	if err := o.decodeAll(); err != nil {
+		return nil, err
+	}
 	objects := make([]*manifest.Object, 0, len(o.documents))
 	for _, d := range o.documents {
 		unwrapped, err := manifest.Unwrap(d.source, d.content)
@@ -93,6 +96,11 @@ func (o *Output) Objects() ([]*manifest.Object, error) {
 		objects = append(objects, unwrapped...)
 	}
 	return objects, nil
+}
+
+func (o *Output) decodeAll() error {
+	dropped := slices.DeleteFunc(slices.Clone(o.documents), func(d *document) bool { return !d.dropped })
+	return inParallel(dropped, (*document).decode)
 }
 
 // CRDs returns the objects in the crds/ folders of the chart and its enabled subcharts.

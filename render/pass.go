@@ -82,9 +82,8 @@ func (r *renderer) render(ctx context.Context, s scene) (*pass, error) {
 		p = &pass{renderer: r, scene: s}
 		err = p.run(ctx)
 	}
-	var failed *templateError
-	if errors.As(err, &failed) {
-		err = r.masker(p.user, s.ledger.Values).Error(err)
+	if failed, ok := errors.AsType[*templateError](err); ok {
+		err = r.masker(p.user, failed.drawn).Error(err)
 	}
 	return p, err
 }
@@ -114,7 +113,7 @@ func (p *pass) run(ctx context.Context) (err error) {
 	files, err := run.render(ctx, root, chartutil.Values{"Capabilities": capabilities, "Release": p.release(), "Values": values})
 	if err == nil {
 		p.collect(run)
-		err = p.out.read(root.Name(), files)
+		err = p.out.read(p.Chart.Name(), files, p.Lookup != nil)
 	}
 	// Values that the schema refuses explain any other failure.
 	if err := cmp.Or(validated(), err); err != nil {

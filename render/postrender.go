@@ -58,7 +58,7 @@ func (p PostRenderer) run(ctx context.Context, out *Output) error {
 	}
 
 	printed := stdout.text.String()
-	documents, err := decodeFiles(map[string]string{"post-rendered.yaml": printed})
+	documents, err := decodeFiles(map[string]string{"post-rendered.yaml": printed}, true)
 	if err != nil {
 		return err
 	}

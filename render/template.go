@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unsafe"
 
 	"helm.sh/helm/v3/pkg/chart"
 
@@ -35,7 +36,8 @@ func (c *templateCache) read(file *chart.File) *readTemplate {
 	} else if c.byText == nil {
 		c.byText = map[string]*readTemplate{}
 	}
-	text := string(file.Data)
+	// Nothing changes a chart's files, and a copy of each would be a tenth of a render's memory.
+	text := unsafe.String(unsafe.SliceData(file.Data), len(file.Data))
 	c.byText[text] = &readTemplate{instrument.Read(text, c.dialect), mentionsMoment(text)}
 	return c.byText[text]
 }

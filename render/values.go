@@ -121,7 +121,7 @@ func (v *Values) merge(compute computeFunc) (map[string]any, error) {
 		case layer.isTemplate():
 			values, err = compute(remote.Redacted(layer.File), v.layers[i])
 		default:
-			values, err = parseValues(remote.Redacted(layer.File), v.layers[i])
+			values, err = parseUsersValues(remote.Redacted(layer.File), v.layers[i])
 		}
 		if err != nil {
 			return nil, err
@@ -166,6 +166,15 @@ func parseValues(name string, data []byte) (map[string]any, error) {
 		return nil, text.Locate(name, data, err)
 	}
 	return values, nil
+}
+
+// parseUsersValues refuses a second document, which Helm 3 would drop and Helm 4 would merge.
+func parseUsersValues(name string, data []byte) (map[string]any, error) {
+	only, err := yamlvalue.OnlyDocument(data)
+	if err != nil {
+		return nil, text.Locate(name, data, err)
+	}
+	return parseValues(name, only)
 }
 
 // overlay merges over into base as Helm merges values files: maps by key, and all else by replacing it.

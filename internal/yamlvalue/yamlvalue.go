@@ -3,8 +3,10 @@
 package yamlvalue
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
+	"io"
 	"math"
 	"strings"
 	"unicode/utf8"
@@ -42,6 +44,33 @@ func Map(data []byte, numbers Numbers) (map[string]any, error) {
 		return nil, errors.New("the document must be a map, as in key: value")
 	}
 	return content, nil
+}
+
+// OnlyDocument returns YAML whose first document is the only one of data that is not empty.
+func OnlyDocument(data []byte) ([]byte, error) {
+	if !bytes.Contains(data, []byte("\n---")) {
+		return data, nil
+	}
+	var only any
+	for stream, first := goyaml.NewDecoder(bytes.NewReader(data)), true; ; first = false {
+		var document any
+		switch err := stream.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return data, nil
+		case err != nil:
+			return nil, withoutContent(err)
+		case document == nil:
+		case only != nil:
+			return nil, errors.New("it holds more than one YAML document; merge them, or give each a file of its own")
+		case first:
+			only = document
+		default:
+			only = document
+			if data, err = goyaml.Marshal(document); err != nil {
+				return nil, err
+			}
+		}
+	}
 }
 
 func (n Numbers) throughJSON(data []byte) (value any, err error) {
