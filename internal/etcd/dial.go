@@ -2,6 +2,7 @@ package etcd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -18,6 +19,9 @@ import (
 
 // dial connects to a pod's client port: directly from a pod of the same cluster, else through the apiserver.
 func dial(ctx context.Context, client *cluster.Client, pod *corev1.Pod) (net.Conn, error) {
+	if pod.Status.PodIP == "" {
+		return nil, errors.New("its pod has no address")
+	}
 	inCluster := "https://" + net.JoinHostPort(os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT"))
 	if client.Config.Host == inCluster {
 		return new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(pod.Status.PodIP, clientPort))

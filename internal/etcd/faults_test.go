@@ -29,6 +29,9 @@ func TestFaults(t *testing.T) {
 		"removed by hand":        memberRemovedByHand,
 		"no port-forward":        noPortForward,
 		"bad template":           badTemplate,
+		"rolled back":            rolledBack,
+		"scaled by hand":         scaledByHand,
+		"no waiting":             noWaiting,
 		"reinstalled":            reinstalledOnKeptVolumes,
 	})
 }
@@ -39,7 +42,7 @@ func learnerNeverStarts(r *release) {
 	lift := r.stall("etcd-3")
 	r.says(r.run(2, chart("apply", 5, "--timeout", "30s")...), "add etcd-3 as a learner", "learner etcd-3 is down")
 	r.hasMembers(3, 1)
-	r.says(r.run(-1, "status", "etcd"), "etcd-3", "learner, down")
+	r.says(r.run(0, "status", "etcd"), "etcd-3", "learner, down")
 	w.progresses()
 	r.awaitDisruptions(0)
 	if err := r.tryEviction("etcd-0"); !apierrors.IsTooManyRequests(err) {
@@ -129,7 +132,7 @@ func memberRemovedByHand(r *release) {
 			Alarm(ctx, &pb.AlarmRequest{Action: pb.AlarmRequest_ACTIVATE, MemberID: id, Alarm: pb.AlarmType_CORRUPT})
 		return err
 	})
-	r.says(r.run(-1, "status", "etcd"), "alarm: etcd-2 CORRUPT")
+	r.says(r.run(0, "status", "etcd"), "alarm: etcd-2 CORRUPT")
 	r.says(r.run(2, chart("apply", 5)...), "CORRUPT alarm")
 }
 
@@ -162,6 +165,33 @@ func badTemplate(r *release) {
 	}
 }
 
+func rolledBack(r *release) {
+	r.apply(1)
+	r.apply(3)
+	r.says(r.run(0, "rollback", "etcd", "1"), "stays at 3 members")
+	r.hasMembers(3, 0)
+	r.awaitEvictable("etcd-0")
+}
+
+func scaledByHand(r *release) {
+	r.apply(3)
+	w := r.write()
+	must(r.Client.Typed.AppsV1().StatefulSets(r.namespace).
+		Patch(r.Context(), "etcd", types.MergePatchType, []byte(`{"spec":{"replicas":1}}`), metav1.PatchOptions{}))(r.T)
+	r.awaitPod("etcd-0", "without a quorum", func(pod *corev1.Pod) bool { return !testkubelet.Ready(pod) })
+	r.says(r.apply(3), "set replicas to 3")
+	w.finish(3)
+}
+
+func noWaiting(r *release) {
+	lift := r.stall("etcd-0")
+	r.says(r.apply(1, "--wait=false"), "etcd is not running yet")
+	lift()
+	w := r.write()
+	r.says(r.apply(3, "--wait=false"), "promote etcd-2")
+	w.finish(3)
+}
+
 func reinstalledOnKeptVolumes(r *release) {
 	r.apply(1)
 	w := r.write()
@@ -172,6 +202,18 @@ func reinstalledOnKeptVolumes(r *release) {
 	r.delete()
 	r.apply(0, "--topology", "SingleReplica")
 	r.holds(3, w.acknowledged)
+
+	// With the last claim goes the record, which would keep a new cluster from being founded.
+	r.delete()
+	check(r.T, r.claims.DeleteCollection(r.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+	testcluster.Eventually(r.T, func() error {
+		if _, err := r.Client.Typed.CoreV1().ConfigMaps(r.namespace).Get(r.Context(), "etcd-members", metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+			return errors.New("the record is still there")
+		}
+		return nil
+	})
+	r.apply(3)
+	r.write().finish(3)
 }
 
 func (r *release) delete() {

@@ -22,6 +22,7 @@ func TestChartOnRealPods(t *testing.T) {
 		"new selector":         growsWithNewSelector,
 		"witness":              witness,
 		"certificates":         certificates,
+		"new CA":               newCA,
 		"traffic distribution": refusedTrafficDistribution,
 	})
 }
@@ -107,6 +108,19 @@ func certificates(r *release) {
 	}
 	r.apply(3, "--set", "tls.memberSecret=own-member,tls.clientSecret=own-client")
 	w.finish(3)
+}
+
+func newCA(r *release) {
+	r.apply(3)
+	w := r.write()
+	w.finish(3)
+	former := r.tlsConfig().RootCAs
+	r.apply(3, "--regenerate", "Secret/etcd-*", "--wait=false")
+	check(r.T, r.pods.DeleteCollection(r.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+	r.apply(3)
+	if r.holds(3, w.acknowledged); r.tlsConfig().RootCAs.Equal(former) {
+		r.Error("the CA is the same")
+	}
 }
 
 func refusedTrafficDistribution(r *release) {

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -96,9 +95,6 @@ type kubernetes struct {
 
 // startKubernetes gives it a node in each of the zones.
 func startKubernetes(t *testing.T, options testcluster.Options, zones ...string) *kubernetes {
-	if runtime.GOOS != "linux" {
-		t.Skip("the test kubelet runs processes only on Linux")
-	}
 	options.Controllers, options.Scheduler = true, true
 	k := &kubernetes{Cluster: testcluster.Start(t, options)}
 	k.kubelet = testkubelet.Start(t, k.Client, must(images())(t))
@@ -166,7 +162,7 @@ func (r *release) run(wantStatus int, args ...string) string {
 	cmd := r.command(args...)
 	out, err := cmd.CombinedOutput()
 	r.Logf("topoform %s\n%s", strings.Join(args, " "), out)
-	if wantStatus >= 0 && cmd.ProcessState.ExitCode() != wantStatus {
+	if cmd.ProcessState.ExitCode() != wantStatus {
 		r.Fatalf("the exit status is not %d: %v", wantStatus, err)
 	}
 	return string(out)

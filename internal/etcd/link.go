@@ -31,7 +31,7 @@ type link struct {
 	*clientv3.Client
 
 	pod types.UID
-	// dialError keeps the cause whole, where gRPC would pass on only its text.
+	// dialError keeps the cause, which gRPC would pass on in several layers of quotes.
 	dialError atomic.Pointer[error]
 }
 

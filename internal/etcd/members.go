@@ -12,7 +12,6 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc/status"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
 const askTimeout = 5 * time.Second
@@ -84,9 +83,6 @@ func (o *observation) hear(answers [maxMembers]answer) error {
 		}
 		if a.err != nil && o.seats[i].pod != podEmpty {
 			o.seats[i].trouble = a.err.Error()
-		}
-		if apierrors.IsForbidden(a.err) {
-			o.forbidden = a.err
 		}
 		if a.list != nil {
 			agreed = agreed && (list == nil || slices.EqualFunc(list, a.list, sameMember))

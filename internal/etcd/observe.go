@@ -27,8 +27,6 @@ type observation struct {
 	alarms    []string
 	// cutOff is whether every pod is ready and yet none answers: the fault is on the way to them.
 	cutOff bool
-	// forbidden is the apiserver's refusal to forward a port.
-	forbidden error
 }
 
 func (s *session) statefulSet(ctx context.Context) (*appsv1.StatefulSet, error) {

@@ -8,6 +8,10 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
+// patience is how long a hold-up may be a passing one. etcd refuses a reconfiguration for five seconds after
+// a member connects.
+const patience = 10 * time.Second
+
 // progress tells the user of each step, and of a hold-up once it has lasted.
 type progress struct {
 	id     manifest.ID
@@ -15,7 +19,7 @@ type progress struct {
 
 	holdUp error
 	since  time.Time
-	told   time.Time
+	tellAt time.Time
 }
 
 func (g *progress) took(p step) {
@@ -27,16 +31,24 @@ func (g *progress) took(p step) {
 
 func (g *progress) heldUp(cause error) {
 	if g.holdUp == nil {
-		g.since, g.told = time.Now(), time.Now()
+		g.since, g.tellAt = time.Now(), time.Now().Add(patience)
 	}
-	if g.holdUp = cause; time.Since(g.told) > patience {
-		g.told = time.Now().Add(5 * patience)
+	if g.holdUp = cause; time.Now().After(g.tellAt) {
+		g.tellAt = time.Now().Add(time.Minute)
 		g.report(apply.Event{Object: g.id, Message: "waiting: " + cause.Error()})
 	}
 }
 
 func (g *progress) stuck() bool {
 	return g.holdUp != nil && time.Since(g.since) > patience
+}
+
+// pause is how long to wait before looking again.
+func (g *progress) pause() time.Duration {
+	if g.stuck() {
+		return time.Second
+	}
+	return 250 * time.Millisecond
 }
 
 // leave ends a call that was told not to wait.
@@ -53,13 +65,10 @@ func (g *progress) leave(o *observation, p step) {
 
 // giveUp ends a call that cannot reach the members, which is an error only if there is work to do.
 func (g *progress) giveUp(o *observation) error {
-	cause := o.troubles(func(t seat) bool { return t.ordinal == 0 })
-	if o.forbidden != nil {
-		cause = o.forbidden.Error()
-	}
+	cause := o.seats[0].trouble
 	if _, outdated := o.first(func(t seat) bool { return t.outdated }); outdated || o.replicas != o.want {
-		return fmt.Errorf("etcd's members cannot be reached, so its %d pods stay as they are: %s", o.replicas, cause)
+		return fmt.Errorf("etcd cannot be reached, so its members and their pods stay as they are: %s", cause)
 	}
-	g.report(apply.Event{Object: g.id, Message: "etcd's members cannot be reached, so they were not checked: " + cause, Warning: true})
+	g.report(apply.Event{Object: g.id, Message: "etcd cannot be reached, so its members were not checked: " + cause, Warning: true})
 	return nil
 }

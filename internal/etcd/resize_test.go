@@ -67,7 +67,7 @@ func (r *release) writesNothing(args ...string) {
 	before := len(r.Audit(r.T))
 	r.run(0, args...)
 	for _, request := range r.Audit(r.T)[before:] {
-		if request.Writes() && request.Namespace == r.namespace && strings.HasPrefix(request.UserAgent, "topoform") {
+		if request.Writes() && request.Subresource != "portforward" && request.Namespace == r.namespace && strings.HasPrefix(request.UserAgent, "topoform") {
 			r.Errorf("with nothing to do, topoform sent %s", request)
 		}
 	}
@@ -139,11 +139,11 @@ func (r *release) applyAnd(members int, react func(step string) bool) bool {
 		}
 	}()
 	for {
-		line, more := "etcd: wrote the record", true
+		line := "etcd: wrote the record"
 		select {
 		case <-records.ResultChan():
-		case line, more = <-lines:
-			if !more {
+		case printed, more := <-lines:
+			if line = printed; !more {
 				check(r.T, cmd.Wait())
 				return true
 			}

@@ -22,13 +22,6 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-const (
-	pollInterval = 250 * time.Millisecond
-	// patience is how long a hold-up may be a passing one. etcd refuses a reconfiguration for five seconds
-	// after a member connects.
-	patience = 10 * time.Second
-)
-
 // Resizer is the [apply.Resizer] for etcd.
 type Resizer struct {
 	client *cluster.Client
@@ -103,7 +96,7 @@ func (r *Resizer) Resize(ctx context.Context, id manifest.ID, wait bool, report 
 					continue
 				}
 				err = fmt.Errorf("%s: %w", p, err)
-			case !o.quorum && (o.forbidden != nil || o.cutOff && progress.stuck()):
+			case o.cutOff && (progress.stuck() || p.action == idle && o.record.exists()):
 				return progress.giveUp(o)
 			case p.action == idle && !wait:
 				progress.leave(o, p)
@@ -121,7 +114,7 @@ func (r *Resizer) Resize(ctx context.Context, id manifest.ID, wait bool, report 
 		progress.heldUp(err)
 		select {
 		case <-ctx.Done():
-		case <-time.After(pollInterval):
+		case <-time.After(progress.pause()):
 		}
 	}
 }

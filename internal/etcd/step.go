@@ -79,7 +79,7 @@ func forecast(s state) []step {
 		case p.changes():
 			steps = append(steps, p)
 			s.suppose(p)
-		case p.action == await && s.quorum && t.isLearner() && !(t.healthy && t.started):
+		case p.action == await && s.quorum && t.isLearner() && (!t.healthy || !t.started):
 			t.revive()
 		case p.action == await && s.quorum && !t.isMember() && (t.pod == podStopping || t.volume == volumeDeleting):
 			t.pod, t.volume = podAbsent, volumeUnused

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -37,7 +38,12 @@ func (s *session) take(ctx context.Context, o *observation, p step) (err error) 
 		err = core.PersistentVolumeClaims(namespace).Delete(ctx, claim.Name, *metav1.NewPreconditionDeleteOptions(string(claim.UID)))
 	case restartPod:
 		pod := o.pods[p.seat.ordinal]
-		err = core.Pods(namespace).Delete(ctx, pod.Name, *metav1.NewPreconditionDeleteOptions(string(pod.UID)))
+		options := metav1.NewPreconditionDeleteOptions(string(pod.UID))
+		if p.seat.isUp() && o.want > 1 {
+			// Through the budget, or a drain could take another member in the same instant.
+			return core.Pods(namespace).EvictV1(ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, DeleteOptions: options})
+		}
+		err = core.Pods(namespace).Delete(ctx, pod.Name, *options)
 	default:
 		err = s.reconfigure(ctx, o, p)
 	}

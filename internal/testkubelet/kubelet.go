@@ -53,7 +53,7 @@ type Kubelet struct {
 }
 
 // Start serves the cluster until the test ends. Images are keyed by repository, without a tag; with none,
-// nothing is run.
+// nothing is run. Where pods cannot be run the test skips, or fails if CI is set.
 func Start(t testing.TB, client *cluster.Client, images map[string]Image) *Kubelet {
 	t.Helper()
 	factory := informers.NewSharedInformerFactory(client.Typed, 0)
@@ -62,6 +62,13 @@ func Start(t testing.TB, client *cluster.Client, images map[string]Image) *Kubel
 		script:    func(*corev1.Pod) Outcome { return Outcome{} },
 		workers:   map[types.UID]*worker{},
 		addresses: map[types.NamespacedName]netip.Addr{},
+	}
+	if len(images) > 0 {
+		if err := canConfine(k.dir); err != nil && os.Getenv("CI") == "" {
+			t.Skip(err)
+		} else if err != nil {
+			t.Fatal(err)
+		}
 	}
 	k.pull(images)
 	k.serve()

@@ -3,6 +3,7 @@ package testkubelet
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"syscall"
@@ -99,6 +100,18 @@ func (w *worker) start(ctx context.Context, pod *corev1.Pod, image Image) (err e
 		close(p.done)
 	}()
 	w.process.Store(p)
+	return nil
+}
+
+// canConfine tries to start a program that is not there, which only a confined process gets to find out.
+func canConfine(root string) (err error) {
+	cmd := &exec.Cmd{Path: "/absent"}
+	if cmd.SysProcAttr, err = confine(root); err != nil {
+		return err
+	}
+	if err := cmd.Run(); !errors.Is(err, os.ErrNotExist) {
+		return fmt.Errorf("running pods needs root or user namespaces: %w", err)
+	}
 	return nil
 }
 
