@@ -145,6 +145,7 @@ func (e *election) campaign(ctx context.Context, won bell) error {
 			select {
 			case <-attempt.Done():
 			case <-e.vacated:
+				sleep(attempt, 100*time.Millisecond) // for an attempt that is under way
 				e.unlessHeld(abandon)
 			}
 		}()

@@ -80,8 +80,8 @@ func runOLM(t *testing.T, clone string, namespaces [2]string) {
 	s.PatchOpenShift(t, "featuregates", `{"spec":{"featureSet":"TechPreviewNoUpgrade"}}`)
 	s.PatchOpenShift(t, "proxies", `{"status":{"httpsProxy":"http://proxy.example.com:3128"}}`, "status")
 	podsHave("PreflightPermissions=true", "APIV1MetasHandler=true", `feature-set":"experimental"`, "proxy.example.com")
-	s.PatchOpenShift(t, "featuregates", `{"status":{"featureGates":[{"version":"4.21.0","enabled":[{"name":"NewOLMBoxCutterRuntime"}]}]}}`, "status")
-	podsHave("BoxcutterRuntime=true")
+	s.PatchOpenShift(t, "featuregates", `{"status":{"featureGates":[{"version":"4.21.0","enabled":[{"name":"NewOLMConfigAPI"}]}]}}`, "status")
+	podsHave("DeploymentConfig=true")
 	s.wasNeverDenied()
 	if failures := s.events("ReleaseFailed"); len(failures) > 0 {
 		t.Errorf("failures on the way: %q", failures)

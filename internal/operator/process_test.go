@@ -137,7 +137,7 @@ func (s *site) startAs(access testcluster.Access, args ...string) *process {
 		_ = p.Process.Kill()
 		<-p.exited
 		if log := p.log(); s.t.Failed() {
-			s.t.Logf("the log of operator %d ends:\n%s", p.Process.Pid, log[max(0, len(log)-6000):])
+			s.t.Logf("the log of operator %d ends:\n%s", p.Process.Pid, log[max(0, len(log)-3000):])
 		}
 	})
 	return p
