@@ -27,3 +27,13 @@ ARCH ?= amd64,arm64
 
 image: ## Write an OCI image to dist/image. CHARTS=DIR adds /charts, and PUSH=REFERENCE pushes it.
 	go run ./hack/image -arch '$(ARCH)' -charts '$(CHARTS)' -push '$(PUSH)'
+
+.PHONY: bench dist
+
+bench: ## Time topoform beside Helm 3 and 4. BENCH='-rows apply -charts fleet' runs a part.
+	go run ./hack/bench $(BENCH)
+
+PLATFORMS ?= linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64
+
+dist: ## Write an archive for each platform, and their checksums, to dist/.
+	go run ./hack/dist -platforms '$(PLATFORMS)'

@@ -65,7 +65,6 @@ func addReleaseFlags(cmd *cobra.Command, g *globals) *releaseFlags {
 	flags.BoolVar(&s.NoHooks, "no-hooks", false, "leave out the chart's hooks")
 	flags.BoolVar(&s.CreateNamespace, "create-namespace", false, "when applying, create the namespace if it is missing")
 
-	cmd.ValidArgsFunction = f.completeArgs
 	complete(cmd, "topology", completeTopologies)
 	return f
 }

@@ -101,6 +101,11 @@ func (g *globals) loadFile(path string) (*release.File, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The variable may be left over in a shell, or be how Helm passes a flag. Either guess could hit the wrong cluster.
+	ambient := os.Getenv("HELM_KUBECONTEXT")
+	if g.overrides.CurrentContext == "" && ambient != "" && file.KubeContext != "" && ambient != file.KubeContext {
+		return nil, fmt.Errorf("%s is for the context %s, but HELM_KUBECONTEXT is %s; choose with --context", path, file.KubeContext, ambient)
+	}
 	g.fileContext = file.KubeContext
 	if err := file.DefaultNamespace(g.namespace()); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)

@@ -23,7 +23,6 @@ It changes nothing in the cluster and overwrites no file. Only you can read the 
 		Example: `  # Every release in the cluster, then what adopting them would change
   topoform import --all-namespaces --output-dir prod
   topoform diff -c prod/topoform.yaml --adopt`,
-		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	output := addOutputFlag(cmd, "text", "json")
 	all := cmd.Flags().BoolP("all-namespaces", "A", false, "look in every namespace")

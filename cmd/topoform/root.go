@@ -45,10 +45,12 @@ Exit status: 0 done, 1 differences or findings, 2 error.`,
 		newImportCommand(g),
 		newRunCommand(g),
 		newRBACCommand(g),
+		newLeaveCommand(g),
 		newCheckCommand(g),
 		newGoldenCommand(g),
 		newVersionCommand(g),
 	)
+	addCompletions(root, g)
 	return root
 }
 

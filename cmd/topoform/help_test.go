@@ -1,0 +1,67 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestEveryCommandHasExamplesThatParse(t *testing.T) {
+	root := newRootCommand()
+	for _, cmd := range append(root.Commands(), root) {
+		if !strings.Contains(cmd.Example, cmd.CommandPath()) {
+			t.Errorf("%s has no example of itself", cmd.CommandPath())
+		}
+		for _, line := range commandLines(cmd.Example) {
+			for _, args := range invocations(line) {
+				if err := parse(args); err != nil {
+					t.Errorf("%s: %s: %v", cmd.CommandPath(), line, err)
+				}
+			}
+		}
+	}
+}
+
+// commandLines joins continued lines, and drops comments.
+func commandLines(script string) []string {
+	var lines []string
+	for line := range strings.Lines(strings.ReplaceAll(script, "\\\n", " ")) {
+		if line, _, _ = strings.Cut(" "+line, " #"); strings.TrimSpace(line) != "" {
+			lines = append(lines, strings.TrimSpace(line))
+		}
+	}
+	return lines
+}
+
+// invocations returns the arguments of each topoform in a shell's line, well enough to check their flags.
+func invocations(line string) [][]string {
+	var all [][]string
+	for command := range strings.FieldsFuncSeq(line, func(r rune) bool { return strings.ContainsRune("|&;<>()", r) }) {
+		words := strings.Fields(strings.NewReplacer(`'`, "", `"`, "").Replace(command))
+		for len(words) > 0 && (strings.Contains(words[0], "=") || words[0] == "helm") {
+			words = words[1:]
+		}
+		if len(words) > 0 && (words[0] == "topoform" || strings.HasSuffix(words[0], "bin/topoform")) {
+			all = append(all, words[1:])
+		}
+	}
+	return all
+}
+
+// parse checks a command line as far as that takes no file and no cluster.
+func parse(args []string) error {
+	root := newRootCommand()
+	root.InitDefaultHelpCmd()
+	cmd, rest, err := root.Find(args)
+	if err != nil {
+		return err
+	}
+	cmd.InitDefaultHelpFlag()
+	if err := cmd.ParseFlags(rest); err != nil || cmd.Flags().Changed("help") {
+		return err
+	}
+	if strings.HasSuffix(cmd.Use, releaseUse) && !cmd.Flags().Changed("config") && cmd.Flags().NArg() != 2 {
+		return fmt.Errorf("%v is not NAME CHART", cmd.Flags().Args())
+	}
+	return cmd.ValidateArgs(cmd.Flags().Args())
+}

@@ -1,0 +1,176 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/topoform/topoform/release"
+	"github.com/topoform/topoform/render"
+)
+
+// The steps in the life of a release.
+const (
+	first = iota
+	unchanged
+	unchangedDiff
+	oneChanged
+	deleted
+	steps
+)
+
+// settle is the time that the apiserver gets to publish the schemas of new CRDs.
+const settle = time.Second
+
+func (b *bench) apply(ctx context.Context) error {
+	var (
+		compared [steps][]comparison
+		bare     []sample
+	)
+	for _, w := range b.workloads() {
+		if !strings.Contains(w.name, b.only) {
+			continue
+		}
+		var taken [steps]trials
+		for range b.runs {
+			for i, t := range b.tools {
+				samples, err := b.life(ctx, t, w)
+				if err != nil {
+					return err
+				}
+				for step, s := range samples {
+					taken[step][i] = append(taken[step][i], s)
+				}
+			}
+			if w == fleet {
+				s, err := b.barePatches(ctx)
+				if err != nil {
+					return err
+				}
+				bare = append(bare, s)
+			}
+		}
+		for step := range steps {
+			compared[step] = append(compared[step], taken[step].compare(w.name))
+		}
+	}
+	if len(compared[first]) == 0 {
+		return fmt.Errorf("no chart's name holds %q", b.only)
+	}
+
+	r := &b.report
+	r.addComparisons("first apply", 2, compared[first])
+	if len(bare) > 0 {
+		floor := median(bare).wall
+		r.targets = append(r.targets, target{
+			"first apply of fleet against bare patches (" + duration(floor) + ")",
+			float64(compared[first][0].samples[ours].wall) / float64(floor), 1.3, true,
+		})
+	}
+	r.addComparisons("apply, nothing changed", 10, compared[unchanged])
+	r.addComparisons("diff, nothing changed", 10, compared[unchangedDiff])
+	r.addComparisons("apply, one object changed", 8, compared[oneChanged])
+	r.addComparisons("delete", 2, compared[deleted])
+	return nil
+}
+
+// life takes one tool through the steps, in a new namespace.
+func (b *bench) life(ctx context.Context, t tool, w workload, flags ...string) (samples [steps]sample, err error) {
+	namespace, err := b.namespace(ctx)
+	if err != nil {
+		return samples, err
+	}
+	again := t.verb("apply", "upgrade")
+	for step, args := range [steps][]string{
+		first:         w.args(t.verb("apply", "install"), namespace, flags...),
+		unchanged:     w.args(again, namespace, flags...),
+		unchangedDiff: w.args("diff", namespace, flags...),
+		oneChanged:    w.args(again, namespace, append(flags, "--set", w.edit+"=second")...),
+		deleted:       {t.verb("delete", "uninstall"), "app", "-n", namespace, "--no-hooks", "--wait=false"},
+	} {
+		if step == unchangedDiff && t.isHelm { // Helm has no diff.
+			samples[step] = samples[unchanged]
+			continue
+		}
+		if samples[step], err = b.count(ctx, t, args...); err != nil {
+			return samples, err
+		}
+		if step == first && w.crds {
+			time.Sleep(settle)
+		}
+	}
+	if samples[oneChanged].writes == 0 {
+		return samples, fmt.Errorf("setting %s changed nothing in %s", w.edit, w.name)
+	}
+	return samples, b.removeCRDs(ctx)
+}
+
+// barePatches is the floor of a first apply: fleet's objects, already rendered, sent from this process.
+func (b *bench) barePatches(ctx context.Context) (sample, error) {
+	namespace, err := b.namespace(ctx)
+	if err != nil {
+		return sample{}, err
+	}
+	prepared, err := release.Prepare(ctx, release.Spec{Name: "app", Chart: fleet.path})
+	if err != nil {
+		return sample{}, err
+	}
+	out, err := prepared.Render(ctx, render.Environment{})
+	if err != nil {
+		return sample{}, err
+	}
+	objects, err := out.Objects()
+	if err != nil {
+		return sample{}, err
+	}
+
+	return inProcess(func() error {
+		var patches errgroup.Group
+		patches.SetLimit(32)
+		for _, object := range objects {
+			patches.Go(func() error {
+				resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
+				_, err := b.cluster.Client.Dynamic.Resource(resource).Namespace(namespace).
+					Apply(ctx, object.GetName(), &object.Unstructured, metav1.ApplyOptions{FieldManager: "bare"})
+				return err
+			})
+		}
+		return patches.Wait()
+	})
+}
+
+func inProcess(work func() error) (sample, error) {
+	start := time.Now()
+	err := work()
+	return sample{wall: time.Since(start)}, err
+}
+
+// scale takes topoform alone from 500 objects to 5,000.
+func (b *bench) scale(ctx context.Context) error {
+	small, err := b.life(ctx, b.tools[ours], fleet)
+	if err != nil {
+		return err
+	}
+	large, err := b.life(ctx, b.tools[ours], fleet, "--set", "apps=1000")
+	if err != nil {
+		return err
+	}
+	t := soloTable("ten times the objects, one run")
+	var slower, larger float64
+	for step, name := range [steps]string{"first apply", "apply, nothing changed", "diff, nothing changed", "apply, one object changed", "delete"} {
+		t.addSolo(name+": 500", small[step])
+		t.addSolo(name+": 5,000", large[step])
+		slower = max(slower, float64(large[step].wall)/float64(small[step].wall))
+		larger = max(larger, float64(large[step].memory)/float64(small[step].memory))
+	}
+	b.report.tables = append(b.report.tables, t)
+	b.report.targets = append(b.report.targets,
+		target{"time for ten times the objects, worst step", slower, 11, true},
+		target{"memory for ten times the objects, worst step", larger, 11, true})
+	return nil
+}

@@ -1,0 +1,4 @@
+apps: 100
+replicas: 2
+# Only the first service's settings hold this, so a new value changes one object.
+edition: first
