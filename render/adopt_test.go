@@ -2,6 +2,7 @@ package render
 
 import (
 	"maps"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -19,8 +20,9 @@ func adopt(t *testing.T, chartPath string) (*installation, Input, error) {
 	c, err := Load(t.Context(), Source{Chart: chartPath})
 	must(t, err)
 	secrets, objects := release.secrets(), maps.Clone(release.objects)
+	moment := Moment{Time: time.Now().Add(time.Hour)}
 	for _, protect := range []Protection{Adopting, Upgrading} {
-		if err := release.try(Input{Chart: c, Environment: Environment{Protect: protect}}); err != nil {
+		if err := release.try(Input{Chart: c, Environment: Environment{Protect: protect, Moment: moment}}); err != nil {
 			return release, Input{Chart: c}, err
 		}
 		if keys := changedKeys(secrets, release.secrets()); keys != nil {
@@ -47,6 +49,7 @@ func TestAdoptionKeepsWhatHelmDrew(t *testing.T) {
 		"a checksum":      {"templates/db.yaml": secret("db", `a: {{ uuidv4 }}`), "templates/app.yaml": deployment + `        roll: x{{ randAlphaNum 5 }}`},
 		"lookup":          withLookup,
 		"a configuration": {"templates/t.yaml": secret("s", `ini: |`, `  a = {{ randAlpha 8 }}{{ randNumeric 8 }}`, `  b = "{{ randAlphaNum 9 | upper }}"`)},
+		"a single letter": {"templates/t.yaml": secret("s", `conf: the quick brown fox has {{ randAlpha 1 }}{{ randAlphaNum 9 }} and {{ randNumeric 2 }} of 0123456789`)},
 		"a hashed draw":   {"templates/t.yaml": `{{ $p := randAlphaNum 12 }}` + secret("s", `both: {{ print $p " " (htpasswd "u" $p) | quote }}`)},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -60,6 +63,17 @@ func TestAdoptionKeepsWhatHelmDrew(t *testing.T) {
 				t.Errorf("a reinstall changed %s", changedKeys(before, release.secrets()))
 			}
 		})
+	}
+}
+
+func TestAdoptionKeepsTimestampsUntilTheNextChange(t *testing.T) {
+	release, in, err := adopt(t, writeChart(t, files{
+		"templates/db.yaml": secret("db", `changed: {{ now | date "2006-01-02T15:04:05Z" | quote }}`), "templates/app.yaml": deployment + `        at: {{ now | quote }}`,
+	}))
+	must(t, err)
+	in.Moment.Time = time.Date(2040, 1, 1, 0, 0, 0, 0, time.UTC)
+	if release.apply(in); strings.Count(printed(t, release.out), "2040-01-01") != 2 {
+		t.Errorf("got %s", printed(t, release.out))
 	}
 }
 
@@ -119,6 +133,30 @@ func TestAnAdoptedCertificateIsRenewedOnlyIfItsCAKeyIsKnown(t *testing.T) {
 	in.Regenerate = manifest.Targets{"Secret/client", "Secret/server"}
 	release.apply(in)
 	release.verify("server", "new.svc", later)
+}
+
+func TestCorpusRendersTheSameOnceInstalled(t *testing.T) {
+	for _, c := range corpusCases(t) {
+		if c.values != "" {
+			continue
+		}
+		t.Run(c.name, func(t *testing.T) {
+			chart, err := Load(t.Context(), Source{Chart: c.chart})
+			must(t, err)
+			release := newInstallation(t)
+			in := Input{Name: "app", Chart: chart, Environment: Environment{KubeVersion: testKubeVersion, Moment: Moment{Time: time.Now()}}}
+			if release.try(in) != nil {
+				t.Skip("it does not render with default values")
+			}
+			in.Generated, in.Lookup, in.Protect = release.generated, release.lookup, Upgrading
+			want := release.rendered()
+			got, err := mustRender(t, in).Objects()
+			must(t, err)
+			if !reflect.DeepEqual(want, got) {
+				t.Error(cmp.Diff(want, got))
+			}
+		})
+	}
 }
 
 func TestCorpusIsAdoptedUnchangedOrRefused(t *testing.T) {

@@ -19,11 +19,12 @@ import (
 // engineRun is one call of Helm's engine. Once that has started, only its goroutine may touch the run,
 // save for the atomic fields, until it has ended.
 type engineRun struct {
-	dialect instrument.Dialect
-	trail   *draw.Trail
-	clock   time.Time
-	lookup  func(reference) (map[string]any, error)
-	user    map[string]any
+	dialect        instrument.Dialect
+	trail          *draw.Trail
+	clock          time.Time
+	lookup         func(reference) (map[string]any, error)
+	user           map[string]any
+	keepsPasswords bool
 	// env is nil for a template that may not read the environment.
 	env func(name string) string
 
@@ -31,9 +32,9 @@ type engineRun struct {
 	// rewritten and printed remember the results for tpl and toYaml, which get the same input over and over.
 	rewritten, printed map[string]string
 	// tplTexts holds the text of each call of tpl that is under way.
-	tplTexts   []string
-	usesMoment bool
-	steps      int
+	tplTexts              []string
+	usesMoment, usesClock bool
+	steps                 int
 
 	file    atomic.Pointer[string]
 	stopped atomic.Pointer[error]

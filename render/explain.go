@@ -70,7 +70,7 @@ func (r *engineRun) explain(err error) error {
 		problem = fmt.Sprintf("at <%s>: %s", expression, problem)
 	}
 	slices.Reverse(places)
-	message := places[0] + ": " + strings.TrimPrefix(problem, "error calling has: ")
+	message := places[0] + ": " + strings.TrimPrefix(strings.TrimPrefix(problem, "error calling has: "), "error calling fail: ")
 	for _, place := range places[1:] {
 		message += "\n  included from " + place
 	}

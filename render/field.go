@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render/internal/draw"
 )
@@ -29,6 +31,30 @@ func (r reference) id() manifest.ID {
 func (p place) secretKey() (string, bool) {
 	key, inData := strings.CutPrefix(p.path, "data\n")
 	return key, inData && p.object.isSecret()
+}
+
+func (p place) isPodAnnotation() bool {
+	return strings.Contains(p.path, "template\nmetadata\nannotations\n")
+}
+
+// rewrite gives new text to fields of the output. One within a list cannot be reached, and stays.
+func (p *pass) rewrite(texts fieldTexts) error {
+	if len(texts) == 0 {
+		return nil
+	}
+	p.texts = nil
+	return p.out.Edit(func(objects []*manifest.Object) ([]*manifest.Object, error) {
+		for _, object := range objects {
+			ref := p.reference(object)
+			for place, text := range texts {
+				if place.object == ref {
+					object.Object = asStored(object.Object, ref)
+					_ = unstructured.SetNestedField(object.Object, text, strings.Split(place.path, "\n")...)
+				}
+			}
+		}
+		return objects, nil
+	})
 }
 
 func (p place) compare(other place) int {
@@ -116,9 +142,8 @@ func (r *renderer) liveFields(ctx context.Context, places []place) (fieldTexts, 
 	return fields, nil
 }
 
-// dependents returns, in order, the places that depend on some draws, and the fields as they would be
-// with other values for them.
-func (p *pass) dependents(ctx context.Context, draws []*draw.Draw) ([]place, fieldTexts, error) {
+// dependents returns, in order, the places that depend on some draws, and a pass with other values for them.
+func (p *pass) dependents(ctx context.Context, draws []*draw.Draw) ([]place, *pass, error) {
 	if len(draws) == 0 {
 		return nil, nil, nil
 	}
@@ -128,6 +153,11 @@ func (p *pass) dependents(ctx context.Context, draws []*draw.Draw) ([]place, fie
 	}
 	other := p.scene
 	other.ledger = other.ledger.Rival(keys)
+	return p.differences(ctx, other)
+}
+
+// differences renders another scene, and returns it with the places of this pass that differ.
+func (p *pass) differences(ctx context.Context, other scene) ([]place, *pass, error) {
 	rival, err := p.render(ctx, other)
 	if err != nil {
 		return nil, nil, err
@@ -139,11 +169,8 @@ func (p *pass) dependents(ctx context.Context, draws []*draw.Draw) ([]place, fie
 		}
 	}
 	slices.SortFunc(places, place.compare)
-	return places, rival.fields(), nil
+	return places, rival, nil
 }
-
-// distinctive is the length from which a value is unlikely to turn up in a field by chance.
-const distinctive = 4
 
 // holding lists the places in which a value can be seen.
 func (p *pass) holding(value string) []place {

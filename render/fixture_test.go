@@ -134,9 +134,7 @@ func (i *installation) try(in Input) (err error) {
 	if i.out, err = Render(i.Context(), in); err != nil {
 		return err
 	}
-	objects, err := i.out.Objects()
-	must(i, err)
-	i.store(objects)
+	i.store(i.rendered())
 	record, err := json.Marshal(i.out.Generated)
 	must(i, err)
 	i.generated = nil
@@ -156,6 +154,13 @@ func (i *installation) installWithHelm(chartPath string) {
 	objects, err := manifest.Parse("helm", []byte(text))
 	must(i, err)
 	i.store(objects)
+}
+
+// rendered returns the objects of the last render.
+func (i *installation) rendered() []*manifest.Object {
+	objects, err := i.out.Objects()
+	must(i, err)
+	return objects
 }
 
 // secrets returns every Secret's data as "name/key".

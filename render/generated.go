@@ -18,7 +18,7 @@ type Generated map[string]draw.Value
 func (g Generated) Secrets() []string {
 	var secrets []string
 	for key, value := range g {
-		if value.Secret() != "" && !isChecksum(key) {
+		if value.Secret() != "" && !isStandIn(key) {
 			secrets = append(secrets, value.Secret())
 		}
 	}
@@ -29,7 +29,7 @@ func (g Generated) Secrets() []string {
 // rollback keep a password that was regenerated, or a certificate that was renewed, in the meantime.
 func (g Generated) Refresh(objects []*manifest.Object, then Generated) {
 	then = maps.Clone(then)
-	maps.DeleteFunc(then, func(key string, _ draw.Value) bool { return isChecksum(key) })
+	maps.DeleteFunc(then, func(key string, _ draw.Value) bool { return isStandIn(key) })
 	if refresh := draw.Refresher(then, g); refresh != nil {
 		for _, object := range objects {
 			object.Object = replaceText(object.Object, refresh).(map[string]any)
@@ -46,9 +46,9 @@ func (r *renderer) stable(ctx context.Context) (*pass, error) {
 			return nil, err
 		}
 	}
-	var checksums []place
+	var drawn []place
 	if r.Protect == Adopting {
-		if checksums, err = r.learnFirstInstall(ctx); err != nil {
+		if drawn, err = r.learnFirstInstall(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -68,7 +68,10 @@ func (r *renderer) stable(ctx context.Context) (*pass, error) {
 	if err := p.refuseReplacing(ctx); err != nil {
 		return nil, err
 	}
-	return p, p.rememberChecksums(ctx, checksums)
+	if err := p.anticipateChecksums(ctx); err != nil || r.Protect != Adopting {
+		return p, err
+	}
+	return p, p.keepUnrepeatable(ctx, drawn)
 }
 
 // firstInstall is the scene in which a chart draws all that it ever will, for the objects that are hidden.
@@ -120,5 +123,5 @@ func (r *renderer) finish(p *pass) (*Output, error) {
 		r.warnings = append(r.warnings, fmt.Sprintf("%s: %s; %s", holders[0], d.Warning, advice))
 	}
 	out.Warnings = slices.Concat(r.Chart.warnings, out.Warnings, r.warnings)
-	return out, p.restoreChecksums()
+	return out, p.restoreStandIns()
 }

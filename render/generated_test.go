@@ -238,10 +238,10 @@ func changedKeys(before, after map[string]string) (keys []string) {
 
 func TestAChartThatUsesLookupConvergesAndSurvivesTheLossOfItsSecret(t *testing.T) {
 	content := managedKeys("a", "b")
-	content["templates/app.yaml"] = deployment
+	content["templates/app.yaml"] = deployment + `        checksum/a: {{ include "password" (dict "key" "a" "root" $) | sha256sum }}`
 	release, in := newInstallation(t), Input{Chart: load(t, content)}
 	release.apply(in)
-	want := printed(t, release.out)
+	want := release.rendered()
 	for _, step := range []struct {
 		name string
 		do   func()
@@ -251,8 +251,21 @@ func TestAChartThatUsesLookupConvergesAndSurvivesTheLossOfItsSecret(t *testing.T
 		{"the release was deleted", func() { clear(release.objects) }},
 	} {
 		step.do()
-		if release.apply(in); printed(t, release.out) != want {
+		if release.apply(in); !cmp.Equal(want, release.rendered()) {
 			t.Errorf("the render differs after %s", step.name)
+		}
+	}
+}
+
+func TestAChartNeedNotBeToldThePasswordsThatAreKept(t *testing.T) {
+	release := newInstallation(t)
+	for message, passes := range map[string]bool{"You must provide your current passwords": true, "Migrate your data first": false} {
+		in := Input{Chart: load(t, files{
+			"templates/t.yaml": secret("s", `a: {{ uuidv4 }}`), "templates/NOTES.txt": `{{ if .Release.IsUpgrade }}{{ fail "` + message + `" }}{{ end }}`,
+		})}
+		clear(release.objects)
+		if release.apply(in); (release.try(in) == nil) != passes {
+			t.Errorf("an upgrade that says %q: passes is not %v", message, passes)
 		}
 	}
 }
@@ -278,9 +291,7 @@ func TestRefreshKeepsTodaysValuesInAnOldRevision(t *testing.T) {
 		`hash: {{ bcrypt $p | quote }}`, `given: {{ bcrypt .Values.host | quote }}`)+certificates)
 	release := newInstallation(t)
 	release.apply(Input{Chart: c, Values: set(t, "host=old")})
-	old, err := release.out.Objects()
-	must(t, err)
-	then, before := release.generated, release.secrets()
+	old, then, before := release.rendered(), release.generated, release.secrets()
 	release.apply(Input{Chart: c, Values: set(t, "host=new"), Environment: Environment{Regenerate: manifest.Targets{"Secret/*"}}})
 	want := release.secrets()
 	want["s/url"], want["s/given"] = strings.Replace(want["s/url"], "@new", "@old", 1), before["s/given"]

@@ -2,6 +2,7 @@ package render
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -116,7 +117,7 @@ func (h hooks) RequiredEnv(name string) (string, error) {
 
 // Now, Ago, Date and HtmlDate tell the time of the Moment.
 func (h hooks) Now() time.Time {
-	h.run.usesMoment = true
+	h.run.usesMoment, h.run.usesClock = true, true
 	return h.run.clock
 }
 
@@ -145,6 +146,15 @@ func (h hooks) asTime(date any) time.Time {
 		return time.Unix(date, 0)
 	}
 	return h.Now()
+}
+
+// Fail lets one complaint pass. Some of Bitnami's charts refuse in NOTES.txt any upgrade that does not repeat
+// their generated passwords, because Helm would draw new ones. Here they are kept.
+func (h hooks) Fail(message string) (string, error) {
+	if h.run.keepsPasswords && strings.HasSuffix(h.run.trail.File(), notesFile) && strings.Contains(message, "You must provide your current passwords") {
+		return "", nil
+	}
+	return "", errors.New(strings.TrimSpace(message))
 }
 
 // ToYaml and FromYaml give what Helm's do, sooner.

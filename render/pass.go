@@ -49,6 +49,8 @@ type scene struct {
 	ledger  *draw.Ledger
 	upgrade bool
 	pretend pretence
+	// later moves the clock.
+	later time.Duration
 }
 
 // pretence answers a lookup in place of the cluster, if it returns true. It may be nil.
@@ -66,8 +68,8 @@ type pass struct {
 	texts fieldTexts
 	// computed names the templates of values so far.
 	computed []string
-	// usesMoment also covers templates of values.
-	usesMoment bool
+	// These also cover templates of values.
+	usesMoment, usesClock bool
 }
 
 // retrying lets one suspect at a time render again, which shows whose fault the lack of memory was.
@@ -126,7 +128,8 @@ func (p *pass) run(ctx context.Context) (err error) {
 func (p *pass) newRun(ctx context.Context) *engineRun {
 	return &engineRun{
 		rewritten: map[string]string{}, printed: map[string]string{},
-		trail: draw.NewTrail(p.scene.ledger.Fork()), clock: p.clock, user: p.user,
+		trail: draw.NewTrail(p.scene.ledger.Fork()), clock: p.clock.Add(p.scene.later), user: p.user,
+		keepsPasswords: p.Protect != Unprotected,
 		lookup: func(ref reference) (map[string]any, error) {
 			if p.scene.pretend != nil {
 				if content, answered := p.scene.pretend(ref); answered {
@@ -141,7 +144,7 @@ func (p *pass) newRun(ctx context.Context) *engineRun {
 // collect takes what a finished run drew.
 func (p *pass) collect(run *engineRun) {
 	*p.scene.ledger = *run.trail.Ledger
-	p.usesMoment = p.usesMoment || run.usesMoment
+	p.usesMoment, p.usesClock = p.usesMoment || run.usesMoment, p.usesClock || run.usesClock
 	seen := map[string]bool{}
 	p.draws = slices.DeleteFunc(append(p.draws, run.trail.Draws...), func(d *draw.Draw) bool {
 		again := seen[d.Key]

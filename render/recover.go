@@ -90,7 +90,8 @@ func (p *pass) findLive(ctx context.Context, draws []*draw.Draw) (map[draw.Part]
 		if live[place] == "" || p.Regenerate.Matches(place.object.id()) {
 			continue
 		}
-		for part, text := range draw.Recover(parts, p.fields()[place], rival[place], live[place]) {
+		field := draw.Field{Rendered: p.fields()[place], Rival: rival.fields()[place], Live: live[place]}
+		for part, text := range draw.Recover(parts, rival.scene.ledger, field) {
 			if _, isSecret := place.secretKey(); !isSecret {
 				found[part] = text
 			} else if other, twice := inSecrets[part]; twice && other != text {
@@ -109,7 +110,7 @@ func (p *pass) anyHolderExists(ctx context.Context, draws []*draw.Draw) (bool, e
 	var places []place
 	for _, part := range draw.Parts(draws) {
 		// So short a text is in most objects by chance, and reading them all would take longer.
-		if len(part.Text()) < distinctive {
+		if len(part.Text()) < draw.Distinctive {
 			return true, nil
 		}
 		places = append(places, p.holding(part.Text())...)

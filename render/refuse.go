@@ -52,7 +52,7 @@ func (p *pass) refuseReplacing(ctx context.Context) error {
 // one that is no longer drawn and is nowhere to be seen, since a template may have transformed it.
 func (p *pass) mayBeRemembered(field string) bool {
 	for key, value := range p.Generated {
-		if isChecksum(key) || len(value.Text) < distinctive {
+		if isStandIn(key) || len(value.Text) < draw.Distinctive {
 			continue
 		}
 		if draw.Finder(value.Text)(field) || draw.Finder(value.Key)(field) {

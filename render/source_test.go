@@ -25,7 +25,7 @@ import (
 
 const serverPassword = "hunter2-xyzzy"
 
-// chartServer is an HTTP repository under /charts and an OCI registry, behind TLS and a password.
+// chartServer is an HTTP repository, at its root and under /charts, and an OCI registry, behind TLS and a password.
 type chartServer struct {
 	*httptest.Server
 
@@ -57,7 +57,7 @@ func startChartServer(t *testing.T) *chartServer {
 	quiet := log.New(io.Discard, "", 0)
 	images := registry.New(registry.Logger(quiet))
 	s.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		name, inRepository := strings.CutPrefix(r.URL.Path, "/charts/")
+		name, inRepository := strings.TrimPrefix(strings.TrimPrefix(r.URL.Path, "/charts"), "/"), !strings.HasPrefix(r.URL.Path, "/v2")
 		tag := `"` + digest.FromString(s.files[name]).Encoded() + `"`
 		switch _, password, _ := r.BasicAuth(); {
 		case s.down.Load():
@@ -144,7 +144,7 @@ func TestRemoteVersions(t *testing.T) {
 			}
 		}
 	}
-	check(given(Source{Chart: "sub", Repo: s.URL + "/charts"}), given(Source{Chart: oci}))
+	check(given(Source{Chart: "sub", Repo: s.URL}), given(Source{Chart: "sub", Repo: s.URL + "/charts"}), given(Source{Chart: oci}))
 	wantVersion(t, given(Source{Chart: oci + ":1.2.0"}), "1.2.0")
 	wantVersion(t, given(Source{Chart: oci + "@" + s.manifests["1.2.0"]}), "1.2.0")
 	wantVersion(t, given(Source{Chart: s.URL + "/charts/sub-1.2.0.tgz"}), "1.2.0")

@@ -82,6 +82,7 @@ func serverFor(location string, access Access) (*server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s is not a valid URL", Redacted(location))
 	}
+	address.Path = cmp.Or(address.Path, "/")
 	if address.User != nil {
 		stored.Username = address.User.Username()
 		stored.Password, _ = address.User.Password()

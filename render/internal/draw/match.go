@@ -37,6 +37,9 @@ func (p Part) Text() string {
 	return p.Draw.Value.Text
 }
 
+// Distinctive is the length from which a value is unlikely to turn up in a field by chance.
+const Distinctive = 4
+
 // layers is how deep in base64 a value is looked for: a Secret's own, and one more.
 const layers = 3
 
@@ -89,29 +92,41 @@ type hole struct {
 
 func (h hole) end() int { return h.start + len(h.text) }
 
-// Recover finds what stands in a live field where parts stand in the rendered one. rival is the same field
-// rendered with other draws: a short value that is also in that is there by chance.
-func Recover(parts []Part, rendered, rival, live string) map[Part]string {
+// Field is one field in three renders.
+type Field struct {
+	// Rendered holds the parts, Rival holds other values in their place, and Live is the cluster's.
+	Rendered, Rival, Live string
+}
+
+// Recover finds what stands in the live field where parts stand in the rendered one. rival is the ledger
+// of the rival field.
+func Recover(parts []Part, rival *Ledger, field Field) map[Part]string {
 	for layer, more := 0, true; layer < layers && more; layer++ {
-		if holes := findHoles(parts, rendered, rival); len(holes) > 0 {
-			if found := fill(holes, rendered, live); len(found) > 0 {
+		if holes := findHoles(parts, rival, field); len(holes) > 0 {
+			if found := fill(holes, field.Rendered, field.Live); len(found) > 0 {
 				return found
 			}
 		}
-		rendered, more = decode(rendered)
-		rival, _ = decode(rival)
-		live, _ = decode(live)
+		field.Rendered, more = decode(field.Rendered)
+		field.Rival, _ = decode(field.Rival)
+		field.Live, _ = decode(field.Live)
 	}
 	return nil
 }
 
-func findHoles(parts []Part, rendered, rival string) []hole {
+func findHoles(parts []Part, rival *Ledger, field Field) []hole {
 	var candidates []hole
 	for _, part := range parts {
-		for _, f := range forms(part.Text()) {
-			for from := 0; strings.Contains(rendered[from:], f.text) && !strings.Contains(rival, f.text); {
-				h := hole{f, part, from + strings.Index(rendered[from:], f.text)}
-				candidates, from = append(candidates, h), h.end()
+		others := forms(rival.Values[part.Draw.Key].Text)
+		for i, f := range forms(part.Text()) {
+			for from := 0; strings.Contains(field.Rendered[from:], f.text); {
+				h := hole{f, part, from + strings.Index(field.Rendered[from:], f.text)}
+				// A short value is everywhere by chance. Its real place is where the rival has its own.
+				agrees := i < len(others) && strings.HasPrefix(field.Rival[min(h.start, len(field.Rival)):], others[i].text)
+				if len(f.text) >= Distinctive && !strings.Contains(field.Rival, f.text) || agrees && others[i].text != f.text {
+					candidates = append(candidates, h)
+				}
+				from = h.start + 1
 			}
 		}
 	}
@@ -120,6 +135,8 @@ func findHoles(parts []Part, rendered, rival string) []hole {
 	for _, h := range candidates {
 		if len(holes) == 0 || h.start >= holes[len(holes)-1].end() {
 			holes = append(holes, h)
+		} else if last := holes[len(holes)-1]; h.start == last.start && h.end() == last.end() && h.part != last.part {
+			return nil // Nothing tells the two apart.
 		}
 	}
 	return holes

@@ -8,8 +8,12 @@ import (
 const drawn, other = "DrawnValue1", "OtherValue2"
 
 func recovered(before, after, live string) string {
+	return recoveredFrom(Field{before + drawn + after, before + other + after, live})
+}
+
+func recoveredFrom(field Field) string {
 	part := Part{Draw: &Draw{Value: Value{Text: drawn}}}
-	return Recover([]Part{part}, before+drawn+after, before+other+after, live)[part]
+	return Recover([]Part{part}, &Ledger{Values: map[string]Value{"": {Text: other}}}, field)[part]
 }
 
 func TestRecover(t *testing.T) {
@@ -34,12 +38,11 @@ func FuzzRecover(f *testing.F) {
 	f.Add("a: (", ")\n[b]*", "pass.word")
 	f.Add("\xff", "", "x")
 	f.Fuzz(func(t *testing.T, before, after, live string) {
-		part := Part{Draw: &Draw{Value: Value{Text: drawn}}}
 		if Finder(drawn)(before+"\x00"+after) || Finder("\n")(live) {
 			t.Skip("it holds the draw twice, or a value that no function draws")
 		}
 		encode := func(value string) string { return base64.StdEncoding.EncodeToString([]byte(before + value + after)) }
-		for _, got := range []string{recovered(before, after, before+live+after), Recover([]Part{part}, encode(drawn), encode(other), encode(live))[part]} {
+		for _, got := range []string{recovered(before, after, before+live+after), recoveredFrom(Field{encode(drawn), encode(other), encode(live)})} {
 			if got != "" && got != live {
 				t.Errorf("got %q", got)
 			}

@@ -33,7 +33,7 @@ func (d Dialect) treatment(function string) treatment {
 		"bcrypt", "htpasswd", "encryptAES", "genPrivateKey", "genCA", "genCAWithKey",
 		"genSelfSignedCert", "genSelfSignedCertWithKey", "genSignedCert", "genSignedCertWithKey":
 		return drawn
-	case "now", "ago", "date", "htmlDate", "keys", "values", "repeat", "untilStep", "seq", "toYaml", "fromYaml":
+	case "now", "ago", "date", "htmlDate", "keys", "values", "repeat", "untilStep", "seq", "toYaml", "fromYaml", "fail":
 		return replaced
 	case "until", "indent", "nindent":
 		return sized
