@@ -13,7 +13,7 @@ data:
   kubernetes: "34"
   mail: '***'
   region: north
-  shop.conf: |-
+  shop.conf: |
     listen 80
     workers 4
     database password=***
