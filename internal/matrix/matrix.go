@@ -13,6 +13,7 @@ import (
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
 	"github.com/topoform/topoform/render"
+	"github.com/topoform/topoform/render/fit"
 	"github.com/topoform/topoform/topology"
 )
 
@@ -33,7 +34,7 @@ type Rendered struct {
 // Each renders the cases in parallel, with generated values pinned, and calls use concurrently. Cases
 // that the release cannot tell apart are rendered once. The error is that of the first case to have one.
 func Each(ctx context.Context, prepared *release.Prepared, cases []Case, use func(Rendered) error) error {
-	groups := alike(prepared, cases)
+	groups := alike(ctx, prepared, cases)
 	errs := make([]error, len(groups))
 	var running errgroup.Group
 	running.SetLimit(runtime.GOMAXPROCS(0))
@@ -98,18 +99,32 @@ func (r Rendered) Like(saved []*manifest.Object, namespace string) ([]*manifest.
 	return objects, nil
 }
 
-func alike(prepared *release.Prepared, cases []Case) [][]Case {
-	readsFacts := prepared.Needs() > topology.NeedNothing
+// alike groups the cases that give the same render. Most topologies come to the same few values.
+func alike(ctx context.Context, prepared *release.Prepared, cases []Case) [][]Case {
 	var groups [][]Case
+	index := map[string]int{}
+	readsFacts := prepared.Needs() > topology.NeedNothing
 	for _, c := range cases {
-		i := slices.IndexFunc(groups, func(group []Case) bool {
-			return !readsFacts && group[0].KubeVersion == c.KubeVersion && group[0].Live == c.Live && slices.Equal(group[0].APIVersions, c.APIVersions)
-		})
-		if i < 0 {
-			groups = append(groups, []Case{c})
-		} else {
+		key := fmt.Sprintln(c.KubeVersion, c.Live, c.APIVersions)
+		if readsFacts {
+			key += factsEffect(ctx, prepared, c)
+		}
+		if i, known := index[key]; known {
 			groups[i] = append(groups[i], c)
+		} else {
+			index[key], groups = len(groups), append(groups, []Case{c})
 		}
 	}
 	return groups
+}
+
+// factsEffect falls back on the case's own name, so that rendering it reports any error.
+func factsEffect(ctx context.Context, prepared *release.Prepared, c Case) string {
+	c.Pinned = true
+	spec := prepared.Spec
+	effect, err := render.FactsEffect(ctx, render.Input{Chart: prepared.Chart, Values: prepared.Values, Name: spec.Name, Namespace: spec.Namespace, Environment: c.Environment})
+	if err != nil || fit.Needs(spec.Fit) > topology.NeedNothing {
+		return c.Name
+	}
+	return effect
 }
