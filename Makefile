@@ -37,3 +37,7 @@ PLATFORMS ?= linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64
 
 dist: ## Write an archive for each platform, and their checksums, to dist/.
 	go run ./hack/dist -platforms '$(PLATFORMS)'
+
+.PHONY: golden
+golden: ## Rewrite the golden files of the built-in charts, the example and the tests.
+	TOPOFORM_UPDATE_GOLDEN=1 go test ./golden -count=1 -run 'TestFixture|TestBuiltinCharts|TestTheExample'

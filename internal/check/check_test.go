@@ -148,7 +148,7 @@ func TestWaivers(t *testing.T) {
 			t.Errorf("with %v got %+v, %v", waivers, findings, err)
 		}
 	}
-	if err := (check.Waiver{Target: "a/b", Rules: []string{"not-spred"}}).Validate(); err == nil || !strings.Contains(err.Error(), `"not-spread"?`) {
+	if err := (check.Waiver{Target: "a/b", Rules: []string{"notspread"}}).Validate(); err == nil || !strings.Contains(err.Error(), `"not-spread"?`) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -56,8 +56,9 @@ func TestFields(t *testing.T) {
 		"an insertion": {"Pod", "args: [-a, -b, -c]", "args: [-z, -a, -b]", []string{"+ args[0]: -z", "- args[2]: -c"}},
 		"lines": {"ConfigMap", `data: {f: "1\n2\n3\n4\n5\n6\n7\n8\n"}`, `data: {f: "1\n2\n3\n4\nfive\n6\n7\n8\n"}`,
 			[]string{"~ data.f:", "    … line 3", "    3", "    4", "-   5", "+   five", "    6", "    7"}},
-		"a last newline":     {"ConfigMap", `data: {f: "a"}`, `data: {f: "a\n"}`, []string{`~ data.f: a → "a\n"`}},
-		"control characters": {"ConfigMap", "data: {}", `data: {f: "\e[2J\nb"}`, []string{"+ data.f:", `+   \x1b[2J`, "+   b"}},
+		"a block's last newline": {"ConfigMap", `data: {f: "a\nb"}`, `data: {f: "a\nb\n"}`, []string{"~ data.f:", "    a", "    b", "+   (final newline)"}},
+		"a last newline":         {"ConfigMap", `data: {f: "a"}`, `data: {f: "a\n"}`, []string{`~ data.f: a → "a\n"`}},
+		"control characters":     {"ConfigMap", "data: {}", `data: {f: "\e[2J\nb"}`, []string{"+ data.f:", `+   \x1b[2J`, "+   b"}},
 		"a Secret's keys": {"Secret", "data: {same: YQ==, changed: YQ==, gone: YQ==}", "stringData: {same: a, changed: b, new: c}",
 			[]string{"~ data.changed: (a secret value changes)", "- data.gone: ***", "+ data.new: ***"}},
 	} {

@@ -60,8 +60,12 @@ func valueLines(sign byte, path string, value any) []line {
 
 // textLines shows the lines that differ between two texts, with a few around them.
 func textLines(before, after string) []line {
-	if strings.HasSuffix(before, "\n") && strings.HasSuffix(after, "\n") {
-		before, after = before[:len(before)-1], after[:len(after)-1]
+	before, ended := strings.CutSuffix(before, "\n")
+	after, ends := strings.CutSuffix(after, "\n")
+	if ended && !ends {
+		before += "\n(final newline)"
+	} else if ends && !ended {
+		after += "\n(final newline)"
 	}
 	old, updated := strings.Split(before, "\n"), strings.Split(after, "\n")
 	var lines []line

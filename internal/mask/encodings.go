@@ -36,8 +36,8 @@ func encodings(text string, plain reach) []needle {
 	}
 	needles = append(needles, needle{hex.EncodeToString(data), inBase64})
 	for _, list := range []string{
-		unwrap(fmt.Sprint(data)),
-		strings.ReplaceAll(unwrap(fmt.Sprint(data)), " ", ","),
+		unwrap(fmt.Sprintf("%d", data)),
+		strings.ReplaceAll(unwrap(fmt.Sprintf("%d", data)), " ", ","),
 		unwrap(strings.TrimPrefix(fmt.Sprintf("%#v", data), "[]byte")),
 	} {
 		needles = append(needles, needle{list, anywhere})

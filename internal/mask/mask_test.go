@@ -48,7 +48,7 @@ func TestEveryEncodingIsHidden(t *testing.T) {
 		"JSON in Go":     {func(s string) string { return fmt.Sprintf("%q", quote(s)) }, `"\"***\""`},
 		"query":          {func(s string) string { return "?p=" + url.QueryEscape(s) + "&" }, "?p=***&"},
 		"path":           {url.PathEscape, "***"},
-		"bytes":          {func(s string) string { return fmt.Sprint([]byte(s)) }, "[***]"},
+		"bytes":          {func(s string) string { return fmt.Sprintf("%v", []byte(s)) }, "[***]"},
 		"Go bytes":       {func(s string) string { return fmt.Sprintf("%#v", []byte(s)) }, "[]byte{***}"},
 		"hex":            {func(s string) string { return fmt.Sprintf("%x", s) }, "***"},
 		"base64":         {b64, "***"},

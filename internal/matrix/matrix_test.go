@@ -17,7 +17,7 @@ func TestSharingARenderChangesNoCase(t *testing.T) {
 		spec   release.Spec
 		shares bool
 	}{
-		"computed": {release.Spec{Name: "a", Chart: "builtin:etcd"}, true},
+		"computed": {release.Spec{Name: "a", Chart: "../../examples/golden/chart", Values: []release.Layer{{File: "../../examples/golden/values.yaml.gotmpl"}}}, true},
 		"fitted":   {release.Spec{Name: "a", Chart: "builtin:service", Fit: []fit.Rule{{Target: "Deployment/*", With: []fit.Adjustment{fit.Replicas}, Pool: fit.ControlPlane}}}, false},
 	} {
 		t.Run(name, func(t *testing.T) {

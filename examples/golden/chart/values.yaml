@@ -1,0 +1,2 @@
+image: registry.example/shop:1.4.0
+replicas: 1
