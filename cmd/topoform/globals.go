@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/text"
 	"github.com/topoform/topoform/release"
 )
 
@@ -46,11 +49,16 @@ func (g *globals) register(root *cobra.Command) {
 	})
 }
 
+// context returns the kubeconfig context that was asked for, or "" for the current one.
+func (g *globals) context() string {
+	return cmp.Or(g.overrides.CurrentContext, os.Getenv("HELM_KUBECONTEXT"), g.fileContext)
+}
+
 // clientConfig finds the cluster as kubectl does. Helm's variables stand in for flags, as they do in Helm;
 // they are also how Helm hands its flags to a plugin.
 func (g *globals) clientConfig() clientcmd.ClientConfig {
 	o := g.overrides
-	o.CurrentContext = cmp.Or(o.CurrentContext, os.Getenv("HELM_KUBECONTEXT"), g.fileContext)
+	o.CurrentContext = g.context()
 	for variable, flag := range map[string]*string{
 		"HELM_NAMESPACE":           &o.Context.Namespace,
 		"HELM_KUBEAPISERVER":       &o.ClusterInfo.Server,
@@ -83,11 +91,15 @@ func (g *globals) namespace() string {
 
 // connect returns a client for the chosen cluster. It sends no request.
 func (g *globals) connect() (*cluster.Client, error) {
-	config, err := g.clientConfig().ClientConfig()
+	loader := g.clientConfig()
+	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("no cluster is configured: set KUBECONFIG, or pass --kubeconfig and --kube-context " +
 			"(render, check and golden work without one)")
 	} else if err != nil {
+		if raw, _ := loader.RawConfig(); g.context() != "" && len(raw.Contexts) > 0 && raw.Contexts[g.context()] == nil {
+			err = fmt.Errorf("%w; %s", err, text.Suggest(g.context(), slices.Sorted(maps.Keys(raw.Contexts))))
+		}
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
 	}
 	config.UserAgent = "topoform/" + version()

@@ -41,7 +41,7 @@ It changes nothing in the cluster and overwrites no file. Only you can read the 
 		if err != nil {
 			return err
 		}
-		imported, err := helmimport.New(cmd.Context(), releases, g.overrides.CurrentContext)
+		imported, err := helmimport.New(cmd.Context(), releases, g.context())
 		if err != nil {
 			return err
 		}

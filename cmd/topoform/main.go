@@ -52,7 +52,7 @@ func execute(args []string) (status int) {
 	case errors.Is(err, errFindings):
 		return exitFindings
 	default:
-		fmt.Fprintln(os.Stderr, "Error:", explain(err))
+		fmt.Fprintln(os.Stderr, "Error:", explain(err, ctx.Err() != nil))
 		return exitError
 	}
 }

@@ -1,10 +1,6 @@
 package main
 
-import (
-	"fmt"
-
-	"github.com/spf13/cobra"
-)
+import "github.com/spf13/cobra"
 
 func newRootCommand() *cobra.Command {
 	g := &globals{}
@@ -28,7 +24,7 @@ Exit status: 0 done, 1 differences or findings, 2 error.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetFlagErrorFunc(usageError)
+	root.SetFlagErrorFunc(flagError)
 	g.register(root)
 
 	root.AddCommand(
@@ -50,11 +46,8 @@ Exit status: 0 done, 1 differences or findings, 2 error.`,
 		newGoldenCommand(g),
 		newVersionCommand(g),
 	)
+	apply, _, _ := root.Find([]string{"apply"})
+	apply.SuggestFor = []string{"install", "upgrade"}
 	addCompletions(root, g)
 	return root
-}
-
-// usageError points from a mistake on the command line to the command's help.
-func usageError(cmd *cobra.Command, err error) error {
-	return fmt.Errorf("%w\nSee '%s --help'.", err, cmd.CommandPath()) //nolint:staticcheck // Printed as it is.
 }

@@ -8,16 +8,21 @@ import (
 // Suggest says what to write in place of an unknown word: the known one that it most resembles, as
 // `did you mean "x"?`, or else all of them.
 func Suggest(word string, known []string) string {
+	if closest := Closest(word, known); closest != "" {
+		return fmt.Sprintf("did you mean %q?", closest)
+	}
+	return "use one of " + strings.Join(known, ", ")
+}
+
+// Closest returns the known word that could be mistyped as word, or "".
+func Closest(word string, known []string) string {
 	best, least := "", len(word)/3+2
 	for _, candidate := range known {
 		if d := distance(strings.ToLower(word), strings.ToLower(candidate)); d < least {
 			best, least = candidate, d
 		}
 	}
-	if best == "" {
-		return "use one of " + strings.Join(known, ", ")
-	}
-	return fmt.Sprintf("did you mean %q?", best)
+	return best
 }
 
 // distance counts the insertions, deletions and replacements that turn a into b.

@@ -13,6 +13,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+
 	"github.com/topoform/topoform/internal/testcluster"
 	"github.com/topoform/topoform/internal/testhelm"
 )
@@ -45,6 +48,7 @@ type site struct {
 
 func newSite(t *testing.T, options testcluster.Options) *site {
 	t.Helper()
+	klog.SetLogger(logr.Discard())
 	s := &site{home: t.TempDir()}
 	s.topoform = filepath.Join(s.home, "topoform")
 	if output, err := exec.CommandContext(t.Context(), "go", "build", "-o", s.topoform, "../../cmd/topoform").CombinedOutput(); err != nil {

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,25 +36,38 @@ func (s *shell) installed(ctx context.Context) []installed {
 	resources, err := discovery.GroupVersionResources(discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "delete"}}, served))
 	s.must(err)
 
-	var found []installed
+	var (
+		found []installed
+		mutex sync.Mutex
+		lists errgroup.Group
+	)
 	for resource := range resources {
 		if resource.Resource == "events" {
 			continue
 		}
-		list, err := s.Client.Metadata.Resource(resource).List(ctx, metav1.ListOptions{})
-		if apierrors.IsNotFound(err) || apierrors.IsServiceUnavailable(err) {
-			continue
-		}
-		s.must(err)
-		for _, item := range list.Items {
-			if slices.ContainsFunc(item.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-				return strings.HasPrefix(entry.Manager, "helm") || strings.HasPrefix(entry.Manager, "topoform/")
-			}) && item.Labels["owner"] != "helm" {
-				found = append(found, installed{resource, item.ObjectMeta})
+		lists.Go(func() error {
+			list, err := s.Client.Metadata.Resource(resource).List(ctx, metav1.ListOptions{})
+			if apierrors.IsNotFound(err) || apierrors.IsServiceUnavailable(err) {
+				return nil
+			} else if err != nil {
+				return err
 			}
-		}
+			mutex.Lock()
+			defer mutex.Unlock()
+			for _, item := range list.Items {
+				if slices.ContainsFunc(item.ManagedFields, deployed) && item.Labels["owner"] != "helm" {
+					found = append(found, installed{resource, item.ObjectMeta})
+				}
+			}
+			return nil
+		})
 	}
+	s.must(lists.Wait())
 	return found
+}
+
+func deployed(entry metav1.ManagedFieldsEntry) bool {
+	return strings.HasPrefix(entry.Manager, "helm") || strings.HasPrefix(entry.Manager, "topoform/")
 }
 
 // wipe removes what was installed, so that charts which share a CRD or a name can follow each other.
@@ -111,9 +126,6 @@ func (s *shell) state() state {
 		if live.GetKind() != "Secret" {
 			now.PodTemplates[key] = []any{live.Field("spec", "template"), live.Field("spec", "jobTemplate")}
 		}
-	}
-	if len(now.UIDs) == 0 {
-		s.t.Log("the chart installs nothing")
 	}
 	return now
 }
