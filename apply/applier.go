@@ -34,6 +34,8 @@ type Applier struct {
 	Name, Namespace string
 	// Resizers are chosen by a StatefulSet's [MembershipAnnotation].
 	Resizers map[string]Resizer
+	// Previous is the last apply's inventory. It tells which kinds have no namespace while their API is down.
+	Previous Inventory
 	// Report, if set, receives progress. It is called from many goroutines.
 	Report func(Event)
 

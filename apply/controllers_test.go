@@ -25,7 +25,7 @@ func TestWithControllers(t *testing.T) {
 	})
 	for name, test := range map[string]func(*fixture){
 		"selector migration": selectorMigration, "interrupted migration": interruptedMigration, "claim growth": claimGrowth,
-		"crash loop": crashLoop, "unschedulable": unschedulable, "hook that deletes itself": vanishingHook,
+		"crash loop": crashLoop, "unschedulable": noRoom, "hook that deletes itself": vanishingHook, "stuck hook": stuckHook,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -106,7 +106,7 @@ func crashLoop(f *fixture) {
 	f.wantExists(true, "ConfigMap/old")
 }
 
-func unschedulable(f *fixture) {
+func noRoom(f *fixture) {
 	err := f.timesOutWith("event FailedScheduling", deployment("", `resources: {requests: {cpu: "100000"}},`))
 	f.wantError(err, "Insufficient cpu")
 }
@@ -115,4 +115,13 @@ func vanishingHook(f *fixture) {
 	f.options.Before = "pre-install"
 	f.apply(configMap("c", ""), job("quick", "helm.sh/hook: pre-install", "ttlSecondsAfterFinished: 0,", "one"))
 	f.wantEvent("Job/quick: pre-install hook succeeded")
+}
+
+func stuckHook(f *fixture) {
+	f.options.Before = "pre-install"
+	hook := job("migrate", "helm.sh/hook: pre-install", "", "one")
+	err := f.timesOutWith("Unschedulable", strings.Replace(hook, "restartPolicy", "nodeSelector: {typo: a}, restartPolicy", 1))
+	f.wantError(err, "Job/migrate")
+	f.timeout = time.Minute
+	f.apply(hook)
 }

@@ -32,12 +32,19 @@ func guardCRD(ctx context.Context, p *planner, s *step) error {
 	wanted := versionsOf(s.object)
 	for name, version := range versionsOf(s.live) {
 		lost := lostFields(schemaOf(version), schemaOf(wanted[name]), nil)
-		stored := slices.Contains(asList(s.live.Field("status", "storedVersions")), any(name))
+		if version["storage"] == true && s.object.Text("spec", "conversion", "strategy") != "Webhook" {
+			lost = append(lost, lostFields(schemaOf(version), storageSchema(wanted), nil)...)
+		}
+		shrinks := wanted[name] == nil || len(lost) > 0
 		switch {
-		case p.Rollback && (wanted[name] == nil || len(lost) > 0):
+		case shrinks && p.Rollback:
 			s.warn("left as it is: a rollback takes no field or version from a CRD")
-			return errLeaveAlone
-		case wanted[name] == nil && stored:
+			s.leaveAlone()
+			return errDecided
+		case shrinks && s.handover.adopt && s.want.fromCRDs:
+			s.borrow("the live one has more, and may be another release's")
+			return errDecided
+		case wanted[name] == nil && slices.Contains(asList(s.live.Field("status", "storedVersions")), any(name)):
 			return fmt.Errorf("version %s would go, and resources may still be stored in it: "+
 				"migrate them, then remove it from status.storedVersions", name)
 		case wanted[name] != nil && len(lost) > 0 && version["served"] == true && !p.AllowDelete.Matches(s.ID):
@@ -48,6 +55,13 @@ func guardCRD(ctx context.Context, p *planner, s *step) error {
 		}
 	}
 	return nil
+}
+
+// borrow leaves a CRD of the crds/ folder to whoever has it.
+func (s *step) borrow(reason string) {
+	s.warn("skipped: %s", reason)
+	s.Change, s.handover = Change{ID: s.ID}, noHandover()
+	s.next = Entry{ID: s.ID, Version: s.next.Version, Role: Borrowed, UID: s.meta.UID, Hash: s.next.Hash}
 }
 
 func (p *planner) refuseHeldFields(ctx context.Context, resource schema.GroupVersionResource, lost [][]string) error {
@@ -133,4 +147,13 @@ func versionsOf(crd *manifest.Object) map[string]map[string]any {
 
 func schemaOf(version map[string]any) map[string]any {
 	return asMap(asMap(version["schema"])["openAPIV3Schema"])
+}
+
+func storageSchema(versions map[string]map[string]any) map[string]any {
+	for _, version := range versions {
+		if version["storage"] == true {
+			return schemaOf(version)
+		}
+	}
+	return nil
 }

@@ -3,6 +3,8 @@ package apply
 import (
 	"strings"
 	"testing"
+
+	"github.com/topoform/topoform/internal/testcluster"
 )
 
 const (
@@ -37,6 +39,9 @@ func TestCRDLosesNoData(t *testing.T) {
 	f.refused([]string{"field spec.colour would leave the schema, and Widget/one holds it"}, widget("colour: red"))
 	f.crds = strings.Replace(crd(bothFields), "name: v1", "name: v2", 1)
 	f.refused([]string{"version v1 would go"}, configMap("c", ""))
+	f.crds = strings.Replace(crd(bothFields), "{name: v1, served: true, storage: true,",
+		"{name: v2, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}, {name: v1, served: true, storage: false,", 1)
+	f.refused([]string{"field spec would leave the schema"}, widget("colour: red"))
 
 	f.crds, f.options.Rollback = crd("colour: {type: string}"), true
 	f.quiet(widget("colour: red"))
@@ -76,5 +81,20 @@ func TestLostFields(t *testing.T) {
 		if lost != test.lost {
 			t.Errorf("%+v: lost = %t", test, lost)
 		}
+	}
+}
+
+func TestAdoptionTakesOnlyHelmsCRDAndNeverDowngradesIt(t *testing.T) {
+	for _, test := range []struct {
+		manager, live string
+		adopted       bool
+	}{{"helm", sizeField, true}, {"helm", bothFields + ", newer: {type: string}", false}, {"olm", sizeField, false}} {
+		f := fixtureOn(t, testcluster.Shared(t))
+		f.create(test.manager, crd(test.live))
+		f.crds, f.options.Adopt = crd(bothFields), true
+		if changes := f.apply(); len(changes) > 0 != test.adopted {
+			t.Errorf("%+v: changes %v", test, changes)
+		}
+		f.quiet()
 	}
 }

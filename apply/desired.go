@@ -87,7 +87,9 @@ func (a *Applier) prepare(it *item, defined map[schema.GroupVersionKind]cluster.
 			gvk.Kind, gvk.GroupVersion())
 	}
 	it.resource = resource
-	if served && !resource.Namespaced {
+	if served && !resource.Namespaced || !served && slices.ContainsFunc(a.Previous, func(entry Entry) bool {
+		return entry.GroupKind() == gvk.GroupKind() && entry.Namespace == ""
+	}) {
 		it.SetNamespace("")
 	} else if it.GetNamespace() == "" {
 		it.SetNamespace(a.Namespace)

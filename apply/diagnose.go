@@ -51,39 +51,14 @@ func (d *diagnosis) line(depth int, format string, args ...any) {
 	fmt.Fprintf(&d.text, "\n%s%s", strings.Repeat("  ", depth), fmt.Sprintf(format, args...))
 }
 
-func (d *diagnosis) podsOf(ctx context.Context, object *manifest.Object) []corev1.Pod {
-	var options metav1.ListOptions
-	var selector metav1.LabelSelector
-	if object.ID().GroupKind() == kindPod {
-		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", object.GetName()).String()
-	} else if err := runtime.DefaultUnstructuredConverter.FromUnstructured(asMap(object.Field("spec", "selector")), &selector); err != nil || selector.Size() == 0 {
-		return nil
-	} else {
-		options.LabelSelector = metav1.FormatLabelSelector(&selector)
-	}
-	pods, err := d.Cluster.Typed.CoreV1().Pods(object.GetNamespace()).List(ctx, options)
-	if err != nil {
-		return nil
-	}
-	return pods.Items
-}
-
-func troubled(pod corev1.Pod) bool {
-	return pod.Status.Phase != corev1.PodSucceeded && !slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
-}
-
 func (d *diagnosis) pod(ctx context.Context, pod corev1.Pod) {
 	d.line(1, "Pod/%s: %s", pod.Name, pod.Status.Phase)
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
-			d.line(2, "%s: %s", c.Reason, c.Message)
-		}
+	if reason := unschedulable(pod); reason != "" {
+		d.line(2, "%s", reason)
 	}
 	d.events(ctx, 2, manifest.ID{Kind: kindPod.Kind, Namespace: pod.Namespace, Name: pod.Name})
 	maskable := d.readSecretsOf(ctx, pod)
-	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+	for _, container := range containersOf(pod) {
 		switch state := container.State; {
 		case container.Ready || state.Terminated != nil && state.Terminated.ExitCode == 0:
 			continue

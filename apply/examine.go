@@ -15,8 +15,8 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// errLeaveAlone is how a rule says that the live object is to stay as it is.
-var errLeaveAlone = errors.New("left alone")
+// errDecided is how a rule says that it has settled the step, and the live object stays as it is.
+var errDecided = errors.New("decided")
 
 // rules fit what is sent to the object as it lives, or refuse the change. They run in this order, and
 // only for an object that exists and may have changed.
@@ -79,7 +79,6 @@ func (p *planner) examineNew(ctx context.Context, s *step) error {
 
 func (p *planner) examineLive(ctx context.Context, s *step) error {
 	if ours, err := p.claimObject(s); !ours {
-		s.next = Entry{ID: s.ID, Version: s.next.Version, Role: Borrowed, UID: s.meta.UID, Hash: s.next.Hash}
 		return err
 	}
 	live, err := p.get(ctx, s.resource, s.ID)
@@ -91,8 +90,7 @@ func (p *planner) examineLive(ctx context.Context, s *step) error {
 	}
 	s.live = live
 	for _, rule := range rules {
-		if err := rule(ctx, p, s); errors.Is(err, errLeaveAlone) {
-			s.leaveAlone()
+		if err := rule(ctx, p, s); errors.Is(err, errDecided) {
 			return nil
 		} else if err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -46,11 +47,15 @@ func (a *Applier) Execute(ctx context.Context, plan *Plan, execution Execution) 
 	resize := func() error { return p.resize(ctx, plan.steps, execution) }
 	health := func() error { return plan.wait(ctx, execution) }
 	after := func() error { return p.runHooks(ctx, p.After, plan.after, execution) }
-	prune := func() error { return a.prune(ctx, plan.prunes, execution.Wait) }
+	hooked := func(s *step) bool { return s.was.Role == Hooked }
+	prune := func() error {
+		return a.prune(ctx, slices.DeleteFunc(slices.Clone(plan.prunes), hooked), execution.Wait)
+	}
+	pruneHooks := func() error { return plan.pruneHooks(ctx, filter(plan.prunes, hooked), execution.Wait) }
 
 	phases := []func() error{foundations, before, objects, resize, health, after, prune}
 	if p.Delete {
-		phases = []func() error{before, prune, after}
+		phases = []func() error{before, prune, after, pruneHooks}
 	}
 	for _, phase := range phases {
 		if err := phase(); err != nil {
@@ -200,20 +205,4 @@ func (s *step) outcome() string {
 		return outcome
 	}
 	return outcome + " (" + s.Note + ")"
-}
-
-func (p *Plan) wait(ctx context.Context, execution Execution) error {
-	if execution.Written != nil {
-		execution.Written(p.Inventory())
-	}
-	if !execution.Wait {
-		return nil
-	}
-	var entries Inventory
-	for _, s := range p.steps {
-		if s.GroupKind() != kindCRD || s.writes() { // A CRD is large to read, and stays established.
-			entries = append(entries, s.next)
-		}
-	}
-	return p.planner.waitFor(ctx, entries)
 }

@@ -2,13 +2,12 @@ package apply
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/topoform/topoform/cluster"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -19,6 +18,8 @@ var guards = []guard{
 	keepByPolicy,
 	keepSharedNamespace,
 	keepWhatTheChartNeeds,
+	keepWhatHoldsKept,
+	keepKeptOnRollback,
 	keepBudgetOfMembers,
 	keepData,
 }
@@ -53,10 +54,32 @@ func keepWhatTheChartNeeds(_ context.Context, p *planner, s *step) (string, erro
 		return "the release is recorded in it", nil
 	}
 	for _, it := range p.desired.objects {
-		if s.GroupKind() == kindNamespace && s.Name == it.id.Namespace ||
-			s.GroupKind() == kindCRD && s.Name == it.resource.GroupResource().String() {
+		if s.contains(it.id, it.resource) {
 			return it.id.String() + " would go with it", nil
 		}
+	}
+	return "", nil
+}
+
+func keepWhatHoldsKept(_ context.Context, p *planner, s *step) (string, error) {
+	for _, kept := range p.kept {
+		if s.contains(kept.ID, kept.resource) {
+			return kept.ID.String() + ", which is kept, would go with it", nil
+		}
+	}
+	return "", nil
+}
+
+// contains reports whether the step's object is the Namespace or the CRD of another.
+func (s *step) contains(id manifest.ID, resource cluster.Resource) bool {
+	return s.GroupKind() == kindNamespace && s.Name == id.Namespace ||
+		s.GroupKind() == kindCRD && s.Name == resource.GroupResource().String()
+}
+
+// keepKeptOnRollback stands by an earlier verdict, for which a rollback has no chart to ask.
+func keepKeptOnRollback(_ context.Context, p *planner, s *step) (string, error) {
+	if p.Rollback && s.was.Role == Kept && !p.AllowDelete.Matches(s.ID) {
+		return "an earlier run kept it", nil
 	}
 	return "", nil
 }
@@ -68,48 +91,6 @@ func keepBudgetOfMembers(_ context.Context, p *planner, s *step) (string, error)
 		return "a rollback removes no members, and they need it", nil
 	}
 	return "", nil
-}
-
-func keepData(ctx context.Context, p *planner, s *step) (string, error) {
-	return p.dataLoss(ctx, s)
-}
-
-// dataLoss says what data would go with the object, unless the user has allowed that.
-func (p *planner) dataLoss(ctx context.Context, s *step) (string, error) {
-	kind := s.GroupKind()
-	switch {
-	case p.AllowDelete.Matches(s.ID):
-		return "", nil
-	case holdsData(kind):
-		return "deleting it would delete data; " + allowDelete(s.ID), nil
-	case kind != kindStatefulSet && builtIn(kind) || s.Namespace == "":
-		return "", nil
-	}
-
-	claims, err := p.claims(ctx, s.Namespace)
-	if err != nil && !apierrors.IsForbidden(err) {
-		return "", err
-	}
-	owned := 0
-	for _, claim := range claims {
-		if !slices.ContainsFunc(claim.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == s.meta.UID }) {
-			continue
-		}
-		owned++
-		if !p.AllowDelete.Matches(manifest.ID{Kind: kindClaim.Kind, Name: claim.Name}) {
-			return fmt.Sprintf("claim %s would go with it; %s", claim.Name, allowDelete(s.ID)), nil
-		}
-	}
-	if kind != kindStatefulSet || owned > 0 {
-		return "", nil
-	}
-	// The controller may not have marked the claims yet, or we may not list them.
-	live, err := p.get(ctx, s.resource, s.ID)
-	if err == nil && live.Text("spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete" &&
-		live.Field("spec", "volumeClaimTemplates") != nil {
-		return "its claims would go with it (whenDeleted: Delete); " + allowDelete(s.ID), nil
-	}
-	return "", ignoreNotFound(err)
 }
 
 func allowDelete(id manifest.ID) string {

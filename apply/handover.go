@@ -19,9 +19,10 @@ const ignoredManager = "topoform-ignored"
 // owned and no longer sends, so taking a field lets the apply remove it, and giving one up spares it.
 // client-go's csaupgrade does this for whole managers of client-side updates only.
 type handover struct {
-	// adopt takes every field of the tools that deployed the object before.
-	adopt      bool
-	take, give *fieldpath.Set
+	// adopt takes every field of the predecessors, which deployed the object before.
+	adopt        bool
+	predecessors []string
+	take, give   *fieldpath.Set
 }
 
 func noHandover() handover {
@@ -35,9 +36,28 @@ var deployers = []string{
 	"before-first-apply", "argocd-controller", "helm-controller", "kustomize-controller",
 }
 
+func adoption(live metav1.Object) handover {
+	h := noHandover()
+	h.adopt = true
+	for _, entry := range live.GetManagedFields() {
+		// A program that embeds Helm writes under its own name.
+		embedsHelm := fieldsOf(entry).Has(annotationPath(helmNameAnnotation)) && !strings.HasPrefix(entry.Manager, "kubectl-")
+		if embedsHelm || slices.Contains(deployers, entry.Manager) || strings.HasPrefix(entry.Manager, managerPrefix) {
+			h.predecessors = append(h.predecessors, entry.Manager)
+		}
+	}
+	if helmRelease(live) != "" {
+		h.take = fieldpath.NewSet(annotationPath(helmNameAnnotation), annotationPath(helmNamespaceAnnotation))
+	}
+	return h
+}
+
+func annotationPath(key string) fieldpath.Path {
+	return fieldpath.MakePathOrDie("metadata", "annotations", key)
+}
+
 func (h handover) absorbs(entry metav1.ManagedFieldsEntry, manager string) bool {
-	deployer := slices.Contains(deployers, entry.Manager) || strings.HasPrefix(entry.Manager, managerPrefix)
-	return entry.Manager == manager || h.adopt && deployer && entry.Subresource == ""
+	return entry.Manager == manager || entry.Subresource == "" && slices.Contains(h.predecessors, entry.Manager)
 }
 
 func (h handover) needed(live metav1.Object, manager string) bool {

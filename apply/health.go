@@ -4,12 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
 	"github.com/topoform/topoform/manifest"
@@ -30,7 +28,7 @@ type Health struct {
 
 // Unhealthy lists the inventory's objects that are not healthy now.
 func (a *Applier) Unhealthy(ctx context.Context, inventory Inventory) ([]Health, error) {
-	board := a.newBoard(withoutCRDs(inventory))
+	board := a.newBoard(ctx, inventory, nil)
 	err := each(ctx, board.observers(ctx, func(*Health, manifest.ID) {}), func(o observer) error {
 		_, _, err := o.read(ctx)
 		return err
@@ -40,11 +38,6 @@ func (a *Applier) Unhealthy(ctx context.Context, inventory Inventory) ([]Health,
 		unhealthy[i].Message = a.Masker().Text(unhealthy[i].Message)
 	}
 	return unhealthy, a.masked(err)
-}
-
-// withoutCRDs spares reading definitions, which are large, and stay established once they are.
-func withoutCRDs(inventory Inventory) Inventory {
-	return filter(inventory, func(entry Entry) bool { return entry.GroupKind() != kindCRD })
 }
 
 // hasHealth tells the kinds that take time to work from those that are ready once they exist.
@@ -106,67 +99,4 @@ func down(entry Entry, live *manifest.Object) bool {
 func (a *Applier) bindsOnFirstUse(ctx context.Context, claim *manifest.Object) bool {
 	class, err := a.Cluster.Typed.StorageV1().StorageClasses().Get(ctx, claim.Text("spec", "storageClassName"), metav1.GetOptions{})
 	return err == nil && class.VolumeBindingMode != nil && *class.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer
-}
-
-// board holds the objects that are not known to be healthy.
-type board struct {
-	applier *Applier
-	scopes  map[scope]map[string]Entry
-
-	mu        sync.Mutex
-	unhealthy map[manifest.ID]*Health
-}
-
-func (a *Applier) newBoard(inventory Inventory) *board {
-	b := &board{applier: a, scopes: map[scope]map[string]Entry{}, unhealthy: map[manifest.ID]*Health{}}
-	for _, entry := range inventory {
-		resource, served := a.resourceFor(entry)
-		if entry.Role != Applied || !hasHealth(entry.GroupKind()) || !served {
-			continue
-		}
-		where := scope{resource, entry.Namespace}
-		if b.scopes[where] == nil {
-			b.scopes[where] = map[string]Entry{}
-		}
-		b.scopes[where][entry.Name] = entry
-		b.unhealthy[entry.ID] = &Health{ID: entry.ID, Message: "its state could not be read"}
-	}
-	return b
-}
-
-// observers keep the board up to date, one for each scope, and tell of each object whose health changes.
-func (b *board) observers(ctx context.Context, changed func(*Health, manifest.ID)) []observer {
-	var observers []observer
-	for where, entries := range b.scopes {
-		waiting := sets.KeySet(entries)
-		see := func(name string, live *manifest.Object) bool {
-			id := entries[name].ID
-			health := b.applier.healthOf(ctx, entries[name], live)
-			b.mu.Lock()
-			defer b.mu.Unlock()
-			before := b.unhealthy[id]
-			if health == nil {
-				delete(b.unhealthy, id)
-				waiting.Delete(name)
-			} else {
-				b.unhealthy[id] = health
-				waiting.Insert(name)
-			}
-			if health != nil && (before == nil || before.Message != health.Message) || health == nil && before != nil && before.live != nil {
-				changed(health, id)
-			}
-			return waiting.Len() == 0
-		}
-		observers = append(observers, observer{b.applier, where, sets.List(waiting), see})
-	}
-	return observers
-}
-
-func (b *board) list() []Health {
-	var list []Health
-	for _, health := range b.unhealthy {
-		list = append(list, *health)
-	}
-	slices.SortFunc(list, func(a, b Health) int { return a.Compare(b.ID) })
-	return list
 }

@@ -72,3 +72,19 @@ func TestHookAndObjectOfOneName(t *testing.T) {
 		f.want("ServiceAccount/runner", "metadata.annotations", "map[role:regular]")
 	}
 }
+
+func TestDeleteHooksHaveWhatEarlierHooksLeft(t *testing.T) {
+	f := newFixture(t)
+	chart := []string{configMap("c", ""), hookAccount(`helm.sh/hook: "pre-install,pre-delete"`), job("last", "helm.sh/hook: post-delete", "", "one")}
+	f.options.Before = manifest.PreInstall
+	f.apply(chart...)
+
+	f.options.Delete, f.options.Before, f.options.After = true, manifest.PreDelete, manifest.PostDelete
+	f.must(f.applyWhile(func() {
+		f.await("Job/last")
+		f.wantExists(true, "ServiceAccount/runner")
+		f.wantExists(false, "ConfigMap/c")
+		f.patch("controller", "Job/last", jobComplete, "status")
+	}, chart...))
+	f.wantExists(false, "ServiceAccount/runner")
+}

@@ -118,7 +118,10 @@ func (a *Applier) Inherit(inventory Inventory, objects []*manifest.Object) Inven
 			id.Namespace = a.Namespace
 		}
 		if _, known := entries[id]; !known {
-			entries[id] = Entry{ID: id, Version: object.GroupVersionKind().Version, Role: Inherited, Keep: asksToBeKept(object)}
+			entries[id] = Entry{
+				ID: id, Version: object.GroupVersionKind().Version, Role: Inherited,
+				Keep: asksToBeKept(object), Run: expiringRun(&item{Object: object}),
+			}
 		}
 	}
 	return sorted(entries)

@@ -75,7 +75,7 @@ func (o observer) read(ctx context.Context) (done bool, version string, err erro
 		for _, item := range list.Items {
 			listed[item.GetName()] = manifest.New(item.Object)
 		}
-	} else if !apierrors.IsForbidden(err) {
+	} else if !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
 		return false, "", err
 	}
 	for _, name := range o.names {

@@ -38,6 +38,9 @@ func (a *Applier) label(object *manifest.Object) {
 // owns reports whether the live object is the release's. A label can be copied with a manifest, so it
 // proves nothing. Our field manager does, or else the UID, where someone has replaced all our fields.
 func (a *Applier) owns(live metav1.Object, entry Entry) bool {
+	if helmRelease(live) != "" && !fieldsOwnedBy(live.GetManagedFields(), a.manager()).Has(annotationPath(helmNameAnnotation)) {
+		return false // Helm has taken it, and leaves other managers in place.
+	}
 	if slices.Contains(releaseManagers(live), a.manager()) {
 		return true
 	}
@@ -87,8 +90,8 @@ func (a *Applier) owner(live metav1.Object) string {
 		return "Helm release " + helmRelease(live)
 	case len(live.GetOwnerReferences()) > 0:
 		return live.GetOwnerReferences()[0].Kind + "/" + live.GetOwnerReferences()[0].Name
-	case len(live.GetManagedFields()) > 0:
-		return fmt.Sprintf("field manager %q", live.GetManagedFields()[0].Manager)
+	case firstManager(live) != "":
+		return fmt.Sprintf("field manager %q", firstManager(live))
 	default:
 		return "someone else"
 	}
@@ -98,19 +101,34 @@ func (a *Applier) owner(live metav1.Object) string {
 // CRD that is merely borrowed.
 func (p *planner) claimObject(s *step) (bool, error) {
 	shared := s.GroupKind() == kindNamespace && p.otherRelease(s.meta) != ""
-	claimedElsewhere := p.otherRelease(s.meta) != "" ||
-		helmRelease(s.meta) != "" && helmRelease(s.meta) != p.Namespace+"/"+p.Name
 	switch {
 	case p.owns(s.meta, s.was) || shared:
 		return true, nil
-	case s.want.fromCRDs && (!p.Adopt || claimedElsewhere):
-		s.warn("skipped: it belongs to %s", p.owner(s.meta))
+	case s.want.fromCRDs && (!p.Adopt || !p.installedLoosely(s.meta)):
+		s.borrow("it belongs to " + p.owner(s.meta))
 		return false, nil
 	case p.Adopt || p.inherits(s.meta, s.was):
-		s.handover.adopt, s.lenient = true, true
+		s.handover, s.lenient = adoption(s.meta), true
 		s.Note = "adopted from " + p.owner(s.meta)
 		return true, nil
 	default:
 		return false, fmt.Errorf("exists and belongs to %s: pass --adopt to take it over", p.owner(s.meta))
 	}
+}
+
+// installedLoosely reports a CRD that a deployment tool made and no other release claims, as Helm leaves
+// those of crds/.
+func (a *Applier) installedLoosely(live metav1.Object) bool {
+	return a.otherRelease(live) == "" && slices.Contains([]string{"", a.Namespace + "/" + a.Name}, helmRelease(live)) &&
+		slices.Contains(deployers, firstManager(live))
+}
+
+// firstManager is most likely the one that made the object.
+func firstManager(live metav1.Object) string {
+	for _, entry := range live.GetManagedFields() {
+		if entry.Subresource == "" && entry.Manager != "kube-apiserver" {
+			return entry.Manager
+		}
+	}
+	return ""
 }

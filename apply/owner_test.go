@@ -47,7 +47,8 @@ func TestAdoption(t *testing.T) {
 
 func TestOldReleaseLeavesWhatIsNoLongerItsOwn(t *testing.T) {
 	f := newFixture(t)
-	f.apply(configMap("stays", ""), configMap("moved", "a: b"), configMap("remade", ""))
+	f.apply(configMap("stays", ""), configMap("moved", "a: b"), configMap("remade", ""), configMap("helms", "a: b"))
+	f.patch("helm", "ConfigMap/helms", `{"metadata": {"annotations": {"meta.helm.sh/release-name": "other"}}}`)
 	heir := f.sibling("heir")
 	heir.options.Adopt = true
 	heir.apply(configMap("moved", "a: b"))
@@ -55,7 +56,7 @@ func TestOldReleaseLeavesWhatIsNoLongerItsOwn(t *testing.T) {
 	f.create("someone", `{apiVersion: v1, kind: ConfigMap, metadata: {name: remade, labels: {topoform.io/release: app}}}`)
 
 	f.wantChanges(f.apply(configMap("stays", "")))
-	f.wantExists(true, "ConfigMap/moved", "ConfigMap/remade")
+	f.wantExists(true, "ConfigMap/moved", "ConfigMap/remade", "ConfigMap/helms")
 }
 
 func TestReleasesShareANamespace(t *testing.T) {
@@ -71,4 +72,14 @@ func TestReleasesShareANamespace(t *testing.T) {
 
 	f.options.AllowDelete = append(f.options.AllowDelete, "Namespace/*")
 	f.wantChanges(f.apply(configMap("c", "")), "create ConfigMap/c", "keep Namespace/extra-NS")
+}
+
+func TestAdoptionFromAProgramThatEmbedsHelm(t *testing.T) {
+	f := newFixture(t)
+	f.create("terraform-provider-helm", `{apiVersion: v1, kind: ConfigMap, data: {a: b, dropped: c},
+  metadata: {name: c, annotations: {meta.helm.sh/release-name: app, meta.helm.sh/release-namespace: NS}}}`)
+	f.options.Adopt = true
+	f.apply(configMap("c", "a: b"))
+	f.want("ConfigMap/c", "data", "map[a:b]")
+	f.want("ConfigMap/c", "metadata.annotations", "<nil>")
 }

@@ -69,6 +69,8 @@ type planner struct {
 	// redefined holds the kinds whose CRD the plan writes, and newNamespaces those that it creates.
 	redefined     sets.Set[schema.GroupKind]
 	newNamespaces sets.Set[string]
+	// kept holds the objects that have left the chart and stay, but for Namespaces and CRDs.
+	kept []*step
 
 	autoscalersIn perNamespace[autoscalingv1.HorizontalPodAutoscaler]
 	claimsIn      perNamespace[corev1.PersistentVolumeClaim]
@@ -107,7 +109,7 @@ func (a *Applier) Plan(ctx context.Context, desired *Desired, survey *Survey, op
 	err = errors.Join(err,
 		each(ctx, filter(plan.steps, func(s *step) bool { return !isFoundation(s) }), func(s *step) error { return p.examine(ctx, s) }),
 		each(ctx, slices.Concat(plan.before, plan.after), func(s *step) error { return s.want.problem(p.examineHook(ctx, s)) }),
-		each(ctx, plan.prunes, func(s *step) error { return p.examinePrune(ctx, s) }),
+		p.examinePrunes(ctx, plan.prunes),
 		plan.planResizes(ctx),
 	)
 	if err != nil {
@@ -121,7 +123,8 @@ func (p *planner) newStep(it *item) *step {
 	s := &step{
 		Change:   Change{ID: it.id, Source: it.Source},
 		resource: it.resource, want: it, object: it.Object,
-		was: p.was[it.id], handover: noHandover(), lenient: !p.Upgrade,
+		was: p.was[it.id], handover: noHandover(),
+		lenient: !p.Upgrade || p.Rollback || p.was[it.id].Role == Inherited,
 	}
 	s.next = Entry{
 		ID: it.id, Version: it.GroupVersionKind().Version, Hash: it.hash,

@@ -42,6 +42,15 @@ func (p *planner) refuseEmptyRender(prunes []*step) error {
 	return errors.New("the chart rendered no objects, so everything would be pruned: check its values, or use topoform delete")
 }
 
+// examinePrunes leaves Namespaces and CRDs for last, since they must stay for whatever stays in them.
+func (p *planner) examinePrunes(ctx context.Context, steps []*step) error {
+	examine := func(s *step) error { return p.examinePrune(ctx, s) }
+	contents := filter(steps, func(s *step) bool { return !isFoundation(s) })
+	err := each(ctx, contents, examine)
+	p.kept = filter(contents, func(s *step) bool { return !s.done && s.next.Role == Kept })
+	return errors.Join(err, each(ctx, filter(steps, isFoundation), examine))
+}
+
 // examinePrune decides what becomes of an object that has left the chart.
 func (p *planner) examinePrune(ctx context.Context, s *step) error {
 	_, known := p.survey.live[s.ID]
@@ -52,8 +61,14 @@ func (p *planner) examinePrune(ctx context.Context, s *step) error {
 		s.warn("not pruned yet: its API is unavailable")
 		s.next.Recheck = true
 		return nil
-	case s.meta == nil || s.meta.DeletionTimestamp != nil || !p.owns(s.meta, s.was) && !p.inherits(s.meta, s.was):
+	case s.meta == nil || !p.owns(s.meta, s.was) && !p.inherits(s.meta, s.was):
 		s.done = true
+		return nil
+	case s.meta.DeletionTimestamp != nil:
+		// A custom resource that an earlier run gave up on must still go before its controller does.
+		if s.done = builtIn(s.GroupKind()) || s.was.Role == Kept; !s.done {
+			s.Action, s.next.Hash = Prune, ""
+		}
 		return nil
 	}
 	if p.Preview && s.GroupKind() == kindSecret {
@@ -76,21 +91,25 @@ func (p *planner) examinePrune(ctx context.Context, s *step) error {
 		}
 	}
 	s.Action, s.next.Hash = Prune, ""
-	if s.next.Role != Inherited {
+	if s.next.Role == Kept {
 		s.next.Role = Applied
 	}
 	return nil
 }
 
-// prune deletes in the reverse of the order of creation, and goes on past a failure, which stays in the
-// inventory for next time.
+// prune deletes in the reverse of the order of creation. It goes on past a failure, which stays in the
+// inventory for next time, but not past a custom resource, whose finalizer may need what comes after.
 func (a *Applier) prune(ctx context.Context, steps []*step, wait bool) error {
+	for _, s := range steps {
+		if s.Action == Keep {
+			a.report(warning(s.ID, "kept: %s", s.Note))
+		}
+	}
 	var failures error
-	for _, stage := range slices.Backward(byStage(filter(steps, func(s *step) bool { return s.Action == Prune }))) {
-		failures = errors.Join(failures, each(ctx, stage, func(s *step) error {
+	for i, doomed := range slices.Backward(byStage(filter(steps, func(s *step) bool { return s.Action == Prune }))) {
+		err := each(ctx, doomed, func(s *step) error {
 			err := a.delete(ctx, s, metav1.DeletePropagationBackground)
-			// A custom resource's finalizer may need the controller that the next stage removes.
-			if err == nil && wait && len(s.meta.Finalizers) > 0 && !builtIn(s.GroupKind()) {
+			if err == nil && wait && stage(i) == stageCustom && len(s.meta.Finalizers) > 0 {
 				err = a.awaitDeletion(ctx, s)
 			}
 			if err != nil {
@@ -99,14 +118,22 @@ func (a *Applier) prune(ctx context.Context, steps []*step, wait bool) error {
 			s.done = true
 			a.report(Event{Object: s.ID, Message: "deleted"})
 			return nil
-		}))
-	}
-	for _, s := range steps {
-		if s.Action == Keep {
-			a.report(warning(s.ID, "kept: %s", s.Note))
+		})
+		if failures = errors.Join(failures, err); err != nil && stage(i) == stageCustom {
+			break
 		}
 	}
 	return failures
+}
+
+// pruneHooks deletes what earlier hooks left behind, or what the delete hooks have since made in its place.
+func (p *Plan) pruneHooks(ctx context.Context, steps []*step, wait bool) error {
+	for _, hook := range slices.Concat(p.before, p.after) {
+		if i := slices.IndexFunc(steps, func(s *step) bool { return s.ID == hook.ID }); i >= 0 && hook.meta != nil {
+			steps[i].meta = hook.meta
+		}
+	}
+	return p.planner.prune(ctx, steps, wait)
 }
 
 // delete removes the very object that was examined, and no namesake made since.

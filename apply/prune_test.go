@@ -1,8 +1,10 @@
 package apply
 
 import (
+	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
@@ -59,4 +61,40 @@ func TestFailedDeleteIsTriedAgain(t *testing.T) {
 
 	f.client = f.cluster.Client
 	f.wantChanges(f.apply(configMap("stays", "")), "prune ConfigMap/goes")
+}
+
+func TestNamespaceStaysForWhatIsKeptInIt(t *testing.T) {
+	f := newFixture(t)
+	f.apply(namespace(""), strings.Replace(claimed, "name: data", "name: data, namespace: extra-NS", 1))
+	f.options.Delete, f.options.AllowDelete = true, manifest.Targets{"Namespace/*"}
+	f.wantChanges(f.apply(), "keep Namespace/extra-NS", "keep PersistentVolumeClaim/data")
+}
+
+func TestResourceThatOwnsClaimsThroughAStatefulSetIsKept(t *testing.T) {
+	f := newFixture(t)
+	f.apply(crd(""), widget(""))
+	ownedBy := func(target string) string {
+		owner := f.live(target)
+		return fmt.Sprintf(`{"metadata": {"ownerReferences": [{"apiVersion": %q, "kind": %q, "name": %q, "uid": %q}]}}`,
+			owner.GetAPIVersion(), owner.GetKind(), owner.GetName(), owner.GetUID())
+	}
+	f.create("operator", statefulSet(selectDB, "app: db", "data", "1Gi"), claimed)
+	f.patch("operator", "StatefulSet/db", ownedBy("Widget/one"))
+	f.patch("controller", "PersistentVolumeClaim/data", ownedBy("StatefulSet/db"))
+	f.wantChanges(f.apply(crd("")), "keep Widget/one")
+}
+
+func TestControllerOutlivesItsResourcesFinalizer(t *testing.T) {
+	f := newFixture(t)
+	f.apply(crd(""), widget(""), deployment("", ""))
+	f.patch("controller", "Widget/one", `{"metadata": {"finalizers": ["example.com/clean-up"]}}`)
+	f.options.Delete, f.execution.Wait = true, true
+	for range 2 {
+		f.wantError(f.timesOutWith("waiting for its deletion"), "Widget/one")
+		f.wantExists(true, "Deployment/web")
+	}
+	f.patch("controller", "Widget/one", `{"metadata": {"finalizers": null}}`)
+	f.timeout = time.Minute
+	f.apply()
+	f.wantExists(false, "Deployment/web")
 }

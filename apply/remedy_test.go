@@ -42,3 +42,12 @@ func TestWhatOnlyServerSideApplyRefuses(t *testing.T) {
 	f.want("Deployment/web", ports, "[map[containerPort:80 name:http protocol:TCP]]")
 	f.want("Deployment/web", "spec.replicas", "1")
 }
+
+func TestRollbackDropsUnknownFieldsAsItsRevisionDid(t *testing.T) {
+	f := newFixture(t)
+	f.apply(deployment("typo: 1,", ""))
+	f.apply(deployment("replicas: 2,", ""))
+	f.options.Rollback = true
+	f.apply(deployment("typo: 1,", ""))
+	f.want("Deployment/web", "spec.replicas", "1")
+}

@@ -9,8 +9,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"github.com/topoform/topoform/manifest"
 )
 
 // planReplacement decides on an object whose immutable fields have changed. Those that lose nothing by
@@ -30,7 +28,7 @@ func (p *planner) planReplacement(ctx context.Context, s *step, fields []string)
 		return fmt.Errorf("%s cannot be changed: pass --recreate %s to delete the object and create it anew", changed, s.ID)
 	}
 	if s.migration == nil {
-		loss, err := p.dataLoss(ctx, s)
+		loss, err := keepData(ctx, p, s)
 		if err != nil {
 			return err
 		} else if loss != "" {
@@ -89,8 +87,7 @@ func (a *Applier) makeRoom(ctx context.Context, s *step) error {
 	}
 	if s.Action == Replace {
 		if s.GroupKind() == kindJob {
-			finished := func(job *manifest.Object) bool { return job == nil || !running(job) }
-			if err := a.await(ctx, s, "waiting for the running Job to finish", "", finished); err != nil {
+			if err := a.letJobFinish(ctx, s); err != nil {
 				return err
 			}
 		}
@@ -103,5 +100,8 @@ func (a *Applier) makeRoom(ctx context.Context, s *step) error {
 		}
 	}
 	s.live = nil
-	return a.awaitDeletion(ctx, s)
+	if err := a.awaitDeletion(ctx, s); err != nil || s.migration == nil {
+		return err
+	}
+	return a.labelPods(ctx, s) // The old set may have made another pod before it went.
 }

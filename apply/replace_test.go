@@ -69,3 +69,25 @@ func TestInvalidIsNotImmutable(t *testing.T) {
 	f.options.Recreate = manifest.Targets{"*/*"}
 	f.refused([]string{"spec.type"}, service("type: immutable,"))
 }
+
+func TestFailedJobIsRunAgainOnceItHasExpired(t *testing.T) {
+	f := newFixture(t)
+	chart := job("work", "", "ttlSecondsAfterFinished: 0,", "one")
+	f.execution.Wait = true
+	f.wantError(f.applyWhile(func() {
+		f.wantEvent("Job not started")
+		f.patch("controller", "Job/work", jobFailed, "status")
+	}, chart), "Job Failed")
+	f.remove("Job/work")
+	f.execution.Wait = false
+	f.wantChanges(f.apply(chart), "create Job/work")
+}
+
+func TestInheritedJobRunsOnlyIfItsWorkHasChanged(t *testing.T) {
+	f := newFixture(t)
+	const expires = "ttlSecondsAfterFinished: 0,"
+	applier, _, err := f.plan(t.Context())
+	f.must(err)
+	f.inventory = applier.Inherit(nil, f.parse(job("same", "", expires, "one"), job("other", "", expires, "one")))
+	f.wantChanges(f.apply(job("same", "", expires, "one"), job("other", "", expires, "two")), "create Job/other")
+}

@@ -122,16 +122,6 @@ func (a *Applier) patchClaim(ctx context.Context, namespace, name string, patch 
 	return err
 }
 
-func (p *planner) claims(ctx context.Context, namespace string) ([]corev1.PersistentVolumeClaim, error) {
-	return p.claimsIn.get(namespace, func() ([]corev1.PersistentVolumeClaim, error) {
-		list, err := p.Cluster.Typed.CoreV1().PersistentVolumeClaims(namespace).List(ctx, metav1.ListOptions{})
-		if err != nil {
-			return nil, err
-		}
-		return list.Items, nil
-	})
-}
-
 // prepareMigration readies claims and pods for the new StatefulSet. It also serves one that is created
 // after an interrupted run has deleted the old.
 func (a *Applier) prepareMigration(ctx context.Context, s *step) error {

@@ -44,7 +44,7 @@ func (a *Applier) Survey(ctx context.Context, inventory Inventory) (*Survey, err
 	survey := &Survey{applier: a, inventory: inventory, live: map[manifest.ID]*metav1.PartialObjectMetadata{}}
 	wanted := map[scope][]manifest.ID{}
 	for _, entry := range inventory {
-		if entry.Role == Applied || entry.Role == Borrowed {
+		if entry.Role != Hooked && entry.Role != Kept {
 			survey.want(wanted, entry)
 		}
 	}
@@ -60,6 +60,13 @@ func (s *Survey) Drifted() []manifest.ID {
 		}
 	}
 	return drifted
+}
+
+// Inherits reports whether any inherited object exists, and is still Helm's.
+func (s *Survey) Inherits() bool {
+	return slices.ContainsFunc(s.inventory, func(entry Entry) bool {
+		return s.live[entry.ID] != nil && s.applier.inherits(s.live[entry.ID], entry)
+	})
 }
 
 // Settled reports whether applying the same objects again is sure to do nothing.

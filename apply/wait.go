@@ -19,13 +19,36 @@ var errFailed = errors.New("failed")
 // Wait returns once every object of the inventory is healthy. If the context ends first, or a Job
 // fails, the error says which objects are not, with their events and last log lines.
 func (a *Applier) Wait(ctx context.Context, inventory Inventory) error {
-	return a.masked(a.waitFor(ctx, withoutCRDs(inventory)))
+	return a.masked(a.waitFor(ctx, a.newBoard(ctx, inventory, nil)))
 }
 
-func (a *Applier) waitFor(ctx context.Context, inventory Inventory) error {
+func (p *Plan) wait(ctx context.Context, execution Execution) error {
+	if execution.Written != nil {
+		execution.Written(p.Inventory())
+	}
+	if !execution.Wait {
+		return nil
+	}
+	var desired Inventory
+	for _, s := range p.steps {
+		desired = append(desired, s.next)
+	}
+	board := p.planner.newBoard(ctx, desired, filter(p.steps, (*step).writes))
+	err := p.planner.waitFor(ctx, board)
+	for _, s := range p.steps {
+		if health := board.unhealthy[s.ID]; health != nil && health.Failed {
+			s.next.Run = "" // A Job that expires after failing has not done its work.
+		}
+	}
+	if errors.Is(err, context.DeadlineExceeded) && len(p.after) > 0 {
+		return fmt.Errorf("%w\nThe %s hooks have not run. If these objects need them, pass --wait=false", err, p.planner.After)
+	}
+	return err
+}
+
+func (a *Applier) waitFor(ctx context.Context, board *board) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	board := a.newBoard(inventory)
 	var group errgroup.Group
 	for _, o := range board.observers(ctx, func(health *Health, id manifest.ID) {
 		if health == nil {

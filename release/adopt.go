@@ -7,57 +7,67 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/internal/helmrelease"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render"
 )
 
-// helmRelease returns the Helm release that this run is to take over, or nil.
-func (p *proposal) helmRelease(ctx context.Context) (*helmrelease.Release, error) {
+// adoptHelm makes this run an upgrade of the Helm release of the same name, and renders it. It reports
+// false if there is none to adopt.
+func (p *proposal) adoptHelm(ctx context.Context) (bool, error) {
 	if !p.prepared.Spec.Adopt || p.saved.Installed {
-		return nil, nil
+		return false, nil
 	}
-	return helmrelease.Last(ctx, p.Cluster, p.store.namespace, p.store.name)
-}
+	helm, err := helmrelease.Last(ctx, p.Cluster, p.store.namespace, p.store.name)
+	if helm == nil {
+		return false, err
+	}
+	deployed, err := manifest.Parse("Helm's manifest", []byte(helm.Manifest))
+	if err != nil {
+		return false, err
+	}
+	// A failed revision's manifest may be what failed.
+	unsettled, _ := manifest.Parse("", []byte(strings.Join(helm.Unsettled, "\n---\n")))
+	survey, err := p.applier.Survey(ctx, p.applier.Inherit(p.next.Inventory, slices.Concat(deployed, unsettled)))
+	if err != nil || !survey.Inherits() { // Helm's history outlives a release that was adopted and deleted.
+		return false, err
+	}
+	p.survey = func() (*apply.Survey, error) { return survey, nil }
+	p.next.Installed = true
 
-// adoptHelm renders the chart as an upgrade of Helm's release, and inherits that release's objects.
-func (p *proposal) adoptHelm(ctx context.Context, helm *helmrelease.Release) error {
 	// Helm's own revision and time keep the pod templates that mention them as they are.
-	moment := render.Moment{Revision: helm.Revision, Upgrade: true, Time: helm.LastDeployed}
-	if err := p.render(ctx, moment); err != nil {
-		return err
+	if err := p.render(ctx, render.Moment{Revision: helm.Revision, Upgrade: true, Time: helm.LastDeployed}); err != nil {
+		return false, err
 	}
 	if missing := missingValues(helm.Values, p.output.UserValues, ""); len(missing) > 0 {
-		return fmt.Errorf("adoption would drop values that Helm's last revision was given: %s; "+
+		return false, fmt.Errorf("adoption would drop values that Helm's last revision was given: %s; "+
 			"give them too (topoform import writes them to a file), or set each to null", strings.Join(missing, ", "))
 	}
-
-	var deployed []*manifest.Object
-	for i, text := range append([]string{helm.Manifest}, helm.Unsettled...) {
-		objects, err := manifest.Parse("Helm's manifest", []byte(text))
-		if err != nil {
-			return p.applier.Masker().Error(err)
-		}
-		if p.next.Inventory = p.applier.Inherit(p.next.Inventory, objects); i == 0 {
-			deployed = objects
-		}
+	if p.next.current() == nil {
+		p.keepBaseline(helm, deployed)
 	}
-	p.startSurvey(ctx)
-	p.next.Installed, p.fromHelm = true, true
+	return true, nil
+}
 
-	// Helm's revision becomes our first, to roll back to. It cannot, if it holds an API that is gone.
-	desired, err := p.applier.Desire(deployed, nil)
-	if p.next.current() != nil {
-		return nil
-	}
-	revision := Revision{
-		Number: helm.Revision, State: Superseded, Operation: Upgrade, Time: helm.LastDeployed.UTC(), Moment: moment,
+// keepBaseline makes Helm's revision our first, to roll back to. That cannot be if it holds an API that is gone.
+func (p *proposal) keepBaseline(helm *helmrelease.Release, objects []*manifest.Object) {
+	p.next.Revisions = []Revision{{
+		Number: helm.Revision, State: Superseded, Operation: Upgrade, Time: helm.LastDeployed.UTC(), Moment: p.env.Moment,
 		Chart: helm.Chart.Name + "-" + helm.Chart.Version, AppVersion: helm.Chart.AppVersion, Note: "Helm's last revision",
-	}
-	if p.next.Revisions = []Revision{revision}; err == nil {
+	}}
+	if desired, err := p.applier.Desire(objects, nil); err == nil {
 		p.baseline = &content{Format: recordFormat, Documents: desired.Documents(), Generated: p.output.Generated}
 	}
-	return nil
+}
+
+// storeBaseline comes before the record lists the revision, since a later run could not make up for it.
+func (p *proposal) storeBaseline(ctx context.Context) error {
+	if p.baseline == nil {
+		return nil
+	}
+	p.next.Revisions[0].Stored = true
+	return p.store.putRevision(ctx, p.next.Revisions[0].Number, p.baseline)
 }
 
 // missingValues lists the paths that had a value and now have none. It names no value, as any may be secret.

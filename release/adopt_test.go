@@ -80,6 +80,11 @@ func TestAdoptingAHelmRelease(t *testing.T) {
 	_, err := f.rollback(0)
 	f.must(err)
 	equal(f, "what only Helm had, after a rollback", f.configMap("retired").Data["value"], "a")
+
+	f.delete(Policy{})
+	f.spec.Adopt = true
+	f.apply()
+	f.wantHistory("1 install deployed")
 }
 
 func TestAdoptingLooseObjectsIsAnUpgrade(t *testing.T) {

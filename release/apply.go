@@ -17,7 +17,7 @@ var ErrRolledBack = errors.New("rolled back")
 // to change it writes nothing. Once anything was written there is a Result, also beside an error.
 func (r *Runner) Apply(ctx context.Context, prepared *Prepared, options ApplyOptions) (*Result, error) {
 	spec := prepared.Spec
-	var installed bool
+	var first bool
 	result, err := r.write(ctx, spec.Namespace, spec.Name, spec.Deadline(), func(ctx context.Context, run *run) (*Result, error) {
 		if run.saved.Suspended && r.Operator != "" {
 			return nil, ErrSuspended
@@ -26,11 +26,11 @@ func (r *Runner) Apply(ctx context.Context, prepared *Prepared, options ApplyOpt
 		if err != nil {
 			return nil, err
 		}
-		installed = proposal.next.Installed
+		first = run.saved.current() == nil && !proposal.next.Installed
 		return proposal.apply(ctx)
 	})
 	if err != nil && spec.Atomic && result != nil && result.Upgraded && ctx.Err() == nil {
-		err = errors.Join(err, r.undo(ctx, spec, result.Revision, installed))
+		err = errors.Join(err, r.undo(ctx, spec, result.Revision, first))
 	}
 	return result, err
 }
@@ -48,8 +48,11 @@ func (p *proposal) apply(ctx context.Context) (*Result, error) {
 		return p.result(p.saved.record), nil
 	}
 
+	if err := p.storeBaseline(ctx); err != nil {
+		return nil, err
+	}
 	result, err := p.rollOut(ctx, rollout{
-		next: p.next, plan: p.plan, desired: p.desired, baseline: p.baseline,
+		next: p.next, plan: p.plan, desired: p.desired,
 		execution:       apply.Execution{Wait: spec.Waits(), Written: p.options.Written},
 		createNamespace: spec.CreateNamespace, finish: p.settleInputs,
 	})
@@ -103,32 +106,29 @@ func (p *proposal) settleInputs(ctx context.Context) {
 	}
 }
 
-// undo takes back a revision that has failed. As in Helm, undoing a first install deletes it.
-func (r *Runner) undo(ctx context.Context, spec Spec, failed int, installed bool) error {
+// undo takes back a revision that has failed. As in Helm, a release that this very run began is deleted.
+func (r *Runner) undo(ctx context.Context, spec Spec, failed int, first bool) error {
 	policy := Policy{NoHooks: spec.NoHooks, AllowDelete: spec.AllowDelete, Recreate: spec.Recreate, Timeout: spec.Timeout}
-	if !installed {
-		r.report(spec.Name, apply.Event{Message: "the install failed: deleting it"})
-		if _, err := r.Delete(ctx, spec.Namespace, spec.Name, policy); err != nil {
-			return fmt.Errorf("deleting the failed install: %w", err)
+	outcome := fmt.Errorf("%w: the failed install was deleted", ErrRolledBack)
+	r.report(spec.Name, apply.Event{Message: "the apply has failed: undoing it"})
+	_, err := r.write(ctx, spec.Namespace, spec.Name, spec.Deadline(), func(ctx context.Context, run *run) (*Result, error) {
+		if current := run.saved.current(); current == nil || current.Number != failed || current.State != Failed {
+			return nil, errors.New("it is no longer the release's failed revision")
 		}
-		return fmt.Errorf("%w: the failed install was deleted", ErrRolledBack)
-	}
-	r.report(spec.Name, apply.Event{Message: "the upgrade failed: rolling back"})
-	var restored int
-	_, err := r.rollBack(ctx, spec.Namespace, spec.Name, policy, func(from *record) (*Revision, error) {
-		if from.current().Number != failed {
-			return nil, errors.New("another run has changed the release since")
+		if first {
+			return run.delete(ctx, policy)
 		}
-		healthy, err := from.previous()
-		if err == nil {
-			restored = healthy.Number
+		healthy, err := run.saved.previous()
+		if err != nil {
+			return nil, err
 		}
-		return healthy, err
+		outcome = fmt.Errorf("%w to revision %d", ErrRolledBack, healthy.Number)
+		return run.restore(ctx, *healthy, policy.spec())
 	})
 	if err != nil {
-		return fmt.Errorf("rolling back: %w", err)
+		return fmt.Errorf("undoing revision %d: %w", failed, err)
 	}
-	return fmt.Errorf("%w to revision %d", ErrRolledBack, restored)
+	return outcome
 }
 
 func (s Spec) checkOptions() check.Options {

@@ -115,12 +115,12 @@ func (l *lookups) made(ctx context.Context) []lookup {
 	return made
 }
 
-// named lists the objects that templates looked up by name.
-func (l *lookups) named() []manifest.ID {
+// lookedUp lists the objects that lookups asked for.
+func (r *run) lookedUp(made []lookup) []manifest.ID {
 	var ids []manifest.ID
-	for q := range l.asked {
+	for _, q := range made {
 		gvk := schema.FromAPIVersionAndKind(q.APIVersion, q.Kind)
-		if resource, _ := l.run.api.Resource(gvk); !resource.Namespaced {
+		if resource, _ := r.api.Resource(gvk); !resource.Namespaced {
 			q.Namespace = ""
 		}
 		ids = append(ids, manifest.ID{Group: gvk.Group, Kind: q.Kind, Namespace: q.Namespace, Name: q.Name})

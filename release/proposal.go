@@ -48,7 +48,8 @@ type proposal struct {
 
 func (r *run) propose(ctx context.Context, prepared *Prepared, options ApplyOptions, preview bool) (*proposal, error) {
 	p := &proposal{run: r, prepared: prepared, options: options, preview: preview, lookups: r.newLookups(), next: r.saved.draft()}
-	p.startSurvey(ctx)
+	p.survey = sync.OnceValues(func() (*apply.Survey, error) { return r.applier.Survey(ctx, r.saved.Inventory) })
+	go p.survey() //nolint:errcheck // The cluster is read while the chart is rendered. Who needs the result gets the error.
 	if err := p.learnEnvironment(ctx); err != nil {
 		return nil, err
 	}
@@ -56,13 +57,8 @@ func (r *run) propose(ctx context.Context, prepared *Prepared, options ApplyOpti
 		return p, err
 	}
 
-	helm, err := p.helmRelease(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if helm != nil {
-		err = p.adoptHelm(ctx, helm)
-	} else {
+	var err error
+	if p.fromHelm, err = p.adoptHelm(ctx); err == nil && !p.fromHelm {
 		err = p.renderRevision(ctx)
 	}
 	if err == nil {
@@ -77,13 +73,6 @@ func (r *run) propose(ctx context.Context, prepared *Prepared, options ApplyOpti
 		}
 	}
 	return p, err
-}
-
-// startSurvey reads the cluster while the chart is rendered.
-func (p *proposal) startSurvey(ctx context.Context) {
-	inventory := p.next.Inventory
-	p.survey = sync.OnceValues(func() (*apply.Survey, error) { return p.applier.Survey(ctx, inventory) })
-	go p.survey() //nolint:errcheck // Whoever needs the result gets the error.
 }
 
 func (p *proposal) learnEnvironment(ctx context.Context) (err error) {
@@ -182,7 +171,7 @@ func (p *proposal) makePlan(ctx context.Context) error {
 		return err
 	}
 	options := p.planOptions(p.next, spec)
-	options.Preview, options.Leave, options.LookedUp = p.preview, p.options.Leave, p.lookups.named()
+	options.Preview, options.Leave, options.LookedUp = p.preview, p.options.Leave, p.lookedUp(p.next.Inputs.Lookups)
 	if p.plan, err = p.applier.Plan(ctx, p.desired, survey, options); err != nil {
 		return refusal(ctx, err, p.preview)
 	}

@@ -37,37 +37,32 @@ func (r *Runner) History(ctx context.Context, namespace, name string) ([]Revisio
 // Rollback applies an earlier revision's objects as a new revision, through the same plan and guards as
 // Apply. It needs no chart. Number 0 is the last revision that worked before the current one.
 func (r *Runner) Rollback(ctx context.Context, namespace, name string, number int, policy Policy) (*Result, error) {
-	return r.rollBack(ctx, namespace, name, policy, func(from *record) (*Revision, error) {
-		if number == 0 {
-			return from.previous()
+	spec := policy.spec()
+	return r.write(ctx, namespace, name, spec.Deadline(), func(ctx context.Context, run *run) (_ *Result, err error) {
+		target := run.saved.newest(func(revision Revision) bool { return revision.Number == number })
+		switch {
+		case run.saved.current() == nil:
+			return nil, run.store.notFound()
+		case number == 0:
+			if target, err = run.saved.previous(); err != nil {
+				return nil, err
+			}
+		case target == nil:
+			return nil, fmt.Errorf("release %s has no revision %d: topoform history %[1]s lists those that are kept", name, number)
 		}
-		if target := from.newest(func(revision Revision) bool { return revision.Number == number }); target != nil {
-			return target, nil
-		}
-		return nil, fmt.Errorf("release %s has no revision %d: topoform history %[1]s lists those that are kept", name, number)
+		return run.restore(ctx, *target, spec)
 	})
 }
 
 func (r *record) previous() (*Revision, error) {
-	target := r.newest(func(revision Revision) bool { return revision.succeeded() && revision.Number != r.current().Number })
+	target := r.newest(func(revision Revision) bool {
+		return revision.succeeded() && revision.Stored &&
+			revision.Number != r.current().Number
+	})
 	if target == nil {
 		return nil, errors.New("no earlier revision has worked, so there is none to go back to")
 	}
 	return target, nil
-}
-
-func (r *Runner) rollBack(ctx context.Context, namespace, name string, policy Policy, choose func(*record) (*Revision, error)) (*Result, error) {
-	spec := policy.spec()
-	return r.write(ctx, namespace, name, spec.Deadline(), func(ctx context.Context, run *run) (*Result, error) {
-		if run.saved.current() == nil {
-			return nil, run.store.notFound()
-		}
-		target, err := choose(run.saved.record)
-		if err != nil {
-			return nil, err
-		}
-		return run.restore(ctx, *target, spec)
-	})
 }
 
 func (r *run) restore(ctx context.Context, target Revision, spec Spec) (*Result, error) {
@@ -87,7 +82,7 @@ func (r *run) restore(ctx context.Context, target Revision, spec Spec) (*Result,
 	}
 
 	next := r.saved.draft()
-	next.Inputs = inputs{}
+	next.Inputs.Digest, next.Inputs.Warnings = "", nil
 	next.propose(Revision{
 		Operation: Rollback, Time: r.started.UTC().Truncate(time.Second), Chart: target.Chart, AppVersion: target.AppVersion,
 		Note: fmt.Sprintf("back to revision %d", target.Number), Digest: desired.Digest(), Moment: target.Moment, Ignore: target.Ignore,
@@ -97,7 +92,7 @@ func (r *run) restore(ctx context.Context, target Revision, spec Spec) (*Result,
 		return nil, err
 	}
 	options := r.planOptions(next, spec)
-	options.Rollback = true
+	options.Rollback, options.LookedUp = true, r.lookedUp(r.saved.Inputs.Lookups)
 	plan, err := r.applier.Plan(ctx, desired, survey, options)
 	if err != nil {
 		return nil, refusal(ctx, err, false)

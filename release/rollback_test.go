@@ -74,3 +74,26 @@ func TestAtomic(t *testing.T) {
 	f.wantHistory("1 install superseded, 2 upgrade failed, 3 rollback deployed")
 	f.quiet("value=a")
 }
+
+func TestAtomicDeletesOnlyWhatItsOwnRunInstalled(t *testing.T) {
+	f := newFixture(t, settings, when("broken", "{apiVersion: v1, kind: Service, metadata: {name: portless}}"))
+	_, err := f.try("value=a", "broken=true")
+	f.wantError(err, "spec.ports")
+	f.spec.Atomic = true
+	_, err = f.try("value=b", "broken=true")
+	f.wantError(err, "spec.ports", "no earlier revision has worked")
+	equal(f, "the ConfigMap exists", f.configMap("settings") != nil, true)
+}
+
+func TestRollbackKeepsWhatTheChartRendersOnlyOnce(t *testing.T) {
+	f := newFixture(t, settings, `{{ if not (lookup "v1" "Secret" .Release.Namespace "login") }}`+"\n"+login(drawn)+"\n{{ end }}")
+	f.apply("value=a")
+	password := f.password()
+	f.apply("value=b")
+	f.apply("value=c")
+	for range 2 {
+		_, err := f.rollback(0)
+		f.must(err)
+		equal(f, "password", f.password(), password)
+	}
+}

@@ -16,10 +16,9 @@ import (
 
 // rollout is a plan, with the record that is to hold once it is carried out.
 type rollout struct {
-	next     *record
-	plan     *apply.Plan
-	desired  *apply.Desired
-	baseline *content
+	next    *record
+	plan    *apply.Plan
+	desired *apply.Desired
 
 	execution       apply.Execution
 	createNamespace bool
@@ -41,7 +40,7 @@ func (r *run) rollOut(ctx context.Context, ro rollout) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	stored := r.storeRevisions(ctx, ro)
+	stored := r.storeRevision(ctx, ro)
 	ro.execution.HooksRan = hookRecorder(lock, next)
 	err = r.applier.Execute(ctx, ro.plan, ro.execution)
 	next.Inventory = ro.plan.Inventory()
@@ -82,27 +81,18 @@ func (r *run) begin(ctx context.Context, next *record, createNamespace bool) (co
 	return r.lock(ctx, r.store, r.saved, next)
 }
 
-// storeRevisions writes the revision's content while its objects are applied. The function that it
+// storeRevision writes the revision's content while its objects are applied. The function that it
 // returns waits for that, and notes it in the record.
-func (r *run) storeRevisions(ctx context.Context, ro rollout) func() error {
+func (r *run) storeRevision(ctx context.Context, ro rollout) func() error {
 	var group errgroup.Group
-	var written []*Revision
-	put := func(revision *Revision, c *content) {
-		number := revision.Number
-		written = append(written, revision)
-		group.Go(func() error { return r.store.putRevision(ctx, number, c) })
-	}
-	if current := ro.next.current(); !current.Stored {
-		put(current, &content{Format: recordFormat, Documents: ro.desired.Documents(), Generated: ro.next.Generated})
-	}
-	if ro.baseline != nil {
-		put(&ro.next.Revisions[0], ro.baseline)
+	current := ro.next.current()
+	if number := current.Number; !current.Stored {
+		stored := &content{Format: recordFormat, Documents: ro.desired.Documents(), Generated: ro.next.Generated}
+		group.Go(func() error { return r.store.putRevision(ctx, number, stored) })
 	}
 	return func() error {
 		err := group.Wait()
-		for _, revision := range written {
-			revision.Stored = err == nil
-		}
+		current.Stored = err == nil
 		return err
 	}
 }

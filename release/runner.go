@@ -76,7 +76,7 @@ func (r *Runner) open(ctx context.Context, namespace, name string, writer bool) 
 		return nil, err
 	}
 	opened.applier = &apply.Applier{
-		Cluster: r.Cluster, API: opened.api, Name: name, Namespace: namespace,
+		Cluster: r.Cluster, API: opened.api, Name: name, Namespace: namespace, Previous: opened.saved.Inventory,
 		Resizers: resizers(r.Cluster), Report: func(event apply.Event) { r.report(name, event) },
 	}
 	opened.applier.Hide(nil, opened.saved.Generated.Secrets()...)
