@@ -63,7 +63,7 @@ func (s *store) load(name string) ([]byte, header, error) {
 		return nil, header{}, err
 	}
 	if bytes.ContainsRune(data, '\r') {
-		data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
+		data = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)))
 	}
 	var h header
 	if _, err := fmt.Fscanf(bytes.NewReader(data), headerLine, &h.format, &h.name, &h.owner); err != nil {

@@ -59,6 +59,7 @@ func TestFields(t *testing.T) {
 		"a block's last newline": {"ConfigMap", `data: {f: "a\nb"}`, `data: {f: "a\nb\n"}`, []string{"~ data.f:", "    a", "    b", "+   (final newline)"}},
 		"a last newline":         {"ConfigMap", `data: {f: "a"}`, `data: {f: "a\n"}`, []string{`~ data.f: a → "a\n"`}},
 		"control characters":     {"ConfigMap", "data: {}", `data: {f: "\e[2J\nb"}`, []string{"+ data.f:", `+   \x1b[2J`, "+   b"}},
+		"a misspelt Secret":      {"Secret", "data: {}", "strngData: {key: value}", []string{"+ data.key: ***"}},
 		"a Secret's keys": {"Secret", "data: {same: YQ==, changed: YQ==, gone: YQ==}", "stringData: {same: a, changed: b, new: c}",
 			[]string{"~ data.changed: (a secret value changes)", "- data.gone: ***", "+ data.new: ***"}},
 	} {
@@ -93,6 +94,21 @@ func TestNoFormatShowsASecret(t *testing.T) {
 	for _, text := range []string{string(encoded), printed(t, entries, diff.Plain), printed(t, entries, diff.Markdown)} {
 		if strings.Contains(text, "Hunter") || !strings.Contains(text, "data.dsn") || !strings.Contains(text, "data.password") {
 			t.Errorf("want the changed keys and no value:\n%s", text)
+		}
+	}
+}
+
+func TestWhatASecretReplacesIsHiddenToo(t *testing.T) {
+	masker := mask.New(nil, "new-Hunter3")
+	for _, test := range [][3]string{
+		{"pw=rotated-away host=a", "pw=new-Hunter3 host=a", "pw=*** host=a"},
+		{"host=a pw=new-Hunter3", "host=b pw=new-Hunter3", "host=a pw=***"},
+		{"a: 1\npw: rotated-away\nb: 2\n", "a: 2\npw: new-Hunter3\nb: 2\n", "a: 1\npw: ***\nb: 2\n"},
+		{"a: 1\npw: rotated-away\nb: 2\n", "a: 1\npw: new-Hunter3\nmore: 1\nb: 2\n", "a: 1\n***\nb: 2\n"},
+	} {
+		fields := diff.Fields(manifest.New(map[string]any{"f": test[0]}), manifest.New(map[string]any{"f": test[1]}), masker)
+		if len(fields) != 1 || fields[0].Before != test[2] {
+			t.Errorf("got %q, want %q before", fields, test[2])
 		}
 	}
 }

@@ -82,15 +82,16 @@ func cloneMap(value any) map[string]any {
 
 // takeData removes a Secret's values from its content and returns them as the server would store them.
 func takeData(secret map[string]any) map[string]any {
-	data := cloneMap(secret["data"])
-	for key, value := range cloneMap(secret["stringData"]) {
-		if text, ok := value.(string); ok && text != mask.Hidden {
-			value = base64.StdEncoding.EncodeToString([]byte(text))
+	data := map[string]any{}
+	for _, field := range mask.DataFields(manifest.New(secret)) {
+		for key, value := range cloneMap(secret[field]) {
+			if text, ok := value.(string); ok && field != "data" && text != mask.Hidden {
+				value = base64.StdEncoding.EncodeToString([]byte(text))
+			}
+			data[key] = value
 		}
-		data[key] = value
+		delete(secret, field)
 	}
-	delete(secret, "data")
-	delete(secret, "stringData")
 	return data
 }
 
@@ -147,6 +148,10 @@ func (c *comparison) maps(path, name string, before, after map[string]any) {
 
 func (c *comparison) record(path, name string, before, after any) {
 	field := Field{Path: path, Change: Changed, Before: c.masker.Value(name, before), After: c.masker.Value(name, after)}
+	old, wasText := field.Before.(string)
+	if updated, isText := field.After.(string); wasText && isText && updated != after {
+		field.Before = hideReplaced(old, updated)
+	}
 	if before == nil {
 		field.Change = Added
 	} else if after == nil {

@@ -79,7 +79,7 @@ type entry struct{ key, value string }
 // entriesOf also reads a malformed Secret, as that is the one that the apiserver's error will quote.
 func entriesOf(secret *manifest.Object) []entry {
 	var entries []entry
-	for _, field := range []string{"data", "stringData"} {
+	for _, field := range DataFields(secret) {
 		values, ok := secret.Field(field).(map[string]any)
 		if !ok {
 			values = map[string]any{"": secret.Field(field)}

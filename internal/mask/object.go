@@ -1,6 +1,8 @@
 package mask
 
 import (
+	"maps"
+	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +13,13 @@ import (
 // IsSecret reports whether the object is a core Secret.
 func IsSecret(o *manifest.Object) bool {
 	return o != nil && o.GetKind() == "Secret" && o.GroupVersionKind().Group == ""
+}
+
+// DataFields names the fields of a Secret that hold values: data and stringData, however they are misspelt.
+func DataFields(secret *manifest.Object) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(secret.Object)), func(field string) bool {
+		return secret.Object[field] == nil || slices.Contains([]string{"apiVersion", "kind", "metadata", "type", "immutable"}, field)
+	})
 }
 
 // Object returns a copy of o with every secret in it hidden. What identifies the object stays.
@@ -24,10 +33,8 @@ func (m *Masker) Object(o *manifest.Object) *manifest.Object {
 	if !IsSecret(o) {
 		return masked
 	}
-	for _, field := range []string{"data", "stringData"} {
-		if value := o.Field(field); value != nil {
-			masked.Object[field] = hideValues(value)
-		}
+	for _, field := range DataFields(o) {
+		masked.Object[field] = hideValues(o.Field(field))
 	}
 	if annotations, ok := masked.Field("metadata", "annotations").(map[string]any); ok && annotations[corev1.LastAppliedConfigAnnotation] != nil {
 		annotations[corev1.LastAppliedConfigAnnotation] = Hidden
