@@ -12,7 +12,6 @@ import (
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
-	"github.com/topoform/topoform/topology"
 )
 
 const (
@@ -23,8 +22,6 @@ const (
 	// rolledBackDelay keeps an atomic upgrade that has failed from disturbing its release again, until an input changes.
 	rolledBackDelay = 100 * 365 * 24 * time.Hour
 )
-
-var errInterrupted = errors.New("interrupted")
 
 // apply runs the pipeline once. It returns true if another run should follow at once.
 func (w *worker) apply(stop, abort context.Context, target *release.Prepared, drifted, left []manifest.ID) (again bool) {
@@ -91,79 +88,6 @@ func (w *worker) apply(stop, abort context.Context, target *release.Prepared, dr
 	return false
 }
 
-// withWait decides whether the apply waits for health before its later hooks and its prune.
-//
-// Only a new chart or new values do, and unless the file says, only where there is something to lose: in
-// a release that has been healthy. Otherwise health is just watched, since a repair or a change of topology
-// must not wait for pods on nodes that are gone.
-func (w *worker) withWait(target *release.Prepared) *release.Prepared {
-	spec, rolledOut := target.Spec, w.task.rolledOut
-	if target == w.good || rolledOut.Inputs == inputsOf(target) {
-		spec.Atomic, spec.Wait = false, new(false)
-	} else if spec.Wait == nil {
-		spec.Wait = new(rolledOut.Revision != 0)
-	}
-	changed := *target
-	changed.Spec = spec
-	return &changed
-}
-
-// await runs Apply. While that only waits, it gives way to an exit, and to new inputs or drift.
-func (w *worker) await(stop, abort context.Context, target *release.Prepared, options release.ApplyOptions) (result *release.Result, err error) {
-	ctx, cancel := context.WithCancelCause(abort)
-	defer cancel(nil)
-	written, done := newMailbox[apply.Inventory](), make(chan struct{})
-	if target.Spec.Waits() {
-		options.Written = written.put
-	}
-	w.waiting.silence()
-	go func() {
-		defer close(done)
-		result, err = w.runner.Apply(ctx, target, options)
-	}()
-
-	var (
-		stopping         = stop.Done()
-		waiting, changed bell
-		inbox            mailbox[task]
-		healthDue        <-chan time.Time
-	)
-	for {
-		select {
-		case <-done:
-			if err != nil && ctx.Err() != nil {
-				return result, errInterrupted
-			}
-			return result, err
-		case <-stopping:
-			stopping, waiting = nil, w.waiting
-			continue
-		case <-waiting:
-			cancel(errInterrupted)
-			continue
-		case inventory := <-written:
-			w.objects.follow(stop, w.task.cluster.api, inventory)
-			inbox, changed = w.inbox, w.objects.changed
-			w.report.upgrading = true
-		case next := <-inbox:
-			w.accept(next)
-		case <-changed:
-		case <-healthDue:
-		}
-
-		w.objects.judge()
-		w.health.check(stop, w)
-		w.publish()
-		healthDue = at(w.health.due(w.objects))
-		// Once all is healthy the hooks and the prune are under way, and are left to finish. An atomic
-		// apply's own rollback would look like drift.
-		drifted, _ := w.fights.sort(w.objects.drifted, time.Now())
-		if len(w.health.unhealthy) > 0 && (w.stale || len(drifted) > 0 && !target.Spec.Atomic) {
-			cancel(errInterrupted)
-		}
-	}
-}
-
 // note takes in what an apply did, whether or not it got to its end.
 func (w *worker) note(ctx context.Context, result *release.Result, contested []manifest.ID) {
 	w.objects.follow(ctx, w.task.cluster.api, result.Inventory)
@@ -225,37 +149,4 @@ func versionOf(prepared *release.Prepared) string {
 // inputsOf identifies a release's inputs as far as they can be: a post-renderer's cannot.
 func inputsOf(prepared *release.Prepared) string {
 	return cmp.Or(prepared.Digest(), prepared.Chart.Digest()+prepared.Values.Digest())
-}
-
-// detected reports whether a release is rendered from the cluster's own shape.
-func detected(prepared *release.Prepared) bool {
-	return !prepared.Spec.Pinned() && prepared.Needs() > topology.NeedNothing
-}
-
-// probe is what the apiserver supported in one epoch.
-type probe struct {
-	supports topology.Supports
-	epoch    time.Time
-}
-
-// facts returns nil for a release that takes none from the operator.
-func (w *worker) facts(ctx context.Context, prepared *release.Prepared) (*topology.Facts, error) {
-	seen := w.task.cluster
-	switch {
-	case !detected(prepared):
-		return nil, nil
-	case !seen.hasShape():
-		return nil, seen.err
-	case prepared.Needs() < topology.NeedSupport:
-		return seen.facts, nil
-	case !w.probe.epoch.Equal(seen.epoch):
-		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-		defer cancel()
-		supports, err := topology.Probe(ctx, w.client, prepared.Spec.Namespace)
-		if err != nil {
-			return nil, err
-		}
-		w.probe = probe{supports, seen.epoch}
-	}
-	return seen.facts.WithSupports(w.probe.supports), nil
 }

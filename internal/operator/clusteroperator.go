@@ -65,8 +65,7 @@ func (l *leader) clusterOperator() *clusterOperator {
 	for key, m := range l.crew {
 		report := m.latest.Load()
 		if report.inventory == nil && l.state.Releases[key].Revision != 0 {
-			wanted.Status.Related = nil // After a restart the list that is there is better than a part of it.
-			return wanted
+			return wanted // After a restart the list that is there is better than a part of it.
 		}
 		related[relatedObject{Resource: "namespaces", Name: m.given.spec.Namespace}] = true
 		for _, entry := range report.inventory {
@@ -110,9 +109,9 @@ func (m *mirror) read(ctx context.Context, api *cluster.API, name string) status
 	}
 	live, err := m.client.Dynamic.Resource(resource.GroupVersionResource).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
-		return status{} // write reports it
+		return status{} // write reports what cannot be read
 	}
-	found, _ := manifest.As[clusterOperator](manifest.New(live.Object)) // as it does this
+	found, _ := manifest.As[clusterOperator](manifest.New(live.Object))
 	ours := slices.DeleteFunc(found.Status.Conditions, func(c metav1.Condition) bool {
 		return !slices.Contains([]string{available, progressing, degraded, upgradeable}, c.Type) || c.Status == metav1.ConditionUnknown
 	})

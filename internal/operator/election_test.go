@@ -15,6 +15,7 @@ func TestOnlyTheLeaderWrites(t *testing.T) {
 	s.reports("Available Upgradeable")
 	second := s.start("second")
 	second.serves("/readyz")
+	second.logs("Attempting to acquire")
 	second.serves("/metrics", "topoform_leader 0")
 	s.scribble("a-0")
 	s.noteSays("a-0", "first")

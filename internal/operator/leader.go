@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"runtime/debug"
-	"slices"
 	"sync"
 	"time"
 
@@ -52,14 +50,6 @@ type leader struct {
 	orphans map[key]time.Time
 	// troubles has the errors that were last told, by what they are of.
 	troubles map[string]string
-}
-
-// member is the leader's side of a worker.
-type member struct {
-	*worker
-
-	given   task
-	dismiss context.CancelFunc
 }
 
 func newLeader(options *Options, client *cluster.Client, sensor *sensor, monitor *monitor) *leader {
@@ -139,7 +129,7 @@ func (l *leader) step(stop, abort context.Context) (due time.Time, modeChanged b
 	if modeChanged {
 		return time.Time{}, true
 	}
-	if l.file != nil && (err == nil || l.state.Shape.known()) {
+	if l.file != nil && (l.state.Shape.known() || !l.seen.hasShape()) {
 		l.assign(stop, abort)
 	}
 	due = earliest(holdEnds, l.reportOrphans(ctx), l.assess(ctx, time.Now()))
@@ -159,115 +149,6 @@ func (l *leader) isNew(subject string, err error) bool {
 	was := l.troubles[subject]
 	l.troubles[subject] = fmt.Sprint(err)
 	return err != nil && err.Error() != was
-}
-
-// reshape moves the shape toward what is seen. A move counts only once it is stored, or the next process
-// would hold it back again.
-func (l *leader) reshape(ctx context.Context) (due time.Time, modeChanged bool, err error) {
-	if l.seen.err != nil {
-		return time.Time{}, false, nil
-	}
-	was, next := l.state.Shape, *l.state
-	if !was.known() {
-		if err := l.inheritShape(ctx, &next.Shape); err != nil {
-			return time.Time{}, false, err
-		}
-	}
-	if due = next.Shape.see(l.seen.facts, l.options, time.Now()); next.Shape == was {
-		return due, false, nil
-	}
-	if err := l.store.write(ctx, &next); err != nil {
-		return time.Time{}, false, err
-	}
-	l.state.Shape = next.Shape
-
-	facts := l.seen.facts
-	if !due.IsZero() {
-		l.options.Log.Info("holding the topology until a change of nodes has lasted", "topology", next.Shape.modes(),
-			"controlPlaneNodes", facts.ControlPlane.Nodes, "workerNodes", facts.Workers.Nodes, "until", due)
-	}
-	if !was.known() {
-		l.options.Log.Info("found the topology", "topology", next.Shape.modes(), "source", facts.Source)
-	} else if was.modes() != next.Shape.modes() {
-		l.announce.normal(ctx, "TopologyChanged", fmt.Sprintf("the topology has changed from %s to %s", was.modes(), next.Shape.modes()),
-			"old", was.modes(), "new", next.Shape.modes())
-		// A process that has rendered nothing yet is as good as a new one.
-		return due, len(l.crew) > 0, nil
-	}
-	return due, false, nil
-}
-
-func (l *leader) inheritShape(ctx context.Context, into *shape) error {
-	if l.file == nil {
-		return l.inputs.err
-	}
-	for _, spec := range l.file.Releases {
-		status, err := l.runner(nil).Status(ctx, spec.Namespace, spec.Name)
-		if transient(err) {
-			return err
-		} else if err == nil && !spec.Pinned() { // Its worker reports any other error.
-			into.inherit(status.Facts)
-		}
-	}
-	return nil
-}
-
-// assign gives each release of the file a worker with an up-to-date task, and dismisses the others.
-func (l *leader) assign(stop, abort context.Context) {
-	for key, m := range l.crew {
-		if !slices.ContainsFunc(l.file.Releases, m.given.spec.Is) {
-			m.dismiss()
-			delete(l.crew, key)
-			l.monitor.forget(key)
-		}
-	}
-	seen := l.seen
-	if seen.hasShape() {
-		seen.facts = l.state.Shape.on(seen.facts)
-	}
-	tasks := map[key]task{}
-	for _, spec := range l.file.Releases {
-		key := keyOf(spec)
-		if l.crew[key] == nil {
-			l.hire(stop, abort, spec)
-		}
-		next := l.crew[key].given
-		if l.inputs.err == nil && (next.stamp != l.inputs.stamps[key] || !reflect.DeepEqual(next.spec, spec)) {
-			next.generation, next.spec, next.stamp = next.generation+1, spec, l.inputs.stamps[key]
-		}
-		next.cluster, next.rolledOut = seen, l.state.Releases[key]
-		tasks[key] = next
-	}
-	for key, next := range tasks {
-		next.blockedBy = ""
-		for _, needed := range next.spec.Needed(l.file.Releases) {
-			report := l.crew[keyOf(needed)].latest.Load()
-			ready := report.healthy() || report.applied && report.err == nil && !needed.Waits()
-			if !report.suspended && (!ready || report.generation != tasks[keyOf(needed)].generation) {
-				next.blockedBy = needed.Name
-			}
-		}
-		l.crew[key].give(next)
-	}
-}
-
-func (m *member) give(next task) {
-	was := m.given
-	m.given = next
-	if was.generation != next.generation || was.rolledOut != next.rolledOut || was.blockedBy != next.blockedBy ||
-		was.cluster.api != next.cluster.api || !was.cluster.rendersLike(next.cluster, true) {
-		m.inbox.put(next)
-	}
-}
-
-func (l *leader) hire(stop, abort context.Context, spec release.Spec) {
-	stop, dismiss := context.WithCancel(stop)
-	m := &member{worker: newWorker(l.shared, spec), dismiss: dismiss}
-	l.crew[m.key] = m
-	if _, known := l.state.Releases[m.key]; !known {
-		l.state.Releases[m.key] = rollout{}
-	}
-	l.running.Go(func() { m.run(stop, abort) })
 }
 
 // returnMemory hands back what rendering took once all is quiet. The runtime would keep it for minutes.

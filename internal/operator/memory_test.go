@@ -55,7 +55,12 @@ func BenchmarkOperator(b *testing.B) {
 	}
 	idle, idleHeap := mebibytes("VmRSS"), mebibytes("RssAnon")
 
+	cpuSeconds := func() float64 {
+		_, rest, _ := strings.Cut(p.serves("/metrics"), "\nprocess_cpu_seconds_total ")
+		return must(strconv.ParseFloat(strings.Fields(rest)[0], 64))
+	}
 	var repairs []time.Duration
+	before := cpuSeconds()
 	for b.Loop() {
 		name := fmt.Sprint("app-", len(repairs)%200)
 		s.scribble(name)
@@ -63,6 +68,7 @@ func BenchmarkOperator(b *testing.B) {
 		s.noteSays(name, "first")
 		repairs = append(repairs, time.Since(start))
 	}
+	b.ReportMetric(1000*(cpuSeconds()-before)/float64(len(repairs)), "cpu-ms/repair")
 	repaired := mebibytes("VmRSS")
 
 	var strangers errgroup.Group

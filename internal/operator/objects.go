@@ -31,6 +31,8 @@ type objects struct {
 	drifted   map[manifest.ID]bool
 	// touched holds the objects whose health may have changed.
 	touched map[manifest.ID]bool
+	// membersMoved is set when a StatefulSet with a membership has changed, if only in its status.
+	membersMoved bool
 
 	// Sightings wait here to be judged, since during an apply the inventory is out of date.
 	mutex sync.Mutex
@@ -127,6 +129,7 @@ func (o *objects) note(id manifest.ID, live *metadata) {
 		object = live
 	}
 	o.touched[id] = true
+	o.membersMoved = o.membersMoved || live != nil && live.Annotations[apply.MembershipAnnotation] != ""
 	if delete(o.drifted, id); !entry.Intact(o.manager, object) {
 		o.drifted[id] = true
 	}

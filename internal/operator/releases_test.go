@@ -147,11 +147,10 @@ func TestNeedsAndTheWaitBeforeAPrune(t *testing.T) {
 }
 
 func TestAFailedAtomicUpgradeIsNotRepeated(t *testing.T) {
-	const file = "releases: [{name: a, chart: ./notes, atomic: true, timeout: 5s, values: [{%s}]}]"
-	s := sharedSite(t, map[string]string{"topoform.yaml": fmt.Sprintf(file, "")})
+	s := sharedSite(t, map[string]string{"topoform.yaml": oneRelease})
 	p := s.start("op")
 	s.reports("Available Upgradeable")
-	s.write("topoform.yaml", fmt.Sprintf(file, "text: second, deployment: never"))
+	s.write("topoform.yaml", "releases: [{name: a, chart: ./notes, atomic: true, timeout: 8s, values: [{text: second, deployment: never}]}]")
 	s.announces("ReleaseFailed", "rolled back")
 	s.scribble("a-0")
 	s.noteSays("a-0", "first")

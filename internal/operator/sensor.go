@@ -3,6 +3,7 @@ package operator
 import (
 	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"net"
 	"reflect"
@@ -62,7 +63,9 @@ type sensor struct {
 	// shapeWanted makes it ask again for a shape that it was denied.
 	shapeWanted atomic.Bool
 
-	seen    observation
+	seen observation
+	// away is set while the apiserver does not answer. It may come back with other feature gates.
+	away    bool
 	stirred bell
 	watches watches[schema.GroupVersionResource]
 }
@@ -90,8 +93,8 @@ func transient(err error) bool {
 		network *net.OpError
 		answer  apierrors.APIStatus
 	)
-	return errors.As(err, &network) || errors.Is(err, context.DeadlineExceeded) || apierrors.IsTooManyRequests(err) ||
-		errors.As(err, &answer) && answer.Status().Code >= 500
+	return errors.As(err, &network) || errors.Is(err, io.EOF) || errors.Is(err, context.DeadlineExceeded) ||
+		apierrors.IsTooManyRequests(err) || errors.As(err, &answer) && answer.Status().Code >= 500
 }
 
 func (s *sensor) run(ctx context.Context) {
@@ -122,13 +125,13 @@ func (s *sensor) look(ctx context.Context, detect bool) {
 
 	api, err := s.client.Discover(request)
 	if err != nil {
-		s.seen.err = err
+		s.seen.err, s.away = err, true
 		return
 	}
-	if was.api == nil || api.Version != was.api.Version || transient(was.err) || time.Since(was.epoch) > epochLength {
+	if was.api == nil || api.Version != was.api.Version || s.away || time.Since(was.epoch) > epochLength {
 		s.seen.epoch, detect = time.Now(), true
 	}
-	s.seen.api = api
+	s.seen.api, s.away = api, false
 	if !detect && slices.Equal(api.Versions(), was.facts.APIVersions) {
 		return
 	}

@@ -55,7 +55,7 @@ func TestFollowsNodes(t *testing.T) {
 
 	lost := time.Now()
 	s.check(nodes.Delete(t.Context(), "b", metav1.DeleteOptions{}))
-	p.serves("/metrics", `topoform_topology_change_pending{pool="workers"} 1`)
+	p.logs("holding the topology")
 	p.terminate()
 	p = start()
 	// On a slow machine the hold may be over before this process renders, and it then has no need to exit.

@@ -160,6 +160,9 @@ func (w *worker) reconcile(stop, abort context.Context) (again bool) {
 		w.prepare(stop)
 	}
 	w.objects.judge()
+	if w.objects.membersMoved { // A member that has come or gone may allow the next step.
+		w.objects.membersMoved, w.dueAt = false, earliest(w.dueAt, time.Now().Add(time.Second))
+	}
 	if !w.dueAt.IsZero() && !time.Now().Before(w.dueAt) {
 		w.stale, w.dueAt = true, time.Time{}
 	}

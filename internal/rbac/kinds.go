@@ -62,7 +62,7 @@ func (k *kinds) of(id manifest.ID) kind {
 		}
 	}
 	guess := kind{GroupResource: conventional(id.GroupKind().WithVersion(""))}
-	if scheme.Scheme.IsGroupRegistered(id.Group) || id.Group == "apiextensions.k8s.io" || id.Group == "apiregistration.k8s.io" {
+	if builtIn(id.Group) {
 		guess.namespaced = !slices.Contains(strings.Fields(clusterScoped), id.Kind)
 	} else {
 		guess.namespaced = id.Namespace != "" || !strings.HasPrefix(id.Kind, "Cluster") && !strings.HasSuffix(id.Kind, "Class")
@@ -71,6 +71,10 @@ func (k *kinds) of(id manifest.ID) kind {
 	}
 	k.known[id.GroupKind()] = guess
 	return guess
+}
+
+func builtIn(group string) bool {
+	return scheme.Scheme.IsGroupRegistered(group) || group == "apiextensions.k8s.io" || group == "apiregistration.k8s.io"
 }
 
 // conventional is a kind's resource as nearly all are named.

@@ -24,7 +24,8 @@ func releaseRules() []func(*derivation, *footprint) {
 // objectRules give the rights that one object takes.
 func objectRules() []func(*derivation, placed) error {
 	return []func(*derivation, placed) error{
-		writeObject, holdWhatRolesGrant, bindRoles, guardDefinitions, tendWorkloads, tendVolumes, noteTrafficDistribution, stepMembership,
+		writeObject, holdWhatRolesGrant, bindRoles, guardDefinitions, guardOwnedClaims,
+		tendWorkloads, tendVolumes, noteTrafficDistribution, stepMembership,
 	}
 }
 
@@ -161,6 +162,15 @@ func guardDefinitions(d *derivation, p placed) error {
 	if p.is("apiextensions.k8s.io", "CustomResourceDefinition") {
 		_, resource := definedBy(p.Object)
 		d.grants.add(everywhere, resource, "", "list")
+	}
+	return nil
+}
+
+// guardOwnedClaims lets a prune see whether volumes would go with a custom resource.
+func guardOwnedClaims(d *derivation, p placed) error {
+	if p.namespaced && !builtIn(p.Group) {
+		d.allow(p.namespace, "persistentvolumeclaims", "list")
+		d.allow(p.namespace, "statefulsets.apps", "get")
 	}
 	return nil
 }

@@ -14,7 +14,10 @@ a pod whose node or zone is gone can still run beside another.
 {{- if and (eq ($values.pool | default "") "controlPlane") (ne (include "library.pool" .root | fromJson).mode "External") }}
 {{- $terms := list }}
 {{- range list "node-role.kubernetes.io/control-plane" "node-role.kubernetes.io/master" }}
+{{- /* Only OpenShift still has nodes with the old label alone, and selecting by it draws a warning. */}}
+{{- if or (empty $terms) ($.root.Capabilities.APIVersions.Has "config.openshift.io/v1") }}
 {{- $terms = dict "matchExpressions" (list (dict "key" . "operator" "Exists")) | append $terms }}
+{{- end }}
 {{- $tolerations = dict "key" . "operator" "Exists" "effect" "NoSchedule" | append $tolerations }}
 {{- end }}
 {{- $_ := set $affinity "nodeAffinity" (dict "requiredDuringSchedulingIgnoredDuringExecution" (dict "nodeSelectorTerms" $terms)) }}

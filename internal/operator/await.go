@@ -1,0 +1,85 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/release"
+)
+
+var errInterrupted = errors.New("interrupted")
+
+// withWait decides whether the apply waits for health before its later hooks and its prune.
+//
+// Only a new chart or new values do, and unless the file says, only where there is something to lose: in
+// a release that has been healthy. Otherwise health is just watched, since a repair or a change of topology
+// must not wait for pods on nodes that are gone.
+func (w *worker) withWait(target *release.Prepared) *release.Prepared {
+	spec, rolledOut := target.Spec, w.task.rolledOut
+	if target == w.good || rolledOut.Inputs == inputsOf(target) {
+		spec.Atomic, spec.Wait = false, new(false)
+	} else if spec.Wait == nil {
+		spec.Wait = new(rolledOut.Revision != 0)
+	}
+	changed := *target
+	changed.Spec = spec
+	return &changed
+}
+
+// await runs Apply. While that only waits, it gives way to an exit, and to new inputs or drift.
+func (w *worker) await(stop, abort context.Context, target *release.Prepared, options release.ApplyOptions) (result *release.Result, err error) {
+	ctx, cancel := context.WithCancelCause(abort)
+	defer cancel(nil)
+	written, done := newMailbox[apply.Inventory](), make(chan struct{})
+	if target.Spec.Waits() {
+		options.Written = written.put
+	}
+	w.waiting.silence()
+	go func() {
+		defer close(done)
+		result, err = w.runner.Apply(ctx, target, options)
+	}()
+
+	var (
+		stopping         = stop.Done()
+		waiting, changed bell
+		inbox            mailbox[task]
+		healthDue        <-chan time.Time
+	)
+	for {
+		select {
+		case <-done:
+			if err != nil && ctx.Err() != nil {
+				return result, errInterrupted
+			}
+			return result, err
+		case <-stopping:
+			stopping, waiting = nil, w.waiting
+			continue
+		case <-waiting:
+			cancel(errInterrupted)
+			continue
+		case inventory := <-written:
+			w.objects.follow(stop, w.task.cluster.api, inventory)
+			inbox, changed = w.inbox, w.objects.changed
+			w.report.upgrading = true
+		case next := <-inbox:
+			w.accept(next)
+		case <-changed:
+		case <-healthDue:
+		}
+
+		w.objects.judge()
+		w.health.check(stop, w)
+		w.publish()
+		healthDue = at(w.health.due(w.objects))
+		// Once all is healthy the hooks and the prune are under way, and are left to finish. An atomic
+		// apply's own rollback would look like drift.
+		drifted, _ := w.fights.sort(w.objects.drifted, time.Now())
+		if len(w.health.unhealthy) > 0 && (w.stale || len(drifted) > 0 && !target.Spec.Atomic) {
+			cancel(errInterrupted)
+		}
+	}
+}

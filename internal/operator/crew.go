@@ -1,0 +1,75 @@
+package operator
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	"github.com/topoform/topoform/release"
+)
+
+// member is the leader's side of a worker.
+type member struct {
+	*worker
+
+	given   task
+	dismiss context.CancelFunc
+}
+
+// assign gives each release of the file a worker with an up-to-date task, and dismisses the others.
+func (l *leader) assign(stop, abort context.Context) {
+	for key, m := range l.crew {
+		if !slices.ContainsFunc(l.file.Releases, m.given.spec.Is) {
+			m.dismiss()
+			delete(l.crew, key)
+			l.monitor.forget(key)
+		}
+	}
+	seen := l.seen
+	if seen.hasShape() {
+		seen.facts = l.state.Shape.on(seen.facts)
+	}
+	tasks := map[key]task{}
+	for _, spec := range l.file.Releases {
+		key := keyOf(spec)
+		if l.crew[key] == nil {
+			l.hire(stop, abort, spec)
+		}
+		next := l.crew[key].given
+		if l.inputs.err == nil && (next.stamp != l.inputs.stamps[key] || !reflect.DeepEqual(next.spec, spec)) {
+			next.generation, next.spec, next.stamp = next.generation+1, spec, l.inputs.stamps[key]
+		}
+		next.cluster, next.rolledOut = seen, l.state.Releases[key]
+		tasks[key] = next
+	}
+	for key, next := range tasks {
+		next.blockedBy = ""
+		for _, needed := range next.spec.Needed(l.file.Releases) {
+			report := l.crew[keyOf(needed)].latest.Load()
+			ready := report.healthy() || report.applied && report.err == nil && !needed.Waits()
+			if !report.suspended && (!ready || report.generation != tasks[keyOf(needed)].generation) {
+				next.blockedBy = needed.Name
+			}
+		}
+		l.crew[key].give(next)
+	}
+}
+
+func (m *member) give(next task) {
+	was := m.given
+	m.given = next
+	if was.generation != next.generation || was.rolledOut != next.rolledOut || was.blockedBy != next.blockedBy ||
+		was.cluster.api != next.cluster.api || !was.cluster.rendersLike(next.cluster, true) {
+		m.inbox.put(next)
+	}
+}
+
+func (l *leader) hire(stop, abort context.Context, spec release.Spec) {
+	stop, dismiss := context.WithCancel(stop)
+	m := &member{worker: newWorker(l.shared, spec), dismiss: dismiss}
+	l.crew[m.key] = m
+	if _, known := l.state.Releases[m.key]; !known {
+		l.state.Releases[m.key] = rollout{}
+	}
+	l.running.Go(func() { m.run(stop, abort) })
+}
