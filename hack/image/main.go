@@ -77,7 +77,7 @@ func save(index v1.ImageIndex, dir string) error {
 	if err := path.AppendIndex(index, layout.WithAnnotations(names)); err != nil {
 		return err
 	}
-	unused, err := path.GarbageCollect() //nolint:staticcheck // Only marked as experimental.
+	unused, err := path.GarbageCollect()
 	for _, blob := range unused {
 		if err := path.RemoveBlob(blob); err != nil {
 			return err

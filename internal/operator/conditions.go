@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,8 +10,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/topoform/topoform/apply"
 )
 
 // The conditions, which follow OpenShift's conventions for a ClusterOperator.
@@ -21,6 +20,8 @@ const (
 	upgradeable = "Upgradeable"
 
 	asExpected = "AsExpected"
+	// operatorVersion names the entry of versions that OpenShift waits for in an upgrade.
+	operatorVersion = "operator"
 	// patience is how long a failure must last to be more than the weather of a cluster.
 	patience = 2 * time.Minute
 )
@@ -34,60 +35,6 @@ type status struct {
 type version struct {
 	Name    string `json:"name"`
 	Version string `json:"version"`
-}
-
-// standing is a release as the leader sees it.
-type standing struct {
-	report
-
-	key key
-	// current is set where the report is about the latest inputs and facts.
-	current bool
-	// rolledOut is its last healthy revision, and deadline how long the next may take.
-	rolledOut rollout
-	deadline  time.Duration
-	blockedBy string
-}
-
-func (s standing) settled() bool { return s.current && s.healthy() && !s.suspended }
-
-// rolling tells a real transition from a restart, a repair, or a pod that has lost its node.
-func (s standing) rolling() bool {
-	return !s.suspended && (s.rolledOut.Revision == 0 || s.rollout.Revision != 0 && s.rollout.Revision != s.rolledOut.Revision || s.upgrading)
-}
-
-// problem is a failure, which counts once it has lasted.
-type problem struct {
-	subject, reason, message string
-	patience                 time.Duration
-}
-
-func (s standing) problems() (failures, outages []problem) {
-	if s.suspended {
-		return nil, nil
-	}
-	subject := "release " + string(s.key)
-	if down := slices.DeleteFunc(slices.Clone(s.unhealthy), func(h apply.Health) bool { return !h.Down }); len(down) > 0 && s.rolledOut.Revision != 0 {
-		outages = append(outages, problem{subject + " is down", "ReleaseDown", subject + " has no available pod of " + list(down), patience})
-	}
-	if s.err != nil {
-		failures = append(failures, problem{subject, "ReleaseFailed", subject + ": " + s.err.Error(), patience})
-	}
-	if len(s.unhealthy) > 0 {
-		unhealthy := problem{subject + " is unhealthy", "ReleaseUnhealthy", subject + " is unhealthy in " + list(s.unhealthy) + "; see topoform status", patience}
-		if s.rolling() && !slices.ContainsFunc(s.unhealthy, func(h apply.Health) bool { return h.Failed }) {
-			unhealthy.patience = max(patience, s.deadline)
-		}
-		failures = append(failures, unhealthy)
-	}
-	return failures, outages
-}
-
-func list(unhealthy []apply.Health) string {
-	if len(unhealthy) == 1 {
-		return unhealthy[0].ID.String()
-	}
-	return fmt.Sprintf("%s and %d more", unhealthy[0].ID, len(unhealthy)-1)
 }
 
 // problems holds the time since which each subject has been failing.
@@ -104,89 +51,124 @@ type situation struct {
 
 // update returns the next status, and when time alone would change it.
 func (s situation) update(was status, since problems) (next status, due time.Time) {
-	next = status{Conditions: slices.Clone(was.Conditions), Versions: was.Versions}
-	set := func(kind string, holds bool, reason string, lines ...string) {
-		state := map[bool]metav1.ConditionStatus{true: metav1.ConditionTrue, false: metav1.ConditionFalse}[holds]
-		meta.SetStatusCondition(&next.Conditions, metav1.Condition{
-			Type: kind, Status: state, Reason: reason, Message: shorten(strings.Join(lines, "\n")),
-			LastTransitionTime: metav1.NewTime(s.now).Rfc3339Copy(),
-		})
-	}
-	// lasting picks the problems that count. Those that counted before a restart go on counting.
-	lasting := func(all []problem, counted bool) (reason string, lines []string) {
-		for _, p := range all {
-			if since[p.subject].IsZero() {
-				since[p.subject] = s.now
-			}
-			if end := since[p.subject].Add(p.patience); !counted && s.now.Before(end) {
-				due = earliest(due, end)
-			} else if lines = append(lines, p.message); reason == "" {
-				reason = p.reason
-			}
-		}
-		return reason, lines
-	}
-
-	var (
-		failures           = slices.Clone(s.failures)
-		outages            []problem
-		rolling, suspended []string
-		versions           = []version{{"operator", s.version}}
-		// known is false until each release has been looked at, as after a restart.
-		known, settled = len(s.releases) > 0, len(s.releases) > 0
-	)
+	v := verdict{situation: s, since: since, status: status{Conditions: slices.Clone(was.Conditions), Versions: was.Versions}}
+	failures, outages := slices.Clone(s.failures), []problem(nil)
 	for _, release := range s.releases {
 		failing, down := release.problems()
 		failures, outages = append(failures, failing...), append(outages, down...)
-		known = known && (release.applied || release.err != nil || release.suspended || release.blockedBy != "" || len(release.unhealthy) > 0)
-		settled = settled && release.settled()
-		versions = append(versions, version{string(release.key), release.version})
-		if release.suspended {
-			suspended = append(suspended, "release "+string(release.key)+" is suspended; run topoform resume")
-		} else if release.rolling() && release.blockedBy != "" && !release.applied {
-			rolling = append(rolling, "release "+string(release.key)+" waits for "+release.blockedBy)
-		} else if release.rolling() {
-			rolling = append(rolling, "release "+string(release.key)+" is rolling out")
-		}
 	}
 	maps.DeleteFunc(since, func(subject string, _ time.Time) bool {
 		return !slices.ContainsFunc(slices.Concat(failures, outages), func(p problem) bool { return p.subject == subject })
 	})
-	if settled && len(s.failures) == 0 {
-		next.Versions = versions
-	}
 
-	wasAvailable := meta.IsStatusConditionTrue(was.Conditions, available)
-	switch reason, lines := lasting(outages, !wasAvailable); {
+	v.moveVersions()
+	v.judgeAvailable(outages)
+	v.judgeProgressing()
+	v.judgeDegraded(failures)
+	v.judgeUpgradeable()
+	return v.status, v.due
+}
+
+func (s situation) every(holds func(standing) bool) bool {
+	return len(s.releases) > 0 && !slices.ContainsFunc(s.releases, func(release standing) bool { return !holds(release) })
+}
+
+// verdict is a status on its way from one situation to the next. A condition that cannot be judged yet stays as it was.
+type verdict struct {
+	situation
+	status
+
+	since problems
+	due   time.Time
+}
+
+func (v *verdict) moveVersions() {
+	if !v.every(standing.settled) || len(v.failures) > 0 {
+		return
+	}
+	v.Versions = []version{{operatorVersion, v.version}}
+	for _, release := range v.releases {
+		v.Versions = append(v.Versions, version{string(release.key), release.version})
+	}
+}
+
+func (v *verdict) judgeAvailable(outages []problem) {
+	installed := len(v.Versions) > 0
+	switch reason, lines := v.lasting(outages, !v.is(available)); {
 	case reason != "":
-		set(available, false, reason, lines...)
-	case settled || known && len(next.Versions) > 0:
-		set(available, true, asExpected)
-	case len(next.Versions) == 0 && !wasAvailable:
-		set(available, false, "Installing", "the first rollout has not finished")
+		v.set(available, metav1.ConditionFalse, reason, lines...)
+	case v.every(standing.settled) || installed && v.every(standing.seen):
+		v.set(available, metav1.ConditionTrue, asExpected)
+	case !installed && !v.is(available):
+		v.set(available, metav1.ConditionFalse, "Installing", "the first rollout has not finished")
 	}
+}
 
+func (v *verdict) judgeProgressing() {
+	var lines []string
+	for _, release := range v.releases {
+		if release.rolling() && release.blockedBy != "" && !release.applied {
+			lines = append(lines, fmt.Sprintf("release %s waits for %s", release.key, release.blockedBy))
+		} else if release.rolling() {
+			lines = append(lines, fmt.Sprintf("release %s is rolling out", release.key))
+		}
+	}
 	switch {
-	case len(rolling) > 0:
-		set(progressing, true, "RollingOut", rolling...)
-	case !slices.Contains(next.Versions, versions[0]):
-		set(progressing, true, "RollingOut", "moving to version "+s.version)
-	case known:
-		set(progressing, false, asExpected)
+	case len(lines) > 0:
+		v.set(progressing, metav1.ConditionTrue, "RollingOut", lines...)
+	case !slices.Contains(v.Versions, version{operatorVersion, v.version}):
+		v.set(progressing, metav1.ConditionTrue, "RollingOut", "moving to version "+v.version)
+	case v.every(standing.seen):
+		v.set(progressing, metav1.ConditionFalse, asExpected)
 	}
+}
 
-	wasDegraded := meta.IsStatusConditionTrue(was.Conditions, degraded)
-	switch reason, lines := lasting(failures, wasDegraded); {
-	case reason != "":
-		set(degraded, true, reason, lines...)
-		set(upgradeable, false, degraded, lines...)
-	case !known && len(was.Conditions) > 0:
-	case len(suspended) > 0:
-		set(degraded, false, asExpected)
-		set(upgradeable, false, "ReleaseSuspended", suspended...)
-	default:
-		set(degraded, false, asExpected)
-		set(upgradeable, true, asExpected)
+func (v *verdict) judgeDegraded(failures []problem) {
+	if reason, lines := v.lasting(failures, v.is(degraded)); reason != "" {
+		v.set(degraded, metav1.ConditionTrue, reason, lines...)
+	} else if v.every(standing.seen) || !v.is(degraded) {
+		v.set(degraded, metav1.ConditionFalse, asExpected)
 	}
-	return next, due
+}
+
+func (v *verdict) judgeUpgradeable() {
+	var suspended []string
+	for _, release := range v.releases {
+		if release.suspended {
+			suspended = append(suspended, fmt.Sprintf("release %s is suspended; run topoform resume", release.key))
+		}
+	}
+	switch {
+	case v.is(degraded):
+		v.set(upgradeable, metav1.ConditionFalse, degraded, "the operator is Degraded")
+	case len(suspended) > 0:
+		v.set(upgradeable, metav1.ConditionFalse, "ReleaseSuspended", suspended...)
+	case v.every(standing.seen) || meta.FindStatusCondition(v.Conditions, upgradeable) == nil:
+		v.set(upgradeable, metav1.ConditionTrue, asExpected)
+	}
+}
+
+// lasting picks the problems that count. While the condition already tells of one, as it may from before
+// a restart, all count at once.
+func (v *verdict) lasting(all []problem, told bool) (reason string, lines []string) {
+	for _, p := range all {
+		if v.since[p.subject].IsZero() {
+			v.since[p.subject] = v.now
+		}
+		if end := v.since[p.subject].Add(p.patience); !told && v.now.Before(end) {
+			v.due = earliest(v.due, end)
+		} else {
+			reason, lines = cmp.Or(reason, p.reason), append(lines, p.message)
+		}
+	}
+	return reason, lines
+}
+
+func (v *verdict) is(kind string) bool { return meta.IsStatusConditionTrue(v.Conditions, kind) }
+
+func (v *verdict) set(kind string, state metav1.ConditionStatus, reason string, lines ...string) {
+	meta.SetStatusCondition(&v.Conditions, metav1.Condition{
+		Type: kind, Status: state, Reason: reason, Message: shorten(strings.Join(lines, "\n")),
+		LastTransitionTime: metav1.NewTime(v.now).Rfc3339Copy(),
+	})
 }

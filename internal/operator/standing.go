@@ -1,0 +1,68 @@
+package operator
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/topoform/topoform/apply"
+)
+
+// standing is a release as the leader sees it.
+type standing struct {
+	report
+
+	key key
+	// current is set where the report is about the latest inputs and facts.
+	current bool
+	// rolledOut is its last healthy revision, and deadline how long the next may take.
+	rolledOut rollout
+	deadline  time.Duration
+	blockedBy string
+}
+
+func (s standing) settled() bool { return s.current && s.healthy() && !s.suspended }
+
+// seen is false until the worker has looked at the release, as after a restart.
+func (s standing) seen() bool {
+	return s.applied || s.err != nil || s.suspended || s.blockedBy != "" || len(s.unhealthy) > 0
+}
+
+// rolling tells a real transition from a restart, a repair, or a pod that has lost its node.
+func (s standing) rolling() bool {
+	return !s.suspended && (s.rolledOut.Revision == 0 || s.rollout.Revision != 0 && s.rollout.Revision != s.rolledOut.Revision || s.upgrading)
+}
+
+// problem is a failure, which counts once it has lasted.
+type problem struct {
+	subject, reason, message string
+	patience                 time.Duration
+}
+
+func (s standing) problems() (failures, outages []problem) {
+	if s.suspended {
+		return nil, nil
+	}
+	subject := "release " + string(s.key)
+	if down := slices.DeleteFunc(slices.Clone(s.unhealthy), func(h apply.Health) bool { return !h.Down }); len(down) > 0 && s.rolledOut.Revision != 0 {
+		outages = append(outages, problem{subject + " is down", "ReleaseDown", subject + " has no available pod of " + list(down), patience})
+	}
+	if s.err != nil {
+		failures = append(failures, problem{subject, "ReleaseFailed", subject + ": " + s.err.Error(), patience})
+	}
+	if len(s.unhealthy) > 0 {
+		unhealthy := problem{subject + " is unhealthy", "ReleaseUnhealthy", subject + " is unhealthy in " + list(s.unhealthy) + "; see topoform status", patience}
+		if s.rolling() && !slices.ContainsFunc(s.unhealthy, func(h apply.Health) bool { return h.Failed }) {
+			unhealthy.patience = max(patience, s.deadline)
+		}
+		failures = append(failures, unhealthy)
+	}
+	return failures, outages
+}
+
+func list(unhealthy []apply.Health) string {
+	if len(unhealthy) == 1 {
+		return unhealthy[0].String()
+	}
+	return fmt.Sprintf("%s and %d more", unhealthy[0].ID, len(unhealthy)-1)
+}
