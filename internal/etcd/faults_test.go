@@ -40,7 +40,7 @@ func learnerNeverStarts(r *release) {
 	r.apply(3)
 	w := r.write()
 	lift := r.stall("etcd-3")
-	r.says(r.run(2, chart("apply", 5, "--timeout", "30s")...), "add etcd-3 as a learner", "learner etcd-3 is down")
+	r.says(r.run(2, chart("apply", 5, "--timeout", "45s")...), "add etcd-3 as a learner", "learner etcd-3 is down")
 	r.hasMembers(3, 1)
 	r.says(r.run(0, "status", "etcd"), "etcd-3", "learner, down")
 	w.progresses()
@@ -93,7 +93,7 @@ func grownFounderIsWiped(r *release) {
 	claim := r.claimUID("etcd-0")
 	r.signal(syscall.SIGSTOP, "etcd-1", "etcd-2")
 	r.wipe("etcd-0")
-	r.says(r.run(2, chart("apply", 3, "--timeout", "25s")...), "no quorum answers", "etcd-0 is down (its volume is empty)")
+	r.says(r.run(2, chart("apply", 3, "--timeout", "50s")...), "no quorum answers", "etcd-0 is down (its volume is empty)")
 	r.signal(syscall.SIGCONT, "etcd-1", "etcd-2")
 	r.says(r.apply(3), "remove member etcd-0: it has lost its data", "promote etcd-0")
 	w.finish(3)
@@ -137,7 +137,6 @@ func memberRemovedByHand(r *release) {
 }
 
 func noPortForward(r *release) {
-	r.apply(1)
 	all := []string{"*"}
 	r.kubeconfig = r.User(r.T, "no-port-forward",
 		rbacv1.PolicyRule{Verbs: all, APIGroups: []string{"apps", "policy", "autoscaling", "coordination.k8s.io"}, Resources: all},
@@ -147,6 +146,7 @@ func noPortForward(r *release) {
 	r.says(r.apply(1), "were not checked", "pods/portforward")
 	r.says(r.run(2, chart("apply", 3)...), "stay as they are", "pods/portforward")
 	r.hasMembers(1, 0)
+	r.wipe("etcd-0") // Its founding has ended all the same.
 }
 
 func badTemplate(r *release) {
@@ -154,7 +154,7 @@ func badTemplate(r *release) {
 	r.lead("etcd-0")
 	w := r.write()
 	others := [2]types.UID{r.pod("etcd-0").UID, r.pod("etcd-1").UID}
-	r.says(r.run(2, chart("apply", 3, "--set", "extraArgs={--election-timeout=1}", "--timeout", "20s")...), "is not restarted while etcd-2 is down")
+	r.says(r.run(2, chart("apply", 3, "--set", "extraArgs={--election-timeout=1}", "--timeout", "45s")...), "is not restarted while etcd-2 is down")
 	if others != [2]types.UID{r.pod("etcd-0").UID, r.pod("etcd-1").UID} {
 		r.Fatal("the bad template reached a second member")
 	}

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -110,14 +111,18 @@ func startKubernetes(t *testing.T, options testcluster.Options, zones ...string)
 	return k
 }
 
-// scenarios runs subtests side by side, each on a release of its own. They mostly wait, so -parallel
-// should not limit them.
+// scenarios runs subtests side by side, each on a release of its own. They mostly wait, so more run
+// at once than -parallel would allow on a small machine.
 func (k *kubernetes) scenarios(t *testing.T, scenarios map[string]func(*release)) {
-	var running sync.WaitGroup
+	var running errgroup.Group
+	running.SetLimit(4)
 	for name, scenario := range scenarios {
-		running.Go(func() { t.Run(name, func(t *testing.T) { scenario(k.newRelease(t)) }) })
+		running.Go(func() error {
+			t.Run(name, func(t *testing.T) { scenario(k.newRelease(t)) })
+			return nil
+		})
 	}
-	running.Wait()
+	_ = running.Wait()
 }
 
 // release is a release of builtin:etcd named etcd, in a namespace of its own.

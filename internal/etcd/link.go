@@ -48,9 +48,10 @@ func (s *session) link(ctx context.Context, o *observation, ordinal int) (*link,
 	}
 	l := &link{pod: pod.UID}
 	l.Client, err = clientv3.New(clientv3.Config{
-		Endpoints: []string{o.set.url(ordinal, clientPort)},
-		TLS:       tlsConfig,
-		Logger:    zap.NewNop(),
+		Endpoints:         []string{o.set.url(ordinal, clientPort)},
+		TLS:               tlsConfig,
+		Logger:            zap.NewNop(),
+		DialKeepAliveTime: askTimeout, DialKeepAliveTimeout: askTimeout,
 		DialOptions: []grpc.DialOption{grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
 			connection, err := dial(ctx, s.client, pod)
 			if err != nil {

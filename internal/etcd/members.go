@@ -14,7 +14,14 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-const askTimeout = 5 * time.Second
+const (
+	// askTimeout allows for a slow way to the cluster. Once one member has answered, the way is known to
+	// work, and a member on a dead node should not hold up every step for as long.
+	askTimeout       = 15 * time.Second
+	stragglerTimeout = 5 * time.Second
+)
+
+var errSilent = errors.New("it does not answer")
 
 // answer is what one pod's etcd said.
 type answer struct {
@@ -25,25 +32,32 @@ type answer struct {
 }
 
 func (s *session) askMembers(ctx context.Context, o *observation) (answers [maxMembers]answer) {
-	askAll := func(states ...podState) {
-		ctx, cancel := context.WithTimeout(ctx, askTimeout)
-		defer cancel()
-		var asking sync.WaitGroup
-		for i, t := range o.seats {
-			if slices.Contains(states, t.pod) {
-				asking.Go(func() {
-					if answers[i] = s.ask(ctx, o, i); answers[i].err != nil {
-						s.hangUp(i)
-					}
-				})
-			}
-		}
-		asking.Wait()
-	}
-	askAll(podRunning, podReady)
+	s.askAll(ctx, o, &answers, podRunning, podReady)
 	// A pod's status lags. One that is said to be empty, but had joined by the time of the list, answers now.
-	askAll(podEmpty)
+	s.askAll(ctx, o, &answers, podEmpty)
 	return answers
+}
+
+func (s *session) askAll(ctx context.Context, o *observation, answers *[maxMembers]answer, states ...podState) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	var asking sync.WaitGroup
+	for i, t := range o.seats {
+		if !slices.Contains(states, t.pod) {
+			continue
+		}
+		asking.Go(func() {
+			switch answers[i] = s.ask(ctx, o, i); {
+			case answers[i].list != nil:
+				time.AfterFunc(stragglerTimeout, cancel)
+			case answers[i].err != nil && ctx.Err() != nil:
+				answers[i].err = errSilent // Its link stays, since a slow one may yet connect.
+			case answers[i].err != nil:
+				s.hangUp(i)
+			}
+		})
+	}
+	asking.Wait()
 }
 
 func (s *session) ask(ctx context.Context, o *observation, ordinal int) (a answer) {
@@ -58,7 +72,7 @@ func (s *session) ask(ctx context.Context, o *observation, ordinal int) (a answe
 		}
 		return answer{err: errors.New(status.Convert(err).Message())}
 	}
-	if id := hex(a.status.Header.ClusterId); o.record.exists() && id != o.record.clusterID() {
+	if id := hex(a.status.Header.ClusterId); o.record.clusterID() != "" && id != o.record.clusterID() {
 		return answer{err: fmt.Errorf("it belongs to cluster %s, and ConfigMap/%s is for %s", id, o.record.Name, o.record.clusterID())}
 	}
 	if a.status.Leader == 0 {
@@ -78,6 +92,7 @@ func (o *observation) hear(answers [maxMembers]answer) error {
 	answered, agreed := false, true
 	for i, a := range answers {
 		answered = answered || a.status != nil
+		o.silence = o.silence || errors.Is(a.err, errSilent)
 		if o.seats[i].pod == podEmpty && a.status != nil {
 			o.seats[i].pod = podRunning
 		}

@@ -25,8 +25,8 @@ type observation struct {
 
 	clusterID string
 	alarms    []string
-	// cutOff is whether every pod is ready and yet none answers: the fault is on the way to them.
-	cutOff bool
+	// silence is whether a member failed to answer in time, which unlike a refusal may be mere slowness.
+	silence bool
 }
 
 func (s *session) statefulSet(ctx context.Context) (*appsv1.StatefulSet, error) {

@@ -17,9 +17,10 @@ type progress struct {
 	id     manifest.ID
 	report func(apply.Event)
 
-	holdUp error
-	since  time.Time
-	tellAt time.Time
+	holdUp   error
+	since    time.Time
+	tellAt   time.Time
+	cutOffAt time.Time
 }
 
 func (g *progress) took(p step) {
@@ -39,13 +40,19 @@ func (g *progress) heldUp(cause error) {
 	}
 }
 
-func (g *progress) stuck() bool {
-	return g.holdUp != nil && time.Since(g.since) > patience
+// staysCutOff reports whether the way to the members has been plainly shut for too long to wait on.
+func (g *progress) staysCutOff(o *observation) bool {
+	if !o.cutOff || o.silence {
+		g.cutOffAt = time.Time{}
+	} else if g.cutOffAt.IsZero() {
+		g.cutOffAt = time.Now()
+	}
+	return !g.cutOffAt.IsZero() && time.Since(g.cutOffAt) > patience
 }
 
 // pause is how long to wait before looking again.
 func (g *progress) pause() time.Duration {
-	if g.stuck() {
+	if time.Since(g.since) > patience {
 		return time.Second
 	}
 	return 250 * time.Millisecond

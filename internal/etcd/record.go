@@ -44,11 +44,14 @@ func newRecord(o *observation) record {
 	maps.Copy(r.Annotations, o.record.Annotations)
 	r.Annotations[formatAnnotation] = recordFormat
 	r.Annotations[clusterIDAnnotation] = o.clusterID
-	r.Annotations[podsAnnotation] = strconv.Itoa(o.neededPods())
 
 	var peers []string
 	for _, t := range o.seats {
+		if o.cutOff && t.pod == podReady {
+			t.role, t.started = voter, true // No other passes the readiness probe.
+		}
 		if t.isMember() {
+			r.Annotations[podsAnnotation] = strconv.Itoa(t.ordinal + 1)
 			name := t.name
 			if t.started {
 				name += ".joined"

@@ -86,7 +86,7 @@ func (r *Resizer) Resize(ctx context.Context, id manifest.ID, wait bool, report 
 	for {
 		o, err := s.observe(ctx)
 		if err == nil {
-			p := next(o.state)
+			p, unreachable := next(o.state), progress.staysCutOff(o)
 			switch {
 			case p.action == done:
 				return nil
@@ -96,7 +96,7 @@ func (r *Resizer) Resize(ctx context.Context, id manifest.ID, wait bool, report 
 					continue
 				}
 				err = fmt.Errorf("%s: %w", p, err)
-			case o.cutOff && (progress.stuck() || p.action == idle && o.record.exists()):
+			case unreachable || o.cutOff && p.action == idle:
 				return progress.giveUp(o)
 			case p.action == idle && !wait:
 				progress.leave(o, p)

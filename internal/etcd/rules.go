@@ -27,9 +27,9 @@ func next(s state) step {
 }
 
 // recordMembers comes first so that a new member is invited before its pod starts, and the invitation is
-// withdrawn before it may vote.
+// withdrawn before it may vote. Ready pods prove a founding too, and it must end even if they are out of reach.
 func recordMembers(s state) step {
-	if s.quorum && !s.recorded {
+	if s.quorum && !s.recorded || s.cutOff && s.recordedPods == 0 {
 		return step{action: writeRecord}
 	}
 	return step{}

@@ -102,6 +102,9 @@ func TestForecast(t *testing.T) {
 			edit: func(s *state) { s.quorum, s.replicas, s.recordedPods = false, 3, 3 }, steps: []string{
 				"no quorum answers, so the members stay as they are: e0 is down (not ready); e1 is down (not ready); e2 is down (not ready)",
 			}},
+		{name: "a founding ends though the members are out of reach", seats: "-", want: 1,
+			edit:  func(s *state) { s.quorum, s.cutOff, s.recordedPods = false, true, 0 },
+			steps: []string{"record the members", "no quorum answers: e0 is down (not ready)"}},
 		{name: "pods come back for a lost quorum", seats: "-,unready", want: 1,
 			edit: func(s *state) { s.quorum, s.replicas, s.recordedPods = false, 1, 2 }, steps: []string{
 				"set replicas to 2", "no quorum answers, so the members stay as they are: e0 is down (not ready); e1 is down (not ready)",

@@ -64,6 +64,8 @@ type state struct {
 	// quorum is whether a quorum vouched for the member list. If not, every seat looks vacant.
 	quorum  bool
 	corrupt bool
+	// cutOff is whether every pod is ready and yet none answers: the fault is on the way to them.
+	cutOff bool
 	// recordedPods is how many pods the members needed when last recorded, and 0 before the founding.
 	recordedPods int
 	// recorded is whether the record agrees with the member list.

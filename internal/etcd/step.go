@@ -92,6 +92,8 @@ func forecast(s state) []step {
 func (s *state) suppose(p step) {
 	t := &s.seats[p.seat.ordinal]
 	switch p.action {
+	case writeRecord:
+		s.recordedPods = s.replicas
 	case scale:
 		s.replicas = p.pods
 		for i := p.pods; i < len(s.seats); i++ {

@@ -18,9 +18,13 @@ type probes struct {
 	started, ready    bool
 }
 
+func (p *probes) due() bool {
+	return time.Since(p.checked) >= probeInterval
+}
+
 // check reports whether the container is ready, and whether it may go on running.
 func (p *probes) check(ctx context.Context, container *corev1.Container, address netip.Addr) (ready, live bool) {
-	if time.Since(p.checked) < probeInterval {
+	if !p.due() {
 		return p.ready, true
 	}
 	if p.checked.IsZero() {

@@ -35,7 +35,9 @@ func (w *worker) supervise(ctx context.Context, pod *corev1.Pod, image Image) co
 	}
 	p := w.process.Load()
 	if p != nil && p.alive() {
-		_ = w.sandbox.refresh(pod) // The old files stay while a source is missing.
+		if p.probes.due() {
+			_ = w.sandbox.refresh(pod) // The old files stay while a source is missing.
+		}
 		ready, live := p.probes.check(ctx, container, w.address)
 		if !live {
 			_ = p.cmd.Process.Kill()

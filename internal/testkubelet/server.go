@@ -2,6 +2,7 @@ package testkubelet
 
 import (
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -28,7 +29,7 @@ func (k *Kubelet) serve() {
 	routes := http.NewServeMux()
 	routes.HandleFunc("/containerLogs/{namespace}/{pod}/{container}", k.serveLogs)
 	routes.HandleFunc("/portForward/{namespace}/{pod}", k.servePortForward)
-	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: routes}}
+	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: routes, ErrorLog: log.New(io.Discard, "", 0)}}
 	server.StartTLS()
 	k.t.Cleanup(server.Close)
 }
