@@ -53,6 +53,14 @@ func (b *bench) findTools(ctx context.Context) error {
 		b.report.setting += ", Helm " + version
 	}
 	b.report.setting += fmt.Sprintf("; medians of %d runs", b.runs)
+
+	// How much of a program counts as resident depends on how it entered the page cache, so all are copied alike.
+	for i, t := range b.tools {
+		b.tools[i].path = filepath.Join(b.dir, [...]string{ours: "topoform-copy", helm3: "helm3", helm4: "helm4"}[i])
+		if output, err := exec.CommandContext(ctx, "cp", t.path, b.tools[i].path).CombinedOutput(); err != nil {
+			return fmt.Errorf("%w: %s", err, output)
+		}
+	}
 	return nil
 }
 

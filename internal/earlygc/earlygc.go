@@ -1,0 +1,28 @@
+// Package earlygc puts off a program's first garbage collection, as a side effect of being imported.
+//
+// The libraries allocate more than Go's initial 4 MiB heap before main starts, and most runs end before
+// they have doubled that. Collections at that size free next to nothing, yet take a fifth of such a run.
+// This package imports only the standard library, so it is initialized before those that allocate most.
+package earlygc
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+)
+
+// firstPercent makes the first collection come at four times the initial heap.
+const firstPercent = 400
+
+//nolint:gochecknoinits // By the time of main it is too late.
+func init() {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	usual := debug.SetGCPercent(firstPercent)
+	runtime.AddCleanup(new([64]byte), func(usual int) {
+		if chosen := debug.SetGCPercent(usual); chosen != firstPercent {
+			debug.SetGCPercent(chosen) // The program has since made its own choice.
+		}
+	}, usual)
+}
