@@ -54,17 +54,12 @@ func (b *board) observers(ctx context.Context, changed func(*Health, manifest.ID
 			if health != nil {
 				b.learnSecrets()
 			}
-			b.mu.Lock()
-			defer b.mu.Unlock()
-			before := b.unhealthy[id]
 			if health == nil {
-				delete(b.unhealthy, id)
 				waiting.Delete(name)
 			} else {
-				b.unhealthy[id] = health
 				waiting.Insert(name)
 			}
-			if health != nil && (before == nil || before.Message != health.Message) || health == nil && before != nil && before.live != nil {
+			if b.note(id, health) {
 				changed(health, id)
 			}
 			return waiting.Len() == 0
@@ -72,6 +67,19 @@ func (b *board) observers(ctx context.Context, changed func(*Health, manifest.ID
 		observers = append(observers, observer{b.applier, where, sets.List(waiting), see})
 	}
 	return observers
+}
+
+// note reports whether the health is news. That of an object which was healthy from the start is not.
+func (b *board) note(id manifest.ID, health *Health) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	before := b.unhealthy[id]
+	if health == nil {
+		delete(b.unhealthy, id)
+		return before != nil && before.live != nil
+	}
+	b.unhealthy[id] = health
+	return before == nil || before.Message != health.Message
 }
 
 func (b *board) list() []Health {

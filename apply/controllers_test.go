@@ -26,6 +26,7 @@ func TestWithControllers(t *testing.T) {
 	for name, test := range map[string]func(*fixture){
 		"selector migration": selectorMigration, "interrupted migration": interruptedMigration, "claim growth": claimGrowth,
 		"crash loop": crashLoop, "unschedulable": noRoom, "hook that deletes itself": vanishingHook, "stuck hook": stuckHook,
+		"broken StatefulSet": brokenSet,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -124,4 +125,14 @@ func stuckHook(f *fixture) {
 	f.wantError(err, "Job/migrate")
 	f.timeout = time.Minute
 	f.apply(hook)
+}
+
+func brokenSet(f *fixture) {
+	broken := strings.Replace(oldSet, "image: db", "image: db, workingDir: /crash", 1)
+	for range 2 { // As the first template, and then as an upgrade.
+		f.wantError(f.timesOutWith("CrashLoopBackOff", broken), "Pod/db-0")
+		f.timeout = time.Minute
+		f.apply(oldSet)
+		f.want("Pod/db-0", "spec.containers.0.workingDir", "<nil>")
+	}
 }

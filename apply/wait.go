@@ -56,6 +56,9 @@ func (a *Applier) waitFor(ctx context.Context, board *board) error {
 			return
 		}
 		a.relay(Event{Object: id, Message: health.Message, Waiting: true})
+		if id.GroupKind() == kindStatefulSet && health.live != nil {
+			a.unstick(ctx, health.live)
+		}
 		if health.Failed && id.GroupKind() == kindJob { // Anything else may yet recover.
 			stop(errFailed)
 		}

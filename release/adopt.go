@@ -36,8 +36,9 @@ func (p *proposal) adoptHelm(ctx context.Context) (bool, error) {
 	p.survey = func() (*apply.Survey, error) { return survey, nil }
 	p.next.Installed = true
 
-	// Helm's own revision and time keep the pod templates that mention them as they are.
-	if err := p.render(ctx, render.Moment{Revision: helm.Revision, Upgrade: true, Time: helm.LastDeployed}); err != nil {
+	// Helm's objects cannot be desired if they hold an API that is gone. There is then no going back to them.
+	baseline, _ := p.applier.Desire(deployed, nil)
+	if err := p.renderAdoption(ctx, helm, baseline); err != nil {
 		return false, err
 	}
 	if missing := missingValues(helm.Values, p.output.UserValues, ""); len(missing) > 0 {
@@ -45,18 +46,19 @@ func (p *proposal) adoptHelm(ctx context.Context) (bool, error) {
 			"give them too (topoform import writes them to a file), or set each to null", strings.Join(missing, ", "))
 	}
 	if p.next.current() == nil {
-		p.keepBaseline(helm, deployed)
+		p.keepBaseline(helm, baseline)
 	}
 	return true, nil
 }
 
-// keepBaseline makes Helm's revision our first, to roll back to. That cannot be if it holds an API that is gone.
-func (p *proposal) keepBaseline(helm *helmrelease.Release, objects []*manifest.Object) {
+// keepBaseline makes Helm's revision our first, to roll back to.
+func (p *proposal) keepBaseline(helm *helmrelease.Release, desired *apply.Desired) {
 	p.next.Revisions = []Revision{{
-		Number: helm.Revision, State: Superseded, Operation: Upgrade, Time: helm.LastDeployed.UTC(), Moment: p.env.Moment,
-		Chart: helm.Chart.Name + "-" + helm.Chart.Version, AppVersion: helm.Chart.AppVersion, Note: "Helm's last revision",
+		Number: helm.Revision, State: Superseded, Operation: Upgrade, Time: helm.LastDeployed.UTC(),
+		Moment: render.Moment{Revision: helm.Revision, Upgrade: helm.Revision > 1, Time: helm.LastDeployed},
+		Chart:  helm.Chart.Name + "-" + helm.Chart.Version, AppVersion: helm.Chart.AppVersion, Note: "Helm's last revision",
 	}}
-	if desired, err := p.applier.Desire(objects, nil); err == nil {
+	if desired != nil {
 		p.baseline = &content{Format: recordFormat, Documents: desired.Documents(), Generated: p.output.Generated}
 	}
 }

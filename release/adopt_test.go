@@ -12,7 +12,7 @@ import (
 	"github.com/topoform/topoform/internal/testcluster"
 )
 
-// installWithHelm leaves what Helm leaves: a record of revision 4, a Secret and two ConfigMaps.
+// installWithHelm leaves what Helm leaves: a record of revision 4, a Secret and three ConfigMaps.
 func (f *fixture) installWithHelm() {
 	core, namespace := f.cluster.Client.Typed.CoreV1(), f.spec.Namespace
 	options := metav1.CreateOptions{FieldManager: "helm"}
@@ -22,16 +22,18 @@ func (f *fixture) installWithHelm() {
 			Annotations: map[string]string{"meta.helm.sh/release-name": "app", "meta.helm.sh/release-namespace": namespace},
 		}
 	}
-	for _, name := range []string{"settings", "retired"} {
-		_, err := core.ConfigMaps(namespace).Create(f.Context(), &corev1.ConfigMap{ObjectMeta: owned(name), Data: map[string]string{"value": "a"}}, options)
+	const renderedAt = "1577836797" // Three seconds before the revision's timestamp.
+	for name, value := range map[string]string{"settings": "a", "retired": "a", "time": renderedAt} {
+		_, err := core.ConfigMaps(namespace).Create(f.Context(), &corev1.ConfigMap{ObjectMeta: owned(name), Data: map[string]string{"value": value}}, options)
 		f.must(err)
 	}
 	stored, err := pack(map[string]any{
 		"name": "app", "namespace": namespace, "version": 4,
-		"info":     map[string]any{"status": "deployed", "last_deployed": "2020-01-01T00:00:00Z"},
-		"chart":    map[string]any{"metadata": map[string]any{"name": "sample", "version": "0.9.0"}},
-		"config":   map[string]any{"value": "a", "db": map[string]any{"token": "never-printed"}},
-		"manifest": strings.Join([]string{configMap("settings", "a"), configMap("retired", "a"), login("drawnbyhelmlongago00")}, "\n---\n"),
+		"info":   map[string]any{"status": "deployed", "last_deployed": "2020-01-01T00:00:00Z"},
+		"chart":  map[string]any{"metadata": map[string]any{"name": "sample", "version": "1.0.0"}},
+		"config": map[string]any{"value": "a", "db": map[string]any{"token": "never-printed"}},
+		"manifest": strings.Join([]string{configMap("settings", "a"), configMap("retired", "a"), configMap("time", renderedAt),
+			login("drawnbyhelmlongago00")}, "\n---\n"),
 	})
 	f.must(err)
 	for _, secret := range []*corev1.Secret{
@@ -49,7 +51,7 @@ func (f *fixture) installWithHelm() {
 }
 
 func TestAdoptingAHelmRelease(t *testing.T) {
-	f := newFixture(t, settings, login(drawn), hook("install", "pre-install"))
+	f := newFixture(t, settings, login(drawn), configMap("time", "{{ now.Unix }}"), hook("install", "pre-install"))
 	f.installWithHelm()
 	uid := f.configMap("settings").UID
 	values := []string{"value=a", "db.token=never-printed"}
