@@ -56,7 +56,7 @@ func TestFormat1RollsBackAndKeepsItsPassword(t *testing.T) {
 	// With no live Secret to learn it from, only the record can supply the password.
 	f.must(f.cluster.Client.Typed.CoreV1().Secrets(f.spec.Namespace).Delete(t.Context(), "login", metav1.DeleteOptions{}))
 	f.apply("value=c")
-	equal(f, "password", f.password(), "PASSWORD")
+	equal(f, "password", f.password(), "wD2QKsgixEbliZEGyw4c")
 }
 
 func TestNewerFormatIsRefused(t *testing.T) {
