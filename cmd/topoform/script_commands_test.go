@@ -48,7 +48,7 @@ func startCluster(ts *testscript.TestScript, _ bool, args []string) {
 	s := scriptOf(ts)
 	if slices.Contains(args, "own") {
 		s.cluster = testcluster.Start(s.t, testcluster.Options{Controllers: slices.Contains(args, "controllers")})
-	} else {
+	} else if s.cluster == nil {
 		s.cluster = testcluster.Shared(s.t)
 	}
 	namespace := s.cluster.Namespace(s.t)

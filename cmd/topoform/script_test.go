@@ -23,12 +23,17 @@ func TestMain(m *testing.M) {
 //	cluster [own [FLAG...]]   see startCluster
 //	kube VERB ARGS...         see kube
 func TestScript(t *testing.T) {
-	testscript.Run(t, testscript.Params{
-		Dir:                 "testdata/script",
+	testscript.Run(t, scriptParams("testdata/script", nil))
+}
+
+// scriptParams runs the scripts in dir. If given is nil, they use the shared cluster or their own.
+func scriptParams(dir string, given *testcluster.Cluster) testscript.Params {
+	return testscript.Params{
+		Dir:                 dir,
 		RequireExplicitExec: true,
 		UpdateScripts:       os.Getenv("UPDATE") != "",
 		Setup: func(env *testscript.Env) error {
-			env.Values[scriptKey{}] = &script{t: env.T().(testing.TB)}
+			env.Values[scriptKey{}] = &script{t: env.T().(testing.TB), cluster: given}
 			env.Setenv("HOME", env.WorkDir+"/.home")
 			return nil
 		},
@@ -37,5 +42,5 @@ func TestScript(t *testing.T) {
 			"cluster": startCluster,
 			"kube":    kube,
 		},
-	})
+	}
 }
