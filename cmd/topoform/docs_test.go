@@ -90,7 +90,7 @@ func TestDocumentedCommandsRun(t *testing.T) {
 		}
 		scene, _ := os.ReadFile(filepath.Join("testdata/docs", name))
 		script := txtar.Parse(append([]byte("[!exec:sh] skip\ncluster\n"), scene...))
-		script.Files = slices.Concat(files.Files, script.Files)
+		script.Comment, script.Files = slices.Clone(script.Comment), slices.Concat(files.Files, script.Files)
 		for _, line := range lines {
 			line = strings.ReplaceAll(line, "-n shop", "-n $NS")
 			if regexp.MustCompile(`^topoform (diff|check) `).MatchString(line) {

@@ -27,7 +27,7 @@ func explain(err error, interrupted bool) string {
 		advice = "Interrupted. Run the command again to carry on."
 	case apierrors.IsUnauthorized(err):
 		advice = "The apiserver does not accept your credentials, which may have expired. Log in again, or choose another --kube-context."
-	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot "): // A quota or a policy forbids too.
+	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), `" in API group "`): // A quota or a policy forbids too.
 		advice = "Ask the cluster's administrator for that right. For a release, 'topoform rbac' prints all that it needs."
 	case errors.As(err, &certificate):
 		advice = "Its certificate is not trusted. Give its CA: in the kubeconfig for a cluster, or with --ca-file for a chart repository."

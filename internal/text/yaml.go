@@ -58,13 +58,17 @@ func onlyDocument(data []byte) (*yaml.Node, error) {
 
 // Locate rewrites a YAML library's error about data as file:line, and names a tab where that is the cause.
 func Locate(filename string, data []byte, err error) error {
-	message := err.Error()
-	line := 1 // The libraries leave the first line's number out.
+	message, line := err.Error(), 0
 	if _, rest, found := strings.Cut(message, "line "); found {
 		number, problem, _ := strings.Cut(rest, ": ")
 		if parsed, err := strconv.Atoi(number); err == nil {
 			line, message = parsed, problem
 		}
+	}
+	message = strings.TrimPrefix(message, "yaml: ")
+	// The libraries leave the first line's number out of a syntax error.
+	if strings.HasPrefix(message, "found ") || strings.HasPrefix(message, "did not find ") || strings.HasSuffix(message, " in this context") {
+		line = max(line, 1)
 	}
 	if strings.Contains(message, "tab character") || strings.Contains(message, "cannot start any token") {
 		// The reported line can be that of the value before the tab.
@@ -74,8 +78,8 @@ func Locate(filename string, data []byte, err error) error {
 			}
 		}
 	}
-	if !strings.Contains(err.Error(), "line ") {
-		return fmt.Errorf("%s: %s", filename, strings.TrimPrefix(message, "yaml: "))
+	if line == 0 {
+		return fmt.Errorf("%s: %s", filename, message)
 	}
 	return fmt.Errorf("%s:%d: %s", filename, line, message)
 }

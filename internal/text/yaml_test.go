@@ -86,6 +86,7 @@ func TestErrorsGiveLineAndFix(t *testing.T) {
 		"values: {}\nvalues: {}\n":           `f.yaml:2: mapping key "values" already defined at line 1`,
 		"values: {}\n---\nservers: []\n":     "f.yaml:2: a second YAML document starts here; merge it into the first",
 		"values: &a {b: *a}":                 "f.yaml: anchor 'a' value contains itself",
+		"values: a: b":                       "f.yaml:1: mapping values are not allowed in this context",
 		"- a":                                "f.yaml:1: the file must be a map, as in {key: value}",
 	} {
 		if err := UnmarshalStrict("f.yaml", []byte(content), &document{}); err == nil || err.Error() != want {
