@@ -31,6 +31,7 @@ func TestFaults(t *testing.T) {
 		"bad template":           badTemplate,
 		"rolled back":            rolledBack,
 		"scaled by hand":         scaledByHand,
+		"invalid traffic":        refusedTrafficDistribution("Nearest", "TrafficDistributionRejected"),
 		"no waiting":             noWaiting,
 		"reinstalled":            reinstalledOnKeptVolumes,
 	})
@@ -48,6 +49,8 @@ func learnerNeverStarts(r *release) {
 	if err := r.tryEviction("etcd-0"); !apierrors.IsTooManyRequests(err) {
 		r.Errorf("a voter could be evicted in the middle of a resize: %v", err)
 	}
+	r.says(r.apply(3), "remove member etcd-3", "set replicas to 3")
+	r.says(r.run(2, chart("apply", 5, "--timeout", "45s")...), "add etcd-3 as a learner")
 	lift()
 	r.says(r.apply(5), "promote etcd-3", "promote etcd-4")
 	w.finish(5)

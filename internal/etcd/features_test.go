@@ -23,7 +23,7 @@ func TestChartOnRealPods(t *testing.T) {
 		"witness":              witness,
 		"certificates":         certificates,
 		"new CA":               newCA,
-		"traffic distribution": refusedTrafficDistribution,
+		"traffic distribution": refusedTrafficDistribution("PreferClose", "TrafficDistributionNotPersisted"),
 	})
 }
 
@@ -123,13 +123,15 @@ func newCA(r *release) {
 	}
 }
 
-func refusedTrafficDistribution(r *release) {
-	r.apply(1, "--set", "service.trafficDistribution=PreferClose")
-	r.hasMembers(1, 0)
-	events := must(r.Client.Typed.CoreV1().Events(r.namespace).List(r.Context(), metav1.ListOptions{
-		FieldSelector: "type=Warning,reason=TrafficDistributionNotPersisted",
-	}))(r.T)
-	if len(events.Items) != 1 {
-		r.Errorf("there are %d Warning Events, not 1", len(events.Items))
+func refusedTrafficDistribution(value, reason string) func(*release) {
+	return func(r *release) {
+		r.apply(1, "--set", "service.trafficDistribution="+value)
+		r.hasMembers(1, 0)
+		events := must(r.Client.Typed.CoreV1().Events(r.namespace).List(r.Context(), metav1.ListOptions{
+			FieldSelector: "type=Warning,reason=" + reason,
+		}))(r.T)
+		if len(events.Items) != 1 {
+			r.Errorf("there are %d Warning Events, not 1", len(events.Items))
+		}
 	}
 }
