@@ -19,6 +19,10 @@ import (
 
 // Parse reads a stream of YAML or JSON documents. It skips empty ones and unwraps lists.
 func Parse(source string, data []byte) ([]*Object, error) {
+	// YAML takes a lone CR for a line break, but the library that finds the documents does not.
+	if bytes.IndexByte(data, '\r') >= 0 {
+		data = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)))
+	}
 	var documents [][]byte
 	for stream := yaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(data))); ; {
 		document, err := stream.Read()

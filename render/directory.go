@@ -14,7 +14,7 @@ import (
 )
 
 // readDirectory returns the files that Helm's loader would, which offers no way to read without parsing.
-func readDirectory(dir string) ([]*loader.BufferedFile, error) {
+func readDirectory(dir string, used *allowance) ([]*loader.BufferedFile, error) {
 	rules, err := ignore.ParseFile(filepath.Join(dir, ignore.HelmIgnore))
 	if errors.Is(err, fs.ErrNotExist) {
 		rules = ignore.Empty()
@@ -26,7 +26,7 @@ func readDirectory(dir string) ([]*loader.BufferedFile, error) {
 		return nil, fmt.Errorf("this folder is not a chart: %w", err)
 	}
 
-	walk := directoryWalk{dir: dir, rules: rules}
+	walk := directoryWalk{dir: dir, rules: rules, used: used}
 	if err := walk.list(""); err != nil {
 		return nil, err
 	}
@@ -41,7 +41,7 @@ type directoryWalk struct {
 	dir   string
 	rules *ignore.Rules
 	files []*loader.BufferedFile
-	used  allowance
+	used  *allowance
 }
 
 // list follows symbolic links, as Helm does. The limit on files ends a loop of them, if the system has not.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -19,7 +18,8 @@ import (
 type document struct {
 	source, text string
 	content      map[string]any
-	dropped      bool
+	// dropped is set while content is not held.
+	dropped bool
 
 	kind string
 	// events is nil unless the document is a hook.
@@ -41,29 +41,6 @@ func splitDocuments(source, text string) []*document {
 		text = strings.TrimLeft(rest, space)
 	}
 	return documents
-}
-
-// decodeFiles returns the documents of rendered templates, in the order of their files. Unless they are
-// to be kept, large ones are only checked: decoded, a chart's CRDs take more memory than all the rest.
-func decodeFiles(files map[string]string, keep bool) ([]*document, error) {
-	var documents []*document
-	size := 0
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if size += len(files[name]); size > maxRenderedBytes {
-			return nil, fmt.Errorf("%s: %w", name, errTooMuchText)
-		}
-		if documents = append(documents, splitDocuments(name, files[name])...); len(documents) > maxDocuments {
-			return nil, fmt.Errorf("%s: %w", name, errTooManyObjects)
-		}
-	}
-	return documents, inParallel(documents, func(d *document) error {
-		const large = 32 << 10
-		err := d.decode()
-		if !keep && len(d.text) > large {
-			d.content, d.dropped = nil, true
-		}
-		return err
-	})
 }
 
 func (d *document) decode() (err error) {

@@ -42,9 +42,6 @@ type engineRun struct {
 	pause sync.Mutex
 }
 
-// running counts the engines at work in this process.
-var running atomic.Int32
-
 // render runs the engine on a tree of charts that it has instrumented.
 func (r *engineRun) render(ctx context.Context, root *chart.Chart, values chartutil.Values) (map[string]string, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, maxRenderTime, errTooSlow)
@@ -53,8 +50,6 @@ func (r *engineRun) render(ctx context.Context, root *chart.Chart, values chartu
 	var files map[string]string
 	var err error
 	done := make(chan struct{})
-	running.Add(1)
-	defer running.Add(-1)
 	go func() {
 		defer close(done)
 		files, err = engine.RenderWithClientProvider(root, values, lookupProvider{r})
@@ -84,10 +79,7 @@ func (r *engineRun) watch(ctx context.Context, done <-chan struct{}) error {
 			r.stop(context.Cause(ctx))
 		case <-ticker.C:
 			r.pause.Lock()
-			if crowded := running.Load() > 1; memory.exceeded() {
-				if crowded {
-					r.stop(fmt.Errorf("%w; %w", errTooMuchMemory, errCrowded))
-				}
+			if memory.exceeded() {
 				r.stop(errTooMuchMemory)
 			}
 			r.pause.Unlock()

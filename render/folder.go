@@ -17,19 +17,6 @@ const (
 	topologyFile = "topology.yaml.gotmpl"
 )
 
-// allowance counts what a chart holds, so that archives inside archives share one limit.
-type allowance struct{ files, bytes int }
-
-func (a *allowance) add(size int) error {
-	if a.files++; a.files > maxChartFiles {
-		return errTooManyFiles
-	}
-	if a.bytes += size; a.bytes > maxChartBytes {
-		return errChartTooLarge
-	}
-	return nil
-}
-
 // folder is one chart in a tree of subcharts. Renders share it and never change it.
 type folder struct {
 	// Chart has no subcharts, and no values before parse.
@@ -49,8 +36,6 @@ func newFolder(files []*loader.BufferedFile, depth int, used *allowance) (*folde
 		if inCharts, found := strings.CutPrefix(file.Name, "charts/"); found && path.Ext(file.Name) != ".prov" {
 			subchart, name, _ := strings.Cut(inCharts, "/")
 			nested[subchart] = append(nested[subchart], &loader.BufferedFile{Name: name, Data: file.Data})
-		} else if err := used.add(len(file.Data)); err != nil {
-			return nil, err
 		} else {
 			f.files = append(f.files, file)
 		}
@@ -74,7 +59,7 @@ func newFolder(files []*loader.BufferedFile, depth int, used *allowance) (*folde
 
 func (f *folder) addSubchart(name string, files []*loader.BufferedFile, depth int, used *allowance) (err error) {
 	if path.Ext(name) == ".tgz" {
-		if files, err = unpack(files[0].Data); err != nil {
+		if files, err = used.unpack(files[0].Data); err != nil {
 			return err
 		}
 	}

@@ -100,6 +100,7 @@ func (r *renderer) withLostSecrets(ctx context.Context, actual scene) *pass {
 // finish completes the output of the last pass.
 func (r *renderer) finish(p *pass) (*Output, error) {
 	out := p.out
+	r.decoder.previous = nil
 	out.Generated, out.UsesMoment, out.UserValues = maps.Clone(r.ledger.Values), p.usesMoment, p.user
 	if r.Chart.root.Metadata.Deprecated {
 		r.warnings = append(r.warnings, fmt.Sprintf("chart %s is deprecated", r.Chart.Name()))

@@ -5,13 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
-	"github.com/Masterminds/sprig/v3"
 	"sigs.k8s.io/yaml"
 
 	"github.com/topoform/topoform/internal/text"
@@ -25,8 +21,6 @@ type hooks struct {
 
 	run *engineRun
 }
-
-var sprigFunctions = sync.OnceValue(sprig.GenericFuncMap)
 
 // Step is called on each turn of a range.
 func (h hooks) Step() string {
@@ -115,39 +109,6 @@ func (h hooks) RequiredEnv(name string) (string, error) {
 	return value, err
 }
 
-// Now, Ago, Date and HtmlDate tell the time of the Moment.
-func (h hooks) Now() time.Time {
-	h.run.usesMoment, h.run.usesClock = true, true
-	return h.run.clock
-}
-
-func (h hooks) Ago(date any) string {
-	return h.Now().Sub(h.asTime(date)).Round(time.Second).String()
-}
-
-func (h hooks) Date(layout string, date any) string {
-	return h.asTime(date).In(h.run.clock.Location()).Format(layout)
-}
-
-func (h hooks) HtmlDate(date any) string { return h.Date(time.DateOnly, date) } //nolint:revive,staticcheck // Sprig's spelling.
-
-// asTime takes for the present whatever is not a time or a whole number of seconds, as Sprig does.
-func (h hooks) asTime(date any) time.Time {
-	switch date := date.(type) {
-	case time.Time:
-		return date
-	case *time.Time:
-		return *date
-	case int:
-		return time.Unix(int64(date), 0)
-	case int32:
-		return time.Unix(int64(date), 0)
-	case int64:
-		return time.Unix(date, 0)
-	}
-	return h.Now()
-}
-
 // Fail lets one complaint pass. Some of Bitnami's charts refuse in NOTES.txt any upgrade that does not repeat
 // their generated passwords, because Helm would draw new ones. Here they are kept.
 func (h hooks) Fail(message string) (string, error) {
@@ -198,63 +159,4 @@ func (h hooks) Values(dict map[string]any) []any {
 		values = append(values, dict[key])
 	}
 	return values
-}
-
-// The rest refuse a size with which Sprig's function would fill the memory in one call.
-
-func (hooks) Until(count int) ([]int, error) {
-	if err := checkSequence(0, count, 1); err != nil {
-		return nil, err
-	}
-	return sprigFunctions()["until"].(func(int) []int)(count), nil
-}
-
-func (hooks) UntilStep(start, stop, step int) ([]int, error) {
-	if err := checkSequence(start, stop, step); err != nil {
-		return nil, err
-	}
-	return sprigFunctions()["untilStep"].(func(int, int, int) []int)(start, stop, step), nil
-}
-
-func (hooks) Seq(bounds ...int) (_ string, err error) {
-	switch len(bounds) {
-	case 1:
-		err = checkSequence(1, bounds[0], 1)
-	case 2:
-		err = checkSequence(bounds[0], bounds[1], 1)
-	case 3:
-		err = checkSequence(bounds[0], bounds[2], bounds[1])
-	}
-	if err != nil {
-		return "", err
-	}
-	return sprigFunctions()["seq"].(func(...int) string)(bounds...), nil
-}
-
-func checkSequence(start, stop, step int) error {
-	distance, stride := math.Abs(float64(stop)-float64(start)), math.Abs(float64(step))
-	overflows := math.Abs(float64(stop))+stride >= math.MaxInt64
-	if step != 0 && distance/stride > maxListLength || overflows {
-		return errListTooLong
-	}
-	return nil
-}
-
-func (hooks) Repeat(count int, text string) (string, error) {
-	if float64(count)*float64(len(text)) > maxRenderedBytes {
-		return "", errTooMuchText
-	}
-	return strings.Repeat(text, count), nil
-}
-
-func (hooks) Indent(spaces int, text string) (string, error) {
-	if float64(spaces)*float64(strings.Count(text, "\n")+1) > maxRenderedBytes {
-		return "", errTooMuchText
-	}
-	return sprigFunctions()["indent"].(func(int, string) string)(spaces, text), nil
-}
-
-func (h hooks) Nindent(spaces int, text string) (string, error) {
-	indented, err := h.Indent(spaces, text)
-	return "\n" + indented, err
 }

@@ -1,7 +1,6 @@
 package render
 
 import (
-	"errors"
 	"fmt"
 	"runtime"
 	"runtime/metrics"
@@ -47,9 +46,6 @@ var (
 	errListTooLong    error = limitError{"the list would be longer", maxListLength, "entries"}
 	errTooDeep        error = limitError{"include and tpl are nested deeper", maxCallDepth, "calls; look for one that calls itself"}
 	errTooManySteps   error = limitError{"rendering takes more turns and calls", maxSteps, "steps; look for a loop without end"}
-
-	// errCrowded says that memory ran out while other charts were rendering, any of which may be to blame.
-	errCrowded = errors.New("other charts were rendering too")
 )
 
 // memoryWatch tells when the process has grown by more than one render may use. The engine prints to

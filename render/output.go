@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"helm.sh/helm/v3/pkg/chart"
@@ -36,20 +35,18 @@ type Output struct {
 	// postRendered is what the post-renderer printed, until a document is edited.
 	postRendered *string
 	crdFiles     []chart.CRD
-	crds         func() ([]*manifest.Object, error)
+	decoder      *decoder
 }
 
-func newOutput(root *chart.Chart) *Output {
-	out := &Output{crdFiles: root.CRDObjects()}
-	out.crds = sync.OnceValues(func() ([]*manifest.Object, error) { return parseCRDs(out.crdFiles) })
-	return out
+func newOutput(root *chart.Chart, decoder *decoder) *Output {
+	return &Output{crdFiles: root.CRDObjects(), decoder: decoder}
 }
 
 // read takes the files that the engine rendered for the chart of that name.
-func (o *Output) read(chartName string, files map[string]string, willApply bool) error {
+func (o *Output) read(chartName string, files map[string]string) error {
 	o.Notes = files[path.Join(chartName, "templates", notesFile)]
 	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, notesFile) })
-	documents, err := decodeFiles(files, willApply)
+	documents, err := o.decoder.documents(files)
 	if err != nil {
 		return err
 	}
@@ -62,23 +59,6 @@ func (o *Output) read(chartName string, files map[string]string, willApply bool)
 	}
 	sortDocuments(o.documents)
 	return nil
-}
-
-func parseCRDs(files []chart.CRD) ([]*manifest.Object, error) {
-	var mutex sync.Mutex
-	parsed := map[chart.CRD][]*manifest.Object{}
-	err := inParallel(files, func(file chart.CRD) error {
-		objects, err := manifest.Parse(file.Filename, file.File.Data)
-		mutex.Lock()
-		defer mutex.Unlock()
-		parsed[file] = objects
-		return err
-	})
-	var objects []*manifest.Object
-	for _, file := range files {
-		objects = append(objects, parsed[file]...)
-	}
-	return objects, err
 }
 
 // Objects returns the rendered objects in Helm's order, hooks last. They are not copies: what a caller
@@ -105,7 +85,7 @@ func (o *Output) decodeAll() error {
 
 // CRDs returns the objects in the crds/ folders of the chart and its enabled subcharts.
 func (o *Output) CRDs() ([]*manifest.Object, error) {
-	return o.crds()
+	return o.decoder.definitions(o.crdFiles)
 }
 
 // Edit lets edit change, add and remove objects. It is given copies, and an object that it adds is

@@ -24,6 +24,7 @@ type renderer struct {
 	settled     map[string]draw.Value
 	regenerated map[string]bool
 	live        *liveObjects
+	decoder     *decoder
 	// clock is what templates take for the present.
 	clock    time.Time
 	warnings []string
@@ -32,6 +33,7 @@ type renderer struct {
 func newRenderer(in Input) *renderer {
 	in.Namespace = cmp.Or(in.Namespace, "default")
 	r := &renderer{Input: in, clock: time.Now(), live: &liveObjects{lookup: in.Lookup, read: map[reference]map[string]any{}}}
+	r.decoder = &decoder{willApply: in.Lookup != nil}
 	if in.Pinned {
 		r.clock = time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC)
 	}
@@ -72,13 +74,14 @@ type pass struct {
 	usesMoment, usesClock bool
 }
 
-// retrying lets one suspect at a time render again, which shows whose fault the lack of memory was.
+// Memory is measured for the whole process, so one runaway chart stops every render that is under way.
+// retrying lets each try again in turn, and only the culprit fails twice.
 var retrying sync.Mutex
 
 func (r *renderer) render(ctx context.Context, s scene) (*pass, error) {
 	p := &pass{renderer: r, scene: s}
 	err := p.run(ctx)
-	if errors.Is(err, errCrowded) {
+	if errors.Is(err, errTooMuchMemory) {
 		retrying.Lock()
 		defer retrying.Unlock()
 		p = &pass{renderer: r, scene: s}
@@ -103,7 +106,7 @@ func (p *pass) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	p.out = newOutput(root)
+	p.out = newOutput(root, p.decoder)
 	capabilities, err := p.capabilities(root)
 	if err != nil {
 		return err
@@ -115,7 +118,7 @@ func (p *pass) run(ctx context.Context) (err error) {
 	files, err := run.render(ctx, root, chartutil.Values{"Capabilities": capabilities, "Release": p.release(), "Values": values})
 	if err == nil {
 		p.collect(run)
-		err = p.out.read(p.Chart.Name(), files, p.Lookup != nil)
+		err = p.out.read(p.Chart.Name(), files)
 	}
 	// Values that the schema refuses explain any other failure.
 	if err := cmp.Or(validated(), err); err != nil {

@@ -58,7 +58,7 @@ func (p PostRenderer) run(ctx context.Context, out *Output) error {
 	}
 
 	printed := stdout.text.String()
-	documents, err := decodeFiles(map[string]string{"post-rendered.yaml": printed}, true)
+	documents, err := out.decoder.documents(map[string]string{"post-rendered.yaml": printed})
 	if err != nil {
 		return err
 	}

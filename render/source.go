@@ -1,7 +1,6 @@
 package render
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -77,14 +76,14 @@ func (l *chartLoader) read(ctx context.Context, source Source) (files []*loader.
 		files, err = l.fetch(ctx, source)
 	case err != nil:
 	case info.IsDir():
-		files, err = readDirectory(source.Chart)
+		files, err = readDirectory(source.Chart, &l.used)
 		isFolder = true
 	case info.Size() > maxChartBytes:
 		err = errChartTooLarge
 	default:
 		var archive []byte
 		if archive, err = os.ReadFile(source.Chart); err == nil {
-			files, err = unpack(archive)
+			files, err = l.used.unpack(archive)
 		}
 	}
 	return files, isFolder, err
@@ -104,7 +103,7 @@ func (l *chartLoader) fetch(ctx context.Context, source Source) ([]*loader.Buffe
 	if archive.Warning != "" {
 		l.warnings = append(l.warnings, archive.Warning)
 	}
-	return unpack(archive.Data)
+	return l.used.unpack(archive.Data)
 }
 
 func readBuiltin(name string) ([]*loader.BufferedFile, error) {
@@ -114,12 +113,4 @@ func readBuiltin(name string) ([]*loader.BufferedFile, error) {
 		files = append(files, &loader.BufferedFile{Name: name, Data: embedded[name]})
 	}
 	return files, err
-}
-
-// unpack leaves it to Helm to refuse paths that lead out of the chart, and archives that unpack too large.
-func unpack(archive []byte) ([]*loader.BufferedFile, error) {
-	if !bytes.HasPrefix(archive, []byte("\x1f\x8b")) {
-		return nil, errors.New("this is not a chart archive; give a chart's folder or its .tgz")
-	}
-	return loader.LoadArchiveFiles(bytes.NewReader(archive))
 }

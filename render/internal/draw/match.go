@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -170,7 +171,11 @@ func fill(holes []hole, rendered, live string) map[Part]string {
 		}
 		after := h.pattern(false) + "(?m)$"
 		if next, _ := utf8.DecodeRuneInString(rendered[h.end():]); h.end() < len(rendered) && next != '\n' {
-			after = h.pattern(true) + regexp.QuoteMeta(string(next))
+			// Only a mark that ends the value at the same length is proof that it ends there.
+			if unicode.IsLetter(next) || unicode.IsDigit(next) || next == utf8.RuneError {
+				continue
+			}
+			after = fmt.Sprintf(`([^\n\x{%x}]{%d})\x{%[1]x}`, next, len(h.text))
 		}
 		pattern := before + regexp.QuoteMeta(rendered[from:h.start]) + after
 		if captured := onlyMatch(pattern, live); from < h.start && captured != nil && onlyMatch(pattern, rendered) != nil {
@@ -181,11 +186,10 @@ func fill(holes []hole, rendered, live string) map[Part]string {
 }
 
 func (h hole) pattern(sameLength bool) string {
-	const longestRepeat = 1000
 	switch {
 	case isPEM(h.text):
 		return `(-----BEGIN (?s:.+?)-----END [A-Z ]+-----)`
-	case sameLength && len(h.text) <= longestRepeat && !isPEM(h.part.Text()):
+	case sameLength && !isPEM(h.part.Text()):
 		return fmt.Sprintf(`(.{%d})`, len(h.text))
 	}
 	return `(.+?)`
@@ -195,7 +199,7 @@ func (h hole) pattern(sameLength bool) string {
 func onlyMatch(pattern, text string) []string {
 	expression, err := regexp.Compile(pattern)
 	if err != nil {
-		return nil // The field is binary.
+		return nil // The field is binary, or the value too long to count.
 	}
 	if matches := expression.FindAllStringSubmatch(text, 2); len(matches) == 1 {
 		return matches[0][1:]

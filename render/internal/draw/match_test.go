@@ -21,7 +21,7 @@ func TestRecover(t *testing.T) {
 		{"alone", "", "", "live", "live"},
 		{"in a URL", "db://u:", "@host", "db://u:a@b@host", "a@b"},
 		{"on a line of a changed file", "a=1\nkey=", "\nb=1", "a=2\nkey=live\nb=2", "live"},
-		{"in a changed line", "db://u:", "@new", "db://u:Live@Value1@old", "Live@Value1"},
+		{"in a changed line", "db://u:", "@new", "db://u:Live:Value1@old", "Live:Value1"},
 		{"in a changed line, of another length", "db://u:", "@new", "db://u:a@b@old", ""},
 		{"on one of two like lines", "[a]\nkey=", "\n[b]\nkey=x", "[b]\nkey=x\n[a]\nkey=live", ""},
 		{"with nothing around it to go by", "", "\nb", "live\nc", ""},

@@ -73,7 +73,7 @@ func (f Functions) RandNumeric(site string, length int) (string, error) {
 }
 
 // RandAscii draws printable characters.
-func (f Functions) RandAscii(site string, length int) (string, error) { //nolint:revive,staticcheck // Sprig's spelling.
+func (f Functions) RandAscii(site string, length int) (string, error) { //nolint:revive // Sprig's spelling.
 	return f.characters(site, "randAscii", letters+digits+" !\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~", length)
 }
 

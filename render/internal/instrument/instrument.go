@@ -13,11 +13,12 @@ import (
 )
 
 const (
-	// APIVersion marks the lookup that returns {Field: hooks}. The name looked up is the path of the file
-	// that starts to render, or NoFile for a partial, a named template or the text given to tpl.
+	// APIVersion marks the lookup that returns the hooks. The name looked up is the file that starts to render.
 	APIVersion = "_tf"
-	Field      = "h"
-	NoFile     = "."
+	// Field is the key of the hooks in what lookup returns.
+	Field = "h"
+	// NoFile is the name for a partial, a named template or the text given to tpl.
+	NoFile = "."
 	// Variable holds the hooks.
 	Variable = "$_tf"
 )

@@ -1,0 +1,87 @@
+package render
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"helm.sh/helm/v3/pkg/chart"
+
+	"github.com/topoform/topoform/manifest"
+)
+
+// decoder decodes YAML for all the passes of one render, which mostly print the same.
+type decoder struct {
+	// willApply is false where the output is most likely only printed. Large documents are then checked but
+	// not kept: decoded, a chart's CRDs take more memory than all the rest.
+	willApply bool
+
+	// previous holds the documents of the last pass by their text.
+	previous map[string]document
+	crds     sync.Map
+}
+
+// documents returns the documents of rendered templates, in the order of their files.
+func (c *decoder) documents(files map[string]string) ([]*document, error) {
+	var documents []*document
+	size := 0
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if size += len(files[name]); size > maxRenderedBytes {
+			return nil, fmt.Errorf("%s: %w", name, errTooMuchText)
+		}
+		if documents = append(documents, splitDocuments(name, files[name])...); len(documents) > maxDocuments {
+			return nil, fmt.Errorf("%s: %w", name, errTooManyObjects)
+		}
+	}
+
+	var unknown []*document
+	for _, d := range documents {
+		if known, found := c.previous[d.text]; found {
+			// Two documents of one pass must not share their content.
+			delete(c.previous, d.text)
+			known.source = d.source
+			*d = known
+		} else {
+			unknown = append(unknown, d)
+		}
+	}
+	err := inParallel(unknown, func(d *document) error {
+		const large = 32 << 10
+		err := d.decode()
+		if !c.willApply && len(d.text) > large {
+			d.content, d.dropped = nil, true
+		}
+		return err
+	})
+	if err == nil && c.willApply {
+		c.previous = make(map[string]document, len(documents))
+		for _, d := range documents {
+			c.previous[d.text] = *d
+		}
+	}
+	return documents, err
+}
+
+// definitions returns the objects in files of crds/.
+func (c *decoder) definitions(files []chart.CRD) ([]*manifest.Object, error) {
+	err := inParallel(files, func(file chart.CRD) error {
+		if _, parsed := c.crds.Load(file); parsed {
+			return nil
+		}
+		objects, err := manifest.Parse(file.Filename, file.File.Data)
+		if err == nil {
+			c.crds.Store(file, objects)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	var definitions []*manifest.Object
+	for _, file := range files {
+		objects, _ := c.crds.Load(file)
+		definitions = append(definitions, objects.([]*manifest.Object)...)
+	}
+	return definitions, nil
+}
