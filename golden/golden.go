@@ -16,6 +16,7 @@ import (
 	"github.com/topoform/topoform/internal/diff"
 	"github.com/topoform/topoform/internal/mask"
 	"github.com/topoform/topoform/internal/matrix"
+	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
 )
 
@@ -135,6 +136,11 @@ func (r *run) compare(folder string, rendered matrix.Rendered, d *decoder) error
 		r.masks.apply(objects[i])
 	}
 	body := sync.OnceValues(func() ([]byte, error) { return encode(objects) })
+	// Cases with one render mostly have the same objects saved, which need comparing only once.
+	var (
+		compared []*manifest.Object
+		entries  []diff.Entry
+	)
 	for _, c := range rendered.Cases {
 		res := result{folder: folder, name: c.Name}
 		if r.updating {
@@ -149,7 +155,10 @@ func (r *run) compare(folder string, rendered matrix.Rendered, d *decoder) error
 				return err
 			}
 			if res.missing = !found; found {
-				res.entries = diff.Objects(saved, objects, masker)
+				if compared == nil || !slices.Equal(saved, compared) {
+					compared, entries = saved, diff.Objects(saved, objects, masker)
+				}
+				res.entries = entries
 			}
 		}
 		r.mutex.Lock()

@@ -143,6 +143,15 @@ Golden files: 4 of 4 differ, 0 missing, 0 stale.
 	}
 }
 
+func TestOneFileAmongCasesWithTheSameRender(t *testing.T) {
+	project(t)
+	replace(t, "values.yaml.gotmpl", ".Topology.workers.replicas", "1")
+	expect(t, golden.Options{}, `~ change Deployment/shop (shop: HighlyAvailable-1.30, HighlyAvailable-1.34)
+    ~ spec.replicas: 2 → 1
+Golden files: 2 of 4 differ, 0 missing, 0 stale.
+`)
+}
+
 func TestFilesAsEditorsSaveThem(t *testing.T) {
 	for name, save := range map[string]func(string) string{
 		"CRLF": func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") },

@@ -94,7 +94,7 @@ func mergeCases(results []result) []Difference {
 				known := bySubject[key]
 				i := slices.IndexFunc(known, func(d Difference) bool { return d.Action == entry.Action && reflect.DeepEqual(d.Fields, fields) })
 				if i < 0 {
-					i, known = len(known), append(known, Difference{Release: res.folder, Action: entry.Action, Object: entry.Object, Fields: fields})
+					i, known = len(known), append(known, Difference{Release: res.folder, Action: entry.Action, Object: entry.Object, Fields: slices.Clip(fields)})
 				}
 				known[i].Cases = slices.Compact(append(known[i].Cases, res.name))
 				bySubject[key] = known

@@ -165,13 +165,9 @@ func equal(a, b any) bool {
 	switch a := a.(type) {
 	case map[string]any:
 		b, ok := b.(map[string]any)
-		for key, value := range a {
-			ok = ok && equal(value, b[key])
-		}
-		for key, value := range b {
-			ok = ok && (value == nil || a[key] != nil)
-		}
-		return ok
+		return ok && equalMaps(a, b)
+	case string:
+		return b == a
 	case []any:
 		b, ok := b.([]any)
 		return ok && slices.EqualFunc(a, b, equal)
@@ -182,6 +178,26 @@ func equal(a, b any) bool {
 		return b == a || ok && float64(whole) == a
 	}
 	return reflect.DeepEqual(a, b)
+}
+
+func equalMaps(a, b map[string]any) bool {
+	set := 0
+	for key, value := range a {
+		if !equal(value, b[key]) {
+			return false
+		} else if value != nil {
+			set++
+		}
+	}
+	if set == len(b) {
+		return true
+	}
+	for key, value := range b {
+		if value != nil && a[key] == nil {
+			return false
+		}
+	}
+	return true
 }
 
 func keysOf(a, b map[string]any) []string {
