@@ -13,8 +13,8 @@ import (
 
 // decoder decodes YAML for all the passes of one render, which mostly print the same.
 type decoder struct {
-	// willApply is false where the output is most likely only printed. Large documents are then checked but
-	// not kept: decoded, a chart's CRDs take more memory than all the rest.
+	// willApply is false where the output is most likely only printed. A large output is then checked but
+	// not kept, since it takes ten times the memory once it is decoded.
 	willApply bool
 
 	// previous holds the documents of the last pass by their text.
@@ -47,9 +47,9 @@ func (c *decoder) documents(files map[string]string) ([]*document, error) {
 		}
 	}
 	err := inParallel(unknown, func(d *document) error {
-		const large = 32 << 10
+		const large, many = 32 << 10, 1000
 		err := d.decode()
-		if !c.willApply && len(d.text) > large {
+		if !c.willApply && (len(d.text) > large || len(documents) > many) {
 			d.content, d.dropped = nil, true
 		}
 		return err

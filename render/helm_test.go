@@ -280,3 +280,19 @@ func BenchmarkCorpus(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkDigest is all that an apply with nothing changed does with a chart.
+func BenchmarkDigest(b *testing.B) {
+	for _, c := range corpusCases(b) {
+		if c.values != "" {
+			continue
+		}
+		b.Run(c.name, func(b *testing.B) {
+			for b.Loop() {
+				chart, err := Load(b.Context(), Source{Chart: c.chart})
+				must(b, err)
+				_, _ = chart.Digest(), Needs(chart, nil)
+			}
+		})
+	}
+}
