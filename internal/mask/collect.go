@@ -17,16 +17,13 @@ import (
 // distinctive is the length from which text is unlikely to turn up inside other text by chance.
 const distinctive = 6
 
-const credentialWords = `pass|pwd|secret|token|key|auth|cred|pin\b|salt|cookie`
+const credentialWords = `pass|pwd|secret|token|key|auth|cred|salt|cookie`
 
-var (
-	credentialKey = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)` + credentialWords) })
-	// Finds the credentials inside a configuration file or a URL, which may recur without the rest of it.
-	innerCredential = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(?:` + credentialWords + `)(?:word|phrase)?["']?[ \t]*[:=][ \t]*` +
-			`(?:"([^"\n]+)"|'([^'\n]+)'|([^\s"',;&{\[]+))|://[^\s:/@]*:([^\s@]+)@`)
-	})
-)
+// innerCredential finds the credentials inside a configuration file or a URL, which may recur without the rest of it.
+var innerCredential = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)(?:` + credentialWords + `)(?:word|phrase)?["']?[ \t]*[:=][ \t]*` +
+		`(?:"([^"]+)"|'([^']+)'|([^\s"',;&{\[]+))|://[^\s:/@]*:([^\s@]+)@`)
+})
 
 // collector decides what to look for. Secrets also hold user names, ports and whole configuration
 // files, so hiding every piece of them everywhere would leave nothing to read.
@@ -34,6 +31,7 @@ type collector struct {
 	// public is the text that is printed in any case: the names of objects and of Secrets' keys.
 	public  string
 	needles []needle
+	added   map[needle]bool
 	found   bool
 }
 
@@ -57,9 +55,9 @@ func collect(objects []*manifest.Object, extra []string) *collector {
 	for _, e := range entries {
 		fmt.Fprintln(&public, e.key)
 	}
-	c := &collector{public: public.String()}
+	c := &collector{public: public.String(), added: map[needle]bool{}}
 	for _, e := range entries {
-		c.addValue(e.value, credentialKey().MatchString(e.key))
+		c.addValue(e.value, suggestsCredential(e.key))
 	}
 	for _, value := range extra {
 		c.addValue(value, len(value) >= distinctive)
@@ -123,20 +121,33 @@ func (c *collector) addValue(value string, credential bool) {
 	}
 	c.found = true
 	c.needles = append(c.needles, checksums(value)...)
-	c.add(trimmed, credential)
-	if strings.Contains(trimmed, "\n") {
-		for line := range strings.Lines(trimmed) {
-			if line = strings.TrimSpace(line); !isStructure(line) {
-				c.add(line, false)
+	// A long file is found by its lines, and need not be escaped whole as well.
+	const long = 4096
+	if multiline := strings.Contains(trimmed, "\n"); multiline && len(trimmed) > long {
+		c.needles = slices.Concat(c.needles, []needle{{trimmed, anywhere}}, inBase64Forms(trimmed), asNumbers(trimmed))
+	} else if c.add(trimmed, credential) {
+		c.needles = append(c.needles, asNumbers(trimmed)...)
+	}
+	for line := range strings.Lines(trimmed) {
+		if line = strings.TrimSpace(line); line != trimmed && !isStructure(line) {
+			c.add(line, false)
+		}
+		if strings.ContainsAny(line, ":=") && (strings.Contains(line, "://") || suggestsCredential(line)) {
+			for _, match := range innerCredential().FindAllStringSubmatch(line, -1) {
+				c.add(strings.Join(match[1:], ""), false)
 			}
 		}
 	}
-	if !strings.ContainsAny(trimmed, ":=") {
-		return
+}
+
+func suggestsCredential(text string) bool {
+	text = strings.ToLower(text)
+	for word := range strings.SplitSeq(credentialWords, "|") {
+		if strings.Contains(text, word) {
+			return true
+		}
 	}
-	for _, match := range innerCredential().FindAllStringSubmatch(trimmed, -1) {
-		c.add(strings.Join(match[1:], ""), false)
-	}
+	return strings.HasSuffix(text, "pin")
 }
 
 // isStructure reports whether a line of a file is one that any file of its format might have.
@@ -145,20 +156,26 @@ func isStructure(line string) bool {
 		strings.ContainsAny(line[len(line)-1:], ":{[") && len(line) < 40
 }
 
-// add looks for text as widely as it can without hiding what is no secret.
-func (c *collector) add(text string, credential bool) {
-	public := strings.Contains(c.public, text)
+// add looks for text as widely as it can without hiding what is no secret, and reports whether at all.
+func (c *collector) add(text string, credential bool) bool {
+	const longestName = 253
+	public := len(text) <= longestName && !strings.ContainsAny(text, " =") && strings.Contains(c.public, text)
+	where := anywhere
 	switch {
 	case isSwitch(text), !credential && (public || isSmall(text)):
+		return false
 	case public, len(text) < distinctive, !credential && isPlainWord(text):
-		c.needles = append(c.needles, encodings(text, wholeWord)...)
-	default:
-		c.needles = append(c.needles, encodings(text, anywhere)...)
+		where = wholeWord
 	}
+	if added := (needle{text, where}); !c.added[added] {
+		c.added[added] = true
+		c.needles = append(append(c.needles, escaped(text, where)...), inBase64Forms(text)...)
+	}
+	return true
 }
 
 func isSwitch(text string) bool {
-	return slices.Contains([]string{"true", "false", "yes", "no", "on", "off", "null", "none", "{}", "[]", `""`, Hidden}, strings.ToLower(text))
+	return len(text) < distinctive && slices.Contains([]string{"true", "false", "yes", "no", "on", "off", "null", "none", "{}", "[]", `""`, Hidden}, strings.ToLower(text))
 }
 
 // isSmall reports whether text is too short to tell from chance.

@@ -7,51 +7,75 @@ import (
 	"fmt"
 	"html"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 )
 
-// encodings returns the forms that text takes in manifests, URLs and the apiserver's errors.
-func encodings(text string, plain reach) []needle {
-	var needles []needle
-	for _, form := range []string{
-		text,
-		goQuoted(text),
-		goQuoted(goQuoted(text)),
-		unwrap(strconv.QuoteToASCII(text)),
-		jsonQuoted(text),
-		goQuoted(jsonQuoted(text)), // a patch, quoted in an error
-		strings.ReplaceAll(text, "'", "''"),
-		html.EscapeString(text),
-		url.QueryEscape(text),
-		strings.ReplaceAll(url.QueryEscape(text), "+", "%20"),
-		url.PathEscape(text),
-		url.User(text).String(),
-	} {
-		needles = append(needles, needle{form, plain})
+// sampleLength is how much of a long value is looked for in encoded text. The whole run is then hidden.
+const sampleLength = 48
+
+// escaped returns text in the forms that it takes in manifests, URLs and the apiserver's errors.
+func escaped(text string, where reach) []needle {
+	needles := []needle{{text, where}}
+	add := func(forms ...string) {
+		for _, form := range forms {
+			if !slices.Contains(needles, needle{form, where}) {
+				needles = append(needles, needle{form, where})
+			}
+		}
 	}
-	data := []byte(text)
-	if isSmall(text) {
-		return append(needles, needle{base64.StdEncoding.EncodeToString(data), wholeWord})
+	if query := url.QueryEscape(text); query != text {
+		add(query, strings.ReplaceAll(query, "+", "%20"), url.PathEscape(text), url.User(text).String())
 	}
-	needles = append(needles, needle{hex.EncodeToString(data), inBase64})
-	for _, list := range []string{
-		unwrap(fmt.Sprintf("%d", data)),
-		strings.ReplaceAll(unwrap(fmt.Sprintf("%d", data)), " ", ","),
-		unwrap(strings.TrimPrefix(fmt.Sprintf("%#v", data), "[]byte")),
-	} {
-		needles = append(needles, needle{list, anywhere})
-	}
-	for offset := range 3 {
-		needles = append(needles,
-			needle{base64At(base64.RawStdEncoding, data, offset), inBase64},
-			needle{base64At(base64.RawURLEncoding, data, offset), inBase64})
+	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`"'\<>&`, r) }) {
+		inGo, inJSON := goQuoted(text), jsonQuoted(text)
+		add(inGo, inJSON, goQuoted(inGo), goQuoted(inJSON), // twice for a patch that an error quotes
+			unwrap(strconv.QuoteToASCII(text)), strings.ReplaceAll(text, "'", "''"), html.EscapeString(text))
 	}
 	return needles
 }
 
+// sample takes the middle, since files of one kind start and end alike.
+func sample(text string) []byte {
+	start := max(len(text)-sampleLength, 0) / 2
+	return []byte(text[start:min(start+sampleLength, len(text))])
+}
+
+// inBase64Forms finds text inside base64, whatever was encoded before it.
+func inBase64Forms(text string) []needle {
+	if isSmall(text) {
+		return []needle{{base64.StdEncoding.EncodeToString([]byte(text)), wholeWord}}
+	}
+	var needles []needle
+	for offset := range 3 {
+		core := base64At(sample(text), offset)
+		needles = append(needles, needle{core, inBase64})
+		if strings.ContainsAny(core, "+/") {
+			needles = append(needles, needle{strings.ReplaceAll(strings.ReplaceAll(core, "+", "-"), "/", "_"), inBase64})
+		}
+	}
+	return needles
+}
+
+// asNumbers finds text in hex, and as Go and JSON print a list of bytes.
+func asNumbers(text string) []needle {
+	if isSmall(text) {
+		return nil
+	}
+	data := sample(text)
+	decimal := unwrap(fmt.Sprintf("%d", data))
+	return []needle{
+		{hex.EncodeToString(data), inBase64},
+		{decimal, inByteList},
+		{strings.ReplaceAll(decimal, " ", ","), inByteList},
+		{unwrap(strings.TrimPrefix(fmt.Sprintf("%#v", data), "[]byte")), inByteList},
+	}
+}
+
 // base64At returns the characters that data alone decides when it is encoded after offset other bytes.
-func base64At(encoding *base64.Encoding, data []byte, offset int) string {
+func base64At(data []byte, offset int) string {
+	encoding := base64.RawStdEncoding
 	encoded := encoding.EncodeToString(append(make([]byte, offset), data...))
 	return encoded[encoding.EncodedLen(offset) : (offset+len(data))*8/6]
 }

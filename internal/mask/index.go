@@ -2,7 +2,9 @@ package mask
 
 import (
 	"cmp"
+	"iter"
 	"slices"
+	"sort"
 	"strings"
 )
 
@@ -10,9 +12,10 @@ import (
 type reach int
 
 const (
-	anywhere  reach = iota
-	wholeWord       // not as part of a longer word or name
-	inBase64        // anywhere, and the encoded text around it goes too, as its edges hold bits of the secret
+	anywhere   reach = iota
+	wholeWord        // not as part of a longer word or name
+	inBase64         // anywhere, and the encoded text around it goes too, as its edges hold bits of the secret
+	inByteList       // anywhere, with the rest of the list
 )
 
 type needle struct {
@@ -36,16 +39,13 @@ func newIndex(c *collector) *index {
 		return nil
 	}
 	x := &index{byPrefix: map[uint32][]needle{}}
-	seen := map[needle]bool{}
+	slices.SortFunc(c.needles, func(a, b needle) int { return strings.Compare(a.text, b.text) })
 	for _, n := range c.needles {
-		switch {
-		case seen[n]:
-		case len(n.text) < prefixLength:
+		if len(n.text) < prefixLength {
 			x.short = append(x.short, n)
-		default:
+		} else {
 			x.byPrefix[prefix(n.text)] = append(x.byPrefix[prefix(n.text)], n)
 		}
-		seen[n] = true
 	}
 	return x
 }
@@ -61,8 +61,9 @@ func (x *index) find(text string) []span {
 func (x *index) findWhere(text string, wanted func(needle) bool) []span {
 	var spans []span
 	try := func(needles []needle, at int) {
-		for _, n := range needles {
-			if !strings.HasPrefix(text[at:], n.text) || !wanted(n) {
+		for n := range prefixesOf(text[at:], needles) {
+			// Each line of a file is found again inside the run that the first one has hidden.
+			if covered := len(spans) > 0 && at+len(n.text) < spans[len(spans)-1].end; covered || !wanted(n) {
 				continue
 			}
 			if found, ok := n.extent(text, at); ok {
@@ -79,6 +80,26 @@ func (x *index) findWhere(text string, wanted func(needle) bool) []span {
 	return spans
 }
 
+// prefixesOf yields the sorted needles that text starts with. It searches, as a file's lines may all start alike.
+func prefixesOf(text string, needles []needle) iter.Seq[needle] {
+	return func(yield func(needle) bool) {
+		for len(needles) > 0 {
+			end := sort.Search(len(needles), func(i int) bool { return needles[i].text > text })
+			if end == 0 {
+				return
+			}
+			last, shared := needles[end-1], 0
+			for shared < min(len(text), len(last.text)) && text[shared] == last.text[shared] {
+				shared++
+			}
+			if shared == len(last.text) && !yield(last) {
+				return
+			}
+			text, needles = text[:shared], needles[:end-1]
+		}
+	}
+}
+
 // extent returns what to hide for a needle that stands at text[start:].
 func (n needle) extent(text string, start int) (span, bool) {
 	end := start + len(n.text)
@@ -87,18 +108,24 @@ func (n needle) extent(text string, start int) (span, bool) {
 		escaped := start >= 2 && text[start-2] == '\\' || start >= 3 && text[start-3] == '%' // after \n or %3A
 		return span{start, end}, (escaped || !continuesWord(text, start-1, -1)) && !continuesWord(text, end, 1)
 	case inBase64:
-		for start > 0 && isBase64(text[start-1]) {
-			start--
-		}
-		for end < len(text) && isBase64(text[end]) {
-			end++
-		}
-		for end < len(text) && text[end] == '=' {
-			end++
-		}
+		run := span{start, end}.widen(text, func(c byte) bool { return isBase64(c) || c == '-' || c == '_' })
+		run.end += len(text[run.end:]) - len(strings.TrimLeft(text[run.end:], "="))
+		return run, true
+	case inByteList:
+		return span{start, end}.widen(text, func(c byte) bool { return isHex(c) || c == 'x' || c == ' ' || c == ',' }), true
 	case anywhere:
 	}
 	return span{start, end}, true
+}
+
+func (s span) widen(text string, belongs func(byte) bool) span {
+	for s.start > 0 && belongs(text[s.start-1]) {
+		s.start--
+	}
+	for s.end < len(text) && belongs(text[s.end]) {
+		s.end++
+	}
+	return s
 }
 
 // continuesWord reports whether a name, such as cluster-admin or admin.example, goes on at text[at].

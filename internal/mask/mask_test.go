@@ -59,7 +59,7 @@ func TestEveryEncodingIsHidden(t *testing.T) {
 		"cut SHA-256":    {func(s string) string { return fmt.Sprintf("%.5x", sha256.Sum256([]byte(s))) }, "***"},
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		value := rapid.StringMatching(`Q[ -)+-~é\n\t]{6,30}Z`).Draw(t, "value")
+		value := rapid.StringMatching(`Q[ -)+-~é\n\t]{6,120}Z`).Draw(t, "value")
 		masker := mask.New(secretOf("password", value))
 		for name, form := range forms {
 			if got := masker.Text(form.encode(value)); got != form.want {
@@ -165,6 +165,24 @@ spec:
 	}
 }
 
+func TestALongFileIsHiddenWhole(t *testing.T) {
+	file := fileOf(10_000)
+	masker := mask.New(secretOf("file", file))
+	for _, text := range []string{file, b64("x" + file), fmt.Sprintf("%q", file), fmt.Sprintf("%v", []byte(file)), strings.ReplaceAll(file, "\n", "\n  ")} {
+		if left := strings.Trim(masker.Text(text), "*\n \\n\"[]"); left != "" {
+			t.Errorf("%.40s leaves %.40s", text, left)
+		}
+	}
+}
+
+func fileOf(size int) string {
+	var file strings.Builder
+	for i := 0; file.Len() < size; i++ {
+		fmt.Fprintf(&file, "setting-%d: %.8x\n", i, sha256.Sum256(fmt.Append(nil, i)))
+	}
+	return file.String()
+}
+
 func TestChecksumsStayWhereThereIsNoSecret(t *testing.T) {
 	sum := strings.Repeat("0a", 32)
 	if got := mask.New(nil).Value("checksum/config", sum); got != sum {
@@ -180,5 +198,15 @@ func TestErrorKeepsItsCause(t *testing.T) {
 	}
 	if err := masker.Error(nil); err != nil {
 		t.Errorf("got %v for no error", err)
+	}
+}
+
+func BenchmarkFirstUse(b *testing.B) {
+	for name, value := range map[string]string{"a password": "dr4wnAtRand0m", "a megabyte": fileOf(1 << 20)} {
+		b.Run(name, func(b *testing.B) {
+			for secret := secretOf("key", value); b.Loop(); {
+				mask.New(secret).Text(b64(value))
+			}
+		})
 	}
 }

@@ -24,7 +24,12 @@ func DataFields(secret *manifest.Object) []string {
 
 // Object returns a copy of o with every secret in it hidden. What identifies the object stays.
 func (m *Masker) Object(o *manifest.Object) *manifest.Object {
-	masked := manifest.New(m.fields(o.Object))
+	content := o.Object
+	if IsSecret(o) {
+		content = maps.Clone(content)
+		maps.DeleteFunc(content, func(field string, _ any) bool { return slices.Contains(DataFields(o), field) })
+	}
+	masked := manifest.New(m.fields(content))
 	masked.Source = o.Source
 	masked.SetAPIVersion(o.GetAPIVersion())
 	masked.SetKind(o.GetKind())
