@@ -24,6 +24,8 @@ import (
 
 const namespace = metav1.NamespaceDefault
 
+var errExited = errors.New("the operator exited early")
+
 func main() {
 	log.SetFlags(0)
 	if len(os.Args) != 3 {
@@ -56,7 +58,7 @@ func run(ctx context.Context, binary, file string) error {
 		return err
 	}
 
-	err = d.operate(ctx, func(*os.Process) error {
+	err = d.operate(ctx, func(ctx context.Context, _ *os.Process) error {
 		if err := d.show(ctx, 1); err != nil {
 			return err
 		}
@@ -67,14 +69,22 @@ func run(ctx context.Context, binary, file string) error {
 		return err
 	}
 
-	say("The operator has exited with status 0. Starting it again, as its Deployment would.")
-	err = d.operate(ctx, func(operator *os.Process) error {
-		return errors.Join(d.show(ctx, 2), operator.Signal(syscall.SIGTERM))
-	})
-	if err == nil {
-		say("Done. Stopping the control plane and removing its files.")
+	// It exits once more if the nodes took long to join.
+	for grown := false; !grown; {
+		say("The operator has exited with status 0. Starting it again, as its Deployment would.")
+		err := d.operate(ctx, func(ctx context.Context, operator *os.Process) error {
+			if err := d.show(ctx, 2); err != nil {
+				return err
+			}
+			grown = true
+			return operator.Signal(syscall.SIGTERM)
+		})
+		if err != nil && (ctx.Err() != nil || !errors.Is(err, errExited)) {
+			return err
+		}
 	}
-	return err
+	say("Done. Stopping the control plane and removing its files.")
+	return nil
 }
 
 func say(text string) { fmt.Printf("\n# %s\n", text) }
@@ -89,7 +99,7 @@ func (d demo) addNodes(ctx context.Context, zones ...string) error {
 }
 
 // operate runs the operator until it exits, prints the gist of its log, and meanwhile calls during.
-func (d demo) operate(ctx context.Context, during func(*os.Process) error) error {
+func (d demo) operate(ctx context.Context, during func(context.Context, *os.Process) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	operator := exec.CommandContext(ctx, d.command[0], append(d.command[1:], "--kubeconfig", d.Kubeconfig)...)
@@ -105,7 +115,7 @@ func (d demo) operate(ctx context.Context, during func(*os.Process) error) error
 	}
 	outcome := make(chan error, 1)
 	go func() {
-		err := during(operator.Process)
+		err := during(ctx, operator.Process)
 		if outcome <- err; err != nil {
 			cancel()
 		}
@@ -125,7 +135,10 @@ func (d demo) operate(ctx context.Context, during func(*os.Process) error) error
 	}
 	err = operator.Wait()
 	cancel()
-	return errors.Join(err, <-outcome)
+	if failure := <-outcome; err != nil || !errors.Is(failure, context.Canceled) {
+		return errors.Join(err, failure)
+	}
+	return errExited
 }
 
 // show prints what is on the cluster, once each release has so many replicas.

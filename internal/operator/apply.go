@@ -96,7 +96,7 @@ func (w *worker) note(ctx context.Context, result *release.Result, contested []m
 	if result.RetryAt.After(time.Now()) {
 		w.dueAt = earliest(w.dueAt, result.RetryAt)
 	}
-	if slices.ContainsFunc(result.Inventory, func(entry apply.Entry) bool { return entry.Recheck }) {
+	if slices.ContainsFunc(result.Inventory, func(entry apply.Entry) bool { return entry.Recheck || entry.Membership != "" }) {
 		w.dueAt = earliest(w.dueAt, time.Now().Add(recheckInterval))
 	}
 	if result.Upgraded {

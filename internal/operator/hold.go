@@ -2,6 +2,7 @@ package operator
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/topoform/topoform/topology"
@@ -26,31 +27,51 @@ type held[T comparable] struct {
 	Since time.Time `json:"since,omitzero"`
 }
 
-// see takes a value once it has lasted for the hold, and otherwise returns when it will have.
-// The first value is taken at once.
+// see notes a value, and returns when it will have lasted for the hold. That is zero where there is nothing
+// to wait for: the value is the present one, or the first.
 func (h *held[T]) see(value T, hold time.Duration, now time.Time) (due time.Time) {
 	var none T
+	if value == h.Value || h.Value == none {
+		*h = held[T]{Value: value}
+		return time.Time{}
+	}
 	if value != h.Next {
 		h.Next, h.Since = value, now.UTC()
 	}
-	if due = h.Since.Add(hold); value != h.Value && h.Value != none && now.Before(due) {
+	return h.Since.Add(hold)
+}
+
+// take makes the next value the present one if it is due, and otherwise returns when it will be.
+func (h *held[T]) take(due, now time.Time) (pending time.Time) {
+	if due.IsZero() || now.Before(due) {
 		return due
 	}
-	*h = held[T]{Value: value}
+	*h = held[T]{Value: h.Next}
 	return time.Time{}
 }
 
 // see moves the shape toward the facts, and returns when it is next due to move, if it is.
 func (s *shape) see(facts *topology.Facts, options *Options, now time.Time) (due time.Time) {
-	for pool, seen := range map[*poolShape]topology.Pool{&s.ControlPlane: facts.ControlPlane, &s.Workers: facts.Workers} {
+	var modeDue [2]time.Time
+	pools := [2]*poolShape{&s.ControlPlane, &s.Workers}
+	for i, seen := range [2]topology.Pool{facts.ControlPlane, facts.Workers} {
 		// A quorum that grew for a surge node could not follow it back, so it gets the longer hold both ways.
-		modeHold, quorumHold := options.HoldUp, options.HoldDown
+		pool, modeHold, quorumHold := pools[i], options.HoldUp, options.HoldDown
 		if facts.Source == topology.FromOpenShift && seen.Mode != pool.Mode.Value {
 			modeHold, quorumHold = 0, 0
 		} else if seen.Mode.Below(pool.Mode.Value) {
 			modeHold = options.HoldDown
 		}
-		due = earliest(due, pool.Mode.see(seen.Mode, modeHold, now), pool.Quorum.see(seen.Quorum, quorumHold, now))
+		modeDue[i] = pool.Mode.see(seen.Mode, modeHold, now)
+		due = earliest(due, pool.Quorum.take(pool.Quorum.see(seen.Quorum, quorumHold, now), now))
+	}
+	// Nodes join one by one. Modes that fall due close together change together, with one exit.
+	if first, last := modeDue[0], modeDue[1]; !first.IsZero() && !last.IsZero() && last.Sub(first).Abs() < options.HoldUp {
+		last = slices.MaxFunc(modeDue[:], time.Time.Compare)
+		modeDue = [2]time.Time{last, last}
+	}
+	for i, pool := range pools {
+		due = earliest(due, pool.Mode.take(modeDue[i], now))
 	}
 	return due
 }

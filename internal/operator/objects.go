@@ -129,7 +129,7 @@ func (o *objects) note(id manifest.ID, live *metadata) {
 		object = live
 	}
 	o.touched[id] = true
-	o.membersMoved = o.membersMoved || live != nil && live.Annotations[apply.MembershipAnnotation] != ""
+	o.membersMoved = o.membersMoved || entry.Membership != ""
 	if delete(o.drifted, id); !entry.Intact(o.manager, object) {
 		o.drifted[id] = true
 	}

@@ -188,13 +188,13 @@ func tendWorkloads(d *derivation, p placed) error {
 	return nil
 }
 
-// tendVolumes is for a claim that waits for its first pod, and a StatefulSet that is migrated under its pods.
+// tendVolumes is for a claim that waits for its first pod, and a StatefulSet whose pods must be relabelled or unstuck.
 func tendVolumes(d *derivation, p placed) error {
 	if p.is("", "PersistentVolumeClaim") || p.Field("spec", "volumeClaimTemplates") != nil {
 		d.allow(everywhere, "storageclasses.storage.k8s.io", "get")
 	}
 	if p.is("apps", "StatefulSet") {
-		d.allow(p.namespace, "pods", "patch")
+		d.allow(p.namespace, "pods", "patch", "delete")
 		d.allow(p.namespace, "persistentvolumeclaims", "list", "patch")
 	}
 	return nil
@@ -212,7 +212,6 @@ func stepMembership(d *derivation, p placed) error {
 		return nil
 	}
 	d.grants.add(p.namespace, schema.GroupResource{Group: "apps", Resource: "statefulsets/scale"}, p.GetName(), "update")
-	d.allow(p.namespace, "pods", "list", "delete")
 	d.allow(p.namespace, "pods/eviction", "create")
 	d.allow(p.namespace, "pods/portforward", "get", "create")
 	d.allow(p.namespace, "persistentvolumeclaims", "get", "list", "delete")
