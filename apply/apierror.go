@@ -75,6 +75,10 @@ func immutableFields(err error) []string {
 
 // explain rewords what server-side apply says of an object that does not fit its schema.
 func explain(err error) error {
+	if found := causes(err); len(found) == 1 && found[0].Field == "patch" { // It quotes the whole object.
+		parts := strings.Split(found[0].Message, `}": `)
+		return errors.New(parts[len(parts)-1])
+	}
 	if !malformed(err) {
 		return err
 	}

@@ -91,7 +91,7 @@ func (b *board) list() []Health {
 	return list
 }
 
-// learnSecrets reads the release's Secrets for masking, which a run that has not rendered knows nothing of.
+// learnSecrets reads the release's Secrets for masking. A run that has not rendered knows none of their values.
 func (a *Applier) learnSecrets(ctx context.Context, inventory Inventory) {
 	secrets := filter(inventory, func(entry Entry) bool { return entry.GroupKind() == kindSecret })
 	_ = each(ctx, secrets, func(entry Entry) error {

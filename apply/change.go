@@ -66,6 +66,9 @@ type step struct {
 	overwrite bool
 	// deferred is set where the apiserver can judge the object only after an earlier stage.
 	deferred bool
+	// trial is set during a dry run, which gathers in typos the unknown fields that are not tolerated.
+	trial bool
+	typos []string
 	// restarts is set where the chart raises an autoscaled count from zero, ignored or not.
 	restarts bool
 	// refusal is the apiserver's word on a withheld field, to be recorded in an Event.

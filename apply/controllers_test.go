@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/topoform/topoform/internal/testcluster"
@@ -48,7 +49,11 @@ func selectorMigration(f *fixture) {
 	claim, pod := f.live("PersistentVolumeClaim/data-db-0").GetUID(), f.live("Pod/db-0").GetUID()
 
 	held := strings.Replace(newSet, "replicas: 3,", "replicas: 3, updateStrategy: {type: OnDelete},", 1)
-	f.wantChanges(f.apply(held), "replace StatefulSet/db")
+	changes := f.apply(held)
+	f.wantChanges(changes, "replace StatefulSet/db")
+	if diff := cmp.Diff(changes[0].Before.Field("spec", "volumeClaimTemplates"), changes[0].After.Field("spec", "volumeClaimTemplates")); diff != "" {
+		f.Errorf("the plan shows defaults as changes:\n%s", diff)
+	}
 	f.want("Pod/db-0", "metadata.uid", string(pod))
 	f.want("Pod/db-0", "metadata.ownerReferences.0.uid", string(f.live("StatefulSet/db").GetUID()))
 

@@ -3,7 +3,6 @@ package apply
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -72,8 +71,9 @@ func (p *planner) refuseHeldFields(ctx context.Context, resource schema.GroupVer
 			return fmt.Errorf("field %s would leave the schema, and its users cannot be listed (%w)", strings.Join(lost[0], "."), err)
 		}
 		for _, object := range page.Items {
-			if i := slices.IndexFunc(lost, func(path []string) bool { return holds(object.Object, path) }); i >= 0 {
-				return fmt.Errorf("field %s would leave the schema, and %s holds it", strings.Join(lost[i], "."), manifest.New(object.Object).ID())
+			future := p.afterThisApply(manifest.New(object.Object))
+			if i := slices.IndexFunc(lost, func(path []string) bool { return holds(future.Object, path) }); i >= 0 {
+				return fmt.Errorf("field %s would leave the schema, and %s holds it", strings.Join(lost[i], "."), future.ID())
 			}
 		}
 		options.Continue = page.GetContinue()
@@ -81,55 +81,13 @@ func (p *planner) refuseHeldFields(ctx context.Context, resource schema.GroupVer
 	return nil
 }
 
-// lostFields lists the paths that one schema keeps and the other prunes. A * stands for any item or key.
-func lostFields(from, to map[string]any, path []string) [][]string {
-	const preserves = "x-kubernetes-preserve-unknown-fields"
-	var lost [][]string
-	descend := func(name string, from, to map[string]any, open bool) {
-		if below := append(slices.Clone(path), name); to != nil {
-			lost = append(lost, lostFields(from, to, below)...)
-		} else if from != nil && !open {
-			lost = append(lost, below)
-		}
+// afterThisApply allows for a chart that drops a field from its CRD and from its own resources together.
+func (p *planner) afterThisApply(live *manifest.Object) *manifest.Object {
+	id := live.ID()
+	if i := slices.IndexFunc(p.desired.objects, func(it *item) bool { return it.id == id }); i >= 0 {
+		return p.predict(live, p.desired.objects[i].Object, noHandover())
 	}
-	open := to[preserves] == true || to["additionalProperties"] == true
-	properties := asMap(from["properties"])
-	for _, name := range slices.Sorted(maps.Keys(properties)) {
-		successor := asMap(asMap(to["properties"])[name])
-		if successor == nil {
-			successor = asMap(to["additionalProperties"])
-		}
-		if len(path) > 0 || name != "apiVersion" && name != "kind" && name != "metadata" {
-			descend(name, asMap(properties[name]), successor, open)
-		}
-	}
-	descend("*", asMap(from["items"]), asMap(to["items"]), open)
-	if (from[preserves] == true || from["additionalProperties"] != nil) && !open && to["additionalProperties"] == nil {
-		// Any key was kept, and now only the named ones are.
-		kept := slices.Sorted(maps.Keys(asMap(to["properties"])))
-		if len(path) == 0 {
-			kept = append(kept, "apiVersion", "kind", "metadata")
-		}
-		return append(lost, append(slices.Clone(path), anyKeyBut+strings.Join(kept, ",")))
-	}
-	descend("*", asMap(from["additionalProperties"]), asMap(to["additionalProperties"]), open)
-	return lost
-}
-
-const anyKeyBut = "* but "
-
-func holds(node any, path []string) bool {
-	if len(path) == 0 {
-		return node != nil
-	}
-	exceptions, open := strings.CutPrefix(path[0], anyKeyBut)
-	for key, value := range asMap(node) {
-		matches := key == path[0] || path[0] == "*" || open && !slices.Contains(strings.Split(exceptions, ","), key)
-		if matches && holds(value, path[1:]) {
-			return true
-		}
-	}
-	return path[0] == "*" && slices.ContainsFunc(asList(node), func(item any) bool { return holds(item, path[1:]) })
+	return live
 }
 
 func definedKind(crd *manifest.Object) schema.GroupKind {
@@ -143,17 +101,4 @@ func versionsOf(crd *manifest.Object) map[string]map[string]any {
 		versions[name] = asMap(version)
 	}
 	return versions
-}
-
-func schemaOf(version map[string]any) map[string]any {
-	return asMap(asMap(version["schema"])["openAPIV3Schema"])
-}
-
-func storageSchema(versions map[string]map[string]any) map[string]any {
-	for _, version := range versions {
-		if version["storage"] == true {
-			return schemaOf(version)
-		}
-	}
-	return nil
 }

@@ -45,6 +45,10 @@ func TestCRDLosesNoData(t *testing.T) {
 
 	f.crds, f.options.Rollback = crd("colour: {type: string}"), true
 	f.quiet(widget("colour: red"))
+
+	f.crds, f.options.Rollback = crd(sizeField), false
+	f.apply(widget("size: 1"))
+	f.want("Widget/one", "spec", "map[size:1]")
 }
 
 func TestStrangersCRDIsBorrowed(t *testing.T) {

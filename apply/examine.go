@@ -103,13 +103,15 @@ func (p *planner) examineLive(ctx context.Context, s *step) error {
 func (p *planner) compare(ctx context.Context, s *step) error {
 	s.Action, s.Before = Update, s.live
 	result, err := p.dryRun(ctx, s)
-	if fields := immutableFields(err); len(fields) > 0 {
+	if err == nil && p.staysHeadless(s) {
+		return p.planReplacement(ctx, s, []string{"spec.clusterIP"})
+	} else if fields := immutableFields(err); len(fields) > 0 {
 		return p.planReplacement(ctx, s, fields)
 	} else if err != nil {
 		return err
 	}
 	if result == nil {
-		s.After = predict(s.live, s.object, s.handover.fields(s.live, p.manager()))
+		s.After = p.predict(s.live, s.object, s.handover)
 		return nil
 	}
 
@@ -119,6 +121,8 @@ func (p *planner) compare(ctx context.Context, s *step) error {
 	}
 	if len(s.Managers) > 0 {
 		s.Note = "takes back fields changed by " + strings.Join(s.Managers, ", ")
+	} else if !s.handover.adopt && !s.handover.give.Empty() {
+		s.Note = "leaves " + strings.Join(strings.Fields(s.handover.give.Leaves().String()), ", ") + " to others from now on"
 	}
 	ours := func(object metav1.Object) string {
 		return fieldsOwnedBy(object.GetManagedFields(), p.manager()).String()
@@ -126,6 +130,8 @@ func (p *planner) compare(ctx context.Context, s *step) error {
 	if !s.handover.needed(s.live, p.manager()) && sameContent(s.live, result) && ours(s.live) == ours(result) {
 		s.Change = Change{ID: s.ID}
 		s.settle(s.live, p.manager())
+	} else if s.Note == "" && sameContent(s.live, result) {
+		s.Note = "only the owners of its fields change"
 	}
 	return nil
 }
@@ -137,6 +143,8 @@ func (p *planner) dryRun(ctx context.Context, s *step) (*manifest.Object, error)
 	}
 	body, err := p.send(ctx, s, true)
 	switch {
+	case len(s.typos) > 0:
+		return nil, errors.New(strings.Join(s.typos, "; "))
 	case err == nil:
 		result := &manifest.Object{}
 		err = json.Unmarshal(body, &result.Object)

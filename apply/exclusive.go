@@ -22,26 +22,34 @@ func clearRollingUpdate(_ context.Context, _ *planner, s *step) error {
 	return nil
 }
 
-// clearRivals takes each field of another manager's that excludes one that we send.
+// clearRivals takes each live field that is not ours and excludes one that we send.
 func clearRivals(_ context.Context, p *planner, s *step) error {
 	if !builtIn(s.GroupKind()) {
 		return nil
 	}
-	others := fieldsWhere(s.live.GetManagedFields(), func(manager string) bool { return manager != p.manager() })
-	others.Iterate(func(path fieldpath.Path) {
-		for end := 1; end < len(path); end++ {
-			parent, name := path[:end], path[end].FieldName
-			if name == nil {
+	ours := fieldsOwnedBy(s.live.GetManagedFields(), p.manager())
+	var visit func(live, want any, known claim, path fieldpath.Path)
+	visit = func(live, want any, known claim, path fieldpath.Path) {
+		for _, current := range asList(live) {
+			if element, found := known.elementFor(current); found {
+				visit(current, itemAt(want, element), known.at(element), append(path.Copy(), element))
+			}
+		}
+		for name, current := range asMap(live) {
+			field := append(path.Copy(), fieldpath.FieldNameElement(name))
+			if wanted := asMap(want)[name]; wanted != nil {
+				visit(current, wanted, known.field(name), field)
 				continue
 			}
-			wanted := asMap(valueAt(s.object.Object, parent))
-			for sibling := range wanted {
-				if wanted[*name] == nil && exclusive(s.Kind, parent, *name, sibling) {
-					s.handover.take.Insert(path[:end+1].Copy())
+			for sibling := range asMap(want) {
+				if exclusive(s.Kind, path, name, sibling) && ours.RecursiveDifference(fieldpath.NewSet(field)).Equals(ours) {
+					s.handover.take.Insert(field)
 				}
 			}
 		}
-	})
+	}
+	everyone := fieldsWhere(s.live.GetManagedFields(), func(string) bool { return true })
+	visit(s.live.Object, s.object.Object, claim{below: everyone}, nil)
 	return nil
 }
 

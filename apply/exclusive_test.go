@@ -1,6 +1,11 @@
 package apply
 
-import "testing"
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
 
 func TestMoveToRecreate(t *testing.T) {
 	f := newFixture(t)
@@ -28,4 +33,17 @@ func TestRivalOfAnotherManagerGoes(t *testing.T) {
 	f.want("Deployment/web", container+"env", "[map[name:A value:a]]")
 	f.want("Deployment/web", container+"readinessProbe.exec", "<nil>")
 	f.want("Deployment/web", container+"readinessProbe.periodSeconds", "77")
+}
+
+func TestDefaultedVolumeSourceGoes(t *testing.T) {
+	f := newFixture(t)
+	with := func(volume, probe string) string {
+		return strings.Replace(deployment("", "readinessProbe: {"+probe+": {port: 80}},"), "containers:", "volumes: ["+volume+"], containers:", 1)
+	}
+	f.apply(with("{name: v}", "httpGet"))
+	changes := f.apply(with("{name: v, secret: {secretName: s}}", "tcpSocket"))
+	f.want("Deployment/web", "spec.template.spec.volumes.0.emptyDir", "<nil>")
+	if diff := cmp.Diff(changes[0].After.Field("spec"), f.live("Deployment/web").Field("spec")); diff != "" {
+		t.Errorf("the plan was not exact (-shown +live):\n%s", diff)
+	}
 }

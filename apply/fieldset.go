@@ -119,19 +119,12 @@ func identifies(element fieldpath.PathElement, item any) bool {
 	})
 }
 
-// valueAt returns what an object holds at a path, or nil.
-func valueAt(node any, path fieldpath.Path) any {
-	for _, element := range path {
-		if element.FieldName != nil {
-			node = asMap(node)[*element.FieldName]
-			continue
+// itemAt returns the item of a list that a path element stands for, or nil.
+func itemAt(list any, element fieldpath.PathElement) any {
+	for _, item := range asList(list) {
+		if identifies(element, item) {
+			return item
 		}
-		list := asList(node)
-		i := slices.IndexFunc(list, func(item any) bool { return identifies(element, item) })
-		if i < 0 {
-			return nil
-		}
-		node = list[i]
 	}
-	return node
+	return nil
 }

@@ -115,6 +115,9 @@ func (a *Applier) Plan(ctx context.Context, desired *Desired, survey *Survey, op
 	if err != nil {
 		return nil, a.masked(err)
 	}
+	if p.Preview && slices.ContainsFunc(plan.steps, func(s *step) bool { return s.Before != nil }) {
+		a.learnSecrets(ctx, survey.inventory) // A live object may repeat a value that only a live Secret has.
+	}
 	plan.restoreAfterHooks()
 	return plan, nil
 }

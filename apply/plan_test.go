@@ -66,8 +66,9 @@ func TestUpgradeReportsEveryProblemBeforeWriting(t *testing.T) {
 	f := newFixture(t)
 	f.apply(configMap("c", "a: one"), deployment("", ""))
 	f.refused(
-		[]string{"Deployment/web (chart/templates/all.yaml)", `containers[name="main"].imagePullPolcy: unknown field`, "Service/web", "spec.type"},
-		configMap("c", "a: two"), deployment("", "imagePullPolcy: Always,"), service("type: Wrong,"))
+		[]string{"Deployment/web (chart/templates/all.yaml)", `containers[name="main"].imagePullPolcy: unknown field`, ".spec.replcas",
+			"Service/web", "spec.type"},
+		configMap("c", "a: two"), deployment("replcas: 1,", "imagePullPolcy: Always,"), service("type: Wrong,"))
 }
 
 func TestEmptyRenderIsRefused(t *testing.T) {

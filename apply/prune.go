@@ -71,9 +71,6 @@ func (p *planner) examinePrune(ctx context.Context, s *step) error {
 		}
 		return nil
 	}
-	if p.Preview && s.GroupKind() == kindSecret {
-		_, _ = p.get(ctx, s.resource, s.ID) // To mask its values, which other objects may repeat.
-	}
 	for _, guard := range guards {
 		reason, err := guard(ctx, p, s)
 		if err != nil {

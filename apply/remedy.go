@@ -28,7 +28,8 @@ var listKey = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // retryWithoutUnknownFields drops the fields that the schema lacks: on a first install or an adoption,
-// and from then on those same fields. In an upgrade a new one is most likely a typo.
+// and from then on those same fields. In an upgrade a new one is most likely a typo: a dry run
+// drops it only to find the next, since the apiserver names one at a time.
 func retryWithoutUnknownFields(p *planner, s *step, _ []byte, err error) bool {
 	if !malformed(err) || p.schemaMayBeStale(s) {
 		return false
@@ -36,12 +37,17 @@ func retryWithoutUnknownFields(p *planner, s *step, _ []byte, err error) bool {
 	_, details, _ := strings.Cut(err.Error(), "): ")
 	dropped := false
 	for line := range strings.Lines(details) {
-		path, unknown := strings.CutSuffix(strings.TrimSpace(line), undeclared)
-		path = listKey().ReplaceAllString(path, "")
-		if unknown && (s.lenient || slices.Contains(s.was.Dropped, path)) && dropField(s.edit().Object, path, false) {
+		exact, unknown := strings.CutSuffix(strings.TrimSpace(line), undeclared)
+		path := listKey().ReplaceAllString(exact, "")
+		tolerated := s.lenient || slices.Contains(s.was.Dropped, path)
+		if !unknown || !tolerated && !s.trial || !dropField(s.edit().Object, path, false) {
+			continue
+		}
+		if dropped = true; tolerated {
 			s.next.Dropped = append(s.next.Dropped, path)
 			s.warn("dropped the unknown field %s, from %s", path[1:], s.Source)
-			dropped = true
+		} else {
+			s.typos = append(s.typos, exact+": unknown field")
 		}
 	}
 	slices.Sort(s.next.Dropped)

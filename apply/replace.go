@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
 // planReplacement decides on an object whose immutable fields have changed. Those that lose nothing by
@@ -44,13 +46,22 @@ func (p *planner) planReplacement(ctx context.Context, s *step, fields []string)
 	if s.migration != nil {
 		s.Note += "; its pods keep running and its volumes stay"
 	}
-	s.After = predict(s.live, s.object, s.handover.fields(s.live, p.manager()))
+	s.After = p.predict(s.live, s.object, s.handover)
 
 	// The successor starts from the chart, not from what was fitted to the live object.
 	s.object, s.handover, s.next.Dropped, s.warnings = s.want.Object, noHandover(), nil, nil
 	withholdTrafficDistribution(p, s)
 	s.succeed(replacing)
 	return p.checkCreation(ctx, s)
+}
+
+// staysHeadless reports a Service that is to get an address. The apiserver takes that, and gives it none.
+func (p *planner) staysHeadless(s *step) bool {
+	return s.GroupKind() == kindService && s.live.Text("spec", "clusterIP") == corev1.ClusterIPNone &&
+		s.want.Text("spec", "clusterIP") == "" && s.want.Field("spec", "clusterIPs") == nil &&
+		s.want.Text("spec", "type") != string(corev1.ServiceTypeExternalName) &&
+		!slices.Contains(s.next.Ignored, "/spec/clusterIP") &&
+		fieldsOwnedBy(s.live.GetManagedFields(), p.manager()).Has(fieldpath.MakePathOrDie("spec", "clusterIP"))
 }
 
 // succeed carries over to a new object what its predecessor had.

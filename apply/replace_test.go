@@ -91,3 +91,11 @@ func TestInheritedJobRunsOnlyIfItsWorkHasChanged(t *testing.T) {
 	f.inventory = applier.Inherit(nil, f.parse(job("same", "", expires, "one"), job("other", "", expires, "one")))
 	f.wantChanges(f.apply(job("same", "", expires, "one"), job("other", "", expires, "two")), "create Job/other")
 }
+
+func TestHeadlessServiceNeedsRecreateForAnAddress(t *testing.T) {
+	f := newFixture(t)
+	f.apply(service("clusterIP: None,"))
+	f.refused([]string{"spec.clusterIP", "--recreate Service/web"}, service(""))
+	f.options.Recreate = manifest.Targets{"Service/web"}
+	f.wantChanges(f.apply(service("")), "replace Service/web")
+}

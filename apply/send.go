@@ -28,6 +28,7 @@ type operation struct {
 // send writes the step's object, or tries that in a dry run, and returns the apiserver's answer. Where
 // a remedy applies it sends the object again.
 func (p *planner) send(ctx context.Context, s *step, dryRun bool) (answer []byte, err error) {
+	s.trial = dryRun
 	for {
 		switch {
 		case s.overwrite && s.live == nil:
@@ -65,7 +66,7 @@ func (a *Applier) create(ctx context.Context, s *step, dryRun bool) ([]byte, err
 	return a.do(ctx, s, request.Body(body), dryRun)
 }
 
-// patchWhole sends the object as [predict] merges it, for the apiserver to default and validate.
+// patchWhole sends the object as predict merges it, for the apiserver to default and validate.
 func (a *Applier) patchWhole(ctx context.Context, s *step, dryRun bool) (answer []byte, err error) {
 	live := s.live
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
@@ -74,7 +75,7 @@ func (a *Applier) patchWhole(ctx context.Context, s *step, dryRun bool) (answer 
 				return err
 			}
 		}
-		merged := predict(live, s.object, s.handover.fields(live, a.manager()))
+		merged := a.predict(live, s.object, s.handover)
 		patch := replaceFields("", live.Object, merged.Object, "metadata", "status")
 		patch = append(patch, replaceFields("/metadata", asMap(live.Field("metadata")), asMap(merged.Field("metadata")),
 			"managedFields", "resourceVersion")...)

@@ -72,7 +72,7 @@ func (p *proposal) showWarnings() {
 	}
 	if p.next.current().State != Deployed {
 		for _, finding := range check.Warnings(p.desired.Objects(), p.env.Facts, p.prepared.Spec.checkOptions()) {
-			p.warn(fmt.Sprintf("%s: %s (%s). %s", finding.Object, finding.Message, finding.Rule, finding.Fix))
+			p.warn(fmt.Sprintf("%s: %s (%s); fix: %s", finding.Object, finding.Message, finding.Rule, finding.Fix))
 		}
 	}
 }
@@ -85,7 +85,7 @@ func (p *proposal) settleInputs(ctx context.Context) {
 		return
 	}
 	env, fresh := p.env, p.newLookups()
-	env.Lookup = fresh.lookup
+	env.Lookup, env.Generated, env.Regenerate = fresh.lookup, p.output.Generated, nil
 	if slices.ContainsFunc(p.plan.Changes(), func(change apply.Change) bool { return change.Kind == "CustomResourceDefinition" }) {
 		api, err := p.Cluster.Discover(ctx)
 		if err != nil {
@@ -102,6 +102,7 @@ func (p *proposal) settleInputs(ctx context.Context) {
 		return
 	}
 	if output, desired, err := p.renderIn(ctx, env); err == nil && desired.Digest() == p.desired.Digest() {
+		p.next.Generated = output.Generated
 		p.next.Inputs, p.next.APIVersions = p.inputsOf(ctx, env, output, fresh), env.APIVersions
 	}
 }

@@ -151,3 +151,26 @@ func TestLargeRelease(t *testing.T) {
 	f.delete(Policy{})
 	equal(f, "Secrets left", len(f.secretNames()), 0)
 }
+
+func TestPasswordFollowsARenamedTemplate(t *testing.T) {
+	f := newFixture(t, login(drawn))
+	f.apply()
+	password := f.password()
+	f.chart()
+	f.file("templates/renamed.yaml", login(drawn))
+	f.apply()
+	f.must(f.cluster.Client.Typed.CoreV1().Secrets(f.spec.Namespace).Delete(t.Context(), "login", metav1.DeleteOptions{}))
+	f.apply()
+	equal(f, "password", f.password(), password)
+}
+
+func TestRegenerateOutlastsASecondRender(t *testing.T) {
+	f := newFixture(t, login(lookedUp), configMap("revision", "{{ .Release.Revision }}"))
+	f.apply()
+	password := f.password()
+	f.spec.Regenerate = manifest.Targets{"Secret/login"}
+	f.apply()
+	equal(f, "the password is new", f.password() != password, true)
+	f.spec.Regenerate = nil
+	f.quiet()
+}

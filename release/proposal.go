@@ -130,8 +130,12 @@ func (p *proposal) render(ctx context.Context, moment render.Moment) error {
 	if err != nil {
 		return err
 	}
-	// What one render has drawn, another of this run must not draw again.
-	p.output, p.desired, p.env.Generated, p.env.Regenerate = output, desired, output.Generated, nil
+	p.output, p.desired = output, desired
+	// What one render has drawn, the next of this run keeps. One that regenerates must start afresh, or
+	// its lookups would bring the old value back.
+	if len(p.env.Regenerate) == 0 {
+		p.env.Generated = output.Generated
+	}
 	return nil
 }
 

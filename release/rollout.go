@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -32,7 +33,7 @@ func (r *run) rollOut(ctx context.Context, ro rollout) (*Result, error) {
 	upgrading := current.State != Deployed
 	changes := ro.plan.Changes()
 	next.Inventory = ro.plan.Inventory()
-	if !upgrading && current.Stored && len(changes) == 0 && next.Inventory.Equal(r.saved.Inventory) && !r.saved.locked() && !r.changesOperator() {
+	if !upgrading && len(changes) == 0 && !r.mustSave(next) {
 		return r.result(next), r.applier.Execute(ctx, ro.plan, ro.execution)
 	}
 
@@ -61,6 +62,18 @@ func (r *run) rollOut(ctx context.Context, ro rollout) (*Result, error) {
 	result := r.result(next)
 	result.Upgraded, result.Changes = upgrading, append(result.Changes, changes...)
 	return result, errors.Join(err, lock.unlock(ctx, next))
+}
+
+// mustSave reports whether the record needs a write although no object does.
+func (r *run) mustSave(next *record) bool {
+	// A renamed template draws an old value under a new key, where a later render must find it.
+	known := slices.Collect(maps.Values(r.saved.Generated))
+	for key, value := range next.Generated {
+		if r.saved.Generated[key] != value && slices.Contains(known, value) {
+			return true
+		}
+	}
+	return !next.current().Stored || !next.Inventory.Equal(r.saved.Inventory) || r.saved.locked() || r.changesOperator()
 }
 
 // begin takes the lock and records the intent, in one write.

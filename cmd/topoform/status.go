@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -110,7 +111,11 @@ func printStatuses(w io.Writer, statuses []*releaseStatus) error {
 		if len(s.Drifted) > 0 {
 			drift = fmt.Sprintf("%d drifted", len(s.Drifted))
 		}
-		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\t%s\t%s\n", s.Namespace, s.Name, s.Revision, state, health, drift, s.Chart)
+		revision := strconv.Itoa(s.Revision)
+		if s.State == release.Deleted {
+			revision, health, drift = "-", "-", "-"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", s.Namespace, s.Name, revision, state, health, drift, s.Chart)
 	}
 	if err := table.Flush(); err != nil {
 		return err
