@@ -58,8 +58,8 @@ func (p *planner) examine(ctx context.Context, s *step) error {
 
 // unchanged reports whether hashes alone show that there is nothing to do.
 func (p *planner) unchanged(s *step) bool {
-	return !s.was.Recheck && slices.Equal(s.was.Ignored, s.next.Ignored) &&
-		!s.was.Withheld.due(p.Now, p.API.Version) && !(s.was.Role == Borrowed && p.Adopt) && p.survey.intact(s.was)
+	needsALook := s.was.Recheck || s.was.Withheld.due(p.Now, p.API.Version) || s.was.Role == Borrowed && p.Adopt
+	return !needsALook && slices.Equal(s.was.Ignored, s.next.Ignored) && p.survey.intact(s.was)
 }
 
 func (p *planner) examineNew(ctx context.Context, s *step) error {

@@ -64,7 +64,7 @@ func keepWhatTheChartNeeds(_ context.Context, p *planner, s *step) (string, erro
 func keepWhatHoldsKept(_ context.Context, p *planner, s *step) (string, error) {
 	for _, kept := range p.kept {
 		if s.contains(kept.ID, kept.resource) {
-			return kept.ID.String() + ", which is kept, would go with it", nil
+			return kept.String() + ", which is kept, would go with it", nil
 		}
 	}
 	return "", nil

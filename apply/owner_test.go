@@ -26,7 +26,7 @@ func TestAdoption(t *testing.T) {
 			f.options.Adopt = true
 			changes := f.apply(deployment("minReadySeconds: 5,", container), service("type: NodePort,"), configMap("c", "a: b"))
 			for _, change := range changes {
-				live := f.live(change.ID.String())
+				live := f.live(change.String())
 				if !sameContent(change.After, live) {
 					t.Errorf("the plan was not exact (-shown +live):\n%s", cmp.Diff(change.After.Object, live.Object))
 				}
