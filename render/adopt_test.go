@@ -3,6 +3,7 @@ package render
 import (
 	"maps"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -154,6 +155,30 @@ func TestCorpusRendersTheSameOnceInstalled(t *testing.T) {
 			must(t, err)
 			if !reflect.DeepEqual(want, got) {
 				t.Error(cmp.Diff(want, got))
+			}
+		})
+	}
+}
+
+func TestCorpusPasswordsAreRegenerated(t *testing.T) {
+	for _, c := range corpusCases(t) {
+		if !slices.Contains([]string{"bitnami-redis", "bitnami-postgresql", "bitnami-rabbitmq", "bitnami-keycloak", "grafana-grafana"}, c.name) {
+			continue
+		}
+		t.Run(c.name, func(t *testing.T) {
+			release, in, err := adopt(t, c.chart)
+			must(t, err)
+			adopted := release.secrets()
+			release.apply(Input{Chart: in.Chart, Environment: Environment{Regenerate: manifest.Targets{"Secret/*"}}})
+			regenerated := release.secrets()
+			for key := range adopted {
+				if strings.HasSuffix(key, "password") && adopted[key] != "" && regenerated[key] == adopted[key] {
+					t.Errorf("%s is as it was", key)
+				}
+			}
+			clear(release.objects)
+			if release.apply(in); changedKeys(regenerated, release.secrets()) != nil {
+				t.Errorf("a reinstall changed %s", changedKeys(regenerated, release.secrets()))
 			}
 		})
 	}

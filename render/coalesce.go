@@ -50,6 +50,8 @@ func withoutValue(err error) error {
 func (p *pass) instance(ctx context.Context, f *folder) (*chart.Chart, error) {
 	instance, metadata := *f.Chart, *f.Metadata
 	instance.Metadata = &metadata
+	// sortAlpha sorts these in place.
+	metadata.Keywords, metadata.Sources = slices.Clone(metadata.Keywords), slices.Clone(metadata.Sources)
 	metadata.Dependencies = slices.Clone(metadata.Dependencies)
 	for i, dependency := range metadata.Dependencies {
 		metadata.Dependencies[i] = new(*dependency)

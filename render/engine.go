@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"runtime"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,7 +16,7 @@ import (
 )
 
 // engineRun is one call of Helm's engine. Once that has started, only its goroutine may touch the run,
-// save for the atomic fields, until it has ended.
+// save for the last three fields, until it has ended.
 type engineRun struct {
 	dialect        instrument.Dialect
 	trail          *draw.Trail
@@ -38,8 +37,7 @@ type engineRun struct {
 
 	file    atomic.Pointer[string]
 	stopped atomic.Pointer[error]
-	// pause is held while memory is measured, so that a runaway template cannot outrun the measuring.
-	pause sync.Mutex
+	memory  memoryWatch
 }
 
 // render runs the engine on a tree of charts that it has instrumented.
@@ -68,9 +66,8 @@ func (r *engineRun) render(ctx context.Context, root *chart.Chart, values chartu
 
 // watch waits for the engine, and returns why it was stopped. It does not wait for the engine to notice.
 func (r *engineRun) watch(ctx context.Context, done <-chan struct{}) error {
-	ticker := time.NewTicker(10 * time.Millisecond)
+	ticker := time.NewTicker(memoryInterval)
 	defer ticker.Stop()
-	var memory memoryWatch
 	for finished := false; !finished && r.stopped.Load() == nil; {
 		select {
 		case <-done:
@@ -78,11 +75,9 @@ func (r *engineRun) watch(ctx context.Context, done <-chan struct{}) error {
 		case <-ctx.Done():
 			r.stop(context.Cause(ctx))
 		case <-ticker.C:
-			r.pause.Lock()
-			if memory.exceeded() {
+			if r.memory.exceeded() {
 				r.stop(errTooMuchMemory)
 			}
-			r.pause.Unlock()
 		}
 	}
 	if stopped := r.stopped.Load(); stopped != nil {
@@ -101,9 +96,9 @@ func (r *engineRun) abort(reason error) {
 
 // step is reached on each turn of a range, and in each template that calls another.
 func (r *engineRun) step() {
-	r.pause.Lock()
-	r.steps++
-	r.pause.Unlock()
+	if r.steps++; r.memory.exceeded() {
+		r.stop(errTooMuchMemory)
+	}
 	if r.steps > maxSteps || r.stopped.Load() != nil {
 		r.abort(errTooManySteps)
 	}

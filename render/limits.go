@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/metrics"
+	"sync"
 	"time"
 )
 
@@ -18,7 +19,7 @@ const (
 	maxRenderedBytes = 64 * mebibyte
 	maxDocuments     = 50_000
 	maxRenderTime    = time.Minute
-	maxRenderMemory  = 256 * mebibyte
+	maxRenderMemory  = 200 * mebibyte
 	maxCallDepth     = 1000
 	maxSteps         = 2_000_000
 	maxListLength    = 1_000_000
@@ -50,18 +51,36 @@ var (
 
 // memoryWatch tells when the process has grown by more than one render may use. The engine prints to
 // buffers of its own, so that is the only sign of a template that prints without end.
-type memoryWatch struct{ start uint64 }
+type memoryWatch struct {
+	// mutex also holds the template back while memory is measured.
+	mutex    sync.Mutex
+	measured time.Time
+	least    uint64
+}
 
+const memoryInterval = 10 * time.Millisecond
+
+// exceeded is cheap to call more often than it measures.
 func (w *memoryWatch) exceeded() bool {
-	used := memoryInUse("/memory/classes/heap/objects:bytes")
-	if w.start == 0 {
-		w.start = used
+	const live, withGarbage = "/gc/heap/live:bytes", "/memory/classes/heap/objects:bytes"
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if time.Since(w.measured) < memoryInterval {
+		return false
 	}
-	if used < w.start+maxRenderMemory {
+	w.measured = time.Now()
+	if used := memoryInUse(live); w.least == 0 || used < w.least {
+		w.least = used
+	}
+	if memoryInUse(withGarbage) < w.least+maxRenderMemory {
 		return false
 	}
 	runtime.GC()
-	return memoryInUse("/gc/heap/live:bytes") >= w.start+maxRenderMemory
+	if memoryInUse(live) < w.least+maxRenderMemory {
+		return false
+	}
+	w.measured = time.Time{} // So that the next caller learns of it too.
+	return true
 }
 
 func memoryInUse(heap string) uint64 {

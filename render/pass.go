@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -84,6 +85,7 @@ func (r *renderer) render(ctx context.Context, s scene) (*pass, error) {
 	if errors.Is(err, errTooMuchMemory) {
 		retrying.Lock()
 		defer retrying.Unlock()
+		runtime.GC()
 		p = &pass{renderer: r, scene: s}
 		err = p.run(ctx)
 	}

@@ -23,7 +23,9 @@ func (r *renderer) regenerate(ctx context.Context) (pretence, error) {
 		return nil, err
 	}
 	if len(draws) == 0 {
-		r.warnings = append(r.warnings, fmt.Sprintf("--regenerate %s: nothing there has a generated value of its own", r.Regenerate))
+		for _, target := range r.Regenerate {
+			r.warnings = append(r.warnings, fmt.Sprintf("--regenerate %s: no such object has a generated value of its own", target))
+		}
 		return nil, nil
 	}
 
