@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"os/signal"
 	"syscall"
@@ -40,6 +41,7 @@ func execute(args []string) (status int) {
 	}()
 	// client-go logs what it also returns as errors.
 	klog.SetLogger(logr.Discard())
+	log.SetFlags(0) // Helm warns about values through this package.
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

@@ -33,7 +33,7 @@ func forEachChart(t *testing.T, options testcluster.Options, scenario func(s *sh
 }
 
 func defaults(chart string) []string {
-	return []string{"app", chart, "--no-hooks", "--wait=false", "--timeout=1m"}
+	return []string{"app", chart, "--no-hooks", "--wait=false"}
 }
 
 // installWithHelm skips a chart that Helm does not install either.

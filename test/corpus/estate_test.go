@@ -128,7 +128,7 @@ func (s *shell) moveInAndOut(helm string, chart estateChart, source []string) {
 	s.exits(2, s.topoform, append(apply, edition("broken"), "--atomic", "--timeout=20s")...)
 	s.wantState("a failed atomic upgrade", upgraded)
 
-	s.run(s.topoform, "rollback", "app", "1", "--no-hooks", "--timeout=2m")
+	s.run(s.topoform, "rollback", "app", "1", "--no-hooks")
 	s.wantState("a rollback to Helm's revision", original)
 
 	s.run(s.topoform, append(apply, edition("second"))...)
