@@ -3,14 +3,17 @@ package release
 import (
 	"context"
 	"errors"
+	"fmt"
+
+	"github.com/topoform/topoform/internal/helmrelease"
 )
 
 // Leave hands a release's objects to Helm as they are, and forgets the release with its history.
 // `helm upgrade --install` then finds them to be its own.
 func (r *Runner) Leave(ctx context.Context, namespace, name string) error {
 	_, err := r.write(ctx, namespace, name, DefaultTimeout, func(ctx context.Context, run *run) (*Result, error) {
-		if run.saved.secret == nil {
-			return nil, run.store.notFound()
+		if err := run.mayLeave(ctx); err != nil {
+			return nil, err
 		}
 		next := run.saved.draft()
 		ctx, lock, err := run.begin(ctx, next, false)
@@ -25,5 +28,22 @@ func (r *Runner) Leave(ctx context.Context, namespace, name string) error {
 		}
 		return nil, lock.remove(ctx)
 	})
+	return err
+}
+
+func (r *run) mayLeave(ctx context.Context) error {
+	name, namespace := r.store.name, r.store.namespace
+	if r.saved.secret == nil {
+		return r.store.notFound()
+	}
+	if current := r.saved.current(); current == nil || current.State == Deleting {
+		return fmt.Errorf("release %s is deleted, and its record may hold the only passwords to the volumes that it left: "+
+			"apply it again first", name)
+	}
+	stale, err := helmrelease.Last(ctx, r.Cluster, namespace, name)
+	if stale != nil {
+		return fmt.Errorf("release %s still has Helm's history from before its adoption, and Helm's next upgrade would delete "+
+			"whatever has left the chart since, volumes included; first run: kubectl delete secret -n %s -l owner=helm,name=%[1]s", name, namespace)
+	}
 	return err
 }

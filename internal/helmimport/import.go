@@ -38,6 +38,8 @@ type Import struct {
 	Entries []Entry
 	// files holds contents by slash-separated path.
 	files map[string][]byte
+	// private is set if the release file holds a secret too.
+	private bool
 }
 
 // New plans an import. A kubeContext that is not empty goes into the release file.
@@ -72,12 +74,12 @@ func (im *Import) add(ctx context.Context, live *helmrelease.Release) error {
 			"its newest revision, %d, is %s; chart and values are those of the last one that was deployed, if any was", live.Revision, live.Status))
 	}
 	if len(live.Values) > 0 {
+		im.moveIntegers(&entry, live)
 		values, err := sigsyaml.Marshal(live.Values)
 		if err != nil {
 			return err
 		}
 		entry.Values = []string{path.Join(dir, "values.yaml")}
-		entry.Set = integerAssignments(live.Values, live.Manifest)
 		im.files[entry.Values[0]] = values
 	}
 	if err := im.addChart(ctx, &entry, live, path.Join(dir, "chart")); err != nil {
@@ -87,12 +89,28 @@ func (im *Import) add(ctx context.Context, live *helmrelease.Release) error {
 	return nil
 }
 
+func (im *Import) moveIntegers(entry *Entry, live *helmrelease.Release) {
+	large := newIntegers(live.Manifest)
+	large.take("", live.Values)
+	if entry.Set = large.assignments; len(entry.Set) > 0 {
+		entry.Notes = append(entry.Notes, "these numbers are under set, since from a values file they could print as 1e+06: "+strings.Join(large.keys, ", "))
+	}
+	if large.private {
+		im.private = true
+		entry.Notes = append(entry.Notes, "one of them is part of a Secret, so only you can read "+FileName+": move it out before you share the file")
+	}
+}
+
 func (im *Import) addChart(ctx context.Context, entry *Entry, live *helmrelease.Release, dir string) error {
 	chart := live.Chart
+	files, err := chart.Files()
+	if err != nil {
+		return err
+	}
 	entry.Chart, entry.Version = chart.Name, chart.Version
-	if entry.Repo = findRepository(ctx, chart); entry.Repo != "" {
+	if entry.Repo = findRepository(ctx, chart, files); entry.Repo != "" {
 		entry.Notes = append(entry.Notes, fmt.Sprintf(
-			"Helm does not record where a chart came from; of your repositories, %s has %s %s", entry.Repo, chart.Name, chart.Version))
+			"Helm does not record where a chart came from; of your repositories, %s has the same files as %s %s", entry.Repo, chart.Name, chart.Version))
 		return nil
 	}
 
@@ -100,10 +118,6 @@ func (im *Import) addChart(ctx context.Context, entry *Entry, live *helmrelease.
 	if chart.HasDependencies || strings.Contains(live.Manifest, "\n# Source: "+chart.Name+"/charts/") {
 		entry.Notes = append(entry.Notes, unknown+", and keeps no subcharts: add its repo, or set chart to its folder or oci:// address")
 		return nil
-	}
-	files, err := chart.Files()
-	if err != nil {
-		return err
 	}
 	for name, content := range files {
 		im.files[path.Join(dir, name)] = content

@@ -10,8 +10,8 @@ import (
 	"slices"
 )
 
-// Write writes the files into dir: all of them or, if one exists or fails, none. All but the release
-// file are private to the user, since values hold passwords.
+// Write writes the files into dir: all of them or, if one exists or fails, none. Those that may hold
+// a password are private to the user.
 func (im *Import) Write(dir string) (err error) {
 	names := slices.Sorted(maps.Keys(im.files))
 	for _, name := range slices.Backward(names) { // The release file first.
@@ -33,7 +33,7 @@ func (im *Import) Write(dir string) (err error) {
 	}()
 	for _, name := range names {
 		path, mode := filepath.Join(dir, name), fs.FileMode(0o600)
-		if name == FileName {
+		if name == FileName && !im.private {
 			mode = 0o644
 		}
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {

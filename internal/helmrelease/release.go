@@ -30,7 +30,7 @@ type Release struct {
 	Status   string
 
 	// Chart, Values, Manifest and LastDeployed are the last deployed revision's, or the newest's if
-	// none was deployed. Values are those that the user gave.
+	// none was deployed. Values are those that the user gave, with each number a [json.Number].
 	Chart        Chart
 	Values       map[string]any
 	Manifest     string
@@ -58,7 +58,9 @@ func decode(data []byte) (*record, error) {
 		return nil, fmt.Errorf("not a Helm release: %w", err)
 	}
 	stored := &record{}
-	if err := json.NewDecoder(io.LimitReader(unzipped, maxRecord)).Decode(stored); err != nil {
+	decoder := json.NewDecoder(io.LimitReader(unzipped, maxRecord))
+	decoder.UseNumber()
+	if err := decoder.Decode(stored); err != nil {
 		return nil, fmt.Errorf("not a Helm release: %w", err)
 	}
 	return stored, nil

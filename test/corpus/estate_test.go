@@ -105,7 +105,7 @@ func (s *shell) moveInAndOut(helm string, chart estateChart, source []string) {
 	withHelm()
 	original := s.state()
 
-	if writes := s.writes(func() { s.t.Log(s.run(s.topoform, "import")) }); len(writes) > 0 {
+	if writes := s.writes(func() { s.run(s.topoform, "import") }); len(writes) > 0 {
 		s.t.Fatalf("import wrote %v", writes)
 	}
 	if strings.HasPrefix(source[0], "oci://") {
@@ -132,11 +132,10 @@ func (s *shell) moveInAndOut(helm string, chart estateChart, source []string) {
 	s.wantState("a rollback to Helm's revision", original)
 
 	s.run(s.topoform, append(apply, edition("second"))...)
+	s.must(s.Client.Typed.CoreV1().Secrets(s.namespace).
+		DeleteCollection(s.t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: "owner=helm,name=app"}))
 	s.run(s.topoform, "leave", "app")
 	s.wantState("leaving", upgraded)
-	if strings.HasPrefix(chart.folder, "bitnami-") { // The others go back to the history that Helm still has.
-		s.must(s.Client.Typed.CoreV1().Secrets(s.namespace).DeleteCollection(s.t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: "owner=helm"}))
-	}
 	withHelm(edition("second"))
 	s.wantState("Helm's return", upgraded, rolled)
 	withHelm(edition("third"))
