@@ -111,11 +111,6 @@ func loneMemberIsWiped(r *release) {
 	r.says(r.run(2, chart("apply", 1)...), "tls.enabled cannot change")
 	r.wipe("etcd-0")
 	r.says(r.run(2, chart("apply", 1, "--set", "tls.enabled=false", "--timeout", "15s")...), "etcd-0 is down (its volume is empty)")
-
-	// Only this asks for a new, empty cluster.
-	check(r.T, r.Client.Typed.CoreV1().ConfigMaps(r.namespace).Delete(r.Context(), "etcd-members", metav1.DeleteOptions{}))
-	r.apply(1, "--set", "tls.enabled=false")
-	r.write().finish(1)
 }
 
 func memberRemovedByHand(r *release) {

@@ -3,6 +3,7 @@ package etcd_test
 import (
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/topoform/topoform/internal/testcluster"
 )
@@ -18,9 +20,8 @@ import (
 func TestChartOnRealPods(t *testing.T) {
 	skipUnlessSlow(t)
 	// Before 1.31 port-forward is by SPDY, and trafficDistribution is dropped.
-	startKubernetes(t, testcluster.Options{Version: "1.30"}, "a", "a", "b", "b", "c", "c").scenarios(t, map[string]func(*release){
+	startKubernetes(t, testcluster.Options{Version: "1.30"}, "a", "b", "c").scenarios(t, map[string]func(*release){
 		"new selector":         growsWithNewSelector,
-		"witness":              witness,
 		"certificates":         certificates,
 		"new CA":               newCA,
 		"traffic distribution": refusedTrafficDistribution("PreferClose", "TrafficDistributionNotPersisted"),
@@ -46,13 +47,19 @@ func growsWithNewSelector(r *release) {
 	r.writesNothing(args...)
 }
 
-func witness(r *release) {
+func TestWitness(t *testing.T) {
+	skipUnlessSlow(t)
+	r := startKubernetes(t, testcluster.Options{}, "a", "a", "b", "b", "c", "c").newRelease(t)
+	core := r.Client.Typed.CoreV1()
 	r.apply(5, "--set", "witnessZone=c")
 	zones := map[string][]string{}
 	for i := range 5 {
 		pod := r.pod("etcd-" + strconv.Itoa(i))
-		node := must(r.Client.Typed.CoreV1().Nodes().Get(r.Context(), pod.Spec.NodeName, metav1.GetOptions{}))(r.T)
-		zones[node.Labels[corev1.LabelTopologyZone]] = append(zones[node.Labels[corev1.LabelTopologyZone]], pod.Name)
+		zone := must(core.Nodes().Get(r.Context(), pod.Spec.NodeName, metav1.GetOptions{}))(t).Labels[corev1.LabelTopologyZone]
+		zones[zone] = append(zones[zone], pod.Name)
+		zonal := fmt.Appendf(nil, `{"spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": [
+			{"matchExpressions": [{"key": %q, "operator": "In", "values": [%q]}]}]}}}}`, corev1.LabelTopologyZone, zone)
+		must(core.PersistentVolumes().Patch(r.Context(), "pvc-"+string(r.claimUID(pod.Name)), types.MergePatchType, zonal, metav1.PatchOptions{}))(t)
 	}
 	if len(zones["a"]) != 2 || len(zones["b"]) != 2 || len(zones["c"]) != 1 {
 		r.Fatalf("the members by zone are %v", zones)
@@ -62,6 +69,19 @@ func witness(r *release) {
 	if status := r.status(zones["c"][0]); status.Leader == status.Header.MemberId {
 		r.Error("the witness still leads")
 	}
+
+	// With one site down, the quorum needs every other pod, so each must be able to come back.
+	w := r.write()
+	for _, node := range []string{"node-0", "node-1"} {
+		unreachable := []byte(`{"spec": {"taints": [{"key": "node.kubernetes.io/unreachable", "effect": "NoSchedule"}]}}`)
+		must(core.Nodes().Patch(r.Context(), node, types.MergePatchType, unreachable, metav1.PatchOptions{}))(t)
+	}
+	for _, name := range append(zones["a"], zones["b"][0]) {
+		former := r.pod(name).UID
+		check(t, r.pods.Delete(r.Context(), name, metav1.DeleteOptions{}))
+		r.awaitPod(name, "replaced", func(pod *corev1.Pod) bool { return pod.UID != former })
+	}
+	w.progresses()
 }
 
 func (r *release) get(pod, port string, config *tls.Config) (*tls.ConnectionState, error) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
@@ -18,6 +19,7 @@ import (
 type observation struct {
 	state
 
+	began  time.Time
 	set    *set
 	record record
 	pods   [maxMembers]*corev1.Pod
@@ -47,7 +49,7 @@ func (s *session) observe(ctx context.Context) (*observation, error) {
 
 // observeSet reads Kubernetes' view of the members, and then their own.
 func (s *session) observeSet(ctx context.Context, live *set) (o *observation, err error) {
-	o = &observation{set: live}
+	o = &observation{began: time.Now(), set: live}
 	if err := s.readObjects(ctx, o); err != nil {
 		return nil, err
 	}
@@ -131,7 +133,9 @@ func readPod(pod *corev1.Pod) (podState, string) {
 	if pod == nil {
 		return podAbsent, "it has no pod"
 	}
-	if pod.DeletionTimestamp != nil {
+	if pod.DeletionTimestamp != nil && time.Since(pod.DeletionTimestamp.Time) > time.Minute {
+		return podStopping, "its pod does not stop: if the machine is off for good, delete Node/" + pod.Spec.NodeName
+	} else if pod.DeletionTimestamp != nil {
 		return podStopping, "its pod is stopping"
 	}
 	i := slices.IndexFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.Name == "etcd" })

@@ -34,9 +34,13 @@ func (g *progress) heldUp(cause error) {
 	if g.holdUp == nil {
 		g.since, g.tellAt = time.Now(), time.Now().Add(patience)
 	}
-	if g.holdUp = cause; time.Now().After(g.tellAt) {
+	g.holdUp = cause
+	if time.Since(g.since) > 2*time.Second {
+		g.report(apply.Event{Object: g.id, Message: "waiting: " + cause.Error(), Waiting: true})
+	}
+	if time.Now().After(g.tellAt) { // Logs leave out passing states.
 		g.tellAt = time.Now().Add(time.Minute)
-		g.report(apply.Event{Object: g.id, Message: "waiting: " + cause.Error()})
+		g.report(apply.Event{Object: g.id, Message: "still waiting: " + cause.Error()})
 	}
 }
 

@@ -10,15 +10,15 @@ import (
 
 // machine is one ordinal of a simulated cluster.
 type machine struct {
-	role             role
-	id               uint64 // in the member list
-	started, invited bool
-	data             uint64 // whose log is on the volume
-	recorded         bool   // the record names the claim
-	pod, crashed     bool
-	running, empty   bool
-	hidden           bool // from the observer
-	outdated         bool
+	role              role
+	id                uint64 // in the member list
+	started, invited  bool
+	data              uint64 // whose log is on the volume
+	recorded          bool   // the record names the claim
+	pod, crashed      bool
+	running, empty    bool
+	hidden            bool // from the observer
+	outdated, witness bool
 }
 
 // world simulates etcd and Kubernetes. It shares no logic with the rules, and obeys any step however unwise.
@@ -26,17 +26,19 @@ type world struct {
 	machines               [maxMembers]machine
 	want, replicas, leader int
 	recordedPods           int
-	witness                int
 	lastID                 uint64
 	history                []string
 }
 
 func newWorld(random *rand.Rand) *world {
-	w := &world{want: 1 + 2*random.IntN(3), witness: random.IntN(2 * maxMembers)}
+	w := &world{want: 1 + 2*random.IntN(3)}
 	w.replicas, w.recordedPods = w.want, w.want
 	for i := range w.want {
 		w.lastID++
 		w.machines[i] = machine{role: voter, id: w.lastID, data: w.lastID, started: true, recorded: true, pod: true, running: true}
+	}
+	for range random.IntN(4) {
+		w.machines[random.IntN(5)].witness = true
 	}
 	return w
 }
@@ -108,7 +110,7 @@ func (w *world) observe() state {
 	s := state{want: w.want, replicas: w.replicas, recordedPods: w.recordedPods, synced: true}
 	s.quorum = w.hasQuorum() && w.tally(func(m *machine) bool { return m.role == voter && m.serves() && !m.hidden }) > 0
 	for i, m := range w.machines {
-		t := seat{ordinal: i, name: strconv.Itoa(i), outdated: m.outdated, witness: i == w.witness}
+		t := seat{ordinal: i, name: strconv.Itoa(i), outdated: m.outdated, witness: m.witness}
 		switch {
 		case m.running && m.role == voter && m.serves() && w.hasQuorum():
 			t.pod = podReady
@@ -163,6 +165,9 @@ func (w *world) take(p step) string {
 		w.lastID++
 		m.role, m.id, m.started = learner, w.lastID, false
 	case promote:
+		if m.witness && w.tally(func(m *machine) bool { return m.role == voter && m.witness }) > 0 {
+			return "gave the witness zone a second vote"
+		}
 		if m.role = voter; m.invited || !m.serves() {
 			return "promoted a learner that is down, or could still rejoin without its data"
 		}
@@ -199,7 +204,9 @@ func TestNoStepLosesQuorum(t *testing.T) {
 		w := newWorld(random)
 		act := func() step {
 			s := w.observe()
-			forecast(s) // It must end, from any state.
+			if steps := forecast(s); len(steps) > maxForecast/2 {
+				t.Fatalf("seed %d: the forecast goes round in circles: %q", seed, steps[:20])
+			}
 			p := next(s)
 			taken[p.action]++
 			w.history = append(w.history, p.String())
@@ -225,6 +232,7 @@ func TestNoStepLosesQuorum(t *testing.T) {
 		for round := 0; ; round++ {
 			for i := range w.machines {
 				w.machines[i].crashed, w.machines[i].hidden = false, false
+				w.machines[i].witness = w.machines[i].witness && w.machines[i].role == voter // the sites have room again
 				w.advance(i)
 			}
 			if p := act(); p.action == done {

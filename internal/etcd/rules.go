@@ -192,7 +192,7 @@ func rollOut(s state) step {
 	if troubles := s.troubles(func(t seat) bool { return t.isVoter() && (!t.healthy || t.pod != podReady) }); troubles != "" {
 		return step{action: await, seat: t, why: t.name + " is not restarted while " + troubles}
 	}
-	if successor, found := s.successor(); t.leader && found {
+	if successor, found := s.successor(); t.leader && found && (t.witness || !successor.witness) {
 		return step{action: moveLeader, seat: successor}
 	}
 	return step{action: restartPod, seat: t, why: "its template has changed"}

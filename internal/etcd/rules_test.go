@@ -91,6 +91,8 @@ func TestForecast(t *testing.T) {
 		{name: "a rollout takes the leader last", seats: "voter,old leader,old voter,old", want: 3, steps: []string{
 			"restart e2" + changed, "restart e0" + changed, "move leadership to e0", "restart e1" + changed,
 		}},
+		{name: "a rollout does not hand leadership to the witness", seats: "leader,old voter,witness voter,witness", want: 3,
+			steps: []string{"restart e0" + changed}},
 		{name: "growth comes before a rollout", seats: "leader,old voter", want: 3, steps: []string{
 			"add e2 as a learner", "set replicas to 3", "promote e2", "move leadership to e1", "restart e0" + changed,
 		}},

@@ -65,12 +65,15 @@ func (p step) String() string {
 	return text
 }
 
+// maxForecast is far more than any resize needs. It keeps rules that undo each other from hanging a diff.
+const maxForecast = 200
+
 // forecast lists the steps from here on, supposing that each works and nothing else changes. The last
 // is a refusal or a wait if they cannot reach the wanted size.
 func forecast(s state) []step {
 	var steps []step
 	s.seats, s.recorded, s.synced = slices.Clone(s.seats), true, true
-	for {
+	for range maxForecast {
 		p := next(s)
 		t := &s.seats[p.seat.ordinal]
 		switch {
@@ -87,6 +90,7 @@ func forecast(s state) []step {
 			return append(steps, p)
 		}
 	}
+	return steps
 }
 
 func (s *state) suppose(p step) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,12 +14,15 @@ import (
 const (
 	fieldManager = "topoform-membership"
 	stepTimeout  = 15 * time.Second
+	// shelfLife is how long an observation may be acted on. A process that was paused for longer may no
+	// longer be the one in charge.
+	shelfLife = 45 * time.Second
 )
 
-// take carries out one step. Each write names the version, UID or member ID that the step was decided on,
-// so it fails if that has changed since.
+// take carries out one step. A write names the version, UID or member ID that it was decided on, so it fails
+// if that has changed since. etcd itself refuses a second learner, or a second member at one URL.
 func (s *session) take(ctx context.Context, o *observation, p step) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	ctx, cancel := context.WithTimeout(ctx, min(stepTimeout, shelfLife-time.Since(o.began)))
 	defer cancel()
 	core, namespace := s.client.Typed.CoreV1(), o.set.Namespace
 	switch p.action {
@@ -72,6 +76,9 @@ func (s *session) reconfigure(ctx context.Context, o *observation, p step) error
 		_, err = link.MoveLeader(ctx, p.seat.id)
 	case remove:
 		_, err = link.MemberRemove(ctx, p.seat.id)
+	}
+	if errors.Is(err, rpctypes.ErrUnhealthy) {
+		return errors.New("etcd allows it once its members have been connected for five seconds")
 	}
 	return err
 }

@@ -11,10 +11,6 @@ const (
 	Normal State = iota
 	// Stalled containers do not start.
 	Stalled
-	// Busy containers run and are ready, and never complete.
-	Busy
-	// Unready containers run but fail their readiness probe.
-	Unready
 	// Crashing containers exit 1: the pod crash-loops, or fails if it may not restart.
 	Crashing
 )
@@ -49,11 +45,11 @@ func (w *worker) pretend(pod *corev1.Pod) corev1.ContainerStatus {
 			return corev1.ContainerStatus{State: crash}
 		}
 		return corev1.ContainerStatus{State: backingOff(), LastTerminationState: crash, RestartCount: 3}
-	case state == Normal && !restarts(pod, 0):
+	case !restarts(pod, 0):
 		return corev1.ContainerStatus{State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Completed"}}}
 	default:
 		running := corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: w.admitted}}
-		return corev1.ContainerStatus{State: running, Ready: state != Unready}
+		return corev1.ContainerStatus{State: running, Ready: true}
 	}
 }
 

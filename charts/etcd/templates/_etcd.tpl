@@ -37,7 +37,8 @@ so it gets the third member, and the sites get the fourth and fifth.
 {{- define "etcd.placement" -}}
 {{- $spec := include "library.placement" (dict "root" . "spread" true) | fromYaml }}
 {{- with .Values.witnessZone }}
-{{- $_ := set (first $spec.topologySpreadConstraints) "whenUnsatisfiable" "DoNotSchedule" }}
+{{- /* A zone that is down must not count as an empty one, or no pod could come back in the others. */}}
+{{- $_ := dict "whenUnsatisfiable" "DoNotSchedule" "nodeTaintsPolicy" "Honor" | mergeOverwrite (first $spec.topologySpreadConstraints) }}
 {{- $sites := dict "key" "topology.kubernetes.io/zone" "operator" "NotIn" "values" (list .) }}
 {{- $preference := dict "weight" 100 "preference" (dict "matchExpressions" (list $sites)) }}
 {{- $_ := merge $spec.affinity (dict "nodeAffinity" (dict "preferredDuringSchedulingIgnoredDuringExecution" (list $preference))) }}
