@@ -22,7 +22,7 @@ type Execution struct {
 	Wait bool
 	// HooksRan, if set, is called when an event's hooks have succeeded, so that a later run can skip them.
 	HooksRan func(context.Context, manifest.HookEvent) error
-	// Written, if set, is called once the objects are written, before any wait for their health.
+	// Written, if set, is called once the objects are written, before any resize or wait.
 	Written func(Inventory)
 }
 
@@ -43,7 +43,13 @@ func (a *Applier) Execute(ctx context.Context, plan *Plan, execution Execution) 
 	})
 	foundations := func() error { return p.writeAll(ctx, early) }
 	before := func() error { return p.runHooks(ctx, p.Before, plan.before, execution) }
-	objects := func() error { return p.writeStages(ctx, plan.steps) }
+	objects := func() error {
+		err := p.writeStages(ctx, plan.steps)
+		if err == nil && execution.Written != nil {
+			execution.Written(plan.Inventory())
+		}
+		return err
+	}
 	resize := func() error { return p.resize(ctx, plan.steps, execution) }
 	health := func() error { return plan.wait(ctx, execution) }
 	after := func() error { return p.runHooks(ctx, p.After, plan.after, execution) }

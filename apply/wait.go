@@ -23,9 +23,6 @@ func (a *Applier) Wait(ctx context.Context, inventory Inventory) error {
 }
 
 func (p *Plan) wait(ctx context.Context, execution Execution) error {
-	if execution.Written != nil {
-		execution.Written(p.Inventory())
-	}
 	if !execution.Wait {
 		return nil
 	}

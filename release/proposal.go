@@ -19,7 +19,7 @@ type ApplyOptions struct {
 	Facts *topology.Facts
 	// Leave lists objects whose drift is not repaired this time.
 	Leave []manifest.ID
-	// Written, if set, is called once the objects are written, before any wait for their health.
+	// Written, if set, is called once the objects are written, before any resize or wait.
 	Written func(apply.Inventory)
 }
 

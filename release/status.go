@@ -27,6 +27,8 @@ type Summary struct {
 	Suspended bool      `json:"suspended"`
 	// Operator is namespace/name of the Lease of the operator that last applied the release.
 	Operator string `json:"operator,omitempty"`
+	// Facts are those that the release was last rendered for, or nil if it reads none.
+	Facts *topology.Facts `json:"-"`
 }
 
 // Status is a release as it is on the cluster now.
@@ -45,8 +47,6 @@ type Status struct {
 	Members []string `json:"members,omitempty"`
 
 	Inventory apply.Inventory `json:"-"`
-	// Facts are those that the release was last rendered for, or nil if it reads none.
-	Facts *topology.Facts `json:"-"`
 }
 
 // List summarizes the releases of a namespace, or of all if it is empty.
@@ -71,7 +71,7 @@ func (r *Runner) List(ctx context.Context, namespace string) ([]Summary, error) 
 }
 
 func (r *record) summary(namespace, name string) Summary {
-	summary := Summary{Name: name, Namespace: namespace, State: Deleted, Suspended: r.Suspended, Operator: r.Operator}
+	summary := Summary{Name: name, Namespace: namespace, State: Deleted, Suspended: r.Suspended, Operator: r.Operator, Facts: r.Facts}
 	if current := r.current(); current != nil {
 		summary.Chart, summary.Revision, summary.Updated = current.Chart, current.Number, current.Time
 		summary.State, summary.Note = current.State, current.Note
@@ -89,7 +89,7 @@ func (r *Runner) Status(ctx context.Context, namespace, name string) (*Status, e
 		return nil, run.store.notFound()
 	}
 	inventory := run.saved.Inventory
-	status := &Status{Summary: run.saved.summary(namespace, name), Inventory: inventory, Facts: run.saved.Facts}
+	status := &Status{Summary: run.saved.summary(namespace, name), Inventory: inventory}
 	for _, entry := range inventory {
 		if entry.Role == apply.Kept {
 			status.Kept = append(status.Kept, entry.ID)
