@@ -3,17 +3,14 @@ package manifest
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"runtime"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/yaml"
-	"k8s.io/client-go/util/workqueue"
 
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/internal/yamlvalue"
 )
 
@@ -23,32 +20,37 @@ func Parse(source string, data []byte) ([]*Object, error) {
 	if bytes.IndexByte(data, '\r') >= 0 {
 		data = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)))
 	}
-	var documents [][]byte
+	type document struct {
+		text    []byte
+		objects []*Object
+	}
+	var documents []*document
 	for stream := yaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(data))); ; {
-		document, err := stream.Read()
+		text, err := stream.Read()
 		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return nil, fmt.Errorf("%s: %w", source, err)
 		}
-		documents = append(documents, document)
+		documents = append(documents, &document{text: text})
 	}
 
-	objects, errs := make([][]*Object, len(documents)), make([]error, len(documents))
-	workqueue.ParallelizeUntil(context.Background(), runtime.GOMAXPROCS(0), len(documents), func(i int) {
-		content, err := yamlvalue.Map(documents[i], yamlvalue.Integers)
+	err := parallel.Each(documents, func(d *document) error {
+		content, err := yamlvalue.Map(d.text, yamlvalue.Integers)
 		if err != nil {
-			errs[i] = fmt.Errorf("%s: %w", source, err)
-			return
+			return fmt.Errorf("%s: %w", source, err)
 		}
-		objects[i], errs[i] = Unwrap(source, content)
+		d.objects, err = Unwrap(source, content)
+		return err
 	})
-	for _, err := range errs {
-		if err != nil {
-			return nil, err
-		}
+	if err != nil {
+		return nil, err
 	}
-	return slices.Concat(objects...), nil
+	var objects []*Object
+	for _, d := range documents {
+		objects = append(objects, d.objects...)
+	}
+	return objects, nil
 }
 
 // Unwrap returns the objects of one decoded document: none if it is empty, and its items if it is a list.

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -20,7 +21,7 @@ func (p *pass) coalesce(ctx context.Context) (*chart.Chart, chartutil.Values, er
 	if err := p.Chart.parse(); err != nil {
 		return nil, nil, err
 	}
-	root, err := p.instance(ctx, p.Chart.root)
+	root, err := p.instance(ctx, p.Chart.root, p.Chart.Name())
 	if err != nil {
 		return nil, nil, err
 	}
@@ -46,10 +47,11 @@ func withoutValue(err error) error {
 }
 
 // instance returns a tree of Helm charts for one pass, since Helm changes the tree that it is given.
-// It only reads their values.
-func (p *pass) instance(ctx context.Context, f *folder) (*chart.Chart, error) {
+// It only reads their values. at is the path of names or aliases that leads to f.
+func (p *pass) instance(ctx context.Context, f *folder, at string) (*chart.Chart, error) {
 	instance, metadata := *f.Chart, *f.Metadata
-	instance.Metadata = &metadata
+	instance.Metadata, metadata.Name = &metadata, path.Base(at)
+	instance.Raw = []*chart.File{{Name: at}}
 	// sortAlpha sorts these in place.
 	metadata.Keywords, metadata.Sources = slices.Clone(metadata.Keywords), slices.Clone(metadata.Sources)
 	metadata.Dependencies = slices.Clone(metadata.Dependencies)
@@ -58,7 +60,7 @@ func (p *pass) instance(ctx context.Context, f *folder) (*chart.Chart, error) {
 	}
 
 	if template := f.file(topologyFile); template != nil {
-		computed, err := p.compute(ctx, path.Join(f.Name(), topologyFile), template, nil)
+		computed, err := p.compute(ctx, path.Join(at, topologyFile), template, nil)
 		if err != nil {
 			return nil, err
 		}
@@ -68,18 +70,36 @@ func (p *pass) instance(ctx context.Context, f *folder) (*chart.Chart, error) {
 	}
 
 	for _, subchart := range f.subcharts {
-		nested, err := p.instance(ctx, subchart)
-		if err != nil {
-			return nil, err
+		for _, name := range subchart.resolveAliases(metadata.Dependencies) {
+			nested, err := p.instance(ctx, subchart, path.Join(at, name))
+			if err != nil {
+				return nil, err
+			}
+			instance.AddDependency(nested)
 		}
-		instance.AddDependency(nested)
 	}
 	return &instance, nil
 }
 
+// resolveAliases returns the names under which a subchart is needed. Helm would make the aliases later, from
+// one set of values, so where those are computed it is done here, and each alias draws its own.
+func (f *folder) resolveAliases(dependencies []*chart.Dependency) (names []string) {
+	computes := slices.ContainsFunc(slices.Collect(f.all), func(f *folder) bool { return f.file(topologyFile) != nil })
+	for _, d := range dependencies {
+		if computes && d.Name == f.Name() && chartutil.IsCompatibleRange(d.Version, f.Metadata.Version) {
+			d.Name = cmp.Or(d.Alias, d.Name)
+			names = append(names, d.Name)
+		}
+	}
+	if names == nil {
+		return []string{f.Name()}
+	}
+	return names
+}
+
 // asideValues holds each chart's top-level defaults that nothing overrides or reads while coalescing.
 // Helm would copy them five times over by reflection, which for many charts takes longer than their
-// templates do. The key is the chart's first file, which its aliases share.
+// templates do. The key is a marker in the chart's Raw, which Helm's aliases of it share.
 type asideValues map[*chart.File]map[string]any
 
 func setAside(root *chart.Chart, user map[string]any) asideValues {

@@ -18,7 +18,7 @@ import (
 )
 
 // compute renders a template of values. It does so in a chart made for the purpose, which gives it Helm's
-// functions. That chart is named for the file alone, so that what it draws stays wherever the command runs.
+// functions.
 func (p *pass) compute(ctx context.Context, name string, template []byte, env func(string) string) (map[string]any, error) {
 	dot := map[string]any{"Release": p.release()}
 	if p.Facts != nil {
@@ -29,7 +29,7 @@ func (p *pass) compute(ctx context.Context, name string, template []byte, env fu
 		}
 		dot["Topology"] = facts
 	}
-	holder := &chart.Chart{Metadata: &chart.Metadata{Name: p.unusedName(filepath.Base(name))}}
+	holder := &chart.Chart{Metadata: &chart.Metadata{Name: p.holderName(name, env != nil)}}
 	partial, result := holder.Name()+"/_template", holder.Name()+"/result"
 	holder.Templates = []*chart.File{
 		{Name: "_template", Data: template},
@@ -37,7 +37,7 @@ func (p *pass) compute(ctx context.Context, name string, template []byte, env fu
 	}
 
 	run := p.newRun(ctx)
-	run.instrument(holder, &templateCache{dialect: instrument.Values})
+	run.instrument(holder, &templateCache{dialect: instrument.Values}, true)
 	run.env = env
 	files, err := run.render(ctx, holder, chartutil.Values{"Values": dot})
 	if err != nil {
@@ -52,8 +52,16 @@ func (p *pass) compute(ctx context.Context, name string, template []byte, env fu
 	return parseUsersValues(name+" (as rendered)", []byte(files[result]))
 }
 
-// unusedName keeps two templates of the same name from drawing the same values.
-func (p *pass) unusedName(name string) string {
+// holderName names a template in the keys of its draws. A user's file goes by as little of its path as tells
+// it from the others, so that its values stay wherever the command is run.
+func (p *pass) holderName(name string, isUsers bool) string {
+	if isUsers {
+		base, folder := filepath.Base(name), filepath.Base(filepath.Dir(name))
+		hasNamesake := slices.ContainsFunc(p.Values.sources.Layers, func(l Layer) bool { return l.File != name && filepath.Base(l.File) == base })
+		if name = base; hasNamesake {
+			name = folder + ":" + base
+		}
+	}
 	for slices.Contains(p.computed, name) {
 		name += "+"
 	}

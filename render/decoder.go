@@ -8,6 +8,7 @@ import (
 
 	"helm.sh/helm/v3/pkg/chart"
 
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -46,7 +47,7 @@ func (c *decoder) documents(files map[string]string) ([]*document, error) {
 			unknown = append(unknown, d)
 		}
 	}
-	err := inParallel(unknown, func(d *document) error {
+	err := parallel.Each(unknown, func(d *document) error {
 		const large, many = 32 << 10, 1000
 		err := d.decode()
 		if !c.willApply && (len(d.text) > large || len(documents) > many) {
@@ -65,7 +66,7 @@ func (c *decoder) documents(files map[string]string) ([]*document, error) {
 
 // definitions returns the objects in files of crds/.
 func (c *decoder) definitions(files []chart.CRD) ([]*manifest.Object, error) {
-	err := inParallel(files, func(file chart.CRD) error {
+	err := parallel.Each(files, func(file chart.CRD) error {
 		if _, parsed := c.crds.Load(file); parsed {
 			return nil
 		}

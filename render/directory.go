@@ -11,6 +11,8 @@ import (
 
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/ignore"
+
+	"github.com/topoform/topoform/internal/parallel"
 )
 
 // readDirectory returns the files that Helm's loader would, which offers no way to read without parsing.
@@ -30,7 +32,7 @@ func readDirectory(dir string, used *allowance) ([]*loader.BufferedFile, error) 
 	if err := walk.list(""); err != nil {
 		return nil, err
 	}
-	return walk.files, inParallel(walk.files, func(file *loader.BufferedFile) error {
+	return walk.files, parallel.Each(walk.files, func(file *loader.BufferedFile) error {
 		data, err := os.ReadFile(filepath.Join(dir, file.Name))
 		file.Data = bytes.TrimPrefix(data, []byte("\ufeff"))
 		return err

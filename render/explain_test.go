@@ -37,6 +37,7 @@ func TestErrorsNameThePlaceAndQuoteNoSecret(t *testing.T) {
 		"only text":        {values: password, want: "v.yaml: the document must be a map"},
 		"two documents":    {values: "a: 1\n---\nb: 2", want: "v.yaml: it holds more than one YAML document"},
 		"a comma":          {set: "password=a," + password, want: "--set password: cannot be read"},
+		"no key":           {set: password, want: "--set argument: cannot be read"},
 		"a subchart":       {chart: files{"charts/sub/Chart.yaml": chartYAML("sub")}, set: "sub=" + password, want: "the value of sub must be a map"},
 		"a misspelt fact":  {computed: "a: 1\nb: {{ .Topology.controlplane.pdb }}", want: `v.gotmpl:2: .Topology.controlplane.pdb: there is no key "controlplane"; did you mean "controlPlane"?`},
 		"a missing key":    {computed: "{{ $t := .Topology }}{{ if ($t.workers).pbd }}{{ end }}", want: `v.gotmpl:1: .pbd: there is no key "pbd"`},

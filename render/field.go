@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render/internal/draw"
 )
@@ -125,7 +126,7 @@ func (r *renderer) liveFields(ctx context.Context, places []place) (fieldTexts, 
 		refs = append(refs, place.object)
 	}
 	refs = slices.Compact(refs)
-	err := inParallel(refs, func(ref reference) error {
+	err := parallel.Each(refs, func(ref reference) error {
 		if _, err := r.live.get(ctx, ref); err != nil {
 			return fmt.Errorf("%s: reading its generated values: %w", ref.id(), err)
 		}

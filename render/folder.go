@@ -9,6 +9,8 @@ import (
 
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
+
+	"github.com/topoform/topoform/internal/parallel"
 )
 
 const (
@@ -94,7 +96,7 @@ func (f *folder) file(name string) []byte {
 
 // parse reads every values.yaml in the tree.
 func (f *folder) parse() error {
-	return inParallel(slices.Collect(f.all), func(f *folder) (err error) {
+	return parallel.Each(slices.Collect(f.all), func(f *folder) (err error) {
 		f.Values, err = parseValues(path.Join(f.Name(), valuesFile), f.file(valuesFile))
 		return err
 	})

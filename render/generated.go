@@ -59,6 +59,9 @@ func (r *renderer) stable(ctx context.Context) (*pass, error) {
 			return nil, err
 		}
 	}
+	if p, err = p.followMoved(ctx); err != nil {
+		return nil, err
+	}
 	if r.Protect == Unprotected {
 		return p, nil
 	}
@@ -72,6 +75,24 @@ func (r *renderer) stable(ctx context.Context) (*pass, error) {
 		return p, err
 	}
 	return p, p.keepUnrepeatable(ctx, drawn)
+}
+
+// followMoved gives remembered values their new keys, and renders again.
+func (p *pass) followMoved(ctx context.Context) (*pass, error) {
+	moved := p.ledger.Moved(p.draws)
+	// A value that lookup has brought back is still in its old place.
+	maps.DeleteFunc(moved, func(_, old string) bool { return len(p.holding(p.ledger.Values[old].Text)) > 0 })
+	if len(moved) == 0 {
+		return p, nil
+	}
+	for key, old := range moved {
+		p.settled[key] = p.ledger.Values[old]
+		delete(p.settled, old)
+		delete(p.ledger.Values, old)
+		delete(p.ledger.Fresh, key)
+	}
+	maps.Copy(p.ledger.Values, p.settled)
+	return p.render(ctx, p.scene)
 }
 
 // firstInstall is the scene in which a chart draws all that it ever will, for the objects that are hidden.

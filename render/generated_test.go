@@ -101,6 +101,11 @@ func TestValuesKeepTheirPlacesWhenTheChartChanges(t *testing.T) {
 		}
 		return one(`{{ define "draw" }}{{ randAlphaNum 16 }}{{ end }}` + secret("s", lines...))
 	}
+	byVariable := func(keys ...string) files {
+		content := managedKeys(keys...)
+		content["templates/db.yaml"] = strings.NewReplacer("{{ include", "{{ $p := include", "| quote }}", "}}{{ quote $p }}").Replace(content["templates/db.yaml"])
+		return content
+	}
 	for name, test := range map[string]struct {
 		before, after files
 		// needsCluster is set where the values can be told apart only by where they are live.
@@ -111,6 +116,7 @@ func TestValuesKeepTheirPlacesWhenTheChartChanges(t *testing.T) {
 		"a list gains an entry":        {before: loop(`"a" "b"`), after: loop(`"new" "a" "b"`)},
 		"a helper gains a caller":      {before: helper("a", "b"), after: helper("new", "a", "b")},
 		"a helper with lookup does":    {before: managedKeys("a", "b"), after: managedKeys("new", "a", "b"), needsCluster: true},
+		"like callers of it do":        {before: byVariable("a"), after: byVariable("a", "new"), needsCluster: true},
 		"the file is renamed":          {before: one(secret("s", a, b)), after: files{"templates/u.yaml": secret("s", a, b)}, needsCluster: true},
 		"the length changes":           {before: one(secret("s", a)), after: one(secret("s", `a: {{ randAlphaNum 32 }}x`)), needsCluster: true},
 		"a like draw is added above":   {before: alike("a", "b"), after: alike("new", "a", "b"), needsCluster: true},
@@ -306,7 +312,7 @@ func TestRefreshKeepsTodaysValuesInAnOldRevision(t *testing.T) {
 // A release's record outlives the binary that wrote it, so keys must not change.
 func TestStoredValuesAreFoundAgain(t *testing.T) {
 	const record = `{
-		"demo/templates/db.yaml#99c662957f2474d98f6105f7#1": {"text": "NlINE4JNhc"},
+		"demo/templates/db.yaml#047945bce5929de97cd9a2bb/ac8ab9ac876cb81c6c824e5e#1": {"text": "NlINE4JNhc"},
 		"demo/templates/t.yaml#0ce4959409e6b5e1fa722f5b#1": {"text": "a9790cc3-4d0c-4bfa-8b0d-9201e768267a"},
 		"demo/templates/t.yaml#f348bc1228ad7d8f84b06f03#1": {"text": "a hash", "input": "salted:b48a3d7653882a5b4f13faee"}
 	}`

@@ -12,6 +12,7 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 	"sigs.k8s.io/yaml"
 
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -80,7 +81,7 @@ func (o *Output) Objects() ([]*manifest.Object, error) {
 
 func (o *Output) decodeAll() error {
 	dropped := slices.DeleteFunc(slices.Clone(o.documents), func(d *document) bool { return !d.dropped })
-	return inParallel(dropped, (*document).decode)
+	return parallel.Each(dropped, (*document).decode)
 }
 
 // CRDs returns the objects in the crds/ folders of the chart and its enabled subcharts.

@@ -29,6 +29,8 @@ type renderer struct {
 	// clock is what templates take for the present.
 	clock    time.Time
 	warnings []string
+	// throughTpl is set once the chart is known to draw within tpl.
+	throughTpl bool
 }
 
 func newRenderer(in Input) *renderer {
@@ -114,11 +116,16 @@ func (p *pass) run(ctx context.Context) (err error) {
 		return err
 	}
 
-	validated := validateInBackground(ctx, root, values)
+	validated := p.validateInBackground(ctx, root, values)
 	run := p.newRun(ctx)
-	run.instrument(root, &p.Chart.templates)
+	run.instrument(root, &p.Chart.templates, p.throughTpl)
 	files, err := run.render(ctx, root, chartutil.Values{"Capabilities": capabilities, "Release": p.release(), "Values": values})
-	if err == nil {
+	if err == nil && run.trail.DrewInTpl && !p.throughTpl {
+		// Following every include that ends in tpl would slow all charts for the few that draw there.
+		p.throughTpl = true
+		*p = pass{renderer: p.renderer, scene: p.scene}
+		return p.run(ctx)
+	} else if err == nil {
 		p.collect(run)
 		err = p.out.read(p.Chart.Name(), files)
 	}

@@ -18,6 +18,8 @@ type Input struct {
 	// Values may be nil.
 	Values          *Values
 	Name, Namespace string
+	// SkipSchemaValidation ignores every values.schema.json.
+	SkipSchemaValidation bool
 
 	// PostRenderer, Patches and Substitute change what the templates printed, in that order.
 	PostRenderer PostRenderer

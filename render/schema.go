@@ -16,6 +16,8 @@ import (
 	"golang.org/x/text/message"
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
+
+	"github.com/topoform/topoform/internal/parallel"
 )
 
 const schemaURL = "file:///values.schema.json"
@@ -32,14 +34,14 @@ type validation struct {
 
 // validateInBackground starts to check values, which the caller may go on to change, against the schema
 // of each chart. Helm's own check would let a schema read any file, and quotes the values that it refuses.
-func validateInBackground(ctx context.Context, root *chart.Chart, values map[string]any) (wait func() error) {
+func (p *pass) validateInBackground(ctx context.Context, root *chart.Chart, values map[string]any) (wait func() error) {
 	validations := findSchemas(root, values, nil)
-	if len(validations) == 0 {
+	if len(validations) == 0 || p.SkipSchemaValidation {
 		return func() error { return nil }
 	}
 	result := make(chan error, 1)
 	go func() {
-		err := inParallel(validations, (*validation).run)
+		err := parallel.Each(validations, (*validation).run)
 		var problems []string
 		for _, v := range validations {
 			problems = append(problems, v.problems...)

@@ -171,7 +171,9 @@ func TestTheCacheIsNeverStaleAndBridgesAnOutage(t *testing.T) {
 		s.down.Store(true)
 		_, err := Load(t.Context(), source)
 		wantError(t, err, "503")
-		source.Version = "2.1.0"
+		if source.Version = "2.1.0"; source.Chart == index.Chart {
+			source.Version = "v2.1.0"
+		}
 		if out := mustRender(t, Input{Chart: wantVersion(t, source, "2.1.0")}); len(out.Warnings) != 1 {
 			t.Errorf("the warnings are %q", out.Warnings)
 		}
@@ -193,7 +195,9 @@ func TestCredentialsStayWithTheirHost(t *testing.T) {
 	s.list("4.0.0", elsewhere.URL+"/4.0.0", archives["/4.0.0"])
 	s.list("5.0.0", "moved", archives["/5.0.0"])
 	s.files["moved"] = elsewhere.URL + "/5.0.0"
-	for _, version := range []string{"4.0.0", "5.0.0"} {
+	s.publish(t, "6.0.0")
+	s.files["index.yaml"] = strings.Replace(s.files["index.yaml"], "sub-6.0.0.tgz", "oci://"+s.host+"/team/sub", 1)
+	for _, version := range []string{"4.0.0", "5.0.0", "6.0.0"} {
 		wantVersion(t, Source{Chart: "team/sub", Version: version}, version)
 	}
 }

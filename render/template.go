@@ -43,7 +43,7 @@ func (c *templateCache) read(file *chart.File) *readTemplate {
 }
 
 // instrument replaces the templates of a tree of charts with ones that call this run's hooks.
-func (r *engineRun) instrument(root *chart.Chart, cache *templateCache) {
+func (r *engineRun) instrument(root *chart.Chart, cache *templateCache, throughTpl bool) {
 	type entry struct {
 		*readTemplate
 
@@ -74,7 +74,7 @@ func (r *engineRun) instrument(root *chart.Chart, cache *templateCache) {
 		r.usesMoment = r.usesMoment || e.usesMoment
 	}
 
-	r.dialect, r.drawing = cache.dialect, instrument.FindDrawing(slices.Collect(maps.Keys(winners)))
+	r.dialect, r.drawing = cache.dialect, instrument.FindDrawing(slices.Collect(maps.Keys(winners)), throughTpl)
 	for _, e := range entries {
 		switch {
 		case !isPartial(e.path):

@@ -152,7 +152,10 @@ func (v *Values) assign(values map[string]any) error {
 		for _, assignment := range flag.assignments {
 			// The parser's own errors quote parts of the value.
 			if flag.parse(assignment, values) != nil {
-				key, _, _ := strings.Cut(assignment, "=")
+				key, _, found := strings.Cut(assignment, "=")
+				if !found || strings.ContainsAny(key, `{"`) {
+					key = "argument"
+				}
 				return fmt.Errorf("%s %s: cannot be read, or does not fit the values before it; %s", flag.name, key, flag.advice)
 			}
 		}

@@ -138,3 +138,11 @@ func TestLiveCapabilities(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestASchemaCanBeSkipped(t *testing.T) {
+	in := Input{Name: "app", Chart: load(t, files{"values.schema.json": `{"required": ["a"]}`})}
+	_, err := Render(t.Context(), in)
+	wantError(t, err, "missing property 'a'")
+	in.SkipSchemaValidation = true
+	mustRender(t, in)
+}

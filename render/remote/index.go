@@ -33,24 +33,19 @@ func (s *server) fetchFromIndex(ctx context.Context, name, version string) (arch
 	key := s.url.String() + " " + name
 	cached := recall[listing](key)
 	current, err := s.list(ctx, name, cached)
-	switch {
+	switch _, notCached := cached.choose(version); {
 	case err == nil:
 		remember(key, current)
-	case isOutage(err) && IsExact(version) && slices.ContainsFunc(cached.Versions, func(e indexEntry) bool { return e.Version == version }):
+	case isOutage(err) && IsExact(version) && notCached == nil:
 		current, archive.Warning = cached, outageWarning(name, version, err)
 	default:
 		return archive, err
 	}
 
-	versions := make([]string, len(current.Versions))
-	for i, entry := range current.Versions {
-		versions[i] = entry.Version
-	}
-	chosen, err := choose(versions, version)
+	entry, err := current.choose(version)
 	if err != nil {
 		return archive, err
 	}
-	entry := current.Versions[chosen]
 	sum := digest.NewDigestFromEncoded(digest.SHA256, strings.TrimPrefix(entry.Digest, "sha256:"))
 	archive.Data, err = cachedArchive(sum, func() ([]byte, error) {
 		address, err := s.resolve(entry)
@@ -58,12 +53,24 @@ func (s *server) fetchFromIndex(ctx context.Context, name, version string) (arch
 			return nil, err
 		}
 		if address.Scheme+"://" == ociScheme {
-			pulled, err := fetchOCI(ctx, address.String(), entry.Version, Access{})
+			pulled, err := fetchOCI(ctx, address.String(), entry.Version, s.forOthers)
 			return pulled.Data, err
 		}
 		return s.download(ctx, address)
 	})
 	return archive, err
+}
+
+func (l listing) choose(version string) (indexEntry, error) {
+	versions := make([]string, len(l.Versions))
+	for i, entry := range l.Versions {
+		versions[i] = entry.Version
+	}
+	chosen, err := choose(versions, version)
+	if err != nil {
+		return indexEntry{}, err
+	}
+	return l.Versions[chosen], nil
 }
 
 func (s *server) list(ctx context.Context, name string, cached listing) (listing, error) {

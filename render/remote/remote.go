@@ -27,7 +27,7 @@ type Reference struct {
 	Access
 }
 
-// Access is how to reach a server. Nothing but CAFile is used for any other host.
+// Access is how to reach a server. Nothing but CAFile and PlainHTTP is used for any other host.
 type Access struct {
 	Username, Password        string
 	CAFile, CertFile, KeyFile string

@@ -31,6 +31,8 @@ type server struct {
 	username, password string
 	passCredentials    bool
 	own, other         *http.Transport
+	// forOthers is the access to a registry that the index points to.
+	forOthers Access
 }
 
 func newServer(address *url.URL, access Access) (*server, error) {
@@ -57,7 +59,7 @@ func newServer(address *url.URL, access Access) (*server, error) {
 		}
 		own.TLSClientConfig.Certificates = []tls.Certificate{certificate}
 	}
-	return &server{url: address, own: own, other: other}, nil
+	return &server{url: address, own: own, other: other, forOthers: Access{CAFile: access.CAFile, PlainHTTP: access.PlainHTTP}}, nil
 }
 
 func origin(address *url.URL) string {
@@ -146,5 +148,6 @@ func isOutage(err error) bool {
 		code = status.StatusCode
 	}
 	network, isNetwork := errors.AsType[*net.OpError](err)
-	return isNetwork && network.Op != "remote error" || code >= http.StatusInternalServerError || code == http.StatusTooManyRequests
+	isCut := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.DeadlineExceeded)
+	return isNetwork && network.Op != "remote error" || isCut || code >= http.StatusInternalServerError || code == http.StatusTooManyRequests
 }

@@ -93,9 +93,10 @@ type Draw struct {
 	Key string
 	// Group is the same for draws that only their order tells apart.
 	Group string
-	File  string
-	Kind  Kind
-	Value Value
+	// byArguments is set in a range whose turns have no names, where other arguments mean another object.
+	byArguments bool
+	Kind        Kind
+	Value       Value
 
 	// Adopt checks a value that was found in a cluster, and returns it as it is to be remembered.
 	Adopt func(found Value) (Value, bool)

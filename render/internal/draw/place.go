@@ -6,14 +6,19 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"helm.sh/helm/v3/pkg/chartutil"
+
+	"github.com/topoform/topoform/render/internal/instrument"
 )
 
 // Trail follows one render through its files and includes, and gives each draw a key. A key is made of
 // the file, the includes on the way with their arguments, and the site of the call. It holds no line
 // number and no chart version, and counts only among draws that are alike in all else.
 type Trail struct {
-	Ledger *Ledger
-	Draws  []*Draw
+	Ledger    *Ledger
+	Draws     []*Draw
+	DrewInTpl bool
 
 	frames []frame
 }
@@ -32,17 +37,26 @@ func NewTrail(ledger *Ledger) *Trail {
 	return &Trail{Ledger: ledger, frames: []frame{{counts: map[string]int{}}}}
 }
 
-// StartFile notes that a file starts to render. A file that is included for its checksum thus draws what
-// it draws by itself, and the checksum is that of the real object.
+// StartFile notes that a file starts to render. A file that is included for its checksum draws what it draws
+// by itself, so that the checksum is that of the real object. One that is included to make further objects,
+// with a context of its own or in a range, draws further values.
 func (t *Trail) StartFile(file string) {
+	const keysOfRoot = 7
 	top := &t.frames[len(t.frames)-1]
-	top.file, top.counts = file, map[string]int{}
+	dot, _ := top.dot.(map[string]any)
+	if values, isValues := top.dot.(chartutil.Values); isValues {
+		dot = values
+	}
+	inRange := slices.ContainsFunc(t.frames, func(f frame) bool { return strings.HasSuffix(f.site, "]") })
+	if len(t.frames) == 1 || dot["Template"] != nil && (strings.HasPrefix(top.site, instrument.Hashed) || len(dot) == keysOfRoot && !inRange) {
+		top.file, top.counts = file, map[string]int{}
+	}
 }
 
 // File returns the file that the engine is rendering.
 func (t *Trail) File() string { return t.frames[0].file }
 
-// Push notes a call, and returns how many are open.
+// Push notes a call, which for tpl has no callee, and returns how many are open.
 func (t *Trail) Push(site, callee string, dot any) int {
 	t.frames = append(t.frames, frame{site: site, callee: callee, dot: dot})
 	return len(t.frames) - 1
@@ -59,20 +73,57 @@ func (t *Trail) Top() (callee string, dot any) {
 
 // place returns a draw with its key.
 func (t *Trail) place(site, function string) *Draw {
-	parts := []string{site, function}
+	parts, given := []string{site, function}, []string(nil)
 	var start frame
 	for _, start = range slices.Backward(t.frames) {
-		if arguments := arguments(start.dot); arguments != "" {
-			parts = append(parts, arguments)
-		}
 		if start.counts != nil {
 			break
 		}
-		parts = append(parts, start.site, start.callee)
+		t.DrewInTpl = t.DrewInTpl || start.callee == ""
+		parts, given = append(parts, start.site, start.callee), append(given, arguments(start.dot))
 	}
 	group := start.file + "#" + Digest(parts...)
+	if strings.Join(given, "") != "" {
+		group += argumentsMark + Digest(given...)
+	}
 	start.counts[group]++
-	return &Draw{Key: group + "#" + strconv.Itoa(start.counts[group]), Group: group, File: start.file}
+	return &Draw{
+		Key: group + "#" + strconv.Itoa(start.counts[group]), Group: group,
+		byArguments: strings.Contains(strings.Join(parts, ""), unnamedItem),
+	}
+}
+
+const argumentsMark = "/"
+
+// shapeOf returns a key without the arguments of its includes.
+func shapeOf(key string) string {
+	group := GroupOf(key)
+	digests := strings.LastIndexByte(group, '#') + 1
+	shape, _, _ := strings.Cut(group[digests:], argumentsMark)
+	return group[:digests] + shape + key[len(group):]
+}
+
+// Moved pairs fresh draws with the remembered keys that differ only in an include's arguments, as when a
+// helper is given a whole section of the values and another one in it has changed. It never has to choose.
+func (l *Ledger) Moved(draws []*Draw) (oldKeys map[string]string) {
+	drawn, fresh, left := map[string]bool{}, map[string][]*Draw{}, map[string][]string{}
+	for _, d := range draws {
+		if drawn[d.Key] = true; l.Fresh[d.Key] {
+			fresh[shapeOf(d.Key)] = append(fresh[shapeOf(d.Key)], d)
+		}
+	}
+	for key := range l.Values {
+		if !drawn[key] && !l.Fresh[key] {
+			left[shapeOf(key)] = append(left[shapeOf(key)], key)
+		}
+	}
+	oldKeys = map[string]string{}
+	for shape, draws := range fresh {
+		if len(draws) == 1 && len(left[shape]) == 1 && !draws[0].byArguments {
+			oldKeys[draws[0].Key] = left[shape][0]
+		}
+	}
+	return oldKeys
 }
 
 // GroupOf returns the Group of the draw that has this key.
@@ -120,6 +171,8 @@ func arguments(dot any) string {
 	return strings.Join(texts, "\n")
 }
 
+const unnamedItem = "[]"
+
 // Item names one turn of a range by its key, or else by its element if that is text or has a name.
 func Item(key, element any) string {
 	if named, isMap := element.(map[string]any); isMap {
@@ -130,5 +183,5 @@ func Item(key, element any) string {
 			return fmt.Sprintf("[%q]", name)
 		}
 	}
-	return ""
+	return unnamedItem
 }

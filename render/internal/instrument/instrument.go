@@ -40,6 +40,7 @@ type body struct {
 	start   int
 	hooked  bool
 	draws   bool
+	usesTpl bool
 	callees []string
 }
 
@@ -61,14 +62,14 @@ type call struct {
 // Drawing is the set of named templates that can lead to a draw.
 type Drawing map[string]bool
 
-// FindDrawing follows the calls between templates.
-func FindDrawing(templates []*Template) Drawing {
+// FindDrawing follows the calls between templates. With throughTpl, any tpl counts as a draw.
+func FindDrawing(templates []*Template, throughTpl bool) Drawing {
 	drawing := Drawing{}
 	for grew := true; grew; {
 		grew = false
 		for _, t := range templates {
 			for _, b := range t.bodies[1:] {
-				if !drawing[b.name] && (b.draws || slices.ContainsFunc(b.callees, drawing.has)) {
+				if !drawing[b.name] && (b.draws || b.usesTpl && throughTpl || slices.ContainsFunc(b.callees, drawing.has)) {
 					drawing[b.name], grew = true, true
 				}
 			}

@@ -107,6 +107,7 @@ func (r *reader) function(a action, i int) {
 		r.call(call{site: r.site(a, i), callee: callee, start: start, end: a.commandEnd(i)})
 		return
 	case "tpl":
+		r.block.body.usesTpl = true
 		// Helm copies every template for each tpl. Text without an action, which is most, is spared that.
 		r.edit(start, end, Variable+".Tpl "+r.site(a, i).expression(r.text))
 		r.edit(a.commandEnd(i), a.commandEnd(i), "|"+Variable+".Done (and "+Variable+".Pending (tpl "+Variable+".Pending "+Variable+".Dot))")

@@ -1,9 +1,13 @@
 package instrument
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
+
+// Hashed starts the name of a site whose action takes a checksum.
+const Hashed = "#"
 
 // site is where a call stands. It is named for what the result is used for, not for its line or its order,
 // so that a generated value keeps its place when the template around it changes.
@@ -11,6 +15,7 @@ type site struct {
 	// variable is assigned by the call's action, and key stands before the call, as in dict "key" (uuidv4).
 	variable, key string
 	items         string
+	hashed        bool
 	// from and to bound the body's text before the action.
 	from, to int
 }
@@ -20,6 +25,7 @@ func (r *reader) site(a action, i int) site {
 	if a.word(1) == ":" || a.word(1) == "=" {
 		s.variable = a.word(0)
 	}
+	s.hashed = slices.ContainsFunc(a.tokens, func(t token) bool { return strings.HasSuffix(t.text, "sum") && !strings.ContainsAny(t.text, ".$") })
 	before := a.word(i - 1)
 	if before == "(" {
 		before = a.word(i - 2)
@@ -35,6 +41,9 @@ func (s site) expression(text string) string {
 	name := s.variable
 	if name == "" {
 		name = lastKey(text[s.from:s.to])
+	}
+	if s.hashed {
+		name = Hashed + name
 	}
 	quoted := strconv.Quote(name + s.key)
 	if s.items == "" {

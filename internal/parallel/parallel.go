@@ -1,4 +1,5 @@
-package render
+// Package parallel spreads work over the processors.
+package parallel
 
 import (
 	"context"
@@ -7,8 +8,8 @@ import (
 	"k8s.io/client-go/util/workqueue"
 )
 
-// inParallel calls do for every item, on all processors, and returns the error of the first that failed.
-func inParallel[T any](items []T, do func(T) error) error {
+// Each calls do for every item, on all processors, and returns the error of the first that failed.
+func Each[T any](items []T, do func(T) error) error {
 	errs := make([]error, len(items))
 	workqueue.ParallelizeUntil(context.Background(), runtime.GOMAXPROCS(0), len(items), func(i int) {
 		errs[i] = do(items[i])
