@@ -19,8 +19,6 @@ const (
 	resyncInterval = 10 * time.Minute
 	// recheckInterval is for objects that depend on more than their fields, as etcd's members do.
 	recheckInterval = 30 * time.Second
-	// rolledBackDelay keeps an atomic upgrade that has failed from disturbing its release again, until an input changes.
-	rolledBackDelay = 100 * 365 * 24 * time.Hour
 )
 
 // apply runs the pipeline once. It returns true if another run should follow at once.
@@ -79,7 +77,7 @@ func (w *worker) apply(stop, abort context.Context, target *release.Prepared, dr
 		w.dueAt = time.Now().Add(recheckInterval)
 	default:
 		if w.fail(stop, err); errors.Is(err, release.ErrRolledBack) {
-			w.attempt.next = time.Now().Add(rolledBackDelay)
+			w.rolledBack = err
 		}
 		// The last good inputs must still follow the cluster.
 		w.stale = w.good != nil && w.good != target

@@ -33,9 +33,6 @@ func (l *leader) assess(ctx context.Context, now time.Time) (due time.Time) {
 	}
 
 	was := l.state.Status
-	if len(was.Conditions) == 0 {
-		was = l.mirror.read(ctx, l.seen.api, l.clusterOperatorName())
-	}
 	l.state.Status, due = current.update(was, l.problems)
 	for _, condition := range l.state.Status.Conditions {
 		l.announceTransition(ctx, meta.FindStatusCondition(was.Conditions, condition.Type), condition)

@@ -28,14 +28,13 @@ func (w *worker) withWait(target *release.Prepared) *release.Prepared {
 	return &changed
 }
 
-// await runs Apply. While that only waits, it gives way to an exit, and to new inputs or drift.
+// await runs Apply. While that only waits, it gives way to an exit, and once the objects are written to new
+// inputs or drift. A hook is left to end or to time out, since the next apply would start it anew.
 func (w *worker) await(stop, abort context.Context, target *release.Prepared, options release.ApplyOptions) (result *release.Result, err error) {
 	ctx, cancel := context.WithCancelCause(abort)
 	defer cancel(nil)
 	written, done := newMailbox[apply.Inventory](), make(chan struct{})
-	if target.Spec.Waits() {
-		options.Written = written.put
-	}
+	options.Written = written.put
 	w.waiting.silence()
 	go func() {
 		defer close(done)
@@ -64,7 +63,7 @@ func (w *worker) await(stop, abort context.Context, target *release.Prepared, op
 		case inventory := <-written:
 			w.objects.follow(stop, w.task.cluster.api, inventory)
 			inbox, changed = w.inbox, w.objects.changed
-			w.report.upgrading = true
+			w.report.upgrading = w.report.upgrading || target.Spec.Waits()
 		case next := <-inbox:
 			w.accept(next)
 		case <-changed:
@@ -75,11 +74,22 @@ func (w *worker) await(stop, abort context.Context, target *release.Prepared, op
 		w.health.check(stop, w)
 		w.publish()
 		healthDue = at(w.health.due(w.objects))
-		// Once all is healthy the hooks and the prune are under way, and are left to finish. An atomic
-		// apply's own rollback would look like drift.
-		drifted, _ := w.fights.sort(w.objects.drifted, time.Now())
-		if len(w.health.unhealthy) > 0 && (w.stale || len(drifted) > 0 && !target.Spec.Atomic) {
+		if w.givesWay(target.Spec) {
 			cancel(errInterrupted)
 		}
 	}
+}
+
+// givesWay reports whether the apply in flight is held up by unhealthy objects, while other work is due.
+func (w *worker) givesWay(spec release.Spec) bool {
+	heldUp := false
+	for id := range w.health.unhealthy {
+		heldUp = heldUp || spec.Waits() || w.objects.entries[id].Membership != ""
+	}
+	if spec.Atomic {
+		// Each new start would put off its rollback, and that rollback looks like drift.
+		return heldUp && w.read != w.task.generation
+	}
+	drifted, _ := w.fights.sort(w.objects.drifted, time.Now())
+	return heldUp && (w.stale || len(drifted) > 0)
 }

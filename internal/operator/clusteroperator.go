@@ -53,10 +53,26 @@ func (l *leader) clusterOperatorName() string {
 	return l.file.Operator.ClusterOperator
 }
 
+// takeOver starts from the status that another operator has left, so that replacing it is an upgrade and no
+// install. Until that could be read, nothing is written over it.
+func (l *leader) takeOver(ctx context.Context) error {
+	name := l.clusterOperatorName()
+	if name != l.takenOver && len(l.state.Status.Versions) == 0 {
+		left, err := l.mirror.read(ctx, l.seen.api, name)
+		if err != nil {
+			return err
+		} else if len(left.Versions) > 0 {
+			l.state.Status = left
+		}
+	}
+	l.takenOver = name
+	return nil
+}
+
 // clusterOperator returns nil unless the release file asks for one.
 func (l *leader) clusterOperator() *clusterOperator {
 	wanted := &clusterOperator{Name: l.clusterOperatorName()}
-	if wanted.Name == "" {
+	if wanted.Name == "" || wanted.Name != l.takenOver {
 		return nil
 	}
 	wanted.Status.Conditions, wanted.Status.Versions = l.state.Status.Conditions, l.state.Status.Versions
@@ -101,21 +117,22 @@ func newMirror(client *cluster.Client) *mirror {
 	return &mirror{client: client, changed: newBell(), watches: watches[string]{}}
 }
 
-// read returns the status that another operator left, so that taking over from it is an upgrade and no install.
-func (m *mirror) read(ctx context.Context, api *cluster.API, name string) status {
+func (m *mirror) read(ctx context.Context, api *cluster.API, name string) (status, error) {
 	resource, served := api.Resource(ClusterOperatorKind())
 	if !served || name == "" {
-		return status{}
+		return status{}, nil
 	}
 	live, err := m.client.Dynamic.Resource(resource.GroupVersionResource).Get(ctx, name, metav1.GetOptions{})
-	if err != nil {
-		return status{} // write reports what cannot be read
+	if apierrors.IsNotFound(err) {
+		return status{}, nil
+	} else if err != nil {
+		return status{}, fmt.Errorf("ClusterOperator/%s: %w", name, err)
 	}
-	found, _ := manifest.As[clusterOperator](manifest.New(live.Object))
+	found, err := manifest.As[clusterOperator](manifest.New(live.Object))
 	ours := slices.DeleteFunc(found.Status.Conditions, func(c metav1.Condition) bool {
 		return !slices.Contains([]string{available, progressing, degraded, upgradeable}, c.Type) || c.Status == metav1.ConditionUnknown
 	})
-	return status{Conditions: ours, Versions: found.Status.Versions}
+	return status{Conditions: ours, Versions: found.Status.Versions}, err
 }
 
 // write sends no request if the object is as wanted. Its watch lasts until lifetime ends.

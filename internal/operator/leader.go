@@ -38,6 +38,8 @@ type leader struct {
 	store  *stateStore
 	state  *state
 	mirror *mirror
+	// takenOver names the ClusterOperator whose earlier status is known.
+	takenOver string
 
 	inputs inputs
 	// file is the last release file that could be read.
@@ -132,6 +134,7 @@ func (l *leader) step(stop, abort context.Context) (due time.Time, modeChanged b
 	if l.file != nil && (l.state.Shape.known() || !l.seen.hasShape()) {
 		l.assign(stop, abort)
 	}
+	err = errors.Join(err, l.takeOver(ctx))
 	due = earliest(holdEnds, l.reportOrphans(ctx), l.assess(ctx, time.Now()))
 
 	err = errors.Join(err, l.store.write(ctx, l.state), l.mirror.write(ctx, stop, l.seen.api, l.clusterOperator()))

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"context"
+	"maps"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -68,6 +69,7 @@ func (o *objects) follow(ctx context.Context, api *cluster.API, inventory apply.
 		}
 	}
 	o.inventory, o.entries = inventory, entries
+	maps.DeleteFunc(o.drifted, func(id manifest.ID, _ bool) bool { return entries[id] == nil })
 	o.watches.keep(ctx, scopes, o.watch)
 }
 

@@ -3,6 +3,7 @@ package operator_test
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -154,7 +155,8 @@ func TestAFailedAtomicUpgradeIsNotRepeated(t *testing.T) {
 	s.announces("ReleaseFailed", "rolled back")
 	s.scribble("a-0")
 	s.noteSays("a-0", "first")
-	time.Sleep(2 * time.Second) // past the first retries of any other failure
+	s.write("notes/values.yaml", string(must(os.ReadFile(s.path("notes/values.yaml")))))
+	time.Sleep(2 * time.Second) // past the first retries of any other failure, and the poll of the files
 	p.serves("/metrics", s.metric("release_revision", "a", 3), s.metric("reconcile_errors_total", "a", 1))
 	s.noteSays("a-0", "first")
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
 // reshape moves the shape toward what is seen. A move counts only once it is stored, or the next process
@@ -47,11 +49,15 @@ func (l *leader) inheritShape(ctx context.Context, into *shape) error {
 		return l.inputs.err
 	}
 	for _, spec := range l.file.Releases {
-		status, err := l.runner(nil).Status(ctx, spec.Namespace, spec.Name)
-		if transient(err) {
+		// A namespace that is closed to the operator must not hold up the others. Its worker reports it.
+		records, err := l.runner(nil).List(ctx, spec.Namespace)
+		if err != nil && !apierrors.IsForbidden(err) {
 			return err
-		} else if err == nil && !spec.Pinned() { // Its worker reports any other error.
-			into.inherit(status.Facts)
+		}
+		for _, record := range records {
+			if record.Name == spec.Name && !spec.Pinned() {
+				into.inherit(record.Facts)
+			}
 		}
 	}
 	return nil

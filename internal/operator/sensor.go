@@ -79,11 +79,11 @@ func newSensor(client *cluster.Client, log *slog.Logger) *sensor {
 
 // first waits for an apiserver that is away, but not for one that turns us down.
 func (s *sensor) first(ctx context.Context) error {
-	for s.look(ctx, true); s.seen.facts == nil && ctx.Err() == nil; s.look(ctx, true) {
-		if !transient(s.seen.err) {
-			return s.seen.err
-		}
+	for s.look(ctx, true); transient(s.seen.err) && ctx.Err() == nil; s.look(ctx, true) {
 		sleep(ctx, time.Second)
+	}
+	if s.seen.facts == nil && ctx.Err() == nil {
+		return s.seen.err
 	}
 	return nil
 }

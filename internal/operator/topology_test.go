@@ -158,7 +158,7 @@ func TestFollowsOpenShift(t *testing.T) {
 	s.shows("web", "Available Upgradeable", "4.20.0")
 
 	p.terminate()
-	install("4.21.0")()
+	p = install("4.21.0")()
 	env("[] .svc 4.21.0")
 	s.shows("web", "Available Progressing Upgradeable", "4.20.0")
 	s.rollOut(s.namespace, "web")
@@ -170,6 +170,13 @@ func TestFollowsOpenShift(t *testing.T) {
 	s.check(s.Client.Dynamic.Resource(testcluster.OpenShiftResource("clusteroperators")).Delete(t.Context(), "web", metav1.DeleteOptions{}))
 	s.shows("web", "Available Upgradeable", "4.21.0")
 	s.wasNeverDenied()
+
+	// Another operator takes this ClusterOperator over in the middle of an upgrade.
+	p.terminate()
+	next := newSite(t, s.Cluster, map[string]string{"topoform.yaml": webRelease + "operator: {clusterOperator: web}"})
+	next.env = append(next.env, "RELEASE_VERSION=4.20.0")
+	next.start("next")
+	next.shows("web", "Available Progressing Upgradeable", "4.21.0")
 }
 
 func TestSurvivesAnOutageAndAnUpgrade(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"reflect"
 	"sync/atomic"
 	"time"
 
@@ -74,9 +75,11 @@ type worker struct {
 	// wanted is what the files say. good is what was last applied in full, and is kept up while wanted is refused.
 	wanted, good *release.Prepared
 	// read is the generation that wanted was read for.
-	read    int
-	probe   probe
-	attempt attempt
+	read int
+	// rolledBack is how wanted has failed as an atomic upgrade. It is not to disturb the release again.
+	rolledBack error
+	probe      probe
+	attempt    attempt
 	// stale is set when something other than a drifted object calls for an apply, and dueAt says when something will.
 	stale bool
 	dueAt time.Time
@@ -144,12 +147,8 @@ func (w *worker) nextDue() time.Time {
 
 // accept takes a task. One that may render differently ends the back-off.
 func (w *worker) accept(next task) {
-	edited := next.generation != w.task.generation
-	if edited || !next.cluster.rendersLike(w.task.cluster, w.report.needsShape) {
-		w.stale = true
-		if edited || !errors.Is(w.report.err, release.ErrRolledBack) {
-			w.attempt = attempt{}
-		}
+	if next.generation != w.task.generation || !next.cluster.rendersLike(w.task.cluster, w.report.needsShape) {
+		w.stale, w.attempt = true, attempt{}
 	}
 	w.task = next
 }
@@ -189,7 +188,7 @@ func (w *worker) choose(drift bool) *release.Prepared {
 
 // blocked holds back only new inputs. What has rolled out before is repaired whatever else is down.
 func (w *worker) blocked() bool {
-	return w.task.blockedBy != "" && w.wanted != w.good && w.task.rolledOut.Inputs != inputsOf(w.wanted)
+	return w.rolledBack != nil || w.task.blockedBy != "" && w.wanted != w.good && w.task.rolledOut.Inputs != inputsOf(w.wanted)
 }
 
 func (w *worker) prepare(ctx context.Context) {
@@ -202,7 +201,11 @@ func (w *worker) prepare(ctx context.Context) {
 		w.fail(ctx, err)
 		return
 	}
-	w.wanted, w.read, w.stale, w.report.err = prepared, w.task.generation, true, nil
+	// A mounted ConfigMap renews all of its files when one changes.
+	if w.wanted == nil || inputsOf(prepared) != inputsOf(w.wanted) || !reflect.DeepEqual(prepared.Spec, w.wanted.Spec) {
+		w.wanted, w.rolledBack = prepared, nil
+	}
+	w.read, w.stale, w.report.err = w.task.generation, true, w.rolledBack
 	w.report.needsShape = detected(prepared)
 }
 

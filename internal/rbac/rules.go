@@ -2,8 +2,10 @@ package rbac
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -207,18 +209,29 @@ func noteTrafficDistribution(d *derivation, p placed) error {
 	return nil
 }
 
+// maxMembers is the most that builtin:etcd takes.
+const maxMembers = 9
+
 func stepMembership(d *derivation, p placed) error {
 	if !p.is("apps", "StatefulSet") || p.Annotation(apply.MembershipAnnotation) == "" {
 		return nil
 	}
 	d.grants.add(p.namespace, schema.GroupResource{Group: "apps", Resource: "statefulsets/scale"}, p.GetName(), "update")
-	d.allow(p.namespace, "pods/eviction", "create")
-	d.allow(p.namespace, "pods/portforward", "get", "create")
-	d.allow(p.namespace, "persistentvolumeclaims", "get", "list", "delete")
+	set, err := manifest.As[appsv1.StatefulSet](p.Object)
+	for ordinal := range maxMembers {
+		pod := fmt.Sprint(set.Name, "-", ordinal)
+		d.grants.add(p.namespace, schema.GroupResource{Resource: "pods/eviction"}, pod, "create")
+		if !d.Operator { // From a pod, members are dialled directly.
+			d.grants.add(p.namespace, schema.GroupResource{Resource: "pods/portforward"}, pod, "get", "create")
+		}
+		for _, claim := range set.Spec.VolumeClaimTemplates {
+			d.grants.add(p.namespace, schema.GroupResource{Resource: "persistentvolumeclaims"}, claim.Name+"-"+pod, "get", "delete")
+		}
+	}
 	d.allow(p.namespace, "configmaps", "get", "create", "update", "delete")
 	d.allow(p.namespace, "secrets", "get")
 	if p.Annotation("topoform.io/witness-zone") != "" {
 		d.allow(everywhere, "nodes", "get")
 	}
-	return nil
+	return err
 }
