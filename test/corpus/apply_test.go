@@ -73,7 +73,7 @@ func TestEveryChartIsAdoptedAndApplies(t *testing.T) {
 		s.wantSettled(defaults(chart)...)
 		// A value that no template reads forces a new render, which must draw nothing anew.
 		before = s.state()
-		s.try(s.topoform, append([]string{"apply", "--set", "global.unread=1"}, defaults(chart)...)...)
+		s.run(s.topoform, append([]string{"apply", "--set", "global.unread=1"}, defaults(chart)...)...)
 		s.wantState("a second render", before)
 		note("applied again with no change")
 		s.run(s.topoform, "delete", "app", "--no-hooks", "--wait=false")
