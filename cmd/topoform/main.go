@@ -41,7 +41,8 @@ func execute(args []string) (status int) {
 	}()
 	// client-go logs what it also returns as errors.
 	klog.SetLogger(logr.Discard())
-	log.SetFlags(0) // Helm warns about values through this package.
+	log.SetFlags(0)
+	log.SetOutput(newHelmLog(os.Stderr))
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
