@@ -106,7 +106,7 @@ func (p *Prepared) Digest() string {
 	if s.PostRenderer != "" {
 		return ""
 	}
-	inputs, err := json.Marshal([]any{s.Name, s.Namespace, p.Chart.Digest(), p.Values.Digest(), s.Patches, p.substitutes, s.Fit})
+	inputs, err := json.Marshal([]any{s.Name, s.Namespace, p.Chart.Digest(), p.Values.Digest(), s.SkipSchemaValidation, s.Patches, p.substitutes, s.Fit})
 	if err != nil {
 		return ""
 	}
@@ -142,6 +142,8 @@ func (p *Prepared) Render(ctx context.Context, env render.Environment) (*render.
 		Patches:      s.Patches,
 		Substitute:   p.substitutes,
 		Environment:  env,
+
+		SkipSchemaValidation: s.SkipSchemaValidation,
 	})
 	if err != nil || len(s.Fit) == 0 {
 		return out, err

@@ -55,6 +55,8 @@ type Spec struct {
 	SetJSON    []string `json:"setJSON,omitempty"`
 	SetFile    []string `json:"setFile,omitempty"`
 	SetLiteral []string `json:"setLiteral,omitempty"`
+	// SkipSchemaValidation ignores every values.schema.json.
+	SkipSchemaValidation bool `json:"skipSchemaValidation,omitempty"`
 
 	// Topology is a profile, a file of facts or [ClusterTopology]. When it is empty, the facts are
 	// detected wherever there is a cluster.

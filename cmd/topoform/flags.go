@@ -54,6 +54,7 @@ func addReleaseFlags(cmd *cobra.Command, g *globals) *releaseFlags {
 	flags.StringArrayVar(&s.SetJSON, "set-json", nil, "as --set, but every value is JSON")
 	flags.StringArrayVar(&s.SetFile, "set-file", nil, "as --set, but every value is read from a file")
 	flags.StringArrayVar(&s.SetLiteral, "set-literal", nil, "set one string exactly as written")
+	flags.BoolVar(&s.SkipSchemaValidation, "skip-schema-validation", false, "ignore every values.schema.json")
 
 	flags.StringVar(&s.Topology, "topology", "", "a profile such as HighlyAvailable, a file from 'topoform detect', or cluster")
 	flags.StringVar(&s.KubeVersion, "kube-version", "", "Kubernetes version to assume without a cluster")

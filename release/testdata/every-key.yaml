@@ -25,6 +25,7 @@ releases:
     setJSON: ['c=[1]']
     setFile: ['d=a,b.txt']
     setLiteral: [e=1]
+    skipSchemaValidation: true
     kubeVersion: 1.30
     apiVersions: [example.com/v1]
     postRenderer: ./kustomize.sh
