@@ -20,8 +20,8 @@ func TestPublishReplacesOnlyTheFigures(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	took := func(seconds time.Duration, mebibytes int64) sample {
-		return sample{wall: seconds * time.Second, memory: mebibytes << 20}
+	took := func(seconds, mebibytes int64) sample {
+		return sample{wall: time.Duration(seconds) * time.Second, memory: mebibytes << 20}
 	}
 	var r report
 	r.addComparisons("apply & wait", 5, []comparison{
