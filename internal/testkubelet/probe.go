@@ -16,6 +16,7 @@ const probeInterval = 300 * time.Millisecond
 type probes struct {
 	checked, lastLive time.Time
 	started, ready    bool
+	successes         int32
 }
 
 func (p *probes) due() bool {
@@ -37,10 +38,13 @@ func (p *probes) check(ctx context.Context, container *corev1.Container, address
 	}
 	if passes(ctx, vital, container, address) {
 		p.started, p.lastLive = true, time.Now()
-		p.ready = passes(ctx, container.ReadinessProbe, container, address)
+		if p.successes++; !passes(ctx, container.ReadinessProbe, container, address) {
+			p.successes = 0
+		}
+		p.ready = container.ReadinessProbe == nil || p.successes >= container.ReadinessProbe.SuccessThreshold
 		return p.ready, true
 	}
-	p.ready = false
+	p.ready, p.successes = false, 0
 	patience := time.Duration(vital.InitialDelaySeconds+vital.PeriodSeconds*vital.FailureThreshold) * time.Second
 	return false, time.Since(p.lastLive) < patience
 }

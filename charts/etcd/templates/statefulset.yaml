@@ -99,6 +99,8 @@ spec:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 2
             timeoutSeconds: 5
+            {{- /* A joiner learns from the log that it is a learner, so it can pass one probe as it catches up. */}}
+            successThreshold: 2
           {{- /* This is how topoform learns that a member has lost its data. */}}
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:

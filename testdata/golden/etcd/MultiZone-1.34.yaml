@@ -194,6 +194,7 @@ spec:
               path: /readyz
               port: metrics
             periodSeconds: 2
+            successThreshold: 2
             timeoutSeconds: 5
           resources:
             requests:
