@@ -39,7 +39,7 @@ func dropNulls(it *item) error {
 	if kind := it.ID().GroupKind(); builtIn(kind) && kind != kindCRD {
 		removeNulls(it.Object.Object, "")
 	} else {
-		removeNulls(it.Field("metadata"), "")
+		removeNulls(it.Field("metadata"), "metadata")
 	}
 	return nil
 }
@@ -51,6 +51,8 @@ func removeNulls(node any, name string) {
 	fields := asMap(node)
 	for key, value := range fields {
 		switch {
+		case name == "metadata" && key == "annotations" && asMap(value) != nil && len(asMap(value)) == 0:
+			delete(fields, key) // Or the first controller to add one would seem to take a field of ours.
 		case value != nil:
 			removeNulls(value, key)
 		case isStringMap(name, key):

@@ -44,3 +44,11 @@ func TestControllersKeepWhatTheyFill(t *testing.T) {
 	f.want("ClusterRole/NS", "rules.0.verbs", "[get]")
 	f.want("ValidatingWebhookConfiguration/NS", "webhooks.0.clientConfig.caBundle", bundle)
 }
+
+func TestEmptyAnnotationsAreNotClaimed(t *testing.T) {
+	f := newFixture(t)
+	chart := strings.ReplaceAll(deployment("", ""), "metadata: {", "metadata: {annotations: {}, ")
+	f.apply(chart)
+	f.patch("controller", "Deployment/web", `{"metadata": {"annotations": {"a": "b"}}, "spec": {"template": {"metadata": {"annotations": {"a": "b"}}}}}`)
+	f.quiet(chart)
+}
