@@ -74,7 +74,7 @@ func TestUntypedValuesAreHelms(t *testing.T) {
 
 func TestErrorsGiveLineAndFix(t *testing.T) {
 	for content, want := range map[string]string{
-		"servers:\n  - name: a\n    versoin: 1\n": `f.yaml:3: unknown key "versoin"; did you mean "version"?`,
+		"servers:\n  - name: a\n    vrsion: 1\n": `f.yaml:3: unknown key "vrsion"; did you mean "version"?`,
 		"Servers: []":                        `f.yaml:1: unknown key "Servers"; did you mean "servers"?`,
 		"servers: [{Hidden: a}]":             `f.yaml:1: unknown key "Hidden"; use one of name, port, version, wait`,
 		"servers:\n\t- name: a\n":            "f.yaml:2: this line is indented with a tab; YAML needs spaces",
