@@ -8,6 +8,7 @@ import (
 
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/internal/check"
+	"github.com/topoform/topoform/manifest"
 )
 
 // ErrRolledBack is part of the error of an atomic apply that has failed and was undone.
@@ -92,9 +93,10 @@ func (p *proposal) settleInputs(ctx context.Context) {
 			return
 		}
 		p.api = api
-		if env.APIVersions = p.apiVersions(); env.Facts != nil && len(env.Facts.APIVersions) > 0 {
+		env.APIVersions = p.apiVersions(manifest.ServedAPIs(p.desired.Objects())...) // Discovery may not have them yet.
+		if env.Facts != nil && len(env.Facts.APIVersions) > 0 {
 			facts := *env.Facts
-			facts.APIVersions = api.Versions()
+			facts.APIVersions = env.APIVersions
 			env.Facts = &facts
 		}
 	}

@@ -58,8 +58,8 @@ func (r *run) detect(ctx context.Context, spec Spec, need topology.Need) (*topol
 
 // apiVersions lists what the cluster serves. Of an API that is down, it lists what was served when last
 // seen, so that no chart changes shape over an outage.
-func (r *run) apiVersions() []string {
-	versions := r.api.Versions()
+func (r *run) apiVersions(more ...string) []string {
+	versions := append(r.api.Versions(), more...)
 	for _, version := range r.saved.APIVersions {
 		if group, _, _ := strings.Cut(version, "/"); r.api.Unavailable(group) {
 			versions = append(versions, version)

@@ -35,7 +35,7 @@ func (p *pass) capabilities(root *chart.Chart) (*chartutil.Capabilities, error) 
 		if err != nil {
 			return nil, err
 		}
-		capabilities.APIVersions = servedBy(definitions)
+		capabilities.APIVersions = manifest.ServedAPIs(definitions)
 	}
 	capabilities.APIVersions = slices.Concat(capabilities.APIVersions, p.APIVersions)
 	if p.Live {
@@ -49,19 +49,4 @@ func (p *pass) capabilities(root *chart.Chart) (*chartutil.Capabilities, error) 
 		return nil, fmt.Errorf("chart %s needs Kubernetes %s, not %s; to render for another version, give --kube-version", root.Name(), wanted, actual)
 	}
 	return capabilities, nil
-}
-
-// servedBy lists the APIs that definitions add, as discovery would.
-func servedBy(definitions []*manifest.Object) []string {
-	var served []string
-	for _, definition := range definitions {
-		versions, _ := definition.Field("spec", "versions").([]any)
-		for _, entry := range versions {
-			if entry, _ := entry.(map[string]any); entry["served"] == true {
-				groupVersion := fmt.Sprint(definition.Text("spec", "group"), "/", entry["name"])
-				served = append(served, groupVersion, groupVersion+"/"+definition.Text("spec", "names", "kind"))
-			}
-		}
-	}
-	return served
 }

@@ -1,0 +1,23 @@
+package manifest
+
+import "fmt"
+
+// ServedAPIs lists what the CRDs among objects add to a cluster's API, as its discovery will.
+func ServedAPIs(objects []*Object) []string {
+	var served []string
+	for _, object := range objects {
+		versions, _ := object.Field("spec", "versions").([]any)
+		for _, entry := range versions {
+			entry, _ := entry.(map[string]any)
+			if object.GetKind() != "CustomResourceDefinition" || entry["served"] != true {
+				continue
+			}
+			groupVersion := fmt.Sprint(object.Text("spec", "group"), "/", entry["name"])
+			served = append(served, groupVersion, groupVersion+"/"+object.Text("spec", "names", "kind"))
+			if New(entry).Field("subresources", "scale") != nil {
+				served = append(served, groupVersion+"/Scale")
+			}
+		}
+	}
+	return served
+}
