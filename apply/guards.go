@@ -48,7 +48,7 @@ func keepSharedNamespace(_ context.Context, p *planner, s *step) (string, error)
 // template that renders a Secret only while there is none must not have it pruned by the next apply.
 func keepWhatTheChartNeeds(_ context.Context, p *planner, s *step) (string, error) {
 	if slices.Contains(p.LookedUp, s.ID) && !p.AllowDelete.Matches(s.ID) {
-		return "the chart still looks it up; " + allowDelete(s.ID), nil
+		return "the chart reads it with lookup, and may not make it again; " + allowDelete(s.ID), nil
 	}
 	if s.GroupKind() == kindNamespace && s.Name == p.Namespace && !p.Delete {
 		return "the release is recorded in it", nil

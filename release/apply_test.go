@@ -174,3 +174,18 @@ func TestRegenerateOutlastsASecondRender(t *testing.T) {
 	f.spec.Regenerate = nil
 	f.quiet()
 }
+
+func TestPasswordChangedByHandLastsAsLongAsItsVolume(t *testing.T) {
+	f := newFixture(t, login(lookedUp), claim)
+	f.apply()
+	_, err := f.cluster.Client.Typed.CoreV1().Secrets(f.spec.Namespace).
+		Patch(t.Context(), "login", types.MergePatchType, []byte(`{"stringData": {"password": "rotated"}}`), metav1.PatchOptions{})
+	f.must(err)
+	f.delete(Policy{})
+	f.delete(Policy{})
+	f.apply()
+	equal(f, "password", f.password(), "rotated")
+
+	f.delete(Policy{AllowDelete: manifest.Targets{"PersistentVolumeClaim/data"}})
+	equal(f, "Secrets left", len(f.secretNames()), 0)
+}

@@ -6,10 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/manifest"
@@ -32,7 +29,7 @@ func (r *run) delete(ctx context.Context, policy Policy) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	next.Inventory, next.Inputs = plan.Inventory(), inputs{}
+	next.Inventory, next.Inputs = plan.Inventory(), inputs{Lookups: next.Inputs.Lookups}
 	if next.current() != nil {
 		next.current().State = Deleting
 	}
@@ -53,8 +50,8 @@ func (r *run) delete(ctx context.Context, policy Policy) (*Result, error) {
 		return result, errors.Join(err, lock.unlock(ctx, next))
 	}
 
-	if len(next.Generated) > 0 && r.claimsSurvive(ctx) {
-		left.Generated = next.Generated
+	if len(next.Generated) > 0 && r.claimsSurvive(ctx, nil) {
+		left.Generated, left.Inputs = next.Generated, next.Inputs
 		r.report(r.store.name, apply.Event{Message: "its generated values are kept for as long as a volume claim survives, " +
 			"for a new install to open them; delete the release again once the claims are gone"})
 	}
@@ -69,6 +66,9 @@ func (r *run) delete(ctx context.Context, policy Policy) (*Result, error) {
 
 func (r *run) planDeletion(ctx context.Context, next *record, policy Policy) (*apply.Plan, error) {
 	options := apply.Options{Delete: true, AllowDelete: policy.AllowDelete}
+	if rotated := r.rotatedSecrets(ctx); len(rotated) > 0 && r.claimsSurvive(ctx, policy.AllowDelete) {
+		options.LookedUp = rotated
+	}
 	var hooks []*manifest.Object
 	if last := next.newest(func(revision Revision) bool { return revision.Stored }); last != nil && !policy.NoHooks {
 		options.Before, options.After = next.current().hooks(Delete)
@@ -99,24 +99,4 @@ func (r *run) planDeletion(ctx context.Context, next *record, policy Policy) (*a
 		return nil, refusal(ctx, err, false)
 	}
 	return plan, nil
-}
-
-// claimsSurvive reports whether a volume claim may be the release's. A StatefulSet or an operator makes
-// claims that no inventory lists, so any counts that is not another release's, and so does not knowing.
-func (r *run) claimsSurvive(ctx context.Context) bool {
-	namespaces := sets.New(r.store.namespace)
-	for _, entry := range r.saved.Inventory {
-		namespaces.Insert(entry.Namespace)
-	}
-	claims := r.Cluster.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims"))
-	for namespace := range namespaces.Delete("") {
-		list, err := claims.Namespace(namespace).List(ctx, metav1.ListOptions{})
-		if err != nil || slices.ContainsFunc(list.Items, func(claim metav1.PartialObjectMetadata) bool {
-			release, labelled := claim.Labels[apply.ReleaseLabel]
-			return claim.DeletionTimestamp == nil && (!labelled || release == r.store.name)
-		}) {
-			return true
-		}
-	}
-	return false
 }

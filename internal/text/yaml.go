@@ -56,7 +56,7 @@ func onlyDocument(data []byte) (*yaml.Node, error) {
 	}
 }
 
-// Locate rewrites a YAML library's error about data as file:line, and names a tab where that is the cause.
+// Locate rewrites a YAML library's error about data as file:line, and names a tab or a no-break space where that is the cause.
 func Locate(filename string, data []byte, err error) error {
 	message, line := err.Error(), 0
 	if _, rest, found := strings.Cut(message, "line "); found {
@@ -77,6 +77,9 @@ func Locate(filename string, data []byte, err error) error {
 				return fmt.Errorf("%s:%d: this line is indented with a tab; YAML needs spaces", filename, i+1)
 			}
 		}
+	}
+	if before, _, found := bytes.Cut(data, []byte(":\u00a0")); found && strings.HasPrefix(message, "mapping values") {
+		line, message = bytes.Count(before, []byte("\n"))+1, "a no-break space follows the colon; YAML needs a plain one"
 	}
 	if line == 0 {
 		return fmt.Errorf("%s: %s", filename, message)

@@ -74,20 +74,21 @@ func TestUntypedValuesAreHelms(t *testing.T) {
 
 func TestErrorsGiveLineAndFix(t *testing.T) {
 	for content, want := range map[string]string{
+		"a:\u00a0b\nc: d\n":                      "f.yaml:1: a no-break space follows the colon; YAML needs a plain one",
 		"servers:\n  - name: a\n    vrsion: 1\n": `f.yaml:3: unknown key "vrsion"; did you mean "version"?`,
-		"Servers: []":                        `f.yaml:1: unknown key "Servers"; did you mean "servers"?`,
-		"servers: [{Hidden: a}]":             `f.yaml:1: unknown key "Hidden"; use one of name, port, version, wait`,
-		"servers:\n\t- name: a\n":            "f.yaml:2: this line is indented with a tab; YAML needs spaces",
-		"servers:\n  - name: a\n\tport: 1\n": "f.yaml:3: this line is indented with a tab; YAML needs spaces",
-		"servers:\n  name: a\n":              "f.yaml:2: servers must be a list, as in [a, b]",
-		"servers:\n  - wait: maybe\n":        "f.yaml:2: wait must be true or false, without quotes",
-		"servers:\n  - port: 70000\n":        "f.yaml:2: no such port",
-		"servers:\n  -\n":                    "f.yaml:2: an entry of servers is empty; fill it in or remove it",
-		"values: {}\nvalues: {}\n":           `f.yaml:2: mapping key "values" already defined at line 1`,
-		"values: {}\n---\nservers: []\n":     "f.yaml:2: a second YAML document starts here; merge it into the first",
-		"values: &a {b: *a}":                 "f.yaml: anchor 'a' value contains itself",
-		"values: a: b":                       "f.yaml:1: mapping values are not allowed in this context",
-		"- a":                                "f.yaml:1: the file must be a map, as in {key: value}",
+		"Servers: []":                            `f.yaml:1: unknown key "Servers"; did you mean "servers"?`,
+		"servers: [{Hidden: a}]":                 `f.yaml:1: unknown key "Hidden"; use one of name, port, version, wait`,
+		"servers:\n\t- name: a\n":                "f.yaml:2: this line is indented with a tab; YAML needs spaces",
+		"servers:\n  - name: a\n\tport: 1\n":     "f.yaml:3: this line is indented with a tab; YAML needs spaces",
+		"servers:\n  name: a\n":                  "f.yaml:2: servers must be a list, as in [a, b]",
+		"servers:\n  - wait: maybe\n":            "f.yaml:2: wait must be true or false, without quotes",
+		"servers:\n  - port: 70000\n":            "f.yaml:2: no such port",
+		"servers:\n  -\n":                        "f.yaml:2: an entry of servers is empty; fill it in or remove it",
+		"values: {}\nvalues: {}\n":               `f.yaml:2: mapping key "values" already defined at line 1`,
+		"values: {}\n---\nservers: []\n":         "f.yaml:2: a second YAML document starts here; merge it into the first",
+		"values: &a {b: *a}":                     "f.yaml: anchor 'a' value contains itself",
+		"values: a: b":                           "f.yaml:1: mapping values are not allowed in this context",
+		"- a":                                    "f.yaml:1: the file must be a map, as in {key: value}",
 	} {
 		if err := UnmarshalStrict("f.yaml", []byte(content), &document{}); err == nil || err.Error() != want {
 			t.Errorf("%q:\n got %v\nwant %s", content, err, want)
