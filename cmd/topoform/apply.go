@@ -18,8 +18,8 @@ func newApplyCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply" + releaseUse,
 		Short: "Apply a release, wait until it is healthy, and prune",
-		Long: `Render a release for the cluster and apply it with server-side apply. An upgrade is checked in
-full before its first write. With nothing to change, nothing is written.`,
+		Long: `Render a release for the cluster and apply it with server-side apply. An upgrade is checked by
+dry run before its first write. With nothing to change, nothing is written.`,
 		Example: `  # Install or upgrade a built-in chart
   topoform apply web builtin:service --set image=nginx:1.27 -n shop --create-namespace
 
