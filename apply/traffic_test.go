@@ -19,7 +19,7 @@ func routed(value string) string {
 
 func (f *fixture) wantWarningEvents(want ...string) {
 	f.Helper()
-	events, err := f.client.Typed.CoreV1().Events(f.namespace).List(f.Context(), metav1.ListOptions{FieldSelector: "type=Warning"})
+	events, err := f.client.Typed.CoreV1().Events(f.namespace).List(f.Context(), metav1.ListOptions{FieldSelector: "type=Warning,source=topoform"})
 	f.must(err)
 	var got []string
 	for _, event := range events.Items {
