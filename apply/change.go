@@ -151,11 +151,10 @@ func shown(object *manifest.Object) *manifest.Object {
 // Shown returns the object before and after the change, for a diff: either may be nil. Labels and
 // annotations that only record ownership are left out, since the Note tells of that.
 func (c Change) Shown() (before, after *manifest.Object) {
-	const managedBy = "app.kubernetes.io/managed-by"
 	before = c.Before
-	if before != nil && c.After != nil && helmRelease(before) != "" && c.After.Text("metadata", "labels", managedBy) == "" {
+	if before != nil && c.After != nil && helmRelease(before) != "" && c.After.Text("metadata", "labels", managedByLabel) == "" {
 		before = before.Clone()
-		unstructured.RemoveNestedField(before.Object, "metadata", "labels", managedBy)
+		unstructured.RemoveNestedField(before.Object, "metadata", "labels", managedByLabel)
 	}
 	return shown(before), shown(c.After)
 }

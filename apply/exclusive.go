@@ -48,7 +48,7 @@ func clearRivals(_ context.Context, p *planner, s *step) error {
 			}
 		}
 	}
-	everyone := fieldsWhere(s.live.GetManagedFields(), func(string) bool { return true })
+	everyone := allFields(s.live.GetManagedFields())
 	visit(s.live.Object, s.object.Object, claim{below: everyone}, nil)
 	return nil
 }

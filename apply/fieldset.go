@@ -30,6 +30,10 @@ func fieldsWhere(entries []metav1.ManagedFieldsEntry, matches func(manager strin
 	return set
 }
 
+func allFields(entries []metav1.ManagedFieldsEntry) *fieldpath.Set {
+	return fieldsWhere(entries, func(string) bool { return true })
+}
+
 func fieldsOwnedBy(entries []metav1.ManagedFieldsEntry, manager string) *fieldpath.Set {
 	return fieldsWhere(entries, func(other string) bool { return other == manager })
 }

@@ -51,7 +51,7 @@ func leaveIgnoredFields(_ context.Context, p *planner, s *step) error {
 	if len(s.next.Ignored) == 0 {
 		return nil
 	}
-	everyone := fieldsWhere(s.live.GetManagedFields(), func(string) bool { return true })
+	everyone := allFields(s.live.GetManagedFields())
 	ours := s.handover.fields(s.live, p.manager())
 	for _, pointer := range s.next.Ignored {
 		if pointer == replicasPointer && s.restarts {

@@ -70,7 +70,7 @@ func (a *Applier) fieldsForHelm(live metav1.Object, apiVersion string) []metav1.
 	handed := func(entry metav1.ManagedFieldsEntry) bool {
 		return entry.Manager == a.manager() || entry.Manager == helmManager && entry.Operation == metav1.ManagedFieldsOperationApply
 	}
-	fields, _ := fieldsWhere(filter(live.GetManagedFields(), handed), func(string) bool { return true }).ToJSON() // It was read from JSON.
+	fields, _ := allFields(filter(live.GetManagedFields(), handed)).ToJSON() // It was read from JSON.
 	return append(slices.DeleteFunc(slices.Clone(live.GetManagedFields()), handed), metav1.ManagedFieldsEntry{
 		Manager: helmManager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: apiVersion,
 		FieldsType: "FieldsV1", FieldsV1: metav1.NewFieldsV1(string(fields)),

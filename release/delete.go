@@ -90,13 +90,5 @@ func (r *run) planDeletion(ctx context.Context, next *record, policy Policy) (*a
 	if err != nil {
 		return nil, refusal(ctx, err, false)
 	}
-	survey, err := r.applier.Survey(ctx, next.Inventory)
-	if err != nil {
-		return nil, err
-	}
-	plan, err := r.applier.Plan(ctx, desired, survey, options)
-	if err != nil {
-		return nil, refusal(ctx, err, false)
-	}
-	return plan, nil
+	return r.surveyAndPlan(ctx, desired, options)
 }

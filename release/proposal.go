@@ -113,15 +113,18 @@ func (p *proposal) settled(ctx context.Context) (bool, error) {
 // of the next. So the revision and the time never cause a change by themselves.
 func (p *proposal) renderRevision(ctx context.Context) error {
 	next := render.Moment{Revision: p.next.nextNumber(), Upgrade: p.next.Installed, Time: p.started.Truncate(time.Second)}
-	if current := p.next.current(); current != nil {
-		if err := p.render(ctx, current.Moment); err == nil && (p.desired.Digest() == current.Digest || !p.output.UsesMoment) {
-			if p.desired.Digest() != current.Digest {
-				p.env.Moment = next
-			}
-			return nil
-		}
+	current := p.next.current()
+	switch {
+	case current == nil || p.render(ctx, current.Moment) != nil:
+		return p.render(ctx, next)
+	case p.desired.Digest() == current.Digest:
+		return nil
+	case p.output.UsesMoment:
+		return p.render(ctx, next)
+	default:
+		p.env.Moment = next // It would render the same.
+		return nil
 	}
-	return p.render(ctx, next)
 }
 
 func (p *proposal) render(ctx context.Context, moment render.Moment) error {
@@ -197,6 +200,19 @@ func (r *run) planOptions(next *record, spec Spec) apply.Options {
 		options.Before, options.After = current.hooks(current.Operation)
 	}
 	return options
+}
+
+// surveyAndPlan is for a run that has no chart to render while the cluster is read.
+func (r *run) surveyAndPlan(ctx context.Context, desired *apply.Desired, options apply.Options) (*apply.Plan, error) {
+	survey, err := r.applier.Survey(ctx, r.saved.Inventory)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := r.applier.Plan(ctx, desired, survey, options)
+	if err != nil {
+		return nil, refusal(ctx, err, false)
+	}
+	return plan, nil
 }
 
 func refusal(ctx context.Context, problems error, preview bool) error {

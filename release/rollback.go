@@ -87,15 +87,11 @@ func (r *run) restore(ctx context.Context, target Revision, spec Spec) (*Result,
 		Operation: Rollback, Time: r.started.UTC().Truncate(time.Second), Chart: target.Chart, AppVersion: target.AppVersion,
 		Note: fmt.Sprintf("back to revision %d", target.Number), Digest: desired.Digest(), Moment: target.Moment, Ignore: target.Ignore,
 	})
-	survey, err := r.applier.Survey(ctx, next.Inventory)
-	if err != nil {
-		return nil, err
-	}
 	options := r.planOptions(next, spec)
 	options.Rollback, options.LookedUp = true, r.lookedUp(r.saved.Inputs.Lookups)
-	plan, err := r.applier.Plan(ctx, desired, survey, options)
+	plan, err := r.surveyAndPlan(ctx, desired, options)
 	if err != nil {
-		return nil, refusal(ctx, err, false)
+		return nil, err
 	}
 	return r.rollOut(ctx, rollout{next: next, plan: plan, desired: desired, execution: apply.Execution{Wait: spec.Waits()}})
 }
