@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/topoform/topoform/render/internal/instrument"
 	"github.com/topoform/topoform/render/remote"
 )
 
@@ -16,7 +17,7 @@ type Chart struct {
 	warnings  []string
 	digest    func() string
 	parse     func() error
-	templates templateCache
+	templates *templateCache
 }
 
 // Load reads a chart, and for a folder the dependencies that it lacks. Its values and templates are not
@@ -27,7 +28,7 @@ func Load(ctx context.Context, source Source) (*Chart, error) {
 	if err != nil {
 		return nil, fmt.Errorf("chart %s: %w", remote.Redacted(source.Chart), err)
 	}
-	c := &Chart{root: root, warnings: l.warnings, digest: sync.OnceValue(root.digest)}
+	c := &Chart{root: root, warnings: l.warnings, digest: sync.OnceValue(root.digest), templates: newTemplateCache(instrument.Chart)}
 	c.parse = sync.OnceValue(func() error {
 		// Those of subcharts wait until they are known to be enabled.
 		go func() {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -25,7 +24,7 @@ func (p *pass) coalesce(ctx context.Context) (*chart.Chart, chartutil.Values, er
 	if err != nil {
 		return nil, nil, err
 	}
-	aside := setAside(root, p.user)
+	defaults := setAside(root, p.user)
 	if err := chartutil.ProcessDependenciesWithMerge(root, p.user); err != nil {
 		return nil, nil, withoutValue(err)
 	}
@@ -33,7 +32,7 @@ func (p *pass) coalesce(ctx context.Context) (*chart.Chart, chartutil.Values, er
 	if err != nil {
 		return nil, nil, withoutValue(err)
 	}
-	aside.putBack(root, values)
+	defaults.putBack(root, values)
 	return root, values, nil
 }
 
@@ -95,69 +94,4 @@ func (f *folder) resolveAliases(dependencies []*chart.Dependency) (names []strin
 		return []string{f.Name()}
 	}
 	return names
-}
-
-// asideValues holds each chart's top-level defaults that nothing overrides or reads while coalescing.
-// Helm would copy them five times over by reflection, which for many charts takes longer than their
-// templates do. The key is a marker in the chart's Raw, which Helm's aliases of it share.
-type asideValues map[*chart.File]map[string]any
-
-func setAside(root *chart.Chart, user map[string]any) asideValues {
-	charts := allCharts(root)
-	subcharts := map[string]bool{}
-	involved := map[string]bool{chartutil.GlobalKey: true, "tags": true}
-	for _, c := range charts {
-		for _, subchart := range c.Dependencies() {
-			subcharts[subchart.Name()] = true
-		}
-		for _, dependency := range c.Metadata.Dependencies {
-			if len(dependency.ImportValues) > 0 {
-				return nil
-			}
-			subcharts[dependency.Name], subcharts[dependency.Alias] = true, true
-			for _, key := range strings.FieldsFunc(dependency.Condition, func(r rune) bool { return r == '.' || r == ',' }) {
-				involved[strings.TrimSpace(key)] = true
-			}
-		}
-	}
-	maps.Copy(involved, subcharts)
-
-	// involve notes the keys that values set, if they do override, and all that they set in subcharts.
-	var involve func(values map[string]any, overrides bool)
-	involve = func(values map[string]any, overrides bool) {
-		for key, value := range values {
-			involved[key] = involved[key] || overrides
-			if nested, isMap := value.(map[string]any); isMap && subcharts[key] {
-				involve(nested, true)
-			}
-		}
-	}
-	involve(user, true)
-	for _, c := range charts {
-		involve(c.Values, false)
-	}
-
-	aside := asideValues{}
-	for _, c := range charts {
-		kept, removed := map[string]any{}, map[string]any{}
-		for key, value := range c.Values {
-			// Whether a null survives depends on the chart's place in the tree.
-			if involved[key] || value == nil {
-				kept[key] = value
-			} else {
-				removed[key] = value
-			}
-		}
-		c.Values, aside[c.Raw[0]] = kept, removed
-	}
-	return aside
-}
-
-func (a asideValues) putBack(c *chart.Chart, values map[string]any) {
-	maps.Copy(values, copyTree(a[c.Raw[0]]).(map[string]any))
-	for _, subchart := range c.Dependencies() {
-		if nested, isMap := values[subchart.Name()].(map[string]any); isMap {
-			a.putBack(subchart, nested)
-		}
-	}
 }

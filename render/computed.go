@@ -37,7 +37,7 @@ func (p *pass) compute(ctx context.Context, name string, template []byte, env fu
 	}
 
 	run := p.newRun(ctx)
-	run.instrument(holder, &templateCache{dialect: instrument.Values}, true)
+	run.instrument(holder, newTemplateCache(instrument.Values), nil, &tactics{whole: true, throughTpl: true})
 	run.env = env
 	files, err := run.render(ctx, holder, chartutil.Values{"Values": dot})
 	if err != nil {

@@ -1,17 +1,13 @@
 package render
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/topoform/topoform/internal/text"
-	"github.com/topoform/topoform/internal/yamlvalue"
 	"github.com/topoform/topoform/render/internal/draw"
 )
 
@@ -116,32 +112,6 @@ func (h hooks) Fail(message string) (string, error) {
 		return "", nil
 	}
 	return "", errors.New(strings.TrimSpace(message))
-}
-
-// ToYaml and FromYaml give what Helm's do, sooner.
-func (h hooks) ToYaml(value any) string {
-	encoded, err := json.Marshal(value)
-	if err != nil {
-		return ""
-	}
-	printed, found := h.run.printed[string(encoded)]
-	if !found {
-		converted, _ := yaml.JSONToYAML(encoded)
-		printed = strings.TrimSuffix(string(converted), "\n")
-		h.run.printed[string(encoded)] = printed
-	}
-	return printed
-}
-
-func (hooks) FromYaml(document string) map[string]any {
-	content, err := yamlvalue.Map([]byte(document), yamlvalue.Floats)
-	if err != nil || content == nil {
-		content = map[string]any{}
-		if err := yaml.Unmarshal([]byte(document), &content); err != nil {
-			content["Error"] = err.Error()
-		}
-	}
-	return content
 }
 
 // Keys and Values fix an order that Sprig leaves to chance, which would make every apply a change.

@@ -29,8 +29,7 @@ type renderer struct {
 	// clock is what templates take for the present.
 	clock    time.Time
 	warnings []string
-	// throughTpl is set once the chart is known to draw within tpl.
-	throughTpl bool
+	tactics  tactics
 }
 
 func newRenderer(in Input) *renderer {
@@ -118,11 +117,9 @@ func (p *pass) run(ctx context.Context) (err error) {
 
 	validated := p.validateInBackground(ctx, root, values)
 	run := p.newRun(ctx)
-	run.instrument(root, &p.Chart.templates, p.throughTpl)
+	run.instrument(root, p.Chart.templates, values, &p.tactics)
 	files, err := run.render(ctx, root, chartutil.Values{"Capabilities": capabilities, "Release": p.release(), "Values": values})
-	if err == nil && run.trail.DrewInTpl && !p.throughTpl {
-		// Following every include that ends in tpl would slow all charts for the few that draw there.
-		p.throughTpl = true
+	if p.tactics.escalate(run, err) {
 		*p = pass{renderer: p.renderer, scene: p.scene}
 		return p.run(ctx)
 	} else if err == nil {

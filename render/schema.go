@@ -90,6 +90,7 @@ func (v *validation) run() (err error) {
 	if err != nil {
 		return err
 	}
+	trimSchema(document, v.values)
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(schemaLoader{})
 	if err := compiler.AddResource(schemaURL, document); err != nil {

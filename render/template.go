@@ -11,6 +11,7 @@ import (
 
 	"helm.sh/helm/v3/pkg/chart"
 
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/render/internal/instrument"
 )
 
@@ -19,7 +20,7 @@ type templateCache struct {
 	dialect instrument.Dialect
 
 	mutex  sync.Mutex
-	byText map[string]*readTemplate
+	byText map[string]func() *readTemplate
 }
 
 type readTemplate struct {
@@ -29,60 +30,84 @@ type readTemplate struct {
 }
 
 func (c *templateCache) read(file *chart.File) *readTemplate {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	if read := c.byText[string(file.Data)]; read != nil {
-		return read
-	} else if c.byText == nil {
-		c.byText = map[string]*readTemplate{}
-	}
 	// Nothing changes a chart's files, and a copy of each would be a tenth of a render's memory.
 	text := unsafe.String(unsafe.SliceData(file.Data), len(file.Data))
-	c.byText[text] = &readTemplate{instrument.Read(text, c.dialect), mentionsMoment(text)}
-	return c.byText[text]
+	c.mutex.Lock()
+	read := c.byText[text]
+	if read == nil {
+		read = sync.OnceValue(func() *readTemplate { return &readTemplate{instrument.Read(text, c.dialect), mentionsMoment(text)} })
+		c.byText[text] = read
+	}
+	c.mutex.Unlock()
+	return read()
 }
 
-// instrument replaces the templates of a tree of charts with ones that call this run's hooks.
-func (r *engineRun) instrument(root *chart.Chart, cache *templateCache, throughTpl bool) {
-	type entry struct {
-		*readTemplate
+func newTemplateCache(dialect instrument.Dialect) *templateCache {
+	return &templateCache{dialect: dialect, byText: map[string]func() *readTemplate{}}
+}
 
-		path string
-		file *chart.File
-	}
-	var entries []entry
+// chartTemplate is one template file of a tree of charts.
+type chartTemplate struct {
+	*readTemplate
+
+	path  string
+	file  *chart.File
+	chart *chart.Chart
+	cuts  instrument.Cuts
+}
+
+// chartTemplates gives the charts template files of their own. It lists them in the order in which their named
+// templates win: Helm parses these from last to first.
+func chartTemplates(root *chart.Chart, cache *templateCache) []*chartTemplate {
+	var templates []*chartTemplate
 	for _, c := range allCharts(root) {
 		folder := c.ChartFullPath()
 		c.Templates = slices.Clone(c.Templates)
 		for i, file := range c.Templates {
-			c.Templates[i] = &chart.File{Name: file.Name}
-			entries = append(entries, entry{cache.read(file), path.Join(folder, file.Name), c.Templates[i]})
+			c.Templates[i] = new(*file)
+			templates = append(templates, &chartTemplate{path: path.Join(folder, file.Name), file: c.Templates[i], chart: c})
 		}
 	}
-	// In the order in which their named templates win: Helm parses these from last to first.
-	slices.SortFunc(entries, func(a, b entry) int {
+	_ = parallel.Each(templates, func(t *chartTemplate) error {
+		t.readTemplate = cache.read(t.file)
+		return nil
+	})
+	slices.SortFunc(templates, func(a, b *chartTemplate) int {
 		return cmp.Or(strings.Count(a.path, "/")-strings.Count(b.path, "/"), strings.Compare(a.path, b.path))
 	})
+	return templates
+}
+
+// instrument replaces the templates of a tree of charts with ones that call this run's hooks.
+func (r *engineRun) instrument(root *chart.Chart, cache *templateCache, values map[string]any, tactics *tactics) {
+	templates := chartTemplates(root, cache)
 	winners := map[*instrument.Template]*chart.File{}
-	for _, e := range entries {
+	for _, t := range templates {
 		// Helm parses no other file of a library chart, so only a partial is sure to win.
-		if winners[e.Template] == nil && isPartial(e.path) {
-			winners[e.Template] = e.file
-		} else if _, seen := winners[e.Template]; !seen {
-			winners[e.Template] = nil
+		if winners[t.Template] == nil && isPartial(t.path) {
+			winners[t.Template] = t.file
+		} else if _, seen := winners[t.Template]; !seen {
+			winners[t.Template] = nil
 		}
-		r.usesMoment = r.usesMoment || e.usesMoment
+		r.usesMoment = r.usesMoment || t.usesMoment
 	}
 
-	r.dialect, r.drawing = cache.dialect, instrument.FindDrawing(slices.Collect(maps.Keys(winners)), throughTpl)
-	for _, e := range entries {
+	distinct, texts := slices.Collect(maps.Keys(winners)), likelyTplTexts(root, values)
+	r.dialect, r.drawing = cache.dialect, instrument.FindDrawing(distinct, tactics.throughTpl)
+	if !tactics.throughTpl && slices.ContainsFunc(texts, func(t *instrument.Template) bool { return t.Draws(r.drawing) }) {
+		tactics.throughTpl, r.drawing = true, instrument.FindDrawing(distinct, true)
+	}
+	if !tactics.whole {
+		prune(instrument.NewPruner(distinct), templates, texts, values)
+	}
+	for _, t := range templates {
 		switch {
-		case !isPartial(e.path):
-			e.file.Data = e.Rewrite(e.path, r.drawing)
-		case winners[e.Template] == e.file:
-			e.file.Data = e.Rewrite(instrument.NoFile, r.drawing)
+		case !isPartial(t.path):
+			t.file.Data = t.Rewrite(t.path, r.drawing, t.cuts)
+		case winners[t.Template] == t.file:
+			t.file.Data = t.Rewrite(instrument.NoFile, r.drawing, t.cuts)
 		default:
-			e.file.Data = e.Shadowed(r.drawing)
+			t.file.Data = t.Shadowed(r.drawing)
 		}
 	}
 }
@@ -96,7 +121,7 @@ func (r *engineRun) rewriteText(template string) string {
 	}
 	rewritten, found := r.rewritten[template]
 	if !found {
-		rewritten = string(instrument.Read(template, r.dialect).Rewrite(instrument.NoFile, r.drawing))
+		rewritten = string(instrument.Read(template, r.dialect).Rewrite(instrument.NoFile, r.drawing, nil))
 		r.rewritten[template] = rewritten
 		r.usesMoment = r.usesMoment || mentionsMoment(template)
 	}
@@ -118,10 +143,14 @@ func allCharts(c *chart.Chart) []*chart.Chart {
 
 // mentionsMoment errs on the side of yes, as for a .Release that is passed on whole.
 func mentionsMoment(template string) bool {
-	for _, after := range strings.Split(template, ".Release")[1:] {
-		if !strings.HasPrefix(after, ".Name") && !strings.HasPrefix(after, ".Service") {
+	for after := template; ; {
+		before, rest, found := strings.Cut(after, "Release")
+		if after = rest; !found {
+			return false
+		}
+		isField := strings.HasSuffix(before, ".") && !strings.HasPrefix(after, ".Name") && !strings.HasPrefix(after, ".Service")
+		if isField || strings.HasSuffix(before, `"`) && strings.HasPrefix(after, `"`) {
 			return true
 		}
 	}
-	return strings.Contains(template, `"Release"`)
 }

@@ -8,22 +8,28 @@ import (
 )
 
 // copyTree copies maps and lists. Unlike runtime.DeepCopyJSON it takes any scalar.
-func copyTree(value any) any {
+func copyTree(value any) any { return copyWith(value, nil) }
+
+// copyWith copies maps and lists, and all else with copyLeaf unless that is nil.
+func copyWith(value any, copyLeaf func(any) any) any {
 	switch value := value.(type) {
 	case map[string]any:
 		copied := maps.Clone(value)
 		for key, item := range value {
-			if is[map[string]any](item) || is[[]any](item) {
-				copied[key] = copyTree(item)
+			if copyLeaf != nil || is[map[string]any](item) || is[[]any](item) {
+				copied[key] = copyWith(item, copyLeaf)
 			}
 		}
 		return copied
 	case []any:
 		copied := slices.Clone(value)
 		for i, item := range value {
-			copied[i] = copyTree(item)
+			copied[i] = copyWith(item, copyLeaf)
 		}
 		return copied
+	}
+	if copyLeaf != nil {
+		return copyLeaf(value)
 	}
 	return value
 }

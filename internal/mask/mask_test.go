@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/topoform/topoform/internal/mask"
+	"github.com/topoform/topoform/internal/testproperty"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -58,7 +59,7 @@ func TestEveryEncodingIsHidden(t *testing.T) {
 		"SHA-1":          {func(s string) string { return fmt.Sprintf("%x", sha1.Sum([]byte(s))) }, "***"},
 		"cut SHA-256":    {func(s string) string { return fmt.Sprintf("%.5x", sha256.Sum256([]byte(s))) }, "***"},
 	}
-	rapid.Check(t, func(t *rapid.T) {
+	testproperty.Check(t, func(t *rapid.T) {
 		value := rapid.StringMatching(`Q[ -)+-~é\n\t]{6,120}Z`).Draw(t, "value")
 		masker := mask.New(secretOf("password", value))
 		for name, form := range forms {

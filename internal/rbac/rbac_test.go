@@ -1,7 +1,6 @@
 package rbac
 
 import (
-	"flag"
 	"net/http"
 	"os"
 	"slices"
@@ -16,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/topoform/topoform/internal/testcluster"
+	"github.com/topoform/topoform/internal/testproperty"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
 )
@@ -97,10 +97,7 @@ func TestBuiltInKindsAreAsAnAPIServerHasThem(t *testing.T) {
 }
 
 func TestFoldingNeitherWidensNorNarrows(t *testing.T) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		t.Fatal(err)
-	}
-	rapid.Check(t, func(t *rapid.T) {
+	testproperty.Check(t, func(t *rapid.T) {
 		pick := func(from ...string) string { return rapid.SampledFrom(from).Draw(t, "") }
 		all, want := grants{}, map[string][]rbacv1.PolicyRule{}
 		for range rapid.IntRange(1, 20).Draw(t, "grants") {

@@ -29,8 +29,10 @@ type Template struct {
 	bodies []*body
 	edits  []edit
 	calls  []call
-	// defines would each turn a define into an action that prints nothing.
-	defines []edit
+	// branches are those of the top level, in order.
+	branches []branch
+	// parses is set if the text is sure to.
+	parses bool
 }
 
 // body is the top level of a file, which comes first, or one of its named templates.
@@ -41,7 +43,17 @@ type body struct {
 	hooked  bool
 	draws   bool
 	usesTpl bool
-	callees []string
+	callees []callee
+	// removal would turn a define into an action that prints nothing.
+	removal edit
+}
+
+// callee is a template that a body calls.
+type callee struct {
+	// name is empty when it is computed, and isFile then says that it is made from .Template.
+	name   string
+	isFile bool
+	at     int
 }
 
 type edit struct {
@@ -65,11 +77,12 @@ type Drawing map[string]bool
 // FindDrawing follows the calls between templates. With throughTpl, any tpl counts as a draw.
 func FindDrawing(templates []*Template, throughTpl bool) Drawing {
 	drawing := Drawing{}
+	callsDrawing := func(c callee) bool { return drawing.has(c.name) }
 	for grew := true; grew; {
 		grew = false
 		for _, t := range templates {
 			for _, b := range t.bodies[1:] {
-				if !drawing[b.name] && (b.draws || b.usesTpl && throughTpl || slices.ContainsFunc(b.callees, drawing.has)) {
+				if !drawing[b.name] && (b.draws || b.usesTpl && throughTpl || slices.ContainsFunc(b.callees, callsDrawing)) {
 					drawing[b.name], grew = true, true
 				}
 			}
@@ -83,9 +96,14 @@ func (d Drawing) has(name string) bool {
 	return name == "" || d[name] || strings.Contains(name, "/")
 }
 
-// Rewrite returns the text with its hooks. file is its path, or NoFile.
-func (t *Template) Rewrite(file string, drawing Drawing) []byte {
-	var edits []edit
+// Draws reports whether the top level is sure to call something that can draw.
+func (t *Template) Draws(drawing Drawing) bool {
+	return t.bodies[0].draws || slices.ContainsFunc(t.bodies[0].callees, func(c callee) bool { return drawing[c.name] })
+}
+
+// Rewrite returns the text with its hooks, and without the cuts. file is its path, or NoFile.
+func (t *Template) Rewrite(file string, drawing Drawing, cuts Cuts) []byte {
+	edits := slices.Clone(cuts)
 	for i, b := range t.bodies {
 		if b.hooked && i == 0 {
 			edits = append(edits, edit{text: "{{" + fetchHooks(file) + "}}"})
@@ -106,22 +124,29 @@ func (t *Template) Rewrite(file string, drawing Drawing) []byte {
 // are left out, unless the file does something else as well.
 func (t *Template) Shadowed(drawing Drawing) []byte {
 	if t.bodies[0].hooked {
-		return t.Rewrite(NoFile, drawing)
+		return t.Rewrite(NoFile, drawing, nil)
 	}
-	return t.apply(slices.Clone(t.defines))
+	var edits []edit
+	for _, b := range t.bodies[1:] {
+		edits = append(edits, b.removal)
+	}
+	return t.apply(edits)
 }
 
 func (t *Template) apply(edits []edit) []byte {
 	slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Or(a.start-b.start, a.end-b.end) })
 
-	size := len(t.text)
+	size, copied := len(t.text), 0
+	edits = slices.DeleteFunc(edits, func(e edit) bool {
+		withinCut := e.start < copied
+		if !withinCut {
+			size, copied = size+len(e.text)-(e.end-e.start), e.end
+		}
+		return withinCut
+	})
+	rewritten, copied := make([]byte, 0, size), 0
 	for _, e := range edits {
-		size += len(e.text) - (e.end - e.start)
-	}
-	rewritten, copied := make([]byte, 0, max(size, 0)), 0
-	for _, e := range edits {
-		rewritten = append(append(rewritten, t.text[copied:max(copied, e.start)]...), e.text...)
-		copied = max(copied, e.end)
+		rewritten, copied = append(append(rewritten, t.text[copied:e.start]...), e.text...), e.end
 	}
 	return append(rewritten, t.text[copied:]...)
 }

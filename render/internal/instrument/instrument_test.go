@@ -31,7 +31,7 @@ func FuzzRewrite(f *testing.F) {
 		}
 		template := Read(text, dialect)
 		drawing := FindDrawing([]*Template{template}, isValues)
-		rewritten := string(template.Rewrite("file", drawing))
+		rewritten := string(template.Rewrite("file", drawing, nil))
 		if strings.Count(rewritten, "\n") != strings.Count(text, "\n") {
 			t.Errorf("lines moved in %q", rewritten)
 		}
@@ -49,7 +49,7 @@ func TestOnlyIncludesThatCanDrawAreFollowed(t *testing.T) {
 	helpers := Read(`{{ define "outer" }}{{ template "inner" }}{{ end }}{{ define "inner" }}{{ uuidv4 }}{{ end }}{{ define "plain" }}{{ end }}`, Chart)
 	for callee, want := range map[string]bool{`"outer"`: true, `"plain"`: false, `.computed`: true} {
 		caller := Read(`{{ include `+callee+` . }}`, Chart)
-		if got := string(caller.Rewrite("file", FindDrawing([]*Template{helpers, caller}, false))); strings.Contains(got, ".Enter") != want {
+		if got := string(caller.Rewrite("file", FindDrawing([]*Template{helpers, caller}, false), nil)); strings.Contains(got, ".Enter") != want {
 			t.Errorf("got %s", got)
 		}
 	}

@@ -33,7 +33,7 @@ func (d Dialect) treatment(function string) treatment {
 		"bcrypt", "htpasswd", "encryptAES", "genPrivateKey", "genCA", "genCAWithKey",
 		"genSelfSignedCert", "genSelfSignedCertWithKey", "genSignedCert", "genSignedCertWithKey":
 		return drawn
-	case "now", "ago", "date", "htmlDate", "keys", "values", "repeat", "untilStep", "seq", "toYaml", "fromYaml", "fail":
+	case "now", "ago", "date", "htmlDate", "keys", "values", "repeat", "untilStep", "seq", "toYaml", "fromYaml", "deepCopy", "fail":
 		return replaced
 	case "until", "indent", "nindent":
 		return sized
@@ -48,8 +48,12 @@ func (d Dialect) treatment(function string) treatment {
 // block is an open if, with, range or define.
 type block struct {
 	body *body
+	// keyword is that of the define or block that opened the body.
+	keyword token
 	// items is an expression for the turns of the ranges around it, such as `$key $value`.
 	items string
+	// branch is one more than its index in branches, or zero.
+	branch int
 }
 
 type reader struct {
@@ -57,8 +61,7 @@ type reader struct {
 	dialect Dialect
 	block   block
 	outer   []block
-	// defining is where the keyword of the open define stands, or zero.
-	defining int
+	syntax  syntax
 }
 
 // Read finds what has to be rewritten in a template.
@@ -68,8 +71,10 @@ func Read(text string, dialect Dialect) *Template {
 	for actions := (scanner{text: text}); ; {
 		a, found := actions.next()
 		if !found {
+			r.parses = !actions.malformed && !r.syntax.doubtful && len(r.outer) == 0
 			return r.Template
 		}
+		r.syntax.check(a)
 		for i, t := range a.tokens {
 			if c := t.text[0]; 'a' <= c && c <= 'z' {
 				r.function(a, i)
@@ -88,8 +93,8 @@ func (r *reader) edit(start, end int, text string) {
 
 // call notes a call. Its body fetches the hooks in any case, which counts a step of endless recursion.
 func (r *reader) call(c call) {
-	b := r.block.body
-	b.hooked, b.callees = true, append(b.callees, c.callee)
+	b, isFile := r.block.body, c.callee == "" && strings.Contains(r.text[c.start:c.end], "Template.")
+	b.hooked, b.callees = true, append(b.callees, callee{c.callee, isFile, c.end})
 	r.calls = append(r.calls, c)
 }
 
@@ -105,6 +110,13 @@ func (r *reader) function(a action, i int) {
 	case "include":
 		callee, _ := strconv.Unquote(a.word(i + 1))
 		r.call(call{site: r.site(a, i), callee: callee, start: start, end: a.commandEnd(i)})
+		return
+	case "dict":
+		for n, operand := range a.operands(i + 1) {
+			if t := a.tokens[operand]; n%2 == 0 && t.text == "$" {
+				r.edit(t.start, t.end(), "("+Variable+".Key $)")
+			}
+		}
 		return
 	case "tpl":
 		r.block.body.usesTpl = true
@@ -152,12 +164,16 @@ func (r *reader) requireKeys(a action, i int) {
 
 // control follows the nesting of blocks.
 func (r *reader) control(a action) {
-	name, _ := strconv.Unquote(a.word(1))
 	switch a.word(0) {
 	case "if", "with":
 		r.outer = append(r.outer, r.block)
+		r.openBranch(a, 1)
+	case "else":
+		r.closeBranch(a)
+		r.openBranch(a, 2)
 	case "range":
 		r.outer = append(r.outer, r.block)
+		r.openBranch(a, 1)
 		r.edit(a.end(), a.end(), "}}{{"+Variable+".Step")
 		if a.word(2) == "," {
 			r.block.items += " " + a.word(1) + " " + a.word(3)
@@ -167,22 +183,37 @@ func (r *reader) control(a action) {
 			r.block.items += " 0 ."
 		}
 	case "template":
-		r.call(call{site: r.site(a, 0), callee: name, end: a.end(), action: true, hasArgument: len(a.tokens) > 2})
+		name, _ := strconv.Unquote(a.word(1))
+		r.call(call{site: r.site(a, 0), callee: name, start: a.start, end: a.end(), action: true, hasArgument: len(a.tokens) > 2})
 	case "define", "block":
+		name, _ := strconv.Unquote(a.word(1))
 		if a.word(0) == "block" {
-			r.block.body.hooked, r.block.body.callees = true, append(r.block.body.callees, name)
-		} else {
-			r.defining = a.tokens[0].start
+			r.block.body.hooked, r.block.body.callees = true, append(r.block.body.callees, callee{name: name, at: a.end()})
 		}
 		r.outer = append(r.outer, r.block)
-		r.block = block{body: &body{name: name, start: a.end()}}
+		r.block = block{body: &body{name: name, start: a.end()}, keyword: a.tokens[0]}
 		r.bodies = append(r.bodies, r.block.body)
 	case "end":
+		r.closeBranch(a)
+		if len(r.outer) == 1 && r.block.keyword.text == "define" {
+			r.block.body.removal = edit{r.block.keyword.start, a.end(), `""`}
+		}
 		if last := len(r.outer) - 1; last >= 0 {
 			r.block, r.outer = r.outer[last], r.outer[:last]
 		}
-		if len(r.outer) == 0 && r.defining > 0 {
-			r.defines, r.defining = append(r.defines, edit{r.defining, a.end(), `""`}), 0
-		}
+	}
+}
+
+// openBranch leaves out those of named templates, whose dot can be anything.
+func (r *reader) openBranch(a action, keywords int) {
+	if r.block.branch = 0; r.block.body == r.bodies[0] && len(a.tokens) > keywords {
+		r.branches = append(r.branches, branch{action: a.start, skip: keywords, start: a.past})
+		r.block.branch = len(r.branches)
+	}
+}
+
+func (r *reader) closeBranch(a action) {
+	if r.block.branch > 0 {
+		r.branches[r.block.branch-1].end = a.start
 	}
 }

@@ -1,6 +1,9 @@
 package instrument
 
-import "strings"
+import (
+	"iter"
+	"strings"
+)
 
 // token is a word, a quoted string or one punctuation mark within an action.
 type token struct {
@@ -12,17 +15,20 @@ func (t token) end() int { return t.start + len(t.text) }
 
 // action is what stands between {{ and }}.
 type action struct {
-	start  int
-	tokens []token
+	// start and past enclose its braces.
+	start, past int
+	tokens      []token
 }
 
 // scanner finds the actions of a template. The standard parser would take five times as long, and does
-// not tell where a command ends. It need not notice mistakes, as the engine parses what is made of them.
+// not tell where a command ends. Mistakes are left for the engine to report.
 type scanner struct {
 	text string
 	at   int
 	// tokens is reused from action to action.
 	tokens []token
+	// malformed is set by an action or a comment that is empty or not closed.
+	malformed bool
 }
 
 // next returns the next action that is not empty or a comment.
@@ -39,8 +45,11 @@ func (s *scanner) next() (action, bool) {
 		}
 		if strings.HasPrefix(s.text[s.at:], "/*") {
 			s.at = s.after(s.at+len("/*"), "*/")
+			s.malformed = s.malformed || !closesAction(s.text[s.at:])
 		} else if s.readTokens(); len(s.tokens) > 0 {
-			return action{start, s.tokens}, true
+			return action{start, s.at, s.tokens}, true
+		} else {
+			s.malformed = true
 		}
 	}
 }
@@ -50,7 +59,7 @@ func (s *scanner) readTokens() {
 	for s.at < len(s.text) {
 		start, rest := s.at, s.text[s.at:]
 		switch c := rest[0]; {
-		case c == '}' && strings.HasPrefix(rest, "}}"), isSpace(c) && strings.HasPrefix(rest[1:], "-}}"):
+		case closesAction(rest):
 			s.at = s.after(start, "}}")
 			return
 		case isSpace(c):
@@ -74,6 +83,11 @@ func (s *scanner) readTokens() {
 		}
 		s.tokens = append(s.tokens, token{s.text[start:s.at], start})
 	}
+	s.malformed = true
+}
+
+func closesAction(rest string) bool {
+	return strings.HasPrefix(rest, "}}") || rest != "" && isSpace(rest[0]) && strings.HasPrefix(rest[1:], "-}}")
 }
 
 // after returns the position past the next mark, or the end of the text.
@@ -99,6 +113,11 @@ func (a action) word(i int) string {
 	return a.tokens[i].text
 }
 
+// spaced reports whether the token at i stands apart from the one before it.
+func (a action) spaced(i int) bool {
+	return 0 < i && i < len(a.tokens) && a.tokens[i-1].end() < a.tokens[i].start
+}
+
 // end returns the position past the action's last token.
 func (a action) end() int { return a.tokens[len(a.tokens)-1].end() }
 
@@ -113,14 +132,31 @@ func (a action) startsCommand(i int) bool {
 
 // commandEnd returns the position past the command that starts at i.
 func (a action) commandEnd(i int) int {
-	for depth := 0; i+1 < len(a.tokens); i++ {
-		next := a.word(i + 1)
-		if depth == 0 && (next == "|" || next == ")") {
-			break
-		}
-		depth += nesting(next)
+	last := i
+	for _, operand := range a.operands(i) {
+		last = a.operandEnd(operand)
 	}
-	return a.tokens[i].end()
+	return a.tokens[last].end()
+}
+
+// operands visits those of a command from the token at i on, with their count and their first token.
+func (a action) operands(i int) iter.Seq2[int, int] {
+	return func(yield func(int, int) bool) {
+		for n := 0; i < len(a.tokens) && a.word(i) != "|" && a.word(i) != ")" && yield(n, i); n++ {
+			i = a.operandEnd(i) + 1
+		}
+	}
+}
+
+// operandEnd returns the index of the last token of the operand that starts at i.
+func (a action) operandEnd(i int) int {
+	for depth := nesting(a.word(i)); depth > 0 && i+1 < len(a.tokens); depth += nesting(a.word(i)) {
+		i++
+	}
+	if next := a.word(i + 1); next != "" && isWord(next[0]) && !a.spaced(i+1) {
+		i++
+	}
+	return i
 }
 
 // opening returns the index of the parenthesis that the one at i closes.

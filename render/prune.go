@@ -1,0 +1,68 @@
+package render
+
+import (
+	"bytes"
+	"path"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/chart"
+
+	"github.com/topoform/topoform/render/internal/instrument"
+)
+
+// tactics say how much is done to a chart's templates. A render starts with the least, and where that proves
+// too little it runs the engine again.
+type tactics struct {
+	// whole gives the engine even the parts that seem unused.
+	whole bool
+	// throughTpl follows every include that ends in tpl, which only charts that draw there need.
+	throughTpl bool
+}
+
+// escalate reports whether a run that ended with err has to be repeated, and prepares for that. Errors thus
+// always come from the whole text, with its own line numbers.
+func (t *tactics) escalate(run *engineRun, err error) bool {
+	before := *t
+	if run.stopped.Load() == nil {
+		t.whole, t.throughTpl = t.whole || err != nil, t.throughTpl || run.trail.DrewInTpl
+	}
+	return *t != before
+}
+
+// prune cuts from the templates what is unlikely to run. texts are those that tpl may be given.
+func prune(pruner *instrument.Pruner, templates []*chartTemplate, texts []*instrument.Template, values map[string]any) {
+	for _, text := range texts {
+		pruner.Run(text, nil)
+	}
+	for _, t := range templates {
+		t.cuts = pruner.Run(t.Template, valuesOf(t.chart, values))
+	}
+	for _, t := range templates {
+		t.cuts = append(t.cuts, pruner.Unneeded(t.Template)...)
+	}
+}
+
+func valuesOf(c *chart.Chart, root map[string]any) map[string]any {
+	if c.IsRoot() {
+		return root
+	}
+	values, _ := valuesOf(c.Parent(), root)[c.Name()].(map[string]any)
+	return values
+}
+
+// likelyTplTexts reads the values and the charts' files that have an action in them.
+func likelyTplTexts(root *chart.Chart, values map[string]any) (texts []*instrument.Template) {
+	for _, value := range scalars(values) {
+		if text, isText := value.(string); isText && strings.Contains(text, "{{") {
+			texts = append(texts, instrument.Read(text, instrument.Chart))
+		}
+	}
+	for _, c := range allCharts(root) {
+		for _, file := range c.Files {
+			if !strings.HasPrefix(file.Name, "crds/") && path.Ext(file.Name) != ".md" && bytes.Contains(file.Data, []byte("{{")) {
+				texts = append(texts, instrument.Read(string(file.Data), instrument.Chart))
+			}
+		}
+	}
+	return texts
+}
