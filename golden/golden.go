@@ -6,16 +6,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/topoform/topoform/internal/diff"
 	"github.com/topoform/topoform/internal/mask"
 	"github.com/topoform/topoform/internal/matrix"
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
 )
@@ -37,17 +36,7 @@ func Run(ctx context.Context, releaseFile string, options Options) (*Report, err
 	if err != nil {
 		return nil, err
 	}
-	errs := make([]error, len(specs))
-	var running errgroup.Group
-	running.SetLimit(runtime.GOMAXPROCS(0))
-	for i, spec := range specs {
-		running.Go(func() error {
-			errs[i] = r.release(ctx, spec)
-			return nil
-		})
-	}
-	_ = running.Wait() // the errors are kept in order
-	if err := cmp.Or(errs...); err != nil {
+	if err := parallel.Each(specs, func(spec release.Spec) error { return r.release(ctx, spec) }); err != nil {
 		return nil, err
 	}
 	whole := len(specs) == len(r.file.Releases)
@@ -132,8 +121,7 @@ func (r *run) compare(folder string, rendered matrix.Rendered, d *decoder) error
 	masker := mask.New(slices.Concat(rendered.Objects, r.fixtures))
 	objects := slices.Clone(rendered.Objects)
 	for i, o := range objects {
-		objects[i] = masker.Object(o)
-		r.masks.apply(objects[i])
+		objects[i] = r.masks.apply(masker.Object(o))
 	}
 	body := sync.OnceValues(func() ([]byte, error) { return encode(objects) })
 	// Cases with one render mostly have the same objects saved, which need comparing only once.

@@ -36,12 +36,14 @@ func newPathMasks(rules []apply.Ignore) (*pathMasks, error) {
 	return &masks, nil
 }
 
-func (masks pathMasks) apply(o *manifest.Object) {
+func (masks pathMasks) apply(o *manifest.Object) *manifest.Object {
 	for _, m := range masks {
 		if m.target.Matches(o.ID()) {
+			o = o.Clone()
 			m.hide(o.Object, strings.Split(m.pointer, "/")[1:])
 		}
 	}
+	return o
 }
 
 func (m *pathMask) hide(value any, path []string) any {

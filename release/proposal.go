@@ -38,6 +38,8 @@ type proposal struct {
 	next    *record
 	output  *render.Output
 	desired *apply.Desired
+	// withCRDs is the first output that had the present files in crds/.
+	withCRDs *render.Output
 	// plan stays nil where the hashes of the inputs and the objects show that there is nothing to do.
 	plan *apply.Plan
 	// baseline is the content of an adopted Helm release, which becomes the revision before ours.
@@ -152,7 +154,11 @@ func (p *proposal) renderIn(ctx context.Context, env render.Environment) (*rende
 	if err != nil {
 		return nil, nil, p.applier.Masker().Error(err)
 	}
-	crds, err := output.CRDs()
+	// Decoding crds/ can take longer than all the rest.
+	if !output.SameCRDs(p.withCRDs) {
+		p.withCRDs = output
+	}
+	crds, err := p.withCRDs.CRDs()
 	if err != nil {
 		return nil, nil, err
 	}

@@ -31,11 +31,10 @@ func (p *pass) capabilities(root *chart.Chart) (*chartutil.Capabilities, error) 
 		if p.KubeVersion != "" && p.KubeVersion[0] == 'v' {
 			capabilities.KubeVersion.Version = p.KubeVersion
 		}
-		definitions, err := p.out.CRDs()
-		if err != nil {
+		var err error
+		if capabilities.APIVersions, err = collect(p.out.crdFiles, p.servedBy); err != nil {
 			return nil, err
 		}
-		capabilities.APIVersions = manifest.ServedAPIs(definitions)
 	}
 	capabilities.APIVersions = slices.Concat(capabilities.APIVersions, p.APIVersions)
 	if p.Live {
@@ -49,4 +48,12 @@ func (p *pass) capabilities(root *chart.Chart) (*chartutil.Capabilities, error) 
 		return nil, fmt.Errorf("chart %s needs Kubernetes %s, not %s; to render for another version, give --kube-version", root.Name(), wanted, actual)
 	}
 	return capabilities, nil
+}
+
+// servedBy lists the APIs that a file of crds/ defines. The chart remembers them, as such files run to megabytes.
+func (p *pass) servedBy(file chart.CRD) ([]string, error) {
+	return once(&p.Chart.served, file, func() ([]string, error) {
+		definitions, err := p.decoder.definitionsIn(file)
+		return manifest.ServedAPIs(definitions), err
+	})
 }

@@ -18,6 +18,7 @@ type Chart struct {
 	digest    func() string
 	parse     func() error
 	templates *templateCache
+	served    sync.Map
 }
 
 // Load reads a chart, and for a folder the dependencies that it lacks. Its values and templates are not

@@ -20,7 +20,16 @@ type decoder struct {
 
 	// previous holds the documents of the last pass by their text.
 	previous map[string]document
-	crds     sync.Map
+	crds     *sync.Map
+	// memo may be nil.
+	memo *Memo
+}
+
+func newDecoder(env Environment) *decoder {
+	if env.Memo != nil {
+		return &decoder{memo: env.Memo, crds: &env.Memo.crds}
+	}
+	return &decoder{willApply: env.Lookup != nil, crds: &sync.Map{}}
 }
 
 // documents returns the documents of rendered templates, in the order of their files.
@@ -34,6 +43,9 @@ func (c *decoder) documents(files map[string]string) ([]*document, error) {
 		if documents = append(documents, splitDocuments(name, files[name])...); len(documents) > maxDocuments {
 			return nil, fmt.Errorf("%s: %w", name, errTooManyObjects)
 		}
+	}
+	if c.memo != nil {
+		return documents, parallel.Each(documents, c.memo.decode)
 	}
 
 	var unknown []*document
@@ -66,23 +78,15 @@ func (c *decoder) documents(files map[string]string) ([]*document, error) {
 
 // definitions returns the objects in files of crds/.
 func (c *decoder) definitions(files []chart.CRD) ([]*manifest.Object, error) {
-	err := parallel.Each(files, func(file chart.CRD) error {
-		if _, parsed := c.crds.Load(file); parsed {
-			return nil
-		}
-		objects, err := manifest.Parse(file.Filename, file.File.Data)
-		if err == nil {
-			c.crds.Store(file, objects)
-		}
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	var definitions []*manifest.Object
-	for _, file := range files {
-		objects, _ := c.crds.Load(file)
-		definitions = append(definitions, objects.([]*manifest.Object)...)
-	}
-	return definitions, nil
+	return collect(files, c.definitionsIn)
+}
+
+func (c *decoder) definitionsIn(file chart.CRD) ([]*manifest.Object, error) {
+	return once(c.crds, file, func() ([]*manifest.Object, error) { return manifest.Parse(file.Filename, file.File.Data) })
+}
+
+// collect joins what read finds in each file.
+func collect[T any](files []chart.CRD, read func(chart.CRD) ([]T, error)) ([]T, error) {
+	found, err := parallel.Map(files, read)
+	return slices.Concat(found...), err
 }

@@ -89,6 +89,11 @@ func (o *Output) CRDs() ([]*manifest.Object, error) {
 	return o.decoder.definitions(o.crdFiles)
 }
 
+// SameCRDs reports whether another render of the same [Chart] has the same files in crds/.
+func (o *Output) SameCRDs(other *Output) bool {
+	return other != nil && slices.Equal(o.crdFiles, other.crdFiles)
+}
+
 // Edit lets edit change, add and remove objects. It is given copies, and an object that it adds is
 // printed under its own Source. Documents that it does not change keep their text.
 func (o *Output) Edit(edit func([]*manifest.Object) ([]*manifest.Object, error)) error {

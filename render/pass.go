@@ -35,7 +35,7 @@ type renderer struct {
 func newRenderer(in Input) *renderer {
 	in.Namespace = cmp.Or(in.Namespace, "default")
 	r := &renderer{Input: in, clock: time.Now(), live: &liveObjects{lookup: in.Lookup, read: map[reference]map[string]any{}}}
-	r.decoder = &decoder{willApply: in.Lookup != nil}
+	r.decoder = newDecoder(in.Environment)
 	if in.Pinned {
 		r.clock = time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC)
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"path"
 	"strings"
+	"unicode/utf8"
 
 	"helm.sh/helm/v3/pkg/chart"
 
@@ -59,8 +60,8 @@ func likelyTplTexts(root *chart.Chart, values map[string]any) (texts []*instrume
 	}
 	for _, c := range allCharts(root) {
 		for _, file := range c.Files {
-			if !strings.HasPrefix(file.Name, "crds/") && path.Ext(file.Name) != ".md" && bytes.Contains(file.Data, []byte("{{")) {
-				texts = append(texts, instrument.Read(string(file.Data), instrument.Chart))
+			if !strings.HasPrefix(file.Name, "crds/") && path.Ext(file.Name) != ".md" && bytes.Contains(file.Data, []byte("{{")) && utf8.Valid(file.Data) {
+				texts = append(texts, instrument.Read(asText(file.Data), instrument.Chart))
 			}
 		}
 	}

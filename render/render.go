@@ -56,6 +56,8 @@ type Environment struct {
 	Pinned bool
 	// Now is the time at which certificates are issued and found due. When zero, it is the present.
 	Now time.Time
+	// Memo may be nil.
+	Memo *Memo
 }
 
 // Moment is the point in a release's life that templates see. The zero value is a first install, now.

@@ -20,35 +20,31 @@ type templateCache struct {
 	dialect instrument.Dialect
 
 	mutex  sync.Mutex
-	byText map[string]func() *readTemplate
+	byText map[string]func() *instrument.Template
 }
 
-type readTemplate struct {
-	*instrument.Template
-
-	usesMoment bool
-}
-
-func (c *templateCache) read(file *chart.File) *readTemplate {
-	// Nothing changes a chart's files, and a copy of each would be a tenth of a render's memory.
-	text := unsafe.String(unsafe.SliceData(file.Data), len(file.Data))
+func (c *templateCache) read(file *chart.File) *instrument.Template {
+	text := asText(file.Data)
 	c.mutex.Lock()
 	read := c.byText[text]
 	if read == nil {
-		read = sync.OnceValue(func() *readTemplate { return &readTemplate{instrument.Read(text, c.dialect), mentionsMoment(text)} })
+		read = sync.OnceValue(func() *instrument.Template { return instrument.Read(text, c.dialect) })
 		c.byText[text] = read
 	}
 	c.mutex.Unlock()
 	return read()
 }
 
+// asText makes no copy. Nothing changes a chart's files, and copies would be a tenth of a render's memory.
+func asText(file []byte) string { return unsafe.String(unsafe.SliceData(file), len(file)) }
+
 func newTemplateCache(dialect instrument.Dialect) *templateCache {
-	return &templateCache{dialect: dialect, byText: map[string]func() *readTemplate{}}
+	return &templateCache{dialect: dialect, byText: map[string]func() *instrument.Template{}}
 }
 
 // chartTemplate is one template file of a tree of charts.
 type chartTemplate struct {
-	*readTemplate
+	*instrument.Template
 
 	path  string
 	file  *chart.File
@@ -69,7 +65,7 @@ func chartTemplates(root *chart.Chart, cache *templateCache) []*chartTemplate {
 		}
 	}
 	_ = parallel.Each(templates, func(t *chartTemplate) error {
-		t.readTemplate = cache.read(t.file)
+		t.Template = cache.read(t.file)
 		return nil
 	})
 	slices.SortFunc(templates, func(a, b *chartTemplate) int {
@@ -89,7 +85,6 @@ func (r *engineRun) instrument(root *chart.Chart, cache *templateCache, values m
 		} else if _, seen := winners[t.Template]; !seen {
 			winners[t.Template] = nil
 		}
-		r.usesMoment = r.usesMoment || t.usesMoment
 	}
 
 	distinct, texts := slices.Collect(maps.Keys(winners)), likelyTplTexts(root, values)
@@ -109,6 +104,7 @@ func (r *engineRun) instrument(root *chart.Chart, cache *templateCache, values m
 		default:
 			t.file.Data = t.Shadowed(r.drawing)
 		}
+		r.usesMoment = r.usesMoment || mentionsMoment(asText(t.file.Data))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/topoform/topoform/manifest"
 )
@@ -22,14 +23,18 @@ func DataFields(secret *manifest.Object) []string {
 	})
 }
 
-// Object returns a copy of o with every secret in it hidden. What identifies the object stays.
+// Object returns o with every secret in it hidden, as [Masker.Value] does. What identifies the object stays.
 func (m *Masker) Object(o *manifest.Object) *manifest.Object {
-	content := o.Object
+	// What is set below must not reach o.
+	content := maps.Clone(o.Object)
+	if metadata, isMap := content["metadata"].(map[string]any); isMap {
+		content["metadata"] = runtime.DeepCopyJSON(metadata)
+	}
 	if IsSecret(o) {
-		content = maps.Clone(content)
 		maps.DeleteFunc(content, func(field string, _ any) bool { return slices.Contains(DataFields(o), field) })
 	}
-	masked := manifest.New(m.fields(content))
+	content, _ = m.fields(content)
+	masked := manifest.New(content)
 	masked.Source = o.Source
 	masked.SetAPIVersion(o.GetAPIVersion())
 	masked.SetKind(o.GetKind())
@@ -59,42 +64,58 @@ func hideValues(data any) any {
 	return hidden
 }
 
-// Value returns a masked copy of decoded JSON. key is the name that the value stands under, which can
-// give it away as a checksum.
+// Value masks decoded JSON, and shares with it the parts that hold no secret. key is the name that the value
+// stands under, which can give it away as a checksum.
 func (m *Masker) Value(key string, value any) any {
-	switch value := value.(type) {
-	case map[string]any:
-		return m.fields(value)
-	case []any:
-		items := make([]any, len(value))
-		for i, item := range value {
-			items[i] = m.Value(key, item)
-		}
-		return items
-	case string:
-		if m.knowsSecrets() && isChecksum(key, value) {
-			return Hidden
-		}
-		return m.Text(value)
-	case int64:
-		// A PIN may be written unquoted. Counts and ports, which are shorter, stay readable.
-		if digits := strconv.FormatInt(value, 10); len(digits) >= distinctive && m.Text(digits) == Hidden {
-			return Hidden
-		}
-	}
-	return value
+	masked, _ := m.value(key, value)
+	return masked
 }
 
-func (m *Masker) fields(fields map[string]any) map[string]any {
-	masked := make(map[string]any, len(fields))
+func (m *Masker) value(key string, value any) (_ any, changed bool) {
+	switch typed := value.(type) {
+	case map[string]any:
+		return m.fields(typed)
+	case []any:
+		for i, item := range typed {
+			if masked, hidden := m.value(key, item); hidden {
+				if !changed {
+					typed, changed = slices.Clone(typed), true
+				}
+				typed[i], value = masked, typed
+			}
+		}
+	case string:
+		if m.knowsSecrets() && isChecksum(key, typed) {
+			return Hidden, true
+		} else if masked := m.Text(typed); masked != typed {
+			return masked, true
+		}
+	case int64:
+		// A PIN may be written unquoted. Counts and ports, which are shorter, stay readable.
+		if digits := strconv.FormatInt(typed, 10); len(digits) >= distinctive && m.Text(digits) == Hidden {
+			return Hidden, true
+		}
+	}
+	return value, changed
+}
+
+func (m *Masker) fields(fields map[string]any) (masked map[string]any, changed bool) {
+	masked = fields
 	for key, value := range fields {
 		label := key
 		if name, ok := fields["name"].(string); ok && key == "value" {
 			label = name // an environment variable
 		}
-		masked[m.Key(key)] = m.Value(label, value)
+		maskedKey := m.Key(key)
+		if maskedValue, hidden := m.value(label, value); hidden || maskedKey != key {
+			if !changed {
+				masked, changed = maps.Clone(fields), true
+			}
+			delete(masked, key)
+			masked[maskedKey] = maskedValue
+		}
 	}
-	return masked
+	return masked, changed
 }
 
 // Key masks the name of a field. Short secrets are let be, as they would hide the API's own words.

@@ -2,14 +2,11 @@
 package matrix
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"runtime"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
 	"github.com/topoform/topoform/render"
@@ -26,7 +23,7 @@ type Case struct {
 // Rendered is a render, with every case that gives it.
 type Rendered struct {
 	Cases []Case
-	// Objects has hooks unless the release leaves them out.
+	// Objects has hooks unless the release leaves them out. They must not be changed.
 	Objects []*manifest.Object
 	Output  *render.Output
 }
@@ -34,22 +31,17 @@ type Rendered struct {
 // Each renders the cases in parallel, with generated values pinned, and calls use concurrently. Cases
 // that the release cannot tell apart are rendered once. The error is that of the first case to have one.
 func Each(ctx context.Context, prepared *release.Prepared, cases []Case, use func(Rendered) error) error {
-	groups := alike(ctx, prepared, cases)
-	errs := make([]error, len(groups))
-	var running errgroup.Group
-	running.SetLimit(runtime.GOMAXPROCS(0))
-	for i, group := range groups {
-		running.Go(func() error {
-			rendered, err := Render(ctx, prepared, group[0])
-			if rendered.Cases = group; err == nil {
-				err = use(rendered)
-			}
-			errs[i] = err
-			return nil
-		})
-	}
-	_ = running.Wait() // the errors are kept in order
-	return cmp.Or(errs...)
+	var memo render.Memo
+	return parallel.Each(alike(ctx, prepared, cases), func(group []Case) error {
+		first := group[0]
+		first.Memo = &memo
+		rendered, err := Render(ctx, prepared, first)
+		if err != nil {
+			return err
+		}
+		rendered.Cases = group
+		return use(rendered)
+	})
 }
 
 // Render renders one case, with generated values pinned.

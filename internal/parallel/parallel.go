@@ -2,6 +2,7 @@
 package parallel
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 
@@ -10,14 +11,15 @@ import (
 
 // Each calls do for every item, on all processors, and returns the error of the first that failed.
 func Each[T any](items []T, do func(T) error) error {
-	errs := make([]error, len(items))
+	_, err := Map(items, func(item T) (struct{}, error) { return struct{}{}, do(item) })
+	return err
+}
+
+// Map is [Each] with a result for every item.
+func Map[T, R any](items []T, do func(T) (R, error)) ([]R, error) {
+	results, errs := make([]R, len(items)), make([]error, len(items))
 	workqueue.ParallelizeUntil(context.Background(), runtime.GOMAXPROCS(0), len(items), func(i int) {
-		errs[i] = do(items[i])
+		results[i], errs[i] = do(items[i])
 	})
-	for _, err := range errs {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return results, cmp.Or(errs...)
 }
