@@ -152,21 +152,26 @@ func inProcess(work func() error) (sample, error) {
 
 // scale takes topoform alone from 500 objects to 5,000.
 func (b *bench) scale(ctx context.Context) error {
-	small, err := b.life(ctx, b.tools[ours], fleet)
-	if err != nil {
-		return err
+	var taken [2][steps][]sample
+	for range b.runs {
+		for size, apps := range []string{"apps=100", "apps=1000"} {
+			samples, err := b.life(ctx, b.tools[ours], fleet, "--set", apps)
+			if err != nil {
+				return err
+			}
+			for step, s := range samples {
+				taken[size][step] = append(taken[size][step], s)
+			}
+		}
 	}
-	large, err := b.life(ctx, b.tools[ours], fleet, "--set", "apps=1000")
-	if err != nil {
-		return err
-	}
-	t := soloTable("ten times the objects, one run")
+	t := soloTable("ten times the objects")
 	var slower, larger float64
 	for step, name := range [steps]string{"first apply", "apply, nothing changed", "diff, nothing changed", "apply, one object changed", "delete"} {
-		t.addSolo(name+": 500", small[step])
-		t.addSolo(name+": 5,000", large[step])
-		slower = max(slower, float64(large[step].wall)/float64(small[step].wall))
-		larger = max(larger, float64(large[step].memory)/float64(small[step].memory))
+		small, large := median(taken[0][step]), median(taken[1][step])
+		t.addSolo(name+": 500", small)
+		t.addSolo(name+": 5,000", large)
+		slower = max(slower, float64(large.wall)/float64(small.wall))
+		larger = max(larger, float64(large.memory)/float64(small.memory))
 	}
 	b.report.tables = append(b.report.tables, t)
 	b.report.targets = append(b.report.targets,

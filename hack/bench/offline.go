@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,7 +15,7 @@ import (
 
 const (
 	kubeVersion = "1.34.0"
-	// retaken is how many of the render row's worst ratios are measured again with the full number of runs.
+	// retaken is how many of the render row's worst ratios are measured again with five times the runs.
 	retaken = 8
 )
 
@@ -60,27 +61,47 @@ func (b *bench) render(ctx context.Context) error {
 		return fmt.Errorf("no chart's name holds %q", b.only)
 	}
 
-	// One run of each is enough for the mean, but the worst of so many would be the noisiest.
-	slices.SortFunc(all, bySpeedup)
+	// One run of each is enough for the mean, but the worst of so many would be the noisiest, and the time of an
+	// RSA key is mostly luck.
 	var shown []comparison
-	for i, c := range all {
-		if i < retaken || slices.ContainsFunc(b.workloads(), func(w workload) bool { return w.name == c.name }) {
-			var err error
-			if all[i], err = measure(c.name, b.runs); err != nil {
-				return err
-			}
-			shown = append(shown, all[i])
+	for {
+		slices.SortFunc(all, bySpeedup)
+		i := slices.IndexFunc(all, func(c comparison) bool {
+			isApplied := slices.ContainsFunc(b.workloads(), func(w workload) bool { return w.name == c.name })
+			return !slices.Contains(shown, c) && (isApplied || slices.Index(all, c) < retaken)
+		})
+		if i < 0 {
+			break
 		}
+		var err error
+		if all[i], err = measure(all[i].name, 5*b.runs); err != nil {
+			return err
+		}
+		shown = append(shown, all[i])
 	}
 	slices.SortFunc(shown, bySpeedup)
 
 	r := &b.report
 	r.compared = append(r.compared, all...)
 	r.tables = append(r.tables, comparisonTable("render: the worst ratios, and the charts that are applied below", shown))
-	r.targets = append(r.targets,
-		target{work: fmt.Sprintf("render, mean of %d charts", len(all)), measured: meanSpeedup(all), goal: 2},
-		target{work: "render, worst chart", measured: slices.MinFunc(all, bySpeedup).speedup(), goal: 1.5})
+	r.targets = append(r.targets, target{work: fmt.Sprintf("render, mean of %d charts", len(all)), measured: meanSpeedup(all), goal: 2})
+	names := slices.Sorted(maps.Keys(paths))
+	heldOut := slices.DeleteFunc(slices.Clone(all), func(c comparison) bool { return isTunedOn(c.name, names) })
+	if len(heldOut) > 0 {
+		r.targets = append(r.targets, target{work: fmt.Sprintf("render, mean of the %d not tuned on", len(heldOut)), measured: meanSpeedup(heldOut), goal: 2})
+	}
+	r.targets = append(r.targets, target{work: "render, worst chart", measured: all[0].speedup(), goal: 1.5})
 	return nil
+}
+
+// isTunedOn is true of every other chart of the corpus, and of those that were profiled for being the slowest.
+// Profile no other without adding it here.
+func isTunedOn(name string, sorted []string) bool {
+	corpus := slices.DeleteFunc(slices.Clone(sorted), func(name string) bool { return name == fleet.name })
+	return slices.Index(corpus, name)%2 == 0 || slices.Contains([]string{
+		fleet.name, "bitnami-appsmith", "bitnami-cilium", "bitnami-dremio", "bitnami-envoy-gateway", "bitnami-parse",
+		"prom-kube-state-metrics", "prom-prometheus-redis-exporter",
+	}, name)
 }
 
 // golden compares twelve cases, six profiles at two versions, whose values depend on the profile.
