@@ -15,8 +15,8 @@ import (
 
 const (
 	kubeVersion = "1.34.0"
-	// retaken is how many of the render row's worst ratios are measured again with five times the runs.
-	retaken = 8
+	// worstShown is how many of the render row's worst ratios are shown, once measured with five times the runs.
+	worstShown = 8
 )
 
 // render takes each chart of the corpus with its default values.
@@ -42,7 +42,7 @@ func (b *bench) render(ctx context.Context) error {
 		if !strings.Contains(name, b.only) {
 			continue
 		}
-		c, err := measure(name, 1)
+		c, err := measure(name, b.runs)
 		if err == nil {
 			all = append(all, c)
 			continue
@@ -61,15 +61,17 @@ func (b *bench) render(ctx context.Context) error {
 		return fmt.Errorf("no chart's name holds %q", b.only)
 	}
 
-	// One run of each is enough for the mean, but the worst of so many would be the noisiest, and the time of an
-	// RSA key is mostly luck.
-	var shown []comparison
-	for {
+	r, names := &b.report, slices.Sorted(maps.Keys(paths))
+	r.targets = append(r.targets, target{work: fmt.Sprintf("render, mean of %d charts", len(all)), measured: meanSpeedup(all), goal: 2})
+	if heldOut := slices.DeleteFunc(slices.Clone(all), func(c comparison) bool { return isTunedOn(c.name, names) }); len(heldOut) > 0 {
+		r.targets = append(r.targets, target{work: fmt.Sprintf("render, mean of the %d not tuned on", len(heldOut)), measured: meanSpeedup(heldOut), goal: 2})
+	}
+
+	// The worst of so many would be the noisiest, and the time of an RSA key is mostly luck. The means are
+	// taken before this, since retaking only bad figures would flatter them.
+	for again := map[string]bool{}; ; {
 		slices.SortFunc(all, bySpeedup)
-		i := slices.IndexFunc(all, func(c comparison) bool {
-			isApplied := slices.ContainsFunc(b.workloads(), func(w workload) bool { return w.name == c.name })
-			return !slices.Contains(shown, c) && (isApplied || slices.Index(all, c) < retaken)
-		})
+		i := slices.IndexFunc(all[:min(len(all), worstShown)], func(c comparison) bool { return !again[c.name] })
 		if i < 0 {
 			break
 		}
@@ -77,19 +79,16 @@ func (b *bench) render(ctx context.Context) error {
 		if all[i], err = measure(all[i].name, 5*b.runs); err != nil {
 			return err
 		}
-		shown = append(shown, all[i])
+		again[all[i].name] = true
 	}
-	slices.SortFunc(shown, bySpeedup)
-
-	r := &b.report
+	var shown []comparison
+	for i, c := range all {
+		if i < worstShown || slices.ContainsFunc(b.workloads(), func(w workload) bool { return w.name == c.name }) {
+			shown = append(shown, c)
+		}
+	}
 	r.compared = append(r.compared, all...)
 	r.tables = append(r.tables, comparisonTable("render: the worst ratios, and the charts that are applied below", shown))
-	r.targets = append(r.targets, target{work: fmt.Sprintf("render, mean of %d charts", len(all)), measured: meanSpeedup(all), goal: 2})
-	names := slices.Sorted(maps.Keys(paths))
-	heldOut := slices.DeleteFunc(slices.Clone(all), func(c comparison) bool { return isTunedOn(c.name, names) })
-	if len(heldOut) > 0 {
-		r.targets = append(r.targets, target{work: fmt.Sprintf("render, mean of the %d not tuned on", len(heldOut)), measured: meanSpeedup(heldOut), goal: 2})
-	}
 	r.targets = append(r.targets, target{work: "render, worst chart", measured: all[0].speedup(), goal: 1.5})
 	return nil
 }
