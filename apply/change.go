@@ -1,6 +1,8 @@
 package apply
 
 import (
+	"time"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -60,6 +62,8 @@ type step struct {
 	handover handover
 	// migration is set for a StatefulSet that is replaced under its running pods.
 	migration *migration
+	// patience, if set, is when a running Job that this step replaces is no longer waited for.
+	patience time.Time
 	// lenient drops unknown fields, as Helm does, where an upgrade would refuse them.
 	lenient bool
 	// overwrite is set for an object that server-side apply cannot express.

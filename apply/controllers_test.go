@@ -11,6 +11,7 @@ import (
 
 	"github.com/topoform/topoform/internal/testcluster"
 	"github.com/topoform/topoform/internal/testkubelet"
+	"github.com/topoform/topoform/manifest"
 )
 
 // TestWithControllers holds the cases that need pods, on one control plane.
@@ -22,12 +23,12 @@ func TestWithControllers(t *testing.T) {
 		if pod.Spec.Containers[0].WorkingDir == "/crash" {
 			return testkubelet.Outcome{State: testkubelet.Crashing, Log: "cannot log in with hunter2-hunter2\n"}
 		}
-		return testkubelet.Outcome{State: testkubelet.Normal}
+		return testkubelet.Outcome{State: testkubelet.Normal, Log: "logged in with hunter2-hunter2\n"}
 	})
 	for name, test := range map[string]func(*fixture){
 		"selector migration": selectorMigration, "interrupted migration": interruptedMigration, "claim growth": claimGrowth,
 		"crash loop": crashLoop, "unschedulable": noRoom, "hook that deletes itself": vanishingHook, "stuck hook": stuckHook,
-		"broken StatefulSet": brokenSet,
+		"broken StatefulSet": brokenSet, "hook that asks for its log": talkativeHook,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -140,4 +141,11 @@ func brokenSet(f *fixture) {
 		f.apply(oldSet)
 		f.want("Pod/db-0", "spec.containers.0.workingDir", "<nil>")
 	}
+}
+
+func talkativeHook(f *fixture) {
+	f.options.After = manifest.PostInstall
+	f.apply(`{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: hunter2-hunter2}}`,
+		job("report", "helm.sh/hook: post-install, helm.sh/hook-output-log-policy: hook-succeeded, helm.sh/hook-delete-policy: hook-succeeded", "", "one"))
+	f.wantEvent("| logged in with ***")
 }

@@ -21,6 +21,8 @@ const (
 	shownPods     = 2
 	shownEvents   = 4
 	shownLogLines = 10
+	// askedLogLines are shown where the chart asks for a log.
+	askedLogLines = 1000
 )
 
 // diagnosis gathers what a person would look up next. Whatever it may not read, it leaves out.
@@ -47,6 +49,19 @@ func (a *Applier) diagnose(ctx context.Context, object *manifest.Object) string 
 	return d.text.String()
 }
 
+// logsOf returns what the pods of a finished hook wrote, in the form of [Applier.diagnose].
+func (a *Applier) logsOf(ctx context.Context, hook *manifest.Object) string {
+	d := diagnosis{Applier: a}
+	for _, pod := range d.podsOf(ctx, hook) {
+		maskable := d.readSecretsOf(ctx, pod)
+		for _, container := range pod.Status.ContainerStatuses {
+			d.line(1, "Pod/%s, container %s", pod.Name, container.Name)
+			d.logs(ctx, pod, container, maskable, askedLogLines)
+		}
+	}
+	return d.text.String()
+}
+
 func (d *diagnosis) line(depth int, format string, args ...any) {
 	fmt.Fprintf(&d.text, "\n%s%s", strings.Repeat("  ", depth), fmt.Sprintf(format, args...))
 }
@@ -69,11 +84,7 @@ func (d *diagnosis) pod(ctx context.Context, pod corev1.Pod) {
 		default:
 			d.line(2, "container %s: running, not ready", container.Name)
 		}
-		if maskable {
-			d.logs(ctx, pod, container)
-		} else {
-			d.line(3, "its log is not shown: it could quote a Secret that you may not read")
-		}
+		d.logs(ctx, pod, container, maskable, shownLogLines)
 	}
 }
 
@@ -116,11 +127,15 @@ func (d *diagnosis) events(ctx context.Context, depth int, id manifest.ID) {
 	}
 }
 
-func (d *diagnosis) logs(ctx context.Context, pod corev1.Pod, container corev1.ContainerStatus) {
+func (d *diagnosis) logs(ctx context.Context, pod corev1.Pod, container corev1.ContainerStatus, maskable bool, lines int64) {
+	if !maskable {
+		d.line(3, "its log is not shown: it could quote a Secret that you may not read")
+		return
+	}
 	logs, err := d.Cluster.Typed.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{
 		Container: container.Name,
 		Previous:  container.State.Waiting != nil && container.RestartCount > 0,
-		TailLines: new(int64(shownLogLines)),
+		TailLines: &lines,
 	}).DoRaw(ctx)
 	if err != nil {
 		return

@@ -36,12 +36,23 @@ func (p *planner) hooksFor(event manifest.HookEvent) []*step {
 	return hooks
 }
 
-// examineHook makes sure that a hook is valid, and would displace nothing of a stranger's.
+// examineHook makes sure that a hook is valid, and would cost no data and displace nothing of a stranger's.
 func (p *planner) examineHook(ctx context.Context, s *step) error {
 	if live := s.meta; live != nil && !p.owns(live, s.was) && !p.Adopt {
 		// Helm marks no owner on a hook's object, and leaves it behind.
 		if leftByHelm := live.Annotations[manifest.HookAnnotation] != "" && p.otherRelease(live) == ""; !leftByHelm {
 			return fmt.Errorf("exists and belongs to %s: pass --adopt to take it over", p.owner(live))
+		}
+	}
+	if s.meta != nil && s.GroupKind() == kindCRD {
+		var err error
+		if s.live, err = p.get(ctx, s.resource, s.ID); err == nil {
+			err = guardCRD(ctx, p, s)
+		}
+		if s.live = nil; errors.Is(err, errDecided) {
+			return nil
+		} else if ignoreNotFound(err) != nil {
+			return err
 		}
 	}
 	if !p.Upgrade || s.resource.Resource == "" || p.redefined.Has(s.GroupKind()) || p.newNamespaces.Has(s.Namespace) {
@@ -69,12 +80,16 @@ func (p *planner) runHooks(ctx context.Context, event manifest.HookEvent, hooks 
 	if len(hooks) == 0 {
 		return nil
 	}
+	hooks = filter(hooks, func(hook *step) bool { return hook.Action == RunHook })
 	for i, hook := range hooks {
-		if err := p.runHook(ctx, hook); err != nil {
+		if err := p.runHook(ctx, hook, event); err != nil {
 			err = hook.want.problem(fmt.Errorf("%s hook: %w", event, err))
-			if ctx.Err() != nil {
+			if errors.Is(ctx.Err(), context.Canceled) {
 				return err // It may yet succeed, and the next run replaces it.
 			}
+			// As in Helm, a hook that is out of time has failed.
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), diagnosisTime)
+			defer cancel()
 			return errors.Join(err, p.cleanUp(ctx, hooks[i:i+1], manifest.HookFailed), p.cleanUp(ctx, hooks[:i], manifest.HookSucceeded))
 		}
 		p.report(Event{Object: hook.ID, Message: string(event) + " hook succeeded"})
@@ -85,7 +100,7 @@ func (p *planner) runHooks(ctx context.Context, event manifest.HookEvent, hooks 
 	return execution.HooksRan(ctx, event)
 }
 
-func (p *planner) runHook(ctx context.Context, s *step) error {
+func (p *planner) runHook(ctx context.Context, s *step, event manifest.HookEvent) error {
 	work := s.GroupKind() == kindJob || s.GroupKind() == kindPod
 	if err := p.resolve(ctx, s); err != nil {
 		return err
@@ -100,6 +115,10 @@ func (p *planner) runHook(ctx context.Context, s *step) error {
 	run.meta, run.Action = live, Update
 	if live != nil && !holdsData(s.GroupKind()) && (work || s.object.DeletedAt(manifest.BeforeHookCreation)) {
 		run.Action = Replace
+		// A hook has as long as a run does. One that hangs must not hold up its own cure.
+		if deadline, limited := ctx.Deadline(); limited {
+			run.patience = live.CreationTimestamp.Add(deadline.Sub(p.began))
+		}
 	}
 	if s.meta, err = p.write(ctx, &run); err != nil || !work {
 		return err
@@ -110,7 +129,11 @@ func (p *planner) runHook(ctx context.Context, s *step) error {
 	var failure error
 	err = p.await(ctx, s, "waiting for the hook to finish", s.meta.ResourceVersion, func(live *manifest.Object) (finished bool) {
 		if live == nil {
-			failure = errors.New("it was deleted before it finished")
+			// A hook that cleans up may remove itself too. One that prepares a change has to be seen to succeed.
+			if failure = errors.New("it was deleted before it finished"); event != p.Before || p.Delete {
+				p.report(warning(s.ID, "%v", failure))
+				failure = nil
+			}
 			return true
 		}
 		last = live
@@ -119,6 +142,9 @@ func (p *planner) runHook(ctx context.Context, s *step) error {
 	})
 	if err = cmp.Or(err, failure); err != nil {
 		return fmt.Errorf("%w%s", err, p.diagnose(ctx, cmp.Or(last, s.object)))
+	}
+	if last != nil && s.object.LogsSuccess() {
+		p.relay(Event{Object: s.ID, Message: "its log:" + p.logsOf(ctx, last)})
 	}
 	return nil
 }

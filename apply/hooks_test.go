@@ -3,6 +3,7 @@ package apply
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/topoform/topoform/manifest"
 )
@@ -87,4 +88,48 @@ func TestDeleteHooksHaveWhatEarlierHooksLeft(t *testing.T) {
 		f.patch("controller", "Job/last", jobComplete, "status")
 	}, chart...))
 	f.wantExists(false, "ServiceAccount/runner")
+}
+
+func TestAHookCRDLosesNoData(t *testing.T) {
+	asHook := func(definition string) string {
+		return strings.Replace(definition, "metadata: {", "metadata: {annotations: {helm.sh/hook: pre-upgrade}, ", 1)
+	}
+	f := newFixture(t)
+	f.options.Before = manifest.PreUpgrade
+	f.apply(asHook(crd(bothFields)), widget("colour: red"))
+	f.refused([]string{"field spec.colour would leave the schema"}, asHook(crd(sizeField)), widget("colour: red"))
+	f.options.Rollback = true
+	f.apply(asHook(crd(sizeField)), widget("colour: red"))
+	f.want("CustomResourceDefinition/widgets.example.NS", "metadata.generation", "1")
+}
+
+func TestAHookThatHangsHoldsUpNoCure(t *testing.T) {
+	f := newFixture(t)
+	f.options.Before, f.timeout = manifest.PreInstall, 2*time.Second
+	err := f.applyWhile(func() {
+		f.await("Job/migrate")
+		f.patch("controller", "Job/migrate", jobRunning, "status")
+	}, job("migrate", "helm.sh/hook: pre-install", "", "hangs"))
+	f.wantError(err, "waiting for the hook to finish")
+
+	_, err = f.try(job("migrate", "helm.sh/hook: pre-install", "", "cured"))
+	f.wantError(err, "waiting for the hook to finish")
+	f.want("Job/migrate", "spec.template.spec.containers.0.image", "cured")
+
+	_, err = f.try(job("migrate", "helm.sh/hook: pre-install, helm.sh/hook-delete-policy: hook-failed", "", "cured"))
+	f.wantError(err, "waiting for the hook to finish")
+	f.wantExists(false, "Job/migrate")
+}
+
+func TestOnlyAHookThatPreparesMustBeSeenToEnd(t *testing.T) {
+	f := newFixture(t)
+	f.options.Before, f.options.After = manifest.PreInstall, manifest.PostInstall
+	vanish := func() {
+		f.await("Job/work")
+		f.remove("Job/work")
+	}
+	f.wantError(f.applyWhile(vanish, job("work", "helm.sh/hook: pre-install", "", "one")), "deleted before it finished")
+	f.must(f.applyWhile(vanish, job("work", "helm.sh/hook: post-install", "", "one")))
+	f.options.Delete, f.options.Before, f.options.After = true, manifest.PreDelete, ""
+	f.must(f.applyWhile(vanish, job("work", "helm.sh/hook: pre-delete", "", "one")))
 }

@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -50,7 +51,7 @@ func (a *Applier) letJobFinish(ctx context.Context, s *step) error {
 		if err != nil {
 			return ignoreNotFound(err)
 		}
-		if active, _ := job.Field("status", "active").(int64); active == 0 {
+		if active, _ := job.Field("status", "active").(int64); active == 0 || !s.patience.IsZero() && time.Now().After(s.patience) {
 			return nil
 		}
 		pods := filter(a.podsOf(ctx, job), func(pod corev1.Pod) bool {

@@ -32,9 +32,9 @@ func shareNamespace(_ context.Context, p *planner, s *step) error {
 }
 
 // CreateNamespace makes the release's namespace ahead of the plan, for whatever must be stored there
-// first. A chart may then render it.
+// first. A chart may then render it. Helm sets the label "name", and policies select by it.
 func (a *Applier) CreateNamespace(ctx context.Context) error {
-	namespace := corev1ac.Namespace(a.Namespace).WithLabels(map[string]string{ReleaseLabel: ""})
+	namespace := corev1ac.Namespace(a.Namespace).WithLabels(map[string]string{ReleaseLabel: "", "name": a.Namespace})
 	_, err := a.Cluster.Typed.CoreV1().Namespaces().Apply(ctx, namespace, metav1.ApplyOptions{FieldManager: a.manager()})
 	return err
 }

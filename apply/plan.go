@@ -62,6 +62,7 @@ type planner struct {
 	*Applier
 	Options
 
+	began   time.Time
 	desired *Desired
 	survey  *Survey
 	was     map[manifest.ID]Entry
@@ -83,7 +84,7 @@ type planner struct {
 // changed are read in full and sent for a dry run. The error holds every problem found.
 func (a *Applier) Plan(ctx context.Context, desired *Desired, survey *Survey, options Options) (*Plan, error) {
 	p := &planner{
-		Applier: a, Options: options, desired: desired, survey: survey,
+		Applier: a, Options: options, began: time.Now(), desired: desired, survey: survey,
 		was: survey.inventory.byID(), scaled: scaledByChart(desired),
 		redefined: sets.New[schema.GroupKind](), newNamespaces: sets.New[string](),
 	}

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -57,6 +58,24 @@ func (o *Object) DeletedAt(moment HookDeletion) bool {
 		return moment == BeforeHookCreation
 	}
 	return slices.Contains(words(policy), string(moment))
+}
+
+// LogsSuccess reports whether the hook asks for its log to be shown when it has succeeded.
+func (o *Object) LogsSuccess() bool {
+	return slices.Contains(words(o.Annotation("helm.sh/hook-output-log-policy")), string(HookSucceeded))
+}
+
+// asHookOf returns an item of a List with the List's hook annotations, by which Helm runs all that it holds.
+func (o *Object) asHookOf(list *Object) *Object {
+	item, annotations := o.Clone(), map[string]string{}
+	maps.Copy(annotations, item.GetAnnotations())
+	for key, value := range list.GetAnnotations() {
+		if strings.HasPrefix(key, HookAnnotation) {
+			annotations[key] = value
+		}
+	}
+	item.SetAnnotations(annotations)
+	return item
 }
 
 func words(list string) []string {

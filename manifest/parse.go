@@ -77,7 +77,12 @@ func Unwrap(source string, content map[string]any) ([]*Object, error) {
 		if err != nil {
 			return nil, err
 		}
-		objects = append(objects, unwrapped...)
+		for _, item := range unwrapped {
+			if object.IsHook() {
+				item = item.asHookOf(object)
+			}
+			objects = append(objects, item)
+		}
 	}
 	return objects, nil
 }

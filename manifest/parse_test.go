@@ -25,3 +25,15 @@ func TestParse(t *testing.T) {
 		}
 	}
 }
+
+func TestTheItemsOfAHookAreHooks(t *testing.T) {
+	objects, err := Parse("file", []byte(`{apiVersion: v1, kind: List, metadata: {annotations: {helm.sh/hook: pre-delete, helm.sh/hook-weight: "2", other: x}},
+  items: [{apiVersion: v1, kind: A, metadata: {annotations: {own: kept}}}]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := map[string]string{HookAnnotation: "pre-delete", "helm.sh/hook-weight": "2", "own": "kept"}
+	if diff := cmp.Diff(want, objects[0].GetAnnotations()); diff != "" {
+		t.Error(diff)
+	}
+}

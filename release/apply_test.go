@@ -110,6 +110,9 @@ func TestNamespaceIsCreatedOnlyOnRequest(t *testing.T) {
 	f.wantError(err, "does not exist", "--create-namespace")
 	f.spec.CreateNamespace = true
 	f.apply()
+	created, err := f.cluster.Client.Typed.CoreV1().Namespaces().Get(f.Context(), f.spec.Namespace, metav1.GetOptions{})
+	f.must(err)
+	equal(f, "Helm's label", created.Labels["name"], f.spec.Namespace)
 
 	f.spec.Namespace, f.spec.CreateNamespace = f.spec.Namespace+"er", false
 	f.chart(settings, "apiVersion: v1\nkind: Namespace\nmetadata:\n  name: {{ .Release.Namespace }}")
@@ -188,4 +191,14 @@ func TestPasswordChangedByHandLastsAsLongAsItsVolume(t *testing.T) {
 
 	f.delete(Policy{AllowDelete: manifest.Targets{"PersistentVolumeClaim/data"}})
 	equal(f, "Secrets left", len(f.secretNames()), 0)
+}
+
+func TestAnApplyAfterAFailedDeleteIsNoInstall(t *testing.T) {
+	f := newFixture(t, settings, hook("seed", "pre-install"), hook("Invalid", "pre-delete"))
+	f.apply()
+	_, err := f.runner.Delete(f.Context(), f.spec.Namespace, f.spec.Name, Policy{})
+	f.wantError(err, "pre-delete hook")
+	f.apply()
+	equal(f, "install hooks run", f.count("pre-install hook succeeded"), 1)
+	f.quiet()
 }

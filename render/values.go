@@ -10,6 +10,7 @@ import (
 	"maps"
 	"os"
 	"strings"
+	"sync"
 
 	"helm.sh/helm/v3/pkg/strvals"
 
@@ -80,9 +81,12 @@ func (l Layer) read() ([]byte, error) {
 	return text.Decode(data)
 }
 
+// stdin can be read only once, and every release of a file may be given it.
+var stdin = sync.OnceValues(func() ([]byte, error) { return io.ReadAll(os.Stdin) })
+
 func readInput(path string) ([]byte, error) {
 	if path == "-" {
-		return io.ReadAll(os.Stdin)
+		return stdin()
 	}
 	if remote.IsURL(path) {
 		return remote.Get(context.Background(), path, remote.Access{})

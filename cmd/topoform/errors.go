@@ -59,7 +59,7 @@ func flagError(cmd *cobra.Command, err error) error {
 		"take-ownership":    "use --adopt",
 		"force":             "use --recreate Kind/name",
 		"force-conflicts":   "apply always takes back the fields that the chart sets",
-		"wait-for-jobs":     "apply waits for Jobs by default",
+		"wait-for-jobs":     "apply waits until a Job runs; to wait until it ends, make it a hook",
 		"dependency-update": "missing dependencies are fetched as Chart.lock pins them",
 		"devel":             "use --version '>0.0.0-0'",
 	}[name]

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -22,6 +23,7 @@ import (
 
 // globals holds the flags of every command: which cluster, as whom, and in which namespace.
 type globals struct {
+	flags      *pflag.FlagSet
 	kubeconfig string
 	overrides  clientcmd.ConfigOverrides
 	// fileContext is the kubeContext of a release file, which --kube-context overrides.
@@ -30,6 +32,7 @@ type globals struct {
 
 func (g *globals) register(root *cobra.Command) {
 	flags, o := root.PersistentFlags(), &g.overrides
+	g.flags, root.PersistentPreRunE = flags, func(*cobra.Command, []string) error { return g.readPluginNamespace() }
 	flags.StringVarP(&o.Context.Namespace, "namespace", "n", "", "namespace (default: that of the kubeconfig context)")
 	flags.StringVar(&g.kubeconfig, "kubeconfig", "", "path to the kubeconfig file")
 	flags.StringVar(&o.CurrentContext, "kube-context", "", "kubeconfig context to use")
@@ -54,9 +57,9 @@ func (g *globals) context() string {
 	return cmp.Or(g.overrides.CurrentContext, os.Getenv("HELM_KUBECONTEXT"), g.fileContext)
 }
 
-// clientConfig finds the cluster as kubectl does. Helm's variables stand in for flags, as they do in Helm;
-// they are also how Helm hands its flags to a plugin.
-func (g *globals) clientConfig() clientcmd.ClientConfig {
+// settings returns the flags. Helm's variables stand in for them, as they do in Helm; they are also how Helm
+// hands its flags to a plugin.
+func (g *globals) settings() *clientcmd.ConfigOverrides {
 	o := g.overrides
 	o.CurrentContext = g.context()
 	for variable, flag := range map[string]*string{
@@ -72,21 +75,27 @@ func (g *globals) clientConfig() clientcmd.ClientConfig {
 	if groups := os.Getenv("HELM_KUBEASGROUPS"); groups != "" && o.AuthInfo.ImpersonateGroups == nil {
 		o.AuthInfo.ImpersonateGroups = strings.Split(groups, ",")
 	}
-	if os.Getenv("HELM_KUBEINSECURE_SKIP_TLS_VERIFY") == "true" {
-		o.ClusterInfo.InsecureSkipTLSVerify = true
+	if !g.flags.Changed("kube-insecure-skip-tls-verify") {
+		o.ClusterInfo.InsecureSkipTLSVerify, _ = strconv.ParseBool(os.Getenv("HELM_KUBEINSECURE_SKIP_TLS_VERIFY"))
 	}
+	return &o
+}
 
+// clientConfig finds the cluster as kubectl does.
+func (g *globals) clientConfig() clientcmd.ClientConfig { return g.clientConfigWith(g.settings()) }
+
+func (g *globals) clientConfigWith(overrides *clientcmd.ConfigOverrides) clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = g.kubeconfig
 	rules.MigrationRules = nil // They would write to the home directory.
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &o)
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
 }
 
 // namespace returns that of -n, of the kubeconfig context or of the pod that we run in, or else "default".
 // A broken kubeconfig is left for connect to report, since some commands need none.
 func (g *globals) namespace() string {
 	namespace, _, _ := g.clientConfig().Namespace()
-	return cmp.Or(g.overrides.Context.Namespace, namespace, "default")
+	return cmp.Or(g.settings().Context.Namespace, namespace, "default")
 }
 
 // connect returns a client for the chosen cluster. It sends no request.
@@ -101,6 +110,13 @@ func (g *globals) connect() (*cluster.Client, error) {
 			err = fmt.Errorf("%w; %s", err, text.Suggest(g.context(), slices.Sorted(maps.Keys(raw.Contexts))))
 		}
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	// For a pod's own credentials client-go ignores these, and would act with all of the pod's rights.
+	given := g.settings()
+	config.ServerName = cmp.Or(given.ClusterInfo.TLSServerName, config.ServerName)
+	config.Impersonate.UserName = cmp.Or(given.AuthInfo.Impersonate, config.Impersonate.UserName)
+	if groups := given.AuthInfo.ImpersonateGroups; len(groups) > 0 {
+		config.Impersonate.Groups = groups
 	}
 	config.UserAgent = "topoform/" + version()
 	config.WarningHandler = rest.NewWarningWriter(os.Stderr, rest.WarningWriterOptions{Deduplicate: true})
@@ -119,6 +135,11 @@ func (g *globals) loadFile(path string) (*release.File, error) {
 		return nil, fmt.Errorf("%s is for the context %s, but HELM_KUBECONTEXT is %s; choose with --context", path, file.KubeContext, ambient)
 	}
 	g.fileContext = file.KubeContext
+	if slices.ContainsFunc(file.Releases, func(spec release.Spec) bool { return spec.Namespace == "" }) {
+		if err := g.readPluginNamespace(); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+	}
 	if err := file.DefaultNamespace(g.namespace()); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
