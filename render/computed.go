@@ -31,15 +31,22 @@ func (p *pass) compute(ctx context.Context, name string, template []byte, env fu
 	}
 	holder := &chart.Chart{Metadata: &chart.Metadata{Name: p.holderName(name, env != nil)}}
 	partial, result := holder.Name()+"/_template", holder.Name()+"/result"
-	holder.Templates = []*chart.File{
-		{Name: "_template", Data: template},
-		{Name: "result", Data: fmt.Appendf(nil, "{{include %q .Values}}", partial)},
+	how := tactics{whole: true, throughTpl: true}
+	attempt := func() (*engineRun, map[string]string, error) {
+		holder.Templates = []*chart.File{
+			{Name: "_template", Data: template},
+			{Name: "result", Data: fmt.Appendf(nil, "{{include %q .Values}}", partial)},
+		}
+		run := p.newRun(ctx)
+		run.instrument(holder, newTemplateCache(instrument.Values), nil, &how)
+		run.env = env
+		files, err := run.render(ctx, holder, chartutil.Values{"Values": copyTree(dot)})
+		return run, files, err
 	}
-
-	run := p.newRun(ctx)
-	run.instrument(holder, newTemplateCache(instrument.Values), nil, &tactics{whole: true, throughTpl: true})
-	run.env = env
-	files, err := run.render(ctx, holder, chartutil.Values{"Values": dot})
+	run, files, err := attempt()
+	if how.escalate(run, err) {
+		run, files, err = attempt()
+	}
 	if err != nil {
 		inUsersTerms := strings.NewReplacer("\n  included from "+result+":1", "", result+":1", name, result, name, partial, name)
 		renamed := &templateError{message: inUsersTerms.Replace(err.Error()), cause: err}

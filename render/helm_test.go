@@ -213,6 +213,11 @@ func TestShortcutsRenderAsInHelm(t *testing.T) {
 			"templates/t.yaml": `{{ $c := deepCopy $ }}{{ $_ := set (first $c.Values.a.b) "c" 2 }}{{ $_ := set $c.Release "Name" "x" }}` +
 				`a: {{ list $c.Values .Values $c.Release .Release (typeOf $c.Values) ($c.Files.Get "file") $c.Chart.Name (deepCopy 1) | toJson | quote }}`,
 		},
+		"a map inside itself": template(`{{ $_ := set $ "root" $ }}{{ define "a/b" }}{{ .root.root.Chart.Name | upper }}{{ end }}` +
+			`a: {{ include "a/b" (merge (dict "k" .Values.no) .) }}-{{ . | tpl "{{ .root.Release.Name }}" }}-{{ printf "%v" .Values.no }}{{ .Values.no }}` +
+			`-{{ range $k, $v := dict .Chart.Name $ }}{{ $k }}{{ len $v }}{{ end }}-{{ now.Year | typeOf }}-{{ "x" | dict "k" | toJson | quote }}`),
+		"merging":             template(`a: {{ list (merge (dict "a" 1) (dict "a" 2 "b" 2)) (mergeOverwrite (dict "a" 1) (dict "a" 2)) (mustMerge (dict)) (set (dict) "a" nil) | toJson }}`),
+		"setting nothing":     template(`a: {{ set .Values.absent "a" 1 }}`),
 		"deepCopy of nothing": template(`a: {{ deepCopy .Values.absent }}`),
 		"$ as a key":          template(`{{ define "d" }}{{ dict $ 1 | keys }}{{ end }}a: {{ len (dict "a" 1 2 "b" $) }}-{{ include "d" "text" }}`),
 		"values of subcharts": {

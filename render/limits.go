@@ -23,6 +23,8 @@ const (
 	maxCallDepth     = 1000
 	maxSteps         = 2_000_000
 	maxListLength    = 1_000_000
+	maxValueDepth    = 1000
+	maxValueSize     = 10_000_000
 )
 
 // limitError is the refusal of a chart that goes past a limit.
@@ -46,6 +48,7 @@ var (
 	errTooMuchMemory  error = limitError{"rendering takes more memory", maxRenderMemory / mebibyte, "MiB; look for a loop without end"}
 	errListTooLong    error = limitError{"the list would be longer", maxListLength, "entries"}
 	errTooDeep        error = limitError{"include and tpl are nested deeper", maxCallDepth, "calls; look for one that calls itself"}
+	errEndlessValue   error = limitError{"it prints, copies or compares a value that holds itself, or is nested deeper", maxValueDepth, "levels"}
 	errTooManySteps   error = limitError{"rendering takes more turns and calls", maxSteps, "steps; look for a loop without end"}
 )
 

@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -28,22 +29,30 @@ func waitForEngines(t *testing.T) {
 }
 
 func TestRunawayTemplatesAreStopped(t *testing.T) {
-	const forever = `{{ range 100000000000 }}`
+	const forever, loop = `{{ range 100000000000 }}`, `{{ $m := dict }}{{ $_ := set $m "m" $m }}`
 	for name, test := range map[string]struct {
 		template string
 		want     error
 	}{
-		"an endless range":   {forever + `{{ end }}`, errTooManySteps},
-		"printing":           {`{{ $s := repeat 100000 "x" }}` + forever + `{{ $s }}{{ end }}`, errTooMuchMemory},
-		"doubling":           {`{{ $s := "x" }}` + forever + `{{ $s = print $s $s }}{{ end }}`, errTooMuchMemory},
-		"tpl of itself":      {`{{ $t := "{{ tpl . . }}" }}{{ tpl $t $t }}`, errTooDeep},
-		"an endless include": {`{{ define "a" }}{{ include "a" . }}{{ end }}{{ include "a" . }}`, errTooDeep},
-		"a long list":        {`{{ until 2000000000 }}`, errListTooLong},
-		"a step overflows":   {`{{ untilStep 0 9223372036854775807 9223372036854775806 }}`, errListTooLong},
-		"repeat":             {`{{ "x" | repeat 999 | repeat 999 | repeat 999 }}`, errTooMuchText},
-		"indent":             {`{{ nindent 2000000000 "x" }}`, errTooMuchText},
-		"large output":       {`{{ $s := repeat 1000000 "x" }}{{ range 70 }}{{ $s }}{{ end }}`, errTooMuchText},
-		"many objects":       {"{{ range 50001 }}\n---\na: 1{{ end }}", errTooManyObjects},
+		"an endless range":      {forever + `{{ end }}`, errTooManySteps},
+		"printing":              {`{{ $s := repeat 100000 "x" }}` + forever + `{{ $s }}{{ end }}`, errTooMuchMemory},
+		"doubling":              {`{{ $s := "x" }}` + forever + `{{ $s = print $s $s }}{{ end }}`, errTooMuchMemory},
+		"tpl of itself":         {`{{ $t := "{{ tpl . . }}" }}{{ tpl $t $t }}`, errTooDeep},
+		"an endless include":    {`{{ define "a" }}{{ include "a" . }}{{ end }}{{ include "a" . }}`, errTooDeep},
+		"a loop printed":        {loop + `{{ $m }}`, errEndlessValue},
+		"a loop piped":          {loop + `{{ list $m | first | quote }}`, errEndlessValue},
+		"a loop in an argument": {loop + `{{ $_ := printf "%v" (dict "a" $m).a }}`, errEndlessValue},
+		"a loop as a key":       {loop + `{{ $_ := dict $m 1 }}`, errEndlessValue},
+		"a loop copied":         {`{{ $_ := set .Values "root" $ }}{{ $_ := deepCopy . }}`, errEndlessValue},
+		"a loop in tpl":         {loop + `{{ tpl "{{ . }}" $m }}`, errEndlessValue},
+		"loops merged":          {loop + `{{ $_ := merge $m $m }}`, errEndlessValue},
+		"a loop by merge":       {`{{ $m := dict }}{{ mustMergeOverwrite $m (dict "a" (list $m)) }}`, errEndlessValue},
+		"a long list":           {`{{ until 2000000000 }}`, errListTooLong},
+		"a step overflows":      {`{{ untilStep 0 9223372036854775807 9223372036854775806 }}`, errListTooLong},
+		"repeat":                {`{{ "x" | repeat 999 | repeat 999 | repeat 999 }}`, errTooMuchText},
+		"indent":                {`{{ nindent 2000000000 "x" }}`, errTooMuchText},
+		"large output":          {`{{ $s := repeat 1000000 "x" }}{{ range 70 }}{{ $s }}{{ end }}`, errTooMuchText},
+		"many objects":          {"{{ range 50001 }}\n---\na: 1{{ end }}", errTooManyObjects},
 	} {
 		t.Run(name, func(t *testing.T) {
 			runtime.GC()
@@ -54,6 +63,25 @@ func TestRunawayTemplatesAreStopped(t *testing.T) {
 			waitForEngines(t)
 		})
 	}
+}
+
+func TestALoopInComputedValuesIsStopped(t *testing.T) {
+	values := valuesFrom(t, "v.yaml.gotmpl", `{{ $_ := set .Release "r" .Release }}a: {{ .Release.r.Name | quote }}{{ toString .Release.r }}`)
+	_, err := Render(t.Context(), Input{Name: "app", Chart: oneTemplate(t, ""), Values: values})
+	wantError(t, err, "v.yaml.gotmpl: "+errEndlessValue.Error())
+}
+
+func TestASlowRenderIsStopped(t *testing.T) {
+	c := oneTemplate(t, `{{ lookup "v1" "Pod" "a" "b" }}`)
+	synctest.Test(t, func(t *testing.T) {
+		lookup := func(ctx context.Context, _, _, _, _ string) (map[string]any, error) {
+			<-ctx.Done()
+			return nil, ctx.Err()
+		}
+		if _, err := Render(t.Context(), Input{Name: "app", Chart: c, Environment: Environment{Lookup: lookup}}); !errors.Is(err, errTooSlow) {
+			t.Errorf("got %v", err)
+		}
+	})
 }
 
 func TestACancelledRenderStops(t *testing.T) {

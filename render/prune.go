@@ -11,25 +11,6 @@ import (
 	"github.com/topoform/topoform/render/internal/instrument"
 )
 
-// tactics say how much is done to a chart's templates. A render starts with the least, and where that proves
-// too little it runs the engine again.
-type tactics struct {
-	// whole gives the engine even the parts that seem unused.
-	whole bool
-	// throughTpl follows every include that ends in tpl, which only charts that draw there need.
-	throughTpl bool
-}
-
-// escalate reports whether a run that ended with err has to be repeated, and prepares for that. Errors thus
-// always come from the whole text, with its own line numbers.
-func (t *tactics) escalate(run *engineRun, err error) bool {
-	before := *t
-	if run.stopped.Load() == nil {
-		t.whole, t.throughTpl = t.whole || err != nil, t.throughTpl || run.trail.DrewInTpl
-	}
-	return *t != before
-}
-
 // prune cuts from the templates what is unlikely to run. texts are those that tpl may be given.
 func prune(pruner *instrument.Pruner, templates []*chartTemplate, texts []*instrument.Template, values map[string]any) {
 	for _, text := range texts {

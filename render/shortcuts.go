@@ -62,9 +62,9 @@ func sprigCopy(value any) any { return sprigFunctions()["deepCopy"].(func(any) a
 
 // Key is given a $ that stands as a key of dict, as it does when an argument before it is missing. Sprig would
 // print the whole chart for it, with addresses that differ from run to run.
-func (hooks) Key(key any) any {
+func (h hooks) Key(key any) any {
 	if root, isMap := key.(chartutil.Values); isMap && is[*chartutil.Capabilities](root["Capabilities"]) {
 		return "map[…]"
 	}
-	return key
+	return h.Finite(key)
 }

@@ -76,6 +76,9 @@ func chartTemplates(root *chart.Chart, cache *templateCache) []*chartTemplate {
 
 // instrument replaces the templates of a tree of charts with ones that call this run's hooks.
 func (r *engineRun) instrument(root *chart.Chart, cache *templateCache, values map[string]any, tactics *tactics) {
+	if tactics.guarded {
+		cache = newTemplateCache(cache.dialect | instrument.Guarded)
+	}
 	templates := chartTemplates(root, cache)
 	winners := map[*instrument.Template]*chart.File{}
 	for _, t := range templates {

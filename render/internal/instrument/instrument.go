@@ -108,7 +108,7 @@ func (t *Template) Rewrite(file string, drawing Drawing, cuts Cuts) []byte {
 		if b.hooked && i == 0 {
 			edits = append(edits, edit{text: "{{" + fetchHooks(file) + "}}"})
 		} else if b.hooked {
-			edits = append(edits, edit{b.start, b.start, "}}{{" + fetchHooks(NoFile)})
+			edits = append(edits, edit{b.start, b.start, " }}{{" + fetchHooks(NoFile)})
 		}
 	}
 	edits = append(edits, t.edits...)

@@ -19,18 +19,16 @@ func FuzzRewrite(f *testing.F) {
 		"a: {{ include (print `}}` '}') (dict \"k\" uuidv4) | nindent $.n }}\n{{/* {{ tpl */}}{{ template \"a/b\" }}",
 		`{{ block "b" .a.b }}{{ (.a).b.c 1.5 .5 }}{{ if x }}{{ else if tpl . . }}{{ end }}{{ end }}`,
 		`{{ range $x := . }}{{ template "a/b" $x.y -}}{{ end }}`,
-		`{{ tpl "`, `{{ end }}{{ define }}`,
+		`{{ tpl "`, `{{ end }}{{ define }}`, `{{ define "a" - }}{{ now }}{{ end }}`, `{{ range . - }}{{ end }}`,
 	} {
-		f.Add(seed, false)
-		f.Add(seed, true)
-	}
-	f.Fuzz(func(t *testing.T, text string, isValues bool) {
-		dialect := Chart
-		if isValues {
-			dialect = Values
+		for dialect := range Values | Guarded + 1 {
+			f.Add(seed, int(dialect))
 		}
+	}
+	f.Fuzz(func(t *testing.T, text string, bits int) {
+		dialect := Dialect(bits) & (Values | Guarded)
 		template := Read(text, dialect)
-		drawing := FindDrawing([]*Template{template}, isValues)
+		drawing := FindDrawing([]*Template{template}, dialect&Values != 0)
 		rewritten := string(template.Rewrite("file", drawing, nil))
 		if strings.Count(rewritten, "\n") != strings.Count(text, "\n") {
 			t.Errorf("lines moved in %q", rewritten)

@@ -10,9 +10,11 @@ type Dialect int
 
 const (
 	// Chart is a chart's own template.
-	Chart Dialect = iota
+	Chart Dialect = 0
 	// Values is a template of values. It can call env and requiredEnv, and a missing key is an error.
-	Values
+	Values Dialect = 1
+	// Guarded can be added to either, for a template that has put a map inside itself.
+	Guarded Dialect = 2
 )
 
 type treatment int
@@ -33,12 +35,13 @@ func (d Dialect) treatment(function string) treatment {
 		"bcrypt", "htpasswd", "encryptAES", "genPrivateKey", "genCA", "genCAWithKey",
 		"genSelfSignedCert", "genSelfSignedCertWithKey", "genSignedCert", "genSignedCertWithKey":
 		return drawn
-	case "now", "ago", "date", "htmlDate", "keys", "values", "repeat", "untilStep", "seq", "toYaml", "fromYaml", "deepCopy", "fail":
+	case "now", "ago", "date", "htmlDate", "keys", "values", "repeat", "untilStep", "seq", "toYaml", "fromYaml", "deepCopy", "fail",
+		"set", "merge", "mergeOverwrite", "mustMerge", "mustMergeOverwrite":
 		return replaced
 	case "until", "indent", "nindent":
 		return sized
 	case "env", "requiredEnv":
-		if d == Values {
+		if d&Values != 0 {
 			return replaced
 		}
 	}
@@ -77,10 +80,16 @@ func Read(text string, dialect Dialect) *Template {
 		r.syntax.check(a)
 		for i, t := range a.tokens {
 			if c := t.text[0]; 'a' <= c && c <= 'z' {
+				if dialect&Guarded != 0 {
+					r.guardCall(a, i)
+				}
 				r.function(a, i)
-			} else if dialect == Values && (c == '.' || c == '$') {
+			} else if dialect&Values != 0 && (c == '.' || c == '$') {
 				r.requireKeys(a, i)
 			}
+		}
+		if dialect&Guarded != 0 {
+			r.guardPrint(a)
 		}
 		r.control(a)
 	}
@@ -174,7 +183,7 @@ func (r *reader) control(a action) {
 	case "range":
 		r.outer = append(r.outer, r.block)
 		r.openBranch(a, 1)
-		r.edit(a.end(), a.end(), "}}{{"+Variable+".Step")
+		r.edit(a.end(), a.end(), " }}{{"+Variable+".Step")
 		if a.word(2) == "," {
 			r.block.items += " " + a.word(1) + " " + a.word(3)
 		} else if a.word(2) == ":" || a.word(2) == "=" {
