@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"maps"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"helm.sh/helm/v3/pkg/chartutil"
@@ -78,15 +80,23 @@ type pass struct {
 
 // Memory is measured for the whole process, so one runaway chart stops every render that is under way.
 // retrying lets each try again in turn, and only the culprit fails twice.
-var retrying sync.Mutex
+var (
+	retrying sync.Mutex
+	// These count the passes of all renders, and tell one that has run alone.
+	begun, ended atomic.Int64
+)
 
 func (r *renderer) render(ctx context.Context, s scene) (*pass, error) {
 	p := &pass{renderer: r, scene: s}
+	endedBefore := ended.Load()
+	begun.Add(1)
+	defer ended.Add(1)
 	err := p.run(ctx)
-	if errors.Is(err, errTooMuchMemory) {
+	if errors.Is(err, errTooMuchMemory) && begun.Load()-endedBefore > 1 {
 		retrying.Lock()
 		defer retrying.Unlock()
 		runtime.GC()
+		debug.FreeOSMemory() // Only a second collection frees what fmt keeps in its pool.
 		p = &pass{renderer: r, scene: s}
 		err = p.run(ctx)
 	}

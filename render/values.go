@@ -68,7 +68,7 @@ func ReadValues(sources ValueSources) (*Values, error) {
 	return v, nil
 }
 
-func (l Layer) isTemplate() bool { return strings.HasSuffix(l.File, ".gotmpl") }
+func (l Layer) isTemplate() bool { return strings.HasSuffix(strings.ToLower(l.File), ".gotmpl") }
 
 func (l Layer) read() ([]byte, error) {
 	if l.File == "" {

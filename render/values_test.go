@@ -54,6 +54,9 @@ func TestValuesAsPeopleSaveThem(t *testing.T) {
 			}
 		}
 	}
+	if got := mustRender(t, Input{Chart: oneTemplate(t, ""), Values: valuesFrom(t, "V.YAML.GOTMPL", `a: "{{ 1 }}"`)}).UserValues; got["a"] != "1" {
+		t.Errorf("a template with its name in capitals gives %v", got)
+	}
 	if got := mustRender(t, Input{Chart: oneTemplate(t, ""), Values: valuesFrom(t, "v.yaml", "# nothing\n")}).UserValues; len(got) > 0 {
 		t.Errorf("comments give %v", got)
 	}

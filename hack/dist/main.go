@@ -73,7 +73,7 @@ func contents(goos, goarch string) (files fs.FS, version string, err error) {
 		program += ".exe"
 	}
 	built := filepath.Join(scratch, program)
-	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", built, "./cmd/topoform")
+	build := exec.Command("go", "build", "-buildvcs=auto", "-trimpath", "-ldflags=-s -w", "-o", built, "./cmd/topoform")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch)
 	build.Stderr = os.Stderr
 	if err := build.Run(); err != nil {
