@@ -34,10 +34,11 @@ func pages(t *testing.T, patterns ...string) map[string]string {
 	return found
 }
 
-// documented returns the lines of a page's sh blocks, and those after a prompt in its console blocks.
+// documented returns a page's sh blocks, what follows a prompt in its console blocks, and its indented commands.
 func documented(page string) []string {
 	var lines []string
-	for _, block := range regexp.MustCompile("(?s)```(sh|console)\n(.*?)```").FindAllStringSubmatch(page, -1) {
+	for _, block := range regexp.MustCompile("(?s)```(sh|console)\n(.*?)```|\n    (topoform [^\n]*)").FindAllStringSubmatch(page, -1) {
+		lines = append(lines, commandLines(block[3])...)
 		for _, line := range commandLines(block[2]) {
 			if command, prompted := strings.CutPrefix(line, "$ "); prompted || block[1] == "sh" {
 				lines = append(lines, command)
@@ -68,13 +69,29 @@ func TestDocumentedCommandsAndLinksExist(t *testing.T) {
 	}
 }
 
-// runsHere is false for a line that takes another program or the internet, or that does not end.
+// runsHere is false for a line that takes the internet or a release archive, or that does not end.
 func runsHere(line string) bool {
-	outside := []string{"kubectl ", "| helm ", "jq ", "https://", "oci://", "bitnami/", "openshift/", "topoform run "}
-	return strings.HasPrefix(line, "topoform ") && !slices.ContainsFunc(outside, func(mark string) bool { return strings.Contains(line, mark) })
+	outside := []string{"https://", "oci://", "bitnami/", "openshift/", "helm plugin ", "helm topoform ", "topoform run "}
+	return regexp.MustCompile(`^(topoform|helm|kubectl) `).MatchString(line) &&
+		!slices.ContainsFunc(outside, func(mark string) bool { return strings.Contains(line, mark) })
 }
 
-// TestDocumentedCommandsRun gives each page's topoform commands to a shell, in order, with the files in
+// scriptLine runs a line in a shell. Outside CI, that is only if the other programs in it are installed.
+func scriptLine(line string) string {
+	line = strings.ReplaceAll(line, "-n shop", "-n $NS")
+	if regexp.MustCompile(`(topoform|kubectl) (diff|check) `).MatchString(line) {
+		line += " || [ $? = 1 ]"
+	}
+	var conditions string
+	for _, program := range []string{"kubectl", "helm", "jq"} {
+		if strings.Contains(line, program+" ") && os.Getenv("CI") == "" {
+			conditions += "[exec:" + program + "] "
+		}
+	}
+	return fmt.Sprintf("%sexec sh -c '%s'\n", conditions, strings.ReplaceAll(line, "'", "''"))
+}
+
+// TestDocumentedCommandsRun gives each page's commands to a shell, in order, with the files in
 // testdata/docs and a cluster whose pods start. Each page has a namespace of its own in place of "shop".
 func TestDocumentedCommandsRun(t *testing.T) {
 	files, err := txtar.ParseFile("testdata/docs/files.txtar")
@@ -82,21 +99,20 @@ func TestDocumentedCommandsRun(t *testing.T) {
 		t.Fatal(err)
 	}
 	dir := t.TempDir()
-	for path, page := range pages(t, "README.md", "docs/*.md") {
+	for path, page := range pages(t, "README.md", "docs/*.md", "examples/golden/README.md") {
 		name := strings.TrimSuffix(filepath.Base(path), ".md") + ".txtar"
 		lines := slices.DeleteFunc(documented(page), func(line string) bool { return !runsHere(line) })
 		if len(lines) == 0 || name == "etcd.txtar" { // Those take real members: see internal/etcd.
 			continue
 		}
 		scene, _ := os.ReadFile(filepath.Join("testdata/docs", name))
+		if example, _ := filepath.Abs(filepath.Dir(path)); strings.Contains(path, "examples") {
+			name, scene = "example.txtar", fmt.Appendf(nil, "cd '%s'\n", example)
+		}
 		script := txtar.Parse(append([]byte("[!exec:sh] skip\ncluster\n"), scene...))
 		script.Comment, script.Files = slices.Clone(script.Comment), slices.Concat(files.Files, script.Files)
 		for _, line := range lines {
-			line = strings.ReplaceAll(line, "-n shop", "-n $NS")
-			if regexp.MustCompile(`^topoform (diff|check) `).MatchString(line) {
-				line += " || [ $? = 1 ]"
-			}
-			script.Comment = fmt.Appendf(script.Comment, "exec sh -c '%s'\n", strings.ReplaceAll(line, "'", "''"))
+			script.Comment = append(script.Comment, scriptLine(line)...)
 		}
 		if err := os.WriteFile(filepath.Join(dir, name), txtar.Format(script), 0o600); err != nil {
 			t.Fatal(err)
