@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -75,19 +74,11 @@ func scaledByController(live metav1.Object) bool {
 }
 
 func (p *planner) autoscalers(ctx context.Context, namespace string) ([]autoscalingv1.HorizontalPodAutoscaler, error) {
-	return p.autoscalersIn.get(namespace, func() ([]autoscalingv1.HorizontalPodAutoscaler, error) {
+	return p.autoscalersIn.Do(namespace, func() ([]autoscalingv1.HorizontalPodAutoscaler, error) {
 		list, err := p.Cluster.Typed.AutoscalingV1().HorizontalPodAutoscalers(namespace).List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return nil, err
 		}
 		return list.Items, nil
 	})
-}
-
-// perNamespace reads a list once for all the steps that need it.
-type perNamespace[T any] struct{ reads sync.Map }
-
-func (c *perNamespace[T]) get(namespace string, read func() ([]T, error)) ([]T, error) {
-	once, _ := c.reads.LoadOrStore(namespace, sync.OnceValues(read))
-	return once.(func() ([]T, error))()
 }

@@ -77,7 +77,7 @@ func (p *planner) claimsOwnedBy(ctx context.Context, s *step) ([]string, error) 
 }
 
 func (p *planner) claims(ctx context.Context, namespace string) ([]corev1.PersistentVolumeClaim, error) {
-	return p.claimsIn.get(namespace, func() ([]corev1.PersistentVolumeClaim, error) {
+	return p.claimsIn.Do(namespace, func() ([]corev1.PersistentVolumeClaim, error) {
 		list, err := p.Cluster.Typed.CoreV1().PersistentVolumeClaims(namespace).List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return nil, err

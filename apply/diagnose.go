@@ -21,7 +21,7 @@ const (
 	shownPods     = 2
 	shownEvents   = 4
 	shownLogLines = 10
-	// askedLogLines are shown where the chart asks for a log.
+	// askedLogLines are shown of a hook that has succeeded, and asks for that.
 	askedLogLines = 1000
 )
 

@@ -2,6 +2,8 @@ package apply
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,12 +22,15 @@ type Ignore struct {
 	Paths []string `json:"paths"`
 }
 
-func segments(pointer string) []string {
-	parts := strings.Split(pointer, "/")[1:]
-	for i, part := range parts {
-		parts[i] = strings.ReplaceAll(strings.ReplaceAll(part, "~1", "/"), "~0", "~")
+// Validate reports a target or a path that is not well formed.
+func (i Ignore) Validate() error {
+	errs := []error{i.Target.Validate()}
+	for _, path := range i.Paths {
+		if !strings.HasPrefix(path, "/") {
+			errs = append(errs, fmt.Errorf("the path %q must be a JSON pointer, such as /spec/replicas", path))
+		}
 	}
-	return parts
+	return errors.Join(errs...)
 }
 
 // withoutIgnored removes the fields that the pointers cover. A field set knows no list indexes, so a
@@ -33,7 +38,7 @@ func segments(pointer string) []string {
 func withoutIgnored(set *fieldpath.Set, pointers []string) *fieldpath.Set {
 	for _, pointer := range pointers {
 		var parts []any
-		for _, segment := range segments(pointer) {
+		for _, segment := range manifest.Segments(pointer) {
 			if segment == "*" {
 				parts = append(parts, fieldpath.MatchAnyPathElement())
 			} else {
@@ -57,7 +62,7 @@ func leaveIgnoredFields(_ context.Context, p *planner, s *step) error {
 		if pointer == replicasPointer && s.restarts {
 			continue
 		}
-		leave(s.edit().Object, s.live.Object, claim{below: everyone}, segments(pointer), nil, func(path fieldpath.Path) {
+		leave(s.edit().Object, s.live.Object, claim{below: everyone}, manifest.Segments(pointer), nil, func(path fieldpath.Path) {
 			given := ours.Difference(ours.RecursiveDifference(fieldpath.NewSet(path)))
 			s.handover.give = s.handover.give.Union(given)
 		})

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/topoform/topoform/manifest"
+
+	"github.com/topoform/topoform/internal/parallel"
 )
 
 // Options shape a plan.
@@ -73,8 +75,8 @@ type planner struct {
 	// kept holds the objects that have left the chart and stay, but for Namespaces and CRDs.
 	kept []*step
 
-	autoscalersIn perNamespace[autoscalingv1.HorizontalPodAutoscaler]
-	claimsIn      perNamespace[corev1.PersistentVolumeClaim]
+	autoscalersIn parallel.Once[string, []autoscalingv1.HorizontalPodAutoscaler]
+	claimsIn      parallel.Once[string, []corev1.PersistentVolumeClaim]
 	approximate   atomic.Bool
 	// schemaWritten holds the time at which a kind's CRD was changed.
 	schemaWritten sync.Map

@@ -18,7 +18,7 @@ func (r *run) cases(spec release.Spec) ([]matrix.Case, error) {
 	topologies, versions := r.file.Golden.Topologies, r.file.Golden.KubeVersions
 	if len(topologies) == 0 {
 		topologies = topology.Profiles()
-		if spec.Topology != "" && spec.Topology != release.ClusterTopology {
+		if spec.Pinned() {
 			topologies = []string{spec.Topology}
 		}
 	}

@@ -3,7 +3,6 @@ package golden
 import (
 	"fmt"
 	"strconv"
-	"strings"
 	"sync/atomic"
 
 	"github.com/topoform/topoform/apply"
@@ -23,13 +22,10 @@ type pathMask struct {
 func newPathMasks(rules []apply.Ignore) (*pathMasks, error) {
 	var masks pathMasks
 	for _, rule := range rules {
-		if err := rule.Target.Validate(); err != nil {
+		if err := rule.Validate(); err != nil {
 			return nil, fmt.Errorf("golden.mask: %w", err)
 		}
 		for _, pointer := range rule.Paths {
-			if !strings.HasPrefix(pointer, "/") {
-				return nil, fmt.Errorf("golden.mask: the path %q must be a JSON pointer, such as /data/token", pointer)
-			}
 			masks = append(masks, &pathMask{target: rule.Target, pointer: pointer})
 		}
 	}
@@ -40,7 +36,7 @@ func (masks pathMasks) apply(o *manifest.Object) *manifest.Object {
 	for _, m := range masks {
 		if m.target.Matches(o.ID()) {
 			o = o.Clone()
-			m.hide(o.Object, strings.Split(m.pointer, "/")[1:])
+			m.hide(o.Object, manifest.Segments(m.pointer))
 		}
 	}
 	return o
@@ -51,7 +47,7 @@ func (m *pathMask) hide(value any, path []string) any {
 		m.used.Store(true)
 		return mask.Hidden
 	}
-	step := strings.ReplaceAll(strings.ReplaceAll(path[0], "~1", "/"), "~0", "~")
+	step := path[0]
 	switch value := value.(type) {
 	case map[string]any:
 		for key, item := range value {

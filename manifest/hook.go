@@ -1,10 +1,13 @@
 package manifest
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // HookEvent is a point in a release's life at which hooks run.
@@ -67,14 +70,16 @@ func (o *Object) LogsSuccess() bool {
 
 // asHookOf returns an item of a List with the List's hook annotations, by which Helm runs all that it holds.
 func (o *Object) asHookOf(list *Object) *Object {
-	item, annotations := o.Clone(), map[string]string{}
-	maps.Copy(annotations, item.GetAnnotations())
-	for key, value := range list.GetAnnotations() {
+	item := o.Clone()
+	own, _ := item.Field("metadata", "annotations").(map[string]any)
+	annotations := map[string]any{}
+	maps.Copy(annotations, own)
+	for key, value := range list.Field("metadata", "annotations").(map[string]any) {
 		if strings.HasPrefix(key, HookAnnotation) {
-			annotations[key] = value
+			annotations[key] = fmt.Sprint(value) // Helm takes a weight without quotes here.
 		}
 	}
-	item.SetAnnotations(annotations)
+	_ = unstructured.SetNestedField(item.Object, annotations, "metadata", "annotations") // An item with no such place is refused later.
 	return item
 }
 

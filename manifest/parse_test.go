@@ -27,7 +27,7 @@ func TestParse(t *testing.T) {
 }
 
 func TestTheItemsOfAHookAreHooks(t *testing.T) {
-	objects, err := Parse("file", []byte(`{apiVersion: v1, kind: List, metadata: {annotations: {helm.sh/hook: pre-delete, helm.sh/hook-weight: "2", other: x}},
+	objects, err := Parse("file", []byte(`{apiVersion: v1, kind: List, metadata: {annotations: {helm.sh/hook: pre-delete, helm.sh/hook-weight: 2, other: x}},
   items: [{apiVersion: v1, kind: A, metadata: {annotations: {own: kept}}}]}`))
 	if err != nil {
 		t.Fatal(err)

@@ -202,3 +202,16 @@ func TestAnApplyAfterAFailedDeleteIsNoInstall(t *testing.T) {
 	equal(f, "install hooks run", f.count("pre-install hook succeeded"), 1)
 	f.quiet()
 }
+
+func TestADeleteAfterAFailedRevivalRunsItsHooksAgain(t *testing.T) {
+	f := newFixture(t, neverReady, hook("drain", "pre-delete"), hook("Invalid", "post-delete"))
+	f.apply()
+	for range 2 {
+		_, err := f.runner.Delete(f.Context(), f.spec.Namespace, f.spec.Name, Policy{})
+		f.wantError(err, "post-delete hook")
+		f.spec.NoHooks, f.spec.Wait, f.spec.Timeout = true, new(true), time.Second
+		_, err = f.try()
+		f.wantError(err, "Deployment/web")
+	}
+	equal(f, "delete hooks run", f.count("pre-delete hook succeeded"), 2)
+}

@@ -10,13 +10,10 @@ import (
 	"github.com/topoform/topoform/topology"
 )
 
-// facts returns what the release reads of the cluster, or nil if that is nothing. For a preview with no
+// facts returns what the release reads of the cluster. For a preview with no
 // right to probe, support is taken from the record, and the result is marked as approximate.
 func (r *run) facts(ctx context.Context, prepared *Prepared, preview bool) (facts *topology.Facts, approximate bool, err error) {
 	need := prepared.Needs()
-	if need == topology.NeedNothing {
-		return nil, false, nil
-	}
 	facts, err = r.detect(ctx, prepared.Spec, need)
 	if !preview || need != topology.NeedSupport || !apierrors.IsForbidden(err) {
 		return facts, false, err
@@ -35,7 +32,7 @@ func (r *run) facts(ctx context.Context, prepared *Prepared, preview bool) (fact
 }
 
 func (r *run) detect(ctx context.Context, spec Spec, need topology.Need) (*topology.Facts, error) {
-	if spec.Topology == "" || spec.Topology == ClusterTopology {
+	if !spec.Pinned() {
 		facts, err := topology.Detect(ctx, r.Cluster, r.api, topology.Options{Namespace: spec.Namespace, Need: need})
 		if err != nil || r.saved.Facts == nil || r.saved.current() == nil {
 			return facts, err

@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/topoform/topoform/manifest"
+
+	"github.com/topoform/topoform/internal/parallel"
 )
 
 // query is the arguments of a template's call to lookup.
@@ -34,15 +36,15 @@ type lookup struct {
 // lookups answers templates from the cluster. It asks each question once, so that every render of one
 // run sees the same, and remembers what was asked.
 type lookups struct {
-	run *run
+	run     *run
+	answers parallel.Once[query, map[string]any]
 
-	mu      sync.Mutex
-	answers map[query]func() (map[string]any, error)
-	asked   map[query]bool
+	mu    sync.Mutex
+	asked map[query]bool
 }
 
 func (r *run) newLookups() *lookups {
-	return &lookups{run: r, answers: map[query]func() (map[string]any, error){}, asked: map[query]bool{}}
+	return &lookups{run: r, asked: map[query]bool{}}
 }
 
 // lookup is a template's function of that name. Templates may change what they are given.
@@ -56,13 +58,7 @@ func (l *lookups) lookup(ctx context.Context, apiVersion, kind, namespace, name 
 }
 
 func (l *lookups) answer(ctx context.Context, q query) (map[string]any, error) {
-	l.mu.Lock()
-	if l.answers[q] == nil {
-		l.answers[q] = sync.OnceValues(func() (map[string]any, error) { return l.read(ctx, q) })
-	}
-	answer := l.answers[q]
-	l.mu.Unlock()
-	return answer()
+	return l.answers.Do(q, func() (map[string]any, error) { return l.read(ctx, q) })
 }
 
 func (l *lookups) read(ctx context.Context, q query) (map[string]any, error) {

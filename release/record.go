@@ -131,8 +131,9 @@ func (r *record) propose(revision Revision) {
 	current := r.current()
 	if current != nil && current.Digest == revision.Digest {
 		current.Ignore = revision.Ignore
-		if current.State == Deleting && r.Installed {
-			current.Operation = Upgrade // What is left may be in use, and is not for install hooks to set up again.
+		if current.State == Deleting {
+			// What is left may be in use, and is not for install hooks to set up again. A later delete starts afresh.
+			current.Operation, current.HooksRan = revision.Operation, nil
 		}
 		if current.State != Deployed {
 			current.State, current.Note = Pending, revision.Note

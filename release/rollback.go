@@ -7,32 +7,7 @@ import (
 	"time"
 
 	"github.com/topoform/topoform/apply"
-	"github.com/topoform/topoform/manifest"
 )
-
-// Policy is what a rollback or a delete may do, in the terms of [Spec].
-type Policy struct {
-	NoHooks, NoWait       bool
-	AllowDelete, Recreate manifest.Targets
-	Timeout               time.Duration
-}
-
-func (p Policy) spec() Spec {
-	return Spec{NoHooks: p.NoHooks, Wait: new(!p.NoWait), AllowDelete: p.AllowDelete, Recreate: p.Recreate, Timeout: p.Timeout}
-}
-
-// History lists a release's revisions, oldest first.
-func (r *Runner) History(ctx context.Context, namespace, name string) ([]Revision, error) {
-	store := r.store(namespace, name)
-	read, err := store.read(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if read.current() == nil {
-		return nil, store.notFound()
-	}
-	return read.Revisions, nil
-}
 
 // Rollback applies an earlier revision's objects as a new revision, through the same plan and guards as
 // Apply. It needs no chart. Number 0 is the last revision that worked before the current one.

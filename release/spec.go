@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -129,12 +128,7 @@ func (s Spec) Validate() error {
 		targets = append(targets, patch.Target)
 	}
 	for _, ignore := range s.Ignore {
-		targets = append(targets, ignore.Target)
-		for _, path := range ignore.Paths {
-			if !strings.HasPrefix(path, "/") {
-				errs = append(errs, fmt.Errorf("the path %q to ignore must be a JSON pointer, such as /spec/replicas", path))
-			}
-		}
+		errs = append(errs, ignore.Validate())
 	}
 	for _, target := range targets {
 		errs = append(errs, target.Validate())

@@ -52,7 +52,7 @@ func (p *pass) capabilities(root *chart.Chart) (*chartutil.Capabilities, error) 
 
 // servedBy lists the APIs that a file of crds/ defines. The chart remembers them, as such files run to megabytes.
 func (p *pass) servedBy(file chart.CRD) ([]string, error) {
-	return once(&p.Chart.served, file, func() ([]string, error) {
+	return p.Chart.served.Do(file, func() ([]string, error) {
 		definitions, err := p.decoder.definitionsIn(file)
 		return manifest.ServedAPIs(definitions), err
 	})

@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"sync"
 
+	"helm.sh/helm/v3/pkg/chart"
+
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/render/internal/instrument"
 	"github.com/topoform/topoform/render/remote"
 )
@@ -18,7 +21,7 @@ type Chart struct {
 	digest    func() string
 	parse     func() error
 	templates *templateCache
-	served    sync.Map
+	served    parallel.Once[chart.CRD, []string]
 }
 
 // Load reads a chart, and for a folder the dependencies that it lacks. Its values and templates are not
@@ -29,7 +32,7 @@ func Load(ctx context.Context, source Source) (*Chart, error) {
 	if err != nil {
 		return nil, fmt.Errorf("chart %s: %w", remote.Redacted(source.Chart), err)
 	}
-	c := &Chart{root: root, warnings: l.warnings, digest: sync.OnceValue(root.digest), templates: newTemplateCache(instrument.Chart)}
+	c := &Chart{root: root, warnings: l.warnings, digest: sync.OnceValue(root.digest), templates: &templateCache{dialect: instrument.Chart}}
 	c.parse = sync.OnceValue(func() error {
 		// Those of subcharts wait until they are known to be enabled.
 		go func() {

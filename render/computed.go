@@ -38,7 +38,7 @@ func (p *pass) compute(ctx context.Context, name string, template []byte, env fu
 			{Name: "result", Data: fmt.Appendf(nil, "{{include %q .Values}}", partial)},
 		}
 		run := p.newRun(ctx)
-		run.instrument(holder, newTemplateCache(instrument.Values), nil, &how)
+		run.instrument(holder, &templateCache{dialect: instrument.Values}, nil, &how)
 		run.env = env
 		files, err := run.render(ctx, holder, chartutil.Values{"Values": copyTree(dot)})
 		return run, files, err

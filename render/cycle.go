@@ -2,6 +2,7 @@ package render
 
 import (
 	"errors"
+	"reflect"
 	"slices"
 
 	"helm.sh/helm/v3/pkg/chartutil"
@@ -17,9 +18,9 @@ var errNeedsGuards = errors.New("a map holds itself")
 
 type dict = map[string]any
 
-// Finite is the guard.
-func (h hooks) Finite(value any) any {
-	if isEndless(value) {
+// Finite is the guard. As a reflect.Value, what passes it is still the very same to the engine.
+func (h hooks) Finite(value reflect.Value) reflect.Value {
+	if value.IsValid() && isEndless(value.Interface()) {
 		h.run.abort(errEndlessValue)
 	}
 	return value
@@ -31,34 +32,42 @@ func (h hooks) Set(into dict, key string, value any) dict {
 	return into
 }
 
-func (h hooks) Merge(into dict, from ...dict) any {
-	defer h.guardMerge(into, from)()
-	return sprigFunctions()["merge"].(func(dict, ...dict) any)(into, from...)
-}
-
-func (h hooks) MergeOverwrite(into dict, from ...dict) any {
-	defer h.guardMerge(into, from)()
-	return sprigFunctions()["mergeOverwrite"].(func(dict, ...dict) any)(into, from...)
-}
-
 func (h hooks) MustMerge(into dict, from ...dict) (any, error) {
-	defer h.guardMerge(into, from)()
-	return sprigFunctions()["mustMerge"].(func(dict, ...dict) (any, error))(into, from...)
+	return h.merge("mustMerge", into, from)
 }
 
 func (h hooks) MustMergeOverwrite(into dict, from ...dict) (any, error) {
-	defer h.guardMerge(into, from)()
-	return sprigFunctions()["mustMergeOverwrite"].(func(dict, ...dict) (any, error))(into, from...)
+	return h.merge("mustMergeOverwrite", into, from)
 }
 
-// guardMerge lets one endless map pass, as a merge goes only as deep as two of its maps both do.
-func (h hooks) guardMerge(into dict, from []dict) (after func()) {
-	if h.run.dialect&instrument.Guarded != 0 {
-		if endless := slices.DeleteFunc(append([]dict{into}, from...), func(d dict) bool { return !isEndless(d) }); len(endless) > 1 {
+func (h hooks) Merge(into dict, from ...dict) any { return orEmpty(h.MustMerge(into, from...)) }
+
+func (h hooks) MergeOverwrite(into dict, from ...dict) any {
+	return orEmpty(h.MustMergeOverwrite(into, from...))
+}
+
+// orEmpty is how Sprig's functions without "must" fail.
+func orEmpty(result any, err error) any {
+	if err != nil {
+		return ""
+	}
+	return result
+}
+
+// merge lets one endless map pass, as a merge goes only as deep as both of its maps do.
+func (h hooks) merge(function string, into dict, from []dict) (any, error) {
+	for _, next := range from {
+		if h.run.dialect&instrument.Guarded != 0 && isEndless(into) && isEndless(next) {
 			h.run.abort(errEndlessValue)
 		}
+		merged, err := sprigFunctions()[function].(func(dict, ...dict) (any, error))(into, next)
+		if err != nil {
+			return nil, err
+		}
+		into = merged.(dict)
+		h.noticeLoop(into)
 	}
-	return func() { h.noticeLoop(into) }
+	return into, nil
 }
 
 func (h hooks) noticeLoop(value any) {

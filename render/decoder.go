@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 
 	"helm.sh/helm/v3/pkg/chart"
 
@@ -20,7 +19,7 @@ type decoder struct {
 
 	// previous holds the documents of the last pass by their text.
 	previous map[string]document
-	crds     *sync.Map
+	crds     *definitionsByFile
 	// memo may be nil.
 	memo *Memo
 }
@@ -29,7 +28,7 @@ func newDecoder(env Environment) *decoder {
 	if env.Memo != nil {
 		return &decoder{memo: env.Memo, crds: &env.Memo.crds}
 	}
-	return &decoder{willApply: env.Lookup != nil, crds: &sync.Map{}}
+	return &decoder{willApply: env.Lookup != nil, crds: &definitionsByFile{}}
 }
 
 // documents returns the documents of rendered templates, in the order of their files.
@@ -78,11 +77,16 @@ func (c *decoder) documents(files map[string]string) ([]*document, error) {
 
 // definitions returns the objects in files of crds/.
 func (c *decoder) definitions(files []chart.CRD) ([]*manifest.Object, error) {
-	return collect(files, c.definitionsIn)
+	// Two aliases of a chart can share a subchart, whose objects must still be listed only once.
+	seen := map[chart.CRD]bool{}
+	return collect(slices.DeleteFunc(slices.Clone(files), func(file chart.CRD) (again bool) {
+		again, seen[file] = seen[file], true
+		return again
+	}), c.definitionsIn)
 }
 
 func (c *decoder) definitionsIn(file chart.CRD) ([]*manifest.Object, error) {
-	return once(c.crds, file, func() ([]*manifest.Object, error) { return manifest.Parse(file.Filename, file.File.Data) })
+	return c.crds.Do(file, func() ([]*manifest.Object, error) { return manifest.Parse(file.Filename, file.File.Data) })
 }
 
 // collect joins what read finds in each file.

@@ -208,6 +208,11 @@ func TestShortcutsRenderAsInHelm(t *testing.T) {
 		"other values for a file":           template(`{{ if .Values.on }}b{{ else }}a: {{ include $.Template.Name (dict "Values" (dict "on" true)) }}{{ end }}`),
 		"helpers that only tpl names":       template(`{{ define "h" }}1{{ end }}a: {{ tpl (print "{{ include " (quote "h") " . }}") . }}`),
 		"helpers by a computed name":        template(`{{ define "demo.h" }}1{{ end }}a: {{ include (print .Chart.Name ".h") . }}`),
+		"a helper that overrides one in an odd file": {
+			"templates/_h.tpl": `{{ define "name" }}parent{{ end }}`, "templates/t.yaml": `a: {{ tpl "{{ include \"name\" . }}" . }}`,
+			"charts/lib/Chart.yaml": chartYAML("lib"), "charts/lib/templates/_h.tpl": `{{ define "name" }}library{{ 0x10 }}{{ end }}`,
+		},
+		"an empty helper in tpl": template(`{{ define "h" }}1{{ end }}a: {{ tpl "{{ define \"h\" }}{{ end }}{{ include \"h\" . }}" . }}`),
 		"deepCopy": {
 			valuesFile: "a: {b: [{c: 1}, null], d: null}", "file": "text",
 			"templates/t.yaml": `{{ $c := deepCopy $ }}{{ $_ := set (first $c.Values.a.b) "c" 2 }}{{ $_ := set $c.Release "Name" "x" }}` +
@@ -215,7 +220,7 @@ func TestShortcutsRenderAsInHelm(t *testing.T) {
 		},
 		"a map inside itself": template(`{{ $_ := set $ "root" $ }}{{ define "a/b" }}{{ .root.root.Chart.Name | upper }}{{ end }}` +
 			`a: {{ include "a/b" (merge (dict "k" .Values.no) .) }}-{{ . | tpl "{{ .root.Release.Name }}" }}-{{ printf "%v" .Values.no }}{{ .Values.no }}` +
-			`-{{ range $k, $v := dict .Chart.Name $ }}{{ $k }}{{ len $v }}{{ end }}-{{ now.Year | typeOf }}-{{ "x" | dict "k" | toJson | quote }}`),
+			`-{{ range $k, $v := dict .Chart.Name $ }}{{ $k }}{{ len $v }}{{ end }}-{{ now.Year | typeOf }}-{{ .Capabilities.KubeVersion }}-{{ ne .root nil }}{{ len (mustAppend list .) }}-{{ "x" | dict "k" | toJson | quote }}`),
 		"merging":             template(`a: {{ list (merge (dict "a" 1) (dict "a" 2 "b" 2)) (mergeOverwrite (dict "a" 1) (dict "a" 2)) (mustMerge (dict)) (set (dict) "a" nil) | toJson }}`),
 		"setting nothing":     template(`a: {{ set .Values.absent "a" 1 }}`),
 		"deepCopy of nothing": template(`a: {{ deepCopy .Values.absent }}`),

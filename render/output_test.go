@@ -140,3 +140,13 @@ func TestRendersShareNothingThatTemplatesCanChange(t *testing.T) {
 	}
 	renders.Wait()
 }
+
+func TestASharedSubchartsCRDsAreListedOnce(t *testing.T) {
+	out := mustRender(t, Input{Chart: load(t, files{
+		chartFile:               chartYAML("demo") + "dependencies: [{name: mid, version: 1.0.0, alias: a}, {name: mid, version: 1.0.0, alias: b}]",
+		"charts/mid/Chart.yaml": chartYAML("mid"), "charts/mid/charts/leaf/Chart.yaml": chartYAML("leaf"), "charts/mid/charts/leaf/crds/c.yaml": crdText,
+	})})
+	if crds, err := out.CRDs(); err != nil || len(crds) != 1 {
+		t.Errorf("got %d: %v", len(crds), err)
+	}
+}

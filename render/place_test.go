@@ -61,3 +61,16 @@ func TestAnUnrelatedArgumentMovesNoValue(t *testing.T) {
 		t.Errorf("it changed, or %d values are remembered", len(release.generated))
 	}
 }
+
+func TestAnUnusedValueMovesNoDraw(t *testing.T) {
+	c := load(t, files{
+		valuesFile: `text: '{{ include "demo/templates/drawn.yaml" . }}'`, "templates/drawn.yaml": "# {{ uuidv4 }}",
+		"templates/t.yaml": `{{ define "r" }}{{ tpl .Values.text . }}{{ end }}{{ range list "a" "b" }}{{ include "r" $ }}{{ end }}`,
+	})
+	keys := func(values *Values) []string {
+		return slices.Sorted(maps.Keys(mustRender(t, Input{Chart: c, Values: values}).Generated))
+	}
+	if without, with := keys(nil), keys(valuesFrom(t, "v.yaml", `unused: "{{ uuidv4 }}"`)); !slices.Equal(without, with) {
+		t.Errorf("%v became %v", without, with)
+	}
+}

@@ -66,5 +66,6 @@ func (h hooks) Key(key any) any {
 	if root, isMap := key.(chartutil.Values); isMap && is[*chartutil.Capabilities](root["Capabilities"]) {
 		return "map[…]"
 	}
-	return h.Finite(key)
+	h.Finite(reflect.ValueOf(key))
+	return key
 }

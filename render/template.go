@@ -6,7 +6,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 	"unsafe"
 
 	"helm.sh/helm/v3/pkg/chart"
@@ -18,29 +17,17 @@ import (
 // templateCache reads each template once, however many passes and copies of a library chart there are.
 type templateCache struct {
 	dialect instrument.Dialect
-
-	mutex  sync.Mutex
-	byText map[string]func() *instrument.Template
+	byText  parallel.Once[string, *instrument.Template]
 }
 
 func (c *templateCache) read(file *chart.File) *instrument.Template {
 	text := asText(file.Data)
-	c.mutex.Lock()
-	read := c.byText[text]
-	if read == nil {
-		read = sync.OnceValue(func() *instrument.Template { return instrument.Read(text, c.dialect) })
-		c.byText[text] = read
-	}
-	c.mutex.Unlock()
-	return read()
+	read, _ := c.byText.Do(text, func() (*instrument.Template, error) { return instrument.Read(text, c.dialect), nil })
+	return read
 }
 
 // asText makes no copy. Nothing changes a chart's files, and copies would be a tenth of a render's memory.
 func asText(file []byte) string { return unsafe.String(unsafe.SliceData(file), len(file)) }
-
-func newTemplateCache(dialect instrument.Dialect) *templateCache {
-	return &templateCache{dialect: dialect, byText: map[string]func() *instrument.Template{}}
-}
 
 // chartTemplate is one template file of a tree of charts.
 type chartTemplate struct {
@@ -77,7 +64,7 @@ func chartTemplates(root *chart.Chart, cache *templateCache) []*chartTemplate {
 // instrument replaces the templates of a tree of charts with ones that call this run's hooks.
 func (r *engineRun) instrument(root *chart.Chart, cache *templateCache, values map[string]any, tactics *tactics) {
 	if tactics.guarded {
-		cache = newTemplateCache(cache.dialect | instrument.Guarded)
+		cache = &templateCache{dialect: cache.dialect | instrument.Guarded}
 	}
 	templates := chartTemplates(root, cache)
 	winners := map[*instrument.Template]*chart.File{}
@@ -92,8 +79,8 @@ func (r *engineRun) instrument(root *chart.Chart, cache *templateCache, values m
 
 	distinct, texts := slices.Collect(maps.Keys(winners)), likelyTplTexts(root, values)
 	r.dialect, r.drawing = cache.dialect, instrument.FindDrawing(distinct, tactics.throughTpl)
-	if !tactics.throughTpl && slices.ContainsFunc(texts, func(t *instrument.Template) bool { return t.Draws(r.drawing) }) {
-		tactics.throughTpl, r.drawing = true, instrument.FindDrawing(distinct, true)
+	if !tactics.throughTpl && !tactics.noGuess && slices.ContainsFunc(texts, func(t *instrument.Template) bool { return t.Draws(r.drawing) }) {
+		tactics.throughTpl, tactics.guessed, r.drawing = true, true, instrument.FindDrawing(distinct, true)
 	}
 	if !tactics.whole {
 		prune(instrument.NewPruner(distinct), templates, texts, values)

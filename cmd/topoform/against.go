@@ -115,13 +115,3 @@ func renderPinned(cmd *cobra.Command, g *globals, prepared release.Prepared) (re
 	}
 	return matrix.Render(cmd.Context(), &prepared, matrix.Case{Name: cmp.Or(prepared.Spec.Topology, string(topology.SingleReplica)), Environment: env})
 }
-
-func diffStyle(w io.Writer, format string) diff.Style {
-	switch {
-	case format == "markdown":
-		return diff.Markdown
-	case wantsColor(w):
-		return diff.Color
-	}
-	return diff.Plain
-}

@@ -2,11 +2,8 @@ package main
 
 import (
 	"context"
-	"encoding/json"
-	"io"
 
 	"github.com/spf13/cobra"
-	"go.yaml.in/yaml/v2"
 
 	"github.com/topoform/topoform/cluster"
 	"github.com/topoform/topoform/topology"
@@ -25,7 +22,7 @@ support is probed with dry runs, in the namespace of -n. Proxy URLs are printed 
 	}
 	output := addOutputFlag(cmd, "yaml", "json")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		facts, _, err := detect(cmd.Context(), g)
+		facts, _, err := detect(cmd.Context(), g, topology.Options{Namespace: g.namespace(), Need: topology.NeedSupport})
 		if err != nil {
 			return err
 		}
@@ -37,7 +34,7 @@ support is probed with dry runs, in the namespace of -n. Proxy URLs are printed 
 	return cmd
 }
 
-func detect(ctx context.Context, g *globals) (*topology.Facts, *cluster.API, error) {
+func detect(ctx context.Context, g *globals, options topology.Options) (*topology.Facts, *cluster.API, error) {
 	client, err := g.connect()
 	if err != nil {
 		return nil, nil, err
@@ -46,19 +43,6 @@ func detect(ctx context.Context, g *globals) (*topology.Facts, *cluster.API, err
 	if err != nil {
 		return nil, nil, err
 	}
-	facts, err := topology.Detect(ctx, client, api, topology.Options{Namespace: g.namespace(), Need: topology.NeedSupport})
+	facts, err := topology.Detect(ctx, client, api, options)
 	return facts, api, err
-}
-
-// printYAML follows json tags, and keeps fields in their declared order, which puts the long lists last.
-func printYAML(w io.Writer, value any) error {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	var ordered yaml.MapSlice
-	if err := yaml.Unmarshal(data, &ordered); err != nil {
-		return err
-	}
-	return yaml.NewEncoder(w).Encode(ordered)
 }

@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"io"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -37,10 +35,4 @@ func newHistoryCommand(g *globals) *cobra.Command {
 		return table.Flush()
 	}
 	return cmd
-}
-
-func newTable(w io.Writer, header string) *tabwriter.Writer {
-	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, header)
-	return table
 }

@@ -3,14 +3,18 @@ package main
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strings"
+	"text/tabwriter"
 
 	"github.com/spf13/cobra"
+	"go.yaml.in/yaml/v2"
 	"golang.org/x/term"
 
+	"github.com/topoform/topoform/internal/diff"
 	"github.com/topoform/topoform/internal/text"
 )
 
@@ -55,4 +59,33 @@ func isTerminal(w io.Writer) bool {
 // wantsColor reports whether to colour what goes to w. See https://no-color.org.
 func wantsColor(w io.Writer) bool {
 	return isTerminal(w) && os.Getenv("NO_COLOR") == ""
+}
+
+// printYAML follows json tags, and keeps fields in their declared order, which puts the long lists last.
+func printYAML(w io.Writer, value any) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	var ordered yaml.MapSlice
+	if err := yaml.Unmarshal(data, &ordered); err != nil {
+		return err
+	}
+	return yaml.NewEncoder(w).Encode(ordered)
+}
+
+func newTable(w io.Writer, header string) *tabwriter.Writer {
+	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table, header)
+	return table
+}
+
+func diffStyle(w io.Writer, format string) diff.Style {
+	switch {
+	case format == "markdown":
+		return diff.Markdown
+	case wantsColor(w):
+		return diff.Color
+	}
+	return diff.Plain
 }

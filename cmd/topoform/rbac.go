@@ -79,7 +79,7 @@ func rbacOptions(ctx context.Context, g *globals, file *release.File, specs []re
 	if !slices.ContainsFunc(specs, func(spec release.Spec) bool { return spec.Topology == release.ClusterTopology }) {
 		return options, nil
 	}
-	facts, api, err := detect(ctx, g)
+	facts, api, err := detect(ctx, g, topology.Options{Namespace: g.namespace(), Need: topology.NeedSupport})
 	options.Facts, options.API = append(options.Facts, facts), api
 	return options, err
 }

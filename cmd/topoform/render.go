@@ -101,15 +101,7 @@ func renderEnvironment(ctx context.Context, g *globals, spec release.Spec, need 
 	if spec.Topology != release.ClusterTopology {
 		return spec.Offline()
 	}
-	client, err := g.connect()
-	if err != nil {
-		return render.Environment{}, err
-	}
-	api, err := client.Discover(ctx)
-	if err != nil {
-		return render.Environment{}, err
-	}
-	facts, err := topology.Detect(ctx, client, api, topology.Options{Namespace: spec.Namespace, Need: need})
+	facts, _, err := detect(ctx, g, topology.Options{Namespace: spec.Namespace, Need: need})
 	if err != nil {
 		return render.Environment{}, err
 	}

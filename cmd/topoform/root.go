@@ -44,7 +44,7 @@ Exit status: 0 done, 1 differences or findings, 2 error.`,
 		newLeaveCommand(g),
 		newCheckCommand(g),
 		newGoldenCommand(g),
-		newVersionCommand(g),
+		newVersionCommand(),
 	)
 	apply, _, _ := root.Find([]string{"apply"})
 	apply.SuggestFor = []string{"install", "upgrade"}

@@ -24,7 +24,7 @@ func moduleVersion(path string) string {
 	return "devel"
 }
 
-func newVersionCommand(*globals) *cobra.Command {
+func newVersionCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "version",
 		Short:   "Print the version of topoform and of the Helm engine in it",

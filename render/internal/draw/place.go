@@ -19,6 +19,8 @@ type Trail struct {
 	Ledger    *Ledger
 	Draws     []*Draw
 	DrewInTpl bool
+	// StartedInTpl is set once tpl has included a file.
+	StartedInTpl bool
 
 	frames []frame
 }
@@ -47,6 +49,7 @@ func (t *Trail) StartFile(file string) {
 	if values, isValues := top.dot.(chartutil.Values); isValues {
 		dot = values
 	}
+	t.StartedInTpl = t.StartedInTpl || slices.ContainsFunc(t.frames[1:], func(f frame) bool { return f.callee == "" })
 	inRange := slices.ContainsFunc(t.frames, func(f frame) bool { return strings.HasSuffix(f.site, "]") })
 	if len(t.frames) == 1 || dot["Template"] != nil && (strings.HasPrefix(top.site, instrument.Hashed) || len(dot) == keysOfRoot && !inRange) {
 		top.file, top.counts = file, map[string]int{}

@@ -11,12 +11,16 @@ const guard = Variable + ".Finite"
 var shallow = strings.Fields(`include tpl required and or not len index slice default empty coalesce ternary all any
 	kindIs kindOf typeIs typeIsLike typeOf dict get set unset hasKey keys values pick omit pluck dig
 	list tuple first last rest initial append push prepend concat reverse compact chunk
+	mustFirst mustLast mustRest mustInitial mustAppend mustPush mustPrepend mustReverse mustCompact mustChunk mustSlice
 	merge mergeOverwrite mustMerge mustMergeOverwrite`)
 
 // guardCall passes through the guard whatever the function at i could follow without end.
 func (r *reader) guardCall(a action, i int) {
 	name := a.word(i)
 	if !isFunction(name) || !a.startsCommand(i) || name != "dict" && slices.Contains(shallow, name) {
+		return
+	}
+	if (name == "eq" || name == "ne") && (a.word(i+1) == "nil" || a.word(a.operandEnd(i+1)+1) == "nil") {
 		return
 	}
 	count := 0

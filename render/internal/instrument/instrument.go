@@ -38,12 +38,12 @@ type Template struct {
 // body is the top level of a file, which comes first, or one of its named templates.
 type body struct {
 	name string
-	// start is past the last token of the define action.
-	start   int
-	hooked  bool
-	draws   bool
-	usesTpl bool
-	callees []callee
+	// start is past the last token of the define action, and end is where the end action starts.
+	start, end int
+	hooked     bool
+	draws      bool
+	usesTpl    bool
+	callees    []callee
 	// removal would turn a define into an action that prints nothing.
 	removal edit
 }

@@ -11,7 +11,7 @@ import (
 // nothing includes, and the branches of features that are off. A Pruner guesses which parts those are. If
 // a render gets to one of them after all, it fails, and is to be repeated with the whole text.
 
-// trap stands in for a branch.
+// trap stands in for what is cut. A named template keeps its name, or another of that name could take its place.
 const trap = `{{fail ""}}`
 
 // Pruner finds the parts of a chart's templates that a render is likely to need.
@@ -73,7 +73,8 @@ func (p *Pruner) Unneeded(t *Template) Cuts {
 	var cuts Cuts
 	for _, b := range t.bodies[1:] {
 		if t.parses && !p.needsAll && !p.needed[b.name] {
-			cuts = append(cuts, b.removal)
+			// From within the name, so that the body's hooks go too.
+			cuts = append(cuts, edit{b.start - 1, b.end, t.text[b.start-1:b.start] + "}}" + trap})
 		}
 	}
 	return cuts

@@ -102,7 +102,7 @@ func (r *reader) edit(start, end int, text string) {
 
 // call notes a call. Its body fetches the hooks in any case, which counts a step of endless recursion.
 func (r *reader) call(c call) {
-	b, isFile := r.block.body, c.callee == "" && strings.Contains(r.text[c.start:c.end], "Template.")
+	b, isFile := r.block.body, c.callee == "" && strings.Contains(r.text[c.start:c.end], ".Template.")
 	b.hooked, b.callees = true, append(b.callees, callee{c.callee, isFile, c.end})
 	r.calls = append(r.calls, c)
 }
@@ -205,7 +205,7 @@ func (r *reader) control(a action) {
 	case "end":
 		r.closeBranch(a)
 		if len(r.outer) == 1 && r.block.keyword.text == "define" {
-			r.block.body.removal = edit{r.block.keyword.start, a.end(), `""`}
+			r.block.body.end, r.block.body.removal = a.start, edit{r.block.keyword.start, a.end(), `""`}
 		}
 		if last := len(r.outer) - 1; last >= 0 {
 			r.block, r.outer = r.outer[last], r.outer[:last]

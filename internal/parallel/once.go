@@ -1,0 +1,24 @@
+package parallel
+
+import "sync"
+
+// Once computes one result for each key, however many goroutines ask for it. The zero value is ready.
+type Once[K comparable, V any] struct {
+	mutex   sync.Mutex
+	results map[K]func() (V, error)
+}
+
+// Do returns what compute gave the first caller with that key.
+func (o *Once[K, V]) Do(key K, compute func() (V, error)) (V, error) {
+	o.mutex.Lock()
+	result := o.results[key]
+	if result == nil {
+		if o.results == nil {
+			o.results = map[K]func() (V, error){}
+		}
+		result = sync.OnceValues(compute)
+		o.results[key] = result
+	}
+	o.mutex.Unlock()
+	return result()
+}

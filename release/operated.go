@@ -1,0 +1,52 @@
+package release
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Disown is how an operator says that it no longer runs a release, which others may then write to.
+func (r *Runner) Disown(ctx context.Context, namespace, name string) error {
+	return r.amend(ctx, namespace, name, func(next *record) {
+		if next.Operator == r.Operator {
+			next.Operator = ""
+		}
+	})
+}
+
+// changesOperator reports whether an operator has yet to note in the record that it runs the release.
+func (r *run) changesOperator() bool {
+	return r.Operator != "" && r.Operator != r.saved.Operator
+}
+
+// claim refuses a write that the release's operator would undo, and notes who runs the release now.
+func (r *run) claim(ctx context.Context, next *record) error {
+	other := r.saved.Operator
+	if r.saved.Suspended {
+		return nil
+	}
+	if next.Operator = r.Operator; other == "" || other == r.Operator {
+		return nil
+	}
+	namespace, name, _ := strings.Cut(other, "/")
+	lease, err := r.Cluster.Typed.CoordinationV1().Leases(namespace).Get(ctx, name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		return nil
+	case err == nil:
+		spec := lease.Spec
+		if spec.HolderIdentity == nil || *spec.HolderIdentity == "" || spec.RenewTime == nil || spec.LeaseDurationSeconds == nil ||
+			time.Since(spec.RenewTime.Time) > time.Duration(*spec.LeaseDurationSeconds)*time.Second {
+			return nil
+		}
+	case !apierrors.IsForbidden(err):
+		return fmt.Errorf("reading the Lease of the release's operator: %w", err)
+	}
+	return fmt.Errorf("release %s is run by the operator %s, which would undo this: change its release file, "+
+		"or first run topoform suspend %[1]s -n %[3]s", r.store.name, other, r.store.namespace)
+}
