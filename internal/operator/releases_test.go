@@ -160,3 +160,20 @@ func TestAFailedAtomicUpgradeIsNotRepeated(t *testing.T) {
 	p.serves("/metrics", s.metric("release_revision", "a", 3), s.metric("reconcile_errors_total", "a", 1))
 	s.noteSays("a-0", "first")
 }
+
+func TestOneEditChangesAReleaseAndWhatItNeeds(t *testing.T) {
+	const file = `releases:
+  - {name: db, chart: ./notes, values: [{deployment: %[1]s}]}
+  - {name: app, chart: ./notes, needs: [db], values: [{text: %[1]s}]}`
+	s := sharedSite(t, map[string]string{"topoform.yaml": fmt.Sprintf(file, "old")})
+	s.start("op")
+	s.rollOut(s.namespace, "old")
+	s.reports("Available Upgradeable")
+
+	s.write("topoform.yaml", fmt.Sprintf(file, "new"))
+	s.runs(s.namespace, "new", 1)
+	s.scribble("app-0")
+	s.noteSays("app-0", "old")
+	s.rollOut(s.namespace, "new")
+	s.noteSays("app-0", "new")
+}

@@ -177,7 +177,9 @@ func (w *worker) reconcile(stop, abort context.Context) (again bool) {
 // choose returns what to apply now, if anything.
 func (w *worker) choose(drift bool) *release.Prepared {
 	needed := w.stale || drift && !w.report.suspended
-	if w.read == w.task.generation && w.attempt.due() && !w.blocked() && (needed || w.report.err != nil) {
+	// New inputs stay owed while they are held back, however often the last good ones are applied meanwhile.
+	owed := w.report.err != nil || !w.report.applied && !w.report.suspended
+	if w.read == w.task.generation && w.attempt.due() && !w.blocked() && (needed || owed) {
 		return w.wanted
 	}
 	if needed && (w.good != w.wanted || w.read != w.task.generation) {
