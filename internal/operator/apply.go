@@ -21,8 +21,8 @@ const (
 	recheckInterval = 30 * time.Second
 )
 
-// apply runs the pipeline once. It returns true if another run should follow at once.
-func (w *worker) apply(stop, abort context.Context, target *release.Prepared, drifted, left []manifest.ID) (again bool) {
+// apply runs the pipeline once.
+func (w *worker) apply(stop, abort context.Context, target *release.Prepared, drifted, left []manifest.ID) {
 	started, seen := time.Now(), w.task.cluster
 	wanted := target == w.wanted && w.read == w.task.generation
 	// Drift is counted once. If it is still there after a failure, the retry repairs it.
@@ -56,7 +56,6 @@ func (w *worker) apply(stop, abort context.Context, target *release.Prepared, dr
 	switch {
 	case errors.Is(err, errInterrupted):
 		w.stale = true
-		return true
 	case suspended:
 		// A person's edits are not repaired, but their health is still reported.
 		if status, err := w.runner.Status(stop, target.Spec.Namespace, target.Spec.Name); err == nil {
@@ -81,9 +80,7 @@ func (w *worker) apply(stop, abort context.Context, target *release.Prepared, dr
 		}
 		// The last good inputs must still follow the cluster.
 		w.stale = w.good != nil && w.good != target
-		return w.stale
 	}
-	return false
 }
 
 // note takes in what an apply did, whether or not it got to its end.

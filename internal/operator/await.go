@@ -45,7 +45,7 @@ func (w *worker) await(stop, abort context.Context, target *release.Prepared, op
 		stopping         = stop.Done()
 		waiting, changed bell
 		inbox            mailbox[task]
-		healthDue        <-chan time.Time
+		due              <-chan time.Time
 	)
 	for {
 		select {
@@ -67,21 +67,22 @@ func (w *worker) await(stop, abort context.Context, target *release.Prepared, op
 		case next := <-inbox:
 			w.accept(next)
 		case <-changed:
-		case <-healthDue:
+		case <-due:
 		}
 
 		w.objects.judge()
 		w.health.check(stop, w)
 		w.publish()
-		healthDue = at(w.health.due(w.objects))
-		if w.givesWay(target.Spec) {
+		now := time.Now()
+		due = at(earliest(w.health.due(w.objects), w.fights.next(now)))
+		if w.givesWay(target.Spec, now) {
 			cancel(errInterrupted)
 		}
 	}
 }
 
 // givesWay reports whether the apply in flight is held up by unhealthy objects, while other work is due.
-func (w *worker) givesWay(spec release.Spec) bool {
+func (w *worker) givesWay(spec release.Spec, now time.Time) bool {
 	heldUp := false
 	for id := range w.health.unhealthy {
 		heldUp = heldUp || spec.Waits() || w.objects.entries[id].Membership != ""
@@ -90,6 +91,6 @@ func (w *worker) givesWay(spec release.Spec) bool {
 		// Each new start would put off its rollback, and that rollback looks like drift.
 		return heldUp && w.read != w.task.generation
 	}
-	drifted, _ := w.fights.sort(w.objects.drifted, time.Now())
+	drifted, _ := w.fights.sort(w.objects.drifted, now)
 	return heldUp && (w.stale || len(drifted) > 0)
 }

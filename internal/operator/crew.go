@@ -55,11 +55,10 @@ func (l *leader) assign(stop, abort context.Context) {
 	}
 }
 
+// give wakes the worker only for news. Each look at the cluster makes a new observation, mostly a like one.
 func (m *member) give(next task) {
-	was := m.given
-	m.given = next
-	if was.generation != next.generation || was.rolledOut != next.rolledOut || was.blockedBy != next.blockedBy ||
-		was.cluster.api != next.cluster.api || !was.cluster.rendersLike(next.cluster, true) {
+	if !reflect.DeepEqual(m.given, next) {
+		m.given = next
 		m.inbox.put(next)
 	}
 }

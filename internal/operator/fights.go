@@ -36,7 +36,7 @@ func (f fights) repairing(id manifest.ID, now time.Time) (began bool) {
 // sort tells the drifted objects that are due for repair from those that are left for now.
 func (f fights) sort(drifted map[manifest.ID]bool, now time.Time) (due, left []manifest.ID) {
 	for id, fight := range f {
-		if now.After(fight.resume.Add(truce)) && !drifted[id] {
+		if !now.Before(fight.resume.Add(truce)) {
 			delete(f, id)
 		}
 	}

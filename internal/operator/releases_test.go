@@ -9,6 +9,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/topoform/topoform/internal/testcluster"
 )
@@ -176,4 +177,29 @@ func TestOneEditChangesAReleaseAndWhatItNeeds(t *testing.T) {
 	s.noteSays("app-0", "old")
 	s.rollOut(s.namespace, "new")
 	s.noteSays("app-0", "new")
+}
+
+func TestWhatHappensDuringAHookIsTakenUpAfterIt(t *testing.T) {
+	// The Deployment never rolls out, so that no news of health wakes the worker.
+	const file = "releases: [{name: a, chart: ./notes, values: [{deployment: never, text: %s}]}]"
+	const hook = `{apiVersion: v1, kind: Pod, metadata: {name: hook, annotations: {helm.sh/hook: post-install}},
+  spec: {restartPolicy: Never, containers: [{name: hook, image: hook}]}}`
+	for want, happen := range map[string]func(*site){
+		"first":  func(s *site) { s.scribble("a-0") },
+		"second": func(s *site) { s.write("topoform.yaml", fmt.Sprintf(file, "second")) },
+	} {
+		t.Run(want, func(t *testing.T) {
+			s := sharedSite(t, map[string]string{"topoform.yaml": fmt.Sprintf(file, "first"), "notes/templates/hook.yaml": hook})
+			s.start("op")
+			pods := s.Client.Typed.CoreV1().Pods(s.namespace)
+			testcluster.Eventually(t, func() error {
+				_, err := pods.Get(t.Context(), "hook", metav1.GetOptions{})
+				return err
+			})
+			happen(s)
+			time.Sleep(2 * time.Second) // past the poll of the files
+			must(pods.Patch(t.Context(), "hook", types.MergePatchType, []byte(`{"status":{"phase":"Succeeded"}}`), metav1.PatchOptions{}, "status"))
+			s.noteSays("a-0", want)
+		})
+	}
 }

@@ -119,6 +119,7 @@ func newWorker(shared *shared, spec release.Spec) *worker {
 // run returns when stop ends, once the write in flight has. abort ends that too.
 func (w *worker) run(stop, abort context.Context) {
 	go w.watchRecord(stop)
+	var due time.Time
 	for stop.Err() == nil {
 		select {
 		case <-stop.Done():
@@ -128,16 +129,15 @@ func (w *worker) run(stop, abort context.Context) {
 		case <-w.recordChanged:
 			w.stale, w.attempt = true, attempt{}
 		case <-w.objects.changed:
-		case <-at(w.nextDue()):
+		case <-at(due):
 		}
-		for again := w.task.generation > 0; again && stop.Err() == nil; {
-			again = w.reconcile(stop, abort)
+		if w.task.generation > 0 && stop.Err() == nil {
+			due = w.reconcile(stop, abort)
 		}
 	}
 }
 
-func (w *worker) nextDue() time.Time {
-	now := time.Now()
+func (w *worker) nextDue(now time.Time) time.Time {
 	next := earliest(w.fights.next(now), w.dueAt, w.health.due(w.objects))
 	if w.report.err != nil && (w.read != w.task.generation || !w.blocked()) {
 		next = earliest(next, w.attempt.next)
@@ -153,8 +153,8 @@ func (w *worker) accept(next task) {
 	w.task = next
 }
 
-// reconcile takes one step and reports on it. It returns true if the step was cut short for another.
-func (w *worker) reconcile(stop, abort context.Context) (again bool) {
+// reconcile takes one step and reports on it. It returns when the next is due, if nothing else happens.
+func (w *worker) reconcile(stop, abort context.Context) (due time.Time) {
 	if w.read != w.task.generation && w.attempt.due() {
 		w.prepare(stop)
 	}
@@ -165,13 +165,15 @@ func (w *worker) reconcile(stop, abort context.Context) (again bool) {
 	if !w.dueAt.IsZero() && !time.Now().Before(w.dueAt) {
 		w.stale, w.dueAt = true, time.Time{}
 	}
-	drifted, left := w.fights.sort(w.objects.drifted, time.Now())
+	now := time.Now()
+	drifted, left := w.fights.sort(w.objects.drifted, now)
 	if target := w.choose(len(drifted) > 0); target != nil {
-		again = w.apply(stop, abort, target, drifted, left)
+		w.apply(stop, abort, target, drifted, left)
+		due = now // It may have taken in a task or drift, which nothing will tell of again.
 	}
 	w.health.check(stop, w)
 	w.publish()
-	return again
+	return earliest(due, w.nextDue(now))
 }
 
 // choose returns what to apply now, if anything.
