@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 
@@ -46,6 +47,23 @@ func TestFollowsItsFilesAndKeepsTheLastGoodOnes(t *testing.T) {
 	s.noteSays("a-1", "from the chart")
 	s.reports("Available Upgradeable")
 	p.terminate()
+}
+
+func TestReportsALocalChartThatIsGone(t *testing.T) {
+	// The second path could also be repo/name.
+	s := sharedSite(t, map[string]string{"topoform.yaml": "releases: [{name: a, chart: ./notes}, {name: b, chart: charts/notes}]"})
+	s.check(os.CopyFS(s.path("charts/notes"), os.DirFS("testdata/notes")))
+	p := s.start("op")
+	s.reports("Available Upgradeable")
+
+	for release, chart := range map[string]string{"a": "notes", "b": "charts/notes"} {
+		s.check(os.Rename(s.path(chart), s.path("aside")))
+		s.announces("ReleaseFailed", "keeping the last good inputs of release "+s.namespace+"/"+release)
+		s.scribble(release + "-0")
+		s.noteSays(release+"-0", "first")
+		s.check(os.Rename(s.path("aside"), s.path(chart)))
+		p.serves("/metrics", s.metric("release_healthy", release, 1))
+	}
 }
 
 func TestRendersAgainForANewCRD(t *testing.T) {

@@ -74,6 +74,8 @@ type worker struct {
 	report report
 	// wanted is what the files say. good is what was last applied in full, and is kept up while wanted is refused.
 	wanted, good *release.Prepared
+	// fetched is what was last loaded, if its chart is not on disk.
+	fetched *release.Prepared
 	// read is the generation that wanted was read for.
 	read int
 	// rolledBack is how wanted has failed as an atomic upgrade. It is not to disturb the release again.
@@ -217,12 +219,20 @@ func (w *worker) prepare(ctx context.Context) {
 // and a range of versions does not move with each edit of the values.
 func (w *worker) load(ctx context.Context) (*release.Prepared, error) {
 	spec := w.task.spec
-	if _, err := os.Stat(spec.Chart); w.wanted != nil && w.wanted.Spec.Source() == spec.Source() && (err != nil || spec.Repo != "") {
-		return release.PrepareWith(spec, w.wanted.Chart)
+	_, err := os.Stat(spec.Chart)
+	local := err == nil && spec.Repo == ""
+	if local {
+		w.fetched = nil
+	} else if w.fetched != nil && w.fetched.Spec.Source() == spec.Source() {
+		return release.PrepareWith(spec, w.fetched.Chart)
 	}
 	ctx, cancel := context.WithTimeout(ctx, spec.Deadline())
 	defer cancel()
-	return release.Prepare(ctx, spec)
+	prepared, err := release.Prepare(ctx, spec)
+	if err == nil && !local {
+		w.fetched = prepared
+	}
+	return prepared, err
 }
 
 // fail backs off, and tells of each new error once.
