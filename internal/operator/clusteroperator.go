@@ -63,6 +63,11 @@ func (l *leader) takeOver(ctx context.Context) error {
 			return err
 		} else if len(left.Versions) > 0 {
 			l.state.Status = left
+			for _, spec := range l.file.Releases {
+				if key := keyOf(spec); l.state.Releases[key].Revision == 0 {
+					l.state.Releases[key] = rollout{Inherited: true}
+				}
+			}
 		}
 	}
 	l.takenOver = name

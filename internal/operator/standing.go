@@ -44,7 +44,8 @@ func (s standing) problems() (failures, outages []problem) {
 		return nil, nil
 	}
 	subject := "release " + string(s.key)
-	if down := slices.DeleteFunc(slices.Clone(s.unhealthy), func(h apply.Health) bool { return !h.Down }); len(down) > 0 && s.rolledOut.Revision != 0 {
+	down := slices.DeleteFunc(slices.Clone(s.unhealthy), func(h apply.Health) bool { return !h.Down })
+	if len(down) > 0 && (s.rolledOut.Revision != 0 || s.rolledOut.Inherited) {
 		outages = append(outages, problem{subject + " is down", "ReleaseDown", subject + " has no available pod of " + list(down), patience})
 	}
 	if s.err != nil {

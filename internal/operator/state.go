@@ -35,6 +35,8 @@ type rollout struct {
 	// Inputs is the digest of its chart and values. A digest of a weak password tells the password, which
 	// is why the state is a Secret.
 	Inputs string `json:"inputs,omitempty"`
+	// Inherited stands in for a revision where the ClusterOperator showed that an earlier operator had rolled out.
+	Inherited bool `json:"inherited,omitempty"`
 }
 
 // stateStore reads and writes the state, in a Secret beside the Lease.

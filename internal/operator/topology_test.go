@@ -7,9 +7,11 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/topoform/topoform/internal/operator"
 	"github.com/topoform/topoform/internal/testcluster"
 	"github.com/topoform/topoform/manifest"
 )
@@ -177,6 +179,36 @@ func TestFollowsOpenShift(t *testing.T) {
 	next.env = append(next.env, "RELEASE_VERSION=4.20.0")
 	next.start("next")
 	next.shows("web", "Available Progressing Upgradeable", "4.21.0")
+}
+
+func TestCountsOutagesOfWhatItTakesOver(t *testing.T) {
+	const file = "operator: {clusterOperator: web}\nreleases:\n  - {name: a, chart: ./notes, values: [{deployment: inherited}]}\n"
+	s := ownSite(t, "", map[string]string{"topoform.yaml": file})
+	s.InstallOpenShift(t)
+	s.env = append(s.env, "RELEASE_VERSION=4.21.0")
+	// While Available is False already, an outage counts at once.
+	left := must(manifest.Parse("left", []byte(`{apiVersion: config.openshift.io/v1, kind: ClusterOperator, metadata: {name: web}, spec: {},
+  status: {versions: [{name: operator, version: 4.20.0}],
+    conditions: [{type: Available, status: "False", reason: Theirs, lastTransitionTime: "2026-01-01T00:00:00Z"}]}}`)))[0]
+	operators := s.Client.Dynamic.Resource(testcluster.OpenShiftResource("clusteroperators"))
+	left.SetResourceVersion(must(operators.Create(t.Context(), &left.Unstructured, metav1.CreateOptions{})).GetResourceVersion())
+	must(operators.UpdateStatus(t.Context(), &left.Unstructured, metav1.UpdateOptions{}))
+
+	p := s.start("op")
+	s.awaits("the reason of Available", "ReleaseDown", func() (any, error) {
+		conditions, err := operator.Conditions(t.Context(), s.Client, s.namespace+"/topoform")
+		if available := meta.FindStatusCondition(conditions, "Available"); available != nil {
+			return available.Reason, err
+		}
+		return nil, err
+	})
+
+	// A restart forgets nothing, and a release that is added has had no pod to lose.
+	p.terminate()
+	s.write("topoform.yaml", file+"  - {name: b, chart: ./notes, values: [{deployment: added}]}")
+	s.start("op").serves("/metrics", s.metric("release_revision", "a", 1), s.metric("release_revision", "b", 1), `topoform_condition{type="Available"} 0`)
+	s.rollOut(s.namespace, "inherited")
+	s.shows("web", "Available Progressing Upgradeable", "4.20.0")
 }
 
 func TestSurvivesAnOutageAndAnUpgrade(t *testing.T) {
