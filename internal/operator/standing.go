@@ -53,7 +53,8 @@ func (s standing) problems() (failures, outages []problem) {
 	}
 	if len(s.unhealthy) > 0 {
 		unhealthy := problem{subject + " is unhealthy", "ReleaseUnhealthy", subject + " is unhealthy in " + list(s.unhealthy) + "; see topoform status", patience}
-		if s.rolling() && !slices.ContainsFunc(s.unhealthy, func(h apply.Health) bool { return h.Failed }) {
+		// A workload is short of a pod for as long as a node reboots, which is part of any upgrade of the cluster.
+		if (s.rolling() || len(down) == 0) && !slices.ContainsFunc(s.unhealthy, func(h apply.Health) bool { return h.Failed }) {
 			unhealthy.patience = max(patience, s.deadline)
 		}
 		failures = append(failures, unhealthy)
