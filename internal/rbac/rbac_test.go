@@ -73,6 +73,45 @@ func TestRightsAreEnoughAndNoMore(t *testing.T) {
 	}
 }
 
+func TestRightsAreEnoughToReplace(t *testing.T) {
+	c, ctx := testcluster.Shared(t), t.Context()
+	namespace := c.Namespace(t)
+	var revisions []*release.Prepared
+	for _, values := range []string{"role=view,priority=1", "role=edit,priority=2"} {
+		prepared, err := release.Prepare(ctx, release.Spec{
+			Name: "replaced", Namespace: namespace, Chart: "testdata/replaced", Set: []string{values},
+			Recreate: manifest.Targets{"PriorityClass/*", "Namespace/*"}, Wait: new(false),
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		revisions = append(revisions, prepared)
+	}
+	rights, err := Derive(ctx, revisions, Options{Warn: func(warning string) { t.Error(warning) }})
+	if err != nil {
+		t.Fatal(err)
+	}
+	runner := &release.Runner{Cluster: c.User(t, "replacer").Client}
+	for _, role := range rights.Roles("any") {
+		c.Grant(t, "replacer", role.Namespace, role.Rules...)
+	}
+	for _, prepared := range revisions {
+		if _, err := runner.Apply(ctx, prepared, release.ApplyOptions{}); err != nil {
+			t.Fatal(err)
+		}
+	}
+
+	var unnamed []string
+	for _, rule := range rights.ClusterRules {
+		if len(rule.ResourceNames) == 0 && slices.Contains(rule.Verbs, "create") {
+			unnamed = append(unnamed, rule.Resources...)
+		}
+	}
+	if want := []string{"clusterrolebindings", "priorityclasses"}; !slices.Equal(unnamed, want) {
+		t.Errorf("it may create any of %v, want %v", unnamed, want)
+	}
+}
+
 func TestBuiltInKindsAreAsAnAPIServerHasThem(t *testing.T) {
 	api, err := testcluster.Shared(t).Client.Discover(t.Context())
 	if err != nil {

@@ -126,8 +126,13 @@ func writeObject(d *derivation, p placed) error {
 	d.grants.add(p.namespace, p.GroupResource, "", "list", "watch")
 	d.grants.add(p.namespace, p.GroupResource, name, "get", "create", "patch")
 	holdsData := p.is("", "Namespace", "PersistentVolume", "PersistentVolumeClaim") || p.is("apiextensions.k8s.io", "CustomResourceDefinition")
-	if spec := p.release.Spec; !holdsData || p.IsHook() || spec.AllowDelete.Matches(p.ID()) || spec.Recreate.Matches(p.ID()) {
+	allowDelete, recreate := p.release.Spec.AllowDelete.Matches(p.ID()), p.release.Spec.Recreate.Matches(p.ID())
+	if !holdsData || p.IsHook() || allowDelete || recreate {
 		d.grants.add(p.namespace, p.GroupResource, name, "delete")
+	}
+	// A replacement is first tried with a dry-run POST, which shows RBAC no name.
+	if p.is(rbacv1.GroupName, "ClusterRoleBinding") || recreate && (!holdsData || allowDelete) {
+		d.grants.add(p.namespace, p.GroupResource, "", "create")
 	}
 	return nil
 }
