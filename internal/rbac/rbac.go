@@ -110,8 +110,10 @@ func (d *derivation) trace(ctx context.Context, prepared *release.Prepared) (*fo
 	if len(failures) == len(clusters) {
 		return nil, failures[0]
 	}
-	for _, failure := range failures {
-		d.Warn(fmt.Sprintf("release %s gets no rights for what it cannot render %v", prepared.Spec.Name, failure))
+	for i, failure := range failures {
+		if !slices.ContainsFunc(failures[:i], func(told error) bool { return told.Error() == failure.Error() }) {
+			d.Warn(fmt.Sprintf("release %s gets no rights for what it cannot render %v", prepared.Spec.Name, failure))
+		}
 	}
 	return found, nil
 }
@@ -163,9 +165,11 @@ func (d *derivation) clusters(prepared *release.Prepared) ([]*topology.Facts, er
 	}
 	if prepared.Needs() > topology.NeedNothing {
 		// An administrator can turn this on at any time, and charts for OpenShift then render more.
-		preview := *clusters[len(clusters)-1]
-		preview.OpenShift.FeatureSet = "TechPreviewNoUpgrade"
-		clusters = append(clusters, &preview)
+		for _, facts := range slices.Clone(clusters) {
+			preview := *facts
+			preview.OpenShift.FeatureSet = "TechPreviewNoUpgrade"
+			clusters = append(clusters, &preview)
+		}
 	}
 	return clusters, nil
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/topoform/topoform/internal/testproperty"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
+	"github.com/topoform/topoform/topology"
 )
 
 func TestMain(m *testing.M) { os.Exit(testcluster.Main(m)) }
@@ -109,6 +110,30 @@ func TestRightsAreEnoughToReplace(t *testing.T) {
 	}
 	if want := []string{"clusterrolebindings", "priorityclasses"}; !slices.Equal(unnamed, want) {
 		t.Errorf("it may create any of %v, want %v", unnamed, want)
+	}
+}
+
+func TestRightsCoverTechPreviewOnEveryTopology(t *testing.T) {
+	c, ctx := testcluster.Shared(t), t.Context()
+	prepared, err := release.Prepare(ctx, release.Spec{Name: "preview", Namespace: c.Namespace(t), Chart: "testdata/preview", Wait: new(false)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	rights, err := Derive(ctx, []*release.Prepared{prepared}, Options{Warn: func(warning string) { t.Error(warning) }})
+	if err != nil {
+		t.Fatal(err)
+	}
+	runner := &release.Runner{Cluster: c.User(t, "previewer").Client}
+	for _, role := range rights.Roles("any") {
+		c.Grant(t, "previewer", role.Namespace, role.Rules...)
+	}
+	facts, err := topology.Load("HighlyAvailable", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	facts.OpenShift.FeatureSet = "TechPreviewNoUpgrade"
+	if result, err := runner.Apply(ctx, prepared, release.ApplyOptions{Facts: facts}); err != nil || len(result.Changes) != 2 {
+		t.Fatalf("%+v, %v", result, err)
 	}
 }
 
