@@ -26,7 +26,8 @@ type API struct {
 	unavailable sets.Set[string]
 }
 
-// Resource finds a kind. With an empty version it gives the preferred one.
+// Resource finds a kind. With an empty version it gives the preferred one. Of several resources
+// in one version it gives one that can be read and patched.
 func (a *API) Resource(gvk schema.GroupVersionKind) (Resource, bool) {
 	served := a.resources[gvk.GroupKind()]
 	i := slices.IndexFunc(served, func(r Resource) bool { return gvk.Version == "" || r.Version == gvk.Version })

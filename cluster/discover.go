@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 	discoveryv2 "k8s.io/api/apidiscovery/v2"
@@ -54,7 +55,7 @@ func (a *API) add(gv schema.GroupVersion, served discoveryv2.APIVersionDiscovery
 		a.unavailable.Insert(gv.Group)
 		return
 	}
-	for _, resource := range served.Resources {
+	for _, resource := range patchableFirst(served.Resources) {
 		for _, subresource := range resource.Subresources {
 			if subresource.ResponseKind != nil {
 				a.versions.Insert(gv.String() + "/" + subresource.ResponseKind.Kind)
@@ -71,6 +72,20 @@ func (a *API) add(gv schema.GroupVersion, served discoveryv2.APIVersionDiscovery
 			Namespaced:           resource.Scope == discoveryv2.ScopeNamespace,
 		})
 	}
+}
+
+// patchableFirst decides between resources of one kind. OpenShift lists processedtemplates, which takes
+// only create, before templates.
+func patchableFirst(resources []discoveryv2.APIResourceDiscovery) []discoveryv2.APIResourceDiscovery {
+	var patchable, others []discoveryv2.APIResourceDiscovery
+	for _, resource := range resources {
+		if slices.Contains(resource.Verbs, "get") && slices.Contains(resource.Verbs, "patch") {
+			patchable = append(patchable, resource)
+		} else {
+			others = append(others, resource)
+		}
+	}
+	return append(patchable, others...)
 }
 
 func (c *Client) getJSON(ctx context.Context, path, accept string, into any) error {
