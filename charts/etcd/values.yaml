@@ -15,6 +15,7 @@ storage:
 # etcd refuses writes once its database is this large.
 quotaBytes: 2147483648
 autoCompaction:
+  # periodic, with a duration, or revision, with a number of revisions.
   mode: periodic
   retention: 1h
 extraArgs: []

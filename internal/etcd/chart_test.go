@@ -68,9 +68,25 @@ func TestChartRefusals(t *testing.T) {
 		"tls.memberSecret=a":      "set both",
 		"extraArgs={--initial-cluster-state=new}": "extraArgs cannot have --initial-cluster-state=new",
 		"extraArgs={--force-new-cluster}":         "extraArgs cannot have",
+		"extraArgs={--initial-cluster-token=a}":   "extraArgs cannot have",
+		"extraArgs={--max-learners=0}":            "extraArgs cannot have",
+		"extraArgs={--discovery-srv=example.com}": "extraArgs cannot have",
+		"autoCompaction.mode=revision":            "a number of revisions",
+		"autoCompaction.retention=1d":             "a duration",
 	} {
 		if _, problem := render(t, "--set "+values); !strings.Contains(problem, want) {
 			t.Errorf("%s: the error is %q, and should say %q", values, problem, want)
+		}
+	}
+}
+
+func TestChartTakesTheRetentionsThatEtcdDoes(t *testing.T) {
+	for _, compaction := range []string{
+		`{"mode":"revision","retention":10000000}`, `{"mode":"revision","retention":"1000"}`,
+		`{"retention":0}`, `{"retention":""}`, `{"retention":"1h30m"}`, `{"retention":"0.5h"}`,
+	} {
+		if _, problem := render(t, "--set tls.enabled=false --set-json autoCompaction="+compaction); problem != "" {
+			t.Errorf("%s: %s", compaction, problem)
 		}
 	}
 }

@@ -16,8 +16,18 @@
 {{- fail "with a witnessZone there can be 5 members at most" }}
 {{- end }}
 
+{{- /* By revision, etcd would take 1h for its count of nanoseconds, and never compact. */}}
+{{- $retention := include "library.text" .Values.autoCompaction.retention | mustFromJson }}
+{{- if not (regexMatch "^[0-9]*$" $retention) }}
+{{- if eq .Values.autoCompaction.mode "revision" }}
+{{- fail (printf "autoCompaction.retention is %s: in mode revision it must be a number of revisions, such as 10000" $retention) }}
+{{- else if not (regexMatch "^([0-9]*[.]?[0-9]+(h|m|s|ms|us|ns))+$" $retention) }}
+{{- fail (printf "autoCompaction.retention is %s: it must be a number of hours, or a duration such as 30m or 24h" $retention) }}
+{{- end }}
+{{- end }}
+
 {{- range .Values.extraArgs }}
-{{- if regexMatch "^--?(initial-cluster|initial-cluster-state|initial-advertise-peer-urls|force-new-cluster|name|data-dir|wal-dir|config-file|log-outputs)(=|$)" . }}
+{{- if regexMatch "^--?(initial-cluster|initial-cluster-state|initial-cluster-token|initial-advertise-peer-urls|discovery-srv|discovery-endpoints|force-new-cluster|max-learners|name|data-dir|wal-dir|config-file|log-outputs)(=|$)" . }}
 {{- fail (printf "extraArgs cannot have %s: safe changes of membership depend on that setting" .) }}
 {{- end }}
 {{- end }}
