@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/pager"
 
@@ -21,13 +22,16 @@ type Placement struct {
 	Zone   string
 }
 
+// ControlPlaneRoles lists the keys that mark a control plane node, as a label or as a taint.
+func ControlPlaneRoles() []string {
+	return []string{"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"}
+}
+
 // Place returns a node's placement. A node that is cordoned, draining or not ready keeps it, or budgets
 // would vanish in the middle of an upgrade.
 func Place(node *corev1.Node) Placement {
-	_, controlPlane := node.Labels["node-role.kubernetes.io/control-plane"]
-	_, master := node.Labels["node-role.kubernetes.io/master"]
 	return Placement{
-		ControlPlane: controlPlane || master,
+		ControlPlane: slices.ContainsFunc(ControlPlaneRoles(), labels.Set(node.Labels).Has),
 		Worker:       node.Labels[corev1.LabelOSStable] != "windows" && !slices.ContainsFunc(node.Spec.Taints, reserves),
 		Zone:         node.Labels[corev1.LabelTopologyZone],
 	}

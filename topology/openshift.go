@@ -16,13 +16,14 @@ import (
 
 const openShiftGroup = "config.openshift.io"
 
-func openShiftKind(kind string) schema.GroupVersionKind {
+// OpenShiftKind returns a kind of OpenShift's configuration API, such as ClusterOperator.
+func OpenShiftKind(kind string) schema.GroupVersionKind {
 	return schema.GroupVersionKind{Group: openShiftGroup, Version: "v1", Kind: kind}
 }
 
 // OpenShiftKinds lists the kinds that [Detect] reads where they are served. Each has one object, named "cluster".
 func OpenShiftKinds() []schema.GroupVersionKind {
-	return []schema.GroupVersionKind{openShiftKind("FeatureGate"), openShiftKind("Infrastructure"), openShiftKind("Proxy")}
+	return []schema.GroupVersionKind{OpenShiftKind("FeatureGate"), OpenShiftKind("Infrastructure"), OpenShiftKind("Proxy")}
 }
 
 type openShiftConfig struct {
@@ -35,7 +36,7 @@ func (c openShiftConfig) get(ctx context.Context, kind string, into any) (found 
 	if c.api.Unavailable(openShiftGroup) {
 		return false, fmt.Errorf("detecting the topology: the API %s is not answering: try again, or %s", openShiftGroup, pinAdvice)
 	}
-	resource, served := c.api.Resource(openShiftKind(kind))
+	resource, served := c.api.Resource(OpenShiftKind(kind))
 	if !served {
 		return false, nil
 	}

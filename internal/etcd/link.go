@@ -23,7 +23,7 @@ import (
 type session struct {
 	client *cluster.Client
 	id     manifest.ID
-	links  [maxMembers]*link
+	links  [MaxMembers]*link
 }
 
 // link is a client of one pod's etcd.

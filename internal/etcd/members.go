@@ -31,14 +31,14 @@ type answer struct {
 	err  error
 }
 
-func (s *session) askMembers(ctx context.Context, o *observation) (answers [maxMembers]answer) {
+func (s *session) askMembers(ctx context.Context, o *observation) (answers [MaxMembers]answer) {
 	s.askAll(ctx, o, &answers, podRunning, podReady)
 	// A pod's status lags. One that is said to be empty, but had joined by the time of the list, answers now.
 	s.askAll(ctx, o, &answers, podEmpty)
 	return answers
 }
 
-func (s *session) askAll(ctx context.Context, o *observation, answers *[maxMembers]answer, states ...podState) {
+func (s *session) askAll(ctx context.Context, o *observation, answers *[MaxMembers]answer, states ...podState) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	var asking sync.WaitGroup
@@ -87,7 +87,7 @@ func (s *session) ask(ctx context.Context, o *observation, ordinal int) (a answe
 }
 
 // hear fills in what the members said.
-func (o *observation) hear(answers [maxMembers]answer) error {
+func (o *observation) hear(answers [MaxMembers]answer) error {
 	var list []*pb.Member
 	answered, agreed := false, true
 	for i, a := range answers {

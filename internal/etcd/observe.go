@@ -22,8 +22,8 @@ type observation struct {
 	began  time.Time
 	set    *set
 	record record
-	pods   [maxMembers]*corev1.Pod
-	claims [maxMembers]*corev1.PersistentVolumeClaim
+	pods   [MaxMembers]*corev1.Pod
+	claims [MaxMembers]*corev1.PersistentVolumeClaim
 
 	clusterID string
 	alarms    []string
@@ -57,7 +57,7 @@ func (s *session) observeSet(ctx context.Context, live *set) (o *observation, er
 		want: o.set.want, replicas: int(*live.Spec.Replicas), recordedPods: o.record.pods(),
 		synced: live.Status.ObservedGeneration >= live.Generation,
 	}
-	for ordinal := range maxMembers {
+	for ordinal := range MaxMembers {
 		t := o.newSeat(ordinal)
 		if t.witness, err = s.inWitnessZone(ctx, o.set, o.pods[ordinal]); err != nil {
 			return nil, err
@@ -103,7 +103,7 @@ func (s *session) readObjects(ctx context.Context, o *observation) error {
 func byOrdinal[T any, P interface {
 	*T
 	metav1.Object
-}](items []T, name func(ordinal int) string) (found [maxMembers]*T) {
+}](items []T, name func(ordinal int) string) (found [MaxMembers]*T) {
 	for ordinal := range found {
 		wanted := name(ordinal)
 		if i := slices.IndexFunc(items, func(item T) bool { return P(&item).GetName() == wanted }); i >= 0 {
@@ -185,7 +185,7 @@ func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodConditio
 }
 
 func (s *session) inWitnessZone(ctx context.Context, set *set, pod *corev1.Pod) (bool, error) {
-	zone := set.Annotations[witnessZoneAnnotation]
+	zone := set.Annotations[WitnessZoneAnnotation]
 	if zone == "" || pod == nil || pod.Spec.NodeName == "" {
 		return false, nil
 	}

@@ -23,7 +23,7 @@ type machine struct {
 
 // world simulates etcd and Kubernetes. It shares no logic with the rules, and obeys any step however unwise.
 type world struct {
-	machines               [maxMembers]machine
+	machines               [MaxMembers]machine
 	want, replicas, leader int
 	recordedPods           int
 	lastID                 uint64
@@ -155,7 +155,7 @@ func (w *world) take(p step) string {
 		w.record()
 	case scale:
 		w.replicas = p.pods
-		for i := p.pods; i < maxMembers; i++ {
+		for i := p.pods; i < MaxMembers; i++ {
 			w.advance(i)
 		}
 	case addLearner:

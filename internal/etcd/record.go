@@ -85,7 +85,7 @@ func (r record) clusterID() string {
 
 func (r record) pods() int {
 	pods, _ := strconv.Atoi(r.Annotations[podsAnnotation])
-	return min(pods, maxMembers)
+	return min(pods, MaxMembers)
 }
 
 func (r record) used(claim types.UID) bool {

@@ -11,7 +11,7 @@ import (
 // parseState reads one word for each ordinal, such as "leader voter,down -,used".
 func parseState(want int, words string) state {
 	s := state{want: want, quorum: true, recorded: true, synced: true}
-	for ordinal := range maxMembers {
+	for ordinal := range MaxMembers {
 		s.seats = append(s.seats, seat{ordinal: ordinal, name: "e" + strconv.Itoa(ordinal)})
 	}
 	for ordinal, word := range strings.Fields(words) {

@@ -13,15 +13,18 @@ import (
 )
 
 const (
+	// MaxMembers is the size of the largest cluster.
+	MaxMembers = 9
+	// WitnessZoneAnnotation names the zone that gets one voter at most. Telling a member's zone takes reading its node.
+	WitnessZoneAnnotation = "topoform.io/witness-zone"
+
 	// clientSecretAnnotation names the Secret with a client's tls.crt, tls.key and ca.crt. Without it the
 	// members speak plain HTTP.
 	clientSecretAnnotation = "topoform.io/client-secret"
-	witnessZoneAnnotation  = "topoform.io/witness-zone"
 
 	claimTemplate = "data"
 	clientPort    = "2379"
 	peerPort      = "2380"
-	maxMembers    = 9
 )
 
 var errUnmanageable = errors.New("cannot manage etcd's members")
@@ -41,8 +44,8 @@ type set struct {
 func newSet(statefulSet *appsv1.StatefulSet) (*set, error) {
 	members := statefulSet.Annotations[apply.MembersAnnotation]
 	want, err := strconv.Atoi(members)
-	if err != nil || want < 1 || want > maxMembers || want%2 == 0 {
-		return nil, unmanageable("%s is %q: it must be an odd number from 1 to %d", apply.MembersAnnotation, members, maxMembers)
+	if err != nil || want < 1 || want > MaxMembers || want%2 == 0 {
+		return nil, unmanageable("%s is %q: it must be an odd number from 1 to %d", apply.MembersAnnotation, members, MaxMembers)
 	}
 	if claims := statefulSet.Spec.VolumeClaimTemplates; len(claims) == 0 || claims[0].Name != claimTemplate {
 		return nil, unmanageable("the first claim template must be named %q", claimTemplate)
@@ -50,13 +53,18 @@ func newSet(statefulSet *appsv1.StatefulSet) (*set, error) {
 	return &set{StatefulSet: statefulSet, want: want}, nil
 }
 
-func (s *set) podName(ordinal int) string {
-	return s.Name + "-" + strconv.Itoa(ordinal)
+// PodName names the pod of a StatefulSet's member.
+func PodName(statefulSet string, ordinal int) string {
+	return statefulSet + "-" + strconv.Itoa(ordinal)
 }
 
-func (s *set) claimName(ordinal int) string {
-	return claimTemplate + "-" + s.podName(ordinal)
+// ClaimName names the claim that holds a member's data.
+func ClaimName(statefulSet string, ordinal int) string {
+	return claimTemplate + "-" + PodName(statefulSet, ordinal)
 }
+
+func (s *set) podName(ordinal int) string   { return PodName(s.Name, ordinal) }
+func (s *set) claimName(ordinal int) string { return ClaimName(s.Name, ordinal) }
 
 func (s *set) recordName() string {
 	return s.Name + "-members"
@@ -72,7 +80,7 @@ func (s *set) url(ordinal int, port string) string {
 
 // ordinalOf finds the ordinal that a peer URL belongs to. A member has no name until it starts.
 func (s *set) ordinalOf(peerURL string) (int, bool) {
-	for ordinal := range maxMembers {
+	for ordinal := range MaxMembers {
 		if s.url(ordinal, peerPort) == peerURL {
 			return ordinal, true
 		}

@@ -19,15 +19,13 @@ import (
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/cluster"
 	"github.com/topoform/topoform/manifest"
+	"github.com/topoform/topoform/topology"
 )
 
 // maxRelated keeps a ClusterOperator small. Namespaces come first, and must-gather takes them whole.
 const maxRelated = 500
 
-// ClusterOperatorKind is the kind on which OpenShift reads an operator's status.
-func ClusterOperatorKind() schema.GroupVersionKind {
-	return schema.GroupVersionKind{Group: "config.openshift.io", Version: "v1", Kind: "ClusterOperator"}
-}
+func clusterOperatorKind() schema.GroupVersionKind { return topology.OpenShiftKind("ClusterOperator") }
 
 // clusterOperator is the part of that object which is ours.
 type clusterOperator struct {
@@ -123,7 +121,7 @@ func newMirror(client *cluster.Client) *mirror {
 }
 
 func (m *mirror) read(ctx context.Context, api *cluster.API, name string) (status, error) {
-	resource, served := api.Resource(ClusterOperatorKind())
+	resource, served := api.Resource(clusterOperatorKind())
 	if !served || name == "" {
 		return status{}, nil
 	}
@@ -142,7 +140,7 @@ func (m *mirror) read(ctx context.Context, api *cluster.API, name string) (statu
 
 // write sends no request if the object is as wanted. Its watch lasts until lifetime ends.
 func (m *mirror) write(ctx, lifetime context.Context, api *cluster.API, wanted *clusterOperator) error {
-	resource, served := api.Resource(ClusterOperatorKind())
+	resource, served := api.Resource(clusterOperatorKind())
 	if !served || wanted == nil {
 		m.watches.keep(lifetime, nil, nil)
 		return nil
@@ -158,7 +156,7 @@ func (m *mirror) write(ctx, lifetime context.Context, api *cluster.API, wanted *
 	live, err := client.Get(ctx, wanted.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		live = &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{}}}
-		live.SetGroupVersionKind(ClusterOperatorKind())
+		live.SetGroupVersionKind(clusterOperatorKind())
 		live.SetName(wanted.Name)
 		live, err = client.Apply(ctx, wanted.Name, live, metav1.ApplyOptions{FieldManager: fieldManager})
 	}

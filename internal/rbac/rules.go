@@ -2,15 +2,13 @@ package rbac
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/topoform/topoform/apply"
-	"github.com/topoform/topoform/internal/operator"
+	"github.com/topoform/topoform/internal/etcd"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/topology"
 )
@@ -88,7 +86,7 @@ func lookUp(d *derivation, r *footprint) {
 
 func reportStatus(d *derivation, _ *footprint) {
 	if d.Operator && d.ClusterOperator != "" {
-		resource := conventional(operator.ClusterOperatorKind())
+		resource := conventional(topology.OpenShiftKind("ClusterOperator"))
 		d.grants.add(everywhere, resource, d.ClusterOperator, d.watching("get", "create", "patch")...)
 		resource.Resource += "/status"
 		d.grants.add(everywhere, resource, d.ClusterOperator, "update")
@@ -214,29 +212,23 @@ func noteTrafficDistribution(d *derivation, p placed) error {
 	return nil
 }
 
-// maxMembers is the most that builtin:etcd takes.
-const maxMembers = 9
-
 func stepMembership(d *derivation, p placed) error {
 	if !p.is("apps", "StatefulSet") || p.Annotation(apply.MembershipAnnotation) == "" {
 		return nil
 	}
 	d.grants.add(p.namespace, schema.GroupResource{Group: "apps", Resource: "statefulsets/scale"}, p.GetName(), "update")
-	set, err := manifest.As[appsv1.StatefulSet](p.Object)
-	for ordinal := range maxMembers {
-		pod := fmt.Sprint(set.Name, "-", ordinal)
+	for ordinal := range etcd.MaxMembers {
+		pod, claim := etcd.PodName(p.GetName(), ordinal), etcd.ClaimName(p.GetName(), ordinal)
 		d.grants.add(p.namespace, schema.GroupResource{Resource: "pods/eviction"}, pod, "create")
 		if !d.Operator { // From a pod, members are dialled directly.
 			d.grants.add(p.namespace, schema.GroupResource{Resource: "pods/portforward"}, pod, "get", "create")
 		}
-		for _, claim := range set.Spec.VolumeClaimTemplates {
-			d.grants.add(p.namespace, schema.GroupResource{Resource: "persistentvolumeclaims"}, claim.Name+"-"+pod, "get", "delete")
-		}
+		d.grants.add(p.namespace, schema.GroupResource{Resource: "persistentvolumeclaims"}, claim, "get", "delete")
 	}
 	d.allow(p.namespace, "configmaps", "get", "create", "update", "delete")
 	d.allow(p.namespace, "secrets", "get")
-	if p.Annotation("topoform.io/witness-zone") != "" {
+	if p.Annotation(etcd.WitnessZoneAnnotation) != "" {
 		d.allow(everywhere, "nodes", "get")
 	}
-	return err
+	return nil
 }

@@ -14,8 +14,6 @@ import (
 	"github.com/topoform/topoform/topology"
 )
 
-var controlPlaneRoles = [...]string{"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"}
-
 // Tolerates reports whether the pods tolerate a taint.
 func (w *Workload) Tolerates(taint corev1.Taint) bool {
 	return scheduling.TolerationsTolerateTaint(klog.Background(), w.Pod.Spec.Tolerations, &taint, true)
@@ -23,7 +21,7 @@ func (w *Workload) Tolerates(taint corev1.Taint) bool {
 
 // OnControlPlane reports whether the pods can run on control plane nodes only.
 func (w *Workload) OnControlPlane() bool {
-	for _, role := range controlPlaneRoles {
+	for _, role := range topology.ControlPlaneRoles() {
 		if _, selected := w.Pod.Spec.NodeSelector[role]; selected {
 			return true
 		}
@@ -35,7 +33,7 @@ func (w *Workload) OnControlPlane() bool {
 	terms := affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
 	return len(terms) > 0 && !slices.ContainsFunc(terms, func(term corev1.NodeSelectorTerm) bool {
 		return !slices.ContainsFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool {
-			return slices.Contains(controlPlaneRoles[:], r.Key) && (r.Operator == corev1.NodeSelectorOpExists || r.Operator == corev1.NodeSelectorOpIn)
+			return slices.Contains(topology.ControlPlaneRoles(), r.Key) && (r.Operator == corev1.NodeSelectorOpExists || r.Operator == corev1.NodeSelectorOpIn)
 		})
 	})
 }
@@ -47,7 +45,7 @@ func (w *Workload) Pool(facts *topology.Facts) topology.Pool {
 	}
 	pool := facts.Workers
 	// Pools of one size are taken for the same nodes, as on a single node or a compact cluster.
-	if pool.Nodes != facts.ControlPlane.Nodes && slices.ContainsFunc(controlPlaneRoles[:], func(role string) bool {
+	if pool.Nodes != facts.ControlPlane.Nodes && slices.ContainsFunc(topology.ControlPlaneRoles(), func(role string) bool {
 		return w.Tolerates(corev1.Taint{Key: role, Effect: corev1.TaintEffectNoSchedule})
 	}) {
 		pool.Nodes += facts.ControlPlane.Nodes

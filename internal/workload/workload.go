@@ -96,7 +96,7 @@ func newWorkload(o *manifest.Object, template []string, namespace string) (*Work
 	err := errors.Join(
 		decode(o.Field("spec"), &spec, "replicas", "selector", "strategy", "volumeClaimTemplates"),
 		decode(metadata, &w.Pod.ObjectMeta, "labels", "annotations"),
-		decode(pod, &w.Pod.Spec, "affinity", "hostNetwork", "nodeName", "nodeSelector", "tolerations", "topologySpreadConstraints", "volumes"),
+		decode(pod, &w.Pod.Spec, "affinity", "hostNetwork", "nodeSelector", "tolerations", "topologySpreadConstraints", "volumes"),
 	)
 	containers, _ := o.Field(append(template, "spec", "containers")...).([]any)
 	w.Pod.Spec.Containers = make([]corev1.Container, len(containers))
