@@ -23,63 +23,63 @@ type progress struct {
 	cutOffAt time.Time
 }
 
-func (g *progress) took(p step) {
-	g.holdUp = nil
-	if p.action != writeRecord { // which follows nearly every other step
-		g.report(apply.Event{Object: g.id, Message: p.String()})
+func (p *progress) took(taken step) {
+	p.holdUp = nil
+	if taken.action != writeRecord { // which follows nearly every other step
+		p.report(apply.Event{Object: p.id, Message: taken.String()})
 	}
 }
 
-func (g *progress) heldUp(cause error) {
-	if g.holdUp == nil {
-		g.since, g.tellAt = time.Now(), time.Now().Add(patience)
+func (p *progress) heldUp(cause error) {
+	if p.holdUp == nil {
+		p.since, p.tellAt = time.Now(), time.Now().Add(patience)
 	}
-	g.holdUp = cause
-	if time.Since(g.since) > 2*time.Second {
-		g.report(apply.Event{Object: g.id, Message: "waiting: " + cause.Error(), Waiting: true})
+	p.holdUp = cause
+	if time.Since(p.since) > 2*time.Second {
+		p.report(apply.Event{Object: p.id, Message: "waiting: " + cause.Error(), Waiting: true})
 	}
-	if time.Now().After(g.tellAt) { // Logs leave out passing states.
-		g.tellAt = time.Now().Add(time.Minute)
-		g.report(apply.Event{Object: g.id, Message: "still waiting: " + cause.Error()})
+	if time.Now().After(p.tellAt) { // Logs leave out passing states.
+		p.tellAt = time.Now().Add(time.Minute)
+		p.report(apply.Event{Object: p.id, Message: "still waiting: " + cause.Error()})
 	}
 }
 
 // staysCutOff reports whether the way to the members has been plainly shut for too long to wait on.
-func (g *progress) staysCutOff(o *observation) bool {
-	if !o.cutOff || o.silence {
-		g.cutOffAt = time.Time{}
-	} else if g.cutOffAt.IsZero() {
-		g.cutOffAt = time.Now()
+func (p *progress) staysCutOff(seen *observation) bool {
+	if !seen.cutOff || seen.silence {
+		p.cutOffAt = time.Time{}
+	} else if p.cutOffAt.IsZero() {
+		p.cutOffAt = time.Now()
 	}
-	return !g.cutOffAt.IsZero() && time.Since(g.cutOffAt) > patience
+	return !p.cutOffAt.IsZero() && time.Since(p.cutOffAt) > patience
 }
 
 // pause is how long to wait before looking again.
-func (g *progress) pause() time.Duration {
-	if time.Since(g.since) > patience {
+func (p *progress) pause() time.Duration {
+	if time.Since(p.since) > patience {
 		return time.Second
 	}
 	return 250 * time.Millisecond
 }
 
 // leave ends a call that was told not to wait.
-func (g *progress) leave(o *observation, p step) {
-	message := p.why
-	if !o.quorum && o.recordedPods == 0 {
+func (p *progress) leave(seen *observation, pending step) {
+	message := pending.why
+	if !seen.quorum && seen.recordedPods == 0 {
 		message = "etcd is not running yet: apply again once it is, which ends its founding"
-		if o.replicas != o.want {
-			message += fmt.Sprintf(" and takes it from %d to %d members", o.replicas, o.want)
+		if seen.replicas != seen.want {
+			message += fmt.Sprintf(" and takes it from %d to %d members", seen.replicas, seen.want)
 		}
 	}
-	g.report(apply.Event{Object: g.id, Message: message, Warning: true})
+	p.report(apply.Event{Object: p.id, Message: message, Warning: true})
 }
 
 // giveUp ends a call that cannot reach the members, which is an error only if there is work to do.
-func (g *progress) giveUp(o *observation) error {
-	cause := o.seats[0].trouble
-	if _, outdated := o.first(func(t seat) bool { return t.outdated }); outdated || o.replicas != o.want {
+func (p *progress) giveUp(seen *observation) error {
+	cause := seen.seats[0].trouble
+	if _, outdated := seen.first(func(member seat) bool { return member.outdated }); outdated || seen.replicas != seen.want {
 		return fmt.Errorf("etcd cannot be reached, so its members and their pods stay as they are: %s", cause)
 	}
-	g.report(apply.Event{Object: g.id, Message: "etcd cannot be reached, so its members were not checked: " + cause, Warning: true})
+	p.report(apply.Event{Object: p.id, Message: "etcd cannot be reached, so its members were not checked: " + cause, Warning: true})
 	return nil
 }

@@ -27,10 +27,13 @@ func (w *worker) apply(stop, abort context.Context, target *release.Prepared, dr
 	wanted := target == w.wanted && w.read == w.task.generation
 	// Drift is counted once. If it is still there after a failure, the retry repairs it.
 	w.stale = false
-	contested := slices.DeleteFunc(slices.Clone(drifted), func(id manifest.ID) bool {
+	var contested []manifest.ID
+	for _, id := range drifted {
 		delete(w.objects.drifted, id)
-		return w.report.suspended || !w.fights.repairing(id, started)
-	})
+		if !w.report.suspended && w.fights.repairing(id, started) {
+			contested = append(contested, id)
+		}
+	}
 
 	var result *release.Result
 	facts, err := w.facts(abort, target)

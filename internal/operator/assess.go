@@ -15,8 +15,8 @@ import (
 func (l *leader) assess(ctx context.Context, now time.Time) (due time.Time) {
 	current := situation{version: l.options.Version, now: now}
 	shapeWanted := false
-	for _, key := range slices.Sorted(maps.Keys(l.crew)) {
-		release := l.crew[key].standing()
+	for _, key := range slices.Sorted(maps.Keys(l.workers)) {
+		release := l.workers[key].standing()
 		if release.settled() {
 			l.state.Releases[key] = release.rollout
 		}
@@ -41,11 +41,11 @@ func (l *leader) assess(ctx context.Context, now time.Time) (due time.Time) {
 	return due
 }
 
-func (m *member) standing() standing {
-	report := *m.latest.Load()
+func (a *assignment) standing() standing {
+	report := *a.latest.Load()
 	return standing{
-		report: report, key: m.key, deadline: m.given.spec.Deadline(), blockedBy: m.given.blockedBy,
-		current: report.generation == m.given.generation && report.cluster.rendersLike(m.given.cluster, report.needsShape),
+		report: report, key: a.key, deadline: a.given.spec.Deadline(), blockedBy: a.given.blockedBy,
+		current: report.generation == a.given.generation && report.cluster.rendersLike(a.given.cluster, report.needsShape),
 	}
 }
 

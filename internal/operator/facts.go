@@ -8,8 +8,8 @@ import (
 	"github.com/topoform/topoform/topology"
 )
 
-// detected reports whether a release is rendered from the cluster's own shape.
-func detected(prepared *release.Prepared) bool {
+// needsShape reports whether a release is rendered from the cluster's own shape.
+func needsShape(prepared *release.Prepared) bool {
 	return !prepared.Spec.Pinned() && prepared.Needs() > topology.NeedNothing
 }
 
@@ -23,7 +23,7 @@ type probe struct {
 func (w *worker) facts(ctx context.Context, prepared *release.Prepared) (*topology.Facts, error) {
 	seen := w.task.cluster
 	switch {
-	case !detected(prepared):
+	case !needsShape(prepared):
 		return nil, nil
 	case !seen.hasShape():
 		return nil, seen.err

@@ -70,8 +70,3 @@ func (f fights) count() (contested int) {
 	}
 	return contested
 }
-
-// doubled is the delay before the nth attempt, counted from 1.
-func doubled(first time.Duration, n int, limit time.Duration) time.Duration {
-	return min(first<<min(n-1, 20), limit)
-}

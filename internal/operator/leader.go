@@ -45,7 +45,7 @@ type leader struct {
 	// file is the last release file that could be read.
 	file     *release.File
 	seen     observation
-	crew     map[key]*member
+	workers  map[key]*assignment
 	running  sync.WaitGroup
 	problems problems
 	// orphans has the releases that have left the file, and when to look next whether they still exist.
@@ -61,7 +61,7 @@ func newLeader(options *Options, client *cluster.Client, sensor *sensor, monitor
 			announce: announcer{client, options.Namespace, options.Name, options.Log},
 		},
 		sensor: sensor, store: newStateStore(client, options.Namespace, options.Name), mirror: newMirror(client),
-		crew: map[key]*member{}, problems: problems{}, orphans: map[key]time.Time{}, troubles: map[string]string{},
+		workers: map[key]*assignment{}, problems: problems{}, orphans: map[key]time.Time{}, troubles: map[string]string{},
 	}
 }
 

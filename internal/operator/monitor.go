@@ -16,7 +16,7 @@ import (
 
 // monitor serves health checks and metrics.
 type monitor struct {
-	// election is set once the facts and the release file have been read.
+	// election is set once the apiserver has answered, on a standby too.
 	election atomic.Pointer[election]
 
 	reconciles, errors, repairs *prometheus.CounterVec

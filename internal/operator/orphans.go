@@ -16,12 +16,12 @@ const orphanInterval = time.Minute
 // line lost in an edit must not cost a database. It returns when to look again.
 func (l *leader) reportOrphans(ctx context.Context) (due time.Time) {
 	for key := range l.orphans {
-		if l.crew[key] != nil {
+		if l.workers[key] != nil {
 			delete(l.orphans, key)
 		}
 	}
 	for key := range l.state.Releases {
-		if l.crew[key] != nil || len(l.crew) == 0 {
+		if l.workers[key] != nil || len(l.workers) == 0 {
 			continue
 		}
 		next, told := l.orphans[key]

@@ -35,7 +35,7 @@ func (l *leader) reshape(ctx context.Context) (due time.Time, modeChanged bool, 
 		l.announce.normal(ctx, "TopologyChanged", fmt.Sprintf("the topology has changed from %s to %s", was.modes(), next.Shape.modes()),
 			"old", was.modes(), "new", next.Shape.modes())
 		// A process that has rendered nothing yet is as good as a new one.
-		return due, len(l.crew) > 0, nil
+		return due, len(l.workers) > 0, nil
 	}
 	if !due.IsZero() {
 		l.options.Log.Info("holding the topology until a change of nodes has lasted", "topology", next.Shape.modes(),

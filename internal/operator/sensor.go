@@ -2,10 +2,7 @@ package operator
 
 import (
 	"context"
-	"errors"
-	"io"
 	"log/slog"
-	"net"
 	"reflect"
 	"slices"
 	"sync/atomic"
@@ -86,15 +83,6 @@ func (s *sensor) first(ctx context.Context) error {
 		return s.seen.err
 	}
 	return nil
-}
-
-func transient(err error) bool {
-	var (
-		network *net.OpError
-		answer  apierrors.APIStatus
-	)
-	return errors.As(err, &network) || errors.Is(err, io.EOF) || errors.Is(err, context.DeadlineExceeded) ||
-		apierrors.IsTooManyRequests(err) || errors.As(err, &answer) && answer.Status().Code >= 500
 }
 
 func (s *sensor) run(ctx context.Context) {

@@ -16,8 +16,6 @@ import (
 	"github.com/topoform/topoform/release"
 )
 
-const maxRetryDelay = 5 * time.Minute
-
 var errFilesChanged = errors.New("its files changed while they were being read")
 
 // task is what the leader asks of a worker.
@@ -92,19 +90,6 @@ type worker struct {
 	// recordChanged rings when the release is suspended, resumed or deleted, and waiting when an apply only waits.
 	recordChanged, waiting bell
 }
-
-// attempt is the back-off after failures.
-type attempt struct {
-	failures int
-	next     time.Time
-}
-
-func (a *attempt) failed() {
-	a.failures++
-	a.next = time.Now().Add(doubled(500*time.Millisecond, a.failures, maxRetryDelay))
-}
-
-func (a *attempt) due() bool { return !time.Now().Before(a.next) }
 
 func newWorker(shared *shared, spec release.Spec) *worker {
 	w := &worker{
@@ -212,7 +197,7 @@ func (w *worker) prepare(ctx context.Context) {
 		w.wanted, w.rolledBack = prepared, nil
 	}
 	w.read, w.stale, w.report.err = w.task.generation, true, w.rolledBack
-	w.report.needsShape = detected(prepared)
+	w.report.needsShape = needsShape(prepared)
 }
 
 // load keeps a remote chart for as long as the spec asks for the same, so that a registry may be down,

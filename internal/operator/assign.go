@@ -8,8 +8,8 @@ import (
 	"github.com/topoform/topoform/release"
 )
 
-// member is the leader's side of a worker.
-type member struct {
+// assignment is the leader's side of a worker.
+type assignment struct {
 	*worker
 
 	given   task
@@ -18,10 +18,10 @@ type member struct {
 
 // assign gives each release of the file a worker with an up-to-date task, and dismisses the others.
 func (l *leader) assign(stop, abort context.Context) {
-	for key, m := range l.crew {
-		if !slices.ContainsFunc(l.file.Releases, m.given.spec.Is) {
-			m.dismiss()
-			delete(l.crew, key)
+	for key, a := range l.workers {
+		if !slices.ContainsFunc(l.file.Releases, a.given.spec.Is) {
+			a.dismiss()
+			delete(l.workers, key)
 			l.monitor.forget(key)
 		}
 	}
@@ -32,10 +32,10 @@ func (l *leader) assign(stop, abort context.Context) {
 	tasks := map[key]task{}
 	for _, spec := range l.file.Releases {
 		key := keyOf(spec)
-		if l.crew[key] == nil {
+		if l.workers[key] == nil {
 			l.hire(stop, abort, spec)
 		}
-		next := l.crew[key].given
+		next := l.workers[key].given
 		if l.inputs.err == nil && (next.stamp != l.inputs.stamps[key] || !reflect.DeepEqual(next.spec, spec)) {
 			next.generation, next.spec, next.stamp = next.generation+1, spec, l.inputs.stamps[key]
 		}
@@ -45,30 +45,30 @@ func (l *leader) assign(stop, abort context.Context) {
 	for key, next := range tasks {
 		next.blockedBy = ""
 		for _, needed := range next.spec.Needed(l.file.Releases) {
-			report := l.crew[keyOf(needed)].latest.Load()
+			report := l.workers[keyOf(needed)].latest.Load()
 			ready := report.healthy() || report.applied && report.err == nil && !needed.Waits()
 			if !report.suspended && (!ready || report.generation != tasks[keyOf(needed)].generation) {
 				next.blockedBy = needed.Name
 			}
 		}
-		l.crew[key].give(next)
+		l.workers[key].give(next)
 	}
 }
 
 // give wakes the worker only for news. Each look at the cluster makes a new observation, mostly a like one.
-func (m *member) give(next task) {
-	if !reflect.DeepEqual(m.given, next) {
-		m.given = next
-		m.inbox.put(next)
+func (a *assignment) give(next task) {
+	if !reflect.DeepEqual(a.given, next) {
+		a.given = next
+		a.inbox.put(next)
 	}
 }
 
 func (l *leader) hire(stop, abort context.Context, spec release.Spec) {
 	stop, dismiss := context.WithCancel(stop)
-	m := &member{worker: newWorker(l.shared, spec), dismiss: dismiss}
-	l.crew[m.key] = m
-	if _, known := l.state.Releases[m.key]; !known {
-		l.state.Releases[m.key] = rollout{}
+	a := &assignment{worker: newWorker(l.shared, spec), dismiss: dismiss}
+	l.workers[a.key] = a
+	if _, known := l.state.Releases[a.key]; !known {
+		l.state.Releases[a.key] = rollout{}
 	}
-	l.running.Go(func() { m.run(stop, abort) })
+	l.running.Go(func() { a.run(stop, abort) })
 }
