@@ -45,6 +45,10 @@ linters:
             - {pkg: github.com/topoform/topoform/release, desc: "release calls apply"}
             - {pkg: github.com/topoform/topoform/internal/etcd, desc: "membership plugs in through apply.Resizer"}
             - {pkg: go.etcd.io, desc: "membership plugs in through apply.Resizer"}
+        no-stack-traces:
+          files: ["!$test", "!${base-path}/internal/parallel/**", "!${base-path}/internal/test*/**", "!${base-path}/hack/**"]
+          deny:
+            - {pkg: golang.org/x/sync/errgroup, desc: "parallel.Group turns a panic into an error"}
         no-test-code-in-the-product:
           files: ["!$test", "!${base-path}/internal/test*/**", "!${base-path}/hack/**"]
           deny:

@@ -12,12 +12,12 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
 
 	"github.com/topoform/topoform/cluster"
 	"github.com/topoform/topoform/internal/mask"
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -106,15 +106,14 @@ func warning(id manifest.ID, format string, args ...any) Event {
 // each runs do on every item concurrently. One failure stops no other, so all are reported at once.
 func each[T any](ctx context.Context, items []T, do func(T) error) error {
 	failures := make([]error, len(items))
-	var group errgroup.Group
-	group.SetLimit(concurrency)
+	group := parallel.NewGroup(concurrency)
 	for i, item := range items {
 		if ctx.Err() != nil {
 			failures[i] = context.Cause(ctx)
 			break
 		}
 		group.Go(func() error {
-			failures[i] = do(item)
+			failures[i] = parallel.Catch(func() error { return do(item) })
 			return nil
 		})
 	}

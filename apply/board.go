@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -26,7 +27,7 @@ func (a *Applier) newBoard(ctx context.Context, inventory Inventory, written []*
 	b := &board{applier: a, scopes: map[scope]map[string]Entry{}, unhealthy: map[manifest.ID]*Health{}}
 	b.learnSecrets = sync.OnceFunc(func() { a.learnSecrets(ctx, inventory) })
 	for _, entry := range inventory {
-		if entry.GroupKind() == kindCRD && !slices.ContainsFunc(written, func(s *step) bool { return s.ID == entry.ID }) {
+		if entry.GroupKind() == kinds.CRD && !slices.ContainsFunc(written, func(s *step) bool { return s.ID == entry.ID }) {
 			continue
 		}
 		resource, served := a.resourceFor(entry)

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -25,7 +26,7 @@ func (p *planner) schemaMayBeStale(s *step) bool {
 // guardCRD refuses a definition that would cost its resources data. The apiserver prunes a field that
 // has left the schema whenever it reads a resource, so the next write erases it.
 func guardCRD(ctx context.Context, p *planner, s *step) error {
-	if s.GroupKind() != kindCRD {
+	if s.GroupKind() != kinds.CRD {
 		return nil
 	}
 	wanted := versionsOf(s.object)
@@ -47,7 +48,7 @@ func guardCRD(ctx context.Context, p *planner, s *step) error {
 			return fmt.Errorf("version %s would go, and resources may still be stored in it: "+
 				"migrate them, then remove it from status.storedVersions", name)
 		case wanted[name] != nil && len(lost) > 0 && version["served"] == true && !p.AllowDelete.Matches(s.ID):
-			resource := definedKind(s.live).WithVersion(name).GroupVersion().WithResource(s.live.Text("spec", "names", "plural"))
+			resource := kinds.DefinedBy(s.live).WithVersion(name).GroupVersion().WithResource(s.live.Text("spec", "names", "plural"))
 			if err := p.refuseHeldFields(ctx, resource, lost); err != nil {
 				return fmt.Errorf("%w: pass --allow-delete %s to lose it", err, s.ID)
 			}
@@ -88,10 +89,6 @@ func (p *planner) afterThisApply(live *manifest.Object) *manifest.Object {
 		return p.predict(live, p.desired.objects[i].Object, noHandover())
 	}
 	return live
-}
-
-func definedKind(crd *manifest.Object) schema.GroupKind {
-	return schema.GroupKind{Group: crd.Text("spec", "group"), Kind: crd.Text("spec", "names", "kind")}
 }
 
 func versionsOf(crd *manifest.Object) map[string]map[string]any {

@@ -10,6 +10,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -18,9 +20,9 @@ func keepData(ctx context.Context, p *planner, s *step) (string, error) {
 	switch kind := s.GroupKind(); {
 	case p.AllowDelete.Matches(s.ID):
 		return "", nil
-	case holdsData(kind):
+	case kinds.HoldsData(kind):
 		return "deleting it would delete data; " + allowDelete(s.ID), nil
-	case kind != kindStatefulSet && builtIn(kind) || s.Namespace == "":
+	case kind != kindStatefulSet && kinds.BuiltIn(kind) || s.Namespace == "":
 		return "", nil
 	}
 
@@ -45,7 +47,7 @@ func keepData(ctx context.Context, p *planner, s *step) (string, error) {
 		live.Field("spec", "volumeClaimTemplates") != nil {
 		return "its claims would go with it (whenDeleted: Delete); " + allowDelete(s.ID), nil
 	}
-	return "", ignoreNotFound(err)
+	return "", cluster.IgnoreNotFound(err)
 }
 
 // claimsOwnedBy names the claims that the garbage collector would delete with the object: its own, and

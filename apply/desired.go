@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -111,10 +112,10 @@ func (a *Applier) prepare(it *item, defined map[schema.GroupVersionKind]cluster.
 func definedResources(items []*item) map[schema.GroupVersionKind]cluster.Resource {
 	defined := map[schema.GroupVersionKind]cluster.Resource{}
 	for _, crd := range items {
-		if crd.ID().GroupKind() != kindCRD {
+		if crd.ID().GroupKind() != kinds.CRD {
 			continue
 		}
-		kind := definedKind(crd.Object)
+		kind := kinds.DefinedBy(crd.Object)
 		for name := range versionsOf(crd.Object) {
 			gvk := kind.WithVersion(name)
 			defined[gvk] = cluster.Resource{

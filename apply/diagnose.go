@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/topoform/topoform/cluster"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -94,7 +95,7 @@ func (d *diagnosis) readSecretsOf(ctx context.Context, pod corev1.Pod) bool {
 	resource, _ := d.API.Resource(kindSecret.WithVersion("v1"))
 	return err == nil && each(ctx, secretNames(spec), func(name string) error {
 		_, err := d.get(ctx, resource, manifest.ID{Namespace: pod.Namespace, Name: name})
-		return ignoreNotFound(err)
+		return cluster.IgnoreNotFound(err)
 	}) == nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -52,7 +53,7 @@ func expandReferences(variable map[string]any, name string, readers []any) bool 
 // podSpec returns the spec of the pods that a built-in object runs, or nil.
 func podSpec(object *manifest.Object) map[string]any {
 	switch kind := object.ID().GroupKind(); {
-	case !builtIn(kind):
+	case !kinds.BuiltIn(kind):
 		return nil
 	case kind == kindPod:
 		return asMap(object.Field("spec"))

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -167,7 +168,7 @@ func sameContent(a, b *manifest.Object) bool {
 		fields, metadata := maps.Clone(object.Object), maps.Clone(asMap(object.Field("metadata")))
 		delete(metadata, "managedFields")
 		delete(metadata, "resourceVersion")
-		if builtIn(object.ID().GroupKind()) {
+		if kinds.BuiltIn(object.ID().GroupKind()) {
 			delete(fields, "status")
 		}
 		fields["metadata"] = metadata

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/topoform/topoform/internal/kinds"
 )
 
 // Some fields exclude each other, and the schema does not say so. Setting one while a default or another
@@ -24,7 +26,7 @@ func clearRollingUpdate(_ context.Context, _ *planner, s *step) error {
 
 // clearRivals takes each live field that is not ours and excludes one that we send.
 func clearRivals(_ context.Context, p *planner, s *step) error {
-	if !builtIn(s.GroupKind()) {
+	if !kinds.BuiltIn(s.GroupKind()) {
 		return nil
 	}
 	ours := fieldsOwnedBy(s.live.GetManagedFields(), p.manager())

@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/topoform/topoform/internal/kinds"
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -155,8 +157,8 @@ func (p *planner) write(ctx context.Context, s *step) (*metav1.PartialObjectMeta
 	if err := json.Unmarshal(answer, written); err != nil {
 		return nil, err
 	}
-	if s.GroupKind() == kindCRD && s.Action == Update {
-		p.schemaWritten.Store(definedKind(s.object), time.Now())
+	if s.GroupKind() == kinds.CRD && s.Action == Update {
+		p.schemaWritten.Store(kinds.DefinedBy(s.object), time.Now())
 	}
 	s.settle(written, p.manager())
 	return written, nil
@@ -194,14 +196,7 @@ func (p *planner) persist(ctx context.Context, s *step, attempt func() error) er
 		if last = err; unreachable(err) || backoff.Duration > pollInterval {
 			p.relay(Event{Object: s.ID, Message: "retrying: " + err.Error(), Waiting: true})
 		}
-		sleep(ctx, backoff.Step())
-	}
-}
-
-func sleep(ctx context.Context, duration time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(duration):
+		parallel.Sleep(ctx, backoff.Step())
 	}
 }
 

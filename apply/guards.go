@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -73,7 +74,7 @@ func keepWhatHoldsKept(_ context.Context, p *planner, s *step) (string, error) {
 // contains reports whether the step's object is the Namespace or the CRD of another.
 func (s *step) contains(id manifest.ID, resource cluster.Resource) bool {
 	return s.GroupKind() == kindNamespace && s.Name == id.Namespace ||
-		s.GroupKind() == kindCRD && s.Name == resource.GroupResource().String()
+		s.GroupKind() == kinds.CRD && s.Name == resource.GroupResource().String()
 }
 
 // keepKeptOnRollback stands by an earlier verdict, for which a rollback has no chart to ask.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
+	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -42,8 +43,8 @@ func (a *Applier) Unhealthy(ctx context.Context, inventory Inventory) ([]Health,
 
 // hasHealth tells the kinds that take time to work from those that are ready once they exist.
 func hasHealth(kind schema.GroupKind) bool {
-	return !builtIn(kind) || kind.Group == "apps" ||
-		slices.Contains([]schema.GroupKind{kindJob, kindPod, kindClaim, kindCRD, kindAPIService}, kind)
+	return !kinds.BuiltIn(kind) || kind.Group == "apps" ||
+		slices.Contains([]schema.GroupKind{kindJob, kindPod, kindClaim, kinds.CRD, kindAPIService}, kind)
 }
 
 // healthOf returns nil for a healthy object. It is kstatus, with the cases that kstatus lets through.

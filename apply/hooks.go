@@ -9,6 +9,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -44,14 +46,14 @@ func (p *planner) examineHook(ctx context.Context, s *step) error {
 			return fmt.Errorf("exists and belongs to %s: pass --adopt to take it over", p.owner(live))
 		}
 	}
-	if s.meta != nil && s.GroupKind() == kindCRD {
+	if s.meta != nil && s.GroupKind() == kinds.CRD {
 		var err error
 		if s.live, err = p.get(ctx, s.resource, s.ID); err == nil {
 			err = guardCRD(ctx, p, s)
 		}
 		if s.live = nil; errors.Is(err, errDecided) {
 			return nil
-		} else if ignoreNotFound(err) != nil {
+		} else if cluster.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}
@@ -67,7 +69,7 @@ func (p *planner) examineHook(ctx context.Context, s *step) error {
 // restoreAfterHooks creates anew each object that an earlier hook of the same name displaces.
 func (p *Plan) restoreAfterHooks() {
 	for _, s := range p.steps {
-		if slices.ContainsFunc(p.before, func(hook *step) bool { return hook.ID == s.ID }) && !holdsData(s.GroupKind()) {
+		if slices.ContainsFunc(p.before, func(hook *step) bool { return hook.ID == s.ID }) && !kinds.HoldsData(s.GroupKind()) {
 			s.Action, s.Note, s.meta, s.live, s.object = Create, "after the hook of the same name", nil, nil, s.want.Object
 			s.Before, s.After = nil, s.object
 		}
@@ -107,13 +109,13 @@ func (p *planner) runHook(ctx context.Context, s *step, event manifest.HookEvent
 	}
 	// An earlier hook may have made or removed the object since the plan.
 	live, err := p.metadata(s.resource, s.Namespace).Get(ctx, s.Name, metav1.GetOptions{})
-	if ignoreNotFound(err) != nil {
+	if cluster.IgnoreNotFound(err) != nil {
 		return err
 	}
 	// Work is done again only by a new object. Where Helm would fail on the old one, it is replaced too.
 	run := *s
 	run.meta, run.Action = live, Update
-	if live != nil && !holdsData(s.GroupKind()) && (work || s.object.DeletedAt(manifest.BeforeHookCreation)) {
+	if live != nil && !kinds.HoldsData(s.GroupKind()) && (work || s.object.DeletedAt(manifest.BeforeHookCreation)) {
 		run.Action = Replace
 		// A hook has as long as a run does. One that hangs must not hold up its own cure.
 		if deadline, limited := ctx.Deadline(); limited {
@@ -162,7 +164,7 @@ func outcomeOf(work *manifest.Object) (finished bool, failure error) {
 // cleanUp deletes the hooks whose policy names the moment, but none that holds data.
 func (p *planner) cleanUp(ctx context.Context, hooks []*step, moment manifest.HookDeletion) error {
 	for _, s := range slices.Backward(hooks) {
-		if s.meta == nil || !s.object.DeletedAt(moment) || holdsData(s.GroupKind()) && !p.AllowDelete.Matches(s.ID) {
+		if s.meta == nil || !s.object.DeletedAt(moment) || kinds.HoldsData(s.GroupKind()) && !p.AllowDelete.Matches(s.ID) {
 			continue
 		}
 		if err := p.delete(ctx, s, metav1.DeletePropagationBackground); err != nil {

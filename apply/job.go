@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -46,10 +48,10 @@ func keepJobLabels(_ context.Context, _ *planner, s *step) error {
 // replacement is most likely the cure. The Job's status does not tell of that, so this polls.
 func (a *Applier) letJobFinish(ctx context.Context, s *step) error {
 	const waiting = "waiting for the running Job to finish"
-	for ; ctx.Err() == nil; sleep(ctx, pollInterval) {
+	for ; ctx.Err() == nil; parallel.Sleep(ctx, pollInterval) {
 		job, err := a.get(ctx, s.resource, s.ID)
 		if err != nil {
-			return ignoreNotFound(err)
+			return cluster.IgnoreNotFound(err)
 		}
 		if active, _ := job.Field("status", "active").(int64); active == 0 || !s.patience.IsZero() && time.Now().After(s.patience) {
 			return nil

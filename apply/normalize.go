@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/topoform/topoform/internal/kinds"
 )
 
 // normalizers turn what a chart means into what server-side apply needs to be told. They look at
@@ -27,7 +29,7 @@ func dropServerFields(it *item) error {
 	for _, field := range []string{"creationTimestamp", "generation", "managedFields", "resourceVersion", "uid"} {
 		unstructured.RemoveNestedField(it.Object.Object, "metadata", field)
 	}
-	if builtIn(it.ID().GroupKind()) {
+	if kinds.BuiltIn(it.ID().GroupKind()) {
 		delete(it.Object.Object, "status")
 	}
 	return nil
@@ -36,7 +38,7 @@ func dropServerFields(it *item) error {
 // dropNulls removes the keys that a template left without a value, which an apply would claim. In a
 // custom resource or a schema a null may be meant, so there only metadata is cleaned.
 func dropNulls(it *item) error {
-	if kind := it.ID().GroupKind(); builtIn(kind) && kind != kindCRD {
+	if kind := it.ID().GroupKind(); kinds.BuiltIn(kind) && kind != kinds.CRD {
 		removeNulls(it.Object.Object, "")
 	} else {
 		removeNulls(it.Field("metadata"), "metadata")
@@ -129,7 +131,7 @@ func leaveInjectedCABundles(it *item) error {
 	switch kind := it.ID().GroupKind(); {
 	case kind == kindAPIService:
 		configs = append(configs, it.Field("spec"))
-	case kind == kindCRD:
+	case kind == kinds.CRD:
 		configs = append(configs, it.Field("spec", "conversion", "webhook", "clientConfig"))
 	case kind.Group == groupAdmission:
 		for _, webhook := range asList(it.Field("webhooks")) {

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -41,7 +43,7 @@ func (a *Applier) await(ctx context.Context, s *step, what, since string, done f
 
 // run reads, then watches, and reads again when a watch breaks or expires. It rides out an apiserver that is away.
 func (o observer) run(ctx context.Context, since string) error {
-	for done := false; ctx.Err() == nil; sleep(ctx, pollInterval) {
+	for done := false; ctx.Err() == nil; parallel.Sleep(ctx, pollInterval) {
 		var err error
 		if since == "" {
 			done, since, err = o.read(ctx)
@@ -81,7 +83,7 @@ func (o observer) read(ctx context.Context) (done bool, version string, err erro
 	for _, name := range o.names {
 		live := listed[name]
 		if version == "" {
-			if live, err = o.get(ctx, o.resource, manifest.ID{Namespace: o.namespace, Name: name}); ignoreNotFound(err) != nil {
+			if live, err = o.get(ctx, o.resource, manifest.ID{Namespace: o.namespace, Name: name}); cluster.IgnoreNotFound(err) != nil {
 				return false, "", err
 			}
 		}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/manifest"
 
 	"github.com/topoform/topoform/internal/parallel"
@@ -137,7 +138,7 @@ func (p *planner) newStep(it *item) *step {
 		Ignored: p.ignoredByUser(it.id), Keep: asksToBeKept(it.Object), Run: expiringRun(it),
 		Membership: membership(it.Object),
 	}
-	if !builtIn(it.id.GroupKind()) {
+	if !kinds.BuiltIn(it.id.GroupKind()) {
 		s.next.Resource = it.resource.Resource
 	}
 	if s.next.Membership != "" || p.scaled.Has(targetOf(it.id)) && !stopped(it.Object) {
@@ -172,8 +173,8 @@ func (p *planner) look(ctx context.Context, steps []*step) error {
 func (p *planner) noteFoundations(steps []*step) {
 	for _, s := range steps {
 		switch {
-		case s.GroupKind() == kindCRD && s.Action != "":
-			p.redefined.Insert(definedKind(s.object))
+		case s.GroupKind() == kinds.CRD && s.Action != "":
+			p.redefined.Insert(kinds.DefinedBy(s.object))
 		case s.GroupKind() == kindNamespace && s.meta == nil:
 			p.newNamespaces.Insert(s.Name)
 		}

@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -66,7 +68,7 @@ func (p *planner) examinePrune(ctx context.Context, s *step) error {
 		return nil
 	case s.meta.DeletionTimestamp != nil:
 		// A custom resource that an earlier run gave up on must still go before its controller does.
-		if s.done = builtIn(s.GroupKind()) || s.was.Role == Kept; !s.done {
+		if s.done = kinds.BuiltIn(s.GroupKind()) || s.was.Role == Kept; !s.done {
 			s.Action, s.next.Hash = Prune, ""
 		}
 		return nil
@@ -142,18 +144,11 @@ func (a *Applier) delete(ctx context.Context, s *step, propagation metav1.Deleti
 	if apierrors.IsConflict(err) {
 		return nil
 	}
-	return ignoreNotFound(err)
+	return cluster.IgnoreNotFound(err)
 }
 
 func (a *Applier) awaitDeletion(ctx context.Context, s *step) error {
 	return a.await(ctx, s, "waiting for its deletion to finish", "", func(live *manifest.Object) bool {
 		return live == nil || live.GetUID() != s.meta.UID
 	})
-}
-
-func ignoreNotFound(err error) error {
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
 }

@@ -8,6 +8,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/topoform/topoform/internal/kinds"
 )
 
 // A remedy looks at the apiserver's answer to a write, and reports whether it has changed the step so
@@ -73,7 +75,7 @@ func dropField(node any, path string, onlyNull bool) (dropped bool) {
 // retryWithoutNulls drops a custom resource's nulls where its schema takes none. The apiserver does that
 // for Helm's create, but not for an apply.
 func retryWithoutNulls(_ *planner, s *step, _ []byte, err error) bool {
-	if !apierrors.IsInvalid(err) || builtIn(s.GroupKind()) {
+	if !apierrors.IsInvalid(err) || kinds.BuiltIn(s.GroupKind()) {
 		return false
 	}
 	dropped := false

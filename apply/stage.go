@@ -1,6 +1,10 @@
 package apply
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/topoform/topoform/internal/kinds"
+)
 
 // stage orders objects by what they depend on. Those of one stage are written concurrently.
 type stage int
@@ -26,7 +30,7 @@ func stageOf(s *step) stage {
 		return stageFoundations
 	case kind == kindAPIService || kind.Group == groupAdmission:
 		return stageInterceptors
-	case !builtIn(kind):
+	case !kinds.BuiltIn(kind):
 		return stageCustom
 	case kind == kindRoleBinding || kind == kindClusterRoleBinding,
 		kind == kindSecret && s.object != nil && s.object.Text("type") == string(corev1.SecretTypeServiceAccountToken),
@@ -41,7 +45,7 @@ func stageOf(s *step) stage {
 }
 
 func isFoundation(s *step) bool {
-	return s.GroupKind() == kindNamespace || s.GroupKind() == kindCRD
+	return s.GroupKind() == kindNamespace || s.GroupKind() == kinds.CRD
 }
 
 func byStage(steps []*step) [][]*step {

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/topoform/topoform/cluster"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -172,7 +173,7 @@ func (a *Applier) labelPods(ctx context.Context, s *step) error {
 		if err == nil && !selector.Matches(labels.Set(labelled.Labels)) {
 			return fmt.Errorf("pod %s did not keep the new selector's labels", pod.Name)
 		}
-		return ignoreNotFound(err)
+		return cluster.IgnoreNotFound(err)
 	})
 }
 

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -200,7 +201,7 @@ func (s *Survey) get(ctx context.Context, where scope, id manifest.ID) error {
 	switch {
 	case err == nil || apierrors.IsNotFound(err):
 		s.note(id, live)
-	case !apierrors.IsServiceUnavailable(err) || builtIn(id.GroupKind()):
+	case !apierrors.IsServiceUnavailable(err) || kinds.BuiltIn(id.GroupKind()):
 		return fmt.Errorf("%s: %w", id, err)
 	}
 	return nil

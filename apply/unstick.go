@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/topoform/topoform/cluster"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -30,7 +31,7 @@ func (a *Applier) unstick(ctx context.Context, live *manifest.Object) {
 		err := a.Cluster.Typed.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *metav1.NewPreconditionDeleteOptions(string(pod.UID)))
 		if err == nil {
 			a.report(Event{Message: "Pod/" + pod.Name + ": deleted, as it was broken on an outdated template"})
-		} else if ignoreNotFound(err) != nil {
+		} else if cluster.IgnoreNotFound(err) != nil {
 			a.relay(warning(live.ID(), "pod %s is broken on an outdated template, and holds up the rollout: %v", pod.Name, err))
 		}
 	}

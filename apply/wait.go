@@ -6,8 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -46,7 +45,7 @@ func (p *Plan) wait(ctx context.Context, execution Execution) error {
 func (a *Applier) waitFor(ctx context.Context, board *board) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	var group errgroup.Group
+	group := parallel.NewGroup(-1)
 	for _, o := range board.observers(ctx, func(health *Health, id manifest.ID) {
 		if health == nil {
 			a.report(Event{Object: id, Message: "ready"})

@@ -3,6 +3,7 @@ package cluster
 
 import (
 	"fmt"
+	"net/http"
 
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -27,7 +28,9 @@ func New(config *rest.Config) (*Client, error) {
 		// Callers bound their concurrency, and client-go obeys the apiserver's Retry-After.
 		config.QPS = -1
 	}
-	connection, err := rest.HTTPClientFor(config)
+	retrying := rest.CopyConfig(config)
+	retrying.Wrap(func(next http.RoundTripper) http.RoundTripper { return acrossElections{next} })
+	connection, err := rest.HTTPClientFor(retrying)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to %s: %w", config.Host, err)
 	}

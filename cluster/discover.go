@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
 	discoveryv2 "k8s.io/api/apidiscovery/v2"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/version"
+
+	"github.com/topoform/topoform/internal/parallel"
 )
 
 // Both versions of aggregated discovery have one shape. Kubernetes 1.27 to 1.29 serve only the beta.
@@ -23,7 +24,7 @@ func (c *Client) Discover(ctx context.Context) (*API, error) {
 		info        version.Info
 		core, named discoveryv2.APIGroupDiscoveryList
 	)
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := parallel.WithContext(ctx)
 	group.Go(func() error { return c.getJSON(ctx, "/version", "application/json", &info) })
 	group.Go(func() error { return c.getJSON(ctx, "/api", aggregatedDiscovery, &core) })
 	group.Go(func() error { return c.getJSON(ctx, "/apis", aggregatedDiscovery, &named) })

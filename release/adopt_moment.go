@@ -10,6 +10,7 @@ import (
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/internal/diff"
 	"github.com/topoform/topoform/internal/helmrelease"
+	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/render"
 )
 
@@ -31,7 +32,7 @@ func (p *proposal) renderAdoption(ctx context.Context, helm *helmrelease.Release
 
 // notACRD leaves out the crds/ folder, which Helm's manifest lacks.
 func notACRD(entry diff.Entry) bool {
-	return entry.Object.Kind != "CustomResourceDefinition"
+	return entry.Object.Kind != kinds.CRD.Kind
 }
 
 // renderAsHelmDid renders at Helm's own revision and time, which keeps the pod templates and Secrets that

@@ -8,6 +8,7 @@ import (
 
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/internal/check"
+	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -87,7 +88,7 @@ func (p *proposal) settleInputs(ctx context.Context) {
 	}
 	env, fresh := p.env, p.newLookups()
 	env.Lookup, env.Generated, env.Regenerate = fresh.lookup, p.output.Generated, nil
-	if slices.ContainsFunc(p.plan.Changes(), func(change apply.Change) bool { return change.Kind == "CustomResourceDefinition" }) {
+	if slices.ContainsFunc(p.plan.Changes(), func(change apply.Change) bool { return change.GroupKind() == kinds.CRD }) {
 		api, err := p.Cluster.Discover(ctx)
 		if err != nil {
 			return

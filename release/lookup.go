@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -126,8 +125,7 @@ func (r *run) lookedUp(made []lookup) []manifest.ID {
 
 // agree reports whether earlier lookups would still get the same answers.
 func (l *lookups) agree(ctx context.Context, earlier []lookup) bool {
-	var group errgroup.Group
-	group.SetLimit(16)
+	group := parallel.NewGroup(16)
 	for _, made := range earlier {
 		group.Go(func() error {
 			answer, err := l.answer(ctx, made.query)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/internal/text"
 )
 
@@ -48,7 +49,7 @@ func InOrder(ctx context.Context, specs []Spec, do func(context.Context, Spec) e
 	for i, spec := range specs {
 		running.Go(func() {
 			defer close(done[i])
-			if err := run(spec); err != nil {
+			if err := parallel.Catch(func() error { return run(spec) }); err != nil {
 				errs[i] = fmt.Errorf("release %s: %w", spec.Name, err)
 			}
 		})

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render"
 	"github.com/topoform/topoform/topology"
@@ -51,7 +52,7 @@ type proposal struct {
 func (r *run) propose(ctx context.Context, prepared *Prepared, options ApplyOptions, preview bool) (*proposal, error) {
 	p := &proposal{run: r, prepared: prepared, options: options, preview: preview, lookups: r.newLookups(), next: r.saved.draft()}
 	p.survey = sync.OnceValues(func() (*apply.Survey, error) { return r.applier.Survey(ctx, r.saved.Inventory) })
-	go p.survey() //nolint:errcheck // The cluster is read while the chart is rendered. Who needs the result gets the error.
+	go parallel.Catch(func() error { _, err := p.survey(); return err }) //nolint:errcheck // The cluster is read while the chart is rendered. Who needs the result gets the error.
 	if err := p.learnEnvironment(ctx); err != nil {
 		return nil, err
 	}

@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strconv"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render"
 )
@@ -109,7 +109,7 @@ func (s store) getRevision(ctx context.Context, number int) (c *content, err err
 // sweepRevisions deletes the stored content of every revision that the record does not list.
 func (r *run) sweepRevisions(ctx context.Context, keep *record) error {
 	secrets := r.Cluster.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(r.store.namespace)
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := parallel.WithContext(ctx)
 	for _, revision := range r.saved.Revisions {
 		if keep.newest(func(kept Revision) bool { return kept.Number == revision.Number }) != nil {
 			continue

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -97,7 +97,7 @@ func (r *run) begin(ctx context.Context, next *record, createNamespace bool) (co
 // storeRevision writes the revision's content while its objects are applied. The function that it
 // returns waits for that, and notes it in the record.
 func (r *run) storeRevision(ctx context.Context, ro rollout) func() error {
-	var group errgroup.Group
+	group := parallel.NewGroup(-1)
 	current := ro.next.current()
 	if number := current.Number; !current.Stored {
 		stored := &content{Format: recordFormat, Documents: ro.desired.Documents(), Generated: ro.next.Generated}

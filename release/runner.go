@@ -6,10 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/parallel"
 )
 
 // Runner applies releases to one cluster, and keeps their records there. It holds no state of its own, and
@@ -59,7 +58,7 @@ func (r *Runner) open(ctx context.Context, namespace, name string, writer bool) 
 	if r.now != nil {
 		opened.started = r.now()
 	}
-	group, groupCtx := errgroup.WithContext(ctx)
+	group, groupCtx := parallel.WithContext(ctx)
 	group.Go(func() (err error) {
 		opened.api, err = r.Cluster.Discover(groupCtx)
 		return err

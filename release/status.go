@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/topology"
 )
@@ -99,7 +99,7 @@ func (r *Runner) Status(ctx context.Context, namespace, name string) (*Status, e
 		}
 	}
 
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := parallel.WithContext(ctx)
 	group.Go(func() error {
 		survey, err := run.applier.Survey(ctx, inventory)
 		if err == nil {

@@ -35,11 +35,12 @@ func Load(ctx context.Context, source Source) (*Chart, error) {
 	c := &Chart{root: root, warnings: l.warnings, digest: sync.OnceValue(root.digest), templates: &templateCache{dialect: instrument.Chart}}
 	c.parse = sync.OnceValue(func() error {
 		// Those of subcharts wait until they are known to be enabled.
-		go func() {
+		go parallel.Catch(func() error { //nolint:errcheck // Reading the same template again fails the same way.
 			for _, file := range root.Templates {
 				c.templates.read(file)
 			}
-		}()
+			return nil
+		})
 		return root.parse()
 	})
 	return c, nil

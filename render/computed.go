@@ -38,7 +38,9 @@ func (p *pass) compute(ctx context.Context, name string, template []byte, env fu
 			{Name: "result", Data: fmt.Appendf(nil, "{{include %q .Values}}", partial)},
 		}
 		run := p.newRun(ctx)
-		run.instrument(holder, &templateCache{dialect: instrument.Values}, nil, &how)
+		if err := run.instrument(holder, &templateCache{dialect: instrument.Values}, nil, &how); err != nil {
+			return run, nil, err
+		}
 		run.env = env
 		files, err := run.render(ctx, holder, chartutil.Values{"Values": copyTree(dot)})
 		return run, files, err

@@ -127,7 +127,9 @@ func (p *pass) run(ctx context.Context) (err error) {
 
 	validated := p.validateInBackground(ctx, root, values)
 	run := p.newRun(ctx)
-	run.instrument(root, p.Chart.templates, values, &p.tactics)
+	if err := run.instrument(root, p.Chart.templates, values, &p.tactics); err != nil {
+		return err
+	}
 	files, err := run.render(ctx, root, chartutil.Values{"Capabilities": capabilities, "Release": p.release(), "Values": values})
 	if p.tactics.escalate(run, err) {
 		*p = pass{renderer: p.renderer, scene: p.scene}

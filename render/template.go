@@ -41,7 +41,7 @@ type chartTemplate struct {
 
 // chartTemplates gives the charts template files of their own. It lists them in the order in which their named
 // templates win: Helm parses these from last to first.
-func chartTemplates(root *chart.Chart, cache *templateCache) []*chartTemplate {
+func chartTemplates(root *chart.Chart, cache *templateCache) ([]*chartTemplate, error) {
 	var templates []*chartTemplate
 	for _, c := range allCharts(root) {
 		folder := c.ChartFullPath()
@@ -51,22 +51,28 @@ func chartTemplates(root *chart.Chart, cache *templateCache) []*chartTemplate {
 			templates = append(templates, &chartTemplate{path: path.Join(folder, file.Name), file: c.Templates[i], chart: c})
 		}
 	}
-	_ = parallel.Each(templates, func(t *chartTemplate) error {
+	err := parallel.Each(templates, func(t *chartTemplate) error {
 		t.Template = cache.read(t.file)
 		return nil
 	})
+	if err != nil {
+		return nil, err
+	}
 	slices.SortFunc(templates, func(a, b *chartTemplate) int {
 		return cmp.Or(strings.Count(a.path, "/")-strings.Count(b.path, "/"), strings.Compare(a.path, b.path))
 	})
-	return templates
+	return templates, nil
 }
 
 // instrument replaces the templates of a tree of charts with ones that call this run's hooks.
-func (r *engineRun) instrument(root *chart.Chart, cache *templateCache, values map[string]any, tactics *tactics) {
+func (r *engineRun) instrument(root *chart.Chart, cache *templateCache, values map[string]any, tactics *tactics) error {
 	if tactics.guarded {
 		cache = &templateCache{dialect: cache.dialect | instrument.Guarded}
 	}
-	templates := chartTemplates(root, cache)
+	templates, err := chartTemplates(root, cache)
+	if err != nil {
+		return err
+	}
 	winners := map[*instrument.Template]*chart.File{}
 	for _, t := range templates {
 		// Helm parses no other file of a library chart, so only a partial is sure to win.
@@ -96,6 +102,7 @@ func (r *engineRun) instrument(root *chart.Chart, cache *templateCache, values m
 		}
 		r.usesMoment = r.usesMoment || mentionsMoment(asText(t.file.Data))
 	}
+	return nil
 }
 
 func isPartial(file string) bool { return strings.HasPrefix(path.Base(file), "_") }

@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/parallel"
 )
 
 // Options say what to detect.
@@ -33,7 +33,7 @@ func Detect(ctx context.Context, client *cluster.Client, api *cluster.API, optio
 		nodes    census
 		declared *declaredModes
 	)
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := parallel.WithContext(ctx)
 	group.Go(func() error { return nodes.take(ctx, client) })
 	config := openShiftConfig{client, api}
 	group.Go(func() (err error) { declared, err = config.modes(ctx); return err })

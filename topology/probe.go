@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/topoform/topoform/cluster"
 	"github.com/topoform/topoform/internal/fieldsupport"
+	"github.com/topoform/topoform/internal/parallel"
 )
 
 // probeName names the probes, and is a value that no enumeration has.
@@ -47,7 +47,7 @@ func (p prober) run(ctx context.Context) (Supports, error) {
 		values    = trafficDistributions()
 		refused   = make([]bool, len(values))
 	)
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := parallel.WithContext(ctx)
 	group.Go(func() (err error) { supports.UnhealthyPodEvictionPolicy, err = p.blamesEvictionPolicy(ctx); return err })
 	group.Go(func() (err error) { fieldKept, err = p.blamesTrafficDistribution(ctx, probeName); return err })
 	for i, value := range values {

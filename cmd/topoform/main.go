@@ -15,6 +15,8 @@ import (
 	"k8s.io/klog/v2"
 
 	_ "github.com/topoform/topoform/internal/earlygc" // A fifth off a short run.
+
+	"github.com/topoform/topoform/internal/parallel"
 )
 
 const (
@@ -29,16 +31,7 @@ func main() {
 	os.Exit(execute(os.Args[1:]))
 }
 
-func execute(args []string) (status int) {
-	defer func() {
-		if os.Getenv("GOTRACEBACK") != "" {
-			return
-		}
-		if cause := recover(); cause != nil {
-			fmt.Fprintf(os.Stderr, "Error: %v\nThis is a bug in topoform. Run it again with GOTRACEBACK=1, and report what it prints.\n", cause)
-			status = exitError
-		}
-	}()
+func execute(args []string) int {
 	// client-go logs what it also returns as errors.
 	klog.SetLogger(logr.Discard())
 	log.SetFlags(0)
@@ -51,7 +44,7 @@ func execute(args []string) (status int) {
 
 	root := newRootCommand()
 	root.SetArgs(args)
-	switch err := root.ExecuteContext(ctx); {
+	switch err := parallel.Catch(func() error { return root.ExecuteContext(ctx) }); {
 	case err == nil:
 		return 0
 	case errors.Is(err, errFindings):

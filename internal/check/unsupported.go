@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -46,8 +47,8 @@ func unsupported(s *subject) []Finding {
 func definedKinds(objects []*manifest.Object) map[schema.GroupKind]bool {
 	defined := map[schema.GroupKind]bool{}
 	for _, o := range objects {
-		if o.GetKind() == "CustomResourceDefinition" {
-			defined[schema.GroupKind{Group: o.Text("spec", "group"), Kind: o.Text("spec", "names", "kind")}] = true
+		if o.ID().GroupKind() == kinds.CRD {
+			defined[kinds.DefinedBy(o)] = true
 		}
 	}
 	return defined

@@ -8,11 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/parallel"
 )
 
 // observation is a state, with the objects that it was read from.
@@ -73,11 +74,11 @@ func (s *session) observeSet(ctx context.Context, live *set) (o *observation, er
 
 func (s *session) readObjects(ctx context.Context, o *observation) error {
 	core, namespace := s.client.Typed.CoreV1(), o.set.Namespace
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := parallel.WithContext(ctx)
 	group.Go(func() error {
 		configMap, err := core.ConfigMaps(namespace).Get(ctx, o.set.recordName(), metav1.GetOptions{})
 		if err != nil {
-			return ignoreNotFound(err)
+			return cluster.IgnoreNotFound(err)
 		}
 		o.record = record{*configMap}
 		return o.record.validate()
@@ -191,14 +192,7 @@ func (s *session) inWitnessZone(ctx context.Context, set *set, pod *corev1.Pod) 
 	}
 	node, err := s.client.Typed.CoreV1().Nodes().Get(ctx, pod.Spec.NodeName, metav1.GetOptions{})
 	if err != nil {
-		return false, ignoreNotFound(err)
+		return false, cluster.IgnoreNotFound(err)
 	}
 	return node.Labels[corev1.LabelTopologyZone] == zone, nil
-}
-
-func ignoreNotFound(err error) error {
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
 }

@@ -47,7 +47,7 @@ func (r *Resizer) Steps(ctx context.Context, object *manifest.Object) ([]string,
 	defer s.close()
 	live, err := s.statefulSet(ctx)
 	if err != nil {
-		return nil, ignoreNotFound(err)
+		return nil, cluster.IgnoreNotFound(err)
 	}
 	resized := live.Annotations[apply.MembersAnnotation] != rendered.Annotations[apply.MembersAnnotation]
 	o, err := s.observeSet(ctx, &set{StatefulSet: live, want: rendered.want})

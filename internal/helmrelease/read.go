@@ -8,12 +8,12 @@ import (
 	"strconv"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/parallel"
 )
 
 const readsAtOnce = 8
@@ -46,7 +46,7 @@ func find(ctx context.Context, client *cluster.Client, namespace string, selecto
 	histories = slices.DeleteFunc(histories, func(history []revision) bool { return history[0].status == uninstalled })
 
 	releases := make([]*Release, len(histories))
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := parallel.WithContext(ctx)
 	group.SetLimit(readsAtOnce)
 	for i, history := range histories {
 		group.Go(func() (err error) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/release"
 )
 
@@ -38,7 +39,10 @@ func (w *worker) await(stop, abort context.Context, target *release.Prepared, op
 	w.waiting.silence()
 	go func() {
 		defer close(done)
-		result, err = w.runner.Apply(ctx, target, options)
+		err = parallel.Catch(func() (err error) {
+			result, err = w.runner.Apply(ctx, target, options)
+			return err
+		})
 	}()
 
 	var (

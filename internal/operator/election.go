@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/topology"
 )
 
@@ -145,7 +146,7 @@ func (e *election) campaign(ctx context.Context, won bell) error {
 			select {
 			case <-attempt.Done():
 			case <-e.vacated:
-				sleep(attempt, 100*time.Millisecond) // for an attempt that is under way
+				parallel.Sleep(attempt, 100*time.Millisecond) // for an attempt that is under way
 				e.unlessHeld(abandon)
 			}
 		}()
@@ -167,7 +168,7 @@ func (e *election) defend(ctx context.Context) error {
 		if apierrors.IsNotFound(err) || err == nil && holder(lease) != e.Identity() {
 			return errLeaseLost
 		} else if err != nil {
-			sleep(ctx, time.Second)
+			parallel.Sleep(ctx, time.Second)
 			e.foreign.ring()
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/release"
 )
 
@@ -53,7 +54,7 @@ func readInputs(options *Options) inputs {
 // like a shorter one, and a values file that is empty is valid.
 func pollInputs(ctx context.Context, options *Options, told inputs, news mailbox[inputs]) {
 	for previous := told; ctx.Err() == nil; {
-		sleep(ctx, filePoll)
+		parallel.Sleep(ctx, filePoll)
 		current := readInputs(options)
 		if current.same(previous) && !current.same(told) {
 			told = current

@@ -10,6 +10,7 @@ import (
 
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/release"
 )
 
@@ -105,7 +106,7 @@ func (l *leader) run(ctx, tenure context.Context) error {
 // start reads what the last leader left, and waits for that if the apiserver is away.
 func (l *leader) start(ctx context.Context) (err error) {
 	for l.state, err = l.store.read(ctx); transient(err) && ctx.Err() == nil; l.state, err = l.store.read(ctx) {
-		sleep(ctx, time.Second)
+		parallel.Sleep(ctx, time.Second)
 	}
 	select {
 	case <-ctx.Done():

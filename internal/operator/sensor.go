@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/topology"
 )
 
@@ -77,7 +78,7 @@ func newSensor(client *cluster.Client, log *slog.Logger) *sensor {
 // first waits for an apiserver that is away, but not for one that turns us down.
 func (s *sensor) first(ctx context.Context) error {
 	for s.look(ctx, true); transient(s.seen.err) && ctx.Err() == nil; s.look(ctx, true) {
-		sleep(ctx, time.Second)
+		parallel.Sleep(ctx, time.Second)
 	}
 	if s.seen.facts == nil && ctx.Err() == nil {
 		return s.seen.err
@@ -89,7 +90,7 @@ func (s *sensor) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		s.watches.keep(ctx, s.sources(), s.watch)
 		s.news.put(s.seen)
-		sleep(ctx, detectionGap)
+		parallel.Sleep(ctx, detectionGap)
 		select {
 		case <-ctx.Done():
 		case <-s.stirred:

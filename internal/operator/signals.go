@@ -1,7 +1,6 @@
 package operator
 
 import (
-	"context"
 	"time"
 )
 
@@ -55,11 +54,4 @@ func at(t time.Time) <-chan time.Time {
 		return nil
 	}
 	return time.After(time.Until(t))
-}
-
-func sleep(ctx context.Context, duration time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(duration):
-	}
 }

@@ -1,4 +1,4 @@
-// Package parallel spreads work over the processors.
+// Package parallel runs work in goroutines, and lets no panic out of one.
 package parallel
 
 import (
@@ -19,7 +19,10 @@ func Each[T any](items []T, do func(T) error) error {
 func Map[T, R any](items []T, do func(T) (R, error)) ([]R, error) {
 	results, errs := make([]R, len(items)), make([]error, len(items))
 	workqueue.ParallelizeUntil(context.Background(), runtime.GOMAXPROCS(0), len(items), func(i int) {
-		results[i], errs[i] = do(items[i])
+		errs[i] = Catch(func() (err error) {
+			results[i], err = do(items[i])
+			return err
+		})
 	})
 	return results, cmp.Or(errs...)
 }

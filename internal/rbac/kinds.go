@@ -7,8 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -27,32 +27,29 @@ type kind struct {
 	namespaced bool
 }
 
-type kinds struct {
+type catalog struct {
 	options Options
 	known   map[schema.GroupKind]kind
 }
 
-func newKinds(options Options) *kinds {
-	return &kinds{options: options, known: map[schema.GroupKind]kind{}}
+func newCatalog(options Options) *catalog {
+	return &catalog{options: options, known: map[schema.GroupKind]kind{}}
 }
 
-func (k *kinds) learn(objects []*manifest.Object) {
+func (k *catalog) learn(objects []*manifest.Object) {
 	for _, object := range objects {
-		if object.GetKind() == "CustomResourceDefinition" {
-			defined, resource := definedBy(object)
-			k.known[defined] = kind{resource, object.Text("spec", "scope") != "Cluster"}
+		if object.ID().GroupKind() == kinds.CRD {
+			k.known[kinds.DefinedBy(object)] = kind{resourceDefinedBy(object), object.Text("spec", "scope") != "Cluster"}
 		}
 	}
 }
 
-func definedBy(crd *manifest.Object) (schema.GroupKind, schema.GroupResource) {
-	group := crd.Text("spec", "group")
-	return schema.GroupKind{Group: group, Kind: crd.Text("spec", "names", "kind")},
-		schema.GroupResource{Group: group, Resource: crd.Text("spec", "names", "plural")}
+func resourceDefinedBy(crd *manifest.Object) schema.GroupResource {
+	return schema.GroupResource{Group: crd.Text("spec", "group"), Resource: crd.Text("spec", "names", "plural")}
 }
 
 // of asks the releases' own CRDs, then the cluster, then goes by convention and says so.
-func (k *kinds) of(id manifest.ID) kind {
+func (k *catalog) of(id manifest.ID) kind {
 	if known, found := k.known[id.GroupKind()]; found {
 		return known
 	}
@@ -62,7 +59,7 @@ func (k *kinds) of(id manifest.ID) kind {
 		}
 	}
 	guess := kind{GroupResource: conventional(id.GroupKind().WithVersion(""))}
-	if builtIn(id.Group) {
+	if kinds.BuiltIn(id.GroupKind()) {
 		guess.namespaced = !slices.Contains(strings.Fields(clusterScoped), id.Kind)
 	} else {
 		guess.namespaced = id.Namespace != "" || !strings.HasPrefix(id.Kind, "Cluster") && !strings.HasSuffix(id.Kind, "Class")
@@ -71,10 +68,6 @@ func (k *kinds) of(id manifest.ID) kind {
 	}
 	k.known[id.GroupKind()] = guess
 	return guess
-}
-
-func builtIn(group string) bool {
-	return scheme.Scheme.IsGroupRegistered(group) || group == "apiextensions.k8s.io" || group == "apiregistration.k8s.io"
 }
 
 // conventional is a kind's resource as nearly all are named.

@@ -39,7 +39,7 @@ type footprint struct {
 
 // Derive returns the rights that the releases take together.
 func Derive(ctx context.Context, releases []*release.Prepared, options Options) (*Rights, error) {
-	d := &derivation{Options: options, grants: grants{}, kinds: newKinds(options)}
+	d := &derivation{Options: options, grants: grants{}, kinds: newCatalog(options)}
 	var footprints []*footprint
 	for _, prepared := range releases {
 		found, err := d.trace(ctx, prepared)
@@ -80,7 +80,7 @@ type derivation struct {
 	Options
 
 	grants grants
-	kinds  *kinds
+	kinds  *catalog
 }
 
 // trace renders a release as an install and as an upgrade, on each cluster that it may meet. A chart may

@@ -142,7 +142,7 @@ func TestBuiltInKindsAreAsAnAPIServerHasThem(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	offline, checked := newKinds(Options{Warn: func(warning string) { t.Error(warning) }}), 0
+	offline, checked := newCatalog(Options{Warn: func(warning string) { t.Error(warning) }}), 0
 	for _, version := range api.Versions() {
 		slash := strings.LastIndex(version, "/")
 		gvk := schema.FromAPIVersionAndKind(version[:max(slash, 0)], version[slash+1:])

@@ -9,6 +9,7 @@ import (
 
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/internal/etcd"
+	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/topology"
 )
@@ -110,8 +111,8 @@ func (d *derivation) place(release *footprint, object *manifest.Object) placed {
 	return p
 }
 
-func (p placed) is(group string, kinds ...string) bool {
-	return p.Group == group && slices.Contains(kinds, p.GetKind())
+func (p placed) is(group string, names ...string) bool {
+	return p.Group == group && slices.Contains(names, p.GetKind())
 }
 
 // writeObject names each object that has no namespace to bound the right. Server-side apply shows the
@@ -123,7 +124,7 @@ func writeObject(d *derivation, p placed) error {
 	}
 	d.grants.add(p.namespace, p.GroupResource, "", "list", "watch")
 	d.grants.add(p.namespace, p.GroupResource, name, "get", "create", "patch")
-	holdsData := p.is("", "Namespace", "PersistentVolume", "PersistentVolumeClaim") || p.is("apiextensions.k8s.io", "CustomResourceDefinition")
+	holdsData := kinds.HoldsData(p.ID().GroupKind())
 	allowDelete, recreate := p.release.Spec.AllowDelete.Matches(p.ID()), p.release.Spec.Recreate.Matches(p.ID())
 	if !holdsData || p.IsHook() || allowDelete || recreate {
 		d.grants.add(p.namespace, p.GroupResource, name, "delete")
@@ -164,8 +165,8 @@ func bindRoles(d *derivation, p placed) error {
 
 // guardDefinitions lets an upgrade see whether a field that leaves a schema is in use.
 func guardDefinitions(d *derivation, p placed) error {
-	if p.is("apiextensions.k8s.io", "CustomResourceDefinition") {
-		_, resource := definedBy(p.Object)
+	if p.ID().GroupKind() == kinds.CRD {
+		resource := resourceDefinedBy(p.Object)
 		d.grants.add(everywhere, resource, "", "list")
 	}
 	return nil
@@ -173,7 +174,7 @@ func guardDefinitions(d *derivation, p placed) error {
 
 // guardOwnedClaims lets a prune see whether volumes would go with a custom resource.
 func guardOwnedClaims(d *derivation, p placed) error {
-	if p.namespaced && !builtIn(p.Group) {
+	if p.namespaced && !kinds.BuiltIn(p.ID().GroupKind()) {
 		d.allow(p.namespace, "persistentvolumeclaims", "list")
 		d.allow(p.namespace, "statefulsets.apps", "get")
 	}

@@ -27,7 +27,7 @@
 {{- end }}
 
 {{- range .Values.extraArgs }}
-{{- if regexMatch "^--?(initial-cluster|initial-cluster-state|initial-cluster-token|initial-advertise-peer-urls|discovery-srv|discovery-endpoints|force-new-cluster|max-learners|name|data-dir|wal-dir|config-file|log-outputs)(=|$)" . }}
+{{- if regexMatch "^--?(initial-cluster|initial-cluster-state|initial-cluster-token|initial-advertise-peer-urls|discovery-srv|discovery-endpoints|force-new-cluster|name|data-dir|wal-dir|config-file|log-outputs)(=|$)|^--?max-learners=0$" . }}
 {{- fail (printf "extraArgs cannot have %s: safe changes of membership depend on that setting" .) }}
 {{- end }}
 {{- end }}

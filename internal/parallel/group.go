@@ -1,0 +1,50 @@
+package parallel
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Catch turns a panic into an error, unless GOTRACEBACK asks for its trace. A panic in any goroutine would
+// end the program, and an operator's other releases with it.
+func Catch(work func() error) (err error) {
+	defer func() {
+		if os.Getenv("GOTRACEBACK") != "" {
+			return
+		}
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v\nThis is a bug in topoform. Run it again with GOTRACEBACK=1, and report what it prints", cause)
+		}
+	}()
+	return work()
+}
+
+// Group is an errgroup whose goroutines run under [Catch].
+type Group struct{ group *errgroup.Group }
+
+// NewGroup runs up to limit goroutines at a time, or any number if that is negative.
+func NewGroup(limit int) Group {
+	group := &errgroup.Group{}
+	group.SetLimit(limit)
+	return Group{group}
+}
+
+// WithContext returns a Group with no limit, and a context that its first error cancels.
+func WithContext(ctx context.Context) (Group, context.Context) {
+	group, ctx := errgroup.WithContext(ctx)
+	return Group{group}, ctx
+}
+
+// SetLimit bounds how many goroutines run at a time.
+func (g Group) SetLimit(limit int) { g.group.SetLimit(limit) }
+
+// Go starts work.
+func (g Group) Go(work func() error) {
+	g.group.Go(func() error { return Catch(work) })
+}
+
+// Wait returns the first error, once all work has ended.
+func (g Group) Wait() error { return g.group.Wait() }
