@@ -22,5 +22,4 @@ var (
 	kindSecret             = schema.GroupKind{Kind: "Secret"}
 	kindService            = schema.GroupKind{Kind: "Service"}
 	kindStatefulSet        = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
-	kindVolume             = schema.GroupKind{Kind: "PersistentVolume"}
 )
