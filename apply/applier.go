@@ -39,6 +39,9 @@ type Applier struct {
 	// Report, if set, receives progress. It is called from many goroutines.
 	Report func(Event)
 
+	// definitions holds the objects of crds/, which are large, and the same in every render of one run.
+	definitions parallel.Once[*manifest.Object, item]
+
 	mu        sync.Mutex
 	seen      []*manifest.Object
 	sensitive []string

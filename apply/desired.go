@@ -2,7 +2,7 @@ package apply
 
 import (
 	"bytes"
-	"context"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -14,6 +14,7 @@ import (
 
 	"github.com/topoform/topoform/cluster"
 	"github.com/topoform/topoform/internal/kinds"
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -54,7 +55,18 @@ func (a *Applier) Desire(objects, crds []*manifest.Object) (*Desired, error) {
 		}
 	}
 	defined := definedResources(items)
-	err := each(context.Background(), items, func(it *item) error { return it.problem(a.prepare(it, defined)) })
+	problems, err := parallel.Map(items, func(it *item) (error, error) {
+		if !it.fromCRDs {
+			return it.problem(a.prepare(it, defined)), nil
+		}
+		prepared, err := a.definitions.Do(it.Object, func() (item, error) {
+			err := a.prepare(it, defined)
+			return *it, err
+		})
+		*it = prepared
+		return it.problem(err), nil
+	})
+	err = cmp.Or(err, errors.Join(problems...))
 	a.Hide(objects)
 	if err != nil {
 		return nil, a.masked(err)

@@ -9,9 +9,13 @@ import (
 
 // pack encodes a value as gzipped JSON, which a person can read with base64, gunzip and jq.
 func pack(value any) ([]byte, error) {
+	return compress(func(w io.Writer) error { return json.NewEncoder(w).Encode(value) })
+}
+
+func compress(write func(io.Writer) error) ([]byte, error) {
 	var packed bytes.Buffer
 	writer, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
-	if err := json.NewEncoder(writer).Encode(value); err != nil {
+	if err := write(writer); err != nil {
 		return nil, err
 	}
 	err := writer.Close()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 
@@ -36,6 +37,23 @@ type content struct {
 	Generated render.Generated `json:"generated,omitempty"`
 }
 
+// encode writes JSON one document at a time. To hold it whole would take four times its size, at a run's peak.
+func (c *content) encode(w io.Writer) error {
+	encoder := json.NewEncoder(w)
+	fmt.Fprintf(w, `{"format":%d,"documents":[`, c.Format)
+	for i, document := range c.Documents {
+		if i > 0 {
+			fmt.Fprint(w, ",")
+		}
+		if err := encoder.Encode(document); err != nil {
+			return err
+		}
+	}
+	fmt.Fprint(w, `],"generated":`)
+	defer fmt.Fprint(w, "}")
+	return encoder.Encode(c.Generated)
+}
+
 func (c *content) objects() (objects, crds []*manifest.Object, err error) {
 	for _, document := range c.Documents {
 		object := &manifest.Object{Source: document.Source}
@@ -57,7 +75,7 @@ func (s store) partName(number, part int) string {
 
 // putRevision stores a revision's content in as many Secrets as it takes.
 func (s store) putRevision(ctx context.Context, number int, c *content) error {
-	data, err := pack(c)
+	data, err := compress(c.encode)
 	if err != nil {
 		return err
 	}
