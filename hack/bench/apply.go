@@ -111,12 +111,12 @@ func (b *bench) life(ctx context.Context, t tool, w workload, flags ...string) (
 }
 
 // barePatches is the floor of a first apply: fleet's objects, already rendered, sent from this process.
-func (b *bench) barePatches(ctx context.Context) (sample, error) {
+func (b *bench) barePatches(ctx context.Context, set ...string) (sample, error) {
 	namespace, err := b.namespace(ctx)
 	if err != nil {
 		return sample{}, err
 	}
-	prepared, err := release.Prepare(ctx, release.Spec{Name: "app", Chart: fleet.path})
+	prepared, err := release.Prepare(ctx, release.Spec{Name: "app", Chart: fleet.path, Set: set})
 	if err != nil {
 		return sample{}, err
 	}
@@ -153,8 +153,10 @@ func inProcess(work func() error) (sample, error) {
 // scale takes topoform alone from 500 objects to 5,000.
 func (b *bench) scale(ctx context.Context) error {
 	var taken [2][steps][]sample
+	var bare [2][]sample
+	sizes := []string{"apps=100", "apps=1000"}
 	for range b.runs {
-		for size, apps := range []string{"apps=100", "apps=1000"} {
+		for size, apps := range sizes {
 			samples, err := b.life(ctx, b.tools[ours], fleet, "--set", apps)
 			if err != nil {
 				return err
@@ -164,7 +166,20 @@ func (b *bench) scale(ctx context.Context) error {
 			}
 		}
 	}
+	// These come last, as their objects stay.
+	for range b.runs {
+		for size, apps := range sizes {
+			s, err := b.barePatches(ctx, apps)
+			if err != nil {
+				return err
+			}
+			bare[size] = append(bare[size], s)
+		}
+	}
 	t := soloTable("ten times the objects")
+	for size, name := range []string{"500", "5,000"} {
+		t.rows = append(t.rows, []string{"bare patches: " + name, duration(median(bare[size]).wall), "", "", ""})
+	}
 	var slower, larger float64
 	for step, name := range [steps]string{"first apply", "apply, nothing changed", "diff, nothing changed", "apply, one object changed", "delete"} {
 		small, large := median(taken[0][step]), median(taken[1][step])

@@ -11,8 +11,8 @@ import (
 	"runtime/debug"
 )
 
-// firstPercent makes the first collection come at four times the initial heap.
-const firstPercent = 400
+// firstPercent makes the first collection come at five times the initial heap.
+const firstPercent = 500
 
 //nolint:gochecknoinits // By the time of main it is too late.
 func init() {
