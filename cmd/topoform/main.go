@@ -14,7 +14,8 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
 
-	_ "github.com/topoform/topoform/internal/earlygc" // A fifth off a short run.
+	_ "github.com/topoform/topoform/internal/earlygc"  // A fifth off a short run.
+	_ "github.com/topoform/topoform/internal/prefault" // And a little more.
 
 	"github.com/topoform/topoform/internal/parallel"
 )
