@@ -33,7 +33,7 @@ func NewPruner(templates []*Template) *Pruner {
 	return p
 }
 
-// Cuts are the parts that are left out of one template, in order.
+// Cuts are the parts that are left out of one template.
 type Cuts []edit
 
 // Run notes that a template will run with these values, and returns the branches that they rule out.
@@ -52,8 +52,10 @@ func (p *Pruner) Run(t *Template, values map[string]any) Cuts {
 	return cuts
 }
 
+// cover takes the cuts to be in order, as those of branches are.
 func (cuts Cuts) cover(at int) bool {
-	return slices.ContainsFunc(cuts, func(cut edit) bool { return cut.start <= at && at < cut.end })
+	next, _ := slices.BinarySearchFunc(cuts, at+1, func(cut edit, end int) int { return cut.end - end })
+	return next < len(cuts) && cuts[next].start <= at
 }
 
 func (p *Pruner) need(c callee) {

@@ -71,6 +71,7 @@ type reader struct {
 func Read(text string, dialect Dialect) *Template {
 	top := &body{}
 	r := reader{Template: &Template{text: text, bodies: []*body{top}}, dialect: dialect, block: block{body: top}}
+	r.syntax.defined = map[string]bool{}
 	for actions := (scanner{text: text}); ; {
 		a, found := actions.next()
 		if !found {

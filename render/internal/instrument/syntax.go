@@ -27,7 +27,7 @@ type syntax struct {
 	doubtful  bool
 	variables []string
 	scopes    []scope
-	defined   []string
+	defined   map[string]bool
 }
 
 // scope is an open if, with, range or define.
@@ -65,8 +65,8 @@ func (s *syntax) accepts(a action) bool {
 		return len(a.tokens) == 1 && slices.ContainsFunc(s.scopes, func(s scope) bool { return s.keyword == "range" && !s.hasElse })
 	case "define":
 		name, err := strconv.Unquote(a.word(1))
-		isNew := !slices.Contains(s.defined, name) && !strings.Contains(name, "/")
-		s.scopes, s.variables, s.defined = append(s.scopes, scope{keyword: keyword, outer: s.variables}), nil, append(s.defined, name)
+		isNew := !s.defined[name] && !strings.Contains(name, "/")
+		s.scopes, s.variables, s.defined[name] = append(s.scopes, scope{keyword: keyword, outer: s.variables}), nil, true
 		return err == nil && isNew && open < 0 && len(a.tokens) == 2 && a.spaced(1) && isString(a.word(1))
 	case "template":
 		return a.spaced(1) && isString(a.word(1)) && (len(a.tokens) == 2 || a.spaced(2) && s.pipeline(a, 2) == len(a.tokens))
