@@ -96,7 +96,12 @@ func grownFounderIsWiped(r *release) {
 	claim := r.claimUID("etcd-0")
 	r.signal(syscall.SIGSTOP, "etcd-1", "etcd-2")
 	r.wipe("etcd-0")
-	r.says(r.run(2, chart("apply", 3, "--timeout", "50s")...), "no quorum answers", "etcd-0 is down (its volume is empty)")
+	// A look at the members takes most of the timeout, and may fall in the moment for which etcd-0 runs between two exits.
+	var said string
+	for tries := 0; tries < 3 && !strings.Contains(said, "its volume is empty"); tries++ {
+		said = r.run(2, chart("apply", 3, "--timeout", "50s")...)
+	}
+	r.says(said, "no quorum answers", "etcd-0 is down (its volume is empty)")
 	r.signal(syscall.SIGCONT, "etcd-1", "etcd-2")
 	r.says(r.apply(3), "remove member etcd-0: it has lost its data", "promote etcd-0")
 	w.finish(3)
