@@ -14,9 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/topoform/topoform/internal/kinds"
-	"github.com/topoform/topoform/manifest"
-
 	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/manifest"
 )
 
 // Options shape a plan.

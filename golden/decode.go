@@ -4,9 +4,8 @@ import (
 	"bytes"
 	"crypto/sha256"
 
-	"github.com/topoform/topoform/manifest"
-
 	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/manifest"
 )
 
 // decoder parses the golden files of one release. Most documents recur in every case, and are parsed once.

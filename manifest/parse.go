@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/yaml"
@@ -20,11 +21,7 @@ func Parse(source string, data []byte) ([]*Object, error) {
 	if bytes.IndexByte(data, '\r') >= 0 {
 		data = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)))
 	}
-	type document struct {
-		text    []byte
-		objects []*Object
-	}
-	var documents []*document
+	var documents [][]byte
 	for stream := yaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(data))); ; {
 		text, err := stream.Read()
 		if errors.Is(err, io.EOF) {
@@ -32,25 +29,20 @@ func Parse(source string, data []byte) ([]*Object, error) {
 		} else if err != nil {
 			return nil, fmt.Errorf("%s: %w", source, err)
 		}
-		documents = append(documents, &document{text: text})
+		documents = append(documents, text)
 	}
 
-	err := parallel.Each(documents, func(d *document) error {
-		content, err := yamlvalue.Map(d.text, yamlvalue.Integers)
+	objects, err := parallel.Map(documents, func(text []byte) ([]*Object, error) {
+		content, err := yamlvalue.Map(text, yamlvalue.Integers)
 		if err != nil {
-			return fmt.Errorf("%s: %w", source, err)
+			return nil, fmt.Errorf("%s: %w", source, err)
 		}
-		d.objects, err = Unwrap(source, content)
-		return err
+		return Unwrap(source, content)
 	})
 	if err != nil {
 		return nil, err
 	}
-	var objects []*Object
-	for _, d := range documents {
-		objects = append(objects, d.objects...)
-	}
-	return objects, nil
+	return slices.Concat(objects...), nil
 }
 
 // Unwrap returns the objects of one decoded document: none if it is empty, and its items if it is a list.

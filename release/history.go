@@ -1,8 +1,6 @@
 package release
 
-import (
-	"context"
-)
+import "context"
 
 // History lists a release's revisions, oldest first.
 func (r *Runner) History(ctx context.Context, namespace, name string) ([]Revision, error) {

@@ -13,9 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/topoform/topoform/manifest"
-
 	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/manifest"
 )
 
 // query is the arguments of a template's call to lookup.

@@ -79,10 +79,14 @@ func (c *decoder) documents(files map[string]string) ([]*document, error) {
 func (c *decoder) definitions(files []chart.CRD) ([]*manifest.Object, error) {
 	// Two aliases of a chart can share a subchart, whose objects must still be listed only once.
 	seen := map[chart.CRD]bool{}
-	return collect(slices.DeleteFunc(slices.Clone(files), func(file chart.CRD) (again bool) {
-		again, seen[file] = seen[file], true
-		return again
-	}), c.definitionsIn)
+	var distinct []chart.CRD
+	for _, file := range files {
+		if !seen[file] {
+			seen[file] = true
+			distinct = append(distinct, file)
+		}
+	}
+	return collect(distinct, c.definitionsIn)
 }
 
 func (c *decoder) definitionsIn(file chart.CRD) ([]*manifest.Object, error) {

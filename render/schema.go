@@ -35,8 +35,11 @@ type validation struct {
 // validateInBackground starts to check values, which the caller may go on to change, against the schema
 // of each chart. Helm's own check would let a schema read any file, and quotes the values that it refuses.
 func (p *pass) validateInBackground(ctx context.Context, root *chart.Chart, values map[string]any) (wait func() error) {
-	validations := findSchemas(root, values, nil)
-	if len(validations) == 0 || p.SkipSchemaValidation {
+	var validations []*validation
+	if !p.SkipSchemaValidation {
+		validations = findSchemas(root, values, nil)
+	}
+	if len(validations) == 0 {
 		return func() error { return nil }
 	}
 	result := make(chan error, 1)

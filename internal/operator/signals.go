@@ -1,8 +1,6 @@
 package operator
 
-import (
-	"time"
-)
+import "time"
 
 // mailbox holds the latest value that was put, so that a slow reader never blocks a writer.
 type mailbox[T any] chan T
