@@ -3,10 +3,8 @@ package golden
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"fmt"
 
-	"github.com/topoform/topoform/internal/mask"
 	"github.com/topoform/topoform/internal/text"
 	"github.com/topoform/topoform/manifest"
 )
@@ -27,26 +25,10 @@ func readFixtures(paths []string) (fixtures, error) {
 		}
 		all = append(all, objects...)
 	}
-	for _, o := range all {
-		if mask.IsSecret(o) {
-			storeStringData(o)
-		}
+	for i, o := range all {
+		all[i] = o.AsStored()
 	}
 	return all, nil
-}
-
-// storeStringData does what the apiserver would have, since templates read only data.
-func storeStringData(secret *manifest.Object) {
-	plain, _ := secret.Field("stringData").(map[string]any)
-	data, ok := secret.Field("data").(map[string]any)
-	if !ok {
-		data = map[string]any{}
-	}
-	for key, value := range plain {
-		data[key] = base64.StdEncoding.EncodeToString(fmt.Append(nil, value))
-	}
-	secret.Object["data"] = data
-	delete(secret.Object, "stringData")
 }
 
 // lookup finds a fixture that names no namespace in the release's, or with none, as its kind may have no namespaces.

@@ -38,7 +38,7 @@ func (p *proposal) adoptHelm(ctx context.Context) (bool, error) {
 
 	// Helm's objects cannot be desired if they hold an API that is gone. There is then no going back to them.
 	baseline, _ := p.applier.Desire(deployed, nil)
-	if err := p.renderAdoption(ctx, helm, baseline); err != nil {
+	if err := p.renderByItsRules(ctx, helm, baseline); err != nil {
 		return false, err
 	}
 	if missing := missingValues(helm.Values, p.output.UserValues, ""); len(missing) > 0 {
@@ -55,8 +55,8 @@ func (p *proposal) adoptHelm(ctx context.Context) (bool, error) {
 func (p *proposal) keepBaseline(helm *helmrelease.Release, desired *apply.Desired) {
 	p.next.Revisions = []Revision{{
 		Number: helm.Revision, State: Superseded, Operation: Upgrade, Time: helm.LastDeployed.UTC(),
-		Moment: render.Moment{Revision: helm.Revision, Upgrade: helm.Revision > 1, Time: helm.LastDeployed},
-		Chart:  helm.Chart.Name + "-" + helm.Chart.Version, AppVersion: helm.Chart.AppVersion, Note: "Helm's last revision",
+		Release: render.ReleaseInfo{Revision: helm.Revision, Upgrade: helm.Revision > 1, Time: helm.LastDeployed},
+		Helm:    p.env.Helm, Chart: helm.Chart.Name + "-" + helm.Chart.Version, AppVersion: helm.Chart.AppVersion, Note: "Helm's last revision",
 	}}
 	if desired != nil {
 		p.baseline = &content{Format: recordFormat, Documents: desired.Documents(), Generated: p.output.Generated}

@@ -10,6 +10,7 @@ import (
 	"github.com/topoform/topoform/internal/check"
 	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/manifest"
+	"github.com/topoform/topoform/render"
 )
 
 // ErrRolledBack is part of the error of an atomic apply that has failed and was undone.
@@ -87,7 +88,8 @@ func (p *proposal) settleInputs(ctx context.Context) {
 		return
 	}
 	env, fresh := p.env, p.newLookups()
-	env.Lookup, env.Generated, env.Regenerate = fresh.lookup, p.output.Generated, nil
+	env.Lookup, env.Read, env.Generated = fresh.lookup, fresh.read, p.output.Generated
+	env.LiveValues, env.Regenerate = render.Upgrading, nil
 	if slices.ContainsFunc(p.plan.Changes(), func(change apply.Change) bool { return change.GroupKind() == kinds.CRD }) {
 		api, err := p.Cluster.Discover(ctx)
 		if err != nil {

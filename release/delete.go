@@ -25,6 +25,11 @@ func (r *Runner) Delete(ctx context.Context, namespace, name string, policy Poli
 
 func (r *run) delete(ctx context.Context, policy Policy) (*Result, error) {
 	next := r.saved.draft()
+	generated, err := r.generated(ctx)
+	if err != nil {
+		return nil, err
+	}
+	next.Format, next.Generated = recordFormat, generated
 	plan, err := r.planDeletion(ctx, next, policy)
 	if err != nil {
 		return nil, err
@@ -50,7 +55,7 @@ func (r *run) delete(ctx context.Context, policy Policy) (*Result, error) {
 		return result, errors.Join(err, lock.unlock(ctx, next))
 	}
 
-	if len(next.Generated) > 0 && r.claimsSurvive(ctx, nil) {
+	if !next.Generated.IsZero() && r.claimsSurvive(ctx, nil) {
 		left.Generated, left.Inputs = next.Generated, next.Inputs
 		r.report(r.store.name, apply.Event{Message: "its generated values are kept for as long as a volume claim survives, " +
 			"for a new install to open them; delete the release again once the claims are gone"})
@@ -58,7 +63,7 @@ func (r *run) delete(ctx context.Context, policy Policy) (*Result, error) {
 	inDeletedNamespace := slices.ContainsFunc(result.Changes, func(change apply.Change) bool {
 		return change.Action == apply.Prune && change.ID == manifest.ID{Kind: "Namespace", Name: r.store.namespace}
 	})
-	if len(left.Inventory) == 0 && len(left.Generated) == 0 || inDeletedNamespace {
+	if len(left.Inventory) == 0 && left.Generated.IsZero() || inDeletedNamespace {
 		return result, lock.remove(ctx)
 	}
 	return result, lock.unlock(ctx, left)
@@ -66,7 +71,7 @@ func (r *run) delete(ctx context.Context, policy Policy) (*Result, error) {
 
 func (r *run) planDeletion(ctx context.Context, next *record, policy Policy) (*apply.Plan, error) {
 	options := apply.Options{Delete: true, AllowDelete: policy.AllowDelete}
-	if rotated := r.rotatedSecrets(ctx); len(rotated) > 0 && r.claimsSurvive(ctx, policy.AllowDelete) {
+	if rotated := r.rotatedSecrets(ctx, next.Generated); len(rotated) > 0 && r.claimsSurvive(ctx, policy.AllowDelete) {
 		options.LookedUp = rotated
 	}
 	var hooks []*manifest.Object

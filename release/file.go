@@ -11,6 +11,7 @@ import (
 
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/render"
 	"github.com/topoform/topoform/topology"
 )
 
@@ -21,11 +22,12 @@ const SchemaURL = "https://raw.githubusercontent.com/topoform/topoform/main/rele
 type File struct {
 	// KubeContext is the kubeconfig context that the releases belong in.
 	KubeContext string `json:"kubeContext,omitempty"`
-	// Topology is that of each release that has none of its own.
-	Topology string   `json:"topology,omitempty"`
-	Releases []Spec   `json:"releases"`
-	Golden   Golden   `json:"golden,omitzero"`
-	Operator Operator `json:"operator,omitzero"`
+	// Topology and Helm are those of each release that has none of its own.
+	Topology string      `json:"topology,omitempty"`
+	Helm     render.Helm `json:"helm,omitempty"`
+	Releases []Spec      `json:"releases"`
+	Golden   Golden      `json:"golden,omitzero"`
+	Operator Operator    `json:"operator,omitzero"`
 }
 
 // Golden says which renders are kept as golden files.
@@ -98,6 +100,9 @@ func (f *File) checkReleases() error {
 		return errors.New("there are no releases; list them under releases, each with a name and a chart")
 	}
 	for _, spec := range f.Releases {
+		if err := cmp.Or(f.Helm.Validate(), spec.Helm.Validate()); err != nil {
+			return err
+		}
 		if len(named(f.Releases, spec.Namespace+"/"+spec.Name)) > 1 {
 			return fmt.Errorf("release %s is listed twice in one namespace; rename or remove one", spec.Name)
 		}
@@ -118,6 +123,7 @@ func (f *File) resolve(dir folder) {
 	for i := range f.Releases {
 		s := &f.Releases[i]
 		s.Topology = cmp.Or(dir.topology(s.Topology), f.Topology)
+		s.Helm = cmp.Or(s.Helm, f.Helm)
 		if s.Repo == "" {
 			s.Chart = dir.chart(s.Chart)
 		}

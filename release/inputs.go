@@ -31,7 +31,7 @@ func inputsDigest(prepared *Prepared, env render.Environment) string {
 	if local == "" {
 		return ""
 	}
-	return hashOf([]any{build(), local, prepared.Spec.Ignore, env.Facts, env.KubeVersion, env.APIVersions})
+	return hashOf([]any{build(), local, prepared.Spec.Ignore, env.Helm, env.Facts, env.KubeVersion, env.APIVersions})
 }
 
 func (in inputs) hold(ctx context.Context, digest string, now time.Time, live *lookups) bool {

@@ -45,21 +45,25 @@ func (r *run) newLookups() *lookups {
 	return &lookups{run: r, asked: map[query]bool{}}
 }
 
-// lookup is a template's function of that name. Templates may change what they are given.
+// lookup is a template's function of that name.
 func (l *lookups) lookup(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
 	q := query{apiVersion, kind, namespace, name}
 	l.mu.Lock()
 	l.asked[q] = true
 	l.mu.Unlock()
-	answer, err := l.answer(ctx, q)
-	return runtime.DeepCopyJSON(answer), err
+	return l.answer(ctx, q)
+}
+
+// read is lookup for topoform's own use. What it reads is no input of the render, and no reason to keep an object.
+func (l *lookups) read(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
+	return l.answer(ctx, query{apiVersion, kind, namespace, name})
 }
 
 func (l *lookups) answer(ctx context.Context, q query) (map[string]any, error) {
-	return l.answers.Do(q, func() (map[string]any, error) { return l.read(ctx, q) })
+	return l.answers.Do(q, func() (map[string]any, error) { return l.fetch(ctx, q) })
 }
 
-func (l *lookups) read(ctx context.Context, q query) (map[string]any, error) {
+func (l *lookups) fetch(ctx context.Context, q query) (map[string]any, error) {
 	gvk := schema.FromAPIVersionAndKind(q.APIVersion, q.Kind)
 	resource, served := l.run.api.Resource(gvk)
 	if !served && l.run.api.Unavailable(gvk.Group) {

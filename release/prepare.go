@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -43,18 +44,39 @@ func Prepare(ctx context.Context, spec Spec) (*Prepared, error) {
 	return p, nil
 }
 
+// PrepareFS is [Prepare] with the chart and the files of values read from fsys.
+func PrepareFS(ctx context.Context, fsys fs.FS, spec Spec) (*Prepared, error) {
+	p, err := prepare(spec, func(sources render.ValueSources) (*render.Values, error) { return render.ReadValuesFS(fsys, sources) })
+	if err != nil {
+		return nil, err
+	}
+	if p.Chart, err = render.LoadFS(ctx, fsys, spec.Source()); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
 // PrepareWith is [Prepare] for a chart that is already loaded.
 func PrepareWith(spec Spec, chart *render.Chart) (*Prepared, error) {
+	p, err := prepare(spec, render.ReadValues)
+	if err != nil {
+		return nil, err
+	}
+	p.Chart = chart
+	return p, nil
+}
+
+func prepare(spec Spec, readValues func(render.ValueSources) (*render.Values, error)) (*Prepared, error) {
 	spec.Namespace = cmp.Or(spec.Namespace, corev1.NamespaceDefault)
 	err := spec.Validate()
 	if err != nil {
 		return nil, err
 	}
-	p := &Prepared{Spec: spec, Chart: chart}
+	p := &Prepared{Spec: spec}
 	if p.substitutes, err = substitutes(spec.Substitute); err != nil {
 		return nil, err
 	}
-	if p.Values, err = render.ReadValues(spec.ValueSources()); err != nil {
+	if p.Values, err = readValues(spec.ValueSources()); err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -106,7 +128,7 @@ func (p *Prepared) Digest() string {
 	if s.PostRenderer != "" {
 		return ""
 	}
-	inputs, err := json.Marshal([]any{s.Name, s.Namespace, p.Chart.Digest(), p.Values.Digest(), s.SkipSchemaValidation, s.Patches, p.substitutes, s.Fit})
+	inputs, err := json.Marshal([]any{s.Name, s.Namespace, s.Helm, p.Chart.Digest(), p.Values.Digest(), s.SkipSchemaValidation, s.Patches, p.substitutes, s.Fit})
 	if err != nil {
 		return ""
 	}
@@ -126,6 +148,7 @@ func (s Spec) Offline() (render.Environment, error) {
 // Environment returns what templates see of a cluster of which only the facts are known.
 func (s Spec) Environment(facts *topology.Facts) render.Environment {
 	return render.Environment{
+		Helm:        s.Helm,
 		Facts:       facts,
 		KubeVersion: cmp.Or(s.KubeVersion, facts.KubeVersion),
 		APIVersions: slices.Concat(facts.APIVersions, s.APIVersions),
@@ -136,6 +159,7 @@ func (s Spec) Environment(facts *topology.Facts) render.Environment {
 // Render renders the release, and fits its objects to the facts.
 func (p *Prepared) Render(ctx context.Context, env render.Environment) (*render.Output, error) {
 	s := p.Spec
+	env.Helm = cmp.Or(s.Helm, env.Helm)
 	out, err := render.Render(ctx, render.Input{
 		Chart: p.Chart, Values: p.Values, Name: s.Name, Namespace: s.Namespace,
 		PostRenderer: render.PostRenderer{Command: s.PostRenderer, Args: s.PostRendererArgs},

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -61,6 +62,9 @@ func (r *run) propose(ctx context.Context, prepared *Prepared, options ApplyOpti
 	}
 
 	var err error
+	if p.env.Generated, err = r.generated(ctx); err != nil {
+		return nil, err
+	}
 	if p.fromHelm, err = p.adoptHelm(ctx); err == nil && !p.fromHelm {
 		err = p.renderRevision(ctx)
 	}
@@ -88,12 +92,13 @@ func (p *proposal) learnEnvironment(ctx context.Context) (err error) {
 		}
 	}
 	p.env = render.Environment{
-		Facts: facts, KubeVersion: p.api.Version, APIVersions: p.apiVersions(), Live: true,
-		Lookup: p.lookups.lookup, Generated: p.saved.Generated, Now: p.started,
-		Protect: render.Upgrading, Regenerate: p.prepared.Spec.Regenerate,
+		Helm: cmp.Or(p.prepared.Spec.Helm, p.saved.helm()), Facts: facts, KubeVersion: p.api.Version, APIVersions: p.apiVersions(), Live: true,
+		Lookup: p.lookups.lookup, Read: p.lookups.read, Now: p.started,
+		LiveValues: render.Upgrading, Regenerate: p.prepared.Spec.Regenerate,
 	}
-	if p.prepared.Spec.Adopt && !p.saved.Installed {
-		p.env.Protect = render.Adopting
+	// With no record, the objects may be there all the same: it may have been lost.
+	if p.prepared.Spec.Adopt && !p.saved.Installed || p.saved.current() == nil && p.saved.Generated.IsZero() {
+		p.env.LiveValues = render.Adopting
 	}
 	return nil
 }
@@ -115,23 +120,23 @@ func (p *proposal) settled(ctx context.Context) (bool, error) {
 // renderRevision renders the chart as of the current revision, and only if that gives something else, as
 // of the next. So the revision and the time never cause a change by themselves.
 func (p *proposal) renderRevision(ctx context.Context) error {
-	next := render.Moment{Revision: p.next.nextNumber(), Upgrade: p.next.Installed, Time: p.started.Truncate(time.Second)}
+	next := render.ReleaseInfo{Revision: p.next.nextNumber(), Upgrade: p.next.Installed, Time: p.started.Truncate(time.Second)}
 	current := p.next.current()
 	switch {
-	case current == nil || p.render(ctx, current.Moment) != nil:
+	case current == nil || p.render(ctx, current.Release) != nil:
 		return p.render(ctx, next)
 	case p.desired.Digest() == current.Digest:
 		return nil
-	case p.output.UsesMoment:
+	case p.output.UsesRelease:
 		return p.render(ctx, next)
 	default:
-		p.env.Moment = next // It would render the same.
+		p.env.Release = next // It would render the same.
 		return nil
 	}
 }
 
-func (p *proposal) render(ctx context.Context, moment render.Moment) error {
-	p.env.Moment = moment
+func (p *proposal) render(ctx context.Context, info render.ReleaseInfo) error {
+	p.env.Release = info
 	output, desired, err := p.renderIn(ctx, p.env)
 	if err != nil {
 		return err
@@ -171,13 +176,14 @@ func (p *proposal) makePlan(ctx context.Context) error {
 	spec, chart := p.prepared.Spec, p.prepared.Chart
 	revision := Revision{
 		Operation: Install, Time: p.started.UTC().Truncate(time.Second), Chart: chart.Name() + "-" + chart.Version(),
-		AppVersion: chart.AppVersion(), Digest: p.desired.Digest(), Moment: p.env.Moment, Ignore: spec.Ignore,
+		AppVersion: chart.AppVersion(), Digest: p.desired.Digest(), Release: p.env.Release, Helm: p.env.Helm, Ignore: spec.Ignore,
 	}
 	if p.next.Installed {
 		revision.Operation = Upgrade
 	}
 	p.next.propose(revision)
-	p.next.Generated, p.next.Facts, p.next.APIVersions = p.output.Generated, storable(p.env.Facts), p.env.APIVersions
+	p.next.Format, p.next.Generated = recordFormat, p.output.Generated
+	p.next.Facts, p.next.APIVersions = storable(p.env.Facts), p.env.APIVersions
 	p.next.Inputs = p.inputsOf(ctx, p.env, p.output, p.lookups)
 
 	survey, err := p.survey()

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -14,7 +15,9 @@ import (
 
 const (
 	// recordFormat is the version of the stored record and of its revisions. See docs/record.md.
-	recordFormat = 1
+	recordFormat = 2
+	// oldestFormat can still be read. It differs in that its generated values have no places.
+	oldestFormat = 1
 	// keptRevisions is how many can be rolled back to.
 	keptRevisions = 10
 )
@@ -24,7 +27,7 @@ type record struct {
 	Format    int              `json:"format"`
 	Inventory apply.Inventory  `json:"inventory,omitempty"`
 	Revisions []Revision       `json:"revisions,omitempty"`
-	Generated render.Generated `json:"generated,omitempty"`
+	Generated render.Generated `json:"generated,omitzero"`
 	// Installed is set once the release has worked, or was adopted. From then on a change is an upgrade.
 	Installed bool `json:"installed,omitempty"`
 
@@ -76,9 +79,10 @@ type Revision struct {
 
 	// Digest is that of the objects and hooks.
 	Digest string `json:"digest"`
-	// Moment is what templates saw of the revision and the time.
-	Moment render.Moment  `json:"moment"`
-	Ignore []apply.Ignore `json:"ignore,omitempty"`
+	// Release is what templates saw of the revision and the time, and Helm by whose rules they ran.
+	Release render.ReleaseInfo `json:"moment"`
+	Helm    render.Helm        `json:"helm,omitempty"`
+	Ignore  []apply.Ignore     `json:"ignore,omitempty"`
 	// HooksRan lists the events that an unfinished revision need not repeat.
 	HooksRan []manifest.HookEvent `json:"hooksRan,omitempty"`
 	// Stored is set once the objects are, without which there is no rolling back to them.
@@ -118,6 +122,14 @@ func (r *record) newest(matches func(Revision) bool) *Revision {
 	return nil
 }
 
+// helm returns the Helm by whose rules the current revision was rendered.
+func (r *record) helm() render.Helm {
+	if r.current() == nil {
+		return render.Helm3
+	}
+	return cmp.Or(r.current().Helm, render.Helm3)
+}
+
 func (r *record) nextNumber() int {
 	if r.current() == nil {
 		return 1
@@ -130,7 +142,7 @@ func (r *record) nextNumber() int {
 func (r *record) propose(revision Revision) {
 	current := r.current()
 	if current != nil && current.Digest == revision.Digest {
-		current.Ignore = revision.Ignore
+		current.Ignore, current.Helm = revision.Ignore, revision.Helm
 		if current.State == Deleting {
 			// What is left may be in use, and is not for install hooks to set up again. A later delete starts afresh.
 			current.Operation, current.HooksRan = revision.Operation, nil
@@ -188,11 +200,12 @@ func decodeRecord(data []byte) (*record, error) {
 		Format int `json:"format"`
 	}
 	decoded := &record{}
-	if err = json.Unmarshal(plain, decoded); err == nil && decoded.Format == recordFormat {
+	isKnown := func(format int) bool { return oldestFormat <= format && format <= recordFormat }
+	if err = json.Unmarshal(plain, decoded); err == nil && isKnown(decoded.Format) {
 		return decoded, nil
 	}
-	if json.Unmarshal(plain, &header) == nil && header.Format != recordFormat {
-		return nil, fmt.Errorf("it has format %d, and this topoform reads format %d: upgrade topoform", header.Format, recordFormat)
+	if json.Unmarshal(plain, &header) == nil && !isKnown(header.Format) {
+		return nil, fmt.Errorf("it has format %d, and this topoform reads up to format %d: upgrade topoform", header.Format, recordFormat)
 	}
 	return nil, err
 }

@@ -61,10 +61,10 @@ func TestFormat1RollsBackAndKeepsItsPassword(t *testing.T) {
 
 func TestNewerFormatIsRefused(t *testing.T) {
 	f := newFixture(t, settings)
-	f.plant("topoform-release.app", "record", json.RawMessage(`{"format": 2, "inventory": "reshaped"}`))
+	f.plant("topoform-release.app", "record", json.RawMessage(`{"format": 3, "inventory": "reshaped"}`))
 	writes := f.writes(func() {
 		_, err := f.try()
-		f.wantError(err, "format 2", "upgrade topoform")
+		f.wantError(err, "format 3", "upgrade topoform")
 	})
 	equal(f, "writes", len(writes), 0)
 }

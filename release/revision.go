@@ -34,7 +34,7 @@ type content struct {
 	Format    int              `json:"format"`
 	Documents []apply.Document `json:"documents"`
 	// Generated tells which of the objects' values were drawn.
-	Generated render.Generated `json:"generated,omitempty"`
+	Generated render.Generated `json:"generated,omitzero"`
 }
 
 // encode writes JSON one document at a time. To hold it whole would take four times its size, at a run's peak.

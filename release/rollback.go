@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/render"
 )
 
 // Rollback applies an earlier revision's objects as a new revision, through the same plan and guards as
@@ -50,17 +51,22 @@ func (r *run) restore(ctx context.Context, target Revision, spec Spec) (*Result,
 		return nil, err
 	}
 	r.applier.Hide(nil, stored.Generated.Secrets()...)
-	r.saved.Generated.Refresh(objects, stored.Generated)
-	desired, err := r.applier.Desire(objects, crds)
+	restored, err := r.withTodaysValues(ctx, render.Rendered{Objects: objects, Generated: stored.Generated})
+	if err != nil {
+		return nil, err
+	}
+	desired, err := r.applier.Desire(restored.Objects, crds)
 	if err != nil {
 		return nil, refusal(ctx, err, false)
 	}
 
 	next := r.saved.draft()
+	next.Format, next.Generated = recordFormat, restored.Generated
 	next.Inputs.Digest, next.Inputs.Warnings = "", nil
 	next.propose(Revision{
 		Operation: Rollback, Time: r.started.UTC().Truncate(time.Second), Chart: target.Chart, AppVersion: target.AppVersion,
-		Note: fmt.Sprintf("back to revision %d", target.Number), Digest: desired.Digest(), Moment: target.Moment, Ignore: target.Ignore,
+		Note: fmt.Sprintf("back to revision %d", target.Number), Digest: desired.Digest(),
+		Release: target.Release, Helm: target.Helm, Ignore: target.Ignore,
 	})
 	options := r.planOptions(next, spec)
 	options.Rollback, options.LookedUp = true, r.lookedUp(r.saved.Inputs.Lookups)

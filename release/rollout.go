@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -47,7 +46,8 @@ func (r *run) rollOut(ctx context.Context, ro rollout) (*Result, error) {
 	next.Inventory = ro.plan.Inventory()
 	switch {
 	case err == nil:
-		if next.succeed(); ro.finish != nil {
+		next.succeed()
+		if ro.finish != nil {
 			ro.finish(ctx)
 		}
 	case upgrading:
@@ -66,14 +66,9 @@ func (r *run) rollOut(ctx context.Context, ro rollout) (*Result, error) {
 
 // mustSave reports whether the record needs a write although no object does.
 func (r *run) mustSave(next *record) bool {
-	// A renamed template draws an old value under a new key, where a later render must find it.
-	known := slices.Collect(maps.Values(r.saved.Generated))
-	for key, value := range next.Generated {
-		if r.saved.Generated[key] != value && slices.Contains(known, value) {
-			return true
-		}
-	}
-	return !next.current().Stored || !next.Inventory.Equal(r.saved.Inventory) || r.saved.locked() || r.changesOperator()
+	// A template that is renamed or moved changes where its values are drawn, which a later render must know.
+	return !next.Generated.Equal(r.saved.Generated) || next.helm() != r.saved.helm() ||
+		!next.current().Stored || !next.Inventory.Equal(r.saved.Inventory) || r.saved.locked() || r.changesOperator()
 }
 
 // begin takes the lock and records the intent, in one write.

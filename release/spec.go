@@ -47,6 +47,10 @@ type Spec struct {
 	Username              string `json:"-"`
 	Password              string `json:"-"`
 
+	// Helm says whose rules render the chart. When zero, they are those of the release's last revision, or of
+	// the Helm release that it adopts, or else Helm 3's.
+	Helm render.Helm `json:"helm,omitempty"`
+
 	// These give the values, as in [render.ValueSources].
 	Values     []Layer  `json:"values,omitempty"`
 	Set        []string `json:"set,omitempty"`
@@ -123,7 +127,7 @@ func (s Spec) Validate() error {
 	}
 
 	targets := slices.Concat(s.AllowDelete, s.Recreate, s.Regenerate)
-	var errs []error
+	errs := []error{s.Helm.Validate()}
 	for _, patch := range s.Patches {
 		targets = append(targets, patch.Target)
 	}

@@ -1,9 +1,7 @@
 package release
 
 import (
-	"bytes"
 	"context"
-	"encoding/base64"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +10,7 @@ import (
 
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/manifest"
+	"github.com/topoform/topoform/render"
 )
 
 // A volume that outlives its release is of no use without the passwords that open it.
@@ -37,19 +36,19 @@ func (r *run) claimsSurvive(ctx context.Context, doomed manifest.Targets) bool {
 	return false
 }
 
-// rotatedSecrets lists the Secrets that the chart looks up, if a generated value is in none of them.
-// Someone may then have changed a password by hand, and the Secret is its only copy.
-func (r *run) rotatedSecrets(ctx context.Context) []manifest.ID {
+// rotatedSecrets lists the Secrets that the chart looks up, if someone may have changed a password in them by
+// hand. They are then its only copy.
+func (r *run) rotatedSecrets(ctx context.Context, generated render.Generated) []manifest.ID {
 	secrets := slices.DeleteFunc(r.lookedUp(r.saved.Inputs.Lookups), func(id manifest.ID) bool { return id.Kind != "Secret" || id.Name == "" })
-	var live []byte
+	live, lookups := render.Rendered{Generated: generated, Namespace: r.store.namespace}, r.newLookups()
 	for _, id := range secrets {
-		if secret, err := r.Cluster.Typed.CoreV1().Secrets(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{}); err == nil {
-			for _, value := range secret.Data {
-				live = base64.StdEncoding.AppendEncode(append(live, value...), value) // As a template may have drawn it.
-			}
+		content, err := lookups.read(ctx, "v1", id.Kind, id.Namespace, id.Name)
+		if err != nil {
+			return secrets
 		}
+		live.Objects = append(live.Objects, manifest.New(content))
 	}
-	if slices.ContainsFunc(r.saved.Generated.Secrets(), func(value string) bool { return !bytes.Contains(live, []byte(value)) }) {
+	if live.Edited() {
 		return secrets
 	}
 	return nil

@@ -21,9 +21,9 @@ func adopt(t *testing.T, chartPath string) (*installation, Input, error) {
 	c, err := Load(t.Context(), Source{Chart: chartPath})
 	must(t, err)
 	secrets, objects := release.secrets(), maps.Clone(release.objects)
-	moment := Moment{Time: time.Now().Add(time.Hour)}
-	for _, protect := range []Protection{Adopting, Upgrading} {
-		if err := release.try(Input{Chart: c, Environment: Environment{Protect: protect, Moment: moment}}); err != nil {
+	moment := ReleaseInfo{Time: time.Now().Add(time.Hour)}
+	for _, protect := range []LiveValuePolicy{Adopting, Upgrading} {
+		if err := release.try(Input{Chart: c, Environment: Environment{LiveValues: protect, Release: moment}}); err != nil {
 			return release, Input{Chart: c}, err
 		}
 		if keys := changedKeys(secrets, release.secrets()); keys != nil {
@@ -32,7 +32,7 @@ func adopt(t *testing.T, chartPath string) (*installation, Input, error) {
 		for ref, content := range objects {
 			before, after := manifest.New(content), manifest.New(release.objects[ref])
 			if diff := cmp.Diff(before.Field("spec", "template"), after.Field("spec", "template")); diff != "" && !before.IsHook() {
-				t.Errorf("adoption changed the pods of %s:\n%s", ref.id(), diff)
+				t.Errorf("adoption changed the pods of %s:\n%s", ref.name, diff)
 			}
 		}
 	}
@@ -72,7 +72,7 @@ func TestAdoptionKeepsTimestampsUntilTheNextChange(t *testing.T) {
 		"templates/db.yaml": secret("db", `changed: {{ now | date "2006-01-02T15:04:05Z" | quote }}`), "templates/app.yaml": deployment + `        at: {{ now | quote }}`,
 	}))
 	must(t, err)
-	in.Moment.Time = time.Date(2040, 1, 1, 0, 0, 0, 0, time.UTC)
+	in.Release.Time = time.Date(2040, 1, 1, 0, 0, 0, 0, time.UTC)
 	if release.apply(in); strings.Count(printed(t, release.out), "2040-01-01") != 2 {
 		t.Errorf("got %s", printed(t, release.out))
 	}
@@ -87,7 +87,7 @@ func TestAdoptionIsRefusedWhereAValueCannotBeKept(t *testing.T) {
 			release, in, err := adopt(t, writeChart(t, files{"templates/t.yaml": secret("s", line) + secret("kept", `a: {{ uuidv4 }}`)}))
 			wantError(t, err, `Secret/s key "token"`, "--regenerate Secret/s to")
 			before := release.secrets()
-			in.Protect, in.Regenerate = Adopting, manifest.Targets{"Secret/s"}
+			in.LiveValues, in.Regenerate = Adopting, manifest.Targets{"Secret/s"}
 			release.apply(in)
 			if diff := cmp.Diff([]string{"s/token"}, changedKeys(before, release.secrets())); diff != "" {
 				t.Error(diff)
@@ -145,11 +145,11 @@ func TestCorpusRendersTheSameOnceInstalled(t *testing.T) {
 			chart, err := Load(t.Context(), Source{Chart: c.chart})
 			must(t, err)
 			release := newInstallation(t)
-			in := Input{Name: "app", Chart: chart, Environment: Environment{KubeVersion: testKubeVersion, Moment: Moment{Time: time.Now()}}}
+			in := Input{Name: "app", Chart: chart, Environment: Environment{KubeVersion: testKubeVersion, Release: ReleaseInfo{Time: time.Now()}}}
 			if release.try(in) != nil {
 				t.Skip("it does not render with default values")
 			}
-			in.Generated, in.Lookup, in.Protect = release.generated, release.lookup, Upgrading
+			in.Generated, in.Lookup, in.LiveValues = release.generated, release.lookup, Upgrading
 			want := release.rendered()
 			got, err := mustRender(t, in).Objects()
 			must(t, err)

@@ -103,7 +103,7 @@ func TestCertificatesPassThroughTemplatesAsSprigsDo(t *testing.T) {
 }
 
 func TestAnUnusedCertificateIsNotMade(t *testing.T) {
-	if out := mustRender(t, Input{Chart: oneTemplate(t, `{{ $ca := genCA "ca" 1 }}`)}); len(out.Generated) > 0 {
-		t.Errorf("drew %d values", len(out.Generated))
+	if out := mustRender(t, Input{Chart: oneTemplate(t, `{{ $ca := genCA "ca" 1 }}`)}); !out.Generated.IsZero() {
+		t.Errorf("drew %d values", len(out.Generated.store))
 	}
 }

@@ -2,48 +2,75 @@ package render
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
+	"errors"
 	"fmt"
+	"io/fs"
+	"slices"
 	"sync"
 
 	"helm.sh/helm/v3/pkg/chart"
 
 	"github.com/topoform/topoform/internal/parallel"
-	"github.com/topoform/topoform/render/internal/instrument"
+	"github.com/topoform/topoform/manifest"
+	"github.com/topoform/topoform/render/internal/documents"
+	"github.com/topoform/topoform/render/internal/engine"
+	"github.com/topoform/topoform/render/internal/helm"
+	"github.com/topoform/topoform/render/internal/load"
+	"github.com/topoform/topoform/render/internal/values"
 	"github.com/topoform/topoform/render/remote"
 )
 
-// Chart is a chart's files. It can be rendered many times, and concurrently.
+// Source says where a chart is.
+type Source struct {
+	// Chart is a folder, an archive, a URL, repo/name, oci://… or builtin:NAME.
+	Chart string
+	// Version is a version or a range. When empty, it is the newest that is not a pre-release.
+	Version string
+	// Repo is the URL of the repository in which Chart is a name.
+	Repo string
+
+	// These are for the chart's own repository or registry, and mean what Helm's flags mean.
+	Username, Password        string
+	CAFile, CertFile, KeyFile string
+	InsecureSkipTLSVerify     bool
+	PlainHTTP                 bool
+}
+
+func (s Source) reference() remote.Reference {
+	return remote.Reference{Chart: s.Chart, Repo: s.Repo, Version: s.Version, Access: remote.Access{
+		Username: s.Username, Password: s.Password, CAFile: s.CAFile, CertFile: s.CertFile, KeyFile: s.KeyFile,
+		InsecureSkipTLSVerify: s.InsecureSkipTLSVerify, PlainHTTP: s.PlainHTTP,
+	}}
+}
+
+// Chart is a chart's files. It can be rendered many times, and concurrently. Each file is parsed once, by the
+// first render that needs it.
 type Chart struct {
-	root      *folder
-	warnings  []string
-	digest    func() string
-	parse     func() error
-	templates *templateCache
+	root     *load.Folder
+	warnings []string
+	digest   func() string
+
+	templates engine.Parser
+	defaults  parallel.Once[helm.Version, *values.Defaults]
 	served    parallel.Once[chart.CRD, []string]
 }
 
-// Load reads a chart, and for a folder the dependencies that it lacks. Its values and templates are not
-// parsed until it is rendered.
+// Load reads a chart, and for a folder the dependencies that it lacks.
 func Load(ctx context.Context, source Source) (*Chart, error) {
-	l := &chartLoader{}
-	root, err := l.load(ctx, source, 0)
+	return LoadFS(ctx, load.Host{}, source)
+}
+
+// LoadFS is [Load] with folders and archives read from fsys, and so with file:// dependencies confined to it.
+// To embed a chart, write //go:embed all:FOLDER, or Go leaves out files such as _helpers.tpl.
+func LoadFS(ctx context.Context, fsys fs.FS, source Source) (*Chart, error) {
+	if source.Chart == "" {
+		return nil, errors.New("no chart is named")
+	}
+	root, warnings, err := load.Chart(ctx, fsys, source.reference())
 	if err != nil {
 		return nil, fmt.Errorf("chart %s: %w", remote.Redacted(source.Chart), err)
 	}
-	c := &Chart{root: root, warnings: l.warnings, digest: sync.OnceValue(root.digest), templates: &templateCache{dialect: instrument.Chart}}
-	c.parse = sync.OnceValue(func() error {
-		// Those of subcharts wait until they are known to be enabled.
-		go parallel.Catch(func() error { //nolint:errcheck // Reading the same template again fails the same way.
-			for _, file := range root.Templates {
-				c.templates.read(file)
-			}
-			return nil
-		})
-		return root.parse()
-	})
-	return c, nil
+	return &Chart{root: root, warnings: warnings, digest: sync.OnceValue(root.Digest)}, nil
 }
 
 // Name returns the name in Chart.yaml.
@@ -58,14 +85,24 @@ func (c *Chart) AppVersion() string { return c.root.Metadata.AppVersion }
 // Digest changes whenever any file of the chart or of its subcharts does.
 func (c *Chart) Digest() string { return c.digest() }
 
-func (f *folder) digest() string {
-	hash := sha256.New()
-	for folder := range f.all {
-		fmt.Fprintln(hash, len(folder.files), len(folder.subcharts))
-		for _, file := range folder.files {
-			fmt.Fprintf(hash, "%q %d\n", file.Name, len(file.Data))
-			hash.Write(file.Data)
-		}
-	}
-	return hex.EncodeToString(hash.Sum(nil))
+func (c *Chart) parseDefaults(version helm.Version) (*values.Defaults, error) {
+	return c.defaults.Do(version, func() (*values.Defaults, error) {
+		// One large values.yaml leaves the other cores idle. The subcharts' templates wait until they are known to be on.
+		go parallel.Catch(func() error { //nolint:errcheck // Parsing the same template again fails the same way.
+			c.templates.Prefetch(c.root.Templates, version)
+			return nil
+		})
+		return values.ParseDefaults(c.root, version)
+	})
+}
+
+// servedAPIs lists the APIs that files of crds/ define. The chart remembers them, as such files run to megabytes.
+func (c *Chart) servedAPIs(files []chart.CRD, cache *documents.Cache) ([]string, error) {
+	apis, err := parallel.Map(files, func(file chart.CRD) ([]string, error) {
+		return c.served.Do(file, func() ([]string, error) {
+			definitions, err := cache.CRDs([]chart.CRD{file})
+			return manifest.ServedAPIs(definitions), err
+		})
+	})
+	return slices.Concat(apis...), err
 }

@@ -13,6 +13,12 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
+const (
+	chartFile    = "Chart.yaml"
+	valuesFile   = "values.yaml"
+	topologyFile = "topology.yaml.gotmpl"
+)
+
 type files = map[string]string
 
 func writeFiles(tb testing.TB, content files) string {
@@ -37,7 +43,7 @@ func writeChart(tb testing.TB, content files) string {
 	return writeFiles(tb, content)
 }
 
-func load(tb testing.TB, content files) *Chart {
+func loadChart(tb testing.TB, content files) *Chart {
 	tb.Helper()
 	c, err := Load(tb.Context(), Source{Chart: writeChart(tb, content)})
 	must(tb, err)
@@ -47,7 +53,7 @@ func load(tb testing.TB, content files) *Chart {
 // oneTemplate loads a chart whose only template is templates/t.yaml.
 func oneTemplate(tb testing.TB, text string) *Chart {
 	tb.Helper()
-	return load(tb, files{"templates/t.yaml": text})
+	return loadChart(tb, files{"templates/t.yaml": text})
 }
 
 func set(tb testing.TB, assignments ...string) *Values {
@@ -103,6 +109,9 @@ func secret(name string, lines ...string) string {
 	return "---\napiVersion: v1\nkind: Secret\nmetadata:\n  name: " + name + "\nstringData:\n  " + strings.Join(lines, "\n  ") + "\n"
 }
 
+// reference is what lookup is given.
+type reference struct{ apiVersion, kind, namespace, name string }
+
 // installation stands for a release: the objects that were last rendered, and what its record holds.
 type installation struct {
 	testing.TB
@@ -119,7 +128,7 @@ func newInstallation(tb testing.TB) *installation {
 func (i *installation) store(objects []*manifest.Object) {
 	for _, object := range objects {
 		ref := reference{object.GetAPIVersion(), object.GetKind(), "", object.GetName()}
-		i.objects[ref] = asStored(object.Object, ref)
+		i.objects[ref] = object.AsStored().Object
 	}
 }
 
@@ -129,21 +138,29 @@ func (i *installation) lookup(_ context.Context, apiVersion, kind, _, name strin
 
 // try renders as apply does, and stores the result unless it fails.
 func (i *installation) try(in Input) (err error) {
-	in.Name, in.Lookup, in.Generated, in.Protect = "app", i.lookup, i.generated, max(in.Protect, Upgrading)
-	in.KubeVersion, in.Moment.Upgrade = testKubeVersion, len(i.objects) > 0
+	in.Name, in.Lookup, in.Generated, in.LiveValues = "app", i.lookup, i.generated, max(in.LiveValues, Upgrading)
+	in.KubeVersion, in.Release.Upgrade = testKubeVersion, len(i.objects) > 0
 	if i.out, err = Render(i.Context(), in); err != nil {
 		return err
 	}
 	i.store(i.rendered())
 	record, err := json.Marshal(i.out.Generated)
 	must(i, err)
-	i.generated = nil
 	return json.Unmarshal(record, &i.generated)
 }
 
 func (i *installation) apply(in Input) {
 	i.Helper()
 	must(i, i.try(in))
+}
+
+// rollBackTo restores an earlier revision as a rollback does, for a chart that looks nothing up.
+func (i *installation) rollBackTo(earlier Rendered) {
+	i.Helper()
+	restored, err := Rendered{Objects: i.rendered(), Generated: i.generated, Namespace: "default"}.RollBackTo(i.Context(), earlier, nil)
+	must(i, err)
+	i.store(restored.Objects)
+	i.generated = restored.Generated
 }
 
 // installWithHelm stores what Helm's own functions draw.
@@ -169,7 +186,7 @@ func (i *installation) secrets() map[string]string {
 	for ref, content := range i.objects {
 		data, _ := content["data"].(map[string]any)
 		for key, encoded := range data {
-			if value, _ := base64.StdEncoding.DecodeString(fmt.Sprint(encoded)); ref.isSecret() {
+			if value, _ := base64.StdEncoding.DecodeString(fmt.Sprint(encoded)); ref.kind == "Secret" {
 				values[ref.name+"/"+key] = string(value)
 			}
 		}

@@ -2,148 +2,77 @@ package render
 
 import (
 	"context"
-	"fmt"
-	"maps"
-	"slices"
+	"encoding/json"
+	"reflect"
 
 	"github.com/topoform/topoform/manifest"
-	"github.com/topoform/topoform/render/internal/draw"
+	"github.com/topoform/topoform/render/internal/generated"
 )
 
-// Generated holds what a release's templates have drawn, by the place that drew it. It is stored as JSON.
-// Nothing is dropped because a render did not draw it: many charts draw only while lookup finds nothing.
-type Generated map[string]draw.Value
+// Generated holds what a release's templates have drawn at random, and the objects and fields in which it has
+// landed. It never changes, and is stored as JSON. A value stays in it while its object is switched off.
+//
+// A render learns where values land if it is given some, or a [LiveValuePolicy] other than [IgnoreLive].
+type Generated struct{ store generated.Store }
+
+// LiveValuePolicy says what to do when a template draws a value for an object that already exists.
+type LiveValuePolicy int
+
+const (
+	// IgnoreLive does not look at live objects.
+	IgnoreLive = LiveValuePolicy(generated.IgnoreLive)
+	// Upgrading keeps the live value, and refuses to replace a remembered one that it cannot keep.
+	Upgrading = LiveValuePolicy(generated.Upgrading)
+	// Adopting keeps the live value, and refuses to replace any that it cannot keep. It is for a release that
+	// remembers nothing, though its objects may exist.
+	Adopting = LiveValuePolicy(generated.Adopting)
+)
+
+// IsZero reports whether there are no values.
+func (g Generated) IsZero() bool { return len(g.store) == 0 }
+
+// Equal reports whether other has the same values in the same places.
+func (g Generated) Equal(other Generated) bool {
+	return g.IsZero() && other.IsZero() || reflect.DeepEqual(g.store, other.store)
+}
 
 // Secrets lists the values that must not be shown, which are all but certificates.
-func (g Generated) Secrets() []string {
-	var secrets []string
-	for key, value := range g {
-		if value.Secret() != "" && !isStandIn(key) {
-			secrets = append(secrets, value.Secret())
-		}
-	}
-	return secrets
+func (g Generated) Secrets() []string { return g.store.Secrets() }
+
+// MarshalJSON implements [json.Marshaler].
+func (g Generated) MarshalJSON() ([]byte, error) { return json.Marshal(g.store) }
+
+// UnmarshalJSON reads what any release of topoform has stored.
+func (g *Generated) UnmarshalJSON(data []byte) error {
+	*g = Generated{}
+	return json.Unmarshal(data, &g.store)
 }
 
-// Refresh brings objects that were rendered with the values of then up to those of g, in place. It lets a
-// rollback keep a password that was regenerated, or a certificate that was renewed, in the meantime.
-func (g Generated) Refresh(objects []*manifest.Object, then Generated) {
-	then = maps.Clone(then)
-	maps.DeleteFunc(then, func(key string, _ draw.Value) bool { return isStandIn(key) })
-	if refresh := draw.Refresher(then, g); refresh != nil {
-		for _, object := range objects {
-			object.Object = replaceText(object.Object, refresh).(map[string]any)
-		}
-	}
+// Rendered is a release's objects, with the values that they were rendered with.
+type Rendered struct {
+	Objects   []*manifest.Object
+	Generated Generated
+	// Namespace is that of the objects that name none.
+	Namespace string
 }
 
-// stable renders so that no generated value changes unasked.
-func (r *renderer) stable(ctx context.Context) (*pass, error) {
-	actual := scene{ledger: r.ledger, upgrade: r.Moment.Upgrade}
-	var err error
-	if len(r.Regenerate) > 0 {
-		if actual.pretend, err = r.regenerate(ctx); err != nil {
-			return nil, err
-		}
-	}
-	var drawn []place
-	if r.Protect == Adopting {
-		if drawn, err = r.learnFirstInstall(ctx); err != nil {
-			return nil, err
-		}
-	}
-
-	p, err := r.render(ctx, actual)
-	if err != nil {
-		if p = r.withLostSecrets(ctx, actual); p == nil {
-			return nil, err
-		}
-	}
-	if p, err = p.followMoved(ctx); err != nil {
-		return nil, err
-	}
-	if r.Protect == Unprotected {
-		return p, nil
-	}
-	if p, err = p.recoverLive(ctx); err != nil {
-		return nil, err
-	}
-	if err := p.refuseReplacing(ctx); err != nil {
-		return nil, err
-	}
-	if err := p.anticipateChecksums(ctx); err != nil || r.Protect != Adopting {
-		return p, err
-	}
-	return p, p.keepUnrepeatable(ctx, drawn)
+// Located returns the values with places for those that were stored without any, as in a record of format 1.
+func (r Rendered) Located() Generated {
+	return Generated{r.Generated.store.Locate(r.Objects, r.Namespace)}
 }
 
-// followMoved gives remembered values their new keys, and renders again.
-func (p *pass) followMoved(ctx context.Context) (*pass, error) {
-	moved := p.ledger.Moved(p.draws)
-	// A value that lookup has brought back is still in its old place.
-	maps.DeleteFunc(moved, func(_, old string) bool { return len(p.holding(p.ledger.Values[old].Text)) > 0 })
-	if len(moved) == 0 {
-		return p, nil
-	}
-	for key, old := range moved {
-		p.settled[key] = p.ledger.Values[old]
-		delete(p.settled, old)
-		delete(p.ledger.Values, old)
-		delete(p.ledger.Fresh, key)
-	}
-	maps.Copy(p.ledger.Values, p.settled)
-	return p.render(ctx, p.scene)
-}
+// Edited reports whether live objects that a chart keeps its values in, through lookup, hold one that was not
+// rendered. Someone has then changed it by hand, and they are its only copy.
+func (r Rendered) Edited() bool { return r.Generated.store.Edited(r.Objects, r.Namespace) }
 
-// firstInstall is the scene in which a chart draws all that it ever will, for the objects that are hidden.
-func (r *renderer) firstInstall(hidden func(reference) bool) scene {
-	return scene{ledger: r.ledger, pretend: func(ref reference) (map[string]any, bool) { return nil, hidden(ref) }}
-}
-
-// withLostSecrets is for a chart that fails to upgrade when lookup does not find its Secret, lest it draw
-// another password. If the password is remembered, the chart is shown the Secret as it was made.
-func (r *renderer) withLostSecrets(ctx context.Context, actual scene) *pass {
-	lost := r.live.missingSecrets()
-	if !actual.upgrade || len(r.Generated) == 0 || len(lost) == 0 {
-		return nil
-	}
-	install, err := r.render(ctx, scene{ledger: r.ledger.Fork(), pretend: actual.pretend})
-	if err != nil || len(install.scene.ledger.Fresh) > len(r.ledger.Fresh) {
-		return nil
-	}
-	actual.pretend = install.serving(func(ref reference) bool { return slices.Contains(lost, ref) }, actual.pretend)
-	if p, err := r.render(ctx, actual); err == nil {
-		return p
-	}
-	return nil
-}
-
-// finish completes the output of the last pass.
-func (r *renderer) finish(p *pass) (*Output, error) {
-	out := p.out
-	r.decoder.previous = nil
-	out.Generated, out.UsesMoment, out.UserValues = maps.Clone(r.ledger.Values), p.usesMoment, p.user
-	if r.Chart.root.Metadata.Deprecated {
-		r.warnings = append(r.warnings, fmt.Sprintf("chart %s is deprecated", r.Chart.Name()))
-	}
-	for _, d := range p.draws {
-		if !d.RenewAt.IsZero() && (out.RenewAt.IsZero() || d.RenewAt.Before(out.RenewAt)) {
-			out.RenewAt = d.RenewAt
-		}
-		if d.Fault == "" && d.Warning == "" {
-			continue
-		}
-		holders := p.holders(d.Value.Text)
-		if len(holders) == 0 {
-			continue
-		}
-		// A CA is replaced only when all that depends on it is named.
-		advice := "to replace the CA and all that it signed, pass " + regenerateFlags(p.certificateHolders())
-		if d.Fault != "" {
-			return nil, fmt.Errorf("%s: %s; %s", holders[0], d.Fault, advice)
-		}
-		r.warnings = append(r.warnings, fmt.Sprintf("%s: %s; %s", holders[0], d.Warning, advice))
-	}
-	out.Warnings = slices.Concat(r.Chart.warnings, out.Warnings, r.warnings)
-	return out, p.restoreStandIns()
+// RollBackTo returns the objects of an earlier revision with the generated values of r in them, so that a
+// rollback keeps a password that has been regenerated, or a certificate that has been renewed.
+//
+// lookedUp must find only the objects that the chart's templates look up. What is live in those stays too.
+func (r Rendered) RollBackTo(ctx context.Context, earlier Rendered, lookedUp Lookup) (Rendered, error) {
+	restored, err := generated.Restore(ctx,
+		generated.Revision{Objects: earlier.Objects, Store: earlier.Generated.store},
+		generated.Revision{Objects: r.Objects, Store: r.Generated.store},
+		r.Namespace, lookedUp.byRef)
+	return Rendered{Objects: restored.Objects, Generated: Generated{restored.Store}, Namespace: r.Namespace}, err
 }

@@ -60,7 +60,7 @@ func TestDrawsAreRandomUnlessRememberedOrPinned(t *testing.T) {
 		t.Errorf("a remembered value changed:\n%s", diff)
 	}
 
-	pinned := Input{Chart: oneTemplate(t, everyDraw+certificates+secret("clock", `now: {{ now | date "2006-01-02T15" }}`)), Environment: Environment{Pinned: true}}
+	pinned := Input{Chart: oneTemplate(t, everyDraw+certificates+secret("clock", `now: {{ now | date "2006-01-02T15" }}`)), Environment: Environment{Repeatable: true}}
 	if diff := cmp.Diff(printed(t, mustRender(t, pinned)), printed(t, mustRender(t, pinned))); diff != "" {
 		t.Errorf("a pinned value changed:\n%s", diff)
 	}
@@ -126,13 +126,13 @@ func TestValuesKeepTheirPlacesWhenTheChartChanges(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			release := newInstallation(t)
-			release.apply(Input{Chart: load(t, test.before)})
+			release.apply(Input{Chart: loadChart(t, test.before)})
 			before := release.secrets()
 			if !test.needsCluster {
 				clear(release.objects)
 			}
 			for range 2 {
-				release.apply(Input{Chart: load(t, test.after)})
+				release.apply(Input{Chart: loadChart(t, test.after)})
 				after := release.secrets()
 				for key, value := range before {
 					if after[key] != value {
@@ -154,12 +154,12 @@ func TestARealChangeLandsAroundAGeneratedValue(t *testing.T) {
 	release.apply(Input{Chart: oneTemplate(t, secret("s", template)), Values: set(t, "host=old")})
 	want := strings.Replace(release.secrets()["s/url"], "@old/", "@new/", 1)
 	for _, file := range []string{"templates/t.yaml", "templates/moved.yaml"} {
-		release.apply(Input{Chart: load(t, files{file: secret("s", template)}), Values: set(t, "host=new")})
+		release.apply(Input{Chart: loadChart(t, files{file: secret("s", template)}), Values: set(t, "host=new")})
 		if got := release.secrets()["s/url"]; got != want {
 			t.Errorf("from %s, got %s, want %s", file, got, want)
 		}
 		want = strings.Replace(want, "@old/", "@new/", 1)
-		release.apply(Input{Chart: load(t, files{file: secret("s", template)}), Values: set(t, "host=old")})
+		release.apply(Input{Chart: loadChart(t, files{file: secret("s", template)}), Values: set(t, "host=old")})
 	}
 }
 
@@ -206,7 +206,7 @@ func TestRegenerateDrawsOnlyWhatItNames(t *testing.T) {
 		"Deployment/app": nil,
 	} {
 		t.Run(string(target), func(t *testing.T) {
-			release, in := newInstallation(t), Input{Chart: load(t, maps.Clone(content))}
+			release, in := newInstallation(t), Input{Chart: loadChart(t, maps.Clone(content))}
 			release.apply(in)
 			before := release.secrets()
 			release.apply(Input{Chart: in.Chart, Environment: Environment{Regenerate: manifest.Targets{target}}})
@@ -245,7 +245,7 @@ func changedKeys(before, after map[string]string) (keys []string) {
 func TestAChartThatUsesLookupConvergesAndSurvivesTheLossOfItsSecret(t *testing.T) {
 	content := managedKeys("a", "b")
 	content["templates/app.yaml"] = deployment + `        checksum/a: {{ include "password" (dict "key" "a" "root" $) | sha256sum }}`
-	release, in := newInstallation(t), Input{Chart: load(t, content)}
+	release, in := newInstallation(t), Input{Chart: loadChart(t, content)}
 	release.apply(in)
 	want := release.rendered()
 	for _, step := range []struct {
@@ -264,20 +264,36 @@ func TestAChartThatUsesLookupConvergesAndSurvivesTheLossOfItsSecret(t *testing.T
 }
 
 func TestAChartNeedNotBeToldThePasswordsThatAreKept(t *testing.T) {
-	release := newInstallation(t)
-	for message, passes := range map[string]bool{"You must provide your current passwords": true, "Migrate your data first": false} {
-		in := Input{Chart: load(t, files{
-			"templates/t.yaml": secret("s", `a: {{ uuidv4 }}`), "templates/NOTES.txt": `{{ if .Release.IsUpgrade }}{{ fail "` + message + `" }}{{ end }}`,
-		})}
-		clear(release.objects)
-		if release.apply(in); (release.try(in) == nil) != passes {
-			t.Errorf("an upgrade that says %q: passes is not %v", message, passes)
-		}
+	demand := func(value, message string) string {
+		return `{{ if and .Release.IsUpgrade (not .Values.` + value + `) }}{{ fail "` + message + `" }}{{ end }}`
+	}
+	for name, test := range map[string]struct{ notes, wantErr string }{
+		"a password":          {notes: demand("auth.password", "'auth.password' must not be empty")},
+		"in other words":      {notes: demand("auth.password", "Bitte --set auth.password=… angeben")},
+		"one after the other": {notes: demand("auth.password", "give auth.password") + demand("auth.token", "give auth.token")},
+		"a migration":         {notes: demand("migrated", "Migrate your data first, and set migrated"), wantErr: "Migrate your data"},
+		"no value at all":     {notes: `{{ if .Release.IsUpgrade }}{{ fail "You must provide your current passwords" }}{{ end }}`, wantErr: "You must"},
+		"one that is no cure": {notes: demand("migrated", "Back up auth.password, and migrate"), wantErr: "Back up"},
+		"and then another":    {notes: demand("auth.password", "give auth.password") + demand("migrated", "Migrate"), wantErr: "Migrate"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			release, in := newInstallation(t), Input{Chart: loadChart(t, files{
+				valuesFile: `{auth: {password: "", token: ""}, migrated: ""}`, "templates/NOTES.txt": test.notes,
+				"templates/t.yaml": secret("s", `a: {{ .Values.auth.password | default uuidv4 }}`, `b: {{ .Values.auth.token | default uuidv4 }}`),
+			})}
+			release.apply(in)
+			before := release.secrets()
+			if err := release.try(in); test.wantErr != "" {
+				wantError(t, err, test.wantErr)
+			} else if err != nil || changedKeys(before, release.secrets()) != nil {
+				t.Errorf("the upgrade failed, or changed a value: %v", err)
+			}
+		})
 	}
 }
 
 func TestTemplatesSeeTheMoment(t *testing.T) {
-	moment := Moment{Revision: 7, Upgrade: true, Time: time.Date(2030, 5, 6, 23, 30, 0, 0, time.FixedZone("", -3600))}
+	moment := ReleaseInfo{Revision: 7, Upgrade: true, Time: time.Date(2030, 5, 6, 23, 30, 0, 0, time.FixedZone("", -3600))}
 	for template, want := range map[string]string{
 		`{{ now | date "2006-01-02" }} {{ now.Year }} {{ htmlDate "" }}`: "2030-05-07 2030 2030-05-07",
 		`{{ .Release.Revision }} {{ .Release.IsInstall }}`:               "7 false",
@@ -285,9 +301,9 @@ func TestTemplatesSeeTheMoment(t *testing.T) {
 		`{{ tpl .Values.text . }}`:                                       "7",
 		`{{ .Release.Name }} {{ .Release.Namespace }}`:                   "app default",
 	} {
-		out := mustRender(t, Input{Chart: oneTemplate(t, "a: "+template), Values: valuesFrom(t, "v.yaml", `text: "{{ .Release.Revision }}"`), Environment: Environment{Moment: moment}})
-		if got := printed(t, out); !strings.HasSuffix(got, "a: "+want+"\n") || out.UsesMoment == (want == "app default") {
-			t.Errorf("%s gives %q, and UsesMoment is %v", template, got, out.UsesMoment)
+		out := mustRender(t, Input{Chart: oneTemplate(t, "a: "+template), Values: valuesFrom(t, "v.yaml", `text: "{{ .Release.Revision }}"`), Environment: Environment{Release: moment}})
+		if got := printed(t, out); !strings.HasSuffix(got, "a: "+want+"\n") || out.UsesRelease == (want == "app default") {
+			t.Errorf("%s gives %q, and UsesRelease is %v", template, got, out.UsesRelease)
 		}
 	}
 }
@@ -302,8 +318,7 @@ func TestRefreshKeepsTodaysValuesInAnOldRevision(t *testing.T) {
 	want := release.secrets()
 	want["s/url"], want["s/given"] = strings.Replace(want["s/url"], "@new", "@old", 1), before["s/given"]
 
-	release.generated.Refresh(old, then)
-	release.store(old)
+	release.rollBackTo(Rendered{Objects: old, Generated: then})
 	if keys := changedKeys(want, release.secrets()); keys != nil {
 		t.Errorf("wrong after the rollback: %s", keys)
 	}
@@ -320,8 +335,13 @@ func TestStoredValuesAreFoundAgain(t *testing.T) {
 	must(t, json.Unmarshal([]byte(record), &generated))
 	content := managedKeys("a")
 	content["templates/t.yaml"] = secret("s", `{{- range $name := list "x" }}`, `b: {{ uuidv4 }}`, `{{- end }}`, `c: {{ $c := bcrypt "given" }}{{ $c }}`)
-	out := mustRender(t, Input{Chart: load(t, content), Environment: Environment{Generated: generated}})
-	if diff := cmp.Diff(generated, out.Generated); diff != "" {
+	out := mustRender(t, Input{Chart: loadChart(t, content), Environment: Environment{Generated: generated}})
+	if diff := cmp.Diff(generated.Secrets(), out.Generated.Secrets()); diff != "" {
 		t.Error(diff)
+	}
+	for _, value := range generated.Secrets() {
+		if !strings.Contains(printed(t, out), value) {
+			t.Errorf("%q is not rendered", value)
+		}
 	}
 }

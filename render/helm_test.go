@@ -246,21 +246,6 @@ func TestShortcutsRenderAsInHelm(t *testing.T) {
 	}
 }
 
-func FuzzSplitDocuments(f *testing.F) {
-	for _, seed := range []string{"a\n---\nb", "---\n---\n---\na", "a\n--- \n\n---b\n\v\n---\n\u00a0\n---", " ---a"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		got := map[string]string{}
-		for i, d := range splitDocuments("", text) {
-			got[fmt.Sprint("manifest-", i)] = d.text
-		}
-		if diff := gocmp.Diff(releaseutil.SplitManifests(text), got); diff != "" {
-			t.Error(diff)
-		}
-	})
-}
-
 type corpusCase struct{ name, chart, values string }
 
 func corpusCases(tb testing.TB) []corpusCase {

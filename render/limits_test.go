@@ -9,24 +9,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 	"testing/synctest"
-	"time"
-)
 
-// waitForEngines fails unless every goroutine in Helm's engine ends.
-func waitForEngines(t *testing.T) {
-	t.Helper()
-	stacks := make([]byte, mebibyte)
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		if !bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte("(*engineRun).render")) {
-			return
-		}
-	}
-	t.Error("a template is still running")
-}
+	"github.com/topoform/topoform/render/internal/limit"
+)
 
 func TestRunawayTemplatesAreStopped(t *testing.T) {
 	const forever, loop = `{{ range 100000000000 }}`, `{{ $m := dict }}{{ $_ := set $m "m" $m }}`
@@ -34,34 +22,44 @@ func TestRunawayTemplatesAreStopped(t *testing.T) {
 		template string
 		want     error
 	}{
-		"an endless range":        {forever + `{{ end }}`, errTooManySteps},
-		"printing":                {`{{ $s := repeat 100000 "x" }}` + forever + `{{ $s }}{{ end }}`, errTooMuchMemory},
-		"doubling":                {`{{ $s := "x" }}` + forever + `{{ $s = print $s $s }}{{ end }}`, errTooMuchMemory},
-		"tpl of itself":           {`{{ $t := "{{ tpl . . }}" }}{{ tpl $t $t }}`, errTooDeep},
-		"an endless include":      {`{{ define "a" }}{{ include "a" . }}{{ end }}{{ include "a" . }}`, errTooDeep},
-		"a loop printed":          {loop + `{{ $m }}`, errEndlessValue},
-		"a loop piped":            {loop + `{{ list $m | first | quote }}`, errEndlessValue},
-		"a loop in an argument":   {loop + `{{ $_ := printf "%v" (dict "a" $m).a }}`, errEndlessValue},
-		"a loop as a key":         {loop + `{{ $_ := dict $m 1 }}`, errEndlessValue},
-		"a loop copied":           {`{{ $_ := set .Values "root" $ }}{{ $_ := deepCopy . }}`, errEndlessValue},
-		"a loop in tpl":           {loop + `{{ tpl "{{ . }}" $m }}`, errEndlessValue},
-		"loops merged":            {loop + `{{ $_ := merge $m $m }}`, errEndlessValue},
-		"a loop within one merge": {`{{ $a := dict }}{{ $b := dict "x" $a }}{{ $_ := merge $a $b $b }}`, errEndlessValue},
-		"a loop by merge":         {`{{ $m := dict }}{{ mustMergeOverwrite $m (dict "a" (list $m)) }}`, errEndlessValue},
-		"a long list":             {`{{ until 2000000000 }}`, errListTooLong},
-		"a step overflows":        {`{{ untilStep 0 9223372036854775807 9223372036854775806 }}`, errListTooLong},
-		"repeat":                  {`{{ "x" | repeat 999 | repeat 999 | repeat 999 }}`, errTooMuchText},
-		"indent":                  {`{{ nindent 2000000000 "x" }}`, errTooMuchText},
-		"large output":            {`{{ $s := repeat 1000000 "x" }}{{ range 70 }}{{ $s }}{{ end }}`, errTooMuchText},
-		"many objects":            {"{{ range 50001 }}\n---\na: 1{{ end }}", errTooManyObjects},
+		"an endless range":         {forever + `{{ end }}`, limit.ErrSteps},
+		"printing":                 {`{{ $s := repeat 100000 "x" }}` + forever + `{{ $s }}{{ end }}`, limit.ErrRenderedBytes},
+		"doubling":                 {`{{ $s := "x" }}` + forever + `{{ $s = print $s $s }}{{ end }}`, limit.ErrRenderedBytes},
+		"a growing list":           {`{{ $l := list }}` + forever + `{{ $l = append $l (repeat 100000 "x") }}{{ end }}`, limit.ErrHeldBytes},
+		"a doubling list":          {`{{ $l := list 1 }}` + forever + `{{ $l = concat $l $l }}{{ end }}`, limit.ErrListLength},
+		"a growing map":            {`{{ $m := dict }}` + forever + `{{ $_ := set $m (toString .) (repeat 100000 "x") }}{{ end }}`, limit.ErrHeldBytes},
+		"a growing chain":          {`{{ $m := dict }}` + forever + `{{ $m = dict "next" $m "text" (repeat 100000 "x") }}{{ end }}`, limit.ErrHeldBytes},
+		"a growing text":           {`{{ $s := "x" }}` + forever + `{{ $s = b64enc $s }}{{ end }}`, limit.ErrRenderedBytes},
+		"large texts in recursion": {`{{ define "a" }}{{ $s := repeat 10000000 "x" }}{{ include "a" . }}{{ end }}{{ include "a" . }}`, limit.ErrHeldBytes},
+		"an endless template":      {`{{ define "a" }}{{ template "a" . }}{{ end }}{{ template "a" . }}`, limit.ErrTemplateDepth},
+		"an endless block":         {`{{ block "a" . }}{{ template "a" . }}{{ end }}`, limit.ErrTemplateDepth},
+		"replace":                  {`{{ $s := repeat 100000 "x" }}{{ replace "x" $s $s }}`, limit.ErrRenderedBytes},
+		"a value held many times":  {`{{ $l := list }}{{ range 60 }}{{ $l = list $l $l }}{{ end }}{{ toJson $l }}`, limit.ErrEndlessValue},
+		"loops compared":           {loop + `{{ eq $m $m }}`, limit.ErrEndlessValue},
+		"a loop as a number":       {loop + `{{ add 1 $m }}`, limit.ErrEndlessValue},
+		"tpl of itself":            {`{{ $t := "{{ tpl . . }}" }}{{ tpl $t $t }}`, limit.ErrIncludeDepth},
+		"an endless include":       {`{{ define "a" }}{{ include "a" . }}{{ end }}{{ include "a" . }}`, limit.ErrIncludeDepth},
+		"a loop printed":           {loop + `{{ $m }}`, limit.ErrEndlessValue},
+		"a loop piped":             {loop + `{{ list $m | first | quote }}`, limit.ErrEndlessValue},
+		"a loop in an argument":    {loop + `{{ $_ := printf "%v" (dict "a" $m).a }}`, limit.ErrEndlessValue},
+		"a loop as a key":          {loop + `{{ $_ := dict $m 1 }}`, limit.ErrEndlessValue},
+		"a loop copied":            {`{{ $_ := set .Values "root" $ }}{{ $_ := deepCopy . }}`, limit.ErrEndlessValue},
+		"a loop in tpl":            {loop + `{{ tpl "{{ . }}" $m }}`, limit.ErrEndlessValue},
+		"loops merged":             {loop + `{{ $_ := merge $m $m }}`, limit.ErrEndlessValue},
+		"a loop within one merge":  {`{{ $a := dict }}{{ $b := dict "x" $a }}{{ $_ := merge $a $b $b }}`, limit.ErrEndlessValue},
+		"a loop by merge":          {`{{ $m := dict }}{{ mustMergeOverwrite $m (dict "a" (list $m)) }}`, limit.ErrEndlessValue},
+		"a long list":              {`{{ until 2000000000 }}`, limit.ErrListLength},
+		"a step overflows":         {`{{ untilStep 0 9223372036854775807 9223372036854775806 }}`, limit.ErrListLength},
+		"repeat":                   {`{{ "x" | repeat 999 | repeat 999 | repeat 999 }}`, limit.ErrRenderedBytes},
+		"indent":                   {`{{ nindent 2000000000 "x" }}`, limit.ErrRenderedBytes},
+		"large output":             {`{{ $s := repeat 1000000 "x" }}{{ range 70 }}{{ $s }}{{ end }}`, limit.ErrRenderedBytes},
+		"many objects":             {"{{ range 50001 }}\n---\na: 1{{ end }}", limit.ErrDocuments},
 	} {
 		t.Run(name, func(t *testing.T) {
-			runtime.GC()
 			_, err := Render(t.Context(), Input{Name: "app", Chart: oneTemplate(t, test.template)})
 			if !errors.Is(err, test.want) || !strings.HasPrefix(err.Error(), "demo/templates/t.yaml") || len(err.Error()) > 300 {
 				t.Errorf("got %.400v, want %v", err, test.want)
 			}
-			waitForEngines(t)
 		})
 	}
 }
@@ -69,7 +67,7 @@ func TestRunawayTemplatesAreStopped(t *testing.T) {
 func TestALoopInComputedValuesIsStopped(t *testing.T) {
 	values := valuesFrom(t, "v.yaml.gotmpl", `{{ $_ := set .Release "r" .Release }}a: {{ .Release.r.Name | quote }}{{ toString .Release.r }}`)
 	_, err := Render(t.Context(), Input{Name: "app", Chart: oneTemplate(t, ""), Values: values})
-	wantError(t, err, "v.yaml.gotmpl: "+errEndlessValue.Error())
+	wantError(t, err, "v.yaml.gotmpl:1:72: "+limit.ErrEndlessValue.Error())
 }
 
 func TestASlowRenderIsStopped(t *testing.T) {
@@ -79,7 +77,7 @@ func TestASlowRenderIsStopped(t *testing.T) {
 			<-ctx.Done()
 			return nil, ctx.Err()
 		}
-		if _, err := Render(t.Context(), Input{Name: "app", Chart: c, Environment: Environment{Lookup: lookup}}); !errors.Is(err, errTooSlow) {
+		if _, err := Render(t.Context(), Input{Name: "app", Chart: c, Environment: Environment{Lookup: lookup}}); !errors.Is(err, limit.ErrRenderTime) {
 			t.Errorf("got %v", err)
 		}
 	})
@@ -96,32 +94,6 @@ func TestACancelledRenderStops(t *testing.T) {
 	if _, err := Render(ctx, Input{Name: "app", Chart: c, Environment: Environment{Lookup: lookup}}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
-	waitForEngines(t)
-}
-
-func TestOtherChartsOutliveARunawayOne(t *testing.T) {
-	runtime.GC()
-	started, stopped := make(chan struct{}, 2), make(chan struct{})
-	lookup := func(context.Context, string, string, string, string) (map[string]any, error) {
-		started <- struct{}{}
-		select {
-		case <-stopped:
-		case <-time.After(2 * time.Second):
-		}
-		return nil, nil
-	}
-	innocent, runaway := oneTemplate(t, `{{ $_ := lookup "v1" "Pod" "a" "b" }}`), oneTemplate(t, `{{ range 100000000000 }}{{ repeat 100000 "x" }}{{ end }}`)
-	go func() {
-		defer close(stopped)
-		<-started
-		if _, err := Render(t.Context(), Input{Name: "app", Chart: runaway}); !errors.Is(err, errTooMuchMemory) {
-			t.Errorf("got %v", err)
-		}
-	}()
-	if _, err := Render(t.Context(), Input{Name: "app", Chart: innocent, Environment: Environment{Lookup: lookup}}); err != nil {
-		t.Error(err)
-	}
-	<-stopped
 }
 
 func pack(tb testing.TB, content files) string {
@@ -139,19 +111,19 @@ func pack(tb testing.TB, content files) string {
 }
 
 func TestBadChartsAreRefused(t *testing.T) {
-	large, zeros := files{chartFile: chartYAML("large")}, strings.Repeat("0", 5*mebibyte)
+	large, zeros := files{chartFile: chartYAML("large")}, strings.Repeat("0", 5*limit.Mebibyte)
 	for i := range 11 {
 		large[fmt.Sprint(i)] = zeros
 	}
 	packed := pack(t, large)
 	nested := pack(t, files{chartFile: chartYAML("demo")})
-	for range maxChartNesting + 1 {
+	for range limit.ChartNesting + 1 {
 		nested = pack(t, files{chartFile: chartYAML("demo"), "charts/a.tgz": nested})
 	}
 	for want, archive := range map[string]string{
 		"references parent directory":         pack(t, files{chartFile: chartYAML("demo"), "../../secret": "x"}),
-		errChartTooLarge.Error():              pack(t, files{chartFile: chartYAML("demo"), "charts/a.tgz": packed, "charts/b.tgz": packed}),
-		errTooNested.Error():                  nested,
+		limit.ErrChartBytes.Error():           pack(t, files{chartFile: chartYAML("demo"), "charts/a.tgz": packed, "charts/b.tgz": packed}),
+		limit.ErrChartNesting.Error():         nested,
 		"not a chart archive":                 "a: 1",
 		"packaged without its dependency sub": pack(t, files{chartFile: chartYAML("demo") + "dependencies: [{name: sub, repository: 'file://..'}]"}),
 	} {
@@ -163,7 +135,7 @@ func TestBadChartsAreRefused(t *testing.T) {
 	must(t, os.Symlink(".", filepath.Join(looped, "loop")))
 	for chart, want := range map[string]string{
 		looped: "loop", t.TempDir(): "not a chart", "./absent": "give a folder", "builtin:absent": "the choices are",
-		writeChart(t, files{chartFile: chartYAML("demo") + "dependencies: [{name: sub, repository: 'file://.'}]"}): errTooNested.Error(),
+		writeChart(t, files{chartFile: chartYAML("demo") + "dependencies: [{name: sub, repository: 'file://.'}]"}): limit.ErrChartNesting.Error(),
 	} {
 		_, err := Load(t.Context(), Source{Chart: chart})
 		wantError(t, err, want)

@@ -12,6 +12,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/topoform/topoform/manifest"
+
+	"github.com/topoform/topoform/render/internal/limit"
 )
 
 const (
@@ -27,7 +29,7 @@ const (
 )
 
 func sample(t *testing.T) *Chart {
-	return load(t, files{
+	return loadChart(t, files{
 		"templates/s.yaml": serviceText, "templates/p.yaml": testText + "\n---\n" + podText,
 		"crds/c.yaml": crdText, "templates/NOTES.txt": "Hello {{ .Release.Name }}",
 	})
@@ -117,14 +119,14 @@ func TestPostRenderer(t *testing.T) {
 		t.Errorf("got %s from %s", got.ID(), got.Source)
 	}
 
-	for script, want := range map[string]string{"cat >&2; exit 3": "password: ***", "yes": errTooMuchText.Error()} {
+	for script, want := range map[string]string{"cat >&2; exit 3": "password: ***", "yes": limit.ErrRenderedBytes.Error()} {
 		_, err = Render(t.Context(), Input{Name: "app", Chart: oneTemplate(t, secret("s", "password: hunter2-xyzzy")), PostRenderer: PostRenderer{"sh", []string{"-c", script}}})
 		wantError(t, err, "post-renderer sh", want)
 	}
 }
 
 func TestRendersShareNothingThatTemplatesCanChange(t *testing.T) {
-	c := load(t, files{
+	c := loadChart(t, files{
 		valuesFile:         "own: {list: [{}]}",
 		"templates/t.yaml": `a: {{ toJson .Values | quote }}{{ $_ := set (first .Values.own.list) "k" 1 }}{{ $_ := set .Values.user "k" 1 }}`,
 	})
@@ -142,7 +144,7 @@ func TestRendersShareNothingThatTemplatesCanChange(t *testing.T) {
 }
 
 func TestASharedSubchartsCRDsAreListedOnce(t *testing.T) {
-	out := mustRender(t, Input{Chart: load(t, files{
+	out := mustRender(t, Input{Chart: loadChart(t, files{
 		chartFile:               chartYAML("demo") + "dependencies: [{name: mid, version: 1.0.0, alias: a}, {name: mid, version: 1.0.0, alias: b}]",
 		"charts/mid/Chart.yaml": chartYAML("mid"), "charts/mid/charts/leaf/Chart.yaml": chartYAML("leaf"), "charts/mid/charts/leaf/crds/c.yaml": crdText,
 	})})

@@ -3,185 +3,210 @@ package render
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"runtime"
-	"runtime/debug"
+	"path"
 	"slices"
-	"sync"
-	"sync/atomic"
+	"strings"
 	"time"
 
+	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/topoform/topoform/render/internal/draw"
+	"github.com/topoform/topoform/render/internal/documents"
+	"github.com/topoform/topoform/render/internal/engine"
+	"github.com/topoform/topoform/render/internal/generated"
+	"github.com/topoform/topoform/render/internal/tree"
+	"github.com/topoform/topoform/render/internal/values"
 )
 
-// renderer is one call of Render. Mostly that is one pass; keeping live values takes a few.
+const notesFile = "NOTES.txt"
+
+// renderer is one call of Render. Mostly that is one pass; keeping generated values takes a few.
 type renderer struct {
 	Input
-
-	ledger *draw.Ledger
-	// settled holds the values that are certain: remembered, or found in the cluster.
-	settled     map[string]draw.Value
-	regenerated map[string]bool
-	live        *liveObjects
-	decoder     *decoder
 	// clock is what templates take for the present.
-	clock    time.Time
-	warnings []string
-	tactics  tactics
+	clock time.Time
+	live  *liveObjects
+	cache *documents.Cache
 }
 
-func newRenderer(in Input) *renderer {
-	in.Namespace = cmp.Or(in.Namespace, "default")
-	r := &renderer{Input: in, clock: time.Now(), live: &liveObjects{lookup: in.Lookup, read: map[reference]map[string]any{}}}
-	r.decoder = newDecoder(in.Environment)
-	if in.Pinned {
+func newRenderer(in Input) (*renderer, error) {
+	if chartutil.ValidateReleaseName(in.Name) != nil {
+		return nil, fmt.Errorf("release name %q must be up to 53 lower-case letters, digits, dots and dashes", in.Name)
+	}
+	if err := in.Helm.Validate(); err != nil {
+		return nil, err
+	}
+	r := &renderer{Input: in, clock: time.Now(), live: &liveObjects{answers: map[generated.Ref]map[string]any{}}}
+	r.Namespace, r.cache = cmp.Or(in.Namespace, "default"), &cmp.Or(in.Cache, &Cache{}).documents
+	if in.Repeatable {
 		r.clock = time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC)
 	}
-	r.ledger = draw.NewLedger(in.Generated, cmp.Or(in.Now, r.clock), in.Pinned)
-	r.settled = maps.Clone(r.ledger.Values)
+	r.Now = cmp.Or(in.Now, r.clock)
 	// In UTC, or the operator and a laptop would render different dates.
-	if !in.Moment.Time.IsZero() {
-		r.clock = in.Moment.Time.UTC()
+	if !in.Release.Time.IsZero() {
+		r.clock = in.Release.Time.UTC()
 	}
-	return r
+	return r, nil
 }
 
-// scene is what differs between passes.
-type scene struct {
-	ledger  *draw.Ledger
-	upgrade bool
-	pretend pretence
-	// later moves the clock.
-	later time.Duration
+// generation describes the render to package generated, which decides what passes it takes.
+func (r *renderer) generation() generated.Input {
+	in := generated.Input{
+		Lookup: r.live.through(r.Lookup), Store: r.Generated.store, Namespace: r.Namespace, Upgrade: r.Release.Upgrade,
+		LiveValues: generated.LiveValuePolicy(r.LiveValues), Regenerate: r.Regenerate, Repeatable: r.Repeatable, Now: r.Now,
+	}
+	in.Read = in.Lookup
+	if r.Read != nil {
+		in.Read = r.live.through(r.Read)
+	}
+	var cache *documents.Cache
+	if r.Cache != nil || !in.RendersOnce() {
+		cache = r.cache
+	}
+	in.Render = func(ctx context.Context, scenario generated.Scenario) (generated.Rendering, error) {
+		p := &pass{renderer: r, scenario: scenario}
+		if err := p.renderChart(ctx, cache); err != nil {
+			return nil, p.masked(err)
+		}
+		if err := p.amend(ctx); err != nil {
+			return nil, err
+		}
+		return p, nil
+	}
+	return in
 }
 
-// pretence answers a lookup in place of the cluster, if it returns true. It may be nil.
-type pretence func(reference) (map[string]any, bool)
-
-// pass renders the templates once.
+// pass renders the chart once: values, templates, documents.
 type pass struct {
 	*renderer
-	scene scene
+	scenario generated.Scenario
 
-	out   *Output
-	user  map[string]any
-	draws []*draw.Draw
-	// texts is filled on demand.
-	texts fieldTexts
-	// computed names the templates of values so far.
-	computed []string
+	userValues map[string]any
+	coalesced  values.Coalesced
+	documents  *documents.Set
+	notes      string
+	warnings   []string
 	// These also cover templates of values.
-	usesMoment, usesClock bool
+	usesRelease, usesClock bool
 }
 
-// Memory is measured for the whole process, so one runaway chart stops every render that is under way.
-// retrying lets each try again in turn, and only the culprit fails twice.
-var (
-	retrying sync.Mutex
-	// These count the passes of all renders, and tell one that has run alone.
-	begun, ended atomic.Int64
-)
+func (p *pass) Documents() *documents.Set { return p.documents }
+func (p *pass) UsesClock() bool           { return p.usesClock }
 
-func (r *renderer) render(ctx context.Context, s scene) (*pass, error) {
-	p := &pass{renderer: r, scene: s}
-	endedBefore := ended.Load()
-	begun.Add(1)
-	defer ended.Add(1)
-	err := p.run(ctx)
-	if errors.Is(err, errTooMuchMemory) && begun.Load()-endedBefore > 1 {
-		retrying.Lock()
-		defer retrying.Unlock()
-		runtime.GC()
-		debug.FreeOSMemory() // Only a second collection frees what fmt keeps in its pool.
-		p = &pass{renderer: r, scene: s}
-		err = p.run(ctx)
-	}
-	if failed, ok := errors.AsType[*templateError](err); ok {
-		err = r.masker(p.user, failed.drawn).Error(err)
-	}
-	return p, err
-}
-
-func (p *pass) run(ctx context.Context) (err error) {
-	if err := chartutil.ValidateReleaseName(p.Name); err != nil {
-		return fmt.Errorf("release name %q must be up to 53 lower-case letters, digits, dots and dashes", p.Name)
-	}
-	if p.user, err = p.Values.merge(func(name string, template []byte) (map[string]any, error) {
-		return p.compute(ctx, name, template, p.Values.getenv)
-	}); err != nil {
+func (p *pass) renderChart(ctx context.Context, cache *documents.Cache) (err error) {
+	version := p.Helm.version()
+	compute := func(template values.Template) (string, error) { return p.compute(ctx, template) }
+	if p.userValues, err = p.Values.given().Merge(version, compute); err != nil {
 		return err
 	}
-	root, values, err := p.coalesce(ctx)
+	values.Overlay(p.userValues, tree.Copy(p.scenario.Supplied))
+	defaults, err := p.Chart.parseDefaults(version)
 	if err != nil {
 		return err
 	}
-	p.out = newOutput(root, p.decoder)
-	capabilities, err := p.capabilities(root)
+	if p.coalesced, err = defaults.Coalesce(p.userValues, compute); err != nil {
+		return err
+	}
+	root, crds := p.coalesced.Chart, p.coalesced.Chart.CRDObjects()
+	capabilities, err := p.capabilities(root, crds)
 	if err != nil {
 		return err
 	}
 
-	validated := p.validateInBackground(ctx, root, values)
-	run := p.newRun(ctx)
-	if err := run.instrument(root, p.Chart.templates, values, &p.tactics); err != nil {
-		return err
+	validated := func() error { return nil }
+	if !p.SkipSchemaValidation && !p.scenario.IsProbe {
+		validated = values.Validate(ctx, root, p.coalesced.Values)
 	}
-	files, err := run.render(ctx, root, chartutil.Values{"Capabilities": capabilities, "Release": p.release(), "Values": values})
-	if p.tactics.escalate(run, err) {
-		*p = pass{renderer: p.renderer, scene: p.scene}
-		return p.run(ctx)
-	} else if err == nil {
-		p.collect(run)
-		err = p.out.read(p.Chart.Name(), files)
+	globals := engine.Globals{Release: p.release(), Capabilities: capabilities, Values: p.coalesced.Values}
+	result, err := p.Chart.templates.RenderChart(ctx, root, globals, p.engineOptions())
+	if err == nil {
+		p.noteUses(result)
+		p.notes, p.warnings = result.Files[path.Join(root.Name(), "templates", notesFile)], p.coalesced.Warnings
+		maps.DeleteFunc(result.Files, func(name, _ string) bool { return strings.HasSuffix(name, notesFile) })
+		p.documents, err = documents.Read(result.Files, documents.Options{Helm: version, CRDs: crds, Cache: cache})
 	}
 	// Values that the schema refuses explain any other failure.
-	if err := cmp.Or(validated(), err); err != nil {
+	return cmp.Or(validated(), err)
+}
+
+// amend makes the changes that follow templating.
+func (p *pass) amend(ctx context.Context) (err error) {
+	if program := p.PostRenderer.Command; program != "" {
+		if p.documents, err = p.documents.PostRender(ctx, program, p.PostRenderer.Args); err != nil {
+			return fmt.Errorf("post-renderer %s: %w", program, err)
+		}
+	}
+	patches := make([]documents.Patch, len(p.Patches))
+	for i, patch := range p.Patches {
+		patches[i] = documents.Patch(patch)
+	}
+	if p.documents, err = p.documents.Patch(patches); err != nil {
 		return err
 	}
-	return p.amend(ctx, p.out)
+	p.documents, err = p.documents.Substitute(p.Substitute)
+	return err
 }
 
-// newRun gives the engine a ledger of its own, since a run that is stopped may go on for a moment.
-func (p *pass) newRun(ctx context.Context) *engineRun {
-	return &engineRun{
-		rewritten: map[string]string{}, printed: map[string]string{},
-		trail: draw.NewTrail(p.scene.ledger.Fork()), clock: p.clock.Add(p.scene.later), user: p.user,
-		keepsPasswords: p.Protect != Unprotected,
-		lookup: func(ref reference) (map[string]any, error) {
-			if p.scene.pretend != nil {
-				if content, answered := p.scene.pretend(ref); answered {
-					return content, nil
-				}
-			}
-			return p.live.get(ctx, ref)
+// compute runs a template of values.
+func (p *pass) compute(ctx context.Context, template values.Template) (string, error) {
+	dot := map[string]any{"Release": p.release()}
+	if p.Facts != nil {
+		var facts map[string]any
+		encoded, err := json.Marshal(p.Facts)
+		if err = errors.Join(err, utiljson.Unmarshal(encoded, &facts)); err != nil {
+			return "", err
+		}
+		dot["Topology"] = facts
+	}
+	result, err := p.Chart.templates.RenderValues(ctx,
+		engine.ValuesTemplate{Name: template.Name, ID: template.ID, Text: string(template.Text), Dot: dot, Env: template.Env}, p.engineOptions())
+	p.noteUses(result)
+	return result.Files[template.Name], err
+}
+
+func (p *pass) noteUses(result engine.Result) {
+	p.usesRelease, p.usesClock = p.usesRelease || result.UsesRelease, p.usesClock || result.UsesClock
+}
+
+func (p *pass) engineOptions() engine.Options {
+	return engine.Options{
+		Helm: p.Helm.version(), Clock: p.clock.Add(p.scenario.Later), Random: p.scenario.Generator.Functions, Waived: p.scenario.Waived,
+		Lookup: func(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
+			return p.scenario.Lookup(ctx, generated.Ref{APIVersion: apiVersion, Kind: kind, Namespace: namespace, Name: name})
 		},
 	}
-}
-
-// collect takes what a finished run drew.
-func (p *pass) collect(run *engineRun) {
-	*p.scene.ledger = *run.trail.Ledger
-	p.usesMoment, p.usesClock = p.usesMoment || run.usesMoment, p.usesClock || run.usesClock
-	seen := map[string]bool{}
-	p.draws = slices.DeleteFunc(append(p.draws, run.trail.Draws...), func(d *draw.Draw) bool {
-		again := seen[d.Key]
-		seen[d.Key] = true
-		return again
-	})
 }
 
 func (p *pass) release() map[string]any {
 	return map[string]any{
 		"Name":      p.Name,
 		"Namespace": p.Namespace,
-		"IsUpgrade": p.scene.upgrade,
-		"IsInstall": !p.scene.upgrade,
-		"Revision":  max(p.Moment.Revision, 1),
+		"IsUpgrade": p.scenario.Upgrade,
+		"IsInstall": !p.scenario.Upgrade,
+		"Revision":  max(p.Release.Revision, 1),
 		// Charts put this in selectors, which cannot change when a release is adopted.
 		"Service": "Helm",
 	}
+}
+
+// capabilities returns .Capabilities, and refuses a Kubernetes version that the chart rules out.
+func (p *pass) capabilities(root *chart.Chart, crds []chart.CRD) (any, error) {
+	cluster := engine.Cluster{KubeVersion: p.KubeVersion, APIVersions: p.APIVersions, Live: p.Live}
+	if p.Live {
+		served, err := p.Chart.servedAPIs(crds, p.cache)
+		if err != nil {
+			return nil, err
+		}
+		cluster.APIVersions = slices.Concat(served, p.APIVersions)
+	}
+	capabilities, actual, err := engine.NewCapabilities(cluster, p.Helm.version())
+	if wanted := root.Metadata.KubeVersion; err == nil && wanted != "" && !chartutil.IsCompatibleRange(wanted, actual) {
+		return nil, fmt.Errorf("chart %s needs Kubernetes %s, not %s; to render for another version, give --kube-version", root.Name(), wanted, actual)
+	}
+	return capabilities, err
 }

@@ -44,7 +44,7 @@ func TestSeparateObjectsNeverShareADraw(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			release := newInstallation(t)
-			release.apply(Input{Chart: load(t, content)})
+			release.apply(Input{Chart: loadChart(t, content)})
 			if values := slices.Compact(slices.Sorted(maps.Values(release.secrets()))); len(values) != 2 {
 				t.Errorf("got %v", release.secrets())
 			}
@@ -57,18 +57,18 @@ func TestAnUnrelatedArgumentMovesNoValue(t *testing.T) {
 	release := newInstallation(t)
 	release.apply(Input{Chart: c, Values: set(t, "db.tag=v1")})
 	before := release.secrets()
-	if release.apply(Input{Chart: c, Values: set(t, "db.tag=v2")}); changedKeys(before, release.secrets()) != nil || len(release.generated) != 1 {
-		t.Errorf("it changed, or %d values are remembered", len(release.generated))
+	if release.apply(Input{Chart: c, Values: set(t, "db.tag=v2")}); changedKeys(before, release.secrets()) != nil || len(release.generated.store) != 1 {
+		t.Errorf("it changed, or %d values are remembered", len(release.generated.store))
 	}
 }
 
 func TestAnUnusedValueMovesNoDraw(t *testing.T) {
-	c := load(t, files{
+	c := loadChart(t, files{
 		valuesFile: `text: '{{ include "demo/templates/drawn.yaml" . }}'`, "templates/drawn.yaml": "# {{ uuidv4 }}",
 		"templates/t.yaml": `{{ define "r" }}{{ tpl .Values.text . }}{{ end }}{{ range list "a" "b" }}{{ include "r" $ }}{{ end }}`,
 	})
 	keys := func(values *Values) []string {
-		return slices.Sorted(maps.Keys(mustRender(t, Input{Chart: c, Values: values}).Generated))
+		return slices.Sorted(maps.Keys(mustRender(t, Input{Chart: c, Values: values}).Generated.store))
 	}
 	if without, with := keys(nil), keys(valuesFrom(t, "v.yaml", `unused: "{{ uuidv4 }}"`)); !slices.Equal(without, with) {
 		t.Errorf("%v became %v", without, with)

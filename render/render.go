@@ -1,14 +1,14 @@
-// Package render turns a Helm chart, its values and a cluster's facts into Kubernetes objects.
-//
-// It runs Helm's own engine, and with no computed values prints what `helm template` prints. Unlike Helm
-// it remembers what templates draw at random, so that passwords and certificates stay as they are.
 package render
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/topoform/topoform/manifest"
+	"github.com/topoform/topoform/render/internal/documents"
+	"github.com/topoform/topoform/render/internal/generated"
 	"github.com/topoform/topoform/topology"
 )
 
@@ -30,9 +30,25 @@ type Input struct {
 	Environment
 }
 
+// PostRenderer is a program that reads the rendered manifests and prints changed ones. It never sees crds/,
+// and hooks only under Helm 4's rules. With no Command there is none.
+type PostRenderer struct {
+	Command string
+	Args    []string
+}
+
+// Patch changes rendered objects as `kubectl patch` would: by a strategic merge for built-in kinds, and by
+// a JSON merge, which replaces lists whole, for others.
+type Patch struct {
+	Target manifest.Target `json:"target"`
+	Patch  map[string]any  `json:"patch"`
+}
+
 // Environment is the cluster that a chart is rendered for, and what the release remembers.
-// Its zero value is that of `helm template`.
+// Its zero value is that of Helm 3's `helm template`.
 type Environment struct {
+	// Helm says whose rules render the chart.
+	Helm Helm
 	// Facts are what templates of values read as .Topology.
 	Facts *topology.Facts
 	// KubeVersion is Helm's own default when empty.
@@ -40,51 +56,61 @@ type Environment struct {
 	APIVersions []string
 	// Live says that APIVersions is a cluster's. It then replaces Helm's defaults instead of adding to
 	// them, and the chart's crds/ count as served, because they are installed first.
-	Live bool
+	Live    bool
+	Release ReleaseInfo
 
-	Moment Moment
-	// Lookup reads an object, or a list when name is empty. It returns an empty map for what does not
-	// exist, and ignores the namespace of a cluster-scoped kind. When nil, nothing exists.
-	Lookup func(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error)
+	// Lookup answers the templates' lookup. When nil, nothing exists.
+	Lookup Lookup
+	// Read is used in place of Lookup, if it is set, for what only serves to keep generated values.
+	Read Lookup
 
-	// Generated is what earlier renders of the release drew. It is not modified.
-	Generated Generated
-	Protect   Protection
+	// Generated is what earlier renders of the release drew.
+	Generated  Generated
+	LiveValues LiveValuePolicy
 	// Regenerate picks the objects whose generated values are drawn anew.
 	Regenerate manifest.Targets
-	// Pinned gives the same draws, certificates and clock on every run. They are not secret.
-	Pinned bool
+	// Repeatable gives the same draws, certificates and clock on every run. They are not secret.
+	Repeatable bool
 	// Now is the time at which certificates are issued and found due. When zero, it is the present.
 	Now time.Time
-	// Memo may be nil.
-	Memo *Memo
+	// Cache may be nil.
+	Cache *Cache
 }
 
-// Moment is the point in a release's life that templates see. The zero value is a first install, now.
-type Moment struct {
+// Lookup reads an object, or a list when name is empty. It returns an empty map for what does not exist, and
+// ignores the namespace of a cluster-scoped kind. It may be called concurrently, and its result is not changed.
+type Lookup func(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error)
+
+// ReleaseInfo is the point in a release's life that templates see. The zero value is a first install, now.
+type ReleaseInfo struct {
 	Revision int       `json:"revision"`
 	Upgrade  bool      `json:"upgrade,omitempty"`
 	Time     time.Time `json:"time"`
 }
 
-// Protection says what to do when a template draws a value for an object that already exists.
-type Protection int
+// Cache lets several renders under one Helm decode only once the documents that they have in common. Their
+// objects then share their content, and must not be changed. The zero value is ready, and safe for concurrent use.
+type Cache struct{ documents documents.Cache }
 
-const (
-	// Unprotected does not look at live objects.
-	Unprotected Protection = iota
-	// Upgrading keeps the live value, and refuses to replace a remembered one that it cannot keep.
-	Upgrading
-	// Adopting keeps the live value, and refuses to replace any that it cannot keep.
-	Adopting
-)
-
-// Render renders a chart. It only reads the cluster, through Lookup.
+// Render renders a chart. It only reads the cluster, through Lookup and Read.
 func Render(ctx context.Context, in Input) (*Output, error) {
-	r := newRenderer(in)
-	result, err := r.stable(ctx)
+	r, err := newRenderer(in)
 	if err != nil {
 		return nil, err
 	}
-	return r.finish(result)
+	result, err := generated.Resolve(ctx, r.generation())
+	if err != nil {
+		return nil, r.withOtherHelm(ctx, err)
+	}
+
+	last := result.Rendering.(*pass)
+	warnings := slices.Concat(in.Chart.warnings, last.warnings, result.Documents.Warnings, result.Warnings)
+	if in.Chart.root.Metadata.Deprecated {
+		warnings = append(warnings, fmt.Sprintf("chart %s is deprecated", in.Chart.Name()))
+	}
+	return &Output{
+		Notes: last.notes, Generated: Generated{result.Store}, UsesRelease: last.usesRelease, RenewAt: result.RenewAt,
+		Warnings: warnings, UserValues: last.userValues,
+		documents: result.Documents, cache: r.cache,
+	}, nil
 }

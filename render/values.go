@@ -4,19 +4,14 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
-	"io"
-	"maps"
-	"os"
-	"strings"
-	"sync"
+	"io/fs"
+	"slices"
 
-	"helm.sh/helm/v3/pkg/strvals"
-
-	"github.com/topoform/topoform/internal/text"
-	"github.com/topoform/topoform/internal/yamlvalue"
-	"github.com/topoform/topoform/render/remote"
+	"github.com/topoform/topoform/render/internal/generated"
+	"github.com/topoform/topoform/render/internal/load"
+	"github.com/topoform/topoform/render/internal/values"
+	"github.com/topoform/topoform/topology"
 )
 
 // ValueSources are the values that a user gives, as Helm's flags take them. Later layers win over earlier
@@ -34,164 +29,73 @@ type Layer struct {
 }
 
 // Values are a user's values, read once. Rendering them touches no file.
-type Values struct {
-	sources ValueSources
-	// layers holds the text of each of the sources' layers.
-	layers   [][]byte
-	setFiles map[string]string
-	env      map[string]string
-}
+type Values struct{ user *values.User }
 
 // ReadValues reads every file that the sources name.
 func ReadValues(sources ValueSources) (*Values, error) {
-	v := &Values{sources: sources, setFiles: map[string]string{}, env: map[string]string{}}
-	for _, layer := range sources.Layers {
-		data, err := layer.read()
-		if err != nil {
-			return nil, fmt.Errorf("reading values: %w", err)
-		}
-		v.layers = append(v.layers, data)
-		if layer.isTemplate() {
-			maps.Copy(v.env, environmentFor(data))
-		}
-	}
-	for _, assignment := range sources.SetFile {
-		err := strvals.ParseIntoFile(assignment, map[string]any{}, func(path []rune) (any, error) {
-			data, err := readInput(string(path))
-			v.setFiles[string(path)] = string(data)
-			return "", err
-		})
-		if err != nil {
-			return nil, fmt.Errorf("--set-file %s: %w", assignment, err)
-		}
-	}
-	return v, nil
+	return ReadValuesFS(load.Host{}, sources)
 }
 
-func (l Layer) isTemplate() bool { return strings.HasSuffix(strings.ToLower(l.File), ".gotmpl") }
-
-func (l Layer) read() ([]byte, error) {
-	if l.File == "" {
-		return json.Marshal(l.Inline)
+// ReadValuesFS is [ReadValues] with files read from fsys.
+func ReadValuesFS(fsys fs.FS, sources ValueSources) (*Values, error) {
+	layers := make([]values.Layer, len(sources.Layers))
+	for i, layer := range sources.Layers {
+		layers[i] = values.Layer(layer)
 	}
-	data, err := readInput(l.File)
+	user, err := values.Read(fsys, layers, values.Assignments{
+		Set: sources.Set, SetString: sources.SetString, SetJSON: sources.SetJSON, SetFile: sources.SetFile, SetLiteral: sources.SetLiteral,
+	})
 	if err != nil {
 		return nil, err
 	}
-	return text.Decode(data)
-}
-
-// stdin can be read only once, and every release of a file may be given it.
-var stdin = sync.OnceValues(func() ([]byte, error) { return io.ReadAll(os.Stdin) })
-
-func readInput(path string) ([]byte, error) {
-	if path == "-" {
-		return stdin()
-	}
-	if remote.IsURL(path) {
-		return remote.Get(context.Background(), path, remote.Access{})
-	}
-	return os.ReadFile(path)
+	return &Values{user}, nil
 }
 
 // Digest changes whenever the values could, given the same facts. It covers the environment variables
 // that templates read, and not where the files are.
-func (v *Values) Digest() string {
-	hash := sha256.New()
-	for i, layer := range v.sources.Layers {
-		fmt.Fprintln(hash, layer.isTemplate(), len(v.layers[i]))
-		hash.Write(v.layers[i])
-	}
-	s := v.sources
-	fmt.Fprintf(hash, "%q", []any{s.Set, s.SetString, s.SetJSON, s.SetFile, s.SetLiteral, v.setFiles, v.env})
-	return hex.EncodeToString(hash.Sum(nil))
-}
+func (v *Values) Digest() string { return v.user.Digest() }
 
-// computeFunc renders a template of values.
-type computeFunc func(name string, template []byte) (map[string]any, error)
-
-// merge returns the user's values as one new tree.
-func (v *Values) merge(compute computeFunc) (map[string]any, error) {
-	merged := map[string]any{}
+func (v *Values) given() *values.User {
 	if v == nil {
-		return merged, nil
+		return nil
 	}
-	for i, layer := range v.sources.Layers {
-		var values map[string]any
-		var err error
-		switch {
-		case layer.File == "":
-			err = json.Unmarshal(v.layers[i], &values)
-		case layer.isTemplate():
-			values, err = compute(remote.Redacted(layer.File), v.layers[i])
-		default:
-			values, err = parseUsersValues(remote.Redacted(layer.File), v.layers[i])
-		}
-		if err != nil {
-			return nil, err
-		}
-		overlay(merged, values)
-	}
-	return merged, v.assign(merged)
+	return v.user
 }
 
-// assign applies the Set fields in Helm's order.
-func (v *Values) assign(values map[string]any) error {
-	const commas = `write key=value, with \, for a comma in the value, or use --set-literal`
-	fromFile := func(assignment string, into map[string]any) error {
-		return strvals.ParseIntoFile(assignment, into, func(path []rune) (any, error) { return v.setFiles[string(path)], nil })
+func valuesTemplates(chart *Chart, v *Values) []values.Template {
+	return slices.Concat(v.given().Templates(), values.ChartTemplates(chart.root))
+}
+
+// Needs tells how many of a cluster's facts a render can read, without rendering. It errs on the side of
+// more. values may be nil.
+func Needs(chart *Chart, values *Values) topology.Need {
+	need := topology.NeedNothing
+	for _, template := range valuesTemplates(chart, values) {
+		need = max(need, template.Needs())
 	}
-	for _, flag := range []struct {
-		name        string
-		assignments []string
-		parse       func(string, map[string]any) error
-		advice      string
-	}{
-		{"--set-json", v.sources.SetJSON, strvals.ParseJSON, "write key=JSON"},
-		{"--set", v.sources.Set, strvals.ParseInto, commas},
-		{"--set-string", v.sources.SetString, strvals.ParseIntoString, commas},
-		{"--set-file", v.sources.SetFile, fromFile, "write key=path"},
-		{"--set-literal", v.sources.SetLiteral, strvals.ParseLiteralInto, "write key=value"},
-	} {
-		for _, assignment := range flag.assignments {
-			// The parser's own errors quote parts of the value.
-			if flag.parse(assignment, values) != nil {
-				key, _, found := strings.Cut(assignment, "=")
-				if !found || strings.ContainsAny(key, `{"`) {
-					key = "argument"
-				}
-				return fmt.Errorf("%s %s: cannot be read, or does not fit the values before it; %s", flag.name, key, flag.advice)
+	return need
+}
+
+// ComputedDigest returns a digest of what the templates of values make of the facts, without rendering the
+// chart. Repeatable inputs that differ only in their facts render the same if this is the same.
+func ComputedDigest(ctx context.Context, in Input) (string, error) {
+	in.Repeatable = true
+	r, err := newRenderer(in)
+	if err != nil {
+		return "", err
+	}
+	hash, generation := sha256.New(), r.generation()
+	generation.Render = func(ctx context.Context, scenario generated.Scenario) (generated.Rendering, error) {
+		p := &pass{renderer: r, scenario: scenario}
+		for _, template := range valuesTemplates(in.Chart, in.Values) {
+			printed, err := p.compute(ctx, template)
+			if err != nil {
+				return nil, p.masked(err)
 			}
+			fmt.Fprintf(hash, "%q", printed)
 		}
+		return p, nil
 	}
-	return nil
-}
-
-func parseValues(name string, data []byte) (map[string]any, error) {
-	values, err := yamlvalue.Map(data, yamlvalue.Floats)
-	if err != nil {
-		return nil, text.Locate(name, data, err)
-	}
-	return values, nil
-}
-
-// parseUsersValues refuses a second document, which Helm 3 would drop and Helm 4 would merge.
-func parseUsersValues(name string, data []byte) (map[string]any, error) {
-	only, err := yamlvalue.OnlyDocument(data)
-	if err != nil {
-		return nil, text.Locate(name, data, err)
-	}
-	return parseValues(name, only)
-}
-
-// overlay merges over into base as Helm merges values files: maps by key, and all else by replacing it.
-func overlay(base, over map[string]any) {
-	for key, value := range over {
-		below, belowIsMap := base[key].(map[string]any)
-		if above, isMap := value.(map[string]any); isMap && belowIsMap {
-			overlay(below, above)
-		} else {
-			base[key] = value
-		}
-	}
+	_, err = generated.Resolve(ctx, generation)
+	return hex.EncodeToString(hash.Sum(nil)), err
 }

@@ -65,7 +65,7 @@ func TestValuesAsPeopleSaveThem(t *testing.T) {
 func TestComputedValuesRankBetweenTheChartsAndTheUsers(t *testing.T) {
 	t.Setenv("TOPOFORM_TEST_IMAGE", "app:1")
 	const computed = "a: {{ .Topology.workers.replicas }}\nb: {{ .Release.Name }}\nc: computed"
-	c := load(t, files{
+	c := loadChart(t, files{
 		valuesFile: "a: default\nd: default\nsub: {c: parent}", topologyFile: computed,
 		"templates/t.yaml":      "got: {{ .Values.a }} {{ .Values.b }} {{ .Values.c }} {{ .Values.d }} {{ .Values.sub.a }} {{ .Values.sub.c }}",
 		"charts/sub/Chart.yaml": chartYAML("sub"), "charts/sub/" + topologyFile: computed,
@@ -105,7 +105,7 @@ func TestNeeds(t *testing.T) {
 			}
 		}
 	}
-	nested := load(t, files{"charts/sub/Chart.yaml": chartYAML("sub"), "charts/sub/" + topologyFile: "a: {{ .Topology.workers.pdb }}"})
+	nested := loadChart(t, files{"charts/sub/Chart.yaml": chartYAML("sub"), "charts/sub/" + topologyFile: "a: {{ .Topology.workers.pdb }}"})
 	if got := Needs(nested, nil); got != topology.NeedShape {
 		t.Errorf("a subchart's template needs %v", got)
 	}
@@ -124,7 +124,7 @@ func TestDigestsCoverWhatIsRead(t *testing.T) {
 	}
 
 	digest := func(name string) string {
-		return load(t, files{".helmignore": "ignored", "charts/sub/Chart.yaml": chartYAML("sub"), name: "text"}).Digest()
+		return loadChart(t, files{".helmignore": "ignored", "charts/sub/Chart.yaml": chartYAML("sub"), name: "text"}).Digest()
 	}
 	if digest("ignored") != digest("charts/sub/ignored") || digest("ignored") == digest("charts/sub/file") || digest("a") == digest("b") {
 		t.Error("a chart's digest does not follow its files")
@@ -132,7 +132,7 @@ func TestDigestsCoverWhatIsRead(t *testing.T) {
 }
 
 func TestLiveCapabilities(t *testing.T) {
-	c := load(t, files{
+	c := loadChart(t, files{
 		"crds/a.yaml":      "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, spec: {group: a.io, names: {kind: A}, versions: [{name: v1, served: true}, {name: v2}]}}",
 		"templates/t.yaml": "got: {{ .Capabilities.KubeVersion.Version }} {{ join `,` .Capabilities.APIVersions }}",
 	})
@@ -143,7 +143,7 @@ func TestLiveCapabilities(t *testing.T) {
 }
 
 func TestASchemaCanBeSkipped(t *testing.T) {
-	in := Input{Name: "app", Chart: load(t, files{"values.schema.json": `{"required": ["a"]}`})}
+	in := Input{Name: "app", Chart: loadChart(t, files{"values.schema.json": `{"required": ["a"]}`})}
 	_, err := Render(t.Context(), in)
 	wantError(t, err, "missing property 'a'")
 	in.SkipSchemaValidation = true

@@ -58,7 +58,7 @@ func flagError(cmd *cobra.Command, err error) error {
 		"reset-values":      "values are never reused",
 		"take-ownership":    "use --adopt",
 		"force":             "use --recreate Kind/name",
-		"force-conflicts":   "apply always takes back the fields that the chart sets",
+		"force-replace":     "use --recreate Kind/name",
 		"wait-for-jobs":     "apply waits until a Job runs; to wait until it ends, make it a hook",
 		"dependency-update": "missing dependencies are fetched as Chart.lock pins them",
 		"devel":             "use --version '>0.0.0-0'",

@@ -48,6 +48,7 @@ func addReleaseFlags(cmd *cobra.Command, g *globals) *releaseFlags {
 	flags.BoolVar(&s.InsecureSkipTLSVerify, "insecure-skip-tls-verify", false, "do not verify the certificate of the chart's repository")
 	flags.BoolVar(&s.PlainHTTP, "plain-http", false, "reach the chart's registry without TLS")
 
+	addHelmFlag(cmd, &s.Helm)
 	flags.StringSliceVarP(&f.values, "values", "f", nil, "values file; one named *.gotmpl is computed from the topology; repeatable")
 	flags.StringArrayVar(&s.Set, "set", nil, "set values, as key1=val1,key2=val2; repeatable")
 	flags.StringArrayVar(&s.SetString, "set-string", nil, "as --set, but every value is a string")
@@ -77,9 +78,11 @@ func (f *releaseFlags) withApplyFlags() *releaseFlags {
 	flags.Var((*targetsFlag)(&s.AllowDelete), "allow-delete", "let these CRDs, namespaces or volumes be deleted; repeatable")
 	flags.Var((*targetsFlag)(&s.Recreate), "recreate", "delete and create these objects if an immutable field changes; repeatable")
 	flags.Var((*targetsFlag)(&s.Regenerate), "regenerate", "draw these objects' passwords and certificates anew; repeatable")
-	flags.BoolVar(&f.wait, "wait", true, "wait until the release is healthy")
+	addWaitFlag(flags, &f.wait, "wait until the release is healthy")
 	flags.DurationVar(&s.Timeout, "timeout", release.DefaultTimeout, "how long the release may take")
 	flags.BoolVar(&s.Atomic, "atomic", false, "return to the last healthy revision if the upgrade fails")
+	flags.SetNormalizeFunc(withHelm4Names)
+	addServerSideFlags(flags)
 	return f
 }
 

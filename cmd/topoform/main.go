@@ -35,8 +35,7 @@ func main() {
 func execute(args []string) int {
 	// client-go logs what it also returns as errors.
 	klog.SetLogger(logr.Discard())
-	log.SetFlags(0)
-	log.SetOutput(newHelmLog(os.Stderr))
+	log.SetFlags(0) // Helm's loader warns of requirements.yaml there.
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

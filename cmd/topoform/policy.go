@@ -19,7 +19,7 @@ func addPolicyFlags(cmd *cobra.Command) *policyFlags {
 	f := &policyFlags{output: addOutputFlag(cmd, "text", "json")}
 	flags := cmd.Flags()
 	flags.BoolVar(&f.policy.NoHooks, "no-hooks", false, "run no hooks")
-	flags.BoolVar(&f.wait, "wait", true, "wait for the outcome")
+	addWaitFlag(flags, &f.wait, "wait for the outcome")
 	flags.DurationVar(&f.policy.Timeout, "timeout", release.DefaultTimeout, "how long it may take")
 	flags.Var((*targetsFlag)(&f.policy.AllowDelete), "allow-delete", "delete this object although data goes with it; a name may hold *")
 	return f

@@ -48,7 +48,7 @@ The topology is SingleReplica unless --topology or the release file gives anothe
 		if err != nil {
 			return err
 		}
-		outputs, err := renderAll(cmd.Context(), g, specs, render.Moment{Upgrade: upgrade})
+		outputs, err := renderAll(cmd.Context(), g, specs, render.ReleaseInfo{Upgrade: upgrade})
 		if err != nil {
 			return err
 		}
@@ -76,7 +76,7 @@ The topology is SingleReplica unless --topology or the release file gives anothe
 }
 
 // renderAll renders every release before any is printed, so that a failure pipes nothing onward.
-func renderAll(ctx context.Context, g *globals, specs []release.Spec, moment render.Moment) ([]*render.Output, error) {
+func renderAll(ctx context.Context, g *globals, specs []release.Spec, info render.ReleaseInfo) ([]*render.Output, error) {
 	outputs := make([]*render.Output, len(specs))
 	err := release.InOrder(ctx, specs, func(ctx context.Context, spec release.Spec) error {
 		prepared, err := release.Prepare(ctx, spec)
@@ -87,7 +87,7 @@ func renderAll(ctx context.Context, g *globals, specs []release.Spec, moment ren
 		if err != nil {
 			return err
 		}
-		env.Moment = moment
+		env.Release = info
 		i := slices.IndexFunc(specs, spec.Is)
 		outputs[i], err = prepared.Render(ctx, env)
 		return err

@@ -24,6 +24,7 @@ Generated values stay as they are, no etcd member is removed, and no CRD loses a
 	}
 	flags := addPolicyFlags(cmd)
 	cmd.Flags().Var((*targetsFlag)(&flags.policy.Recreate), "recreate", "replace this object if an immutable field changes; a name may hold *")
+	addServerSideFlags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		var number int
 		if len(args) > 1 {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/topoform/topoform/internal/helmrelease"
 	"github.com/topoform/topoform/release"
+	"github.com/topoform/topoform/render"
 )
 
 // FileName is the release file's name.
@@ -22,13 +23,14 @@ const header = "# yaml-language-server: $schema=" + release.SchemaURL + "\n"
 
 // Entry is one release, as it goes into the release file.
 type Entry struct {
-	Name      string   `json:"name" yaml:"name"`
-	Namespace string   `json:"namespace" yaml:"namespace"`
-	Chart     string   `json:"chart" yaml:"chart"`
-	Repo      string   `json:"repo,omitempty" yaml:"repo,omitempty"`
-	Version   string   `json:"version,omitempty" yaml:"version,omitempty"`
-	Values    []string `json:"values,omitempty" yaml:"values,omitempty"`
-	Set       []string `json:"-" yaml:"set,omitempty"`
+	Name      string      `json:"name" yaml:"name"`
+	Namespace string      `json:"namespace" yaml:"namespace"`
+	Chart     string      `json:"chart" yaml:"chart"`
+	Repo      string      `json:"repo,omitempty" yaml:"repo,omitempty"`
+	Version   string      `json:"version,omitempty" yaml:"version,omitempty"`
+	Helm      render.Helm `json:"helm,omitempty" yaml:"helm,omitempty"`
+	Values    []string    `json:"values,omitempty" yaml:"values,omitempty"`
+	Set       []string    `json:"-" yaml:"set,omitempty"`
 	// Notes say what could not be learnt, and what to do about it.
 	Notes []string `json:"notes,omitempty" yaml:"-"`
 }
@@ -68,6 +70,9 @@ func (im *Import) add(ctx context.Context, live *helmrelease.Release) error {
 		return err
 	}
 	entry := Entry{Name: live.Name, Namespace: live.Namespace}
+	if live.ByHelm4 {
+		entry.Helm = render.Helm4
+	}
 	dir := path.Join("releases", live.Namespace, live.Name)
 	if live.Status != helmrelease.Deployed {
 		entry.Notes = append(entry.Notes, fmt.Sprintf(

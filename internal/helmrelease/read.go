@@ -117,6 +117,7 @@ func read(ctx context.Context, client *cluster.Client, history []revision) (*Rel
 			continue
 		}
 		release.Chart, release.Values, release.Manifest = stored.Chart, stored.Config, stored.Manifest
+		release.ByHelm4 = stored.ApplyMethod != ""
 		release.LastDeployed, _ = time.Parse(time.RFC3339, stored.Info.LastDeployed)
 	}
 	return release, nil

@@ -35,6 +35,8 @@ type Release struct {
 	Values       map[string]any
 	Manifest     string
 	LastDeployed time.Time
+	// ByHelm4 says that Helm 4 has stored that revision.
+	ByHelm4 bool
 
 	// Unsettled holds the manifests of the other revisions since, any of whose objects may exist.
 	Unsettled []string
@@ -49,6 +51,8 @@ type record struct {
 	Chart    Chart          `json:"chart"`
 	Config   map[string]any `json:"config"`
 	Manifest string         `json:"manifest"`
+	// Only Helm 4 writes this.
+	ApplyMethod string `json:"apply_method"`
 }
 
 // decode unpacks base64 of gzipped JSON, which is inside the Secret's own base64.

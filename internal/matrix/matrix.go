@@ -31,10 +31,10 @@ type Rendered struct {
 // Each renders the cases in parallel, with generated values pinned, and calls use concurrently. Cases
 // that the release cannot tell apart are rendered once. The error is that of the first case to have one.
 func Each(ctx context.Context, prepared *release.Prepared, cases []Case, use func(Rendered) error) error {
-	var memo render.Memo
+	var cache render.Cache
 	return parallel.Each(alike(ctx, prepared, cases), func(group []Case) error {
 		first := group[0]
-		first.Memo = &memo
+		first.Cache = &cache
 		rendered, err := Render(ctx, prepared, first)
 		if err != nil {
 			return err
@@ -46,7 +46,7 @@ func Each(ctx context.Context, prepared *release.Prepared, cases []Case, use fun
 
 // Render renders one case, with generated values pinned.
 func Render(ctx context.Context, prepared *release.Prepared, c Case) (Rendered, error) {
-	c.Pinned = true
+	c.Repeatable = true
 	var objects []*manifest.Object
 	out, err := prepared.Render(ctx, c.Environment)
 	if err == nil {
@@ -99,7 +99,7 @@ func alike(ctx context.Context, prepared *release.Prepared, cases []Case) [][]Ca
 	for _, c := range cases {
 		key := fmt.Sprintln(c.KubeVersion, c.Live, c.APIVersions)
 		if readsFacts {
-			key += factsEffect(ctx, prepared, c)
+			key += computedDigest(ctx, prepared, c)
 		}
 		if i, known := index[key]; known {
 			groups[i] = append(groups[i], c)
@@ -110,13 +110,12 @@ func alike(ctx context.Context, prepared *release.Prepared, cases []Case) [][]Ca
 	return groups
 }
 
-// factsEffect falls back on the case's own name, so that rendering it reports any error.
-func factsEffect(ctx context.Context, prepared *release.Prepared, c Case) string {
-	c.Pinned = true
+// computedDigest falls back on the case's own name, so that rendering it reports any error.
+func computedDigest(ctx context.Context, prepared *release.Prepared, c Case) string {
 	spec := prepared.Spec
-	effect, err := render.FactsEffect(ctx, render.Input{Chart: prepared.Chart, Values: prepared.Values, Name: spec.Name, Namespace: spec.Namespace, Environment: c.Environment})
+	digest, err := render.ComputedDigest(ctx, render.Input{Chart: prepared.Chart, Values: prepared.Values, Name: spec.Name, Namespace: spec.Namespace, Environment: c.Environment})
 	if err != nil || fit.Needs(spec.Fit) > topology.NeedNothing {
 		return c.Name
 	}
-	return effect
+	return digest
 }

@@ -104,7 +104,7 @@ func (d *derivation) trace(ctx context.Context, prepared *release.Prepared) (*fo
 			continue
 		}
 		// Many charts refuse an upgrade that finds none of their Secrets, as this one does not.
-		env.Moment = render.Moment{Revision: 2, Upgrade: true}
+		env.Release = render.ReleaseInfo{Revision: 2, Upgrade: true}
 		_ = found.add(ctx, &env)
 	}
 	if len(failures) == len(clusters) {

@@ -24,3 +24,13 @@ func Check(t *testing.T, property func(*rapid.T)) {
 	}
 	rapid.Check(t, property)
 }
+
+// Trees draws values with so few keys that they often override each other.
+func Trees(depth int, keys ...string) *rapid.Generator[map[string]any] {
+	value := rapid.SampledFrom([]any{nil, true, false, 1.0, "text", []any{1.0}})
+	if depth > 0 {
+		nested := Trees(depth-1, keys...).AsAny()
+		value = rapid.OneOf(value, nested, nested)
+	}
+	return rapid.MapOfN(rapid.SampledFrom(keys), value, 0, 3)
+}

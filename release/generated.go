@@ -1,0 +1,56 @@
+package release
+
+import (
+	"context"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/topoform/topoform/render"
+)
+
+// generated returns the record's generated values. A record of format 1 does not say where they have landed,
+// so that is read off its newest revision.
+func (r *run) generated(ctx context.Context) (render.Generated, error) {
+	if r.saved.Format == recordFormat {
+		return r.saved.Generated, nil
+	}
+	newest, err := r.newestRendered(ctx)
+	return newest.Located(), err
+}
+
+// newestRendered returns the record's generated values with the objects of its newest revision. It reads no
+// objects if there are no values, and finds none once the release is deleted.
+func (r *run) newestRendered(ctx context.Context) (render.Rendered, error) {
+	rendered := render.Rendered{Generated: r.saved.Generated, Namespace: r.store.namespace}
+	newest := r.saved.newest(func(revision Revision) bool { return revision.Stored })
+	if newest == nil || r.saved.Generated.IsZero() {
+		return rendered, nil
+	}
+	stored, err := r.store.getRevision(ctx, newest.Number)
+	if apierrors.IsNotFound(err) { // An interrupted delete has swept it away.
+		return rendered, nil
+	} else if err != nil {
+		return rendered, err
+	}
+	rendered.Objects, _, err = stored.objects()
+	return rendered, err
+}
+
+// withTodaysValues returns an earlier revision with the generated values that its places have now.
+func (r *run) withTodaysValues(ctx context.Context, earlier render.Rendered) (render.Rendered, error) {
+	today, err := r.newestRendered(ctx)
+	if err != nil {
+		return render.Rendered{}, err
+	}
+	if r.saved.Format != recordFormat {
+		today.Generated = today.Located()
+	}
+	live := r.newLookups()
+	return today.RollBackTo(ctx, earlier, func(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
+		if !slices.ContainsFunc(r.saved.Inputs.Lookups, func(made lookup) bool { return made.query == query{apiVersion, kind, namespace, name} }) {
+			return nil, nil
+		}
+		return live.read(ctx, apiVersion, kind, namespace, name)
+	})
+}

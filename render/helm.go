@@ -1,0 +1,69 @@
+package render
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/topoform/topoform/render/internal/generated"
+	"github.com/topoform/topoform/render/internal/helm"
+	"github.com/topoform/topoform/render/internal/limit"
+)
+
+// Helm is the major version of Helm whose rules render a chart. Zero stands for Helm 3.
+type Helm int
+
+// The versions whose rules are known.
+const (
+	Helm3 = Helm(helm.V3)
+	Helm4 = Helm(helm.V4)
+)
+
+// Validate reports whether the rules of h are known.
+func (h Helm) Validate() error {
+	if h != 0 && h != Helm3 && h != Helm4 {
+		return fmt.Errorf("helm must be 3 or 4, not %d", h)
+	}
+	return nil
+}
+
+func (h Helm) version() helm.Version { return helm.Version(cmp.Or(h, Helm3)) }
+
+// OtherHelmError is the failure of a chart that does render by the rules of the other Helm.
+type OtherHelmError struct {
+	Err error
+	// Works is the Helm by whose rules it renders.
+	Works Helm
+}
+
+func (e *OtherHelmError) Error() string {
+	return fmt.Sprintf("%v\nIt renders by the rules of Helm %d. To use those, give --helm %[2]d, or the key helm: %[2]d", e.Err, e.Works)
+}
+
+func (e *OtherHelmError) Unwrap() error { return e.Err }
+
+// withOtherHelm finds out by trying whether the other Helm's rules would cure a failure.
+func (r *renderer) withOtherHelm(ctx context.Context, failure error) error {
+	// A runaway chart runs only once, and a program of the user's is not run on trial.
+	if ctx.Err() != nil || errors.As(failure, new(limit.Error)) || !errors.As(failure, new(chartError)) {
+		return failure
+	}
+	in := r.Input
+	in.Helm = Helm4
+	if r.Helm == Helm4 {
+		in.Helm = Helm3
+	}
+	in.PostRenderer, in.Patches, in.Cache, in.Repeatable = PostRenderer{}, nil, nil, true
+	if in.Read != nil {
+		in.Lookup = in.Read
+	}
+	other, err := newRenderer(in)
+	if err == nil {
+		_, err = generated.Resolve(ctx, other.generation())
+	}
+	if err != nil {
+		return failure
+	}
+	return &OtherHelmError{Err: failure, Works: in.Helm}
+}

@@ -1,0 +1,27 @@
+package documents
+
+import (
+	"strings"
+
+	"github.com/topoform/topoform/manifest"
+	"github.com/topoform/topoform/render/internal/tree"
+)
+
+// Substitute replaces each ${NAME}. It works on decoded strings, so that no replacement can become YAML,
+// and in one pass, so that none is substituted again.
+func (s *Set) Substitute(variables map[string]string) (*Set, error) {
+	if len(variables) == 0 {
+		return s, nil
+	}
+	var pairs []string
+	for name, text := range variables {
+		pairs = append(pairs, "${"+name+"}", text)
+	}
+	replacer := strings.NewReplacer(pairs...)
+	return s.Edit(func(objects []*manifest.Object) ([]*manifest.Object, error) {
+		for _, object := range objects {
+			object.Object = tree.ReplaceText(object.Object, replacer.Replace).(map[string]any)
+		}
+		return objects, nil
+	})
+}

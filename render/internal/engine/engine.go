@@ -1,0 +1,155 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"text/template"
+	"time"
+
+	"helm.sh/helm/v3/pkg/chart"
+
+	"github.com/topoform/topoform/render/internal/helm"
+	"github.com/topoform/topoform/render/internal/limit"
+)
+
+// Options are what a run of templates takes from outside them.
+type Options struct {
+	Helm helm.Version
+	// Clock is what templates take for the present.
+	Clock time.Time
+	// Lookup returns nil for what does not exist. Its result is not changed.
+	Lookup func(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error)
+	// Random returns the functions that [RandomFunctions] names. Each takes a [Site] before its own arguments.
+	Random func(*CallStack) template.FuncMap
+	// Waived holds the messages with which fail does nothing.
+	Waived []string
+}
+
+// Result is what a run printed, and what it read.
+type Result struct {
+	// Files holds the text of each template by its path.
+	Files map[string]string
+	// UsesClock is set if the time was read, and UsesRelease if that or the release's revision may have been.
+	UsesClock, UsesRelease bool
+}
+
+// RenderChart runs the templates of a chart and its subcharts. The templates may change what globals holds.
+func (p *Parser) RenderChart(ctx context.Context, root *chart.Chart, globals Globals, options Options) (Result, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, limit.RenderTime, limit.ErrRenderTime)
+	defer cancel()
+
+	files := chartFiles(root, globals, options.Helm)
+	r := newRun(ctx, p, dialect{helm: options.Helm}, options)
+	if err := r.load(files); err != nil {
+		return Result{}, err
+	}
+	for _, f := range files {
+		if isPartial(f.path) {
+			continue
+		}
+		f.enterContext()
+		if err := r.renderFile(f); err != nil {
+			return Result{}, err
+		}
+	}
+	return r.result, nil
+}
+
+// ValuesTemplate is a template of values. Unlike a chart's, it fails on a missing key.
+type ValuesTemplate struct {
+	// Name stands in errors, and ID in the call stack.
+	Name, ID string
+	Text     string
+	Dot      map[string]any
+	// Env is nil for a template that may not read the environment.
+	Env func(name string) string
+}
+
+// RenderValues runs a template of values. The result has one file, under the template's name.
+func (p *Parser) RenderValues(ctx context.Context, t ValuesTemplate, options Options) (Result, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, limit.RenderTime, limit.ErrRenderTime)
+	defer cancel()
+
+	f := &file{path: t.Name, text: t.Text, context: t.Dot}
+	r := newRun(ctx, p, dialect{helm: options.Helm, ofValues: true}, options)
+	r.set.Funcs(environmentFunctions(t.Env))
+	r.stack.valuesID = t.ID
+	if err := r.load([]*file{f}); err != nil {
+		return Result{}, err
+	}
+	err := r.renderFile(f)
+	return r.result, err
+}
+
+// run is one pass over a set of templates. It is for one goroutine.
+type run struct {
+	Options
+	ctx     context.Context
+	parser  *Parser
+	dialect dialect
+
+	// set holds the templates that can be called now, and definedIn the file that each came from.
+	set       *template.Template
+	definedIn map[string]string
+	stack     *CallStack
+	usage     usage
+	// yamlByJSON spares toYaml the values that it has printed before, such as labels.
+	yamlByJSON map[string]string
+	result     Result
+}
+
+func newRun(ctx context.Context, parser *Parser, d dialect, options Options) *run {
+	r := &run{
+		Options: options, ctx: ctx, parser: parser, dialect: d,
+		definedIn: map[string]string{}, stack: &CallStack{}, yamlByJSON: map[string]string{},
+		result: Result{Files: map[string]string{}},
+	}
+	r.set = template.New("").Option(d.missingKey()).
+		Funcs(pureFunctions(d.helm)).Funcs(r.functions()).Funcs(r.hooks()).Funcs(options.Random(r.stack))
+	return r
+}
+
+// load parses files in parallel, and adds their templates in order, so that later ones win.
+func (r *run) load(files []*file) error {
+	parsed, err := r.parser.parseFiles(files, r.dialect)
+	if err != nil {
+		return err
+	}
+	for i, f := range files {
+		parsed[i].addTo(r.set, f.path, func(name string) { r.definedIn[name] = f.path })
+	}
+	return nil
+}
+
+func (r *run) renderFile(f *file) (err error) {
+	// text/template passes on the runtime errors of its own reflection.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%s: %v", f.path, cause)
+		}
+	}()
+	r.stack.startFile(f.path)
+	text, err := r.execute(r.set.Lookup(f.path), f.context)
+	if err != nil {
+		return inFile(f.path, err)
+	}
+	r.usage.printed += len(text)
+	r.result.Files[f.path] = withoutNoValue(text)
+	return nil
+}
+
+func (r *run) execute(t *template.Template, dot any) (string, error) {
+	out := output{usage: &r.usage}
+	err := t.Execute(&out, dot)
+	r.usage.printed -= out.text.Len()
+	if err != nil {
+		return "", r.explain(err, dot)
+	}
+	return out.text.String(), nil
+}
+
+// withoutNoValue removes what text/template prints for a missing key of a map.
+func withoutNoValue(text string) string {
+	return strings.ReplaceAll(text, "<no value>", "")
+}

@@ -1,0 +1,194 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"text/template"
+
+	"github.com/Masterminds/sprig/v3"
+
+	"github.com/topoform/topoform/render/internal/helm"
+	"github.com/topoform/topoform/render/internal/tree"
+)
+
+const (
+	randomNames = `randAlphaNum randAlpha randAscii randNumeric randBytes randInt uuidv4 shuffle bcrypt htpasswd encryptAES
+		genPrivateKey genCA genCAWithKey genSelfSignedCert genSelfSignedCertWithKey genSignedCert genSignedCertWithKey`
+
+	// runFunctionNames are those of run.functions that Sprig does not have.
+	runFunctionNames = "include tpl lookup toYaml"
+
+	// shallowNames are the functions that never go into a map or a list that they are given.
+	shallowNames = `required default empty coalesce ternary all any kindIs kindOf typeIs typeIsLike typeOf
+		dict get unset hasKey keys values pick omit pluck dig
+		list tuple first last rest initial append push prepend concat reverse compact chunk slice
+		mustFirst mustLast mustRest mustInitial mustAppend mustPush mustPrepend mustReverse mustCompact mustChunk mustSlice`
+)
+
+// RandomFunctions lists the functions that [Options.Random] has to give.
+func RandomFunctions() []string { return strings.Fields(randomNames) }
+
+var takesSite = setOf(randomNames + " include tpl")
+
+func setOf(names string) map[string]bool {
+	set := map[string]bool{}
+	for name := range strings.FieldsSeq(names) {
+		set[name] = true
+	}
+	return set
+}
+
+var sprigFunctions = sync.OnceValue(sprig.TxtFuncMap)
+
+// fromSprig returns one of Sprig's functions, which it exports in no other way.
+func fromSprig[F any](name string) F { return sprigFunctions()[name].(F) }
+
+// pureFunctions returns the functions that need nothing of a run. The result is shared.
+func pureFunctions(version helm.Version) template.FuncMap {
+	if version == helm.V4 {
+		return helm4Functions()
+	}
+	return helm3Functions()
+}
+
+var helm3Functions = sync.OnceValue(func() template.FuncMap {
+	functions := maps.Clone(sprigFunctions())
+	delete(functions, "env")
+	delete(functions, "expandenv")
+	maps.Copy(functions, encodingFunctions())
+	maps.Copy(functions, template.FuncMap{
+		"required":      required,
+		"getHostByName": func(string) string { return "" },
+		"dict":          dict,
+		"keys":          sortedKeys,
+		"values":        sortedValues,
+		"deepCopy":      deepCopy,
+		// text/template's own, named here to be guarded.
+		"print": fmt.Sprint, "printf": fmt.Sprintf, "println": fmt.Sprintln,
+		"html": template.HTMLEscaper, "js": template.JSEscaper, "urlquery": template.URLQueryEscaper,
+	})
+	return guarded(functions)
+})
+
+var helm4Functions = sync.OnceValue(func() template.FuncMap {
+	functions := maps.Clone(helm3Functions())
+	maps.Copy(functions, guarded(template.FuncMap{"mustToYaml": encodeYAML, "mustToToml": encodeTOML}))
+	maps.Copy(functions, durationFunctions())
+	return functions
+})
+
+// returnsScalar holds the functions whose result can be printed with no check.
+var returnsScalar = sync.OnceValue(func() map[string]bool {
+	scalar := setOf("include tpl toYaml not len eq ne lt le gt ge")
+	for name, function := range helm3Functions() {
+		switch reflect.TypeOf(function).Out(0).Kind() {
+		case reflect.String, reflect.Bool, reflect.Int, reflect.Int64, reflect.Float64:
+			scalar[name] = true
+		}
+	}
+	return scalar
+})
+
+// guarded makes each function that could follow a value without end check it first. A panic is how a
+// function that returns no error fails: text/template turns it into one.
+func guarded(functions template.FuncMap) template.FuncMap {
+	shallow := setOf(shallowNames)
+	for name, function := range functions {
+		if !shallow[name] {
+			functions[name] = guard(function)
+		}
+	}
+	return functions
+}
+
+func guard(function any) any {
+	check := func(values ...any) {
+		if err := checkFinite(values...); err != nil {
+			panic(err)
+		}
+	}
+	// The most common are spared a second call by reflection.
+	switch function := function.(type) {
+	case func(any) string:
+		return func(value any) string { check(value); return function(value) }
+	case func(...any) string:
+		return func(values ...any) string { check(values...); return function(values...) }
+	case func(string, ...any) string:
+		return func(format string, values ...any) string { check(values...); return function(format, values...) }
+	}
+
+	original := reflect.ValueOf(function)
+	takesCollection := func(t reflect.Type) bool {
+		return t.Kind() == reflect.Interface || t.Kind() == reflect.Slice || t.Kind() == reflect.Map
+	}
+	if !slices.ContainsFunc(slices.Collect(original.Type().Ins()), takesCollection) {
+		return function
+	}
+	return reflect.MakeFunc(original.Type(), func(args []reflect.Value) []reflect.Value {
+		for _, arg := range args {
+			check(arg.Interface())
+		}
+		if original.Type().IsVariadic() {
+			return original.CallSlice(args)
+		}
+		return original.Call(args)
+	}).Interface()
+}
+
+// functions returns those that read or count against the run.
+func (r *run) functions() template.FuncMap {
+	functions := template.FuncMap{"include": r.include, "tpl": r.tpl, "lookup": r.lookup, "fail": r.fail, "toYaml": r.toYAML}
+	maps.Copy(functions, r.clockFunctions())
+	maps.Copy(functions, r.growingFunctions())
+	return functions
+}
+
+func (r *run) lookup(apiVersion, kind, namespace, name string) (map[string]any, error) {
+	content, err := r.Lookup(r.ctx, apiVersion, kind, namespace, name)
+	if stopped := r.step(); stopped != nil {
+		return nil, stopped
+	}
+	if content == nil {
+		return map[string]any{}, err
+	}
+	return tree.Copy(content), err
+}
+
+func (r *run) fail(message string) (string, error) {
+	if slices.Contains(r.Waived, message) {
+		return "", nil
+	}
+	return "", &Refusal{Message: message}
+}
+
+func required(message string, value any) (any, error) {
+	if value == nil || value == "" {
+		return value, &Refusal{Message: message}
+	}
+	return value, nil
+}
+
+// environmentFunctions are those of a template of values. With a nil env they refuse.
+func environmentFunctions(env func(string) string) template.FuncMap {
+	read := func(name string) (string, error) {
+		if env == nil {
+			return "", fmt.Errorf("a chart cannot read %s or any other part of the environment; only your own *.gotmpl values can", name)
+		}
+		return env(name), nil
+	}
+	return template.FuncMap{
+		"env": read,
+		"requiredEnv": func(name string) (string, error) {
+			value, err := read(name)
+			if err == nil && value == "" {
+				err = errors.New("the environment variable " + name + " is not set")
+			}
+			return value, err
+		},
+	}
+}

@@ -1,0 +1,108 @@
+package engine
+
+import (
+	"encoding/json"
+	"strings"
+	"text/template"
+
+	"github.com/BurntSushi/toml"
+	yamlv3 "go.yaml.in/yaml/v3"
+	"sigs.k8s.io/yaml"
+
+	"github.com/topoform/topoform/internal/yamlvalue"
+)
+
+// encodingFunctions are those that Helm adds to Sprig's. None of them fails: a decoder returns its error
+// as data, toToml returns it as text, and the other encoders return nothing.
+func encodingFunctions() template.FuncMap {
+	unmarshalYAML := func(data []byte, into any) error { return yaml.Unmarshal(data, into) }
+	return template.FuncMap{
+		"toYamlPretty":  toYAMLPretty,
+		"toJson":        toJSON,
+		"toToml":        toTOML,
+		"fromJson":      mapDecoder(json.Unmarshal),
+		"fromToml":      mapDecoder(toml.Unmarshal),
+		"fromYamlArray": listDecoder(unmarshalYAML),
+		"fromJsonArray": listDecoder(json.Unmarshal),
+		"fromYaml": func(text string) map[string]any {
+			if content, err := yamlvalue.Map([]byte(text), yamlvalue.Floats); err == nil && content != nil {
+				return content
+			}
+			// Charts print the error, so it has to be the library's own.
+			return mapDecoder(unmarshalYAML)(text)
+		},
+	}
+}
+
+func mapDecoder(unmarshal func([]byte, any) error) func(string) map[string]any {
+	return func(text string) map[string]any {
+		content := map[string]any{}
+		if err := unmarshal([]byte(text), &content); err != nil {
+			content["Error"] = err.Error()
+		}
+		return content
+	}
+}
+
+func listDecoder(unmarshal func([]byte, any) error) func(string) []any {
+	return func(text string) []any {
+		content := []any{}
+		if err := unmarshal([]byte(text), &content); err != nil {
+			return []any{err.Error()}
+		}
+		return content
+	}
+}
+
+func encodeYAML(value any) (string, error) {
+	data, err := yaml.Marshal(value)
+	return strings.TrimSuffix(string(data), "\n"), err
+}
+
+func (r *run) toYAML(value any) (string, error) {
+	if err := checkFinite(value); err != nil {
+		return "", err
+	}
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return "", nil //nolint:nilerr // As in Helm.
+	}
+	text, found := r.yamlByJSON[string(encoded)]
+	if !found {
+		converted, _ := yaml.JSONToYAML(encoded)
+		text = strings.TrimSuffix(string(converted), "\n")
+		const maxEntries, maxBytes = 1000, 4 << 10
+		if len(r.yamlByJSON) < maxEntries && len(encoded) < maxBytes {
+			r.yamlByJSON[string(encoded)] = text
+		}
+	}
+	return text, r.received(len(text))
+}
+
+func toYAMLPretty(value any) string {
+	var text strings.Builder
+	encoder := yamlv3.NewEncoder(&text)
+	encoder.SetIndent(2)
+	if encoder.Encode(value) != nil {
+		return ""
+	}
+	return strings.TrimSuffix(text.String(), "\n")
+}
+
+func toJSON(value any) string {
+	data, _ := json.Marshal(value)
+	return string(data)
+}
+
+func encodeTOML(value any) (string, error) {
+	data, err := toml.Marshal(value)
+	return string(data), err
+}
+
+func toTOML(value any) string {
+	text, err := encodeTOML(value)
+	if err != nil {
+		return err.Error()
+	}
+	return text
+}

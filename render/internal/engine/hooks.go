@@ -1,0 +1,56 @@
+package engine
+
+import (
+	"reflect"
+	"text/template"
+)
+
+// The hooks are the functions whose calls annotate adds. The parser does not know them, so no template can
+// call one itself.
+const (
+	turnHook    = "_turn"
+	enterHook   = "_enter"
+	leaveHook   = "_leave"
+	dotHook     = "_dot"
+	holdHook    = "_hold"
+	finiteHook  = "_finite"
+	releaseHook = "_release"
+)
+
+// A value that passes a hook as a reflect.Value is still the very same to text/template, even if it is missing.
+func (r *run) hooks() template.FuncMap {
+	return template.FuncMap{
+		turnHook: func(depth int, key, element any) (bool, error) {
+			r.stack.turn(depth, key, element)
+			return false, r.step()
+		},
+		enterHook: func(site Site, name string, dot reflect.Value) (reflect.Value, error) {
+			return dot, r.enter(site, name, valueOf(dot))
+		},
+		leaveHook: func() bool {
+			r.leave()
+			return false
+		},
+		dotHook: func(site Site, dot any) Site {
+			r.stack.top().lastDot = dot
+			return site
+		},
+		holdHook: func(value reflect.Value) (reflect.Value, error) {
+			return value, r.usage.hold(valueOf(value))
+		},
+		finiteHook: func(value reflect.Value) (reflect.Value, error) {
+			return value, checkFinite(valueOf(value))
+		},
+		releaseHook: func() bool {
+			r.result.UsesRelease = true
+			return false
+		},
+	}
+}
+
+func valueOf(value reflect.Value) any {
+	if !value.IsValid() {
+		return nil
+	}
+	return value.Interface()
+}

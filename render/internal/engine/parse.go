@@ -1,0 +1,150 @@
+package engine
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+	"sync"
+	"text/template"
+	"text/template/parse"
+
+	"helm.sh/helm/v3/pkg/chart"
+
+	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/render/internal/helm"
+)
+
+// Parser parses templates, and keeps their trees for as long as it lives. The zero value is ready, and safe
+// for concurrent use.
+type Parser struct {
+	// files goes by text, so that the copies of a library chart in many subcharts are parsed once.
+	files parallel.Once[source, *parsed]
+
+	mutex sync.Mutex
+	// texts holds what tpl was given, and textBytes its size.
+	texts     map[source]*parsed
+	textBytes int
+}
+
+// maxTextBytes bounds Parser.texts, since templates can compute any number of texts.
+const maxTextBytes = 1 << 20
+
+// dialect says which functions a template has, and what a missing key means.
+type dialect struct {
+	helm     helm.Version
+	ofValues bool
+}
+
+func (d dialect) missingKey() string {
+	if d.ofValues {
+		return "missingkey=error"
+	}
+	return "missingkey=zero"
+}
+
+type source struct {
+	text    string
+	dialect dialect
+}
+
+// parsed is a text's trees. Runs share them, and never change them.
+type parsed struct {
+	top *parse.Tree
+	// named holds what the text defines.
+	named map[string]*parse.Tree
+}
+
+// Prefetch parses a chart's own templates, for a caller that has other work to do before it renders them.
+// Mistakes in them are reported by the render.
+func (p *Parser) Prefetch(templates []*chart.File, version helm.Version) {
+	for _, t := range templates {
+		_, _ = p.parseFile(string(t.Data), dialect{helm: version})
+	}
+}
+
+func (p *Parser) parseFiles(files []*file, d dialect) ([]*parsed, error) {
+	return parallel.Map(files, func(f *file) (*parsed, error) {
+		trees, err := p.parseFile(f.text, d)
+		if err != nil {
+			return nil, &Error{Message: f.path + strings.TrimPrefix(err.Error(), errorPrefix)}
+		}
+		return trees, nil
+	})
+}
+
+func (p *Parser) parseFile(text string, d dialect) (*parsed, error) {
+	return p.files.Do(source{text, d}, func() (*parsed, error) { return parseText(text, d) })
+}
+
+func (p *Parser) parseTpl(text string, d dialect) (*parsed, error) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if trees, found := p.texts[source{text, d}]; found {
+		return trees, nil
+	}
+	trees, err := parseText(text, d)
+	if err != nil {
+		return nil, err
+	}
+	if p.texts == nil || p.textBytes > maxTextBytes {
+		p.texts, p.textBytes = map[source]*parsed{}, 0
+	}
+	p.texts[source{text, d}] = trees
+	p.textBytes += len(text)
+	return trees, nil
+}
+
+// topName is the name under which a text is parsed. One text may serve several files, so its trees name
+// none: an error gets its file from the run.
+const topName = "\x00"
+
+// errorPrefix comes before the line number in an error of text/template.
+const errorPrefix = "template: " + topName
+
+func parseText(text string, d dialect) (*parsed, error) {
+	trees := map[string]*parse.Tree{}
+	if _, err := parse.New(topName).Parse(text, "", "", trees, functionNames[d]()); err != nil {
+		return nil, err
+	}
+	for _, tree := range trees {
+		annotate(tree, text)
+	}
+	top := trees[topName]
+	delete(trees, topName)
+	return &parsed{top: top, named: trees}, nil
+}
+
+// addTo adds the top level under name, and the named templates. It reports each that has taken effect.
+func (p *parsed) addTo(set *template.Template, name string, added func(name string)) {
+	add := func(name string, tree *parse.Tree) {
+		// An empty template does not replace another.
+		t, _ := set.AddParseTree(name, tree) // It never fails.
+		if set.Lookup(name) == t {
+			added(name)
+		}
+	}
+	for defined, tree := range p.named {
+		add(defined, tree)
+	}
+	add(name, p.top)
+}
+
+// functionNames holds, for each dialect, what the parser accepts as a function.
+var functionNames = func() map[dialect]func() map[string]any {
+	all := map[dialect]func() map[string]any{}
+	for _, d := range []dialect{{helm.V3, false}, {helm.V3, true}, {helm.V4, false}, {helm.V4, true}} {
+		all[d] = sync.OnceValue(func() map[string]any {
+			names := maps.Clone(pureFunctions(d.helm))
+			for _, name := range strings.Fields(fmt.Sprintln(builtinNames, runFunctionNames, randomNames)) {
+				names[name] = true
+			}
+			if d.ofValues {
+				maps.Copy(names, environmentFunctions(nil))
+			}
+			return names
+		})
+	}
+	return all
+}()
+
+const builtinNames = "and call eq ge gt index le len lt ne not or slice"

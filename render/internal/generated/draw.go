@@ -1,0 +1,174 @@
+package generated
+
+import (
+	cryptorand "crypto/rand"
+	"crypto/sha256"
+	"math/rand/v2"
+	"time"
+
+	"github.com/topoform/topoform/render/internal/engine"
+)
+
+// kind says how a value relates to others.
+type kind int
+
+const (
+	// random is made from nothing, as a password is.
+	random kind = iota
+	// anchor is a CA or a private key, which others may be made from.
+	anchor
+	// issued is a certificate that is made anew when what it was made from changes.
+	issued
+	// salted says no more than its input does, as a password's hash.
+	salted
+)
+
+// draw is one call of a random function in one render.
+type draw struct {
+	// id is the same in each render of one call of Resolve.
+	id string
+	Source
+	// path is the key that a record of format 1 has for the draw. It is set only where it is needed.
+	path string
+	// inUnnamedItem is set in a range whose items only their content tells apart.
+	inUnnamedItem bool
+
+	kind  kind
+	start start
+	Content
+	// input is the text that the value was made from, in which other draws may land.
+	input string
+	// adopt checks a value that was found in a cluster, and returns it as it is to be remembered.
+	adopt func(found Content) (Content, bool)
+
+	renewAt time.Time
+	// warning and fault matter only if the value lands somewhere. One with a fault must not.
+	warning, fault string
+}
+
+// start is what a draw is given to begin with.
+type start struct {
+	Content
+	// known is set for a value that is remembered or was found in the cluster.
+	known bool
+	// fixed is set for a value that the chart keeps through lookup, even if it is due to be made anew.
+	fixed bool
+}
+
+// recipe says how to make one value.
+type recipe struct {
+	kind kind
+	// input is what the value is made from, and inputDigest what is stored of that.
+	input, inputDigest string
+	make               func(chance *rand.ChaCha8) (Content, error)
+	// holds reports whether a remembered value is still right. When nil, it is while its input is the same.
+	holds func(Content) bool
+	// fits reports whether a value from a cluster could have come from this recipe. When nil, any could.
+	fits func(Content) bool
+}
+
+func (r recipe) accepts(content Content) bool {
+	if r.holds != nil {
+		return r.holds(content)
+	}
+	return content.Text != "" && (content.Input == "" || content.Input == r.inputDigest)
+}
+
+// pinnedSeed is the seed of golden files.
+const pinnedSeed = "pinned"
+
+// Generator draws the values of one render.
+type Generator struct {
+	now time.Time
+	// seed, when set, makes every draw repeatable, quick and worthless as a secret.
+	seed string
+	keys *rsaKeys
+	// startOf gives each draw its value, if there is one for it. avoid holds those that a probe must not draw.
+	startOf   func(*draw) start
+	avoid     map[string]*draw
+	wantsPath bool
+
+	draws  []*draw
+	byID   map[string]*draw
+	counts map[counter]int
+}
+
+// Secrets lists what the generator has drawn so far and an error must not quote.
+func (g *Generator) Secrets() []string {
+	var secrets []string
+	for _, d := range g.draws {
+		if secret := d.secret(); secret != "" {
+			secrets = append(secrets, secret)
+		}
+	}
+	return secrets
+}
+
+func (g *Generator) newDraw(call engine.Call, function string) *draw {
+	d := &draw{}
+	d.Source, d.inUnnamedItem = g.sourceOf(call, function)
+	d.id = d.Origin
+	if g.wantsPath {
+		d.path = g.pathOf(call, function)
+	}
+	if g.seed == pinnedSeed {
+		d.id = d.path
+	}
+	return d
+}
+
+// fill gives a draw its content. It returns an earlier draw instead where a file is run a second time.
+func (g *Generator) fill(d *draw, recipeFor func(previous Content) recipe) (*draw, error) {
+	seed := d.id
+	for earlier := g.byID[d.id]; earlier != nil; earlier = g.byID[d.id] {
+		if r := recipeFor(earlier.Content); earlier.input == r.input && (earlier.start.fixed || earlier.fault != "" || r.accepts(earlier.Content)) {
+			return earlier, nil
+		}
+		d.id, d.Origin = d.id+"+", d.Origin+"+"
+	}
+
+	d.start = g.startOf(d)
+	r := recipeFor(d.start.Content)
+	d.kind, d.input, d.Content = r.kind, r.input, d.start.Content
+	d.adopt = func(found Content) (Content, bool) {
+		if r.kind == salted {
+			found.Input = r.inputDigest
+		}
+		return found, r.fits == nil || r.fits(found)
+	}
+	if !d.start.fixed && !r.accepts(d.Content) {
+		var err error
+		if d.Content, err = g.make(r, seed, g.avoid[d.id]); err != nil {
+			return nil, err
+		}
+	}
+	g.draws, g.byID[d.id] = append(g.draws, d), d
+	return d, nil
+}
+
+func (g *Generator) make(r recipe, seed string, avoid *draw) (content Content, err error) {
+	if g.seed == "" {
+		seed = cryptorand.Text() + cryptorand.Text()
+	}
+	chance := rand.NewChaCha8(sha256.Sum256([]byte(g.seed + seed + r.inputDigest))) // A cryptographically strong generator.
+	// Retry until the value differs: small ranges collide.
+	const attempts = 20
+	for range attempts {
+		content, err = r.make(chance)
+		if err != nil || avoid == nil || avoid.Text != content.Text {
+			break
+		}
+	}
+	content.Input = r.inputDigest
+	return content, err
+}
+
+// isNew reports whether text is that of a value which was neither remembered nor found.
+func (g *Generator) isNew(text string) bool {
+	for _, d := range g.draws {
+		if d.Text == text {
+			return !d.start.known
+		}
+	}
+	return false
+}

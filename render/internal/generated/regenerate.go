@@ -1,0 +1,51 @@
+package generated
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/topoform/topoform/manifest"
+)
+
+// picks reports whether the user has asked for new values in a field's object.
+func (r *resolver) picks(field Field) bool { return r.Regenerate.Matches(field.id()) }
+
+func (b *binder) bindRegenerated() {
+	if len(b.Regenerate) == 0 {
+		return
+	}
+	for _, d := range b.pass.draws {
+		key := b.bindings[d.id].key
+		// A value that comes from elsewhere is new to the objects that are picked.
+		isCopied := key != "" && !b.store[key].hasPlace(b.picks)
+		if !isCopied && b.history[key] != regenerated && b.isPicked(d) {
+			b.bindings[d.id] = binding{key: key, regenerated: true}
+		}
+	}
+}
+
+// isPicked reports whether a draw is one of a picked object's own. Other Secrets change only with a value that
+// a picked Secret really holds: a CA's certificate is not its key.
+func (b *binder) isPicked(d *draw) bool {
+	var inPicked, ownedByPicked, inOtherSecret bool
+	for _, l := range b.trace.byDraw[d.id] {
+		switch {
+		case !b.picks(l.Field):
+			inOtherSecret = inOtherSecret || l.isSecretData()
+		case d.kind == anchor:
+			inPicked, ownedByPicked = true, ownedByPicked || holds(b.pass.snapshot().text(l.Field), d.secret())
+		default:
+			inPicked, ownedByPicked = true, ownedByPicked || l.isSecretData()
+		}
+	}
+	return inPicked && (ownedByPicked || !inOtherSecret)
+}
+
+func regenerateFlags(objects []manifest.ID) string {
+	flags := make([]string, len(objects))
+	for i, id := range objects {
+		flags[i] = "--regenerate " + id.String()
+	}
+	slices.Sort(flags)
+	return strings.Join(slices.Compact(flags), " ")
+}

@@ -1,0 +1,87 @@
+// Package tree works on the maps, lists and scalars that YAML decodes to.
+package tree
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"strconv"
+)
+
+// Is reports whether value is a T.
+func Is[T any](value any) bool {
+	_, ok := value.(T)
+	return ok
+}
+
+// Copy copies maps and lists. Unlike runtime.DeepCopyJSON it takes any scalar.
+func Copy(content map[string]any) map[string]any {
+	copied := maps.Clone(content)
+	for key, value := range content {
+		if Is[map[string]any](value) || Is[[]any](value) {
+			copied[key] = copyValue(value)
+		}
+	}
+	return copied
+}
+
+func copyValue(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		return Copy(value)
+	case []any:
+		copied := slices.Clone(value)
+		for i, item := range value {
+			copied[i] = copyValue(item)
+		}
+		return copied
+	}
+	return value
+}
+
+// Scalars visits the leaves of a tree with their paths. It reuses the path from leaf to leaf.
+func Scalars(tree any) iter.Seq2[[]string, any] {
+	return func(yield func([]string, any) bool) { visitScalars(tree, nil, yield) }
+}
+
+func visitScalars(value any, path []string, yield func([]string, any) bool) bool {
+	switch value := value.(type) {
+	case nil:
+	case map[string]any:
+		for key, item := range value {
+			if !visitScalars(item, append(path, key), yield) {
+				return false
+			}
+		}
+	case []any:
+		for i, item := range value {
+			if !visitScalars(item, append(path, strconv.Itoa(i)), yield) {
+				return false
+			}
+		}
+	default:
+		return yield(path, value)
+	}
+	return true
+}
+
+// ReplaceText returns a copy of a tree with each string replaced, keys too.
+func ReplaceText(value any, replace func(string) string) any {
+	switch value := value.(type) {
+	case string:
+		return replace(value)
+	case []any:
+		replaced := make([]any, len(value))
+		for i, item := range value {
+			replaced[i] = ReplaceText(item, replace)
+		}
+		return replaced
+	case map[string]any:
+		replaced := make(map[string]any, len(value))
+		for key, item := range value {
+			replaced[replace(key)] = ReplaceText(item, replace)
+		}
+		return replaced
+	}
+	return value
+}

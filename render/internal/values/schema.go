@@ -1,0 +1,146 @@
+package values
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chartutil"
+
+	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/render/internal/limit"
+	"github.com/topoform/topoform/render/internal/tree"
+)
+
+const schemaURL = "file:///values.schema.json"
+
+// validation is the check of one chart's values against its schema.
+type validation struct {
+	chart  string
+	schema []byte
+	// prefix is the path of the chart's values within the user's.
+	prefix   []string
+	values   any
+	problems []string
+}
+
+// Validate starts to check values, which the caller may go on to change, against the schema
+// of each chart. Helm's own check would let a schema read any file, and quotes the values that it refuses.
+func Validate(ctx context.Context, root *chart.Chart, values map[string]any) (wait func() error) {
+	validations := findSchemas(root, values, nil)
+	if len(validations) == 0 {
+		return func() error { return nil }
+	}
+	result := make(chan error, 1)
+	go func() {
+		err := parallel.Each(validations, (*validation).run)
+		var problems []string
+		for _, v := range validations {
+			problems = append(problems, v.problems...)
+		}
+		if err == nil && len(problems) > 0 {
+			slices.Sort(problems)
+			err = fmt.Errorf("the values do not fit the schema of chart %s:\n  %s", root.Name(), strings.Join(slices.Compact(problems), "\n  "))
+		}
+		result <- err
+	}()
+	return func() error {
+		select {
+		case err := <-result:
+			return err
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(limit.RenderTime):
+			return fmt.Errorf("values.schema.json: %w", limit.ErrRenderTime)
+		}
+	}
+}
+
+func findSchemas(c *chart.Chart, values map[string]any, prefix []string) []*validation {
+	var validations []*validation
+	if c.Schema != nil {
+		validations = append(validations, &validation{chart: c.ChartFullPath(), schema: c.Schema, prefix: prefix, values: tree.Copy(values)})
+	}
+	for _, subchart := range c.Dependencies() {
+		if nested, isMap := values[subchart.Name()].(map[string]any); isMap {
+			validations = append(validations, findSchemas(subchart, nested, append(slices.Clip(prefix), subchart.Name()))...)
+		}
+	}
+	return validations
+}
+
+func (v *validation) run() (err error) {
+	defer func() {
+		if recover() != nil {
+			err = errors.New("it cannot be used to check values")
+		}
+		if err != nil {
+			err = fmt.Errorf("%s/values.schema.json: %w", v.chart, err)
+		}
+	}()
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(v.schema))
+	if err != nil {
+		return err
+	}
+	trimSchema(document, v.values)
+	compiler := jsonschema.NewCompiler()
+	compiler.UseLoader(schemaLoader{})
+	if err := compiler.AddResource(schemaURL, document); err != nil {
+		return err
+	}
+	schema, err := compiler.Compile(schemaURL)
+	if err != nil {
+		return err
+	}
+	var refused *jsonschema.ValidationError
+	if err := schema.Validate(v.values); !errors.As(err, &refused) {
+		return err
+	}
+	v.report(refused)
+	return nil
+}
+
+func (v *validation) report(refused *jsonschema.ValidationError) {
+	for _, cause := range refused.Causes {
+		v.report(cause)
+	}
+	if len(refused.Causes) > 0 {
+		return
+	}
+	var problem string
+	switch rule := refused.ErrorKind.(type) {
+	case *kind.Pattern:
+		problem = fmt.Sprintf("does not match the pattern %q", rule.Want)
+	case *kind.Format:
+		problem = "is not a valid " + rule.Want
+	default:
+		problem = rule.LocalizedString(message.NewPrinter(language.English))
+	}
+	if path := slices.Concat(v.prefix, refused.InstanceLocation); len(path) > 0 {
+		problem = strings.Join(path, ".") + ": " + problem
+	}
+	v.problems = append(v.problems, problem)
+}
+
+// schemaLoader follows a $ref as Helm does, but never to a file.
+type schemaLoader struct{}
+
+func (schemaLoader) Load(url string) (any, error) {
+	switch scheme, _, _ := strings.Cut(url, ":"); scheme {
+	case "http", "https":
+		return (*chartutil.HTTPURLLoader)(&http.Client{Timeout: 15 * time.Second}).Load(url)
+	case "urn":
+		return true, nil
+	}
+	return nil, errors.New("a schema cannot refer to a file; move what it needs into its own $defs")
+}
