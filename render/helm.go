@@ -49,21 +49,26 @@ func (r *renderer) withOtherHelm(ctx context.Context, failure error) error {
 	if ctx.Err() != nil || errors.As(failure, new(limit.Error)) || !errors.As(failure, new(chartError)) {
 		return failure
 	}
-	in := r.Input
-	in.Helm = Helm4
+	other := Helm4
 	if r.Helm == Helm4 {
-		in.Helm = Helm3
+		other = Helm3
 	}
-	in.PostRenderer, in.Patches, in.Cache, in.Repeatable = PostRenderer{}, nil, nil, true
+	// A trial draws values of its own, so it has to fail by the present rules too.
+	if !r.rendersOnTrial(ctx, other) || r.rendersOnTrial(ctx, r.Helm) {
+		return failure
+	}
+	return &OtherHelmError{Err: failure, Works: other}
+}
+
+func (r *renderer) rendersOnTrial(ctx context.Context, rules Helm) bool {
+	in := r.Input
+	in.Helm, in.PostRenderer, in.Patches, in.Cache, in.Repeatable = rules, PostRenderer{}, nil, nil, true
 	if in.Read != nil {
 		in.Lookup = in.Read
 	}
-	other, err := newRenderer(in)
+	trial, err := newRenderer(in)
 	if err == nil {
-		_, err = generated.Resolve(ctx, other.generation())
+		_, err = generated.Resolve(ctx, trial.generation())
 	}
-	if err != nil {
-		return failure
-	}
-	return &OtherHelmError{Err: failure, Works: in.Helm}
+	return err == nil
 }

@@ -1,10 +1,14 @@
 package render
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/topoform/topoform/manifest"
 )
 
 func TestDrawsInTplKeepTheirPlaces(t *testing.T) {
@@ -72,5 +76,119 @@ func TestAnUnusedValueMovesNoDraw(t *testing.T) {
 	}
 	if without, with := keys(nil), keys(valuesFrom(t, "v.yaml", `unused: "{{ uuidv4 }}"`)); !slices.Equal(without, with) {
 		t.Errorf("%v became %v", without, with)
+	}
+}
+
+// places returns every scalar of the last render by its object's name and its path. An entry of a list goes by
+// its login or name.
+func (i *installation) places() map[string]string {
+	places := map[string]string{}
+	var visit func(path string, value any)
+	visit = func(path string, value any) {
+		switch value := value.(type) {
+		case map[string]any:
+			for key, item := range value {
+				visit(path+"/"+key, item)
+			}
+		case []any:
+			for _, item := range value {
+				entry := item.(map[string]any)
+				visit(fmt.Sprint(path, "/", cmp.Or(entry["login"], entry["name"])), entry["value"])
+			}
+		default:
+			places[path] = fmt.Sprint(value)
+		}
+	}
+	for _, object := range i.rendered() {
+		for _, key := range []string{"stringData", "data", "spec"} {
+			if content := object.Object[key]; content != nil {
+				visit(object.GetName(), content)
+			}
+		}
+	}
+	return places
+}
+
+// Each template is rendered for a list of users, and then for that list reversed and added to, from another
+// file, and with nothing live to learn from.
+func TestAValueStaysInAnyKindOfField(t *testing.T) {
+	each := func(text string) string { return "{{ range .Values.users }}" + text + "{{ end }}" }
+	perUser := func(draw string) string { return each(secret("{{ .login }}", "p: {{ "+draw+" | quote }}")) }
+	resource := func(entry string) string {
+		return "{apiVersion: a.io/v1, kind: A, metadata: {name: a}, spec: {users: [" + each(entry+",") + "]}}"
+	}
+	for name, template := range map[string]string{
+		"one letter":            perUser("randAlpha 1"),
+		"a cut UUID":            perUser("uuidv4 | trunc 8"),
+		"base64 thrice":         perUser("randAlphaNum 9 | b64enc | b64enc | b64enc"),
+		"any character":         perUser("randAscii 20"),
+		"a hash of a lost one":  perUser("htpasswd .login (randAlphaNum 12)"),
+		"a private key":         perUser(`genPrivateKey "ecdsa"`),
+		"an indented key":       perUser(`genPrivateKey "ed25519" | nindent 4`),
+		"a strong password":     perUser(`print (lower (randAlpha 1)) (randNumeric 1) (randAscii 10 | b64enc | substr 5 12) | shuffle`),
+		"twenty in one hash":    each(`{{ $all := "" }}{{ range 20 }}{{ $all = print $all (randAlpha 4) }}{{ end }}` + secret("{{ .login }}", "p: {{ sha1sum $all | quote }}")),
+		"raw bytes":             each("\n---\n{apiVersion: v1, kind: Secret, metadata: {name: {{ .login }}}, data: {p: {{ randBytes 32 }}}}"),
+		"a list without names":  resource(`{login: {{ .login }}, value: x{{ randAlphaNum 12 }}}`),
+		"a list with names":     resource(`{name: {{ .login }}, value: x{{ randAlphaNum 12 }}}`),
+		"a number":              resource(`{name: {{ .login }}, value: {{ randInt 1000 9000 }}}`),
+		"a hash without a name": resource(`{login: {{ .login }}, value: x{{ randAlphaNum 12 | sha1sum }}}`),
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			release := newInstallation(t)
+			release.apply(Input{Chart: oneTemplate(t, template), Values: valuesFrom(t, "v.yaml", "users: [{login: a}, {login: b, role: reader}]")})
+			before := release.places()
+			clear(release.objects)
+			release.apply(Input{
+				Chart:  loadChart(t, files{"templates/moved.yaml": template}),
+				Values: valuesFrom(t, "v.yaml", "users: [{login: new}, {login: b, role: writer}, {login: a}]"),
+			})
+			after := release.places()
+			if keys := changedKeys(before, after); keys != nil || len(before) != 2 || len(after) != 3 {
+				t.Errorf("%v became %v", before, after)
+			}
+		})
+	}
+}
+
+func TestAGeneratedNameStays(t *testing.T) {
+	c := oneTemplate(t, `{{ range .Values.users }}`+secret("{{ .login }}-{{ randAlphaNum 5 | lower }}", "p: {{ uuidv4 }}")+"{{ end }}")
+	release := newInstallation(t)
+	release.apply(Input{Chart: c, Values: set(t, "users[0].login=a,users[1].login=b")})
+	before := release.places()
+	release.apply(Input{Chart: c, Values: set(t, "users[0].login=b,users[1].login=a")})
+	if after := release.places(); !maps.Equal(before, after) {
+		t.Errorf("%v became %v", before, after)
+	}
+}
+
+func TestACopyThatWouldReplaceAnotherValueIsRefused(t *testing.T) {
+	release := newInstallation(t)
+	release.apply(Input{Chart: oneTemplate(t, `{{ $p := uuidv4 }}`+secret("a", "p: {{ $p }}")+secret("b", "p: {{ uuidv4 }}"))})
+	before := release.secrets()
+	in := Input{Chart: oneTemplate(t, `{{ $p := uuidv4 }}`+secret("a", "p: {{ $p }}")+secret("b", "p: {{ $p }}"))}
+	wantError(t, release.try(in), `Secret/b key "p"`)
+	in.Regenerate = manifest.Targets{"Secret/b"}
+	release.apply(in)
+	if after := release.secrets(); after["a/p"] != before["a/p"] || after["b/p"] != before["a/p"] || len(release.out.Warnings) > 0 {
+		t.Errorf("%v became %v, with the warnings %q", before, after, release.out.Warnings)
+	}
+}
+
+// BenchmarkAddingASecret shows that the time grows with the number of Secrets, and not with its square.
+func BenchmarkAddingASecret(b *testing.B) {
+	for name, draw := range map[string]string{"plain": "randAlphaNum 16", "hashed": "randAlphaNum 16 | sha256sum"} {
+		c := oneTemplate(b, `{{ range untilStep (int .Values.from) (int .Values.to) 1 }}`+secret("s{{ . }}", "p: {{ "+draw+" | quote }}")+"{{ end }}")
+		for _, count := range []int{400, 1600, 6400} {
+			b.Run(fmt.Sprint(name, "/", count), func(b *testing.B) {
+				release := newInstallation(b)
+				release.apply(Input{Chart: c, Values: set(b, fmt.Sprint("from=1,to=", count+1))})
+				in := Input{Chart: c, Values: set(b, fmt.Sprint("from=0,to=", count+1))}
+				in.Generated, in.Lookup, in.LiveValues = release.generated, release.lookup, Upgrading
+				for b.Loop() {
+					mustRender(b, in)
+				}
+			})
+		}
 	}
 }

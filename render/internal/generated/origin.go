@@ -45,7 +45,7 @@ func (g *Generator) sourceOf(call engine.Call, function string) (source Source, 
 	name, _, _ := strings.Cut(function, " ")
 	site := digest(slices.Concat([]string{name}, names, items)...)
 	origin := digest(append(sites, call.File, site)...)
-	source.Site, source.Origin = shortDigest(site, g.count(call, site)), digest(origin, g.count(call, origin))
+	source.Site, source.Origin = shortDigest(site), digest(origin, g.count(call, origin))
 	if len(items) > 0 {
 		source.Item = shortDigest(items...)
 	}

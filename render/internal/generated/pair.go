@@ -52,13 +52,24 @@ type clue struct {
 var clues = []clue{
 	{of: func(occupant) []string { return []string{"the only one"} }},
 	{of: func(o occupant) []string { return []string{o.Line} }},
-	{of: func(o occupant) []string { return []string{onlyIf(o.Item != "", o.Site)} }},
+	{of: func(o occupant) []string { return []string{onlyIf(o.Item != "", o.Site+o.Order)} }},
 	{of: func(o occupant) []string { return []string{o.Item} }},
-	{of: func(o occupant) []string { return o.Traits }},
+	{of: occupant.traits},
 	{of: func(o occupant) []string { return []string{o.Above} }, weak: true},
+	{of: func(o occupant) []string { return []string{o.Site + o.Order} }},
 	{of: func(o occupant) []string { return []string{o.Origin} }},
-	{of: func(o occupant) []string { return []string{o.Site} }},
+	{of: func(o occupant) []string { return []string{o.Function + o.Item + o.Order} }, weak: true},
+	{of: func(o occupant) []string { return []string{o.Function + o.Order} }},
 	{of: func(o occupant) []string { return []string{o.key} }, weak: true},
+}
+
+// traits tell of an item without a name in which something else has changed.
+func (o occupant) traits() []string {
+	traits := make([]string, len(o.Traits))
+	for i, trait := range o.Traits {
+		traits[i] = trait + o.Function + o.Order
+	}
+	return traits
 }
 
 func onlyIf(condition bool, text string) string {

@@ -15,10 +15,14 @@ func (b *binder) bindRegenerated() {
 		return
 	}
 	for _, d := range b.pass.draws {
+		if !b.isPicked(d) {
+			continue
+		}
+		b.anyPicked = true
 		key := b.bindings[d.id].key
 		// A value that comes from elsewhere is new to the objects that are picked.
 		isCopied := key != "" && !b.store[key].hasPlace(b.picks)
-		if !isCopied && b.history[key] != regenerated && b.isPicked(d) {
+		if !isCopied && b.history[key] != regenerated {
 			b.bindings[d.id] = binding{key: key, regenerated: true}
 		}
 	}

@@ -38,8 +38,8 @@ func (s *solver) remember(solved *solution, complete bool) remembering {
 		for _, l := range landings {
 			places = append(places, l.Place)
 		}
-		value := next[key].movedTo(places, func(Field) bool { return complete })
-		value.Content, value.Source = d.Content, d.Source
+		value := next[key].withContent(d.Content).movedTo(places, func(Field) bool { return complete })
+		value.Source = d.Source
 		if other, found := s.byOrigin[d.Origin]; found && other != key && next[other].Origin == d.Origin {
 			next[other] = next[other].withoutOrigin()
 		}

@@ -18,7 +18,7 @@ func replacements(successions []*succession, rendered, live *snapshot) (_ edits,
 				byField[place.Field] = append(byField[place.Field], pairs...)
 			}
 			// What the chart keeps through lookup stays, even where its value cannot be read back.
-			if text := live.text(place.Field); s.key != "" && s.today.hasPlace(place.is) && place.Transformed && fills(place) && text != "" {
+			if text := live.text(place.Field); text != "" && s.keepsLive(place) {
 				changes[place.Field] = setTo(text)
 			}
 		}
@@ -43,6 +43,12 @@ func replacements(successions []*succession, rendered, live *snapshot) (_ edits,
 	return changes, changed
 }
 
+// keepsLive leaves out hashes and certificates, which may have to go back with what they were made from.
+func (s *succession) keepsLive(place Place) bool {
+	isMadeFromOthers := s.earlier.shape() == hashShape || s.earlier.shape() == certificateShape
+	return s.key != "" && s.today.hasPlace(place.is) && s.earlier.isAllOf(place) && !isMadeFromOthers
+}
+
 func sha256Of(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
 
 // pairs lists each earlier text in a place with today's for it.
@@ -54,24 +60,29 @@ func (s *succession) pairs(place Place) [][2]string {
 	for _, p := range partsOf("", s.earlier.Content) {
 		pairs = append(pairs, [2]string{p.in(s.earlier.Content), p.in(s.today.Content)})
 	}
-	for i, derived := range s.derivedToday(place) {
-		pairs = append(pairs, [2]string{place.Derived[i], derived})
+	derived, _ := s.derivedToday(place)
+	for i, text := range derived {
+		pairs = append(pairs, [2]string{place.Derived[i], text})
 	}
 	return slices.DeleteFunc(pairs, func(pair [2]string) bool { return pair[0] == "" || pair[1] == "" })
 }
 
 // derivedToday returns what today's value has become in a place, or in the same field of a renamed object.
-func (s *succession) derivedToday(place Place) []string {
-	derived := place.Derived
+func (s *succession) derivedToday(place Place) (derived []string, isKnown bool) {
+	if s.earlier.Text == s.today.Text || len(place.Derived) == 0 {
+		return place.Derived, true
+	}
 	for _, other := range s.today.Places {
-		if s.earlier.Text == s.today.Text || other.Former || other.Path != place.Path || len(other.Derived) != len(place.Derived) {
-			continue
-		}
-		if derived = other.Derived; other.Object == place.Object {
-			break
+		if other.Path == place.Path && len(other.Derived) == len(place.Derived) && (derived == nil || other.Object == place.Object) {
+			derived = other.Derived
 		}
 	}
-	return derived
+	return derived, derived != nil
+}
+
+func (s *succession) canReplaceIn(place Place) bool {
+	_, isKnown := s.derivedToday(place)
+	return isKnown
 }
 
 // replacer replaces the first of each pair with the second, within any layers of base64. A text so short that

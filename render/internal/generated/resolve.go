@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -87,6 +86,8 @@ type resolver struct {
 	hasFormat1 bool
 	// history tells, by their keys, what has become of values in any of the scenarios.
 	history map[string]outcome
+	// anyPicked is set once Regenerate has been found to pick a value.
+	anyPicked bool
 }
 
 // Resolve renders so that no generated value changes unasked.
@@ -126,7 +127,7 @@ func (r *resolver) finish(ctx context.Context, solved, install *solution, store 
 	if result.Warnings, result.RenewAt, err = solved.reviewCertificates(); err != nil {
 		return nil, err
 	}
-	if !slices.Contains(slices.Collect(maps.Values(r.history)), regenerated) {
+	if !r.anyPicked {
 		for _, target := range r.Regenerate {
 			result.Warnings = append(result.Warnings, fmt.Sprintf("--regenerate %s: no such object has a generated value of its own", target))
 		}

@@ -124,7 +124,7 @@ func (v Value) descendsFrom(earlier Value) bool {
 // transformedAs gives a value of format 1 that is visible nowhere the fields that today's fills entirely.
 func (v Value) transformedAs(today Value, rendered *snapshot) Value {
 	for _, place := range today.Places {
-		if !place.Former && rendered.has(place.Field) && len(place.Derived) == 1 && fills(place) {
+		if !place.Former && rendered.has(place.Field) && len(place.Derived) == 1 && today.isAllOf(place) {
 			layers := layersOf(rendered.text(place.Field))
 			place.Derived = []string{layers[len(layers)-1]}
 			v.Places = append(v.Places, place)
@@ -133,9 +133,13 @@ func (v Value) transformedAs(today Value, rendered *snapshot) Value {
 	return v
 }
 
-// fills reports whether what a value has become is all that its field holds.
-func fills(place Place) bool {
-	return len(place.Derived) == 1 && (digest(place.Derived[0]) == place.Digest || digest(encode(place.Derived[0])) == place.Digest)
+// isAllOf reports whether the value, or what it has become, is all that the field of one of its places holds.
+func (v Value) isAllOf(place Place) bool {
+	text := v.Text
+	if place.Transformed && len(place.Derived) == 1 {
+		text = place.Derived[0]
+	}
+	return digest(text) == place.Digest || digest(encode(text)) == place.Digest
 }
 
 // followLookup takes a value from the cluster, where it has been changed by hand since the last apply.
@@ -152,7 +156,9 @@ func (s *succession) followLookup(rendered, live *snapshot) {
 				continue
 			}
 			found := readHoles(holes, layer, rendered.text(place.Field), text)
-			s.today.Text, s.today.Key = cmp.Or(found[part{}], s.today.Text), cmp.Or(found[part{isKey: true}], s.today.Key)
+			if text := found[part{}]; text != "" {
+				s.today.Text, s.today.Key = text, cmp.Or(found[part{isKey: true}], s.today.Key)
+			}
 			break
 		}
 	}
@@ -161,7 +167,7 @@ func (s *succession) followLookup(rendered, live *snapshot) {
 func (p Place) is(field Field) bool { return p.Field == field }
 
 // keepWhatWasGiven lets a value go back with what the user gave for it: a hash with its password, and a
-// certificate with its names.
+// certificate with its names. So does one that the revision holds only in a form that today's has never had.
 func keepWhatWasGiven(successions []*succession) {
 	changed := map[string]bool{}
 	for _, s := range successions {
@@ -171,8 +177,8 @@ func keepWhatWasGiven(successions []*succession) {
 	}
 	for _, s := range successions {
 		isOfOtherInput := s.earlier.shape() == hashShape && s.earlier.Input != s.today.Input && !s.isOfGeneratedInput(changed, successions)
-		if isOfOtherInput || !serves(s.today.Content, s.earlier.Content) {
-			s.today.Content = s.earlier.Content
+		if isOfOtherInput || !serves(s.today.Content, s.earlier.Content) || !slices.ContainsFunc(s.places, s.canReplaceIn) {
+			s.today = s.today.withContent(s.earlier.Content)
 		}
 	}
 }
@@ -186,7 +192,7 @@ func (s *succession) isOfGeneratedInput(changed map[string]bool, all []*successi
 	return slices.ContainsFunc(all, func(other *succession) bool {
 		return other.earlier.shape() == textShape && changed[digest(other.earlier.Text)] && slices.ContainsFunc(other.places, func(place Place) bool {
 			own, _ := s.earlier.placeAt(place.Field)
-			return place.Transformed && own.Field == place.Field && own.Label == place.Label
+			return place.Transformed && own.Field == place.Field && own.Line == place.Line
 		})
 	})
 }
@@ -213,7 +219,8 @@ func (s Store) after(successions []*succession, restored *snapshot) Store {
 			key = next.unusedKey(succession.earlierKey)
 		}
 		for _, place := range succession.places {
-			place.Digest, place.Derived = digest(restored.text(place.Field)), succession.derivedToday(place)
+			place.Digest = digest(restored.text(place.Field))
+			place.Derived, _ = succession.derivedToday(place)
 			placed[key] = append(placed[key], place)
 		}
 		// Its origin in the earlier chart is the better guess, since that chart is likely to be applied next.

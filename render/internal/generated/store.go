@@ -37,8 +37,8 @@ type Source struct {
 	// Origin is a digest that no other draw of the render has.
 	Origin string `json:"origin,omitempty"`
 
-	// These tell apart the values in one field. Site is the origin less the template, Item stands for the
-	// items of the ranges around the draw, and Traits for the fields of those that have no name.
+	// These tell apart the values in one field. Site stands for the function and what its result is used for, Item for
+	// the items of the ranges around the draw, and Traits for the fields of those that have no name.
 	Site   string   `json:"site,omitempty"`
 	Item   string   `json:"item,omitempty"`
 	Traits []string `json:"traits,omitempty"`
@@ -62,6 +62,8 @@ type Label struct {
 	// Line is a digest of the text around the value on its line, and Above of that and the line above.
 	Line  string `json:"line,omitempty"`
 	Above string `json:"above,omitempty"`
+	// Order counts the field's values of the same site, as in "2/3". It is empty for the only one.
+	Order string `json:"order,omitempty"`
 }
 
 // Secrets lists what must not be shown, which is all but certificates.
@@ -151,6 +153,18 @@ func (v Value) hasPlace(matches func(Field) bool) bool {
 }
 
 func anyField(Field) bool { return true }
+
+// withContent returns the value with other content. What the old one had become in a place is then unknown.
+func (v Value) withContent(content Content) Value {
+	if content.Text != v.Text {
+		v.Places = slices.Clone(v.Places)
+		for i := range v.Places {
+			v.Places[i].Derived = nil
+		}
+	}
+	v.Content = content
+	return v
+}
 
 // movedTo returns the value in new places. Of its others, those that leaves picks become former.
 func (v Value) movedTo(places []Place, leaves func(Field) bool) Value {

@@ -2,6 +2,7 @@ package generated
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -49,6 +50,7 @@ func (r *resolver) trace(ctx context.Context, base *pass) (*trace, error) {
 	if err != nil {
 		// The chart cannot be rendered with other values, so only what is visible can be known.
 		t.byDraw = base.snapshot().search(base.contents())
+		t.order(base.draws)
 		return t, context.Cause(ctx)
 	}
 
@@ -77,6 +79,7 @@ func (r *resolver) trace(ctx context.Context, base *pass) (*trace, error) {
 		return nil, err
 	}
 	t.followInputs(base)
+	t.order(base.draws)
 	return t, nil
 }
 
@@ -167,6 +170,25 @@ func (t *trace) followInputs(base *pass) {
 					t.add(d.id, landing{Place: place, via: base.byID[input.Path]})
 				}
 			}
+		}
+	}
+}
+
+// order numbers the landings that have their field and their site in common.
+func (t *trace) order(draws []*draw) {
+	type group struct {
+		Field
+		site string
+	}
+	groups := map[group][]*landing{}
+	for _, d := range draws {
+		for i, l := range t.byDraw[d.id] {
+			groups[group{l.Field, d.Site}] = append(groups[group{l.Field, d.Site}], &t.byDraw[d.id][i])
+		}
+	}
+	for _, landings := range groups {
+		for i := 0; i < len(landings) && len(landings) > 1; i++ {
+			landings[i].Order = fmt.Sprint(i+1, "/", len(landings))
 		}
 	}
 }
