@@ -27,6 +27,8 @@ type scope struct {
 	conditions uint32
 	// loops has a mark for each range around it, the outermost first.
 	loops string
+	// items has two operands for each of those ranges, which stand for its key and its element.
+	items []parse.Node
 }
 
 // action is what is known of the action that a pipeline stands in.
@@ -56,9 +58,9 @@ func (a *annotator) list(list *parse.ListNode, s scope) {
 		case *parse.ActionNode:
 			a.action(node, &in)
 		case *parse.IfNode:
-			a.branch(&node.BranchNode, &in, s.loops, s.loops)
+			a.branch(&node.BranchNode, &in, s, s)
 		case *parse.WithNode:
-			a.branch(&node.BranchNode, &in, withOtherDot(s.loops), s.loops)
+			a.branch(&node.BranchNode, &in, s, s)
 		case *parse.RangeNode:
 			a.loop(node, &in)
 		case *parse.TemplateNode:
@@ -88,25 +90,26 @@ func (a *annotator) action(node *parse.ActionNode, in *action) {
 	}
 }
 
-func (a *annotator) branch(node *parse.BranchNode, in *action, loops, elseLoops string) {
+func (a *annotator) branch(node *parse.BranchNode, in *action, body, otherwise scope) {
 	a.start(node.Pipe, in)
 	condition, _, _ := strings.Cut(a.text[node.Pipe.Pos:], "}}")
 	conditions := crc32.Update(in.conditions, crc32.IEEETable, []byte(strings.TrimRight(condition, "- ")))
-	a.list(node.List, scope{conditions, loops})
-	a.list(node.ElseList, scope{^conditions, elseLoops})
+	body.conditions, otherwise.conditions = conditions, ^conditions
+	a.list(node.List, body)
+	a.list(node.ElseList, otherwise)
 }
 
 func (a *annotator) loop(node *parse.RangeNode, in *action) {
-	mark := byDot
-	if len(node.Pipe.Decl) > 0 {
-		mark = byVariable
+	var key, element parse.Node = number(in.pos, 0), &parse.DotNode{Pos: in.pos}
+	switch variables := node.Pipe.Decl; len(variables) {
+	case 1:
+		element = variables[0]
+	case 2:
+		key, element = variables[0], variables[1]
 	}
-	a.branch(&node.BranchNode, in, withOtherDot(in.loops)+string(mark), in.loops+string(noTurn))
+	items := append(slices.Clip(in.items), key, element)
+	a.branch(&node.BranchNode, in, scope{loops: in.loops + string(inTurn), items: items}, scope{loops: in.loops + string(noTurn), items: items})
 
-	var key parse.Node = number(in.pos, 0)
-	if len(node.Pipe.Decl) == 2 {
-		key = node.Pipe.Decl[0]
-	}
 	turn := silently(in.pos, turnHook, number(in.pos, len(in.loops)), key, &parse.DotNode{Pos: in.pos})
 	node.List.Nodes = slices.Insert(node.List.Nodes, 0, turn)
 }
@@ -184,8 +187,8 @@ func (a *annotator) site(in *action, key string) parse.Node {
 	a.sitesAlike[group]++
 	id := strconv.FormatUint(uint64(in.conditions), 36) + "." + strconv.Itoa(a.sitesAlike[group])
 	site := text(in.pos, string(newSite(name, id, in.loops)))
-	if strings.ContainsRune(in.loops, byOtherDot) {
-		return call(in.pos, dotHook, site, &parse.DotNode{Pos: in.pos})
+	if len(in.items) > 0 {
+		return call(in.pos, itemsHook, append([]parse.Node{site}, in.items...)...)
 	}
 	return site
 }

@@ -22,9 +22,9 @@ type frame struct {
 	// visit is set where callee is a file that runs as it would on its own.
 	visit int
 
-	// turns holds the present turn of each open range, and lastDot the dot at the latest site.
-	turns   []Turn
-	lastDot any
+	// turns holds the present turn of each open range, and items their keys and elements as the latest site saw them.
+	turns []Turn
+	items []any
 	// held is the size of the largest text that the template has been given by a function.
 	held int
 }
@@ -55,8 +55,9 @@ type Step struct {
 type Turn struct {
 	// Key is 0 unless the range declares a variable for it.
 	Key, Element any
-	// Current is what the site sees as the element: the range's variable, or else the dot.
-	Current any
+	// CurrentKey and Current are what the site sees under their names: the range's variables, which may have been
+	// given other values since, or else the dot.
+	CurrentKey, Current any
 }
 
 // Call returns the way to a site in the template that is running now.
@@ -86,9 +87,7 @@ func (f *frame) step(site Site) Step {
 		if mark != noTurn {
 			turn = f.turns[depth]
 		}
-		if mark == byOtherDot {
-			turn.Current = f.lastDot
-		}
+		turn.CurrentKey, turn.Current = f.items[2*depth], f.items[2*depth+1]
 		step.Turns = append(step.Turns, turn)
 	}
 	return step
@@ -133,5 +132,5 @@ func (s *CallStack) repeatsFile() bool {
 
 func (s *CallStack) turn(depth int, key, element any) {
 	f := s.top()
-	f.turns = append(slices.Grow(f.turns, depth)[:depth], Turn{Key: key, Element: element, Current: element})
+	f.turns = append(slices.Grow(f.turns, depth)[:depth], Turn{Key: key, Element: element})
 }

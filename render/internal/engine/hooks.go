@@ -11,7 +11,7 @@ const (
 	turnHook    = "_turn"
 	enterHook   = "_enter"
 	leaveHook   = "_leave"
-	dotHook     = "_dot"
+	itemsHook   = "_items"
 	holdHook    = "_hold"
 	finiteHook  = "_finite"
 	releaseHook = "_release"
@@ -31,8 +31,8 @@ func (r *run) hooks() template.FuncMap {
 			r.leave()
 			return false
 		},
-		dotHook: func(site Site, dot any) Site {
-			r.stack.top().lastDot = dot
+		itemsHook: func(site Site, items ...any) Site {
+			r.stack.top().items = items
 			return site
 		},
 		holdHook: func(value reflect.Value) (reflect.Value, error) {

@@ -21,18 +21,10 @@ func (s Site) parts() (name, id, loops string) {
 
 // The marks for the ranges around a site.
 const (
-	// byVariable is a range that declares a variable, and byDot one that does not.
-	byVariable = 'v'
-	byDot      = 'd'
-	// byOtherDot is byDot where the dot at the site is no longer the range's element.
-	byOtherDot = 'o'
-	// noTurn is the else of a range.
+	// inTurn is the body of a range, and noTurn its else.
+	inTurn = 't'
 	noTurn = 'e'
 )
-
-func withOtherDot(loops string) string {
-	return strings.ReplaceAll(loops, string(byDot), string(byOtherDot))
-}
 
 // checksumMark starts the name of a site whose action takes a checksum.
 const checksumMark = "#"

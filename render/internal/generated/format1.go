@@ -33,7 +33,7 @@ func (g *Generator) pathOf(call engine.Call, function string) string {
 func siteInPath(step engine.Step) string {
 	site := step.Name
 	for _, turn := range step.Turns {
-		if name, isNamed := itemName(turn.Key, turn.Current); isNamed {
+		if name, isNamed := itemName(turn.CurrentKey, turn.Current); isNamed {
 			site += fmt.Sprintf("[%q]", name)
 		} else {
 			site += "[]"

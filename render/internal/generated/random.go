@@ -174,7 +174,7 @@ func (f functions) htpasswd(site engine.Site, user, password string) (string, er
 	// The user counts as the item of a range, since each has a hash of their own.
 	call := f.stack.Call(site)
 	last := &call.Path[len(call.Path)-1]
-	last.Turns = append(last.Turns, engine.Turn{Key: user})
+	last.Turns = append(last.Turns, engine.Turn{Key: user, CurrentKey: user})
 	hash, err := f.hash(call, password)
 	return user + ":" + hash, err
 }
