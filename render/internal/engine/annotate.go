@@ -66,6 +66,10 @@ func (a *annotator) list(list *parse.ListNode, s scope) {
 		case *parse.TemplateNode:
 			if a.template(node, &in) {
 				list.Nodes = slices.Insert(list.Nodes, i+1, silently(in.pos, leaveHook))
+			} else if s.loops != "" {
+				// A block's own ranges count from the outermost again, and must not end those around it.
+				list.Nodes = slices.Replace(list.Nodes, i, i+1, silently(in.pos, suspendHook), parse.Node(node), silently(in.pos, resumeHook))
+				i++
 			}
 		}
 		if in.readsRelease {

@@ -25,6 +25,8 @@ type frame struct {
 	// turns holds the present turn of each open range, and items their keys and elements as the latest site saw them.
 	turns []Turn
 	items []any
+	// suspended holds the turns around each block that is running.
+	suspended [][]Turn
 	// held is the size of the largest text that the template has been given by a function.
 	held int
 }
@@ -133,4 +135,15 @@ func (s *CallStack) repeatsFile() bool {
 func (s *CallStack) turn(depth int, key, element any) {
 	f := s.top()
 	f.turns = append(slices.Grow(f.turns, depth)[:depth], Turn{Key: key, Element: element})
+}
+
+func (s *CallStack) suspendTurns() {
+	f := s.top()
+	f.suspended, f.turns = append(f.suspended, f.turns), nil
+}
+
+func (s *CallStack) resumeTurns() {
+	f := s.top()
+	last := len(f.suspended) - 1
+	f.turns, f.suspended = f.suspended[last], f.suspended[:last]
 }

@@ -11,6 +11,8 @@ const (
 	turnHook    = "_turn"
 	enterHook   = "_enter"
 	leaveHook   = "_leave"
+	suspendHook = "_suspend"
+	resumeHook  = "_resume"
 	itemsHook   = "_items"
 	holdHook    = "_hold"
 	finiteHook  = "_finite"
@@ -29,6 +31,14 @@ func (r *run) hooks() template.FuncMap {
 		},
 		leaveHook: func() bool {
 			r.leave()
+			return false
+		},
+		suspendHook: func() bool {
+			r.stack.suspendTurns()
+			return false
+		},
+		resumeHook: func() bool {
+			r.stack.resumeTurns()
 			return false
 		},
 		itemsHook: func(site Site, items ...any) Site {
