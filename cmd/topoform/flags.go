@@ -81,7 +81,6 @@ func (f *releaseFlags) withApplyFlags() *releaseFlags {
 	addWaitFlag(flags, &f.wait, "wait until the release is healthy")
 	flags.DurationVar(&s.Timeout, "timeout", release.DefaultTimeout, "how long the release may take")
 	flags.BoolVar(&s.Atomic, "atomic", false, "return to the last healthy revision if the upgrade fails")
-	flags.SetNormalizeFunc(withHelm4Names)
 	addServerSideFlags(flags)
 	return f
 }

@@ -45,8 +45,11 @@ func (g *globals) register(root *cobra.Command) {
 	flags.StringArrayVar(&o.AuthInfo.ImpersonateGroups, "kube-as-group", nil, "group to impersonate; repeatable")
 
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
-		if name == "context" { // kubectl's spelling
+		switch name {
+		case "context": // kubectl's spelling
 			name = "kube-context"
+		case "rollback-on-failure": // Helm 4's
+			name = "atomic"
 		}
 		return pflag.NormalizedName(name)
 	})

@@ -16,14 +16,6 @@ func addHelmFlag(cmd *cobra.Command, helm *render.Helm) {
 	complete(cmd, "helm", cobra.FixedCompletions([]string{"3", "4"}, cobra.ShellCompDirectiveNoFileComp))
 }
 
-// withHelm4Names knows the flags that Helm 4 has renamed.
-func withHelm4Names(_ *pflag.FlagSet, name string) pflag.NormalizedName {
-	if name == "rollback-on-failure" {
-		return "atomic"
-	}
-	return pflag.NormalizedName(name)
-}
-
 // addWaitFlag adds --wait, which also takes the names that Helm 4 has for its ways of waiting.
 func addWaitFlag(flags *pflag.FlagSet, wait *bool, usage string) {
 	*wait = true
