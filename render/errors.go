@@ -10,6 +10,7 @@ import (
 	"github.com/topoform/topoform/internal/mask"
 	"github.com/topoform/topoform/render/internal/engine"
 	"github.com/topoform/topoform/render/internal/generated"
+	"github.com/topoform/topoform/render/internal/limit"
 	"github.com/topoform/topoform/render/internal/tree"
 )
 
@@ -21,7 +22,8 @@ func (e chartError) Unwrap() error { return e.error }
 // masked completes the error of a pass, and hides what a template's may quote.
 func (p *pass) masked(err error) error {
 	failure, isTemplates := errors.AsType[*engine.Error](err)
-	if !isTemplates {
+	// A limit's error quotes nothing, and a runaway chart may have drawn a great deal to mask.
+	if !isTemplates || errors.As(err, new(limit.Error)) {
 		return chartError{err}
 	}
 	if invalid, isTpl := failure.Cause.(*engine.TplError); isTpl { //nolint:errorlint // Cause is the function's own error.

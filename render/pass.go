@@ -128,7 +128,7 @@ func (p *pass) renderChart(ctx context.Context, cache *documents.Cache) (err err
 		p.noteUses(result)
 		p.notes, p.warnings = result.Files[path.Join(root.Name(), "templates", notesFile)], p.coalesced.Warnings
 		maps.DeleteFunc(result.Files, func(name, _ string) bool { return strings.HasSuffix(name, notesFile) })
-		p.documents, err = documents.Read(result.Files, documents.Options{Helm: version, CRDs: crds, Cache: cache})
+		p.documents, err = documents.Read(result.Files, documents.Options{Helm: version, CRDs: crds, Cache: cache, Passing: p.scenario.IsProbe})
 	}
 	// Values that the schema refuses explain any other failure.
 	return cmp.Or(validated(), err)

@@ -22,3 +22,10 @@ func (o *Once[K, V]) Do(key K, compute func() (V, error)) (V, error) {
 	o.mutex.Unlock()
 	return result()
 }
+
+// Has reports whether a result for key has been asked for.
+func (o *Once[K, V]) Has(key K) bool {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	return o.results[key] != nil
+}

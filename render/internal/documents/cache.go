@@ -22,7 +22,7 @@ type documentKey struct {
 	repeat int
 }
 
-func (c *Cache) decode(documents []*document) ([]*document, error) {
+func (c *Cache) decode(documents []*document, adds bool) ([]*document, error) {
 	keys, seen := make([]documentKey, len(documents)), map[documentKey]int{}
 	for i, d := range documents {
 		first := documentKey{source: d.source, text: d.text}
@@ -30,10 +30,14 @@ func (c *Cache) decode(documents []*document) ([]*document, error) {
 		seen[first]++
 	}
 	return parallel.Map(keys, func(key documentKey) (*document, error) {
-		return c.documents.Do(key, func() (*document, error) {
+		decode := func() (*document, error) {
 			d := &document{source: key.source, text: key.text}
 			return d, d.decode()
-		})
+		}
+		if !adds && !c.documents.Has(key) {
+			return decode()
+		}
+		return c.documents.Do(key, decode)
 	})
 }
 

@@ -39,6 +39,8 @@ type Options struct {
 	// Cache may be nil where the documents are most likely only printed. Large ones are then checked but not
 	// kept decoded, which takes ten times the memory.
 	Cache *Cache
+	// Passing is set for a render whose own documents will not come again, and are not added to the cache.
+	Passing bool
 }
 
 // Read splits and decodes rendered templates, given by their paths.
@@ -62,7 +64,7 @@ func (s *Set) decode(files map[string]string) ([]*document, error) {
 		}
 	}
 	if s.Cache != nil {
-		return s.Cache.decode(documents)
+		return s.Cache.decode(documents, !s.Passing)
 	}
 	return documents, parallel.Each(documents, func(d *document) error {
 		const large, many = 32 << 10, 1000

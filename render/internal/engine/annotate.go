@@ -14,6 +14,9 @@ type annotator struct {
 	text string
 	// sitesAlike counts the sites so far that have the same name and conditions.
 	sitesAlike map[siteGroup]int
+	// declarations are the pipelines that declare a variable, and recurses says that the tree may call itself.
+	declarations []*parse.PipeNode
+	recurses     bool
 }
 
 type siteGroup struct {
@@ -45,6 +48,11 @@ type action struct {
 func annotate(tree *parse.Tree, text string) {
 	a := annotator{tree: tree, text: text, sitesAlike: map[siteGroup]int{}}
 	a.list(tree.Root, scope{})
+	// Each level of a recursion has variables of its own. Other templates need not pay for counting them.
+	for i := 0; a.recurses && i < len(a.declarations); i++ {
+		pipe := a.declarations[i]
+		pipe.Cmds = append(pipe.Cmds, command(pipe.Pos, declareHook))
+	}
 }
 
 func (a *annotator) list(list *parse.ListNode, s scope) {
@@ -89,7 +97,9 @@ func (a *annotator) action(node *parse.ActionNode, in *action) {
 	case pipe.IsAssign:
 		// Only an assignment carries a value from one turn of a range to the next.
 		pipe.Cmds = append(pipe.Cmds, command(in.pos, holdHook))
-	case len(pipe.Decl) == 0 && mayBeCollection(pipe.Cmds[len(pipe.Cmds)-1].Args[0]):
+	case len(pipe.Decl) > 0:
+		a.declarations = append(a.declarations, pipe)
+	case mayBeCollection(pipe.Cmds[len(pipe.Cmds)-1].Args[0]):
 		pipe.Cmds = append(pipe.Cmds, command(in.pos, finiteHook))
 	}
 }
@@ -124,6 +134,7 @@ func (a *annotator) template(node *parse.TemplateNode, in *action) bool {
 	if strings.HasSuffix(strings.TrimSpace(a.text[:node.Pos]), "block") {
 		return false
 	}
+	a.recurses = a.recurses || node.Name == a.tree.Name
 	enter := command(in.pos, enterHook, a.site(in, ""), text(in.pos, node.Name))
 	if node.Pipe == nil {
 		node.Pipe = &parse.PipeNode{NodeType: parse.NodePipe, Pos: in.pos}
@@ -174,6 +185,7 @@ func (a *annotator) operand(node parse.Node, in *action) parse.Node {
 	case *parse.VariableNode:
 		in.readsRelease = in.readsRelease || mentionsRelease(node.Ident)
 	case *parse.StringNode:
+		a.recurses = a.recurses || node.Text == a.tree.Name
 		in.readsRelease = in.readsRelease || node.Text == "Release"
 	case *parse.IdentifierNode:
 		// A function with no arguments, as in: quote uuidv4.

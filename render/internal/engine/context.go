@@ -28,9 +28,11 @@ const contextKeys = 7
 
 // file is a template file, with the dot that it is run on. The files of one chart share their dot.
 type file struct {
-	path, text string
-	basePath   string
-	context    chartutil.Values
+	path, basePath string
+	// source is nil for a template of values, which has a text instead.
+	source  *chart.File
+	text    string
+	context chartutil.Values
 }
 
 func (f *file) enterContext() {
@@ -58,7 +60,7 @@ func chartFiles(root *chart.Chart, globals Globals, version helm.Version) []*fil
 		for _, t := range c.Templates {
 			if !isLibrary || isPartial(t.Name) {
 				name := path.Join(folder, t.Name)
-				byPath[name] = &file{path: name, text: string(t.Data), basePath: folder + "/templates", context: context}
+				byPath[name] = &file{path: name, source: t, basePath: folder + "/templates", context: context}
 			}
 		}
 		return context

@@ -102,7 +102,7 @@ type run struct {
 func newRun(ctx context.Context, parser *Parser, d dialect, options Options) *run {
 	r := &run{
 		Options: options, ctx: ctx, parser: parser, dialect: d,
-		definedIn: map[string]string{}, stack: &CallStack{}, yamlByJSON: map[string]string{},
+		definedIn: map[string]string{}, stack: &CallStack{}, usage: usage{credit: -startingDebt}, yamlByJSON: map[string]string{},
 		result: Result{Files: map[string]string{}},
 	}
 	r.set = template.New("").Option(d.missingKey()).

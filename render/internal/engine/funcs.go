@@ -67,7 +67,6 @@ var helm3Functions = sync.OnceValue(func() template.FuncMap {
 		"dict":          dict,
 		"keys":          sortedKeys,
 		"values":        sortedValues,
-		"deepCopy":      deepCopy,
 		// text/template's own, named here to be guarded.
 		"print": fmt.Sprint, "printf": fmt.Sprintf, "println": fmt.Sprintln,
 		"html": template.HTMLEscaper, "js": template.JSEscaper, "urlquery": template.URLQueryEscaper,

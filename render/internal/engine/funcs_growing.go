@@ -14,6 +14,7 @@ func (r *run) growingFunctions() template.FuncMap {
 	return template.FuncMap{
 		"repeat": r.repeat, "replace": r.replace, "indent": r.indent, "nindent": r.nindent,
 		"until": r.until, "untilStep": r.untilStep, "seq": seq,
+		"deepCopy": r.deepCopy, "mustDeepCopy": r.deepCopy,
 		"set":                r.setKey,
 		"mustMerge":          r.merger("mustMerge"),
 		"mustMergeOverwrite": r.merger("mustMergeOverwrite"),
@@ -93,6 +94,19 @@ func checkSequence(start, stop, step int) error {
 		return limit.ErrListLength
 	}
 	return nil
+}
+
+func (r *run) deepCopy(value any) (any, error) {
+	room := extent{entries: limit.ValueEntries, bytes: limit.RenderedBytes}
+	if err := room.take(value, limit.ValueDepth); err != nil {
+		return nil, err
+	}
+	entries := limit.ValueEntries - room.entries
+	r.usage.credit += entries
+	if err := r.received(entries * (mapEntryBytes + mapBytes)); err != nil {
+		return nil, err
+	}
+	return deepCopy(value), nil
 }
 
 func (r *run) setKey(into map[string]any, key string, value any) (map[string]any, error) {

@@ -15,6 +15,7 @@ const (
 	resumeHook  = "_resume"
 	itemsHook   = "_items"
 	holdHook    = "_hold"
+	declareHook = "_declare"
 	finiteHook  = "_finite"
 	releaseHook = "_release"
 )
@@ -47,6 +48,10 @@ func (r *run) hooks() template.FuncMap {
 		},
 		holdHook: func(value reflect.Value) (reflect.Value, error) {
 			return value, r.usage.hold(valueOf(value))
+		},
+		declareHook: func(value reflect.Value) (reflect.Value, error) {
+			text, _ := valueOf(value).(string)
+			return value, r.received(len(text))
 		},
 		finiteHook: func(value reflect.Value) (reflect.Value, error) {
 			return value, checkFinite(valueOf(value))

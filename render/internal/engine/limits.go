@@ -52,9 +52,12 @@ func (o *output) Write(data []byte) (int, error) {
 const (
 	listEntryBytes = 16
 	mapEntryBytes  = 64
+	mapBytes       = 256
 
 	creditPerHold  = 16
 	bytesPerCredit = 256
+	// startingDebt spares the usual chart all measuring.
+	startingDebt = 10_000
 )
 
 // received notes that a function has given the running template a value of that size, which a variable may
@@ -114,6 +117,7 @@ func (m *memory) add(value any) {
 		queue = queue[:len(queue)-1]
 		m.entries++
 		if entries, isMap := asMap(next); isMap && m.isNew(next) {
+			m.bytes += mapBytes
 			for key, item := range entries {
 				m.bytes += mapEntryBytes + len(key)
 				queue = append(queue, item)

@@ -17,8 +17,9 @@ import (
 // Parser parses templates, and keeps their trees for as long as it lives. The zero value is ready, and safe
 // for concurrent use.
 type Parser struct {
-	// files goes by text, so that the copies of a library chart in many subcharts are parsed once.
-	files parallel.Once[source, *parsed]
+	// By their text, the copies of a library chart in many subcharts are parsed once.
+	byFile parallel.Once[chartFile, *parsed]
+	byText parallel.Once[source, *parsed]
 
 	mutex sync.Mutex
 	// texts holds what tpl was given, and textBytes its size.
@@ -42,6 +43,11 @@ func (d dialect) missingKey() string {
 	return "missingkey=zero"
 }
 
+type chartFile struct {
+	*chart.File
+	dialect dialect
+}
+
 type source struct {
 	text    string
 	dialect dialect
@@ -58,13 +64,13 @@ type parsed struct {
 // Mistakes in them are reported by the render.
 func (p *Parser) Prefetch(templates []*chart.File, version helm.Version) {
 	for _, t := range templates {
-		_, _ = p.parseFile(string(t.Data), dialect{helm: version})
+		_, _ = p.parseFile(&file{source: t}, dialect{helm: version})
 	}
 }
 
 func (p *Parser) parseFiles(files []*file, d dialect) ([]*parsed, error) {
 	return parallel.Map(files, func(f *file) (*parsed, error) {
-		trees, err := p.parseFile(f.text, d)
+		trees, err := p.parseFile(f, d)
 		if err != nil {
 			return nil, &Error{Message: f.path + strings.TrimPrefix(err.Error(), errorPrefix)}
 		}
@@ -72,8 +78,14 @@ func (p *Parser) parseFiles(files []*file, d dialect) ([]*parsed, error) {
 	})
 }
 
-func (p *Parser) parseFile(text string, d dialect) (*parsed, error) {
-	return p.files.Do(source{text, d}, func() (*parsed, error) { return parseText(text, d) })
+func (p *Parser) parseFile(f *file, d dialect) (*parsed, error) {
+	once := func(text string) (*parsed, error) {
+		return p.byText.Do(source{text, d}, func() (*parsed, error) { return parseText(text, d) })
+	}
+	if f.source == nil {
+		return once(f.text)
+	}
+	return p.byFile.Do(chartFile{f.source, d}, func() (*parsed, error) { return once(string(f.source.Data)) })
 }
 
 func (p *Parser) parseTpl(text string, d dialect) (*parsed, error) {

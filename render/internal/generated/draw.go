@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/topoform/topoform/render/internal/engine"
+	"github.com/topoform/topoform/render/internal/limit"
 )
 
 // kind says how a value relates to others.
@@ -91,6 +92,8 @@ type Generator struct {
 	draws  []*draw
 	byID   map[string]*draw
 	counts map[counter]int
+	// bytes is the size of what draws holds.
+	bytes int
 }
 
 // Secrets lists what the generator has drawn so far and an error must not quote.
@@ -143,6 +146,13 @@ func (g *Generator) fill(d *draw, recipeFor func(previous Content) recipe) (*dra
 		}
 	}
 	g.draws, g.byID[d.id] = append(g.draws, d), d
+	g.bytes += len(d.Text) + len(d.input)
+	switch {
+	case len(g.draws) > limit.Draws:
+		return nil, limit.ErrDraws
+	case g.bytes > limit.RenderedBytes:
+		return nil, limit.ErrRenderedBytes
+	}
 	return d, nil
 }
 

@@ -29,6 +29,7 @@ const (
 	ListLength    = 1_000_000
 	ValueDepth    = 1000
 	ValueEntries  = 10_000_000
+	Draws         = 100_000
 )
 
 // Error is the refusal of a chart that goes past a limit.
@@ -55,5 +56,6 @@ var (
 	ErrTemplateDepth error = Error{"templates are nested deeper", TemplateDepth, "calls; look for one that calls itself"}
 	ErrSteps         error = Error{"rendering takes more turns and calls", Steps, "steps; look for a loop without end"}
 	ErrListLength    error = Error{"the list would be longer", ListLength, "entries"}
+	ErrDraws         error = Error{"the chart draws more", Draws, "random values"}
 	ErrEndlessValue  error = Error{"it prints, copies or compares a value that holds itself, or is nested deeper", ValueDepth, "levels"}
 )
