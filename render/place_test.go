@@ -118,20 +118,22 @@ func TestAValueStaysInAnyKindOfField(t *testing.T) {
 		return "{apiVersion: a.io/v1, kind: A, metadata: {name: a}, spec: {users: [" + each(entry+",") + "]}}"
 	}
 	for name, template := range map[string]string{
-		"one letter":            perUser("randAlpha 1"),
-		"a cut UUID":            perUser("uuidv4 | trunc 8"),
-		"base64 thrice":         perUser("randAlphaNum 9 | b64enc | b64enc | b64enc"),
-		"any character":         perUser("randAscii 20"),
-		"a hash of a lost one":  perUser("htpasswd .login (randAlphaNum 12)"),
-		"a private key":         perUser(`genPrivateKey "ecdsa"`),
-		"an indented key":       perUser(`genPrivateKey "ed25519" | nindent 4`),
-		"a strong password":     perUser(`print (lower (randAlpha 1)) (randNumeric 1) (randAscii 10 | b64enc | substr 5 12) | shuffle`),
-		"twenty in one hash":    each(`{{ $all := "" }}{{ range 20 }}{{ $all = print $all (randAlpha 4) }}{{ end }}` + secret("{{ .login }}", "p: {{ sha1sum $all | quote }}")),
-		"raw bytes":             each("\n---\n{apiVersion: v1, kind: Secret, metadata: {name: {{ .login }}}, data: {p: {{ randBytes 32 }}}}"),
-		"a list without names":  resource(`{login: {{ .login }}, value: x{{ randAlphaNum 12 }}}`),
-		"a list with names":     resource(`{name: {{ .login }}, value: x{{ randAlphaNum 12 }}}`),
-		"a number":              resource(`{name: {{ .login }}, value: {{ randInt 1000 9000 }}}`),
-		"a hash without a name": resource(`{login: {{ .login }}, value: x{{ randAlphaNum 12 | sha1sum }}}`),
+		"one letter":             perUser("randAlpha 1"),
+		"one letter in one case": perUser("randAlpha 1 | lower"),
+		"the first letter":       perUser("randAlpha 9 | trunc 1"),
+		"a cut UUID":             perUser("uuidv4 | trunc 8"),
+		"base64 thrice":          perUser("randAlphaNum 9 | b64enc | b64enc | b64enc"),
+		"any character":          perUser("randAscii 20"),
+		"a hash of a lost one":   perUser("htpasswd .login (randAlphaNum 12)"),
+		"a private key":          perUser(`genPrivateKey "ecdsa"`),
+		"an indented key":        perUser(`genPrivateKey "ed25519" | nindent 4`),
+		"a strong password":      perUser(`print (lower (randAlpha 1)) (randNumeric 1) (randAscii 10 | b64enc | substr 5 12) | shuffle`),
+		"twenty in one hash":     each(`{{ $all := "" }}{{ range 20 }}{{ $all = print $all (randAlpha 4) }}{{ end }}` + secret("{{ .login }}", "p: {{ sha1sum $all | quote }}")),
+		"raw bytes":              each("\n---\n{apiVersion: v1, kind: Secret, metadata: {name: {{ .login }}}, data: {p: {{ randBytes 32 }}}}"),
+		"a list without names":   resource(`{login: {{ .login }}, value: x{{ randAlphaNum 12 }}}`),
+		"a list with names":      resource(`{name: {{ .login }}, value: x{{ randAlphaNum 12 }}}`),
+		"a number":               resource(`{name: {{ .login }}, value: {{ randInt 1000 9000 }}}`),
+		"a hash without a name":  resource(`{login: {{ .login }}, value: x{{ randAlphaNum 12 | sha1sum }}}`),
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

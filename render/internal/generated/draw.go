@@ -4,6 +4,7 @@ import (
 	cryptorand "crypto/rand"
 	"crypto/sha256"
 	"math/rand/v2"
+	"strings"
 	"time"
 
 	"github.com/topoform/topoform/render/internal/engine"
@@ -161,16 +162,22 @@ func (g *Generator) make(r recipe, seed string, avoid *draw) (content Content, e
 		seed = cryptorand.Text() + cryptorand.Text()
 	}
 	chance := rand.NewChaCha8(sha256.Sum256([]byte(g.seed + seed + r.inputDigest))) // A cryptographically strong generator.
-	// Retry until the value differs: small ranges collide.
+	// Retry until the value differs, since small ranges collide: at first plainly, and then at all.
 	const attempts = 20
-	for range attempts {
+	for attempt := range 2 * attempts {
 		content, err = r.make(chance)
-		if err != nil || avoid == nil || avoid.Text != content.Text {
+		if err != nil || avoid == nil || r.kind != random || looksUnlike(avoid.Text, content.Text) || attempt >= attempts && avoid.Text != content.Text {
 			break
 		}
 	}
 	content.Input = r.inputDigest
 	return content, err
+}
+
+// looksUnlike reports whether two values still differ once a template has cut them short, or changed their case.
+func looksUnlike(a, b string) bool {
+	a, b = strings.TrimRight(strings.ToLower(a), "="), strings.TrimRight(strings.ToLower(b), "=")
+	return a == "" || b == "" || a[0] != b[0] && a[len(a)-1] != b[len(b)-1]
 }
 
 // isNew reports whether text is that of a value which was neither remembered nor found.

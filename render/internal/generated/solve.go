@@ -3,6 +3,7 @@ package generated
 import (
 	"context"
 	"errors"
+	"slices"
 )
 
 // solver finds the values for one scenario.
@@ -64,6 +65,7 @@ func (s *solver) renderWith(ctx context.Context, bindings map[string]binding) (*
 // was wrong, as a hash does on its password, or a place on a generated name.
 func (s *solver) solve(ctx context.Context, p *pass) (*solution, error) {
 	const maxRounds = 12
+	earlier := &trace{}
 	for range maxRounds {
 		for _, d := range p.draws {
 			if !d.start.known {
@@ -74,6 +76,13 @@ func (s *solver) solve(ctx context.Context, p *pass) (*solution, error) {
 		if err != nil {
 			return nil, err
 		}
+		// A probe can miss a draw whose template throws most of it away. The rounds would then take turns for ever.
+		for id, landings := range earlier.byDraw {
+			if len(t.byDraw[id]) == 0 && !slices.ContainsFunc(landings, func(l landing) bool { return !p.snapshot().has(l.Field) }) {
+				t.byDraw[id] = landings
+			}
+		}
+		earlier = t
 		bindings, err := s.bind(ctx, p, t)
 		if err != nil {
 			return nil, err
