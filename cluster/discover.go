@@ -18,17 +18,22 @@ import (
 const aggregatedDiscovery = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList," +
 	"application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json"
 
-// Discover reads what the apiserver serves, in one round trip. Nothing is cached.
+// Discover reads what the apiserver serves, in two round trips. It waits for one that is still starting.
+// Nothing is cached.
 func (c *Client) Discover(ctx context.Context) (*API, error) {
 	var (
 		info        version.Info
 		core, named discoveryv2.APIGroupDiscoveryList
 	)
-	group, ctx := parallel.WithContext(ctx)
-	group.Go(func() error { return c.getJSON(ctx, "/version", "application/json", &info) })
-	group.Go(func() error { return c.getJSON(ctx, "/api", aggregatedDiscovery, &core) })
-	group.Go(func() error { return c.getJSON(ctx, "/apis", aggregatedDiscovery, &named) })
-	if err := group.Wait(); err != nil {
+	err := c.onceStarted(ctx, func(ctx context.Context) error {
+		core, named = discoveryv2.APIGroupDiscoveryList{}, discoveryv2.APIGroupDiscoveryList{}
+		group, ctx := parallel.WithContext(ctx)
+		group.Go(func() error { return c.getJSON(ctx, "/version", "application/json", &info) })
+		group.Go(func() error { return c.getJSON(ctx, "/api", aggregatedDiscovery, &core) })
+		group.Go(func() error { return c.getJSON(ctx, "/apis", aggregatedDiscovery, &named) })
+		return group.Wait()
+	})
+	if err != nil {
 		return nil, fmt.Errorf("reading the API of %s: %w", c.Config.Host, err)
 	}
 	if len(core.Items) == 0 {

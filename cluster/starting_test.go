@@ -1,0 +1,64 @@
+package cluster_test
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/testcluster"
+)
+
+func TestAnApiserverThatIsStartingHidesNoAPI(t *testing.T) {
+	const count = 200
+	c := testcluster.Start(t, testcluster.Options{})
+	crds := c.Client.Dynamic.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
+	group := func(i int) string { return fmt.Sprintf("g%d.example.com", i) }
+	for i := range count {
+		definition := fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: crates.%s},
+  spec: {group: %[1]s, scope: Namespaced, names: {kind: Crate, plural: crates},
+    versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`, group(i))
+		if _, err := crds.Patch(t.Context(), "crates."+group(i), types.ApplyYAMLPatchType, []byte(definition), metav1.PatchOptions{FieldManager: "test"}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	// An API that is listed as unavailable is not taken for absent.
+	absent := func(api *cluster.API) (missing int) {
+		for i := range count {
+			if _, served := api.Resource(schema.GroupVersionKind{Group: group(i), Kind: "Crate"}); !served && !api.Unavailable(group(i)) {
+				missing++
+			}
+		}
+		return missing
+	}
+	complete := func() error {
+		api, err := c.Client.Discover(t.Context())
+		if err == nil && absent(api) > 0 {
+			return fmt.Errorf("%d APIs are absent", absent(api))
+		}
+		return err
+	}
+	testcluster.Eventually(t, complete)
+
+	ctx, stop := context.WithCancel(t.Context())
+	var asking sync.WaitGroup
+	asking.Go(func() {
+		for ctx.Err() == nil {
+			if api, err := c.Client.Discover(ctx); err == nil && absent(api) > 0 {
+				t.Errorf("%d APIs seem to be gone", absent(api))
+				return
+			}
+		}
+	})
+	for range 2 {
+		c.Restart(t, "")
+		testcluster.Eventually(t, complete)
+	}
+	stop()
+	asking.Wait()
+}
