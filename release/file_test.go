@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/topoform/topoform/render"
 )
 
 func writeReleaseFile(t *testing.T, content string) string {
@@ -30,9 +32,11 @@ func TestLoadFileResolvesPathsAndKeepsSpellings(t *testing.T) {
 		{db.Version, "1.10"},
 		{[]string{db.CAFile, db.CertFile, db.KeyFile}, []string{"testdata/ca.pem", "/etc/client.pem", "./client.key"}},
 		{db.Topology, "highlyavailable"},
+		{db.Helm, render.Helm3},
 		{db.Deadline(), 5 * time.Minute},
 		{web.Chart, "./testdata/web"},
 		{web.Topology, "testdata/facts.yaml"},
+		{web.Helm, render.Helm4},
 		{web.Values, []Layer{{File: "testdata/base.yaml"}, {Inline: map[string]any{"debug": true}}}},
 		{web.SetFile, []string{`d=testdata/a\,b.txt`}},
 		{web.PostRenderer, "./testdata/kustomize.sh"},

@@ -79,6 +79,8 @@ func TestSchemaAgreesWithLoadFile(t *testing.T) {
 	for content, valid := range map[string]bool{
 		string(full):                                                           true,
 		"releases: [{name: a, chart: b}]":                                      true,
+		"releases: [{name: a, chart: b, helm: 5}]":                             false,
+		"{helm: 5, releases: [{name: a, chart: b}]}":                           false,
 		"releases: []":                                                         false,
 		"releases: [{name: a}]":                                                false,
 		"releases: [{name: A, chart: b}]":                                      false,

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/topoform/topoform/internal/testcluster"
+	"github.com/topoform/topoform/internal/testhelm"
 )
 
 type scriptKey struct{}
@@ -40,6 +41,15 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	if strconv.Itoa(status) != args[0] {
 		ts.Fatalf("exit status %d, want %s", status, args[0])
 	}
+}
+
+func needHelm(ts *testscript.TestScript, _ bool, args []string) {
+	t := scriptOf(ts).t
+	path, _, err := testhelm.Find(t.Context(), args[0])
+	if err != nil {
+		t.Skip(err)
+	}
+	ts.Setenv("HELM", path)
 }
 
 // startCluster points KUBECONFIG at a real apiserver, and at a new namespace that is also $NS. The

@@ -22,6 +22,7 @@ func TestMain(m *testing.M) {
 //	exits N PROGRAM ARGS...   run a program, which must exit with status N
 //	cluster [own [FLAG...]]   see startCluster
 //	kube VERB ARGS...         see kube
+//	needhelm MAJOR            set $HELM to that Helm, or skip the script if there is none
 func TestScript(t *testing.T) {
 	testscript.Run(t, scriptParams("testdata/script", nil))
 }
@@ -38,9 +39,10 @@ func scriptParams(dir string, given *testcluster.Cluster) testscript.Params {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits":   exits,
-			"cluster": startCluster,
-			"kube":    kube,
+			"exits":    exits,
+			"cluster":  startCluster,
+			"kube":     kube,
+			"needhelm": needHelm,
 		},
 	}
 }

@@ -1,5 +1,6 @@
 kubeContext: prod
 topology: facts.yaml
+helm: 4
 x-careful: &careful
   atomic: true
   timeout: 10m
@@ -14,6 +15,7 @@ releases:
     insecureSkipTLSVerify: false
     plainHTTP: false
     topology: highlyavailable
+    helm: 3
   - name: web
     namespace: shop
     createNamespace: true
