@@ -46,7 +46,12 @@ func (s *shell) installWithHelm(helm, chart string) {
 
 func TestEveryChartIsAdoptedAndApplies(t *testing.T) {
 	corpus(t)
-	helm := findHelm(t, "3")
+	for _, major := range []string{"3", "4"} {
+		t.Run("helm"+major, func(t *testing.T) { adoptEveryChart(t, findHelm(t, major)) })
+	}
+}
+
+func adoptEveryChart(t *testing.T, helm string) {
 	forEachChart(t, testcluster.Options{}, func(s *shell, chart string, note func(string)) {
 		s.installWithHelm(helm, chart)
 		note("installed by Helm")
