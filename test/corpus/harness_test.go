@@ -1,7 +1,8 @@
 // Package corpus_test takes public charts through the built binary, beside Helm 3 and Helm 4.
 //
 // It needs TOPOFORM_CORPUS, a folder of chart folders, and both Helms: see testhelm.Find. It takes a
-// sample of the charts, or all of them with TOPOFORM_SLOW=1.
+// sample of the charts, or all of them with TOPOFORM_SLOW=1. The tests of migration need TOPOFORM_PREVIOUS,
+// the binary of an earlier release.
 package corpus_test
 
 import (
@@ -46,14 +47,21 @@ type site struct {
 	home, topoform string
 }
 
-func newSite(t *testing.T, options testcluster.Options) *site {
+// newMachine returns a site whose cluster is not started.
+func newMachine(t *testing.T) *site {
 	t.Helper()
-	klog.SetLogger(logr.Discard())
-	s := &site{home: t.TempDir()}
+	s := &site{Cluster: &testcluster.Cluster{}, home: t.TempDir()}
 	s.topoform = filepath.Join(s.home, "topoform")
 	if output, err := exec.CommandContext(t.Context(), "go", "build", "-o", s.topoform, "../../cmd/topoform").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
+	return s
+}
+
+func newSite(t *testing.T, options testcluster.Options) *site {
+	t.Helper()
+	klog.SetLogger(logr.Discard())
+	s := newMachine(t)
 	s.Cluster = testcluster.Start(t, options)
 	for i := range 3 {
 		s.AddNode(t, fmt.Sprint("node-", i), testcluster.ControlPlane)
