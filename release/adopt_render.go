@@ -19,8 +19,8 @@ const helmRenderTime = 15 * time.Second
 
 // renderByItsRules renders by the rules of the Helm that made the release, unless the user has chosen.
 //
-// A revision that Helm 4 has stored may be nearer to Helm 3's rules: early versions kept null defaults, and a
-// rollback stores the text of an older revision. So where Helm 4's would change objects, both are tried.
+// Before 4.2, Helm 4 kept null defaults as Helm 3 does, and a release does not say which version made it. So
+// where Helm 4's would change objects, both are tried.
 func (p *proposal) renderByItsRules(ctx context.Context, helm *helmrelease.Release, printed *apply.Desired) error {
 	if p.prepared.Spec.Helm != 0 || !helm.ByHelm4 {
 		return p.renderAdoption(ctx, helm, printed)

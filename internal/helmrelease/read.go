@@ -100,25 +100,49 @@ func read(ctx context.Context, client *cluster.Client, history []revision) (*Rel
 	if settled < 0 {
 		settled = slices.IndexFunc(history, func(r revision) bool { return r.status == superseded })
 	}
+	recent := history
 	if settled >= 0 {
-		history = history[:settled+1]
+		recent = history[:settled+1]
 	}
-	for i, revision := range history {
-		secret, err := client.Typed.CoreV1().Secrets(revision.namespace).Get(ctx, revision.secret, metav1.GetOptions{})
+	for i, revision := range recent {
+		stored, err := revision.read(ctx, client)
 		if err != nil {
-			return nil, fmt.Errorf("reading Helm's release %s: %w", release.Name, err)
-		}
-		stored, err := decode(secret.Data["release"])
-		if err != nil {
-			return nil, fmt.Errorf("reading Secret/%s in %s: %w", revision.secret, revision.namespace, err)
+			return nil, err
 		}
 		if i != max(settled, 0) {
 			release.Unsettled = append(release.Unsettled, stored.Manifest)
 			continue
 		}
 		release.Chart, release.Values, release.Manifest = stored.Chart, stored.Config, stored.Manifest
-		release.ByHelm4 = stored.ApplyMethod != ""
+		if release.ByHelm4, err = isRenderedByHelm4(ctx, client, stored, history[i+1:]); err != nil {
+			return nil, err
+		}
 		release.LastDeployed, _ = time.Parse(time.RFC3339, stored.Info.LastDeployed)
 	}
 	return release, nil
+}
+
+func (r revision) read(ctx context.Context, client *cluster.Client) (*record, error) {
+	secret, err := client.Typed.CoreV1().Secrets(r.namespace).Get(ctx, r.secret, metav1.GetOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("reading Helm's release %s: %w", r.release, err)
+	}
+	stored, err := decode(secret.Data["release"])
+	if err != nil {
+		return nil, fmt.Errorf("reading Secret/%s in %s: %w", r.secret, r.namespace, err)
+	}
+	return stored, nil
+}
+
+// isRenderedByHelm4 follows a rollback, which renders nothing, to the older revision whose manifest it has copied.
+func isRenderedByHelm4(ctx context.Context, client *cluster.Client, stored *record, older []revision) (bool, error) {
+	for _, revision := range older {
+		if stored.Info.Description == fmt.Sprint("Rollback to ", revision.number) {
+			var err error
+			if stored, err = revision.read(ctx, client); err != nil {
+				return false, err
+			}
+		}
+	}
+	return stored.ApplyMethod != "", nil
 }

@@ -35,7 +35,7 @@ type Release struct {
 	Values       map[string]any
 	Manifest     string
 	LastDeployed time.Time
-	// ByHelm4 says that Helm 4 has stored that revision.
+	// ByHelm4 says that Helm 4 has rendered that revision.
 	ByHelm4 bool
 
 	// Unsettled holds the manifests of the other revisions since, any of whose objects may exist.
@@ -47,6 +47,7 @@ type record struct {
 	Info struct {
 		// Helm writes "" for no time, which time.Time refuses.
 		LastDeployed string `json:"last_deployed"`
+		Description  string `json:"description"`
 	} `json:"info"`
 	Chart    Chart          `json:"chart"`
 	Config   map[string]any `json:"config"`

@@ -1,6 +1,7 @@
 package corpus_test
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -11,17 +12,23 @@ import (
 
 // forEachChart runs scenario on each chart, and logs how often each outcome that it notes came up.
 func forEachChart(t *testing.T, options testcluster.Options, scenario func(s *shell, chart string, note func(string))) {
-	manifests, err := filepath.Glob(filepath.Join(corpus(t), "*", "Chart.yaml"))
-	if err != nil || len(manifests) == 0 {
+	// The folder may hold other charts, whose dependencies would have to be fetched.
+	cases, err := os.ReadFile(filepath.Join(corpus(t), "cases.tsv"))
+	var charts []string
+	for line := range strings.Lines(string(cases)) {
+		if name, withDefaults := strings.CutSuffix(strings.TrimSpace(line), "\t-"); withDefaults {
+			charts = append(charts, filepath.Join(corpus(t), name))
+		}
+	}
+	if len(charts) == 0 {
 		t.Fatalf("TOPOFORM_CORPUS holds no charts: %v", err)
 	}
 	site := newSite(t, options)
 	counts := map[string]int{}
-	for i, manifest := range manifests {
+	for i, chart := range charts {
 		if !slow() && i%20 != 0 {
 			continue
 		}
-		chart := filepath.Dir(manifest)
 		t.Run(filepath.Base(chart), func(t *testing.T) {
 			s := site.shell(t)
 			defer s.wipe()

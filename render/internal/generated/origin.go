@@ -79,7 +79,7 @@ func traitsOf(item any) []string {
 	const maxEntries = 200
 	var traits []string
 	queue := []entry{{"", item}}
-	for i := 0; i < min(len(queue), maxEntries); i++ {
+	for i := 0; i < len(queue) && i < maxEntries; i++ {
 		switch path, value := queue[i].path, queue[i].value; value := value.(type) {
 		case chartutil.Values: // The chart's own dot or values, which say nothing of the item.
 		case map[string]any:
