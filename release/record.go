@@ -77,6 +77,9 @@ type Revision struct {
 	AppVersion string    `json:"appVersion,omitempty"`
 	Note       string    `json:"note,omitempty"`
 
+	// BackTo is the revision whose objects a rollback has applied.
+	BackTo int `json:"backTo,omitempty"`
+
 	// Digest is that of the objects and hooks.
 	Digest string `json:"digest"`
 	// Release is what templates saw of the revision and the time, and Helm by whose rules they ran.
@@ -169,12 +172,14 @@ func (r *record) succeed() {
 	r.current().State, r.current().HooksRan, r.Installed = Deployed, nil, true
 }
 
-// trim forgets the oldest revisions, but never the last that worked, and reports whether it forgot any.
+// trim forgets the oldest revisions, but never the last that worked or one that a rollback has yet to reach.
+// It reports whether it forgot any.
 func (r *record) trim() bool {
 	excess := len(r.Revisions) - keptRevisions
 	trimmed := excess > 0
+	awaited := r.unfinishedRollback()
 	r.Revisions = slices.DeleteFunc(r.Revisions, func(revision Revision) bool {
-		if revision.State == Deployed || excess <= 0 {
+		if revision.State == Deployed || revision.Number == awaited || excess <= 0 {
 			return false
 		}
 		excess--

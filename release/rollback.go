@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,10 +12,12 @@ import (
 )
 
 // Rollback applies an earlier revision's objects as a new revision, through the same plan and guards as
-// Apply. It needs no chart. Number 0 is the last revision that worked before the current one.
+// Apply. It needs no chart. Number 0 is the last revision that worked before the current one, or the
+// one that an unfinished rollback was going back to.
 func (r *Runner) Rollback(ctx context.Context, namespace, name string, number int, policy Policy) (*Result, error) {
 	spec := policy.spec()
 	return r.write(ctx, namespace, name, spec.Deadline(), func(ctx context.Context, run *run) (_ *Result, err error) {
+		number := cmp.Or(number, run.saved.unfinishedRollback())
 		target := run.saved.newest(func(revision Revision) bool { return revision.Number == number })
 		switch {
 		case run.saved.current() == nil:
@@ -28,6 +31,15 @@ func (r *Runner) Rollback(ctx context.Context, namespace, name string, number in
 		}
 		return run.restore(ctx, *target, spec)
 	})
+}
+
+// unfinishedRollback returns the revision that a killed or failed rollback was going back to, or 0. The last one
+// that worked before that rollback is the very one that the user wanted to leave.
+func (r *record) unfinishedRollback() int {
+	if current := r.current(); current != nil && !current.succeeded() {
+		return current.BackTo
+	}
+	return 0
 }
 
 func (r *record) previous() (*Revision, error) {
@@ -65,7 +77,7 @@ func (r *run) restore(ctx context.Context, target Revision, spec Spec) (*Result,
 	next.Inputs.Digest, next.Inputs.Warnings = "", nil
 	next.propose(Revision{
 		Operation: Rollback, Time: r.started.UTC().Truncate(time.Second), Chart: target.Chart, AppVersion: target.AppVersion,
-		Note: fmt.Sprintf("back to revision %d", target.Number), Digest: desired.Digest(),
+		Note: fmt.Sprintf("back to revision %d", target.Number), BackTo: target.Number, Digest: desired.Digest(),
 		Release: target.Release, Helm: target.Helm, Ignore: target.Ignore,
 	})
 	options := r.planOptions(next, spec)

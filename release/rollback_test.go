@@ -97,3 +97,14 @@ func TestRollbackKeepsWhatTheChartRendersOnlyOnce(t *testing.T) {
 		equal(f, "password", f.password(), password)
 	}
 }
+
+func TestARollbackThatTimedOutIsResumed(t *testing.T) {
+	f := newFixture(t, settings, neverReady)
+	f.apply("value=good")
+	f.apply("value=bad")
+	_, err := f.runner.Rollback(t.Context(), f.spec.Namespace, f.spec.Name, 0, Policy{Timeout: 2 * time.Second})
+	f.wantError(err, "timed out")
+	f.mustRollBack(0)
+	equal(f, "value", f.configMap("settings").Data["value"], "good")
+	f.wantHistory("1 install superseded, 2 upgrade superseded, 3 rollback deployed")
+}
