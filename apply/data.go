@@ -3,39 +3,36 @@ package apply
 import (
 	"context"
 	"fmt"
-	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/topoform/topoform/cluster"
 	"github.com/topoform/topoform/internal/kinds"
-	"github.com/topoform/topoform/manifest"
 )
 
 // keepData says what data would go with the object, unless the user has allowed that.
 func keepData(ctx context.Context, p *planner, s *step) (string, error) {
-	switch kind := s.GroupKind(); {
+	switch {
 	case p.AllowDelete.Matches(s.ID):
 		return "", nil
-	case kinds.HoldsData(kind):
+	case kinds.HoldsData(s.GroupKind()):
 		return "deleting it would delete data; " + allowDelete(s.ID), nil
-	case kind != kindStatefulSet && kinds.BuiltIn(kind) || s.Namespace == "":
-		return "", nil
 	}
 
-	doomed, err := p.claimsOwnedBy(ctx, s)
-	if apierrors.IsForbidden(err) && s.GroupKind() != kindStatefulSet {
-		return "claims may go with it, and you may not list them; " + allowDelete(s.ID), nil
-	} else if err != nil && !apierrors.IsForbidden(err) {
+	found, err := p.cascadeIn(ctx, s.Namespace)
+	if err != nil {
 		return "", err
 	}
-	for _, name := range doomed {
-		if !p.AllowDelete.Matches(manifest.ID{Kind: kindClaim.Kind, Name: name}) {
-			return fmt.Sprintf("claim %s would go with it; %s", name, allowDelete(s.ID)), nil
+	doomed := found.dependents[s.meta.UID]
+	for _, id := range doomed {
+		if !p.AllowDelete.Matches(id) {
+			return fmt.Sprintf("%s would go with it; %s", id, allowDelete(s.ID)), nil
 		}
+	}
+	// Only a custom resource's controller can be expected to make it an owner of data.
+	if found.unreadable != "" && !kinds.BuiltIn(s.GroupKind()) {
+		return fmt.Sprintf("data may go with it, and %s cannot be read to tell; %s", found.unreadable, allowDelete(s.ID)), nil
 	}
 	if s.GroupKind() != kindStatefulSet || len(doomed) > 0 {
 		return "", nil
@@ -48,34 +45,6 @@ func keepData(ctx context.Context, p *planner, s *step) (string, error) {
 		return "its claims would go with it (whenDeleted: Delete); " + allowDelete(s.ID), nil
 	}
 	return "", cluster.IgnoreNotFound(err)
-}
-
-// claimsOwnedBy names the claims that the garbage collector would delete with the object: its own, and
-// those of its StatefulSets.
-func (p *planner) claimsOwnedBy(ctx context.Context, s *step) ([]string, error) {
-	claims, err := p.claims(ctx, s.Namespace)
-	if err != nil {
-		return nil, err
-	}
-	sets := p.Cluster.Metadata.Resource(appsv1.SchemeGroupVersion.WithResource("statefulsets")).Namespace(s.Namespace)
-	var names []string
-	for _, claim := range claims {
-		owners := claim.OwnerReferences
-		for _, owner := range claim.OwnerReferences {
-			if owner.Kind != kindStatefulSet.Kind || s.GroupKind() == kindStatefulSet {
-				continue
-			}
-			if set, err := sets.Get(ctx, owner.Name, metav1.GetOptions{}); err == nil {
-				owners = slices.Concat(owners, set.OwnerReferences)
-			} else if !apierrors.IsNotFound(err) {
-				return nil, err
-			}
-		}
-		if slices.ContainsFunc(owners, func(owner metav1.OwnerReference) bool { return owner.UID == s.meta.UID }) {
-			names = append(names, claim.Name)
-		}
-	}
-	return names, nil
 }
 
 func (p *planner) claims(ctx context.Context, namespace string) ([]corev1.PersistentVolumeClaim, error) {

@@ -77,6 +77,7 @@ type planner struct {
 
 	autoscalersIn parallel.Once[string, []autoscalingv1.HorizontalPodAutoscaler]
 	claimsIn      parallel.Once[string, []corev1.PersistentVolumeClaim]
+	cascades      cascades
 	approximate   atomic.Bool
 	// schemaWritten holds the time at which a kind's CRD was changed.
 	schemaWritten sync.Map

@@ -22,11 +22,17 @@ func (p *planner) leftovers() (prunes []*step, hooks Inventory) {
 	for _, it := range p.desired.objects {
 		desired.Insert(it.id)
 	}
+	isHook := sets.New[manifest.ID]()
+	for _, it := range p.desired.hooks {
+		isHook.Insert(it.id)
+	}
 	for _, entry := range p.survey.inventory {
 		switch {
 		case desired.Has(entry.ID) || entry.Role == Borrowed:
 		case entry.Role == Hooked && !p.Delete:
 			hooks = append(hooks, entry)
+		case isHook.Has(entry.ID) && !p.Delete: // The object has become a hook, and has not left the chart.
+			hooks = append(hooks, Entry{ID: entry.ID, Version: entry.Version, Resource: entry.Resource, Role: Hooked, UID: entry.UID})
 		default:
 			resource, _ := p.resourceFor(entry)
 			prunes = append(prunes, &step{Change: Change{ID: entry.ID}, resource: resource, was: entry, next: entry})

@@ -70,17 +70,68 @@ func TestNamespaceStaysForWhatIsKeptInIt(t *testing.T) {
 	f.wantChanges(f.apply(), "keep Namespace/extra-NS", "keep PersistentVolumeClaim/data")
 }
 
+// ownedBy returns a patch that gives an object its owner.
+func (f *fixture) ownedBy(target string) string {
+	owner := f.live(target)
+	return fmt.Sprintf(`{"metadata": {"ownerReferences": [{"apiVersion": %q, "kind": %q, "name": %q, "uid": %q}]}}`,
+		owner.GetAPIVersion(), owner.GetKind(), owner.GetName(), owner.GetUID())
+}
+
+func TestResourceThatOwnsANamespaceIsKept(t *testing.T) {
+	f := newFixture(t)
+	clusterWide := strings.Replace(crd(""), "scope: Namespaced", "scope: Cluster", 1)
+	f.apply(clusterWide, widget(""))
+	f.create("operator", namespace(""))
+	f.patch("operator", "Namespace/extra-NS", f.ownedBy("Widget/one"))
+	f.wantChanges(f.apply(clusterWide), "keep Widget/one")
+	f.wantEvent("Namespace/extra-")
+
+	f.options.AllowDelete = manifest.Targets{"Namespace/extra-*"}
+	f.apply(clusterWide)
+	f.wantExists(false, "Widget/one")
+}
+
+func TestOwnersAreFollowedWhateverTheirKinds(t *testing.T) {
+	f := newFixture(t)
+	f.apply(configMap("stays", ""), configMap("top", ""), configMap("of-a-pod", ""))
+	f.create("operator", configMap("middle", ""), configMap("bottom", ""), claimed, strings.Replace(claimed, "name: data", "name: scratch", 1),
+		`{apiVersion: v1, kind: Pod, metadata: {name: worker}, spec: {containers: [{name: main, image: a}]}}`)
+	for dependent, owner := range map[string]string{
+		"ConfigMap/middle": "ConfigMap/top", "ConfigMap/bottom": "ConfigMap/middle", "PersistentVolumeClaim/data": "ConfigMap/bottom",
+		"ConfigMap/top": "ConfigMap/bottom", // A loop must end the search too.
+		"Pod/worker":    "ConfigMap/of-a-pod", "PersistentVolumeClaim/scratch": "Pod/worker",
+	} {
+		f.patch("operator", dependent, f.ownedBy(owner))
+	}
+	f.wantChanges(f.apply(configMap("stays", "")), "prune ConfigMap/of-a-pod", "keep ConfigMap/top")
+}
+
+func TestAnObjectThatBecomesAHookIsNotPruned(t *testing.T) {
+	for _, event := range []manifest.HookEvent{manifest.PreUpgrade, manifest.PostUpgrade, manifest.PreInstall} {
+		t.Run(string(event), func(t *testing.T) {
+			f := newFixture(t)
+			f.apply(configMap("stays", ""), configMap("c", ""))
+			f.options.Before, f.options.After = manifest.PreUpgrade, manifest.PostUpgrade
+			hook := strings.Replace(configMap("c", ""), "name: c", "name: c, annotations: {helm.sh/hook: "+string(event)+"}", 1)
+			for _, change := range f.apply(configMap("stays", ""), hook) {
+				if change.Action == Prune {
+					t.Errorf("%s is reported as deleted", change.ID)
+				}
+			}
+			f.wantExists(true, "ConfigMap/c")
+			f.options.Delete = true
+			f.apply()
+			f.wantExists(false, "ConfigMap/c")
+		})
+	}
+}
+
 func TestResourceThatOwnsClaimsThroughAStatefulSetIsKept(t *testing.T) {
 	f := newFixture(t)
 	f.apply(crd(""), widget(""))
-	ownedBy := func(target string) string {
-		owner := f.live(target)
-		return fmt.Sprintf(`{"metadata": {"ownerReferences": [{"apiVersion": %q, "kind": %q, "name": %q, "uid": %q}]}}`,
-			owner.GetAPIVersion(), owner.GetKind(), owner.GetName(), owner.GetUID())
-	}
 	f.create("operator", statefulSet(selectDB, "app: db", "data", "1Gi"), claimed)
-	f.patch("operator", "StatefulSet/db", ownedBy("Widget/one"))
-	f.patch("controller", "PersistentVolumeClaim/data", ownedBy("StatefulSet/db"))
+	f.patch("operator", "StatefulSet/db", f.ownedBy("Widget/one"))
+	f.patch("controller", "PersistentVolumeClaim/data", f.ownedBy("StatefulSet/db"))
 	f.wantChanges(f.apply(crd("")), "keep Widget/one")
 }
 

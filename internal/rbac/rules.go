@@ -25,7 +25,7 @@ func releaseRules() []func(*derivation, *footprint) {
 // objectRules give the rights that one object takes.
 func objectRules() []func(*derivation, placed) error {
 	return []func(*derivation, placed) error{
-		writeObject, holdWhatRolesGrant, bindRoles, guardDefinitions, guardOwnedClaims,
+		writeObject, holdWhatRolesGrant, bindRoles, guardDefinitions, guardOwnedData,
 		tendWorkloads, tendVolumes, noteTrafficDistribution, stepMembership,
 	}
 }
@@ -172,11 +172,17 @@ func guardDefinitions(d *derivation, p placed) error {
 	return nil
 }
 
-// guardOwnedClaims lets a prune see whether volumes would go with a custom resource.
-func guardOwnedClaims(d *derivation, p placed) error {
-	if p.namespaced && !kinds.BuiltIn(p.ID().GroupKind()) {
-		d.allow(p.namespace, "persistentvolumeclaims", "list")
-		d.allow(p.namespace, "statefulsets.apps", "get")
+// guardOwnedData lets a prune see whether data would go with a custom resource.
+func guardOwnedData(d *derivation, p placed) error {
+	if kinds.BuiltIn(p.ID().GroupKind()) {
+		return nil
+	}
+	d.allow(p.namespace, "persistentvolumeclaims", "list")
+	d.allow(p.namespace, "statefulsets.apps", "get")
+	if !p.namespaced {
+		for _, resource := range []string{"namespaces", "persistentvolumes", "customresourcedefinitions.apiextensions.k8s.io"} {
+			d.allow(everywhere, resource, "list")
+		}
 	}
 	return nil
 }
