@@ -67,6 +67,10 @@ func (r *run) restore(ctx context.Context, target Revision, spec Spec) (*Result,
 	if err != nil {
 		return nil, err
 	}
+	r.applier.Hide(nil, restored.Generated.Secrets()...)
+	for _, warning := range restored.Warnings {
+		r.warn(warning)
+	}
 	desired, err := r.applier.Desire(restored.Objects, crds)
 	if err != nil {
 		return nil, refusal(ctx, err, false)

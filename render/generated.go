@@ -54,6 +54,8 @@ type Rendered struct {
 	Generated Generated
 	// Namespace is that of the objects that name none.
 	Namespace string
+	// Warnings are those of [Rendered.RollBackTo].
+	Warnings []string
 }
 
 // Located returns the values with places for those that were stored without any, as in a record of format 1.
@@ -74,5 +76,5 @@ func (r Rendered) RollBackTo(ctx context.Context, earlier Rendered, lookedUp Loo
 		generated.Revision{Objects: earlier.Objects, Store: earlier.Generated.store},
 		generated.Revision{Objects: r.Objects, Store: r.Generated.store},
 		r.Namespace, lookedUp.byRef)
-	return Rendered{Objects: restored.Objects, Generated: Generated{restored.Store}, Namespace: r.Namespace}, err
+	return Rendered{Objects: restored.Objects, Generated: Generated{restored.Store}, Namespace: r.Namespace, Warnings: restored.Warnings}, err
 }

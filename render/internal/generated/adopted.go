@@ -131,32 +131,3 @@ func (r *resolver) changesConfiguration(ctx context.Context, rendered *snapshot,
 	}
 	return false, nil
 }
-
-// anticipateChecksums returns the annotations that pods will have once lookup finds the chart's own Secrets.
-// Until then a helper that is called again for a checksum draws another password, which is in no Secret,
-// and the second apply would restart the pods.
-func (r *resolver) anticipateChecksums(ctx context.Context, solved *solution) (map[Field]string, error) {
-	isMissed := false
-	for ref, found := range solved.lookups {
-		isMissed = isMissed || !found && ref.isConfiguration() && r.renders(solved.pass, ref)
-	}
-	isOnlyInChecksums := func(d *draw) bool {
-		landings := solved.trace.byDraw[d.id]
-		return len(landings) > 0 && !slices.ContainsFunc(landings, func(l landing) bool { return !l.isPodAnnotation() || !l.Transformed })
-	}
-	if r.LiveValues == IgnoreLive || !isMissed || !slices.ContainsFunc(solved.draws, isOnlyInChecksums) {
-		return nil, nil
-	}
-	next := r.serving(solved.scenario, solved.snapshot(), func(ref Ref, exists bool) bool { return !exists && ref.isConfiguration() })
-	installed, err := r.probe(ctx, solved.pass, next, nil)
-	if err != nil {
-		return nil, context.Cause(ctx) // The chart's own failure can wait until it is real.
-	}
-	texts := map[Field]string{}
-	for _, d := range solved.snapshot().differences(installed.snapshot()) {
-		if d.isPodAnnotation() && d.other != "" {
-			texts[d.Field] = d.other
-		}
-	}
-	return texts, nil
-}

@@ -127,7 +127,7 @@ func (b *binder) bindKept() {
 		return
 	}
 	draws := slices.DeleteFunc(slices.Clone(b.pass.draws), func(d *draw) bool { return b.bindings[d.id].regenerated })
-	for id, content := range b.recover(draws, func(field Field) string { return b.kept[field] }) {
+	for id, content := range b.recoverContents(draws, func(field Field) string { return b.kept[field] }) {
 		key := b.bindings[id].key
 		b.bindings[id] = binding{start: start{Content: content, known: true, fixed: true}, key: key, recovered: true}
 	}
@@ -135,7 +135,7 @@ func (b *binder) bindKept() {
 
 func (b *binder) bindLive(live *snapshot) {
 	unbound := b.unbound()
-	found := b.recover(unbound, live.text)
+	found := b.recoverContents(unbound, live.text)
 	if len(found) == 0 {
 		return
 	}

@@ -7,9 +7,11 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// maxDependencies is how many draws are told apart in a field that has transformed them. To follow a checksum
+// maxDependencies is how many blocks of draws are followed in a field that has transformed them. To follow a checksum
 // of a thousand values would take a thousand probes.
 const maxDependencies = 16
 
@@ -121,7 +123,7 @@ func batches(candidates map[Field][]int) []map[int]bool {
 func landingOf(d *draw, o observation) landing {
 	l := landing{Place: o.Place, text: o.base}
 	if h, isVisible := findShort(d, o); isVisible {
-		l.holes, l.Label = []hole{h}, labelOf(o.base, []hole{h}, 0)
+		l.holes, l.Label, l.Form = []hole{h}, labelOf(o.base, []hole{h}, 0), h.form
 		return l
 	}
 	spans := differingSpans(o.base, o.restored)
@@ -149,11 +151,13 @@ func findShort(d *draw, o observation) (hole, bool) {
 	return hole{}, false
 }
 
-// differingSpans returns the parts of base that differ in other: one for each line, or one for all if the
-// number of lines differs.
+// differingSpans returns the parts of base that differ in other.
 func differingSpans(base, other string) []hole {
 	lines, otherLines := strings.SplitAfter(base, "\n"), strings.SplitAfter(other, "\n")
 	if len(lines) != len(otherLines) {
+		if runs := missingRuns(lines, otherLines); len(runs) > 0 {
+			return runs
+		}
 		lines, otherLines = []string{base}, []string{other}
 	}
 	var spans []hole
@@ -168,6 +172,24 @@ func differingSpans(base, other string) []hole {
 	return spans
 }
 
+// missingRuns returns each run of lines that other lacks, as those of an indented key.
+func missingRuns(lines, other []string) []hole {
+	known := sets.New(other...)
+	var runs []hole
+	offset := 0
+	for _, line := range lines {
+		switch last := len(runs) - 1; {
+		case known.Has(line):
+		case last >= 0 && runs[last].end() == offset:
+			runs[last].text += line
+		default:
+			runs = append(runs, hole{text: line, start: offset})
+		}
+		offset += len(line)
+	}
+	return runs
+}
+
 // differingWords widens a difference to whole words, since two random words may start or end alike.
 func differingWords(a, b string) (start, end int) {
 	start, end = commonPrefix(a, b), len(a)
@@ -176,10 +198,13 @@ func differingWords(a, b string) (start, end int) {
 	}
 	endsWord := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"':=,;@<>(){}[]`, r) }
 	start = strings.LastIndexFunc(a[:start], func(r rune) bool { return r < unicode.MaxASCII && endsWord(r) }) + 1
-	if rest := strings.IndexFunc(a[end:], endsWord); rest >= 0 {
-		return start, end + rest
+	rest := strings.IndexFunc(a[end:]+" ", endsWord)
+	end += rest
+	// The padding of base64 belongs to its word.
+	if padded := strings.TrimLeft(a[end:], "="); strings.IndexFunc(padded+" ", endsWord) == 0 {
+		end = len(a) - len(padded)
 	}
-	return start, len(a)
+	return start, end
 }
 
 func commonPrefix(a, b string) int {

@@ -35,13 +35,16 @@ type draw struct {
 	// inUnnamedItem is set in a range whose items only their content tells apart.
 	inUnnamedItem bool
 
+	// call is the same for the draws of one call in a helper, whoever has included that.
+	call string
+
 	kind  kind
 	start start
 	Content
 	// input is the text that the value was made from, in which other draws may land.
 	input string
-	// adopt checks a value that was found in a cluster, and returns it as it is to be remembered.
-	adopt func(found Content) (Content, bool)
+	// verify checks a value that was found in a cluster, and returns it as it is to be remembered.
+	verify func(found Content) (Content, bool)
 
 	renewAt time.Time
 	// warning and fault matter only if the value lands somewhere. One with a fault must not.
@@ -89,6 +92,8 @@ type Generator struct {
 	startOf   func(*draw) start
 	avoid     map[string]*draw
 	wantsPath bool
+	// withSymbols lets a probe draw any printable character.
+	withSymbols bool
 
 	draws  []*draw
 	byID   map[string]*draw
@@ -112,6 +117,9 @@ func (g *Generator) newDraw(call engine.Call, function string) *draw {
 	d := &draw{}
 	d.Source, d.inUnnamedItem = g.sourceOf(call, function)
 	d.id = d.Origin
+	if last := len(call.Path) - 1; last > 0 {
+		d.call = call.Path[last-1].Callee + " " + call.Path[last].ID + " " + call.Path[last].Name
+	}
 	if g.wantsPath {
 		d.path = g.pathOf(call, function)
 	}
@@ -134,7 +142,7 @@ func (g *Generator) fill(d *draw, recipeFor func(previous Content) recipe) (*dra
 	d.start = g.startOf(d)
 	r := recipeFor(d.start.Content)
 	d.kind, d.input, d.Content = r.kind, r.input, d.start.Content
-	d.adopt = func(found Content) (Content, bool) {
+	d.verify = func(found Content) (Content, bool) {
 		if r.kind == salted {
 			found.Input = r.inputDigest
 		}
@@ -142,7 +150,7 @@ func (g *Generator) fill(d *draw, recipeFor func(previous Content) recipe) (*dra
 	}
 	if !d.start.fixed && !r.accepts(d.Content) {
 		var err error
-		if d.Content, err = g.make(r, seed, g.avoid[d.id]); err != nil {
+		if d.Content, err = g.makeContent(r, seed, g.avoid[d.id]); err != nil {
 			return nil, err
 		}
 	}
@@ -157,7 +165,7 @@ func (g *Generator) fill(d *draw, recipeFor func(previous Content) recipe) (*dra
 	return d, nil
 }
 
-func (g *Generator) make(r recipe, seed string, avoid *draw) (content Content, err error) {
+func (g *Generator) makeContent(r recipe, seed string, avoid *draw) (content Content, err error) {
 	if g.seed == "" {
 		seed = cryptorand.Text() + cryptorand.Text()
 	}

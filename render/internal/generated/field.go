@@ -103,6 +103,16 @@ func (s *snapshot) has(field Field) bool {
 	return found
 }
 
+// isScalar is false of a list whose entries have no names.
+func (s *snapshot) isScalar(field Field) bool {
+	text, isWhole := s.text(field), false
+	editAt(s.byName[field.Object].AsStored().Clone().Object, manifest.Segments(field.Path), func(scalar string) string {
+		isWhole = isWhole || scalar == text
+		return scalar
+	})
+	return isWhole
+}
+
 // all returns the text of every field that matches.
 func (s *snapshot) all(matches func(Field) bool) map[Field]string {
 	texts := map[Field]string{}

@@ -42,8 +42,9 @@ func (r *resolver) afterInstall(ctx context.Context, s *solver, first *pass, fai
 	installed := newSnapshot(store.adoptedEdits(rendered, nil).apply(install.Documents().Applied(), r.Namespace), r.Namespace)
 	omitted := map[Ref]bool{}
 	// The chart is shown what it would have made of an object that is lost, or is to be regenerated.
+	regenerated := r.regeneratedObjects(store)
 	isReplaced := func(ref Ref, exists bool) bool {
-		return exists && r.Regenerate.Matches(ref.id()) && r.regeneratesIn(store, r.objectOf(ref)) || !exists && r.Upgrade && remembered[r.objectOf(ref)]
+		return exists && regenerated[r.objectOf(ref)] || !exists && r.Upgrade && remembered[r.objectOf(ref)]
 	}
 	served := map[Ref]bool{}
 	actual := s.scenario
@@ -81,13 +82,14 @@ func (r *resolver) afterInstall(ctx context.Context, s *solver, first *pass, fai
 	return s, first, install, err
 }
 
-func (r *resolver) regeneratesIn(store Store, object string) bool {
+func (r *resolver) regeneratedObjects(store Store) map[string]bool {
+	values := Store{}
 	for key, outcome := range r.history {
-		if outcome == regenerated && store[key].hasPlace(func(field Field) bool { return field.Object == object }) {
-			return true
+		if outcome == regenerated {
+			values[key] = store[key]
 		}
 	}
-	return false
+	return values.objects()
 }
 
 // solveInstall returns nil if the chart cannot be installed without what is hidden, in which case it does not
@@ -147,4 +149,44 @@ func (r *resolver) keptByLookup(ctx context.Context, actual *pass) (map[Field]st
 		}
 	}
 	return kept, nil
+}
+
+// anticipateLookups returns the texts that fields will have once lookup finds the chart's own Secrets. Until
+// then a helper that is included again, for a copy or a checksum, draws another password than the Secret has,
+// and the second apply would change those fields.
+func (r *resolver) anticipateLookups(ctx context.Context, solved *solution) (map[Field]string, error) {
+	rendered, missed := solved.snapshot(), map[string]bool{}
+	for ref, found := range solved.lookups {
+		if !found && ref.isConfiguration() && r.renders(solved.pass, ref) {
+			missed[r.objectOf(ref)] = true
+		}
+	}
+	isElsewhere := func(d *draw) bool {
+		landings := solved.trace.byDraw[d.id]
+		return len(landings) > 0 && !slices.ContainsFunc(landings, func(l landing) bool { return missed[l.Object] })
+	}
+	if r.LiveValues == IgnoreLive || len(missed) == 0 || !slices.ContainsFunc(solved.draws, isElsewhere) {
+		return nil, nil
+	}
+
+	next := solved.scenario
+	next.answer = func(ref Ref, live map[string]any) map[string]any {
+		if missed[r.objectOf(ref)] {
+			return rendered.byName[r.objectOf(ref)].AsStored().Object
+		} else if solved.scenario.answer != nil {
+			return solved.scenario.answer(ref, live)
+		}
+		return live
+	}
+	installed, err := r.probe(ctx, solved.pass, next, nil)
+	if err != nil {
+		return nil, context.Cause(ctx) // The chart's own failure can wait until it is real.
+	}
+	texts, arrivals := map[Field]string{}, solved.trace.byField(solved.draws)
+	for _, d := range rendered.differences(installed.snapshot()) {
+		if d.other != "" && (d.isPodAnnotation() || len(arrivals[d.Field]) > 0 && !missed[d.Object] && rendered.isScalar(d.Field)) {
+			texts[d.Field] = d.other
+		}
+	}
+	return texts, nil
 }

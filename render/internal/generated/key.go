@@ -91,6 +91,6 @@ func parseKey(text string) (crypto.Signer, error) {
 
 // belongs reports whether key is the certificate's.
 func belongs(key crypto.Signer, certificate *x509.Certificate) bool {
-	public, comparable := key.Public().(interface{ Equal(crypto.PublicKey) bool })
-	return comparable && public.Equal(certificate.PublicKey)
+	public, canCompare := key.Public().(interface{ Equal(crypto.PublicKey) bool })
+	return canCompare && public.Equal(certificate.PublicKey)
 }

@@ -32,12 +32,17 @@ func (g *Generator) sourceOf(call engine.Call, function string) (source Source, 
 	for _, step := range call.Path {
 		names, sites = append(names, step.Name), append(sites, step.ID, step.Callee)
 		for _, turn := range step.Turns {
-			if name, isNamed := itemName(turn.Key, turn.Element); isNamed {
-				items = append(items, name)
-				continue
+			name, isNamed := itemName(turn.Key, turn.Element)
+			if !isNamed {
+				inUnnamedItem, name = true, accountName(turn.Element)
 			}
-			inUnnamedItem, traits = true, traitsOf(turn.Element)
-			items = append(items, strings.Join(traits, "\n"))
+			if entry, isMap := turn.Element.(map[string]any); isMap {
+				traits = traitsOf(name, entry)
+			}
+			if name == "" {
+				name = strings.Join(traitsOf("", turn.Element), "\n")
+			}
+			items = append(items, name)
 		}
 	}
 
@@ -69,8 +74,20 @@ func itemName(key, element any) (string, bool) {
 	return "", false
 }
 
-// traitsOf lists the scalars near the top of an item, as path=value, the shallowest first.
-func traitsOf(item any) []string {
+// accountName names an item that has no name by the fields that an account is usually known by, or returns "".
+func accountName(element any) string {
+	entry, _ := element.(map[string]any)
+	for _, key := range []string{"username", "user", "login", "id"} {
+		if name, isText := entry[key].(string); isText && name != "" {
+			return name
+		}
+	}
+	return ""
+}
+
+// traitsOf lists the scalars near the top of an item, as path=value, the shallowest first. Each starts with the
+// item's name, so that items of different names have none in common.
+func traitsOf(name string, item any) []string {
 	type entry struct {
 		path  string
 		value any
@@ -78,7 +95,7 @@ func traitsOf(item any) []string {
 	// An item may hold the whole chart, or itself.
 	const maxEntries = 200
 	var traits []string
-	queue := []entry{{"", item}}
+	queue := []entry{{name, item}}
 	for i := 0; i < len(queue) && i < maxEntries; i++ {
 		switch path, value := queue[i].path, queue[i].value; value := value.(type) {
 		case chartutil.Values: // The chart's own dot or values, which say nothing of the item.

@@ -1,5 +1,10 @@
 package generated
 
+import (
+	"slices"
+	"strings"
+)
+
 // occupant is a value in a field: one that lands there now, or one that is remembered there.
 type occupant struct {
 	// key is the store's for a remembered value, and the path of format 1 for a draw.
@@ -34,11 +39,17 @@ func occupantsOf(arrivals []arrival) []occupant {
 // canContinue reports whether o can take the value of another. If a function changes, its old value is kept
 // only where it can be seen to stay the same.
 func (o occupant) canContinue(other occupant) bool {
-	return o.shape == other.shape && (o.Function == other.Function || o.Function == "" || other.Function == "" || !o.Transformed && !other.Transformed)
+	printsAlike := !o.Transformed && !other.Transformed && o.Form == other.Form && o.Layers == other.Layers
+	return o.shape == other.shape && (o.Function == other.Function || o.Function == "" || other.Function == "" || printsAlike)
 }
 
 func (o occupant) isOtherItem(other occupant) bool {
 	return o.Item != "" && other.Item != "" && o.Item != other.Item
+}
+
+// mayBeSameItem is also true of two items without names that have a field in common.
+func (o occupant) mayBeSameItem(other occupant) bool {
+	return !o.isOtherItem(other) || slices.ContainsFunc(o.Traits, func(trait string) bool { return slices.Contains(other.Traits, trait) })
 }
 
 // clue is something by which a value is known among the others in its field.
@@ -46,15 +57,18 @@ type clue struct {
 	of func(occupant) []string
 	// weak is set for one that does not outweigh being drawn for another item of a range.
 	weak bool
+	// needsLine is set for one that does not outweigh other text next to the value.
+	needsLine bool
 }
 
 // clues are in order of trust. What the field's reader goes by comes first: the text next to the value.
 var clues = []clue{
 	{of: func(occupant) []string { return []string{"the only one"} }},
 	{of: func(o occupant) []string { return []string{o.Line} }},
+	{of: func(o occupant) []string { return []string{onlyIf(o.Traits != nil, o.Site+strings.Join(o.Traits, ""))} }},
 	{of: func(o occupant) []string { return []string{onlyIf(o.Item != "", o.Site+o.Order)} }},
 	{of: func(o occupant) []string { return []string{o.Item} }},
-	{of: occupant.traits},
+	{of: occupant.traits, needsLine: true},
 	{of: func(o occupant) []string { return []string{o.Above} }, weak: true},
 	{of: func(o occupant) []string { return []string{o.Site + o.Order} }},
 	{of: func(o occupant) []string { return []string{o.Origin} }},
@@ -95,11 +109,17 @@ func pair(present, earlier []occupant) map[int]int {
 		// A clue counts only if one occupant on each side has it.
 		now, before := uniqueBy(present, c.of), uniqueBy(earlier, c.of)
 		for i, o := range present {
+			var candidates []int
 			for _, text := range c.of(o) {
 				_, isUnique := now[shaped{o.shape, text}]
 				if j, found := before[shaped{o.shape, text}]; found && isUnique {
-					join(i, j, c.weak)
+					candidates = append(candidates, j)
 				}
+			}
+			// Two users who exchange their roles have traits that point both ways.
+			candidates = slices.Compact(candidates)
+			if len(candidates) == 1 && (!c.needsLine || o.Line == earlier[candidates[0]].Line) {
+				join(i, candidates[0], c.weak)
 			}
 		}
 	}

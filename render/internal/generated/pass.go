@@ -73,6 +73,7 @@ func (r *resolver) probe(ctx context.Context, base *pass, s scenario, changed []
 		return start{}
 	})
 	g.seed, g.avoid, g.wantsPath, s.isReal = probeSeed, avoid, false, false
+	g.withSymbols = r.probesWithSymbols
 	return r.render(ctx, s, g)
 }
 
@@ -95,19 +96,4 @@ func (p *pass) contents() map[string]Content {
 func (r *resolver) objectOf(ref Ref) string {
 	ref.Namespace = cmp.Or(ref.Namespace, r.Namespace)
 	return ref.object()
-}
-
-// serving makes lookup find rendered objects where picks says so.
-func (r *resolver) serving(s scenario, objects *snapshot, picks func(ref Ref, exists bool) bool) scenario {
-	outer := s.answer
-	s.answer = func(ref Ref, live map[string]any) map[string]any {
-		if outer != nil {
-			live = outer(ref, live)
-		}
-		if o := objects.byName[r.objectOf(ref)]; o != nil && picks(ref, live != nil) {
-			return o.AsStored().Object
-		}
-		return live
-	}
-	return s
 }

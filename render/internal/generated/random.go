@@ -93,7 +93,7 @@ func (f functions) randNumeric(site engine.Site, length int) (string, error) {
 
 // randASCII draws printable characters. A probe keeps to those that cannot break the YAML around them.
 func (f functions) randASCII(site engine.Site, length int) (string, error) {
-	if f.seed == probeSeed {
+	if f.seed == probeSeed && !f.withSymbols {
 		return f.characters(site, "randAscii", letters+digits, length)
 	}
 	return f.characters(site, "randAscii", letters+digits+" !\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~", length)

@@ -44,10 +44,10 @@ func readAll(ctx context.Context, read LookupFunc, refs []Ref) (*snapshot, error
 	return live, nil
 }
 
-// recover returns what the cluster holds in place of some draws, by their IDs. What is made from another
+// recoverContents returns what the cluster holds in place of some draws, by their IDs. What is made from another
 // value, as a hash or a signed certificate is, can be checked only once that value is right, so it waits
 // for a later round.
-func (b *binder) recover(draws []*draw, liveText func(Field) string) map[string]Content {
+func (b *binder) recoverContents(draws []*draw, liveText func(Field) string) map[string]Content {
 	contents := map[string]Content{}
 	var open []*draw
 	for _, d := range draws {
@@ -96,7 +96,7 @@ func (b *binder) check(d *draw, found, known Content) (Content, bool) {
 	case found.Key == "" && slices.ContainsFunc(b.trace.byDraw[d.id], func(l landing) bool { return holds(l.text, d.Key) }):
 		return found, false // The chart prints the key, and that was not found.
 	}
-	return d.adopt(found)
+	return d.verify(found)
 }
 
 // readBack finds the live text of each part of some draws. Secrets have the last word, and where they

@@ -14,16 +14,26 @@ func (b *binder) bindRegenerated() {
 	if len(b.Regenerate) == 0 {
 		return
 	}
+	calls := map[string]bool{}
+	regenerate := func(d *draw) {
+		if key := b.bindings[d.id].key; b.history[key] != regenerated {
+			b.bindings[d.id], calls[d.call] = binding{key: key, regenerated: true}, true
+		}
+	}
 	for _, d := range b.pass.draws {
 		if !b.isPicked(d) {
 			continue
 		}
 		b.anyPicked = true
-		key := b.bindings[d.id].key
 		// A value that comes from elsewhere is new to the objects that are picked.
-		isCopied := key != "" && !b.store[key].hasPlace(b.picks)
-		if !isCopied && b.history[key] != regenerated {
-			b.bindings[d.id] = binding{key: key, regenerated: true}
+		if key := b.bindings[d.id].key; key == "" || b.store[key].hasPlace(b.picks) {
+			regenerate(d)
+		}
+	}
+	// A helper that is included again for a checksum draws a value of its own, and the pods have to restart.
+	for _, d := range b.pass.draws {
+		if d.call != "" && calls[d.call] && b.trace.isOnlyInChecksums(d) {
+			regenerate(d)
 		}
 	}
 }

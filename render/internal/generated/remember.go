@@ -36,6 +36,10 @@ func (s *solver) remember(solved *solution, complete bool) remembering {
 		}
 		var places []Place
 		for _, l := range landings {
+			// A label depends on which of its neighbours are drawn, and with lookup at work not all of them are.
+			if known, found := next[key].placeAt(l.Field); found && !known.Former && !complete {
+				l.Label = known.Label
+			}
 			places = append(places, l.Place)
 		}
 		value := next[key].withContent(d.Content).movedTo(places, func(Field) bool { return complete })
@@ -58,7 +62,24 @@ func (s *solver) remember(solved *solution, complete bool) remembering {
 			next[key] = value
 		}
 	}
+	if complete {
+		next.noteChecksums(solved.trace.dependent)
+	}
 	return remembering{next, keys}
+}
+
+// noteChecksums changes the store in place.
+func (s Store) noteChecksums(dependent []Field) {
+	var places []Place
+	for _, field := range dependent {
+		if field.isPodAnnotation() {
+			places = append(places, Place{Field: field})
+		}
+	}
+	delete(s, checksumsKey)
+	if places != nil {
+		s[checksumsKey] = Value{Places: places}
+	}
 }
 
 func (s *solver) noteOutcome(key string, b binding) {

@@ -51,7 +51,7 @@ func (i issuance) draw(d *draw) (_ keyPair, err error) {
 		// A self-signed one has let the render finish, so that the real one can be looked for in the cluster.
 		d.fault = fmt.Sprintf("the certificate for %q has to be made anew, but its CA's key was never stored in the cluster", i.name)
 	}
-	d.adopt = i.adopt
+	d.verify = i.verify
 	i.schedule(d)
 
 	key := d.Key
@@ -75,7 +75,7 @@ func (i issuance) recipe(previous Content) recipe {
 	return r
 }
 
-func (i issuance) adopt(found Content) (Content, bool) {
+func (i issuance) verify(found Content) (Content, bool) {
 	// Where the old CA left no trace, what it signed stays until it is due.
 	found.Input = i.recipe(found).inputDigest
 	if parsed := parseCertificate(found.Text); parsed != nil && i.ca != nil && !i.isNew(i.ca.Cert) && !i.signedByIssuer(parsed) {
@@ -94,6 +94,9 @@ func (i issuance) signedByIssuer(certificate *x509.Certificate) bool {
 // fits reports whether a value is a certificate, with its own key if it has one.
 func (i issuance) fits(v Content) bool {
 	certificate, key := parseCertificate(v.Text), i.given
+	if certificate != nil && i.isCA && !certificate.IsCA {
+		return false
+	}
 	if certificate == nil || key == nil && v.Key == "" {
 		return certificate != nil
 	}
@@ -109,7 +112,7 @@ func (i issuance) holds(v Content) bool {
 	case certificate == nil, i.given != nil && !belongs(i.given, certificate):
 		return false
 	case i.isCA:
-		return true
+		return certificate.IsCA
 	case !slices.Equal(names(certificate), names(i.wanted)):
 		return false
 	case i.ca != nil && v.Input != digest(i.ca.Cert):
@@ -152,11 +155,13 @@ func (i issuance) schedule(d *draw) {
 	due, expiry := dueAt(certificate), certificate.NotAfter.Format(time.DateOnly)
 	switch {
 	case i.now.Before(due):
-		if !i.isCA && !i.cannotSign() && !d.start.fixed {
+		if !i.isCA && !i.cannotSign() {
 			d.renewAt = due
 		}
 	case i.isCA:
 		d.warning = fmt.Sprintf("the CA %q expires on %s, and is never replaced unasked", certificate.Subject.CommonName, expiry)
+	case d.start.fixed:
+		d.warning = fmt.Sprintf("the certificate for %q expires on %s, and is not renewed because the chart keeps it through lookup", i.name, expiry)
 	case i.cannotSign():
 		d.warning = fmt.Sprintf("the certificate for %q expires on %s, and cannot be renewed because its CA's key was never stored", i.name, expiry)
 	}

@@ -2,9 +2,7 @@ package generated
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/topoform/topoform/manifest"
@@ -85,7 +83,8 @@ type resolver struct {
 	keys       rsaKeys
 	hasFormat1 bool
 	// history tells, by their keys, what has become of values in any of the scenarios.
-	history map[string]outcome
+	history           map[string]outcome
+	probesWithSymbols bool
 	// anyPicked is set once Regenerate has been found to pick a value.
 	anyPicked bool
 }
@@ -124,7 +123,7 @@ func Resolve(ctx context.Context, in Input) (*Result, error) {
 // finish completes the result. install may be nil.
 func (r *resolver) finish(ctx context.Context, solved, install *solution, store Store) (_ *Result, err error) {
 	result := &Result{Rendering: solved.Rendering, Store: store}
-	if result.Warnings, result.RenewAt, err = solved.reviewCertificates(); err != nil {
+	if result.Warnings, result.RenewAt, err = reviewCertificates(solved, install); err != nil {
 		return nil, err
 	}
 	if !r.anyPicked {
@@ -133,7 +132,7 @@ func (r *resolver) finish(ctx context.Context, solved, install *solution, store 
 		}
 	}
 
-	texts, err := r.anticipateChecksums(ctx, solved)
+	texts, err := r.anticipateLookups(ctx, solved)
 	if err != nil {
 		return nil, err
 	}
@@ -151,37 +150,4 @@ func (r *resolver) finish(ctx context.Context, solved, install *solution, store 
 		return changes.apply(objects, r.Namespace), nil
 	})
 	return result, err
-}
-
-// reviewCertificates fails on a certificate that is needed and cannot be made.
-func (s *solution) reviewCertificates() (warnings []string, renewAt time.Time, err error) {
-	var holders []manifest.ID
-	for _, d := range s.draws {
-		for _, l := range s.trace.byDraw[d.id] {
-			if (d.kind == anchor || d.kind == issued) && !l.isPodAnnotation() {
-				holders = append(holders, l.id())
-			}
-		}
-	}
-	for _, d := range s.draws {
-		// Nobody relies on a CA that nobody holds.
-		i := slices.IndexFunc(s.trace.byDraw[d.id], func(l landing) bool { return l.via == nil && !l.isPodAnnotation() })
-		if i < 0 {
-			continue
-		}
-		if !d.renewAt.IsZero() && (renewAt.IsZero() || d.renewAt.Before(renewAt)) {
-			renewAt = d.renewAt
-		}
-		// A CA is replaced only when all that depends on it is named.
-		describe := func(problem string) string {
-			return fmt.Sprintf("%s: %s; to replace the CA and all that it signed, pass %s", s.trace.byDraw[d.id][i].id(), problem, regenerateFlags(holders))
-		}
-		if d.fault != "" {
-			return nil, renewAt, errors.New(describe(d.fault))
-		}
-		if d.warning != "" {
-			warnings = append(warnings, describe(d.warning))
-		}
-	}
-	return warnings, renewAt, nil
 }

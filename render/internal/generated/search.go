@@ -12,6 +12,8 @@ import (
 const (
 	// distinctive is the length from which a value is unlikely to turn up in a field by chance.
 	distinctive = 4
+	// unmistakable is the length from which that can be relied on, with no probe to confirm it.
+	unmistakable = 8
 	// maxLayers is how deep in base64 a value is looked for: a Secret's own, and one more.
 	maxLayers = 2
 )
@@ -26,8 +28,8 @@ func decode(encoded string) (string, bool) {
 func encode(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 
 // peel takes off the layers of base64 that two texts have in common.
-func peel(a, b string) (string, string) {
-	for range maxLayers {
+func peel(a, b string) (_, _ string, layers int) {
+	for ; layers < maxLayers; layers++ {
 		innerA, isEncodedA := decode(a)
 		innerB, isEncodedB := decode(b)
 		if !isEncodedA || !isEncodedB {
@@ -35,7 +37,7 @@ func peel(a, b string) (string, string) {
 		}
 		a, b = innerA, innerB
 	}
-	return a, b
+	return a, b, layers
 }
 
 // layersOf returns a text, and what is within each layer of base64 around it.
@@ -177,7 +179,7 @@ func visibleLandings(place Place, text string, holes []hole) map[string]landing 
 		l, seen := landings[h.owner]
 		if !seen {
 			l = landing{Place: place, text: text}
-			l.Label = labelOf(text, holes, i)
+			l.Label, l.Form = labelOf(text, holes, i), h.form
 		}
 		l.holes = append(l.holes, h)
 		landings[h.owner] = l
@@ -190,12 +192,12 @@ func (s *snapshot) search(values map[string]Content) map[string][]landing {
 	x, texts := newIndex(values), s.all(anyField)
 	found := map[string][]landing{}
 	for _, field := range sortedFields(texts) {
-		for _, layer := range slices.Backward(layersOf(texts[field])) {
+		for depth, layer := range slices.Backward(layersOf(texts[field])) {
 			holes := x.find(layer)
 			if len(holes) == 0 {
 				continue
 			}
-			for owner, l := range visibleLandings(Place{Field: field, Digest: digest(texts[field])}, layer, holes) {
+			for owner, l := range visibleLandings(Place{Field: field, Digest: digest(texts[field]), Layers: depth}, layer, holes) {
 				found[owner] = append(found[owner], l)
 			}
 			break

@@ -88,7 +88,8 @@ func (s *solver) solve(ctx context.Context, p *pass) (*solution, error) {
 			return nil, err
 		}
 		if allAgree(p.draws, bindings) {
-			return &solution{p, t, bindings}, nil
+			solved := &solution{p, t, bindings}
+			return solved, s.refuseIdleHooks(ctx, solved)
 		}
 		if p, err = s.renderWith(ctx, bindings); err != nil {
 			return nil, err

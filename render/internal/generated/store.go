@@ -38,7 +38,7 @@ type Source struct {
 	Origin string `json:"origin,omitempty"`
 
 	// These tell apart the values in one field. Site stands for the function and what its result is used for, Item for
-	// the items of the ranges around the draw, and Traits for the fields of those that have no name.
+	// the items of the ranges around the draw, and Traits for the fields of the innermost.
 	Site   string   `json:"site,omitempty"`
 	Item   string   `json:"item,omitempty"`
 	Traits []string `json:"traits,omitempty"`
@@ -51,6 +51,9 @@ type Place struct {
 	Digest string `json:"digest"`
 	Label
 	Transformed bool `json:"transformed,omitempty"`
+	// Form is how a visible value is printed, and Layers how often the field is in base64 around that.
+	Form   form `json:"form,omitempty"`
+	Layers int  `json:"layers,omitempty"`
 	// Derived holds what a transformed value has become, such as its checksum.
 	Derived []string `json:"derived,omitempty"`
 	// Former is set once the value has moved on, or the field holds something else.
@@ -77,9 +80,12 @@ func (s Store) Secrets() []string {
 	return secrets
 }
 
-// keys lists the values in order, without the adopted texts.
+// checksumsKey is that of an entry whose places are the pod annotations that depend on any value.
+const checksumsKey = "checksums"
+
+// keys lists the values in order, without the entries that are none.
 func (s Store) keys() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(s)), isAdoptedKey)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s)), func(key string) bool { return isAdoptedKey(key) || key == checksumsKey })
 }
 
 func (s Store) clone() Store {
@@ -100,8 +106,8 @@ func (s Store) unusedKey(wanted string) string {
 // objects returns the objects in which a value has a place.
 func (s Store) objects() map[string]bool {
 	objects := map[string]bool{}
-	for _, value := range s {
-		for _, place := range value.Places {
+	for _, key := range s.keys() {
+		for _, place := range s[key].Places {
 			objects[place.Object] = objects[place.Object] || !place.Former
 		}
 	}

@@ -3,6 +3,7 @@ package generated
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -47,6 +48,10 @@ func (r *resolver) trace(ctx context.Context, base *pass) (*trace, error) {
 		return t, nil
 	}
 	observations, err := r.observe(ctx, base, base.draws)
+	if err != nil && !r.probesWithSymbols {
+		r.probesWithSymbols = true // The chart may insist on them.
+		observations, err = r.observe(ctx, base, base.draws)
+	}
 	if err != nil {
 		// The chart cannot be rendered with other values, so only what is visible can be known.
 		t.byDraw = base.snapshot().search(base.contents())
@@ -70,6 +75,7 @@ func (r *resolver) trace(ctx context.Context, base *pass) (*trace, error) {
 			unexplained = append(unexplained, o)
 		}
 	}
+	t.addVisibleInBase(base, unexplained)
 	if err := r.bisect(ctx, t, base, unexplained, base.draws); err != nil {
 		return nil, err
 	}
@@ -81,6 +87,22 @@ func (r *resolver) trace(ctx context.Context, base *pass) (*trace, error) {
 	t.followInputs(base)
 	t.order(base.draws)
 	return t, nil
+}
+
+// addVisibleInBase finds the values that a probe has not drawn at all, since other values sent it another way:
+// some templates draw again until a password meets a policy.
+func (t *trace) addVisibleInBase(base *pass, unexplained []observation) {
+	if len(unexplained) == 0 {
+		return
+	}
+	contents := base.contents()
+	maps.DeleteFunc(contents, func(_ string, content Content) bool { return len(content.Text) < unmistakable })
+	x := newIndex(contents)
+	for _, o := range unexplained {
+		for id, l := range visibleLandings(o.Place, o.base, x.find(o.base)) {
+			t.add(id, l)
+		}
+	}
 }
 
 // observe renders a probe in which some draws have other values.
@@ -106,8 +128,8 @@ func (r *resolver) observe(ctx context.Context, base *pass, changed []*draw) ([]
 	x := newIndex(others)
 	observations := make([]observation, len(differences))
 	for i, d := range differences {
-		text, other := peel(d.base, d.other)
-		o := observation{Place: Place{Field: d.Field, Digest: digest(d.base)}, base: text, probe: probe}
+		text, other, layers := peel(d.base, d.other)
+		o := observation{Place: Place{Field: d.Field, Digest: digest(d.base), Layers: layers}, base: text, probe: probe}
 		o.restored, o.holes = refill(other, x.find(other), func(p part) string { return p.in(base.byID[p.owner].Content) })
 		observations[i] = o
 	}
@@ -191,6 +213,11 @@ func (t *trace) order(draws []*draw) {
 			landings[i].Order = fmt.Sprint(i+1, "/", len(landings))
 		}
 	}
+}
+
+func (t *trace) isOnlyInChecksums(d *draw) bool {
+	landings := t.byDraw[d.id]
+	return len(landings) > 0 && !slices.ContainsFunc(landings, func(l landing) bool { return !l.isPodAnnotation() || !l.Transformed })
 }
 
 // arrival is a landing with its draw.

@@ -13,6 +13,8 @@ import (
 type Revision struct {
 	Objects []*manifest.Object
 	Store   Store
+	// Warnings name the fields of a restored revision that could not be given today's values.
+	Warnings []string
 }
 
 // Restore returns an earlier revision with today's values in it: a place keeps its value through a rollback.
@@ -38,14 +40,16 @@ func Restore(ctx context.Context, earlier, today Revision, namespace string, loo
 	for _, s := range successions {
 		s.followLookup(rendered, live)
 	}
-	keepWhatWasGiven(successions)
+	settleMadeValues(successions)
 
-	changes, changed := replacements(successions, rendered, live)
-	objects := changes.apply(earlier.Objects, namespace)
-	if changed {
-		objects = todaysChecksums(newSnapshot(objects, namespace), newSnapshot(today.Objects, namespace)).apply(objects, namespace)
+	objects := inPlaces(successions, live).apply(earlier.Objects, namespace)
+	if pairs := everywhere(successions, live); len(pairs) > 0 {
+		objects = replaceInAll(objects, replacer(pairs))
+		checksums := today.Store[checksumsKey].Places
+		objects = todaysChecksums(checksums, newSnapshot(objects, namespace), newSnapshot(today.Objects, namespace)).apply(objects, namespace)
 	}
-	return Revision{objects, today.Store.after(successions, newSnapshot(objects, namespace))}, nil
+	restored := newSnapshot(objects, namespace)
+	return Revision{objects, today.Store.after(successions, restored), staleFields(successions, restored)}, nil
 }
 
 // succession is a value of the earlier revision in some of its places, and what belongs in those today.
@@ -56,6 +60,8 @@ type succession struct {
 	// key is empty, and today is the same as earlier, where no value has followed it.
 	key   string
 	today Value
+	// isFromLookup is set where today's content is live, and was changed by hand.
+	isFromLookup bool
 }
 
 func findSuccessions(rendered *snapshot, earlier, today Store) []*succession {
@@ -147,7 +153,7 @@ func (s *succession) followLookup(rendered, live *snapshot) {
 	x := newIndex(map[string]Content{"": s.earlier.Content})
 	for _, place := range s.places {
 		text := live.text(place.Field)
-		if s.key == "" || !s.today.hasPlace(place.is) || text == "" || holds(text, s.today.Text) {
+		if s.key == "" || !s.today.hasPlace(place.is) || text == "" || holds(text, s.today.Text) || holds(text, s.today.Key) {
 			continue
 		}
 		for _, layer := range slices.Backward(layersOf(rendered.text(place.Field))) {
@@ -156,58 +162,15 @@ func (s *succession) followLookup(rendered, live *snapshot) {
 				continue
 			}
 			found := readHoles(holes, layer, rendered.text(place.Field), text)
-			if text := found[part{}]; text != "" {
-				s.today.Text, s.today.Key = text, cmp.Or(found[part{isKey: true}], s.today.Key)
-			}
+			before := s.today.Content
+			s.today.Text, s.today.Key = cmp.Or(found[part{}], before.Text), cmp.Or(found[part{isKey: true}], before.Key)
+			s.isFromLookup = s.isFromLookup || s.today.Content != before
 			break
 		}
 	}
 }
 
 func (p Place) is(field Field) bool { return p.Field == field }
-
-// keepWhatWasGiven lets a value go back with what the user gave for it: a hash with its password, and a
-// certificate with its names. So does one that the revision holds only in a form that today's has never had.
-func keepWhatWasGiven(successions []*succession) {
-	changed := map[string]bool{}
-	for _, s := range successions {
-		if s.earlier.Text != s.today.Text {
-			changed[digest(s.earlier.Text)] = true
-		}
-	}
-	for _, s := range successions {
-		isOfOtherInput := s.earlier.shape() == hashShape && s.earlier.Input != s.today.Input && !s.isOfGeneratedInput(changed, successions)
-		if isOfOtherInput || !serves(s.today.Content, s.earlier.Content) || !slices.ContainsFunc(s.places, s.canReplaceIn) {
-			s.today = s.today.withContent(s.earlier.Content)
-		}
-	}
-}
-
-// isOfGeneratedInput reports whether a hash was made from a value that has changed since: from the value
-// itself, or from one that lands, transformed, in the same field.
-func (s *succession) isOfGeneratedInput(changed map[string]bool, all []*succession) bool {
-	if slices.ContainsFunc(saltedInputs(s.earlier.Input), func(input string) bool { return changed[input] }) {
-		return true
-	}
-	return slices.ContainsFunc(all, func(other *succession) bool {
-		return other.earlier.shape() == textShape && changed[digest(other.earlier.Text)] && slices.ContainsFunc(other.places, func(place Place) bool {
-			own, _ := s.earlier.placeAt(place.Field)
-			return place.Transformed && own.Field == place.Field && own.Line == place.Line
-		})
-	})
-}
-
-// serves is false of a certificate that lacks a name which the earlier one, from the same CA, has.
-func serves(today, earlier Content) bool {
-	if today.Text == earlier.Text || today.Input != earlier.Input {
-		return true
-	}
-	certificate, previous := parseCertificate(today.Text), parseCertificate(earlier.Text)
-	if certificate == nil || previous == nil || previous.IsCA {
-		return true
-	}
-	return !slices.ContainsFunc(names(previous), func(name string) bool { return !slices.Contains(names(certificate), name) })
-}
 
 // after returns the store once a rollback has put the values into the earlier revision's places.
 func (s Store) after(successions []*succession, restored *snapshot) Store {
