@@ -76,6 +76,9 @@ type capabilities4 struct {
 	HelmVersion helmVersion4
 }
 
+// Copy is there because templates can call it in Helm.
+func (c *capabilities4) Copy() *capabilities4 { return new(*c) }
+
 type kubeVersion4 struct {
 	Version string
 	// constrained is the version that constraints are checked against.

@@ -78,6 +78,7 @@ var helm4Functions = sync.OnceValue(func() template.FuncMap {
 	functions := maps.Clone(helm3Functions())
 	maps.Copy(functions, guarded(template.FuncMap{"mustToYaml": encodeYAML, "mustToToml": encodeTOML}))
 	maps.Copy(functions, durationFunctions())
+	maps.Copy(functions, helm4TypeFunctions())
 	return functions
 })
 
