@@ -48,3 +48,16 @@ func TestValuesCoalesceAsInHelm(t *testing.T) {
 		}
 	})
 }
+
+// Helm copies such a map until it runs out of memory.
+func TestAMapImportedIntoItselfIsRefused(t *testing.T) {
+	chart := loadChart(t, files{
+		chartFile:                chartYAML("demo") + "dependencies: [{name: sub, version: 1.0.0, import-values: [{child: a, parent: x}, {child: a, parent: x.again}]}]",
+		"charts/sub/Chart.yaml":  chartYAML("sub"),
+		"charts/sub/values.yaml": "a: {b: 1}",
+	})
+	for _, helm := range []Helm{Helm3, Helm4} {
+		_, err := Render(t.Context(), Input{Name: "app", Chart: chart, Environment: Environment{Helm: helm}})
+		wantError(t, err, "import-values", "sub", "x.again")
+	}
+}

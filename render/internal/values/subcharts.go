@@ -3,6 +3,7 @@ package values
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -141,6 +142,10 @@ func (c *coalescer) importValues(ch *chart.Chart) error {
 			} else {
 				c.fillTable(imported, nestedAt(parent, table), "", nullStays)
 			}
+			// Imported maps are shared, as in Helm, so a later entry can write into an earlier one's source.
+			if hasLoop(imported, nil) {
+				return fmt.Errorf("the import-values of subchart %s put the map %s inside itself, at %s", d.Name, child, parent)
+			}
 		}
 	}
 	if len(imported) > 0 {
@@ -149,6 +154,22 @@ func (c *coalescer) importValues(ch *chart.Chart) error {
 	}
 	ch.Values = defaults
 	return nil
+}
+
+// hasLoop reports whether a map is found again below itself. above holds the maps that lead to table.
+func hasLoop(table map[string]any, above []uintptr) bool {
+	address := reflect.ValueOf(table).Pointer()
+	if slices.Contains(above, address) {
+		return true
+	}
+	above = append(above, address)
+	for _, value := range table {
+		nested, isMap := value.(map[string]any)
+		if isMap && hasLoop(nested, above) {
+			return true
+		}
+	}
+	return false
 }
 
 func importPaths(entry any) (child, parent string, isValid bool) {
