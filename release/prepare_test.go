@@ -1,10 +1,13 @@
 package release
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/topoform/topoform/render"
 	"github.com/topoform/topoform/render/fit"
@@ -53,5 +56,38 @@ func TestPrepareRefusesAnEmptyVariable(t *testing.T) {
 	_, err := Prepare(t.Context(), Spec{Name: "a", Chart: "c", Substitute: []string{"TOPOFORM_TEST_IMAGE"}})
 	if err == nil || !strings.Contains(err.Error(), "TOPOFORM_TEST_IMAGE is not set") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestPrepareFSReadsChartAndValuesFromIt(t *testing.T) {
+	fsys := fstest.MapFS{
+		"c/Chart.yaml":       {Data: []byte("{apiVersion: v2, name: c, version: 1.0.0}")},
+		"c/templates/t.yaml": {Data: []byte("got: {{ .Release.Namespace }} {{ .Values.a }} {{ .Values.b }}")},
+		"values.yaml":        {Data: []byte("a: layer")},
+		"text":               {Data: []byte("file")},
+	}
+	spec := Spec{Name: "a", Chart: "c", Values: []Layer{{File: "values.yaml"}}, SetFile: []string{"b=text"}}
+	prepared, err := PrepareFS(t.Context(), fsys, spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	out, err := prepared.Render(t.Context(), render.Environment{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got strings.Builder
+	err = out.Write(&got, render.PrintOptions{})
+	if err != nil || !strings.Contains(got.String(), "got: default layer file\n") {
+		t.Errorf("got %q and %v", &got, err)
+	}
+
+	for _, name := range []string{"c/Chart.yaml", "values.yaml", "text"} {
+		file := fsys[name]
+		delete(fsys, name)
+		_, err = PrepareFS(t.Context(), fsys, spec)
+		if !errors.Is(err, fs.ErrNotExist) {
+			t.Errorf("without %s: got %v, want no such file", name, err)
+		}
+		fsys[name] = file
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"os"
+	"testing/fstest"
 
 	"github.com/topoform/topoform/render"
 	"github.com/topoform/topoform/topology"
@@ -41,4 +43,32 @@ func ExampleRender() {
 		}
 	}
 	// Output: Deployment/web 2
+}
+
+func ExampleLoadFS() {
+	// An embed.FS serves as well.
+	fsys := fstest.MapFS{
+		"hello/Chart.yaml":            {Data: []byte("{apiVersion: v2, name: hello, version: 1.0.0}")},
+		"hello/templates/config.yaml": {Data: []byte("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}")},
+	}
+	ctx := context.Background()
+	chart, err := render.LoadFS(ctx, fsys, render.Source{Chart: "hello"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	out, err := render.Render(ctx, render.Input{Chart: chart, Name: "web"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	err = out.Write(os.Stdout, render.PrintOptions{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// ---
+	// # Source: hello/templates/config.yaml
+	// apiVersion: v1
+	// kind: ConfigMap
+	// metadata:
+	//   name: web
 }
