@@ -42,7 +42,7 @@ func (l *chartLoader) addDependencies(ctx context.Context, f *Folder, missing []
 // dependencySource passes on no credentials, which were not given for whatever host Chart.yaml names.
 // Those that Helm has stored for that host are used.
 func (f *Folder) dependencySource(wanted *chart.Dependency, parent remote.Reference) (remote.Reference, error) {
-	source := remote.Reference{Chart: wanted.Name, Repo: wanted.Repository, Access: remote.Access{CAFile: parent.Access.CAFile, PlainHTTP: parent.Access.PlainHTTP}}
+	source := remote.Reference{Chart: wanted.Name, Repo: wanted.Repository, Access: remote.Access{CAFile: parent.CAFile, PlainHTTP: parent.PlainHTTP}}
 	if local, isLocal := strings.CutPrefix(wanted.Repository, "file://"); isLocal {
 		source.Chart, source.Repo = local, ""
 		if !filepath.IsAbs(local) {
