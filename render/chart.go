@@ -86,14 +86,7 @@ func (c *Chart) AppVersion() string { return c.root.Metadata.AppVersion }
 func (c *Chart) Digest() string { return c.digest() }
 
 func (c *Chart) parseDefaults(version helm.Version) (*values.Defaults, error) {
-	return c.defaults.Do(version, func() (*values.Defaults, error) {
-		// One large values.yaml leaves the other cores idle. The subcharts' templates wait until they are known to be on.
-		go parallel.Catch(func() error { //nolint:errcheck // Parsing the same template again fails the same way.
-			c.templates.Prefetch(c.root.Templates, version)
-			return nil
-		})
-		return values.ParseDefaults(c.root, version)
-	})
+	return c.defaults.Do(version, func() (*values.Defaults, error) { return values.ParseDefaults(c.root, version) })
 }
 
 // servedAPIs lists the APIs that files of crds/ define. The chart remembers them, as such files run to megabytes.

@@ -98,6 +98,24 @@ func BenchmarkCorpus(b *testing.B) {
 	}
 }
 
+// BenchmarkSecondRender is BenchmarkCorpus for a chart that has been rendered before, as in the operator.
+func BenchmarkSecondRender(b *testing.B) {
+	for _, c := range corpusCases(b) {
+		if c.values != "" {
+			continue
+		}
+		b.Run(c.name, func(b *testing.B) {
+			chart, err := Load(b.Context(), Source{Chart: c.chart})
+			must(b, err)
+			in := Input{Chart: chart, Name: "app", Environment: Environment{KubeVersion: command{}.kube()}}
+			_, _ = Render(b.Context(), in)
+			for b.Loop() {
+				_, _ = Render(b.Context(), in)
+			}
+		})
+	}
+}
+
 // BenchmarkDigest is all that an apply with nothing changed does with a chart.
 func BenchmarkDigest(b *testing.B) {
 	for _, c := range corpusCases(b) {

@@ -20,8 +20,6 @@ import (
 type document struct {
 	source, text string
 	content      map[string]any
-	// dropped is set while content is not held.
-	dropped bool
 
 	kind string
 	// events is nil unless the document is a hook.
@@ -29,7 +27,6 @@ type document struct {
 }
 
 func (d *document) decode() (err error) {
-	d.dropped = false
 	// Helm prints a newline after each document, and a block of text at its end keeps that.
 	d.content, err = yamlvalue.Map(append(append(make([]byte, 0, len(d.text)+1), d.text...), '\n'), yamlvalue.Integers)
 	if err == nil {

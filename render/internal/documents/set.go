@@ -36,8 +36,7 @@ type Options struct {
 	Helm helm.Version
 	// CRDs are the files in the crds/ folders.
 	CRDs []chart.CRD
-	// Cache may be nil where the documents are most likely only printed. Large ones are then checked but not
-	// kept decoded, which takes ten times the memory.
+	// Cache may be nil.
 	Cache *Cache
 	// Passing is set for a render whose own documents will not come again, and are not added to the cache.
 	Passing bool
@@ -66,14 +65,7 @@ func (s *Set) decode(files map[string]string) ([]*document, error) {
 	if s.Cache != nil {
 		return s.Cache.decode(documents, !s.Passing)
 	}
-	return documents, parallel.Each(documents, func(d *document) error {
-		const large, many = 32 << 10, 1000
-		err := d.decode()
-		if len(d.text) > large || len(documents) > many {
-			d.content, d.dropped = nil, true
-		}
-		return err
-	})
+	return documents, parallel.Each(documents, (*document).decode)
 }
 
 // sorted returns the set with other documents, less the hooks that Helm would skip.
@@ -92,9 +84,6 @@ func (s *Set) sorted(documents []*document) *Set {
 
 // Objects returns the objects of all documents. They are not copies.
 func (s *Set) Objects() ([]*manifest.Object, error) {
-	if err := s.decodeDropped(); err != nil {
-		return nil, err
-	}
 	objects := make([]*manifest.Object, 0, len(s.documents))
 	for _, d := range s.documents {
 		unwrapped, err := manifest.Unwrap(d.source, d.content)
@@ -108,7 +97,6 @@ func (s *Set) Objects() ([]*manifest.Object, error) {
 
 // Applied returns the objects that an apply may write: no tests, and nothing that [Set.Objects] refuses.
 func (s *Set) Applied() []*manifest.Object {
-	_ = s.decodeDropped() // They have been decoded before.
 	var objects []*manifest.Object
 	for _, d := range s.documents {
 		if !d.isOnlyTest() {
@@ -117,11 +105,6 @@ func (s *Set) Applied() []*manifest.Object {
 		}
 	}
 	return objects
-}
-
-func (s *Set) decodeDropped() error {
-	dropped := slices.DeleteFunc(slices.Clone(s.documents), func(d *document) bool { return !d.dropped })
-	return parallel.Each(dropped, (*document).decode)
 }
 
 // Edit lets edit change, add and remove objects. It is given copies, and an object that it adds is

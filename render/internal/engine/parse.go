@@ -60,14 +60,6 @@ type parsed struct {
 	named map[string]*parse.Tree
 }
 
-// Prefetch parses a chart's own templates, for a caller that has other work to do before it renders them.
-// Mistakes in them are reported by the render.
-func (p *Parser) Prefetch(templates []*chart.File, version helm.Version) {
-	for _, t := range templates {
-		_, _ = p.parseFile(&file{source: t}, dialect{helm: version})
-	}
-}
-
 func (p *Parser) parseFiles(files []*file, d dialect) ([]*parsed, error) {
 	return parallel.Map(files, func(f *file) (*parsed, error) {
 		trees, err := p.parseFile(f, d)
