@@ -50,7 +50,7 @@ type Operator struct {
 // LoadFile reads a release file. Its paths, which are relative to it, come back relative to the working
 // directory. A release's namespace may be empty: see [File.DefaultNamespace].
 func LoadFile(path string) (*File, error) {
-	data, err := os.ReadFile(path)
+	data, err := text.ReadBytes(path)
 	if err != nil {
 		return nil, fmt.Errorf("reading the release file: %w", err)
 	}

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"slices"
 
+	"github.com/topoform/topoform/internal/text"
 	"github.com/topoform/topoform/render/internal/generated"
 	"github.com/topoform/topoform/render/internal/load"
 	"github.com/topoform/topoform/render/internal/values"
@@ -33,8 +34,13 @@ type Values struct{ user *values.User }
 
 // ReadValues reads every file that the sources name.
 func ReadValues(sources ValueSources) (*Values, error) {
-	return ReadValuesFS(load.Host{}, sources)
+	return ReadValuesFS(namedFiles{}, sources)
 }
+
+// namedFiles are the machine's files as a user names them. One pipe may serve every release of a command.
+type namedFiles struct{ load.Host }
+
+func (namedFiles) ReadFile(name string) ([]byte, error) { return text.ReadBytes(name) }
 
 // ReadValuesFS is [ReadValues] with files read from fsys.
 func ReadValuesFS(fsys fs.FS, sources ValueSources) (*Values, error) {

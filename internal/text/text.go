@@ -3,7 +3,6 @@ package text
 
 import (
 	"fmt"
-	"os"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -11,7 +10,7 @@ import (
 
 // ReadFile returns a file's text as UTF-8.
 func ReadFile(path string) ([]byte, error) {
-	data, err := os.ReadFile(path)
+	data, err := ReadBytes(path)
 	if err != nil {
 		return nil, err
 	}
