@@ -20,6 +20,7 @@ type Defaults struct {
 	root     *load.Folder
 	version  helm.Version
 	byFolder map[*load.Folder]map[string]any
+	warnings []string
 }
 
 // ParseDefaults reads every values.yaml in a tree of charts.
@@ -34,6 +35,10 @@ func ParseDefaults(root *load.Folder, version helm.Version) (*Defaults, error) {
 	d := &Defaults{root: root, version: version, byFolder: map[*load.Folder]map[string]any{}}
 	for i, folder := range folders {
 		d.byFolder[folder] = parsed[i]
+		if version != helm.V4 && hasLaterDocument(folder.File(load.ValuesFile)) {
+			d.warnings = append(d.warnings, path.Join(folder.Name(), load.ValuesFile)+
+				": only its first YAML document counts, as in Helm 3; --helm 4 merges them all")
+		}
 	}
 	return d, nil
 }
@@ -73,7 +78,7 @@ func (d *Defaults) Coalesce(user map[string]any, compute Compute) (Coalesced, er
 	if err != nil {
 		return Coalesced{}, err
 	}
-	c := &coalescer{version: d.version}
+	c := &coalescer{version: d.version, warnings: slices.Clone(d.warnings)}
 	if err := c.enableSubcharts(root, user, ""); err != nil {
 		return Coalesced{}, err
 	}

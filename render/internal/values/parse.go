@@ -39,6 +39,12 @@ func parseFile(name string, data []byte, version helm.Version) (values map[strin
 	return values, nil
 }
 
+// hasLaterDocument reports whether Helm 3 would drop some of a file.
+func hasLaterDocument(data []byte) bool {
+	only, err := yamlvalue.OnlyDocument(data)
+	return err != nil || !bytes.Equal(only, data)
+}
+
 func mergeDocuments(data []byte) (map[string]any, error) {
 	merged, lines := map[string]any{}, 0
 	// The reader loses a last line that has no newline and is as long as its buffer.
