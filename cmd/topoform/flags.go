@@ -36,7 +36,7 @@ type releaseFlags struct {
 func addReleaseFlags(cmd *cobra.Command, g *globals) *releaseFlags {
 	f := &releaseFlags{globals: g, cmd: cmd}
 	flags, s := cmd.Flags(), &f.given
-	flags.StringVarP(&f.config, "config", "c", "", "release file")
+	addConfigFlag(flags, &f.config)
 
 	flags.StringVar(&s.Version, "version", "", "chart version, or a range such as ^2.0 (default: the newest)")
 	flags.StringVar(&s.Repo, "repo", "", "URL of the repository in which CHART is a name")
@@ -165,6 +165,24 @@ func (f *releaseFlags) changed(field string) (changed bool) {
 		changed = changed || strings.EqualFold(strings.ReplaceAll(flag.Name, "-", ""), field)
 	})
 	return changed
+}
+
+func addConfigFlag(flags *pflag.FlagSet, path *string) {
+	flags.VarP((*configFlag)(path), "config", "c", "release file")
+}
+
+// configFlag refuses a second release file, where an ordinary flag would drop the first.
+type configFlag string
+
+func (c *configFlag) Type() string   { return "string" }
+func (c *configFlag) String() string { return string(*c) }
+
+func (c *configFlag) Set(path string) error {
+	if *c != "" && string(*c) != path {
+		return fmt.Errorf("%s is given already, and a command takes one release file", *c)
+	}
+	*c = configFlag(path)
+	return nil
 }
 
 // targetsFlag is a repeatable Kind/name.

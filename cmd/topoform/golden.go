@@ -28,7 +28,7 @@ exit status 1.`,
 		options golden.Options
 		output  = addOutputFlag(cmd, "text", "markdown", "json")
 	)
-	cmd.Flags().StringVarP(&config, "config", "c", "", "release file")
+	addConfigFlag(cmd.Flags(), &config)
 	cmd.Flags().BoolVar(&options.Update, "update", false, "rewrite the golden files, and remove stale ones")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

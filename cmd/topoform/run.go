@@ -37,7 +37,7 @@ RELEASE_VERSION, where set, is the version that it reports.`,
 		level   slog.Level
 	)
 	flags := cmd.Flags()
-	flags.StringVarP(&options.File, "config", "c", "", "release file")
+	addConfigFlag(flags, &options.File)
 	flags.StringVar(&options.Name, "name", "topoform", "name of the Lease that this operator's replicas share")
 	flags.StringVar(&options.Listen, "listen", "", "address for /healthz, /readyz and /metrics, such as :8080")
 	flags.DurationVar(&options.HoldUp, "hold-up", operator.DefaultHoldUp, "how long more nodes must last to raise a mode")
