@@ -116,7 +116,10 @@ type process struct {
 func (s *site) start(user string, args ...string) *process {
 	s.t.Helper()
 	access := s.User(s.t, user+"@"+s.namespace, everything())
-	return s.startAs(access, append([]string{"run", "-c", "topoform.yaml"}, args...)...)
+	if !slices.Contains(args, "-c") {
+		args = append([]string{"-c", "topoform.yaml"}, args...)
+	}
+	return s.startAs(access, append([]string{"run"}, args...)...)
 }
 
 func (s *site) startAs(access testcluster.Access, args ...string) *process {
