@@ -172,13 +172,12 @@ func guardDefinitions(d *derivation, p placed) error {
 	return nil
 }
 
-// guardOwnedData lets a prune see whether data would go with a custom resource.
+// guardOwnedData lets a prune see whether data would go with an object, which any kind can own.
 func guardOwnedData(d *derivation, p placed) error {
-	if kinds.BuiltIn(p.ID().GroupKind()) {
-		return nil
-	}
 	d.allow(p.namespace, "persistentvolumeclaims", "list")
-	d.allow(p.namespace, "statefulsets.apps", "get")
+	if !kinds.BuiltIn(p.ID().GroupKind()) {
+		d.allow(p.namespace, "statefulsets.apps", "get")
+	}
 	if !p.namespaced {
 		for _, resource := range []string{"namespaces", "persistentvolumes", "customresourcedefinitions.apiextensions.k8s.io"} {
 			d.allow(everywhere, resource, "list")
