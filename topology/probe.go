@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/fieldsupport"
+	"github.com/topoform/topoform/internal/apierr"
 	"github.com/topoform/topoform/internal/parallel"
 )
 
@@ -89,7 +89,7 @@ func dryRun() metav1.CreateOptions {
 
 func (p prober) blames(answer error, resource, path string) (bool, error) {
 	if apierrors.IsInvalid(answer) {
-		return fieldsupport.Blamed(answer, path), nil
+		return apierr.Blames(answer, path), nil
 	}
 	if answer == nil {
 		answer = errors.New("an invalid object was accepted")

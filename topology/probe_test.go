@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/topoform/topoform/internal/fieldsupport"
+	"github.com/topoform/topoform/internal/apierr"
 	"github.com/topoform/topoform/internal/testcluster"
 	"github.com/topoform/topoform/topology"
 )
@@ -43,13 +43,13 @@ func TestProbeAgreesWithApply(t *testing.T) {
 		}
 		for _, value := range all {
 			kept, err := applyService(t, c, value, 80)
-			refused := fieldsupport.Refused(err, "spec.trafficDistribution")
+			refused := apierr.BlamesOnly(err, "spec.trafficDistribution")
 			if kept != slices.Contains(test.kept, value) || refused != slices.Contains(test.refused, value) || refused != (err != nil) {
 				t.Errorf("%s, applying %s: kept %t, refused %t, error %v", test.version, value, kept, refused, err)
 			}
 		}
 	}
-	if _, err := applyService(t, c, "Nonsense", 99999); err == nil || fieldsupport.Refused(err, "spec.trafficDistribution") {
+	if _, err := applyService(t, c, "Nonsense", 99999); err == nil || apierr.BlamesOnly(err, "spec.trafficDistribution") {
 		t.Errorf("a Service with a bad port too counts as refused for its traffic distribution: %v", err)
 	}
 }

@@ -1,0 +1,62 @@
+package apierr
+
+import (
+	"errors"
+	"regexp"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	quoted = `"(?:\\.|[^"\\])*"`
+	// refusal opens what authorization and the apiserver's own admission say, as in `pods "web" is forbidden: `.
+	refusal    = `^(?:\S+ (?:` + quoted + ` )?is )?forbidden: `
+	undeclared = ": field not declared in schema"
+)
+
+// What the apiserver says only in words. Most commands need none of these, so each is compiled on first use.
+var (
+	quotation = pattern(quoted)
+
+	webhookDenial  = pattern(`^admission webhook ` + quoted + ` denied the request`)
+	webhookDryRun  = pattern(`^admission webhook ` + quoted + ` does not support dry run$`)
+	webhookCall    = pattern(`^Internal error occurred: failed calling webhook "`)
+	conversionCall = pattern(`(?:^|: )conversion webhook for \S+, Kind=\w+ failed`)
+	policyDenial   = pattern(`^ValidatingAdmissionPolicy '([^']+)' (?:with binding '[^']+' )?denied request: `)
+
+	missingRight      = pattern(refusal + `User ` + quoted + ` cannot \S+ (?:resource|path) "`)
+	missingController = pattern(refusal + `(?:error looking up service account |status unknown for quota: )`)
+
+	untypedPatch = pattern(`^failed to create typed patch object \(.*?, Kind=\w*\): (?:errors:\n  )?`)
+	untypedLive  = pattern(`^failed to create typed live object \(`)
+	// Server-side apply converts the live and the merged object to the version of each entry in managedFields.
+	untypedVersion = pattern(`^(?:failed [a-z ]+(?: \S+)?: )*(?:errors:\n  )?\.[^\n]*?(?:` + undeclared + `|: expected \w+)`)
+
+	tooLarge  = pattern(`^(?:etcdserver: request is too large|rpc error: code = ResourceExhausted desc = .*larger than max)`)
+	allocated = pattern(`: provided (?:IP|port) is already allocated$`)
+	immutable = pattern(`(?i)immutable|(?:may not|cannot) (?:change|be changed)|updates to |failed rule: (?:self ?== ?oldSelf|oldSelf ?== ?self)$`)
+)
+
+func pattern(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+}
+
+// unquoted empties the quotations in a message, since a name or a value may say anything.
+func unquoted(message string) string {
+	return quotation().ReplaceAllString(message, `""`)
+}
+
+// statusOf returns the apiserver's answer, whose Details are never nil. It is empty for any other error.
+func statusOf(err error) (status metav1.Status, answered bool) {
+	var answer apierrors.APIStatus
+	answered = errors.As(err, &answer)
+	if answered {
+		status = answer.Status()
+	}
+	if status.Details == nil {
+		status.Details = &metav1.StatusDetails{}
+	}
+	return status, answered
+}
