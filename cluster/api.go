@@ -37,6 +37,11 @@ func (a *API) Resource(gvk schema.GroupVersionKind) (Resource, bool) {
 	return served[i], true
 }
 
+// Resources lists every version in which a kind is served, the preferred one first.
+func (a *API) Resources(kind schema.GroupKind) []Resource {
+	return slices.CompactFunc(slices.Clone(a.resources[kind]), func(a, b Resource) bool { return a.Version == b.Version })
+}
+
 // Versions lists, in order, every group/version and group/version/Kind, as templates see them in
 // .Capabilities.APIVersions. An unavailable API is listed without its kinds.
 func (a *API) Versions() []string {

@@ -28,9 +28,9 @@ func New(config *rest.Config) (*Client, error) {
 		// Callers bound their concurrency, and client-go obeys the apiserver's Retry-After.
 		config.QPS = -1
 	}
-	retrying := rest.CopyConfig(config)
-	retrying.Wrap(func(next http.RoundTripper) http.RoundTripper { return acrossElections{next} })
-	connection, err := rest.HTTPClientFor(retrying)
+	wrapped := rest.CopyConfig(config)
+	wrapped.Wrap(func(next http.RoundTripper) http.RoundTripper { return retrying{next} })
+	connection, err := rest.HTTPClientFor(wrapped)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to %s: %w", config.Host, err)
 	}

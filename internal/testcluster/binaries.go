@@ -21,13 +21,18 @@ func Versions() []string {
 	return []string{"1.29.4", "1.30.3", "1.33.4", "1.34.3"}
 }
 
+// AllVersions lists an apiserver of each minor version from the oldest of [Versions] to the newest.
+func AllVersions() []string {
+	return []string{"1.29.4", "1.30.3", "1.31.4", "1.32.3", "1.33.4", "1.34.3"}
+}
+
 // findBinary looks in KUBEBUILDER_ASSETS, then in the cache, which micromamba fills, and last asks setup-envtest.
 func findBinary(name, version string) (string, error) {
 	if assets := os.Getenv("KUBEBUILDER_ASSETS"); assets != "" && exists(filepath.Join(assets, name)) && holds(assets, version) {
 		return filepath.Join(assets, name), nil
 	}
 
-	known := Versions()
+	known := AllVersions()
 	i := slices.IndexFunc(known, func(v string) bool { return v == version || minor(v) == version })
 	if version == "" {
 		i = len(known) - 1

@@ -19,7 +19,7 @@ const patience = 90 * time.Second
 
 // Options say what to run.
 type Options struct {
-	// Version is one of [Versions], or its major and minor alone. The default is the newest.
+	// Version is one of [AllVersions], or its major and minor alone. The default is the newest.
 	Version string
 	// Controllers runs kube-controller-manager, less the controller that expects heartbeats from nodes.
 	Controllers bool
