@@ -2,6 +2,7 @@ package text
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -30,10 +31,31 @@ func (d decoder) decode(node *yaml.Node, key string, into reflect.Value) error {
 	}
 	if value, ok := into.Addr().Interface().(interface{ Validate() error }); ok {
 		if err := value.Validate(); err != nil {
-			return d.errorf(node, "%w", err)
+			return d.errorf(culprit(node, err), "%w", err)
 		}
 	}
 	return nil
+}
+
+// KeyError is an error of a Validate method that is about one key, and so gets that key's line.
+type KeyError struct {
+	Key string
+	Err error
+}
+
+func (e *KeyError) Error() string { return e.Err.Error() }
+func (e *KeyError) Unwrap() error { return e.Err }
+
+// culprit returns the part of node that err is about.
+func culprit(node *yaml.Node, err error) *yaml.Node {
+	if about, ok := errors.AsType[*KeyError](err); ok && node.Kind == yaml.MappingNode {
+		for _, entry := range entries(node) {
+			if entry.key.Value == about.Key {
+				return entry.value
+			}
+		}
+	}
+	return node
 }
 
 func (d decoder) fill(node *yaml.Node, key string, into reflect.Value) error {

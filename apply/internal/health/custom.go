@@ -1,0 +1,107 @@
+package health
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/topoform/topoform/manifest"
+)
+
+// customResource judges a kind for which the user has no expressions.
+func customResource(live *manifest.Object, hints Hints) Verdict {
+	shipped, err := shippedRule(live.ID().GroupKind())
+	if err != nil {
+		return unknown("%v", err)
+	}
+	var verdict Verdict
+	if shipped != nil {
+		verdict = shipped.verdict(live)
+	} else {
+		verdict = byConvention(live, hints)
+	}
+	// A controller that is told to leave an object alone does not update its status either.
+	for _, field := range []string{"suspend", "suspended", "paused"} {
+		if verdict.Status == Progressing && live.Field("spec", field) == true {
+			return unknown("spec.%s is set", field)
+		}
+	}
+	return verdict
+}
+
+// byConvention follows kstatus, which gives up on a status that has other types than it expects.
+func byConvention(live *manifest.Object, hints Hints) Verdict {
+	ready, reconciling, stalled := conditionOf(live, "Ready"), conditionOf(live, "Reconciling"), conditionOf(live, "Stalled")
+	switch {
+	case freshnessOf(live, ready) == stale:
+		return unobserved
+	case stalled.isTrue():
+		return Verdict{Status: Failed, Message: stalled.String()}
+	case reconciling.isTrue():
+		return progressing("%s", reconciling)
+	case ready.isTrue():
+		return healthy
+	case ready != nil:
+		return progressing("%s", ready)
+	case hints.ReadyColumn == nil:
+		return healthy
+	}
+	if cell, printed := hints.ReadyColumn(); printed {
+		return byReadyColumn(live, cell)
+	}
+	return healthy
+}
+
+// byReadyColumn reads the cell as a person would: a yes or no, a number of replicas, or 2/3.
+func byReadyColumn(live *manifest.Object, cell string) Verdict {
+	wanted, scalable := live.Field("spec", "replicas").(int64)
+	switch strings.ToLower(cell) {
+	case "true", "yes", "ready":
+		return healthy
+	case "false", "no", "notready", "unknown":
+		return progressing("%s", sentence("its Ready column shows "+cell, explain(live)))
+	case "":
+		if !hasStatus(live) {
+			return noStatus
+		}
+		if scalable { // A count of 0 is left out.
+			return atLeast("Ready", 0, wanted)
+		}
+		return progressing("%s", sentence("its Ready column is empty", explain(live)))
+	}
+
+	have, want, isFraction := strings.Cut(cell, "/")
+	ready, err := strconv.ParseInt(have, 10, 64)
+	if err == nil && isFraction {
+		wanted, err = strconv.ParseInt(want, 10, 64)
+	}
+	switch {
+	case err == nil && (isFraction || scalable):
+		return atLeast("Ready", ready, wanted)
+	case err == nil && ready > 0:
+		return healthy
+	default:
+		return unknown("its Ready column shows %q; say what that means under healthCheckExprs", cell)
+	}
+}
+
+func hasStatus(live *manifest.Object) bool {
+	status, _ := live.Field("status").(map[string]any)
+	return len(status) > 0
+}
+
+// explain returns the controller's own account of an object that is not healthy, or "".
+func explain(live *manifest.Object) string {
+	phase := live.Text("status", "phase")
+	if message := live.Text("status", "message"); message != "" {
+		return sentence(phase, message)
+	}
+	if ready := conditionOf(live, "Ready"); ready != nil && !ready.isTrue() {
+		return sentence(phase, ready.String())
+	}
+	for _, c := range conditionsBelow(live.Field("status")) {
+		if !c.isTrue() && c.reason()+c.message() != "" {
+			return sentence(phase, c.String())
+		}
+	}
+	return phase
+}

@@ -1,0 +1,32 @@
+package health
+
+import (
+	_ "embed"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/yaml"
+)
+
+//go:embed rules.yaml
+var rulesYAML []byte
+
+// shippedRules reads rules.yaml when the first custom resource is met. Each rule compiles at its first use.
+var shippedRules = sync.OnceValues(func() (map[schema.GroupKind]func() (rule, error), error) {
+	var exprs []Expr
+	err := yaml.UnmarshalStrict(rulesYAML, &exprs)
+	rules := make(map[schema.GroupKind]func() (rule, error), len(exprs))
+	for _, expr := range exprs {
+		rules[expr.GroupKind()] = sync.OnceValues(expr.compile)
+	}
+	return rules, err
+})
+
+// shippedRule returns nil for a kind that has none.
+func shippedRule(kind schema.GroupKind) (rule, error) {
+	rules, err := shippedRules()
+	if err != nil || rules[kind] == nil {
+		return nil, err
+	}
+	return rules[kind]()
+}
