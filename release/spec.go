@@ -81,6 +81,7 @@ type Spec struct {
 
 	Ignore      []apply.Ignore   `json:"ignore,omitempty"`
 	NoHooks     bool             `json:"noHooks,omitempty"`
+	SkipCRDs    bool             `json:"skipCRDs,omitempty"`
 	Adopt       bool             `json:"adopt,omitempty"`
 	AllowDelete manifest.Targets `json:"allowDelete,omitempty"`
 	Recreate    manifest.Targets `json:"recreate,omitempty"`
@@ -89,6 +90,13 @@ type Spec struct {
 	Wait       *bool            `json:"wait,omitempty"`
 	Timeout    time.Duration    `json:"timeout,omitempty"`
 	Atomic     bool             `json:"atomic,omitempty"`
+	// Test runs the chart's tests once the release is healthy.
+	Test bool `json:"test,omitempty"`
+
+	// HealthCheckExprs say when the objects of a kind are healthy, in place of topoform's own rules.
+	HealthCheckExprs []apply.HealthCheck `json:"healthCheckExprs,omitempty"`
+	// NoWait lists the objects that are applied but not awaited.
+	NoWait manifest.Targets `json:"noWait,omitempty"`
 }
 
 // Is reports whether other is a spec of the same release.
@@ -101,9 +109,9 @@ func (s Spec) Pinned() bool {
 	return s.Topology != "" && s.Topology != ClusterTopology
 }
 
-// Waits reports whether an apply waits until the release is healthy. As in Helm, Atomic implies it.
+// Waits reports whether an apply waits until the release is healthy. Atomic implies it, as in Helm, and so does Test.
 func (s Spec) Waits() bool {
-	return s.Wait == nil || *s.Wait || s.Atomic
+	return s.Wait == nil || *s.Wait || s.Atomic || s.Test
 }
 
 // Deadline returns how long an apply may take.
@@ -126,8 +134,8 @@ func (s Spec) Validate() error {
 		return fmt.Errorf("the timeout of release %s is negative", s.Name)
 	}
 
-	targets := slices.Concat(s.AllowDelete, s.Recreate, s.Regenerate)
-	errs := []error{s.Helm.Validate()}
+	targets := slices.Concat(s.AllowDelete, s.Recreate, s.Regenerate, s.NoWait)
+	errs := []error{s.Helm.Validate(), apply.ValidateHealthChecks(s.HealthCheckExprs)}
 	for _, patch := range s.Patches {
 		targets = append(targets, patch.Target)
 	}

@@ -65,6 +65,7 @@ func addReleaseFlags(cmd *cobra.Command, g *globals) *releaseFlags {
 	flags.StringArrayVar(&s.PostRendererArgs, "post-renderer-args", nil, "argument for the post-renderer; repeatable")
 	flags.StringArrayVar(&f.fit, "fit", nil, "fit objects to the topology, as replicas=Deployment/api; also evictable, proxy, trafficDistribution")
 	flags.BoolVar(&s.NoHooks, "no-hooks", false, "leave out the chart's hooks")
+	flags.BoolVar(&s.SkipCRDs, "skip-crds", false, "leave out the chart's crds/")
 	flags.BoolVar(&s.CreateNamespace, "create-namespace", false, "when applying, create the namespace if it is missing")
 
 	complete(cmd, "topology", completeTopologies)
@@ -79,8 +80,10 @@ func (f *releaseFlags) withApplyFlags() *releaseFlags {
 	flags.Var((*targetsFlag)(&s.Recreate), "recreate", "delete and create these objects if an immutable field changes; repeatable")
 	flags.Var((*targetsFlag)(&s.Regenerate), "regenerate", "draw these objects' passwords and certificates anew; repeatable")
 	addWaitFlag(flags, &f.wait, "wait until the release is healthy")
+	flags.Var((*targetsFlag)(&s.NoWait), "no-wait", "do not wait for these objects; repeatable")
 	flags.DurationVar(&s.Timeout, "timeout", release.DefaultTimeout, "how long the release may take")
 	flags.BoolVar(&s.Atomic, "atomic", false, "return to the last healthy revision if the upgrade fails")
+	flags.BoolVar(&s.Test, "test", false, "run the chart's tests once the release is healthy")
 	addServerSideFlags(flags)
 	return f
 }

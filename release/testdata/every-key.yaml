@@ -46,6 +46,15 @@ releases:
     allowDelete: [PersistentVolumeClaim/cache]
     recreate: [StatefulSet/cache]
     wait: false
+    skipCRDs: true
+    test: true
+    noWait: [Job/reindex-*]
+    healthCheckExprs:
+      - apiVersion: example.com/v1
+        kind: Database
+        inProgress: status.phase == 'Creating'
+        failed: status.phase == 'Failed'
+        current: status.conditions.exists(c, c.type == 'Synced' && c.status == 'True')
     <<: *careful
 golden:
   dir: golden
