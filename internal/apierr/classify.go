@@ -10,6 +10,9 @@ import (
 )
 
 // Classify returns the kind of a failure.
+//
+// Two answers read the same as an object's own NotFound: a missing namespace, and the missing role of a binding.
+// Classify takes them as answers to an apply or a create. After any other verb, ask [apierrors.IsNotFound] first.
 func Classify(err error) Kind {
 	status, answered := statusOf(err)
 	switch {
@@ -74,7 +77,7 @@ func classifyServerError(message string) Kind {
 		return StaleManagedFields
 	case webhookCall().MatchString(message), conversionCall().MatchString(unquoted(message)):
 		return WebhookDown
-	case tooLarge().MatchString(message):
+	case undecodable().MatchString(message), tooLarge().MatchString(message):
 		return Invalid
 	case allocated().MatchString(message):
 		return Allocated // A healthCheckNodePort.
@@ -100,8 +103,8 @@ func classifyNotFound(err error, missing *metav1.StatusDetails) Kind {
 		return Unserved
 	case missing.Group == "" && missing.Kind == "namespaces":
 		return NoNamespace
-	case missing.Group == rbacv1.GroupName && (missing.Kind == "role" || missing.Kind == "clusterrole"):
-		return Forbidden // The role of a binding. A request for the role itself is answered in the plural.
+	case missing.Group == rbacv1.GroupName:
+		return Forbidden // The role of a binding. Newer apiservers give its name with the binding's resource.
 	}
 	return Other
 }

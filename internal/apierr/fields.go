@@ -27,7 +27,7 @@ func typingFaults(err error) []string {
 	if opening == "" {
 		return nil
 	}
-	return strings.Split(status.Message[len(opening):], "\n  ")
+	return typingFault().FindAllString(status.Message[len(opening):], -1)
 }
 
 // NullFields lists the nulls that a custom resource's schema refuses, such as spec.ports[0].name.
@@ -87,7 +87,7 @@ func blamedFields(err error) []string {
 
 func validationCauses(err error) []metav1.StatusCause {
 	status, _ := statusOf(err)
-	if status.Reason != metav1.StatusReasonInvalid {
+	if status.Reason != metav1.StatusReasonInvalid || Policy(err) != "" {
 		return nil
 	}
 	return status.Details.Causes

@@ -20,7 +20,7 @@ const (
 	Unserved
 	// Unauthorized is a user who is unknown, or may not use this verb on this resource.
 	Unauthorized
-	// NoNamespace is a namespace that does not exist. A request for the Namespace itself gets the same answer.
+	// NoNamespace is a namespace that does not exist.
 	NoNamespace
 	// AwaitsController is a pod's ServiceAccount that does not exist yet, or a quota that has no status yet.
 	AwaitsController

@@ -23,20 +23,23 @@ var (
 	webhookDenial  = pattern(`^admission webhook ` + quoted + ` denied the request`)
 	webhookDryRun  = pattern(`^admission webhook ` + quoted + ` does not support dry run$`)
 	webhookCall    = pattern(`^Internal error occurred: failed calling webhook "`)
-	conversionCall = pattern(`(?:^|: )conversion webhook for \S+, Kind=\w+ failed`)
+	conversionCall = pattern(`(?:^|: )conversion webhook for \S+, Kind=\w+ (?:failed|returned)`)
 	policyDenial   = pattern(`^ValidatingAdmissionPolicy '([^']+)' (?:with binding '[^']+' )?denied request: `)
 
 	missingRight      = pattern(refusal + `User ` + quoted + ` cannot \S+ (?:resource|path) "`)
 	missingController = pattern(refusal + `(?:error looking up service account |status unknown for quota: )`)
 
 	untypedPatch = pattern(`^failed to create typed patch object \(.*?, Kind=\w*\): (?:errors:\n  )?`)
-	untypedLive  = pattern(`^failed to create typed live object \(`)
+	// A fault is one line, but for the value of a wrong type, which is printed in braces and without quotes.
+	typingFault = pattern(`(?m)\S.*?, got &\S*?\{(?s:.*?)\}$|\S.*`)
+	untypedLive = pattern(`^failed to create typed live object \(`)
 	// Server-side apply converts the live and the merged object to the version of each entry in managedFields.
 	untypedVersion = pattern(`^(?:failed [a-z ]+(?: \S+)?: )*(?:errors:\n  )?\.[^\n]*?(?:` + undeclared + `|: expected \w+)`)
 
-	tooLarge  = pattern(`^(?:etcdserver: request is too large|rpc error: code = ResourceExhausted desc = .*larger than max)`)
-	allocated = pattern(`: provided (?:IP|port) is already allocated$`)
-	immutable = pattern(`(?i)immutable|(?:may not|cannot) (?:change|be changed)|updates to |failed rule: (?:self ?== ?oldSelf|oldSelf ?== ?self)$`)
+	undecodable = pattern(`^failed to convert new object \(.*?\) to proper version: unable to convert unstructured object `)
+	tooLarge    = pattern(`^(?:etcdserver: request is too large|rpc error: code = ResourceExhausted desc = .*larger than max)`)
+	allocated   = pattern(`: provided (?:IP|port) is already allocated$`)
+	immutable   = pattern(`(?i)immutable|(?:may not|cannot) (?:change|be changed)|updates to |failed rule: (?:self ?== ?oldSelf|oldSelf ?== ?self)$`)
 )
 
 func pattern(expression string) func() *regexp.Regexp {

@@ -1,7 +1,10 @@
 package testcluster
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -31,6 +34,19 @@ func (c *Cluster) Namespace(t testing.TB) string {
 	_, err := c.Client.Typed.CoreV1().Namespaces().Create(t.Context(), namespace, metav1.CreateOptions{})
 	check(t, err)
 	return namespace.Name
+}
+
+// Store writes straight to the cluster's etcd, for an object that only an older apiserver would have taken.
+func (c *Cluster) Store(t testing.TB, key, object string) {
+	t.Helper()
+	put, err := json.Marshal(map[string][]byte{"key": []byte(key), "value": []byte(object)})
+	check(t, err)
+	response, err := http.Post(c.plane.Etcd.URL.JoinPath("v3/kv/put").String(), "application/json", bytes.NewReader(put))
+	check(t, err)
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		t.Fatalf("storing %s: %s", key, response.Status)
+	}
 }
 
 // AddNode is [Cluster.CreateNode] until the test ends.
