@@ -29,7 +29,7 @@ func New(config *rest.Config) (*Client, error) {
 		config.QPS = -1
 	}
 	wrapped := rest.CopyConfig(config)
-	wrapped.Wrap(func(next http.RoundTripper) http.RoundTripper { return retrying{next} })
+	wrapped.Wrap(func(next http.RoundTripper) http.RoundTripper { return &retrying{next: next} })
 	connection, err := rest.HTTPClientFor(wrapped)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to %s: %w", config.Host, err)

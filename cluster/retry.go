@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,12 +17,21 @@ import (
 	"github.com/topoform/topoform/internal/parallel"
 )
 
-// maxAttempts take about a second and a half. If one attempt in ten fails, one request in a hundred million does.
-const maxAttempts = 8
+const (
+	// maxAttempts take about a second and a half. If one attempt in ten fails, one request in a hundred million does.
+	maxAttempts = 8
+	// startupGrace is how long after an outage a 401 or a 403 is doubted. An apiserver that starts refuses all but
+	// its administrators until it has read the roles.
+	startupGrace = 20 * time.Second
+)
 
 // retrying repeats a request whose failure says nothing about it. client-go repeats only reads, and answers that
 // come with a Retry-After. The first attempt may have been delivered, so a writer must expect to meet its own write.
-type retrying struct{ next http.RoundTripper }
+type retrying struct {
+	next http.RoundTripper
+	// lastOutage is when a request last found the apiserver away.
+	lastOutage atomic.Pointer[time.Time]
+}
 
 // outcome is how an attempt went.
 type outcome int
@@ -35,20 +45,26 @@ const (
 	dropped
 	// away is an apiserver that cannot be reached. That may as well be a wrong kubeconfig.
 	away
+	// refused is a 401 or a 403.
+	refused
 )
 
-func (t retrying) RoundTrip(request *http.Request) (*http.Response, error) {
+func (t *retrying) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx := request.Context()
-	fenced := fenceOf(ctx) != nil
 	backoff := wait.Backoff{Duration: 10 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: maxAttempts, Cap: time.Second}
+	var failures [refused + 1]int
 
 	response, result, err := t.attempt(request)
-	for attempts := 1; result != final && repeatable(request); {
-		if !fenced || result == glitch {
-			if result == away || attempts == maxAttempts {
-				break
-			}
-			attempts++
+	for result != final && repeatable(request) {
+		failures[result]++
+		if result == away || result == dropped {
+			noteInterruption(ctx)
+		}
+		if result == away || failures[dropped] > maxAttempts/2 && result == dropped {
+			t.lastOutage.Store(new(time.Now()))
+		}
+		if !t.worthRepeating(result, failures[glitch], failures[dropped], fenceOf(ctx) != nil) {
+			break
 		}
 		parallel.Sleep(ctx, backoff.Step())
 		if ctx.Err() != nil {
@@ -63,11 +79,22 @@ func (t retrying) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, err
 }
 
+func (t *retrying) worthRepeating(last outcome, glitches, drops int, fenced bool) bool {
+	switch {
+	case !fenced:
+		return (last == glitch || last == dropped) && glitches+drops < maxAttempts
+	case last == refused:
+		outage := t.lastOutage.Load()
+		return outage != nil && time.Since(*outage) < startupGrace
+	}
+	return glitches < maxAttempts
+}
+
 // WrappedRoundTripper lets client-go reach the connection beneath.
-func (t retrying) WrappedRoundTripper() http.RoundTripper { return t.next }
+func (t *retrying) WrappedRoundTripper() http.RoundTripper { return t.next }
 
 // attempt sends the request once. It reads the whole answer, unless that is a stream, to see whether it is cut off.
-func (t retrying) attempt(request *http.Request) (*http.Response, outcome, error) {
+func (t *retrying) attempt(request *http.Request) (*http.Response, outcome, error) {
 	if err := passFence(request); err != nil {
 		if request.Body != nil {
 			request.Body.Close()
@@ -106,6 +133,9 @@ func judgeError(err error) outcome {
 
 func judgeAnswer(response *http.Response, body []byte) outcome {
 	code := response.StatusCode
+	if code == http.StatusUnauthorized || code == http.StatusForbidden {
+		return refused
+	}
 	if code < http.StatusInternalServerError || response.Header.Get("Retry-After") != "" {
 		return final
 	}

@@ -60,6 +60,7 @@ func TestWhatIsRepeated(t *testing.T) {
 		"a gateway's fenced 503":     {fail: gateway(503), failures: 2, fenced: true, wantRequests: 3},
 		"an aggregated API":          {fail: answer(503, "down"), failures: 1, wantRequests: 1, wantErr: "down"},
 		"a fenced aggregated API":    {fail: answer(503, "down"), failures: 1, fenced: true, wantRequests: 1, wantErr: "down"},
+		"a fenced 403":               {fail: answer(403, "no"), failures: 1, fenced: true, wantRequests: 1, wantErr: "no"},
 		"a conflict":                 {fail: answer(409, "modified"), failures: 1, wantRequests: 1, wantErr: "modified"},
 		"a webhook's denial, as 500": {fail: answer(500, `admission webhook "a" denied the request: no`), failures: 1, wantRequests: 1, wantErr: "denied"},
 	} {
@@ -68,9 +69,6 @@ func TestWhatIsRepeated(t *testing.T) {
 				t.Parallel()
 				var requests, fences atomic.Int32
 				server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-					if r.URL.Path == "/readyz" {
-						return
-					}
 					w.Header().Set("Content-Type", "application/json")
 					body, _ := io.ReadAll(r.Body)
 					if !strings.Contains(string(body), "sample") {

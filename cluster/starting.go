@@ -1,11 +1,13 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"regexp"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/topoform/topoform/internal/parallel"
@@ -29,31 +31,56 @@ var failingStartup = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // checkStarted returns ErrStarting, or the error of a server that gives no answer. Any other answer passes,
-// since some proxies do not let /readyz be read.
-func (c *Client) checkStarted(ctx context.Context) error {
+// since some proxies do not let /readyz be read. Nor does an apiserver that has yet to read its roles.
+func (c *Client) checkStarted(ctx context.Context) (hidden bool, err error) {
 	var status int
 	report, err := c.raw.Get().AbsPath("/readyz").Do(ctx).StatusCode(&status).Raw()
 	switch {
 	case status == 0:
-		return err
+		return false, err
 	case status == http.StatusInternalServerError && failingStartup().Match(report):
-		return ErrStarting
+		return false, ErrStarting
 	}
-	return nil
+	return status == http.StatusUnauthorized || status == http.StatusForbidden, nil
 }
 
-// onceStarted runs read when the apiserver is up, and again if that has restarted meanwhile.
+// onceStarted runs read when the apiserver is up, and again if that may have restarted meanwhile.
 func (c *Client) onceStarted(ctx context.Context, read func(context.Context) error) error {
 	for deadline := time.Now().Add(startupPatience); ; parallel.Sleep(ctx, startupInterval) {
-		err := c.checkStarted(ctx)
-		if err == nil {
-			group, ctx := parallel.WithContext(ctx)
-			group.Go(func() error { return read(ctx) })
-			group.Go(func() error { return c.checkStarted(ctx) })
-			err = group.Wait()
-		}
+		err := c.readIfStarted(ctx, read)
 		if !errors.Is(err, ErrStarting) || time.Now().After(deadline) {
 			return err
 		}
+	}
+}
+
+func (c *Client) readIfStarted(ctx context.Context, read func(context.Context) error) error {
+	hidden, err := c.checkStarted(ctx)
+	if err != nil {
+		return err
+	}
+	var interrupted atomic.Bool
+	group, watched := parallel.WithContext(context.WithValue(ctx, interruptionKey{}, &interrupted))
+	group.Go(func() error { return read(watched) })
+	group.Go(func() error { _, err := c.checkStarted(watched); return err })
+	readErr := group.Wait()
+	if hidden {
+		stillHidden, err := c.checkStarted(ctx)
+		if !stillHidden {
+			return cmp.Or(err, ErrStarting)
+		}
+	}
+	if readErr == nil && interrupted.Load() {
+		return ErrStarting
+	}
+	return readErr
+}
+
+type interruptionKey struct{}
+
+// noteInterruption tells readIfStarted that a connection broke. The repeated request may reach a new apiserver.
+func noteInterruption(ctx context.Context) {
+	if interrupted, ok := ctx.Value(interruptionKey{}).(*atomic.Bool); ok {
+		interrupted.Store(true)
 	}
 }
