@@ -2,10 +2,13 @@ package render
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
+
+	"helm.sh/helm/v3/pkg/chart"
 
 	"github.com/topoform/topoform/internal/mask"
 	"github.com/topoform/topoform/render/internal/engine"
@@ -15,25 +18,30 @@ import (
 )
 
 // chartError is a failure of the chart with its values, and not of what follows templating.
-type chartError struct{ error }
+type chartError struct {
+	cause error
+	// message is masked on demand: probes fail too, and nobody reads why.
+	message func() string
+}
 
-func (e chartError) Unwrap() error { return e.error }
+func (e *chartError) Error() string { return e.message() }
+func (e *chartError) Unwrap() error { return e.cause }
 
-// masked completes the error of a pass, and hides what a template's may quote.
+// masked completes the error of a pass, and hides what it may quote.
 func (p *pass) masked(err error) error {
-	failure, isTemplates := errors.AsType[*engine.Error](err)
 	// A limit's error quotes nothing, and a runaway chart may have drawn a great deal to mask.
-	if !isTemplates || errors.As(err, new(limit.Error)) {
-		return chartError{err}
+	if errors.As(err, new(limit.Error)) {
+		return &chartError{err, err.Error}
 	}
-	if invalid, isTpl := failure.Cause.(*engine.TplError); isTpl { //nolint:errorlint // Cause is the function's own error.
-		failure.Message = p.describeText(invalid.Text) + " " + invalid.Error()
+	if failure, isTemplates := errors.AsType[*engine.Error](err); isTemplates {
+		if invalid, isTpl := failure.Cause.(*engine.TplError); isTpl { //nolint:errorlint // Cause is the function's own error.
+			failure.Message = p.describeText(invalid.Text) + " " + invalid.Error()
+		}
+		if refusal, isRefusal := errors.AsType[*engine.Refusal](err); isRefusal && len(failure.Positions) > 0 {
+			err = &generated.Demand{Err: err, Message: refusal.Message, Paths: p.emptyValuesIn(refusal.Message, failure.Positions[len(failure.Positions)-1])}
+		}
 	}
-	masked := p.masker().Error(err)
-	if refusal, isRefusal := errors.AsType[*engine.Refusal](err); isRefusal && len(failure.Positions) > 0 {
-		masked = &generated.Demand{Err: masked, Message: refusal.Message, Paths: p.emptyValuesIn(refusal.Message, failure.Positions[len(failure.Positions)-1])}
-	}
-	return chartError{masked}
+	return &chartError{err, sync.OnceValue(func() string { return p.masker().Text(err.Error()) })}
 }
 
 // describeText names the user's value that has a text, in place of quoting it.
@@ -74,25 +82,32 @@ func isEmpty(values map[string]any, path []string, mayBeMissing bool) bool {
 	return (value == nil || value == "") && (exists || mayBeMissing && values != nil)
 }
 
-var secretPath = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)pass|pwd|secret|token|key|cred|auth|salt|dsn|ur[il]`)
-})
-
-// masker hides whatever an error could quote and is, or may be, a secret: values with a telling name,
-// generated values, variables of the environment, and Secrets that were looked up.
+// masker hides whatever an error could quote and is, or may be, a secret: the credentials among the user's values
+// and the chart's, generated values, what was read from the environment, and Secrets that were looked up.
 func (p *pass) masker() *mask.Masker {
-	secrets := slices.Concat(p.Generated.Secrets(), p.scenario.Generator.Secrets())
-	for path, value := range tree.Scalars(p.userValues) {
-		if text, isText := value.(string); isText && secretPath().MatchString(strings.Join(path, ".")) {
-			secrets = append(secrets, text)
+	return mask.New(p.live.all(), slices.Concat(
+		mask.Credentials(p.userValues), defaultCredentials(p.coalesced.Chart),
+		p.Generated.Secrets(), p.scenario.Generator.Secrets(), p.environment,
+	)...)
+}
+
+// defaultCredentials reads each chart's own values, since templates may have changed the coalesced ones.
+// root may be nil.
+func defaultCredentials(root *chart.Chart) []string {
+	if root == nil {
+		return nil
+	}
+	var found []string
+	var vocabulary strings.Builder
+	for charts := []*chart.Chart{root}; len(charts) > 0; charts = append(charts[1:], charts[0].Dependencies()...) {
+		found = append(found, mask.Credentials(charts[0].Values)...)
+		vocabulary.Write(charts[0].Schema)
+		for _, template := range charts[0].Templates {
+			fmt.Fprintf(&vocabulary, "%s/%s\n%s\n", charts[0].ChartFullPath(), template.Name, template.Data)
 		}
 	}
-	if user := p.Values.given(); user != nil {
-		for name, value := range user.Env {
-			if secretPath().MatchString(name) {
-				secrets = append(secrets, value)
-			}
-		}
-	}
-	return mask.New(p.live.all(), secrets...)
+	// A default such as passwordKey: password is one of the chart's own words, which its messages need.
+	return slices.DeleteFunc(found, func(text string) bool {
+		return mask.IsLowerCaseName(text) && strings.Contains(vocabulary.String(), text)
+	})
 }

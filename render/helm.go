@@ -46,7 +46,7 @@ func (e *OtherHelmError) Unwrap() error { return e.Err }
 // withOtherHelm finds out by trying whether the other Helm's rules would cure a failure.
 func (r *renderer) withOtherHelm(ctx context.Context, failure error) error {
 	// A runaway chart runs only once, and a program of the user's is not run on trial.
-	if ctx.Err() != nil || errors.As(failure, new(limit.Error)) || !errors.As(failure, new(chartError)) {
+	if ctx.Err() != nil || errors.As(failure, new(limit.Error)) || !errors.As(failure, new(*chartError)) {
 		return failure
 	}
 	other := Helm4

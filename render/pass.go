@@ -91,6 +91,8 @@ type pass struct {
 	documents  *documents.Set
 	notes      string
 	warnings   []string
+	// environment holds the variables that templates of values have read.
+	environment []string
 	// These also cover templates of values.
 	usesRelease, usesClock bool
 }
@@ -163,8 +165,14 @@ func (p *pass) compute(ctx context.Context, template values.Template) (string, e
 		}
 		dot["Topology"] = facts
 	}
-	result, err := p.Chart.templates.RenderValues(ctx,
-		engine.ValuesTemplate{Name: template.Name, ID: template.ID, Text: string(template.Text), Dot: dot, Env: template.Env}, p.engineOptions())
+	run := engine.ValuesTemplate{Name: template.Name, ID: template.ID, Text: string(template.Text), Dot: dot}
+	if template.Env != nil {
+		run.Env = func(name string) string {
+			p.environment = append(p.environment, template.Env(name))
+			return template.Env(name)
+		}
+	}
+	result, err := p.Chart.templates.RenderValues(ctx, run, p.engineOptions())
 	p.noteUses(result)
 	return result.Files[template.Name], err
 }

@@ -17,6 +17,7 @@ import (
 	_ "github.com/topoform/topoform/internal/earlygc"  // A fifth off a short run.
 	_ "github.com/topoform/topoform/internal/prefault" // And a little more.
 
+	"github.com/topoform/topoform/internal/mask"
 	"github.com/topoform/topoform/internal/parallel"
 )
 
@@ -50,7 +51,7 @@ func execute(args []string) int {
 	case errors.Is(err, errFindings):
 		return exitFindings
 	default:
-		fmt.Fprintln(os.Stderr, "Error:", explain(err, ctx.Err() != nil))
+		fmt.Fprintln(os.Stderr, "Error:", mask.URLs(explain(err, ctx.Err() != nil)))
 		return exitError
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/topoform/topoform/internal/mask"
 	"github.com/topoform/topoform/manifest"
@@ -83,14 +84,18 @@ func cloneMap(value any) map[string]any {
 // takeData removes a Secret's values from its content and returns them as the server would store them.
 func takeData(secret map[string]any) map[string]any {
 	data := map[string]any{}
-	for _, field := range mask.DataFields(manifest.New(secret)) {
-		for key, value := range cloneMap(secret[field]) {
-			if text, ok := value.(string); ok && field != "data" && text != mask.Hidden {
+	object := manifest.New(secret)
+	for _, path := range mask.DataPaths(object) {
+		for key, value := range cloneMap(object.Field(path...)) {
+			if len(path) > 1 {
+				key = strings.Join(path, ".") + "." + key // It will not be stored, and must not pass for a key that is.
+			}
+			if text, ok := value.(string); ok && path[0] != "data" && text != mask.Hidden {
 				value = base64.StdEncoding.EncodeToString([]byte(text))
 			}
 			data[key] = value
 		}
-		delete(secret, field)
+		unstructured.RemoveNestedField(secret, path...)
 	}
 	return data
 }
@@ -109,7 +114,7 @@ func (c *comparison) secretData(before, after map[string]any) {
 	}
 	for _, key := range keysOf(before, after) {
 		if !reflect.DeepEqual(before[key], after[key]) {
-			c.record(join("data", key), "", hidden(before[key]), hidden(after[key]))
+			c.record(join("data", c.masker.DataKey(key)), "", hidden(before[key]), hidden(after[key]))
 		}
 	}
 }

@@ -4,10 +4,9 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
+	"strconv"
 	"strings"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -16,14 +15,6 @@ import (
 
 // distinctive is the length from which text is unlikely to turn up inside other text by chance.
 const distinctive = 6
-
-const credentialWords = `pass|pwd|secret|token|key|auth|cred|salt|cookie`
-
-// innerCredential finds the credentials inside a configuration file or a URL, which may recur without the rest of it.
-var innerCredential = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(?:` + credentialWords + `)(?:word|phrase)?["']?[ \t]*[:=][ \t]*` +
-		`(?:"([^"]+)"|'([^']+)'|([^\s"',;&{\[]+))|://[^\s:/@]*:([^\s@]+)@`)
-})
 
 // collector decides what to look for. Secrets also hold user names, ports and whole configuration
 // files, so hiding every piece of them everywhere would leave nothing to read.
@@ -48,16 +39,24 @@ func collect(objects []*manifest.Object, extra []string) *collector {
 			secrets = append(secrets, o, lastApplied(o))
 		}
 	}
-	var entries []entry
+	var (
+		entries []entry
+		strays  []string
+	)
 	for _, secret := range secrets {
-		entries = append(entries, entriesOf(secret)...)
+		entries, strays = append(entries, entriesOf(secret)...), append(strays, strayNames(secret)...)
 	}
 	for _, e := range entries {
-		fmt.Fprintln(&public, e.key)
+		if !slices.Contains(strays, e.key) {
+			fmt.Fprintln(&public, e.key)
+		}
 	}
 	c := &collector{public: public.String(), added: map[needle]bool{}}
 	for _, e := range entries {
-		c.addValue(e.value, suggestsCredential(e.key))
+		c.addValue(e.value, SuggestsCredential(e.key))
+	}
+	for _, name := range strays {
+		c.found = c.add(name, false) || c.found
 	}
 	for _, value := range extra {
 		c.addValue(value, len(value) >= distinctive)
@@ -77,10 +76,11 @@ type entry struct{ key, value string }
 // entriesOf also reads a malformed Secret, as that is the one that the apiserver's error will quote.
 func entriesOf(secret *manifest.Object) []entry {
 	var entries []entry
-	for _, field := range DataFields(secret) {
-		values, ok := secret.Field(field).(map[string]any)
+	for _, path := range DataPaths(secret) {
+		field := path[len(path)-1]
+		values, ok := secret.Field(path...).(map[string]any)
 		if !ok {
-			values = map[string]any{"": secret.Field(field)}
+			values = map[string]any{field: secret.Field(path...)}
 		}
 		for key, value := range values {
 			for _, text := range scalars(value) {
@@ -108,6 +108,8 @@ func scalars(value any) []string {
 		}
 	case int64:
 		texts = []string{fmt.Sprint(value), fmt.Sprint(float64(value))}
+	case float64:
+		texts = []string{fmt.Sprint(value), strconv.FormatFloat(value, 'f', -1, 64)}
 	default:
 		texts = []string{fmt.Sprint(value)}
 	}
@@ -132,22 +134,15 @@ func (c *collector) addValue(value string, credential bool) {
 		if line = strings.TrimSpace(line); line != trimmed && !isStructure(line) {
 			c.add(line, false)
 		}
-		if strings.ContainsAny(line, ":=") && (strings.Contains(line, "://") || suggestsCredential(line)) {
-			for _, match := range innerCredential().FindAllStringSubmatch(line, -1) {
-				c.add(strings.Join(match[1:], ""), false)
-			}
+	}
+	for _, inner := range innerCredentials(trimmed) {
+		c.add(inner, false)
+	}
+	if credential {
+		for _, piece := range pieces(trimmed) {
+			c.add(piece, false)
 		}
 	}
-}
-
-func suggestsCredential(text string) bool {
-	text = strings.ToLower(text)
-	for word := range strings.SplitSeq(credentialWords, "|") {
-		if strings.Contains(text, word) {
-			return true
-		}
-	}
-	return strings.HasSuffix(text, "pin")
 }
 
 // isStructure reports whether a line of a file is one that any file of its format might have.

@@ -31,6 +31,8 @@ const prefixLength = 4
 type index struct {
 	byPrefix map[uint32][]needle
 	short    []needle
+	// hasSpaces is set if any needle could be folded over lines.
+	hasSpaces bool
 }
 
 // newIndex returns nil if there are no secrets.
@@ -41,6 +43,7 @@ func newIndex(c *collector) *index {
 	x := &index{byPrefix: map[uint32][]needle{}}
 	slices.SortFunc(c.needles, func(a, b needle) int { return strings.Compare(a.text, b.text) })
 	for _, n := range c.needles {
+		x.hasSpaces = x.hasSpaces || n.reach == anywhere && strings.Contains(n.text, " ")
 		if len(n.text) < prefixLength {
 			x.short = append(x.short, n)
 		} else {
@@ -55,7 +58,7 @@ func prefix(text string) uint32 {
 }
 
 func (x *index) find(text string) []span {
-	return x.findWhere(text, func(needle) bool { return true })
+	return append(x.findWhere(text, func(needle) bool { return true }), x.findFolded(text)...)
 }
 
 func (x *index) findWhere(text string, wanted func(needle) bool) []span {

@@ -2,9 +2,7 @@
 package mask
 
 import (
-	"regexp"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/topoform/topoform/manifest"
@@ -33,22 +31,6 @@ func (m *Masker) Text(text string) string {
 		spans = slices.Concat(spans, m.index().find(text), digests(text))
 	}
 	return hide(text, spans)
-}
-
-var urlPassword = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`://[^\s:/@]*:([^\s/"']+)@`) })
-
-// urlPasswords finds passwords that no Secret holds, such as that of the cluster's proxy.
-func urlPasswords(text string) []span {
-	if !strings.Contains(text, "@") || !strings.Contains(text, "://") {
-		return nil
-	}
-	var spans []span
-	for _, match := range urlPassword().FindAllStringSubmatchIndex(text, -1) {
-		if password := text[match[2]:match[3]]; !strings.HasPrefix(password, "$(") && !strings.HasPrefix(password, "${") {
-			spans = append(spans, span{match[2], match[3]})
-		}
-	}
-	return spans
 }
 
 // Error returns err with its message masked. errors.Is and errors.As see through it.

@@ -2,26 +2,67 @@ package mask
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
+	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/topoform/topoform/manifest"
 )
 
-// IsSecret reports whether the object is a core Secret.
+// IsSecret reports whether the object is a core Secret, or is meant to be one: an error quotes just what is
+// misspelt. The group of a custom resource has a dot.
 func IsSecret(o *manifest.Object) bool {
-	return o != nil && o.GetKind() == "Secret" && o.GroupVersionKind().Group == ""
+	if o == nil || !strings.EqualFold(strings.TrimSuffix(o.GetKind(), "s"), "Secret") {
+		return false
+	}
+	return !strings.Contains(o.GroupVersionKind().Group, ".")
 }
 
-// DataFields names the fields of a Secret that hold values: data and stringData, however they are misspelt.
-func DataFields(secret *manifest.Object) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(secret.Object)), func(field string) bool {
-		return secret.Object[field] == nil || slices.Contains([]string{"apiVersion", "kind", "metadata", "type", "immutable"}, field)
+// DataPaths leads to the fields of a Secret that hold values: data and stringData, however they are misspelt
+// or indented. That is any field but those which a Secret is known to have besides.
+func DataPaths(secret *manifest.Object) [][]string {
+	var paths [][]string
+	add := func(isKnown func(key string, value any) bool, parent ...string) {
+		fields, _ := secret.Field(parent...).(map[string]any)
+		for _, key := range slices.Sorted(maps.Keys(fields)) {
+			if fields[key] != nil && !isKnown(key, fields[key]) {
+				paths = append(paths, append(slices.Clip(parent), key))
+			}
+		}
+	}
+	isScalar := func(_ string, value any) bool {
+		_, isMap := value.(map[string]any)
+		return !isMap
+	}
+	add(func(key string, value any) bool {
+		return key == "metadata" || slices.Contains(scalarFields(), key) && isScalar(key, value)
 	})
+	add(func(key string, value any) bool {
+		return slices.Contains(metadataFields(), key) || slices.Contains(scalarFields(), key) && isScalar(key, value)
+	}, "metadata")
+	add(isScalar, "metadata", "labels")
+	add(isScalar, "metadata", "annotations")
+	return paths
 }
+
+func scalarFields() []string { return []string{"apiVersion", "kind", "type", "immutable"} }
+
+var metadataFields = sync.OnceValue(func() []string {
+	var names []string
+	for field := range reflect.TypeFor[metav1.ObjectMeta]().Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		names = append(names, name)
+	}
+	return names
+})
 
 // Object returns o with every secret in it hidden, as [Masker.Value] does. What identifies the object stays.
 func (m *Masker) Object(o *manifest.Object) *manifest.Object {
@@ -30,8 +71,12 @@ func (m *Masker) Object(o *manifest.Object) *manifest.Object {
 	if metadata, isMap := content["metadata"].(map[string]any); isMap {
 		content["metadata"] = runtime.DeepCopyJSON(metadata)
 	}
+	var dataPaths [][]string
 	if IsSecret(o) {
-		maps.DeleteFunc(content, func(field string, _ any) bool { return slices.Contains(DataFields(o), field) })
+		dataPaths = DataPaths(o)
+	}
+	for _, path := range dataPaths {
+		unstructured.RemoveNestedField(content, path...)
 	}
 	content, _ = m.fields(content)
 	masked := manifest.New(content)
@@ -43,8 +88,10 @@ func (m *Masker) Object(o *manifest.Object) *manifest.Object {
 	if !IsSecret(o) {
 		return masked
 	}
-	for _, field := range DataFields(o) {
-		masked.Object[field] = hideValues(o.Field(field))
+	for _, path := range dataPaths {
+		hidden := m.hideValues(o.Field(path...))
+		path[len(path)-1] = m.Key(path[len(path)-1])
+		_ = unstructured.SetNestedField(masked.Object, hidden, path...) // Its parents are maps.
 	}
 	if annotations, ok := masked.Field("metadata", "annotations").(map[string]any); ok && annotations[corev1.LastAppliedConfigAnnotation] != nil {
 		annotations[corev1.LastAppliedConfigAnnotation] = Hidden
@@ -52,14 +99,14 @@ func (m *Masker) Object(o *manifest.Object) *manifest.Object {
 	return masked
 }
 
-func hideValues(data any) any {
+func (m *Masker) hideValues(data any) any {
 	values, ok := data.(map[string]any)
 	if !ok {
 		return Hidden
 	}
 	hidden := make(map[string]any, len(values))
 	for key := range values {
-		hidden[key] = Hidden
+		hidden[m.DataKey(key)] = Hidden
 	}
 	return hidden
 }
@@ -102,12 +149,8 @@ func (m *Masker) value(key string, value any) (_ any, changed bool) {
 func (m *Masker) fields(fields map[string]any) (masked map[string]any, changed bool) {
 	masked = fields
 	for key, value := range fields {
-		label := key
-		if name, ok := fields["name"].(string); ok && key == "value" {
-			label = name // an environment variable
-		}
 		maskedKey := m.Key(key)
-		if maskedValue, hidden := m.value(label, value); hidden || maskedKey != key {
+		if maskedValue, hidden := m.value(nameOf(fields, key), value); hidden || maskedKey != key {
 			if !changed {
 				masked, changed = maps.Clone(fields), true
 			}
@@ -125,3 +168,13 @@ func (m *Masker) Key(key string) string {
 	}
 	return hide(key, m.index().findWhere(key, func(n needle) bool { return n.reach != wholeWord }))
 }
+
+// DataKey masks a key of a Secret's data. A valid one is as public as the Secret's name.
+func (m *Masker) DataKey(key string) string {
+	if isValidKey(key) {
+		return key
+	}
+	return m.Key(key)
+}
+
+func isValidKey(key string) bool { return len(validation.IsConfigMapKey(key)) == 0 }

@@ -12,6 +12,7 @@ import (
 	"helm.sh/helm/v3/pkg/helmpath"
 	"sigs.k8s.io/yaml"
 
+	"github.com/topoform/topoform/internal/mask"
 	"github.com/topoform/topoform/internal/text"
 )
 
@@ -79,7 +80,9 @@ func serverFor(location string, access Access) (*server, error) {
 	}
 
 	address, err := url.Parse(location)
-	if err != nil {
+	if hasPassword := mask.URLs(location) != location; hasPassword && (err != nil || address.User == nil) {
+		return nil, fmt.Errorf("the URL of %s is not valid; in its password write / as %%2F, ? as %%3F, # as %%23 and %% as %%25", Redacted(location))
+	} else if err != nil {
 		return nil, fmt.Errorf("%s is not a valid URL", Redacted(location))
 	}
 	address.Path = cmp.Or(address.Path, "/")

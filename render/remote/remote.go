@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
+
+	"github.com/topoform/topoform/internal/mask"
 )
 
 // Reference names a chart.
@@ -86,9 +88,11 @@ func Redacted(location string) string {
 	if !isURL {
 		return location
 	}
-	parsed, err := url.Parse(location)
+	// A password with a slash in it may parse as a port and a path.
+	parsed, err := url.Parse(mask.URLs(location))
 	if err != nil {
-		return scheme + "://" + rest[strings.LastIndex(rest, "@")+1:]
+		address, _, _ := strings.Cut(rest[strings.LastIndex(rest, "@")+1:], "?")
+		return scheme + "://" + address
 	}
 	parsed.User, parsed.RawQuery = nil, ""
 	return parsed.String()

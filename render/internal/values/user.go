@@ -18,6 +18,7 @@ import (
 
 	"helm.sh/helm/v3/pkg/strvals"
 
+	"github.com/topoform/topoform/internal/mask"
 	"github.com/topoform/topoform/internal/text"
 	"github.com/topoform/topoform/render/internal/helm"
 	"github.com/topoform/topoform/render/remote"
@@ -62,7 +63,7 @@ func Read(fsys fs.FS, layers []Layer, assignments Assignments) (*User, error) {
 			return "", err
 		})
 		if err != nil {
-			return nil, fmt.Errorf("--set-file %s: %w", assignment, err)
+			return nil, fmt.Errorf("--set-file %s: %w", mask.URLs(assignment), err)
 		}
 	}
 	return u, nil
