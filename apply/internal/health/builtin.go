@@ -74,7 +74,10 @@ func barePod(live *manifest.Object, _ Hints) Verdict {
 	if err != nil {
 		return unknown("%v", err)
 	}
-	if pod.Status.Phase == corev1.PodFailed {
+	switch pod.Status.Phase {
+	case corev1.PodSucceeded:
+		return healthy
+	case corev1.PodFailed:
 		return Verdict{Status: Failed, Message: sentence("the pod failed", PodTrouble(*pod)), Final: true}
 	}
 	verdict := kstatus(live)

@@ -76,9 +76,3 @@ func conditionsBelow(node any) []condition {
 	}
 	return found
 }
-
-// sentence joins the parts that say something, on one line.
-func sentence(parts ...string) string {
-	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
-	return strings.Join(strings.Fields(strings.Join(slices.Compact(parts), ": ")), " ")
-}

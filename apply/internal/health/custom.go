@@ -33,7 +33,7 @@ func byConvention(live *manifest.Object, hints Hints) Verdict {
 	ready, reconciling, stalled := conditionOf(live, "Ready"), conditionOf(live, "Reconciling"), conditionOf(live, "Stalled")
 	switch {
 	case freshnessOf(live, ready) == stale:
-		return unobserved
+		return behind(live)
 	case stalled.isTrue():
 		return Verdict{Status: Failed, Message: stalled.String()}
 	case reconciling.isTrue():
@@ -87,21 +87,4 @@ func byReadyColumn(live *manifest.Object, cell string) Verdict {
 func hasStatus(live *manifest.Object) bool {
 	status, _ := live.Field("status").(map[string]any)
 	return len(status) > 0
-}
-
-// explain returns the controller's own account of an object that is not healthy, or "".
-func explain(live *manifest.Object) string {
-	phase := live.Text("status", "phase")
-	if message := live.Text("status", "message"); message != "" {
-		return sentence(phase, message)
-	}
-	if ready := conditionOf(live, "Ready"); ready != nil && !ready.isTrue() {
-		return sentence(phase, ready.String())
-	}
-	for _, c := range conditionsBelow(live.Field("status")) {
-		if !c.isTrue() && c.reason()+c.message() != "" {
-			return sentence(phase, c.String())
-		}
-	}
-	return phase
 }

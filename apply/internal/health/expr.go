@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -35,9 +37,9 @@ func (e Expr) Validate() error {
 type rule []clause
 
 type clause struct {
-	key    string
-	status Status
-	holds  predicate
+	key, source string
+	status      Status
+	holds       predicate
 }
 
 func (e Expr) compile() (rule, error) {
@@ -49,45 +51,67 @@ func (e Expr) compile() (rule, error) {
 	case e.Current == "":
 		return nil, fmt.Errorf("the health check of %s needs current, an expression that is true once it is healthy", e.Kind)
 	}
-	var compiled rule
-	for _, part := range []struct {
-		key, source string
-		status      Status
-	}{{"inProgress", e.InProgress, Progressing}, {"failed", e.Failed, Failed}, {"current", e.Current, Healthy}} {
-		if part.source == "" {
-			continue
-		}
-		holds, err := compilePredicate(part.source)
+	clauses := slices.DeleteFunc(rule{
+		{key: "inProgress", source: e.InProgress, status: Progressing},
+		{key: "failed", source: e.Failed, status: Failed},
+		{key: "current", source: e.Current, status: Healthy},
+	}, func(c clause) bool { return c.source == "" })
+	for i, c := range clauses {
+		holds, err := compilePredicate(c.source)
 		if err != nil {
-			return nil, &text.KeyError{Key: part.key, Err: fmt.Errorf("the %s expression of %s: %w", part.key, e.Kind, err)}
+			return nil, &text.KeyError{Key: c.key, Err: fmt.Errorf("the %s expression of %s: %w", c.key, e.Kind, err)}
 		}
-		compiled = append(compiled, clause{part.key, part.status, holds})
+		clauses[i].holds = holds
 	}
-	return compiled, nil
+	return clauses, nil
 }
 
+// verdict leaves the generations of conditions to the expressions, as Flux does. Some controllers do not
+// keep them up to date, and a user could then write no expression that ends the wait.
 func (r rule) verdict(live *manifest.Object) Verdict {
-	age := freshnessOf(live, conditionsBelow(live.Field("status"))...)
-	if age == stale {
-		return unobserved
+	if freshnessOf(live) == stale {
+		return behind(live)
 	}
-	for _, clause := range r {
-		holds, err := clause.holds(live.Object)
+	for _, c := range r {
+		holds, err := c.holds(live.Object)
 		switch {
 		case errors.Is(err, errUnusable):
-			return unknown("the %s expression %v", clause.key, err)
-		case err != nil && !hasStatus(live):
-			return progressing("%s (%s: %v)", noStatus.Message, clause.key, err)
+			return unknown("the %s expression %v", c.key, err)
+		case err != nil && !hasStatus(live) && strings.Contains(c.source, "status"):
+			return noStatus
 		case err != nil:
-			return progressing("%s", sentence(clause.key, err.Error()))
-		case !holds:
-		case clause.status == Healthy:
+			return progressing("%s", sentence("the "+c.key+" expression has no result yet", err.Error()))
+		case holds && c.status == Healthy:
 			return healthy
-		default:
-			// An undated failure may be that of the spec before, unless there was none.
-			final := clause.status == Failed && (age == fresh || live.GetGeneration() <= 1)
-			return Verdict{Status: clause.status, Message: cmp.Or(explain(live), "the "+clause.key+" expression is true"), Final: final}
+		case holds && c.status == Failed:
+			return c.failure(live)
+		case holds:
+			return pending(live, "the inProgress expression is true")
 		}
 	}
-	return progressing("%s", cmp.Or(explain(live), "the current expression is false"))
+	return pending(live, "its health check does not pass yet")
+}
+
+// failure tells a failure of the current spec from one that is left over, by the conditions that c names.
+func (c clause) failure(live *manifest.Object) Verdict {
+	named := slices.DeleteFunc(conditionsBelow(live.Field("status")), func(found condition) bool {
+		return !strings.Contains(c.source, "'"+found.name()+"'") && !strings.Contains(c.source, `"`+found.name()+`"`)
+	})
+	age := freshnessOf(live, named...)
+	if age == stale {
+		return behind(live)
+	}
+	return Verdict{
+		Status:  Failed,
+		Message: cmp.Or(describe(named), explain(live), "the failed expression is true"),
+		// An undated failure may be that of the spec before, unless there was none.
+		Final: age == fresh || live.GetGeneration() <= 1,
+	}
+}
+
+func pending(live *manifest.Object, fallback string) Verdict {
+	if freshnessOf(live, conditionsBelow(live.Field("status"))...) == stale {
+		return behind(live)
+	}
+	return progressing("%s", cmp.Or(explain(live), fallback))
 }

@@ -17,31 +17,27 @@ const (
 	fresh
 )
 
-// freshnessOf goes by status.observedGeneration, or else by those of the conditions.
+// freshnessOf goes by status.observedGeneration, or else by the newest of the conditions' own.
 func freshnessOf(live *manifest.Object, conditions ...condition) freshness {
-	if statusCountsAsChange(live) {
-		return undated
-	}
 	observed, dated := asGeneration(live.Field("status", "observedGeneration"))
 	if !dated {
 		for _, c := range conditions {
-			// The newest counts, since a controller may leave behind a condition that it no longer sets.
 			generation, _ := asGeneration(c["observedGeneration"])
 			observed = max(observed, generation)
 		}
 		dated = observed > 0
 	}
-	switch {
+	switch behind := live.GetGeneration() - observed; {
 	case !dated:
 		return undated
-	case observed < live.GetGeneration():
-		return stale
-	default:
+	case behind <= 0, behind == 1 && statusRaisesGeneration(live):
 		return fresh
+	default:
+		return stale
 	}
 }
 
-// asGeneration reads a number, however it is typed. Some controllers write a hash there, which is none.
+// asGeneration reads a number, also from a string. Some controllers write a hash there, which is none.
 func asGeneration(field any) (int64, bool) {
 	switch field := field.(type) {
 	case int64:
@@ -54,9 +50,9 @@ func asGeneration(field any) (int64, bool) {
 	}
 }
 
-// statusCountsAsChange detects a CRD without the status subresource. There each write of the status raises
-// metadata.generation, so that observedGeneration never catches up.
-func statusCountsAsChange(live *manifest.Object) bool {
+// statusRaisesGeneration detects a CRD without the status subresource, by who manages the status. There the
+// write of observedGeneration is itself a new generation, so it is always one behind.
+func statusRaisesGeneration(live *manifest.Object) bool {
 	entries, _ := live.Field("metadata", "managedFields").([]any)
 	var direct bool
 	for _, entry := range entries {
@@ -64,8 +60,8 @@ func statusCountsAsChange(live *manifest.Object) bool {
 		if entry["subresource"] == "status" {
 			return false
 		}
-		owned, _, _ := unstructured.NestedFieldNoCopy(entry, "fieldsV1", "f:status")
-		direct = direct || owned != nil && entry["operation"] == "Update"
+		_, owned, _ := unstructured.NestedFieldNoCopy(entry, "fieldsV1", "f:status")
+		direct = direct || owned
 	}
 	return direct
 }

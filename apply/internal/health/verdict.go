@@ -30,6 +30,7 @@ type Verdict struct {
 }
 
 var (
+	// healthy is the zero Verdict, so cmp.Or picks the first of several that is not.
 	healthy    = Verdict{Status: Healthy}
 	unobserved = progressing("its controller has not seen the latest change")
 	noStatus   = progressing("it has no status yet")
