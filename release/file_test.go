@@ -73,6 +73,35 @@ func TestLoadFileNamesTheMistake(t *testing.T) {
 	}
 }
 
+func TestLoadFileGivesTheLineOfABadExpression(t *testing.T) {
+	const start = `x-shared: &shared
+  failed: status.phase = 'Failed'
+releases:
+- name: a
+  chart: c
+  healthCheckExprs:
+  - apiVersion: example.com/v1
+    kind: Widget
+`
+	for rest, want := range map[string]string{
+		"    inProgress: status.busy\n    current: size(status.ready)":               "topoform.yaml:10: the current expression of Widget: its result is of type int",
+		"    current: |\n      status.up &&\n      status.zones.al(z, z.up)":         "topoform.yaml:9: the current expression of Widget: at 2:16: undeclared reference to 'al'",
+		"    current: status.up\n    <<: *shared":                                    "topoform.yaml:2: the failed expression of Widget: at 1:14: Syntax error",
+		"    failed: status.down":                                                    "topoform.yaml:7: the health check of Widget needs current",
+		"    current: a\n  - {apiVersion: example.com/v2, kind: Widget, current: b}": "topoform.yaml:4: Widget.example.com has two health checks",
+	} {
+		if _, err := LoadFile(writeReleaseFile(t, start+rest)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q:\n got %v\nwant %s", rest, err, want)
+		}
+	}
+}
+
+func TestTestImpliesWaiting(t *testing.T) {
+	if spec := (Spec{Wait: new(false), Test: true}); !spec.Waits() {
+		t.Error("tests would run before the release is healthy")
+	}
+}
+
 func TestSelectAcrossNamespaces(t *testing.T) {
 	file, err := LoadFile(writeReleaseFile(t, `releases:
 - {name: db, chart: c}

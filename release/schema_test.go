@@ -77,10 +77,13 @@ func TestSchemaAgreesWithLoadFile(t *testing.T) {
 	}
 	schema := releaseSchema(t)
 	for content, valid := range map[string]bool{
-		string(full):                                                           true,
-		"releases: [{name: a, chart: b}]":                                      true,
-		"releases: [{name: a, chart: b, helm: 5}]":                             false,
-		"{helm: 5, releases: [{name: a, chart: b}]}":                           false,
+		string(full):                                     true,
+		"releases: [{name: a, chart: b}]":                true,
+		"releases: [{name: a, chart: b, helm: 5}]":       false,
+		"{helm: 5, releases: [{name: a, chart: b}]}":     false,
+		"releases: [{name: a, chart: b, noWait: [Job]}]": false,
+		"releases: [{name: a, chart: b, healthCheckExprs: [{apiVersion: a/v1, kind: B}]}]":          false,
+		"releases: [{name: a, chart: b, healthCheckExprs: [{apiVersion: a, kind: B, current: x}]}]": false,
 		"releases: []":                                                         false,
 		"releases: [{name: a}]":                                                false,
 		"releases: [{name: A, chart: b}]":                                      false,
