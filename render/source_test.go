@@ -205,7 +205,6 @@ func TestCredentialsStayWithTheirHost(t *testing.T) {
 func TestRemoteErrors(t *testing.T) {
 	isolate(t)
 	s := startChartServer(t)
-	s.files["sub-1.2.0.tgz"] = packVersion(t, "6.6.6")
 	withPassword, oci := "https://u:"+serverPassword+"@"+s.host+"/charts", "oci://"+s.host+"/team/sub"
 	for want, source := range map[string]Source{
 		"--ca-file":                       {Chart: "sub", Repo: withPassword},
@@ -215,7 +214,6 @@ func TestRemoteErrors(t *testing.T) {
 		"helm repo add":                   {Chart: "team/sub"},
 		`did you mean "sub"?`:             {Chart: "sup", Repo: withPassword, CAFile: s.caFile},
 		"the newest is 3.0.0-rc.1":        {Chart: "sub", Repo: withPassword, Version: "^9", CAFile: s.caFile},
-		"but was published as":            {Chart: "sub", Repo: withPassword, Version: "1.2.0", CAFile: s.caFile},
 		"/charts/none.tgz: 404 Not Found": {Chart: withPassword + "/none.tgz?token=" + serverPassword, CAFile: s.caFile},
 	} {
 		_, err := Load(t.Context(), source)

@@ -3,7 +3,6 @@ package remote
 import (
 	"crypto/rand"
 	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 
@@ -21,26 +20,18 @@ func cachePath(folder string, name digest.Digest) string {
 	return filepath.Join(dir, "topoform", "charts", folder, name.Encoded())
 }
 
-// cachedArchive returns the archive with that digest, and calls fetch if need be. With no valid digest, as
-// in some indexes, it always does.
-func cachedArchive(sum digest.Digest, fetch func() ([]byte, error)) ([]byte, error) {
+// cachedArchive returns the archive with that digest, or nil.
+func cachedArchive(sum digest.Digest) []byte {
 	if sum.Validate() != nil {
-		return fetch()
+		return nil
 	}
-	path := cachePath("archives", sum)
-	if data, err := os.ReadFile(path); err == nil && digest.FromBytes(data) == sum {
-		return data, nil
+	if data, err := os.ReadFile(cachePath("archives", sum)); err == nil && digest.FromBytes(data) == sum {
+		return data
 	}
-	data, err := fetch()
-	if err != nil {
-		return nil, err
-	}
-	if actual := digest.FromBytes(data); actual != sum {
-		return nil, fmt.Errorf("the archive has the digest %s, but was published as %s; tell the repository's owner", actual, sum)
-	}
-	store(path, data)
-	return data, nil
+	return nil
 }
+
+func cacheArchive(data []byte) { store(cachePath("archives", digest.FromBytes(data)), data) }
 
 // recall returns what a server last said of key, or the zero value.
 func recall[T any](key string) (value T) {

@@ -3,6 +3,7 @@ package remote
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
@@ -29,7 +30,8 @@ type indexEntry struct {
 	Digest  string
 }
 
-func (s *server) fetchFromIndex(ctx context.Context, name, version string) (archive Archive, err error) {
+func (s *server) fetchFromIndex(ctx context.Context, name, version string) (Archive, error) {
+	var warnings []string
 	key := s.url.String() + " " + name
 	cached := recall[listing](key)
 	current, err := s.list(ctx, name, cached)
@@ -37,28 +39,53 @@ func (s *server) fetchFromIndex(ctx context.Context, name, version string) (arch
 	case err == nil:
 		remember(key, current)
 	case isOutage(err) && IsExact(version) && notCached == nil:
-		current, archive.Warning = cached, outageWarning(name, version, err)
+		current, warnings = cached, []string{outageWarning(name, version, err)}
 	default:
-		return archive, err
+		return Archive{}, err
 	}
 
 	entry, err := current.choose(version)
 	if err != nil {
+		return Archive{}, err
+	}
+	archive, err := s.fetchListed(ctx, name, entry)
+	return Archive{archive.Data, append(warnings, archive.Warnings...)}, err
+}
+
+// fetchListed relies on an index's digest only once the entry has been seen to have it. Helm never checks,
+// so public indexes have wrong ones, and a wrong one may be that of another archive in the cache.
+func (s *server) fetchListed(ctx context.Context, name string, entry indexEntry) (Archive, error) {
+	listed := digest.NewDigestFromEncoded(digest.SHA256, strings.TrimPrefix(entry.Digest, "sha256:"))
+	key := s.url.String() + " " + name + " " + entry.Version
+	if recall[digest.Digest](key) == listed {
+		if data := cachedArchive(listed); data != nil {
+			return Archive{Data: data}, nil
+		}
+	}
+	archive, err := s.downloadListed(ctx, entry)
+	if err != nil || listed.Validate() != nil { // Some indexes give none.
 		return archive, err
 	}
-	sum := digest.NewDigestFromEncoded(digest.SHA256, strings.TrimPrefix(entry.Digest, "sha256:"))
-	archive.Data, err = cachedArchive(sum, func() ([]byte, error) {
-		address, err := s.resolve(entry)
-		if err != nil {
-			return nil, err
-		}
-		if address.Scheme+"://" == ociScheme {
-			pulled, err := fetchOCI(ctx, address.String(), entry.Version, s.forOthers)
-			return pulled.Data, err
-		}
-		return s.download(ctx, address)
-	})
-	return archive, err
+	if actual := digest.FromBytes(archive.Data); actual != listed {
+		archive.Warnings = append(archive.Warnings, fmt.Sprintf(
+			"chart %s %s has the digest %s, but its repository's index says %s; tell the repository's owner", name, entry.Version, actual, listed))
+		return archive, nil
+	}
+	cacheArchive(archive.Data)
+	remember(key, listed)
+	return archive, nil
+}
+
+func (s *server) downloadListed(ctx context.Context, entry indexEntry) (Archive, error) {
+	address, err := s.resolve(entry)
+	if err != nil {
+		return Archive{}, err
+	}
+	if address.Scheme+"://" == ociScheme {
+		return fetchOCI(ctx, address.String(), entry.Version, s.forOthers)
+	}
+	data, err := s.download(ctx, address, chartArchive)
+	return Archive{Data: data}, err
 }
 
 func (l listing) choose(version string) (indexEntry, error) {
@@ -87,7 +114,11 @@ func (s *server) list(ctx context.Context, name string, cached listing) (listing
 	}
 
 	var index struct{ Entries map[string][]indexEntry }
-	if yaml.Unmarshal(body, &index) != nil || len(index.Entries) == 0 {
+	unmarshal := yaml.Unmarshal
+	if json.Valid(body) { // As `helm repo index --json` writes it. Not all of JSON's escapes are YAML's.
+		unmarshal = json.Unmarshal
+	}
+	if unmarshal(body, &index) != nil || len(index.Entries) == 0 {
 		return cached, fmt.Errorf("%s is not the index of a chart repository", Redacted(address.String()))
 	}
 	if len(index.Entries[name]) == 0 {

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/opencontainers/go-digest"
@@ -22,49 +23,83 @@ import (
 	"oras.land/oras-go/v2/registry/remote/auth"
 	"oras.land/oras-go/v2/registry/remote/credentials"
 	"oras.land/oras-go/v2/registry/remote/errcode"
+	"oras.land/oras-go/v2/registry/remote/retry"
 )
 
 const ociScheme = "oci://"
 
-// fetchOCI takes oci://host/path, perhaps with :tag or @digest. A digest decides alone.
+var (
+	errReference = errors.New("write it as oci://host/path, with :version or @sha256:… if you like")
+	errNoChart   = errors.New("what is stored there is not a Helm chart")
+)
+
+// fetchOCI takes oci://host/path, perhaps with :tag, @digest or both.
 func fetchOCI(ctx context.Context, location, version string, access Access) (archive Archive, err error) {
-	// A tag cannot hold the + of a version's build metadata, so Helm pushes it as _.
-	repository, err := openRepository(strings.ReplaceAll(strings.TrimPrefix(location, ociScheme), "+", "_"), access)
+	name, pinned, isPinned := strings.Cut(strings.TrimPrefix(location, ociScheme), "@")
+	repository, err := openRepository(asTag(name), access)
 	if err != nil {
 		return archive, err
 	}
 	reference := &repository.Reference
-	isPinned := reference.ValidateReferenceAsDigest() == nil
-	if tagged := strings.ReplaceAll(reference.Reference, "_", "+"); tagged != "" && !isPinned && version != "" {
-		if _, err := choose([]string{tagged}, version); err != nil {
-			return archive, fmt.Errorf("its tag %s is not version %s; give only one of them", tagged, version)
-		}
-	} else if tagged == "" {
-		if reference.Reference, err = chooseTag(ctx, repository, version); err != nil {
-			return archive, explainOCI(err, *reference)
-		}
+	tagged := asVersion(reference.Reference)
+	if _, err := choose([]string{tagged}, version); err != nil && tagged != "" && version != "" {
+		return archive, fmt.Errorf("its tag %s is not version %s; give only one of them", tagged, version)
+	}
+	switch {
+	case isPinned:
+		reference.Reference, err = pinned, checkDigest(ctx, repository, digest.Digest(pinned), cmp.Or(tagged, version))
+	case tagged == "":
+		reference.Reference, err = chooseTag(ctx, repository, version)
+	}
+	if err != nil {
+		return archive, explainOCI(err, *reference)
 	}
 
 	layer := recall[ocispec.Descriptor](reference.String())
 	if !isPinned || layer.Digest == "" {
-		switch current, err := chartLayer(ctx, repository); {
+		switch current, err := chartLayer(ctx, repository, reference.Reference, maxIndexDepth); {
 		case err == nil:
 			layer = current
 			remember(reference.String(), layer)
-		case isOutage(err) && layer.Digest != "" && IsExact(cmp.Or(version, reference.Reference)):
-			archive.Warning = outageWarning(reference.Repository, reference.Reference, explain(err))
+		case isOutage(err) && layer.Digest != "" && IsExact(cmp.Or(version, tagged)):
+			archive.Warnings = []string{outageWarning(reference.Repository, reference.Reference, explain(err))}
 		default:
 			return archive, explainOCI(err, *reference)
 		}
 	}
-	archive.Data, err = cachedArchive(layer.Digest, func() ([]byte, error) { return content.FetchAll(ctx, repository.Blobs(), layer) })
-	return archive, explainOCI(err, *reference)
+	if archive.Data = cachedArchive(layer.Digest); archive.Data != nil {
+		return archive, nil
+	}
+	if archive.Data, err = content.FetchAll(ctx, repository.Blobs(), layer); err != nil { // It checks the digest.
+		return archive, explainOCI(err, *reference)
+	}
+	cacheArchive(archive.Data)
+	return archive, nil
+}
+
+// A tag cannot hold the + of a version's build metadata, so Helm pushes it as _.
+func asTag(version string) string { return strings.ReplaceAll(version, "+", "_") }
+func asVersion(tag string) string { return strings.ReplaceAll(tag, "_", "+") }
+
+// checkDigest refuses a digest that the registry says is not that of the version. As in Helm, a version that it
+// cannot resolve contradicts nothing: what is pinned need not be tagged.
+func checkDigest(ctx context.Context, repository *oras.Repository, pinned digest.Digest, version string) error {
+	if pinned.Validate() != nil {
+		return errReference
+	}
+	if version == "" {
+		return nil
+	}
+	if tagged, err := repository.Resolve(ctx, asTag(version)); err == nil && tagged.Digest != pinned {
+		return fmt.Errorf("version %s has the digest %s, and not the one that is given; give only one of them", version, tagged.Digest)
+	}
+	return nil
 }
 
 func openRepository(name string, access Access) (*oras.Repository, error) {
 	repository, err := oras.NewRepository(name)
 	if err != nil {
-		return nil, errors.New("write it as oci://host/path, with :version or @sha256:… if you like")
+		return nil, errReference
 	}
 	address := &url.URL{Scheme: "https", Host: repository.Reference.Host()}
 	if repository.PlainHTTP = access.PlainHTTP; access.PlainHTTP {
@@ -78,7 +113,9 @@ func openRepository(name string, access Access) (*oras.Repository, error) {
 	if access.Username != "" {
 		credential = auth.StaticCredential(repository.Reference.Registry, auth.Credential{Username: access.Username, Password: access.Password})
 	}
-	repository.Client = &auth.Client{Client: server.client(), Cache: auth.NewCache(), Credential: credential}
+	client := server.client()
+	client.Transport = retry.NewTransport(server) // As Helm does: public registries limit the rate.
+	repository.Client = &auth.Client{Client: client, Cache: auth.NewCache(), Credential: credential}
 	return repository, nil
 }
 
@@ -105,40 +142,44 @@ func storedLogin(ctx context.Context, host string) (auth.Credential, error) {
 
 func chooseTag(ctx context.Context, repository *oras.Repository, version string) (string, error) {
 	if IsExact(version) {
-		return strings.ReplaceAll(version, "+", "_"), nil
+		return asTag(version), nil
 	}
 	tags, err := registry.Tags(ctx, repository)
 	if err != nil {
 		return "", err
 	}
-	var versions []string
+	if slices.Contains(tags, asTag(version)) {
+		return asTag(version), nil
+	}
+	var versions, prefixed []string
 	for _, tag := range tags {
-		if tagged := strings.ReplaceAll(tag, "_", "+"); IsExact(tagged) || tagged == version {
+		if tagged := asVersion(tag); IsExact(tagged) && strings.HasPrefix(tagged, "v") {
+			prefixed = append(prefixed, tagged)
+		} else if IsExact(tagged) {
 			versions = append(versions, tagged)
 		}
+	}
+	// Helm does not see a tag such as v2.0.0, which may be an image's. Where there are no others it finds nothing.
+	if len(versions) == 0 {
+		versions = prefixed
 	}
 	chosen, err := choose(versions, version)
 	if err != nil {
 		return "", err
 	}
-	return strings.ReplaceAll(versions[chosen], "+", "_"), nil
+	return asTag(versions[chosen]), nil
 }
 
-func chartLayer(ctx context.Context, repository *oras.Repository) (ocispec.Descriptor, error) {
-	const maxManifest = 4 << 20
-	descriptor, body, err := repository.FetchReference(ctx, repository.Reference.Reference)
+// maxIndexDepth is how many indexes may stand between a tag and its chart.
+const maxIndexDepth = 2
+
+// chartLayer finds the archive in a manifest, or in the first manifest of an index that has one.
+func chartLayer(ctx context.Context, repository *oras.Repository, reference string, depth int) (ocispec.Descriptor, error) {
+	stored, err := fetchManifest(ctx, repository, reference)
 	if err != nil {
 		return ocispec.Descriptor{}, err
 	}
-	defer body.Close()
-	var manifest ocispec.Manifest
-	if descriptor.Size <= maxManifest {
-		data, err := content.ReadAll(body, descriptor)
-		if err = cmp.Or(err, json.Unmarshal(data, &manifest)); err != nil {
-			return ocispec.Descriptor{}, err
-		}
-	}
-	for _, layer := range manifest.Layers {
+	for _, layer := range stored.Layers {
 		isChart := layer.MediaType == "application/vnd.cncf.helm.chart.content.v1.tar+gzip" || layer.MediaType == "application/tar+gzip"
 		if isChart && layer.Size > maxDownload {
 			return layer, fmt.Errorf("it is larger than the limit of %d MiB", maxDownload>>20)
@@ -146,7 +187,36 @@ func chartLayer(ctx context.Context, repository *oras.Repository) (ocispec.Descr
 			return layer, nil
 		}
 	}
-	return ocispec.Descriptor{}, errors.New("what is stored there is not a Helm chart")
+	for i := 0; depth > 0 && i < len(stored.Manifests); i++ {
+		if layer, err := chartLayer(ctx, repository, stored.Manifests[i].Digest.String(), depth-1); !errors.Is(err, errNoChart) {
+			return layer, err
+		}
+	}
+	return ocispec.Descriptor{}, errNoChart
+}
+
+// manifestOrIndex has Layers as a manifest, and Manifests as an index.
+type manifestOrIndex struct {
+	Layers    []ocispec.Descriptor `json:"layers"`
+	Manifests []ocispec.Descriptor `json:"manifests"`
+}
+
+func fetchManifest(ctx context.Context, repository *oras.Repository, reference string) (stored manifestOrIndex, err error) {
+	const maxManifest = 4 << 20
+	descriptor, body, err := repository.FetchReference(ctx, reference)
+	if err != nil {
+		return stored, err
+	}
+	defer body.Close()
+	if descriptor.Size > maxManifest {
+		return stored, errNoChart
+	}
+	data, err := content.ReadAll(body, descriptor)
+	if err != nil {
+		return stored, err
+	}
+	err = json.Unmarshal(data, &stored)
+	return stored, err
 }
 
 func explainOCI(err error, reference registry.Reference) error {

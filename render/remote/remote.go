@@ -29,7 +29,7 @@ type Reference struct {
 	Access
 }
 
-// Access is how to reach a server. Nothing but CAFile and PlainHTTP is used for any other host.
+// Access is how to reach a server. The password and the client certificate are for no other host.
 type Access struct {
 	Username, Password        string
 	CAFile, CertFile, KeyFile string
@@ -40,8 +40,9 @@ type Access struct {
 // Archive is a packaged chart.
 type Archive struct {
 	Data []byte
-	// Warning is set if the server was down, and the archive is what it last served as that exact version.
-	Warning string
+	// Warnings tell of a server that was down, so that the archive is what it last served as that exact version,
+	// and of an index that has the wrong digest for it.
+	Warnings []string
 }
 
 // ErrNoRepository is returned for a chart that is no URL, and names none of Helm's repositories.
@@ -55,7 +56,7 @@ func Fetch(ctx context.Context, ref Reference) (Archive, error) {
 	case ref.Repo == "" && strings.HasPrefix(ref.Chart, ociScheme):
 		return fetchOCI(ctx, ref.Chart, ref.Version, ref.Access)
 	case ref.Repo == "" && IsURL(ref.Chart):
-		data, err := Get(ctx, ref.Chart, ref.Access)
+		data, err := download(ctx, ref.Chart, chartArchive, ref.Access)
 		return Archive{Data: data}, err
 	case ref.Repo == "":
 		repo, name, _ := strings.Cut(ref.Chart, "/")
@@ -70,11 +71,15 @@ func Fetch(ctx context.Context, ref Reference) (Archive, error) {
 
 // Get downloads a file.
 func Get(ctx context.Context, address string, access Access) ([]byte, error) {
+	return download(ctx, address, anyFile, access)
+}
+
+func download(ctx context.Context, address, accept string, access Access) ([]byte, error) {
 	server, err := serverFor(address, access)
 	if err != nil {
 		return nil, err
 	}
-	return server.download(ctx, server.url)
+	return server.download(ctx, server.url, accept)
 }
 
 // IsURL reports whether location is an HTTP or HTTPS URL.

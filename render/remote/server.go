@@ -24,19 +24,21 @@ const (
 	timeout     = 2 * time.Minute
 )
 
-// server is an HTTP client for one repository or registry. Credentials, the client certificate and leave
-// to skip verification go to its own scheme, host and port alone, wherever an index or a redirect points.
+// server is an HTTP client for one repository or registry. Credentials and the client certificate
+// go to its own scheme, host and port alone, wherever an index or a redirect points.
 type server struct {
 	url                *url.URL
 	username, password string
-	passCredentials    bool
-	own, other         *http.Transport
+	// passCredentials also gives them to the hosts that the index names, but not to where those redirect.
+	passCredentials bool
+	own, other      *http.Transport
 	// forOthers is the access to a registry that the index points to.
 	forOthers Access
 }
 
 func newServer(address *url.URL, access Access) (*server, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	// A server that nobody can verify often has a token service or a store of archives to match.
+	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: access.InsecureSkipTLSVerify}
 	if access.CAFile != "" {
 		authority, err := os.ReadFile(access.CAFile)
 		if err != nil {
@@ -51,7 +53,6 @@ func newServer(address *url.URL, access Access) (*server, error) {
 	}
 	other := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, ForceAttemptHTTP2: true, IdleConnTimeout: 5 * time.Second}
 	own := other.Clone()
-	own.TLSClientConfig.InsecureSkipVerify = access.InsecureSkipTLSVerify
 	if access.CertFile != "" {
 		certificate, err := tls.LoadX509KeyPair(access.CertFile, access.KeyFile)
 		if err != nil {
@@ -59,7 +60,8 @@ func newServer(address *url.URL, access Access) (*server, error) {
 		}
 		own.TLSClientConfig.Certificates = []tls.Certificate{certificate}
 	}
-	return &server{url: address, own: own, other: other, forOthers: Access{CAFile: access.CAFile, PlainHTTP: access.PlainHTTP}}, nil
+	forOthers := Access{CAFile: access.CAFile, PlainHTTP: access.PlainHTTP, InsecureSkipTLSVerify: access.InsecureSkipTLSVerify}
+	return &server{url: address, own: own, other: other, forOthers: forOthers}, nil
 }
 
 func origin(address *url.URL) string {
@@ -75,15 +77,24 @@ func (s *server) RoundTrip(request *http.Request) (*http.Response, error) {
 	isOwn, transport := origin(request.URL) == origin(s.url), s.own
 	if !isOwn {
 		transport = s.other
-		// Go would pass a registry's token on to a subdomain or another port.
-		if isRedirect := request.Response != nil; isRedirect {
-			request.Header.Del("Authorization")
-		}
 	}
-	if s.username != "" && (isOwn || s.passCredentials) {
+	isRedirected := origin(request.URL) != origin(firstOf(request).URL)
+	// Go would pass a registry's token on to a subdomain or another port.
+	if isRedirected && !isOwn {
+		request.Header.Del("Authorization")
+	}
+	if s.username != "" && (isOwn || s.passCredentials && !isRedirected) {
 		request.SetBasicAuth(s.username, s.password)
 	}
 	return transport.RoundTrip(request)
+}
+
+// firstOf returns the request that has led to this one by redirects.
+func firstOf(request *http.Request) *http.Request {
+	for request.Response != nil {
+		request = request.Response.Request
+	}
+	return request
 }
 
 func (s *server) client() *http.Client { return &http.Client{Transport: s, Timeout: timeout} }
@@ -120,9 +131,16 @@ func (s *server) get(ctx context.Context, address *url.URL, header http.Header) 
 	return body, response, err
 }
 
-func (s *server) download(ctx context.Context, address *url.URL) ([]byte, error) {
+// The types of file that download asks for. Some servers answer with a page about a chart unless its archive
+// is asked for as Helm does.
+const (
+	anyFile      = "*/*"
+	chartArchive = "application/gzip,application/octet-stream"
+)
+
+func (s *server) download(ctx context.Context, address *url.URL, accept string) ([]byte, error) {
 	// Some servers label a .tgz as gzip-encoded, and Go would then unzip it.
-	body, _, err := s.get(ctx, address, http.Header{"Accept-Encoding": {"identity"}})
+	body, _, err := s.get(ctx, address, http.Header{"Accept": {accept}, "Accept-Encoding": {"identity"}})
 	return body, err
 }
 

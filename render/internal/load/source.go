@@ -89,9 +89,7 @@ func (l *chartLoader) fetch(ctx context.Context, source remote.Reference) ([]*lo
 	} else if err != nil {
 		return nil, err
 	}
-	if archive.Warning != "" {
-		l.warnings = append(l.warnings, archive.Warning)
-	}
+	l.warnings = append(l.warnings, archive.Warnings...)
 	return l.used.unpack(archive.Data)
 }
 
