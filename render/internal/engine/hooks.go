@@ -18,6 +18,7 @@ const (
 	declareHook = "_declare"
 	finiteHook  = "_finite"
 	releaseHook = "_release"
+	keysHook    = "_keys"
 )
 
 // A value that passes a hook as a reflect.Value is still the very same to text/template, even if it is missing.
@@ -56,6 +57,7 @@ func (r *run) hooks() template.FuncMap {
 		finiteHook: func(value reflect.Value) (reflect.Value, error) {
 			return value, checkFinite(valueOf(value))
 		},
+		keysHook: withKeys,
 		releaseHook: func() bool {
 			r.result.UsesRelease = true
 			return false

@@ -111,6 +111,9 @@ func parseText(text string, d dialect) (*parsed, error) {
 		return nil, err
 	}
 	for _, tree := range trees {
+		if d.ofValues {
+			exemptLookups(tree)
+		}
 		annotate(tree, text)
 	}
 	top := trees[topName]
