@@ -38,7 +38,7 @@ func loadFile(path, kubeVersion string) (*Facts, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	if kubeVersion != "" {
-		return facts.atVersion(kubeVersion)
+		return facts.AtVersion(kubeVersion)
 	}
 	return facts.withEmptyLists(), nil
 }
@@ -55,7 +55,7 @@ func (f *Facts) defaults() (*Facts, error) {
 		usual := known[slices.IndexFunc(known, func(p profile) bool { return p.name == string(mode) })].controlPlane
 		*facts.pools()[i].Pool = newPool(mode, cmp.Or(stated.Nodes, usual.Nodes), stated.Zones...)
 	}
-	facts, err := facts.atVersion(cmp.Or(f.KubeVersion, newestVersion))
+	facts, err := facts.AtVersion(cmp.Or(f.KubeVersion, newestVersion))
 	if err != nil {
 		return nil, fmt.Errorf("kubeVersion: %w", err)
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/topoform/topoform/internal/kubeapi"
 )
 
 const (
@@ -43,7 +45,7 @@ func Profiles() []string {
 
 // Load returns the facts of a profile, named in any letter case, or of a file that `topoform detect` printed.
 //
-// Support is that of kubeVersion with default feature gates. An empty kubeVersion is the newest for a
+// Support and APIs are those of kubeVersion, as [Facts.AtVersion] has them. An empty kubeVersion is the newest for a
 // profile, and leaves a file as it is.
 func Load(profileOrFile, kubeVersion string) (*Facts, error) {
 	known := profiles()
@@ -52,11 +54,12 @@ func Load(profileOrFile, kubeVersion string) (*Facts, error) {
 		return loadFile(profileOrFile, kubeVersion)
 	}
 	facts := &Facts{Source: FromProfile, ControlPlane: known[i].controlPlane, Workers: known[i].workers}
-	return facts.atVersion(cmp.Or(kubeVersion, newestVersion))
+	return facts.AtVersion(cmp.Or(kubeVersion, newestVersion))
 }
 
-// atVersion returns a copy of f for a Kubernetes version with its default feature gates.
-func (f *Facts) atVersion(kubeVersion string) (*Facts, error) {
+// AtVersion returns a copy of f for a Kubernetes version with its default feature gates. Of the APIs that
+// f lists, Kubernetes' own come and go as they do between the two versions.
+func (f *Facts) AtVersion(kubeVersion string) (*Facts, error) {
 	parsed, err := parseVersion(kubeVersion)
 	if err != nil {
 		return nil, err
@@ -69,6 +72,9 @@ func (f *Facts) atVersion(kubeVersion string) (*Facts, error) {
 		supports.TrafficDistribution = []string{preferClose}
 	}
 	facts := f.WithSupports(supports)
+	if own, err := parseVersion(f.KubeVersion); err == nil { // A profile has none.
+		facts.APIVersions = kubeapi.Moved(facts.APIVersions, own, parsed)
+	}
 	facts.KubeVersion = "v" + strings.TrimPrefix(kubeVersion, "v")
 	if len(parsed.Components()) == 2 {
 		facts.KubeVersion = fmt.Sprintf("v%s.0", parsed)

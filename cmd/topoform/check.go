@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/topoform/topoform/internal/check"
+	"github.com/topoform/topoform/internal/kubeapi"
 	"github.com/topoform/topoform/internal/matrix"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
@@ -173,7 +174,7 @@ func (c *checker) cases(spec release.Spec) ([]matrix.Case, error) {
 			return nil, err
 		}
 		if !env.Live {
-			env.APIVersions, env.Live = append(check.DefaultAPIs(env.KubeVersion), env.APIVersions...), true
+			env.APIVersions, env.Live = append(kubeapi.Defaults(env.KubeVersion), env.APIVersions...), true
 		}
 		cases = append(cases, matrix.Case{Name: spec.Topology, Environment: env})
 	}

@@ -102,6 +102,9 @@ func renderEnvironment(ctx context.Context, g *globals, spec release.Spec, need 
 		return spec.Offline()
 	}
 	facts, _, err := detect(ctx, g, topology.Options{Namespace: spec.Namespace, Need: need})
+	if err == nil && spec.KubeVersion != "" {
+		facts, err = facts.AtVersion(spec.KubeVersion)
+	}
 	if err != nil {
 		return render.Environment{}, err
 	}

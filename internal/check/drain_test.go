@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/topoform/topoform/internal/check"
+	"github.com/topoform/topoform/internal/kubeapi"
 	"github.com/topoform/topoform/internal/testcluster"
 	"github.com/topoform/topoform/internal/testkubelet"
 	"github.com/topoform/topoform/render/fit"
@@ -147,7 +148,7 @@ func expectDefaultAPIs(t *testing.T, c *testcluster.Cluster) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	served, assumed := api.Versions(), check.DefaultAPIs("1.34")
+	served, assumed := api.Versions(), kubeapi.Defaults("1.34")
 	subresource := regexp.MustCompile(`(Options|Scale|Eviction|TokenRequest)$`)
 	for _, name := range served {
 		if !subresource.MatchString(name) && !slices.Contains(assumed, name) {

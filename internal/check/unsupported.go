@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/topoform/topoform/internal/kinds"
+	"github.com/topoform/topoform/internal/kubeapi"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -18,8 +19,7 @@ func unsupported(s *subject) []Finding {
 	if err != nil {
 		return nil // topology has checked it
 	}
-	// A facts file that was written by hand may list a few versions. Only a cluster's list has kinds.
-	discovered := slices.Contains(s.facts.APIVersions, "v1/Pod")
+	discovered := kubeapi.AreDiscovered(s.facts.APIVersions)
 	defined := definedKinds(s.objects)
 	var findings []Finding
 	for _, o := range s.objects {
@@ -57,16 +57,16 @@ func definedKinds(objects []*manifest.Object) map[schema.GroupKind]bool {
 // notServed judges Kubernetes' own APIs by the release numbers in their types. Of others it can't tell.
 func notServed(gvk schema.GroupVersionKind, minor int) (message, fix string) {
 	api := fmt.Sprintf("%s in %s", gvk.Kind, gvk.GroupVersion())
-	life, known := lifecycleOf(gvk)
+	life, known := kubeapi.LifecycleOf(gvk)
 	switch {
 	case !known && scheme.Scheme.IsGroupRegistered(gvk.Group) && !strings.Contains(gvk.Version, "alpha"):
 		return "Kubernetes has no " + api, "correct its apiVersion or kind"
-	case minor < life.introduced:
-		return fmt.Sprintf("%s is served only from Kubernetes 1.%d", api, life.introduced), "render it only where .Capabilities.APIVersions has it"
-	case life.removed > 0 && minor >= life.removed && life.replacement != "":
-		return fmt.Sprintf("%s was removed in Kubernetes 1.%d", api, life.removed), "use " + life.replacement
-	case life.removed > 0 && minor >= life.removed:
-		return fmt.Sprintf("%s was removed in Kubernetes 1.%d", api, life.removed), "use a newer version of it, or leave it out"
+	case minor < life.Introduced:
+		return fmt.Sprintf("%s is served only from Kubernetes 1.%d", api, life.Introduced), "render it only where .Capabilities.APIVersions has it"
+	case life.Removed > 0 && minor >= life.Removed && life.Replacement != "":
+		return fmt.Sprintf("%s was removed in Kubernetes 1.%d", api, life.Removed), "use " + life.Replacement
+	case life.Removed > 0 && minor >= life.Removed:
+		return fmt.Sprintf("%s was removed in Kubernetes 1.%d", api, life.Removed), "use a newer version of it, or leave it out"
 	}
 	return "", ""
 }
