@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"os"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // The credential plugins that kubectl has.
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
 
 	"github.com/topoform/topoform/cluster"
 	"github.com/topoform/topoform/internal/text"
@@ -24,6 +26,7 @@ import (
 // globals holds the flags of every command: which cluster, as whom, and in which namespace.
 type globals struct {
 	flags      *pflag.FlagSet
+	debug      bool
 	kubeconfig string
 	overrides  clientcmd.ConfigOverrides
 	// fileContext is the kubeContext of a release file, which --kube-context overrides.
@@ -32,7 +35,13 @@ type globals struct {
 
 func (g *globals) register(root *cobra.Command) {
 	flags, o := root.PersistentFlags(), &g.overrides
-	g.flags, root.PersistentPreRunE = flags, func(*cobra.Command, []string) error { return g.readPluginNamespace() }
+	g.flags, root.PersistentPreRunE = flags, func(cmd *cobra.Command, _ []string) error {
+		if g.debug {
+			klog.SetSlogLogger(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelDebug})))
+		}
+		return g.readPluginNamespace()
+	}
+	flags.BoolVar(&g.debug, "debug", false, "log what the client library does, and the stack of any panic")
 	flags.StringVarP(&o.Context.Namespace, "namespace", "n", "", "namespace (default: that of the kubeconfig context)")
 	flags.StringVar(&g.kubeconfig, "kubeconfig", "", "path to the kubeconfig file")
 	flags.StringVar(&o.CurrentContext, "kube-context", "", "kubeconfig context to use")

@@ -3,20 +3,22 @@ package parallel
 import (
 	"context"
 	"fmt"
-	"os"
+	"runtime/debug"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/klog/v2"
 )
 
-// Catch turns a panic into an error, unless GOTRACEBACK asks for its trace. A panic in any goroutine would
+// debugVerbosity is the level of klog that slog calls debug.
+const debugVerbosity = 4
+
+// Catch turns a panic into an error, and logs its stack at debug level. A panic in any goroutine would
 // end the program, and an operator's other releases with it.
 func Catch(work func() error) (err error) {
 	defer func() {
-		if os.Getenv("GOTRACEBACK") != "" {
-			return
-		}
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%v\nThis is a bug in topoform. Run it again with GOTRACEBACK=1, and report what it prints", cause)
+			klog.Background().V(debugVerbosity).Info("recovered from a panic", "stack", string(debug.Stack()))
+			err = fmt.Errorf("%v\nThis is a bug in topoform. Run it again with --debug, or the operator with --log-level debug, and report what it prints", cause)
 		}
 	}()
 	return work()

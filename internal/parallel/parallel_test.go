@@ -6,7 +6,6 @@ import (
 )
 
 func TestAPanicBecomesAnError(t *testing.T) {
-	t.Setenv("GOTRACEBACK", "")
 	group := NewGroup(1)
 	group.Go(func() error { panic("mistake") })
 	for _, err := range []error{group.Wait(), Each([]int{1, 2}, func(int) error { panic("mistake") })} {
