@@ -73,12 +73,40 @@ func (r *renderer) generation() generated.Input {
 		if err := p.renderChart(ctx, cache); err != nil {
 			return nil, p.masked(err)
 		}
-		if err := p.amend(ctx); err != nil {
+		if r.PostRenderer.Command != "" {
+			return p, nil
+		}
+		var err error
+		if p.documents, err = r.amend(p.documents); err != nil {
 			return nil, err
 		}
 		return p, nil
 	}
+	if r.PostRenderer.Command != "" {
+		in.PostRender = r.postRender
+	}
 	return in
+}
+
+func (r *renderer) postRender(ctx context.Context, rendering generated.Rendering) (*documents.Set, error) {
+	set, err := rendering.Documents().PostRender(ctx, r.PostRenderer.Command, r.PostRenderer.Args)
+	if err != nil {
+		return nil, fmt.Errorf("post-renderer %s: %w", r.PostRenderer.Command, rendering.(*pass).masker().Error(err))
+	}
+	return r.amend(set)
+}
+
+// amend makes the changes that follow templating and the post-renderer.
+func (r *renderer) amend(set *documents.Set) (*documents.Set, error) {
+	patches := make([]documents.Patch, len(r.Patches))
+	for i, patch := range r.Patches {
+		patches[i] = documents.Patch(patch)
+	}
+	patched, err := set.Patch(patches)
+	if err != nil {
+		return nil, err
+	}
+	return patched.Substitute(r.Substitute)
 }
 
 // pass renders the chart once: values, templates, documents.
@@ -134,24 +162,6 @@ func (p *pass) renderChart(ctx context.Context, cache *documents.Cache) (err err
 	}
 	// Values that the schema refuses explain any other failure.
 	return cmp.Or(validated(), err)
-}
-
-// amend makes the changes that follow templating.
-func (p *pass) amend(ctx context.Context) (err error) {
-	if program := p.PostRenderer.Command; program != "" {
-		if p.documents, err = p.documents.PostRender(ctx, program, p.PostRenderer.Args); err != nil {
-			return fmt.Errorf("post-renderer %s: %w", program, err)
-		}
-	}
-	patches := make([]documents.Patch, len(p.Patches))
-	for i, patch := range p.Patches {
-		patches[i] = documents.Patch(patch)
-	}
-	if p.documents, err = p.documents.Patch(patches); err != nil {
-		return err
-	}
-	p.documents, err = p.documents.Substitute(p.Substitute)
-	return err
 }
 
 // compute runs a template of values.

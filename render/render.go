@@ -31,7 +31,7 @@ type Input struct {
 }
 
 // PostRenderer is a program that reads the rendered manifests and prints changed ones. It never sees crds/,
-// and hooks only under Helm 4's rules. With no Command there is none.
+// and hooks only under Helm 4's rules. It is not run on the probes that trace generated values. With no Command there is none.
 type PostRenderer struct {
 	Command string
 	Args    []string

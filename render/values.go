@@ -85,7 +85,7 @@ func Needs(chart *Chart, values *Values) topology.Need {
 // ComputedDigest returns a digest of what the templates of values make of the facts, without rendering the
 // chart. Repeatable inputs that differ only in their facts render the same if this is the same.
 func ComputedDigest(ctx context.Context, in Input) (string, error) {
-	in.Repeatable = true
+	in.Repeatable, in.PostRenderer = true, PostRenderer{}
 	r, err := newRenderer(in)
 	if err != nil {
 		return "", err

@@ -82,6 +82,11 @@ func (s *Set) sorted(documents []*document) *Set {
 	return next
 }
 
+// Equal reports whether other has the same texts from the same templates.
+func (s *Set) Equal(other *Set) bool {
+	return slices.EqualFunc(s.documents, other.documents, func(a, b *document) bool { return a.source == b.source && a.text == b.text })
+}
+
 // Objects returns the objects of all documents. They are not copies.
 func (s *Set) Objects() ([]*manifest.Object, error) {
 	objects := make([]*manifest.Object, 0, len(s.documents))

@@ -9,6 +9,8 @@
 //  3. Bind each draw to the value that belongs where it landed: bind.go, pair.go and recover.go.
 //  4. If that gave a draw another value, start again. Otherwise remember the places: remember.go.
 //
+// A post-renderer runs only on the render that the rounds end with: postrender.go.
+//
 // [Restore] does the same for a rollback, which has objects but no chart. docs/architecture.md has the reasons.
 //
 // The words, each with one meaning:

@@ -69,6 +69,8 @@ type snapshot struct {
 	objects []*object
 	// byName has the last of the objects that share a name, as a hook and a resource may.
 	byName map[string]*object
+	// guessed marks the fields of a prediction that do change, but perhaps to other text.
+	guessed map[Field]bool
 }
 
 type object struct {
@@ -77,6 +79,8 @@ type object struct {
 	name string
 	// texts is filled on demand, since most objects have nothing to do with any generated value.
 	texts map[string]string
+	// isPredicted is set where only texts is right, and Object is that of another render.
+	isPredicted bool
 }
 
 // newSnapshot leaves out the objects that have no name. Those with no namespace are in the given one.
@@ -191,7 +195,7 @@ func (s *snapshot) differences(other *snapshot) []difference {
 	var found []difference
 	for i, twin := range s.twinsIn(other) {
 		o := s.objects[i]
-		if twin != nil && reflect.DeepEqual(o.Object.Object, twin.Object.Object) {
+		if twin != nil && !o.isPredicted && !twin.isPredicted && reflect.DeepEqual(o.Object.Object, twin.Object.Object) {
 			continue
 		}
 		for _, path := range slices.Sorted(maps.Keys(o.fields())) {

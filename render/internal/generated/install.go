@@ -184,7 +184,7 @@ func (r *resolver) anticipateLookups(ctx context.Context, solved *solution) (map
 	}
 	texts, arrivals := map[Field]string{}, solved.trace.byField(solved.draws)
 	for _, d := range rendered.differences(installed.snapshot()) {
-		if d.other != "" && (d.isPodAnnotation() || len(arrivals[d.Field]) > 0 && !missed[d.Object] && rendered.isScalar(d.Field)) {
+		if d.other != "" && !installed.snapshot().guessed[d.Field] && (d.isPodAnnotation() || len(arrivals[d.Field]) > 0 && !missed[d.Object] && rendered.isScalar(d.Field)) {
 			texts[d.Field] = d.other
 		}
 	}

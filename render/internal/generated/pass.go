@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"time"
+
+	"github.com/topoform/topoform/render/internal/documents"
 )
 
 // scenario is what a render is told of the release and the cluster.
@@ -27,6 +29,8 @@ type pass struct {
 	// lookups holds what the templates asked for, and whether they found it.
 	lookups map[Ref]bool
 	objects *snapshot
+	// run tells what the post-renderer makes of the render. It may be nil.
+	run *postRun
 }
 
 // probeSeed is the seed of the values that a probe changes.
@@ -41,7 +45,7 @@ func (r *resolver) newGenerator(startOf func(*draw) start) *Generator {
 }
 
 func (r *resolver) render(ctx context.Context, s scenario, g *Generator) (_ *pass, err error) {
-	p := &pass{Generator: g, scenario: s, namespace: r.Namespace, lookups: map[Ref]bool{}}
+	p := &pass{Generator: g, scenario: s, namespace: r.Namespace, lookups: map[Ref]bool{}, run: r.lastRun}
 	read := r.Read
 	if s.isReal {
 		read = r.Lookup
@@ -74,12 +78,26 @@ func (r *resolver) probe(ctx context.Context, base *pass, s scenario, changed []
 	})
 	g.seed, g.avoid, g.wantsPath, s.isReal = probeSeed, avoid, false, false
 	g.withSymbols = r.probesWithSymbols
-	return r.render(ctx, s, g)
+	probe, err := r.render(ctx, s, g)
+	probe.run = base.run // The two are compared, and must have the same names.
+	return probe, err
 }
 
+// Documents returns those of the post-renderer if it has run on them, and otherwise those of the templates.
+func (p *pass) Documents() *documents.Set {
+	if p.isPostRendered() {
+		return p.run.output
+	}
+	return p.Rendering.Documents()
+}
+
+// snapshot returns the objects as they would be applied.
 func (p *pass) snapshot() *snapshot {
 	if p.objects == nil {
 		p.objects = newSnapshot(p.Documents().Applied(), p.namespace)
+		if p.run != nil && !p.isPostRendered() {
+			p.objects = p.run.predict(p.objects, p.namespace)
+		}
 	}
 	return p.objects
 }

@@ -84,6 +84,9 @@ func (r *resolver) suspects(solved *solution, after remembering) map[Field][]sus
 // refuseIdleHooks fails if a value is regenerated in a live hook that no upgrade runs. The record and the value's
 // copies would change, and the hook's object would not.
 func (r *resolver) refuseIdleHooks(ctx context.Context, solved *solution) error {
+	if r.PostRender != nil && solved.run == nil {
+		return nil // It may yet make a hook run.
+	}
 	var fields []Field
 	for _, d := range solved.draws {
 		for _, l := range solved.trace.byDraw[d.id] {

@@ -27,6 +27,8 @@ const (
 // Input is a release, and a way to render it.
 type Input struct {
 	Render func(context.Context, Scenario) (Rendering, error)
+	// PostRender is nil unless a program changes the documents of a Rendering. It is never given a probe.
+	PostRender func(context.Context, Rendering) (*documents.Set, error)
 	// Lookup answers the templates of a render that may be applied, and Read all else.
 	Lookup, Read LookupFunc
 
@@ -69,7 +71,7 @@ type Rendering interface {
 // Result is the render that is to be applied.
 type Result struct {
 	Rendering Rendering
-	// Documents are those of Rendering, with the texts that the release has adopted.
+	// Documents are those of Rendering, post-rendered and with the texts that the release has adopted.
 	Documents *documents.Set
 	Store     Store
 	// RenewAt is when the first certificate falls due, or zero.
@@ -87,6 +89,8 @@ type resolver struct {
 	probesWithSymbols bool
 	// anyPicked is set once Regenerate has been found to pick a value.
 	anyPicked bool
+	// lastRun is nil until the post-renderer has run.
+	lastRun *postRun
 }
 
 // Resolve renders so that no generated value changes unasked.
@@ -95,6 +99,9 @@ func Resolve(ctx context.Context, in Input) (*Result, error) {
 	s := r.newSolver(in.Store, scenario{upgrade: in.Upgrade, isReal: true})
 	first, err := s.renderWith(ctx, nil)
 	if in.RendersOnce() {
+		if err == nil {
+			first, err = r.postRender(ctx, first)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -104,12 +111,18 @@ func Resolve(ctx context.Context, in Input) (*Result, error) {
 
 	var install *solution
 	complete := err == nil && !r.readsOwnObjects(first)
+	if !complete && err == nil {
+		// The install needs the objects' real names. Where lookup keeps the values, this render is mostly the final one.
+		if first, err = r.postRender(ctx, first); err != nil {
+			return nil, err
+		}
+	}
 	if !complete {
 		if s, first, install, err = r.afterInstall(ctx, s, first, err); err != nil {
 			return nil, err
 		}
 	}
-	solved, err := s.solve(ctx, first)
+	solved, err := s.solveFinal(ctx, first)
 	if err != nil {
 		return nil, err
 	}
