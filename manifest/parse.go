@@ -27,7 +27,8 @@ func Parse(source string, data []byte) ([]*Object, error) {
 		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, fmt.Errorf("%s: %w", source, err)
+			// Its only error quotes the line, which may be part of a secret.
+			return nil, fmt.Errorf("%s: a line that starts with --- has more on it than a comment", source)
 		}
 		documents = append(documents, text)
 	}
