@@ -1,4 +1,4 @@
-image: nginxinc/nginx-unprivileged:1.28-alpine
+image: docker.io/nginxinc/nginx-unprivileged:1.28-alpine
 imagePullSecrets: []
 command: []
 args: []

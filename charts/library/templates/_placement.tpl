@@ -20,6 +20,9 @@ a pod whose node or zone is gone can still run beside another.
 {{- end }}
 {{- $tolerations = dict "key" . "operator" "Exists" "effect" "NoSchedule" | append $tolerations }}
 {{- end }}
+{{- /* RKE2 and k3s keep pods off their servers with these. */}}
+{{- $tolerations = dict "key" "node-role.kubernetes.io/etcd" "operator" "Exists" "effect" "NoExecute" | append $tolerations }}
+{{- $tolerations = dict "key" "CriticalAddonsOnly" "operator" "Exists" | append $tolerations }}
 {{- $_ := set $affinity "nodeAffinity" (dict "requiredDuringSchedulingIgnoredDuringExecution" (dict "nodeSelectorTerms" $terms)) }}
 {{- end }}
 

@@ -1,9 +1,13 @@
 {{/* Both contexts meet the "restricted" Pod Security Standard. A key in the values replaces the key here. */}}
 
-{{/* A pod's securityContext, with .Values.podSecurityContext. OpenShift picks the IDs itself, and refuses others. */}}
+{{/*
+A pod's securityContext, with .Values.podSecurityContext. OpenShift picks the IDs itself, and refuses others.
+In its own privileged namespaces it picks none, and an image that would run as root could not start.
+*/}}
 {{- define "library.podSecurityContext" -}}
 {{- $context := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
-{{- if not (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}
+{{- $privileged := list "default" "kube-public" "kube-system" "openshift" "openshift-infra" "openshift-node" }}
+{{- if or (not (.Capabilities.APIVersions.Has "security.openshift.io/v1")) (has .Release.Namespace $privileged) }}
 {{- $context = merge $context (dict "runAsUser" 65532 "runAsGroup" 65532 "fsGroup" 65532) }}
 {{- end }}
 {{- range $key, $value := .Values.podSecurityContext }}{{ $_ := set $context $key $value }}{{ end }}

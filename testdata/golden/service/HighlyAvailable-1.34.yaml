@@ -38,7 +38,7 @@ spec:
               weight: 100
       automountServiceAccountToken: false
       containers:
-        - image: nginxinc/nginx-unprivileged:1.28-alpine
+        - image: docker.io/nginxinc/nginx-unprivileged:1.28-alpine
           name: app
           ports:
             - containerPort: 8080

@@ -28,7 +28,7 @@ spec:
     spec:
       automountServiceAccountToken: false
       containers:
-        - image: nginxinc/nginx-unprivileged:1.28-alpine
+        - image: docker.io/nginxinc/nginx-unprivileged:1.28-alpine
           name: app
           ports:
             - containerPort: 8080
