@@ -6,9 +6,7 @@ import (
 	"sync"
 	"testing"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/topoform/topoform/cluster"
 	"github.com/topoform/topoform/internal/testcluster"
@@ -17,15 +15,9 @@ import (
 func TestAnApiserverThatIsStartingHidesNoAPI(t *testing.T) {
 	const count = 200
 	c := testcluster.Start(t, testcluster.Options{})
-	crds := c.Client.Dynamic.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
 	group := func(i int) string { return fmt.Sprintf("g%d.example.com", i) }
 	for i := range count {
-		definition := fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: crates.%s},
-  spec: {group: %[1]s, scope: Namespaced, names: {kind: Crate, plural: crates},
-    versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`, group(i))
-		if _, err := crds.Patch(t.Context(), "crates."+group(i), types.ApplyYAMLPatchType, []byte(definition), metav1.PatchOptions{FieldManager: "test"}); err != nil {
-			t.Fatal(err)
-		}
+		c.Define(t, group(i), "Crate")
 	}
 	// An API that is listed as unavailable is not taken for absent.
 	absent := func(api *cluster.API) (missing int) {

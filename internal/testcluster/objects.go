@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 )
@@ -20,6 +22,8 @@ const (
 	ControlPlane = "node-role.kubernetes.io/control-plane"
 	Zone         = corev1.LabelTopologyZone + "="
 )
+
+var definitions = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 
 // Eventually repeats attempt until it returns nil, and fails the test with its last error if it never does.
 func Eventually(t testing.TB, attempt func() error) {
@@ -34,6 +38,21 @@ func (c *Cluster) Namespace(t testing.TB) string {
 	_, err := c.Client.Typed.CoreV1().Namespaces().Create(t.Context(), namespace, metav1.CreateOptions{})
 	check(t, err)
 	return namespace.Name
+}
+
+// Apply applies an object, which is given in YAML, to a resource that has no namespaces.
+func (c *Cluster) Apply(t testing.TB, resource schema.GroupVersionResource, name, object string) {
+	t.Helper()
+	check(t, c.apply(t.Context(), resource, name, []byte(object)))
+}
+
+// Define adds a namespaced kind at version v1. It does not wait until that is served.
+func (c *Cluster) Define(t testing.TB, group, kind string) {
+	t.Helper()
+	plural := strings.ToLower(kind) + "s"
+	c.Apply(t, definitions, plural+"."+group, fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+  metadata: {name: %[1]s.%[2]s}, spec: {group: %[2]s, scope: Namespaced, names: {kind: %[3]s, plural: %[1]s},
+    versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`, plural, group, kind))
 }
 
 // Store writes straight to the cluster's etcd, for an object that only an older apiserver would have taken.

@@ -43,7 +43,6 @@ func (c *Cluster) InstallOpenShift(t testing.TB) {
 	kinds := map[string]string{
 		"infrastructures": "Infrastructure", "featuregates": "FeatureGate", "proxies": "Proxy", "clusteroperators": "ClusterOperator",
 	}
-	definitions := schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 	for plural, kind := range kinds {
 		definition := fmt.Appendf(nil, looseDefinition, plural, kind)
 		if folder := os.Getenv("TOPOFORM_OPENSHIFT_CRDS"); folder != "" {
