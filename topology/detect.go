@@ -16,13 +16,14 @@ type Options struct {
 	Namespace string
 	// Need leaves out the facts above it, with their requests.
 	Need Need
+	// Release is the OpenShift release that the caller is a part of. The cluster must list its feature gates.
+	Release string
 }
 
 // Detect reads a cluster's facts, with all of its requests in flight at once.
 //
 // It never guesses, since a wrong "single" removes replicas and budgets: a read that fails is an error,
-// and so is a mode that it does not know. On OpenShift the feature gates are those of the release in the
-// environment variable RELEASE_VERSION, where that is set.
+// and so is a mode that it does not know.
 func Detect(ctx context.Context, client *cluster.Client, api *cluster.API, options Options) (*Facts, error) {
 	facts := &Facts{KubeVersion: api.Version, APIVersions: api.Versions()}
 	if options.Need == NeedNothing {
@@ -37,7 +38,7 @@ func Detect(ctx context.Context, client *cluster.Client, api *cluster.API, optio
 	group.Go(func() error { return nodes.take(ctx, client) })
 	config := openShiftConfig{client, api}
 	group.Go(func() (err error) { declared, err = config.modes(ctx); return err })
-	group.Go(func() error { return config.features(ctx, &facts.OpenShift) })
+	group.Go(func() error { return config.features(ctx, options.Release, &facts.OpenShift) })
 	group.Go(func() (err error) { facts.OpenShift.Proxy, err = config.proxy(ctx); return err })
 	if options.Need == NeedSupport {
 		group.Go(func() (err error) { facts.Supports, err = Probe(ctx, client, options.Namespace); return err })
@@ -48,10 +49,9 @@ func Detect(ctx context.Context, client *cluster.Client, api *cluster.API, optio
 
 	facts.Source = FromOpenShift
 	if declared == nil {
-		facts.Source, declared = FromNodes, nodes.modes()
+		facts.Source = FromNodes
 	}
-	facts.ControlPlane = nodes.controlPlane.pool(declared.controlPlane)
-	facts.Workers = nodes.workers.pool(declared.workers)
+	facts.ControlPlane, facts.Workers = nodes.pools(declared, nodes.elastic(api))
 	return facts.complete(), nil
 }
 

@@ -115,6 +115,7 @@ func TestDetectOnOpenShift(t *testing.T) {
 	c.PatchOpenShift(t, "proxies", `{"status":{"httpsProxy":"http://me:secret@proxy:3128","noProxy":".svc"}}`, "status")
 	for release, gates := range map[string]topology.FeatureGates{
 		"":       {Enabled: []string{"A", "B"}, Disabled: []string{}},
+		"2027.1": {Enabled: []string{"A", "B"}, Disabled: []string{}}, // A CI job's own.
 		"4.20.0": {Enabled: []string{"A"}, Disabled: []string{"B"}},
 	} {
 		t.Setenv("RELEASE_VERSION", release)
@@ -127,10 +128,12 @@ func TestDetectOnOpenShift(t *testing.T) {
 		}
 	}
 
-	t.Setenv("RELEASE_VERSION", "4.19.0")
-	_, err := detect(t, c.Access, topology.NeedShape)
+	api, err := c.Client.Discover(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = topology.Detect(t.Context(), c.Client, api, topology.Options{Need: topology.NeedShape, Release: "4.19.0"})
 	wantError(t, err, `RELEASE_VERSION "4.19.0"`)
-	t.Setenv("RELEASE_VERSION", "")
 
 	_, err = detect(t, c.User(t, "node-reader", rule("", "nodes", "list")), topology.NeedShape)
 	wantError(t, err, "permission to get ", ".config.openshift.io", "--topology")

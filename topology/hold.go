@@ -33,7 +33,7 @@ func (f *Facts) Hold(previous *Facts) (held *Facts, reasons []string) {
 // profileFor names the profile that gives a pool's replicas, budget and quorum.
 func profileFor(pool Pool) string {
 	switch {
-	case pool.Mode == HighlyAvailable && pool.Nodes == 2:
+	case pool.Mode == HighlyAvailable && pool.Nodes == 2 && !pool.Elastic:
 		return string(DualReplica)
 	case pool.Mode == HighlyAvailable && len(pool.Zones) > 1:
 		return multiZone

@@ -153,6 +153,7 @@ func TestTaintsThatTakeAWorkerAway(t *testing.T) {
 		{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoExecute}:                     true,
 		{Key: "ToBeDeletedByClusterAutoscaler", Effect: corev1.TaintEffectNoSchedule}:            true,
 		{Key: "karpenter.sh/disrupted", Effect: corev1.TaintEffectNoSchedule}:                    true,
+		{Key: "karpenter.sh/controller", Effect: corev1.TaintEffectNoSchedule}:                   false,
 		{Key: "node.cilium.io/agent-not-ready", Effect: corev1.TaintEffectNoExecute}:             true,
 		{Key: "node.cloudprovider.kubernetes.io/shutdown", Effect: corev1.TaintEffectNoSchedule}: true,
 	} {

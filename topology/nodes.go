@@ -19,7 +19,11 @@ type Placement struct {
 	ControlPlane bool
 	// Worker says whether an ordinary pod can run there, now or once the node is back in service.
 	Worker bool
-	Zone   string
+	// OptIn says that only its architecture's taint keeps it from being a worker, as on GKE's Arm nodes.
+	OptIn bool
+	// OnDemand says that it is a worker which was made for the pods that needed it.
+	OnDemand bool
+	Zone     string
 }
 
 // ControlPlaneRoles lists the keys that mark a control plane node, as a label or as a taint.
@@ -30,9 +34,14 @@ func ControlPlaneRoles() []string {
 // Place returns a node's placement. A node that is cordoned, draining or not ready keeps it, or budgets
 // would vanish in the middle of an upgrade.
 func Place(node *corev1.Node) Placement {
+	linux := node.Labels[corev1.LabelOSStable] != "windows"
+	reservations := slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(taint corev1.Taint) bool { return !reserves(taint) })
+	worker := linux && len(reservations) == 0
 	return Placement{
 		ControlPlane: slices.ContainsFunc(ControlPlaneRoles(), labels.Set(node.Labels).Has),
-		Worker:       node.Labels[corev1.LabelOSStable] != "windows" && !slices.ContainsFunc(node.Spec.Taints, reserves),
+		Worker:       worker,
+		OptIn:        linux && len(reservations) == 1 && reservations[0].Key == corev1.LabelArchStable,
+		OnDemand:     worker && madeOnDemand(node),
 		Zone:         node.Labels[corev1.LabelTopologyZone],
 	}
 }
@@ -44,7 +53,8 @@ var passingTaints = [...]string{
 	"node.cluster.x-k8s.io/",
 	"ToBeDeletedByClusterAutoscaler",
 	"cluster-autoscaler.kubernetes.io/", // start-up and status taints
-	"karpenter.sh/",
+	"karpenter.sh/disrupt",              // disrupted, and disruption before v1
+	"karpenter.sh/unregistered",
 	"aws-node-termination-handler/",
 	"cloud.google.com/impending-node-termination",
 	"medik8s.io/", // maintenance and remediation
@@ -55,12 +65,16 @@ var passingTaints = [...]string{
 
 // reserves reports whether a taint keeps ordinary pods off its node for good.
 func reserves(taint corev1.Taint) bool {
-	return taint.Effect != corev1.TaintEffectPreferNoSchedule &&
+	return taint.Effect != corev1.TaintEffectPreferNoSchedule && taint.Key != fargate &&
 		!slices.ContainsFunc(passingTaints[:], func(part string) bool { return strings.Contains(taint.Key, part) })
 }
 
 // census counts a cluster's nodes. One node may be in both pools.
-type census struct{ controlPlane, workers tally }
+type census struct {
+	nodes                        int
+	controlPlane, workers, optIn tally
+	onDemand                     bool
+}
 
 func (c *census) take(ctx context.Context, client *cluster.Client) error {
 	nodes := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
@@ -79,6 +93,11 @@ func (c *census) take(ctx context.Context, client *cluster.Client) error {
 }
 
 func (c *census) add(node Placement) {
+	c.nodes++
+	c.onDemand = c.onDemand || node.OnDemand
+	if node.OptIn {
+		c.optIn.add(node.Zone)
+	}
 	if node.ControlPlane {
 		c.controlPlane.add(node.Zone)
 	}
@@ -87,13 +106,24 @@ func (c *census) add(node Placement) {
 	}
 }
 
-func (c *census) modes() *declaredModes {
-	byCount := [...]Mode{External, SingleReplica, DualReplica, HighlyAvailable}
-	inferred := &declaredModes{controlPlane: byCount[min(c.controlPlane.nodes, 3)], workers: SingleReplica}
-	if c.workers.nodes >= 2 {
-		inferred.workers = HighlyAvailable
+// pools returns both pools, in the modes that the platform declares, or with none in those that the nodes show.
+func (c *census) pools(declared *declaredModes, elastic bool) (controlPlane, workers Pool) {
+	working := c.workers
+	if working.nodes == 0 {
+		working = c.optIn // Whatever runs in such a cluster tolerates their taint.
 	}
-	return inferred
+	if declared == nil {
+		byCount := [...]Mode{External, SingleReplica, DualReplica, HighlyAvailable}
+		declared = &declaredModes{controlPlane: byCount[min(c.controlPlane.nodes, 3)], workers: SingleReplica}
+		if working.nodes >= 2 || elastic {
+			declared.workers = HighlyAvailable
+		}
+	}
+	workers = working.pool(declared.workers)
+	if elastic && workers.Mode == HighlyAvailable {
+		workers.Elastic, workers.Quorum = true, 3
+	}
+	return c.controlPlane.pool(declared.controlPlane), workers
 }
 
 type tally struct {

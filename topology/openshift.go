@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -84,7 +85,7 @@ type releaseGates struct {
 	Disabled []gate `json:"disabled"`
 }
 
-func (c openShiftConfig) features(ctx context.Context, into *OpenShift) error {
+func (c openShiftConfig) features(ctx context.Context, release string, into *OpenShift) error {
 	var featureGate struct {
 		Spec struct {
 			FeatureSet string `json:"featureSet"`
@@ -102,13 +103,15 @@ func (c openShiftConfig) features(ctx context.Context, into *OpenShift) error {
 		return nil
 	}
 	// During an upgrade there is an entry for each release, and OpenShift puts the one it is moving to first.
-	wanted := os.Getenv("RELEASE_VERSION")
-	i := slices.IndexFunc(releases, func(r releaseGates) bool { return wanted == "" || r.Version == wanted })
-	if i < 0 {
+	// Outside an operator the variable may mean anything, as in a CI job, so there it counts only if it is listed.
+	wanted := cmp.Or(release, os.Getenv("RELEASE_VERSION"))
+	i := slices.IndexFunc(releases, func(r releaseGates) bool { return r.Version == wanted })
+	if i < 0 && release != "" {
 		return fmt.Errorf("FeatureGate/cluster lists no gates for RELEASE_VERSION %q: wait for the cluster to list them, correct the variable, or %s",
 			wanted, pinAdvice)
 	}
-	into.FeatureGates = FeatureGates{Enabled: gateNames(releases[i].Enabled), Disabled: gateNames(releases[i].Disabled)}
+	gates := releases[max(i, 0)]
+	into.FeatureGates = FeatureGates{Enabled: gateNames(gates.Enabled), Disabled: gateNames(gates.Disabled)}
 	return nil
 }
 

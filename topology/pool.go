@@ -42,6 +42,8 @@ type Pool struct {
 	Mode  Mode     `json:"mode"`
 	Nodes int      `json:"nodes"`
 	Zones []string `json:"zones"`
+	// Elastic says that nodes come when pods need them, so that Nodes and Zones are no limit.
+	Elastic bool `json:"elastic"`
 	// Replicas is for a stateless or leader-elected workload.
 	Replicas int `json:"replicas"`
 	// PDB says whether that workload should have a PodDisruptionBudget. On one node it would block every drain.

@@ -28,7 +28,7 @@ const probeName = "topoform-probe"
 // nonsense in it is blamed, and a value is kept if it is not.
 func Probe(ctx context.Context, client *cluster.Client, namespace string) (Supports, error) {
 	supports, err := prober{client, cmp.Or(namespace, metav1.NamespaceDefault)}.run(ctx)
-	if apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+	if apierr.Classify(err) == apierr.NoNamespace || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		// The release has yet to create its namespace.
 		return prober{client, metav1.NamespaceDefault}.run(ctx)
 	}
@@ -88,7 +88,8 @@ func dryRun() metav1.CreateOptions {
 }
 
 func (p prober) blames(answer error, resource, path string) (bool, error) {
-	if apierrors.IsInvalid(answer) {
+	// A mutating webhook may deny it as invalid too, and that says nothing of the field.
+	if apierrors.IsInvalid(answer) && apierr.Classify(answer) == apierr.Invalid {
 		return apierr.Blames(answer, path), nil
 	}
 	if answer == nil {

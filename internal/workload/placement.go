@@ -44,6 +44,10 @@ func (w *Workload) Pool(facts *topology.Facts) topology.Pool {
 		return facts.ControlPlane
 	}
 	pool := facts.Workers
+	if pool.Elastic {
+		pool.Nodes = max(pool.Nodes, w.Replicas+1) // There is always another node to move to.
+		return pool
+	}
 	// Pools of one size are taken for the same nodes, as on a single node or a compact cluster.
 	if pool.Nodes != facts.ControlPlane.Nodes && slices.ContainsFunc(topology.ControlPlaneRoles(), func(role string) bool {
 		return w.Tolerates(corev1.Taint{Key: role, Effect: corev1.TaintEffectNoSchedule})
@@ -60,8 +64,12 @@ type Domain struct {
 	Count     int
 }
 
-// Domains returns those that the facts count. A rule about a label that no node has binds no pod.
+// Domains returns those that the facts count. A rule about a label that no node has binds no pod, and an elastic
+// pool runs out of none.
 func Domains(pool topology.Pool) []Domain {
+	if pool.Elastic {
+		return nil
+	}
 	domains := []Domain{{corev1.LabelHostname, "node", pool.Nodes}, {corev1.LabelTopologyZone, "zone", len(pool.Zones)}}
 	return slices.DeleteFunc(domains, func(d Domain) bool { return d.Count == 0 })
 }
