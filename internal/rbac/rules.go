@@ -27,6 +27,7 @@ func objectRules() []func(*derivation, placed) error {
 	return []func(*derivation, placed) error{
 		writeObject, holdWhatRolesGrant, bindRoles, guardDefinitions, guardOwnedData,
 		tendWorkloads, tendVolumes, noteTrafficDistribution, stepMembership,
+		setRouteHost, setEndpointAddresses, blockOwnerDeletion,
 	}
 }
 
