@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -46,6 +47,18 @@ func (a *API) Resources(kind schema.GroupKind) []Resource {
 // .Capabilities.APIVersions. An unavailable API is listed without its kinds.
 func (a *API) Versions() []string {
 	return sets.List(a.versions)
+}
+
+// VersionsSince is [API.Versions] with what an earlier list had of the groups that are now unavailable, so that
+// nothing changes shape over an outage.
+func (a *API) VersionsSince(earlier []string) []string {
+	versions := a.versions.Clone()
+	for _, version := range earlier {
+		if group, _, _ := strings.Cut(version, "/"); a.Unavailable(group) {
+			versions.Insert(version)
+		}
+	}
+	return sets.List(versions)
 }
 
 // Unavailable reports whether the group is registered but not answering, as when an aggregated

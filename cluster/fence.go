@@ -21,11 +21,17 @@ func fenceOf(ctx context.Context) func(context.Context) error {
 	return fence
 }
 
-// passFence returns the error of the request's fence, if it has one and writes.
-func passFence(request *http.Request) error {
-	fence := fenceOf(request.Context())
-	if fence == nil || request.Method == http.MethodGet || request.URL.Query().Has("dryRun") {
+// PassFence calls the context's fence, if it has one. It is for a write that does not go through the apiserver.
+func PassFence(ctx context.Context) error {
+	if fence := fenceOf(ctx); fence != nil {
+		return fence(WithFence(ctx, nil))
+	}
+	return nil
+}
+
+func passFenceToWrite(request *http.Request) error {
+	if request.Method == http.MethodGet || request.URL.Query().Has("dryRun") {
 		return nil
 	}
-	return fence(WithFence(request.Context(), nil))
+	return PassFence(request.Context())
 }

@@ -95,7 +95,7 @@ func (t *retrying) WrappedRoundTripper() http.RoundTripper { return t.next }
 
 // attempt sends the request once. It reads the whole answer, unless that is a stream, to see whether it is cut off.
 func (t *retrying) attempt(request *http.Request) (*http.Response, outcome, error) {
-	if err := passFence(request); err != nil {
+	if err := passFenceToWrite(request); err != nil {
 		if request.Body != nil {
 			request.Body.Close()
 		}

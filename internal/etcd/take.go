@@ -9,6 +9,8 @@ import (
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/topoform/topoform/cluster"
 )
 
 const (
@@ -20,7 +22,7 @@ const (
 )
 
 // take carries out one step. A write names the version, UID or member ID that it was decided on, so it fails
-// if that has changed since. etcd itself refuses a second learner, or a second member at one URL.
+// if that has changed since, or if it is repeated. etcd itself refuses a second learner, or a second member at one URL.
 func (s *session) take(ctx context.Context, o *observation, p step) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, min(stepTimeout, shelfLife-time.Since(o.began)))
 	defer cancel()
@@ -65,6 +67,9 @@ func (s *session) reconfigure(ctx context.Context, o *observation, p step) error
 	}
 	link, err := s.link(ctx, o, through.ordinal)
 	if err != nil {
+		return err
+	}
+	if err := cluster.PassFence(ctx); err != nil {
 		return err
 	}
 	switch p.action {
