@@ -65,8 +65,11 @@ func newElection(ctx context.Context, options *Options, timing timing) (*electio
 			LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + rand.String(10)},
 		}},
 	}
+	e.read = func(ctx context.Context) (*coordinationv1.Lease, error) {
+		return e.leases.Get(ctx, e.name, metav1.GetOptions{})
+	}
 	// client-go would try for ever, and the process would pass for a standby.
-	_, err = e.leases.Get(ctx, e.name, metav1.GetOptions{})
+	_, err = e.read(ctx)
 	if apierrors.IsNotFound(err) {
 		lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: e.name}}
 		_, err = e.leases.Create(ctx, lease, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
@@ -164,7 +167,7 @@ func (e *election) defend(ctx context.Context) error {
 			return nil
 		case <-e.foreign:
 		}
-		lease, err := e.leases.Get(ctx, e.name, metav1.GetOptions{})
+		lease, err := e.read(ctx)
 		if apierrors.IsNotFound(err) || err == nil && holder(lease) != e.Identity() {
 			return errLeaseLost
 		} else if err != nil {
@@ -179,7 +182,7 @@ func (e *election) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		lease, err := e.leases.Get(ctx, e.name, metav1.GetOptions{})
+		lease, err := e.read(ctx)
 		if err != nil || holder(lease) != e.Identity() {
 			return err
 		}

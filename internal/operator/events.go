@@ -7,7 +7,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/topoform/topoform/cluster"
 )
@@ -37,13 +39,14 @@ func (a announcer) record(ctx context.Context, kind, reason, message string) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	now := metav1.Now()
+	// With a name of ours, a request that is repeated makes no second Event.
 	_, err := a.client.Typed.CoreV1().Events(a.namespace).Create(ctx, &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{GenerateName: a.name + "-"},
+		ObjectMeta:     metav1.ObjectMeta{Name: a.name + "-" + rand.String(10)},
 		InvolvedObject: corev1.ObjectReference{APIVersion: "coordination.k8s.io/v1", Kind: "Lease", Namespace: a.namespace, Name: a.name},
 		Type:           kind, Reason: reason, Message: shorten(message),
 		Source: corev1.EventSource{Component: "topoform"}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	}, metav1.CreateOptions{FieldManager: fieldManager})
-	if err != nil {
+	if err != nil && !apierrors.IsAlreadyExists(err) {
 		a.log.WarnContext(ctx, "cannot record an Event", "reason", reason, "error", err)
 	}
 }

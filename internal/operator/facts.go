@@ -2,8 +2,10 @@ package operator
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	"github.com/topoform/topoform/internal/apierr"
 	"github.com/topoform/topoform/release"
 	"github.com/topoform/topoform/topology"
 )
@@ -30,13 +32,35 @@ func (w *worker) facts(ctx context.Context, prepared *release.Prepared) (*topolo
 	case prepared.Needs() < topology.NeedSupport:
 		return seen.facts, nil
 	case !w.probe.epoch.Equal(seen.epoch):
-		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-		defer cancel()
-		supports, err := topology.Probe(ctx, w.client, prepared.Spec.Namespace)
+		supports, err := w.probeSupport(ctx, prepared.Spec)
 		if err != nil {
-			return nil, err
+			return w.recordedSupport(ctx, prepared.Spec, err)
 		}
 		w.probe = probe{supports, seen.epoch}
 	}
 	return seen.facts.WithSupports(w.probe.supports), nil
+}
+
+func (w *worker) probeSupport(ctx context.Context, spec release.Spec) (topology.Supports, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return topology.Probe(ctx, w.client, spec.Namespace)
+}
+
+// recordedSupport returns the facts with the support that the release was last rendered for, where a webhook stands in
+// the probe's way. The release may be what mends that webhook. The next apply probes again.
+func (w *worker) recordedSupport(ctx context.Context, spec release.Spec, probeErr error) (*topology.Facts, error) {
+	if kind := apierr.Classify(probeErr); kind == apierr.Transient || kind == apierr.Unauthorized {
+		return nil, probeErr
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	records, err := w.runner.List(ctx, spec.Namespace)
+	for _, record := range records {
+		if record.Name == spec.Name && record.Facts != nil {
+			w.log.Warn("using the recorded support, since the probe cannot run", "error", probeErr)
+			return w.task.cluster.facts.WithSupports(record.Facts.Supports), nil
+		}
+	}
+	return nil, errors.Join(probeErr, err)
 }

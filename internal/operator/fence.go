@@ -8,6 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
@@ -21,29 +24,42 @@ var errFenced = errors.New("not sent, because the Lease has not been renewed in 
 type fence struct {
 	resourcelock.Interface
 
+	// read gets the Lease. The lock's own Get would change the version that its next write is based on.
+	read    func(context.Context) (*coordinationv1.Lease, error)
 	timing  timing
 	writing sync.Mutex
 	renewed atomic.Pointer[time.Time]
 }
 
 func (f *fence) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return f.renew(func() error { return f.Interface.Create(ctx, record) })
+	return f.renew(ctx, record, f.Interface.Create)
 }
 
 func (f *fence) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return f.renew(func() error { return f.Interface.Update(ctx, record) })
+	return f.renew(ctx, record, f.Interface.Update)
 }
 
 // renew counts from before the request, since others may count from the moment that it arrives.
-func (f *fence) renew(write func() error) error {
+func (f *fence) renew(ctx context.Context, record resourcelock.LeaderElectionRecord, write func(context.Context, resourcelock.LeaderElectionRecord) error) error {
 	f.writing.Lock()
 	defer f.writing.Unlock()
 	start := time.Now()
-	err := write()
-	if err == nil {
-		f.renewed.Store(&start)
+	if err := write(ctx, record); err != nil && !f.metItself(ctx, record, err) {
+		return err
 	}
-	return err
+	f.renewed.Store(&start)
+	return nil
+}
+
+// metItself reports whether a write was refused only because an earlier attempt of it had arrived. The elector would
+// otherwise hold the Lease for a minute or two without knowing.
+func (f *fence) metItself(ctx context.Context, record resourcelock.LeaderElectionRecord, refusal error) bool {
+	if !apierrors.IsConflict(refusal) && !apierrors.IsAlreadyExists(refusal) {
+		return false
+	}
+	lease, err := f.read(ctx)
+	return err == nil && holder(lease) == record.HolderIdentity &&
+		lease.Spec.RenewTime.Equal(new(metav1.NewMicroTime(record.RenewTime.Truncate(time.Microsecond))))
 }
 
 func (f *fence) everHeld() bool { return f.renewed.Load() != nil }

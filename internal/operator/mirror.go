@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/topoform/topoform/cluster"
 	"github.com/topoform/topoform/manifest"
@@ -67,25 +69,30 @@ func (m *mirror) write(ctx, lifetime context.Context, api *cluster.API, wanted *
 	}
 
 	client := m.client.Dynamic.Resource(resource.GroupVersionResource)
-	live, err := client.Get(ctx, wanted.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		live = &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{}}}
-		live.SetGroupVersionKind(clusterOperatorKind())
-		live.SetName(wanted.Name)
-		live, err = client.Apply(ctx, wanted.Name, live, metav1.ApplyOptions{FieldManager: fieldManager})
-	}
-	changed := false
-	if err == nil {
-		changed, err = wanted.layOver(live)
-	}
-	if changed {
-		_, err = client.UpdateStatus(ctx, live, metav1.UpdateOptions{FieldManager: fieldManager})
-	}
-	if err != nil {
+	// A conflict may be with our own write, if its answer was lost.
+	if err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return wanted.store(ctx, client) }); err != nil {
 		return fmt.Errorf("ClusterOperator/%s: %w", wanted.Name, err)
 	}
 	m.written = wanted
 	return nil
+}
+
+func (c *clusterOperator) store(ctx context.Context, client dynamic.ResourceInterface) error {
+	live, err := client.Get(ctx, c.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		live = &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{}}}
+		live.SetGroupVersionKind(clusterOperatorKind())
+		live.SetName(c.Name)
+		live, err = client.Apply(ctx, c.Name, live, metav1.ApplyOptions{FieldManager: fieldManager})
+	}
+	if err != nil {
+		return err
+	}
+	changed, err := c.layOver(live)
+	if changed {
+		_, err = client.UpdateStatus(ctx, live, metav1.UpdateOptions{FieldManager: fieldManager})
+	}
+	return err
 }
 
 // layOver leaves the conditions of others in place.

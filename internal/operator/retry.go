@@ -3,11 +3,10 @@ package operator
 import (
 	"context"
 	"errors"
-	"io"
 	"net"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"github.com/topoform/topoform/internal/apierr"
 )
 
 const maxRetryDelay = 5 * time.Minute
@@ -32,10 +31,8 @@ func doubled(first time.Duration, n int, limit time.Duration) time.Duration {
 
 // transient reports whether an error is of an apiserver that is away or busy, and not a refusal.
 func transient(err error) bool {
-	var (
-		network *net.OpError
-		answer  apierrors.APIStatus
-	)
-	return errors.As(err, &network) || errors.Is(err, io.EOF) || errors.Is(err, context.DeadlineExceeded) ||
-		apierrors.IsTooManyRequests(err) || errors.As(err, &answer) && answer.Status().Code >= 500
+	// A name may fail to resolve while a pod's network comes up.
+	_, network := errors.AsType[*net.OpError](err)
+	kind := apierr.Classify(err)
+	return network || kind == apierr.Transient || kind == apierr.WebhookDown || errors.Is(err, context.DeadlineExceeded)
 }

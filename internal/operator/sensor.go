@@ -3,6 +3,7 @@ package operator
 import (
 	"context"
 	"log/slog"
+	"os"
 	"reflect"
 	"slices"
 	"sync/atomic"
@@ -121,15 +122,24 @@ func (s *sensor) look(ctx context.Context, detect bool) {
 		s.seen.epoch, detect = time.Now(), true
 	}
 	s.seen.api, s.away = api, false
-	if !detect && slices.Equal(api.Versions(), was.facts.APIVersions) {
+	var lastServed []string
+	if was.facts != nil {
+		lastServed = was.facts.APIVersions
+	}
+	served := api.VersionsSince(lastServed)
+	if !detect && slices.Equal(served, lastServed) {
 		return
 	}
-	facts, err := topology.Detect(request, s.client, api, topology.Options{Need: topology.NeedShape})
-	if s.seen.err = err; err == nil {
-		s.seen.facts = facts
-	} else if was.facts == nil || !was.hasShape() {
-		s.seen.facts, _ = topology.Detect(request, s.client, api, topology.Options{Need: topology.NeedNothing})
+	facts, err := topology.Detect(request, s.client, api, topology.Options{Need: topology.NeedShape, Release: os.Getenv("RELEASE_VERSION")})
+	s.seen.err = err
+	if err != nil {
+		if was.facts != nil && was.hasShape() {
+			return
+		}
+		facts, _ = topology.Detect(request, s.client, api, topology.Options{Need: topology.NeedNothing})
 	}
+	facts.APIVersions = served
+	s.seen.facts = facts
 }
 
 func nodesResource() schema.GroupVersionResource {
