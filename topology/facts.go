@@ -12,7 +12,7 @@ import (
 )
 
 // Facts describe one cluster. Templates of values read them as .Topology, by their JSON names.
-// No key is ever left out, so that a template which works on one cluster works on all.
+// No key but [Pool.Elastic] is ever left out, so that a template which works on one cluster works on all.
 type Facts struct {
 	Source       Source `json:"source"`
 	KubeVersion  string `json:"kubeVersion"`

@@ -162,3 +162,15 @@ func TestTaintsThatTakeAWorkerAway(t *testing.T) {
 		}
 	}
 }
+
+func TestAnElasticPoolReadsBackFromAFile(t *testing.T) {
+	want := load(t, "HighlyAvailable")
+	want.Workers.Nodes, want.Workers.Elastic = 0, true
+	saved, err := json.Marshal(want)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(want, load(t, save(t, string(saved)))); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}

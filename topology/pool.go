@@ -43,7 +43,8 @@ type Pool struct {
 	Nodes int      `json:"nodes"`
 	Zones []string `json:"zones"`
 	// Elastic says that nodes come when pods need them, so that Nodes and Zones are no limit.
-	Elastic bool `json:"elastic"`
+	// It is left out where false, so that records and golden files which hold a whole pool stay as they are.
+	Elastic bool `json:"elastic,omitzero"`
 	// Replicas is for a stateless or leader-elected workload.
 	Replicas int `json:"replicas"`
 	// PDB says whether that workload should have a PodDisruptionBudget. On one node it would block every drain.
