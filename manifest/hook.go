@@ -23,6 +23,7 @@ const (
 	PostRollback HookEvent = "post-rollback"
 	PreDelete    HookEvent = "pre-delete"
 	PostDelete   HookEvent = "post-delete"
+	Test         HookEvent = "test"
 )
 
 // HookDeletion is a moment at which a hook's object is deleted.
@@ -45,7 +46,13 @@ func (o *Object) IsHook() bool {
 
 // RunsAt reports whether the object is a hook for the event.
 func (o *Object) RunsAt(event HookEvent) bool {
-	return slices.Contains(words(o.Annotation(HookAnnotation)), string(event))
+	events := words(o.Annotation(HookAnnotation))
+	return slices.Contains(events, string(event)) || event == Test && slices.Contains(events, "test-success") // Helm 2's name.
+}
+
+// RunsOutsideTests reports whether the object is a hook that an install, an upgrade, a rollback or a delete runs.
+func (o *Object) RunsOutsideTests() bool {
+	return slices.ContainsFunc([]HookEvent{PreInstall, PostInstall, PreUpgrade, PostUpgrade, PreRollback, PostRollback, PreDelete, PostDelete}, o.RunsAt)
 }
 
 // HookWeight orders the hooks of one event. As in Helm, anything but an integer counts as zero.
