@@ -1,12 +1,9 @@
 package apply
 
 import (
-	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/untyped"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -21,10 +18,12 @@ const (
 	Prune   Action = "prune"
 	Keep    Action = "keep"
 	RunHook Action = "hook"
-	Resize  Action = "resize"
+	// Resize changes how many members a StatefulSet has, and Repair replaces or restarts some and keeps their number.
+	Resize Action = "resize"
+	Repair Action = "repair"
 )
 
-// Change is one line of a plan.
+// Change is one line of a [Plan], or of an [Outcome].
 type Change struct {
 	manifest.ID
 
@@ -33,103 +32,19 @@ type Change struct {
 	Source string `json:"source,omitempty"`
 	// Note gives the reason, where the action does not speak for itself.
 	Note string `json:"note,omitempty"`
+	// Open says why the apiserver's verdict on the change is still to come. Only a plan has such changes.
+	Open string `json:"open,omitempty"`
+	// Needs is what would let a kept object be deleted.
+	Needs Consent `json:"needs,omitzero"`
 	// Drift is set where the chart asks for what it did before, and the cluster has moved.
 	Drift bool `json:"drift,omitempty"`
 	// Managers names those who had changed the fields that are taken back.
 	Managers []string `json:"managers,omitempty"`
 
-	// Before and After are the object as it is and as it will be, where a plan has read them. A Secret's
-	// values are not masked here.
+	// Before and After are the object as it is and as it will be, where a plan has read them. They belong to
+	// the plan, and must not be changed. A Secret's values are not masked here.
 	Before *manifest.Object `json:"-"`
 	After  *manifest.Object `json:"-"`
-}
-
-// step is a plan's work on one object. With no Action there is none.
-type step struct {
-	Change
-
-	resource cluster.Resource
-	// want is nil for an object that has left the chart.
-	want *item
-	// object is what is sent: want, until a rule edits it.
-	object *manifest.Object
-	// meta and live are nil where the object does not exist. live is read only if meta shows a need.
-	meta *metav1.PartialObjectMetadata
-	live *manifest.Object
-	// was is the entry from the last apply, and next the one that holds once the step is done.
-	was, next Entry
-
-	handover handover
-	// migration is set for a StatefulSet that is replaced under its running pods.
-	migration *migration
-	// patience, if set, is when a running Job that this step replaces is no longer waited for.
-	patience time.Time
-	// lenient drops unknown fields, as Helm does, where an upgrade would refuse them.
-	lenient bool
-	// overwrite is set for an object that server-side apply cannot express.
-	overwrite bool
-	// deferred is set where the apiserver can judge the object only after an earlier stage.
-	deferred bool
-	// trial is set during a dry run, which gathers in typos the unknown fields that are not tolerated.
-	trial bool
-	typos []string
-	// restarts is set where the chart raises an autoscaled count from zero, ignored or not.
-	restarts bool
-	// refusal is the apiserver's word on a withheld field, to be recorded in an Event.
-	refusal  string
-	done     bool
-	warnings []Event
-}
-
-// edit returns the object to be sent, as a copy that may be changed.
-func (s *step) edit() *manifest.Object {
-	if s.object == s.want.Object {
-		s.object = s.want.Clone()
-	}
-	return s.object
-}
-
-func (s *step) body() ([]byte, error) {
-	if s.object == s.want.Object {
-		return s.want.body, nil
-	}
-	return encode(s.object.Object)
-}
-
-func (s *step) warn(format string, args ...any) {
-	s.warnings = append(s.warnings, warning(s.ID, format, args...))
-}
-
-func (s *step) writes() bool {
-	return s.Action == Create || s.Action == Update || s.Action == Replace
-}
-
-// settle completes the step's entry from the object as the apiserver now has it.
-func (s *step) settle(live metav1.Object, manager string) {
-	s.next.UID, s.next.Fields = live.GetUID(), fieldsHash(live, manager, s.next.Ignored)
-	s.next.Replacing = nil
-}
-
-// leaveAlone makes the step do nothing, and remember what was remembered.
-func (s *step) leaveAlone() {
-	s.Action, s.next = "", s.was
-}
-
-// entry is the step's part of the inventory at this moment.
-func (s *step) entry() Entry {
-	if s.done || !s.writes() {
-		return s.next
-	}
-	pending := s.was
-	pending.ID, pending.Version, pending.Resource, pending.Hash = s.ID, s.next.Version, s.next.Resource, ""
-	pending.Keep, pending.Replacing = s.was.Keep || s.next.Keep, s.next.Replacing
-	if pending.Role == Borrowed {
-		pending.UID = ""
-	}
-	if pending.Role != Inherited {
-		pending.Role = Applied
-	}
-	return pending
 }
 
 // shown copies an object for a diff, without the marks that say whose it is.
@@ -145,7 +60,7 @@ func shown(object *manifest.Object) *manifest.Object {
 		for _, key := range keys {
 			unstructured.RemoveNestedField(object.Object, "metadata", field, key)
 		}
-		if len(asMap(object.Field("metadata", field))) == 0 {
+		if len(untyped.Map(object.Field("metadata", field))) == 0 {
 			unstructured.RemoveNestedField(object.Object, "metadata", field)
 		}
 	}

@@ -1,7 +1,8 @@
-package apply
+package apply_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -66,10 +67,16 @@ func selectorMigration(f *fixture) {
 
 func interruptedMigration(f *fixture) {
 	f.apply(oldSet)
-	applier, plan, err := f.plan(f.Context(), newSet)
-	f.must(err)
-	f.inventory = plan.Inventory()
-	f.must(applier.makeRoom(f.Context(), plan.steps[0]))
+	f.client = f.cluster.Proxy(f, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.Method == http.MethodPatch && strings.HasSuffix(r.URL.Path, "/statefulsets/db") && !r.URL.Query().Has("dryRun") {
+			http.Error(w, "killed before the successor is created", http.StatusTeapot)
+			return
+		}
+		next.ServeHTTP(w, r)
+	}).Client
+	_, err := f.try(newSet)
+	f.wantError(err, "StatefulSet/db")
+	f.client = f.cluster.Client
 	f.wantExists(false, "StatefulSet/db")
 	f.wantExists(true, "Pod/db-0")
 

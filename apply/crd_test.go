@@ -1,4 +1,4 @@
-package apply
+package apply_test
 
 import (
 	"strings"
@@ -61,31 +61,6 @@ func TestStrangersCRDIsBorrowed(t *testing.T) {
 
 	f.crds, f.options.AllowDelete = "", append(f.options.AllowDelete, "*/*")
 	f.wantChanges(f.apply(widget("colour: red")))
-}
-
-func TestLostFields(t *testing.T) {
-	const open = "{x-kubernetes-preserve-unknown-fields: true}"
-	for _, test := range []struct {
-		from, to, value string
-		lost            bool
-	}{
-		{"{properties: {a: {}}}", open, "{a: 1}", false},
-		{open, "{properties: {a: {}}}", "{a: 1}", false},
-		{open, "{properties: {a: {}}}", "{b: 1}", true},
-		{"{items: {properties: {a: {}}}}", "{items: {}}", "[{}, {a: 1}]", true},
-		{"{additionalProperties: {properties: {a: {}}}}", "{additionalProperties: {}}", "{any: {a: 1}}", true},
-		{"{properties: {a: {}}}", "{additionalProperties: {}}", "{a: 1}", false},
-	} {
-		f := &fixture{T: t, kinds: map[string]string{}}
-		parsed := f.parse("{apiVersion: v1, kind: Case, from: " + test.from + ", to: " + test.to + ", spec: " + test.value + "}")[0]
-		lost := false
-		for _, path := range lostFields(asMap(parsed.Field("from")), asMap(parsed.Field("to")), []string{"spec"}) {
-			lost = lost || holds(parsed.Object, path)
-		}
-		if lost != test.lost {
-			t.Errorf("%+v: lost = %t", test, lost)
-		}
-	}
 }
 
 func TestAdoptionTakesOnlyHelmsCRDAndNeverDowngradesIt(t *testing.T) {

@@ -13,7 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/topoform/topoform/apply/internal/health"
 	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/untyped"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -37,13 +39,13 @@ func (a *Applier) diagnose(ctx context.Context, object *manifest.Object) string 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), diagnosisTime)
 	defer cancel()
 	d := diagnosis{Applier: a}
-	if failure := condition(object, "ReplicaFailure"); failure != nil {
+	if failure := health.Condition(object, "ReplicaFailure"); failure != nil {
 		d.line(1, "%v", failure["message"])
 	}
 	if object.ID().GroupKind() != kindPod {
 		d.events(ctx, 1, object.ID())
 	}
-	pods := filter(d.podsOf(ctx, object), troubled)
+	pods := filter(d.podsOf(ctx, object), health.Unready)
 	for _, pod := range pods[:min(len(pods), shownPods)] {
 		d.pod(ctx, pod)
 	}
@@ -69,12 +71,14 @@ func (d *diagnosis) line(depth int, format string, args ...any) {
 
 func (d *diagnosis) pod(ctx context.Context, pod corev1.Pod) {
 	d.line(1, "Pod/%s: %s", pod.Name, pod.Status.Phase)
-	if reason := unschedulable(pod); reason != "" {
-		d.line(2, "%s", reason)
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
+			d.line(2, "%s: %s", c.Reason, c.Message)
+		}
 	}
 	d.events(ctx, 2, manifest.ID{Kind: kindPod.Kind, Namespace: pod.Namespace, Name: pod.Name})
 	maskable := d.readSecretsOf(ctx, pod)
-	for _, container := range containersOf(pod) {
+	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		switch state := container.State; {
 		case container.Ready || state.Terminated != nil && state.Terminated.ExitCode == 0:
 			continue
@@ -101,11 +105,11 @@ func (d *diagnosis) readSecretsOf(ctx context.Context, pod corev1.Pod) bool {
 
 func secretNames(node any) []string {
 	var names []string
-	for _, item := range asList(node) {
+	for _, item := range untyped.List(node) {
 		names = append(names, secretNames(item)...)
 	}
-	for key, value := range asMap(node) {
-		name, named := cmp.Or(asMap(value)["secretName"], asMap(value)["name"]).(string)
+	for key, value := range untyped.Map(node) {
+		name, named := cmp.Or(untyped.Map(value)["secretName"], untyped.Map(value)["name"]).(string)
 		if named && (key == "secret" || key == "secretRef" || key == "secretKeyRef") {
 			names = append(names, name)
 		}

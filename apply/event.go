@@ -1,6 +1,10 @@
 package apply
 
-import "github.com/topoform/topoform/manifest"
+import (
+	"fmt"
+
+	"github.com/topoform/topoform/manifest"
+)
 
 // Event is a piece of progress. It holds no Secret's value.
 type Event struct {
@@ -10,6 +14,8 @@ type Event struct {
 	Warning bool
 	// Waiting marks a state that a later Event for the same object replaces.
 	Waiting bool
+	// Needs is what would let topoform do what it has held back.
+	Needs Consent
 }
 
 func (e Event) String() string {
@@ -17,4 +23,8 @@ func (e Event) String() string {
 		return e.Message
 	}
 	return e.Object.String() + ": " + e.Message
+}
+
+func warning(id manifest.ID, format string, args ...any) Event {
+	return Event{Object: id, Message: fmt.Sprintf(format, args...), Warning: true}
 }

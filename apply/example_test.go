@@ -22,25 +22,12 @@ func converge(ctx context.Context, client *cluster.Client, inventory apply.Inven
 	if err != nil {
 		return inventory, err
 	}
-	applier := &apply.Applier{Cluster: client, API: api, Name: "example", Namespace: "default"}
-	desired, err := applier.Desire(objects, nil)
-	if err != nil {
-		return inventory, err
-	}
-	survey, err := applier.Survey(ctx, inventory)
-	if err != nil {
-		return inventory, err
-	}
-	plan, err := applier.Plan(ctx, desired, survey, apply.Options{Upgrade: len(inventory) > 0})
-	if err != nil {
-		return inventory, err
-	}
-	for _, change := range plan.Changes() {
+	applier := &apply.Applier{Cluster: client, API: api, Name: "example", Namespace: "default", Previous: inventory}
+	outcome, err := applier.Apply(ctx, objects, apply.Options{}, apply.Execution{Wait: true})
+	for _, change := range outcome.Changes {
 		fmt.Println(change.Action, change.ID)
 	}
-	// Store plan.Inventory() here too, so that a crash strands nothing.
-	err = applier.Execute(ctx, plan, apply.Execution{Wait: true})
-	return plan.Inventory(), err
+	return outcome.Inventory, err
 }
 
 func Example() {
@@ -55,4 +42,31 @@ func Example() {
 	if _, err := converge(context.Background(), client, nil, "{apiVersion: v1, kind: ConfigMap, metadata: {name: hello}}"); err != nil {
 		log.Fatal(err)
 	}
+}
+
+// A program that shows the plan before it is executed takes the steps of Apply itself.
+func ExampleApplier_Plan() {
+	var (
+		ctx     = context.Background()
+		applier *apply.Applier
+		objects []*manifest.Object
+	)
+	desired, err := applier.Desire(objects, nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	survey, err := applier.Survey(ctx, applier.Previous)
+	if err != nil {
+		log.Fatal(err)
+	}
+	plan, err := applier.Plan(ctx, desired, survey, apply.Options{Upgrade: len(applier.Previous) > 0})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, change := range plan.Changes() {
+		fmt.Println(change.Action, change.ID)
+	}
+	// Store plan.Inventory() here, so that a crash strands nothing, and outcome.Inventory afterwards.
+	outcome, err := applier.Execute(ctx, plan, apply.Execution{Wait: true})
+	fmt.Println(len(outcome.Changes), "changes made; worth another try:", apply.Retryable(err))
 }

@@ -2,19 +2,9 @@ package apply
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
-	"slices"
+	"errors"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/wait"
-
-	"github.com/topoform/topoform/internal/kinds"
-	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -22,188 +12,114 @@ import (
 type Execution struct {
 	// Wait holds back the later hooks and the prune until every object is healthy.
 	Wait bool
-	// HooksRan, if set, is called when an event's hooks have succeeded, so that a later run can skip them.
-	HooksRan func(context.Context, manifest.HookEvent) error
+	// HookPatience, if set, runs those hooks anyway once nothing has made progress for that long, and then waits on.
+	// Some charts' pods need them, as for a database's migration.
+	HookPatience time.Duration
+	// TestLogs reports the logs of tests that pass too.
+	TestLogs bool
+	// ReadOnly is for a plan with no changes, whose caller holds no lock. Where a write turns out to be needed after
+	// all, Execute returns [ErrPlanOutdated].
+	ReadOnly bool
+
+	// Checkpoint, if set, is given the outcome so far, whenever a crash would otherwise lose something of it.
+	Checkpoint func(context.Context, Outcome) error
 	// Written, if set, is called once the objects are written, before any resize or wait.
 	Written func(Inventory)
 }
 
-// Execute carries out a plan, until the context ends. Nothing is pruned unless all else has succeeded.
-// Store [Plan.Inventory] before it, and again after it, whether or not it fails.
-func (a *Applier) Execute(ctx context.Context, plan *Plan, execution Execution) error {
-	p := plan.planner
-	for _, warned := range plan.Warnings() {
-		a.relay(warned)
-	}
-	for _, s := range plan.steps {
-		s.warnings = nil
-	}
+// Outcome is what was really done, whether or not all went well.
+type Outcome struct {
+	// Changes are those that were made. They differ from the plan's after a failure, and where a verdict was open.
+	Changes []Change
+	// Inventory is what the next apply needs.
+	Inventory Inventory
+	// HooksRan lists the events whose hooks have all succeeded, which a run that resumes need not repeat.
+	HooksRan []manifest.HookEvent
+}
 
-	// Hooks may need a Namespace, and Helm gives them the crds/ folder.
-	early := filter(plan.steps, func(s *step) bool {
-		return isFoundation(s) && (len(plan.before) == 0 || s.want.fromCRDs || s.GroupKind() == kindNamespace)
+// Execute takes a plan's steps in order, until one fails or the context ends. It does not care what kind of plan that
+// is. Store [Plan.Inventory] before it, and the outcome's after it, also beside an error.
+func (a *Applier) Execute(ctx context.Context, plan *Plan, execution Execution) (Outcome, error) {
+	for _, warned := range plan.warnings {
+		a.reportMasked(warned)
+	}
+	e := executor{applier: a, plan: plan, execution: execution, recent: &recentWrites{}}
+	done := newJournal(plan)
+	for i, s := range plan.steps {
+		s.operations = done.latest(s.operations)
+		result, err := e.take(ctx, s, plan.steps[i+1:], done)
+		done.record(result)
+		if err == nil && result.checkpoint && execution.Checkpoint != nil {
+			err = execution.Checkpoint(ctx, done.outcome())
+		}
+		if err != nil {
+			return done.outcome(), a.masked(err)
+		}
+	}
+	return done.outcome(), nil
+}
+
+// executor takes steps. Each reads the journal and returns a result, which Execute then records.
+type executor struct {
+	applier   *Applier
+	plan      *Plan
+	execution Execution
+	recent    *recentWrites
+}
+
+func (e executor) take(ctx context.Context, s step, later []step, done *journal) (stepResult, error) {
+	unwritten := func() []operation {
+		return filter(s.operations, func(op operation) bool { return !done.written.Has(op.ID) })
+	}
+	switch s.kind {
+	case stepWrite:
+		return e.writeAll(ctx, unwritten())
+	case stepDryRun:
+		return e.dryRunAgain(ctx, filter(unwritten(), operation.isOpen), done.pendingChanges(later))
+	case stepLastDryRun:
+		return e.dryRunLast(ctx, filter(unwritten(), operation.isOpen))
+	case stepFindDeleted:
+		return e.findDeleted(ctx, s.operations)
+	case stepMigrate:
+		return stepResult{}, e.prepareMigrations(ctx, s.operations)
+	case stepHooks:
+		return e.runHooks(ctx, s.event, s.operations)
+	case stepDeletePods:
+		return stepResult{changes: e.applier.deletePods(ctx, s.operations)}, nil
+	case stepReportWritten:
+		if e.execution.Written != nil {
+			e.execution.Written(done.outcome().Inventory)
+		}
+	case stepResize:
+		return e.resize(ctx, s.operations)
+	case stepWait:
+		if e.execution.Wait && !done.healthy {
+			return e.wait(ctx, s, done)
+		}
+	case stepRemove:
+		return e.remove(ctx, s.operations)
+	case stepPrune:
+		return e.prune(ctx, done.withHookObjects(s.operations))
+	}
+	return stepResult{}, nil
+}
+
+func (e executor) resize(ctx context.Context, sets []operation) (stepResult, error) {
+	type attempt struct {
+		change Change
+		err    error
+	}
+	options := ResizeOptions{Wait: e.execution.Wait, ReadOnly: e.execution.ReadOnly, Report: e.applier.reportMasked}
+	attempts, err := collect(ctx, sets, func(op operation) (attempt, error) {
+		taken, err := e.applier.Resizers[op.next.Membership].Resize(ctx, op.ID, options)
+		return attempt{taken.change(op), op.failure(err)}, nil
 	})
-	foundations := func() error { return p.writeAll(ctx, early) }
-	before := func() error { return p.runHooks(ctx, p.Before, plan.before, execution) }
-	objects := func() error {
-		err := p.writeStages(ctx, plan.steps)
-		if err == nil && execution.Written != nil {
-			execution.Written(plan.Inventory())
+	var result stepResult
+	for _, one := range attempts {
+		if one.change.Action != "" {
+			result.changes = append(result.changes, one.change)
 		}
-		return err
+		err = errors.Join(err, one.err)
 	}
-	resize := func() error { return p.resize(ctx, plan.steps, execution) }
-	health := func() error { return plan.wait(ctx, execution) }
-	after := func() error { return p.runHooks(ctx, p.After, plan.after, execution) }
-	hooked := func(s *step) bool { return s.was.Role == Hooked }
-	prune := func() error {
-		return a.prune(ctx, slices.DeleteFunc(slices.Clone(plan.prunes), hooked), execution.Wait)
-	}
-	pruneHooks := func() error { return plan.pruneHooks(ctx, filter(plan.prunes, hooked), execution.Wait) }
-
-	phases := []func() error{foundations, before, objects, resize, health, after, prune}
-	if p.Delete {
-		phases = []func() error{before, prune, after, pruneHooks}
-	}
-	for _, phase := range phases {
-		if err := phase(); err != nil {
-			return a.masked(err)
-		}
-	}
-	return nil
-}
-
-func (p *planner) writeStages(ctx context.Context, steps []*step) error {
-	stages := byStage(steps)
-	if err := p.writeAll(ctx, stages[stageFoundations]); err != nil {
-		return err
-	}
-	if err := p.examineDeferred(ctx, steps); err != nil {
-		return err
-	}
-	// Pods get their new labels before a Service selects by them.
-	migrating := filter(steps, func(s *step) bool { return s.next.Replacing != nil && s.next.Replacing.Orphans })
-	if err := each(ctx, migrating, func(s *step) error { return s.want.problem(p.prepareMigration(ctx, s)) }); err != nil {
-		return err
-	}
-	for _, stage := range stages[stageFoundations+1:] {
-		if err := p.writeAll(ctx, stage); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// examineDeferred gives the dry run to objects that needed their Namespace or CRD for it, before
-// anything else is written.
-func (p *planner) examineDeferred(ctx context.Context, steps []*step) error {
-	redefined, newNamespaces := p.redefined, p.newNamespaces
-	p.redefined, p.newNamespaces = sets.New[schema.GroupKind](), sets.New[string]()
-	deferred := filter(steps, func(s *step) bool {
-		return p.Upgrade && s.deferred && (redefined.Has(s.GroupKind()) || newNamespaces.Has(s.Namespace))
-	})
-	return each(ctx, deferred, func(s *step) error {
-		return s.want.problem(p.persist(ctx, s, func() (err error) {
-			s.deferred = false
-			if s.live != nil {
-				return p.compare(ctx, s)
-			}
-			_, err = p.dryRun(ctx, s)
-			return err
-		}))
-	})
-}
-
-func (p *planner) writeAll(ctx context.Context, steps []*step) error {
-	pending := filter(steps, func(s *step) bool { return !s.done && (s.writes() || s.refusal != "") })
-	return each(ctx, pending, func(s *step) error {
-		if s.writes() {
-			if _, err := p.write(ctx, s); err != nil {
-				return s.want.problem(err)
-			}
-			p.report(Event{Object: s.ID, Message: s.outcome()})
-		}
-		if s.refusal != "" {
-			p.recordRefusal(ctx, s)
-		}
-		s.done = true
-		return nil
-	})
-}
-
-// write carries out one step, and returns the metadata of the result.
-func (p *planner) write(ctx context.Context, s *step) (*metav1.PartialObjectMetadata, error) {
-	if err := p.makeRoom(ctx, s); err != nil {
-		return nil, err
-	}
-	var answer []byte
-	err := p.persist(ctx, s, func() (err error) {
-		if err = p.resolve(ctx, s); err != nil {
-			return err
-		}
-		if err = p.handOver(ctx, s); err != nil {
-			return err
-		}
-		answer, err = p.send(ctx, s, false)
-		return err
-	})
-	for _, warned := range s.warnings {
-		p.relay(warned)
-	}
-	if err != nil {
-		return nil, explain(err)
-	}
-	written := &metav1.PartialObjectMetadata{}
-	if err := json.Unmarshal(answer, written); err != nil {
-		return nil, err
-	}
-	if s.GroupKind() == kinds.CRD && s.Action == Update {
-		p.schemaWritten.Store(kinds.DefinedBy(s.object), time.Now())
-	}
-	s.settle(written, p.manager())
-	return written, nil
-}
-
-// resolve finds the resource of an object whose API was unavailable when it was planned.
-func (p *planner) resolve(ctx context.Context, s *step) error {
-	if s.resource.Resource != "" {
-		return nil
-	}
-	api, err := p.Cluster.Discover(ctx)
-	if err != nil {
-		return err
-	}
-	if s.resource, _ = api.Resource(s.object.GroupVersionKind()); s.resource.Resource == "" {
-		return apierrors.NewServiceUnavailable("its API is unavailable")
-	}
-	return nil
-}
-
-// persist repeats an attempt for as long as it fails on something that is still coming up, such as the
-// chart's own webhook. A denial is final.
-func (p *planner) persist(ctx context.Context, s *step, attempt func() error) error {
-	backoff := wait.Backoff{Duration: 10 * time.Millisecond, Factor: 1.5, Steps: 20, Cap: 2 * time.Second}
-	var last error
-	for {
-		err := attempt()
-		if ctx.Err() != nil && err != nil && last != nil {
-			return fmt.Errorf("%w: %w", context.Cause(ctx), last)
-		}
-		stale := says(err, undeclared, ": unknown field") && p.schemaMayBeStale(s)
-		if !unreachable(err) && !lacksServiceAccount(err) && !unserved(err) && !stale {
-			return err
-		}
-		if last = err; unreachable(err) || backoff.Duration > pollInterval {
-			p.relay(Event{Object: s.ID, Message: "retrying: " + err.Error(), Waiting: true})
-		}
-		parallel.Sleep(ctx, backoff.Step())
-	}
-}
-
-func (s *step) outcome() string {
-	outcome := map[Action]string{Create: "created", Update: "changed", Replace: "replaced"}[s.Action]
-	if s.Note == "" {
-		return outcome
-	}
-	return outcome + " (" + s.Note + ")"
+	return result, err
 }

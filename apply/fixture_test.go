@@ -1,9 +1,10 @@
-package apply
+package apply_test
 
 import (
 	"context"
 	"fmt"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -16,8 +17,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
+	. "github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/advice"
 	"github.com/topoform/topoform/internal/testcluster"
+	"github.com/topoform/topoform/internal/untyped"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -32,6 +36,8 @@ type fixture struct {
 	name, namespace string
 
 	inventory Inventory
+	outcome   Outcome
+	readiness Readiness
 	options   Options
 	execution Execution
 	crds      string
@@ -78,10 +84,10 @@ func (f *fixture) plan(ctx context.Context, documents ...string) (*Applier, *Pla
 	if err != nil {
 		return nil, nil, err
 	}
-	applier := &Applier{Cluster: f.client, API: api, Name: f.name, Namespace: f.namespace, Report: func(event Event) {
+	applier := &Applier{Cluster: f.client, API: api, Name: f.name, Namespace: f.namespace, Readiness: f.readiness, Report: func(event Event) {
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		f.events = append(f.events, event.String())
+		f.events = append(f.events, advice.Flags.Event(event))
 	}}
 	desired, err := applier.Desire(f.parse(documents...), f.parse(f.crds))
 	if err != nil {
@@ -102,9 +108,12 @@ func (f *fixture) try(documents ...string) ([]Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	changes := plan.Changes()
-	err = applier.Execute(ctx, plan, f.execution)
-	f.inventory, f.options.Upgrade = plan.Inventory(), f.options.Upgrade || err == nil
+	changes, intent := plan.Changes(), plan.Inventory()
+	f.outcome, err = applier.Execute(ctx, plan, f.execution)
+	if !reflect.DeepEqual(changes, plan.Changes()) || !intent.Equal(plan.Inventory()) {
+		f.Error("executing the plan has changed it")
+	}
+	f.inventory, f.options.Upgrade = f.outcome.Inventory, f.options.Upgrade || err == nil
 	return changes, err
 }
 
@@ -154,7 +163,7 @@ func (f *fixture) requests(during func()) []testcluster.Request {
 }
 
 func (f *fixture) writes(during func()) []testcluster.Request {
-	return filter(f.requests(during), testcluster.Request.Writes)
+	return slices.DeleteFunc(f.requests(during), func(r testcluster.Request) bool { return !r.Writes() })
 }
 
 func (f *fixture) resource(target string) (dynamic.ResourceInterface, string) {
@@ -247,10 +256,10 @@ func (f *fixture) want(target, path, want string) {
 	}
 	var node any = live.Object
 	for segment := range strings.SplitSeq(path, ".") {
-		if list := asList(node); list != nil {
+		if list := untyped.List(node); list != nil {
 			node = list[segment[0]-'0']
 		} else {
-			node = asMap(node)[segment]
+			node = untyped.Map(node)[segment]
 		}
 	}
 	if got := fmt.Sprint(node); got != want {
@@ -278,6 +287,11 @@ func (f *fixture) wantChanges(changes []Change, want ...string) {
 	}
 }
 
+// says reports whether the error, as the command line words it, has any of the phrases.
+func says(err error, phrases ...string) bool {
+	return err != nil && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(advice.Flags.Error(err), phrase) })
+}
+
 func (f *fixture) wantError(err error, words ...string) {
 	f.Helper()
 	for _, word := range words {
@@ -292,7 +306,7 @@ func (f *fixture) wantEvent(words string) {
 	testcluster.Eventually(f, func() error {
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		if !containsAny(strings.Join(f.events, "\n"), words) {
+		if !strings.Contains(strings.Join(f.events, "\n"), words) {
 			return fmt.Errorf("no event has %q among %q", words, f.events)
 		}
 		return nil

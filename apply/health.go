@@ -2,17 +2,28 @@ package apply
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"maps"
+	"net/http"
 	"slices"
+	"strings"
+	"sync"
 
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
+	"github.com/topoform/topoform/apply/internal/health"
 	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/manifest"
 )
+
+// Readiness is what a release adds to the built-in meaning of healthy.
+type Readiness struct {
+	Checks []HealthCheck `json:"checks,omitempty"`
+	// NoWait names objects that no wait waits for.
+	NoWait manifest.Targets `json:"noWait,omitempty"`
+}
 
 // Health says why an object is not healthy.
 type Health struct {
@@ -23,81 +34,186 @@ type Health struct {
 	Failed bool `json:"failed,omitempty"`
 	// Down is set for a workload of which no replica is available.
 	Down bool `json:"down,omitempty"`
-
-	live *manifest.Object
+	// NoWait is set for an object that is not awaited, and so does not count against its release.
+	NoWait bool `json:"noWait,omitempty"`
+	// Diagnosis has events and the last log lines, each line after a line break. Only a wait that fails gives it.
+	Diagnosis string `json:"-"`
 }
 
-// Unhealthy lists the inventory's objects that are not healthy now.
+// Unhealthy lists the inventory's objects that are not healthy now, with what is wrong with their pods. One that
+// cannot be read is among them, and hides no other.
 func (a *Applier) Unhealthy(ctx context.Context, inventory Inventory) ([]Health, error) {
-	board := a.newBoard(ctx, inventory, nil)
-	err := each(ctx, board.observers(ctx, func(*Health, manifest.ID) {}), func(o observer) error {
-		_, _, err := o.read(ctx)
-		return err
-	})
-	unhealthy := board.list()
-	for i := range unhealthy {
-		unhealthy[i].Message = a.Masker().Text(unhealthy[i].Message)
+	checker, err := a.newHealthChecker(ctx, inventory)
+	if err != nil {
+		return nil, err
 	}
-	return unhealthy, a.masked(err)
-}
-
-// hasHealth tells the kinds that take time to work from those that are ready once they exist.
-func hasHealth(kind schema.GroupKind) bool {
-	return !kinds.BuiltIn(kind) || kind.Group == "apps" ||
-		slices.Contains([]schema.GroupKind{kindJob, kindPod, kindClaim, kinds.CRD, kindAPIService}, kind)
-}
-
-// healthOf returns nil for a healthy object. It is kstatus, with the cases that kstatus lets through.
-func (a *Applier) healthOf(ctx context.Context, entry Entry, live *manifest.Object) *Health {
-	unhealthy := func(message string, failed bool) *Health {
-		return &Health{ID: entry.ID, Message: message, Failed: failed, Down: down(entry, live), live: live}
-	}
-	switch kind := entry.GroupKind(); {
-	case entry.Run != "" && (live == nil || live.GetDeletionTimestamp() != nil && condition(live, "Failed") == nil):
-		return nil
-	case live == nil:
-		return unhealthy("it does not exist", false)
-	case kind.Group == "apps" && live.Field("status", "observedGeneration") != live.GetGeneration():
-		return unhealthy("its controller has not seen the latest change", false)
-	case kind == kindDeployment && live.Field("spec", "paused") == true:
-		return nil
-	case kind == kindStatefulSet && live.Text("spec", "updateStrategy", "type") == "OnDelete":
-		ready, _ := live.Field("status", "readyReplicas").(int64)
-		if wanted, _ := live.Field("spec", "replicas").(int64); ready < wanted {
-			return unhealthy(fmt.Sprintf("Ready: %d/%d", ready, wanted), false)
+	// A CRD is large to read, and stays established.
+	groups := checker.groups(filter(inventory, func(entry Entry) bool { return entry.GroupKind() != kinds.CRD }))
+	found, err := collect(ctx, groups, func(group entryGroup) ([]checked, error) {
+		var all []checked
+		_, _, err := group.watcher(a, func(entry Entry, live *manifest.Object) bool {
+			all = append(all, checker.check(ctx, group.scope, entry, live))
+			return false
+		}).read(ctx)
+		if isPassing(err) && !kinds.BuiltIn(group.kind()) {
+			return group.unread(err), nil
 		}
-		return nil
-	case kind == kindPod && live.Text("status", "phase") == "Failed":
-		return unhealthy("the pod failed", true)
-	case kind == kindAPIService && condition(live, "Available") == nil:
-		return unhealthy("it is not Available", false)
-	case kind == kindClaim && live.Text("status", "phase") == "Pending" && a.bindsOnFirstUse(ctx, live):
-		return nil
+		return all, err
+	})
+	if err != nil {
+		return nil, a.masked(err)
 	}
-	result, err := status.Compute(&live.Unstructured)
+	unhealthy := filter(slices.Concat(found...), func(one checked) bool { return !one.passes() })
+	slices.SortFunc(unhealthy, func(a, b checked) int { return a.id.Compare(b.id) })
+	return collect(ctx, unhealthy, func(one checked) (Health, error) {
+		one.podTrouble = a.podTrouble(ctx, one.live)
+		return checker.describe(one), nil
+	})
+}
+
+// checked is one object's verdict, with the state that it rests on.
+type checked struct {
+	id manifest.ID
+	health.Verdict
+
+	live       *manifest.Object
+	podTrouble string
+}
+
+// passes counts what cannot be judged as healthy, since waiting for it would be in vain.
+func (c checked) passes() bool {
+	return c.Status == health.Healthy || c.Status == health.Unknown
+}
+
+// healthChecker gives the judge what it needs from the cluster.
+type healthChecker struct {
+	applier *Applier
+	judge   *health.Judge
+	// learnSecrets is called before anything is said of an object, since a status may quote a Secret.
+	learnSecrets func()
+	// noReadyColumn holds the kinds that have turned out to print none.
+	noReadyColumn sync.Map
+}
+
+func (a *Applier) newHealthChecker(ctx context.Context, inventory Inventory) (*healthChecker, error) {
+	judge, err := newJudge(a.Readiness.Checks)
+	return &healthChecker{applier: a, judge: judge, learnSecrets: sync.OnceFunc(func() { a.learnSecrets(ctx, inventory) })}, err
+}
+
+func (c *healthChecker) check(ctx context.Context, where scope, entry Entry, live *manifest.Object) checked {
+	result := checked{id: entry.ID, live: live}
 	switch {
-	case err != nil:
-		return unhealthy(err.Error(), false)
-	case result.Status == status.CurrentStatus:
-		return nil
+	case entry.Run != "" && (live == nil || live.GetDeletionTimestamp() != nil && health.Condition(live, "Failed") == nil):
+		result.Status = health.Healthy // A Job that has expired.
+	case live == nil:
+		result.Status, result.Message = health.Progressing, "it does not exist"
 	default:
-		return unhealthy(result.Message, result.Status == status.FailedStatus)
+		result.Verdict = c.judge.Verdict(live, health.Hints{
+			ReadyColumn:     func() (string, bool) { return c.readyColumn(ctx, where, entry.Name) },
+			BindsOnFirstUse: func() bool { return c.applier.bindsOnFirstUse(ctx, live) },
+		})
+	}
+	return result
+}
+
+// describe returns a masked account of an object that is not healthy.
+func (c *healthChecker) describe(one checked) Health {
+	c.learnSecrets()
+	message := one.Message
+	if one.podTrouble != "" {
+		message += "; " + one.podTrouble
+	}
+	isWorkload := one.id.GroupKind() == kindDeployment || one.id.GroupKind() == kindStatefulSet
+	return Health{
+		ID: one.id, Message: c.applier.masker().Text(message), Failed: one.Status == health.Failed,
+		Down:   isWorkload && (one.live == nil || health.Down(one.live)),
+		NoWait: c.applier.Readiness.NoWait.Matches(one.id),
 	}
 }
 
-func down(entry Entry, live *manifest.Object) bool {
-	if kind := entry.GroupKind(); kind != kindDeployment && kind != kindStatefulSet {
-		return false
+// readyColumn reads the table that kubectl prints. Unlike the CRD, that needs no right beyond the object's own.
+func (c *healthChecker) readyColumn(ctx context.Context, where scope, name string) (cell string, printed bool) {
+	if _, none := c.noReadyColumn.Load(where.kind()); none {
+		return "", false
 	}
-	if live == nil {
-		return true
+	body, err := c.applier.Cluster.Request(http.MethodGet, where.resource, where.namespace).Name(name).
+		SetHeader("Accept", "application/json;as=Table;g=meta.k8s.io;v=v1").Param("includeObject", "None").DoRaw(ctx)
+	var table metav1.Table
+	if err != nil || json.Unmarshal(body, &table) != nil || len(table.Rows) == 0 {
+		return "", false
 	}
-	available, _ := live.Field("status", "availableReplicas").(int64)
-	return available == 0 && !stopped(live)
+	i := slices.IndexFunc(table.ColumnDefinitions, func(column metav1.TableColumnDefinition) bool { return strings.EqualFold(column.Name, "Ready") })
+	switch {
+	case i < 0:
+		c.noReadyColumn.Store(where.kind(), true)
+		return "", false
+	case i >= len(table.Rows[0].Cells) || table.Rows[0].Cells[i] == nil:
+		return "", true
+	default:
+		return fmt.Sprint(table.Rows[0].Cells[i]), true
+	}
 }
 
 // bindsOnFirstUse reports a claim that stays Pending until a pod mounts it, which may be never.
 func (a *Applier) bindsOnFirstUse(ctx context.Context, claim *manifest.Object) bool {
 	class, err := a.Cluster.Typed.StorageV1().StorageClasses().Get(ctx, claim.Text("spec", "storageClassName"), metav1.GetOptions{})
 	return err == nil && class.VolumeBindingMode != nil && *class.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer
+}
+
+// podTrouble says what is wrong with the first of a workload's pods that has anything wrong.
+func (a *Applier) podTrouble(ctx context.Context, workload *manifest.Object) string {
+	if workload == nil || workload.ID().GroupKind() == kindPod {
+		return ""
+	}
+	for _, pod := range a.podsOf(ctx, workload) {
+		if trouble := health.PodTrouble(pod); trouble != "" && pod.DeletionTimestamp == nil {
+			return "Pod/" + pod.Name + ": " + trouble
+		}
+	}
+	return ""
+}
+
+// entryGroup is the entries that one watch covers.
+type entryGroup struct {
+	scope
+
+	entries map[string]Entry
+}
+
+// groups sorts the entries that have a health into scopes.
+func (c *healthChecker) groups(entries []Entry) []entryGroup {
+	byScope := map[scope]map[string]Entry{}
+	for _, entry := range entries {
+		resource, served := c.applier.resourceFor(entry)
+		if entry.Role != Applied || !served || !c.judge.Covers(entry.GroupKind()) {
+			continue
+		}
+		where := scope{resource, entry.Namespace}
+		if byScope[where] == nil {
+			byScope[where] = map[string]Entry{}
+		}
+		byScope[where][entry.Name] = entry
+	}
+	var groups []entryGroup
+	for where, entries := range byScope {
+		groups = append(groups, entryGroup{where, entries})
+	}
+	return groups
+}
+
+func (g entryGroup) watcher(a *Applier, see func(Entry, *manifest.Object) bool) watcher {
+	return watcher{a, g.scope, slices.Sorted(maps.Keys(g.entries)), func(name string, live *manifest.Object) bool { return see(g.entries[name], live) }}
+}
+
+// unread gives each object the verdict that it could not be read.
+func (g entryGroup) unread(cause error) []checked {
+	message := "its state could not be read"
+	if cause != nil {
+		message += ": " + cause.Error()
+	}
+	var all []checked
+	for _, entry := range g.entries {
+		all = append(all, checked{id: entry.ID, Verdict: health.Verdict{Status: health.Progressing, Message: message}})
+	}
+	return all
 }

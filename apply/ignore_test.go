@@ -1,6 +1,10 @@
-package apply
+package apply_test
 
-import "testing"
+import (
+	"testing"
+
+	. "github.com/topoform/topoform/apply"
+)
 
 func TestIgnoredFieldsAreLeftToOthers(t *testing.T) {
 	f := newFixture(t)

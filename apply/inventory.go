@@ -8,6 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/topoform/topoform/apply/internal/fields"
+	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -46,10 +48,21 @@ type Entry struct {
 	Hash string `json:"hash,omitempty"`
 	// Fields is the hash of our field set, which changes when anyone else changes a field of ours.
 	Fields string `json:"fields,omitempty"`
+	// SharedWith names the managers who hold a list with items of ours in it. Their fields count in Fields too.
+	SharedWith []string `json:"sharedWith,omitempty"`
+	// Appended identifies the items that others have added to our atomic lists.
+	Appended []string `json:"appended,omitempty"`
+	// Order is the hash of the order of our items in lists that have keys, as it was at Generation.
+	Order      string `json:"order,omitempty"`
+	Generation int64  `json:"generation,omitempty"`
+	// Restored is set where the object may have come back from a backup, under another UID.
+	Restored bool `json:"restored,omitempty"`
 	// Ignored points at the fields that are left to others.
 	Ignored []string `json:"ignored,omitempty"`
-	// Dropped lists the unknown fields that the object was applied without.
-	Dropped []string `json:"dropped,omitempty"`
+	// Dropped lists the unknown fields that the object was applied without, and DroppedBy is the version of
+	// the apiserver that did not know them.
+	Dropped   []string `json:"dropped,omitempty"`
+	DroppedBy string   `json:"droppedBy,omitempty"`
 	// Recheck marks an object that depends on more than its hashes, such as a stranger's autoscaler.
 	Recheck bool `json:"recheck,omitempty"`
 	// Membership names the [Resizer] of a StatefulSet.
@@ -86,8 +99,35 @@ func (e Entry) Intact(manager string, live metav1.Object) bool {
 	case live.GetDeletionTimestamp() != nil:
 		return e.Run != ""
 	default:
-		return live.GetUID() == e.UID && fieldsHash(live, manager, e.Ignored) == e.Fields
+		return live.GetUID() == e.UID && e.fieldsHash(manager, live) == e.Fields
 	}
+}
+
+// MayBeReordered reports that an object which is [Entry.Intact] has to be read whole to be sure: moving an item of
+// a list changes its generation, and no owner.
+func (e Entry) MayBeReordered(live metav1.Object) bool {
+	return e.Order != "" && live != nil && live.GetGeneration() != e.Generation
+}
+
+func (e Entry) fieldsHash(manager string, live metav1.Object) string {
+	return fields.Hash(live, append([]string{manager}, e.SharedWith...), e.Ignored)
+}
+
+// needsRecheck reports whether the cluster may take the object differently now, although nothing of ours has changed.
+func (e Entry) needsRecheck(now time.Time, server string) bool {
+	// A built-in kind gains a field with the apiserver, and a custom one at any time.
+	mayKnowMore := len(e.Dropped) > 0 && (e.DroppedBy != server || !kinds.BuiltIn(e.GroupKind()))
+	return e.Recheck || mayKnowMore || e.Restored && e.Role == Applied || e.Withheld.due(now, server)
+}
+
+// AsRestored returns the inventory for a release that has come back from a backup. Its objects have new UIDs and no
+// field manager of ours, so until each is applied again its label stands for those.
+func (inv Inventory) AsRestored() Inventory {
+	restored := slices.Clone(inv)
+	for i := range restored {
+		restored[i].Restored = restored[i].Role != Borrowed && restored[i].Role != Inherited
+	}
+	return restored
 }
 
 // Equal reports whether storing one inventory in place of the other would change nothing.
@@ -120,7 +160,7 @@ func (a *Applier) Inherit(inventory Inventory, objects []*manifest.Object) Inven
 		if _, known := entries[id]; !known {
 			entries[id] = Entry{
 				ID: id, Version: object.GroupVersionKind().Version, Role: Inherited,
-				Keep: asksToBeKept(object), Run: expiringRun(&item{Object: object}),
+				Keep: asksToBeKept(object), Run: expiringRun(object),
 			}
 		}
 	}

@@ -7,7 +7,10 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/topoform/topoform/apply/internal/fields"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -22,51 +25,76 @@ const (
 	helmNamespaceAnnotation = "meta.helm.sh/release-namespace"
 )
 
+// deployers are the managers whose fields came from a manifest. Those of controllers, and of people
+// editing by hand, stay theirs in an adoption.
+var deployers = []string{
+	"helm", "kubectl", "kubectl-client-side-apply", "kubectl-create", "kubectl-last-applied", "kubectl-replace",
+	beforeFirstApply, "argocd-controller", "helm-controller", "kustomize-controller",
+}
+
+// beforeFirstApply is whom the apiserver gives all fields to, when it applies to an object with no managedFields.
+const beforeFirstApply = "before-first-apply"
+
 // FieldManager names the manager under which a release's objects are applied.
 func FieldManager(namespace, name string) string {
 	return managerPrefix + namespace + "/" + name
 }
 
-func (a *Applier) label(object *manifest.Object) {
-	release := a.Name
-	if object.ID().GroupKind() == kindNamespace {
-		release = ""
-	}
-	_ = unstructured.SetNestedField(object.Object, release, "metadata", "labels", ReleaseLabel) // See checkLabels.
+// owner is a release, as the owner of objects.
+type owner struct{ namespace, name string }
+
+func (o owner) manager() string {
+	return FieldManager(o.namespace, o.name)
 }
 
-// owns reports whether the live object is the release's. A label can be copied with a manifest, so it
-// proves nothing. Our field manager does, or else the UID, where someone has replaced all our fields.
-func (a *Applier) owns(live metav1.Object, entry Entry) bool {
-	if helmRelease(live) != "" && !fieldsOwnedBy(live.GetManagedFields(), a.manager()).Has(annotationPath(helmNameAnnotation)) {
+func (o owner) labelValue(kind schema.GroupKind) string {
+	if kind == kindNamespace {
+		return ""
+	}
+	return o.name
+}
+
+func (o owner) label(object *manifest.Object) {
+	_ = unstructured.SetNestedField(object.Object, o.labelValue(object.ID().GroupKind()), "metadata", "labels", ReleaseLabel) // See checkLabels.
+}
+
+func (o owner) selector(kind schema.GroupKind) string {
+	if kind == kindNamespace {
+		return ReleaseLabel
+	}
+	return ReleaseLabel + "=" + o.name
+}
+
+// owns reports whether the live object is the release's. A label can be copied with a manifest, so it proves nothing.
+// Our field manager does, or else the UID. Only after a restore, which keeps neither, does the label have to do.
+func (o owner) owns(live metav1.Object, entry Entry) bool {
+	ours := func() *fieldpath.Set { return fields.OwnedBy(live.GetManagedFields(), o.manager()) }
+	if helmRelease(live) != "" && !ours().Has(annotationPath(helmNameAnnotation)) {
 		return false // Helm has taken it, and leaves other managers in place.
 	}
-	if slices.Contains(releaseManagers(live), a.manager()) {
+	if o.manages(live) {
 		return true
 	}
-	return entry.Role != Borrowed && entry.UID == live.GetUID() && a.otherRelease(live) == ""
+	label, labelled := live.GetLabels()[ReleaseLabel]
+	restored := entry.Restored && labelled && label == o.labelValue(entry.GroupKind())
+	return entry.Role != Borrowed && (entry.UID == live.GetUID() || restored) && o.otherRelease(live) == ""
+}
+
+// manages reports whether the release has an entry in the object's managedFields.
+func (o owner) manages(live metav1.Object) bool {
+	return slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == o.manager() })
 }
 
 // inherits reports whether the live object is one that the adopted Helm release leaves to us.
-func (a *Applier) inherits(live metav1.Object, entry Entry) bool {
-	return entry.Role == Inherited && helmRelease(live) == a.Namespace+"/"+a.Name && a.otherRelease(live) == ""
-}
-
-func releaseManagers(live metav1.Object) []string {
-	var managers []string
-	for _, entry := range live.GetManagedFields() {
-		if strings.HasPrefix(entry.Manager, managerPrefix) {
-			managers = append(managers, entry.Manager)
-		}
-	}
-	return managers
+func (o owner) inherits(live metav1.Object, entry Entry) bool {
+	return entry.Role == Inherited && helmRelease(live) == o.namespace+"/"+o.name && o.otherRelease(live) == ""
 }
 
 // otherRelease gives namespace/name of another topoform release that applies the object, or "".
-func (a *Applier) otherRelease(live metav1.Object) string {
-	for _, manager := range releaseManagers(live) {
-		if manager != a.manager() {
-			return strings.TrimPrefix(manager, managerPrefix)
+func (o owner) otherRelease(live metav1.Object) string {
+	for _, entry := range live.GetManagedFields() {
+		if release, found := strings.CutPrefix(entry.Manager, managerPrefix); found && entry.Manager != o.manager() {
+			return release
 		}
 	}
 	return ""
@@ -81,11 +109,11 @@ func helmRelease(live metav1.Object) string {
 	return annotations[helmNamespaceAnnotation] + "/" + annotations[helmNameAnnotation]
 }
 
-// owner says whose an object is that is not ours.
-func (a *Applier) owner(live metav1.Object) string {
+// stranger says whose an object is that is not ours.
+func (o owner) stranger(live metav1.Object) string {
 	switch {
-	case a.otherRelease(live) != "":
-		return "topoform release " + a.otherRelease(live)
+	case o.otherRelease(live) != "":
+		return "topoform release " + o.otherRelease(live)
 	case helmRelease(live) != "":
 		return "Helm release " + helmRelease(live)
 	case len(live.GetOwnerReferences()) > 0:
@@ -97,30 +125,31 @@ func (a *Applier) owner(live metav1.Object) string {
 	}
 }
 
-// claimObject decides whether the release may write to an object that exists. It reports false for a
-// CRD that is merely borrowed.
-func (p *planner) claimObject(s *step) (bool, error) {
-	shared := s.GroupKind() == kindNamespace && p.otherRelease(s.meta) != ""
-	switch {
-	case p.owns(s.meta, s.was) || shared:
-		return true, nil
-	case s.want.fromCRDs && (!p.Adopt || !p.installedLoosely(s.meta)):
-		s.borrow("it belongs to " + p.owner(s.meta))
-		return false, nil
-	case p.Adopt || p.inherits(s.meta, s.was):
-		s.handover, s.lenient = adoption(s.meta), true
-		s.Note = "adopted from " + p.owner(s.meta)
-		return true, nil
-	default:
-		return false, fmt.Errorf("exists and belongs to %s: pass --adopt to take it over", p.owner(s.meta))
-	}
+func (o owner) refuseStrangers(id manifest.ID, live metav1.Object) error {
+	return needsConsent(ToAdopt, id, "exists and belongs to %s", o.stranger(live))
 }
 
 // installedLoosely reports a CRD that a deployment tool made and no other release claims, as Helm leaves
 // those of crds/.
-func (a *Applier) installedLoosely(live metav1.Object) bool {
-	return a.otherRelease(live) == "" && slices.Contains([]string{"", a.Namespace + "/" + a.Name}, helmRelease(live)) &&
+func (o owner) installedLoosely(live metav1.Object) bool {
+	return o.otherRelease(live) == "" && slices.Contains([]string{"", o.namespace + "/" + o.name}, helmRelease(live)) &&
 		slices.Contains(deployers, firstManager(live))
+}
+
+// adoption takes an object's fields from whoever deployed it.
+func (o owner) adoption(live metav1.Object) fields.Handover {
+	handover := fields.NoHandover(o.manager())
+	for _, entry := range live.GetManagedFields() {
+		// A program that embeds Helm writes under its own name.
+		embedsHelm := fields.Of(entry).Has(annotationPath(helmNameAnnotation)) && !strings.HasPrefix(entry.Manager, "kubectl-")
+		if embedsHelm || slices.Contains(deployers, entry.Manager) || strings.HasPrefix(entry.Manager, managerPrefix) {
+			handover.Predecessors = append(handover.Predecessors, entry.Manager)
+		}
+	}
+	if helmRelease(live) != "" {
+		handover.Take = fieldpath.NewSet(annotationPath(helmNameAnnotation), annotationPath(helmNamespaceAnnotation))
+	}
+	return handover
 }
 
 // firstManager is most likely the one that made the object.
@@ -131,4 +160,8 @@ func firstManager(live metav1.Object) string {
 		}
 	}
 	return ""
+}
+
+func annotationPath(key string) fieldpath.Path {
+	return fieldpath.MakePathOrDie("metadata", "annotations", key)
 }

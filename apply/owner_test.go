@@ -1,9 +1,12 @@
-package apply
+package apply_test
 
 import (
+	"reflect"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/topoform/topoform/manifest"
 )
 
 func TestStrangersObjectIsRefused(t *testing.T) {
@@ -82,4 +85,15 @@ func TestAdoptionFromAProgramThatEmbedsHelm(t *testing.T) {
 	f.apply(configMap("c", "a: b"))
 	f.want("ConfigMap/c", "data", "map[a:b]")
 	f.want("ConfigMap/c", "metadata.annotations", "<nil>")
+}
+
+// sameContent compares two states of an object, but for who owns its fields.
+func sameContent(a, b *manifest.Object) bool {
+	content := func(object *manifest.Object) map[string]any {
+		object = object.Clone()
+		object.SetManagedFields(nil)
+		object.SetResourceVersion("")
+		return object.Object
+	}
+	return reflect.DeepEqual(content(a), content(b))
 }

@@ -1,4 +1,4 @@
-package apply
+package apply_test
 
 import (
 	"encoding/base64"
@@ -10,6 +10,7 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
+	. "github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/internal/testcluster"
 )
 
@@ -79,8 +80,16 @@ func TestEmptyRenderIsRefused(t *testing.T) {
 
 func TestOneObjectRenderedTwice(t *testing.T) {
 	f := newFixture(t)
-	f.refused([]string{"ConfigMap/c", "same object with other content"}, configMap("c", "a: b"), configMap("c", "a: c"))
 	f.wantChanges(f.apply(configMap("c", "a: b"), configMap("c", "a: b")), "create ConfigMap/c")
+
+	labelled := func(label string) string {
+		return `{apiVersion: v1, kind: ServiceAccount, metadata: {name: twice, labels: {` + label + `: x}}}`
+	}
+	chart := []string{labelled("first"), labelled("second")}
+	f.apply(chart...)
+	f.wantEvent("ServiceAccount/twice: rendered twice with different content")
+	f.want("ServiceAccount/twice", "metadata.labels", "map[second:x topoform.io/release:app]")
+	f.quiet(chart...)
 }
 
 func TestErrorsHoldNoSecret(t *testing.T) {
@@ -100,7 +109,7 @@ func TestUserWhoMayGetButNotList(t *testing.T) {
 		APIGroups: []string{"", "apps"}, Resources: []string{"configmaps", "deployments"}, Verbs: []string{"get", "create", "patch", "delete"},
 	})
 	chart := []string{deployment("", "")}
-	for i := range 2 * fewObjects {
+	for i := range 16 {
 		chart = append(chart, configMap(fmt.Sprint("c", i), ""))
 	}
 	f.apply(chart...)
@@ -132,7 +141,7 @@ func TestUnavailableAPIIsNotAbsent(t *testing.T) {
 
 	f.wantChanges(f.apply(configMap("c", "")), "create ConfigMap/c")
 	f.wantEvent("Gauge/one: not pruned yet")
-	if _, remembered := f.inventory.byID()[gauge.ID]; !remembered {
+	if !slices.ContainsFunc(f.inventory, func(entry Entry) bool { return entry.ID == gauge.ID }) {
 		t.Error("the object of the unavailable API was forgotten")
 	}
 }

@@ -1,4 +1,4 @@
-package apply
+package apply_test
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
+	. "github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/manifest"
 )
 

@@ -3,25 +3,41 @@ package apply
 import (
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
+	"github.com/topoform/topoform/apply/internal/fields"
+	"github.com/topoform/topoform/internal/apierr"
 	"github.com/topoform/topoform/internal/kinds"
 )
 
-// A remedy looks at the apiserver's answer to a write, and reports whether it has changed the step so
-// that the write is worth sending again. Each change leaves less to change, so this ends.
-type remedy func(p *planner, s *step, answer []byte, err error) bool
+// A remedy looks at the apiserver's answer to a write, and returns a changed request if that is worth sending.
+// Each change leaves less to change, so this ends.
+type remedy func(request, answer) (cured request, again bool)
 
 // remedies let a chart apply that Helm installs.
 var remedies = []remedy{
 	retryWithoutTrafficDistribution,
 	retryWithoutUnknownFields,
 	retryWithoutNulls,
+	retryInNewVersion,
 	retryAsOverwrite,
+}
+
+// answer is how an apiserver of some version took a request.
+type answer struct {
+	body   []byte
+	err    error
+	dryRun bool
+	server string
+}
+
+func applyRemedies(r request, got answer) (request, bool) {
+	for _, cure := range remedies {
+		if cured, again := cure(r, got); again {
+			return cured, true
+		}
+	}
+	return r, false
 }
 
 // listKey matches what picks an item in a path, as in .containers[name="app"].image.
@@ -32,67 +48,57 @@ var listKey = sync.OnceValue(func() *regexp.Regexp {
 // retryWithoutUnknownFields drops the fields that the schema lacks: on a first install or an adoption,
 // and from then on those same fields. In an upgrade a new one is most likely a typo: a dry run
 // drops it only to find the next, since the apiserver names one at a time.
-func retryWithoutUnknownFields(p *planner, s *step, _ []byte, err error) bool {
-	if !malformed(err) || p.schemaMayBeStale(s) {
-		return false
+func retryWithoutUnknownFields(r request, got answer) (request, bool) {
+	if r.schemaMayBeStale {
+		return r, false
 	}
-	_, details, _ := strings.Cut(err.Error(), "): ")
-	dropped := false
-	for line := range strings.Lines(details) {
-		exact, unknown := strings.CutSuffix(strings.TrimSpace(line), undeclared)
+	sent := r.object
+	for _, exact := range apierr.UnknownFields(got.err) {
 		path := listKey().ReplaceAllString(exact, "")
-		tolerated := s.lenient || slices.Contains(s.was.Dropped, path)
-		if !unknown || !tolerated && !s.trial || !dropField(s.edit().Object, path, false) {
-			continue
-		}
-		if dropped = true; tolerated {
-			s.next.Dropped = append(s.next.Dropped, path)
-			s.warn("dropped the unknown field %s, from %s", path[1:], s.Source)
-		} else {
-			s.typos = append(s.typos, exact+": unknown field")
-		}
-	}
-	slices.Sort(s.next.Dropped)
-	return dropped
-}
-
-// dropField removes a field from every item of the lists on its path, or only where it is null.
-func dropField(node any, path string, onlyNull bool) (dropped bool) {
-	for _, item := range asList(node) {
-		dropped = dropField(item, path, onlyNull) || dropped
-	}
-	for key, value := range asMap(node) {
-		if rest, found := strings.CutPrefix(path, "."+key); found && rest == "" && (value == nil || !onlyNull) {
-			delete(asMap(node), key)
-			dropped = true
-		} else if found {
-			dropped = dropField(value, rest, onlyNull) || dropped
+		tolerated := r.lenient || slices.Contains(r.tolerated, path)
+		rest, found := fields.Drop(r.object, path)
+		switch {
+		case found && tolerated:
+			r = r.warned("dropped the unknown field %s, from %s", path[1:], r.want.Source)
+			r.object, r.dropped = rest, append(slices.Clip(r.dropped), path)
+		case found && got.dryRun:
+			r.object, r.typos = rest, append(slices.Clip(r.typos), exact+": unknown field")
 		}
 	}
-	return dropped
+	return r, r.object != sent
 }
 
 // retryWithoutNulls drops a custom resource's nulls where its schema takes none. The apiserver does that
 // for Helm's create, but not for an apply.
-func retryWithoutNulls(_ *planner, s *step, _ []byte, err error) bool {
-	if !apierrors.IsInvalid(err) || kinds.BuiltIn(s.GroupKind()) {
-		return false
+func retryWithoutNulls(r request, got answer) (request, bool) {
+	if kinds.BuiltIn(r.want.id.GroupKind()) {
+		return r, false
 	}
-	dropped := false
-	for _, cause := range causes(err) {
-		if cause.Type == metav1.CauseTypeTypeInvalid && strings.Contains(cause.Message, `Invalid value: "null"`) {
-			dropped = dropField(s.edit().Object, "."+listKey().ReplaceAllString(cause.Field, ""), true) || dropped
+	sent := r.object
+	for _, field := range apierr.NullFields(got.err) {
+		if rest, found := fields.DropNull(r.object, "."+listKey().ReplaceAllString(field, "")); found {
+			r.object = rest
 		}
 	}
-	return dropped
+	return r, r.object != sent
+}
+
+// retryInNewVersion is for a resource that moves to a version with more fields. The apiserver converts it back to the
+// version of each entry in managedFields, and with no conversion webhook fails on a field which that one lacks.
+func retryInNewVersion(r request, got answer) (request, bool) {
+	if r.handover.Migrate || r.live == nil || apierr.Classify(got.err) != apierr.StaleManagedFields {
+		return r, false
+	}
+	r.handover.Migrate = true
+	return r, true
 }
 
 // retryAsOverwrite falls back to a plain create or patch for an object that only server-side apply
 // refuses, such as a container with two names for one port. A real mistake is refused there too.
-func retryAsOverwrite(_ *planner, s *step, _ []byte, err error) bool {
-	if s.overwrite || !malformed(err) || says(err, undeclared) {
-		return false
+func retryAsOverwrite(r request, got answer) (request, bool) {
+	if r.overwrite || apierr.Classify(got.err) != apierr.Malformed || len(apierr.UnknownFields(got.err)) > 0 {
+		return r, false
 	}
-	s.overwrite = true
-	return true
+	r.overwrite = true
+	return r, true
 }

@@ -6,8 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
+	"github.com/topoform/topoform/apply/internal/fields"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -22,25 +21,53 @@ const (
 // Resizer moves a StatefulSet to the size in its [MembersAnnotation], by steps that its members survive.
 type Resizer interface {
 	// Steps says what Resize would do once set is applied, and only reads. An error refuses the apply.
-	Steps(ctx context.Context, set *manifest.Object) ([]string, error)
-	// Resize takes those steps. It writes nothing when none is left, and then waits for the members only
-	// if asked to.
-	Resize(ctx context.Context, set manifest.ID, wait bool, report func(Event)) error
+	Steps(ctx context.Context, set *manifest.Object) (MemberSteps, error)
+	// Resize takes those steps, and returns the ones that it took, also beside an error.
+	Resize(ctx context.Context, set manifest.ID, options ResizeOptions) (MemberSteps, error)
 	// Describe reports on the members, a line each.
 	Describe(ctx context.Context, set manifest.ID) ([]string, error)
 }
 
-// keepMembersOnRollback leaves a membership as large as it is: going back to old settings is no request
-// to remove members.
-func keepMembersOnRollback(_ context.Context, p *planner, s *step) error {
-	live, _ := strconv.Atoi(s.live.Annotation(MembersAnnotation))
-	wanted, err := strconv.Atoi(s.object.Annotation(MembersAnnotation))
-	if !p.Rollback || err != nil || wanted >= live {
-		return nil
+// MemberSteps is what a [Resizer] does.
+type MemberSteps struct {
+	Steps []string
+	// ChangesSize tells a resize from the repair of a member.
+	ChangesSize bool
+}
+
+// ResizeOptions are those of an [Execution].
+type ResizeOptions struct {
+	// Wait stays until every member is up, also when no step is left.
+	Wait bool
+	// ReadOnly asks for [ErrPlanOutdated] in place of any step.
+	ReadOnly bool
+	Report   func(Event)
+}
+
+// change has no Action if there are no steps.
+func (m MemberSteps) change(op operation) Change {
+	change := Change{ID: op.ID, Source: op.Source, Note: strings.Join(m.Steps, "; ")}
+	if len(m.Steps) > 0 && m.ChangesSize {
+		change.Action = Resize
+	} else if len(m.Steps) > 0 {
+		change.Action = Repair
 	}
-	s.next.Recheck = true // A later apply of the same objects does mean it.
-	s.warn("stays at %d members: a rollback removes none", live)
-	return unstructured.SetNestedField(s.edit().Object, strconv.Itoa(live), "metadata", "annotations", MembersAnnotation)
+	return change
+}
+
+// keepMembersOnRollback is the rule that leaves a membership as large as it is: going back to old settings is no
+// request to remove members.
+func keepMembersOnRollback(object liveObject) (verdict, error) {
+	live, _ := strconv.Atoi(object.live.Annotation(MembersAnnotation))
+	wanted, err := strconv.Atoi(object.want.Annotation(MembersAnnotation))
+	if !object.options.Rollback || err != nil || wanted >= live {
+		return verdict{}, nil
+	}
+	return verdict{
+		object:   fields.Edited(object.want, fields.Edit{Path: annotationPath(MembersAnnotation), Value: strconv.Itoa(live)}),
+		recheck:  true, // A later apply of the same objects does mean it.
+		warnings: []string{fmt.Sprintf("stays at %d members: a rollback removes none", live)},
+	}, nil
 }
 
 func membership(object *manifest.Object) string {
@@ -50,30 +77,17 @@ func membership(object *manifest.Object) string {
 	return object.Annotation(MembershipAnnotation)
 }
 
-func hasMembers(s *step) bool {
-	return s.next.Membership != ""
-}
-
-func (p *Plan) planResizes(ctx context.Context) error {
-	for _, s := range filter(p.steps, hasMembers) {
-		resizer := p.planner.Resizers[s.next.Membership]
+// planResizes returns an operation for each StatefulSet that has a membership.
+func (p planner) planResizes(ctx context.Context, objects []operation) ([]operation, error) {
+	sets := filter(objects, func(op operation) bool { return op.next.Membership != "" })
+	return collect(ctx, sets, func(op operation) (operation, error) {
+		op.Source = op.want.Source
+		resizer := p.applier.Resizers[op.next.Membership]
 		if resizer == nil {
-			return s.want.problem(fmt.Errorf("annotation %s: no membership is called %q", MembershipAnnotation, s.next.Membership))
+			return op, op.failure(fmt.Errorf("annotation %s: no Resizer is called %q", MembershipAnnotation, op.next.Membership))
 		}
-		steps, err := resizer.Steps(ctx, s.object)
-		if err != nil {
-			return s.want.problem(err)
-		}
-		if len(steps) > 0 {
-			p.resizes = append(p.resizes, Change{ID: s.ID, Action: Resize, Source: s.Source, Note: strings.Join(steps, "; ")})
-		}
-	}
-	return nil
-}
-
-func (a *Applier) resize(ctx context.Context, steps []*step, execution Execution) error {
-	return each(ctx, filter(steps, hasMembers), func(s *step) error {
-		return s.want.problem(a.Resizers[s.next.Membership].Resize(ctx, s.ID, execution.Wait, a.relay))
+		steps, err := resizer.Steps(ctx, op.request.object)
+		return operation{Change: steps.change(op), next: op.next}, op.failure(err)
 	})
 }
 

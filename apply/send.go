@@ -3,144 +3,168 @@ package apply
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"slices"
+	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/topoform/topoform/apply/internal/fields"
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/manifest"
+	"github.com/topoform/topoform/internal/apierr"
+	"github.com/topoform/topoform/internal/jsonpatch"
+	"github.com/topoform/topoform/internal/untyped"
 )
+
+// The client repeats a request whose answer is lost, so each write here must bear being delivered twice.
 
 // metadataOnly spares the apiserver from sending back, and us from reading, a whole object.
 const metadataOnly = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 
-// operation is one of a JSON patch.
-type operation struct {
-	Op    string `json:"op"`
-	Path  string `json:"path"`
-	Value any    `json:"value,omitempty"`
-}
-
-// send writes the step's object, or tries that in a dry run, and returns the apiserver's answer. Where
-// a remedy applies it sends the object again.
-func (p *planner) send(ctx context.Context, s *step, dryRun bool) (answer []byte, err error) {
-	s.trial = dryRun
+// send writes an object, or tries that in a dry run. Where a remedy applies it sends the object again. It returns the
+// request as it was last sent, and the apiserver's answer.
+func (a *Applier) send(ctx context.Context, resource cluster.Resource, r request, dryRun bool) (request, []byte, error) {
 	for {
+		body, err := a.sendOnce(ctx, resource, r, dryRun)
+		cured, again := applyRemedies(r, answer{body: body, err: err, dryRun: dryRun, server: a.API.Version})
 		switch {
-		case s.overwrite && s.live == nil:
-			answer, err = p.create(ctx, s, dryRun)
-		case s.overwrite || dryRun && s.live != nil && s.handover.needed(s.live, p.manager()):
-			answer, err = p.patchWhole(ctx, s, dryRun)
+		case again:
+			r = cured
+		case len(r.typos) > 0:
+			return r, nil, errors.New(strings.Join(r.typos, "; "))
 		default:
-			answer, err = p.serverSideApply(ctx, s, dryRun)
-		}
-		if !slices.ContainsFunc(remedies, func(cure remedy) bool { return cure(p, s, answer, err) }) {
-			return answer, err
+			return r, body, apierr.Explain(err)
 		}
 	}
 }
 
-func (a *Applier) serverSideApply(ctx context.Context, s *step, dryRun bool) ([]byte, error) {
-	body, err := s.body()
+func (a *Applier) sendOnce(ctx context.Context, resource cluster.Resource, r request, dryRun bool) ([]byte, error) {
+	if r.needsHandover() && dryRun { // A dry run cannot hand over first, so it sends what that would lead to.
+		return a.patchWhole(ctx, resource, r, true)
+	}
+	if r.needsHandover() {
+		if err := a.handOver(ctx, resource, r); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case !r.overwrite:
+		return a.serverSideApply(ctx, resource, r, dryRun)
+	case r.live != nil:
+		return a.patchWhole(ctx, resource, r, dryRun)
+	}
+	body, err := a.create(ctx, resource, r, dryRun)
+	if apierrors.IsAlreadyExists(err) && !dryRun {
+		return a.patchWhole(ctx, resource, r, false)
+	}
+	return body, err
+}
+
+func (a *Applier) serverSideApply(ctx context.Context, resource cluster.Resource, r request, dryRun bool) ([]byte, error) {
+	body, err := r.body()
 	if err != nil {
 		return nil, err
 	}
 	// An apply refuses unknown fields anyway. Validation would only parse the body again, for repeated keys.
-	request := a.Cluster.Request(http.MethodPatch, s.resource, s.Namespace).Name(s.Name).
+	call := a.Cluster.Request(http.MethodPatch, resource, r.object.GetNamespace()).Name(r.object.GetName()).
 		SetHeader("Content-Type", string(types.ApplyYAMLPatchType)).
 		Param("force", "true").Param("fieldValidation", metav1.FieldValidationIgnore)
-	return a.do(ctx, s, request.Body(body), dryRun)
+	return a.do(ctx, r, call.Body(body), dryRun)
 }
 
-func (a *Applier) create(ctx context.Context, s *step, dryRun bool) ([]byte, error) {
-	body, err := s.body()
+func (a *Applier) create(ctx context.Context, resource cluster.Resource, r request, dryRun bool) ([]byte, error) {
+	body, err := r.body()
 	if err != nil {
 		return nil, err
 	}
-	request := a.Cluster.Request(http.MethodPost, s.resource, s.Namespace).
-		SetHeader("Content-Type", "application/json").Param("fieldValidation", s.fieldValidation())
-	return a.do(ctx, s, request.Body(body), dryRun)
+	call := a.Cluster.Request(http.MethodPost, resource, r.object.GetNamespace()).
+		SetHeader("Content-Type", "application/json").Param("fieldValidation", r.fieldValidation())
+	return a.do(ctx, r, call.Body(body), dryRun)
 }
 
-// patchWhole sends the object as predict merges it, for the apiserver to default and validate.
-func (a *Applier) patchWhole(ctx context.Context, s *step, dryRun bool) (answer []byte, err error) {
-	live := s.live
+// patchWhole sends the object as it is predicted, for the apiserver to default and validate.
+func (a *Applier) patchWhole(ctx context.Context, resource cluster.Resource, r request, dryRun bool) (answer []byte, err error) {
+	live := r.live
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		if !dryRun {
-			if live, err = a.get(ctx, s.resource, s.ID); err != nil {
+			if live, err = a.get(ctx, resource, r.want.id); err != nil {
 				return err
 			}
 		}
-		merged := a.predict(live, s.object, s.handover)
-		patch := replaceFields("", live.Object, merged.Object, "metadata", "status")
-		patch = append(patch, replaceFields("/metadata", asMap(live.Field("metadata")), asMap(merged.Field("metadata")),
-			"managedFields", "resourceVersion")...)
+		merged := fields.Predict(live, r.object, r.handover)
+		patch := slices.Concat(
+			replaceFields("", live.Object, merged.Object, "metadata", "status"),
+			replaceFields("/metadata", untyped.Map(live.Field("metadata")), untyped.Map(merged.Field("metadata")), "managedFields", "resourceVersion"))
 		if !dryRun {
-			patch = append(patch, operation{Op: "replace", Path: "/metadata/resourceVersion", Value: live.GetResourceVersion()})
+			patch = append(patch, jsonpatch.Add("/metadata/resourceVersion", live.GetResourceVersion()))
 		}
 		body, err := json.Marshal(patch)
 		if err != nil {
 			return err
 		}
-		request := a.Cluster.Request(http.MethodPatch, s.resource, s.Namespace).Name(s.Name).
-			SetHeader("Content-Type", string(types.JSONPatchType)).Param("fieldValidation", s.fieldValidation())
-		answer, err = a.do(ctx, s, request.Body(body), dryRun)
+		call := a.Cluster.Request(http.MethodPatch, resource, live.GetNamespace()).Name(live.GetName()).
+			SetHeader("Content-Type", string(types.JSONPatchType)).Param("fieldValidation", r.fieldValidation())
+		answer, err = a.do(ctx, r, call.Body(body), dryRun)
 		return err
 	})
 	return answer, err
 }
 
-func replaceFields(parent string, from, to map[string]any, except ...string) []operation {
-	var patch []operation
+func replaceFields(parent string, from, to map[string]any, except ...string) []jsonpatch.Operation {
+	patch := []jsonpatch.Operation{}
 	for key := range from {
 		if to[key] == nil && !slices.Contains(except, key) {
-			patch = append(patch, operation{Op: "remove", Path: parent + "/" + key})
+			patch = append(patch, jsonpatch.Remove(parent+"/"+key)...)
 		}
 	}
 	for key, value := range to {
 		if value != nil && !slices.Contains(except, key) {
-			patch = append(patch, operation{Op: "add", Path: parent + "/" + key, Value: value})
+			patch = append(patch, jsonpatch.Add(parent+"/"+key, value))
 		}
 	}
 	return patch
 }
 
-func (s *step) fieldValidation() string {
-	if s.lenient || len(s.was.Dropped) > 0 {
-		return metav1.FieldValidationIgnore
-	}
-	return metav1.FieldValidationStrict
+// handOver changes the owners of fields, and no field's value. An object that has gone has none to change.
+func (a *Applier) handOver(ctx context.Context, resource cluster.Resource, r request) error {
+	client := a.metadata(resource, r.live.GetNamespace())
+	return cluster.IgnoreNotFound(retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		live, err := client.Get(ctx, r.live.GetName(), metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		patch, err := json.Marshal([]jsonpatch.Operation{
+			jsonpatch.Add("/metadata/managedFields", r.handover.Entries(live, r.object.GetAPIVersion())),
+			jsonpatch.Add("/metadata/resourceVersion", live.ResourceVersion),
+		})
+		if err != nil {
+			return err
+		}
+		_, err = client.Patch(ctx, live.Name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: r.handover.Manager})
+		return err
+	}))
 }
 
-func (a *Applier) do(ctx context.Context, s *step, request *rest.Request, dryRun bool) ([]byte, error) {
-	request.Param("fieldManager", a.manager()).WarningHandlerWithContext(rest.NoWarnings{})
+func (a *Applier) do(ctx context.Context, r request, call *rest.Request, dryRun bool) ([]byte, error) {
+	call.Param("fieldManager", r.handover.Manager).WarningHandlerWithContext(rest.NoWarnings{})
 	if dryRun {
-		request.Param("dryRun", metav1.DryRunAll)
-	} else if trafficDistribution(s.object) == "" {
-		request.SetHeader("Accept", metadataOnly)
+		call.Param("dryRun", metav1.DryRunAll)
+	} else if trafficDistribution(r.object) == "" {
+		call.SetHeader("Accept", metadataOnly)
 	}
-	result := request.Do(ctx)
+	result := call.Do(ctx)
 	if err := result.Error(); err != nil {
 		return nil, err
 	}
 	for _, said := range result.Warnings() {
 		if !dryRun {
-			a.relay(warning(s.ID, "%s", said.Text))
+			a.reportMasked(warning(r.want.id, "%s", said.Text))
 		}
 	}
 	return result.Raw()
-}
-
-func (a *Applier) get(ctx context.Context, resource cluster.Resource, id manifest.ID) (*manifest.Object, error) {
-	live, err := a.objects(resource, id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
-	if err != nil {
-		return nil, err
-	}
-	object := manifest.New(live.Object)
-	a.noteSecret(object)
-	return object, nil
 }

@@ -1,4 +1,4 @@
-package apply
+package apply_test
 
 import (
 	"slices"
@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	. "github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/internal/testcluster"
 )
 

@@ -4,80 +4,161 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/manifest"
 )
 
-// diagnosed bounds how many unhealthy objects are explained in full.
-const diagnosed = 5
+const (
+	// podInterval paces the looks at pods, whose troubles show in no workload's status. Each covers watchedWorkloads.
+	podInterval      = 2 * time.Second
+	watchedWorkloads = 10
+	// diagnosed bounds how many unhealthy objects are explained in full.
+	diagnosed = 5
+)
 
-var errFailed = errors.New("failed")
+var (
+	errFailed  = errors.New("failed")
+	errStalled = errors.New("nothing makes progress")
+)
 
-// Wait returns once every object of the inventory is healthy. If the context ends first, or a Job
-// fails, the error says which objects are not, with their events and last log lines.
+// Wait returns once every object of the inventory is healthy. If the context ends first, or an object fails for good,
+// the error is an [UnhealthyError]. It writes nothing, and returns [ErrPlanOutdated] if only a write can help.
 func (a *Applier) Wait(ctx context.Context, inventory Inventory) error {
-	return a.masked(a.waitFor(ctx, a.newBoard(ctx, inventory, nil)))
+	awaited := filter(inventory, func(entry Entry) bool { return entry.GroupKind() != kinds.CRD })
+	_, err := a.waitFor(ctx, inventory, awaited, waitOptions{readOnly: true})
+	return a.masked(err)
 }
 
-func (p *Plan) wait(ctx context.Context, execution Execution) error {
-	if !execution.Wait {
-		return nil
+// wait awaits a CRD only if it was just written: it is large to read, and stays established.
+func (e executor) wait(ctx context.Context, s step, done *journal) (stepResult, error) {
+	var inventory Inventory
+	for _, op := range s.operations {
+		inventory = append(inventory, done.entries[op.ID])
 	}
-	var desired Inventory
-	for _, s := range p.steps {
-		desired = append(desired, s.next)
+	awaited := filter(inventory, func(entry Entry) bool { return entry.GroupKind() != kinds.CRD || done.written.Has(entry.ID) })
+	options := waitOptions{readOnly: e.execution.ReadOnly}
+	if s.event != "" {
+		options.patience = e.execution.HookPatience
 	}
-	board := p.planner.newBoard(ctx, desired, filter(p.steps, (*step).writes))
-	err := p.planner.waitFor(ctx, board)
-	for _, s := range p.steps {
-		if health := board.unhealthy[s.ID]; health != nil && health.Failed {
-			s.next.Run = "" // A Job that expires after failing has not done its work.
-		}
-	}
-	if errors.Is(err, context.DeadlineExceeded) && len(p.after) > 0 {
-		return fmt.Errorf("%w\nThe %s hooks have not run. If these objects need them, pass --wait=false", err, p.planner.After)
-	}
-	return err
-}
+	deleted, err := e.applier.waitFor(ctx, inventory, awaited, options)
+	result := stepResult{changes: deleted, healthy: err == nil}
 
-func (a *Applier) waitFor(ctx context.Context, board *board) error {
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	group := parallel.NewGroup(-1)
-	for _, o := range board.observers(ctx, func(health *Health, id manifest.ID) {
-		if health == nil {
-			a.report(Event{Object: id, Message: "ready"})
-			return
-		}
-		a.relay(Event{Object: id, Message: health.Message, Waiting: true})
-		if id.GroupKind() == kindStatefulSet && health.live != nil {
-			a.unstick(ctx, health.live)
-		}
-		if health.Failed && id.GroupKind() == kindJob { // Anything else may yet recover.
-			stop(errFailed)
-		}
-	}) {
-		group.Go(func() error {
-			err := o.run(ctx, "")
-			if err != nil {
-				stop(err)
+	if errors.Is(err, errStalled) {
+		e.applier.report(Event{Message: fmt.Sprintf("no progress for %s: running the %s hooks, which the pods may need", options.patience.Round(time.Second), s.event)})
+		return result, nil
+	}
+	if unhealthy, found := errors.AsType[*UnhealthyError](err); found {
+		unhealthy.PendingHooks = s.event
+		for _, object := range unhealthy.Objects {
+			entry := done.entries[object.ID]
+			if object.Failed && entry.Run != "" {
+				entry.Run = "" // A Job that expires after failing has not done its work.
+				result.entries = append(result.entries, entry)
 			}
-			return err
+		}
+	}
+	return result, err
+}
+
+type waitOptions struct {
+	readOnly bool
+	// patience, if set, ends the wait with errStalled once nothing has made progress for that long.
+	patience time.Duration
+}
+
+// waitFor returns the broken pods that it has deleted on the way.
+func (a *Applier) waitFor(ctx context.Context, inventory Inventory, awaited []Entry, options waitOptions) ([]Change, error) {
+	checker, err := a.newHealthChecker(ctx, inventory)
+	if err != nil {
+		return nil, err
+	}
+	groups := checker.groups(filter(awaited, func(entry Entry) bool { return !a.Readiness.NoWait.Matches(entry.ID) }))
+	if len(groups) == 0 {
+		return nil, nil
+	}
+	watching, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	verdicts := checker.watchAll(watching, groups, stop)
+	tracker := newHealthTracker(checker, groups)
+	ticker := time.NewTicker(podInterval)
+	defer ticker.Stop()
+
+	var deleted []Change
+	for verdicts != nil {
+		select {
+		case verdict, open := <-verdicts:
+			if !open {
+				verdicts = nil
+				break
+			}
+			tracker.note(verdict)
+			if verdict.Final {
+				stop(errFailed)
+			}
+		case <-ticker.C:
+			tracker.lookAtPods(watching)
+			broken := tracker.brokenPods(watching)
+			switch {
+			case len(broken) > 0 && options.readOnly:
+				stop(ErrPlanOutdated)
+			case len(broken) > 0:
+				deleted = append(deleted, a.deletePods(watching, broken)...)
+			case options.patience > 0 && time.Since(tracker.progressed) > options.patience:
+				stop(errStalled)
+			}
+		}
+	}
+
+	switch cause := context.Cause(watching); {
+	case len(tracker.unhealthy) == 0:
+		return deleted, nil
+	case errors.Is(cause, errStalled) || errors.Is(cause, ErrPlanOutdated):
+		return deleted, cause
+	default:
+		return deleted, tracker.failure(ctx, cause)
+	}
+}
+
+// watchAll sends every verdict, until each group has been healthy or the context has ended. The last verdicts of a
+// group that could not be read say so. A user who may not read ends the wait.
+func (c *healthChecker) watchAll(ctx context.Context, groups []entryGroup, stop context.CancelCauseFunc) <-chan checked {
+	verdicts := make(chan checked)
+	watchers := parallel.NewGroup(-1)
+	for _, group := range groups {
+		watchers.Go(func() error {
+			waiting := sets.KeySet(group.entries)
+			done, err := group.watcher(c.applier, func(entry Entry, live *manifest.Object) bool {
+				verdict := c.check(ctx, group.scope, entry, live)
+				if verdict.passes() {
+					waiting.Delete(entry.Name)
+				} else {
+					waiting.Insert(entry.Name)
+				}
+				verdicts <- verdict
+				return waiting.Len() == 0
+			}).run(ctx, "")
+			if done || err == nil {
+				return nil
+			}
+			stop(err)
+			for _, verdict := range group.unread(err) {
+				if waiting.Has(verdict.id.Name) {
+					verdicts <- verdict
+				}
+			}
+			return nil
 		})
 	}
-	if group.Wait() == nil {
-		return nil
-	}
-
-	cause := context.Cause(ctx)
-	var report strings.Builder
-	for i, health := range board.list() {
-		fmt.Fprintf(&report, "\n%s: %s", health.ID, health.Message)
-		if i < diagnosed && health.live != nil && !errors.Is(cause, context.Canceled) {
-			report.WriteString(a.diagnose(ctx, health.live))
+	go func() {
+		defer close(verdicts)
+		if err := watchers.Wait(); err != nil {
+			stop(err)
 		}
-	}
-	return fmt.Errorf("waiting for the release to be healthy: %w%s", cause, report.String())
+	}()
+	return verdicts
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/internal/helmrelease"
@@ -13,63 +14,72 @@ import (
 	"github.com/topoform/topoform/render"
 )
 
-// adoptHelm makes this run an upgrade of the Helm release of the same name, and renders it. It reports
-// false if there is none to adopt.
-func (p *proposal) adoptHelm(ctx context.Context) (bool, error) {
+// adoption is a Helm release that is being taken over.
+type adoption struct {
+	*helmrelease.Release
+
+	// survey covers Helm's objects too.
+	survey *apply.Survey
+	// printed is what Helm last applied. It is nil if that holds an API which is gone, and there is then no going back to it.
+	printed *apply.Desired
+	// baseline is printed as the content of the revision before ours, where the record is to list one.
+	baseline *content
+}
+
+// findHelmRelease returns the Helm release of the same name, or nil if there is none to adopt.
+func (p proposer) findHelmRelease(ctx context.Context) (*adoption, error) {
 	if !p.prepared.Spec.Adopt || p.saved.Installed {
-		return false, nil
+		return nil, nil
 	}
-	helm, err := helmrelease.Last(ctx, p.Cluster, p.store.namespace, p.store.name)
+	helm, err := helmrelease.Last(ctx, p.Cluster, p.store.Namespace, p.store.Name)
 	if helm == nil {
-		return false, err
+		return nil, err
 	}
 	deployed, err := manifest.Parse("Helm's manifest", []byte(helm.Manifest))
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	// A failed revision's manifest may be what failed.
 	unsettled, _ := manifest.Parse("", []byte(strings.Join(helm.Unsettled, "\n---\n")))
-	survey, err := p.applier.Survey(ctx, p.applier.Inherit(p.next.Inventory, slices.Concat(deployed, unsettled)))
+	survey, err := p.applier.Survey(ctx, p.applier.Inherit(p.saved.Inventory, slices.Concat(deployed, unsettled)))
 	if err != nil || !survey.Inherits() { // Helm's history outlives a release that was adopted and deleted.
-		return false, err
+		return nil, err
 	}
-	p.survey = func() (*apply.Survey, error) { return survey, nil }
-	p.next.Installed = true
+	printed, _ := p.applier.Desire(deployed, nil)
+	return &adoption{Release: helm, survey: survey, printed: printed}, nil
+}
 
-	// Helm's objects cannot be desired if they hold an API that is gone. There is then no going back to them.
-	baseline, _ := p.applier.Desire(deployed, nil)
-	if err := p.renderByItsRules(ctx, helm, baseline); err != nil {
-		return false, err
+// proposeAdoption makes this run an upgrade of the Helm release.
+func (p proposer) proposeAdoption(ctx context.Context, env render.Environment, helm adoption) (proposal, error) {
+	rendered, err := p.renderByItsRules(ctx, env, helm)
+	if err != nil {
+		return proposal{}, err
 	}
-	if missing := missingValues(helm.Values, p.output.UserValues, ""); len(missing) > 0 {
-		return false, fmt.Errorf("adoption would drop values that Helm's last revision was given: %s; "+
+	if missing := missingValues(helm.Values, rendered.output.UserValues, ""); len(missing) > 0 {
+		return proposal{}, fmt.Errorf("adoption would drop values that Helm's last revision was given: %s; "+
 			"give them too (topoform import writes them to a file), or set each to null", strings.Join(missing, ", "))
 	}
-	if p.next.current() == nil {
-		p.keepBaseline(helm, baseline)
+
+	from := p.saved.record
+	from.Installed = true
+	if !from.hasRevision() { // Helm's revision becomes our first, to roll back to.
+		from.Revisions = []Revision{{
+			Number: helm.Revision, State: Superseded, Operation: Upgrade, Time: helm.LastDeployed.UTC(), Stored: helm.printed != nil,
+			Release: helm.releaseInfo(0), Helm: rendered.env.Helm,
+			Chart: helm.Chart.Name + "-" + helm.Chart.Version, AppVersion: helm.Chart.AppVersion, Note: "Helm's last revision",
+		}}
+		if helm.printed != nil {
+			helm.baseline = &content{Format: recordFormat, Documents: helm.printed.Documents(), Generated: rendered.output.Generated}
+		}
 	}
-	return true, nil
+	proposed, err := p.plan(ctx, from, rendered, helm.survey)
+	proposed.helm = &helm
+	return proposed, err
 }
 
-// keepBaseline makes Helm's revision our first, to roll back to.
-func (p *proposal) keepBaseline(helm *helmrelease.Release, desired *apply.Desired) {
-	p.next.Revisions = []Revision{{
-		Number: helm.Revision, State: Superseded, Operation: Upgrade, Time: helm.LastDeployed.UTC(),
-		Release: render.ReleaseInfo{Revision: helm.Revision, Upgrade: helm.Revision > 1, Time: helm.LastDeployed},
-		Helm:    p.env.Helm, Chart: helm.Chart.Name + "-" + helm.Chart.Version, AppVersion: helm.Chart.AppVersion, Note: "Helm's last revision",
-	}}
-	if desired != nil {
-		p.baseline = &content{Format: recordFormat, Documents: desired.Documents(), Generated: p.output.Generated}
-	}
-}
-
-// storeBaseline comes before the record lists the revision, since a later run could not make up for it.
-func (p *proposal) storeBaseline(ctx context.Context) error {
-	if p.baseline == nil {
-		return nil
-	}
-	p.next.Revisions[0].Stored = true
-	return p.store.putRevision(ctx, p.next.Revisions[0].Number, p.baseline)
+// releaseInfo is what Helm's templates saw, if they ran that long after its timestamp.
+func (a adoption) releaseInfo(offset time.Duration) render.ReleaseInfo {
+	return render.ReleaseInfo{Revision: a.Revision, Upgrade: a.Revision > 1, Time: a.LastDeployed.Add(offset)}
 }
 
 // missingValues lists the paths that had a value and now have none. It names no value, as any may be secret.
@@ -89,8 +99,8 @@ func missingValues(had, has map[string]any, parent string) []string {
 	return missing
 }
 
-// retireHelm says how to end Helm's claim on a release that has just been adopted.
-func (p *proposal) retireHelm() string {
+// howToRetireHelm says how to end Helm's claim on a release that has just been adopted.
+func (r *run) howToRetireHelm() string {
 	return fmt.Sprintf("Helm's history of this release is still there. Do not run helm uninstall, which would delete the objects. "+
-		"To retire it: kubectl delete secret -n %s -l owner=helm,name=%s", p.store.namespace, p.store.name)
+		"To retire it: kubectl delete secret -n %s -l owner=helm,name=%s", r.store.Namespace, r.store.Name)
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/internal/diff"
-	"github.com/topoform/topoform/internal/helmrelease"
 	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/render"
 )
@@ -21,73 +20,69 @@ const helmRenderTime = 15 * time.Second
 //
 // Before 4.2, Helm 4 kept null defaults as Helm 3 does, and a release does not say which version made it. So
 // where Helm 4's would change objects, both are tried.
-func (p *proposal) renderByItsRules(ctx context.Context, helm *helmrelease.Release, printed *apply.Desired) error {
-	if p.prepared.Spec.Helm != 0 || !helm.ByHelm4 {
-		return p.renderAdoption(ctx, helm, printed)
+func (r renderer) renderByItsRules(ctx context.Context, env render.Environment, helm adoption) (rendering, error) {
+	if r.prepared.Spec.Helm != 0 || !helm.ByHelm4 {
+		return r.renderAdoption(ctx, env, helm)
 	}
-	generated := p.env.Generated
-	changesUnder := func(rules render.Helm) (int, error) {
-		p.env.Helm, p.env.Generated = rules, generated
-		if err := p.renderAdoption(ctx, helm, printed); err != nil || printed == nil {
-			return 0, err
-		}
-		return len(slices.DeleteFunc(diff.Objects(printed.Objects(), p.desired.Objects(), nil), func(entry diff.Entry) bool { return !notACRD(entry) })), nil
+	env.Helm = render.Helm4
+	under4, err := r.renderAdoption(ctx, env, helm)
+	if err != nil || helm.printed == nil || helm.changedObjects(under4) == 0 {
+		return under4, err
 	}
-	under4, err := changesUnder(render.Helm4)
-	if err != nil || under4 == 0 {
-		return err
+	env.Helm = render.Helm3
+	if under3, err := r.renderAdoption(ctx, env, helm); err == nil && helm.changedObjects(under3) < helm.changedObjects(under4) {
+		return under3, nil
 	}
-	if under3, err := changesUnder(render.Helm3); err == nil && under3 < under4 {
-		return nil
-	}
-	_, err = changesUnder(render.Helm4)
-	return err
+	return under4, nil
+}
+
+// changedObjects counts the objects that differ from Helm's, but for crds/, which its manifest lacks.
+func (a adoption) changedObjects(rendered rendering) int {
+	changed := diff.Objects(a.printed.Objects(), rendered.desired.Objects(), nil)
+	return len(slices.DeleteFunc(changed, func(entry diff.Entry) bool { return entry.Object.Kind == kinds.CRD.Kind }))
 }
 
 // renderAdoption moves revision and time on from Helm's only if chart or values change what is rendered.
-func (p *proposal) renderAdoption(ctx context.Context, helm *helmrelease.Release, printed *apply.Desired) error {
-	if err := p.renderAsHelmDid(ctx, helm, printed); err != nil || !p.output.UsesRelease {
-		return err
+func (r renderer) renderAdoption(ctx context.Context, env render.Environment, helm adoption) (rendering, error) {
+	rendered, err := r.renderAsHelmDid(ctx, env, helm)
+	if err != nil || !rendered.output.UsesRelease {
+		return rendered, err
 	}
-	sameInputs := p.prepared.Chart.Version() == helm.Chart.Version &&
-		(len(helm.Values)+len(p.output.UserValues) == 0 || hashOf(helm.Values) == hashOf(p.output.UserValues))
-	if sameInputs || printed != nil && !slices.ContainsFunc(diff.Objects(printed.Objects(), p.desired.Objects(), nil), notACRD) {
-		return nil
+	values := rendered.output.UserValues
+	sameInputs := r.prepared.Chart.Version() == helm.Chart.Version && (len(helm.Values)+len(values) == 0 || hashOf(helm.Values) == hashOf(values))
+	if sameInputs || helm.printed != nil && helm.changedObjects(rendered) == 0 {
+		return rendered, nil
 	}
-	return p.render(ctx, render.ReleaseInfo{Revision: helm.Revision + 1, Upgrade: true, Time: p.started.Truncate(time.Second)})
-}
-
-// notACRD leaves out the crds/ folder, which Helm's manifest lacks.
-func notACRD(entry diff.Entry) bool {
-	return entry.Object.Kind != kinds.CRD.Kind
+	return r.render(ctx, rendered.carriedOn(), render.ReleaseInfo{Revision: helm.Revision + 1, Upgrade: true, Time: r.started.Truncate(time.Second)})
 }
 
 // renderAsHelmDid renders at Helm's own revision and time, which keeps the pod templates and Secrets that
 // mention them as they are. Helm stamps an install before it renders and an upgrade after, so where a
 // chart prints the time, the nearest second is sought that gives what Helm printed.
-func (p *proposal) renderAsHelmDid(ctx context.Context, helm *helmrelease.Release, printed *apply.Desired) error {
-	renderAt := func(offset time.Duration) error {
-		return p.render(ctx, render.ReleaseInfo{Revision: helm.Revision, Upgrade: helm.Revision > 1, Time: helm.LastDeployed.Add(offset)})
+func (r renderer) renderAsHelmDid(ctx context.Context, env render.Environment, helm adoption) (rendering, error) {
+	stamped, err := r.render(ctx, env, helm.releaseInfo(0))
+	if err != nil || !stamped.output.UsesRelease || helm.printed == nil {
+		return stamped, err
 	}
-	if err := renderAt(0); err != nil || !p.output.UsesRelease || printed == nil {
-		return err
+	later, err := r.render(ctx, stamped.carriedOn(), helm.releaseInfo(helmRenderTime))
+	if err != nil {
+		return rendering{}, err
 	}
-	stamped := p.desired
-	if err := renderAt(helmRenderTime); err != nil {
-		return err
+	timed := differingFields(stamped.desired, later.desired)
+	matches := func(rendered rendering) bool {
+		return timed.Intersection(differingFields(helm.printed, rendered.desired)).Len() == 0
 	}
-	timed := differingFields(stamped, p.desired)
-	if timed.Intersection(differingFields(printed, stamped)).Len() == 0 {
-		return renderAt(0)
+	if matches(stamped) {
+		return stamped, nil
 	}
 	for distance := time.Second; distance <= helmRenderTime; distance += time.Second {
 		for _, offset := range []time.Duration{distance, -distance} {
-			if err := renderAt(offset); err != nil || timed.Intersection(differingFields(printed, p.desired)).Len() == 0 {
-				return err
+			if rendered, err := r.render(ctx, stamped.carriedOn(), helm.releaseInfo(offset)); err != nil || matches(rendered) {
+				return rendered, err
 			}
 		}
 	}
-	return renderAt(0)
+	return stamped, nil
 }
 
 func differingFields(a, b *apply.Desired) sets.Set[string] {

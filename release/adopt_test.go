@@ -2,6 +2,7 @@ package release
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -9,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/internal/testcluster"
 )
 
@@ -58,7 +60,9 @@ func TestAdoptingAHelmRelease(t *testing.T) {
 
 	writes := f.writes(func() {
 		_, err := f.try(values...)
-		f.wantError(err, "Helm release "+f.spec.Namespace+"/app", "--adopt")
+		f.wantError(err, "Helm release "+f.spec.Namespace+"/app")
+		refused, _ := errors.AsType[*apply.ConsentError](err)
+		equal(f, "the permission that it needs", refused.Needs.Permission, apply.ToAdopt)
 		f.spec.Adopt = true
 		_, err = f.try("value=a")
 		f.wantError(err, "db.token")

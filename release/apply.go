@@ -7,14 +7,10 @@ import (
 	"slices"
 
 	"github.com/topoform/topoform/apply"
-	"github.com/topoform/topoform/internal/check"
 	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render"
 )
-
-// ErrRolledBack is part of the error of an atomic apply that has failed and was undone.
-var ErrRolledBack = errors.New("rolled back")
 
 // Apply renders a release for the cluster, applies it, waits if its spec says so, and prunes. With nothing
 // to change it writes nothing. Once anything was written there is a Result, also beside an error.
@@ -25,100 +21,99 @@ func (r *Runner) Apply(ctx context.Context, prepared *Prepared, options ApplyOpt
 		if run.saved.Suspended && r.Operator != "" {
 			return nil, ErrSuspended
 		}
-		proposal, err := run.propose(ctx, prepared, options, false)
+		proposer := run.newProposer(prepared, options, false)
+		proposed, err := proposer.propose(ctx)
 		if err != nil {
 			return nil, err
 		}
-		first = run.saved.current() == nil && !proposal.next.Installed
-		return proposal.apply(ctx)
+		first = !run.saved.hasRevision() && !proposed.next.Installed
+		proposer.showWarnings(proposed)
+		return proposer.apply(ctx, proposed)
 	})
-	if err != nil && spec.Atomic && result != nil && result.Upgraded && ctx.Err() == nil {
+	// Whoever has the lock now knows better what the release should be.
+	if err != nil && spec.Atomic && result != nil && result.Upgraded && ctx.Err() == nil && !errors.Is(err, ErrLockLost) {
 		err = errors.Join(err, r.undo(ctx, spec, result.Revision, first))
 	}
 	return result, err
 }
 
-func (p *proposal) apply(ctx context.Context) (*Result, error) {
+func (p proposer) apply(ctx context.Context, proposed proposal) (*Result, error) {
 	spec := p.prepared.Spec
-	p.showWarnings()
-	if p.plan == nil {
+	if proposed.plan == nil {
 		if p.options.Written != nil {
 			p.options.Written(p.saved.Inventory)
 		}
-		if spec.Waits() {
-			return p.result(p.saved.record), p.applier.Wait(ctx, p.saved.Inventory)
+		result := p.result(p.saved.record, nil)
+		if !spec.Waits() {
+			return result, nil
 		}
-		return p.result(p.saved.record), nil
+		return result, p.applier.Wait(waitingOutOutages(ctx), p.saved.Inventory)
 	}
 
-	if err := p.storeBaseline(ctx); err != nil {
-		return nil, err
+	// Helm's revision is stored before the record lists it, since a later run could not make up for that.
+	if helm := proposed.helm; helm != nil && helm.baseline != nil {
+		if err := p.putRevision(ctx, helm.Revision, *helm.baseline); err != nil {
+			return nil, err
+		}
 	}
+	execution := spec.execution()
+	execution.Written = p.options.Written
 	result, err := p.rollOut(ctx, rollout{
-		next: p.next, plan: p.plan, desired: p.desired,
-		execution:       apply.Execution{Wait: spec.Waits(), Written: p.options.Written},
-		createNamespace: spec.CreateNamespace, finish: p.settleInputs,
+		next: proposed.next, plan: proposed.plan, desired: proposed.rendered.desired, recordChanges: proposed.recordChanges,
+		execution: execution, createNamespace: spec.CreateNamespace, tests: spec.Test,
+		finish: func(ctx context.Context, next record, outcome apply.Outcome) record {
+			return p.refreshInputs(ctx, next, proposed.rendered, outcome)
+		},
 	})
-	if p.fromHelm && result != nil {
-		p.report(spec.Name, apply.Event{Message: p.retireHelm()})
+	if proposed.helm != nil && result != nil {
+		p.report(spec.Name, apply.Event{Message: p.howToRetireHelm()})
 	}
 	if err == nil && result.Upgraded {
-		result.Notes = p.applier.Masker().Text(p.output.Notes)
+		result.Notes = p.maskNote(proposed.rendered.output.Notes)
 	}
 	return result, err
 }
 
-// showWarnings reports the render's, and for a new revision what would block a drain or a rollout.
-func (p *proposal) showWarnings() {
-	for _, warning := range p.next.Inputs.Warnings {
-		p.warn(warning)
-	}
-	if p.next.current().State != Deployed {
-		for _, finding := range check.Warnings(p.desired.Objects(), p.env.Facts, p.prepared.Spec.checkOptions()) {
-			p.warn(fmt.Sprintf("%s: %s (%s); fix: %s", finding.Object, finding.Message, finding.Rule, finding.Fix))
-		}
-	}
-}
-
-// settleInputs allows for an apply that has changed its own inputs: a Secret that the chart looks up now
+// refreshInputs allows for an apply that has changed its own inputs: a Secret that the chart looks up now
 // exists, or its CRDs are served. If the chart renders the same for that, the next apply need not render.
 // Failing here costs that apply some time, and nothing else.
-func (p *proposal) settleInputs(ctx context.Context) {
-	if p.next.Inputs.Digest == "" {
-		return
+func (r renderer) refreshInputs(ctx context.Context, next record, applied rendering, outcome apply.Outcome) record {
+	if next.Inputs.Digest == "" {
+		return next
 	}
-	env, fresh := p.env, p.newLookups()
-	env.Lookup, env.Read, env.Generated = fresh.lookup, fresh.read, p.output.Generated
+	after := *r.run
+	if slices.ContainsFunc(outcome.Changes, func(change apply.Change) bool { return change.GroupKind() == kinds.CRD }) {
+		var err error
+		if after.api, err = r.Cluster.Discover(ctx); err != nil {
+			return next
+		}
+	}
+	r.lookups = after.newLookups()
+	env := applied.env
+	env.Lookup, env.Read, env.Generated = r.lookups.lookup, r.lookups.read, applied.output.Generated
 	env.LiveValues, env.Regenerate = render.Upgrading, nil
-	if slices.ContainsFunc(p.plan.Changes(), func(change apply.Change) bool { return change.GroupKind() == kinds.CRD }) {
-		api, err := p.Cluster.Discover(ctx)
-		if err != nil {
-			return
-		}
-		p.api = api
-		env.APIVersions = p.apiVersions(manifest.ServedAPIs(p.desired.Objects())...) // Discovery may not have them yet.
-		if env.Facts != nil && len(env.Facts.APIVersions) > 0 {
-			facts := *env.Facts
-			facts.APIVersions = env.APIVersions
-			env.Facts = &facts
-		}
+	if after.api != r.api { // Discovery may not have the new kinds yet.
+		env = withAPIVersions(env, r.apiVersions(after.api, manifest.ServedAPIs(applied.desired.Objects())...))
 	}
-	if p.next.Inputs.hold(ctx, inputsDigest(p.prepared, env), p.started, fresh) {
-		return
+	if next.Inputs.hold(ctx, inputsDigest(r.prepared, env), r.started, r.lookups) {
+		return next
 	}
-	if output, desired, err := p.renderIn(ctx, env); err == nil && desired.Digest() == p.desired.Digest() {
-		p.next.Generated = output.Generated
-		p.next.Inputs, p.next.APIVersions = p.inputsOf(ctx, env, output, fresh), env.APIVersions
+	again, err := r.render(ctx, env, env.Release)
+	if err != nil || again.desired.Digest() != applied.desired.Digest() || again.desired.TestDigest() != applied.desired.TestDigest() {
+		return next
 	}
+	return r.recorded(ctx, next, again)
 }
 
 // undo takes back a revision that has failed. As in Helm, a release that this very run began is deleted.
 func (r *Runner) undo(ctx context.Context, spec Spec, failed int, first bool) error {
-	policy := Policy{NoHooks: spec.NoHooks, AllowDelete: spec.AllowDelete, Recreate: spec.Recreate, Timeout: spec.Timeout}
+	policy := Policy{
+		NoHooks: spec.NoHooks, StrictWait: spec.Wait != nil && *spec.Wait, AllowDelete: spec.AllowDelete, Recreate: spec.Recreate, Timeout: spec.Timeout,
+	}
 	outcome := fmt.Errorf("%w: the failed install was deleted", ErrRolledBack)
 	r.report(spec.Name, apply.Event{Message: "the apply has failed: undoing it"})
 	_, err := r.write(ctx, spec.Namespace, spec.Name, spec.Deadline(), func(ctx context.Context, run *run) (*Result, error) {
-		if current := run.saved.current(); current == nil || current.Number != failed || current.State != Failed {
+		if current := run.saved.current(); current.Number != failed || current.State != Failed {
 			return nil, errors.New("it is no longer the release's failed revision")
 		}
 		if first {
@@ -129,14 +124,10 @@ func (r *Runner) undo(ctx context.Context, spec Spec, failed int, first bool) er
 			return nil, err
 		}
 		outcome = fmt.Errorf("%w to revision %d", ErrRolledBack, healthy.Number)
-		return run.restore(ctx, *healthy, policy.spec())
+		return run.restore(ctx, healthy, policy.spec())
 	})
 	if err != nil {
 		return fmt.Errorf("undoing revision %d: %w", failed, err)
 	}
 	return outcome
-}
-
-func (s Spec) checkOptions() check.Options {
-	return check.Options{Namespace: s.Namespace, Waivers: s.Waive}
 }

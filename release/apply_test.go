@@ -82,9 +82,9 @@ func TestUnchangedInputsSkipTheRender(t *testing.T) {
 	rendered := func() bool {
 		opened, err := f.runner.open(t.Context(), f.spec.Namespace, f.spec.Name, false)
 		f.must(err)
-		proposal, err := opened.propose(t.Context(), f.prepare(), ApplyOptions{}, true)
+		proposal, err := opened.newProposer(f.prepare(), ApplyOptions{}, true).propose(t.Context())
 		f.must(err)
-		return proposal.output != nil
+		return proposal.rendered.output != nil
 	}
 	// Other tests add CRDs to the shared cluster, which is a change of input too.
 	testcluster.Eventually(t, func() error {
@@ -107,7 +107,8 @@ func TestNamespaceIsCreatedOnlyOnRequest(t *testing.T) {
 	f := newFixture(t, settings)
 	f.spec.Namespace += "-new"
 	_, err := f.try()
-	f.wantError(err, "does not exist", "--create-namespace")
+	f.wantError(err, "namespace "+f.spec.Namespace+" does not exist")
+	equal(f, "it is ErrNoNamespace", errors.Is(err, ErrNoNamespace), true)
 	f.spec.CreateNamespace = true
 	f.apply()
 	created, err := f.cluster.Client.Typed.CoreV1().Namespaces().Get(f.Context(), f.spec.Namespace, metav1.GetOptions{})

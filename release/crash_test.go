@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -52,6 +51,7 @@ type fault struct {
 	// delivered lets the request reach the apiserver, and loses only its answer.
 	delivered bool
 
+	kill     context.CancelFunc
 	next     http.RoundTripper
 	requests atomic.Int32
 }
@@ -65,6 +65,9 @@ func (f *fault) RoundTrip(request *http.Request) (*http.Response, error) {
 		if response, err := f.next.RoundTrip(request); err == nil {
 			response.Body.Close()
 		}
+	}
+	if f.fatal {
+		f.kill()
 	}
 	return nil, errors.New("injected fault")
 }
@@ -82,11 +85,12 @@ func upgradeThrough(t *testing.T, broken *fault, version int) (state map[string]
 	})
 	client, err := cluster.New(config)
 	f.must(err)
-	_, _ = (&Runner{Cluster: client}).Apply(t.Context(), f.prepare("version=2"), ApplyOptions{})
+	ctx, kill := context.WithCancel(t.Context())
+	defer kill()
+	broken.kill = kill
+	_, _ = (&Runner{Cluster: client}).Apply(ctx, f.prepare("version=2"), ApplyOptions{})
 
-	// The same short patience would let the lock of this run lapse on a busy machine, so it only takes the lock.
-	impatient := &Runner{Cluster: f.cluster.Client, lockExpiry: 10 * time.Millisecond}
-	f.must(impatient.amend(t.Context(), f.spec.Namespace, f.spec.Name, func(r *record) { r.Operator = "gone/gone" }))
+	f.takeLock()
 	f.apply(fmt.Sprint("version=", version))
 	f.quiet(fmt.Sprint("version=", version))
 	equal(f, "password", f.password(), password)

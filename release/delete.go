@@ -10,84 +10,94 @@ import (
 
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/manifest"
+	"github.com/topoform/topoform/render"
 )
 
-// Delete runs a release's delete hooks and removes its objects, but for those that hold data or ask to be
-// kept. While anything is kept, so is a record of it; while a claim survives, so do the generated values.
+// Delete runs a release's delete hooks and removes its objects, but for those that hold data, ask to be kept, or cannot
+// be read. While anything is left, so is a record of it; while a claim survives, so do the generated values.
 func (r *Runner) Delete(ctx context.Context, namespace, name string, policy Policy) (*Result, error) {
 	return r.write(ctx, namespace, name, policy.spec().Deadline(), func(ctx context.Context, run *run) (*Result, error) {
-		if run.saved.secret == nil {
-			return nil, run.store.notFound()
+		if !run.saved.Exists() {
+			return nil, notFound(run.store)
 		}
 		return run.delete(ctx, policy)
 	})
 }
 
 func (r *run) delete(ctx context.Context, policy Policy) (*Result, error) {
-	next := r.saved.draft()
 	generated, err := r.generated(ctx)
 	if err != nil {
 		return nil, err
 	}
-	next.Format, next.Generated = recordFormat, generated
-	plan, err := r.planDeletion(ctx, next, policy)
+	plan, err := r.planDeletion(ctx, generated, policy)
 	if err != nil {
 		return nil, err
 	}
-	next.Inventory, next.Inputs = plan.Inventory(), inputs{Lookups: next.Inputs.Lookups}
-	if next.current() != nil {
-		next.current().State = Deleting
+	intent := r.claimed(r.saved.record)
+	intent.Format, intent.Generated = recordFormat, generated
+	intent.Inventory, intent.Inputs = plan.Inventory(), inputs{Lookups: intent.Inputs.Lookups}
+	if current := intent.current(); intent.hasRevision() {
+		current.State = Deleting
+		intent = intent.withCurrent(current)
 	}
-	ctx, lock, err := r.begin(ctx, next, false)
+	ctx, lock, err := r.begin(ctx, intent, false)
 	if err != nil {
 		return nil, err
 	}
 
-	err = r.applier.Execute(ctx, plan, apply.Execution{Wait: !policy.NoWait, HooksRan: hookRecorder(lock, next)})
-	next.Inventory = plan.Inventory()
-	left := &record{Format: recordFormat, Inventory: next.Inventory, Suspended: next.Suspended}
-	result := r.result(left)
-	result.Changes = append(result.Changes, plan.Changes()...)
+	outcome, err := r.applier.Execute(ctx, plan, apply.Execution{
+		Wait:       !policy.NoWait,
+		Checkpoint: func(ctx context.Context, outcome apply.Outcome) error { return lock.save(ctx, intent.after(outcome)) },
+	})
+	left := record{Format: recordFormat, Inventory: outcome.Inventory, Suspended: intent.Suspended}
 	if err == nil {
 		err = r.sweepRevisions(ctx, left)
 	}
 	if err != nil {
-		return result, errors.Join(err, lock.unlock(ctx, next))
+		return r.result(intent.after(outcome), outcome.Changes), errors.Join(err, lock.unlock(ctx, intent.after(outcome)))
 	}
 
-	if !next.Generated.IsZero() && r.claimsSurvive(ctx, nil) {
-		left.Generated, left.Inputs = next.Generated, next.Inputs
-		r.report(r.store.name, apply.Event{Message: "its generated values are kept for as long as a volume claim survives, " +
+	if !generated.IsZero() && r.claimsSurvive(ctx, nil) {
+		left.Generated, left.Inputs = generated, intent.Inputs
+		r.report(r.store.Name, apply.Event{Message: "its generated values are kept for as long as a volume claim survives, " +
 			"for a new install to open them; delete the release again once the claims are gone"})
 	}
-	inDeletedNamespace := slices.ContainsFunc(result.Changes, func(change apply.Change) bool {
-		return change.Action == apply.Prune && change.ID == manifest.ID{Kind: "Namespace", Name: r.store.namespace}
+	result := r.result(left, outcome.Changes)
+	inDeletedNamespace := slices.ContainsFunc(outcome.Changes, func(change apply.Change) bool {
+		return change.Action == apply.Prune && change.ID == manifest.ID{Kind: "Namespace", Name: r.store.Namespace}
 	})
 	if len(left.Inventory) == 0 && left.Generated.IsZero() || inDeletedNamespace {
-		return result, lock.remove(ctx)
+		return result, lock.Remove(ctx)
 	}
-	return result, lock.unlock(ctx, left)
+	return result, errors.Join(notDeleted(left.Inventory), lock.unlock(ctx, left))
 }
 
-func (r *run) planDeletion(ctx context.Context, next *record, policy Policy) (*apply.Plan, error) {
+// notDeleted is the error for the objects that were neither deleted nor kept, since they could not be read.
+func notDeleted(left apply.Inventory) error {
+	var failures []error
+	for _, entry := range left {
+		if entry.Role != apply.Kept {
+			failures = append(failures, &apply.ObjectError{ID: entry.ID, Err: apierrors.NewServiceUnavailable(
+				"not deleted, since its API is unavailable; delete the release again once that is back or gone")})
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func (r *run) planDeletion(ctx context.Context, generated render.Generated, policy Policy) (*apply.Plan, error) {
 	options := apply.Options{Delete: true, AllowDelete: policy.AllowDelete}
-	if rotated := r.rotatedSecrets(ctx, next.Generated); len(rotated) > 0 && r.claimsSurvive(ctx, policy.AllowDelete) {
+	if rotated := r.rotatedSecrets(ctx, generated); len(rotated) > 0 && r.claimsSurvive(ctx, policy.AllowDelete) {
 		options.LookedUp = rotated
 	}
 	var hooks []*manifest.Object
-	if last := next.newest(func(revision Revision) bool { return revision.Stored }); last != nil && !policy.NoHooks {
-		options.Before, options.After = next.current().hooks(Delete)
-		stored, err := r.store.getRevision(ctx, last.Number)
-		if err == nil {
-			stored.Documents = slices.DeleteFunc(stored.Documents, func(document apply.Document) bool { return document.CRD })
-			hooks, _, err = stored.objects()
-		}
+	if last, found := r.saved.newestStored(); found && !policy.NoHooks {
+		options.Before, options.After = r.saved.current().hooks(Delete)
+		stored, err := r.getRevision(ctx, last.Number)
 		// An interrupted delete may have swept the revisions away, after its hooks had run.
-		if err != nil && (next.current().State != Deleting || !apierrors.IsNotFound(err)) {
-			return nil, fmt.Errorf("%w: pass --no-hooks to delete the release without its hooks", err)
+		if err != nil && (r.saved.current().State != Deleting || !apierrors.IsNotFound(err)) {
+			return nil, fmt.Errorf("%w: %w", ErrHooksUnreadable, err)
 		}
-		r.applier.Hide(slices.Clone(hooks))
-		hooks = slices.DeleteFunc(hooks, func(object *manifest.Object) bool {
+		hooks = slices.DeleteFunc(stored.objects, func(object *manifest.Object) bool {
 			return !object.RunsAt(manifest.PreDelete) && !object.RunsAt(manifest.PostDelete)
 		})
 	}

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -19,73 +20,76 @@ type Preview struct {
 	Changes   []Difference `json:"changes"`
 	// Approximate is set where the caller may not make dry runs, so that objects were compared locally.
 	Approximate bool `json:"approximate"`
+	// Needs lists what would let the kept objects among Changes be deleted.
+	Needs []apply.Consent `json:"needs,omitempty"`
 }
 
 // Diff plans an apply, and writes nothing.
 func (r *Runner) Diff(ctx context.Context, prepared *Prepared, options ApplyOptions) (*Preview, error) {
 	spec := prepared.Spec
+	ctx, cancel := withTimeout(ctx, spec.Deadline())
+	defer cancel()
 	run, err := r.open(ctx, spec.Namespace, spec.Name, false)
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(context.Cause(ctx), err)
 	}
-	p, err := run.propose(ctx, prepared, options, true)
+	proposer := run.newProposer(prepared, options, true)
+	proposed, err := proposer.propose(ctx)
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(context.Cause(ctx), err)
 	}
-	preview := &Preview{Name: spec.Name, Namespace: spec.Namespace, Changes: []Difference{}, Approximate: p.approximate}
-	p.showWarnings()
-	if p.plan == nil {
+	proposer.showWarnings(proposed)
+	preview := &Preview{Name: spec.Name, Namespace: spec.Namespace, Changes: []Difference{}, Approximate: proposed.approximate}
+	if proposed.plan == nil {
 		return preview, nil
 	}
-	for _, warning := range p.plan.Warnings() {
+	for _, warning := range proposed.plan.Warnings() {
 		run.warn(warning.String())
 	}
 
-	changes := p.plan.Changes()
-	if p.plan.Approximate() {
-		preview.Approximate = true
-		p.compareWithLastApplied(ctx, changes)
+	changes := slices.Concat(proposed.plan.Changes(), proposed.recordChanges)
+	if proposed.plan.Approximate() {
+		preview.Approximate, changes = true, run.againstLastApplied(ctx, proposed, changes)
 	}
-	masker := run.applier.Masker()
+	masker := run.secrets.Masker()
 	for _, change := range changes {
 		before, after := change.Shown()
-		difference := Difference{Action: string(change.Action), Object: change.ID, Note: masker.Text(change.Note)}
+		difference := Difference{Action: string(change.Action), Object: change.ID, Note: run.maskNote(change.Note), Open: run.maskNote(change.Open)}
 		if after != nil {
 			difference.Fields = diff.Fields(before, after, masker)
 		}
 		preview.Changes = append(preview.Changes, difference)
+		if change.Needs != (apply.Consent{}) {
+			preview.Needs = append(preview.Needs, change.Needs)
+		}
 	}
 	return preview, nil
 }
 
-// compareWithLastApplied shows an object that has not drifted against what was last applied. Both sides
+// againstLastApplied shows an object that has not drifted against what was last applied. Both sides
 // then lack the apiserver's defaults and normal forms, which a local merge would show as changes.
-func (p *proposal) compareWithLastApplied(ctx context.Context, changes []apply.Change) {
-	current := p.saved.current()
-	if current == nil || current.State != Deployed {
-		return
+func (r *run) againstLastApplied(ctx context.Context, proposed proposal, changes []apply.Change) []apply.Change {
+	if r.saved.current().State != Deployed || !r.saved.current().Stored {
+		return changes
 	}
-	stored, err := p.store.getRevision(ctx, current.Number)
-	if err != nil {
-		return
+	applied, _ := r.lastApplied(ctx)
+	if applied == nil {
+		return changes
 	}
-	objects, crds, _ := stored.objects()
-	p.applier.Hide(objects)
-	survey, _ := p.survey()
-	last, wanted, drifted := byID(slices.Concat(objects, crds)), byID(p.desired.Objects()), survey.Drifted()
+	last, wanted, drifted := byID(applied.Objects()), byID(proposed.rendered.desired.Objects()), proposed.survey.Drifted()
+	changes = slices.Clone(changes)
 	for i, change := range changes {
 		if change.Action == apply.Update && last[change.ID] != nil && !slices.Contains(drifted, change.ID) {
 			changes[i].Before, changes[i].After = last[change.ID], wanted[change.ID]
 		}
 	}
+	return changes
 }
 
 func byID(objects []*manifest.Object) map[manifest.ID]*manifest.Object {
 	index := make(map[manifest.ID]*manifest.Object, len(objects))
 	for _, object := range objects {
-		if !object.IsHook() {
-			index[object.ID()] = object
-		}
+		index[object.ID()] = object
 	}
 	return index
 }

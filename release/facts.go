@@ -2,39 +2,54 @@ package release
 
 import (
 	"context"
+	"errors"
 	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/apierr"
+	"github.com/topoform/topoform/render"
 	"github.com/topoform/topoform/topology"
 )
 
-// facts returns what the release reads of the cluster. For a preview with no
-// right to probe, support is taken from the record, and the result is marked as approximate.
+// facts returns what the release reads of the cluster. Where the probe cannot run, support is what the record says.
+// A preview that may not probe and has no record assumes it, and either way is approximate.
 func (r *run) facts(ctx context.Context, prepared *Prepared, preview bool) (facts *topology.Facts, approximate bool, err error) {
 	need := prepared.Needs()
-	facts, err = r.detect(ctx, prepared.Spec, need)
-	if !preview || need != topology.NeedSupport || !apierrors.IsForbidden(err) {
-		return facts, false, err
+	facts, probeErr := r.detect(ctx, prepared.Spec, need)
+	if probeErr == nil || need != topology.NeedSupport || ctx.Err() != nil {
+		return facts, false, probeErr
 	}
-
-	if facts, err = r.detect(ctx, prepared.Spec, topology.NeedShape); err != nil {
-		return nil, false, err
-	}
-	known := r.saved.Facts
-	if known == nil {
+	known, denied := r.saved.Facts, apierr.Classify(probeErr) == apierr.Unauthorized
+	switch {
+	case denied && !preview, !denied && known == nil:
+		return nil, false, probeErr
+	case known == nil:
 		if known, err = topology.Load(string(topology.SingleReplica), r.api.Version); err != nil {
 			return nil, false, err
 		}
 	}
-	return facts.WithSupports(known.Supports), true, nil
+	if facts, err = r.detect(ctx, prepared.Spec, topology.NeedShape); err != nil {
+		return nil, false, err
+	}
+	if !denied {
+		r.warn("the apiserver cannot be probed, so it is taken to support what it did last time: " + rootCause(probeErr).Error())
+	}
+	return facts.WithSupports(known.Supports), denied, nil
+}
+
+func rootCause(err error) error {
+	if status, found := errors.AsType[*apierrors.StatusError](err); found {
+		return status
+	}
+	return err
 }
 
 func (r *run) detect(ctx context.Context, spec Spec, need topology.Need) (*topology.Facts, error) {
 	if !spec.Pinned() {
 		facts, err := topology.Detect(ctx, r.Cluster, r.api, topology.Options{Namespace: spec.Namespace, Need: need})
-		if err != nil || r.saved.Facts == nil || r.saved.current() == nil {
+		if err != nil || r.saved.Facts == nil || !r.saved.hasRevision() {
 			return facts, err
 		}
 		facts, reasons := facts.Hold(r.saved.Facts)
@@ -53,17 +68,20 @@ func (r *run) detect(ctx context.Context, spec Spec, need topology.Need) (*topol
 	return facts.WithSupports(supports), err
 }
 
-// apiVersions lists what the cluster serves. Of an API that is down, it lists what was served when last
-// seen, so that no chart changes shape over an outage.
-func (r *run) apiVersions(more ...string) []string {
-	versions := append(r.api.Versions(), more...)
-	for _, version := range r.saved.APIVersions {
-		if group, _, _ := strings.Cut(version, "/"); r.api.Unavailable(group) {
-			versions = append(versions, version)
-		}
+// apiVersions lists what the cluster serves, and more.
+func (r *run) apiVersions(api *cluster.API, more ...string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(api.VersionsSince(r.saved.APIVersions), more))))
+}
+
+// withAPIVersions returns env with these as what is served, also in facts that list it.
+func withAPIVersions(env render.Environment, versions []string) render.Environment {
+	env.APIVersions = versions
+	if env.Facts != nil && len(env.Facts.APIVersions) > 0 {
+		facts := *env.Facts
+		facts.APIVersions = versions
+		env.Facts = &facts
 	}
-	slices.Sort(versions)
-	return slices.Compact(versions)
+	return env
 }
 
 // storable returns facts as the record keeps them.

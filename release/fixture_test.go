@@ -194,6 +194,16 @@ func (f *fixture) awaitEvent(words string) {
 	})
 }
 
+// takeLock frees the release from whoever has its lock, with none of the usual patience.
+func (f *fixture) takeLock() {
+	f.Helper()
+	impatient := &Runner{Cluster: f.cluster.Client, lockExpiry: 10 * time.Millisecond}
+	f.must(impatient.amend(f.Context(), f.spec.Namespace, f.spec.Name, func(stored record) record {
+		stored.Operator = "gone/gone"
+		return stored
+	}))
+}
+
 // advance moves the runner's clock on.
 func (f *fixture) advance(by time.Duration) {
 	f.runner.now = func() time.Time { return time.Now().Add(by) }

@@ -45,15 +45,15 @@ func leftByFormat1(t *testing.T, name string) *fixture {
 		uids = append(uids, string(object.GetUID()), string(f.recreate(object)))
 	}
 	for secret, content := range left.Unpacked {
-		key := contentKey
+		key := "content"
 		if secret == RecordName(f.spec.Name) {
-			key = recordKey
+			key = "record"
 		}
 		data, err := pack(json.RawMessage(strings.NewReplacer(uids...).Replace(string(content))))
 		f.must(err)
 		patch, err := json.Marshal(map[string]any{"data": map[string][]byte{key: data}})
 		f.must(err)
-		_, err = f.resource("secrets").Patch(t.Context(), secret, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: storeManager})
+		_, err = f.resource("secrets").Patch(t.Context(), secret, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: "topoform"})
 		f.must(err)
 	}
 	equal(f, "the planted format", f.record().Format, 1)
@@ -84,9 +84,9 @@ func (f *fixture) emptyNamespace() {
 	f.must(claims.Delete(ctx, "data", metav1.DeleteOptions{}))
 }
 
-func (f *fixture) record() *record {
+func (f *fixture) record() record {
 	f.Helper()
-	read, err := f.runner.store(f.spec.Namespace, f.spec.Name).read(f.Context())
+	read, err := readRecord(f.Context(), f.runner.store(f.spec.Namespace, f.spec.Name))
 	f.must(err)
 	return read.record
 }

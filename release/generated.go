@@ -4,8 +4,7 @@ import (
 	"context"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
+	"github.com/topoform/topoform/cluster"
 	"github.com/topoform/topoform/render"
 )
 
@@ -22,19 +21,14 @@ func (r *run) generated(ctx context.Context) (render.Generated, error) {
 // newestRendered returns the record's generated values with the objects of its newest revision. It reads no
 // objects if there are no values, and finds none once the release is deleted.
 func (r *run) newestRendered(ctx context.Context) (render.Rendered, error) {
-	rendered := render.Rendered{Generated: r.saved.Generated, Namespace: r.store.namespace}
-	newest := r.saved.newest(func(revision Revision) bool { return revision.Stored })
-	if newest == nil || r.saved.Generated.IsZero() {
+	rendered := render.Rendered{Generated: r.saved.Generated, Namespace: r.store.Namespace}
+	newest, found := r.saved.newestStored()
+	if !found || r.saved.Generated.IsZero() {
 		return rendered, nil
 	}
-	stored, err := r.store.getRevision(ctx, newest.Number)
-	if apierrors.IsNotFound(err) { // An interrupted delete has swept it away.
-		return rendered, nil
-	} else if err != nil {
-		return rendered, err
-	}
-	rendered.Objects, _, err = stored.objects()
-	return rendered, err
+	stored, err := r.getRevision(ctx, newest.Number)
+	rendered.Objects = stored.objects
+	return rendered, cluster.IgnoreNotFound(err) // An interrupted delete may have swept it away.
 }
 
 // withTodaysValues returns an earlier revision with the generated values that its places have now.

@@ -27,11 +27,11 @@ type inputs struct {
 }
 
 func inputsDigest(prepared *Prepared, env render.Environment) string {
-	local := prepared.Digest()
+	spec, local := prepared.Spec, prepared.Digest()
 	if local == "" {
 		return ""
 	}
-	return hashOf([]any{build(), local, prepared.Spec.Ignore, env.Helm, env.Facts, env.KubeVersion, env.APIVersions})
+	return hashOf([]any{build(), local, spec.Ignore, spec.Readiness(), spec.SkipCRDs, env.Helm, env.Facts, env.KubeVersion, env.APIVersions})
 }
 
 func (in inputs) hold(ctx context.Context, digest string, now time.Time, live *lookups) bool {

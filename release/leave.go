@@ -15,28 +15,29 @@ func (r *Runner) Leave(ctx context.Context, namespace, name string) error {
 		if err := run.mayLeave(ctx); err != nil {
 			return nil, err
 		}
-		next := run.saved.draft()
+		next := run.claimed(run.saved.record)
 		ctx, lock, err := run.begin(ctx, next, false)
 		if err != nil {
 			return nil, err
 		}
-		if err = run.applier.GiveToHelm(ctx, next.Inventory); err == nil {
-			err = run.sweepRevisions(ctx, &record{})
+		err = run.applier.GiveToHelm(ctx, next.Inventory)
+		if err == nil {
+			err = run.sweepRevisions(ctx, record{})
 		}
 		if err != nil {
 			return nil, errors.Join(err, lock.unlock(ctx, next))
 		}
-		return nil, lock.remove(ctx)
+		return nil, lock.Remove(ctx)
 	})
 	return err
 }
 
 func (r *run) mayLeave(ctx context.Context) error {
-	name, namespace := r.store.name, r.store.namespace
-	if r.saved.secret == nil {
-		return r.store.notFound()
+	name, namespace := r.store.Name, r.store.Namespace
+	if !r.saved.Exists() {
+		return notFound(r.store)
 	}
-	if current := r.saved.current(); current == nil || current.State == Deleting {
+	if !r.saved.hasRevision() || r.saved.current().State == Deleting {
 		return fmt.Errorf("release %s is deleted, and its record may hold the only passwords to the volumes that it left: "+
 			"apply it again first", name)
 	}

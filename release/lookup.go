@@ -98,7 +98,7 @@ func (l *lookups) fetch(ctx context.Context, q query) (map[string]any, error) {
 		objects = append(objects, manifest.New(item.(runtime.Unstructured).UnstructuredContent()))
 		return nil
 	})
-	l.run.applier.Hide(objects)
+	l.run.secrets.Learn(objects...)
 	return content, nil
 }
 

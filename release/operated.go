@@ -12,10 +12,11 @@ import (
 
 // Disown is how an operator says that it no longer runs a release, which others may then write to.
 func (r *Runner) Disown(ctx context.Context, namespace, name string) error {
-	return r.amend(ctx, namespace, name, func(next *record) {
+	return r.amend(ctx, namespace, name, func(next record) record {
 		if next.Operator == r.Operator {
 			next.Operator = ""
 		}
+		return next
 	})
 }
 
@@ -24,13 +25,10 @@ func (r *run) changesOperator() bool {
 	return r.Operator != "" && r.Operator != r.saved.Operator
 }
 
-// claim refuses a write that the release's operator would undo, and notes who runs the release now.
-func (r *run) claim(ctx context.Context, next *record) error {
+// refuseIfOperated refuses a write that the release's operator would undo.
+func (r *run) refuseIfOperated(ctx context.Context) error {
 	other := r.saved.Operator
-	if r.saved.Suspended {
-		return nil
-	}
-	if next.Operator = r.Operator; other == "" || other == r.Operator {
+	if r.saved.Suspended || other == "" || other == r.Operator {
 		return nil
 	}
 	namespace, name, _ := strings.Cut(other, "/")
@@ -48,5 +46,5 @@ func (r *run) claim(ctx context.Context, next *record) error {
 		return fmt.Errorf("reading the Lease of the release's operator: %w", err)
 	}
 	return fmt.Errorf("release %s is run by the operator %s, which would undo this: change its release file, "+
-		"or first run topoform suspend %[1]s -n %[3]s", r.store.name, other, r.store.namespace)
+		"or first run topoform suspend %[1]s -n %[3]s", r.store.Name, other, r.store.Namespace)
 }

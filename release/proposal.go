@@ -1,7 +1,6 @@
 package release
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,6 +8,7 @@ import (
 	"time"
 
 	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/internal/check"
 	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render"
@@ -25,189 +25,142 @@ type ApplyOptions struct {
 	Written func(apply.Inventory)
 }
 
-// proposal is the pipeline from a prepared release to a plan. Apply executes it, and Diff prints it.
+// proposal is a plan, with all that it was made from. Apply executes it, and Diff prints it.
 type proposal struct {
-	*run
-	prepared *Prepared
-	options  ApplyOptions
-	preview  bool
-
-	env     render.Environment
-	lookups *lookups
-	survey  func() (*apply.Survey, error)
-
-	// next is the record as the plan would leave it.
-	next    *record
-	output  *render.Output
-	desired *apply.Desired
-	// withCRDs is the first output that had the present files in crds/.
-	withCRDs *render.Output
-	// plan stays nil where the hashes of the inputs and the objects show that there is nothing to do.
+	// plan is nil where the hashes of the inputs and the objects show that there is nothing to do.
 	plan *apply.Plan
-	// baseline is the content of an adopted Helm release, which becomes the revision before ours.
-	baseline    *content
-	fromHelm    bool
+	// next is the record as it is to be stored before the plan is executed.
+	next     record
+	rendered rendering
+	survey   *apply.Survey
+	// recordChanges are the changes to the record that no change to an object implies.
+	recordChanges []apply.Change
+	// helm is set where a Helm release is adopted.
+	helm *adoption
+	// approximate is set for a preview that could not probe.
 	approximate bool
 }
 
-func (r *run) propose(ctx context.Context, prepared *Prepared, options ApplyOptions, preview bool) (*proposal, error) {
-	p := &proposal{run: r, prepared: prepared, options: options, preview: preview, lookups: r.newLookups(), next: r.saved.draft()}
-	p.survey = sync.OnceValues(func() (*apply.Survey, error) { return r.applier.Survey(ctx, r.saved.Inventory) })
-	go parallel.Catch(func() error { _, err := p.survey(); return err }) //nolint:errcheck // The cluster is read while the chart is rendered. Who needs the result gets the error.
-	if err := p.learnEnvironment(ctx); err != nil {
-		return nil, err
-	}
-	if settled, err := p.settled(ctx); settled || err != nil {
-		return p, err
-	}
-
-	var err error
-	if p.env.Generated, err = r.generated(ctx); err != nil {
-		return nil, err
-	}
-	if p.fromHelm, err = p.adoptHelm(ctx); err == nil && !p.fromHelm {
-		err = p.renderRevision(ctx)
-	}
-	if err == nil {
-		err = p.makePlan(ctx)
-	}
-	if err == nil && !p.next.Installed && p.plan.Adopts() {
-		// Loose objects turn out to be running already, so this is no install.
-		p.next = r.saved.draft()
-		p.next.Installed = true
-		if err = p.renderRevision(ctx); err == nil {
-			err = p.makePlan(ctx)
-		}
-	}
-	return p, err
+// proposer is the pipeline from a prepared release to a proposal: facts, environment, render, plan.
+type proposer struct {
+	renderer
+	options ApplyOptions
+	preview bool
 }
 
-func (p *proposal) learnEnvironment(ctx context.Context) (err error) {
-	facts := p.options.Facts
-	if p.prepared.Needs() == topology.NeedNothing {
-		facts = nil
-	} else if facts == nil {
-		if facts, p.approximate, err = p.facts(ctx, p.prepared, p.preview); err != nil {
-			return err
-		}
-	}
-	p.env = render.Environment{
-		Helm: cmp.Or(p.prepared.Spec.Helm, p.saved.helm()), Facts: facts, KubeVersion: p.api.Version, APIVersions: p.apiVersions(), Live: true,
-		Lookup: p.lookups.lookup, Read: p.lookups.read, Now: p.started,
-		LiveValues: render.Upgrading, Regenerate: p.prepared.Spec.Regenerate,
-	}
-	// With no record, the objects may be there all the same: it may have been lost.
-	if p.prepared.Spec.Adopt && !p.saved.Installed || p.saved.current() == nil && p.saved.Generated.IsZero() {
-		p.env.LiveValues = render.Adopting
-	}
-	return nil
+func (r *run) newProposer(prepared *Prepared, options ApplyOptions, preview bool) proposer {
+	return proposer{r.judging(prepared.Spec.Readiness()).newRenderer(prepared), options, preview}
 }
 
-// settled reports whether the last apply finished, and neither an input nor an object has changed since.
-func (p *proposal) settled(ctx context.Context) (bool, error) {
+func (p proposer) propose(ctx context.Context) (proposal, error) {
+	survey := sync.OnceValues(func() (*apply.Survey, error) { return p.applier.Survey(ctx, p.saved.Inventory) })
+	go parallel.Catch(func() error { _, err := survey(); return err }) //nolint:errcheck // The cluster is read while the chart is rendered. Who needs the result gets the error.
+
+	facts, approximate, err := p.findFacts(ctx)
+	if err != nil {
+		return proposal{}, err
+	}
+	env := p.environment(facts)
+	if p.inputsHold(ctx, env) {
+		surveyed, err := survey()
+		if err != nil || surveyed.Settled(p.started) {
+			return proposal{next: p.saved.record, approximate: approximate}, err
+		}
+	}
+	if env.Generated, err = p.generated(ctx); err != nil {
+		return proposal{}, err
+	}
+	result, err := p.renderAndPlan(ctx, env, survey)
+	result.approximate = approximate
+	return result, err
+}
+
+func (p proposer) findFacts(ctx context.Context) (facts *topology.Facts, approximate bool, err error) {
+	switch {
+	case p.prepared.Needs() == topology.NeedNothing:
+		return nil, false, nil
+	case p.options.Facts != nil:
+		return p.options.Facts, false, nil
+	default:
+		return p.facts(ctx, p.prepared, p.preview)
+	}
+}
+
+// inputsHold reports whether the last apply finished, and nothing that it was made from has changed since.
+func (p proposer) inputsHold(ctx context.Context, env render.Environment) bool {
 	spec, current := p.prepared.Spec, p.saved.current()
-	asksForMore := len(spec.Regenerate) > 0 || slices.ContainsFunc(p.saved.Inventory, func(entry apply.Entry) bool {
+	asksForMore := len(spec.Regenerate) > 0 || spec.Test && !current.Tested || slices.ContainsFunc(p.saved.Inventory, func(entry apply.Entry) bool {
 		return entry.Role == apply.Kept && spec.AllowDelete.Matches(entry.ID) || entry.Role == apply.Borrowed && spec.Adopt
 	})
-	if current == nil || current.State != Deployed || !current.Stored || p.saved.locked() || asksForMore || p.changesOperator() ||
-		!p.saved.Inputs.hold(ctx, inputsDigest(p.prepared, p.env), p.started, p.lookups) {
-		return false, nil
-	}
-	survey, err := p.survey()
-	return err == nil && survey.Settled(p.started), err
+	return current.State == Deployed && current.Stored && !asksForMore && !p.mustTakeLock() &&
+		p.saved.Inputs.hold(ctx, inputsDigest(p.prepared, env), p.started, p.lookups)
 }
 
-// renderRevision renders the chart as of the current revision, and only if that gives something else, as
-// of the next. So the revision and the time never cause a change by themselves.
-func (p *proposal) renderRevision(ctx context.Context) error {
-	next := render.ReleaseInfo{Revision: p.next.nextNumber(), Upgrade: p.next.Installed, Time: p.started.Truncate(time.Second)}
-	current := p.next.current()
-	switch {
-	case current == nil || p.render(ctx, current.Release) != nil:
-		return p.render(ctx, next)
-	case p.desired.Digest() == current.Digest:
-		return nil
-	case p.output.UsesRelease:
-		return p.render(ctx, next)
-	default:
-		p.env.Release = next // It would render the same.
-		return nil
+func (p proposer) renderAndPlan(ctx context.Context, env render.Environment, survey func() (*apply.Survey, error)) (proposal, error) {
+	helm, err := p.findHelmRelease(ctx)
+	if err != nil {
+		return proposal{}, err
+	} else if helm != nil {
+		return p.proposeAdoption(ctx, env, *helm)
 	}
+
+	proposeFrom := func(env render.Environment, from record) (proposal, error) {
+		rendered, err := p.renderRevision(ctx, env, from)
+		if err != nil {
+			return proposal{}, err
+		}
+		surveyed, err := survey()
+		if err != nil {
+			return proposal{}, err
+		}
+		return p.plan(ctx, from, rendered, surveyed)
+	}
+	result, err := proposeFrom(env, p.saved.record)
+	if err != nil || p.saved.Installed || !result.plan.Adopts() {
+		return result, err
+	}
+	// Loose objects turn out to be running already, so this is no install.
+	running := p.saved.record
+	running.Installed = true
+	return proposeFrom(result.rendered.carriedOn(), running)
 }
 
-func (p *proposal) render(ctx context.Context, info render.ReleaseInfo) error {
-	p.env.Release = info
-	output, desired, err := p.renderIn(ctx, p.env)
-	if err != nil {
-		return err
-	}
-	p.output, p.desired = output, desired
-	// What one render has drawn, the next of this run keeps. One that regenerates must start afresh, or
-	// its lookups would bring the old value back.
-	if len(p.env.Regenerate) == 0 {
-		p.env.Generated = output.Generated
-	}
-	return nil
-}
-
-func (p *proposal) renderIn(ctx context.Context, env render.Environment) (*render.Output, *apply.Desired, error) {
-	output, err := p.prepared.Render(ctx, env)
-	if err != nil {
-		return nil, nil, p.applier.Masker().Error(err)
-	}
-	p.applier.Hide(nil, output.Generated.Secrets()...)
-	objects, err := output.Objects()
-	if err != nil {
-		return nil, nil, p.applier.Masker().Error(err)
-	}
-	// Decoding crds/ can take longer than all the rest.
-	if !output.SameCRDs(p.withCRDs) {
-		p.withCRDs = output
-	}
-	crds, err := p.withCRDs.CRDs()
-	if err != nil {
-		return nil, nil, err
-	}
-	desired, err := p.applier.Desire(objects, crds)
-	return output, desired, err
-}
-
-func (p *proposal) makePlan(ctx context.Context) error {
+// plan proposes what was rendered as the revision after those in from.
+func (p proposer) plan(ctx context.Context, from record, rendered rendering, survey *apply.Survey) (proposal, error) {
 	spec, chart := p.prepared.Spec, p.prepared.Chart
 	revision := Revision{
 		Operation: Install, Time: p.started.UTC().Truncate(time.Second), Chart: chart.Name() + "-" + chart.Version(),
-		AppVersion: chart.AppVersion(), Digest: p.desired.Digest(), Release: p.env.Release, Helm: p.env.Helm, Ignore: spec.Ignore,
+		AppVersion: chart.AppVersion(), Digest: rendered.desired.Digest(), Release: rendered.env.Release, Helm: rendered.env.Helm, Ignore: spec.Ignore,
 	}
-	if p.next.Installed {
+	if from.Installed {
 		revision.Operation = Upgrade
 	}
-	p.next.propose(revision)
-	p.next.Format, p.next.Generated = recordFormat, p.output.Generated
-	p.next.Facts, p.next.APIVersions = storable(p.env.Facts), p.env.APIVersions
-	p.next.Inputs = p.inputsOf(ctx, p.env, p.output, p.lookups)
+	next := p.recorded(ctx, from.proposing(revision), rendered)
 
-	survey, err := p.survey()
+	options := p.planOptions(next, spec)
+	options.Preview, options.Leave, options.Forget = p.preview, p.options.Leave, rendered.skipped
+	options.LookedUp = p.lookedUp(next.Inputs.Lookups)
+	options.Test = spec.Test && (!next.current().Tested || next.current().Tests != rendered.desired.TestDigest())
+	if len(survey.Drifted()) > 0 {
+		options.AsUpgrade = p.asUpgrade(ctx, rendered)
+	}
+	plan, err := p.applier.Plan(ctx, rendered.desired, survey, options)
+	if err == nil {
+		next.Inventory = plan.Inventory()
+		err = checkFits(next)
+	}
 	if err != nil {
-		return err
+		return proposal{}, refusal(ctx, err, p.preview)
 	}
-	options := p.planOptions(p.next, spec)
-	options.Preview, options.Leave, options.LookedUp = p.preview, p.options.Leave, p.lookedUp(p.next.Inputs.Lookups)
-	if p.plan, err = p.applier.Plan(ctx, p.desired, survey, options); err != nil {
-		return refusal(ctx, err, p.preview)
-	}
-	return nil
-}
-
-func (p *proposal) inputsOf(ctx context.Context, env render.Environment, output *render.Output, made *lookups) inputs {
-	return inputs{Digest: inputsDigest(p.prepared, env), Lookups: made.made(ctx), RenewAt: output.RenewAt, Warnings: output.Warnings}
+	return proposal{plan: plan, next: next, rendered: rendered, survey: survey, recordChanges: p.recordChanges(ctx, next, rendered.desired, plan)}, nil
 }
 
 // planOptions shapes the plan for the record's current revision. Hooks run only for one that is unfinished.
-func (r *run) planOptions(next *record, spec Spec) apply.Options {
+func (r *run) planOptions(next record, spec Spec) apply.Options {
 	current := next.current()
 	options := apply.Options{
 		Upgrade: next.Installed, Adopt: spec.Adopt, AllowDelete: spec.AllowDelete, Recreate: spec.Recreate,
-		Ignore: current.Ignore, Now: r.started,
+		Ignore: current.Ignore, LastApplied: r.lastApplied, Now: r.started,
 	}
 	if current.State != Deployed && !spec.NoHooks {
 		options.Before, options.After = current.hooks(current.Operation)
@@ -228,13 +181,18 @@ func (r *run) surveyAndPlan(ctx context.Context, desired *apply.Desired, options
 	return plan, nil
 }
 
-func refusal(ctx context.Context, problems error, preview bool) error {
-	switch {
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	case preview:
-		return fmt.Errorf("apply would be refused:\n%w", problems)
-	default:
-		return fmt.Errorf("refused, with nothing written:\n%w", problems)
+// showWarnings reports the render's, and for a new revision what would block a drain or a rollout.
+func (p proposer) showWarnings(proposed proposal) {
+	for _, warning := range proposed.next.Inputs.Warnings {
+		p.warn(warning)
 	}
+	if proposed.next.current().State != Deployed {
+		for _, finding := range check.Warnings(proposed.rendered.desired.Objects(), proposed.rendered.env.Facts, p.prepared.Spec.checkOptions()) {
+			p.warn(fmt.Sprintf("%s: %s (%s); fix: %s", finding.Object, finding.Message, finding.Rule, finding.Fix))
+		}
+	}
+}
+
+func (s Spec) checkOptions() check.Options {
+	return check.Options{Namespace: s.Namespace, Waivers: s.Waive}
 }

@@ -2,9 +2,8 @@ package release
 
 import (
 	"cmp"
-	"encoding/json"
-	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/topoform/topoform/apply"
@@ -22,7 +21,8 @@ const (
 	keptRevisions = 10
 )
 
-// record is what a release remembers. It is stored as JSON, so a field's name and meaning are fixed.
+// record is what a release remembers. It is stored as JSON, so a field's name and meaning are fixed. It is passed
+// by value, and its methods return a new one.
 type record struct {
 	Format    int              `json:"format"`
 	Inventory apply.Inventory  `json:"inventory,omitempty"`
@@ -30,6 +30,9 @@ type record struct {
 	Generated render.Generated `json:"generated,omitzero"`
 	// Installed is set once the release has worked, or was adopted. From then on a change is an upgrade.
 	Installed bool `json:"installed,omitempty"`
+
+	// Readiness is kept for the commands that have no spec.
+	Readiness apply.Readiness `json:"readiness,omitzero"`
 
 	// Facts are those of the last render, without credentials or API versions.
 	Facts       *topology.Facts `json:"facts,omitempty"`
@@ -90,6 +93,9 @@ type Revision struct {
 	HooksRan []manifest.HookEvent `json:"hooksRan,omitempty"`
 	// Stored is set once the objects are, without which there is no rolling back to them.
 	Stored bool `json:"stored,omitempty"`
+	// Tests is the digest of the test hooks that are stored with them, and Tested is set once an apply has passed those.
+	Tests  string `json:"tests,omitempty"`
+	Tested bool   `json:"tested,omitempty"`
 }
 
 func (r Revision) succeeded() bool {
@@ -107,45 +113,48 @@ func (r Revision) hooks(operation Operation) (before, after manifest.HookEvent) 
 	return due("pre-"), due("post-")
 }
 
-// current returns the newest revision, or nil.
-func (r *record) current() *Revision {
-	if len(r.Revisions) == 0 {
-		return nil
-	}
-	return &r.Revisions[len(r.Revisions)-1]
+// current returns the newest revision, or the zero Revision if there is none.
+func (r record) current() Revision {
+	current, _ := r.newest(func(Revision) bool { return true })
+	return current
 }
 
-// newest returns the newest revision that matches, or nil.
-func (r *record) newest(matches func(Revision) bool) *Revision {
-	for i, revision := range slices.Backward(r.Revisions) {
+func (r record) hasRevision() bool {
+	return len(r.Revisions) > 0
+}
+
+// newest returns the newest revision that matches.
+func (r record) newest(matches func(Revision) bool) (Revision, bool) {
+	for _, revision := range slices.Backward(r.Revisions) {
 		if matches(revision) {
-			return &r.Revisions[i]
+			return revision, true
 		}
 	}
-	return nil
+	return Revision{}, false
+}
+
+func (r record) newestStored() (Revision, bool) {
+	return r.newest(func(revision Revision) bool { return revision.Stored })
 }
 
 // helm returns the Helm by whose rules the current revision was rendered.
-func (r *record) helm() render.Helm {
-	if r.current() == nil {
-		return render.Helm3
-	}
+func (r record) helm() render.Helm {
 	return cmp.Or(r.current().Helm, render.Helm3)
 }
 
-func (r *record) nextNumber() int {
-	if r.current() == nil {
-		return 1
-	}
-	return r.current().Number + 1
+// withCurrent replaces the newest revision.
+func (r record) withCurrent(revision Revision) record {
+	r.Revisions = append(slices.Clone(r.Revisions[:len(r.Revisions)-1]), revision)
+	return r
 }
 
-// propose makes a revision the current one, unless the current one asks for the same. If that one is
+// proposing makes a revision the current one, unless the current one asks for the same objects. If that one is
 // unfinished it is resumed.
-func (r *record) propose(revision Revision) {
+func (r record) proposing(revision Revision) record {
 	current := r.current()
-	if current != nil && current.Digest == revision.Digest {
+	if r.hasRevision() && current.Digest == revision.Digest {
 		current.Ignore, current.Helm = revision.Ignore, revision.Helm
+		current.Chart, current.AppVersion = revision.Chart, revision.AppVersion
 		if current.State == Deleting {
 			// What is left may be in use, and is not for install hooks to set up again. A later delete starts afresh.
 			current.Operation, current.HooksRan = revision.Operation, nil
@@ -153,64 +162,58 @@ func (r *record) propose(revision Revision) {
 		if current.State != Deployed {
 			current.State, current.Note = Pending, revision.Note
 		}
-		return
+		return r.withCurrent(current)
 	}
-	if current != nil && (current.State == Pending || current.State == Deleting) {
+	if current.State == Pending || current.State == Deleting {
 		current.State, current.Note = Failed, "interrupted"
+		r = r.withCurrent(current)
 	}
-	revision.Number, revision.State = r.nextNumber(), Pending
-	r.Revisions = append(r.Revisions, revision)
+	revision.Number, revision.State = current.Number+1, Pending
+	r.Revisions = append(slices.Clone(r.Revisions), revision)
+	return r
 }
 
-// succeed marks the current revision as the one that works.
-func (r *record) succeed() {
-	for i := range r.Revisions {
-		if r.Revisions[i].State == Deployed {
+// after takes in what was done so far.
+func (r record) after(outcome apply.Outcome) record {
+	r.Inventory = outcome.Inventory
+	if len(outcome.HooksRan) == 0 {
+		return r
+	}
+	current := r.current()
+	current.HooksRan = slices.Concat(current.HooksRan, outcome.HooksRan)
+	return r.withCurrent(current)
+}
+
+// deployed marks the current revision as the one that works.
+func (r record) deployed() record {
+	current := r.current()
+	current.State, current.HooksRan = Deployed, nil
+	r = r.withCurrent(current)
+	for i, revision := range r.Revisions[:len(r.Revisions)-1] {
+		if revision.State == Deployed {
 			r.Revisions[i].State = Superseded
 		}
 	}
-	r.current().State, r.current().HooksRan, r.Installed = Deployed, nil, true
+	r.Installed = true
+	return r
 }
 
-// trim forgets the oldest revisions, but never the last that worked or one that a rollback has yet to reach.
-// It reports whether it forgot any.
-func (r *record) trim() bool {
-	excess := len(r.Revisions) - keptRevisions
-	trimmed := excess > 0
-	awaited := r.unfinishedRollback()
-	r.Revisions = slices.DeleteFunc(r.Revisions, func(revision Revision) bool {
+func (r record) failed(cause error) record {
+	current := r.current()
+	current.State = Failed
+	current.Note, _, _ = strings.Cut(cause.Error(), "\n")
+	return r.withCurrent(current)
+}
+
+// trimmed forgets the oldest revisions, but never the last that worked or one that a rollback has yet to reach.
+func (r record) trimmed() record {
+	excess, awaited := len(r.Revisions)-keptRevisions, r.unfinishedRollback()
+	r.Revisions = slices.DeleteFunc(slices.Clone(r.Revisions), func(revision Revision) bool {
 		if revision.State == Deployed || revision.Number == awaited || excess <= 0 {
 			return false
 		}
 		excess--
 		return true
 	})
-	return trimmed
-}
-
-// draft returns a copy to change. The inventory and the generated values are replaced, never edited.
-func (r *record) draft() *record {
-	draft := *r
-	draft.Revisions = slices.Clone(r.Revisions)
-	return &draft
-}
-
-func decodeRecord(data []byte) (*record, error) {
-	plain, err := decompress(data)
-	if err != nil {
-		return nil, err
-	}
-	// A later format may differ in anything but this.
-	var header struct {
-		Format int `json:"format"`
-	}
-	decoded := &record{}
-	isKnown := func(format int) bool { return oldestFormat <= format && format <= recordFormat }
-	if err = json.Unmarshal(plain, decoded); err == nil && isKnown(decoded.Format) {
-		return decoded, nil
-	}
-	if json.Unmarshal(plain, &header) == nil && !isKnown(header.Format) {
-		return nil, fmt.Errorf("it has format %d, and this topoform reads up to format %d: upgrade topoform", header.Format, recordFormat)
-	}
-	return nil, err
+	return r
 }

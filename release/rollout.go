@@ -3,112 +3,107 @@ package release
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/cluster"
 	"github.com/topoform/topoform/internal/parallel"
-	"github.com/topoform/topoform/manifest"
 )
 
-// rollout is a plan, with the record that is to hold once it is carried out.
+// rollout is a plan, with the record that is to be stored before it.
 type rollout struct {
-	next    *record
+	next    record
 	plan    *apply.Plan
 	desired *apply.Desired
+	// recordChanges count as done once the record is stored.
+	recordChanges []apply.Change
 
 	execution       apply.Execution
 	createNamespace bool
-	// finish, if set, may amend next after the plan has succeeded.
-	finish func(context.Context)
+	// tests is set where the plan's success means that the tests have passed.
+	tests bool
+	// finish, if set, amends the record after the plan has succeeded.
+	finish func(context.Context, record, apply.Outcome) record
 }
 
 // rollOut is the one way in which an apply or a rollback writes: intent, objects, outcome.
 func (r *run) rollOut(ctx context.Context, ro rollout) (*Result, error) {
-	next, current := ro.next, ro.next.current()
-	upgrading := current.State != Deployed
-	changes := ro.plan.Changes()
-	next.Inventory = ro.plan.Inventory()
-	if !upgrading && len(changes) == 0 && !r.mustSave(next) {
-		return r.result(next), r.applier.Execute(ctx, ro.plan, ro.execution)
+	intent := r.claimed(ro.next)
+	intent.Inventory = ro.plan.Inventory()
+	upgrading := intent.current().State != Deployed
+	if !upgrading && len(ro.plan.Changes()) == 0 && !r.mustTakeLock() && !r.mustSave(intent, ro) {
+		ro.execution.ReadOnly = true
+		outcome, err := r.applier.Execute(waitingOutOutages(ctx), ro.plan, ro.execution)
+		return r.result(intent.after(outcome), outcome.Changes), err
 	}
 
-	ctx, lock, err := r.begin(ctx, next, ro.createNamespace || ro.plan.CreatesNamespace(r.store.namespace))
+	ctx, lock, err := r.begin(ctx, intent, ro.createNamespace || ro.plan.CreatesNamespace(r.store.Namespace))
 	if err != nil {
 		return nil, err
 	}
 	stored := r.storeRevision(ctx, ro)
-	ro.execution.HooksRan = hookRecorder(lock, next)
-	err = r.applier.Execute(ctx, ro.plan, ro.execution)
-	next.Inventory = ro.plan.Inventory()
-	switch {
-	case err == nil:
-		next.succeed()
-		if ro.finish != nil {
-			ro.finish(ctx)
-		}
-	case upgrading:
-		current.State = Failed
-		current.Note, _, _ = strings.Cut(err.Error(), "\n")
-	}
-	err = errors.Join(err, stored())
+	ro.execution.Checkpoint = func(ctx context.Context, outcome apply.Outcome) error { return lock.save(ctx, intent.after(outcome)) }
+	outcome, err := r.applier.Execute(ctx, ro.plan, ro.execution)
+	storeErr := stored()
 
-	if trimmed := next.draft(); trimmed.trim() && r.sweepRevisions(ctx, trimmed) == nil {
+	next := intent.after(outcome)
+	current := next.current()
+	if storeErr == nil {
+		current.Tested = current.Tested && current.Tests == ro.desired.TestDigest() || ro.tests && err == nil
+		current.Stored, current.Tests = true, ro.desired.TestDigest()
+		next = next.withCurrent(current)
+	}
+	if err == nil {
+		next = next.deployed()
+	} else if upgrading {
+		next = next.failed(err)
+	}
+	if err == nil && ro.finish != nil {
+		next = ro.finish(ctx, next, outcome)
+	}
+	if trimmed := next.trimmed(); len(trimmed.Revisions) < len(next.Revisions) && r.sweepRevisions(ctx, trimmed) == nil {
 		next = trimmed
 	}
-	result := r.result(next)
-	result.Upgraded, result.Changes = upgrading, append(result.Changes, changes...)
-	return result, errors.Join(err, lock.unlock(ctx, next))
+
+	result := r.result(next, slices.Concat(outcome.Changes, ro.recordChanges))
+	result.Upgraded = upgrading
+	return result, errors.Join(err, storeErr, lock.unlock(ctx, next))
+}
+
+// waitingOutOutages is for a run with no lock, which must not write.
+func waitingOutOutages(ctx context.Context) context.Context {
+	return cluster.WithFence(ctx, func(context.Context) error { return apply.ErrPlanOutdated })
+}
+
+// mustTakeLock reports whether the run has to write the record, whatever it renders.
+func (r *run) mustTakeLock() bool {
+	return r.mustLock || r.saved.Holder() != "" || r.changesOperator()
 }
 
 // mustSave reports whether the record needs a write although no object does.
-func (r *run) mustSave(next *record) bool {
+func (r *run) mustSave(next record, ro rollout) bool {
+	was, is := r.saved.current(), next.current()
 	// A template that is renamed or moved changes where its values are drawn, which a later render must know.
-	return !next.Generated.Equal(r.saved.Generated) || next.helm() != r.saved.helm() ||
-		!next.current().Stored || !next.Inventory.Equal(r.saved.Inventory) || r.saved.locked() || r.changesOperator()
+	return !next.Generated.Equal(r.saved.Generated) || !next.Inventory.Equal(r.saved.Inventory) ||
+		next.helm() != r.saved.helm() || is.version() != was.version() || !sameReadiness(next.Readiness, r.saved.Readiness) ||
+		needsStoring(is, ro.desired) || ro.tests && !is.Tested
 }
 
-// begin takes the lock and records the intent, in one write.
-func (r *run) begin(ctx context.Context, next *record, createNamespace bool) (context.Context, *lock, error) {
-	if err := r.claim(ctx, next); err != nil {
-		return nil, nil, err
-	}
-	locked, lock, err := r.lock(ctx, r.store, r.saved, next)
-	if !apierrors.IsNotFound(err) {
-		return locked, lock, err
-	}
-	if !createNamespace {
-		return nil, nil, fmt.Errorf("namespace %s does not exist: pass --create-namespace, or set createNamespace", r.store.namespace)
-	}
-	if err := r.applier.CreateNamespace(ctx); err != nil {
-		return nil, nil, fmt.Errorf("creating namespace %s: %w", r.store.namespace, err)
-	}
-	return r.lock(ctx, r.store, r.saved, next)
+func sameReadiness(a, b apply.Readiness) bool {
+	return slices.Equal(a.Checks, b.Checks) && slices.Equal(a.NoWait, b.NoWait)
+}
+
+func needsStoring(revision Revision, desired *apply.Desired) bool {
+	return !revision.Stored || revision.Tests != desired.TestDigest()
 }
 
 // storeRevision writes the revision's content while its objects are applied. The function that it
-// returns waits for that, and notes it in the record.
+// returns waits for that.
 func (r *run) storeRevision(ctx context.Context, ro rollout) func() error {
 	group := parallel.NewGroup(-1)
-	current := ro.next.current()
-	if number := current.Number; !current.Stored {
-		stored := &content{Format: recordFormat, Documents: ro.desired.Documents(), Generated: ro.next.Generated}
-		group.Go(func() error { return r.store.putRevision(ctx, number, stored) })
+	if current := ro.next.current(); needsStoring(current, ro.desired) {
+		stored := content{Format: recordFormat, Documents: ro.desired.Documents(), Generated: ro.next.Generated}
+		group.Go(func() error { return r.putRevision(ctx, current.Number, stored) })
 	}
-	return func() error {
-		err := group.Wait()
-		current.Stored = err == nil
-		return err
-	}
-}
-
-// hookRecorder notes each event whose hooks have succeeded, so that a run which resumes does not repeat them.
-func hookRecorder(lock *lock, next *record) func(context.Context, manifest.HookEvent) error {
-	return func(ctx context.Context, event manifest.HookEvent) error {
-		next.current().HooksRan = append(slices.Clone(next.current().HooksRan), event)
-		return lock.save(ctx, next)
-	}
+	return group.Wait
 }

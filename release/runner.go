@@ -6,15 +6,21 @@ import (
 	"fmt"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/mask"
 	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/release/internal/store"
 )
 
 // Runner applies releases to one cluster, and keeps their records there. It holds no state of its own, and
 // is safe for concurrent use.
 type Runner struct {
 	Cluster *cluster.Client
+	// Resizers change the membership of the StatefulSets that name them. builtin:etcd needs those of package etcd.
+	Resizers map[string]apply.Resizer
 	// Report, if set, receives progress. It is called from many goroutines.
 	Report func(release string, event apply.Event)
 	// Operator is namespace/name of the Lease under which an operator calls. While that Lease is held,
@@ -26,87 +32,128 @@ type Runner struct {
 	lockExpiry time.Duration
 }
 
-// Result is what an apply, a rollback or a delete did.
-type Result struct {
-	Name      string `json:"name"`
-	Namespace string `json:"namespace"`
-	Revision  int    `json:"revision,omitempty"`
-	// Upgraded is set where a revision was rolled out, and not merely kept or repaired.
-	Upgraded bool           `json:"upgraded"`
-	Changes  []apply.Change `json:"changes"`
-	// Notes is the chart's NOTES.txt, after a change. Secret values in it are masked.
-	Notes string `json:"notes,omitempty"`
-
-	Inventory apply.Inventory `json:"-"`
-	// RetryAt is when applying the same inputs would next do something, or zero.
-	RetryAt time.Time `json:"-"`
-}
-
-// run is one pass over one release.
+// run is what one pass over one release starts from. The steps of the pass read it, and return their results.
 type run struct {
 	*Runner
-	store   store
+	store   store.Store
 	saved   saved
 	api     *cluster.API
 	applier *apply.Applier
+	secrets *mask.Vault
 	started time.Time
+	// mustLock is set where the pass before found nothing to change, and then met something after all.
+	mustLock bool
 }
 
 // open reads the cluster's API and the release's record together. A writer waits for any other.
 func (r *Runner) open(ctx context.Context, namespace, name string, writer bool) (*run, error) {
-	opened := &run{Runner: r, store: r.store(namespace, name), started: time.Now()}
+	opened := &run{Runner: r, store: r.store(namespace, name), secrets: &mask.Vault{}, started: time.Now()}
 	if r.now != nil {
 		opened.started = r.now()
 	}
+	var waited bool
+	var snapshot store.Snapshot
 	group, groupCtx := parallel.WithContext(ctx)
 	group.Go(func() (err error) {
 		opened.api, err = r.Cluster.Discover(groupCtx)
 		return err
 	})
 	group.Go(func() (err error) {
-		if writer {
-			opened.saved, err = r.readUnlocked(groupCtx, opened.store)
-		} else {
-			opened.saved, err = opened.store.read(groupCtx)
+		if !writer {
+			snapshot, err = opened.store.Read(groupCtx)
+			return err
 		}
+		snapshot, err = opened.store.ReadUnlocked(groupCtx, func(holder string) {
+			waited = true
+			r.report(name, apply.Event{Message: "waiting for the run by " + holder})
+		})
 		return err
 	})
-	if err := group.Wait(); err != nil {
+	err := group.Wait()
+	if err == nil && waited { // The other run may have brought CRDs.
+		opened.api, err = r.Cluster.Discover(ctx)
+	}
+	if err == nil {
+		opened.saved, err = openRecord(snapshot)
+	}
+	if err != nil {
 		return nil, err
 	}
-	opened.applier = &apply.Applier{
-		Cluster: r.Cluster, API: opened.api, Name: name, Namespace: namespace, Previous: opened.saved.Inventory,
-		Resizers: resizers(r.Cluster), Report: func(event apply.Event) { r.report(name, event) },
-	}
-	opened.applier.Hide(nil, opened.saved.Generated.Secrets()...)
+	opened.secrets.LearnValues(opened.saved.Generated.Secrets()...)
+	opened.applier = opened.newApplier(opened.saved.Readiness)
 	return opened, nil
 }
 
-// write runs one attempt at changing a release, and another whenever some other run got in first.
+func (r *run) newApplier(readiness apply.Readiness) *apply.Applier {
+	return &apply.Applier{
+		Cluster: r.Cluster, API: r.api, Name: r.store.Name, Namespace: r.store.Namespace, Previous: r.saved.Inventory,
+		Readiness: readiness, Resizers: r.Resizers, Masker: r.secrets,
+		Report: func(event apply.Event) { r.report(r.store.Name, event) },
+	}
+}
+
+// judging returns the run with another meaning of healthy than the record's.
+func (r *run) judging(readiness apply.Readiness) *run {
+	changed := *r
+	changed.applier = r.newApplier(readiness)
+	return &changed
+}
+
+// write runs one attempt at changing a release, and another whenever what it was planned from turns out to be stale.
 func (r *Runner) write(ctx context.Context, namespace, name string, timeout time.Duration,
 	attempt func(context.Context, *run) (*Result, error),
 ) (*Result, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, timeoutError(timeout))
+	ctx, cancel := withTimeout(ctx, timeout)
 	defer cancel()
-	for {
+	for mustLock := false; ; {
 		opened, err := r.open(ctx, namespace, name, true)
 		if err != nil {
 			return nil, err
 		}
-		if result, err := attempt(ctx, opened); !errors.Is(err, errOvertaken) {
+		opened.mustLock = mustLock
+		result, err := attempt(ctx, opened)
+		outdated := errors.Is(err, apply.ErrPlanOutdated)
+		if !outdated && !errors.Is(err, store.ErrOvertaken) {
 			return result, err
 		}
+		mustLock = mustLock || outdated
 	}
 }
 
-// timeoutError is a [context.DeadlineExceeded] that says how long was allowed.
-type timeoutError time.Duration
-
-func (e timeoutError) Error() string {
-	return fmt.Sprintf("timed out after %s (see --timeout)", time.Duration(e))
+// claimed notes in the record who runs the release now.
+func (r *run) claimed(next record) record {
+	if !r.saved.Suspended {
+		next.Operator = r.Operator
+	}
+	return next
 }
 
-func (timeoutError) Unwrap() error { return context.DeadlineExceeded }
+// begin takes the lock and records the intent, in one write.
+func (r *run) begin(ctx context.Context, intent record, createNamespace bool) (context.Context, lock, error) {
+	if err := r.refuseIfOperated(ctx); err != nil {
+		return nil, lock{}, err
+	}
+	locked, held, err := r.lock(ctx, intent)
+	if !apierrors.IsNotFound(err) {
+		return locked, held, err
+	}
+	if !createNamespace {
+		return nil, lock{}, fmt.Errorf("namespace %s %w", r.store.Namespace, ErrNoNamespace)
+	}
+	if err := r.applier.CreateNamespace(ctx); err != nil {
+		return nil, lock{}, fmt.Errorf("creating namespace %s: %w", r.store.Namespace, err)
+	}
+	return r.lock(ctx, intent)
+}
+
+func (r *run) lock(ctx context.Context, intent record) (context.Context, lock, error) {
+	encoded, err := intent.encode()
+	if err != nil {
+		return nil, lock{}, err
+	}
+	ctx, held, err := r.store.Lock(ctx, r.saved.Snapshot, encoded)
+	return ctx, lock{held}, err
+}
 
 func (r *Runner) report(release string, event apply.Event) {
 	if r.Report != nil {
@@ -115,19 +162,5 @@ func (r *Runner) report(release string, event apply.Event) {
 }
 
 func (r *run) warn(message string) {
-	r.report(r.store.name, apply.Event{Message: r.applier.Masker().Text(message), Warning: true})
-}
-
-func (r *run) result(from *record) *Result {
-	result := &Result{
-		Name: r.store.name, Namespace: r.store.namespace, Changes: []apply.Change{},
-		Inventory: from.Inventory, RetryAt: from.Inventory.RetryAt(),
-	}
-	if renew := from.Inputs.RenewAt; !renew.IsZero() && (result.RetryAt.IsZero() || renew.Before(result.RetryAt)) {
-		result.RetryAt = renew
-	}
-	if from.current() != nil {
-		result.Revision = from.current().Number
-	}
-	return result
+	r.report(r.store.Name, apply.Event{Message: r.secrets.Text(message), Warning: true})
 }

@@ -114,6 +114,23 @@ func (s Spec) Waits() bool {
 	return s.Wait == nil || *s.Wait || s.Atomic || s.Test
 }
 
+// Readiness returns what the release adds to the meaning of healthy.
+func (s Spec) Readiness() apply.Readiness {
+	return apply.Readiness{Checks: s.HealthCheckExprs, NoWait: s.NoWait}
+}
+
+// maxHookPatience bounds how long hooks are held back for pods that may need them.
+const maxHookPatience = time.Minute
+
+// execution keeps Helm's strict order only for a user who has asked to wait.
+func (s Spec) execution() apply.Execution {
+	execution := apply.Execution{Wait: s.Waits()}
+	if s.Wait == nil || !*s.Wait {
+		execution.HookPatience = min(s.Deadline()/3, maxHookPatience)
+	}
+	return execution
+}
+
 // Deadline returns how long an apply may take.
 func (s Spec) Deadline() time.Duration {
 	return cmp.Or(s.Timeout, DefaultTimeout)

@@ -7,11 +7,10 @@ import (
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/manifest"
+	"github.com/topoform/topoform/release/internal/store"
 	"github.com/topoform/topoform/topology"
 )
 
@@ -51,17 +50,17 @@ type Status struct {
 
 // List summarizes the releases of a namespace, or of all if it is empty.
 func (r *Runner) List(ctx context.Context, namespace string) ([]Summary, error) {
-	list, err := r.Cluster.Typed.CoreV1().Secrets(namespace).List(ctx, metav1.ListOptions{LabelSelector: recordLabel})
+	snapshots, err := store.List(ctx, r.Cluster, namespace)
 	if err != nil {
-		return nil, fmt.Errorf("listing releases: %w", err)
+		return nil, err
 	}
-	summaries := make([]Summary, len(list.Items))
-	for i, secret := range list.Items {
-		name := secret.Labels[recordLabel]
-		if read, err := openSecret(&secret); err == nil {
-			summaries[i] = read.summary(secret.Namespace, name)
+	summaries := make([]Summary, len(snapshots))
+	for i, snapshot := range snapshots {
+		namespace, name := snapshot.Release()
+		if read, err := openRecord(snapshot); err == nil {
+			summaries[i] = read.summary(namespace, name)
 		} else { // One damaged record hides no other release.
-			summaries[i] = Summary{Name: name, Namespace: secret.Namespace, State: Failed, Note: err.Error()}
+			summaries[i] = Summary{Name: name, Namespace: namespace, State: Failed, Note: err.Error()}
 		}
 	}
 	slices.SortFunc(summaries, func(a, b Summary) int {
@@ -70,9 +69,9 @@ func (r *Runner) List(ctx context.Context, namespace string) ([]Summary, error) 
 	return summaries, nil
 }
 
-func (r *record) summary(namespace, name string) Summary {
+func (r record) summary(namespace, name string) Summary {
 	summary := Summary{Name: name, Namespace: namespace, State: Deleted, Suspended: r.Suspended, Operator: r.Operator, Facts: r.Facts}
-	if current := r.current(); current != nil {
+	if current := r.current(); r.hasRevision() {
 		summary.Chart, summary.Revision, summary.Updated = current.Chart, current.Number, current.Time
 		summary.State, summary.Note = current.State, current.Note
 	}
@@ -85,8 +84,8 @@ func (r *Runner) Status(ctx context.Context, namespace, name string) (*Status, e
 	if err != nil {
 		return nil, err
 	}
-	if run.saved.secret == nil {
-		return nil, run.store.notFound()
+	if !run.saved.Exists() {
+		return nil, notFound(run.store)
 	}
 	inventory := run.saved.Inventory
 	status := &Status{Summary: run.saved.summary(namespace, name), Inventory: inventory}
@@ -109,7 +108,7 @@ func (r *Runner) Status(ctx context.Context, namespace, name string) (*Status, e
 	})
 	group.Go(func() (err error) {
 		status.Unhealthy, err = run.applier.Unhealthy(ctx, inventory)
-		status.Healthy = len(status.Unhealthy) == 0
+		status.Healthy = !slices.ContainsFunc(status.Unhealthy, func(object apply.Health) bool { return !object.NoWait })
 		return err
 	})
 	group.Go(func() error {

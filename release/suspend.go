@@ -2,36 +2,42 @@ package release
 
 import (
 	"context"
-	"errors"
 	"reflect"
 )
-
-// ErrSuspended is what an operator gets for applying a release that a person has suspended.
-var ErrSuspended = errors.New("the release is suspended")
 
 // Suspend stops the operator from applying a release, so that a person can edit its objects or apply it.
 // It returns once any apply in flight has ended.
 func (r *Runner) Suspend(ctx context.Context, namespace, name string) error {
-	return r.amend(ctx, namespace, name, func(next *record) { next.Suspended = true })
+	return r.setSuspended(ctx, namespace, name, true)
 }
 
 // Resume hands a release back to its operator, which then undoes whatever differs from its file.
 func (r *Runner) Resume(ctx context.Context, namespace, name string) error {
-	return r.amend(ctx, namespace, name, func(next *record) { next.Suspended = false })
+	return r.setSuspended(ctx, namespace, name, false)
+}
+
+func (r *Runner) setSuspended(ctx context.Context, namespace, name string, suspended bool) error {
+	return r.amend(ctx, namespace, name, func(next record) record {
+		next.Suspended = suspended
+		return next
+	})
 }
 
 // amend changes a release's record and nothing else.
-func (r *Runner) amend(ctx context.Context, namespace, name string, change func(*record)) error {
+func (r *Runner) amend(ctx context.Context, namespace, name string, change func(record) record) error {
 	_, err := r.write(ctx, namespace, name, DefaultTimeout, func(ctx context.Context, run *run) (*Result, error) {
-		if run.saved.secret == nil {
-			return nil, run.store.notFound()
+		if !run.saved.Exists() {
+			return nil, notFound(run.store)
 		}
-		next := run.saved.draft()
-		if change(next); reflect.DeepEqual(next, run.saved.record) {
+		next := change(run.saved.record)
+		if reflect.DeepEqual(next, run.saved.record) {
 			return nil, nil
 		}
-		_, err := run.store.replace(ctx, run.saved, next, "")
-		return nil, err
+		encoded, err := next.encode()
+		if err != nil {
+			return nil, err
+		}
+		return nil, run.store.Replace(ctx, run.saved.Snapshot, encoded)
 	})
 	return err
 }

@@ -18,16 +18,15 @@ import (
 // claimsSurvive reports whether a volume claim may be the release's. A StatefulSet or an operator makes
 // claims that no inventory lists, so any counts that is not another release's, and so does not knowing.
 func (r *run) claimsSurvive(ctx context.Context, doomed manifest.Targets) bool {
-	namespaces := sets.New(r.store.namespace)
+	namespaces := sets.New(r.store.Namespace)
 	for _, entry := range r.saved.Inventory {
 		namespaces.Insert(entry.Namespace)
 	}
-	claims := r.Cluster.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims"))
 	for namespace := range namespaces.Delete("") {
-		list, err := claims.Namespace(namespace).List(ctx, metav1.ListOptions{})
-		if err != nil || slices.ContainsFunc(list.Items, func(claim metav1.PartialObjectMetadata) bool {
+		list, err := r.Cluster.Typed.CoreV1().PersistentVolumeClaims(namespace).List(ctx, metav1.ListOptions{})
+		if err != nil || slices.ContainsFunc(list.Items, func(claim corev1.PersistentVolumeClaim) bool {
 			release, labelled := claim.Labels[apply.ReleaseLabel]
-			stays := release == r.store.name && !doomed.Matches(manifest.ID{Kind: "PersistentVolumeClaim", Name: claim.Name})
+			stays := release == r.store.Name && !doomed.Matches(manifest.ID{Kind: "PersistentVolumeClaim", Name: claim.Name})
 			return claim.DeletionTimestamp == nil && (!labelled || stays)
 		}) {
 			return true
@@ -40,7 +39,7 @@ func (r *run) claimsSurvive(ctx context.Context, doomed manifest.Targets) bool {
 // hand. They are then its only copy.
 func (r *run) rotatedSecrets(ctx context.Context, generated render.Generated) []manifest.ID {
 	secrets := slices.DeleteFunc(r.lookedUp(r.saved.Inputs.Lookups), func(id manifest.ID) bool { return id.Kind != "Secret" || id.Name == "" })
-	live, lookups := render.Rendered{Generated: generated, Namespace: r.store.namespace}, r.newLookups()
+	live, lookups := render.Rendered{Generated: generated, Namespace: r.store.Namespace}, r.newLookups()
 	for _, id := range secrets {
 		content, err := lookups.read(ctx, "v1", id.Kind, id.Namespace, id.Name)
 		if err != nil {

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"slices"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -158,8 +157,7 @@ func (r liveRelease) kill(chart fs.FS, random *rand.Rand) {
 	client, err := cluster.New(config)
 	r.must(err)
 	_ = r.applyWith(&Runner{Cluster: client}, chart, nil)
-	impatient := &Runner{Cluster: r.cluster.Client, lockExpiry: 10 * time.Millisecond}
-	r.must(impatient.amend(r.Context(), r.spec.Namespace, r.spec.Name, func(stored *record) { stored.Operator = "gone/gone" }))
+	r.takeLock()
 }
 
 func (r liveRelease) rollBack(random *rand.Rand) (bool, error) {

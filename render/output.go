@@ -2,7 +2,6 @@ package render
 
 import (
 	"io"
-	"slices"
 	"time"
 
 	"github.com/topoform/topoform/manifest"
@@ -33,11 +32,6 @@ func (o *Output) Objects() ([]*manifest.Object, error) { return o.documents.Obje
 
 // CRDs returns the objects in the crds/ folders of the chart and its enabled subcharts.
 func (o *Output) CRDs() ([]*manifest.Object, error) { return o.cache.CRDs(o.documents.CRDs) }
-
-// SameCRDs reports whether another render of the same [Chart] has the same files in crds/.
-func (o *Output) SameCRDs(other *Output) bool {
-	return other != nil && slices.Equal(o.documents.CRDs, other.documents.CRDs)
-}
 
 // Edit lets edit change, add and remove objects. It is given copies, and an object that it adds is
 // printed under its own Source. Documents that it does not change keep their text.

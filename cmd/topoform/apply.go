@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/etcd"
 	"github.com/topoform/topoform/release"
 )
 
@@ -49,13 +50,11 @@ dry run before its first write. With nothing to change, nothing is written.`,
 			}
 			result, err := runner.Apply(ctx, prepared, release.ApplyOptions{})
 			progress.finish(spec.Name, func() {
-				if err == nil && output.format == "text" {
-					printResult(cmd.OutOrStdout(), result)
+				if output.format == "text" {
+					printResult(cmd.OutOrStdout(), result, err)
 				}
 			})
-			if err == nil {
-				results[slices.IndexFunc(specs, spec.Is)] = result
-			}
+			results[slices.IndexFunc(specs, spec.Is)] = result
 			return err
 		})
 		if output.format == "json" {
@@ -74,13 +73,23 @@ func newRunner(cmd *cobra.Command, g *globals, several bool) (*release.Runner, *
 		return nil, nil, err
 	}
 	progress := newProgress(cmd.ErrOrStderr(), several)
-	return &release.Runner{Cluster: client, Report: progress.report}, progress, nil
+	return &release.Runner{Cluster: client, Resizers: etcd.Resizers(client), Report: progress.report}, progress, nil
 }
 
-func printResult(w io.Writer, result *release.Result) {
-	state := "is deleted"
-	if result.Revision > 0 {
+// printResult says what was done. Of a run that failed, that is what it had done by then, if it got to do anything.
+func printResult(w io.Writer, result *release.Result, failure error) {
+	var state string
+	switch {
+	case result == nil || failure != nil && !result.Upgraded && len(result.Changes) == 0:
+		return
+	case failure != nil && result.Upgraded:
+		state = fmt.Sprintf("failed in revision %d", result.Revision)
+	case failure != nil:
+		state = "was left unfinished"
+	case result.Revision > 0:
 		state = fmt.Sprintf("is at revision %d", result.Revision)
+	default:
+		state = "is deleted"
 	}
 	fmt.Fprintf(w, "Release %s/%s %s: %s.\n", result.Namespace, result.Name, state, tally(result.Changes))
 	if notes := strings.TrimSpace(result.Notes); notes != "" {
@@ -99,7 +108,8 @@ func tally(changes []apply.Change) string {
 		words  string
 	}{
 		{apply.Create, "created"}, {apply.Update, "changed"}, {apply.Replace, "replaced"}, {apply.Resize, "resized"},
-		{apply.Prune, "deleted"}, {apply.Keep, "kept"}, {apply.RunHook, "run as hooks"},
+		{apply.Repair, "with members repaired"}, {apply.Prune, "deleted"}, {apply.Keep, "kept"}, {apply.RunHook, "run as hooks"},
+		{release.Record, "changed in the record only"},
 	} {
 		if counts[done.action] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[done.action], done.words))

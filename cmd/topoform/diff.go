@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/topoform/topoform/internal/advice"
 	"github.com/topoform/topoform/internal/diff"
 	"github.com/topoform/topoform/release"
 )
@@ -66,6 +67,7 @@ Of a Secret only the keys that change are shown. The exit status is 1 if anythin
 func printPreviews(w io.Writer, previews []*release.Preview, format string) (err error) {
 	var all []diff.Entry
 	for _, preview := range previews {
+		preview.Changes = withAdvice(preview)
 		all = append(all, preview.Changes...)
 	}
 	if format == "json" {
@@ -78,6 +80,16 @@ func printPreviews(w io.Writer, previews []*release.Preview, format string) (err
 		return errFindings
 	}
 	return err
+}
+
+// withAdvice says of each kept object how to delete it.
+func withAdvice(preview *release.Preview) []diff.Entry {
+	changes := slices.Clone(preview.Changes)
+	for _, needed := range preview.Needs {
+		i := slices.IndexFunc(changes, func(change diff.Entry) bool { return change.Object == needed.Object })
+		changes[i].Note += "; " + advice.Flags.Consent(needed)
+	}
+	return changes
 }
 
 func printPreviewText(w io.Writer, previews []*release.Preview, format string) error {

@@ -5,13 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/topoform/topoform/internal/advice"
+	"github.com/topoform/topoform/internal/apierr"
 	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/release"
 )
 
 // explain adds what to do about the failures that any command can meet, which the packages report only
@@ -20,23 +22,25 @@ func explain(err error, interrupted bool) string {
 	var (
 		network     *net.OpError
 		certificate *tls.CertificateVerificationError
-		advice      string
+		next        string
 	)
 	switch {
 	case interrupted:
-		advice = "Interrupted. Run the command again to carry on."
+		next = "Interrupted. Run the command again to carry on."
+	case errors.Is(err, release.ErrNotFound):
+		next = "topoform status --all-namespaces lists all releases."
 	case apierrors.IsUnauthorized(err):
-		advice = "The apiserver does not accept your credentials, which may have expired. Log in again, or choose another --kube-context."
-	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), `" in API group "`): // A quota or a policy forbids too.
-		advice = "Ask the cluster's administrator for that right. For a release, 'topoform rbac' prints all that it needs."
+		next = "The apiserver does not accept your credentials, which may have expired. Log in again, or choose another --kube-context."
+	case apierr.Classify(err) == apierr.Unauthorized:
+		next = "Ask the cluster's administrator for that right. For a release, 'topoform rbac' prints all that it needs."
 	case errors.As(err, &certificate):
-		advice = "Its certificate is not trusted. Give its CA: in the kubeconfig for a cluster, or with --ca-file for a chart repository."
+		next = "Its certificate is not trusted. Give its CA: in the kubeconfig for a cluster, or with --ca-file for a chart repository."
 	case errors.As(err, &network):
-		advice = "Check that the server is up and that this is its address. A cluster's comes from --kubeconfig and --kube-context."
+		next = "Check that the server is up and that this is its address. A cluster's comes from --kubeconfig and --kube-context."
 	default:
-		return err.Error()
+		return advice.Flags.Error(err)
 	}
-	return err.Error() + "\n" + advice
+	return advice.Flags.Error(err) + "\n" + next
 }
 
 // usageError points from a mistake on the command line to the command's help.
@@ -59,7 +63,7 @@ func flagError(cmd *cobra.Command, err error) error {
 		"take-ownership":    "use --adopt",
 		"force":             "use --recreate Kind/name",
 		"force-replace":     "use --recreate Kind/name",
-		"wait-for-jobs":     "apply waits until a Job runs; to wait until it ends, make it a hook",
+		"wait-for-jobs":     "apply waits for Jobs, unless --no-wait names them",
 		"dependency-update": "missing dependencies are fetched as Chart.lock pins them",
 		"devel":             "use --version '>0.0.0-0'",
 	}[name]

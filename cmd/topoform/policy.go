@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -31,13 +32,13 @@ func (f *policyFlags) run(cmd *cobra.Command, g *globals, name string, change fu
 	if err != nil {
 		return err
 	}
-	f.policy.NoWait = !f.wait
+	f.policy.NoWait, f.policy.StrictWait = !f.wait, f.wait && cmd.Flags().Changed("wait")
 	result, err := change(runner, f.policy)
 	progress.finish(name, func() {
-		if err == nil && f.output.format == "json" {
-			err = printJSON(cmd.OutOrStdout(), result)
-		} else if err == nil {
-			printResult(cmd.OutOrStdout(), result)
+		if f.output.format == "text" {
+			printResult(cmd.OutOrStdout(), result, err)
+		} else if result != nil {
+			err = errors.Join(err, printJSON(cmd.OutOrStdout(), result))
 		}
 	})
 	return err

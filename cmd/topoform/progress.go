@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/internal/advice"
 )
 
 // shownWaits bounds the live part of the display, which must fit on the screen to be redrawn.
@@ -41,7 +42,7 @@ func newProgress(out io.Writer, named bool) *progress {
 }
 
 func (p *progress) report(release string, event apply.Event) {
-	key, line := release+" "+event.Object.String(), event.String()
+	key, line := release+" "+event.Object.String(), advice.Flags.Event(event)
 	if p.named {
 		line = release + ": " + line
 	}

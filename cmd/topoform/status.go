@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/internal/operator"
 	"github.com/topoform/topoform/release"
 )
@@ -106,7 +107,8 @@ func printStatuses(w io.Writer, statuses []*releaseStatus) error {
 			state += ", suspended"
 		}
 		if !s.Healthy {
-			health = fmt.Sprintf("%d unhealthy", len(s.Unhealthy))
+			awaited := slices.DeleteFunc(slices.Clone(s.Unhealthy), func(object apply.Health) bool { return object.NoWait })
+			health = fmt.Sprintf("%d unhealthy", len(awaited))
 		}
 		if len(s.Drifted) > 0 {
 			drift = fmt.Sprintf("%d drifted", len(s.Drifted))
@@ -141,7 +143,11 @@ func details(s *releaseStatus) (lines []string) {
 		lines = append(lines, "failed: "+s.Note)
 	}
 	for _, health := range s.Unhealthy {
-		lines = append(lines, fmt.Sprintf("unhealthy: %s: %s", health.ID, health.Message))
+		label := "unhealthy"
+		if health.NoWait {
+			label = "not awaited"
+		}
+		lines = append(lines, fmt.Sprintf("%s: %s: %s", label, health.ID, health.Message))
 	}
 	for _, id := range s.Drifted {
 		lines = append(lines, "drifted: "+id.String())

@@ -11,18 +11,20 @@ import (
 
 // Entry is what happens to one object.
 type Entry struct {
-	// Action is create, change, replace, resize, prune, keep or hook for a plan, and add, change or
+	// Action is create, change, replace, resize, repair, prune, keep, hook or record for a plan, and add, change or
 	// remove for two sets of manifests.
 	Action string      `json:"action"`
 	Object manifest.ID `json:"object"`
 	Note   string      `json:"note,omitempty"`
-	Fields []Field     `json:"fields,omitempty"`
+	// Open says why the apiserver's verdict on the change is still to come.
+	Open   string  `json:"open,omitempty"`
+	Fields []Field `json:"fields,omitempty"`
 }
 
 // Summary counts the entries in one line, such as "2 to create, 1 to change."
 func Summary(entries []Entry) string {
 	counts := map[string]int{}
-	actions := []string{"create", "add", "change", "replace", "resize", "prune", "remove", "keep", "hook"}
+	actions := []string{"create", "add", "change", "replace", "resize", "repair", "prune", "remove", "keep", "hook", "record"}
 	for _, entry := range entries {
 		counts[entry.Action]++
 		if !slices.Contains(actions, entry.Action) {

@@ -83,6 +83,9 @@ func (e Entry) details() string {
 	if e.Note != "" {
 		details += " (" + e.Note + ")"
 	}
+	if e.Open != "" {
+		details += " [the apiserver's verdict is open: " + e.Open + "]"
+	}
 	return details
 }
 

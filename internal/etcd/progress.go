@@ -17,15 +17,17 @@ type progress struct {
 	id     manifest.ID
 	report func(apply.Event)
 
+	taken    apply.MemberSteps
 	holdUp   error
 	since    time.Time
 	tellAt   time.Time
 	cutOffAt time.Time
 }
 
-func (p *progress) took(taken step) {
+func (p *progress) took(taken step, resizing bool) {
 	p.holdUp = nil
 	if taken.action != writeRecord { // which follows nearly every other step
+		p.taken = apply.MemberSteps{Steps: append(p.taken.Steps, taken.String()), ChangesSize: p.taken.ChangesSize || resizing}
 		p.report(apply.Event{Object: p.id, Message: taken.String()})
 	}
 }

@@ -34,27 +34,27 @@ func NewResizer(client *cluster.Client) *Resizer {
 
 // Steps forecasts what Resize would do. It refuses a new size that cannot be reached safely. A size that
 // was asked for earlier refuses nothing, since this apply may bring the cure.
-func (r *Resizer) Steps(ctx context.Context, object *manifest.Object) ([]string, error) {
+func (r *Resizer) Steps(ctx context.Context, object *manifest.Object) (apply.MemberSteps, error) {
 	statefulSet, err := manifest.As[appsv1.StatefulSet](object)
 	if err != nil {
-		return nil, err
+		return apply.MemberSteps{}, err
 	}
 	rendered, err := newSet(statefulSet)
 	if err != nil {
-		return nil, err
+		return apply.MemberSteps{}, err
 	}
 	s := &session{client: r.client, id: object.ID()}
 	defer s.close()
 	live, err := s.statefulSet(ctx)
 	if err != nil {
-		return nil, cluster.IgnoreNotFound(err)
+		return apply.MemberSteps{}, cluster.IgnoreNotFound(err)
 	}
 	resized := live.Annotations[apply.MembersAnnotation] != rendered.Annotations[apply.MembersAnnotation]
 	o, err := s.observeSet(ctx, &set{StatefulSet: live, want: rendered.want})
 	if apierrors.IsForbidden(err) {
 		return unknownSteps(int(*live.Spec.Replicas), rendered.want, err.Error()), nil
 	} else if err != nil {
-		return nil, err
+		return apply.MemberSteps{}, err
 	}
 	if !o.quorum {
 		return unknownSteps(o.replicas, o.want, needQuorum(o.state).why), nil
@@ -62,27 +62,33 @@ func (r *Resizer) Steps(ctx context.Context, object *manifest.Object) ([]string,
 	var lines []string
 	for _, p := range forecast(o.state) {
 		if p.action == refuse && resized {
-			return nil, errors.New(p.why)
+			return apply.MemberSteps{}, errors.New(p.why)
 		}
 		if p.action != idle {
 			lines = append(lines, p.String())
 		}
 	}
-	return lines, nil
+	return apply.MemberSteps{Steps: lines, ChangesSize: o.replicas != o.want}, nil
 }
 
-func unknownSteps(replicas, want int, why string) []string {
+func unknownSteps(replicas, want int, why string) apply.MemberSteps {
 	if replicas == want {
-		return nil
+		return apply.MemberSteps{}
 	}
-	return []string{fmt.Sprintf("go from %d to %d members, by steps that cannot be told now (%s)", replicas, want, why)}
+	step := fmt.Sprintf("go from %d to %d members, by steps that cannot be told now (%s)", replicas, want, why)
+	return apply.MemberSteps{Steps: []string{step}, ChangesSize: true}
 }
 
-// Resize takes steps until none is left or ctx ends. With wait, it also stays until every member is up.
-func (r *Resizer) Resize(ctx context.Context, id manifest.ID, wait bool, report func(apply.Event)) error {
+// Resize takes steps until none is left or ctx ends.
+func (r *Resizer) Resize(ctx context.Context, id manifest.ID, options apply.ResizeOptions) (apply.MemberSteps, error) {
 	s := &session{client: r.client, id: id}
 	defer s.close()
-	progress := progress{id: id, report: report}
+	progress := &progress{id: id, report: options.Report}
+	err := s.resize(ctx, progress, options)
+	return progress.taken, err
+}
+
+func (s *session) resize(ctx context.Context, progress *progress, options apply.ResizeOptions) error {
 	for {
 		o, err := s.observe(ctx)
 		if err == nil {
@@ -90,15 +96,17 @@ func (r *Resizer) Resize(ctx context.Context, id manifest.ID, wait bool, report 
 			switch {
 			case p.action == done:
 				return nil
+			case p.changes() && options.ReadOnly:
+				return apply.ErrPlanOutdated
 			case p.changes():
 				if err = s.take(ctx, o, p); err == nil {
-					progress.took(p)
+					progress.took(p, o.replicas != o.want)
 					continue
 				}
 				err = fmt.Errorf("%s: %w", p, err)
 			case unreachable || o.cutOff && p.action == idle:
 				return progress.giveUp(o)
-			case p.action == idle && !wait:
+			case p.action == idle && !options.Wait:
 				progress.leave(o, p)
 				return nil
 			default:

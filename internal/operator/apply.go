@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/internal/advice"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
 )
@@ -78,8 +79,9 @@ func (w *worker) apply(stop, abort context.Context, target *release.Prepared, dr
 		w.log.Warn("cannot keep up the last good inputs", "error", err)
 		w.dueAt = time.Now().Add(recheckInterval)
 	default:
-		if w.fail(stop, err); errors.Is(err, release.ErrRolledBack) {
-			w.rolledBack = err
+		w.fail(stop, err)
+		if errors.Is(err, release.ErrRolledBack) {
+			w.rolledBack = w.report.err
 		}
 		// The last good inputs must still follow the cluster.
 		w.stale = w.good != nil && w.good != target
@@ -134,7 +136,7 @@ func (w *worker) progress(_ string, event apply.Event) {
 		w.waiting.ring()
 		w.log.Debug(event.String())
 	case event.Warning:
-		w.log.Warn(event.String())
+		w.log.Warn(advice.Keys.Event(event))
 	default:
 		w.log.Info(event.String())
 	}

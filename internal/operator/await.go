@@ -20,9 +20,9 @@ var errInterrupted = errors.New("interrupted")
 func (w *worker) withWait(target *release.Prepared) *release.Prepared {
 	spec, rolledOut := target.Spec, w.task.rolledOut
 	if target == w.good || rolledOut.Inputs == inputsOf(target) {
-		spec.Atomic, spec.Wait = false, new(false)
-	} else if spec.Wait == nil {
-		spec.Wait = new(rolledOut.Revision != 0)
+		spec.Atomic, spec.Test, spec.Wait = false, false, new(false)
+	} else if spec.Wait == nil && rolledOut.Revision == 0 {
+		spec.Wait = new(false)
 	}
 	changed := *target
 	changed.Spec = spec

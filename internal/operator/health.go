@@ -44,7 +44,7 @@ func (h *health) check(ctx context.Context, w *worker) {
 	request, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	namespace, name := w.key.split()
-	reader := &apply.Applier{Cluster: w.client, API: w.task.cluster.api, Namespace: namespace, Name: name}
+	reader := &apply.Applier{Cluster: w.client, API: w.task.cluster.api, Namespace: namespace, Name: name, Readiness: w.task.spec.Readiness()}
 	found, err := reader.Unhealthy(request, touched)
 	if err != nil {
 		if !h.failed && ctx.Err() == nil {
@@ -54,7 +54,7 @@ func (h *health) check(ctx context.Context, w *worker) {
 		return
 	}
 	maps.DeleteFunc(h.unhealthy, func(id manifest.ID, _ apply.Health) bool { return objects.touched[id] })
-	for _, one := range found {
+	for _, one := range slices.DeleteFunc(found, func(one apply.Health) bool { return one.NoWait }) {
 		// An object's own words may quote a Secret that this reader does not know to mask.
 		h.unhealthy[one.ID] = apply.Health{ID: one.ID, Failed: one.Failed, Down: one.Down}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/etcd"
 	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/release"
 )
@@ -28,7 +29,7 @@ type shared struct {
 }
 
 func (s *shared) runner(progress func(string, apply.Event)) *release.Runner {
-	return &release.Runner{Cluster: s.client, Report: progress, Operator: s.options.Namespace + "/" + s.options.Name}
+	return &release.Runner{Cluster: s.client, Resizers: etcd.Resizers(s.client), Report: progress, Operator: s.options.Namespace + "/" + s.options.Name}
 }
 
 // leader is the one goroutine that decides on the shape, gives workers their tasks, and writes status.

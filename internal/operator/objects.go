@@ -32,8 +32,10 @@ type objects struct {
 	drifted   map[manifest.ID]bool
 	// touched holds the objects whose health may have changed.
 	touched map[manifest.ID]bool
-	// membersMoved is set when a StatefulSet with a membership has changed, if only in its status.
-	membersMoved bool
+	// needsALook is set when metadata cannot tell whether there is work: a member has come or gone, which may allow
+	// the next step, or an object has a new generation, in which its containers may have moved.
+	needsALook  bool
+	generations map[manifest.ID]int64
 
 	// Sightings wait here to be judged, since during an apply the inventory is out of date.
 	mutex sync.Mutex
@@ -49,6 +51,7 @@ func newObjects(client *cluster.Client, namespace, name string) *objects {
 	return &objects{
 		client: client, release: name, manager: apply.FieldManager(namespace, name), changed: newBell(),
 		watches: watches[scope]{}, drifted: map[manifest.ID]bool{}, touched: map[manifest.ID]bool{},
+		generations: map[manifest.ID]int64{},
 	}
 }
 
@@ -70,6 +73,7 @@ func (o *objects) follow(ctx context.Context, api *cluster.API, inventory apply.
 	}
 	o.inventory, o.entries = inventory, entries
 	maps.DeleteFunc(o.drifted, func(id manifest.ID, _ bool) bool { return entries[id] == nil })
+	maps.DeleteFunc(o.generations, func(id manifest.ID, _ int64) bool { return entries[id] == nil })
 	o.watches.keep(ctx, scopes, o.watch)
 }
 
@@ -131,8 +135,12 @@ func (o *objects) note(id manifest.ID, live *metadata) {
 		object = live
 	}
 	o.touched[id] = true
-	o.membersMoved = o.membersMoved || entry.Membership != ""
-	if delete(o.drifted, id); !entry.Intact(o.manager, object) {
+	o.needsALook = o.needsALook || entry.Membership != ""
+	if entry.MayBeReordered(object) && o.generations[id] != object.GetGeneration() {
+		o.needsALook, o.generations[id] = true, object.GetGeneration()
+	}
+	delete(o.drifted, id)
+	if !entry.Intact(o.manager, object) {
 		o.drifted[id] = true
 	}
 }

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/internal/advice"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
 )
@@ -146,8 +147,8 @@ func (w *worker) reconcile(stop, abort context.Context) (due time.Time) {
 		w.prepare(stop)
 	}
 	w.objects.judge()
-	if w.objects.membersMoved { // A member that has come or gone may allow the next step.
-		w.objects.membersMoved, w.dueAt = false, earliest(w.dueAt, time.Now().Add(time.Second))
+	if w.objects.needsALook {
+		w.objects.needsALook, w.dueAt = false, earliest(w.dueAt, time.Now().Add(time.Second))
 	}
 	if !w.dueAt.IsZero() && !time.Now().Before(w.dueAt) {
 		w.stale, w.dueAt = true, time.Time{}
@@ -222,6 +223,7 @@ func (w *worker) load(ctx context.Context) (*release.Prepared, error) {
 
 // fail backs off, and tells of each new error once.
 func (w *worker) fail(ctx context.Context, err error) {
+	err = advice.Keys.Advised(err)
 	w.attempt.failed()
 	w.monitor.errors.WithLabelValues(w.key.split()).Inc()
 	if ctx.Err() == nil && (w.report.err == nil || w.report.err.Error() != err.Error()) {

@@ -129,20 +129,15 @@ func (f *footprint) add(ctx context.Context, env *render.Environment) error {
 		return err
 	}
 	crds, err := output.CRDs()
+	if f.Spec.SkipCRDs {
+		crds = nil
+	}
 	for _, object := range slices.Concat(crds, objects) {
-		if !object.IsHook() || !f.Spec.NoHooks && runs(object) {
+		if !object.IsHook() || !f.Spec.NoHooks && object.RunsOutsideTests() || f.Spec.Test && object.RunsAt(manifest.Test) {
 			f.objects = append(f.objects, object)
 		}
 	}
 	return err
-}
-
-// runs is false for a test, which is never applied.
-func runs(hook *manifest.Object) bool {
-	return slices.ContainsFunc([]manifest.HookEvent{
-		manifest.PreInstall, manifest.PostInstall, manifest.PreUpgrade, manifest.PostUpgrade,
-		manifest.PreRollback, manifest.PostRollback, manifest.PreDelete, manifest.PostDelete,
-	}, hook.RunsAt)
 }
 
 // clusters lists the facts to render a release for.

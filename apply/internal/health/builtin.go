@@ -52,7 +52,7 @@ func job(live *manifest.Object, _ Hints) Verdict {
 	// FailureTarget comes first, and Failed only once the last pod has stopped.
 	for _, name := range []string{"Failed", "FailureTarget"} {
 		if failure := conditionOf(live, name); failure.isTrue() {
-			return Verdict{Status: Failed, Message: sentence("the Job failed", failure.reason(), failure.message()), Final: true}
+			return Verdict{Status: Failed, Message: sentence("Job Failed", failure.reason(), failure.message()), Final: true}
 		}
 	}
 	switch {

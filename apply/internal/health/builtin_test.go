@@ -95,7 +95,7 @@ func TestJob(t *testing.T) {
 		{"running", started + "active: 1, failed: 2}", "Progressing: not complete: 1 active, 0 succeeded, 2 failed"},
 		{"stopping its other pods", started + "conditions: [{type: SuccessCriteriaMet, status: 'True'}]}", "Progressing"},
 		{"complete", done, "Healthy"},
-		{"failed", failed, "Failed for good: the Job failed: BackoffLimitExceeded: too many"},
+		{"failed", failed, "Failed for good: Job Failed: BackoffLimitExceeded: too many"},
 		{"bound to fail", started + "conditions: [{type: FailureTarget, status: 'True', reason: DeadlineExceeded}]}", "Failed for good"},
 		{"suspended", "spec: {suspend: true}", "Unknown: it is suspended"},
 		{"suspended once complete", "spec: {suspend: true}, " + done, "Healthy"},

@@ -138,7 +138,7 @@ func TestAgainstRealControllers(t *testing.T) {
 			s.becomes("Healthy")
 		}},
 		{"running Job", job("stall", ""), func(s subject) { s.becomes("Progressing: not complete: 1 active") }},
-		{"failing Job", job("crash", "backoffLimit: 0"), func(s subject) { s.becomes("Failed for good: the Job failed: BackoffLimitExceeded") }},
+		{"failing Job", job("crash", "backoffLimit: 0"), func(s subject) { s.becomes("Failed for good: Job Failed: BackoffLimitExceeded") }},
 		{"Pod that may not restart", "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {restartPolicy: Never, containers: [{name: app, image: crash}]}}", func(s subject) {
 			s.becomes("Failed for good: the pod failed: container app exited with 1")
 		}},

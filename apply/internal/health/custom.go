@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 
@@ -35,7 +36,7 @@ func byConvention(live *manifest.Object, hints Hints) Verdict {
 	case freshnessOf(live, ready) == stale:
 		return behind(live)
 	case stalled.isTrue():
-		return Verdict{Status: Failed, Message: stalled.String()}
+		return Verdict{Status: Failed, Message: cmp.Or(stalled.message(), stalled.String())}
 	case reconciling.isTrue():
 		return progressing("%s", reconciling)
 	case ready.isTrue():

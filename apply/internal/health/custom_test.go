@@ -12,7 +12,7 @@ func TestConventions(t *testing.T) {
 		{"ready, as a bool", "status: {conditions: [{type: Ready, status: true}]}", "Healthy"},
 		{"not ready", `status: {conditions: [{type: Ready, status: 'False', reason: Waiting, message: "for a\nvolume"}]}`, "Progressing: not Ready: Waiting: for a volume"},
 		{"reconciling", "status: {conditions: [{type: Ready, status: 'True'}, {type: Reconciling, status: 'True'}]}", "Progressing: Reconciling"},
-		{"stalled", "status: {conditions: [{type: Stalled, status: 'True', message: bad URL}]}", "Failed: Stalled: bad URL"},
+		{"stalled", "status: {conditions: [{type: Stalled, status: 'True', message: bad URL}]}", "Failed: bad URL"},
 		{"stale", "status: {observedGeneration: 1, " + ready + "}", notSeen},
 		{"stale, with the reason", "status: {observedGeneration: 1, message: no such role}", notSeen + " (last status: no such role)"},
 		{"generation as a string", "status: {observedGeneration: '2'}", "Healthy"},

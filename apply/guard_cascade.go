@@ -1,0 +1,107 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/topoform/topoform/internal/kinds"
+	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/manifest"
+)
+
+// cascade tells what data the garbage collector would delete after an object. An owner does not list its
+// dependents, so it is found from the other end: from each object that holds data, up its owner references.
+type cascade struct {
+	// dependents holds those objects by the UID of each direct or indirect owner.
+	dependents map[types.UID][]manifest.ID
+	// unreadable names something that may not be read, and so may hide more.
+	unreadable string
+}
+
+// cascades works out each cascade once.
+type cascades struct {
+	byNamespace parallel.Once[string, cascade]
+	owners      parallel.Once[types.UID, []metav1.OwnerReference]
+}
+
+// cascadeIn covers the owners in one namespace, or with "" those that have none and can own anything.
+func (p planner) cascadeIn(ctx context.Context, namespace string) (cascade, error) {
+	return p.reads.cascades.byNamespace.Do(namespace, func() (cascade, error) {
+		holders := []schema.GroupKind{kindClaim}
+		if namespace == "" {
+			holders = append(holders, kindNamespace, schema.GroupKind{Kind: "PersistentVolume"}, kinds.CRD)
+		}
+		found := cascade{dependents: map[types.UID][]manifest.ID{}}
+		for _, kind := range holders {
+			resource, _ := p.applier.API.Resource(kind.WithVersion(""))
+			list, err := p.applier.listAll(ctx, scope{resource, namespace}, metav1.ListOptions{})
+			if apierrors.IsForbidden(err) {
+				found.unreadable = resource.Resource
+				continue
+			} else if err != nil {
+				return found, fmt.Errorf("listing %s: %w", resource.Resource, err)
+			}
+			for _, holder := range list {
+				owners, unreadable, err := p.allOwners(ctx, holder)
+				if err != nil {
+					return found, err
+				}
+				for _, owner := range owners {
+					found.dependents[owner] = append(found.dependents[owner], manifest.ID{Group: kind.Group, Kind: kind.Kind, Namespace: holder.GetNamespace(), Name: holder.GetName()})
+				}
+				if unreadable != "" {
+					found.unreadable = unreadable
+				}
+			}
+		}
+		return found, nil
+	})
+}
+
+// allOwners follows owner references to the top. It also names an owner that it could not read.
+func (p planner) allOwners(ctx context.Context, object metav1.Object) (owners []types.UID, unreadable string, err error) {
+	for queue := slices.Clone(object.GetOwnerReferences()); len(queue) > 0; queue = queue[1:] {
+		owner := queue[0]
+		kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()
+		// A pod's claim is an ephemeral volume, which is meant to go with it.
+		if kind == kindPod || slices.Contains(owners, owner.UID) {
+			continue
+		}
+		owners = append(owners, owner.UID)
+		above, err := p.reads.cascades.owners.Do(owner.UID, func() ([]metav1.OwnerReference, error) {
+			return p.ownersOf(ctx, kind, object.GetNamespace(), owner)
+		})
+		if apierrors.IsForbidden(err) || isPassing(err) {
+			unreadable = owner.Kind + "/" + owner.Name
+		} else if err != nil {
+			return nil, "", fmt.Errorf("reading %s/%s, which owns %s: %w", owner.Kind, owner.Name, object.GetName(), err)
+		}
+		queue = append(queue, above...)
+	}
+	return owners, unreadable, nil
+}
+
+func (p planner) ownersOf(ctx context.Context, kind schema.GroupKind, namespace string, owner metav1.OwnerReference) ([]metav1.OwnerReference, error) {
+	resource, served := p.applier.API.Resource(kind.WithVersion(""))
+	switch {
+	case !served && p.applier.API.Unavailable(kind.Group):
+		return nil, apierrors.NewServiceUnavailable(kind.Group)
+	case !served || resource.Namespaced && namespace == corev1.NamespaceAll:
+		return nil, nil // The garbage collector cannot follow such a reference either.
+	case !resource.Namespaced:
+		namespace = ""
+	}
+	state, err := p.applier.getState(ctx, resource, manifest.ID{Group: kind.Group, Kind: kind.Kind, Namespace: namespace, Name: owner.Name})
+	if state.meta == nil || state.meta.UID != owner.UID {
+		return nil, cmp.Or(err, state.unknown)
+	}
+	return state.meta.OwnerReferences, nil
+}

@@ -1,0 +1,37 @@
+package fields
+
+import (
+	"strings"
+
+	"github.com/topoform/topoform/internal/untyped"
+	"github.com/topoform/topoform/manifest"
+)
+
+// Drop returns a copy of object without the field at a path such as .spec.containers.image, in every item of the
+// lists on the way, and reports whether there was any. Keys may hold dots.
+func Drop(object *manifest.Object, path string) (*manifest.Object, bool) {
+	rest := object.Clone()
+	return rest, drop(rest.Object, path, func(any) bool { return true })
+}
+
+// DropNull is [Drop] for a field only where it is null.
+func DropNull(object *manifest.Object, path string) (*manifest.Object, bool) {
+	rest := object.Clone()
+	return rest, drop(rest.Object, path, func(value any) bool { return value == nil })
+}
+
+func drop(parent any, path string, matches func(value any) bool) (dropped bool) {
+	for _, item := range untyped.List(parent) {
+		dropped = drop(item, path, matches) || dropped
+	}
+	for key, value := range untyped.Map(parent) {
+		rest, found := strings.CutPrefix(path, "."+key)
+		if found && rest == "" && matches(value) {
+			delete(untyped.Map(parent), key)
+			dropped = true
+		} else if found {
+			dropped = drop(value, rest, matches) || dropped
+		}
+	}
+	return dropped
+}

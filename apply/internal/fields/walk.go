@@ -1,0 +1,126 @@
+package fields
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/topoform/topoform/internal/untyped"
+	"github.com/topoform/topoform/manifest"
+)
+
+// Field is one field of a live object, beside what is wanted in its place.
+type Field struct {
+	Path fieldpath.Path
+	Name string
+	// Want is nil for a field that is not wanted.
+	Live, Want any
+	// Atomic is set for a value that is owned, and replaced, as a whole.
+	Atomic bool
+
+	// siblings is the wanted map that has, or would have, the field.
+	siblings map[string]any
+	known    node
+}
+
+// Compare lists the fields of live whose parents are wanted too, but for status, down to atomic values. known holds
+// the fields of all managers.
+func Compare(live, want *manifest.Object, known *fieldpath.Set) []Field {
+	return slices.DeleteFunc(compare(live.Object, want.Object, node{below: known}, nil), func(field Field) bool {
+		return *field.Path[0].FieldName == "status"
+	})
+}
+
+func compare(live, want any, known node, path fieldpath.Path) []Field {
+	var found []Field
+	for _, item := range untyped.List(live) {
+		if element, keyed := known.elementFor(item); keyed {
+			found = append(found, compare(item, itemAt(want, element), known.at(element), append(path.Copy(), element))...)
+		}
+	}
+	if untyped.Map(want) == nil {
+		return found
+	}
+	for _, name := range slices.Sorted(maps.Keys(untyped.Map(live))) {
+		field := Field{
+			Path: append(path.Copy(), fieldpath.FieldNameElement(name)), Name: name,
+			Live: untyped.Map(live)[name], Want: untyped.Map(want)[name],
+			Atomic: known.field(name).atomic(), siblings: untyped.Map(want), known: known.field(name),
+		}
+		found = append(found, field)
+		if !field.Atomic {
+			found = append(found, compare(field.Live, field.Want, field.known, field.Path)...)
+		}
+	}
+	return found
+}
+
+// Parent names the nearest field that holds this one.
+func (f Field) Parent() string {
+	for _, element := range slices.Backward(f.Path[:len(f.Path)-1]) {
+		if element.FieldName != nil {
+			return *element.FieldName
+		}
+	}
+	return ""
+}
+
+// Get returns the value at path, or nil.
+func Get(object *manifest.Object, path fieldpath.Path) any {
+	var value any = object.Object
+	for _, element := range path {
+		if element.FieldName != nil {
+			value = untyped.Map(value)[*element.FieldName]
+		} else {
+			value = itemAt(value, element)
+		}
+	}
+	return value
+}
+
+// Edit sets a field whose parent exists, or with no Value leaves it out.
+type Edit struct {
+	Path  fieldpath.Path
+	Value any
+}
+
+// Edited returns a copy of object with the edits made, or object itself if there are none.
+func Edited(object *manifest.Object, edits ...Edit) *manifest.Object {
+	if len(edits) == 0 {
+		return object
+	}
+	edited := object.Clone()
+	for _, edit := range edits {
+		last := len(edit.Path) - 1
+		parent, name := untyped.Map(Get(edited, edit.Path[:last])), *edit.Path[last].FieldName
+		if edit.Value == nil {
+			delete(parent, name)
+		} else if parent != nil {
+			parent[name] = runtime.DeepCopyJSONValue(edit.Value)
+		}
+	}
+	return edited
+}
+
+// Agreeing returns want without the scalars in its maps for which live has another value. Lists stay as they are.
+func Agreeing(want, live *manifest.Object) *manifest.Object {
+	agreeing := want.Clone()
+	dropDisagreeing(agreeing.Object, live.Object)
+	return agreeing
+}
+
+func dropDisagreeing(want, live map[string]any) {
+	for key, wanted := range want {
+		switch wanted := wanted.(type) {
+		case map[string]any:
+			dropDisagreeing(wanted, untyped.Map(live[key]))
+		case []any:
+		default:
+			if live[key] != nil && live[key] != wanted {
+				delete(want, key)
+			}
+		}
+	}
+}

@@ -1,0 +1,66 @@
+package apply
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/topoform/topoform/internal/kinds"
+	"github.com/topoform/topoform/internal/untyped"
+	"github.com/topoform/topoform/manifest"
+)
+
+// dropRepeatedEnv keeps the last of a container's variables of one name, which is the one that the pod
+// would see. Server-side apply refuses a list with both.
+func dropRepeatedEnv(object *manifest.Object) (warnings []Event) {
+	spec := podSpec(object)
+	for _, container := range slices.Concat(untyped.List(spec["initContainers"]), untyped.List(spec["containers"])) {
+		container := untyped.Map(container)
+		env := untyped.List(container["env"])
+		for i := 0; i < len(env); i++ {
+			name, _ := untyped.Map(env[i])["name"].(string)
+			later := env[i+1:]
+			next := slices.IndexFunc(later, func(other any) bool { return untyped.Map(other)["name"] == name })
+			if next < 0 || !expandReferences(untyped.Map(env[i]), name, later[:next+1]) {
+				continue
+			}
+			warnings = append(warnings, warning(object.ID(),
+				"container %v sets %s more than once; the last value is applied", container["name"], name))
+			env = slices.Delete(env, i, i+1)
+			container["env"] = env
+			i--
+		}
+	}
+	return warnings
+}
+
+// expandReferences writes the variable's value in place of $(NAME) in those that read it. It fails
+// where one is read whose value only the kubelet knows.
+func expandReferences(variable map[string]any, name string, readers []any) bool {
+	reference := "$(" + name + ")"
+	value, _ := variable["value"].(string)
+	for _, reader := range readers {
+		text, _ := untyped.Map(reader)["value"].(string)
+		if !strings.Contains(text, reference) {
+			continue
+		}
+		if variable["valueFrom"] != nil {
+			return false
+		}
+		untyped.Map(reader)["value"] = strings.NewReplacer("$$", "$$", reference, value).Replace(text)
+	}
+	return true
+}
+
+// podSpec returns the spec of the pods that a built-in object runs, or nil.
+func podSpec(object *manifest.Object) map[string]any {
+	switch kind := object.ID().GroupKind(); {
+	case !kinds.BuiltIn(kind):
+		return nil
+	case kind == kindPod:
+		return untyped.Map(object.Field("spec"))
+	case kind.Kind == "CronJob":
+		return untyped.Map(object.Field("spec", "jobTemplate", "spec", "template", "spec"))
+	default:
+		return untyped.Map(object.Field("spec", "template", "spec"))
+	}
+}

@@ -1,0 +1,144 @@
+package apply
+
+import (
+	"context"
+	"iter"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
+
+	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/apierr"
+	"github.com/topoform/topoform/internal/mask"
+	"github.com/topoform/topoform/internal/untyped"
+	"github.com/topoform/topoform/manifest"
+)
+
+// scope is what one list or watch covers.
+type scope struct {
+	resource  cluster.Resource
+	namespace string
+}
+
+func (s scope) kind() schema.GroupKind {
+	return schema.GroupKind{Group: s.resource.Group, Kind: s.resource.Kind}
+}
+
+func (a *Applier) objects(resource cluster.Resource, namespace string) dynamic.ResourceInterface {
+	return a.Cluster.Dynamic.Resource(resource.GroupVersionResource).Namespace(namespace)
+}
+
+func (a *Applier) metadata(resource cluster.Resource, namespace string) metadata.ResourceInterface {
+	return a.Cluster.Metadata.Resource(resource.GroupVersionResource).Namespace(namespace)
+}
+
+// resourceFor finds an entry's resource, in another version if its own is no longer served.
+func (a *Applier) resourceFor(entry Entry) (cluster.Resource, bool) {
+	if resource, served := a.API.Resource(entry.GroupKind().WithVersion(entry.Version)); served {
+		return resource, true
+	}
+	if resource, served := a.API.Resource(entry.GroupKind().WithVersion("")); served || entry.Resource == "" {
+		return resource, served
+	}
+	return cluster.Resource{
+		GroupVersionResource: schema.GroupVersionResource{Group: entry.Group, Version: entry.Version, Resource: entry.Resource},
+		Kind:                 entry.Kind,
+		Namespaced:           entry.Namespace != "",
+	}, !a.API.Unavailable(entry.Group)
+}
+
+func (a *Applier) get(ctx context.Context, resource cluster.Resource, id manifest.ID) (*manifest.Object, error) {
+	live, err := a.objects(resource, id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	object := manifest.New(live.Object)
+	a.learnIfSecret(object)
+	return object, nil
+}
+
+func (a *Applier) learnIfSecret(object *manifest.Object) {
+	if mask.IsSecret(object) {
+		a.masker().Learn(object)
+	}
+}
+
+// learnSecrets reads the release's Secrets for masking. A run that has not rendered knows none of their values.
+func (a *Applier) learnSecrets(ctx context.Context, inventory Inventory) {
+	secrets := filter(inventory, func(entry Entry) bool { return entry.GroupKind() == kindSecret })
+	_ = each(ctx, secrets, func(entry Entry) error {
+		resource, _ := a.resourceFor(entry)
+		_, err := a.get(ctx, resource, entry.ID)
+		return err
+	})
+}
+
+// listAll lists objects whose names we do not know. Where a proxy refuses lists of metadata, it reads them whole.
+func (a *Applier) listAll(ctx context.Context, where scope, options metav1.ListOptions) ([]metav1.Object, error) {
+	var objects []metav1.Object
+	partial, err := a.metadata(where.resource, where.namespace).List(ctx, options)
+	if err == nil {
+		for i := range partial.Items {
+			objects = append(objects, &partial.Items[i])
+		}
+		return objects, nil
+	}
+	if apierr.Classify(err) == apierr.Unauthorized || ctx.Err() != nil {
+		return nil, err
+	}
+	whole, err := a.objects(where.resource, where.namespace).List(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	for i := range whole.Items {
+		objects = append(objects, &whole.Items[i])
+	}
+	return objects, nil
+}
+
+// podsOf returns a workload's pods, or none if they cannot be listed.
+func (a *Applier) podsOf(ctx context.Context, object *manifest.Object) []corev1.Pod {
+	options := metav1.ListOptions{FieldSelector: byName(object.GetName())}
+	if object.ID().GroupKind() != kindPod {
+		var selector metav1.LabelSelector
+		err := runtime.DefaultUnstructuredConverter.FromUnstructured(untyped.Map(object.Field("spec", "selector")), &selector)
+		if err != nil || selector.Size() == 0 {
+			return nil
+		}
+		options = metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(&selector)}
+	}
+	pods, err := a.Cluster.Typed.CoreV1().Pods(object.GetNamespace()).List(ctx, options)
+	if err != nil {
+		return nil
+	}
+	return pods.Items
+}
+
+func byName(name string) string {
+	return fields.OneTermEqualSelector("metadata.name", name).String()
+}
+
+// allResources lists a resource in all namespaces, page by page. An error ends the sequence.
+func (a *Applier) allResources(ctx context.Context, resource schema.GroupVersionResource) iter.Seq2[*manifest.Object, error] {
+	return func(yield func(*manifest.Object, error) bool) {
+		options := metav1.ListOptions{Limit: 500}
+		for more := true; more; more = options.Continue != "" {
+			page, err := a.Cluster.Dynamic.Resource(resource).List(ctx, options)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, item := range page.Items {
+				if !yield(manifest.New(item.Object), nil) {
+					return
+				}
+			}
+			options.Continue = page.GetContinue()
+		}
+	}
+}

@@ -1,0 +1,70 @@
+package apply
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/topoform/topoform/apply/internal/fields"
+	"github.com/topoform/topoform/internal/untyped"
+	"github.com/topoform/topoform/manifest"
+)
+
+// A volume can grow, and never shrink. Asking for a smaller size would only block every other change.
+
+var storagePath = fieldpath.MakePathOrDie("spec", "resources", "requests", "storage")
+
+func keepLargerClaim(object liveObject) (verdict, error) {
+	if object.GroupKind() != kindClaim || !isSmaller(object.want, object.live) {
+		return verdict{}, nil
+	}
+	// A growth of ours that the storage could not give is called off by asking for less, though more than there is.
+	capacity := quantity(object.live.Field("status", "capacity", "storage"))
+	if wanted := storageOf(object.want); object.ours.Has(storagePath) && !capacity.IsZero() && wanted.Cmp(capacity) > 0 &&
+		object.live.Field("status", "allocatedResourceStatuses") != nil {
+		return verdict{}, nil
+	}
+	return verdict{
+		object:   fields.Edited(object.want, object.keepLive(storagePath)),
+		warnings: []string{staysLarger("it", object.want, object.live)},
+	}, nil
+}
+
+// keepLargerClaimTemplates is for a rollback, and for a set that someone has made anew with more. A chart that
+// itself asks for less is refused, since new claims would differ from the old.
+func keepLargerClaimTemplates(object liveObject) (verdict, error) {
+	if object.GroupKind() != kindStatefulSet || !object.options.Rollback && !object.unchanged {
+		return verdict{}, nil
+	}
+	decided := verdict{object: object.want.Clone()}
+	for _, wanted := range untyped.List(decided.object.Field("spec", "volumeClaimTemplates")) {
+		for _, live := range untyped.List(object.live.Field("spec", "volumeClaimTemplates")) {
+			wanted, live := manifest.New(untyped.Map(wanted)), manifest.New(untyped.Map(live))
+			if wanted.GetName() == live.GetName() && isSmaller(wanted, live) {
+				decided.warnings = append(decided.warnings, staysLarger("claim template "+live.GetName(), wanted, live))
+				untyped.Map(wanted.Field("spec", "resources", "requests"))["storage"] = fields.Get(live, storagePath)
+			}
+		}
+	}
+	return decided, nil
+}
+
+func isSmaller(want, live *manifest.Object) bool {
+	wanted := storageOf(want)
+	return !wanted.IsZero() && wanted.Cmp(storageOf(live)) < 0
+}
+
+func staysLarger(what string, want, live *manifest.Object) string {
+	return fmt.Sprintf("%s stays at %v, since a volume cannot shrink to %v", what, fields.Get(live, storagePath), fields.Get(want, storagePath))
+}
+
+func storageOf(claim *manifest.Object) resource.Quantity {
+	return quantity(fields.Get(claim, storagePath))
+}
+
+// quantity is zero for what is not one.
+func quantity(value any) resource.Quantity {
+	parsed, _ := resource.ParseQuantity(fmt.Sprint(value))
+	return parsed
+}

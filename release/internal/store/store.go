@@ -1,0 +1,156 @@
+// Package store keeps one release's record and revisions in Secrets of its namespace, under a lock. What they
+// hold is bytes to it.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/topoform/topoform/cluster"
+)
+
+const (
+	// SuspendedLabel is "true" on the record of a suspended release, for a watch of metadata to see.
+	SuspendedLabel = "topoform.io/suspended"
+	// MaxRecordSize is what fits in a Secret.
+	MaxRecordSize = corev1.MaxSecretSize
+
+	// recordLabel holds the release's name.
+	recordLabel                   = "topoform.io/record"
+	recordType  corev1.SecretType = "topoform.io/release"
+	recordKey                     = "record"
+	// uidAnnotation holds the UID of the record's own Secret, which a copy does not share.
+	uidAnnotation = "topoform.io/uid"
+
+	// manager writes records. It is not the release's manager, which marks what may be pruned.
+	manager = "topoform"
+)
+
+// ErrOvertaken says that the record has changed since it was read, so a plan made from it must be made again.
+var ErrOvertaken = errors.New("the release changed while it was being planned")
+
+// Store is where one release is kept.
+type Store struct {
+	Cluster         *cluster.Client
+	Namespace, Name string
+	// LockExpiry is for tests.
+	LockExpiry time.Duration
+}
+
+// Record is what is written.
+type Record struct {
+	Data      []byte
+	Suspended bool
+}
+
+// Snapshot is a record as it was read. The zero Snapshot is that of a release that has none.
+type Snapshot struct{ secret *corev1.Secret }
+
+// Exists reports whether there is a record.
+func (s Snapshot) Exists() bool { return s.secret != nil }
+
+// Release names the release of a record that exists.
+func (s Snapshot) Release() (namespace, name string) {
+	return s.secret.Namespace, s.secret.Labels[recordLabel]
+}
+
+// Data returns the content of a record that exists.
+func (s Snapshot) Data() []byte { return s.secret.Data[recordKey] }
+
+// Holder names the run that has the lock, dead or alive, or is "".
+func (s Snapshot) Holder() string {
+	if s.secret == nil {
+		return ""
+	}
+	return s.secret.Annotations[holderAnnotation]
+}
+
+// Restored reports that the record is a copy of one that we wrote, as after a restore from a backup.
+func (s Snapshot) Restored() bool {
+	if uid, noted := s.secret.Annotations[uidAnnotation]; noted {
+		return uid != string(s.secret.UID)
+	}
+	return !slices.ContainsFunc(s.secret.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == manager })
+}
+
+// RecordName names the Secret that holds a release's record.
+func RecordName(release string) string {
+	return "topoform-release." + release
+}
+
+func (s Store) secrets() corev1client.SecretInterface {
+	return s.Cluster.Typed.CoreV1().Secrets(s.Namespace)
+}
+
+// List reads the records of a namespace, or of all if it is empty.
+func List(ctx context.Context, client *cluster.Client, namespace string) ([]Snapshot, error) {
+	list, err := client.Typed.CoreV1().Secrets(namespace).List(ctx, metav1.ListOptions{LabelSelector: recordLabel})
+	if err != nil {
+		return nil, fmt.Errorf("listing releases: %w", err)
+	}
+	snapshots := make([]Snapshot, len(list.Items))
+	for i := range list.Items {
+		snapshots[i] = Snapshot{&list.Items[i]}
+	}
+	return snapshots, nil
+}
+
+// Read reads the record, locked or not.
+func (s Store) Read(ctx context.Context) (Snapshot, error) {
+	secret, err := s.secrets().Get(ctx, RecordName(s.Name), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return Snapshot{}, nil
+	} else if err != nil {
+		return Snapshot{}, fmt.Errorf("reading the record of release %s: %w", s.Name, err)
+	}
+	return Snapshot{secret}, nil
+}
+
+// Replace stores next in place of what was read, with no lock.
+func (s Store) Replace(ctx context.Context, read Snapshot, next Record) error {
+	_, err := s.replace(ctx, read, next, "")
+	return err
+}
+
+func (s Store) replace(ctx context.Context, read Snapshot, next Record, holder string) (*corev1.Secret, error) {
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: RecordName(s.Name)}, Type: recordType}
+	if read.Exists() {
+		secret = read.secret.DeepCopy()
+		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, uidAnnotation, string(secret.UID))
+	}
+	secret.Data = map[string][]byte{recordKey: next.Data}
+	metav1.SetMetaDataLabel(&secret.ObjectMeta, recordLabel, s.Name)
+	metav1.SetMetaDataLabel(&secret.ObjectMeta, SuspendedLabel, strconv.FormatBool(next.Suspended))
+	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, holderAnnotation, holder)
+
+	var err error
+	if read.Exists() {
+		secret, err = s.secrets().Update(ctx, secret, metav1.UpdateOptions{FieldManager: manager})
+	} else {
+		secret, err = s.secrets().Create(ctx, secret, metav1.CreateOptions{FieldManager: manager})
+	}
+	switch {
+	case err == nil:
+		return secret, nil
+	case !apierrors.IsAlreadyExists(err) && !apierrors.IsConflict(err) && (!apierrors.IsNotFound(err) || !read.Exists()):
+		return nil, s.writeError(err)
+	}
+	// The write that got in first may be this very one, whose answer was lost.
+	if now, err := s.Read(ctx); err == nil && holder != "" && now.Holder() == holder {
+		return now.secret, nil
+	}
+	return nil, ErrOvertaken
+}
+
+func (s Store) writeError(err error) error {
+	return fmt.Errorf("writing the record of release %s: %w", s.Name, err)
+}

@@ -1,0 +1,134 @@
+package release
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/manifest"
+	"github.com/topoform/topoform/render"
+	"github.com/topoform/topoform/topology"
+)
+
+// renderer renders one release for the cluster, as often as a run needs.
+type renderer struct {
+	*run
+	prepared *Prepared
+	lookups  *lookups
+	// caches decode once what the renders have in common. crds/ alone can take longer than all the rest.
+	caches *parallel.Once[render.Helm, *render.Cache]
+}
+
+func (r *run) newRenderer(prepared *Prepared) renderer {
+	return renderer{run: r, prepared: prepared, lookups: r.newLookups(), caches: &parallel.Once[render.Helm, *render.Cache]{}}
+}
+
+// rendering is one render, with what it was given.
+type rendering struct {
+	env     render.Environment
+	output  *render.Output
+	desired *apply.Desired
+	// skipped lists the objects of crds/ that the spec leaves out.
+	skipped []manifest.ID
+}
+
+// environment returns what templates see of the cluster, but for the revision and the generated values.
+func (r renderer) environment(facts *topology.Facts) render.Environment {
+	spec := r.prepared.Spec
+	env := render.Environment{
+		Helm: cmp.Or(spec.Helm, r.saved.helm()), Facts: facts, KubeVersion: r.api.Version, Live: true,
+		Lookup: r.lookups.lookup, Read: r.lookups.read, Now: r.started,
+		LiveValues: render.Upgrading, Regenerate: spec.Regenerate,
+	}
+	// With no record, the objects may be there all the same: it may have been lost.
+	if spec.Adopt && !r.saved.Installed || !r.saved.hasRevision() && r.saved.Generated.IsZero() {
+		env.LiveValues = render.Adopting
+	}
+	return withAPIVersions(env, r.apiVersions(r.api))
+}
+
+func (r renderer) render(ctx context.Context, env render.Environment, info render.ReleaseInfo) (rendering, error) {
+	env.Release = info
+	env.Cache, _ = r.caches.Do(env.Helm, func() (*render.Cache, error) { return &render.Cache{}, nil })
+	output, err := r.prepared.Render(ctx, env)
+	if err != nil {
+		return rendering{}, r.secrets.Error(err)
+	}
+	r.secrets.LearnValues(output.Generated.Secrets()...)
+	objects, err := output.Objects()
+	if err != nil {
+		return rendering{}, r.secrets.Error(err)
+	}
+	crds, err := output.CRDs()
+	if err != nil {
+		return rendering{}, err
+	}
+	result := rendering{env: env, output: output}
+	if r.prepared.Spec.SkipCRDs {
+		for _, crd := range crds {
+			id := crd.ID()
+			id.Namespace = ""
+			result.skipped = append(result.skipped, id)
+		}
+		crds = nil
+	}
+	result.desired, err = r.applier.Desire(objects, crds)
+	return result, err
+}
+
+// carriedOn returns the environment for another render, which keeps what this one has drawn. One that regenerates
+// must start afresh, or its lookups would bring the old value back.
+func (r rendering) carriedOn() render.Environment {
+	env := r.env
+	if len(env.Regenerate) == 0 {
+		env.Generated = r.output.Generated
+	}
+	return env
+}
+
+// renderRevision renders the chart as of the current revision, and only if that gives something else, as
+// of the next. So the revision and the time never cause a change by themselves.
+func (r renderer) renderRevision(ctx context.Context, env render.Environment, from record) (rendering, error) {
+	current := from.current()
+	next := render.ReleaseInfo{Revision: current.Number + 1, Upgrade: from.Installed, Time: r.started.Truncate(time.Second)}
+	if !from.hasRevision() {
+		return r.render(ctx, env, next)
+	}
+	asBefore, err := r.render(ctx, env, current.Release)
+	switch {
+	case err != nil:
+		return r.render(ctx, env, next)
+	case asBefore.desired.Digest() == current.Digest:
+		return asBefore, nil
+	case asBefore.output.UsesRelease:
+		return r.render(ctx, asBefore.carriedOn(), next)
+	default:
+		asBefore.env.Release = next // It would render the same.
+		return asBefore, nil
+	}
+}
+
+// asUpgrade returns what an upgrade would render in place of an install's objects, or nil if that is the same or
+// cannot be told.
+func (r renderer) asUpgrade(ctx context.Context, install rendering) *apply.Desired {
+	info := install.env.Release
+	if info.Upgrade || !install.output.UsesRelease {
+		return nil
+	}
+	info.Upgrade = true
+	env := install.carriedOn()
+	env.Lookup = r.lookups.read // What only this render looks up is no input of the release.
+	upgrade, _ := r.render(ctx, env, info)
+	return upgrade.desired
+}
+
+// recorded returns next with all that a later run must know of a render.
+func (r renderer) recorded(ctx context.Context, next record, rendered rendering) record {
+	env, output := rendered.env, rendered.output
+	next.Format, next.Generated = recordFormat, output.Generated
+	next.Facts, next.APIVersions, next.Readiness = storable(env.Facts), env.APIVersions, r.prepared.Spec.Readiness()
+	next.Inputs = inputs{Digest: inputsDigest(r.prepared, env), Lookups: r.lookups.made(ctx), RenewAt: output.RenewAt, Warnings: output.Warnings}
+	return next
+}

@@ -1,0 +1,133 @@
+package release
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/google/uuid"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/release/internal/store"
+)
+
+// SuspendedLabel is "true" on the record of a suspended release, for a watch of metadata to see.
+const SuspendedLabel = store.SuspendedLabel
+
+// RecordName names the Secret that holds a release's record.
+func RecordName(release string) string {
+	return store.RecordName(release)
+}
+
+// saved is a record as it was read.
+type saved struct {
+	record
+	store.Snapshot
+}
+
+func (r *Runner) store(namespace, name string) store.Store {
+	return store.Store{Cluster: r.Cluster, Namespace: namespace, Name: name, LockExpiry: r.lockExpiry}
+}
+
+func readRecord(ctx context.Context, s store.Store) (saved, error) {
+	snapshot, err := s.Read(ctx)
+	if err != nil {
+		return saved{}, err
+	}
+	return openRecord(snapshot)
+}
+
+func openRecord(snapshot store.Snapshot) (saved, error) {
+	if !snapshot.Exists() {
+		return saved{record: record{Format: recordFormat}}, nil
+	}
+	decoded, err := decodeRecord(snapshot.Data())
+	if err != nil {
+		namespace, name := snapshot.Release()
+		return saved{}, fmt.Errorf("the release record in Secret %s/%s cannot be read: %w", namespace, RecordName(name), err)
+	}
+	if snapshot.Restored() {
+		decoded.Inventory = decoded.Inventory.AsRestored()
+	}
+	return saved{decoded, snapshot}, nil
+}
+
+func decodeRecord(data []byte) (record, error) {
+	plain, err := decompress(data)
+	if err != nil {
+		return record{}, err
+	}
+	// A later format may differ in anything but this.
+	var header struct {
+		Format int `json:"format"`
+	}
+	var decoded record
+	isKnown := func(format int) bool { return oldestFormat <= format && format <= recordFormat }
+	err = json.Unmarshal(plain, &decoded)
+	if err == nil && isKnown(decoded.Format) {
+		return decoded, nil
+	}
+	if json.Unmarshal(plain, &header) == nil && !isKnown(header.Format) {
+		return record{}, fmt.Errorf("it has format %d, and this topoform reads up to format %d: upgrade topoform", header.Format, recordFormat)
+	}
+	return record{}, err
+}
+
+func (r record) encode() (store.Record, error) {
+	data, err := pack(r)
+	if err == nil && len(data) > store.MaxRecordSize {
+		err = fmt.Errorf("the record of %d objects does not fit in a Secret: split the release", len(r.Inventory))
+	}
+	return store.Record{Data: data, Suspended: r.Suspended}, err
+}
+
+// checkFits refuses a record that fits now, and will not once its objects are written. Their UIDs and hashes do not
+// compress, and make up most of it.
+func checkFits(intent record) error {
+	const surelyFit = 2000
+	if len(intent.Inventory) <= surelyFit {
+		return nil
+	}
+	hash := func() string {
+		random := make([]byte, 10)
+		_, _ = rand.Read(random)
+		return hex.EncodeToString(random)
+	}
+	outcome := intent
+	outcome.Inventory = slices.Clone(intent.Inventory)
+	for i, entry := range outcome.Inventory {
+		if entry.Role == apply.Applied && entry.Hash == "" {
+			entry.UID, entry.Hash, entry.Fields = types.UID(uuid.NewString()), hash(), hash()
+			if entry.Group == "apps" || entry.Group == "batch" {
+				entry.Order, entry.Generation = hash(), int64(i)
+			}
+			outcome.Inventory[i] = entry
+		}
+	}
+	_, err := outcome.encode()
+	return err
+}
+
+// lock is the right to write a release.
+type lock struct{ *store.Lock }
+
+func (l lock) save(ctx context.Context, r record) error {
+	encoded, err := r.encode()
+	if err != nil {
+		return err
+	}
+	return l.Save(ctx, encoded.Data)
+}
+
+func (l lock) unlock(ctx context.Context, r record) error {
+	encoded, err := r.encode()
+	if err != nil {
+		l.Abandon()
+		return err
+	}
+	return l.Unlock(ctx, encoded.Data)
+}

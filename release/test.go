@@ -1,0 +1,77 @@
+package release
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/manifest"
+)
+
+// TestOptions say which tests run, and how.
+type TestOptions struct {
+	// Only, unless it is empty, names the test hooks to run. Skip names some not to.
+	Only, Skip manifest.Targets
+	// Logs reports the logs of tests that pass too.
+	Logs    bool
+	Timeout time.Duration
+}
+
+// Test runs the test hooks that are stored with a release's current revision, in order, until one fails. It needs no
+// chart, and no leave from the release's operator. The result has a change for each that has passed.
+func (r *Runner) Test(ctx context.Context, namespace, name string, options TestOptions) (*Result, error) {
+	return r.write(ctx, namespace, name, cmp.Or(options.Timeout, DefaultTimeout), func(ctx context.Context, run *run) (*Result, error) {
+		plan, err := run.planTests(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		if len(plan.Changes()) == 0 {
+			return run.result(run.saved.record, nil), nil
+		}
+		// What a test leaves behind is recorded, so that it goes when the release does.
+		intent := run.saved.record
+		intent.Inventory = plan.Inventory()
+		ctx, lock, err := run.lock(ctx, intent)
+		if err != nil {
+			return nil, err
+		}
+		outcome, err := run.applier.Execute(ctx, plan, apply.Execution{TestLogs: options.Logs})
+		next := intent.after(outcome)
+		return run.result(next, outcome.Changes), errors.Join(err, lock.unlock(ctx, next))
+	})
+}
+
+func (r *run) planTests(ctx context.Context, options TestOptions) (*apply.Plan, error) {
+	current := r.saved.current()
+	if !r.saved.hasRevision() {
+		return nil, notFound(r.store)
+	} else if !current.Stored || current.State == Deleting {
+		return nil, fmt.Errorf("revision %d of release %s is %s: apply it first", current.Number, r.store.Name, current.State)
+	}
+	stored, err := r.getRevision(ctx, current.Number)
+	if err != nil {
+		return nil, err
+	}
+	tests := slices.DeleteFunc(stored.objects, func(object *manifest.Object) bool { return !object.RunsAt(manifest.Test) })
+	for _, target := range options.Only {
+		if !slices.ContainsFunc(tests, func(test *manifest.Object) bool { return target.Matches(test.ID()) }) {
+			return nil, fmt.Errorf("release %s has no test %s", r.store.Name, target)
+		}
+	}
+	tests = slices.DeleteFunc(tests, func(test *manifest.Object) bool {
+		return len(options.Only) > 0 && !options.Only.Matches(test.ID()) || options.Skip.Matches(test.ID())
+	})
+	desired, err := r.applier.Desire(tests, nil)
+	if err != nil {
+		return nil, refusal(ctx, err, false)
+	}
+	plan, err := r.applier.PlanTests(ctx, desired, apply.Options{})
+	if err != nil {
+		return nil, refusal(ctx, err, false)
+	}
+	return plan, nil
+}
