@@ -45,6 +45,16 @@ linters:
             - {pkg: github.com/topoform/topoform/release, desc: "release calls apply"}
             - {pkg: github.com/topoform/topoform/internal/etcd, desc: "membership plugs in through apply.Resizer"}
             - {pkg: go.etcd.io, desc: "membership plugs in through apply.Resizer"}
+        etcd-only-on-request:
+          files: ["${base-path}/release/**", "${base-path}/golden/**", "!$test"]
+          deny:
+            - {pkg: github.com/topoform/topoform/etcd, desc: "a caller that needs it sets Runner.Resizers"}
+            - {pkg: github.com/topoform/topoform/internal/etcd, desc: "a caller that needs it sets Runner.Resizers"}
+        pure-packages:
+          files: ["${base-path}/apply/internal/**", "!$test"]
+          deny:
+            - {pkg: github.com/topoform/topoform/cluster, desc: "these packages send no request"}
+            - {pkg: k8s.io/client-go/rest, desc: "these packages send no request"}
         no-stack-traces:
           files: ["!$test", "!${base-path}/internal/parallel/**", "!${base-path}/internal/test*/**", "!${base-path}/hack/**"]
           deny:

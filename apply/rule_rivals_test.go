@@ -49,3 +49,10 @@ func TestDefaultedVolumeSourceGoes(t *testing.T) {
 		t.Errorf("the plan was not exact (-shown +live):\n%s", diff)
 	}
 }
+
+func TestAStrategyThatWasEmptyCanBecomeRecreate(t *testing.T) {
+	f := newFixture(t)
+	f.apply(deployment("strategy: {},", ""))
+	f.apply(deployment("strategy: {type: Recreate},", ""))
+	f.want("Deployment/web", "spec.strategy", "map[type:Recreate]")
+}

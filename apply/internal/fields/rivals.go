@@ -16,16 +16,22 @@ func Rivals(kind string, compared []Field) []fieldpath.Path {
 		if field.Want == nil && field.isExcluded(kind) {
 			rivals = append(rivals, field.Path)
 		}
+		if field.leavesRollingUpdate() {
+			rivals = append(rivals, append(field.Path.Copy(), fieldpath.FieldNameElement("rollingUpdate")))
+		}
 		rivals = append(rivals, field.rekeyedItems()...)
 	}
 	return rivals
 }
 
+// leavesRollingUpdate looks from the strategy, since one that was applied as {} seems atomic, and is full of defaults.
+func (f Field) leavesRollingUpdate() bool {
+	want := untyped.Map(f.Want)
+	strategy, _ := want["type"].(string)
+	return strategy != "" && strategy != "RollingUpdate" && want["rollingUpdate"] == nil && untyped.Map(f.Live)["rollingUpdate"] != nil
+}
+
 func (f Field) isExcluded(kind string) bool {
-	if f.Name == "rollingUpdate" {
-		strategy, _ := f.siblings["type"].(string)
-		return strategy != "" && strategy != "RollingUpdate"
-	}
 	for sibling := range f.siblings {
 		if exclusive(kind, f.Parent(), f.Name, sibling) {
 			return true
