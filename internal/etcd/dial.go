@@ -17,20 +17,20 @@ import (
 	"github.com/topoform/topoform/cluster"
 )
 
-// dial connects to a pod's client port: directly from a pod of the same cluster, else through the apiserver.
-func dial(ctx context.Context, client *cluster.Client, pod *corev1.Pod) (net.Conn, error) {
+// dial connects to a port of a pod: directly from a pod of the same cluster, else through the apiserver.
+func dial(ctx context.Context, client *cluster.Client, pod *corev1.Pod, port string) (net.Conn, error) {
 	if pod.Status.PodIP == "" {
 		return nil, errors.New("its pod has no address")
 	}
 	inCluster := "https://" + net.JoinHostPort(os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT"))
 	if client.Config.Host == inCluster {
-		return new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(pod.Status.PodIP, clientPort))
+		return new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(pod.Status.PodIP, port))
 	}
 	tunnel, err := openTunnel(client, pod)
 	if err != nil {
 		return nil, fmt.Errorf("port-forward: %w", err)
 	}
-	stream, err := openStream(tunnel)
+	stream, err := openStream(tunnel, port)
 	if err != nil {
 		_ = tunnel.Close()
 		return nil, fmt.Errorf("port-forward: %w", err)
@@ -66,11 +66,11 @@ func openTunnel(client *cluster.Client, pod *corev1.Pod) (httpstream.Connection,
 }
 
 // openStream opens the pair of streams that the kubelet expects, and returns the one for data.
-func openStream(tunnel httpstream.Connection) (httpstream.Stream, error) {
+func openStream(tunnel httpstream.Connection, port string) (httpstream.Stream, error) {
 	open := func(kind string) (httpstream.Stream, error) {
 		headers := http.Header{}
 		headers.Set(corev1.StreamType, kind)
-		headers.Set(corev1.PortHeader, clientPort)
+		headers.Set(corev1.PortHeader, port)
 		headers.Set(corev1.PortForwardRequestIDHeader, "0")
 		return tunnel.CreateStream(headers)
 	}

@@ -53,7 +53,7 @@ func (s *session) link(ctx context.Context, o *observation, ordinal int) (*link,
 		Logger:            zap.NewNop(),
 		DialKeepAliveTime: askTimeout, DialKeepAliveTimeout: askTimeout,
 		DialOptions: []grpc.DialOption{grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
-			connection, err := dial(ctx, s.client, pod)
+			connection, err := dial(ctx, s.client, pod, clientPort)
 			if err != nil {
 				l.dialError.Store(&err)
 			}
