@@ -1,6 +1,7 @@
 package testkubelet
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -36,8 +37,9 @@ func (k *Kubelet) provisionClaims(ctx context.Context) {
 	}
 }
 
+// volumeDir follows the volume, which may have been made for another claim.
 func (k *Kubelet) volumeDir(claim *corev1.PersistentVolumeClaim) string {
-	return filepath.Join(k.dir, "pvc-"+string(claim.UID))
+	return filepath.Join(k.dir, cmp.Or(claim.Spec.VolumeName, "pvc-"+string(claim.UID)))
 }
 
 // Erase removes a path from a pod's file system, as a failing disk might.
