@@ -36,7 +36,7 @@ func (c *Client) Discover(ctx context.Context) (*API, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the API of %s: %w", c.Config.Host, err)
 	}
-	if len(core.Items) == 0 {
+	if len(core.Items) == 0 || len(named.Items) == 0 { // No cluster is without groups, and a chart would be rendered for none.
 		return nil, fmt.Errorf("%s (%s) has no aggregated discovery: topoform needs Kubernetes 1.27 or later",
 			c.Config.Host, info.GitVersion)
 	}
