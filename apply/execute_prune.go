@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/apierr"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -41,10 +43,17 @@ func (e executor) remove(ctx context.Context, predecessors []operation) (stepRes
 }
 
 func (e executor) deleteAll(ctx context.Context, doomed []operation, awaited func(operation) bool) (stepResult, error) {
-	deleted, err := collect(ctx, doomed, func(op operation) (Change, error) {
-		err := e.applier.delete(ctx, op, metav1.DeletePropagationBackground)
-		if err == nil && awaited(op) {
+	attempts, err := collect(ctx, doomed, func(op operation) (Change, error) {
+		deleted, err := e.applier.deleteUnlessReplaced(ctx, op, metav1.DeletePropagationBackground)
+		switch {
+		case err != nil:
+		case !deleted:
+			e.applier.report(Event{Object: op.ID, Message: "left alone, as someone has put another of that name in its place"})
+			return Change{ID: op.ID}, nil
+		case awaited(op):
 			err = e.applier.awaitDeletion(ctx, op)
+		case len(op.meta.Finalizers) > 0:
+			op.Note = "it stays until its finalizers are done: " + strings.Join(op.meta.Finalizers, ", ")
 		}
 		if err != nil {
 			return op.Change, op.failure(fmt.Errorf("deleting: %w", err))
@@ -53,8 +62,8 @@ func (e executor) deleteAll(ctx context.Context, doomed []operation, awaited fun
 		e.applier.report(Event{Object: op.ID, Message: op.done()})
 		return op.Change, nil
 	})
-	result := stepResult{changes: deleted}
-	for _, change := range deleted {
+	result := stepResult{changes: filter(attempts, func(change Change) bool { return change.Action != "" })}
+	for _, change := range attempts {
 		result.gone = append(result.gone, change.ID)
 	}
 	return result, err
@@ -62,14 +71,21 @@ func (e executor) deleteAll(ctx context.Context, doomed []operation, awaited fun
 
 // delete removes the very object that was planned for, and no namesake made since.
 func (a *Applier) delete(ctx context.Context, op operation, propagation metav1.DeletionPropagation) error {
+	_, err := a.deleteUnlessReplaced(ctx, op, propagation)
+	return err
+}
+
+// deleteUnlessReplaced reports false for a namesake. An object that is missing counts as deleted, since an attempt whose
+// answer was lost may have done that.
+func (a *Applier) deleteUnlessReplaced(ctx context.Context, op operation, propagation metav1.DeletionPropagation) (bool, error) {
 	err := a.metadata(op.resource, op.Namespace).Delete(ctx, op.Name, metav1.DeleteOptions{
 		Preconditions:     &metav1.Preconditions{UID: &op.meta.UID},
 		PropagationPolicy: &propagation,
 	})
-	if apierrors.IsConflict(err) {
-		return nil
+	if apierr.Classify(err) == apierr.Other && apierrors.IsConflict(err) { // A webhook may deny with any code.
+		return false, nil
 	}
-	return cluster.IgnoreNotFound(err)
+	return true, cluster.IgnoreNotFound(err)
 }
 
 func (a *Applier) awaitDeletion(ctx context.Context, op operation) error {

@@ -23,6 +23,7 @@ var guards = []guard{
 	keepKeptOnRollback,
 	keepBudgetOfMembers,
 	keepData,
+	keepOwnerOfWhatStays,
 }
 
 // leavingObject is what a guard is given. It must change none of it.
@@ -36,6 +37,8 @@ type leavingObject struct {
 	desired []*desiredObject
 	// staying holds the other objects that have left the chart and are not deleted.
 	staying []operation
+	// owned holds those and the desired objects, by their owners.
+	owned dependents
 
 	// These read the cluster.
 	cascade func() (cascade, error)
@@ -108,6 +111,16 @@ func keepWhatHoldsKept(object leavingObject) (keeping, error) {
 		if object.contains(kept.ID, kept.resource) {
 			return keeping{reason: kept.String() + ", which is kept, would go with it"}, nil
 		}
+	}
+	return keeping{}, nil
+}
+
+// keepOwnerOfWhatStays is for a controller that has made its resource the owner of another of the release's objects,
+// as those that fill Secrets do.
+func keepOwnerOfWhatStays(object leavingObject) (keeping, error) {
+	allowed := object.options.AllowDelete
+	if id, found := object.owned.unpermitted(object.meta.GetUID(), allowed); found && !allowed.Matches(object.ID) {
+		return keeping{reason: id.String() + " would go with it", overridable: true}, nil
 	}
 	return keeping{}, nil
 }

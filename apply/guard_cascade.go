@@ -20,10 +20,44 @@ import (
 // cascade tells what data the garbage collector would delete after an object. An owner does not list its
 // dependents, so it is found from the other end: from each object that holds data, up its owner references.
 type cascade struct {
-	// dependents holds those objects by the UID of each direct or indirect owner.
-	dependents map[types.UID][]manifest.ID
+	dependents dependents
 	// unreadable names something that may not be read, and so may hide more.
 	unreadable string
+}
+
+// dependents holds objects by the UID of each direct or indirect owner.
+type dependents map[types.UID][]manifest.ID
+
+// unpermitted finds an object that would go with the owner, and that the user has not allowed to.
+func (d dependents) unpermitted(owner types.UID, allowed manifest.Targets) (manifest.ID, bool) {
+	for _, id := range d[owner] {
+		if !allowed.Matches(id) {
+			return id, true
+		}
+	}
+	return manifest.ID{}, false
+}
+
+func (op operation) hasOwner() bool {
+	return op.meta != nil && len(op.meta.OwnerReferences) > 0
+}
+
+func (p planner) dependentsAmong(ctx context.Context, objects []operation) (dependents, error) {
+	objects = filter(objects, operation.hasOwner)
+	owners, err := collect(ctx, objects, func(op operation) ([]types.UID, error) {
+		owners, _, err := p.allOwners(ctx, op.meta)
+		return owners, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	found := dependents{}
+	for i, op := range objects {
+		for _, owner := range owners[i] {
+			found[owner] = append(found[owner], op.ID)
+		}
+	}
+	return found, nil
 }
 
 // cascades works out each cascade once.
@@ -39,7 +73,7 @@ func (p planner) cascadeIn(ctx context.Context, namespace string) (cascade, erro
 		if namespace == "" {
 			holders = append(holders, kindNamespace, schema.GroupKind{Kind: "PersistentVolume"}, kinds.CRD)
 		}
-		found := cascade{dependents: map[types.UID][]manifest.ID{}}
+		found := cascade{dependents: dependents{}}
 		for _, kind := range holders {
 			resource, _ := p.applier.API.Resource(kind.WithVersion(""))
 			list, err := p.applier.listAll(ctx, scope{resource, namespace}, metav1.ListOptions{})

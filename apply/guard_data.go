@@ -28,17 +28,14 @@ func keepData(object leavingObject) (keeping, error) {
 	if err != nil {
 		return keeping{}, err
 	}
-	doomed := found.dependents[object.meta.GetUID()]
-	for _, id := range doomed {
-		if !allowed.Matches(id) {
-			return because("%s would go with it", id)
-		}
+	if id, doomed := found.dependents.unpermitted(object.meta.GetUID(), allowed); doomed {
+		return because("%s would go with it", id)
 	}
 	// Only a custom resource's controller can be expected to make it an owner of data.
 	if found.unreadable != "" && !kinds.BuiltIn(object.GroupKind()) {
 		return because("data may go with it, and %s cannot be read to tell", found.unreadable)
 	}
-	if object.GroupKind() != kindStatefulSet || len(doomed) > 0 {
+	if object.GroupKind() != kindStatefulSet || len(found.dependents[object.meta.GetUID()]) > 0 {
 		return keeping{}, nil
 	}
 

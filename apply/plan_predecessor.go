@@ -17,16 +17,19 @@ import (
 // What has left the chart is pruned last, once all else is healthy. But a renamed object may need something that
 // only one can have, and would then wait for its predecessor for ever.
 
+// maxContestedReplicas bounds the work for a count of replicas that no cluster could run.
+const maxContestedReplicas = 10_000
+
 // removePredecessorsFirst moves such prunes ahead of their successors.
 func (p planner) removePredecessorsFirst(ctx context.Context, d draft) (draft, error) {
 	if !slices.ContainsFunc(d.leaving, func(op operation) bool { return op.Action == Prune }) {
 		return d, nil
 	}
 	// A successor that an earlier run has created is still waiting, so unchanged objects count too.
-	wanted := map[exclusiveUse]operation{}
+	wanted := map[exclusiveUse][]operation{}
 	for _, op := range d.objects {
 		for use := range exclusiveUses(op.want.Object) {
-			wanted[use] = op
+			wanted[use] = append(wanted[use], op)
 		}
 	}
 	refused := filter(d.objects, operation.isOpen)
@@ -46,7 +49,7 @@ func (p planner) removePredecessorsFirst(ctx context.Context, d draft) (draft, e
 	return d, err
 }
 
-func (p planner) planPredecessor(ctx context.Context, op operation, wanted map[exclusiveUse]operation) (operation, error) {
+func (p planner) planPredecessor(ctx context.Context, op operation, wanted map[exclusiveUse][]operation) (operation, error) {
 	if len(wanted) == 0 || op.Group != "apps" && op.GroupKind() != kindPod && op.GroupKind() != kindService {
 		return op, nil
 	}
@@ -55,9 +58,10 @@ func (p planner) planPredecessor(ctx context.Context, op operation, wanted map[e
 		return op, cluster.IgnoreNotFound(err)
 	}
 	for _, use := range slices.SortedFunc(slices.Values(exclusiveUses(live).UnsortedList()), exclusiveUse.compare) {
-		successor, contested := wanted[use]
-		if contested && isSuccessor(successor, op) && (use.claim == "" || p.mountsOnce(ctx, use)) {
-			return op.before(successor, "which needs its "+use.String()), nil
+		for _, successor := range wanted[use] {
+			if isSuccessor(successor, op) && (use.claim == "" || p.mountsOnce(ctx, use)) {
+				return op.before(successor, "which needs its "+use.String()), nil
+			}
 		}
 	}
 	return op, nil
@@ -85,19 +89,28 @@ func (u exclusiveUse) compare(other exclusiveUse) int { return cmp.Compare(u.wha
 
 func exclusiveUses(object *manifest.Object) sets.Set[exclusiveUse] {
 	uses := sets.New[exclusiveUse]()
-	usePort := func(what string, port map[string]any, key string) {
+	useNodePort := func(port any) { // It is allocated for all protocols at once.
+		if number, _ := port.(int64); number > 0 {
+			uses.Insert(exclusiveUse{what: fmt.Sprint("node port ", number)})
+		}
+	}
+	useHostPort := func(port map[string]any, key string) {
 		if number, _ := port[key].(int64); number > 0 {
 			protocol, _ := port["protocol"].(string)
-			uses.Insert(exclusiveUse{what: fmt.Sprintf("%s %d/%s", what, number, cmp.Or(protocol, "TCP"))})
+			uses.Insert(exclusiveUse{what: fmt.Sprintf("host port %d/%s", number, cmp.Or(protocol, "TCP"))})
 		}
+	}
+	useClaim := func(name string) {
+		uses.Insert(exclusiveUse{what: "claim " + name, namespace: object.GetNamespace(), claim: name})
 	}
 	if object.ID().GroupKind() == kindService {
 		if address := object.Text("spec", "clusterIP"); address != "" && address != corev1.ClusterIPNone {
 			uses.Insert(exclusiveUse{what: "address " + address})
 		}
 		for _, port := range untyped.List(object.Field("spec", "ports")) {
-			usePort("node port", untyped.Map(port), "nodePort")
+			useNodePort(untyped.Map(port)["nodePort"])
 		}
+		useNodePort(object.Field("spec", "healthCheckNodePort"))
 	}
 	if object.ID().Group == "batch" { // A Job comes and goes.
 		return uses
@@ -109,15 +122,34 @@ func exclusiveUses(object *manifest.Object) sets.Set[exclusiveUse] {
 	}
 	for _, container := range slices.Concat(untyped.List(spec["initContainers"]), untyped.List(spec["containers"])) {
 		for _, port := range untyped.List(untyped.Map(container)["ports"]) {
-			usePort("host port", untyped.Map(port), hostPort)
+			useHostPort(untyped.Map(port), hostPort)
 		}
 	}
 	for _, volume := range untyped.List(spec["volumes"]) {
 		if name, _ := untyped.Map(untyped.Map(volume)["persistentVolumeClaim"])["claimName"].(string); name != "" {
-			uses.Insert(exclusiveUse{what: "claim " + name, namespace: object.GetNamespace(), claim: name})
+			useClaim(name)
 		}
 	}
+	for _, name := range claimsOfReplicas(object) {
+		useClaim(name)
+	}
 	return uses
+}
+
+// claimsOfReplicas names the claims that a StatefulSet makes from its templates.
+func claimsOfReplicas(set *manifest.Object) []string {
+	first, _ := set.Field("spec", "ordinals", "start").(int64)
+	replicas, given := set.Field("spec", "replicas").(int64)
+	if !given {
+		replicas = 1
+	}
+	var names []string
+	for _, template := range untyped.List(set.Field("spec", "volumeClaimTemplates")) {
+		for i := range min(replicas, maxContestedReplicas) {
+			names = append(names, fmt.Sprintf("%v-%s-%d", untyped.Map(untyped.Map(template)["metadata"])["name"], set.GetName(), first+i))
+		}
+	}
+	return names
 }
 
 // mountsOnce reports a claim that pods on two nodes cannot share. One that cannot be read is no reason for an outage.

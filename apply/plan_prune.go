@@ -5,6 +5,9 @@ import (
 	"errors"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/manifest"
 )
@@ -37,16 +40,40 @@ func (p planner) prunesEverything(leaving Inventory) bool {
 
 // planPrunes leaves Namespaces and CRDs for last, since they must stay for whatever stays in them.
 func (p planner) planPrunes(ctx context.Context, leaving Inventory, states map[manifest.ID]liveState) ([]operation, error) {
-	leaving = filter(leaving, func(entry Entry) bool { return p.remainsToPrune(entry, states[entry.ID]) })
+	if len(leaving) == 0 {
+		return nil, nil
+	}
+	var wanted []operation
+	wantedUIDs := sets.New[types.UID]()
+	for _, want := range p.desired.objects {
+		if live := states[want.id].meta; live != nil {
+			wanted = append(wanted, operation{Change: Change{ID: want.id}, meta: live})
+			wantedUIDs.Insert(live.UID)
+		}
+	}
+	leaving = filter(leaving, func(entry Entry) bool {
+		state := states[entry.ID]
+		// Two API groups may serve one object, and the chart may have moved from one to the other.
+		moved := state.meta != nil && wantedUIDs.Has(state.meta.UID)
+		return !moved && p.remainsToPrune(entry, state)
+	})
 	plan := func(entries Inventory, staying []operation) ([]operation, error) {
+		owned, err := p.dependentsAmong(ctx, slices.Concat(wanted, staying))
+		if err != nil {
+			return nil, err
+		}
 		return collect(ctx, entries, func(entry Entry) (operation, error) {
-			op, err := p.planPrune(ctx, entry, states[entry.ID], staying)
+			op, err := p.planPrune(ctx, entry, states[entry.ID], staying, owned)
 			return op, op.failure(err)
 		})
 	}
+	stays := func(op operation) bool { return op.Action != Prune }
 	holders, contents := partition(leaving, func(entry Entry) bool { return isFoundation(entry.ID) })
 	contentOps, contentErr := plan(contents, nil)
-	holderOps, holderErr := plan(holders, filter(contentOps, func(op operation) bool { return op.Action != Prune }))
+	if staying := filter(contentOps, stays); slices.ContainsFunc(staying, operation.hasOwner) { // Its owner has to stay too.
+		contentOps, contentErr = plan(contents, staying)
+	}
+	holderOps, holderErr := plan(holders, filter(contentOps, stays))
 
 	operations := slices.Concat(contentOps, holderOps)
 	slices.SortFunc(operations, func(a, b operation) int { return a.Compare(b.ID) })
@@ -67,7 +94,7 @@ func (p planner) remainsToPrune(entry Entry, state liveState) bool {
 }
 
 // planPrune decides what becomes of an object that has left the chart.
-func (p planner) planPrune(ctx context.Context, entry Entry, state liveState, staying []operation) (operation, error) {
+func (p planner) planPrune(ctx context.Context, entry Entry, state liveState, staying []operation, owned dependents) (operation, error) {
 	op := operation{Change: Change{ID: entry.ID}, resource: state.resource, meta: state.meta, stage: stagePrune, was: entry, next: entry}
 	if state.unknown != nil {
 		op.resource, _ = p.applier.resourceFor(entry)
@@ -76,7 +103,9 @@ func (p planner) planPrune(ctx context.Context, entry Entry, state liveState, st
 	}
 	op.next.Hash = ""
 	if state.exists() {
-		verdict, err := askGuards(p.leavingObject(ctx, op, staying))
+		object := p.leavingObject(ctx, op, staying)
+		object.owned = owned
+		verdict, err := askGuards(object)
 		if err != nil || verdict.reason != "" {
 			return p.keep(op, verdict), err
 		}

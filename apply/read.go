@@ -13,7 +13,6 @@ import (
 	"k8s.io/client-go/metadata"
 
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/apierr"
 	"github.com/topoform/topoform/internal/mask"
 	"github.com/topoform/topoform/internal/untyped"
 	"github.com/topoform/topoform/manifest"
@@ -88,7 +87,7 @@ func (a *Applier) listAll(ctx context.Context, where scope, options metav1.ListO
 		}
 		return objects, nil
 	}
-	if apierr.Classify(err) == apierr.Unauthorized || ctx.Err() != nil {
+	if ctx.Err() != nil {
 		return nil, err
 	}
 	whole, err := a.objects(where.resource, where.namespace).List(ctx, options)
