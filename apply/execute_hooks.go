@@ -27,7 +27,9 @@ func (e executor) runHooks(ctx context.Context, event manifest.HookEvent, hooks 
 	for _, planned := range filter(hooks, func(hook operation) bool { return hook.Action == RunHook }) {
 		hook, err := e.runHook(ctx, planned, event)
 		result.hookObjects[hook.ID] = hook.meta
-		if err != nil {
+		if _, unread := errors.AsType[*UnreadError](err); unread { // It may be running still, or have succeeded.
+			return result, hook.failure(&HookError{Event: event, Err: err})
+		} else if err != nil {
 			var cleanUpErr error
 			result.cleanedUp, cleanUpErr = e.cleanUpAfterFailure(ctx, hook, succeeded)
 			return result, errors.Join(hook.failure(&HookError{Event: event, Err: err}), cleanUpErr)
@@ -64,7 +66,13 @@ func (e executor) runHook(ctx context.Context, hook operation, event manifest.Ho
 	write, deadline := hook, time.Time{}
 	write.meta, write.Action, write.request.live = live, Update, nil
 	// Work is done again only by a new object. Where Helm would fail on the old one, it is replaced too.
-	if live != nil && !kinds.HoldsData(hook.GroupKind()) && (isWork(hook.ID) || hook.want.DeletedAt(manifest.BeforeHookCreation)) {
+	replaces := live != nil && !kinds.HoldsData(hook.GroupKind()) && (isWork(hook.ID) || hook.want.DeletedAt(manifest.BeforeHookCreation))
+	if replaces {
+		if replaces, err = e.takesNoData(ctx, hook, live); err != nil {
+			return hook, err
+		}
+	}
+	if replaces {
 		write.Action = Replace
 		// Stop waiting for an old Job once it is older than the timeout, so that one which hangs cannot block its fix.
 		if end, limited := ctx.Deadline(); limited {
@@ -141,10 +149,35 @@ func (e executor) cleanUp(ctx context.Context, hooks []operation, moment manifes
 		if hook.meta == nil || !hook.want.DeletedAt(moment) || holdsData {
 			continue
 		}
-		if err := e.applier.delete(ctx, hook, metav1.DeletePropagationBackground); err != nil {
-			return deleted, hook.failure(err)
+		harmless, err := e.takesNoData(ctx, hook, hook.meta)
+		if harmless {
+			err = e.applier.delete(ctx, hook, metav1.DeletePropagationBackground)
 		}
-		deleted = append(deleted, hook.ID)
+		if err != nil {
+			return deleted, hook.failure(err)
+		} else if harmless {
+			deleted = append(deleted, hook.ID)
+		}
 	}
 	return deleted, nil
+}
+
+// takesNoData reports whether a hook's object can be deleted with no claim or the like following it, and warns if not.
+// Charts make a database's custom resource a hook, to have it before the migration.
+func (e executor) takesNoData(ctx context.Context, hook operation, live metav1.Object) (bool, error) {
+	allowed := e.plan.options.AllowDelete
+	if kinds.BuiltIn(hook.GroupKind()) && hook.GroupKind() != kindStatefulSet || allowed.Matches(hook.ID) {
+		return true, nil
+	}
+	found, err := e.newPlanner(ctx).cascadeIn(ctx, hook.Namespace)
+	if err != nil {
+		return false, err
+	}
+	id, doomed := found.dependents.unpermitted(live.GetUID(), allowed)
+	if doomed {
+		held := warning(hook.ID, "the hook's object is not deleted: %s would go with it", id)
+		held.Needs = Consent{ToDelete, hook.ID}
+		e.applier.report(held)
+	}
+	return !doomed, nil
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -51,12 +52,14 @@ func (a *Applier) Unhealthy(ctx context.Context, inventory Inventory) ([]Health,
 	groups := checker.groups(filter(inventory, func(entry Entry) bool { return entry.GroupKind() != kinds.CRD }))
 	found, err := collect(ctx, groups, func(group entryGroup) ([]checked, error) {
 		var all []checked
+		unseen := entryGroup{group.scope, maps.Clone(group.entries)}
 		_, _, err := group.watcher(a, func(entry Entry, live *manifest.Object) bool {
 			all = append(all, checker.check(ctx, group.scope, entry, live))
+			delete(unseen.entries, entry.Name)
 			return false
 		}).read(ctx)
 		if isPassing(err) && !kinds.BuiltIn(group.kind()) {
-			return group.unread(err), nil
+			return append(all, unseen.unread(err)...), nil
 		}
 		return all, err
 	})
@@ -78,6 +81,8 @@ type checked struct {
 
 	live       *manifest.Object
 	podTrouble string
+	// readErr is set where there is no state, since it could not be read.
+	readErr error
 }
 
 // passes counts what cannot be judged as healthy, since waiting for it would be in vain.
@@ -119,10 +124,7 @@ func (c *healthChecker) check(ctx context.Context, where scope, entry Entry, liv
 // describe returns a masked account of an object that is not healthy.
 func (c *healthChecker) describe(one checked) Health {
 	c.learnSecrets()
-	message := one.Message
-	if one.podTrouble != "" {
-		message += "; " + one.podTrouble
-	}
+	message := withPodTrouble(one.Message, one.podTrouble)
 	isWorkload := one.id.GroupKind() == kindDeployment || one.id.GroupKind() == kindStatefulSet
 	return Health{
 		ID: one.id, Message: c.applier.masker().Text(message), Failed: one.Status == health.Failed,
@@ -160,13 +162,24 @@ func (a *Applier) bindsOnFirstUse(ctx context.Context, claim *manifest.Object) b
 	return err == nil && class.VolumeBindingMode != nil && *class.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer
 }
 
-// podTrouble says what is wrong with the first of a workload's pods that has anything wrong.
+// podTrouble says what is wrong with the first of a workload's pods that has anything wrong. A Pod's own verdict has that.
 func (a *Applier) podTrouble(ctx context.Context, workload *manifest.Object) string {
 	if workload == nil || workload.ID().GroupKind() == kindPod {
 		return ""
 	}
-	for _, pod := range a.podsOf(ctx, workload) {
-		if trouble := health.PodTrouble(pod); trouble != "" && pod.DeletionTimestamp == nil {
+	return troubleOf(a.podsOf(ctx, workload))
+}
+
+func withPodTrouble(message, trouble string) string {
+	if trouble == "" {
+		return message
+	}
+	return message + "; " + trouble
+}
+
+func troubleOf(pods []corev1.Pod) string {
+	for _, pod := range pods {
+		if trouble := health.PodTrouble(pod); trouble != "" {
 			return "Pod/" + pod.Name + ": " + trouble
 		}
 	}
@@ -213,7 +226,7 @@ func (g entryGroup) unread(cause error) []checked {
 	}
 	var all []checked
 	for _, entry := range g.entries {
-		all = append(all, checked{id: entry.ID, Verdict: health.Verdict{Status: health.Progressing, Message: message}})
+		all = append(all, checked{id: entry.ID, readErr: cause, Verdict: health.Verdict{Status: health.Progressing, Message: message}})
 	}
 	return all
 }

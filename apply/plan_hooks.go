@@ -84,7 +84,9 @@ func (p planner) planHook(ctx context.Context, op operation, event manifest.Hook
 			return op, p.owner.refuseStrangers(op.ID, live)
 		}
 	}
-	if event == manifest.Test && p.desired.byID[op.ID] != nil {
+	// A run of the tests alone knows the other objects only from the inventory.
+	was, listed := p.was[op.ID]
+	if event == manifest.Test && (p.desired.byID[op.ID] != nil || listed && was.Role != Hooked && len(p.desired.objects) == 0) {
 		return op, errors.New("the test has the name of one of the release's objects, and would replace it")
 	}
 	if op.meta != nil && op.GroupKind() == kinds.CRD {

@@ -21,6 +21,8 @@ type healthTracker struct {
 	// seen holds each state that an object has been in, so that going round in a circle is no progress.
 	seen       sets.Set[objectState]
 	progressed time.Time
+	// lookedAt is the last workload whose pods were looked at.
+	lookedAt manifest.ID
 }
 
 type objectState struct {
@@ -72,14 +74,17 @@ func (t *healthTracker) list() []checked {
 	return slices.SortedFunc(maps.Values(t.unhealthy), func(a, b checked) int { return a.id.Compare(b.id) })
 }
 
-// lookAtPods reports why the pods of the first few workloads do not run.
+// lookAtPods reports why the pods of a few workloads do not run. They take turns.
 func (t *healthTracker) lookAtPods(ctx context.Context) {
 	workloads := filter(t.list(), func(object checked) bool { return object.live != nil && object.live.Field("spec", "selector") != nil })
+	due, done := partition(workloads, func(object checked) bool { return object.id.Compare(t.lookedAt) > 0 })
+	workloads = append(due, done...)
 	looked, _ := collect(ctx, workloads[:min(len(workloads), watchedWorkloads)], func(object checked) (checked, error) {
 		object.podTrouble = t.checker.applier.podTrouble(ctx, object.live)
 		return object, ctx.Err()
 	})
 	for _, object := range looked {
+		t.lookedAt = object.id
 		if object.podTrouble != t.unhealthy[object.id].podTrouble {
 			t.unhealthy[object.id] = object
 			t.report(object)
@@ -107,6 +112,9 @@ func (t *healthTracker) failure(ctx context.Context, cause error) error {
 			described.Diagnosis = applier.masker().Text(applier.diagnose(ctx, object.live))
 		}
 		failure.Objects = append(failure.Objects, described)
+	}
+	if !slices.ContainsFunc(t.list(), func(object checked) bool { return !saysNothing(object.readErr) }) {
+		return &UnreadError{failure}
 	}
 	return failure
 }

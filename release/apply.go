@@ -31,10 +31,13 @@ func (r *Runner) Apply(ctx context.Context, prepared *Prepared, options ApplyOpt
 		return proposer.apply(ctx, proposed)
 	})
 	// Whoever has the lock now knows better what the release should be.
-	if err != nil && spec.Atomic && result != nil && result.Upgraded && ctx.Err() == nil && !errors.Is(err, ErrLockLost) {
-		err = errors.Join(err, r.undo(ctx, spec, result.Revision, first))
+	if err == nil || !spec.Atomic || result == nil || !result.Upgraded || ctx.Err() != nil || errors.Is(err, ErrLockLost) {
+		return result, err
 	}
-	return result, err
+	if _, unread := errors.AsType[*apply.UnreadError](err); unread {
+		return result, fmt.Errorf("%w\nrevision %d is not undone, since it may have worked: apply again to find out", err, result.Revision)
+	}
+	return result, errors.Join(err, r.undo(ctx, spec, result.Revision, first))
 }
 
 func (p proposer) apply(ctx context.Context, proposed proposal) (*Result, error) {
@@ -60,7 +63,7 @@ func (p proposer) apply(ctx context.Context, proposed proposal) (*Result, error)
 	execution.Written = p.options.Written
 	result, err := p.rollOut(ctx, rollout{
 		next: proposed.next, plan: proposed.plan, desired: proposed.rendered.desired, recordChanges: proposed.recordChanges,
-		execution: execution, createNamespace: spec.CreateNamespace, tests: spec.Test,
+		testDigest: testDigest(proposed.rendered.desired), execution: execution, createNamespace: spec.CreateNamespace, tests: spec.Test,
 		finish: func(ctx context.Context, next record, outcome apply.Outcome) record {
 			return p.refreshInputs(ctx, next, proposed.rendered, outcome)
 		},

@@ -54,7 +54,7 @@ func (r *run) delete(ctx context.Context, policy Policy) (*Result, error) {
 		err = r.sweepRevisions(ctx, left)
 	}
 	if err != nil {
-		return r.result(intent.after(outcome), outcome.Changes), errors.Join(err, lock.unlock(ctx, intent.after(outcome)))
+		return r.result(intent.after(outcome), outcome.Changes), lock.finish(ctx, intent.after(outcome), err)
 	}
 
 	if !generated.IsZero() && r.claimsSurvive(ctx, nil) {
@@ -69,7 +69,7 @@ func (r *run) delete(ctx context.Context, policy Policy) (*Result, error) {
 	if len(left.Inventory) == 0 && left.Generated.IsZero() || inDeletedNamespace {
 		return result, lock.Remove(ctx)
 	}
-	return result, errors.Join(notDeleted(left.Inventory), lock.unlock(ctx, left))
+	return result, lock.finish(ctx, left, notDeleted(left.Inventory))
 }
 
 // notDeleted is the error for the objects that were neither deleted nor kept, since they could not be read.

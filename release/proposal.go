@@ -140,7 +140,7 @@ func (p proposer) plan(ctx context.Context, from record, rendered rendering, sur
 	options := p.planOptions(next, spec)
 	options.Preview, options.Leave, options.Forget = p.preview, p.options.Leave, rendered.skipped
 	options.LookedUp = p.lookedUp(next.Inputs.Lookups)
-	options.Test = spec.Test && (!next.current().Tested || next.current().Tests != rendered.desired.TestDigest())
+	options.Test = spec.Test && (!next.current().Tested || next.current().Tests != testDigest(rendered.desired))
 	if len(survey.Drifted()) > 0 {
 		options.AsUpgrade = p.asUpgrade(ctx, rendered)
 	}

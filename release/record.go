@@ -93,7 +93,8 @@ type Revision struct {
 	HooksRan []manifest.HookEvent `json:"hooksRan,omitempty"`
 	// Stored is set once the objects are, without which there is no rolling back to them.
 	Stored bool `json:"stored,omitempty"`
-	// Tests is the digest of the test hooks that are stored with them, and Tested is set once an apply has passed those.
+	// Tests is the digest of the test hooks that are stored with them, or "" if it is not known whether there are any.
+	// Tested is set once an apply has passed those.
 	Tests  string `json:"tests,omitempty"`
 	Tested bool   `json:"tested,omitempty"`
 }

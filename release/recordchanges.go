@@ -10,8 +10,8 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Record is the action of a change that goes only into the release's record: a chart's version, or a hook that is
-// stored to run at a later event.
+// Record is the action of a change that goes only into the release's record: a chart's version, its tests, what
+// healthy means, or a hook that is stored to run at a later event.
 const Record apply.Action = "record"
 
 // recordChanges tells of such changes where no object changes, so that the apply does not seem to do nothing.
@@ -22,11 +22,17 @@ func (r *run) recordChanges(ctx context.Context, next record, desired *apply.Des
 	}
 	var changes []apply.Change
 	was, is := r.saved.current(), next.current()
-	if was.Chart != is.Chart || was.AppVersion != is.AppVersion {
-		changes = append(changes, apply.Change{
-			ID: manifest.ID{Kind: "Release", Namespace: r.store.Namespace, Name: r.store.Name}, Action: Record,
-			Note: fmt.Sprintf("the chart goes from %s to %s, and no object changes", was.version(), is.version()),
-		})
+	itself := apply.Change{ID: manifest.ID{Kind: "Release", Namespace: r.store.Namespace, Name: r.store.Name}, Action: Record}
+	switch {
+	case was.version() != is.version():
+		itself.Note = fmt.Sprintf("the chart goes from %s to %s, and no object changes", was.version(), is.version())
+	case was.Digest == is.Digest && was.Tests != "" && was.Tests != testDigest(desired):
+		itself.Note = "its tests change, and no object does"
+	case !sameReadiness(next.Readiness, r.saved.Readiness):
+		itself.Note = "its healthCheckExprs or noWait change, and no object does"
+	}
+	if itself.Note != "" {
+		changes = append(changes, itself)
 	}
 	if was.Digest == is.Digest {
 		return changes

@@ -88,6 +88,7 @@ func (r *run) restore(ctx context.Context, target Revision, spec Spec) (*Result,
 		return nil, err
 	}
 	return r.rollOut(ctx, rollout{
-		next: next, plan: plan, desired: desired, recordChanges: r.recordChanges(ctx, next, desired, plan), execution: spec.execution(),
+		next: next, plan: plan, desired: desired, testDigest: target.Tests,
+		recordChanges: r.recordChanges(ctx, next, desired, plan), execution: spec.execution(),
 	})
 }

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -15,6 +16,8 @@ type rollout struct {
 	next    record
 	plan    *apply.Plan
 	desired *apply.Desired
+	// testDigest is what [Revision.Tests] is to be.
+	testDigest string
 	// recordChanges count as done once the record is stored.
 	recordChanges []apply.Change
 
@@ -49,8 +52,8 @@ func (r *run) rollOut(ctx context.Context, ro rollout) (*Result, error) {
 	next := intent.after(outcome)
 	current := next.current()
 	if storeErr == nil {
-		current.Tested = current.Tested && current.Tests == ro.desired.TestDigest() || ro.tests && err == nil
-		current.Stored, current.Tests = true, ro.desired.TestDigest()
+		current.Tested = current.Tested && current.Tests == ro.testDigest || ro.tests && err == nil
+		current.Stored, current.Tests = true, ro.testDigest
 		next = next.withCurrent(current)
 	}
 	if err == nil {
@@ -67,7 +70,17 @@ func (r *run) rollOut(ctx context.Context, ro rollout) (*Result, error) {
 
 	result := r.result(next, slices.Concat(outcome.Changes, ro.recordChanges))
 	result.Upgraded = upgrading
-	return result, errors.Join(err, storeErr, lock.unlock(ctx, next))
+	return result, lock.finish(ctx, next, errors.Join(err, storeErr))
+}
+
+// finish stores the record of a run that has ended with runErr, and gives up the lock. A lock that was lost is the
+// cause of all else that went wrong.
+func (l lock) finish(ctx context.Context, next record, runErr error) error {
+	err := l.unlock(ctx, next)
+	if errors.Is(err, ErrLockLost) {
+		return ErrLockLost
+	}
+	return errors.Join(runErr, err)
 }
 
 // waitingOutOutages is for a run with no lock, which must not write.
@@ -86,22 +99,22 @@ func (r *run) mustSave(next record, ro rollout) bool {
 	// A template that is renamed or moved changes where its values are drawn, which a later render must know.
 	return !next.Generated.Equal(r.saved.Generated) || !next.Inventory.Equal(r.saved.Inventory) ||
 		next.helm() != r.saved.helm() || is.version() != was.version() || !sameReadiness(next.Readiness, r.saved.Readiness) ||
-		needsStoring(is, ro.desired) || ro.tests && !is.Tested
+		!is.Stored || is.Tests != ro.testDigest || ro.tests && !is.Tested
 }
 
 func sameReadiness(a, b apply.Readiness) bool {
 	return slices.Equal(a.Checks, b.Checks) && slices.Equal(a.NoWait, b.NoWait)
 }
 
-func needsStoring(revision Revision, desired *apply.Desired) bool {
-	return !revision.Stored || revision.Tests != desired.TestDigest()
+func (ro rollout) needsStoring(revision Revision) bool {
+	return !revision.Stored || cmp.Or(revision.Tests, noTests) != cmp.Or(ro.testDigest, noTests)
 }
 
 // storeRevision writes the revision's content while its objects are applied. The function that it
 // returns waits for that.
 func (r *run) storeRevision(ctx context.Context, ro rollout) func() error {
 	group := parallel.NewGroup(-1)
-	if current := ro.next.current(); needsStoring(current, ro.desired) {
+	if current := ro.next.current(); ro.needsStoring(current) {
 		stored := content{Format: recordFormat, Documents: ro.desired.Documents(), Generated: ro.next.Generated}
 		group.Go(func() error { return r.putRevision(ctx, current.Number, stored) })
 	}

@@ -3,7 +3,6 @@ package release
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -41,8 +40,15 @@ func (r *Runner) Test(ctx context.Context, namespace, name string, options TestO
 		}
 		outcome, err := run.applier.Execute(ctx, plan, apply.Execution{TestLogs: options.Logs})
 		next := intent.after(outcome)
-		return run.result(next, outcome.Changes), errors.Join(err, lock.unlock(ctx, next))
+		return run.result(next, outcome.Changes), lock.finish(ctx, next, err)
 	})
+}
+
+// noTests is the digest that tells a chart which has none from a revision that was stored without them.
+const noTests = "none"
+
+func testDigest(desired *apply.Desired) string {
+	return cmp.Or(desired.TestDigest(), noTests)
 }
 
 func (r *run) planTests(ctx context.Context, options TestOptions) (*apply.Plan, error) {
@@ -51,6 +57,8 @@ func (r *run) planTests(ctx context.Context, options TestOptions) (*apply.Plan, 
 		return nil, notFound(r.store)
 	} else if !current.Stored || current.State == Deleting {
 		return nil, fmt.Errorf("revision %d of release %s is %s: apply it first", current.Number, r.store.Name, current.State)
+	} else if current.Tests == "" {
+		return nil, fmt.Errorf("revision %d of release %s was stored without its tests: apply the chart again, which stores them", current.Number, r.store.Name)
 	}
 	stored, err := r.getRevision(ctx, current.Number)
 	if err != nil {

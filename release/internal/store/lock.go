@@ -187,6 +187,11 @@ func (l *Lock) Remove(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), defaultLockExpiry)
 	defer cancel()
 	err := l.store.secrets().Delete(ctx, RecordName(l.store.Name), *metav1.NewPreconditionDeleteOptions(string(l.uid)))
+	if errors.Is(err, ErrLockLost) { // The answer may have been lost, and a renewal may have come before the next attempt.
+		if now, readErr := l.store.Read(ctx); readErr == nil && !now.Exists() {
+			return nil
+		}
+	}
 	return cluster.IgnoreNotFound(err)
 }
 
