@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -44,7 +45,7 @@ dry run before its first write. With nothing to change, nothing is written.`,
 		}
 		results := make([]*release.Result, len(specs))
 		err = release.InOrder(cmd.Context(), specs, func(ctx context.Context, spec release.Spec) error {
-			prepared, err := release.Prepare(ctx, spec)
+			prepared, err := prepareInTime(ctx, spec)
 			if err != nil {
 				return err
 			}
@@ -64,6 +65,27 @@ dry run before its first write. With nothing to change, nothing is written.`,
 		return err
 	}
 	return cmd
+}
+
+// prepareInTime gives the download of the chart a timeout of its own, since an undo outlasts the apply's.
+func prepareInTime(ctx context.Context, spec release.Spec) (prepared *release.Prepared, err error) {
+	err = inTime(ctx, spec.Deadline(), func(ctx context.Context) error {
+		prepared, err = release.Prepare(ctx, spec)
+		return err
+	})
+	return prepared, err
+}
+
+// inTime runs do under a timeout, and names that in the error where do has not.
+func inTime(ctx context.Context, timeout time.Duration, do func(context.Context) error) error {
+	expired := release.TimeoutError(timeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, expired)
+	defer cancel()
+	err := do(ctx)
+	if errors.Is(err, context.DeadlineExceeded) && errors.Is(context.Cause(ctx), expired) && !errors.Is(err, expired) {
+		return fmt.Errorf("%w: %w", expired, err)
+	}
+	return err
 }
 
 // newRunner connects to the cluster, with progress on standard error.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -41,7 +42,14 @@ Of a Secret only the keys that change are shown. The exit status is 1 if anythin
 			return err
 		}
 		if cmd.Flags().Changed("against") {
-			return runAgainst(cmd, g, specs, *against, output.format)
+			var timeout time.Duration
+			for _, spec := range specs {
+				timeout = max(timeout, spec.Deadline())
+			}
+			return inTime(cmd.Context(), timeout, func(ctx context.Context) error {
+				cmd.SetContext(ctx)
+				return runAgainst(cmd, g, specs, *against, output.format)
+			})
 		}
 		runner, _, err := newRunner(cmd, g, len(specs) > 1)
 		if err != nil {
@@ -49,11 +57,13 @@ Of a Secret only the keys that change are shown. The exit status is 1 if anythin
 		}
 		previews := make([]*release.Preview, len(specs))
 		err = release.InOrder(cmd.Context(), specs, func(ctx context.Context, spec release.Spec) error {
-			prepared, err := release.Prepare(ctx, spec)
-			if err == nil {
-				previews[slices.IndexFunc(specs, spec.Is)], err = runner.Diff(ctx, prepared, release.ApplyOptions{})
-			}
-			return err
+			return inTime(ctx, spec.Deadline(), func(ctx context.Context) error {
+				prepared, err := release.Prepare(ctx, spec)
+				if err == nil {
+					previews[slices.IndexFunc(specs, spec.Is)], err = runner.Diff(ctx, prepared, release.ApplyOptions{})
+				}
+				return err
+			})
 		})
 		if err != nil {
 			return err
