@@ -71,7 +71,7 @@ func (p planner) weigh(op operation, refusal error) (operation, error) {
 }
 
 func dependsOnOtherObjects(refusal error) bool {
-	return slices.Contains([]apierr.Kind{
+	return apierr.BlamesPodResources(refusal) || slices.Contains([]apierr.Kind{
 		apierr.Unauthorized, apierr.NoNamespace, apierr.Forbidden, apierr.PolicyDenied, apierr.WebhookDenied, apierr.Allocated,
 	}, apierr.Classify(refusal))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -14,6 +15,8 @@ import (
 
 	"github.com/topoform/topoform/manifest"
 )
+
+var errClaimCannotFollow = errors.New("cannot follow its template")
 
 // migration replaces a StatefulSet under its running pods: they get the new selector's labels, their
 // claims grow, the old set is deleted without them, and the new one adopts them.
@@ -54,7 +57,7 @@ func (p planner) planMigration(ctx context.Context, from, to *manifest.Object) (
 			}
 			// Admission knows whether the storage class can expand.
 			if err := p.applier.patchClaim(ctx, live.Namespace, claim.Name, patch, metav1.DryRunAll); err != nil {
-				return nil, nil, fmt.Errorf("spec.volumeClaimTemplates: claim %s cannot follow its template: %w", claim.Name, err)
+				return nil, nil, fmt.Errorf("spec.volumeClaimTemplates: claim %s %w: %w", claim.Name, errClaimCannotFollow, err)
 			}
 			patches[claim.Name] = patch
 		}

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/topoform/topoform/internal/apierr"
+	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/internal/untyped"
 	"github.com/topoform/topoform/manifest"
 )
@@ -47,12 +47,20 @@ func (p planner) putOffOrRefuse(ctx context.Context, d draft) (draft, error) {
 }
 
 // precede returns the changes that are made before an open operation's last dry run: those of earlier stages, and of
-// its own stage the ones that are not refused themselves.
+// its own stage the ones that are not refused themselves, or that it builds on.
 func precede(changes []operation, op operation) []operation {
 	return filter(changes, func(other operation) bool {
+		if other.ID == op.ID || other.stage != op.stage {
+			return other.stage < op.stage
+		}
 		refused := other.isOpen() && !errors.Is(other.open, errAwaitsFoundation)
-		return other.ID != op.ID && (other.stage < op.stage || other.stage == op.stage && !refused)
+		return !refused || refersToNew(op, other) && !refersToNew(other, op)
 	})
+}
+
+// refersToNew reports whether op names an object that other is yet to create.
+func refersToNew(op, other operation) bool {
+	return other.Action == Create && mentions(string(op.want.body), other.Name)
 }
 
 // reasonToPutOff returns the operation's refusal as an error if none of the earlier ones could lift it.
@@ -79,16 +87,18 @@ func (p planner) reasonToPutOff(ctx context.Context, op operation, earlier, leav
 // liftsRefusalOf returns a test for the operations that could change the apiserver's mind about op.
 func (p planner) liftsRefusalOf(ctx context.Context, op operation) func(operation) bool {
 	refusal := apierr.Classify(op.open)
-	reads := func(schema.GroupKind) bool { return true }
+	reads := func(operation) bool { return true }
 	switch refusal {
 	case apierr.NoNamespace:
-		reads = func(kind schema.GroupKind) bool { return kind == kindNamespace }
+		reads = func(other operation) bool { return isNamespaceOf(op, other) }
 	case apierr.Unauthorized:
-		reads = func(kind schema.GroupKind) bool { return kind.Group == groupRBAC }
+		reads = func(other operation) bool { return other.Group == groupRBAC }
 	case apierr.Allocated:
-		reads = func(kind schema.GroupKind) bool { return kind == kindService }
+		reads = func(other operation) bool { return other.GroupKind() == kindService }
+	case apierr.Invalid:
+		reads = func(other operation) bool { return isLimitOn(op, other) }
 	case apierr.Forbidden:
-		reads = governsAdmission
+		reads = func(other operation) bool { return admissionReads(op, other) }
 	case apierr.PolicyDenied:
 		reads = p.readByPolicy(ctx, apierr.Policy(op.open))
 	}
@@ -96,30 +106,50 @@ func (p planner) liftsRefusalOf(ctx context.Context, op operation) func(operatio
 		switch {
 		case other.Action == RunHook && isWork(other.ID), other.Action == Prune && other.GroupKind() == op.GroupKind():
 			return true
-		case !reads(other.GroupKind()) || !changesMoreThanLabels(other):
+		case !reads(other) || !changesMoreThanLabels(other):
 			return false
 		case other.stage == op.stage && other.Action != RunHook && refusal == apierr.WebhookDenied:
 			// Workloads and custom resources change together in most upgrades. Without a sign of a link
 			// between two, every denial would come only after half of them had been written.
-			return mentions(op.open.Error(), other.Name) || other.Action == Create && mentions(string(op.want.body), other.Name)
+			return mentions(op.open.Error(), other.Name) || refersToNew(op, other)
 		default:
 			return true
 		}
 	}
 }
 
-// governsAdmission tells the kinds that the apiserver's own admission and authorization read.
-func governsAdmission(kind schema.GroupKind) bool {
-	return slices.Contains([]string{groupRBAC, "node.k8s.io", "scheduling.k8s.io", "storage.k8s.io"}, kind.Group) ||
-		slices.Contains([]string{"IngressClass", "LimitRange", "Namespace", "ResourceQuota", "ServiceAccount"}, kind.Kind)
+// admissionReads reports whether the apiserver's own admission may look at other when it judges op.
+func admissionReads(op, other operation) bool {
+	switch kind := op.GroupKind(); {
+	case other.Group == groupRBAC: // OpenShift asks for rights to a pod's privileges, and to a Route's host.
+		return kind.Group == groupRBAC || kind == kindPod || !kinds.BuiltIn(kind)
+	case other.GroupKind() == kind: // It may give up its share of a quota, or its place as the default.
+		return other.Action == Update && other.Namespace == op.Namespace
+	case other.Kind == "ServiceAccount" || other.Group == "node.k8s.io" || other.Group == "scheduling.k8s.io":
+		return kind == kindPod
+	case other.Group == "storage.k8s.io":
+		return kind == kindClaim || kind == kindStatefulSet
+	case other.Kind == "IngressClass":
+		return kind.Kind == "Ingress"
+	default:
+		return isNamespaceOf(op, other) || isLimitOn(op, other)
+	}
 }
 
-// readByPolicy tells the kinds that a ValidatingAdmissionPolicy depends on. If we may not read it, that is any.
-func (p planner) readByPolicy(ctx context.Context, name string) func(schema.GroupKind) bool {
+func isNamespaceOf(op, other operation) bool {
+	return other.GroupKind() == kindNamespace && other.Name == op.Namespace
+}
+
+func isLimitOn(op, other operation) bool {
+	return stageOf(other.ID, nil) == stageLimits && other.Namespace == op.Namespace
+}
+
+// readByPolicy tells the objects that a ValidatingAdmissionPolicy depends on. If we may not read it, that is any.
+func (p planner) readByPolicy(ctx context.Context, name string) func(operation) bool {
 	policy, err := p.applier.Cluster.Typed.AdmissionregistrationV1().ValidatingAdmissionPolicies().Get(ctx, name, metav1.GetOptions{})
-	return func(kind schema.GroupKind) bool {
-		isParameter := err == nil && policy.Spec.ParamKind != nil && policy.Spec.ParamKind.Kind == kind.Kind
-		return err != nil || isParameter || kind == kindNamespace || kind.Group == groupAdmission
+	return func(other operation) bool {
+		isParameter := err == nil && policy.Spec.ParamKind != nil && policy.Spec.ParamKind.Kind == other.Kind
+		return err != nil || isParameter || other.GroupKind() == kindNamespace || other.Group == groupAdmission
 	}
 }
 
@@ -131,20 +161,21 @@ func changesMoreThanLabels(op operation) bool {
 	return !reflect.DeepEqual(contentOf(op.Before, "labels"), contentOf(op.After, "labels"))
 }
 
-// obstacleTo finds an object that may be why op is denied, as an Ingress is that still has the host, and that is pruned
+// obstacleTo finds an object that may be why op is refused, as an Ingress is that still has the host, and that is pruned
 // only at the end. It reports whether the refusal names it.
 func obstacleTo(op operation, leaving []operation) (obstacle *operation, named bool) {
-	if kind := apierr.Classify(op.open); kind != apierr.WebhookDenied && kind != apierr.PolicyDenied && kind != apierr.Allocated {
-		return nil, false
-	}
+	kind := apierr.Classify(op.open)
+	contested := kind == apierr.WebhookDenied || kind == apierr.PolicyDenied || kind == apierr.Allocated
+	limited := kind == apierr.Forbidden && op.Group != groupRBAC || apierr.BlamesPodResources(op.open)
 	for _, other := range leaving {
 		if other.Action != Prune || other.stage != stagePrune {
 			continue
 		}
-		if other.GroupKind() == op.GroupKind() && mentions(op.open.Error(), other.Name) && other.Name != op.Name || intercepted(other, op) {
+		rival := contested && other.GroupKind() == op.GroupKind()
+		if rival && mentions(op.open.Error(), other.Name) && other.Name != op.Name || intercepted(other, op) {
 			return &other, true
 		}
-		if other.GroupKind() == op.GroupKind() && op.Action == Create && obstacle == nil {
+		if obstacle == nil && (rival && op.Action == Create || limited && isLimitOn(op, other)) {
 			obstacle = &other
 		}
 	}

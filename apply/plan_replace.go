@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -20,7 +21,11 @@ func (p planner) planReplacement(ctx context.Context, op operation, immutable []
 	harmless := kind == kindJob || kind == kindRoleBinding || kind == kindClusterRoleBinding
 	if kind == kindStatefulSet {
 		var err error
-		if op.migration, immutable, err = p.planMigration(ctx, live, op.request.object); err != nil {
+		op.migration, immutable, err = p.planMigration(ctx, live, op.request.object)
+		if errors.Is(err, errClaimCannotFollow) { // The plan may change the claims' class, or their limit.
+			op.After = fields.Predict(live, op.request.object, op.request.handover)
+			return p.weigh(op, err)
+		} else if err != nil {
 			return op, err
 		}
 		harmless = op.migration != nil
@@ -51,8 +56,8 @@ func (p planner) planReplacement(ctx context.Context, op operation, immutable []
 	op.request.lenient = fitted.lenient
 	if op.migration != nil {
 		op.Note += "; its pods keep running and its volumes stay"
-		templates := fieldpath.MakePathOrDie("spec", "volumeClaimTemplates") // Its claims stay, and they never shrink.
-		op.request = op.request.edited(fields.Edit{Path: templates, Value: fields.Get(fitted.object, templates)})
+		// Its claims stay, and they never shrink.
+		op.request = op.request.edited(fields.Edit{Path: claimTemplatesPath, Value: fields.Get(fitted.object, claimTemplatesPath)})
 	}
 	return p.checkCreation(ctx, op.succeeding(replacing))
 }

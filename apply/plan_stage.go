@@ -95,11 +95,17 @@ func (d draft) applySteps(options Options) []step {
 		step{kind: stepPrune, operations: inStage(d.leaving, stagePrune)})
 }
 
+// longestChain bounds how many objects of one stage may each be refused until the one before exists.
+const longestChain = 5
+
 // writeSteps writes one stage. What is still open when its turn comes waits for the rest of the stage, which may hold
 // the webhook's own fix, or the object that it asks for.
 func writeSteps(objects, predecessors []operation) []step {
 	open := filter(objects, operation.isOpen)
 	steps := []step{{kind: stepDryRun, operations: open}, {kind: stepRemove, operations: predecessors}, {kind: stepWrite, operations: objects}}
+	for range min(len(open), longestChain) - 1 {
+		steps = append(steps, step{kind: stepDryRun, operations: open}, step{kind: stepWrite, operations: open})
+	}
 	return append(steps, step{kind: stepLastDryRun, operations: objects}, step{kind: stepWrite, operations: objects})
 }
 

@@ -13,7 +13,10 @@ import (
 
 // A volume can grow, and never shrink. Asking for a smaller size would only block every other change.
 
-var storagePath = fieldpath.MakePathOrDie("spec", "resources", "requests", "storage")
+var (
+	storagePath        = fieldpath.MakePathOrDie("spec", "resources", "requests", "storage")
+	claimTemplatesPath = fieldpath.MakePathOrDie("spec", "volumeClaimTemplates")
+)
 
 func keepLargerClaim(object liveObject) (verdict, error) {
 	if object.GroupKind() != kindClaim || !isSmaller(object.want, object.live) {
@@ -31,23 +34,42 @@ func keepLargerClaim(object liveObject) (verdict, error) {
 	}, nil
 }
 
-// keepLargerClaimTemplates is for a rollback, and for a set that someone has made anew with more. A chart that
-// itself asks for less is refused, since new claims would differ from the old.
+// keepLargerClaimTemplates is for a rollback and what follows it, and for a set that someone has made anew with more.
+// A chart that itself lowers the size is refused, since new claims would differ from the old.
 func keepLargerClaimTemplates(object liveObject) (verdict, error) {
-	if object.GroupKind() != kindStatefulSet || !object.options.Rollback && !object.unchanged {
+	if object.GroupKind() != kindStatefulSet {
 		return verdict{}, nil
 	}
 	decided := verdict{object: object.want.Clone()}
-	for _, wanted := range untyped.List(decided.object.Field("spec", "volumeClaimTemplates")) {
-		for _, live := range untyped.List(object.live.Field("spec", "volumeClaimTemplates")) {
-			wanted, live := manifest.New(untyped.Map(wanted)), manifest.New(untyped.Map(live))
-			if wanted.GetName() == live.GetName() && isSmaller(wanted, live) {
-				decided.warnings = append(decided.warnings, staysLarger("claim template "+live.GetName(), wanted, live))
-				untyped.Map(wanted.Field("spec", "resources", "requests"))["storage"] = fields.Get(live, storagePath)
+	for _, template := range untyped.List(fields.Get(decided.object, claimTemplatesPath)) {
+		wanted := manifest.New(untyped.Map(template))
+		live := claimTemplate(object.live, wanted.GetName())
+		if !isSmaller(wanted, live) {
+			continue
+		}
+		if !object.options.Rollback && !object.unchanged {
+			previous, err := object.lastApplied()
+			if err != nil {
+				return verdict{}, err
+			}
+			if last := previous.object(object.ID); last == nil || isSmaller(wanted, claimTemplate(last, wanted.GetName())) {
+				continue
 			}
 		}
+		decided.warnings = append(decided.warnings, staysLarger("claim template "+live.GetName(), wanted, live))
+		untyped.Map(wanted.Field("spec", "resources", "requests"))["storage"] = fields.Get(live, storagePath)
 	}
 	return decided, nil
+}
+
+// claimTemplate returns an empty object where the set has none of that name.
+func claimTemplate(set *manifest.Object, name string) *manifest.Object {
+	for _, item := range untyped.List(fields.Get(set, claimTemplatesPath)) {
+		if template := manifest.New(untyped.Map(item)); template.GetName() == name {
+			return template
+		}
+	}
+	return manifest.New(nil)
 }
 
 func isSmaller(want, live *manifest.Object) bool {

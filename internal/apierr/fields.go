@@ -65,16 +65,25 @@ func reason(cause metav1.StatusCause) string {
 
 // Blames reports whether the apiserver objects to a field, such as "spec.trafficDistribution", among others or alone.
 func Blames(err error, path string) bool {
-	return slices.Contains(blamedFields(err), path)
+	return slices.Contains(BlamedFields(err), path)
 }
 
 // BlamesOnly reports whether the apiserver objects to a field and to nothing else. The request is then worth
 // repeating without it.
 func BlamesOnly(err error, path string) bool {
-	return slices.Equal(slices.Compact(blamedFields(err)), []string{path})
+	return slices.Equal(slices.Compact(BlamedFields(err)), []string{path})
 }
 
-func blamedFields(err error) []string {
+// BlamesPodResources reports a pod whose only fault is in its requests and limits, which a LimitRange may have defaulted.
+func BlamesPodResources(err error) bool {
+	status, _ := statusOf(err)
+	blamed := BlamedFields(err)
+	return status.Details.Kind == "Pod" && len(blamed) > 0 &&
+		!slices.ContainsFunc(blamed, func(field string) bool { return !strings.Contains(field, ".resources.") })
+}
+
+// BlamedFields lists the fields that the apiserver objects to, such as spec.ports[0].name.
+func BlamedFields(err error) []string {
 	var fields []string
 	for _, cause := range validationCauses(err) {
 		fields = append(fields, cause.Field)
