@@ -29,11 +29,8 @@ const (
 // editing by hand, stay theirs in an adoption.
 var deployers = []string{
 	"helm", "kubectl", "kubectl-client-side-apply", "kubectl-create", "kubectl-last-applied", "kubectl-replace",
-	beforeFirstApply, "argocd-controller", "helm-controller", "kustomize-controller",
+	fields.BeforeFirstApply, "argocd-controller", "helm-controller", "kustomize-controller",
 }
-
-// beforeFirstApply is whom the apiserver gives all fields to, when it applies to an object with no managedFields.
-const beforeFirstApply = "before-first-apply"
 
 // FieldManager names the manager under which a release's objects are applied.
 func FieldManager(namespace, name string) string {

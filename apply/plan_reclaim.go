@@ -20,7 +20,7 @@ import (
 func (p planner) reclaimFields(ctx context.Context, op operation) (operation, *fieldpath.Set, error) {
 	live, manager := op.request.live, p.owner.manager()
 	entries := live.GetManagedFields()
-	lostTo := func(other string) bool { return other == beforeFirstApply }
+	lostTo := func(other string) bool { return other == fields.BeforeFirstApply }
 
 	if wasApplied := op.was.UID != "" && op.was.Role != Borrowed; wasApplied && !op.adopts && !p.owner.manages(live) {
 		last, err := p.lastApplied()
@@ -29,6 +29,7 @@ func (p planner) reclaimFields(ctx context.Context, op operation) (operation, *f
 		}
 		if replayed := p.replay(ctx, op, last); replayed != nil {
 			entries, lostTo = replayed, func(other string) bool { return other != manager }
+			op.request.handover.Unowned = fields.All(replayed)
 		}
 	}
 	if !op.adopts {

@@ -19,6 +19,7 @@ var remedies = []remedy{
 	retryWithoutTrafficDistribution,
 	retryWithoutUnknownFields,
 	retryWithoutNulls,
+	retryWithoutRemnants,
 	retryInNewVersion,
 	retryAsOverwrite,
 }
@@ -81,6 +82,22 @@ func retryWithoutNulls(r request, got answer) (request, bool) {
 		}
 	}
 	return r, r.object != sent
+}
+
+// retryWithoutRemnants is for a struct that has left the chart, and that is invalid with only what others own of it,
+// such as a conversion webhook's injected caBundle, or a probe's defaults after a restore. That goes with it.
+func retryWithoutRemnants(r request, got answer) (request, bool) {
+	blamed := apierr.BlamedFields(got.err)
+	if r.live == nil || len(blamed) == 0 {
+		return r, false
+	}
+	for i, path := range blamed {
+		blamed[i] = listKey().ReplaceAllString(path, "")
+	}
+	known := fields.All(r.handover.Entries(r.live, r.object.GetAPIVersion()))
+	remnants := fields.Remnants(fields.Compare(r.live, r.object, known), r.handover.Ours(r.live), blamed).Difference(r.handover.Take)
+	r.handover.Take = r.handover.Take.Union(remnants)
+	return r, !remnants.Empty()
 }
 
 // retryInNewVersion is for a resource that moves to a version with more fields. The apiserver converts it back to the

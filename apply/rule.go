@@ -1,9 +1,11 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"slices"
+	"strings"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -134,6 +136,33 @@ func (op operation) following(decided verdict) operation {
 // compared lists the live fields beside the wanted ones.
 func (o liveObject) compared() []fields.Field {
 	return fields.Compare(o.live, o.want, o.known)
+}
+
+// lastWanted returns what the last apply asked for at a path. Where that is not known, it is what this one does.
+func (o liveObject) lastWanted(path fieldpath.Path) (any, error) {
+	if o.unchanged {
+		return fields.Get(o.desired.object(o.ID), path), nil
+	}
+	previous, err := o.lastApplied()
+	if err != nil {
+		return nil, err
+	}
+	return fields.Get(cmp.Or(previous.object(o.ID), o.desired.object(o.ID)), path), nil
+}
+
+// owners names the managers of a field.
+func (o liveObject) owners(path fieldpath.Path) []string {
+	if len(o.live.GetManagedFields()) == 0 {
+		return []string{fields.BeforeFirstApply}
+	}
+	return fields.Owners(o.live.GetManagedFields(), path)
+}
+
+// editedByHand reports whether a field was last set with a tool that people use. A browser writes as Mozilla.
+func (o liveObject) editedByHand(path fieldpath.Path) bool {
+	return slices.ContainsFunc(o.owners(path), func(manager string) bool {
+		return strings.HasPrefix(manager, "kubectl") || slices.Contains([]string{"oc", "k9s", "Mozilla"}, manager)
+	})
 }
 
 // keepLive returns the edit that lets a field stay as it is. Leaving out one of ours would remove it.

@@ -2,7 +2,6 @@ package apply
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/topoform/topoform/apply/internal/fields"
 	"github.com/topoform/topoform/internal/kinds"
@@ -32,9 +31,9 @@ func keepAppendedItems(object liveObject) (verdict, error) {
 			decided.appended = append(decided.appended, item.ID)
 		}
 		edit := fields.Edit{Path: field.Path, Value: field.With(appended)}
-		if !ours && fields.Satisfies(field.Live, edit.Value) {
+		if !ours && field.Holds(edit.Value) && !object.editedByHand(field.Path) {
 			edit.Value = nil // It needs no write. A change to it will show in its owners' fields.
-			decided.sharedWith = append(decided.sharedWith, fields.Owners(object.live.GetManagedFields(), field.Path)...)
+			decided.sharedWith = append(decided.sharedWith, object.owners(field.Path)...)
 		}
 		edits = append(edits, edit)
 	}
@@ -44,26 +43,26 @@ func keepAppendedItems(object liveObject) (verdict, error) {
 
 // mayBeAppendedTo is false where one more item could grant access or route traffic, and where we cannot tell.
 func mayBeAppendedTo(object liveObject) bool {
-	return kinds.BuiltIn(object.GroupKind()) && !slices.Contains([]string{groupRBAC, "networking.k8s.io", kinds.CRD.Group}, object.Group)
+	routes := object.Kind == "Endpoints" || object.Kind == "EndpointSlice"
+	return kinds.BuiltIn(object.GroupKind()) && !grantsAccess(object) && !routes && object.GroupKind() != kinds.CRD
+}
+
+// grantsAccess tells the kinds in which an empty list is a decision.
+func grantsAccess(object liveObject) bool {
+	return object.Group == groupRBAC || object.Group == "networking.k8s.io"
 }
 
 // appendedTo returns the items of a field that are a controller's.
 func appendedTo(object liveObject, field fields.Field) ([]fields.Appendix, error) {
 	unwanted := field.Unwanted()
 	remembered := filter(unwanted, func(item fields.Appendix) bool { return slices.Contains(object.was.Appended, item.ID) })
-	if len(unwanted) == 0 || object.ours.Has(field.Path) || slices.ContainsFunc(fields.Owners(object.live.GetManagedFields(), field.Path), isPerson) {
+	if len(unwanted) == 0 || object.ours.Has(field.Path) || object.editedByHand(field.Path) {
 		return remembered, nil
 	}
 
-	last := field.Want
-	if !object.unchanged {
-		previous, err := object.lastApplied()
-		if err != nil {
-			return nil, err
-		}
-		if before := previous.object(object.ID); before != nil {
-			last = fields.Get(before, field.Path)
-		}
+	last, err := object.lastWanted(field.Path)
+	if err != nil {
+		return nil, err
 	}
 	if field.Want == nil && last == nil {
 		return nil, nil // The chart has no part in this list.
@@ -72,9 +71,4 @@ func appendedTo(object liveObject, field fields.Field) ([]fields.Appendix, error
 		return appended, nil
 	}
 	return remembered, nil
-}
-
-// isPerson tells the tools with which people edit objects by hand.
-func isPerson(manager string) bool {
-	return strings.HasPrefix(manager, "kubectl") || slices.Contains([]string{"oc", "k9s"}, manager)
 }

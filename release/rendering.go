@@ -117,7 +117,7 @@ func (r renderer) asUpgrade(ctx context.Context, install rendering) *apply.Desir
 	if info.Upgrade || !install.output.UsesRelease {
 		return nil
 	}
-	info.Upgrade = true
+	info.Upgrade, info.Revision = true, info.Revision+1
 	env := install.carriedOn()
 	env.Lookup = r.lookups.read // What only this render looks up is no input of the release.
 	upgrade, _ := r.render(ctx, env, info)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 
 	kjson "k8s.io/apimachinery/pkg/util/json"
@@ -97,7 +98,7 @@ func (r *run) readRevision(ctx context.Context, number int) (storedRevision, err
 	return c.decode()
 }
 
-// lastApplied returns the objects of the newest revision that is stored, or nil if there is none that can be desired.
+// lastApplied returns each object as it was last applied, or nil if no revision is stored.
 func (r *run) lastApplied(ctx context.Context) (*apply.Desired, error) {
 	newest, found := r.saved.newestStored()
 	if !found {
@@ -107,11 +108,30 @@ func (r *run) lastApplied(ctx context.Context) (*apply.Desired, error) {
 	if err != nil {
 		return nil, cluster.IgnoreNotFound(err)
 	}
+	worked, found := r.saved.newest(func(revision Revision) bool { return revision.Stored && revision.succeeded() })
+	if found && worked.Number != newest.Number {
+		earlier, err := r.getRevision(ctx, worked.Number)
+		if cluster.IgnoreNotFound(err) != nil {
+			return nil, err
+		}
+		stored.objects = r.whereUnwritten(stored.objects, earlier.objects)
+	}
 	served := slices.DeleteFunc(stored.objects, func(object *manifest.Object) bool {
 		_, served := r.api.Resource(object.GroupVersionKind())
 		return !served
 	})
 	return r.applier.Desire(served, stored.crds)
+}
+
+// whereUnwritten takes the earlier form of each object that a failed revision did not get to write.
+func (r *run) whereUnwritten(failed, earlier []*manifest.Object) []*manifest.Object {
+	objects, before := byID(slices.DeleteFunc(failed, (*manifest.Object).IsHook)), byID(slices.DeleteFunc(earlier, (*manifest.Object).IsHook))
+	for _, entry := range r.saved.Inventory {
+		if entry.Role == apply.Applied && entry.Hash == "" && before[entry.ID] != nil {
+			objects[entry.ID] = before[entry.ID]
+		}
+	}
+	return slices.Collect(maps.Values(objects))
 }
 
 // sweepRevisions deletes the stored content of every revision that the record does not list.

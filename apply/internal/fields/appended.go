@@ -3,6 +3,7 @@ package fields
 import (
 	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/topoform/topoform/internal/untyped"
@@ -62,6 +63,16 @@ func (f Field) With(appended []Appendix) any {
 		merged[a.key] = append(slices.Clone(untyped.List(merged[a.key])), a.item)
 	}
 	return merged
+}
+
+// Holds reports whether the live value is this one, but for the defaults and the order of the items in its lists.
+func (f Field) Holds(value any) bool {
+	for key, live := range untyped.Map(f.Live) {
+		if untyped.List(live) == nil && !reflect.DeepEqual(live, untyped.Map(value)[key]) {
+			return false
+		}
+	}
+	return Satisfies(f.Live, value)
 }
 
 // listsIn returns an atomic list under the key "", or the lists in an atomic map, such as a selector's expressions.

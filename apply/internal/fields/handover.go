@@ -7,8 +7,12 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
-// IgnoredManager holds the fields that a release has given up, until someone else sets them.
-const IgnoredManager = "topoform-ignored"
+const (
+	// IgnoredManager holds the fields that a release has given up, until someone else sets them.
+	IgnoredManager = "topoform-ignored"
+	// BeforeFirstApply is whom the apiserver gives all fields to, when it applies to an object with no managedFields.
+	BeforeFirstApply = "before-first-apply"
+)
 
 // Handover is a change of owners ahead of an apply, which changes no field's value. Taking a field lets the apply
 // remove it, and giving one up spares it. client-go's csaupgrade does this only for whole managers of updates.
@@ -22,6 +26,9 @@ type Handover struct {
 	// Reclaim was ours before managedFields was lost. It is taken from those who came by it through an update,
 	// such as a restore, but what they have added inside it stays theirs.
 	Reclaim *fieldpath.Set
+	// Unowned, if set, is every field of an object with no managedFields. What is not reclaimed gets an owner, or it
+	// would be removed together with the last key of ours beside it.
+	Unowned *fieldpath.Set
 	// Migrate moves every entry to the API version that is applied.
 	Migrate bool
 }
@@ -68,7 +75,11 @@ func (h Handover) Entries(live metav1.Object, apiVersion string) []metav1.Manage
 			entries = append(entries, entry)
 		}
 	}
-	given := h.Give
+	given, reclaimed := h.Give, withParents(h.Reclaim)
+	if h.Unowned != nil && len(live.GetManagedFields()) == 0 {
+		first := metav1.ManagedFieldsEntry{Manager: BeforeFirstApply, Operation: metav1.ManagedFieldsOperationUpdate, APIVersion: apiVersion}
+		add(first, h.Unowned.RecursiveDifference(h.Take).Difference(reclaimed))
+	}
 	for _, entry := range live.GetManagedFields() {
 		switch {
 		case entry.Manager == IgnoredManager:
@@ -76,7 +87,7 @@ func (h Handover) Entries(live metav1.Object, apiVersion string) []metav1.Manage
 		case !h.absorbs(entry):
 			theirs := Of(entry).RecursiveDifference(h.Take)
 			if entry.Operation == metav1.ManagedFieldsOperationUpdate {
-				theirs = theirs.Difference(h.Reclaim)
+				theirs = theirs.Difference(reclaimed)
 			}
 			if h.Migrate {
 				entry.APIVersion = apiVersion
@@ -90,4 +101,15 @@ func (h Handover) Entries(live metav1.Object, apiVersion string) []metav1.Manage
 	add(applied(h.Manager), h.Ours(live))
 	add(applied(IgnoredManager), given)
 	return entries
+}
+
+// withParents adds the maps that hold the fields. An update owns those too, which would keep them, empty, for ever.
+func withParents(set *fieldpath.Set) *fieldpath.Set {
+	all := fieldpath.NewSet()
+	for path := range set.All() {
+		for i := range path {
+			all.Insert(path[:i+1])
+		}
+	}
+	return all
 }

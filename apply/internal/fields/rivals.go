@@ -76,8 +76,9 @@ func (f Field) rekeyedItems() []fieldpath.Path {
 		name, _ := untyped.Map(untyped.List(f.Live)[i])["name"].(string)
 		for j, wanted := range want {
 			wantedName, _ := untyped.Map(wanted)["name"].(string)
-			// A lone port needs no name.
-			if !matched[j] && name == wantedName && (name != "" || f.Name == "ports" && len(want) == 1) {
+			// A lone port needs no name, and one that has none can have no other beside it.
+			lone := f.Name == "ports" && len(want) == 1 && (name == "" || wantedName == "")
+			if !matched[j] && (name != "" && name == wantedName || lone) {
 				rekeyed = append(rekeyed, append(f.Path.Copy(), element))
 			}
 		}

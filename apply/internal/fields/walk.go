@@ -93,15 +93,34 @@ func Edited(object *manifest.Object, edits ...Edit) *manifest.Object {
 	}
 	edited := object.Clone()
 	for _, edit := range edits {
-		last := len(edit.Path) - 1
-		parent, name := untyped.Map(Get(edited, edit.Path[:last])), *edit.Path[last].FieldName
-		if edit.Value == nil {
-			delete(parent, name)
-		} else if parent != nil {
+		parent, name := holderOf(edited, edit.Path)
+		if edit.Value != nil && parent != nil {
 			parent[name] = runtime.DeepCopyJSONValue(edit.Value)
 		}
 	}
+	for _, edit := range edits {
+		if edit.Value == nil {
+			leaveOut(edited, edit.Path)
+		}
+	}
 	return edited
+}
+
+// leaveOut removes a field, and the maps that held nothing else. An apply would claim an empty one.
+func leaveOut(object *manifest.Object, path fieldpath.Path) {
+	parent, name := holderOf(object, path)
+	if _, found := parent[name]; !found {
+		return
+	}
+	delete(parent, name)
+	if above := path[:len(path)-1]; len(parent) == 0 && len(above) > 0 && above[len(above)-1].FieldName != nil {
+		leaveOut(object, above)
+	}
+}
+
+func holderOf(object *manifest.Object, path fieldpath.Path) (parent map[string]any, name string) {
+	last := len(path) - 1
+	return untyped.Map(Get(object, path[:last])), *path[last].FieldName
 }
 
 // Agreeing returns want without the scalars in its maps for which live has another value. Lists stay as they are.
