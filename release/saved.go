@@ -78,17 +78,26 @@ func decodeRecord(data []byte) (record, error) {
 }
 
 func (r record) encode() (store.Record, error) {
+	data, err := r.packWithin(store.MaxRecordSize)
+	return store.Record{Data: data, Suspended: r.Suspended}, err
+}
+
+func (r record) packWithin(size int) ([]byte, error) {
 	data, err := pack(r)
-	if err == nil && len(data) > store.MaxRecordSize {
+	if err == nil && len(data) > size {
 		err = fmt.Errorf("the record of %d objects does not fit in a Secret: split the release", len(r.Inventory))
 	}
-	return store.Record{Data: data, Suspended: r.Suspended}, err
+	return data, err
 }
 
 // checkFits refuses a record that fits now, and will not once its objects are written. Their UIDs and hashes do not
 // compress, and make up most of it.
 func checkFits(intent record) error {
-	const surelyFit = 2000
+	const (
+		surelyFit = 2000
+		// headroom is for what a record gains with no change to the chart, such as a failure's message.
+		headroom = 32 << 10
+	)
 	if len(intent.Inventory) <= surelyFit {
 		return nil
 	}
@@ -100,15 +109,19 @@ func checkFits(intent record) error {
 	outcome := intent
 	outcome.Inventory = slices.Clone(intent.Inventory)
 	for i, entry := range outcome.Inventory {
-		if entry.Role == apply.Applied && entry.Hash == "" {
-			entry.UID, entry.Hash, entry.Fields = types.UID(uuid.NewString()), hash(), hash()
-			if entry.Group == "apps" || entry.Group == "batch" {
-				entry.Order, entry.Generation = hash(), int64(i)
-			}
-			outcome.Inventory[i] = entry
+		if entry.Hash != "" || entry.Role != apply.Applied && entry.Role != apply.Inherited {
+			continue
 		}
+		entry.UID, entry.Hash, entry.Fields = types.UID(uuid.NewString()), hash(), hash()
+		if slices.Contains([]string{"apps", "batch", "admissionregistration.k8s.io"}, entry.Group) || entry.Kind == "Pod" {
+			entry.Order, entry.Generation = hash(), int64(i)
+		}
+		if entry.Kind == "Job" {
+			entry.Run = hash()
+		}
+		outcome.Inventory[i] = entry
 	}
-	_, err := outcome.encode()
+	_, err := outcome.packWithin(store.MaxRecordSize - headroom)
 	return err
 }
 
