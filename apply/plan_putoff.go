@@ -131,8 +131,10 @@ func admissionReads(op, other operation) bool {
 		return kind == kindClaim || kind == kindStatefulSet
 	case other.Kind == "IngressClass":
 		return kind.Kind == "Ingress"
+	case isNamespaceOf(op, other): // Its labels and annotations govern only pods.
+		return kind == kindPod || other.Action != Update
 	default:
-		return isNamespaceOf(op, other) || isLimitOn(op, other)
+		return isLimitOn(op, other)
 	}
 }
 

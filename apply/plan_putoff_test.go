@@ -129,15 +129,19 @@ func TestNamespaceAdminAddsARoleAndItsBinding(t *testing.T) {
 
 func TestRaisedLimitAdmitsAClaim(t *testing.T) {
 	f := newFixture(t)
-	f.apply(configMap("c", ""), claimsUpTo("1Gi"))
+	own := func(version string) string {
+		return `{apiVersion: v1, kind: Namespace, metadata: {name: NS, labels: {version: ` + version + `}}}`
+	}
+	f.options.Adopt = true
+	f.apply(own("one"), configMap("c", ""), claimsUpTo("1Gi"))
 	f.awaitRefusal("maximum storage", claimOf("5Gi"))
 
 	// None of the other changes has a say in the size of a claim here.
 	elsewhere := strings.Replace(claimsUpTo("9Gi"), "name: limits", "name: limits, namespace: "+f.cluster.Namespace(t), 1)
-	f.refused([]string{"maximum storage"}, configMap("c", "a: b"), robot, roleOn("pods"), elsewhere, claimsUpTo("1Gi"), claimOf("5Gi"))
+	f.refused([]string{"maximum storage"}, configMap("c", "a: b"), own("two"), robot, roleOn("pods"), elsewhere, claimsUpTo("1Gi"), claimOf("5Gi"))
 	f.refused([]string{"99999"}, claimsUpTo("9Gi"), claimOf("5Gi"), strings.Replace(service(""), "80", "99999", 1))
 
-	chart := []string{configMap("c", ""), claimsUpTo("9Gi"), claimOf("5Gi")}
+	chart := []string{own("one"), configMap("c", ""), claimsUpTo("9Gi"), claimOf("5Gi")}
 	f.wantOpen(f.apply(chart...), "PersistentVolumeClaim/data")
 	f.wantExists(true, "PersistentVolumeClaim/data")
 	f.quiet(chart...)

@@ -23,7 +23,7 @@ func leaveNewerCRD(object liveObject) (verdict, error) {
 	if !object.fromCRDs || object.adopting || !object.unchanged || object.was.Role == Borrowed {
 		return verdict{}, nil
 	}
-	others := slices.DeleteFunc(fields.Owners(object.live.GetManagedFields(), versionsPath), func(manager string) bool {
+	others := slices.DeleteFunc(object.owners(versionsPath), func(manager string) bool {
 		return manager == object.owner.manager()
 	})
 	if object.ours.Has(versionsPath) || len(others) == 0 {

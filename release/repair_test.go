@@ -206,9 +206,13 @@ func (f *fixture) shipGadgets(properties string) {
 const gadgetFields = ".spec.versions[0].schema.openAPIV3Schema.properties.spec.properties.*.type"
 
 func TestNewerCRDOfAnAdminStays(t *testing.T) {
+	t.Parallel()
+	const limit = `"path": "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/size/maxLength", "value": 9`
 	for name, edit := range map[string]string{
 		"another field": `"path": "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/newer", "value": {"type": "string"}`,
-		"another limit": `"path": "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/size/maxLength", "value": 9`,
+		"another limit": limit,
+		"replaced":      limit + `}, {"op": "remove", "path": "/metadata/labels"`,
+		"no owners":     limit + `}, {"op": "replace", "path": "/metadata/managedFields", "value": [{}]`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, settings)
@@ -219,7 +223,7 @@ func TestNewerCRDOfAnAdminStays(t *testing.T) {
 			equal(f, "changes", len(f.apply("value=new").Changes), 1)
 			equal(f, "value", f.configMap("settings").Data["value"], "new")
 			f.wantLive(gadgets, ".metadata.generation", "2")
-			equal(f, "warnings", f.count("stays as kubectl has changed it") > 0, true)
+			equal(f, "warnings", f.count("has changed it") > 0, true)
 			f.quiet("value=new")
 
 			f.shipGadgets("size: {type: string}, newer: {type: string}, newest: {type: string}")
@@ -252,12 +256,17 @@ func TestSkippedCRDsAreNeitherWrittenNorPruned(t *testing.T) {
 	f.wantLive(gadgets, gadgetFields, "string string")
 }
 
+const (
+	expandingClass = `{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: NS}, provisioner: none, allowVolumeExpansion: true}`
+	boundAt1Gi     = `{"status": {"phase": "Bound", "capacity": {"storage": "1Gi"}}}`
+)
+
 func TestRollbackLeavesAClaimItsLargerSize(t *testing.T) {
 	const target, size = "PersistentVolumeClaim/data", ".spec.resources.requests.storage"
 	f := newFixture(t, settings, strings.Replace(claim, "1Gi}}", "{{ .Values.size }} }}, storageClassName: {{ .Release.Namespace }} ", 1))
-	f.createAs("admin", `{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: NS}, provisioner: none, allowVolumeExpansion: true}`)
+	f.createAs("admin", expandingClass)
 	f.apply("size=1Gi", "value=one")
-	f.editAs("controller", target, `{"status": {"phase": "Bound", "capacity": {"storage": "1Gi"}}}`, "status")
+	f.editAs("controller", target, boundAt1Gi, "status")
 	f.apply("size=5Gi", "value=two")
 
 	_, err := f.rollback(1)
@@ -415,6 +424,37 @@ func TestWholePartsLeaveARestoredWorkload(t *testing.T) {
 		f.wantLive(target, ".spec.template.spec.containers[0]['livenessProbe', 'env', 'securityContext']", "")
 		f.quiet()
 	})
+}
+
+// The apiserver stores these otherwise than the chart spells them, which is no sign that someone has changed them.
+func TestDefaultedAndNormalizedFieldsLeaveARestoredObject(t *testing.T) {
+	afterEitherRestore(t, func(t *testing.T, wiped bool) {
+		const policy = "NetworkPolicy.networking.k8s.io"
+		f := newFixture(t, `{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: web},
+  spec: {podSelector: {} {{ if .Values.more }}, ingress: [{ports: [{port: 80}]}] {{ end }} }}`,
+			`{apiVersion: v1, kind: ResourceQuota, metadata: {name: web}, spec: {hard: {pods: "9" {{ if .Values.more }}, cpu: 2000m {{ end }} }}}`)
+		f.apply("more=true")
+		f.restoreFromBackup(wiped, policy, "ResourceQuota")
+		f.apply()
+		f.wantLive(policy+"/web", ".spec.ingress", "")
+		f.wantLive("ResourceQuota/web", ".spec.hard", `{"pods":"9"}`)
+		f.quiet()
+	})
+}
+
+func TestGrownClaimKeepsItsSizeAndLosesALabelAfterAWipe(t *testing.T) {
+	const target = "PersistentVolumeClaim/data"
+	f := newFixture(t, `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, labels: { {{ .Values.label }}: a } },
+  spec: {accessModes: [ReadWriteOnce], storageClassName: {{ .Release.Namespace }}, resources: {requests: {storage: 1Gi}}}}`)
+	f.createAs("admin", expandingClass)
+	f.apply("label=old")
+	f.editAs("controller", target, boundAt1Gi, "status")
+	f.editAs("kubectl-edit", target, `{"spec": {"resources": {"requests": {"storage": "5Gi"}}}}`)
+	f.editAs("someone", target, noOwners)
+	f.apply("label=new")
+	f.wantLive(target, ".metadata.labels", `{"new":"a","topoform.io/release":"app"}`)
+	f.wantLive(target, ".spec.resources.requests.storage", "5Gi")
+	f.quiet("label=new")
 }
 
 func TestRecordThatIsCopiedToAnotherNamespaceLeavesTheOriginalAlone(t *testing.T) {

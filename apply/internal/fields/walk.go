@@ -2,6 +2,7 @@ package fields
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -121,6 +122,18 @@ func leaveOut(object *manifest.Object, path fieldpath.Path) {
 func holderOf(object *manifest.Object, path fieldpath.Path) (parent map[string]any, name string) {
 	last := len(path) - 1
 	return untyped.Map(Get(object, path[:last])), *path[last].FieldName
+}
+
+// Unchanged returns the fields of a set that have one value in both objects, and its items that are in both.
+func Unchanged(set *fieldpath.Set, before, after *manifest.Object) *fieldpath.Set {
+	unchanged := fieldpath.NewSet()
+	for path := range set.All() {
+		was, isItem := Get(before, path), path[len(path)-1].Key != nil
+		if isItem && was != nil || reflect.DeepEqual(was, Get(after, path)) {
+			unchanged.Insert(path.Copy())
+		}
+	}
+	return unchanged
 }
 
 // Agreeing returns want without the scalars in its maps for which live has another value. Lists stay as they are.
