@@ -65,7 +65,7 @@ func (f *fixture) wantOpen(changes []Change, want ...string) {
 	var open []string
 	for _, change := range changes {
 		if change.Open != "" {
-			open = append(open, change.ID.String())
+			open = append(open, change.String())
 		}
 	}
 	if !slices.Equal(open, want) {
