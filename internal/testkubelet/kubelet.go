@@ -52,7 +52,7 @@ type Kubelet struct {
 	addresses map[types.NamespacedName]netip.Addr
 }
 
-// Start serves the cluster until the test ends. Images are keyed by repository, without a tag; with none,
+// Start serves the cluster until the test ends. Images are keyed by repository, for any tag, or with one; with none,
 // nothing is run. Where pods cannot be run the test skips, or fails if CI is set.
 func Start(t testing.TB, client *cluster.Client, images map[string]Image) *Kubelet {
 	t.Helper()

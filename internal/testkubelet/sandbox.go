@@ -51,6 +51,9 @@ func (k *Kubelet) pull(images map[string]Image) {
 }
 
 func (k *Kubelet) image(pod *corev1.Pod) (Image, bool) {
+	if image, found := k.images[pod.Spec.Containers[0].Image]; found {
+		return image, true
+	}
 	for repository, image := range k.images {
 		if tag, found := strings.CutPrefix(pod.Spec.Containers[0].Image, repository); found && (tag == "" || tag[0] == ':') {
 			return image, true

@@ -44,5 +44,10 @@ func (k *Kubelet) volumeDir(claim *corev1.PersistentVolumeClaim) string {
 
 // Erase removes a path from a pod's file system, as a failing disk might.
 func (k *Kubelet) Erase(pod *corev1.Pod, path string) error {
-	return os.RemoveAll(filepath.Join(k.dir, string(pod.UID), path))
+	return os.RemoveAll(k.Path(pod, path))
+}
+
+// Path returns where a path of a pod's file system is on this machine.
+func (k *Kubelet) Path(pod *corev1.Pod, path string) string {
+	return filepath.Join(k.dir, string(pod.UID), path)
 }
