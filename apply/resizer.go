@@ -24,8 +24,8 @@ type Resizer interface {
 	Steps(ctx context.Context, set *manifest.Object) (MemberSteps, error)
 	// Resize takes those steps, and returns the ones that it took, also beside an error.
 	Resize(ctx context.Context, set manifest.ID, options ResizeOptions) (MemberSteps, error)
-	// Describe reports on the members, a line each.
-	Describe(ctx context.Context, set manifest.ID) ([]string, error)
+	// Describe reports on the members and their health, and only reads.
+	Describe(ctx context.Context, set manifest.ID) (Membership, error)
 }
 
 // MemberSteps is what a [Resizer] does.
@@ -37,7 +37,7 @@ type MemberSteps struct {
 
 // ResizeOptions are those of an [Execution].
 type ResizeOptions struct {
-	// Wait stays until every member is up, also when no step is left.
+	// Wait stays until the members are healthy, also when no step is left.
 	Wait bool
 	// ReadOnly asks for [ErrPlanOutdated] in place of any step.
 	ReadOnly bool
@@ -89,21 +89,4 @@ func (p planner) planResizes(ctx context.Context, objects []operation) ([]operat
 		steps, err := resizer.Steps(ctx, op.request.object)
 		return operation{Change: steps.change(op), next: op.next}, op.failure(err)
 	})
-}
-
-// Members describes the members of the inventory's StatefulSets that have any, or says why it cannot.
-func (a *Applier) Members(ctx context.Context, inventory Inventory) []string {
-	var members []string
-	for _, entry := range inventory {
-		resizer := a.Resizers[entry.Membership]
-		if resizer == nil || entry.Role != Applied {
-			continue
-		}
-		lines, err := resizer.Describe(ctx, entry.ID)
-		if err != nil {
-			lines = append(lines, fmt.Sprintf("%s: %v", entry.ID, a.masked(err)))
-		}
-		members = append(members, lines...)
-	}
-	return members
 }

@@ -42,8 +42,9 @@ type Status struct {
 	Kept []manifest.ID `json:"kept,omitempty"`
 	// Withheld says which Services are applied without their trafficDistribution.
 	Withheld []string `json:"withheld,omitempty"`
-	// Members describes the members of each StatefulSet that has a membership.
-	Members []string `json:"members,omitempty"`
+	// Memberships describes each StatefulSet that has members, and Members says the same in words.
+	Memberships []apply.Membership `json:"memberships,omitempty"`
+	Members     []string           `json:"members,omitempty"`
 
 	Inventory apply.Inventory `json:"-"`
 }
@@ -108,15 +109,19 @@ func (r *Runner) Status(ctx context.Context, namespace, name string) (*Status, e
 	})
 	group.Go(func() (err error) {
 		status.Unhealthy, err = run.applier.Unhealthy(ctx, inventory)
-		status.Healthy = !slices.ContainsFunc(status.Unhealthy, func(object apply.Health) bool { return !object.NoWait })
 		return err
 	})
 	group.Go(func() error {
-		status.Members = run.applier.Members(ctx, inventory)
+		status.Memberships = run.applier.Memberships(ctx, inventory)
 		return nil
 	})
 	if err := group.Wait(); err != nil {
 		return nil, err
+	}
+	status.Unhealthy = run.applier.Readiness.WithProblems(status.Unhealthy, status.Memberships)
+	status.Healthy = !slices.ContainsFunc(status.Unhealthy, func(object apply.Health) bool { return !object.NoWait })
+	for _, membership := range status.Memberships {
+		status.Members = append(status.Members, membership.Lines(time.Now())...)
 	}
 	return status, nil
 }

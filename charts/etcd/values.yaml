@@ -12,8 +12,9 @@ storage:
   size: 8Gi
   className: ""
 
-# etcd refuses writes once its database is this large.
-quotaBytes: 2147483648
+# etcd refuses writes once its database is this large: bytes, or a quantity such as 4Gi. Unset, it is 2Gi, or
+# half of a smaller volume, since a defragmentation makes a copy.
+quotaBytes: null
 autoCompaction:
   # periodic, with a duration, or revision, with a number of revisions.
   mode: periodic
@@ -27,6 +28,8 @@ tls:
   # The members' certificate is for server and client use, and names *.NAME-peer.NAMESPACE.svc.
   memberSecret: ""
   clientSecret: ""
+  # Numbers for the generated CAs. All are trusted, and the first signs. To rotate, apply [1, 2], [2, 1] and [2].
+  authorities: [1]
   # More names for the generated certificate of the members.
   extraNames: []
 clusterDomain: cluster.local

@@ -71,11 +71,33 @@ func TestChartRefusals(t *testing.T) {
 		"extraArgs={--initial-cluster-token=a}":   "extraArgs cannot have",
 		"extraArgs={--max-learners=0}":            "extraArgs cannot have",
 		"extraArgs={--discovery-srv=example.com}": "extraArgs cannot have",
+		"extraArgs={--quota-backend-bytes=1}":     "set quotaBytes",
+		"quotaBytes=9Gi":                          "a volume of 8Gi cannot hold",
+		"quotaBytes=2147483648,storage.size=2G":   "a volume of 2G cannot hold",
+		"quotaBytes=4GB":                          "a quantity such as 4Gi",
+		"quotaBytes=-1":                           "a quantity such as 4Gi",
+		"quotaBytes=0":                            "1Mi at least",
+		"tls.authorities={1,1}":                   "authorities",
 		"autoCompaction.mode=revision":            "a number of revisions",
 		"autoCompaction.retention=1d":             "a duration",
 	} {
 		if _, problem := render(t, "--set "+values); !strings.Contains(problem, want) {
 			t.Errorf("%s: the error is %q, and should say %q", values, problem, want)
+		}
+	}
+}
+
+func TestChartReadsTheQuota(t *testing.T) {
+	for values, want := range map[string]string{
+		"quotaBytes=4Gi": "4294967296", "quotaBytes=1.5G": "1500000000", "quotaBytes=1000000000": "1000000000", "quotaBytes=2e9": "2000000000",
+		"storage.size=1Ti": "2147483648", "storage.size=1Gi": "536870912",
+	} {
+		objects, problem := render(t, "--set tls.enabled=false,"+values)
+		if problem != "" {
+			t.Fatalf("%s: %s", values, problem)
+		}
+		if spec := fmt.Sprint(objects["StatefulSet/etcd"].Field("spec")); !strings.Contains(spec, "--quota-backend-bytes="+want+" ") {
+			t.Errorf("%s: the quota is not %s in %s", values, want, spec)
 		}
 	}
 }

@@ -109,6 +109,7 @@ type writer struct {
 	*release
 
 	stop         func()
+	config       atomic.Pointer[tls.Config]
 	count        atomic.Int64
 	acknowledged []string
 	longestStall time.Duration
@@ -120,7 +121,7 @@ func (r *release) write() *writer {
 	var running sync.WaitGroup
 	w := &writer{release: r, stop: func() { cancel(); running.Wait() }}
 	r.Cleanup(w.stop)
-	config := r.tlsConfig()
+	w.reload()
 	running.Go(func() {
 		for last := time.Now(); ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
 			pods, _ := r.pods.List(ctx, metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=etcd"})
@@ -128,7 +129,7 @@ func (r *release) write() *writer {
 			if len(ready) == 0 {
 				continue
 			}
-			client, err := connect(&ready[rand.IntN(len(ready))], config)
+			client, err := connect(&ready[rand.IntN(len(ready))], w.config.Load())
 			if err != nil {
 				r.Error(err)
 				return
@@ -141,6 +142,11 @@ func (r *release) write() *writer {
 	})
 	w.progresses()
 	return w
+}
+
+// reload takes up the client Secret as it is now, for the next connection.
+func (w *writer) reload() {
+	w.config.Store(w.tlsConfig())
 }
 
 func (w *writer) put(ctx context.Context, client *clientv3.Client) bool {

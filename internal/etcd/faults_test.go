@@ -32,6 +32,8 @@ func TestFaults(t *testing.T) {
 		"rolled back":            rolledBack,
 		"scaled by hand":         scaledByHand,
 		"invalid traffic":        refusedTrafficDistribution("Nearest", "TrafficDistributionRejected"),
+		"frozen":                 frozenMajority,
+		"raised quota":           raisedQuota,
 		"no waiting":             noWaiting,
 		"reinstalled":            reinstalledOnKeptVolumes,
 	})
@@ -129,14 +131,8 @@ func memberRemovedByHand(r *release) {
 	r.says(r.apply(3), "delete the volume that etcd-1 had", "add etcd-1 as a learner", "promote etcd-1")
 	w.finish(3)
 
-	id = r.status("etcd-2").Header.MemberId
-	r.ask("etcd-0", func(ctx context.Context, client *clientv3.Client) error {
-		_, err := pb.NewMaintenanceClient(client.ActiveConnection()).
-			Alarm(ctx, &pb.AlarmRequest{Action: pb.AlarmRequest_ACTIVATE, MemberID: id, Alarm: pb.AlarmType_CORRUPT})
-		return err
-	})
+	r.raise(pb.AlarmType_CORRUPT, "etcd-2")
 	r.says(r.run(0, "status", "etcd"), "alarm: etcd-2 CORRUPT")
-	r.says(r.run(2, chart("apply", 5)...), "CORRUPT alarm")
 }
 
 func noPortForward(r *release) {
@@ -188,9 +184,10 @@ func scaledByHand(r *release) {
 
 func noWaiting(r *release) {
 	lift := r.stall("etcd-0")
-	r.says(r.apply(1, "--wait=false"), "etcd is not running yet")
+	r.says(r.run(2, chart("apply", 1, "--wait=false", "--timeout", "15s")...), "not founded yet")
 	lift()
 	w := r.write()
+	r.says(r.run(0, "status", "etcd"), "1 unhealthy", "the founding has not ended")
 	r.says(r.apply(3, "--wait=false"), "promote etcd-2")
 	w.finish(3)
 }

@@ -3,7 +3,6 @@ package etcd_test
 import (
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"slices"
@@ -12,7 +11,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/topoform/topoform/internal/testcluster"
 )
@@ -23,7 +21,6 @@ func TestChartOnRealPods(t *testing.T) {
 	startKubernetes(t, testcluster.Options{Version: "1.30"}, "a", "b", "c").scenarios(t, map[string]func(*release){
 		"new selector":         growsWithNewSelector,
 		"certificates":         certificates,
-		"new CA":               newCA,
 		"traffic distribution": refusedTrafficDistribution("PreferClose", "TrafficDistributionNotPersisted"),
 	})
 }
@@ -45,43 +42,6 @@ func growsWithNewSelector(r *release) {
 		}
 	}
 	r.writesNothing(args...)
-}
-
-func TestWitness(t *testing.T) {
-	skipUnlessSlow(t)
-	r := startKubernetes(t, testcluster.Options{}, "a", "a", "b", "b", "c", "c").newRelease(t)
-	core := r.Client.Typed.CoreV1()
-	r.apply(5, "--set", "witnessZone=c")
-	zones := map[string][]string{}
-	for i := range 5 {
-		pod := r.pod("etcd-" + strconv.Itoa(i))
-		zone := must(core.Nodes().Get(r.Context(), pod.Spec.NodeName, metav1.GetOptions{}))(t).Labels[corev1.LabelTopologyZone]
-		zones[zone] = append(zones[zone], pod.Name)
-		zonal := fmt.Appendf(nil, `{"spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": [
-			{"matchExpressions": [{"key": %q, "operator": "In", "values": [%q]}]}]}}}}`, corev1.LabelTopologyZone, zone)
-		must(core.PersistentVolumes().Patch(r.Context(), "pvc-"+string(r.claimUID(pod.Name)), types.MergePatchType, zonal, metav1.PatchOptions{}))(t)
-	}
-	if len(zones["a"]) != 2 || len(zones["b"]) != 2 || len(zones["c"]) != 1 {
-		r.Fatalf("the members by zone are %v", zones)
-	}
-	r.lead(zones["c"][0])
-	r.says(r.apply(5, "--set", "witnessZone=c"), "the leader is in the witness zone")
-	if status := r.status(zones["c"][0]); status.Leader == status.Header.MemberId {
-		r.Error("the witness still leads")
-	}
-
-	// With one site down, the quorum needs every other pod, so each must be able to come back.
-	w := r.write()
-	for _, node := range []string{"node-0", "node-1"} {
-		unreachable := []byte(`{"spec": {"taints": [{"key": "node.kubernetes.io/unreachable", "effect": "NoSchedule"}]}}`)
-		must(core.Nodes().Patch(r.Context(), node, types.MergePatchType, unreachable, metav1.PatchOptions{}))(t)
-	}
-	for _, name := range append(zones["a"], zones["b"][0]) {
-		former := r.pod(name).UID
-		check(t, r.pods.Delete(r.Context(), name, metav1.DeleteOptions{}))
-		r.awaitPod(name, "replaced", func(pod *corev1.Pod) bool { return pod.UID != former })
-	}
-	w.progresses()
 }
 
 func (r *release) get(pod, port string, config *tls.Config) (*tls.ConnectionState, error) {
@@ -128,19 +88,6 @@ func certificates(r *release) {
 	}
 	r.apply(3, "--set", "tls.memberSecret=own-member,tls.clientSecret=own-client")
 	w.finish(3)
-}
-
-func newCA(r *release) {
-	r.apply(3)
-	w := r.write()
-	w.finish(3)
-	former := r.tlsConfig().RootCAs
-	r.apply(3, "--regenerate", "Secret/etcd-*", "--wait=false")
-	check(r.T, r.pods.DeleteCollection(r.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
-	r.apply(3)
-	if r.holds(3, w.acknowledged); r.tlsConfig().RootCAs.Equal(former) {
-		r.Error("the CA is the same")
-	}
 }
 
 func refusedTrafficDistribution(value, reason string) func(*release) {

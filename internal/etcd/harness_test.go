@@ -96,9 +96,13 @@ type kubernetes struct {
 
 // startKubernetes gives it a node in each of the zones.
 func startKubernetes(t *testing.T, options testcluster.Options, zones ...string) *kubernetes {
+	return startKubernetesWith(t, options, must(images())(t), zones...)
+}
+
+func startKubernetesWith(t *testing.T, options testcluster.Options, images map[string]testkubelet.Image, zones ...string) *kubernetes {
 	options.Controllers, options.Scheduler = true, true
 	k := &kubernetes{Cluster: testcluster.Start(t, options)}
-	k.kubelet = testkubelet.Start(t, k.Client, must(images())(t))
+	k.kubelet = testkubelet.Start(t, k.Client, images)
 	k.kubelet.Script(func(pod *corev1.Pod) testkubelet.Outcome {
 		if _, found := k.stalled.Load(pod.Namespace + "/" + pod.Name); found {
 			return testkubelet.Outcome{State: testkubelet.Stalled}

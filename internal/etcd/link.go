@@ -24,6 +24,8 @@ type session struct {
 	client *cluster.Client
 	id     manifest.ID
 	links  [MaxMembers]*link
+
+	defragmented [MaxMembers]bool
 }
 
 // link is a client of one pod's etcd.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,8 +28,12 @@ var errSilent = errors.New("it does not answer")
 type answer struct {
 	status *pb.StatusResponse
 	// list is read through a quorum, so only a voter that is in touch with one has it.
-	list []*pb.Member
-	err  error
+	list   []*pb.Member
+	alarms []*pb.AlarmMember
+	hash   string
+	// rejected is whether the way to it is open, and TLS fails.
+	rejected bool
+	err      error
 }
 
 func (s *session) askMembers(ctx context.Context, o *observation) (answers [MaxMembers]answer) {
@@ -70,7 +75,8 @@ func (s *session) ask(ctx context.Context, o *observation, ordinal int) (a answe
 		if dialError := link.dialError.Load(); dialError != nil {
 			return answer{err: *dialError}
 		}
-		return answer{err: errors.New(status.Convert(err).Message())}
+		message := status.Convert(err).Message()
+		return answer{err: errors.New(message), rejected: strings.Contains(message, "tls: ")}
 	}
 	if id := hex(a.status.Header.ClusterId); o.record.clusterID() != "" && id != o.record.clusterID() {
 		return answer{err: fmt.Errorf("it belongs to cluster %s, and ConfigMap/%s is for %s", id, o.record.Name, o.record.clusterID())}
@@ -78,12 +84,46 @@ func (s *session) ask(ctx context.Context, o *observation, ordinal int) (a answe
 	if a.status.Leader == 0 {
 		a.err = errors.New("it has no leader")
 	} else if !a.status.IsLearner {
-		response, err := link.MemberList(ctx)
-		if a.err = err; err == nil {
-			a.list = response.Members
-		}
+		a.err = a.askVoter(ctx, link)
 	}
 	return a
+}
+
+func (a *answer) askVoter(ctx context.Context, link *link) error {
+	members, err := link.MemberList(ctx)
+	if err != nil {
+		return err
+	}
+	// Having read through the quorum, it now knows every alarm that was raised or cleared before.
+	maintenance := pb.NewMaintenanceClient(link.ActiveConnection())
+	current, err := maintenance.Status(ctx, &pb.StatusRequest{})
+	if err != nil {
+		return err
+	}
+	a.list, a.status, a.alarms = members.Members, current, parseAlarms(current.Errors)
+	if raised(a.alarms, pb.AlarmType_CORRUPT) {
+		// The alarm stops all writes, so sound members are at one revision.
+		if response, err := maintenance.HashKV(ctx, &pb.HashKVRequest{}); err == nil {
+			a.hash = fmt.Sprint(response.Hash, response.CompactRevision, response.Header.Revision)
+		}
+	}
+	return nil
+}
+
+var alarmPattern = regexp.MustCompile(`(?:memberID:\s*(\d+)\s+)?alarm:\s*(\w+)`)
+
+// parseAlarms reads a status. Asking etcd for its alarms would write to its log.
+func parseAlarms(statusErrors []string) []*pb.AlarmMember {
+	var alarms []*pb.AlarmMember
+	for _, match := range alarmPattern.FindAllStringSubmatch(strings.Join(statusErrors, "\n"), -1) {
+		id, _ := strconv.ParseUint(match[1], 10, 64)
+		alarms = append(alarms, &pb.AlarmMember{MemberID: id, Alarm: pb.AlarmType(pb.AlarmType_value[match[2]])})
+	}
+	return alarms
+}
+
+func raised(alarms []*pb.AlarmMember, kind pb.AlarmType) bool {
+	return slices.ContainsFunc(alarms, func(alarm *pb.AlarmMember) bool { return alarm.Alarm == kind })
 }
 
 // hear fills in what the members said.
@@ -91,7 +131,8 @@ func (o *observation) hear(answers [MaxMembers]answer) error {
 	var list []*pb.Member
 	answered, agreed := false, true
 	for i, a := range answers {
-		answered = answered || a.status != nil
+		// A member that rejects the client's certificate, or shows a bad one, has been reached.
+		answered = answered || a.status != nil || a.rejected
 		o.silence = o.silence || errors.Is(a.err, errSilent)
 		if o.seats[i].pod == podEmpty && a.status != nil {
 			o.seats[i].pod = podRunning
@@ -99,9 +140,15 @@ func (o *observation) hear(answers [MaxMembers]answer) error {
 		if a.err != nil && o.seats[i].pod != podEmpty {
 			o.seats[i].trouble = a.err.Error()
 		}
+		if a.status != nil {
+			t := &o.seats[i]
+			t.space = space{size: a.status.DbSize, inUse: a.status.DbSizeInUse, quota: a.status.DbSizeQuota}
+			t.version, t.binary, t.format = a.status.Version, minorOf(a.status.Version), minorOf(a.status.StorageVersion)
+		}
 		if a.list != nil {
 			agreed = agreed && (list == nil || slices.EqualFunc(list, a.list, sameMember))
-			list, o.clusterID, o.alarms = a.list, hex(a.status.Header.ClusterId), a.status.Errors
+			list, o.clusterID, o.alarms = a.list, hex(a.status.Header.ClusterId), a.alarms
+			o.downgradeTo = minorOf(a.status.GetDowngradeInfo().GetTargetVersion())
 		}
 	}
 	o.cutOff = !answered && o.replicas > 0 && o.count(func(t seat) bool { return t.pod == podReady }) >= o.replicas
@@ -113,7 +160,7 @@ func (o *observation) hear(answers [MaxMembers]answer) error {
 		}
 		return nil
 	}
-	o.corrupt = slices.ContainsFunc(o.alarms, func(alarm string) bool { return strings.Contains(alarm, pb.AlarmType_CORRUPT.String()) })
+	o.corrupt, o.noSpace = raised(o.alarms, pb.AlarmType_CORRUPT), raised(o.alarms, pb.AlarmType_NOSPACE)
 
 	for _, member := range list {
 		ordinal, ours := o.set.ordinalOf(strings.Join(member.PeerURLs, ","))
@@ -127,6 +174,9 @@ func (o *observation) hear(answers [MaxMembers]answer) error {
 		}
 		t.healthy = a.status != nil && a.err == nil && a.status.Header.MemberId == member.ID
 		t.leader = t.healthy && a.status.Leader == member.ID
+		t.hash, t.accused = a.hash, slices.ContainsFunc(o.alarms, func(alarm *pb.AlarmMember) bool {
+			return alarm.Alarm == pb.AlarmType_CORRUPT && alarm.MemberID == member.ID
+		})
 	}
 	return nil
 }

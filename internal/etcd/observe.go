@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,7 +28,7 @@ type observation struct {
 	claims [MaxMembers]*corev1.PersistentVolumeClaim
 
 	clusterID string
-	alarms    []string
+	alarms    []*pb.AlarmMember
 	// silence is whether a member failed to answer in time, which unlike a refusal may be mere slowness.
 	silence bool
 }
@@ -57,16 +58,31 @@ func (s *session) observeSet(ctx context.Context, live *set) (o *observation, er
 	o.state = state{
 		want: o.set.want, replicas: int(*live.Spec.Replicas), recordedPods: o.record.pods(),
 		synced: live.Status.ObservedGeneration >= live.Generation,
+		target: live.settings().version, targetQuota: live.settings().quota, witnessZone: live.Annotations[WitnessZoneAnnotation],
 	}
 	for ordinal := range MaxMembers {
 		t := o.newSeat(ordinal)
-		if t.witness, err = s.inWitnessZone(ctx, o.set, o.pods[ordinal]); err != nil {
-			return nil, err
-		}
+		t.defragmented = s.defragmented[ordinal]
 		o.seats = append(o.seats, t)
 	}
 	if err := o.hear(s.askMembers(ctx, o)); err != nil {
 		return nil, err
+	}
+	if o.cutOff && o.silence {
+		// Members that have just frozen still looked ready. By now their probes have failed.
+		later := &observation{set: live}
+		if err := s.readObjects(ctx, later); err != nil {
+			return nil, err
+		}
+		o.cutOff = !slices.ContainsFunc(later.pods[:min(o.replicas, MaxMembers)], func(pod *corev1.Pod) bool {
+			state, _ := readPod(pod)
+			return state != podReady
+		})
+	}
+	if o.witnessZone != "" {
+		if err := s.readPlacement(ctx, o); err != nil {
+			return nil, err
+		}
 	}
 	o.recorded = o.quorum && o.record.equal(newRecord(o))
 	return o, nil
@@ -119,6 +135,10 @@ func (o *observation) newSeat(ordinal int) seat {
 	pod := o.pods[ordinal]
 	t.pod, t.trouble = readPod(pod)
 	t.outdated = pod != nil && o.synced && pod.Labels[appsv1.StatefulSetRevisionLabel] != o.set.Status.UpdateRevision
+	if pod != nil {
+		t.trusted, t.stranded = trustedCAs(pod.Annotations), stranded(pod)
+		t.unscheduled = condition(pod, corev1.PodScheduled).Status == corev1.ConditionFalse
+	}
 	switch claim := o.claims[ordinal]; {
 	case claim == nil:
 	case claim.DeletionTimestamp != nil:
@@ -134,7 +154,7 @@ func readPod(pod *corev1.Pod) (podState, string) {
 	if pod == nil {
 		return podAbsent, "it has no pod"
 	}
-	if pod.DeletionTimestamp != nil && time.Since(pod.DeletionTimestamp.Time) > time.Minute {
+	if stranded(pod) {
 		return podStopping, "its pod does not stop: if the machine is off for good, delete Node/" + pod.Spec.NodeName
 	} else if pod.DeletionTimestamp != nil {
 		return podStopping, "its pod is stopping"
@@ -166,6 +186,10 @@ func readPod(pod *corev1.Pod) (podState, string) {
 	return podDown, "its pod is pending"
 }
 
+func stranded(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp != nil && time.Since(pod.DeletionTimestamp.Time) > time.Minute
+}
+
 // lastWords picks the reason from the end of etcd's log, if it gave one.
 func lastWords(log string) string {
 	var entry struct{ Level, Msg, Error string }
@@ -183,16 +207,4 @@ func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodConditio
 		}
 	}
 	return corev1.PodCondition{}
-}
-
-func (s *session) inWitnessZone(ctx context.Context, set *set, pod *corev1.Pod) (bool, error) {
-	zone := set.Annotations[WitnessZoneAnnotation]
-	if zone == "" || pod == nil || pod.Spec.NodeName == "" {
-		return false, nil
-	}
-	node, err := s.client.Typed.CoreV1().Nodes().Get(ctx, pod.Spec.NodeName, metav1.GetOptions{})
-	if err != nil {
-		return false, cluster.IgnoreNotFound(err)
-	}
-	return node.Labels[corev1.LabelTopologyZone] == zone, nil
 }

@@ -18,16 +18,24 @@ type progress struct {
 	report func(apply.Event)
 
 	taken    apply.MemberSteps
+	sized    bool
 	holdUp   error
 	since    time.Time
 	tellAt   time.Time
 	cutOffAt time.Time
 }
 
-func (p *progress) took(taken step, resizing bool) {
+// saw tells a resize from a repair by the first member list. Later ones are short of a member that is being replaced.
+func (p *progress) saw(seen *observation) {
+	if seen.quorum && !p.sized {
+		p.sized, p.taken.ChangesSize = true, seen.neededPods() != seen.want
+	}
+}
+
+func (p *progress) took(taken step) {
 	p.holdUp = nil
 	if taken.action != writeRecord { // which follows nearly every other step
-		p.taken = apply.MemberSteps{Steps: append(p.taken.Steps, taken.String()), ChangesSize: p.taken.ChangesSize || resizing}
+		p.taken.Steps = append(p.taken.Steps, taken.String())
 		p.report(apply.Event{Object: p.id, Message: taken.String()})
 	}
 }
@@ -56,6 +64,12 @@ func (p *progress) staysCutOff(seen *observation) bool {
 	return !p.cutOffAt.IsZero() && time.Since(p.cutOffAt) > patience
 }
 
+// staysWithoutPods reports a founding that has not even begun, and that nothing is about to begin.
+func (p *progress) staysWithoutPods(seen *observation) bool {
+	noPods := seen.count(func(t seat) bool { return t.pod != podAbsent }) == 0
+	return seen.recordedPods == 0 && noPods && p.holdUp != nil && time.Since(p.since) > patience
+}
+
 // pause is how long to wait before looking again.
 func (p *progress) pause() time.Duration {
 	if time.Since(p.since) > patience {
@@ -68,7 +82,7 @@ func (p *progress) pause() time.Duration {
 func (p *progress) leave(seen *observation, pending step) {
 	message := pending.why
 	if !seen.quorum && seen.recordedPods == 0 {
-		message = "etcd is not running yet: apply again once it is, which ends its founding"
+		message = "etcd has no pods yet, and is unhealthy until an apply finds it running, which ends its founding"
 		if seen.replicas != seen.want {
 			message += fmt.Sprintf(" and takes it from %d to %d members", seen.replicas, seen.want)
 		}

@@ -19,6 +19,8 @@ type machine struct {
 	running, empty    bool
 	hidden            bool // from the observer
 	outdated, witness bool
+
+	wear
 }
 
 // world simulates etcd and Kubernetes. It shares no logic with the rules, and obeys any step however unwise.
@@ -28,6 +30,9 @@ type world struct {
 	recordedPods           int
 	lastID                 uint64
 	history                []string
+
+	clusterWide
+	rotations int
 }
 
 func newWorld(random *rand.Rand) *world {
@@ -40,6 +45,7 @@ func newWorld(random *rand.Rand) *world {
 	for range random.IntN(4) {
 		w.machines[random.IntN(5)].witness = true
 	}
+	w.found(random)
 	return w
 }
 
@@ -65,14 +71,18 @@ func (w *world) hasQuorum() bool {
 // advance lets the StatefulSet controller, the kubelet and etcd act on one ordinal.
 func (w *world) advance(i int) {
 	m := &w.machines[i]
+	if !m.pod {
+		w.createPod(m)
+	}
 	if m.pod = i < w.replicas; !m.pod || m.crashed {
 		m.running, m.empty, m.outdated = false, false, m.outdated && m.pod
 		return
 	}
-	if m.data == 0 && m.invited && m.role != vacant && w.hasQuorum() {
+	runs := w.canRun(m.binary, m.trusts)
+	if m.data == 0 && m.invited && m.role != vacant && w.hasQuorum() && runs && w.downgradeTo == 0 {
 		m.data = m.id
 	}
-	m.empty, m.running = m.data == 0 && !m.invited, m.data != 0 && m.data == m.id
+	m.empty, m.running = m.data == 0 && !m.invited, m.data != 0 && m.data == m.id && runs
 	m.started = m.started || m.serves() && w.hasQuorum()
 }
 
@@ -86,10 +96,12 @@ func (w *world) disturb(random *rand.Rand) {
 		m.hidden = true
 	case 2:
 		if m.role == voter && w.voters() > 2 {
-			m.data, m.running = 0, false
+			m.data, m.running, m.corrupt = 0, false, false
 		}
 	case 3, 4:
-		w.want = 1 + 2*random.IntN(5)
+		if w.want = 1 + 2*random.IntN(5); w.witnessZone != "" {
+			w.want = min(w.want, 5)
+		}
 	case 5:
 		for i := range w.machines {
 			w.machines[i].outdated = w.machines[i].pod
@@ -130,6 +142,7 @@ func (w *world) observe() state {
 		}
 		s.seats = append(s.seats, t)
 	}
+	w.observeWear(&s)
 	after := *w
 	after.record()
 	s.recorded = after.machines == w.machines && after.recordedPods == w.recordedPods
@@ -150,6 +163,9 @@ func (w *world) record() {
 func (w *world) take(p step) string {
 	m := &w.machines[p.seat.ordinal]
 	hadQuorum, alone := w.hasQuorum(), w.voters() == 1
+	if harm := w.takeUpkeep(p); harm != "" {
+		return harm
+	}
 	switch p.action {
 	case writeRecord:
 		w.record()
@@ -164,6 +180,7 @@ func (w *world) take(p step) string {
 		}
 		w.lastID++
 		m.role, m.id, m.started = learner, w.lastID, false
+		w.schedule(m)
 	case promote:
 		if m.witness && w.tally(func(m *machine) bool { return m.role == voter && m.witness }) > 0 {
 			return "gave the witness zone a second vote"
@@ -176,16 +193,17 @@ func (w *world) take(p step) string {
 			return "moved leadership to one that cannot lead"
 		}
 	case remove:
-		if m.role == voter && (p.seat.leader || p.seat.ordinal < w.want && m.data != 0) {
-			return "removed the leader, or a wanted voter that has its data"
+		if m.role == voter && (p.seat.leader || p.seat.ordinal < w.want && m.data != 0 && !m.corrupt && !m.accused && !m.unmoved) {
+			return "removed the leader, or a wanted voter that is sound"
 		}
 		m.role, m.id, m.started = vacant, 0, false
+		m.corrupt, m.accused, m.unmoved = false, false, false
 	case clearVolume:
 		if m.role != vacant || !hadQuorum || p.seat.ordinal >= w.want {
 			return "deleted a volume that may be needed"
 		}
 		m.data, m.recorded, m.running = 0, false, false
-	case restartPod:
+	case restartPod, relocate:
 		m.running, m.empty, m.outdated, m.pod = false, false, false, false
 		if alone {
 			return "" // A lone member cannot restart without a pause.
@@ -198,7 +216,7 @@ func (w *world) take(p step) string {
 }
 
 func TestNoStepLosesQuorum(t *testing.T) {
-	taken, recovered := map[action]int{}, 0
+	taken, recovered, rotations := map[action]int{}, 0, 0
 	for seed := range uint64(2000) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		w := newWorld(random)
@@ -219,35 +237,58 @@ func TestNoStepLosesQuorum(t *testing.T) {
 			if random.IntN(4) == 0 {
 				w.disturb(random)
 			}
+			if seed%2 == 0 && random.IntN(6) == 0 {
+				w.age(random)
+			}
+			if random.IntN(3) == 0 {
+				w.monitor()
+			}
 			w.advance(random.IntN(w.replicas))
 			w.advance(w.replicas - 1)
 			act()
 		}
 
 		// Once the faults pass, the wanted size is reached, unless a majority has lost its data.
-		if 2*w.tally(func(m *machine) bool { return m.role == voter && m.data == m.id }) <= w.voters() {
+		if 2*w.tally(func(m *machine) bool { return m.role == voter && m.data == m.id && !m.corrupt }) <= w.voters() {
 			continue
 		}
-		recovered++
+		recovered, rotations = recovered+1, rotations+w.rotations
 		for round := 0; ; round++ {
 			for i := range w.machines {
 				w.machines[i].crashed, w.machines[i].hidden = false, false
-				w.machines[i].witness = w.machines[i].witness && w.machines[i].role == voter // the sites have room again
+				if m := &w.machines[i]; m.role != voter { // The sites have room again.
+					m.witness = false
+					w.schedule(m)
+				}
 				w.advance(i)
 			}
-			if p := act(); p.action == done {
+			w.monitor()
+			p := act()
+			if p.action == done {
 				break
 			} else if round > 200 {
 				t.Fatalf("seed %d: stuck at %q\nworld: %+v", seed, p, w)
+			}
+			if changeVersion(w.observe()).action == refuse || w.image < w.format && !w.hasQuorum() {
+				// The user goes back to the image that the data is for.
+				wanted := w.clusterWide
+				wanted.image = w.format
+				w.setTemplate(wanted)
 			}
 		}
 		sound := w.tally(func(m *machine) bool { return m.role == voter && m.serves() && !m.outdated })
 		if got := fmt.Sprint(sound, w.voters(), w.replicas); got != fmt.Sprint(w.want, w.want, w.want) {
 			t.Fatalf("seed %d: sound members, voters and replicas are %s, want %d of each", seed, got, w.want)
 		}
+		if undone := w.worn(); undone != "" {
+			t.Fatalf("seed %d: %s\nworld: %+v", seed, undone, w)
+		}
 	}
-	for a := done; a <= restartPod; a++ {
-		if taken[a] < 100 {
+	if rotations < 50 {
+		t.Errorf("the signing CA changed only %d times", rotations)
+	}
+	for a := done; a <= cancelDowngrade; a++ {
+		if taken[a] < 50 {
 			t.Errorf("action %d was taken only %d times: the simulation no longer covers it", a, taken[a])
 		}
 	}

@@ -12,9 +12,10 @@ import (
 )
 
 const (
-	formatAnnotation    = "topoform.io/format"
-	clusterIDAnnotation = "topoform.io/cluster-id"
-	podsAnnotation      = "topoform.io/pods"
+	formatAnnotation     = "topoform.io/format"
+	clusterIDAnnotation  = "topoform.io/cluster-id"
+	podsAnnotation       = "topoform.io/pods"
+	relocationAnnotation = "topoform.io/relocation"
 
 	recordFormat = "1"
 
@@ -44,6 +45,9 @@ func newRecord(o *observation) record {
 	maps.Copy(r.Annotations, o.record.Annotations)
 	r.Annotations[formatAnnotation] = recordFormat
 	r.Annotations[clusterIDAnnotation] = o.clusterID
+	if _, pending := o.pendingRelocation(); !pending {
+		delete(r.Annotations, relocationAnnotation)
+	}
 
 	var peers []string
 	for _, t := range o.seats {

@@ -19,8 +19,10 @@ import (
 
 func TestMembership(t *testing.T) {
 	startKubernetes(t, testcluster.Options{}, "a", "b", "c").scenarios(t, map[string]func(*release){
-		"up and down":        upAndDown,
-		"founder loses data": founderLosesItsVolume,
+		"up and down":             upAndDown,
+		"founder loses data":      founderLosesItsVolume,
+		"out of space":            outOfSpace,
+		"founded without waiting": loneFounderIsNotAwaited,
 	})
 }
 
@@ -40,7 +42,7 @@ func upAndDown(r *release) {
 	growth := []string{"add etcd-1 as a learner", "set replicas to 2", "promote etcd-1", "add etcd-2 as a learner", "set replicas to 3", "promote etcd-2"}
 	r.says(r.run(1, chart("diff", 0)...), growth...)
 	r.hasMembers(1, 0)
-	r.says(r.apply(0), growth...)
+	r.says(r.apply(0), append(growth, "1 resized")...)
 	r.hasMembers(3, 0)
 	r.says(r.run(0, "status", "etcd"), "etcd-0", "etcd-1", "etcd-2")
 	r.writesNothing(chart("apply", 0)...)
@@ -210,7 +212,7 @@ func founderLosesItsVolume(r *release) {
 	r.signal(syscall.SIGCONT, "etcd-1", "etcd-2")
 	w.progresses()
 
-	r.says(r.apply(3), "remove member etcd-0: it has lost its data", "add etcd-0 as a learner", "promote etcd-0")
+	r.says(r.apply(3), "remove member etcd-0: it has lost its data", "add etcd-0 as a learner", "promote etcd-0", "1 with members repaired")
 	w.finish(3)
 	if r.status("etcd-0").Header.MemberId == former {
 		r.Error("the member came back under its old ID")

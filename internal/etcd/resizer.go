@@ -1,4 +1,4 @@
-// Package etcd changes the membership of an etcd cluster that runs as a StatefulSet, without losing quorum
+// Package etcd resizes, repairs and maintains an etcd cluster that runs as a StatefulSet, without losing quorum
 // or data.
 //
 // It keeps no account of work in progress. It observes the pods and the members, decides one step with a
@@ -10,12 +10,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/cluster"
@@ -46,18 +46,47 @@ func (r *Resizer) Steps(ctx context.Context, object *manifest.Object) (apply.Mem
 	s := &session{client: r.client, id: object.ID()}
 	defer s.close()
 	live, err := s.statefulSet(ctx)
-	if err != nil {
-		return apply.MemberSteps{}, cluster.IgnoreNotFound(err)
+	if cluster.IgnoreNotFound(err) != nil {
+		return apply.MemberSteps{}, err
 	}
+	exists := err == nil
+	// A zone that has lost its nodes since it was named must not stop the repairs.
+	if zone := rendered.Annotations[WitnessZoneAnnotation]; zone != "" && (!exists || zone != live.Annotations[WitnessZoneAnnotation]) {
+		if err := s.checkWitnessZone(ctx, zone); err != nil {
+			return apply.MemberSteps{}, err
+		}
+	}
+	if !exists {
+		return apply.MemberSteps{}, nil
+	}
+	return s.steps(ctx, &set{StatefulSet: live}, rendered)
+}
+
+func (s *session) steps(ctx context.Context, live, rendered *set) (apply.MemberSteps, error) {
 	resized := live.Annotations[apply.MembersAnnotation] != rendered.Annotations[apply.MembersAnnotation]
-	o, err := s.observeSet(ctx, &set{StatefulSet: live, want: rendered.want})
+	supposed := &set{StatefulSet: live.DeepCopy(), want: rendered.want}
+	metav1.SetMetaDataAnnotation(&supposed.ObjectMeta, WitnessZoneAnnotation, rendered.Annotations[WitnessZoneAnnotation])
+	o, err := s.observeSet(ctx, supposed)
 	if apierrors.IsForbidden(err) {
 		return unknownSteps(int(*live.Spec.Replicas), rendered.want, err.Error()), nil
 	} else if err != nil {
 		return apply.MemberSteps{}, err
 	}
-	if !o.quorum {
-		return unknownSteps(o.replicas, o.want, needQuorum(o.state).why), nil
+	from, to := live.settings(), rendered.settings()
+	if o.cutOff {
+		// Ready pods are a cluster to protect, though they cannot be asked.
+		err = admitCAs(o.state, from, to)
+	} else if o.quorum {
+		err = admit(o.state, from, to)
+	}
+	if err != nil || !o.quorum {
+		return unknownSteps(o.replicas, o.want, needQuorum(o.state).why), err
+	}
+	o.target, o.targetQuota = to.version, to.quota
+	if from.version != to.version || from.quota != to.quota || !slices.Equal(from.trusted, to.trusted) {
+		for i, pod := range o.pods {
+			o.seats[i].outdated = pod != nil
+		}
 	}
 	var lines []string
 	for _, p := range forecast(o.state) {
@@ -68,7 +97,7 @@ func (r *Resizer) Steps(ctx context.Context, object *manifest.Object) (apply.Mem
 			lines = append(lines, p.String())
 		}
 	}
-	return apply.MemberSteps{Steps: lines, ChangesSize: o.replicas != o.want}, nil
+	return apply.MemberSteps{Steps: lines, ChangesSize: o.neededPods() != o.want}, nil
 }
 
 func unknownSteps(replicas, want int, why string) apply.MemberSteps {
@@ -92,6 +121,7 @@ func (s *session) resize(ctx context.Context, progress *progress, options apply.
 	for {
 		o, err := s.observe(ctx)
 		if err == nil {
+			progress.saw(o)
 			p, unreachable := next(o.state), progress.staysCutOff(o)
 			switch {
 			case p.action == done:
@@ -100,13 +130,14 @@ func (s *session) resize(ctx context.Context, progress *progress, options apply.
 				return apply.ErrPlanOutdated
 			case p.changes():
 				if err = s.take(ctx, o, p); err == nil {
-					progress.took(p, o.replicas != o.want)
+					progress.took(p)
+					s.announce(ctx, o.set, p)
 					continue
 				}
 				err = fmt.Errorf("%s: %w", p, err)
 			case unreachable || o.cutOff && p.action == idle:
 				return progress.giveUp(o)
-			case p.action == idle && !options.Wait:
+			case !options.Wait && (p.action == idle || progress.staysWithoutPods(o)):
 				progress.leave(o, p)
 				return nil
 			default:
@@ -125,48 +156,4 @@ func (s *session) resize(ctx context.Context, progress *progress, options apply.
 		case <-time.After(progress.pause()):
 		}
 	}
-}
-
-// Describe lists the members with their roles and health, and then any alarms.
-func (r *Resizer) Describe(ctx context.Context, id manifest.ID) ([]string, error) {
-	s := &session{client: r.client, id: id}
-	defer s.close()
-	o, err := s.observe(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if !o.quorum {
-		return []string{needQuorum(o.state).why}, nil
-	}
-	var lines []string
-	alarms := strings.Join(o.alarms, "\n")
-	for _, t := range o.seats {
-		if t.isMember() {
-			lines = append(lines, t.describe())
-			alarms = strings.ReplaceAll(alarms, strconv.FormatUint(t.id, 10), t.name)
-		}
-	}
-	for alarm := range strings.Lines(alarms) {
-		lines = append(lines, "alarm: "+strings.Join(strings.Fields(strings.NewReplacer("memberID:", "", "alarm:", "").Replace(alarm)), " "))
-	}
-	return lines, nil
-}
-
-func (t seat) describe() string {
-	line := t.name + " (" + hex(t.id) + "): "
-	switch {
-	case t.leader:
-		line += "leader"
-	case t.isVoter():
-		line += "follower"
-	default:
-		line += "learner"
-	}
-	if t.witness {
-		line += ", in the witness zone"
-	}
-	if !t.healthy {
-		line += ", down (" + cmp.Or(t.trouble, "not ready") + ")"
-	}
-	return line
 }

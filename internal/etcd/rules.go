@@ -7,17 +7,24 @@ func next(s state) step {
 	for _, rule := range []func(state) step{
 		recordMembers,
 		matchPodsToMembers,
+		dropSpareLearner,
+		changeVersion,
 		replaceBrokenPod,
 		needQuorum,
+		clearNoSpace,
 		leadFromASite,
-		dropSpareLearner,
 		removeLostMember,
+		mendCorruption,
 		wakeInvitedMember,
 		promoteLearner,
 		grow,
 		shrink,
+		spreadOverZones,
 		rollOut,
+		defragmentInTurn,
 		awaitVoters,
+		awaitHealth,
+		awaitFormat,
 	} {
 		if p := rule(s); p.action != done {
 			return p
@@ -50,11 +57,14 @@ func matchPodsToMembers(s state) step {
 // That stops while a pod that has the new template is failing, since it may be the cause.
 func replaceBrokenPod(s state) step {
 	broken := func(t seat) bool {
-		// Without a quorum a sound member runs unready too.
-		return t.ordinal < s.replicas && !t.healthy && t.pod != podReady && (t.pod != podRunning || s.quorum || s.replicas == 1)
+		// Without a quorum, or under a CORRUPT alarm, a sound member runs unready too.
+		return t.ordinal < s.replicas && !t.healthy && t.pod != podReady && (t.pod != podRunning || s.quorum && !s.corrupt || s.replicas == 1)
 	}
 	t, found := s.last(func(t seat) bool { return broken(t) && t.outdated && t.pod != podStopping })
-	_, suspect := s.first(func(t seat) bool { return broken(t) && (!t.outdated || t.pod == podStopping) && t.pod != podEmpty })
+	_, suspect := s.first(func(t seat) bool {
+		// The pod of a removed member fails under any template.
+		return broken(t) && (!t.outdated || t.pod == podStopping) && t.pod != podEmpty && (t.isMember() || !s.quorum)
+	})
 	if !found || suspect {
 		return step{}
 	}
@@ -67,8 +77,10 @@ func needQuorum(s state) step {
 	}
 	troubles := s.troubles(func(t seat) bool { return t.ordinal < s.replicas })
 	if s.recordedPods == 0 {
-		return step{action: idle, why: "the cluster is not founded yet: " + troubles}
+		// Until the founding has ended, a member that loses its volume founds the cluster again.
+		return step{action: await, why: "the cluster is not founded yet: " + troubles}
 	}
+	troubles += s.recoveryAdvice()
 	if _, outdated := s.first(func(t seat) bool { return t.outdated }); outdated || s.recordedPods != s.want {
 		return step{action: refuse, why: "no quorum answers, so the members stay as they are: " + troubles}
 	}
@@ -78,14 +90,15 @@ func needQuorum(s state) step {
 // leadFromASite keeps writes from detouring through the witness zone.
 func leadFromASite(s state) step {
 	_, misplaced := s.first(func(t seat) bool { return t.leader && t.witness })
-	if t, found := s.successor(); misplaced && found && !t.witness {
+	if t, found := s.successor(); misplaced && found && !t.witness && !s.corrupt {
 		return step{action: moveLeader, seat: t, why: "the leader is in the witness zone"}
 	}
 	return step{}
 }
 
+// dropSpareLearner also drops one that may have copied corrupt data.
 func dropSpareLearner(s state) step {
-	if t, found := s.first(func(t seat) bool { return t.isLearner() && t.ordinal >= s.want }); found {
+	if t, found := s.first(func(t seat) bool { return t.isLearner() && (t.ordinal >= s.want || s.corrupt) }); found {
 		return step{action: remove, seat: t}
 	}
 	return step{}
@@ -120,11 +133,12 @@ func promoteLearner(s state) step {
 		return step{}
 	}
 	if !t.started || !t.healthy {
-		return step{action: await, seat: t, why: "learner " + s.troubles(seat.isLearner)}
+		return step{action: await, seat: t, why: "learner " + s.troubles(seat.isLearner) + s.lostPlaceAdvice()}
 	}
 	if other, taken := s.first(func(t seat) bool { return t.isVoter() && t.witness }); taken && t.witness {
 		return step{action: refuse, why: fmt.Sprintf(
-			"%s stays a learner, since %s already votes in the witness zone: make room in a site, then delete its claim and its pod", t.name, other.name)}
+			"%s stays a learner, since %s already votes in the witness zone: unset witnessZone, or make room in a site "+
+				"that has fewer than %d members, or in a new one, and then delete its claim and its pod", t.name, other.name, s.zoneLimit())}
 	}
 	if s.count(seat.isUp)+1 < majority(s.count(seat.isVoter)+1) {
 		return refusal(s, "promoting "+t.name)
@@ -182,34 +196,24 @@ func rollOut(s state) step {
 	if !s.synced {
 		return step{action: await, why: "the StatefulSet controller has not seen the latest change"}
 	}
-	t, found := s.last(func(t seat) bool { return t.isVoter() && t.outdated && !t.leader })
-	if !found {
-		t, found = s.last(func(t seat) bool { return t.isVoter() && t.outdated })
-	}
+	t, found := s.nextInTurn(func(t seat) bool { return t.outdated })
 	if !found {
 		return step{}
 	}
-	if troubles := s.troubles(func(t seat) bool { return t.isVoter() && (!t.healthy || t.pod != podReady) }); troubles != "" {
-		return step{action: await, seat: t, why: t.name + " is not restarted while " + troubles}
+	if troubles := s.troubles(seat.isUnready); troubles != "" {
+		return step{action: await, seat: t, why: t.name + " is not restarted while " + troubles + s.lostPlaceAdvice()}
 	}
-	if successor, found := s.successor(); t.leader && found && (t.witness || !successor.witness) {
-		return step{action: moveLeader, seat: successor}
-	}
-	return step{action: restartPod, seat: t, why: "its template has changed"}
+	return s.afterHandover(step{action: restartPod, seat: t, why: "its template has changed"})
 }
 
 // awaitVoters keeps watch, since a member that is still starting may turn out to have lost its data.
 func awaitVoters(s state) step {
 	if troubles := s.troubles(func(t seat) bool { return t.isDown() && t.pod != podReady }); troubles != "" {
-		return step{action: idle, why: troubles}
+		return step{action: idle, why: troubles + s.lostPlaceAdvice()}
 	}
 	return step{}
 }
 
 func refusal(s state, change string) step {
 	return step{action: refuse, why: change + " would put the quorum at risk while " + s.troubles(seat.isDown)}
-}
-
-func corruption() step {
-	return step{action: refuse, why: "etcd has raised a CORRUPT alarm: replace the volume of the member that `topoform status` names, and disarm it"}
 }

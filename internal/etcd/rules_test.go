@@ -37,6 +37,20 @@ func parseState(want int, words string) state {
 				t.outdated = true
 			case "witness":
 				t.witness = true
+			case "3.5", "3.6", "3.7":
+				t.binary, t.format = minorOf(trait), minorOf(trait)
+			case "a", "b", "c":
+				t.zone, t.witness, s.witnessZone, s.openZones = trait, trait == "c", "c", []string{"a", "b", "c"}
+			case "unmoved":
+				t.unmoved = true
+			case "x", "y", "z":
+				t.hash, s.corrupt = trait, true
+			case "accused":
+				t.accused = true
+			case "full":
+				t.space, s.noSpace = space{size: 100 << 20, inUse: 99 << 20, quota: 100 << 20}, true
+			case "fragmented":
+				t.space = space{size: 300 << 20, inUse: 100 << 20, quota: 2 << 30}
 			}
 		}
 	}
@@ -46,6 +60,7 @@ func parseState(want int, words string) state {
 
 func TestForecast(t *testing.T) {
 	const changed, broken = ": its template has changed", ": it is down and its template has changed"
+	const keep = ". Delete no claim: it may hold the last copy"
 	for _, test := range []struct {
 		name, seats string
 		want        int
@@ -86,7 +101,8 @@ func TestForecast(t *testing.T) {
 		{name: "the witness does not succeed", seats: "voter,witness voter voter leader", want: 3,
 			steps: []string{"move leadership to e1", "remove member e3", "set replicas to 3"}},
 		{name: "one vote in the witness zone", seats: "leader voter voter,witness learner,witness", want: 5, steps: []string{
-			"e3 stays a learner, since e2 already votes in the witness zone: make room in a site, then delete its claim and its pod",
+			"e3 stays a learner, since e2 already votes in the witness zone: unset witnessZone, or make room in a site " +
+				"that has fewer than 2 members, or in a new one, and then delete its claim and its pod",
 		}},
 		{name: "a rollout takes the leader last", seats: "voter,old leader,old voter,old", want: 3, steps: []string{
 			"restart e2" + changed, "restart e0" + changed, "move leadership to e0", "restart e1" + changed,
@@ -102,14 +118,44 @@ func TestForecast(t *testing.T) {
 			steps: []string{"e1 is not restarted while e2 is down (not ready)"}},
 		{name: "nor to a member that crashes meanwhile", seats: "-,old,unready -,old,down -,down", want: 3,
 			edit: func(s *state) { s.quorum, s.replicas, s.recordedPods = false, 3, 3 }, steps: []string{
-				"no quorum answers, so the members stay as they are: e0 is down (not ready); e1 is down (not ready); e2 is down (not ready)",
+				"no quorum answers, so the members stay as they are: e0 is down (not ready); e1 is down (not ready); e2 is down (not ready)" + keep,
 			}},
+		{name: "a former member's pod does not hold back a cure", seats: "leader voter,old,down -,used,down voter", want: 3, steps: []string{
+			"restart e1" + broken, "delete the volume that e2 had as a former member", "add e2 as a learner", "promote e2",
+			"remove member e3", "set replicas to 3",
+		}},
+		{name: "a full member keeps the alarm", seats: "leader,full voter voter", want: 3, steps: []string{noSpaceAlarm}},
+		{name: "a lone member is not paused while it has room", seats: "leader,fragmented", want: 1},
+		{name: "no defragmentation with a voter down", seats: "leader voter,fragmented voter,down", want: 3, steps: []string{"e2 is down (not ready)"}},
+		{name: "no majority agrees on the data", seats: "leader,x voter,y,accused voter,z", want: 3, steps: []string{corruptAlarm}},
+		{name: "a lone corrupt member", seats: "leader,x,accused", want: 1, steps: []string{corruptAlarm}},
+		{name: "an accuser may be down", seats: "leader,x voter,x,accused voter,down", want: 3, steps: []string{"e2 is down (not ready)"}},
+		{name: "an alarm that nothing else explains", seats: "leader,x voter,x,accused voter,x", want: 3, steps: []string{
+			"remove member e1: etcd has found it corrupt", "clear the CORRUPT alarm: the members hold the same data",
+			"delete the volume that e1 had as a former member", "add e1 as a learner", "promote e1",
+		}},
+		{name: "a downgrade", seats: "leader,old,3.7", want: 1, edit: func(s *state) { s.target = 6 },
+			steps: []string{"enable the downgrade to 3.6", "restart e0" + changed}},
+		{name: "a skipped version", seats: "leader,old,3.5", want: 1, edit: func(s *state) { s.target = 7 },
+			steps: []string{"etcd cannot go from 3.5 to 3.7 at once: apply an image of 3.6 first"}},
+		{name: "a skipped version on the way down", seats: "leader,old,3.7", want: 1, edit: func(s *state) { s.target = 5 },
+			steps: []string{"etcd cannot go from 3.7 to 3.5 at once: apply an image of 3.6 first"}},
+		{name: "half an upgrade needs no downgrade", seats: "leader,3.6 voter,3.6 voter,old,3.7", want: 3, edit: func(s *state) { s.target = 6 },
+			steps: []string{"restart e2" + changed}},
+		{name: "3, 0 and 2", seats: "leader,b voter,b voter,b voter,c voter,c", want: 5, steps: []string{
+			"restart e2 in another zone: zone b has 3 of 5 voters", "restart e4 in another zone: zone c has 2 of 5 voters",
+		}},
+		{name: "3, 0 and 2 with no site to go to", seats: "leader,b voter,b voter,b voter,c voter,c", want: 5,
+			edit: func(s *state) { s.openZones = []string{"b", "c"} }, steps: []string{
+				"zone b has 3 of 5 voters, so the quorum would go with it. Once another zone has a node for one, an apply or the operator moves it",
+			}},
+		{name: "a second witness that cannot move is left", seats: "leader,b voter,b voter,a voter,c voter,c,unmoved", want: 5},
 		{name: "a founding ends though the members are out of reach", seats: "-", want: 1,
 			edit:  func(s *state) { s.quorum, s.cutOff, s.recordedPods = false, true, 0 },
-			steps: []string{"record the members", "no quorum answers: e0 is down (not ready)"}},
+			steps: []string{"record the members", "no quorum answers: e0 is down (not ready)" + keep}},
 		{name: "pods come back for a lost quorum", seats: "-,unready", want: 1,
 			edit: func(s *state) { s.quorum, s.replicas, s.recordedPods = false, 1, 2 }, steps: []string{
-				"set replicas to 2", "no quorum answers, so the members stay as they are: e0 is down (not ready); e1 is down (not ready)",
+				"set replicas to 2", "no quorum answers, so the members stay as they are: e0 is down (not ready); e1 is down (not ready)" + keep,
 			}},
 	} {
 		t.Run(test.name, func(t *testing.T) {

@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"path"
 	"strconv"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/topoform/topoform/apply"
 )
@@ -21,6 +23,10 @@ const (
 	// clientSecretAnnotation names the Secret with a client's tls.crt, tls.key and ca.crt. Without it the
 	// members speak plain HTTP.
 	clientSecretAnnotation = "topoform.io/client-secret"
+	// signingCAAnnotation has the number and fingerprint of the CA that signs the generated certificates.
+	signingCAAnnotation = "topoform.io/signing-ca"
+	// trustedCAsAnnotation has, on a pod, the same of the CAs that it trusts.
+	trustedCAsAnnotation = "topoform.io/trusted-cas"
 
 	claimTemplate = "data"
 	clientPort    = "2379"
@@ -65,6 +71,42 @@ func ClaimName(statefulSet string, ordinal int) string {
 
 func (s *set) podName(ordinal int) string   { return PodName(s.Name, ordinal) }
 func (s *set) claimName(ordinal int) string { return ClaimName(s.Name, ordinal) }
+
+// container is etcd's, or an empty one.
+func (s *set) container() corev1.Container {
+	for _, container := range s.Spec.Template.Spec.Containers {
+		if container.Name == "etcd" {
+			return container
+		}
+	}
+	return corev1.Container{}
+}
+
+func (s *set) settings() settings {
+	named, _, _ := strings.Cut(path.Base(s.container().Image), "@")
+	_, tag, _ := strings.Cut(named, ":")
+	read := settings{version: minorOf(tag), signer: s.Annotations[signingCAAnnotation], trusted: trustedCAs(s.Spec.Template.Annotations)}
+	for _, arg := range s.container().Args {
+		if quota, found := strings.CutPrefix(arg, "--quota-backend-bytes="); found {
+			read.quota, _ = strconv.ParseInt(quota, 10, 64)
+		}
+	}
+	return read
+}
+
+func trustedCAs(podAnnotations map[string]string) []string {
+	return strings.Fields(podAnnotations[trustedCAsAnnotation])
+}
+
+// memberSecret names the Secret with the members' certificate, if there is one.
+func (s *set) memberSecret() string {
+	for _, volume := range s.Spec.Template.Spec.Volumes {
+		if volume.Name == "tls" && volume.Secret != nil {
+			return volume.Secret.SecretName
+		}
+	}
+	return ""
+}
 
 func (s *set) recordName() string {
 	return s.Name + "-members"

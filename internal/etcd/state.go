@@ -51,8 +51,23 @@ type seat struct {
 
 	pod      podState
 	outdated bool // the pod predates the StatefulSet's template
-	witness  bool
 	volume   volumeState
+	trusted  []string // the CAs that its pod started with
+
+	zone        string
+	witness     bool
+	unscheduled bool // no node takes its pod
+	stranded    bool // its pod does not stop
+	unmoved     bool // it was evicted to leave its zone, and has not
+
+	space
+	defragmented bool // in this run, so a second time would free no more
+
+	version        string
+	binary, format minor // of its etcd, and of its data
+
+	accused bool   // by a CORRUPT alarm
+	hash    string // of its keys, read only under that alarm
 }
 
 // state is all that a step is decided on.
@@ -62,8 +77,9 @@ type state struct {
 	seats    []seat // by ordinal
 
 	// quorum is whether a quorum vouched for the member list. If not, every seat looks vacant.
-	quorum  bool
-	corrupt bool
+	quorum bool
+	// corrupt and noSpace are etcd's alarms.
+	corrupt, noSpace bool
 	// cutOff is whether every pod is ready and yet none answers: the fault is on the way to them.
 	cutOff bool
 	// recordedPods is how many pods the members needed when last recorded, and 0 before the founding.
@@ -72,6 +88,15 @@ type state struct {
 	recorded bool
 	// synced is whether the StatefulSet's controller has seen its template. If not, no pod looks outdated.
 	synced bool
+
+	// target is the version of the template's image, and downgradeTo that of a downgrade which etcd has enabled.
+	target, downgradeTo minor
+	// targetQuota is the template's.
+	targetQuota int64
+
+	witnessZone string
+	// openZones have a node for a member. They are read only where one is out of place.
+	openZones []string
 }
 
 // majority is the number of voters, out of so many, that make a quorum.
@@ -84,6 +109,9 @@ func (t seat) isVoter() bool   { return t.role == voter }
 func (t seat) isLearner() bool { return t.role == learner }
 func (t seat) isUp() bool      { return t.isVoter() && t.healthy }
 func (t seat) isDown() bool    { return t.isVoter() && !t.healthy }
+
+// isUnready also counts a voter that answers, but that the Service and the budget do not yet.
+func (t seat) isUnready() bool { return t.isVoter() && (!t.healthy || t.pod != podReady) }
 
 // first finds the lowest ordinal that matches.
 func (s state) first(match func(seat) bool) (seat, bool) {
@@ -126,6 +154,22 @@ func (s state) successor() (seat, bool) {
 		return t, true
 	}
 	return s.first(able)
+}
+
+// nextInTurn finds the highest voter that matches, and the leader last.
+func (s state) nextInTurn(match func(seat) bool) (seat, bool) {
+	if t, found := s.last(func(t seat) bool { return t.isVoter() && match(t) && !t.leader }); found {
+		return t, true
+	}
+	return s.last(func(t seat) bool { return t.isVoter() && match(t) })
+}
+
+// afterHandover moves leadership ahead of a step that would pause the leader, unless only the witness could take it.
+func (s state) afterHandover(pause step) step {
+	if successor, found := s.successor(); pause.seat.leader && found && (pause.seat.witness || !successor.witness) {
+		return step{action: moveLeader, seat: successor}
+	}
+	return pause
 }
 
 // troubles says what ails each seat that matches.

@@ -23,14 +23,21 @@ const (
 	remove
 	clearVolume
 	restartPod
+	relocate
+	defragment
+	disarmNoSpace
+	disarmCorrupt
+	enableDowngrade
+	cancelDowngrade
 )
 
 // step is one thing to do. Each can be repeated, and leaves a state from which the next can be decided.
 type step struct {
-	action action
-	seat   seat // whom it concerns; for moveLeader, the new leader
-	pods   int  // for scale
-	why    string
+	action  action
+	seat    seat  // whom it concerns; for moveLeader, the new leader
+	pods    int   // for scale
+	version minor // for enableDowngrade
+	why     string
 }
 
 func (p step) changes() bool {
@@ -56,6 +63,18 @@ func (p step) String() string {
 		text = "delete the volume that " + p.seat.name + " had as a former member"
 	case restartPod:
 		text = "restart " + p.seat.name
+	case relocate:
+		text = "restart " + p.seat.name + " in another zone"
+	case defragment:
+		text = "defragment " + p.seat.name
+	case disarmNoSpace:
+		text = "clear the NOSPACE alarm"
+	case disarmCorrupt:
+		text = "clear the CORRUPT alarm"
+	case enableDowngrade:
+		text = "enable the downgrade to " + p.version.String()
+	case cancelDowngrade:
+		text = "end the downgrade"
 	default:
 		return p.why
 	}
@@ -104,7 +123,7 @@ func (s *state) suppose(p step) {
 			s.seats[i].pod, s.seats[i].outdated = podAbsent, false
 		}
 	case addLearner:
-		t.role, t.started, t.pod = learner, false, podAbsent
+		t.role, t.started, t.pod, t.binary = learner, false, podAbsent, s.target
 	case promote:
 		t.role = voter
 	case moveLeader:
@@ -112,17 +131,37 @@ func (s *state) suppose(p step) {
 			s.seats[i].leader = i == t.ordinal
 		}
 	case remove:
-		t.role, t.healthy = vacant, false
+		*t = seat{ordinal: t.ordinal, name: t.name, pod: t.pod, outdated: t.outdated, volume: t.volume}
 		if t.pod != podEmpty {
 			t.volume = volumeUsed
 		}
 	case clearVolume:
 		t.pod, t.volume = podAbsent, volumeUnused
 	case restartPod:
-		t.pod, t.outdated = podAbsent, false
+		t.pod, t.outdated, t.binary, t.format, t.quota = podAbsent, false, s.target, s.target, s.targetQuota
 		if t.isMember() {
 			t.revive()
 		}
+	case relocate:
+		t.zone, t.witness, t.outdated, t.binary = "", false, false, s.target
+	case defragment:
+		t.size, t.defragmented = t.inUse, true
+	case disarmNoSpace:
+		s.noSpace = false
+	case disarmCorrupt:
+		s.corrupt = false
+		for i := range s.seats {
+			if s.seats[i].isUp() {
+				s.seats[i].revive()
+			}
+		}
+	case enableDowngrade:
+		s.downgradeTo = p.version
+		for i := range s.seats {
+			s.seats[i].format = p.version
+		}
+	case cancelDowngrade:
+		s.downgradeTo = 0
 	}
 }
 

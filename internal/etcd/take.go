@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -16,6 +17,8 @@ import (
 const (
 	fieldManager = "topoform-membership"
 	stepTimeout  = 15 * time.Second
+	// defragmentTimeout allows for the largest database on a slow disk.
+	defragmentTimeout = 10 * time.Minute
 	// shelfLife is how long an observation may be acted on. A process that was paused for longer may no
 	// longer be the one in charge.
 	shelfLife = 45 * time.Second
@@ -24,7 +27,11 @@ const (
 // take carries out one step. A write names the version, UID or member ID that it was decided on, so it fails
 // if that has changed since, or if it is repeated. etcd itself refuses a second learner, or a second member at one URL.
 func (s *session) take(ctx context.Context, o *observation, p step) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, min(stepTimeout, shelfLife-time.Since(o.began)))
+	timeout := min(stepTimeout, shelfLife-time.Since(o.began))
+	if p.action == defragment && timeout > 0 {
+		timeout = defragmentTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	core, namespace := s.client.Typed.CoreV1(), o.set.Namespace
 	switch p.action {
@@ -43,22 +50,34 @@ func (s *session) take(ctx context.Context, o *observation, p step) (err error) 
 		claim := o.claims[p.seat.ordinal]
 		err = core.PersistentVolumeClaims(namespace).Delete(ctx, claim.Name, *metav1.NewPreconditionDeleteOptions(string(claim.UID)))
 	case restartPod:
-		pod := o.pods[p.seat.ordinal]
-		options := metav1.NewPreconditionDeleteOptions(string(pod.UID))
-		if p.seat.isUp() && o.want > 1 {
-			// Through the budget, or a drain could take another member in the same instant.
-			return core.Pods(namespace).EvictV1(ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, DeleteOptions: options})
+		err = s.restart(ctx, o, p.seat)
+	case relocate:
+		r := newRecord(o)
+		r.Annotations[relocationAnnotation] = relocation{p.seat.ordinal, o.pods[p.seat.ordinal].UID, p.seat.zone, time.Now()}.String()
+		if _, err = core.ConfigMaps(namespace).Update(ctx, &r.ConfigMap, metav1.UpdateOptions{FieldManager: fieldManager}); err == nil {
+			err = s.restart(ctx, o, p.seat)
 		}
-		err = core.Pods(namespace).Delete(ctx, pod.Name, *options)
 	default:
 		err = s.reconfigure(ctx, o, p)
 	}
 	return err
 }
 
+func (s *session) restart(ctx context.Context, o *observation, t seat) error {
+	pods, pod := s.client.Typed.CoreV1().Pods(o.set.Namespace), o.pods[t.ordinal]
+	options := metav1.NewPreconditionDeleteOptions(string(pod.UID))
+	if t.isUp() && o.want > 1 {
+		// Through the budget, or a drain could take another member in the same instant.
+		return pods.EvictV1(ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, DeleteOptions: options})
+	}
+	return pods.Delete(ctx, pod.Name, *options)
+}
+
 func (s *session) reconfigure(ctx context.Context, o *observation, p step) error {
 	through, found := o.first(func(t seat) bool { return t.leader })
-	if !found {
+	if p.action == defragment {
+		through, found = p.seat, true
+	} else if !found {
 		// Any voter passes a change on to a leader that cannot be reached from here.
 		through, found = o.first(func(t seat) bool { return t.isUp() && t.id != p.seat.id })
 	}
@@ -72,7 +91,19 @@ func (s *session) reconfigure(ctx context.Context, o *observation, p step) error
 	if err := cluster.PassFence(ctx); err != nil {
 		return err
 	}
+	maintenance := pb.NewMaintenanceClient(link.ActiveConnection())
 	switch p.action {
+	case defragment:
+		_, err = maintenance.Defragment(ctx, &pb.DefragmentRequest{})
+		s.defragmented[p.seat.ordinal] = err == nil
+	case disarmNoSpace:
+		err = disarm(ctx, maintenance, o.alarms, pb.AlarmType_NOSPACE)
+	case disarmCorrupt:
+		err = disarm(ctx, maintenance, o.alarms, pb.AlarmType_CORRUPT)
+	case enableDowngrade:
+		_, err = maintenance.Downgrade(ctx, &pb.DowngradeRequest{Action: pb.DowngradeRequest_ENABLE, Version: p.version.String()})
+	case cancelDowngrade:
+		_, err = maintenance.Downgrade(ctx, &pb.DowngradeRequest{Action: pb.DowngradeRequest_CANCEL})
 	case addLearner:
 		_, err = link.MemberAddAsLearner(ctx, []string{o.set.url(p.seat.ordinal, peerPort)})
 	case promote:
@@ -86,4 +117,17 @@ func (s *session) reconfigure(ctx context.Context, o *observation, p step) error
 		return errors.New("etcd allows it once its members have been connected for five seconds")
 	}
 	return err
+}
+
+// disarm clears only the alarms that the step was decided on.
+func disarm(ctx context.Context, maintenance pb.MaintenanceClient, alarms []*pb.AlarmMember, kind pb.AlarmType) error {
+	for _, alarm := range alarms {
+		if alarm.Alarm != kind {
+			continue
+		}
+		if _, err := maintenance.Alarm(ctx, &pb.AlarmRequest{Action: pb.AlarmRequest_DEACTIVATE, MemberID: alarm.MemberID, Alarm: kind}); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -53,7 +53,7 @@ func (m *monitor) forget(release key) {
 	m.durations.DeleteLabelValues(release.split())
 }
 
-func gauge(name, help string, value int, labels []string, values ...string) prometheus.Metric {
+func gauge[N int | int64](name, help string, value N, labels []string, values ...string) prometheus.Metric {
 	return prometheus.MustNewConstMetric(prometheus.NewDesc("topoform_"+name, help, labels, nil), prometheus.GaugeValue, float64(value), values...)
 }
 
@@ -79,6 +79,9 @@ func (m *monitor) show(state *state, releases []standing, orphans []key) {
 		ofRelease(r.key, "revision", "The revision that was last applied in full.", r.rollout.Revision)
 		ofRelease(r.key, "suspended", "1 if the release is suspended.", oneIf(r.suspended))
 		ofRelease(r.key, "contested_objects", "Objects that someone keeps changing back.", r.contested)
+		for _, membership := range r.memberships {
+			gauges = append(gauges, membershipGauges(r.key, membership)...)
+		}
 	}
 	for _, orphan := range orphans {
 		ofRelease(orphan, "orphaned", "1 for a release that has left the release file and still exists.", 1)

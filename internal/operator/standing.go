@@ -3,6 +3,7 @@ package operator
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/topoform/topoform/apply"
@@ -52,7 +53,13 @@ func (s standing) problems() (failures, outages []problem) {
 		failures = append(failures, problem{subject, "ReleaseFailed", subject + ": " + s.err.Error(), patience})
 	}
 	if len(s.unhealthy) > 0 {
-		unhealthy := problem{subject + " is unhealthy", "ReleaseUnhealthy", subject + " is unhealthy in " + list(s.unhealthy) + "; see topoform status", patience}
+		message := subject + " is unhealthy in " + list(s.unhealthy)
+		for _, membership := range s.memberships {
+			if len(membership.Problems) > 0 {
+				message += ": " + strings.Join(membership.Problems, "; ")
+			}
+		}
+		unhealthy := problem{subject + " is unhealthy", "ReleaseUnhealthy", message + "; see topoform status", patience}
 		// A workload is short of a pod for as long as a node reboots, which is part of any upgrade of the cluster.
 		if (s.rolling() || len(down) == 0) && !slices.ContainsFunc(s.unhealthy, func(h apply.Health) bool { return h.Failed }) {
 			unhealthy.patience = max(patience, s.deadline)

@@ -49,10 +49,11 @@ type report struct {
 	err        error
 
 	// checked is set where unhealthy is up to date.
-	checked   bool
-	unhealthy []apply.Health
-	contested int
-	inventory apply.Inventory
+	checked     bool
+	unhealthy   []apply.Health
+	memberships []apply.Membership
+	contested   int
+	inventory   apply.Inventory
 }
 
 func (r *report) healthy() bool {
@@ -239,7 +240,8 @@ func (w *worker) fail(ctx context.Context, err error) {
 func (w *worker) publish() {
 	report := w.report
 	report.inventory, report.contested = w.objects.inventory, w.fights.count()
-	report.checked, report.unhealthy = w.health.current(w.objects)
+	report.checked, report.unhealthy = w.health.current(w.objects, w.task.spec.Readiness())
+	report.memberships = w.health.memberships
 	w.latest.Store(&report)
 	w.reported.ring()
 }

@@ -234,8 +234,10 @@ func stepMembership(d *derivation, p placed) error {
 	}
 	d.allow(p.namespace, "configmaps", "get", "create", "update", "delete")
 	d.allow(p.namespace, "secrets", "get")
+	d.allow(p.namespace, "events", "create")
+	d.allow(everywhere, "nodes", "get")
 	if p.Annotation(etcd.WitnessZoneAnnotation) != "" {
-		d.allow(everywhere, "nodes", "get")
+		d.allow(everywhere, "nodes", "list")
 	}
 	return nil
 }

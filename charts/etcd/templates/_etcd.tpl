@@ -12,6 +12,65 @@
 {{- end }}
 {{- end }}
 
+{{/* A quantity in bytes: dict "name" KEY "value" VALUE. */}}
+{{- define "etcd.bytes" -}}
+{{- $text := include "library.text" .value | mustFromJson }}
+{{- $number := regexFind "^[0-9]*[.]?[0-9]+([eE][+]?[0-9]+)?" $text }}
+{{- $units := dict "" 1 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "P" 1e15 "Ki" 0x400 "Mi" 0x100000 "Gi" 0x40000000 "Ti" 0x10000000000 "Pi" 0x4000000000000 }}
+{{- $unit := trimPrefix $number $text | get $units }}
+{{- if not (and $number $unit) }}
+{{- fail (printf "%s is %s: it must be a number of bytes, or a quantity such as 4Gi" .name $text) }}
+{{- end }}
+{{- mulf $number $unit | int64 }}
+{{- end }}
+
+{{/* The size of a member's volume. It never falls, since a volume cannot shrink. */}}
+{{- define "etcd.volumeSize" -}}
+{{- $size := .Values.storage.size }}
+{{- range lookup "apps/v1" "StatefulSet" .Release.Namespace .Release.Name | dig "spec" "volumeClaimTemplates" list }}
+{{- $had := .spec.resources.requests.storage }}
+{{- if gt (include "etcd.bytes" (dict "name" "the live size" "value" $had) | int64) (include "etcd.bytes" (dict "name" "storage.size" "value" $size) | int64) }}
+{{- $size = $had }}
+{{- end }}
+{{- end }}
+{{- $size }}
+{{- end }}
+
+{{/* The quota in bytes. Past the volume's size it would protect nothing: etcd would crash on a full disk. */}}
+{{- define "etcd.quota" -}}
+{{- $size := include "etcd.volumeSize" . }}
+{{- $volume := include "etcd.bytes" (dict "name" "storage.size" "value" $size) | int64 }}
+{{- $quota := div $volume 2 | min 2147483648 }}
+{{- if not (kindIs "invalid" .Values.quotaBytes) }}
+{{- $quota = include "etcd.bytes" (dict "name" "quotaBytes" "value" .Values.quotaBytes) | int64 }}
+{{- end }}
+{{- if lt $quota 1048576 }}
+{{- fail (printf "quotaBytes is %d: it must be 1Mi at least" $quota) }}
+{{- else if ge $quota $volume }}
+{{- fail (printf "quotaBytes is %d, which a volume of %s cannot hold: lower it, or raise storage.size to twice as much" $quota $size) }}
+{{- end }}
+{{- $quota }}
+{{- end }}
+
+{{/*
+Makes the CAs once for all templates, which must agree on them: .Values.tls.generated has them in the order of
+their numbers, and .Values.tls.signer is the first that is listed.
+*/}}
+{{- define "etcd.makeAuthorities" -}}
+{{- $tls := .Values.tls }}
+{{- if not $tls.generated }}
+{{- $keys := list }}
+{{- range $tls.authorities }}{{ $keys = printf "%04d" (int .) | append $keys }}{{ end }}
+{{- $generated := dict }}
+{{- /* A generated value is known by its item of a range, if that is text. */}}
+{{- range $key := sortAlpha (deepCopy $keys) }}
+{{- $_ := genCA (eq $key "0001" | ternary "etcd" (printf "etcd-%d" (atoi $key))) 3650 | set $generated $key }}
+{{- end }}
+{{- $_ := set $tls "generated" $generated }}
+{{- $_ := first $keys | get $generated | set $tls "signer" }}
+{{- end }}
+{{- end }}
+
 {{/* The name, namespace and labels of an object: dict "root" $ "suffix" TEXT. */}}
 {{- define "etcd.metadata" -}}
 {{- $metadata := include "library.metadata" .root | fromYaml }}
@@ -31,14 +90,16 @@
 {{- end }}
 
 {{/*
-The library's placement. With a witness zone, the spread over zones is binding and the witness comes last:
-so it gets the third member, and the sites get the fourth and fifth.
+The library's placement. With a witness zone, no zone may have a majority, even while another is down, and
+the witness comes last.
 */}}
 {{- define "etcd.placement" -}}
 {{- $spec := include "library.placement" (dict "root" . "spread" true) | fromYaml }}
 {{- with .Values.witnessZone }}
-{{- /* A zone that is down must not count as an empty one, or no pod could come back in the others. */}}
-{{- $_ := dict "whenUnsatisfiable" "DoNotSchedule" "nodeTaintsPolicy" "Honor" | mergeOverwrite (first $spec.topologySpreadConstraints) }}
+{{- /* With fewer zones than minDomains, skew is counted from 0: that makes maxSkew a limit for each zone. */}}
+{{- $limit := dict "whenUnsatisfiable" "DoNotSchedule" "minDomains" 1000 "maxSkew" (div (include "etcd.members" $ | int) 2 | max 1) }}
+{{- $limit = mergeOverwrite (first $spec.topologySpreadConstraints | deepCopy) $limit }}
+{{- $_ := append $spec.topologySpreadConstraints $limit | set $spec "topologySpreadConstraints" }}
 {{- $sites := dict "key" "topology.kubernetes.io/zone" "operator" "NotIn" "values" (list .) }}
 {{- $preference := dict "weight" 100 "preference" (dict "matchExpressions" (list $sites)) }}
 {{- $_ := merge $spec.affinity (dict "nodeAffinity" (dict "preferredDuringSchedulingIgnoredDuringExecution" (list $preference))) }}

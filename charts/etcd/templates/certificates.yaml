@@ -5,7 +5,10 @@
 {{- range list (printf "%s.svc" $service) (include "etcd.peerDomain" . | printf "*.%s") }}
 {{- $names = concat $names (list . (printf "%s.%s" . $.Values.clusterDomain)) }}
 {{- end }}
-{{- $ca := genCA "etcd" 3650 }}
+{{- include "etcd.makeAuthorities" . }}
+{{- $ca := .Values.tls.signer }}
+{{- $trusted := "" }}
+{{- range .Values.tls.generated }}{{ $trusted = print $trusted .Cert }}{{ end }}
 {{- $member := genSignedCert "member" (list "127.0.0.1" "::1") (.Values.tls.extraNames | default list | concat $names) 365 $ca }}
 {{- /* If etcd's own authentication is turned on, it takes the common name for the user's. */}}
 {{- $client := genSignedCert "root" list list 365 $ca }}
@@ -17,7 +20,7 @@ metadata:
   {{- include "etcd.metadata" (dict "root" $ "suffix" $suffix) | nindent 2 }}
 type: kubernetes.io/tls
 data:
-  ca.crt: {{ b64enc $ca.Cert }}
+  ca.crt: {{ b64enc $trusted }}
   tls.crt: {{ b64enc $certificate.Cert }}
   tls.key: {{ b64enc $certificate.Key }}
 {{- end }}

@@ -10,6 +10,27 @@
 {{- if eq $tls.enabled (dig "metadata" "annotations" "topoform.io/client-secret" "" . | empty) }}
 {{- fail "tls.enabled cannot change, since the members know each other by URL: restore a backup into a new release" }}
 {{- end }}
+{{- if and $tls.enabled (not $tls.memberSecret) }}
+{{- /* A new CA in the place of another would be taken for that one, and keep its value. */}}
+{{- $had := dig "metadata" "annotations" "topoform.io/authorities" "1" . | splitList " " }}
+{{- $wanted := toStrings $tls.authorities }}
+{{- $highest := 0 }}
+{{- $dropped := false }}
+{{- range $had }}{{ $highest = max $highest . }}{{ $dropped = or $dropped (not (has . $wanted)) }}{{ end }}
+{{- range $wanted }}
+{{- if has . $had }}
+{{- else if eq . (first $wanted) }}
+{{- fail (printf "CA %s must be trusted before it signs: apply tls.authorities={%s,%[1]s}, then {%[1]s,%[2]s}, then {%[1]s}" . (first $had)) }}
+{{- else if or $dropped (le (int .) $highest) }}
+{{- fail (printf "tls.authorities has %s now: add and drop CAs one at a time, and give a new one a higher number" (join "," $had)) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- range .spec.volumeClaimTemplates }}
+{{- if ne (.spec.storageClassName | default "") ($.Values.storage.className | default "") }}
+{{- fail "storage.className cannot change, since the members keep their volumes: restore a backup into a new release" }}
+{{- end }}
+{{- end }}
 {{- end }}
 
 {{- if and .Values.witnessZone (gt (include "etcd.members" . | int) 5) }}
@@ -29,6 +50,8 @@
 {{- range .Values.extraArgs }}
 {{- if regexMatch "^--?(initial-cluster|initial-cluster-state|initial-cluster-token|initial-advertise-peer-urls|discovery-srv|discovery-endpoints|force-new-cluster|name|data-dir|wal-dir|config-file|log-outputs)(=|$)|^--?max-learners=0$" . }}
 {{- fail (printf "extraArgs cannot have %s: safe changes of membership depend on that setting" .) }}
+{{- else if regexMatch "^--?quota-backend-bytes(=|$)" . }}
+{{- fail (printf "extraArgs cannot have %s: set quotaBytes" .) }}
 {{- end }}
 {{- end }}
 

@@ -1,7 +1,22 @@
 {{- $members := include "etcd.members" . }}
 {{- $scheme := include "etcd.scheme" . }}
 {{- $domain := include "etcd.peerDomain" . }}
-{{- $selector := merge (include "library.selectorLabels" . | fromYaml) (.Values.selectorLabels | default dict) -}}
+{{- $selector := merge (include "library.selectorLabels" . | fromYaml) (.Values.selectorLabels | default dict) }}
+{{- /* etcd reads its CAs only as it starts, so a change of them must restart it. */}}
+{{- $trusted := list }}
+{{- $signer := "" }}
+{{- if .Values.tls.memberSecret }}
+{{- with lookup "v1" "Secret" .Release.Namespace .Values.tls.memberSecret | dig "data" "ca.crt" "" }}
+{{- $trusted = b64dec . | sha256sum | list }}
+{{- end }}
+{{- else if .Values.tls.enabled }}
+{{- include "etcd.makeAuthorities" . }}
+{{- range $number, $ca := .Values.tls.generated }}{{ $trusted = sha256sum $ca.Cert | printf "%s:%s" $number | append $trusted }}{{ end }}
+{{- /* A rollback gives an old number today's CA. With the number in it, that is refused as a swap. */}}
+{{- $signer = sha256sum .Values.tls.signer.Cert | printf "%04d:%s" (first .Values.tls.authorities | int) }}
+{{- end }}
+{{- $podAnnotations := .Values.podAnnotations | default dict | deepCopy }}
+{{- with $trusted }}{{ $_ := join " " . | set $podAnnotations "topoform.io/trusted-cas" }}{{ end -}}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -11,6 +26,10 @@ metadata:
     topoform.io/members: {{ quote $members }}
     {{- if .Values.tls.enabled }}
     topoform.io/client-secret: {{ include "etcd.clientSecret" . | toJson }}
+    {{- end }}
+    {{- with $signer }}
+    topoform.io/authorities: {{ join " " $.Values.tls.authorities | quote }}
+    topoform.io/signing-ca: {{ quote . }}
     {{- end }}
     {{- with .Values.witnessZone }}
     topoform.io/witness-zone: {{ toJson . }}
@@ -30,7 +49,7 @@ spec:
     metadata:
       labels:
         {{- include "library.textMap" (merge (dict) $selector (.Values.podLabels | default dict)) | nindent 8 }}
-      {{- with .Values.podAnnotations }}
+      {{- with $podAnnotations }}
       annotations:
         {{- include "library.textMap" . | nindent 8 }}
       {{- end }}
@@ -56,7 +75,7 @@ spec:
             - --listen-metrics-urls=http://0.0.0.0:2381
             - --advertise-client-urls={{ $scheme }}://$(POD_NAME).{{ $domain }}:2379
             - --initial-advertise-peer-urls={{ $scheme }}://$(POD_NAME).{{ $domain }}:2380
-            - --quota-backend-bytes={{ int64 .Values.quotaBytes }}
+            - --quota-backend-bytes={{ include "etcd.quota" . }}
             - --auto-compaction-mode={{ .Values.autoCompaction.mode }}
             - {{ include "library.text" .Values.autoCompaction.retention | mustFromJson | printf "--auto-compaction-retention=%s" | toJson }}
             {{- if .Values.tls.enabled }}
@@ -129,4 +148,4 @@ spec:
         {{- end }}
         resources:
           requests:
-            storage: {{ toJson .Values.storage.size }}
+            storage: {{ include "etcd.volumeSize" . | toJson }}

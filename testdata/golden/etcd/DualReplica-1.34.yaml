@@ -89,9 +89,11 @@ apiVersion: apps/v1
 kind: StatefulSet
 metadata:
   annotations:
+    topoform.io/authorities: "1"
     topoform.io/client-secret: etcd-client
     topoform.io/members: "1"
     topoform.io/membership: etcd
+    topoform.io/signing-ca: 0001:***
   labels:
     app.kubernetes.io/instance: etcd
     app.kubernetes.io/name: etcd
@@ -107,6 +109,8 @@ spec:
   serviceName: etcd-peer
   template:
     metadata:
+      annotations:
+        topoform.io/trusted-cas: 0001:***
       labels:
         app.kubernetes.io/instance: etcd
         app.kubernetes.io/name: etcd

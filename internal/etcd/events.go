@@ -1,0 +1,43 @@
+package etcd
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+)
+
+// eventReasons has every step that is told of. Writing the record is not, since it follows nearly every other.
+var eventReasons = map[action]string{
+	scale:           "Scaled",
+	addLearner:      "LearnerAdded",
+	promote:         "LearnerPromoted",
+	moveLeader:      "LeaderMoved",
+	remove:          "MemberRemoved",
+	clearVolume:     "VolumeDeleted",
+	restartPod:      "MemberRestarted",
+	relocate:        "MemberRelocated",
+	defragment:      "MemberDefragmented",
+	disarmNoSpace:   "AlarmCleared",
+	disarmCorrupt:   "AlarmCleared",
+	enableDowngrade: "DowngradeEnabled",
+	cancelDowngrade: "DowngradeCancelled",
+}
+
+// announce records a step as an Event on the StatefulSet. The step stands whether or not that works.
+func (s *session) announce(ctx context.Context, set *set, taken step) {
+	reason := eventReasons[taken.action]
+	if reason == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, stragglerTimeout)
+	defer cancel()
+	now := metav1.Now()
+	_, _ = s.client.Typed.CoreV1().Events(set.Namespace).Create(ctx, &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Name: set.Name + "-" + rand.String(10)},
+		InvolvedObject: corev1.ObjectReference{APIVersion: "apps/v1", Kind: "StatefulSet", Namespace: set.Namespace, Name: set.Name, UID: set.UID},
+		Type:           corev1.EventTypeNormal, Reason: reason, Message: taken.String(),
+		Source: corev1.EventSource{Component: "topoform"}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	}, metav1.CreateOptions{FieldManager: fieldManager})
+}

@@ -1,0 +1,115 @@
+package etcd
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
+
+	"github.com/topoform/topoform/cluster"
+)
+
+// retryRelocation is how long a member that did not move is left in peace.
+const retryRelocation = time.Hour
+
+// readPlacement fills in what the rules for a witness zone need.
+func (s *session) readPlacement(ctx context.Context, o *observation) (err error) {
+	if err := s.readZones(ctx, o); err != nil {
+		return err
+	}
+	if r, pending := o.pendingRelocation(); pending {
+		t, pod := &o.seats[r.ordinal], o.pods[r.ordinal]
+		t.unmoved = pod != nil && pod.UID != r.pod && (t.unscheduled || t.zone == r.zone)
+	}
+	if o.count(func(t seat) bool { return o.crowded(t) || t.unscheduled || t.stranded }) > 0 {
+		o.openZones, err = s.openZones(ctx, o.set)
+	}
+	return err
+}
+
+// readZones fills in where each pod runs.
+func (s *session) readZones(ctx context.Context, o *observation) error {
+	for i, pod := range o.pods {
+		if pod == nil || pod.Spec.NodeName == "" {
+			continue
+		}
+		node, err := s.client.Typed.CoreV1().Nodes().Get(ctx, pod.Spec.NodeName, metav1.GetOptions{})
+		if cluster.IgnoreNotFound(err) != nil {
+			return err
+		} else if err == nil {
+			o.seats[i].zone = node.Labels[corev1.LabelTopologyZone]
+			o.seats[i].witness = o.witnessZone != "" && o.seats[i].zone == o.witnessZone
+		}
+	}
+	return nil
+}
+
+// openZones lists the zones with a node that would take a member, if it has room.
+func (s *session) openZones(ctx context.Context, set *set) ([]string, error) {
+	pod := &corev1.Pod{Spec: set.Spec.Template.Spec}
+	nodes, err := s.client.Typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{
+		LabelSelector: labels.Set(pod.Spec.NodeSelector).String(), ResourceVersion: "0",
+	})
+	if err != nil {
+		return nil, err
+	}
+	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
+	repels := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
+	var zones []string
+	for _, node := range nodes.Items {
+		matches, _ := affinity.Match(&node)
+		_, repelled := schedulinghelpers.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, pod.Spec.Tolerations, repels, false)
+		if zone := node.Labels[corev1.LabelTopologyZone]; zone != "" && matches && !repelled && !node.Spec.Unschedulable {
+			zones = append(zones, zone)
+		}
+	}
+	slices.Sort(zones)
+	return slices.Compact(zones), nil
+}
+
+// checkWitnessZone catches a misspelt zone, with which every zone would pass for a site.
+func (s *session) checkWitnessZone(ctx context.Context, zone string) error {
+	nodes, err := s.client.Typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{
+		LabelSelector: labels.Set{corev1.LabelTopologyZone: zone}.String(), Limit: 1,
+	})
+	if err != nil {
+		return fmt.Errorf("looking for the witness zone: %w", err)
+	}
+	if len(nodes.Items) == 0 {
+		return fmt.Errorf("witnessZone is %q, but no node has that as its label %s", zone, corev1.LabelTopologyZone)
+	}
+	return nil
+}
+
+// relocation is the last eviction that was to move a member out of a zone. Kept in the record, it stops a
+// member that cannot move from being evicted over and over.
+type relocation struct {
+	ordinal int
+	pod     types.UID
+	zone    string
+	at      time.Time
+}
+
+func (r relocation) String() string {
+	return fmt.Sprintf("%d %s %s %d", r.ordinal, r.pod, r.zone, r.at.Unix())
+}
+
+// pendingRelocation returns the recorded relocation, unless it has worked or is old.
+func (o *observation) pendingRelocation() (r relocation, pending bool) {
+	var seconds int64
+	_, err := fmt.Fscan(strings.NewReader(o.record.Annotations[relocationAnnotation]), &r.ordinal, &r.pod, &r.zone, &seconds)
+	if r.at = time.Unix(seconds, 0); err != nil || r.ordinal < 0 || r.ordinal >= MaxMembers || time.Since(r.at) > retryRelocation {
+		return r, false
+	}
+	t := o.seats[r.ordinal]
+	return r, t.isVoter() && (t.zone == "" || t.zone == r.zone)
+}

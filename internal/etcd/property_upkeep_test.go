@@ -1,0 +1,244 @@
+package etcd
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strconv"
+)
+
+// This is the part of the simulation that upkeep acts on: versions, CAs, space, corruption and zones.
+
+const simulatedQuota = 1000 << 20
+
+// wear is what sets a machine apart from a new one.
+type wear struct {
+	binary           minor
+	trusts           caSet
+	size, inUse      int64
+	corrupt, accused bool
+	zone             string
+	pinned, unmoved  bool
+}
+
+// clusterWide is what the members share.
+type clusterWide struct {
+	image, format, downgradeTo minor
+	signer                     int
+	trusted                    caSet
+	corruptAlarm, noSpaceAlarm bool
+	witnessZone                string
+}
+
+// caSet has a bit for each CA.
+type caSet int
+
+func (c caSet) fingerprints() (all []string) {
+	for ca := range 3 {
+		if c&(1<<ca) != 0 {
+			all = append(all, strconv.Itoa(ca))
+		}
+	}
+	return all
+}
+
+func (c clusterWide) settings() settings {
+	return settings{version: c.image, signer: strconv.Itoa(c.signer), trusted: c.trusted.fingerprints()}
+}
+
+func (w *world) found(random *rand.Rand) {
+	w.clusterWide = clusterWide{image: 7, format: 7, trusted: 1}
+	if random.IntN(3) == 0 {
+		w.witnessZone = "c"
+	}
+	for i := range w.machines {
+		m := &w.machines[i]
+		w.createPod(m)
+		if w.witnessZone != "" {
+			m.zone, m.pinned = string(rune('a'+random.IntN(3))), random.IntN(2) == 0
+			m.witness = m.zone == w.witnessZone
+		}
+	}
+}
+
+func (w *world) createPod(m *machine) {
+	m.binary, m.trusts = w.image, w.trusted
+}
+
+func (w *world) canRun(binary minor, trusts caSet) bool {
+	return (binary == w.format || binary == w.format+1) && trusts&(1<<w.signer) != 0
+}
+
+// schedule prefers the sites, and keeps to the limit for a zone where it can.
+func (w *world) schedule(m *machine) {
+	if w.witnessZone == "" {
+		return
+	}
+	m.zone = ""
+	others := func(zone string) int {
+		return w.tally(func(m *machine) bool { return m.role != vacant && m.zone == zone })
+	}
+	site := "a"
+	if others("b") < others("a") {
+		site = "b"
+	}
+	if m.zone = site; others(site) >= max(1, w.want/2) && others("c") == 0 {
+		m.zone = "c"
+	}
+	m.witness = m.zone == w.witnessZone
+}
+
+// monitor is what etcd's leader does from time to time.
+func (w *world) monitor() {
+	if !w.hasQuorum() {
+		return
+	}
+	for i := range w.machines {
+		if m := &w.machines[i]; m.corrupt && m.role == voter && m.serves() && !w.corruptAlarm {
+			w.corruptAlarm = true
+			if m.accused = i != w.leader; i == w.leader {
+				w.machines[(i+1)%MaxMembers].accused = w.machines[(i+1)%MaxMembers].role == voter
+			}
+		}
+	}
+	if w.tally(func(m *machine) bool { return m.role != vacant && !m.serves() }) > 0 {
+		return
+	}
+	all := func(binary minor) bool {
+		return w.tally(func(m *machine) bool { return m.role != vacant && m.binary != binary }) == 0
+	}
+	switch {
+	case w.downgradeTo != 0 && all(w.downgradeTo):
+		w.downgradeTo = 0
+	case w.downgradeTo != 0:
+		w.format = w.downgradeTo
+	case all(w.format + 1):
+		w.format++
+	}
+}
+
+func (w *world) age(random *rand.Rand) {
+	m, wanted := &w.machines[random.IntN(w.replicas)], w.clusterWide
+	switch random.IntN(6) {
+	case 0:
+		w.noSpaceAlarm = random.IntN(2) == 0
+		for i := range w.machines {
+			w.machines[i].size, w.machines[i].inUse = simulatedQuota, simulatedQuota/2
+		}
+	case 1:
+		if m.role == voter && m.serves() && w.voters() > 2 && w.tally(func(m *machine) bool { return m.corrupt }) == 0 {
+			m.corrupt = true
+			w.monitor()
+		}
+	case 2, 3:
+		wanted.image = minor(5 + random.IntN(4))
+		w.ask(wanted)
+	default:
+		wanted.signer = random.IntN(3)
+		wanted.trusted = caSet(random.IntN(8) | 1<<wanted.signer)
+		w.ask(wanted)
+	}
+}
+
+// ask applies new settings, unless they are refused.
+func (w *world) ask(wanted clusterWide) {
+	if s := w.observe(); s.quorum && admit(s, w.settings(), wanted.settings()) == nil {
+		if wanted.signer != w.signer {
+			w.rotations++
+		}
+		w.setTemplate(wanted)
+	}
+}
+
+func (w *world) setTemplate(wanted clusterWide) {
+	w.clusterWide = wanted
+	for i := range w.machines {
+		m := &w.machines[i]
+		m.outdated = m.pod && (m.outdated || m.binary != w.image || m.trusts != w.trusted)
+	}
+}
+
+func (w *world) observeWear(s *state) {
+	s.target, s.witnessZone, s.openZones = w.image, w.witnessZone, []string{"a", "b", "c"}
+	if s.quorum {
+		s.corrupt, s.noSpace, s.downgradeTo = w.corruptAlarm, w.noSpaceAlarm, w.downgradeTo
+	}
+	for i, m := range w.machines {
+		t := &s.seats[i]
+		t.trusted, t.zone, t.unmoved, t.accused = m.trusts.fingerprints(), m.zone, m.unmoved, m.accused && s.quorum
+		if t.pod == podReady && w.corruptAlarm {
+			t.pod = podRunning
+		}
+		if t.healthy {
+			t.space, t.binary, t.format = space{m.size, m.inUse, simulatedQuota}, m.binary, w.format
+		}
+		if t.isUp() && w.corruptAlarm {
+			t.hash = strconv.FormatBool(m.corrupt)
+		}
+	}
+}
+
+// takeUpkeep carries out a step of upkeep and says what harm it did.
+func (w *world) takeUpkeep(p step) string {
+	m := &w.machines[p.seat.ordinal]
+	seen := func(match func(*machine) bool) bool {
+		return w.tally(func(m *machine) bool { return m.role == voter && m.serves() && !m.hidden && match(m) }) > 0
+	}
+	othersDown := w.tally(func(other *machine) bool { return other != m && other.role == voter && !other.serves() }) > 0
+	switch p.action {
+	case defragment:
+		if m.size = m.inUse; othersDown && !w.noSpaceAlarm {
+			return "paused a member while another is down"
+		}
+		if p.seat.leader && seen(func(other *machine) bool { return other != m && !other.witness }) {
+			return "paused the leader, though another could lead"
+		}
+	case disarmNoSpace:
+		if w.noSpaceAlarm = false; seen(func(m *machine) bool { return m.size >= simulatedQuota }) {
+			return "cleared the alarm of a full member"
+		}
+	case disarmCorrupt:
+		if seen(func(m *machine) bool { return m.corrupt }) {
+			return "let a corrupt member serve"
+		}
+		w.corruptAlarm = false
+		for i := range w.machines {
+			w.machines[i].accused = false
+		}
+	case enableDowngrade:
+		if w.downgradeTo != 0 || p.version != w.format-1 {
+			return "asked for a downgrade that etcd refuses"
+		}
+		w.downgradeTo = p.version
+	case cancelDowngrade:
+		w.downgradeTo = 0
+	case relocate:
+		if m.unmoved = m.pinned; !m.pinned {
+			w.schedule(m)
+		}
+		if othersDown {
+			return "moved a member while another is down"
+		}
+	}
+	if slices.Contains([]action{restartPod, relocate}, p.action) && m.serves() && !w.canRun(w.image, w.trusted) {
+		return "restarted a member into a pod that cannot run"
+	}
+	return ""
+}
+
+// worn says what upkeep has left undone.
+func (w *world) worn() string {
+	switch {
+	case w.corruptAlarm || w.noSpaceAlarm:
+		return "an alarm is left"
+	case w.tally(func(m *machine) bool {
+		return m.role == voter && (m.binary != w.image || m.trusts != w.trusted || m.size > m.inUse)
+	}) > 0:
+		return "a member has an old version, old CAs or wasted space"
+	}
+	for _, zone := range []string{"a", "b", "c"} {
+		if w.tally(func(m *machine) bool { return m.role == voter && m.zone == zone }) > max(1, w.want/2) {
+			return "the quorum depends on zone " + zone
+		}
+	}
+	return ""
+}
