@@ -2,6 +2,7 @@ package release
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -59,7 +60,7 @@ func TestHealthChecksHoldForCommandsThatHaveOnlyTheRecord(t *testing.T) {
 	f.mergeInto("Gadget/one", "status: {size: -1, observedGeneration: 2}", "status")
 	_, err = outcome()
 	f.wantError(err, "healthy: failed", "Gadget/one")
-	equal(f, "failed", f.liveStatus().Unhealthy[0].Failed, true)
+	equal(f, "failed", slices.ContainsFunc(f.liveStatus().Unhealthy, func(one apply.Health) bool { return one.Failed }), true)
 
 	f.mergeInto("Gadget/one", "status: {size: 2, observedGeneration: null}", "status")
 	_, err = f.runner.Rollback(t.Context(), f.spec.Namespace, f.spec.Name, 0, Policy{Timeout: 2 * time.Second})

@@ -115,6 +115,7 @@ func TestAHolderThatLosesTheLockStopsWritingAndUndoesNothing(t *testing.T) {
 
 	f.reportRolledOut()
 	f.awaitEvent("Deployment/web: ready")
+	time.Sleep(f.runner.lockExpiry) // Its next write is due, and it has not heard of the loss yet.
 	network.mend()
 	_, err = outcome()
 	if !errors.Is(err, ErrLockLost) || f.count("undoing") > 0 {

@@ -59,7 +59,7 @@ func TestEveryRunSucceedsThroughAFlakyProxy(t *testing.T) {
 func TestAProxyThatRefusesListsOfMetadata(t *testing.T) {
 	for _, code := range []int{http.StatusBadRequest, http.StatusForbidden, http.StatusNotAcceptable, http.StatusInternalServerError} {
 		t.Run(fmt.Sprint(code), func(t *testing.T) {
-			f := newFixture(t, "{{ range until (int .Values.count) }}\n---\n"+configMap("c{{ . }}", "")+"\n{{ end }}",
+			f := newFixture(t, "{{ range until (int .Values.count) }}\n---\n"+configMap("c{{ . }}", "ours")+"\n{{ end }}",
 				when("gadgets", gadgetWith("name: owner", "")), when("gadgets", gadgetWith("name: plain", "")))
 			f.defineGadgets("")
 			var refused atomic.Int32

@@ -18,8 +18,9 @@ const (
 	partSize = 1000 << 10
 
 	revisionType corev1.SecretType = "topoform.io/revision"
-	contentKey                     = "content"
-	partsKey                       = "parts"
+
+	contentKey = "content"
+	partsKey   = "parts"
 	// revisionLabel holds the release's name, and numberLabel the revision that a part belongs to.
 	revisionLabel = "topoform.io/revision-of"
 	numberLabel   = "topoform.io/revision"
