@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/topoform/topoform/manifest"
@@ -68,16 +69,18 @@ type executor struct {
 }
 
 func (e executor) take(ctx context.Context, s step, later []step, done *journal) (stepResult, error) {
-	unwritten := func() []operation {
-		return filter(s.operations, func(op operation) bool { return !done.written.Has(op.ID) })
+	due := func(op operation) bool { return op.isDue() && !done.written.Has(op.ID) }
+	open := filter(s.operations, operation.isOpen)
+	if len(open) == 0 && (s.kind == stepDryRun || s.kind == stepLastDryRun) {
+		return stepResult{}, nil
 	}
 	switch s.kind {
 	case stepWrite:
-		return e.writeAll(ctx, unwritten())
+		return e.writeAll(ctx, filter(s.operations, due))
 	case stepDryRun:
-		return e.dryRunAgain(ctx, filter(unwritten(), operation.isOpen), done.pendingChanges(later))
+		return e.dryRunAgain(ctx, open, sync.OnceValue(func() []operation { return done.pendingChanges(later) }))
 	case stepLastDryRun:
-		return e.dryRunLast(ctx, filter(unwritten(), operation.isOpen))
+		return e.dryRunLast(ctx, open)
 	case stepFindDeleted:
 		return e.findDeleted(ctx, s.operations)
 	case stepMigrate:

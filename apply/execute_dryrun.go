@@ -10,10 +10,10 @@ import (
 
 // dryRunAgain takes again the verdicts that were put off. It waits for nothing that is down, since the pending changes
 // may hold the cure, and leaves open a refusal that they could lift.
-func (e executor) dryRunAgain(ctx context.Context, open, pending []operation) (stepResult, error) {
-	p := e.newPlanner(ctx)
+func (e executor) dryRunAgain(ctx context.Context, open []operation, pending func() []operation) (stepResult, error) {
+	p, leaving := e.newPlanner(ctx), e.plan.leaving()
 	return e.replanAll(ctx, p, open, func(op operation) error {
-		_, err := p.reasonToPutOff(ctx, op, precede(pending, op), e.plan.leaving())
+		_, err := p.reasonToPutOff(ctx, op, func() []operation { return precede(pending(), op) }, leaving)
 		return err
 	})
 }

@@ -10,9 +10,12 @@ import (
 	"github.com/topoform/topoform/internal/kinds"
 )
 
-// writeAll writes the objects whose verdict is not open.
-func (e executor) writeAll(ctx context.Context, operations []operation) (stepResult, error) {
-	due := filter(operations, func(op operation) bool { return !op.isOpen() && (op.writes() || op.request.newlyWithheld != "") })
+// isDue reports whether there is an object or an Event to write, and no verdict is open.
+func (op operation) isDue() bool {
+	return !op.isOpen() && (op.writes() || op.request.newlyWithheld != "")
+}
+
+func (e executor) writeAll(ctx context.Context, due []operation) (stepResult, error) {
 	done, err := collect(ctx, due, func(op operation) (operation, error) {
 		if op.writes() {
 			sent, written, err := e.write(ctx, op, time.Time{})

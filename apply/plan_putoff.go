@@ -31,7 +31,7 @@ func (p planner) putOffOrRefuse(ctx context.Context, d draft) (draft, error) {
 			if !op.isOpen() {
 				continue
 			}
-			reason, err := p.reasonToPutOff(ctx, op, earlier(i), d.leaving)
+			reason, err := p.reasonToPutOff(ctx, op, func() []operation { return earlier(i) }, d.leaving)
 			decided[i].Open, refusals = reason, append(refusals, op.failure(err))
 		}
 		return decided
@@ -63,8 +63,9 @@ func refersToNew(op, other operation) bool {
 	return other.Action == Create && mentions(string(op.want.body), other.Name)
 }
 
-// reasonToPutOff returns the operation's refusal as an error if none of the earlier ones could lift it.
-func (p planner) reasonToPutOff(ctx context.Context, op operation, earlier, leaving []operation) (string, error) {
+// reasonToPutOff returns the operation's refusal as an error if none of the earlier ones could lift it. They are
+// listed only for a real refusal, since thousands of objects may be waiting for one CRD.
+func (p planner) reasonToPutOff(ctx context.Context, op operation, earlier func() []operation, leaving []operation) (string, error) {
 	refusal := op.open
 	firstInstall := !p.options.Upgrade && op.meta == nil
 	switch kind := apierr.Classify(refusal); {
@@ -76,9 +77,9 @@ func (p planner) reasonToPutOff(ctx context.Context, op operation, earlier, leav
 
 	obstacle, named := obstacleTo(op, leaving)
 	if !named {
-		lifts := p.liftsRefusalOf(ctx, op)
-		if i := slices.IndexFunc(earlier, lifts); i >= 0 {
-			return fmt.Sprintf("%s comes first, and may lift this refusal: %v", earlier[i].ID, refusal), nil
+		candidates := earlier()
+		if i := slices.IndexFunc(candidates, p.liftsRefusalOf(ctx, op)); i >= 0 {
+			return fmt.Sprintf("%s comes first, and may lift this refusal: %v", candidates[i].ID, refusal), nil
 		}
 	}
 	return "", withWayOut(refusal, obstacle)
@@ -197,7 +198,8 @@ func advanceInterceptors(objects []operation) []operation {
 	refused := filter(objects, operation.isOpen)
 	advanced := slices.Clone(objects)
 	for i, op := range advanced {
-		if op.Action == Update && slices.ContainsFunc(refused, func(other operation) bool { return intercepted(op, other) }) {
+		changesAdmission := op.Action == Update && op.Group == groupAdmission
+		if changesAdmission && slices.ContainsFunc(refused, func(other operation) bool { return intercepted(op, other) }) {
 			advanced[i].stage = stageLimits
 		}
 	}
@@ -223,6 +225,9 @@ func intercepted(interceptor, op operation) bool {
 
 // mentions reports whether text has the name as a whole word.
 func mentions(text, name string) bool {
+	if !strings.Contains(text, name) {
+		return false
+	}
 	words := strings.FieldsFunc(text, func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '-' && r != '.'
 	})

@@ -87,6 +87,10 @@ func (r *run) restore(ctx context.Context, target Revision, spec Spec) (*Result,
 	if err != nil {
 		return nil, err
 	}
+	next.Inventory = plan.Inventory()
+	if err := checkFits(next); err != nil {
+		return nil, refusal(ctx, err, false)
+	}
 	return r.rollOut(ctx, rollout{
 		next: next, plan: plan, desired: desired, testDigest: target.Tests,
 		recordChanges: r.recordChanges(ctx, next, desired, plan), execution: spec.execution(),
