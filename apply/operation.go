@@ -89,6 +89,10 @@ func (op operation) pendingEntry() Entry {
 	pending.ID, pending.Version, pending.Resource, pending.Hash = op.ID, op.next.Version, op.next.Resource, ""
 	pending.Keep, pending.Replacing = op.was.Keep || op.next.Keep, op.next.Replacing
 	pending.Appended = slices.Compact(slices.Sorted(slices.Values(slices.Concat(op.was.Appended, op.next.Appended))))
+	if op.Drift && op.Action != Replace && op.was.Role == Applied {
+		// A repair that fails is still a repair the next time. Without a field set the object is looked at again.
+		pending.Hash, pending.Fields = op.was.Hash, ""
+	}
 	if pending.Role == Borrowed {
 		pending.UID = ""
 	}

@@ -196,12 +196,7 @@ func (d draft) intent(deleting bool) map[manifest.ID]Entry {
 		}
 	}
 	for _, op := range slices.Concat(d.objects, d.leaving) {
-		pending := op.pendingEntry()
-		if op.Drift && op.Action != Replace && op.was.Role == Applied {
-			// A repair that fails is still a repair the next time. Without a field set the object is looked at again.
-			pending.Hash, pending.Fields = op.was.Hash, ""
-		}
-		entries[op.ID] = pending
+		entries[op.ID] = op.pendingEntry()
 	}
 	return entries
 }

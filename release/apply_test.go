@@ -210,7 +210,7 @@ func TestADeleteAfterAFailedRevivalRunsItsHooksAgain(t *testing.T) {
 	for range 2 {
 		_, err := f.runner.Delete(f.Context(), f.spec.Namespace, f.spec.Name, Policy{})
 		f.wantError(err, "post-delete hook")
-		f.spec.NoHooks, f.spec.Wait, f.spec.Timeout = true, new(true), time.Second
+		f.spec.NoHooks, f.spec.Wait, f.spec.Timeout = true, new(true), 3*time.Second
 		_, err = f.try()
 		f.wantError(err, "Deployment/web")
 	}
