@@ -1,0 +1,169 @@
+package snapshot
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/md5"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+)
+
+const (
+	s3Scheme = "s3://"
+	// partSize is all that is held in memory, and the least that S3 takes. Its 10,000 parts then allow 48 GiB.
+	partSize = 5 << 20
+)
+
+// bucket is a [Store] in S3.
+type bucket struct {
+	name   string
+	prefix string // empty, or with a slash at its end
+	client *s3.Client
+}
+
+func openBucket(address string, settings Settings) (Store, error) {
+	name, prefix, _ := strings.Cut(address, "/")
+	if name == "" || strings.ContainsAny(name, ":@?") {
+		return nil, errors.New("an S3 location is s3://BUCKET/PREFIX, with its server in AWS_ENDPOINT_URL")
+	}
+	if prefix = strings.Trim(prefix, "/"); prefix != "" {
+		prefix += "/"
+	}
+	options, err := settings.options()
+	if err != nil {
+		return nil, err
+	}
+	return &bucket{name: name, prefix: prefix, client: s3.New(options)}, nil
+}
+
+// options have no chain of providers, so nothing but the endpoint is ever asked.
+func (s Settings) options() (s3.Options, error) {
+	credentials := aws.Credentials{
+		AccessKeyID: s.value("AWS_ACCESS_KEY_ID"), SecretAccessKey: s.value("AWS_SECRET_ACCESS_KEY"), SessionToken: s.value("AWS_SESSION_TOKEN"),
+	}
+	if !credentials.HasKeys() {
+		return s3.Options{}, fmt.Errorf("S3 needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY in %s", s.origin)
+	}
+	client, err := s.httpClient()
+	options := s3.Options{
+		Region:      cmp.Or(s.value("AWS_REGION", "AWS_DEFAULT_REGION"), "us-east-1"),
+		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) { return credentials, nil }),
+		HTTPClient:  client,
+		// Many servers know none of the newer checksums. Each part has an MD5, and the whole is read back.
+		RequestChecksumCalculation: aws.RequestChecksumCalculationWhenRequired,
+		ResponseChecksumValidation: aws.ResponseChecksumValidationWhenRequired,
+	}
+	if endpoint := s.value("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"); endpoint != "" {
+		parsed, err := url.Parse(endpoint)
+		if err != nil || parsed.Scheme != "https" && parsed.Scheme != "http" || parsed.Host == "" || parsed.User != nil {
+			return s3.Options{}, fmt.Errorf("AWS_ENDPOINT_URL in %s must be like https://HOST:PORT", s.origin)
+		}
+		options.BaseEndpoint, options.UsePathStyle = &endpoint, true
+	}
+	return options, err
+}
+
+// httpClient follows no redirect, which would take the credentials and the snapshot to another server.
+func (s Settings) httpClient() (*http.Client, error) {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.ResponseHeaderTimeout = 2 * time.Minute
+	bundle, err := s.caBundle()
+	if err != nil {
+		return nil, fmt.Errorf("reading the CA of S3: %w", err)
+	}
+	if len(bundle) > 0 {
+		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
+		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(bundle) {
+			return nil, fmt.Errorf("the CA of S3 in %s has no certificate", s.origin)
+		}
+	}
+	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}, nil
+}
+
+func (b *bucket) location(name string) string { return s3Scheme + b.name + "/" + b.prefix + name }
+
+func (b *bucket) put(ctx context.Context, name string, content io.Reader) error {
+	key := new(b.prefix + name)
+	upload, err := b.client.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{Bucket: &b.name, Key: key})
+	if err != nil {
+		return err
+	}
+	parts, err := b.uploadParts(ctx, s3.UploadPartInput{Bucket: &b.name, Key: key, UploadId: upload.UploadId}, content)
+	if err == nil {
+		_, err = b.client.CompleteMultipartUpload(ctx, &s3.CompleteMultipartUploadInput{
+			Bucket: &b.name, Key: key, UploadId: upload.UploadId, MultipartUpload: &types.CompletedMultipartUpload{Parts: parts},
+		})
+	}
+	if err != nil {
+		ctx, cancel := cleanupContext(ctx)
+		defer cancel()
+		_, _ = b.client.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: &b.name, Key: key, UploadId: upload.UploadId})
+	}
+	return err
+}
+
+func (b *bucket) uploadParts(ctx context.Context, part s3.UploadPartInput, content io.Reader) (parts []types.CompletedPart, err error) {
+	buffer := bytes.NewBuffer(make([]byte, 0, partSize+bytes.MinRead))
+	for {
+		buffer.Reset()
+		// Unlike io.ReadFull, this tells the end of the content from a connection that was cut.
+		if n, err := buffer.ReadFrom(io.LimitReader(content, partSize)); err != nil || n == 0 {
+			return parts, err
+		}
+		sum := md5.Sum(buffer.Bytes())
+		part.PartNumber, part.Body = new(int32(len(parts)+1)), bytes.NewReader(buffer.Bytes())
+		part.ContentMD5 = new(base64.StdEncoding.EncodeToString(sum[:]))
+		stored, err := b.client.UploadPart(ctx, &part)
+		if err != nil {
+			return nil, err
+		}
+		parts = append(parts, types.CompletedPart{PartNumber: part.PartNumber, ETag: stored.ETag})
+	}
+}
+
+func (b *bucket) get(ctx context.Context, name string) (io.ReadCloser, error) {
+	object, err := b.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.name, Key: new(b.prefix + name)})
+	if err != nil {
+		return nil, err
+	}
+	return object.Body, nil
+}
+
+func (b *bucket) list(ctx context.Context) (names []string, err error) {
+	input := &s3.ListObjectsV2Input{Bucket: &b.name, Prefix: &b.prefix, Delimiter: new("/")}
+	for {
+		page, err := b.client.ListObjectsV2(ctx, input)
+		if err != nil {
+			return nil, err
+		}
+		for _, object := range page.Contents {
+			names = append(names, strings.TrimPrefix(aws.ToString(object.Key), b.prefix))
+		}
+		if input.ContinuationToken = page.NextContinuationToken; aws.ToString(input.ContinuationToken) == "" {
+			return names, nil
+		}
+	}
+}
+
+func (b *bucket) remove(ctx context.Context, name string) error {
+	_, err := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.name, Key: new(b.prefix + name)})
+	return err
+}
+
+// cleanupContext outlasts an interruption, but not for long.
+func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+}

@@ -1,0 +1,97 @@
+// Package snapshot keeps etcd's snapshots in a folder or an S3 bucket, and checks them as they pass. Its memory
+// does not grow with their size.
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+)
+
+// Store is a folder, on disk or in a bucket.
+type Store interface {
+	// put makes the file appear only if content ends with io.EOF.
+	put(ctx context.Context, name string, content io.Reader) error
+	get(ctx context.Context, name string) (io.ReadCloser, error)
+	list(ctx context.Context) ([]string, error)
+	remove(ctx context.Context, name string) error
+	location(name string) string
+}
+
+// Open returns the store at a path or at s3://BUCKET/PREFIX. It sends no request.
+func Open(location string, settings Settings) (Store, error) {
+	if address, isS3 := strings.CutPrefix(location, s3Scheme); isS3 {
+		return openBucket(address, settings)
+	}
+	if location == "" || strings.Contains(location, "://") {
+		return nil, fmt.Errorf("%q is neither a path nor s3://BUCKET/PREFIX", location)
+	}
+	path, err := filepath.Abs(location)
+	return folder(path), err
+}
+
+// File is one snapshot in a store.
+type File struct {
+	Store Store
+	Name  string
+}
+
+// At returns the file whose [File.String] is location.
+func At(location string, settings Settings) (File, error) {
+	dir, name := filepath.Split(location)
+	if dir == "" {
+		dir = "."
+	}
+	store, err := Open(dir, settings)
+	return File{store, name}, err
+}
+
+func (f File) String() string { return f.Store.location(f.Name) }
+
+// Save stores a snapshot if it is sound, and then reads it back. It leaves no file that has failed either check.
+func (f File) Save(ctx context.Context, content io.Reader) (Summary, error) {
+	sent := newVerifier(content, "")
+	if err := f.Store.put(ctx, f.Name, sent); err != nil {
+		return Summary{}, fmt.Errorf("writing %s: %w", f, err)
+	}
+	stored, err := f.verify(ctx, sent.summary().Digest)
+	if err != nil {
+		ctx, cancel := cleanupContext(ctx)
+		defer cancel()
+		return Summary{}, errors.Join(err, f.Store.remove(ctx, f.Name))
+	}
+	return stored, nil
+}
+
+// Verify reads a snapshot in full.
+func (f File) Verify(ctx context.Context) (Summary, error) {
+	return f.verify(ctx, "")
+}
+
+func (f File) verify(ctx context.Context, digest string) (Summary, error) {
+	content, err := f.Store.get(ctx, f.Name)
+	if err != nil {
+		return Summary{}, fmt.Errorf("reading %s: %w", f, err)
+	}
+	defer content.Close()
+	v := newVerifier(content, digest)
+	if _, err := io.Copy(io.Discard, v); err != nil {
+		return Summary{}, fmt.Errorf("reading %s: %w", f, err)
+	}
+	return v.summary(), nil
+}
+
+// Open reads a snapshot that was verified before. If it has changed since, it ends with an error and not with io.EOF.
+func (f File) Open(ctx context.Context, digest string) (io.ReadCloser, error) {
+	content, err := f.Store.get(ctx, f.Name)
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", f, err)
+	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{newVerifier(content, digest), content}, nil
+}
