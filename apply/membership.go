@@ -20,6 +20,7 @@ type Membership struct {
 	Members      []Member      `json:"members,omitempty"`
 	Alarms       []Alarm       `json:"alarms,omitempty"`
 	Certificates []Certificate `json:"certificates,omitempty"`
+	LastBackup   *Backup       `json:"lastBackup,omitempty"`
 
 	// Problems make the StatefulSet unhealthy, however ready its pods are. They quote nothing that may be secret.
 	Problems []string `json:"problems,omitempty"`
@@ -69,6 +70,12 @@ type Certificate struct {
 	NotAfter  time.Time `json:"notAfter"`
 }
 
+// Backup is a copy of the members' data.
+type Backup struct {
+	Location string    `json:"location"`
+	Time     time.Time `json:"time"`
+}
+
 // Memberships describes those of the inventory's StatefulSets that have members.
 func (a *Applier) Memberships(ctx context.Context, inventory Inventory) []Membership {
 	var all []Membership
@@ -114,7 +121,7 @@ func (r Readiness) WithProblems(unhealthy []Health, memberships []Membership) []
 	return unhealthy
 }
 
-// Lines tells of each member, alarm and certificate.
+// Lines tells of each member, alarm and certificate, and of the last backup.
 func (m Membership) Lines(now time.Time) []string {
 	var lines []string
 	if m.Unknown != "" {
@@ -129,6 +136,11 @@ func (m Membership) Lines(now time.Time) []string {
 	for _, c := range m.Certificates {
 		lines = append(lines, fmt.Sprintf("%s certificate: %s old, valid until %s",
 			c.Name, duration.HumanDuration(now.Sub(c.NotBefore)), c.NotAfter.Format(time.DateOnly)))
+	}
+	if b := m.LastBackup; b != nil {
+		lines = append(lines, fmt.Sprintf("last backup: %s ago, in %s", duration.HumanDuration(now.Sub(b.Time)), b.Location))
+	} else if m.Unknown == "" {
+		lines = append(lines, "last backup: none")
 	}
 	return lines
 }

@@ -102,7 +102,7 @@ func TestDocumentedCommandsRun(t *testing.T) {
 	for path, page := range pages(t, "README.md", "docs/*.md", "examples/golden/README.md") {
 		name := strings.TrimSuffix(filepath.Base(path), ".md") + ".txtar"
 		lines := slices.DeleteFunc(documented(page), func(line string) bool { return !runsHere(line) })
-		if len(lines) == 0 || name == "etcd.txtar" { // Those take real members: see internal/etcd.
+		if len(lines) == 0 || strings.HasPrefix(name, "etcd") { // Those take real members: see internal/etcd.
 			continue
 		}
 		scene, _ := os.ReadFile(filepath.Join("testdata/docs", name))

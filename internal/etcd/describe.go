@@ -26,7 +26,7 @@ func (r *Resizer) Describe(ctx context.Context, id manifest.ID) (apply.Membershi
 	if o.witnessZone == "" {
 		_ = s.readZones(ctx, o) // Only a witness needs the right to read nodes.
 	}
-	report := apply.Membership{Quorum: o.quorum || o.cutOff, Certificates: s.certificates(ctx, o.set)}
+	report := apply.Membership{Quorum: o.quorum || o.cutOff, Certificates: s.certificates(ctx, o.set), LastBackup: o.record.lastBackup()}
 	report.Problems, report.Failed = o.problems()
 	if o.cutOff {
 		report.Unknown = "etcd cannot be reached: " + o.seats[0].trouble

@@ -40,10 +40,7 @@ var binary = sync.OnceValues(func() (string, error) {
 // images builds topoform, and the etcd that hack/etcd pins, which Go's build cache keeps.
 var images = sync.OnceValues(func() (map[string]testkubelet.Image, error) {
 	topoform, err := binary()
-	tools := map[string]string{"etcd": "server"}
-	if slow() {
-		tools["etcdctl"], tools["etcdutl"] = "etcdctl", "etcdutl"
-	}
+	tools := map[string]string{"etcd": "server", "etcdutl": "etcdutl"}
 	files := map[string]string{}
 	for name, tool := range tools {
 		if err == nil {

@@ -55,7 +55,7 @@ func (s state) recoveryAdvice() string {
 	lost := s.count(func(t seat) bool { return t.ordinal < s.recordedPods && t.pod == podEmpty })
 	switch {
 	case lost >= s.recordedPods:
-		return ". Every member has lost its data: restore a backup"
+		return ". Every member has lost its data, so restore a backup: " + s.restoreCommand + "DIR|s3://BUCKET/PREFIX"
 	case s.recordedPods-lost < majority(s.recordedPods):
 		var survivors []string
 		for _, t := range s.seats[:s.recordedPods] {
@@ -63,9 +63,10 @@ func (s state) recoveryAdvice() string {
 				survivors = append(survivors, t.name)
 			}
 		}
-		return ". A majority has lost its data, so keep the claim of " + strings.Join(survivors, " and ") + ", which may hold the last copy"
+		return ". A majority has lost its data, so keep the claim of " + strings.Join(survivors, " and ") + ", which may hold the last copy, " +
+			"and run: " + s.restoreCommand + Survivor
 	}
-	return ". Delete no claim: it may hold the last copy"
+	return ". Delete no claim: it may hold the last copy. If a majority is lost for good, run: " + s.restoreCommand + Survivor
 }
 
 // awaitHealth keeps a wait from ending well on a cluster that does not.

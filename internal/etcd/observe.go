@@ -3,6 +3,7 @@ package etcd
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -59,6 +60,7 @@ func (s *session) observeSet(ctx context.Context, live *set) (o *observation, er
 		want: o.set.want, replicas: int(*live.Spec.Replicas), recordedPods: o.record.pods(),
 		synced: live.Status.ObservedGeneration >= live.Generation,
 		target: live.settings().version, targetQuota: live.settings().quota, witnessZone: live.Annotations[WitnessZoneAnnotation],
+		restoreCommand: restoreCommand(live.Namespace, live.Name, ""),
 	}
 	for ordinal := range MaxMembers {
 		t := o.newSeat(ordinal)
@@ -97,7 +99,7 @@ func (s *session) readObjects(ctx context.Context, o *observation) error {
 			return cluster.IgnoreNotFound(err)
 		}
 		o.record = record{*configMap}
-		return o.record.validate()
+		return errors.Join(o.record.validate(), o.record.refuseDuringRestore(o.set.Name))
 	})
 	group.Go(func() error {
 		pods, err := core.Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(o.set.Spec.Selector)})

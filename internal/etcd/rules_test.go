@@ -60,7 +60,7 @@ func parseState(want int, words string) state {
 
 func TestForecast(t *testing.T) {
 	const changed, broken = ": its template has changed", ": it is down and its template has changed"
-	const keep = ". Delete no claim: it may hold the last copy"
+	const keep = ". Delete no claim: it may hold the last copy. If a majority is lost for good, run: " + Survivor
 	for _, test := range []struct {
 		name, seats string
 		want        int

@@ -94,6 +94,9 @@ type state struct {
 	// targetQuota is the template's.
 	targetQuota int64
 
+	// restoreCommand is for advice, and lacks only its source.
+	restoreCommand string
+
 	witnessZone string
 	// openZones have a node for a member. They are read only where one is out of place.
 	openZones []string

@@ -1,0 +1,191 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/etcd"
+	"github.com/topoform/topoform/internal/snapshot"
+)
+
+// streamingGCPercent keeps the buffers that a snapshot passes through from piling up. They are cheap to collect.
+const streamingGCPercent = 25
+
+func newEtcdCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "etcd",
+		Short: "Back up and restore a release of builtin:etcd",
+		Example: `  topoform etcd backup etcd -n db --to s3://bucket/etcd
+  topoform etcd restore etcd -n db --from survivor`,
+		// A command that cannot run shows its help for a misspelt verb, and succeeds.
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(newBackupCommand(g), newRestoreCommand(g))
+	return cmd
+}
+
+// etcdFlags are those that backup and restore share.
+type etcdFlags struct {
+	output  *outputFlag
+	secret  string
+	timeout time.Duration
+}
+
+func addEtcdFlags(cmd *cobra.Command) *etcdFlags {
+	f := &etcdFlags{output: addOutputFlag(cmd, "text", "json")}
+	cmd.Flags().StringVar(&f.secret, "secret", "", "Secret with the AWS_* settings of S3, in place of the environment")
+	cmd.Flags().DurationVar(&f.timeout, "timeout", etcd.BackupTimeout, "how long it may take")
+	return f
+}
+
+func (f *etcdFlags) run(cmd *cobra.Command, g *globals, do func(context.Context, *cluster.Client, snapshot.Settings) error) error {
+	client, err := g.connect()
+	if err != nil {
+		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(streamingGCPercent)
+	}
+	ctx, cancel := context.WithTimeoutCause(cmd.Context(), f.timeout, fmt.Errorf("the --timeout of %s is over", f.timeout))
+	defer cancel()
+	settings, err := snapshot.LoadSettings(ctx, client, g.namespace(), f.secret)
+	if err != nil {
+		return err
+	}
+	return do(ctx, client, settings)
+}
+
+func newBackupCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "backup NAME --to DIR|s3://BUCKET/PREFIX",
+		Short: "Store a verified snapshot; needs no quorum",
+		Long: `Stream a snapshot from the member that is furthest ahead, check it, and read it back.
+
+S3 takes AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and where they apply AWS_SESSION_TOKEN, AWS_REGION,
+AWS_ENDPOINT_URL and AWS_CA_BUNDLE.`,
+		Example: `  topoform etcd backup etcd -n db --to ./backups
+  topoform etcd backup etcd -n db --to s3://bucket/etcd --secret s3`,
+		Args: releaseName(0), ValidArgsFunction: g.completeInstalled,
+	}
+	flags := addEtcdFlags(cmd)
+	to := cmd.Flags().String("to", "", "a folder, or s3://BUCKET/PREFIX")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *to == "" {
+			return usageError(cmd, errors.New("say where the backup goes, with --to"))
+		}
+		return flags.run(cmd, g, func(ctx context.Context, client *cluster.Client, settings snapshot.Settings) error {
+			store, err := snapshot.Open(*to, settings)
+			if err != nil {
+				return err
+			}
+			backup, err := etcd.BackUp(ctx, client, g.namespace(), args[0], store)
+			if err != nil {
+				return err
+			}
+			for _, warning := range backup.Warnings {
+				fmt.Fprintln(cmd.ErrOrStderr(), "Warning:", warning)
+			}
+			if flags.output.format == "json" {
+				return printJSON(cmd.OutOrStdout(), backup)
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "Release %s/%s is backed up: %s\n", g.namespace(), args[0], backup)
+			return nil
+		})
+	}
+	return cmd
+}
+
+func newRestoreCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "restore NAME --from FILE|DIR|s3://...|survivor",
+		Short: "Replace the cluster with one that has a backup's or a survivor's data",
+		Long: `Replace the cluster with one that has the data of a snapshot, of the last backup in a folder, or of the
+surviving member that is furthest ahead. It says what would be lost, and asks.
+
+The old volumes are kept under other claims until you delete them. If it is interrupted, run it again.`,
+		Example: `  # A majority has lost its volumes
+  topoform etcd restore etcd -n db --from survivor
+
+  # All have
+  topoform etcd restore etcd -n db --from s3://bucket/etcd`,
+		Args: releaseName(0), ValidArgsFunction: g.completeInstalled,
+	}
+	var options etcd.RestoreOptions
+	flags := addEtcdFlags(cmd)
+	cmd.Flags().StringVar(&options.From, "from", "", "a snapshot or a folder of backups, on disk or in S3; or survivor")
+	cmd.Flags().BoolVar(&options.Force, "force", false, "restore although the cluster has a quorum")
+	yes := cmd.Flags().Bool("yes", false, "do not ask")
+	cancel := cmd.Flags().Bool("cancel", false, "give up an unfinished restore, and go back to the old data")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *cancel == (options.From != "") {
+			return usageError(cmd, errors.New("give either --from or --cancel"))
+		}
+		namespace, name, progress := g.namespace(), args[0], newProgress(cmd.ErrOrStderr(), false)
+		options.Report = func(event apply.Event) { progress.report(name, event) }
+		return flags.run(cmd, g, func(ctx context.Context, client *cluster.Client, settings snapshot.Settings) error {
+			if *cancel {
+				defer progress.finish(name, func() {})
+				return etcd.CancelRestore(ctx, client, namespace, name, options.Report)
+			}
+			options.Settings = settings
+			options.Confirm = func(effects []string) error {
+				fmt.Fprintf(cmd.ErrOrStderr(), "Restoring %s/%s stops its members and replaces its data.\n  %s\n", namespace, name, strings.Join(effects, "\n  "))
+				if *yes {
+					return nil
+				}
+				return confirm(ctx, cmd)
+			}
+			restored, err := etcd.Restore(ctx, client, namespace, name, options)
+			progress.finish(name, func() {})
+			switch {
+			case errors.Is(err, etcd.ErrHasQuorum):
+				return fmt.Errorf("%w: apply replaces a member that has lost its data. To replace all of the data, pass --force", err)
+			case err != nil:
+				return err
+			case flags.output.format == "json":
+				return printJSON(cmd.OutOrStdout(), restored)
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "Release %s/%s is restored from %s.\n", namespace, name, restored.Source)
+			if len(restored.Kept) > 0 {
+				fmt.Fprintf(cmd.OutOrStdout(), "The old data is in the claims %s. Once you no longer need it:\n  kubectl delete pvc -n %s -l %s=%s\n",
+					strings.Join(restored.Kept, ", "), namespace, etcd.ReplacedLabel, name)
+			}
+			return nil
+		})
+	}
+	return cmd
+}
+
+// confirm takes only a person's word: what a pipe holds was not written in answer to this question.
+func confirm(ctx context.Context, cmd *cobra.Command) error {
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
+		return errors.New("nothing was changed, since there is no terminal to ask on: pass --yes to go ahead")
+	}
+	fmt.Fprint(cmd.ErrOrStderr(), "Type yes to go ahead: ")
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		answer <- strings.TrimSpace(line)
+	}()
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case line := <-answer:
+		if !strings.EqualFold(line, "yes") {
+			return errors.New("nothing was changed")
+		}
+		return nil
+	}
+}

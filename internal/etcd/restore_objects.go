@@ -1,0 +1,127 @@
+package etcd
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	// ReplacedLabel marks the claims that keep a release's data from before a restore. Its value is the release's name.
+	ReplacedLabel = "topoform.io/replaced-in"
+
+	sourceMount, targetMount = "/source", "/target"
+	// dataDir is where a member has its data, within its volume.
+	dataDir = "data"
+	// receivedFile is where etcd puts a snapshot with the index that [snapshotMessage] gives.
+	receivedFile = "member/snap/0000000000000001.snap.db"
+	databaseFile = "member/snap/db"
+)
+
+// scratch is the metadata of what a restore makes for its own use. It has none of the members' labels, or their
+// Services and their budget would count it.
+func (o *restoreObservation) scratch(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Name: name, Labels: map[string]string{"topoform.io/restore-of": o.set.Name},
+		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: o.record.Name, UID: o.record.UID}},
+	}
+}
+
+// scratchClaim is as large as any member's, which may have been expanded beyond the template.
+func (o *restoreObservation) scratchClaim(name string) *corev1.PersistentVolumeClaim {
+	template := o.set.Spec.VolumeClaimTemplates[0].DeepCopy()
+	for ordinal := range MaxMembers {
+		if old := o.claims[o.set.claimName(ordinal)]; old != nil && old.Spec.Resources.Requests.Storage().Cmp(*template.Spec.Resources.Requests.Storage()) > 0 {
+			template.Spec.Resources = old.Spec.Resources
+		}
+	}
+	c := &corev1.PersistentVolumeClaim{ObjectMeta: o.scratch(name), Spec: template.Spec}
+	c.Annotations = template.Annotations
+	return c
+}
+
+// successorClaim asks for the very volume of another claim.
+func (o *restoreObservation) successorClaim(from *corev1.PersistentVolumeClaim, name string) *corev1.PersistentVolumeClaim {
+	c := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{ReplacedLabel: o.set.Name}}, Spec: from.Spec}
+	c.Spec.DataSource, c.Spec.DataSourceRef = nil, nil
+	if name == o.set.claimName(0) { // As the StatefulSet's controller would have made it.
+		template := o.set.Spec.VolumeClaimTemplates[0]
+		c.Labels, c.Annotations = map[string]string{}, template.Annotations
+		maps.Copy(c.Labels, template.Labels)
+		maps.Copy(c.Labels, o.set.Spec.Selector.MatchLabels)
+	}
+	return c
+}
+
+// receiverPod is an empty etcd, since its image has no other program that can take a file. It trusts whom the
+// members trust. It listens for peers on the clients' port, which is the one that topoform is known to reach.
+func (o *restoreObservation) receiverPod() *corev1.Pod {
+	scheme, _, _ := strings.Cut(o.set.url(0, peerPort), ":")
+	pod := o.helperPod(o.receiver.name, map[string]string{targetMount: o.upload.name})
+	container := &pod.Spec.Containers[0]
+	args := []string{
+		"--data-dir=" + path.Join(targetMount, dataDir),
+		"--listen-peer-urls=" + scheme + "://0.0.0.0:" + clientPort, "--peer-skip-client-san-verification",
+		"--listen-client-urls=http://127.0.0.1:0", "--advertise-client-urls=http://127.0.0.1:0",
+	}
+	for _, arg := range container.Args {
+		flag, _, _ := strings.Cut(arg, "=")
+		if slices.Contains([]string{"--peer-client-cert-auth", "--peer-trusted-ca-file", "--peer-cert-file", "--peer-key-file"}, flag) {
+			args = append(args, arg)
+		}
+	}
+	container.Args = args
+	return pod
+}
+
+// unpackerPod makes the data of a cluster with one member and a new ID. Marking the raised revision as compacted
+// ends every watch, so that clients read again.
+func (o *restoreObservation) unpackerPod() *corev1.Pod {
+	source, file := o.upload.name, receivedFile
+	if o.fromSurvivor {
+		source, file = o.journal.Survivor, databaseFile
+	}
+	pod := o.helperPod(o.unpacker.name, map[string]string{sourceMount: source, targetMount: o.restored.from.name})
+	name, url := o.set.podName(0), o.set.url(0, peerPort)
+	container := &pod.Spec.Containers[0]
+	container.Command = []string{"etcdutl"}
+	container.Args = []string{
+		"snapshot", "restore", path.Join(sourceMount, dataDir, file), "--data-dir=" + path.Join(targetMount, dataDir),
+		"--name=" + name, "--initial-cluster=" + name + "=" + url, "--initial-advertise-peer-urls=" + url,
+		"--initial-cluster-token=" + o.name("cluster"), "--bump-revision=" + strconv.FormatInt(o.journal.Bump, 10), "--mark-compacted",
+		"--skip-hash-check=" + strconv.FormatBool(o.fromSurvivor), // Only a snapshot has one.
+	}
+	return pod
+}
+
+// helperPod has a member's image, user and nodes, so it may run, and make a volume, wherever a member may.
+func (o *restoreObservation) helperPod(name string, claimsByPath map[string]string) *corev1.Pod {
+	template := o.set.Spec.Template.DeepCopy()
+	pod := &corev1.Pod{ObjectMeta: o.scratch(name), Spec: template.Spec}
+	pod.Annotations = template.Annotations
+	spec := &pod.Spec
+	spec.RestartPolicy, spec.InitContainers, spec.TopologySpreadConstraints = corev1.RestartPolicyNever, nil, nil
+	if spec.Affinity != nil {
+		spec.Affinity.PodAntiAffinity = nil
+	}
+	member := spec.Containers[max(0, slices.IndexFunc(spec.Containers, func(c corev1.Container) bool { return c.Name == "etcd" }))]
+	container := corev1.Container{
+		Name: member.Name, Image: member.Image, ImagePullPolicy: member.ImagePullPolicy, Command: member.Command, Args: member.Args,
+		Resources: member.Resources, SecurityContext: member.SecurityContext, TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+		VolumeMounts: slices.DeleteFunc(member.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == claimTemplate }),
+	}
+	for _, mountPath := range slices.Sorted(maps.Keys(claimsByPath)) {
+		volume := "restore-" + path.Base(mountPath)
+		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: mountPath, ReadOnly: mountPath == sourceMount})
+		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: volume, VolumeSource: corev1.VolumeSource{
+			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claimsByPath[mountPath]},
+		}})
+	}
+	spec.Containers = []corev1.Container{container}
+	return pod
+}

@@ -1,0 +1,198 @@
+package etcd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/topoform/topoform/cluster"
+)
+
+// restoreObservation is a restoreState, with the objects that it was read from.
+type restoreObservation struct {
+	restoreState
+
+	began   time.Time
+	set     *set
+	record  record
+	journal journal
+	// These are by name.
+	pods    map[string]*corev1.Pod
+	claims  map[string]*corev1.PersistentVolumeClaim
+	volumes map[string]*corev1.PersistentVolume
+}
+
+func (s *session) readRecord(ctx context.Context, set *set) (record, error) {
+	configMap, err := s.client.Typed.CoreV1().ConfigMaps(set.Namespace).Get(ctx, set.recordName(), metav1.GetOptions{})
+	if err != nil {
+		return record{}, cluster.IgnoreNotFound(err)
+	}
+	return record{*configMap}, nil
+}
+
+// observeRestore reads the journal before and after the rest, since another run may be taking the same steps.
+func (s *session) observeRestore(ctx context.Context) (o *restoreObservation, err error) {
+	o = &restoreObservation{began: time.Now()}
+	if o.set, err = s.existingSet(ctx); err != nil {
+		return nil, err
+	}
+	if o.record, err = s.readRecord(ctx, o.set); err != nil {
+		return nil, err
+	}
+	if o.journal, err = o.record.journal(); err != nil {
+		return nil, err
+	}
+	if o.phase = o.journal.Phase; !o.journal.holdsMembers() {
+		return o, nil
+	}
+	if err := s.readRestoreObjects(ctx, o); err != nil {
+		return nil, err
+	}
+	after, err := s.readRecord(ctx, o.set)
+	if err != nil {
+		return nil, err
+	}
+	if after.Annotations[journalAnnotation] != o.record.Annotations[journalAnnotation] {
+		return nil, errors.New("another run has taken a step")
+	}
+	o.restoreState = o.newState()
+	return o, nil
+}
+
+// readRestoreObjects reads claims before pods, so that the unpacker's claim is never seen without the pod that was made first.
+func (s *session) readRestoreObjects(ctx context.Context, o *restoreObservation) error {
+	core := s.client.Typed.CoreV1()
+	claims, err := core.PersistentVolumeClaims(o.set.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	pods, err := core.Pods(o.set.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	o.claims, o.pods, o.volumes = byName(claims.Items), byName(pods.Items), map[string]*corev1.PersistentVolume{}
+	if o.phase != swapping {
+		return nil
+	}
+	names := []string{o.journal.Volume}
+	for ordinal := range MaxMembers {
+		if c := o.claims[o.set.claimName(ordinal)]; c != nil && c.Spec.VolumeName != "" {
+			names = append(names, c.Spec.VolumeName)
+		}
+	}
+	for _, name := range names {
+		volume, err := core.PersistentVolumes().Get(ctx, name, metav1.GetOptions{})
+		if err == nil {
+			o.volumes[name] = volume
+		} else if cluster.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func byName[T any, P interface {
+	*T
+	metav1.Object
+}](items []T) map[string]*T {
+	found := map[string]*T{}
+	for i := range items {
+		found[P(&items[i]).GetName()] = &items[i]
+	}
+	return found
+}
+
+func (o *restoreObservation) newState() restoreState {
+	j, first := o.journal, o.set.claimName(0)
+	s := restoreState{
+		phase: j.Phase, fromSurvivor: j.Survivor != "", replicas: int(*o.set.Spec.Replicas),
+		receiver: o.helper(o.name("receive")), unpacker: o.helper(o.name("unpack")),
+		upload: o.claim(o.name("upload")), restored: o.handover(o.name("data"), first),
+	}
+	s.survivorLost = s.fromSurvivor && (o.claim(j.Survivor).state != claimPresent || o.claims[j.Survivor].UID != j.SurvivorUID)
+	s.installed = o.holdsItsVolume(first) && o.claims[first].Spec.VolumeName == j.Volume
+
+	var stopping []string
+	if o.set.Status.ObservedGeneration < o.set.Generation {
+		stopping = append(stopping, "the StatefulSet controller has not seen the latest change")
+	}
+	for ordinal := range MaxMembers {
+		if pod := o.pods[o.set.podName(ordinal)]; pod != nil {
+			_, trouble := readPod(pod)
+			stopping = append(stopping, pod.Name+": "+cmp.Or(trouble, "its pod still runs"))
+		}
+		if c := o.claims[o.set.claimName(ordinal)]; c != nil && (j.Volume == "" || c.Spec.VolumeName != j.Volume) {
+			s.old = append(s.old, o.handover(c.Name, keptClaimName(c)))
+		}
+	}
+	s.stopping = strings.Join(stopping, "; ")
+	return s
+}
+
+// name names a pod or a claim of this restore.
+func (o *restoreObservation) name(purpose string) string {
+	return fmt.Sprintf("%s-restore-%s-%s", o.set.Name, o.journal.id(), purpose)
+}
+
+// keptClaimName is unique, however often an ordinal is restored over.
+func keptClaimName(old *corev1.PersistentVolumeClaim) string {
+	return fmt.Sprintf("old-%s-%.8s", old.Name, old.UID)
+}
+
+func (o *restoreObservation) handover(from, to string) handover {
+	return handover{from: o.claim(from), to: o.claim(to), held: o.holdsItsVolume(from)}
+}
+
+func (o *restoreObservation) holdsItsVolume(name string) bool {
+	c := o.claims[name]
+	if c == nil || c.DeletionTimestamp != nil {
+		return false
+	}
+	volume := o.volumes[c.Spec.VolumeName]
+	return volume != nil && volume.Spec.ClaimRef != nil && volume.Spec.ClaimRef.UID == c.UID
+}
+
+func (o *restoreObservation) claim(name string) claim {
+	switch c := o.claims[name]; {
+	case c == nil:
+		return claim{name, claimAbsent}
+	case c.DeletionTimestamp != nil:
+		return claim{name, claimDeleting}
+	}
+	return claim{name, claimPresent}
+}
+
+func (o *restoreObservation) helper(name string) helper {
+	pod := o.pods[name]
+	switch state, trouble := readPod(pod); {
+	case state == podAbsent:
+		return helper{name, helperAbsent, trouble}
+	case state == podStopping:
+		return helper{name, helperStopping, trouble}
+	case pod.Status.Phase == corev1.PodSucceeded:
+		return helper{name, helperSucceeded, "it has exited"}
+	case pod.Status.Phase == corev1.PodFailed:
+		return helper{name, helperFailed, failure(pod)}
+	case state >= podRunning:
+		return helper{name, helperRunning, "it is at work"}
+	default:
+		return helper{name, helperWaiting, trouble}
+	}
+}
+
+// failure is the end of a failed pod's log, or else what the kubelet says.
+func failure(pod *corev1.Pod) string {
+	for _, container := range pod.Status.ContainerStatuses {
+		if exit := container.State.Terminated; exit != nil && pod.Status.Message == "" {
+			log := strings.TrimSpace(exit.Message)
+			return cmp.Or(lastWords(log), log[strings.LastIndexByte(log, '\n')+1:], exit.Reason)
+		}
+	}
+	return cmp.Or(pod.Status.Message, pod.Status.Reason)
+}
