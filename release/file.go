@@ -135,6 +135,9 @@ func (f *File) resolve(dir folder) {
 			s.Values[i].File = dir.path(s.Values[i].File)
 		}
 		replaceEach(s.SetFile, dir.setFile)
+		if s.Backup != nil {
+			s.Backup.To = dir.path(s.Backup.To)
+		}
 	}
 	f.Golden.Dir = dir.path(cmp.Or(f.Golden.Dir, "golden"))
 	replaceEach(f.Golden.Topologies, dir.topology)

@@ -36,7 +36,7 @@ func TestSchemaHasTheKeysAndTypesOfFile(t *testing.T) {
 		}
 		want := map[reflect.Kind]string{
 			reflect.Struct: "object", reflect.Map: "object", reflect.Slice: "array",
-			reflect.String: "string", reflect.Bool: "boolean", reflect.Int64: "integer",
+			reflect.String: "string", reflect.Bool: "boolean", reflect.Int: "integer", reflect.Int64: "integer",
 		}[goType.Kind()]
 		if goType == reflect.TypeFor[time.Duration]() || goType == reflect.TypeFor[Layer]() {
 			want = "string"

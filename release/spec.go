@@ -97,6 +97,9 @@ type Spec struct {
 	HealthCheckExprs []apply.HealthCheck `json:"healthCheckExprs,omitempty"`
 	// NoWait lists the objects that are applied but not awaited.
 	NoWait manifest.Targets `json:"noWait,omitempty"`
+
+	// Backup is read by the operator alone.
+	Backup *Backup `json:"backup,omitempty"`
 }
 
 // Is reports whether other is a spec of the same release.
@@ -152,7 +155,7 @@ func (s Spec) Validate() error {
 	}
 
 	targets := slices.Concat(s.AllowDelete, s.Recreate, s.Regenerate, s.NoWait)
-	errs := []error{s.Helm.Validate(), apply.ValidateHealthChecks(s.HealthCheckExprs)}
+	errs := []error{s.Helm.Validate(), apply.ValidateHealthChecks(s.HealthCheckExprs), s.Backup.validate(s.Chart)}
 	for _, patch := range s.Patches {
 		targets = append(targets, patch.Target)
 	}

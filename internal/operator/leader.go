@@ -45,11 +45,12 @@ type leader struct {
 
 	inputs inputs
 	// file is the last release file that could be read.
-	file     *release.File
-	seen     observation
-	workers  map[key]*assignment
-	running  sync.WaitGroup
-	problems problems
+	file       *release.File
+	seen       observation
+	workers    map[key]*assignment
+	backupJobs map[key]*backupJob
+	running    sync.WaitGroup
+	problems   problems
 	// orphans has the releases that have left the file, and when to look next whether they still exist.
 	orphans map[key]time.Time
 	// troubles has the errors that were last told, by what they are of.
@@ -63,7 +64,8 @@ func newLeader(options *Options, client *cluster.Client, sensor *sensor, monitor
 			announce: announcer{client, options.Namespace, options.Name, options.Log},
 		},
 		sensor: sensor, store: newStateStore(client, options.Namespace, options.Name), mirror: newMirror(client),
-		workers: map[key]*assignment{}, problems: problems{}, orphans: map[key]time.Time{}, troubles: map[string]string{},
+		workers: map[key]*assignment{}, backupJobs: map[key]*backupJob{},
+		problems: problems{}, orphans: map[key]time.Time{}, troubles: map[string]string{},
 	}
 }
 
@@ -135,6 +137,7 @@ func (l *leader) step(stop, abort context.Context) (due time.Time, modeChanged b
 	}
 	if l.file != nil && (l.state.Shape.known() || !l.seen.hasShape()) {
 		l.assign(stop, abort)
+		l.scheduleBackups(stop)
 	}
 	err = errors.Join(err, l.takeOver(ctx))
 	due = earliest(holdEnds, l.reportOrphans(ctx), l.assess(ctx, time.Now()))

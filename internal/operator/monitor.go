@@ -21,6 +21,7 @@ type monitor struct {
 
 	reconciles, errors, repairs *prometheus.CounterVec
 	durations                   *prometheus.HistogramVec
+	backups                     backupMetrics
 	// gauges are replaced together, so that a scrape never sees a part of an update.
 	gauges atomic.Pointer[[]prometheus.Metric]
 }
@@ -38,6 +39,7 @@ func newMonitor() *monitor {
 		durations: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "topoform_reconcile_duration_seconds", Help: "How long applies take.", Buckets: prometheus.ExponentialBuckets(0.01, 4, 8),
 		}, releaseLabels()),
+		backups: newBackupMetrics(),
 	}
 }
 
@@ -118,6 +120,7 @@ func (m *monitor) serve(address string, log *slog.Logger) (stop func(), err erro
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(m, m.reconciles, m.errors, m.repairs, m.durations,
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(m.backups.collectors()...)
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true}))
 	// A standby is ready too, or a rollout of the operator would never finish.

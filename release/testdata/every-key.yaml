@@ -49,6 +49,7 @@ releases:
     skipCRDs: true
     test: true
     noWait: [Job/reindex-*]
+    backup: {schedule: "0 * * * *", to: "s3://bucket/etcd", keep: 48, secret: s3}
     healthCheckExprs:
       - apiVersion: example.com/v1
         kind: Database
