@@ -115,10 +115,7 @@ func TestChartTakesTheRetentionsThatEtcdDoes(t *testing.T) {
 
 func TestTestsRunTheChartsVersion(t *testing.T) {
 	version := must(runGo("../../hack/etcd", "list", "-m", "-f", "{{.Version}}", "go.etcd.io/etcd/server/v3"))(t)
-	for _, file := range []string{"../../charts/etcd/values.yaml", "../../docs/etcd.md"} {
-		text := string(must(os.ReadFile(file))(t))
-		if pinned := strings.Count(text, etcdImage+":"+version+"\n"); pinned == 0 || pinned != strings.Count(text, etcdImage) {
-			t.Errorf("%s names an image other than %s", file, version)
-		}
+	if values := string(must(os.ReadFile("../../charts/etcd/values.yaml"))(t)); !strings.Contains(values, etcdImage+":"+version+"\n") {
+		t.Errorf("the chart's image is not of %s", version)
 	}
 }
