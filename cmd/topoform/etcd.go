@@ -170,13 +170,14 @@ The old volumes are kept under other claims until you delete them. If it is inte
 
 // confirm takes only a person's word: what a pipe holds was not written in answer to this question.
 func confirm(ctx context.Context, cmd *cobra.Command) error {
-	if !term.IsTerminal(int(os.Stdin.Fd())) {
+	input, isFile := cmd.InOrStdin().(*os.File)
+	if !isFile || !term.IsTerminal(int(input.Fd())) {
 		return errors.New("nothing was changed, since there is no terminal to ask on: pass --yes to go ahead")
 	}
 	fmt.Fprint(cmd.ErrOrStderr(), "Type yes to go ahead: ")
 	answer := make(chan string, 1)
 	go func() {
-		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		line, _ := bufio.NewReader(input).ReadString('\n')
 		answer <- strings.TrimSpace(line)
 	}()
 	select {
