@@ -42,7 +42,7 @@ type Outcome struct {
 // is. Store [Plan.Inventory] before it, and the outcome's after it, also beside an error.
 func (a *Applier) Execute(ctx context.Context, plan *Plan, execution Execution) (Outcome, error) {
 	for _, warned := range plan.warnings {
-		a.reportMasked(warned)
+		a.report(warned)
 	}
 	e := executor{applier: a, plan: plan, execution: execution, recent: &recentWrites{}}
 	done := newJournal(plan)

@@ -164,20 +164,16 @@ func (e executor) cleanUp(ctx context.Context, hooks []operation, moment manifes
 
 // takesNoData reports whether a hook's object can be deleted with no claim or the like following it, and warns if not.
 // Charts make a database's custom resource a hook, to have it before the migration.
-func (e executor) takesNoData(ctx context.Context, hook operation, live metav1.Object) (bool, error) {
-	allowed := e.plan.options.AllowDelete
-	if kinds.BuiltIn(hook.GroupKind()) && hook.GroupKind() != kindStatefulSet || allowed.Matches(hook.ID) {
+func (e executor) takesNoData(ctx context.Context, hook operation, live *metav1.PartialObjectMetadata) (bool, error) {
+	if kinds.BuiltIn(hook.GroupKind()) && hook.GroupKind() != kindStatefulSet {
 		return true, nil
 	}
-	found, err := e.newPlanner(ctx).cascadeIn(ctx, hook.Namespace)
-	if err != nil {
-		return false, err
-	}
-	id, doomed := found.dependents.unpermitted(live.GetUID(), allowed)
-	if doomed {
-		held := warning(hook.ID, "the hook's object is not deleted: %s would go with it", id)
+	hook.meta = live
+	loss, err := keepData(e.newPlanner(ctx).leavingObject(ctx, hook, nil))
+	if loss.reason != "" {
+		held := warning(hook.ID, "the hook's object is not deleted: %s", loss.reason)
 		held.Needs = Consent{ToDelete, hook.ID}
 		e.applier.report(held)
 	}
-	return !doomed, nil
+	return loss.reason == "" && err == nil, err
 }

@@ -95,7 +95,10 @@ func (e executor) deleteToReplace(ctx context.Context, op operation, deadline ti
 }
 
 func (e executor) prepareMigrations(ctx context.Context, sets []operation) error {
-	migrating := filter(sets, func(op operation) bool { return op.next.Replacing != nil && op.next.Replacing.Orphans })
+	migrating := filter(sets, func(op operation) bool {
+		mayYetBeRefused := op.isOpen() && op.migration != nil
+		return op.next.Replacing != nil && op.next.Replacing.Orphans && !mayYetBeRefused
+	})
 	return each(ctx, migrating, func(op operation) error { return op.failure(e.applier.prepareMigration(ctx, op)) })
 }
 

@@ -31,6 +31,9 @@ type operation struct {
 	// open is why the apiserver's verdict is put off: its refusal, or errAwaitsFoundation.
 	open error
 
+	// outlastsStage is set for a predecessor that stays until its successor, whose verdict is open, has been written.
+	outlastsStage bool
+
 	adopts bool
 	// approximate is set where a preview may not make a dry run.
 	approximate bool

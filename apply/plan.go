@@ -88,6 +88,13 @@ func (p *Plan) Adopts() bool {
 	return p.has(func(op operation) bool { return op.adopts && !isFoundation(op.ID) })
 }
 
+// FindsRunning reports whether any of the chart's objects exists already, but for foundations and for what a delete has kept.
+func (p *Plan) FindsRunning() bool {
+	return p.has(func(op operation) bool {
+		return op.want != nil && op.meta != nil && op.Action != RunHook && op.was.Role != Kept && !isFoundation(op.ID)
+	})
+}
+
 // Approximate reports whether a preview had to do without the apiserver's dry run.
 func (p *Plan) Approximate() bool {
 	return p.has(func(op operation) bool { return op.approximate })

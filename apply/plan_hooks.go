@@ -84,9 +84,7 @@ func (p planner) planHook(ctx context.Context, op operation, event manifest.Hook
 			return op, p.owner.refuseStrangers(op.ID, live)
 		}
 	}
-	// A run of the tests alone knows the other objects only from the inventory.
-	was, listed := p.was[op.ID]
-	if event == manifest.Test && (p.desired.byID[op.ID] != nil || listed && was.Role != Hooked && len(p.desired.objects) == 0) {
+	if event == manifest.Test && p.mustStay(op.ID) {
 		return op, errors.New("the test has the name of one of the release's objects, and would replace it")
 	}
 	if op.meta != nil && op.GroupKind() == kinds.CRD {
@@ -101,6 +99,13 @@ func (p planner) planHook(ctx context.Context, op operation, event manifest.Hook
 		return op, nil
 	}
 	return p.checkCreation(ctx, op)
+}
+
+// mustStay reports an object that the release has or keeps. A run of the tests alone knows those only from the inventory.
+func (p planner) mustStay(id manifest.ID) bool {
+	was, listed := p.was[id]
+	testsAlone := len(p.desired.objects) == 0
+	return p.desired.byID[id] != nil || listed && was.Role != Hooked && (testsAlone || was.Role == Kept || was.Keep)
 }
 
 func (p planner) guardHookCRD(ctx context.Context, op operation) (verdict, error) {

@@ -59,7 +59,9 @@ func (p planner) planPredecessor(ctx context.Context, op operation, wanted map[e
 	}
 	for _, use := range slices.SortedFunc(slices.Values(exclusiveUses(live).UnsortedList()), exclusiveUse.compare) {
 		for _, successor := range wanted[use] {
-			if isSuccessor(successor, op) && (use.claim == "" || p.mountsOnce(ctx, use)) {
+			if isSuccessor(successor, op, use) && (use.claim == "" || p.mountsOnce(ctx, use)) {
+				// A workload can be written beside its predecessor, which a Service cannot.
+				op.outlastsStage = successor.isOpen() && op.GroupKind() != kindService
 				return op.before(successor, "which needs its "+use.String()), nil
 			}
 		}
@@ -68,8 +70,12 @@ func (p planner) planPredecessor(ctx context.Context, op operation, wanted map[e
 }
 
 // isSuccessor tells an object that comes to need something from one that has run beside the predecessor all along.
-func isSuccessor(op, predecessor operation) bool {
-	return op.meta == nil || op.writes() || op.meta.CreationTimestamp.After(predecessor.meta.CreationTimestamp.Time)
+func isSuccessor(op, predecessor operation, use exclusiveUse) bool {
+	if op.meta == nil || op.Before != nil && !exclusiveUses(op.Before).Has(use) {
+		return true
+	}
+	// An earlier run may have made it, and ended before it pruned the predecessor.
+	return predecessor.was.Hash == "" && !op.meta.CreationTimestamp.Before(&predecessor.meta.CreationTimestamp)
 }
 
 func (op operation) before(successor operation, reason string) operation {

@@ -72,14 +72,14 @@ func (p planner) reasonToPutOff(ctx context.Context, op operation, earlier func(
 	case firstInstall && (kind == apierr.NoNamespace || errors.Is(refusal, errAwaitsFoundation)):
 		return "", nil // That goes for all of a new release, and an earlier release may make the namespace.
 	case !dependsOnOtherObjects(refusal):
-		return refusal.Error(), nil
+		return p.applier.masked(refusal).Error(), nil
 	}
 
 	obstacle, named := obstacleTo(op, leaving)
 	if !named {
 		candidates := earlier()
 		if i := slices.IndexFunc(candidates, p.liftsRefusalOf(ctx, op)); i >= 0 {
-			return fmt.Sprintf("%s comes first, and may lift this refusal: %v", candidates[i].ID, refusal), nil
+			return fmt.Sprintf("%s comes first, and may lift this refusal: %v", candidates[i].ID, p.applier.masked(refusal)), nil
 		}
 	}
 	return "", withWayOut(refusal, obstacle)
@@ -105,8 +105,10 @@ func (p planner) liftsRefusalOf(ctx context.Context, op operation) func(operatio
 	}
 	return func(other operation) bool {
 		switch {
-		case other.Action == RunHook && isWork(other.ID), other.Action == Prune && other.GroupKind() == op.GroupKind():
+		case other.Action == RunHook && isWork(other.ID):
 			return true
+		case other.Action == Prune: // A delete cannot be taken back, so it is never made on the chance that it helps.
+			return p.options.Recreate.Matches(other.ID) || refusal == apierr.Allocated && reads(other)
 		case !reads(other) || !changesMoreThanLabels(other):
 			return false
 		case other.stage == op.stage && other.Action != RunHook && refusal == apierr.WebhookDenied:

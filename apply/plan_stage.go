@@ -102,11 +102,12 @@ const longestChain = 5
 // the webhook's own fix, or the object that it asks for.
 func writeSteps(objects, predecessors []operation) []step {
 	open := filter(objects, operation.isOpen)
-	steps := []step{{kind: stepDryRun, operations: open}, {kind: stepRemove, operations: predecessors}, {kind: stepWrite, operations: objects}}
+	last, first := partition(predecessors, func(op operation) bool { return op.outlastsStage })
+	steps := []step{{kind: stepDryRun, operations: open}, {kind: stepRemove, operations: first}, {kind: stepWrite, operations: objects}}
 	for range min(len(open), longestChain) - 1 {
 		steps = append(steps, step{kind: stepDryRun, operations: open}, step{kind: stepWrite, operations: open})
 	}
-	return append(steps, step{kind: stepLastDryRun, operations: objects}, step{kind: stepWrite, operations: objects})
+	return append(steps, step{kind: stepLastDryRun, operations: objects}, step{kind: stepWrite, operations: objects}, step{kind: stepRemove, operations: last})
 }
 
 // deleteSteps keeps what earlier hooks have left, such as a service account, until the last hook has run.

@@ -116,6 +116,9 @@ func (a *Applier) Plan(ctx context.Context, desired *Desired, survey *Survey, op
 	for _, op := range slices.Concat(operations.before, operations.objects, operations.after, operations.leaving) {
 		plan.warnings = append(plan.warnings, op.warnings...)
 	}
+	for i, warned := range plan.warnings {
+		plan.warnings[i].Message = a.masker().Text(warned.Message)
+	}
 	return plan, nil
 }
 
@@ -129,7 +132,8 @@ func (p planner) draft(ctx context.Context) (draft, error) {
 		return draft{}, err
 	}
 	before, after := p.hooksAt(p.options.Before), p.hooksAt(p.options.After)
-	states, err := p.completeSurvey(ctx, slices.Concat(p.desired.objects, before, after, tests), leaving)
+	states, err := p.completeSurvey(ctx, slices.Concat(p.desired.objects, before, after, tests),
+		slices.Concat(leaving, filter(oldHooks, func(hook Entry) bool { return hook.Restored })))
 	if err != nil {
 		return draft{}, err
 	}
@@ -141,7 +145,7 @@ func (p planner) draft(ctx context.Context) (draft, error) {
 	p.pending = foundationsOf(slices.Concat(firstOps, firstHooks))
 
 	restOps, restErr := p.planObjects(ctx, rest, states)
-	d := draft{objects: slices.Concat(firstOps, restOps), oldHooks: oldHooks}
+	d := draft{objects: slices.Concat(firstOps, restOps), oldHooks: p.identifyRestored(oldHooks, states)}
 	var beforeErr, afterErr, testErr, pruneErr, resizeErr error
 	d.before, beforeErr = p.planHooks(ctx, p.options.Before, before, states)
 	d.after, afterErr = p.planHooks(ctx, p.options.After, after, states)
@@ -175,6 +179,22 @@ func (p planner) completeSurvey(ctx context.Context, desired []*desiredObject, l
 	}
 	maps.Copy(states, p.survey.states)
 	return states, nil
+}
+
+// identifyRestored gives restored hooks their new UIDs, so that their labels need be trusted no longer.
+func (p planner) identifyRestored(hooks Inventory, states map[manifest.ID]liveState) Inventory {
+	identified := slices.Clone(hooks)
+	for i, hook := range identified {
+		state := states[hook.ID]
+		if !hook.Restored || state.unknown != nil {
+			continue
+		}
+		if state.meta != nil && p.owner.owns(state.meta, hook) {
+			identified[i].UID = state.meta.UID
+		}
+		identified[i].Restored = false
+	}
+	return identified
 }
 
 func (p planner) planPodDeletions(objects []operation, states map[manifest.ID]liveState) []operation {

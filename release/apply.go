@@ -26,7 +26,8 @@ func (r *Runner) Apply(ctx context.Context, prepared *Prepared, options ApplyOpt
 		if err != nil {
 			return nil, err
 		}
-		first = !run.saved.hasRevision() && !proposed.next.Installed
+		// A release whose record was lost has no revision either.
+		first = !run.saved.hasRevision() && !proposed.next.Installed && !proposed.plan.FindsRunning()
 		proposer.showWarnings(proposed)
 		return proposer.apply(ctx, proposed)
 	})

@@ -216,3 +216,13 @@ func TestADeleteAfterAFailedRevivalRunsItsHooksAgain(t *testing.T) {
 	}
 	equal(f, "delete hooks run", f.count("pre-delete hook succeeded"), 2)
 }
+
+func TestAtomicDeletesNoReleaseWhoseRecordWasLost(t *testing.T) {
+	f := newFixture(t, settings, when("broken", hook("Invalid", "post-install")))
+	f.apply("value=a")
+	f.deleteSecret(RecordName("app"))
+	f.spec.Atomic = true
+	_, err := f.try("value=a", "broken=true")
+	f.wantError(err, "post-install hook", "no earlier revision has worked")
+	equal(f, "the ConfigMap exists", f.configMap("settings") != nil, true)
+}

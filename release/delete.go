@@ -67,7 +67,7 @@ func (r *run) delete(ctx context.Context, policy Policy) (*Result, error) {
 		return change.Action == apply.Prune && change.ID == manifest.ID{Kind: "Namespace", Name: r.store.Namespace}
 	})
 	if len(left.Inventory) == 0 && left.Generated.IsZero() || inDeletedNamespace {
-		return result, lock.Remove(ctx)
+		return result, errors.Join(notDeleted(left.Inventory), lock.Remove(ctx))
 	}
 	return result, lock.finish(ctx, left, notDeleted(left.Inventory))
 }
