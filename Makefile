@@ -8,8 +8,20 @@ MODULES := $(dir $(shell find . -name go.mod -not -path '*/testdata/*'))
 build: ## Build a static bin/topoform.
 	go build -o bin/topoform ./cmd/topoform
 
-test: ## Run the tests. The first run fetches etcd and kube-apiserver into the user's cache.
+# GOFLAGS also reaches the binaries that tests build, and GORACE makes a race in one of those end it.
+RACE_DETECTOR := CGO_ENABLED=1 GOFLAGS=-race GORACE=halt_on_error=1
+CONCURRENT := ./apply ./cluster ./release ./internal/operator ./internal/parallel
+# These repeat hundreds of times what the other tests do once, which takes too long under the detector.
+REPETITIVE := 'Walk|FaultAtEveryRequest|WouldNotFit|PassesTheCheck|LargeRelease'
+
+test: ## Run the tests. The first run fetches etcd and kube-apiserver into the user's cache. RACE=1 needs a C compiler.
+ifdef RACE
+	go test -timeout 20m $$(go list ./... | grep -vxF "$$(go list $(CONCURRENT))")
+	go test -timeout 20m -run $(REPETITIVE) $(CONCURRENT)
+	$(RACE_DETECTOR) go test -timeout 20m -skip $(REPETITIVE) $(CONCURRENT)
+else
 	go test -timeout 20m ./...
+endif
 
 test-slow: ## Run the long scenarios too.
 	TOPOFORM_SLOW=1 go test -timeout 90m -p 1 ./...

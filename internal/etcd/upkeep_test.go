@@ -41,9 +41,14 @@ const ballastSize = 256 << 10
 // fill writes ballast until so many values are stored, or the quota is reached.
 func (r *release) fill(values int) {
 	r.Helper()
+	r.fillWith(values, ballastSize)
+}
+
+func (r *release) fillWith(values, size int) {
+	r.Helper()
 	r.ask("etcd-0", func(ctx context.Context, client *clientv3.Client) error {
 		for ; values > 0; values-- {
-			_, err := client.Put(ctx, "ballast/"+strconv.Itoa(values), strings.Repeat("x", ballastSize))
+			_, err := client.Put(ctx, "ballast/"+strconv.Itoa(values), strings.Repeat("x", size))
 			if errors.Is(err, rpctypes.ErrNoSpace) {
 				return nil
 			} else if err != nil {
@@ -109,7 +114,7 @@ func outOfSpace(r *release) {
 	r.apply(1, quota...)
 	r.says(r.run(0, "status", "etcd"), " healthy", "etcd-0", "leader, in zone ", "version 3.7", "of 4 MiB",
 		"member certificate: ", "client certificate: ", "CA certificate: ")
-	r.fill(100)
+	r.fillWith(1000, 8<<10) // Large values leave so many free pages that defragmenting alone would make room.
 	r.says(r.run(0, "status", "etcd"), "1 unhealthy", "NOSPACE alarm", "raise quotaBytes", "alarm: etcd-0 NOSPACE")
 	r.says(r.run(2, chart("apply", 1, append(quota, "--timeout", "5s")...)...), "NOSPACE alarm")
 	r.says(r.run(2, chart("apply", 1, "--set", "quotaBytes=2Mi")...), "leaves no room for writes")

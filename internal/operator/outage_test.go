@@ -40,7 +40,9 @@ func TestKillsOfTheApiserverChangeNoUID(t *testing.T) {
 	if os.Getenv("TOPOFORM_SLOW") != "" {
 		kills = 50
 	}
-	s := ownSite(t, "", map[string]string{"topoform.yaml": oneRelease, "notes/templates/gated.yaml": `
+	// Each kill has an object of its own to repair, since one that keeps changing is repaired less and less often.
+	file := fmt.Sprintf("releases: [{name: a, chart: ./notes, set: [count=%d]}]", kills)
+	s := ownSite(t, "", map[string]string{"topoform.yaml": file, "notes/templates/gated.yaml": `
 {{- range until 200 }}{{ if and (eq (mod . 40) 39) ($.Capabilities.APIVersions.Has (printf "g%d.example.com/v1" .)) }}
 ---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: gated-{{ . }}}}
@@ -55,9 +57,9 @@ func TestKillsOfTheApiserverChangeNoUID(t *testing.T) {
 	}
 
 	for kill := range kills {
-		s.scribble("a-0") // The repair is in flight, or still due, when the apiserver dies.
+		s.scribble(fmt.Sprint("a-", kill)) // The repair is in flight, or still due, when the apiserver dies.
 		s.Restart(t, "")
-		s.repairs("a-0")
+		s.repairs(fmt.Sprint("a-", kill))
 		for name, uid := range uids {
 			if s.uidOf(name) != uid {
 				t.Fatalf("kill %d replaced %s", kill+1, name)

@@ -82,7 +82,9 @@ func (c *Cluster) ServiceAccount(t testing.TB, namespace, name string) Access {
 }
 
 func (c *Cluster) newUser(name string, groups ...string) (Access, error) {
+	c.signing.Lock()
 	user, err := c.plane.AddUser(envtest.User{Name: name, Groups: groups}, &rest.Config{QPS: -1})
+	c.signing.Unlock()
 	if err != nil {
 		return Access{}, err
 	}

@@ -37,6 +37,8 @@ type Cluster struct {
 	plane      envtest.ControlPlane
 	components []*component
 	audit      auditLog
+	// signing guards envtest's CA, which is not safe for concurrent use.
+	signing sync.Mutex
 }
 
 // Start runs a control plane until the test ends. If a binary cannot be had the test skips, or fails
