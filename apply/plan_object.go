@@ -120,6 +120,10 @@ func (p planner) planUpdate(ctx context.Context, op operation) (operation, error
 	}
 	live, err := p.applier.get(ctx, op.resource, op.ID)
 	switch {
+	case apierr.Classify(err) == apierr.Unserved && p.pending.holdBack(op.ID):
+		return op.unread(errAwaitsFoundation), nil
+	case apierr.Classify(err) == apierr.Unserved:
+		return op.unread(err), nil
 	case apierrors.IsNotFound(err):
 		op.meta = nil
 		return p.planCreation(ctx, op)

@@ -242,7 +242,7 @@ func TestResourceMovesToAVersionWithADefaultedField(t *testing.T) {
 			chart := []string{strings.Replace(widget(spec), "/v1", "/v2", 1), strings.Replace(crd(sizeField), "{name: v1, served: true, storage: true,",
 				`{name: v2, served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object,
   properties: {`+sizeField+`, mode: {type: string, default: fast}}}}}}}, {name: v1, served: true, storage: false,`, 1)}
-			f.apply(chart...)
+			f.wantChanges(f.apply(chart...), "change CustomResourceDefinition/widgets.example.NS", "change Widget/one")
 			f.want("Widget/one", "metadata.uid", string(uid))
 			f.quiet(chart...)
 

@@ -147,13 +147,19 @@ func (a *Applier) getState(ctx context.Context, resource cluster.Resource, id ma
 	var failure error
 	for _, version := range append([]cluster.Resource{resource}, others...) {
 		live, err := a.metadata(version, id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
-		if err == nil || apierrors.IsNotFound(err) {
+		kind := apierr.Classify(err)
+		if kind == apierr.Unserved { // A version that has just been added says nothing of the object.
+			continue
+		} else if err == nil || apierrors.IsNotFound(err) {
 			return liveState{meta: live, resource: version}, nil
 		}
 		failure = err
-		if apierr.Classify(err) != apierr.WebhookDown {
+		if kind != apierr.WebhookDown {
 			break
 		}
+	}
+	if failure == nil { // The kind is served in no version, so there is no object of it.
+		return liveState{resource: resource}, nil
 	}
 	// What one custom API cannot tell must not stop the rest, which may hold its cure.
 	if isPassing(failure) && !kinds.BuiltIn(id.GroupKind()) && ctx.Err() == nil {

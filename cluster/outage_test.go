@@ -60,7 +60,7 @@ func TestNoFaultOfAFlakyProxyGetsThrough(t *testing.T) {
 		if err := applyNote(ctx, client, namespace, name, ""); err != nil {
 			t.Fatal(err)
 		}
-		watch, err := client.Typed.CoreV1().ConfigMaps(namespace).Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + name})
+		watch, err := client.Typed.CoreV1().ConfigMaps(namespace).Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + name, ResourceVersion: "0"})
 		if err != nil {
 			t.Fatal(err)
 		}
