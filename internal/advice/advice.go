@@ -107,12 +107,13 @@ func (s Style) adviceOn(err error) string {
 	case release.TimeoutError:
 		return " (see " + s.choose("--timeout", "timeout") + ")"
 	}
-	switch err { //nolint:errorlint // Likewise.
-	case apply.ErrEmptyRender:
+	is := func(sentinel error) bool { return len(parts(err)) == 1 && errors.Is(err, sentinel) }
+	switch {
+	case is(apply.ErrEmptyRender):
 		return ": check its values, or use topoform delete"
-	case release.ErrNoNamespace:
+	case is(release.ErrNoNamespace):
 		return ": " + s.choose("pass --create-namespace, or set createNamespace", "set createNamespace")
-	case release.ErrHooksUnreadable:
+	case is(release.ErrHooksUnreadable):
 		return " (pass --no-hooks to delete it without them)"
 	}
 	return ""

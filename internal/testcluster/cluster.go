@@ -140,7 +140,7 @@ func (c *Cluster) Restart(t testing.TB, version string) {
 	c.Stop(t)
 	_, err := c.program("kube-apiserver", version)
 	check(t, err)
-	c.plane.APIServer.Args = nil //nolint:staticcheck // envtest has stored the last start's there, and would add to them
+	c.plane.APIServer.Args = nil //nolint:staticcheck,nolintlint // envtest has stored the last start's there, and would add to them
 	check(t, c.withLog(c.plane.APIServer.Start(), "kube-apiserver"))
 	check(t, c.awaitReady())
 }
