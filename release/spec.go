@@ -44,6 +44,7 @@ type Spec struct {
 	KeyFile               string `json:"keyFile,omitempty"`
 	InsecureSkipTLSVerify bool   `json:"insecureSkipTLSVerify,omitempty"`
 	PlainHTTP             bool   `json:"plainHTTP,omitempty"`
+	Digest                string `json:"-"`
 	Username              string `json:"-"`
 	Password              string `json:"-"`
 
@@ -58,6 +59,10 @@ type Spec struct {
 	SetJSON    []string `json:"setJSON,omitempty"`
 	SetFile    []string `json:"setFile,omitempty"`
 	SetLiteral []string `json:"setLiteral,omitempty"`
+	// ValuesFrom names Secrets and ConfigMaps that hold more values.
+	ValuesFrom []ValuesReference `json:"valuesFrom,omitempty"`
+	// In is the environment that [File.In] has put the release in.
+	In Environment `json:"-"`
 	// SkipSchemaValidation ignores every values.schema.json.
 	SkipSchemaValidation bool `json:"skipSchemaValidation,omitempty"`
 
