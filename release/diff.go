@@ -39,22 +39,27 @@ func (r *Runner) Diff(ctx context.Context, prepared *Prepared, options ApplyOpti
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
 	proposer.showWarnings(proposed)
-	preview := &Preview{Name: spec.Name, Namespace: spec.Namespace, Changes: []Difference{}, Approximate: proposed.approximate}
+	return run.previewOf(ctx, proposed), nil
+}
+
+// previewOf shows a proposal. It needs no chart: of the rendering it reads only what is desired, and the facts if there are any.
+func (r *run) previewOf(ctx context.Context, proposed proposal) *Preview {
+	preview := &Preview{Name: r.store.Name, Namespace: r.store.Namespace, Changes: []Difference{}, Approximate: proposed.approximate}
 	if proposed.plan == nil {
-		return preview, nil
+		return preview
 	}
 	for _, warning := range proposed.plan.Warnings() {
-		run.warn(warning.String())
+		r.warn(warning.String())
 	}
 
 	changes := slices.Concat(proposed.plan.Changes(), proposed.recordChanges)
 	if proposed.plan.Approximate() {
-		preview.Approximate, changes = true, run.againstLastApplied(ctx, proposed, changes)
+		preview.Approximate, changes = true, r.againstLastApplied(ctx, proposed, changes)
 	}
-	masker := run.secrets.Masker()
+	masker := r.secrets.Masker()
 	for _, change := range changes {
 		before, after := change.Shown()
-		difference := Difference{Action: string(change.Action), Object: change.ID, Note: run.maskNote(change.Note), Open: run.maskNote(change.Open)}
+		difference := Difference{Action: string(change.Action), Object: change.ID, Note: r.maskNote(change.Note), Open: r.maskNote(change.Open)}
 		if after != nil {
 			difference.Fields = diff.Fields(before, after, masker)
 		}
@@ -63,7 +68,7 @@ func (r *Runner) Diff(ctx context.Context, prepared *Prepared, options ApplyOpti
 			preview.Needs = append(preview.Needs, change.Needs)
 		}
 	}
-	return preview, nil
+	return preview
 }
 
 // againstLastApplied shows an object that has not drifted against what was last applied. Both sides
