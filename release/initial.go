@@ -1,0 +1,56 @@
+package release
+
+import (
+	"encoding/json"
+	"reflect"
+	"slices"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+
+	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/manifest"
+)
+
+// initialFields is how an install's objects differ from what an upgrade would render. Such fields are only initial
+// values, which a repair must not take back, and a repair has no chart to ask.
+type initialFields struct {
+	// Digest is that of the install's revision.
+	Digest  string         `json:"digest"`
+	Objects []initialPatch `json:"objects,omitempty"`
+}
+
+type initialPatch struct {
+	manifest.ID
+
+	// Patch is a JSON merge patch that turns the object into the upgrade's.
+	Patch json.RawMessage `json:"patch"`
+}
+
+// noting returns the initial fields of install, or i where they are known already or there is no upgrade to compare.
+func (i initialFields) noting(install, upgrade *apply.Desired) initialFields {
+	if upgrade == nil || i.Digest == install.Digest() {
+		return i
+	}
+	noted, upgraded := initialFields{Digest: install.Digest()}, byID(upgrade.Objects())
+	for _, object := range install.Objects() {
+		later := upgraded[object.ID()]
+		if later == nil || reflect.DeepEqual(object.Object, later.Object) {
+			continue
+		}
+		// Both have been encoded before, as JSON objects, so none of this can fail.
+		from, _ := json.Marshal(object.Object)
+		to, _ := json.Marshal(later.Object)
+		patch, _ := jsonpatch.CreateMergePatch(from, to)
+		noted.Objects = append(noted.Objects, initialPatch{object.ID(), patch})
+	}
+	return noted
+}
+
+// asUpgrade returns an encoded object of the revision as an upgrade would render it, or nil if that is no different.
+func (i initialFields) asUpgrade(revision Revision, id manifest.ID, object []byte) ([]byte, error) {
+	found := slices.IndexFunc(i.Objects, func(patch initialPatch) bool { return patch.ID == id })
+	if found < 0 || i.Digest != revision.Digest || revision.Release.Upgrade {
+		return nil, nil
+	}
+	return jsonpatch.MergePatch(object, i.Objects[found].Patch)
+}
