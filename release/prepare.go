@@ -94,13 +94,18 @@ func (s Spec) Source() render.Source {
 
 // ValueSources returns where the release's values are.
 func (s Spec) ValueSources() render.ValueSources {
-	sources := render.ValueSources{
+	return render.ValueSources{
+		Layers: renderLayers(s.Values), EnvironmentName: s.In.Name, EnvironmentLayers: renderLayers(s.In.Values),
 		Set: s.Set, SetString: s.SetString, SetJSON: s.SetJSON, SetFile: s.SetFile, SetLiteral: s.SetLiteral,
 	}
-	for _, layer := range s.Values {
-		sources.Layers = append(sources.Layers, render.Layer(layer))
+}
+
+func renderLayers(layers []Layer) []render.Layer {
+	var converted []render.Layer
+	for _, layer := range layers {
+		converted = append(converted, render.Layer(layer))
 	}
-	return sources
+	return converted
 }
 
 // substitutes counts an empty variable as unset, since that is what a missing secret in a pipeline gives.

@@ -83,11 +83,11 @@ func isEmpty(values map[string]any, path []string, mayBeMissing bool) bool {
 }
 
 // masker hides whatever an error could quote and is, or may be, a secret: the credentials among the user's values
-// and the chart's, generated values, what was read from the environment, and Secrets that were looked up.
+// and the chart's, generated values, what was read from environment variables, and Secrets that were looked up.
 func (p *pass) masker() *mask.Masker {
 	return mask.New(p.live.all(), slices.Concat(
 		mask.Credentials(p.userValues), defaultCredentials(p.coalesced.Chart),
-		p.Generated.Secrets(), p.scenario.Generator.Secrets(), p.environment,
+		p.Generated.Secrets(), p.scenario.Generator.Secrets(), p.variables, mask.Credentials(p.environmentValues),
 	)...)
 }
 

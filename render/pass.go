@@ -42,6 +42,7 @@ func newRenderer(in Input) (*renderer, error) {
 		return nil, err
 	}
 	r := &renderer{Input: in, clock: time.Now(), live: &liveObjects{answers: map[generated.Ref]map[string]any{}}}
+	r.Values = in.Values.orNone()
 	r.Namespace, r.cache = cmp.Or(in.Namespace, "default"), &cmp.Or(in.Cache, &Cache{}).documents
 	if in.Repeatable {
 		r.clock = time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC)
@@ -114,13 +115,14 @@ type pass struct {
 	*renderer
 	scenario generated.Scenario
 
-	userValues map[string]any
-	coalesced  values.Coalesced
-	documents  *documents.Set
-	notes      string
-	warnings   []string
-	// environment holds the variables that templates of values have read.
-	environment []string
+	userValues, environmentValues map[string]any
+
+	coalesced values.Coalesced
+	documents *documents.Set
+	notes     string
+	warnings  []string
+	// variables holds the environment variables that templates of values have read.
+	variables []string
 	// These also cover templates of values.
 	usesRelease, usesClock bool
 }
@@ -130,8 +132,12 @@ func (p *pass) UsesClock() bool           { return p.usesClock }
 
 func (p *pass) renderChart(ctx context.Context, cache *documents.Cache) (err error) {
 	version := p.Helm.version()
-	compute := func(template values.Template) (string, error) { return p.compute(ctx, template) }
-	if p.userValues, err = p.Values.given().Merge(version, compute); err != nil {
+	if err := p.mergeEnvironment(ctx); err != nil {
+		return err
+	}
+	compute := p.computer(ctx)
+	p.userValues = map[string]any{}
+	if err := p.Values.user.MergeInto(p.userValues, version, compute); err != nil {
 		return err
 	}
 	values.Overlay(p.userValues, tree.Copy(p.scenario.Supplied))
@@ -164,21 +170,39 @@ func (p *pass) renderChart(ctx context.Context, cache *documents.Cache) (err err
 	return cmp.Or(validated(), err)
 }
 
+// mergeEnvironment works out .Environment.Values. A template among its layers sees those before it.
+func (p *pass) mergeEnvironment(ctx context.Context) error {
+	p.environmentValues = map[string]any{}
+	return p.Values.environment.MergeInto(p.environmentValues, p.Helm.version(), p.computer(ctx))
+}
+
+// surroundings returns .Topology and .Environment, as copies in which whole numbers are integers.
+func (p *pass) surroundings() (map[string]any, error) {
+	given := map[string]any{"Environment": map[string]any{"Name": p.Values.environmentName, "Values": p.environmentValues}}
+	if p.Facts != nil {
+		given["Topology"] = p.Facts
+	}
+	var copied map[string]any
+	encoded, err := json.Marshal(given)
+	err = errors.Join(err, utiljson.Unmarshal(encoded, &copied))
+	return copied, err
+}
+
+func (p *pass) computer(ctx context.Context) values.Compute {
+	return func(template values.Template) (string, error) { return p.compute(ctx, template) }
+}
+
 // compute runs a template of values.
 func (p *pass) compute(ctx context.Context, template values.Template) (string, error) {
-	dot := map[string]any{"Release": p.release()}
-	if p.Facts != nil {
-		var facts map[string]any
-		encoded, err := json.Marshal(p.Facts)
-		if err = errors.Join(err, utiljson.Unmarshal(encoded, &facts)); err != nil {
-			return "", err
-		}
-		dot["Topology"] = facts
+	dot, err := p.surroundings()
+	if err != nil {
+		return "", err
 	}
+	dot["Release"] = p.release()
 	run := engine.ValuesTemplate{Name: template.Name, ID: template.ID, Text: string(template.Text), Dot: dot}
 	if template.Env != nil {
 		run.Env = func(name string) string {
-			p.environment = append(p.environment, template.Env(name))
+			p.variables = append(p.variables, template.Env(name))
 			return template.Env(name)
 		}
 	}

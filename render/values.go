@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -20,6 +21,11 @@ import (
 type ValueSources struct {
 	Layers                                       []Layer
 	Set, SetString, SetJSON, SetFile, SetLiteral []string
+
+	// EnvironmentName and EnvironmentLayers are what templates of values read as .Environment.Name and
+	// .Environment.Values. The chart gets nothing of them but what those templates print.
+	EnvironmentName   string
+	EnvironmentLayers []Layer
 }
 
 // Layer is a values file or URL, or values given in place. The file "-" is standard input, and one named
@@ -30,7 +36,10 @@ type Layer struct {
 }
 
 // Values are a user's values, read once. Rendering them touches no file.
-type Values struct{ user *values.User }
+type Values struct {
+	user, environment *values.User
+	environmentName   string
+}
 
 // ReadValues reads every file that the sources name.
 func ReadValues(sources ValueSources) (*Values, error) {
@@ -44,39 +53,46 @@ func (namedFiles) ReadFile(name string) ([]byte, error) { return text.ReadBytes(
 
 // ReadValuesFS is [ReadValues] with files read from fsys.
 func ReadValuesFS(fsys fs.FS, sources ValueSources) (*Values, error) {
-	layers := make([]values.Layer, len(sources.Layers))
-	for i, layer := range sources.Layers {
-		layers[i] = values.Layer(layer)
+	environment, err := values.ReadEnvironment(fsys, internalLayers(sources.EnvironmentLayers))
+	if err != nil {
+		return nil, fmt.Errorf("environment %s: %w", sources.EnvironmentName, err)
 	}
-	user, err := values.Read(fsys, layers, values.Assignments{
+	user, err := values.Read(fsys, internalLayers(sources.Layers), values.Assignments{
 		Set: sources.Set, SetString: sources.SetString, SetJSON: sources.SetJSON, SetFile: sources.SetFile, SetLiteral: sources.SetLiteral,
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &Values{user}, nil
+	return &Values{user: user, environment: environment, environmentName: sources.EnvironmentName}, nil
+}
+
+func internalLayers(layers []Layer) []values.Layer {
+	converted := make([]values.Layer, len(layers))
+	for i, layer := range layers {
+		converted[i] = values.Layer(layer)
+	}
+	return converted
 }
 
 // Digest changes whenever the values could, given the same facts. It covers the environment variables
 // that templates read, and not where the files are.
-func (v *Values) Digest() string { return v.user.Digest() }
-
-func (v *Values) given() *values.User {
-	if v == nil {
-		return nil
-	}
-	return v.user
+func (v *Values) Digest() string {
+	sum := sha256.Sum256(fmt.Appendln(nil, v.user.Digest(), v.environment.Digest(), v.environmentName))
+	return hex.EncodeToString(sum[:])
 }
 
+// orNone lets nil stand for no values.
+func (v *Values) orNone() *Values { return cmp.Or(v, &Values{}) }
+
 func valuesTemplates(chart *Chart, v *Values) []values.Template {
-	return slices.Concat(v.given().Templates(), values.ChartTemplates(chart.root))
+	return slices.Concat(v.orNone().user.Templates(), values.ChartTemplates(chart.root))
 }
 
 // Needs tells how many of a cluster's facts a render can read, without rendering. It errs on the side of
 // more. values may be nil.
 func Needs(chart *Chart, values *Values) topology.Need {
 	need := topology.NeedNothing
-	for _, template := range valuesTemplates(chart, values) {
+	for _, template := range slices.Concat(values.orNone().environment.Templates(), valuesTemplates(chart, values)) {
 		need = max(need, template.Needs())
 	}
 	return need
@@ -93,6 +109,10 @@ func ComputedDigest(ctx context.Context, in Input) (string, error) {
 	hash, generation := sha256.New(), r.generation()
 	generation.Render = func(ctx context.Context, scenario generated.Scenario) (generated.Rendering, error) {
 		p := &pass{renderer: r, scenario: scenario}
+		if err := p.mergeEnvironment(ctx); err != nil {
+			return nil, p.masked(err)
+		}
+		fmt.Fprintf(hash, "%#v", p.environmentValues)
 		for _, template := range valuesTemplates(in.Chart, in.Values) {
 			printed, err := p.compute(ctx, template)
 			if err != nil {

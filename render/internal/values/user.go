@@ -41,6 +41,8 @@ type User struct {
 	setFiles map[string]string
 	// Env holds the environment variables that the templates among the layers can read.
 	Env map[string]string
+	// idPrefix tells its templates from others of the same name.
+	idPrefix string
 }
 
 // Read reads every file that the layers and assignments name.
@@ -66,6 +68,16 @@ func Read(fsys fs.FS, layers []Layer, assignments Assignments) (*User, error) {
 			return nil, fmt.Errorf("--set-file %s: %w", mask.URLs(assignment), err)
 		}
 	}
+	return u, nil
+}
+
+// ReadEnvironment reads the values of an environment, which are for templates of values and not for the chart.
+func ReadEnvironment(fsys fs.FS, layers []Layer) (*User, error) {
+	u, err := Read(fsys, layers, Assignments{})
+	if err != nil {
+		return nil, err
+	}
+	u.idPrefix = "environment:"
 	return u, nil
 }
 
@@ -137,7 +149,7 @@ func (u *User) Templates() []Template {
 }
 
 func (u *User) template(i int) Template {
-	id := u.shortName(u.layers[i])
+	id := u.idPrefix + u.shortName(u.layers[i])
 	for _, earlier := range u.layers[:i] {
 		if earlier.isTemplate() && u.shortName(earlier) == u.shortName(u.layers[i]) {
 			id += "+"
@@ -156,11 +168,10 @@ func (u *User) shortName(layer Layer) string {
 	return base
 }
 
-// Merge returns the user's values as one new tree.
-func (u *User) Merge(version helm.Version, compute Compute) (map[string]any, error) {
-	merged := map[string]any{}
+// MergeInto puts the values into merged, one layer after another.
+func (u *User) MergeInto(merged map[string]any, version helm.Version, compute Compute) error {
 	if u == nil {
-		return merged, nil
+		return nil
 	}
 	for i, layer := range u.layers {
 		var values map[string]any
@@ -174,11 +185,11 @@ func (u *User) Merge(version helm.Version, compute Compute) (map[string]any, err
 			values, err = parseUsers(remote.Redacted(layer.File), u.texts[i], version)
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 		Overlay(merged, values)
 	}
-	return merged, u.assign(merged, version)
+	return u.assign(merged, version)
 }
 
 // Overlay merges over into base as Helm merges values files: maps by key, and all else by replacing it.
