@@ -22,6 +22,11 @@ type Cluster struct {
 	Namespace string
 	// Nodes lists the live nodes. It is nil offline, and is called only if a toleration is removed.
 	Nodes func() ([]corev1.Node, error)
+	// ChecksumKey is a secret that stays the same for the release. Without it, [Restart] follows which keys a Secret
+	// has and not their values, since a plain checksum would let them be guessed.
+	ChecksumKey string
+	// Warn, if set, is told what a rule cannot do in full.
+	Warn func(string)
 }
 
 // Needs returns how many of the facts the rules read.
@@ -53,11 +58,15 @@ func adjustments() map[Adjustment]adjustment {
 		return found
 	}
 	movable := func(o *manifest.Object) bool { return runsPods(o) && o.GetKind() != "DaemonSet" }
+	rollsOut := func(o *manifest.Object) bool {
+		return is("Deployment.apps")(o) || is("StatefulSet.apps")(o) || is("DaemonSet.apps")(o)
+	}
 	return map[Adjustment]adjustment{
 		Replicas:            {topology.NeedSupport, is("Deployment.apps"), "Deployments", (*fitting).replicas},
 		Evictable:           {topology.NeedNothing, movable, "workloads other than DaemonSets", (*fitting).evictable},
 		TrafficDistribution: {topology.NeedSupport, is("Service"), "Services", (*fitting).trafficDistribution},
 		Proxy:               {topology.NeedShape, runsPods, "workloads", (*fitting).proxy},
+		Restart:             {topology.NeedNothing, rollsOut, "Deployments, StatefulSets and DaemonSets", (*fitting).restart},
 	}
 }
 
@@ -69,6 +78,8 @@ type fitting struct {
 	set     *workload.Set
 	// replicated has the Deployments whose budgets are to be settled, once all have their counts.
 	replicated map[*workload.Workload]topology.Pool
+	// configs holds the data of the ConfigMaps and Secrets, once a rule has asked for one.
+	configs map[manifest.ID]map[string]string
 }
 
 // Apply returns the objects as the rules want them on the cluster. It doesn't change those it is given.

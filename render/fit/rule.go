@@ -26,6 +26,8 @@ const (
 	TrafficDistribution Adjustment = "trafficDistribution"
 	// Proxy passes the cluster's proxy settings to a workload's containers.
 	Proxy Adjustment = "proxy"
+	// Restart rolls a workload's pods when a ConfigMap or a Secret of the release that they read changes.
+	Restart Adjustment = "restart"
 )
 
 // Pool names the nodes whose facts a rule uses.
@@ -71,7 +73,7 @@ func (r Rule) Validate() error {
 }
 
 func (r Rule) validateSettings() error {
-	const known = "replicas, evictable, trafficDistribution or proxy"
+	const known = "replicas, evictable, trafficDistribution, proxy or restart"
 	if len(r.With) == 0 {
 		return errors.New(`"with" is empty: list ` + known)
 	}
