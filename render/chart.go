@@ -22,12 +22,19 @@ import (
 
 // Source says where a chart is.
 type Source struct {
-	// Chart is a folder, an archive, a URL, repo/name, oci://… or builtin:NAME.
+	// Chart is a folder, an archive, a URL, repo/name, oci://… or builtin:NAME. A folder with no Chart.yaml is
+	// a kustomization, or holds manifests.
 	Chart string
 	// Version is a version or a range. When empty, it is the newest that is not a pre-release.
 	Version string
 	// Repo is the URL of the repository in which Chart is a name.
 	Repo string
+	// Digest, if it is set, is the one that a remote chart's archive must have.
+	Digest string
+	// Dependencies, if it is set, fixes those that a chart's folder lacks.
+	Dependencies *remote.Pins
+	// Bundle is set for a chart that has come in one.
+	Bundle *Bundle
 
 	// These are for the chart's own repository or registry, and mean what Helm's flags mean.
 	Username, Password        string
@@ -36,8 +43,9 @@ type Source struct {
 	PlainHTTP                 bool
 }
 
-func (s Source) reference() remote.Reference {
-	return remote.Reference{Chart: s.Chart, Repo: s.Repo, Version: s.Version, Access: remote.Access{
+// Reference returns the source as package remote takes it.
+func (s Source) Reference() remote.Reference {
+	return remote.Reference{Chart: s.Chart, Repo: s.Repo, Version: s.Version, Digest: s.Digest, Access: remote.Access{
 		Username: s.Username, Password: s.Password, CAFile: s.CAFile, CertFile: s.CertFile, KeyFile: s.KeyFile,
 		InsecureSkipTLSVerify: s.InsecureSkipTLSVerify, PlainHTTP: s.PlainHTTP,
 	}}
@@ -47,12 +55,19 @@ func (s Source) reference() remote.Reference {
 // first render that needs it.
 type Chart struct {
 	root     *load.Folder
+	paths    []string
+	fetched  []remote.Pin
 	warnings []string
-	digest   func() string
+	// bundled is set for a chart that may reach no server.
+	bundled bool
+	digest  func() string
 
 	templates engine.Parser
 	defaults  parallel.Once[helm.Version, *values.Defaults]
 	served    parallel.Once[chart.CRD, []string]
+
+	building sync.Mutex
+	built    lastBuild
 }
 
 // Load reads a chart, and for a folder the dependencies that it lacks.
@@ -66,17 +81,31 @@ func LoadFS(ctx context.Context, fsys fs.FS, source Source) (*Chart, error) {
 	if source.Chart == "" {
 		return nil, errors.New("no chart is named")
 	}
-	root, warnings, err := load.Chart(ctx, fsys, source.reference())
+	options := load.Options{FS: fsys, Fetch: remote.Fetch, Pins: source.Dependencies}
+	if source.Bundle != nil {
+		options.FS, options.Fetch = load.Confined{FS: fsys, Dir: source.Bundle.Files}, source.Bundle.fetch
+	}
+	loaded, err := load.Chart(ctx, source.Reference(), options)
 	if err != nil {
 		return nil, fmt.Errorf("chart %s: %w", remote.Redacted(source.Chart), err)
 	}
-	return &Chart{root: root, warnings: warnings, digest: sync.OnceValue(root.Digest)}, nil
+	return &Chart{
+		root: loaded.Root, paths: loaded.Paths, fetched: loaded.Fetched, warnings: loaded.Warnings,
+		bundled: source.Bundle != nil, digest: sync.OnceValue(loaded.Root.Digest),
+	}, nil
 }
 
-// Name returns the name in Chart.yaml.
+// Paths lists the folders and files that the chart was read from: its own, those of its file:// dependencies, and
+// the files of a kustomization's bases.
+func (c *Chart) Paths() []string { return slices.Clone(c.paths) }
+
+// Pins says which archives came from servers: the chart's own, or those of a folder's dependencies.
+func (c *Chart) Pins() []remote.Pin { return slices.Clone(c.fetched) }
+
+// Name returns the name in Chart.yaml, or else that of the folder.
 func (c *Chart) Name() string { return c.root.Metadata.Name }
 
-// Version returns the version in Chart.yaml.
+// Version returns the version in Chart.yaml, or else 0.0.0.
 func (c *Chart) Version() string { return c.root.Metadata.Version }
 
 // AppVersion returns the appVersion in Chart.yaml.

@@ -49,7 +49,7 @@ func (s *server) fetchFromIndex(ctx context.Context, name, version string) (Arch
 		return Archive{}, err
 	}
 	archive, err := s.fetchListed(ctx, name, entry)
-	return Archive{archive.Data, append(warnings, archive.Warnings...)}, err
+	return Archive{Data: archive.Data, Version: entry.Version, Warnings: append(warnings, archive.Warnings...)}, err
 }
 
 // fetchListed relies on an index's digest only once the entry has been seen to have it. Helm never checks,

@@ -55,6 +55,9 @@ func fetchOCI(ctx context.Context, location, version string, access Access) (arc
 		return archive, explainOCI(err, *reference)
 	}
 
+	if !isPinned {
+		archive.Version = asVersion(reference.Reference)
+	}
 	layer := recall[ocispec.Descriptor](reference.String())
 	if !isPinned || layer.Digest == "" {
 		switch current, err := chartLayer(ctx, repository, reference.Reference, maxIndexDepth); {

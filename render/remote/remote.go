@@ -1,7 +1,7 @@
 // Package remote fetches chart archives from HTTP repositories and OCI registries.
 //
 // It reads Helm's repositories file and registry logins, and writes to neither. Archives are cached by
-// their digest, and the server is asked each time which digest a version has.
+// their digest, and the server is asked each time which digest a version has, unless a [Pin] says.
 package remote
 
 import (
@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
+	"github.com/opencontainers/go-digest"
 
 	"github.com/topoform/topoform/internal/mask"
 )
@@ -25,8 +26,11 @@ type Reference struct {
 	Repo string
 	// Version is a version or a range. When empty, it is the newest that is not a pre-release.
 	Version string
+	// Digest, if it is set, is the one that the archive must have. A cached archive then needs no request.
+	Digest string
 
 	Access
+	pinned *Pin
 }
 
 // Access is how to reach a server. The password and the client certificate are for no other host.
@@ -40,6 +44,8 @@ type Access struct {
 // Archive is a packaged chart.
 type Archive struct {
 	Data []byte
+	// Version is the one that the server has it under, if it was asked for one.
+	Version string
 	// Warnings tell of a server that was down, so that the archive is what it last served as that exact version,
 	// and of an index that has the wrong digest for it.
 	Warnings []string
@@ -50,6 +56,25 @@ var ErrNoRepository = errors.New("no such repository")
 
 // Fetch returns a chart's archive.
 func Fetch(ctx context.Context, ref Reference) (Archive, error) {
+	if ref.Digest == "" {
+		return fetch(ctx, ref)
+	}
+	if data := cachedArchive(digest.Digest(ref.Digest)); data != nil {
+		return Archive{Data: data, Version: ref.Version}, nil
+	}
+	archive, err := fetch(ctx, ref)
+	if err != nil {
+		return Archive{}, err
+	}
+	if served := digest.FromBytes(archive.Data).String(); served != ref.Digest {
+		return Archive{}, &MismatchError{Version: ref.Version, Locked: ref.Digest, Served: served}
+	}
+	cacheArchive(archive.Data)
+	// What the warnings doubt is settled, and a cached copy would give none.
+	return Archive{Data: archive.Data, Version: archive.Version}, nil
+}
+
+func fetch(ctx context.Context, ref Reference) (Archive, error) {
 	switch {
 	case strings.HasPrefix(ref.Repo, ociScheme):
 		return fetchOCI(ctx, strings.TrimSuffix(ref.Repo, "/")+"/"+ref.Chart, ref.Version, ref.Access)

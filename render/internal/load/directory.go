@@ -14,18 +14,23 @@ import (
 	"github.com/topoform/topoform/render/internal/limit"
 )
 
-// readDirectory returns the files that Helm's loader would, which offers no way to read without parsing.
-func readDirectory(fsys fs.FS, dir string, used *allowance) ([]*loader.BufferedFile, error) {
+// readChartDirectory returns the files that Helm's loader would, which offers no way to read without parsing.
+func readChartDirectory(fsys fs.FS, dir string, used *allowance) ([]*loader.BufferedFile, error) {
+	if _, err := fs.Stat(fsys, path.Join(dir, chartFile)); err != nil {
+		return nil, fmt.Errorf("this folder is not a chart: %w", err)
+	}
+	return readDirectory(fsys, dir, used, func(fs.FileInfo) bool { return false })
+}
+
+// readDirectory leaves out what .helmignore lists, and what skip is true of.
+func readDirectory(fsys fs.FS, dir string, used *allowance, skip func(fs.FileInfo) bool) ([]*loader.BufferedFile, error) {
 	rules, err := readIgnoreRules(fsys, dir)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", ignore.HelmIgnore, err)
 	}
 	rules.AddDefaults()
-	if _, err := fs.Stat(fsys, path.Join(dir, chartFile)); err != nil {
-		return nil, fmt.Errorf("this folder is not a chart: %w", err)
-	}
 
-	walk := directoryWalk{fsys: fsys, dir: dir, rules: rules, used: used}
+	walk := directoryWalk{fsys: fsys, dir: dir, rules: rules, skip: skip, used: used}
 	if err := walk.list(""); err != nil {
 		return nil, err
 	}
@@ -48,6 +53,7 @@ type directoryWalk struct {
 	fsys  fs.FS
 	dir   string
 	rules *ignore.Rules
+	skip  func(fs.FileInfo) bool
 	files []*loader.BufferedFile
 	used  *allowance
 }
@@ -63,7 +69,7 @@ func (w *directoryWalk) list(folder string) error {
 		info, err := fs.Stat(w.fsys, path.Join(w.dir, name))
 		switch {
 		case err != nil:
-		case w.rules.Ignore(name, info):
+		case w.rules.Ignore(name, info), w.skip(info):
 		case info.IsDir():
 			if err = w.used.add(0); err == nil {
 				err = w.list(name)

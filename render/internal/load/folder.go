@@ -28,6 +28,8 @@ type Folder struct {
 	// Chart has no subcharts, and no values: how those are read depends on the version of Helm.
 	*chart.Chart
 	Subcharts []*Folder
+	// Manifests is nil for a real chart.
+	Manifests *Manifests
 
 	files []*loader.BufferedFile
 }
@@ -88,8 +90,11 @@ func (f *Folder) All(yield func(*Folder) bool) {
 	}
 }
 
-// File returns the content of one of the chart's own files, or nil.
+// File returns the content of one of the chart's own files, or nil. Among manifests no name is special.
 func (f *Folder) File(name string) []byte {
+	if f.Manifests != nil {
+		return nil
+	}
 	for _, file := range slices.Backward(f.files) {
 		if file.Name == name {
 			return file.Data

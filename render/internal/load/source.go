@@ -1,5 +1,6 @@
 // Package load reads a chart's files from a folder, an archive, a repository or a registry, with its subcharts
-// and dependencies. It parses neither values nor templates.
+// and dependencies. A folder of manifests or a kustomization stands in for a chart. It parses neither values
+// nor templates.
 package load
 
 import (
@@ -20,22 +21,49 @@ import (
 	"github.com/topoform/topoform/render/remote"
 )
 
-// Chart reads a chart, and for a folder the dependencies that it lacks. Folders and archives are read from fsys.
-func Chart(ctx context.Context, fsys fs.FS, source remote.Reference) (root *Folder, warnings []string, err error) {
-	l := &chartLoader{fsys: fsys}
-	root, err = l.load(ctx, source, 0)
-	return root, l.warnings, err
+// Options say where a chart's parts come from.
+type Options struct {
+	// FS has the folders and archives.
+	FS fs.FS
+	// Fetch gets what a server has.
+	Fetch func(context.Context, remote.Reference) (remote.Archive, error)
+	// Pins fix the dependencies that a folder lacks. It may be nil.
+	Pins *remote.Pins
+}
+
+// Result is a chart, and where it came from.
+type Result struct {
+	Root *Folder
+	// Paths are the folders and files that were read.
+	Paths []string
+	// Fetched has a pin for each archive that came from a server.
+	Fetched  []remote.Pin
+	Warnings []string
+}
+
+// Chart reads a chart, and for a folder the dependencies that it lacks.
+func Chart(ctx context.Context, source remote.Reference, options Options) (Result, error) {
+	l := &chartLoader{Options: options}
+	root, err := l.load(ctx, source, 0)
+	l.result.Root = root
+	return l.result, err
 }
 
 // chartLoader loads one chart with its dependencies.
 type chartLoader struct {
-	fsys     fs.FS
-	used     allowance
-	warnings []string
+	Options
+	used   allowance
+	result Result
 }
 
 func (l *chartLoader) load(ctx context.Context, source remote.Reference, depth int) (*Folder, error) {
-	files, isFolder, err := l.read(ctx, source)
+	local := path.Clean(filepath.ToSlash(source.Chart))
+	if depth == 0 && source.Repo == "" && l.lacksChartFile(local) {
+		f, paths, err := readManifests(l.FS, local, &l.used)
+		l.result.Paths = paths
+		return f, err
+	}
+	files, isFolder, err := l.read(ctx, source, local)
 	if err != nil {
 		return nil, err
 	}
@@ -53,43 +81,54 @@ func (l *chartLoader) load(ctx context.Context, source remote.Reference, depth i
 	return f, err
 }
 
-func (l *chartLoader) read(ctx context.Context, source remote.Reference) (files []*loader.BufferedFile, isFolder bool, err error) {
+// lacksChartFile goes by the folder's listing, so that a link to nowhere is a chart's error.
+func (l *chartLoader) lacksChartFile(dir string) bool {
+	if info, err := fs.Stat(l.FS, dir); err != nil || !info.IsDir() {
+		return false
+	}
+	entries, err := fs.ReadDir(l.FS, dir)
+	return err == nil && !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == chartFile })
+}
+
+func (l *chartLoader) read(ctx context.Context, source remote.Reference, local string) (files []*loader.BufferedFile, isFolder bool, err error) {
 	if name, isBuiltin := strings.CutPrefix(source.Chart, "builtin:"); isBuiltin {
 		files, err = readBuiltin(name)
 		return files, false, err
 	}
-	local := path.Clean(filepath.ToSlash(source.Chart))
-	info, err := fs.Stat(l.fsys, local)
+	info, err := fs.Stat(l.FS, local)
 	switch {
-	case source.Repo != "", strings.Contains(source.Chart, "://"), errors.Is(err, fs.ErrNotExist):
+	case source.Repo != "", source.Digest != "", strings.Contains(source.Chart, "://"), errors.Is(err, fs.ErrNotExist):
 		files, err = l.fetch(ctx, source)
+		return files, false, err
 	case err != nil:
 	case info.IsDir():
-		files, err = readDirectory(l.fsys, local, &l.used)
+		files, err = readChartDirectory(l.FS, local, &l.used)
 		isFolder = true
 	case info.Size() > limit.ChartBytes:
 		err = limit.ErrChartBytes
 	default:
 		var archive []byte
-		if archive, err = fs.ReadFile(l.fsys, local); err == nil {
+		if archive, err = fs.ReadFile(l.FS, local); err == nil {
 			files, err = l.used.unpack(archive)
 		}
 	}
+	l.result.Paths = append(l.result.Paths, local)
 	return files, isFolder, err
 }
 
 func (l *chartLoader) fetch(ctx context.Context, source remote.Reference) ([]*loader.BufferedFile, error) {
 	isBare := source.Repo == "" && !strings.Contains(source.Chart, "://")
-	if isBare && (strings.Count(source.Chart, "/") != 1 || filepath.IsAbs(source.Chart) || strings.HasPrefix(source.Chart, ".")) {
+	if isBare && !source.IsRemote() {
 		return nil, fmt.Errorf("%w; give a folder, a .tgz, a URL, repo/name, oci://… or builtin:NAME", fs.ErrNotExist)
 	}
-	archive, err := remote.Fetch(ctx, source)
+	archive, err := l.Fetch(ctx, source)
 	if isBare && errors.Is(err, remote.ErrNoRepository) {
 		return nil, fmt.Errorf("there is no such folder or file, and %w", err)
 	} else if err != nil {
 		return nil, err
 	}
-	l.warnings = append(l.warnings, archive.Warnings...)
+	l.result.Warnings = append(l.result.Warnings, archive.Warnings...)
+	l.result.Fetched = append(l.result.Fetched, source.Pin(archive))
 	return l.used.unpack(archive.Data)
 }
 

@@ -1,0 +1,55 @@
+package kustomize
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/types"
+
+	"github.com/topoform/topoform/internal/mask"
+	"github.com/topoform/topoform/manifest"
+)
+
+// masked hides what kustomize's errors quote: whole patches, and the sources of a generated Secret.
+func (files Files) masked(err error) error {
+	if err == nil {
+		return nil
+	}
+	var objects []*manifest.Object
+	var secrets []string
+	for name, data := range files {
+		parsed, _ := manifest.Parse(name, data) // Not every file is a manifest.
+		objects = append(objects, parsed...)
+
+		var k types.Kustomization
+		if isKustomizationFile(name) && k.Unmarshal(data) == nil {
+			k.FixKustomization()
+			secrets = append(secrets, files.secretsOf(path.Dir(name), k)...)
+		}
+	}
+	return mask.New(objects, secrets...).Error(err)
+}
+
+func (files Files) secretsOf(folder string, k types.Kustomization) []string {
+	var secrets, assignments []string
+	for _, patch := range slices.Concat(k.Patches, k.PatchesJson6902) {
+		secrets = append(secrets, strings.TrimSpace(patch.Patch))
+	}
+	for _, patch := range k.PatchesStrategicMerge {
+		if isInline(string(patch)) {
+			secrets = append(secrets, strings.TrimSpace(string(patch)))
+		}
+	}
+	for _, generator := range k.SecretGenerator {
+		assignments = append(assignments, generator.LiteralSources...)
+		for _, name := range generator.EnvSources {
+			assignments = append(assignments, strings.Split(string(files[path.Join(folder, name)]), "\n")...)
+		}
+	}
+	for _, assignment := range assignments {
+		// With no equals sign, all of it may be the value.
+		secrets = append(secrets, strings.TrimSpace(assignment[strings.Index(assignment, "=")+1:]))
+	}
+	return slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" })
+}

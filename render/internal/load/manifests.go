@@ -1,0 +1,181 @@
+package load
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chart/loader"
+
+	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/render/internal/kustomize"
+)
+
+// Manifests is a folder of manifests or a kustomization, which stands in for a chart.
+type Manifests struct {
+	// Dir is where it was read.
+	Dir string
+	// Kustomization is the name of its kustomization file, if it has one.
+	Kustomization string
+	// Plain holds the files that are not templates, by their paths from Dir.
+	Plain map[string][]byte
+}
+
+// readManifests reads a folder that has no Chart.yaml, and returns with it the paths that it is read from.
+func readManifests(fsys fs.FS, dir string, used *allowance) (*Folder, []string, error) {
+	m := &Manifests{Dir: dir, Kustomization: kustomize.FileIn(fsys, dir)}
+	err := refuseBrokenChart(fsys, m)
+	if err != nil {
+		return nil, nil, err
+	}
+	var files map[string][]byte
+	if m.Kustomization == "" {
+		files, err = readLooseManifests(fsys, dir, used)
+	} else {
+		files, err = kustomize.Read(fsys, dir, used.add)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	paths := []string{dir}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if isEncrypted(files[name]) {
+			return nil, nil, fmt.Errorf("%s is encrypted with SOPS, which only values may be; "+
+				"keep the secret in an encrypted values file, and write it into a *.gotmpl manifest", name)
+		}
+		if !filepath.IsLocal(name) {
+			paths = append(paths, path.Join(dir, name))
+		}
+	}
+	f, err := m.asChart(files)
+	return f, paths, err
+}
+
+// sopsMetadata finds what sops adds to any document of YAML, or to JSON, dotenv or INI. In the first it is
+// not indented, so a ConfigMap may still carry an encrypted file as text.
+var sopsMetadata = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^sops:|^sops_mac=|^\[sops\]|"sops":\s*\{`)
+})
+
+func isEncrypted(data []byte) bool {
+	return bytes.Contains(data, []byte("ENC[AES256_GCM,")) && sopsMetadata().Match(data)
+}
+
+// asChart makes a chart of the templates among files. Like a chart, it is named after its folder.
+func (m *Manifests) asChart(files map[string][]byte) (*Folder, error) {
+	absolute, err := filepath.Abs(m.Dir)
+	if err != nil {
+		return nil, err
+	}
+	metadata := &chart.Metadata{APIVersion: chart.APIVersionV2, Name: filepath.Base(absolute), Version: "0.0.0"}
+	f := &Folder{Chart: &chart.Chart{Metadata: metadata}, Manifests: m}
+	m.Plain = map[string][]byte{}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		data := files[name]
+		f.files = append(f.files, &loader.BufferedFile{Name: name, Data: data})
+		if !kustomize.IsTemplate(name) {
+			m.Plain[name] = data
+			continue
+		}
+		if data, err = text.Decode(data); err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		f.Templates = append(f.Templates, &chart.File{Name: name, Data: data})
+	}
+	return f, nil
+}
+
+// refuseBrokenChart keeps a chart's templates from being applied as text.
+func refuseBrokenChart(fsys fs.FS, m *Manifests) error {
+	entries, err := fs.ReadDir(fsys, m.Dir)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		name := entry.Name()
+		if strings.EqualFold(name, chartFile) || strings.EqualFold(name, "Chart.yml") {
+			return fmt.Errorf("this folder is not a chart, as it has %s and no %s; rename the file", name, chartFile)
+		}
+		if name == "templates" && m.Kustomization == "" {
+			return fmt.Errorf("this folder is not a chart, as it has templates/ and no %s; add that, or if these are plain manifests, rename templates/", chartFile)
+		}
+	}
+	return nil
+}
+
+// readLooseManifests passes over nothing that could be meant as a manifest, as its objects would be pruned.
+func readLooseManifests(fsys fs.FS, dir string, used *allowance) (map[string][]byte, error) {
+	listed, err := readDirectory(fsys, dir, used, isHiddenOrProse)
+	if err != nil {
+		return nil, err
+	}
+	files := map[string][]byte{}
+	for _, file := range listed {
+		if files[file.Name], err = asManifest(file.Name, file.Data); err != nil {
+			return nil, fmt.Errorf("%s: %w", file.Name, err)
+		}
+	}
+	if len(files) == 0 {
+		return nil, errors.New("this folder is not a chart or a kustomization, and holds no manifests")
+	}
+	return files, nil
+}
+
+func isHiddenOrProse(info fs.FileInfo) bool {
+	name := info.Name()
+	isProse := slices.Contains([]string{".md", ".txt", ".rst", ".adoc"}, strings.ToLower(path.Ext(name))) ||
+		path.Ext(name) == "" && name == strings.ToUpper(name) // LICENSE, OWNERS
+	return strings.HasPrefix(name, ".") || isProse && !info.IsDir()
+}
+
+func asManifest(name string, data []byte) ([]byte, error) {
+	stem, _, _ := strings.Cut(strings.ToLower(path.Base(name)), ".")
+	switch extension := strings.ToLower(path.Ext(name)); {
+	case path.Base(name) == chartFile:
+		return nil, errors.New("a chart cannot be among manifests; name its folder as a release's chart")
+	case stem == "kustomization" && kustomize.IsTemplate(name):
+		return nil, errors.New("a kustomization cannot be a template, though the resources and patches that it names can")
+	case stem == "kustomization" && path.Dir(name) != ".":
+		return nil, errors.New("a kustomization cannot be among manifests; name its folder as a release's chart")
+	case kustomize.IsTemplate(name):
+		return data, nil
+	case extension == ".yaml", extension == ".yml":
+		return text.Decode(data)
+	case extension == ".json":
+		return jsonDocuments(data)
+	}
+	return nil, errors.New("a manifest is named *.yaml, *.yml, *.json or *.gotmpl; rename this file, or list it in .helmignore")
+}
+
+// jsonDocuments makes YAML of a stream of JSON values, which has no separators, and some escapes that YAML lacks.
+func jsonDocuments(data []byte) ([]byte, error) {
+	data, err := text.Decode(data)
+	if err != nil {
+		return nil, err
+	}
+	var documents [][]byte
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	for {
+		var value any
+		err := decoder.Decode(&value)
+		if errors.Is(err, io.EOF) {
+			return bytes.Join(documents, []byte("\n---\n")), nil
+		} else if err != nil {
+			return nil, fmt.Errorf("it is not valid JSON: %w", err)
+		}
+		document, _ := json.MarshalIndent(value, "", "  ") // It has just been decoded.
+		documents = append(documents, document)
+	}
+}

@@ -1,0 +1,89 @@
+package render
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"path"
+
+	"github.com/topoform/topoform/render/internal/documents"
+	"github.com/topoform/topoform/render/internal/kustomize"
+	"github.com/topoform/topoform/render/internal/values"
+	"github.com/topoform/topoform/topology"
+)
+
+// isManifests reports whether the chart is a folder of manifests or a kustomization.
+func (c *Chart) isManifests() bool { return c.root.Manifests != nil }
+
+// needs tells which facts the templates among manifests can read. Those of a chart read none.
+func (c *Chart) needs() topology.Need {
+	need := topology.NeedNothing
+	for i := 0; c.isManifests() && i < len(c.root.Templates); i++ {
+		need = max(need, values.Template{Text: c.root.Templates[i].Data}.Needs())
+	}
+	return need
+}
+
+// documents reads what the templates printed, together with the manifests that are not templates.
+func (c *Chart) documents(printed map[string]string, options documents.Options) (*documents.Set, error) {
+	if !c.isManifests() {
+		return documents.Read(printed, options)
+	}
+	texts, err := c.withPlainFiles(printed)
+	if err != nil {
+		return nil, err
+	}
+	set, err := documents.Read(texts, options)
+	if err != nil {
+		return nil, err
+	}
+	objects, err := set.Objects()
+	if err != nil {
+		return nil, fmt.Errorf("%w; if the file is not a manifest, move it, or list it in .helmignore", err)
+	}
+	if len(objects) == 0 && len(c.root.Templates) == 0 {
+		return nil, fmt.Errorf("%s holds no objects", c.root.Manifests.Dir)
+	}
+	return set, nil
+}
+
+func (c *Chart) withPlainFiles(printed map[string]string) (map[string]string, error) {
+	m := c.root.Manifests
+	if m.Kustomization != "" {
+		built, err := c.kustomize(printed)
+		return map[string]string{path.Join(c.Name(), m.Kustomization): built}, err
+	}
+	texts := maps.Clone(printed)
+	for name, data := range m.Plain {
+		texts[path.Join(c.Name(), name)] = string(data)
+	}
+	return texts, nil
+}
+
+// lastBuild is a kustomization's latest build, and a hash of what its templates had printed. A build takes far
+// longer than templates do, and the next render mostly prints the same.
+type lastBuild struct {
+	printed [sha256.Size]byte
+	text    string
+}
+
+func (c *Chart) kustomize(printed map[string]string) (string, error) {
+	c.building.Lock()
+	defer c.building.Unlock()
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", printed))
+	if c.built.printed == sum {
+		return c.built.text, nil
+	}
+	files := maps.Clone(c.root.Manifests.Plain)
+	for _, template := range c.root.Templates {
+		// One whose name starts with _ prints nothing, and the build reports it as missing.
+		if text, ran := printed[path.Join(c.Name(), template.Name)]; ran {
+			files[template.Name] = []byte(text)
+		}
+	}
+	text, err := kustomize.Build(c.root.Manifests.Dir, files)
+	if err == nil {
+		c.built = lastBuild{sum, text}
+	}
+	return text, err
+}
