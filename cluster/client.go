@@ -4,6 +4,7 @@ package cluster
 import (
 	"fmt"
 	"net/http"
+	"sync/atomic"
 
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -19,6 +20,7 @@ type Client struct {
 	Metadata metadata.Interface
 
 	raw rest.Interface
+	id  atomic.Pointer[string]
 }
 
 // New makes a client. It sends no request.

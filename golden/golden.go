@@ -13,7 +13,6 @@ import (
 
 	"github.com/topoform/topoform/internal/diff"
 	"github.com/topoform/topoform/internal/matrix"
-	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/release"
 )
 
@@ -21,29 +20,56 @@ import (
 type Options struct {
 	// Update rewrites the golden files, and removes those that it made earlier and that no case has now.
 	Update bool
-	// Releases picks releases by name. The default is all.
-	Releases []string
+	// Environments and Releases pick by name. The default of each is all.
+	Environments, Releases []string
+	// Selectors and IncludeNeeds are as in [release.Selection].
+	Selectors    []string
+	IncludeNeeds bool
 	// Namespace is for releases that name none. The default is "default", whatever a kubeconfig says.
 	Namespace string
 }
 
-// Run renders each release of a release file for each of its golden topologies and Kubernetes versions,
-// and compares the result with the golden files. An update writes nothing unless every case renders.
+// Run renders each release of a release file, in each environment, for each of its golden topologies and Kubernetes
+// versions, and compares the result with the golden files. An update writes nothing unless every case renders.
 func Run(ctx context.Context, releaseFile string, options Options) (*Report, error) {
-	r, specs, err := newRun(releaseFile, options)
+	file, err := release.LoadFile(releaseFile)
 	if err != nil {
 		return nil, err
 	}
-	if err := parallel.Each(specs, func(spec release.Spec) error { return r.release(ctx, spec) }); err != nil {
+	return RunFile(ctx, file, options)
+}
+
+// RunFile is [Run] for a file that is loaded already.
+func RunFile(ctx context.Context, file *release.File, options Options) (*Report, error) {
+	r, err := newRun(file, options.Update)
+	if err != nil {
 		return nil, err
 	}
-	whole := len(specs) == len(r.file.Releases)
+	all, err := inEnvironments(file, nil, options.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	expected, err := expectedFiles(file.Golden, all)
+	if err != nil {
+		return nil, err
+	}
+	environments := all
+	if len(options.Environments) > 0 {
+		if environments, err = inEnvironments(file, options.Environments, options.Namespace); err != nil {
+			return nil, err
+		}
+	}
+	selection := release.Selection{Names: options.Releases, Selectors: options.Selectors, IncludeNeeds: options.IncludeNeeds}
+	if err := r.render(ctx, environments, selection); err != nil {
+		return nil, err
+	}
+	whole := len(r.results) == len(expected)
 	if err := r.masks.unused(); err != nil && whole {
-		return nil, fmt.Errorf("%s: %w", releaseFile, err)
+		return nil, fmt.Errorf("%s: %w", file.Path(), err)
 	}
 
 	slices.SortFunc(r.results, func(a, b result) int { return cmp.Compare(a.path(), b.path()) })
-	stale, err := r.store.stale(r.results, whole)
+	stale, err := r.stale(expected, whole)
 	if err != nil {
 		return nil, err
 	}
@@ -53,8 +79,18 @@ func Run(ctx context.Context, releaseFile string, options Options) (*Report, err
 	return r.report(stale), nil
 }
 
+func inEnvironments(file *release.File, names []string, namespace string) ([]*release.File, error) {
+	environments, err := file.InEach(names...)
+	for _, environment := range environments {
+		if err := environment.DefaultNamespace(cmp.Or(namespace, corev1.NamespaceDefault)); err != nil {
+			return nil, fmt.Errorf("%s: %w", file.Path(), err)
+		}
+	}
+	return environments, err
+}
+
 type run struct {
-	file     *release.File
+	settings release.Golden
 	updating bool
 	store    *store
 	fixtures fixtures
@@ -75,44 +111,39 @@ type result struct {
 
 func (r result) path() string { return r.folder + "/" + r.name + extension }
 
-func newRun(releaseFile string, options Options) (*run, []release.Spec, error) {
-	file, err := release.LoadFile(releaseFile)
-	if err != nil {
-		return nil, nil, err
-	}
-	r := &run{file: file, updating: options.Update}
-	if r.store, err = newStore(file.Golden.Dir, releaseFile); err != nil {
-		return nil, nil, err
+func newRun(file *release.File, updating bool) (r *run, err error) {
+	r = &run{settings: file.Golden, updating: updating}
+	if r.store, err = newStore(file.Golden.Dir, file.Path()); err != nil {
+		return nil, err
 	}
 	if r.fixtures, err = readFixtures(file.Golden.Lookup); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	var specs []release.Spec
-	if err = file.DefaultNamespace(cmp.Or(options.Namespace, corev1.NamespaceDefault)); err == nil {
-		specs, err = file.Select(options.Releases)
+	if r.masks, err = newPathMasks(file.Golden.Mask); err != nil {
+		return nil, fmt.Errorf("%s: %w", file.Path(), err)
 	}
-	if err == nil {
-		r.masks, err = newPathMasks(file.Golden.Mask)
-	}
-	if err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", releaseFile, err)
-	}
-	return r, specs, nil
+	return r, nil
 }
 
-func (r *run) release(ctx context.Context, spec release.Spec) error {
-	cases, err := r.cases(spec)
+// render takes one environment at a time, so that no more renders are in memory with fifty than with one.
+func (r *run) render(ctx context.Context, environments []*release.File, selection release.Selection) error {
+	picked, err := selection.From(environments)
 	if err != nil {
 		return err
 	}
-	prepared, err := release.Prepare(ctx, spec)
-	if err != nil {
-		return fmt.Errorf("release %s: %w", spec.Name, err)
+	var charts matrix.Charts
+	for i, environment := range environments {
+		err := matrix.Releases{All: environment.Releases, Picked: picked[i], Charts: &charts, Cases: r.cases}.Each(ctx,
+			func(prepared *release.Prepared) func(matrix.Rendered) error {
+				var saved decoder
+				folder := folderOf(prepared.Spec, environment.Releases)
+				return func(rendered matrix.Rendered) error { return r.compare(folder, rendered, &saved) }
+			})
+		if err != nil {
+			return err
+		}
 	}
-	var saved decoder
-	return matrix.Each(ctx, prepared, cases, func(rendered matrix.Rendered) error {
-		return r.compare(r.folder(spec), rendered, &saved)
-	})
+	return nil
 }
 
 func (r *run) update(stale []string) (*Report, error) {

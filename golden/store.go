@@ -8,7 +8,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/topoform/topoform/internal/text"
@@ -126,27 +125,4 @@ func (s *store) remove(name string) error {
 	err := os.Remove(s.locate(name))
 	_ = os.Remove(s.locate(path.Dir(name))) // only if that was its last file
 	return err
-}
-
-// stale lists the files that we made and no case has. Unless whole, only in the results' own folders.
-func (s *store) stale(results []result, whole bool) ([]string, error) {
-	names, err := fs.Glob(os.DirFS(s.dir), "*/*"+extension)
-	return slices.DeleteFunc(names, func(name string) bool {
-		if slices.ContainsFunc(results, func(r result) bool { return r.path() == name || s.sameFile(r.path(), name) }) ||
-			!whole && !slices.ContainsFunc(results, func(r result) bool { return r.folder == path.Dir(name) }) {
-			return true
-		}
-		_, h, err := s.load(name)
-		return err != nil || h.name != name || s.foreign(h)
-	}), err
-}
-
-// sameFile reports whether two names differ only in letter case, on a file system that ignores it.
-func (s *store) sameFile(a, b string) bool {
-	if !strings.EqualFold(a, b) {
-		return false
-	}
-	first, errA := os.Stat(s.locate(a))
-	second, errB := os.Stat(s.locate(b))
-	return errA == nil && errB == nil && os.SameFile(first, second)
 }

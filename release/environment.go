@@ -1,5 +1,20 @@
 package release
 
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/topology"
+)
+
+var environmentName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
+
 // Environment is one of the clusters that a release file describes.
 type Environment struct {
 	// Name is the environment's key in the file.
@@ -10,7 +25,110 @@ type Environment struct {
 	Facts string `json:"facts,omitempty"`
 	// Values are what templates of values read as .Environment.Values.
 	Values Layers `json:"values,omitempty"`
+
+	// Saved is what [File.In] found in the file of facts. It is nil if there is none yet.
+	Saved *topology.Saved `json:"-"`
 }
 
-// Layers is a list of files and maps. In a file, a single map may stand for a list of one.
+// Validate reports what is wrong with e, without reading any file.
+func (e Environment) Validate() error {
+	if strings.EqualFold(e.Facts, ClusterTopology) {
+		return &text.KeyError{Key: "facts", Err: errors.New("facts names a file or a profile, for commands that have no cluster; the others always detect")}
+	}
+	return nil
+}
+
+// Layers is a list of files and maps.
 type Layers []Layer
+
+// ListOrMap lets a file give a single map for a list of one.
+func (Layers) ListOrMap() {}
+
+func (l Layers) files() []string {
+	var files []string
+	for _, layer := range l {
+		files = append(files, layer.File)
+	}
+	return files
+}
+
+// withSavedFacts leaves a missing file for those who need it to report, since it is made after the environment.
+func (e Environment) withSavedFacts() (Environment, error) {
+	if !isFactsFile(e.Facts) {
+		return e, nil
+	}
+	_, err := os.Stat(e.Facts)
+	if errors.Is(err, fs.ErrNotExist) {
+		return e, nil
+	}
+	e.Saved, err = topology.LoadSaved(e.Facts)
+	return e, err
+}
+
+func (e Environment) checkSaved() error {
+	if e.Saved == nil && isFactsFile(e.Facts) {
+		return fmt.Errorf("the facts of environment %s are not saved yet in %s: run topoform detect -c FILE -e %[1]s --save", e.Name, e.Facts)
+	}
+	return nil
+}
+
+// facts returns the environment's own, at another version if one is given.
+func (e Environment) facts(kubeVersion string) (*topology.Facts, error) {
+	if err := e.checkSaved(); err != nil {
+		return nil, err
+	}
+	switch {
+	case e.Saved == nil:
+		return topology.Load(e.Facts, kubeVersion)
+	case kubeVersion != "":
+		return e.Saved.AtVersion(kubeVersion)
+	}
+	return &e.Saved.Facts, nil
+}
+
+// WrongClusterError says that an environment's saved facts are those of another cluster than the one at hand.
+type WrongClusterError struct {
+	Environment Environment
+	// Server and ID are those of the cluster at hand.
+	Server, ID string
+}
+
+func (e *WrongClusterError) Error() string {
+	return fmt.Sprintf("the cluster at %s is not that of environment %s: its ID is %s, and %s has %s\n"+
+		"Choose the right kubeconfig context. If the cluster was made anew, run topoform detect -c FILE -e %[2]s --save --new-cluster",
+		e.Server, e.Environment.Name, e.ID, e.Environment.Facts, e.Environment.Saved.ClusterID)
+}
+
+// CheckCluster returns a [WrongClusterError] unless the runner's cluster is the one that the environment's saved facts
+// identify. Facts with no clusterID fit any cluster. Apply and Diff call it.
+func (r *Runner) CheckCluster(ctx context.Context, environment Environment) error {
+	if err := environment.checkSaved(); err != nil || environment.Saved == nil || environment.Saved.ClusterID == "" {
+		return err
+	}
+	id, err := r.Cluster.ID(ctx)
+	if err != nil {
+		return fmt.Errorf("cannot tell whether this is the cluster of environment %s (without clusterID in %s, any is taken for it): %w",
+			environment.Name, environment.Facts, err)
+	}
+	if id != environment.Saved.ClusterID {
+		return &WrongClusterError{Environment: environment, Server: r.Cluster.Config.Host, ID: id}
+	}
+	return nil
+}
+
+// OutdatedFacts says how the cluster now differs from an environment's saved facts. It only reads.
+func (r *Runner) OutdatedFacts(ctx context.Context, environment Environment) ([]string, error) {
+	if environment.Saved == nil {
+		return nil, nil
+	}
+	api, err := r.Cluster.Discover(ctx)
+	if err != nil {
+		return nil, err
+	}
+	live, err := topology.Detect(ctx, r.Cluster, api, topology.Options{Need: topology.NeedShape})
+	if err != nil {
+		return nil, err
+	}
+	live.APIVersions = api.VersionsSince(environment.Saved.APIVersions)
+	return environment.Saved.Outdated(live), nil
+}

@@ -114,13 +114,13 @@ func TestSelectAcrossNamespaces(t *testing.T) {
 		t.Fatal(err)
 	}
 	all := file.Releases
-	if specs, err := file.Select([]string{"web", "blog/db", "web"}); err != nil || !cmp.Equal(specs, []Spec{all[0], all[2]}) {
+	if specs, err := file.Select(Selection{Names: []string{"web", "blog/db", "web"}}); err != nil || !cmp.Equal(specs, []Spec{all[0], all[2]}) {
 		t.Errorf("selected %v, %v", specs, err)
 	}
 	if needed := all[2].Needed(all); !cmp.Equal(needed, all[1:2]) {
 		t.Errorf("web needs %v, want the db beside it", needed)
 	}
-	if _, err := file.Select([]string{"db"}); err == nil || !strings.Contains(err.Error(), "write one as blog/db") {
+	if _, err := file.Select(Selection{Names: []string{"db"}}); err == nil || !strings.Contains(err.Error(), "write one as blog/db") {
 		t.Errorf("an ambiguous name gave %v", err)
 	}
 	all[0].Namespace = ""

@@ -80,11 +80,16 @@ func (s Spec) needed(specs []Spec) []int {
 	return needed
 }
 
+func (s Spec) isCalled(name string) bool {
+	namespace, own, qualified := strings.Cut(name, "/")
+	return name == s.Name || qualified && namespace == s.Namespace && own == s.Name
+}
+
 // named returns the positions of the releases called NAME or NAMESPACE/NAME.
 func named(specs []Spec, name string) []int {
 	var found []int
 	for i, spec := range specs {
-		if name == spec.Name || name == spec.Namespace+"/"+spec.Name {
+		if spec.isCalled(name) {
 			found = append(found, i)
 		}
 	}
@@ -101,7 +106,7 @@ func one(specs []Spec, name string) (int, error) {
 		for i, spec := range specs {
 			names[i] = spec.Name
 		}
-		return 0, fmt.Errorf("there is no release %q; %s", name, text.Suggest(name, names))
+		return 0, fmt.Errorf("there is no release %q; %s", name, text.Suggest(name, slices.Compact(slices.Sorted(slices.Values(names)))))
 	default:
 		return 0, fmt.Errorf("several namespaces have a release %s; write one as %s/%[1]s", name, specs[found[0]].Namespace)
 	}

@@ -141,15 +141,6 @@ func (p *Prepared) Digest() string {
 	return hex.EncodeToString(sum[:])
 }
 
-// Offline returns the environment that the release's topology describes, by default a single node.
-func (s Spec) Offline() (render.Environment, error) {
-	facts, err := topology.Load(cmp.Or(s.Topology, string(topology.SingleReplica)), s.KubeVersion)
-	if err != nil {
-		return render.Environment{}, err
-	}
-	return s.Environment(facts), nil
-}
-
 // Environment returns what templates see of a cluster of which only the facts are known.
 func (s Spec) Environment(facts *topology.Facts) render.Environment {
 	return render.Environment{

@@ -56,6 +56,9 @@ func (p proposer) propose(ctx context.Context) (proposal, error) {
 	survey := sync.OnceValues(func() (*apply.Survey, error) { return p.applier.Survey(ctx, p.saved.Inventory) })
 	go parallel.Catch(func() error { _, err := survey(); return err }) //nolint:errcheck // The cluster is read while the chart is rendered. Who needs the result gets the error.
 
+	if err := p.CheckCluster(ctx, p.prepared.Spec.In); err != nil {
+		return proposal{}, err
+	}
 	facts, approximate, err := p.findFacts(ctx)
 	if err != nil {
 		return proposal{}, err
@@ -141,8 +144,9 @@ func (p proposer) plan(ctx context.Context, from record, rendered rendering, sur
 	options.Preview, options.Leave, options.Forget = p.preview, p.options.Leave, rendered.skipped
 	options.LookedUp = p.lookedUp(next.Inputs.Lookups)
 	options.Test = spec.Test && (!next.current().Tested || next.current().Tests != testDigest(rendered.desired))
-	if len(survey.Drifted()) > 0 {
+	if len(survey.Drifted()) > 0 || p.Operator != "" {
 		options.AsUpgrade = p.asUpgrade(ctx, rendered)
+		next.Initial = next.Initial.noting(rendered.desired, options.AsUpgrade)
 	}
 	plan, err := p.applier.Plan(ctx, rendered.desired, survey, options)
 	if err == nil {

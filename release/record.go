@@ -38,6 +38,8 @@ type record struct {
 	Facts       *topology.Facts `json:"facts,omitempty"`
 	APIVersions []string        `json:"apiVersions,omitempty"`
 	Inputs      inputs          `json:"inputs,omitzero"`
+	// Initial is noted for an operator, whose repairs do not render.
+	Initial initialFields `json:"initial,omitzero"`
 
 	// Operator is namespace/name of the Lease of the operator that runs the release.
 	Operator  string `json:"operator,omitempty"`

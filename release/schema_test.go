@@ -28,8 +28,14 @@ func releaseSchema(t *testing.T) *jsonschema.Schema {
 func TestSchemaHasTheKeysAndTypesOfFile(t *testing.T) {
 	var compare func(path string, schema *jsonschema.Schema, goType reflect.Type)
 	compare = func(path string, schema *jsonschema.Schema, goType reflect.Type) {
+		if len(schema.AllOf) > 0 {
+			schema = schema.AllOf[0]
+		}
 		for schema.Ref != nil {
 			schema = schema.Ref
+		}
+		if goType == reflect.TypeFor[text.Partial[entry]]() {
+			goType = reflect.TypeFor[entry]()
 		}
 		if goType.Kind() == reflect.Pointer {
 			goType = goType.Elem()
@@ -47,6 +53,8 @@ func TestSchemaHasTheKeysAndTypesOfFile(t *testing.T) {
 
 		if want == "array" {
 			compare(path+"[]", schema.Items.(*jsonschema.Schema), goType.Elem())
+		} else if goType == reflect.TypeFor[map[string]Environment]() {
+			compare(path+".*", schema.AdditionalProperties.(*jsonschema.Schema), goType.Elem())
 		} else if want == "object" && goType.Kind() == reflect.Struct {
 			fields := text.Fields(goType)
 			if diff := cmp.Diff(slices.Sorted(maps.Keys(fields)), slices.Sorted(maps.Keys(schema.Properties))); diff != "" {
@@ -58,7 +66,7 @@ func TestSchemaHasTheKeysAndTypesOfFile(t *testing.T) {
 		}
 	}
 	schema := releaseSchema(t)
-	compare("file", schema, reflect.TypeFor[File]())
+	compare("file", schema, reflect.TypeFor[document]())
 
 	if schema.ID != SchemaURL {
 		t.Errorf("$id is %s, want %s", schema.ID, SchemaURL)
@@ -84,6 +92,14 @@ func TestSchemaAgreesWithLoadFile(t *testing.T) {
 		"releases: [{name: a, chart: b, noWait: [Job]}]": false,
 		"releases: [{name: a, chart: b, healthCheckExprs: [{apiVersion: a/v1, kind: B}]}]":          false,
 		"releases: [{name: a, chart: b, healthCheckExprs: [{apiVersion: a, kind: B, current: x}]}]": false,
+		"{environments: {a: {values: {b: c}}}, releases: [{name: a, chart: b, only: [a]}]}":         true,
+		"{environments: {a: }, releases: [{name: a, environments: {a: {chart: b}}}]}":               true,
+		"{environments: {a: }, releases: [{name: a, chart: b, environments: {a: {name: c}}}]}":      false,
+		"{environments: {a: }, releases: [{name: a, chart: b, environments: {a: {only: [a]}}}]}":    false,
+		"{environments: {a/b: }, releases: [{name: a, chart: b}]}":                                  false,
+		"{environments: {a: {fact: b}}, releases: [{name: a, chart: b}]}":                           false,
+		"{defaults: {chart: b}, releases: [{name: a, labels: {tier: 1}}]}":                          true,
+		"{defaults: {name: b}, releases: [{name: a, chart: b}]}":                                    false,
 		"releases: []":                                                         false,
 		"releases: [{name: a}]":                                                false,
 		"releases: [{name: A, chart: b}]":                                      false,

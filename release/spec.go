@@ -32,6 +32,8 @@ type Spec struct {
 	Name            string `json:"name"`
 	Namespace       string `json:"namespace,omitempty"`
 	CreateNamespace bool   `json:"createNamespace,omitempty"`
+	// Labels are for a [Selection] to pick releases by. They are not put on objects.
+	Labels Labels `json:"labels,omitempty"`
 	// Needs names the releases to apply first, as NAME or NAMESPACE/NAME.
 	Needs []string `json:"needs,omitempty"`
 
@@ -63,6 +65,8 @@ type Spec struct {
 	ValuesFrom []ValuesReference `json:"valuesFrom,omitempty"`
 	// In is the environment that [File.In] has put the release in.
 	In Environment `json:"-"`
+	// Redact reads encrypted values with no key, as placeholders. It is for renders that are only looked at.
+	Redact bool `json:"-"`
 	// SkipSchemaValidation ignores every values.schema.json.
 	SkipSchemaValidation bool `json:"skipSchemaValidation,omitempty"`
 
@@ -160,7 +164,7 @@ func (s Spec) Validate() error {
 	}
 
 	targets := slices.Concat(s.AllowDelete, s.Recreate, s.Regenerate, s.NoWait)
-	errs := []error{s.Helm.Validate(), apply.ValidateHealthChecks(s.HealthCheckExprs), s.Backup.validate(s.Chart)}
+	errs := []error{s.Labels.Validate(), s.Helm.Validate(), apply.ValidateHealthChecks(s.HealthCheckExprs), s.Backup.validate(s.Chart)}
 	for _, patch := range s.Patches {
 		targets = append(targets, patch.Target)
 	}

@@ -40,6 +40,7 @@ func Detect(ctx context.Context, client *cluster.Client, api *cluster.API, optio
 	group.Go(func() (err error) { declared, err = config.modes(ctx); return err })
 	group.Go(func() error { return config.features(ctx, options.Release, &facts.OpenShift) })
 	group.Go(func() (err error) { facts.OpenShift.Proxy, err = config.proxy(ctx); return err })
+	group.Go(func() (err error) { facts.OpenShift.TLSProfile, err = config.tlsProfile(ctx); return err })
 	if options.Need == NeedSupport {
 		group.Go(func() (err error) { facts.Supports, err = Probe(ctx, client, options.Namespace); return err })
 	}

@@ -12,7 +12,8 @@ import (
 )
 
 // Facts describe one cluster. Templates of values read them as .Topology, by their JSON names.
-// No key but [Pool.Elastic] is ever left out, so that a template which works on one cluster works on all.
+// Only [Pool.Elastic] and a TLS profile that may not be read are ever left out, so that a template which works on one
+// cluster works on all.
 type Facts struct {
 	Source       Source `json:"source"`
 	KubeVersion  string `json:"kubeVersion"`
@@ -48,6 +49,8 @@ type OpenShift struct {
 	FeatureSet   string       `json:"featureSet"`
 	FeatureGates FeatureGates `json:"featureGates"`
 	Proxy        Proxy        `json:"proxy"`
+	// TLSProfile is nil where it may not be read.
+	TLSProfile *TLSProfile `json:"tlsProfile,omitempty"`
 }
 
 // FeatureGates names the gates of one OpenShift release.

@@ -12,40 +12,50 @@ import (
 )
 
 func loadFile(path, kubeVersion string) (*Facts, error) {
-	data, err := text.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	saved, err := LoadSaved(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("topology %q is neither a file nor a profile (%s)", path, strings.Join(Profiles(), ", "))
-	} else if err != nil {
+	case err != nil:
+		return nil, err
+	case kubeVersion != "":
+		return saved.AtVersion(kubeVersion)
+	}
+	return &saved.Facts, nil
+}
+
+// LoadSaved reads a file of facts.
+func LoadSaved(path string) (*Saved, error) {
+	data, err := text.ReadFile(path)
+	if err != nil {
 		return nil, err
 	}
 
 	// The first reading gives what the rest follows from, so that a file written by hand can be short.
 	// The second lays what the file does say over that.
-	var stated Facts
+	var stated Saved
 	if err := text.UnmarshalStrict(path, data, &stated); err != nil {
 		return nil, err
 	}
-	facts, err := stated.defaults()
+	derived, err := stated.defaults()
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	derived := *facts
-	if err := text.UnmarshalStrict(path, data, facts); err != nil {
+	saved := &Saved{Facts: *derived}
+	if err := text.UnmarshalStrict(path, data, saved); err != nil {
 		return nil, err
 	}
-	facts.KubeVersion, facts.ControlPlane.Mode, facts.Workers.Mode = derived.KubeVersion, derived.ControlPlane.Mode, derived.Workers.Mode
-	if err := facts.validate(); err != nil {
+	saved.KubeVersion, saved.ControlPlane.Mode, saved.Workers.Mode = derived.KubeVersion, derived.ControlPlane.Mode, derived.Workers.Mode
+	if err := saved.validate(); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	if kubeVersion != "" {
-		return facts.AtVersion(kubeVersion)
-	}
-	return facts.withEmptyLists(), nil
+	saved.withEmptyLists()
+	return saved, nil
 }
 
 // defaults derives all that it can from the modes, nodes, zones, version and support that f states.
 func (f *Facts) defaults() (*Facts, error) {
-	facts := &Facts{Source: FromProfile}
+	facts := profileFacts()
 	for i, stated := range f.pools() {
 		mode, err := parseMode(string(stated.Mode))
 		if err != nil {
@@ -63,6 +73,11 @@ func (f *Facts) defaults() (*Facts, error) {
 		facts.Supports.TrafficDistribution = f.Supports.TrafficDistribution
 	}
 	return facts.complete(), nil
+}
+
+// profileFacts returns what facts that were not detected start from.
+func profileFacts() *Facts {
+	return &Facts{Source: FromProfile, OpenShift: OpenShift{TLSProfile: newTLSProfile("")}}
 }
 
 // validate catches a file that was edited in one place and not in the others that follow from it.

@@ -24,7 +24,7 @@ func OpenShiftKind(kind string) schema.GroupVersionKind {
 
 // OpenShiftKinds lists the kinds that [Detect] reads where they are served. Each has one object, named "cluster".
 func OpenShiftKinds() []schema.GroupVersionKind {
-	return []schema.GroupVersionKind{OpenShiftKind("FeatureGate"), OpenShiftKind("Infrastructure"), OpenShiftKind("Proxy")}
+	return []schema.GroupVersionKind{OpenShiftKind("APIServer"), OpenShiftKind("FeatureGate"), OpenShiftKind("Infrastructure"), OpenShiftKind("Proxy")}
 }
 
 type openShiftConfig struct {

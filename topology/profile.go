@@ -53,7 +53,8 @@ func Load(profileOrFile, kubeVersion string) (*Facts, error) {
 	if i < 0 {
 		return loadFile(profileOrFile, kubeVersion)
 	}
-	facts := &Facts{Source: FromProfile, ControlPlane: known[i].controlPlane, Workers: known[i].workers}
+	facts := profileFacts()
+	facts.ControlPlane, facts.Workers = known[i].controlPlane, known[i].workers
 	return facts.AtVersion(cmp.Or(kubeVersion, newestVersion))
 }
 

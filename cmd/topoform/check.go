@@ -24,8 +24,8 @@ func newCheckCommand(g *globals) *cobra.Command {
 		Use:   "check (NAME CHART | -c FILE [NAME...] | MANIFESTS | -)",
 		Short: "Find what would block a drain, a rollout or a scale-down; needs no cluster",
 		Long: `Find what would block a drain, a rollout or a scale-down, in a release or in plain manifests.
-It looks at every profile unless --topology or the release file gives one topology. Any finding
-gives exit status 1.`,
+It looks at each environment on its saved facts, or else at every profile, unless --topology or the
+release file gives one topology. Any finding gives exit status 1.`,
 		Example: `  # A chart, on every profile
   topoform check web ./chart -f values.yaml
 
@@ -75,6 +75,7 @@ type checker struct {
 	cmd      *cobra.Command
 	releases *releaseFlags
 	waivers  []check.Waiver
+	charts   matrix.Charts
 	report   check.Report
 }
 
@@ -85,40 +86,60 @@ func (c *checker) run(args []string) error {
 	if c.releases.config == "" && len(args) == 1 {
 		return c.manifests(args[0])
 	}
-	specs, err := c.releases.specs(args)
-	for _, spec := range specs {
-		if err == nil {
-			err = c.release(spec)
+	if c.releases.config == "" {
+		specs, err := c.releases.specs(args)
+		if err != nil {
+			return err
+		}
+		return c.environment(specs, specs)
+	}
+
+	files, err := c.releases.each(c.cmd.Context())
+	if err != nil {
+		return err
+	}
+	picked, err := c.releases.pick(files, args)
+	if err != nil {
+		return err
+	}
+	for i, file := range files {
+		specs, err := c.releases.withFlags(picked[i])
+		if err != nil {
+			return err
+		}
+		// Each environment has its own cluster, should a release ask for that topology.
+		if err := c.releases.globals.enter(file); err != nil {
+			return err
+		}
+		if err := c.environment(withUnpicked(specs, file), specs); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
-func (c *checker) release(spec release.Spec) error {
-	cases, err := c.cases(spec)
-	if err != nil {
-		return err
-	}
-	prepared, err := release.Prepare(c.cmd.Context(), spec)
-	if err != nil {
-		return err
-	}
-	return matrix.Each(c.cmd.Context(), prepared, cases, func(rendered matrix.Rendered) error {
-		objects := rendered.Objects
-		if len(rendered.Cases[0].Facts.APIVersions) > 0 { // Only then can a kind be missing that crds/ would bring.
-			crds, err := rendered.Output.CRDs()
-			if err != nil {
-				return err
-			}
-			objects = slices.Concat(objects, crds)
-		}
-		for _, on := range rendered.Cases {
-			if err := c.judge(spec, on, objects); err != nil {
-				return err
-			}
-		}
-		return nil
+func (c *checker) environment(all, picked []release.Spec) error {
+	releases := matrix.Releases{All: all, Picked: picked, Charts: &c.charts, Cases: c.cases}
+	return releases.Each(c.cmd.Context(), func(prepared *release.Prepared) func(matrix.Rendered) error {
+		return func(rendered matrix.Rendered) error { return c.rendered(prepared.Spec, rendered) }
 	})
+}
+
+func (c *checker) rendered(spec release.Spec, rendered matrix.Rendered) error {
+	objects := rendered.Objects
+	if len(rendered.Cases[0].Facts.APIVersions) > 0 { // Only then can a kind be missing that crds/ would bring.
+		crds, err := rendered.Output.CRDs()
+		if err != nil {
+			return err
+		}
+		objects = slices.Concat(objects, crds)
+	}
+	for _, on := range rendered.Cases {
+		if err := c.judge(spec, on, objects); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *checker) manifests(path string) error {
@@ -161,10 +182,10 @@ func (c *checker) judge(spec release.Spec, on matrix.Case, objects []*manifest.O
 func (c *checker) cases(spec release.Spec) ([]matrix.Case, error) {
 	if spec.Topology == release.ClusterTopology {
 		env, err := renderEnvironment(c.cmd.Context(), c.releases.globals, spec, topology.NeedSupport)
-		return []matrix.Case{{Name: spec.Topology, Environment: env}}, err
+		return []matrix.Case{{Name: caseName(spec), Environment: env}}, err
 	}
 	names := topology.Profiles()
-	if spec.Topology != "" {
+	if spec.Topology != "" || spec.In.Facts != "" {
 		names = []string{spec.Topology}
 	}
 	var cases []matrix.Case
@@ -176,7 +197,15 @@ func (c *checker) cases(spec release.Spec) ([]matrix.Case, error) {
 		if !env.Live {
 			env.APIVersions, env.Live = append(kubeapi.Defaults(env.KubeVersion), env.APIVersions...), true
 		}
-		cases = append(cases, matrix.Case{Name: spec.Topology, Environment: env})
+		cases = append(cases, matrix.Case{Name: caseName(spec), Environment: env})
 	}
 	return cases, nil
+}
+
+// caseName is the environment's, followed by the topology where that is not the environment's own.
+func caseName(spec release.Spec) string {
+	if spec.In.Name != "" && spec.Topology != "" {
+		return spec.In.Name + " as " + spec.Topology
+	}
+	return spec.In.Name + spec.Topology
 }

@@ -61,14 +61,8 @@ func (g *globals) completeRelease(cmd *cobra.Command, args []string, prefix stri
 	config, _ := cmd.Flags().GetString("config")
 	switch {
 	case config != "":
-		if file, err := release.LoadFile(config); err == nil {
-			for _, spec := range file.Releases {
-				if !slices.Contains(args, spec.Name) {
-					names = append(names, spec.Name)
-				}
-			}
-		}
-		return names, cobra.ShellCompDirectiveNoFileComp
+		listed := slices.DeleteFunc(releaseNames(cmd, config), func(name string) bool { return slices.Contains(args, name) })
+		return listed, cobra.ShellCompDirectiveNoFileComp
 	case len(args) == 0 && cmd.Flags().Lookup("adopt") != nil: // The others need no cluster.
 		return g.completeInstalled(cmd, args, prefix)
 	case len(args) == 1:
@@ -79,10 +73,31 @@ func (g *globals) completeRelease(cmd *cobra.Command, args []string, prefix stri
 	return names, cobra.ShellCompDirectiveDefault
 }
 
+// releaseNames lists the releases of a file, in the environments of -e or else in all.
+func releaseNames(cmd *cobra.Command, config string) (names []string) {
+	whole, err := release.LoadFile(config)
+	if err != nil {
+		return nil
+	}
+	environments, _ := cmd.Flags().GetStringArray("environment")
+	files, _ := whole.InEach(environments...)
+	for _, file := range files {
+		for _, spec := range file.Releases {
+			if !slices.Contains(names, spec.Name) {
+				names = append(names, spec.Name)
+			}
+		}
+	}
+	return names
+}
+
 // completeInstalled completes the name of a release in the cluster.
 func (g *globals) completeInstalled(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 	if len(args) > 0 {
 		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	if config, _ := cmd.Flags().GetString("config"); config != "" {
+		return releaseNames(cmd, config), cobra.ShellCompDirectiveNoFileComp
 	}
 	return g.fromCluster(cmd, func(ctx context.Context, client *cluster.Client) (names []string) {
 		releases, _ := (&release.Runner{Cluster: client}).List(ctx, g.namespace())

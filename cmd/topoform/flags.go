@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,23 +20,21 @@ const releaseUse = " (NAME CHART | -c FILE [NAME...])"
 
 // releaseFlags turns RELEASE and its flags into specs.
 type releaseFlags struct {
-	globals *globals
-	cmd     *cobra.Command
-	config  string
+	*fileFlags
+
 	// file is the release file, once specs has read it.
 	file *release.File
 
-	// given holds the flags that are a spec's fields as they stand, and the rest what must be converted.
-	given       release.Spec
+	// flagged holds the flags that are a spec's fields as they stand, and the rest what must be converted.
+	flagged     release.Spec
 	values, fit []string
 	wait        bool
 }
 
 // addReleaseFlags gives cmd the flags that say what to render.
 func addReleaseFlags(cmd *cobra.Command, g *globals) *releaseFlags {
-	f := &releaseFlags{globals: g, cmd: cmd}
-	flags, s := cmd.Flags(), &f.given
-	addConfigFlag(flags, &f.config)
+	f := &releaseFlags{fileFlags: addFileFlags(cmd, g).withSelectors()}
+	flags, s := cmd.Flags(), &f.flagged
 
 	flags.StringVar(&s.Version, "version", "", "chart version, or a range such as ^2.0 (default: the newest)")
 	flags.StringVar(&s.Repo, "repo", "", "URL of the repository in which CHART is a name")
@@ -74,7 +72,7 @@ func addReleaseFlags(cmd *cobra.Command, g *globals) *releaseFlags {
 
 // withApplyFlags adds the flags that say how to apply, for apply and diff.
 func (f *releaseFlags) withApplyFlags() *releaseFlags {
-	flags, s := f.cmd.Flags(), &f.given
+	flags, s := f.cmd.Flags(), &f.flagged
 	flags.BoolVar(&s.Adopt, "adopt", false, "take over a Helm release of this name, or objects that already exist")
 	flags.Var((*targetsFlag)(&s.AllowDelete), "allow-delete", "let these CRDs, namespaces or volumes be deleted; repeatable")
 	flags.Var((*targetsFlag)(&s.Recreate), "recreate", "delete and create these objects if an immutable field changes; repeatable")
@@ -95,7 +93,11 @@ func (f *releaseFlags) specs(args []string) ([]release.Spec, error) {
 	if err != nil {
 		return nil, err
 	}
-	given := f.given
+	return f.withFlags(specs)
+}
+
+func (f *releaseFlags) withFlags(specs []release.Spec) ([]release.Spec, error) {
+	given := f.flagged
 	for _, file := range f.values {
 		given.Values = append(given.Values, release.Layer{File: file})
 	}
@@ -115,9 +117,10 @@ func (f *releaseFlags) specs(args []string) ([]release.Spec, error) {
 	if len(specs) > 1 && cmp.Or(given.Version, given.Repo, given.Username, given.Password) != "" {
 		return nil, errors.New("--version, --repo, --username and --password are for one chart; name one release after -c FILE")
 	}
+	specs = slices.Clone(specs)
 	for i := range specs {
 		given.Namespace = specs[i].Namespace // -n has had its say.
-		f.overlay(&specs[i], given)
+		specs[i] = specs[i].With(given, f.changed)
 		if err := specs[i].Validate(); err != nil {
 			return nil, err
 		}
@@ -125,67 +128,37 @@ func (f *releaseFlags) specs(args []string) ([]release.Spec, error) {
 	return specs, nil
 }
 
-func (f *releaseFlags) named(args []string) ([]release.Spec, error) {
-	if f.config == "" {
-		if len(args) != 2 {
-			return nil, usageError(f.cmd, errors.New("give a release as NAME CHART, or a release file with -c"))
-		}
+func (f *releaseFlags) named(args []string) (specs []release.Spec, err error) {
+	switch given, err := f.given(); {
+	case err != nil:
+		return nil, err
+	case !given && len(args) != 2:
+		return nil, usageError(f.cmd, errors.New("give a release as NAME CHART, or a release file with -c"))
+	case !given:
 		return []release.Spec{{Name: args[0], Chart: args[1], Namespace: f.globals.namespace()}}, nil
 	}
-
-	var err error
-	if f.file, err = f.globals.loadFile(f.config); err != nil {
-		return nil, err
-	}
-	specs, err := f.file.Select(args)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", f.config, err)
-	}
-	for _, spec := range specs {
-		if flag := f.globals.overrides.Context.Namespace; flag != "" && flag != spec.Namespace {
-			return nil, fmt.Errorf("%s puts release %s in namespace %s, not in %s; leave out -n, or name the releases that you mean",
-				f.config, spec.Name, spec.Namespace, flag)
-		}
-	}
-	return specs, nil
+	f.file, specs, err = f.releases(f.cmd.Context(), args)
+	return specs, err
 }
 
-// overlay goes field by field, so that a new flag cannot be forgotten here. A field's flag has its name.
-func (f *releaseFlags) overlay(spec *release.Spec, given release.Spec) {
-	into, from := reflect.ValueOf(spec).Elem(), reflect.ValueOf(given)
-	for field, value := range from.Fields() {
-		target := into.FieldByIndex(field.Index)
-		if value.Kind() == reflect.Slice {
-			target.Set(reflect.AppendSlice(target, value))
-		} else if f.changed(field.Name) {
-			target.Set(value)
-		}
+// withUnpicked returns the picked releases in their places among the rest of the file's, which flags do not reach.
+func withUnpicked(picked []release.Spec, file *release.File) []release.Spec {
+	if file == nil {
+		return picked
 	}
+	all := slices.Clone(file.Releases)
+	for _, spec := range picked {
+		all[slices.IndexFunc(all, spec.Is)] = spec
+	}
+	return all
 }
 
-func (f *releaseFlags) changed(field string) (changed bool) {
+// changed reports whether the flag of a release's key was given. The flag of createNamespace is --create-namespace.
+func (f *releaseFlags) changed(key string) (changed bool) {
 	f.cmd.Flags().Visit(func(flag *pflag.Flag) {
-		changed = changed || strings.EqualFold(strings.ReplaceAll(flag.Name, "-", ""), field)
+		changed = changed || strings.EqualFold(strings.ReplaceAll(flag.Name, "-", ""), key)
 	})
 	return changed
-}
-
-func addConfigFlag(flags *pflag.FlagSet, path *string) {
-	flags.VarP((*configFlag)(path), "config", "c", "release file")
-}
-
-// configFlag refuses a second release file, where an ordinary flag would drop the first.
-type configFlag string
-
-func (c *configFlag) Type() string   { return "string" }
-func (c *configFlag) String() string { return string(*c) }
-
-func (c *configFlag) Set(path string) error {
-	if *c != "" && string(*c) != path {
-		return fmt.Errorf("%s is given already, and a command takes one release file", *c)
-	}
-	*c = configFlag(path)
-	return nil
 }
 
 // targetsFlag is a repeatable Kind/name.

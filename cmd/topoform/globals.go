@@ -31,6 +31,8 @@ type globals struct {
 	overrides  clientcmd.ConfigOverrides
 	// fileContext is the kubeContext of a release file, which --kube-context overrides.
 	fileContext string
+	// environment is that of the release file, whose cluster a command must be talking to.
+	environment release.Environment
 }
 
 func (g *globals) register(root *cobra.Command) {
@@ -133,27 +135,4 @@ func (g *globals) connect() (*cluster.Client, error) {
 	config.UserAgent = "topoform/" + version()
 	config.WarningHandler = rest.NewWarningWriter(os.Stderr, rest.WarningWriterOptions{Deduplicate: true})
 	return cluster.New(config)
-}
-
-// loadFile reads a release file, and follows its kubeContext from here on.
-func (g *globals) loadFile(path string) (*release.File, error) {
-	file, err := release.LoadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	// The variable may be left over in a shell, or be how Helm passes a flag. Either guess could hit the wrong cluster.
-	ambient := os.Getenv("HELM_KUBECONTEXT")
-	if g.overrides.CurrentContext == "" && ambient != "" && file.KubeContext != "" && ambient != file.KubeContext {
-		return nil, fmt.Errorf("%s is for the context %s, but HELM_KUBECONTEXT is %s; choose with --context", path, file.KubeContext, ambient)
-	}
-	g.fileContext = file.KubeContext
-	if slices.ContainsFunc(file.Releases, func(spec release.Spec) bool { return spec.Namespace == "" }) {
-		if err := g.readPluginNamespace(); err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-	}
-	if err := file.DefaultNamespace(g.namespace()); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return file, nil
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -13,10 +12,10 @@ func newGoldenCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "golden -c FILE [NAME...]",
 		Short: "Compare renders for many topologies with golden files; needs no cluster",
-		Long: `Render each release for each topology and Kubernetes version under 'golden' in the release file,
-and compare the result with the golden files. Generated values and the clock are pinned, and Secret
-values are masked, so the files can be committed. A file that differs, is missing or is stale gives
-exit status 1.`,
+		Long: `Render each release for the saved facts of each environment, and for each topology and Kubernetes
+version under 'golden' in the release file. Then compare the result with the golden files.
+Generated values and the clock are pinned, and Secret values are masked, so the files can be
+committed. A file that differs, is missing or is stale gives exit status 1.`,
 		Example: `  # Write the files, then review and commit them
   topoform golden -c topoform.yaml --update
 
@@ -24,19 +23,20 @@ exit status 1.`,
   topoform golden -c topoform.yaml -o markdown`,
 	}
 	var (
-		config  string
+		files   = addFileFlags(cmd, g).withSelectors()
 		options golden.Options
 		output  = addOutputFlag(cmd, "text", "markdown", "json")
 	)
-	addConfigFlag(cmd.Flags(), &config)
 	cmd.Flags().BoolVar(&options.Update, "update", false, "rewrite the golden files, and remove stale ones")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if config == "" {
-			return usageError(cmd, errors.New("give a release file with -c"))
+		file, err := files.load(cmd.Context())
+		if err != nil {
+			return err
 		}
-		options.Releases, options.Namespace = args, g.overrides.Context.Namespace
-		report, err := golden.Run(cmd.Context(), config, options)
+		options.Environments, options.Releases, options.Selectors = files.environments, args, files.selectors
+		options.IncludeNeeds, options.Namespace = files.includeNeeds, g.overrides.Context.Namespace
+		report, err := golden.RunFile(cmd.Context(), file, options)
 		if err != nil {
 			return err
 		}

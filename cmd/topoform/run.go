@@ -37,7 +37,7 @@ RELEASE_VERSION, where set, is the version that it reports.`,
 		level   slog.Level
 	)
 	flags := cmd.Flags()
-	addConfigFlag(flags, &options.File)
+	files := addFileFlags(cmd, g)
 	flags.StringVar(&options.Name, "name", "topoform", "name of the Lease that this operator's replicas share")
 	flags.StringVar(&options.Listen, "listen", "", "address for /healthz, /readyz and /metrics, such as :8080")
 	flags.DurationVar(&options.HoldUp, "hold-up", operator.DefaultHoldUp, "how long more nodes must last to raise a mode")
@@ -45,13 +45,11 @@ RELEASE_VERSION, where set, is the version that it reports.`,
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "debug, info, warn or error")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if options.File == "" {
-			return usageError(cmd, errors.New("give a release file with -c"))
-		}
+		options.File = files.config
 		if options.HoldUp < 0 || options.HoldDown < 0 {
 			return usageError(cmd, errors.New("a hold cannot be negative"))
 		}
-		if _, err := g.loadFile(options.File); err != nil {
+		if _, err := files.one(cmd.Context()); err != nil {
 			return err
 		}
 		client, err := g.connect()

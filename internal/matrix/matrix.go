@@ -1,4 +1,4 @@
-// Package matrix renders one release for many clusters at once, offline and the same on every run.
+// Package matrix renders releases for many clusters at once, offline and the same on every run.
 package matrix
 
 import (
@@ -18,6 +18,8 @@ import (
 type Case struct {
 	Name string
 	render.Environment
+	// NeededCRDs are those of the releases that this one needs.
+	NeededCRDs []*manifest.Object
 }
 
 // Rendered is a render, with every case that gives it.

@@ -26,6 +26,9 @@ func (d decoder) decode(node *yaml.Node, key string, into reflect.Value) error {
 	if node.ShortTag() == "!!null" {
 		return nil
 	}
+	if part, ok := into.Addr().Interface().(partial); ok {
+		return part.read(d, node, key)
+	}
 	if err := d.fill(node, key, into); err != nil {
 		return err
 	}
@@ -45,6 +48,9 @@ type KeyError struct {
 
 func (e *KeyError) Error() string { return e.Err.Error() }
 func (e *KeyError) Unwrap() error { return e.Err }
+
+// ListOrMap marks a list for which a file may give a single map.
+type ListOrMap interface{ ListOrMap() }
 
 // culprit returns the part of node that err is about.
 func culprit(node *yaml.Node, err error) *yaml.Node {
@@ -82,6 +88,8 @@ func (d decoder) fill(node *yaml.Node, key string, into reflect.Value) error {
 		return d.fillMap(node, into)
 	case kind == reflect.Slice && node.Kind == yaml.SequenceNode:
 		return d.fillSlice(node, key, into)
+	case kind == reflect.Slice && node.Kind == yaml.MappingNode && into.Type().Implements(reflect.TypeFor[ListOrMap]()):
+		return d.fillSlice(&yaml.Node{Content: []*yaml.Node{node}}, key, into)
 	case kind == reflect.String && node.Kind == yaml.ScalarNode:
 		into.SetString(node.Value)
 		return nil

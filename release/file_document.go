@@ -1,0 +1,147 @@
+package release
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/topoform/topoform/internal/text"
+)
+
+// document is one YAML file of a release file, as it was written but for its paths, which are resolved.
+type document struct {
+	File
+
+	Include  []string              `json:"include"`
+	Defaults text.Partial[entry]   `json:"defaults"`
+	Releases []text.Partial[entry] `json:"releases"`
+
+	path string
+	// inherited are the defaults of the documents that include this one, the outermost first.
+	inherited []text.Partial[entry]
+}
+
+// entry is a release as a file lists it, or the defaults of all.
+type entry struct {
+	Spec
+
+	// Only names the environments that the release is in.
+	Only         []string                      `json:"only"`
+	Environments map[string]text.Partial[Spec] `json:"environments"`
+}
+
+// readDocuments reads the main file, and after it each file that is included. A file that several patterns match is
+// read once, which also ends any loop.
+func readDocuments(path string) ([]document, error) {
+	main, err := readDocument(path, nil)
+	if err != nil {
+		return nil, err
+	}
+	documents := []document{main}
+	for i := 0; i < len(documents); i++ {
+		parent := documents[i]
+		included, err := parent.included()
+		if err != nil {
+			return nil, err
+		}
+		for _, path := range included {
+			if slices.ContainsFunc(documents, func(read document) bool { return sameFile(read.path, path) }) {
+				continue
+			}
+			child, err := readDocument(path, parent.defaults())
+			if err != nil {
+				return nil, err
+			}
+			documents = append(documents, child)
+		}
+	}
+	return documents, nil
+}
+
+func sameFile(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
+}
+
+// readDocument reads the main file if nothing is inherited.
+func readDocument(path string, inherited []text.Partial[entry]) (document, error) {
+	data, err := text.ReadBytes(path)
+	if err != nil {
+		return document{}, fmt.Errorf("reading the release file: %w", err)
+	}
+	var written text.Partial[document]
+	if err := text.UnmarshalStrict(path, data, &written); err != nil {
+		return document{}, err
+	}
+	for _, key := range []string{"kubeContext", "topology", "helm", "golden", "operator"} {
+		if inherited != nil && written.Has(key) {
+			return document{}, written.Locate(&text.KeyError{Key: key, Err: fmt.Errorf(
+				"%s belongs in the main file; an included one may have releases, defaults, environments and include", key)})
+		}
+	}
+	read := written.Value
+	read.path, read.inherited = path, inherited
+	if read.Defaults.Has("name") {
+		return document{}, read.Defaults.Locate(&text.KeyError{Key: "name", Err: errors.New("defaults cannot have a name")})
+	}
+	folder(filepath.Dir(path)).resolveDocument(&read)
+	return read, nil
+}
+
+// included refuses a pattern that matches nothing, since a typo would otherwise drop releases in silence.
+func (d document) included() ([]string, error) {
+	dir := strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace(filepath.Dir(d.path))
+	var paths []string
+	for _, pattern := range d.Include {
+		matches, err := filepath.Glob(folder(dir).path(pattern))
+		if err == nil && len(matches) == 0 {
+			err = errors.New("no file matches")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: include %q: %w", d.path, pattern, err)
+		}
+		// As in a shell, a wildcard passes over the hidden files that editors and macOS leave about.
+		paths = append(paths, slices.DeleteFunc(matches, func(match string) bool {
+			return strings.HasPrefix(filepath.Base(match), ".") && !strings.HasPrefix(filepath.Base(pattern), ".")
+		})...)
+	}
+	return paths, nil
+}
+
+func (d document) defaults() []text.Partial[entry] {
+	return append(slices.Clone(d.inherited), d.Defaults)
+}
+
+func (d document) listed() []listedRelease {
+	listed := make([]listedRelease, len(d.Releases))
+	for i, own := range d.Releases {
+		listed[i] = listedRelease{defaults: d.defaults(), own: own}
+	}
+	return listed
+}
+
+// environmentsOf gathers the environments of all documents.
+func environmentsOf(documents []document) (map[string]Environment, error) {
+	environments, definedIn := map[string]Environment{}, map[string]string{}
+	for _, document := range documents {
+		for _, name := range slices.Sorted(maps.Keys(document.Environments)) {
+			environment := document.Environments[name]
+			environment.Name = name
+			// Names become those of files, where letter case may not count.
+			other := definedIn[strings.ToLower(name)]
+			if other != "" {
+				return nil, fmt.Errorf("%s: environment %s is defined already, in %s", document.path, name, other)
+			}
+			if !environmentName.MatchString(name) {
+				return nil, fmt.Errorf("%s: %q is not a name for an environment: use letters, digits, dots, dashes and underscores", document.path, name)
+			}
+			environments[name], definedIn[strings.ToLower(name)] = environment, document.path
+		}
+	}
+	return environments, nil
+}

@@ -1,0 +1,151 @@
+package release
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/topoform/topoform/topology"
+)
+
+// Paths lists the local files and folders that the file reads in any environment, itself and what it includes first.
+// Golden files and their fixtures are not among them, nor is a post-renderer that is looked up in PATH.
+func (f *File) Paths() []string {
+	var named []string
+	for _, environment := range f.Environments {
+		named = append(named, environment.Values.files()...)
+		if isFactsFile(environment.Facts) {
+			named = append(named, environment.Facts)
+		}
+	}
+	for _, releases := range f.releasesIn {
+		for _, spec := range releases {
+			named = append(named, spec.paths()...)
+		}
+	}
+	named = slices.DeleteFunc(named, func(path string) bool { return path == "" || isURL(path) })
+	return slices.Concat(f.documents, slices.Compact(slices.Sorted(slices.Values(named))))
+}
+
+func (s Spec) paths() []string {
+	paths := append(Layers(s.Values).files(), s.CAFile, s.CertFile, s.KeyFile)
+	if s.Repo == "" && isLocalChart(s.Chart, s.Chart) {
+		paths = append(paths, s.Chart)
+	}
+	if isFactsFile(s.Topology) {
+		paths = append(paths, s.Topology)
+	}
+	if isProgramPath(s.PostRenderer) {
+		paths = append(paths, s.PostRenderer)
+	}
+	for _, assignment := range s.SetFile {
+		_, path, _ := strings.Cut(assignment, "=")
+		paths = append(paths, strings.NewReplacer(`\\`, `\`, `\,`, ",").Replace(path))
+	}
+	return paths
+}
+
+func isURL(path string) bool { return strings.Contains(path, "://") }
+
+// isLocalChart tells charts/web from bitnami/redis as Helm does, by whether the path exists.
+func isLocalChart(chart, path string) bool {
+	_, err := os.Stat(path)
+	return err == nil || strings.HasPrefix(chart, ".") || filepath.IsAbs(chart)
+}
+
+// isProgramPath is false for a bare name, which is looked up in PATH.
+func isProgramPath(program string) bool { return filepath.Base(program) != program }
+
+func isFactsFile(name string) bool {
+	names := append(topology.Profiles(), ClusterTopology, "")
+	return !slices.ContainsFunc(names, func(known string) bool { return strings.EqualFold(known, name) })
+}
+
+// folder is that of a release file. Its methods resolve the paths that are relative to it.
+type folder string
+
+func (dir folder) resolveDocument(d *document) {
+	d.Topology = dir.topology(d.Topology)
+	d.Golden.Dir = dir.path(cmp.Or(d.Golden.Dir, "golden"))
+	replaceEach(d.Golden.Topologies, dir.topology)
+	replaceEach(d.Golden.Lookup, dir.path)
+	for name, environment := range d.Environments {
+		environment.Facts = dir.topology(environment.Facts)
+		replaceEach(environment.Values, dir.layer)
+		d.Environments[name] = environment
+	}
+	dir.resolveEntry(&d.Defaults.Value)
+	for i := range d.Releases {
+		dir.resolveEntry(&d.Releases[i].Value)
+	}
+}
+
+func (dir folder) resolveEntry(e *entry) {
+	dir.resolveSpec(&e.Spec)
+	for name, part := range e.Environments {
+		dir.resolveSpec(&part.Value)
+		e.Environments[name] = part
+	}
+}
+
+// resolveSpec leaves the chart, which may turn out to be a name in a repository that another part gives.
+func (dir folder) resolveSpec(s *Spec) {
+	s.Topology = dir.topology(s.Topology)
+	s.CAFile, s.CertFile, s.KeyFile = dir.path(s.CAFile), dir.path(s.CertFile), dir.path(s.KeyFile)
+	if isProgramPath(s.PostRenderer) {
+		s.PostRenderer = dir.path(s.PostRenderer)
+	}
+	replaceEach(s.Values, dir.layer)
+	replaceEach(s.SetFile, dir.setFile)
+	if s.Backup != nil {
+		s.Backup.To = dir.path(s.Backup.To)
+	}
+}
+
+func replaceEach[T any](list []T, replace func(T) T) {
+	for i := range list {
+		list[i] = replace(list[i])
+	}
+}
+
+func (dir folder) path(path string) string {
+	if path == "" || filepath.IsAbs(path) || isURL(path) {
+		return path
+	}
+	joined := filepath.Join(string(dir), path)
+	if filepath.IsLocal(joined) && strings.HasPrefix(path, ".") {
+		// Without the dot it could pass for repo/name, or for a program in PATH.
+		return "." + string(filepath.Separator) + joined
+	}
+	return joined
+}
+
+func (dir folder) layer(layer Layer) Layer {
+	layer.File = dir.path(layer.File)
+	return layer
+}
+
+func (dir folder) chart(chart string) string {
+	if isLocalChart(chart, dir.path(chart)) {
+		return dir.path(chart)
+	}
+	return chart
+}
+
+func (dir folder) topology(name string) string {
+	switch {
+	case strings.EqualFold(name, ClusterTopology):
+		return ClusterTopology
+	case isFactsFile(name):
+		return dir.path(name)
+	}
+	return name
+}
+
+// setFile resolves key=path, and escapes the path as --set-file needs it.
+func (dir folder) setFile(assignment string) string {
+	key, path, _ := strings.Cut(assignment, "=")
+	return key + "=" + strings.NewReplacer(`\`, `\\`, ",", `\,`).Replace(dir.path(path))
+}

@@ -1,0 +1,140 @@
+package release
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/topoform/topoform/internal/text"
+)
+
+// Labels are a release's own. Every release has name and namespace besides.
+type Labels map[string]string
+
+// Validate reports a label that no selector could match.
+func (l Labels) Validate() error {
+	for _, key := range slices.Sorted(maps.Keys(l)) {
+		problems := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(l[key])...)
+		if key == "name" || key == "namespace" {
+			problems = []string{"every release has that label already"}
+		}
+		if len(problems) > 0 {
+			return &text.KeyError{Key: key, Err: fmt.Errorf("label %q: %s", key, problems[0])}
+		}
+	}
+	return nil
+}
+
+func (s Spec) allLabels() labels.Set {
+	return labels.Merge(labels.Set(s.Labels), labels.Set{"name": s.Name, "namespace": s.Namespace})
+}
+
+// Selection picks some of a file's releases. The zero value picks all.
+type Selection struct {
+	// Names are NAME or NAMESPACE/NAME.
+	Names []string
+	// Selectors are as kubectl's, such as tier=app,name!=web. A release must match one of them, and be among the Names.
+	Selectors []string
+	// IncludeNeeds adds the releases that the picked ones need, directly or not.
+	IncludeNeeds bool
+}
+
+// IsAll reports whether the selection leaves nothing out, whatever the file.
+func (s Selection) IsAll() bool { return len(s.Names)+len(s.Selectors) == 0 }
+
+// Select returns the releases that the selection picks, in the file's order.
+func (f *File) Select(selection Selection) ([]Spec, error) {
+	picked, err := selection.From([]*File{f})
+	if err != nil {
+		return nil, err
+	}
+	return picked[0], nil
+}
+
+// From picks from each environment of one file. A name need be in only one of them, but picking nothing is an error.
+func (s Selection) From(environments []*File) ([][]Spec, error) {
+	selectors, err := s.parse(environments)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", environments[0].Path(), err)
+	}
+	picked := make([][]Spec, len(environments))
+	for i, file := range environments {
+		picked[i] = slices.DeleteFunc(slices.Clone(file.Releases), func(spec Spec) bool { return !s.matches(spec, selectors) })
+		if s.IncludeNeeds {
+			picked[i] = WithNeeds(picked[i], file.Releases)
+		}
+	}
+	if len(s.Selectors) > 0 && len(slices.Concat(picked...)) == 0 {
+		return nil, fmt.Errorf("%s: no release matches %s", environments[0].Path(), strings.Join(s.Selectors, " or "))
+	}
+	return picked, nil
+}
+
+func (s Selection) matches(spec Spec, selectors []labels.Selector) bool {
+	isNamed := len(s.Names) == 0 || slices.ContainsFunc(s.Names, spec.isCalled)
+	return isNamed && (len(selectors) == 0 || slices.ContainsFunc(selectors, func(selector labels.Selector) bool {
+		return selector.Matches(spec.allLabels())
+	}))
+}
+
+// parse checks the names, and returns the selectors.
+func (s Selection) parse(environments []*File) ([]labels.Selector, error) {
+	for _, name := range s.Names {
+		if err := checkName(environments, name); err != nil {
+			return nil, err
+		}
+	}
+	keys := sets.New[string]()
+	for _, releases := range environments[0].releasesIn {
+		for _, spec := range releases {
+			keys.Insert(slices.Collect(maps.Keys(spec.allLabels()))...)
+		}
+	}
+	var selectors []labels.Selector
+	for _, written := range s.Selectors {
+		requirements, err := labels.ParseToRequirements(written)
+		if err == nil && len(requirements) == 0 {
+			err = errors.New("it is empty") // As an unset variable leaves it, and it would pick everything.
+		}
+		if err != nil {
+			return nil, fmt.Errorf("selector %q: %w", written, err)
+		}
+		for _, requirement := range requirements {
+			// So would teir!=db.
+			if key := requirement.Key(); !keys.Has(key) {
+				return nil, fmt.Errorf("selector %q: no release has the label %q; %s", written, key, text.Suggest(key, sets.List(keys)))
+			}
+		}
+		selectors = append(selectors, labels.NewSelector().Add(requirements...))
+	}
+	return selectors, nil
+}
+
+// checkName refuses a name that no environment has, or that one has twice.
+func checkName(environments []*File, name string) error {
+	var found bool
+	for _, file := range environments {
+		if len(named(file.Releases, name)) == 0 {
+			continue
+		}
+		if _, err := one(file.Releases, name); err != nil {
+			return err
+		}
+		found = true
+	}
+	if found {
+		return nil
+	}
+	everywhere := slices.Concat(slices.Collect(maps.Values(environments[0].releasesIn))...)
+	if len(named(everywhere, name)) > 0 {
+		return fmt.Errorf("release %s is not in environment %s", name, environments[0].Environment.Name)
+	}
+	_, err := one(everywhere, name)
+	return err
+}
