@@ -1,0 +1,96 @@
+package sops
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"encoding/base64"
+	"errors"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+const ciphertextPrefix = "ENC[AES256_GCM,"
+
+// The types that SOPS gives to values.
+const (
+	typeInt     = "int"
+	typeFloat   = "float"
+	typeBool    = "bool"
+	typeTime    = "time"
+	typeComment = "comment"
+)
+
+var (
+	ciphertextForm = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^ENC\[AES256_GCM,data:([^,]*),iv:([^,]+),tag:([^,]+),type:(\w+)\]$`)
+	})
+	// macEntry finds the metadata in any format.
+	macEntry = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`mac"?\s*[:=]\s*["']?ENC\[AES256_GCM,`) })
+)
+
+// ciphertext is one encrypted value.
+type ciphertext struct {
+	data, iv, tag []byte
+	valueType     string
+}
+
+func parseCiphertext(text string) (*ciphertext, bool) {
+	parts := ciphertextForm().FindStringSubmatch(text)
+	if parts == nil {
+		return nil, false
+	}
+	data, dataErr := base64.StdEncoding.DecodeString(parts[1])
+	iv, ivErr := base64.StdEncoding.DecodeString(parts[2])
+	tag, tagErr := base64.StdEncoding.DecodeString(parts[3])
+	return &ciphertext{data, iv, tag, parts[4]}, errors.Join(dataErr, ivErr, tagErr) == nil
+}
+
+// open fails unless context is what the value was encrypted with, which binds it to its place.
+func (c *ciphertext) open(key []byte, context string) (string, error) {
+	block, err := aes.NewCipher(key)
+	if err != nil {
+		return "", err
+	}
+	gcm, err := cipher.NewGCMWithNonceSize(block, len(c.iv))
+	if err != nil {
+		return "", err
+	}
+	plain, err := gcm.Open(nil, c.iv, slices.Concat(c.data, c.tag), []byte(context))
+	return string(plain), err
+}
+
+// FindStray returns the path to ciphertext in a tree of values that nothing can decrypt, because it was copied
+// without its file's sops key. Ciphertext that still has that key is let be: a controller may be meant to get it.
+func FindStray(value any) (path []string, found bool) {
+	switch value := value.(type) {
+	case string:
+		return nil, strings.Contains(value, ciphertextPrefix+"data:") && !macEntry().MatchString(value)
+	case []any:
+		for i, item := range value {
+			if below, found := FindStray(item); found {
+				return slices.Insert(below, 0, strconv.Itoa(i)), true
+			}
+		}
+	case map[string]any:
+		if HasMetadata(value) {
+			return nil, false
+		}
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			if below, found := FindStray(value[key]); found {
+				return slices.Insert(below, 0, key), true
+			}
+		}
+	}
+	return nil, false
+}
+
+// HasMetadata reports whether a decoded document is that of a SOPS file.
+func HasMetadata(document map[string]any) bool {
+	metadata, _ := document[metadataKey].(map[string]any)
+	mac, _ := metadata["mac"].(string)
+	return strings.HasPrefix(mac, ciphertextPrefix)
+}

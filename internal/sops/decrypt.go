@@ -1,0 +1,94 @@
+package sops
+
+import (
+	"crypto/sha256"
+	"crypto/sha512"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+)
+
+var errChanged = errors.New("the integrity check failed: it was changed without sops, by hand or by a merge; restore it, and edit it with sops")
+
+func (f *file) decrypt() (Plain, error) {
+	if f.documents == nil {
+		return f.decryptFlat()
+	}
+	keys := loadKeyring()
+	key, noKey := keys.dataKey(f.metadata)
+	if noKey == nil {
+		return f.decryptWith(key)
+	}
+	if !keys.incomplete && !f.metadata.hasOtherKeys() {
+		return Plain{}, noKey
+	}
+	plain, err := f.decryptByProgram()
+	if errors.Is(err, exec.ErrNotFound) {
+		return Plain{}, fmt.Errorf("%w; only plain age keys work without the sops program, which is not in PATH", noKey)
+	}
+	return plain, err
+}
+
+func (f *file) decryptWith(key []byte) (Plain, error) {
+	mac, texts := sha512.New(), make([]string, len(f.leaves))
+	if f.metadata.MACOnlyEncrypted {
+		// This start keeps the setting itself from being changed.
+		start := sha256.Sum256([]byte("sops"))
+		mac.Write(start[:])
+	}
+	for i, l := range f.leaves {
+		var err error
+		switch {
+		case l.sealed != nil:
+			texts[i], err = l.sealed.open(key, strings.Join(l.path, ":")+":")
+		case !f.metadata.MACOnlyEncrypted:
+			texts[i], err = authenticated(l.node)
+		}
+		if err != nil {
+			return Plain{}, fmt.Errorf("line %d: %w", l.node.Line, errChanged)
+		}
+		_, _ = io.WriteString(mac, texts[i]) // A hash never fails.
+	}
+	if f.metadata.mac(key) != fmt.Sprintf("%X", mac.Sum(nil)) {
+		return Plain{}, errChanged
+	}
+	return f.fill(texts)
+}
+
+// authenticated returns the form in which an unencrypted value counts in the MAC.
+func authenticated(node *yaml.Node) (string, error) {
+	var value any
+	err := node.Decode(&value)
+	switch value := value.(type) {
+	case nil:
+		return "", err
+	case bool:
+		if value {
+			return "True", nil
+		}
+		return "False", nil
+	case float64:
+		return strconv.FormatFloat(value, 'f', -1, 64), nil
+	case time.Time:
+		return value.Format(time.RFC3339Nano), nil
+	default:
+		return fmt.Sprint(value), nil
+	}
+}
+
+// mac returns the file's MAC, or "" if it cannot be opened.
+func (m metadata) mac(key []byte) string {
+	sealed, isSealed := parseCiphertext(m.MAC)
+	modified, err := time.Parse(time.RFC3339, m.LastModified)
+	if !isSealed || err != nil {
+		return ""
+	}
+	mac, _ := sealed.open(key, modified.Format(time.RFC3339))
+	return mac
+}

@@ -1,0 +1,57 @@
+package sops
+
+import (
+	"fmt"
+	"hash/crc32"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// NumberPlaceholder stands for any number. It does as a count, a port and a divisor.
+const NumberPlaceholder = "1"
+
+var placeholderForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`redacted[0-9a-f]{8}`) })
+
+// Placeholder returns text to stand for the secret that name identifies. It has 16 characters, and passes for a
+// DNS label, for base64, and for a string in YAML without quotes.
+func Placeholder(name string) string {
+	return fmt.Sprintf("redacted%08x", crc32.ChecksumIEEE([]byte(name)))
+}
+
+// HasPlaceholder reports whether text has a [Placeholder] in it, so that its real form is not known.
+func HasPlaceholder(text string) bool { return placeholderForm().MatchString(text) }
+
+func (f *file) redact() (Plain, error) {
+	if f.documents == nil {
+		whole := Placeholder(string(f.format))
+		return Plain{Text: []byte(whole), Secrets: []string{whole}, Opaque: true}, nil
+	}
+	texts, seen := make([]string, len(f.leaves)), map[string]int{}
+	for i, l := range f.leaves {
+		if l.sealed != nil {
+			path := strings.Join(l.path, ".")
+			seen[path]++
+			texts[i] = l.sealed.placeholder(fmt.Sprint(path, " ", seen[path]))
+		}
+	}
+	plain, err := f.fill(texts)
+	plain.Secrets = slices.DeleteFunc(plain.Secrets, func(text string) bool { return !HasPlaceholder(text) })
+	return plain, err
+}
+
+// placeholder goes by the type and the length of a value, which SOPS does not hide.
+func (c *ciphertext) placeholder(name string) string {
+	switch c.valueType {
+	case typeInt, typeFloat:
+		return NumberPlaceholder
+	case typeBool:
+		return fmt.Sprint(len(c.data) == len("True"))
+	case typeTime:
+		return "2025-01-01T00:00:00Z"
+	}
+	// Charts insist on the length of some keys.
+	text := Placeholder(name)
+	return text + strings.Repeat("x", max(len(c.data)-len(text), 0))
+}
