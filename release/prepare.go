@@ -169,7 +169,10 @@ func (p *Prepared) Render(ctx context.Context, env render.Environment) (*render.
 		return out, err
 	}
 
-	cluster := fit.Cluster{Facts: env.Facts, Namespace: s.Namespace}
+	cluster := fit.Cluster{Facts: env.Facts, Namespace: s.Namespace, ChecksumKey: cmp.Or(env.ChecksumKey, os.Getenv(fit.KeyVariable))}
+	if !env.Repeatable { // Such a render is only compared, and never applied.
+		cluster.Warn = func(warning string) { out.Warnings = append(out.Warnings, warning) }
+	}
 	if env.Live && env.Lookup != nil {
 		cluster.Nodes = func() ([]corev1.Node, error) { return lookupNodes(ctx, env) }
 	}

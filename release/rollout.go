@@ -99,7 +99,7 @@ func (r *run) mustSave(next record, ro rollout) bool {
 	// A template that is renamed or moved changes where its values are drawn, which a later render must know.
 	return !next.Generated.Equal(r.saved.Generated) || !next.Inventory.Equal(r.saved.Inventory) ||
 		next.helm() != r.saved.helm() || is.version() != was.version() || !sameReadiness(next.Readiness, r.saved.Readiness) ||
-		!is.Stored || is.Tests != ro.testDigest || ro.tests && !is.Tested
+		next.Initial.Digest != r.saved.Initial.Digest || !is.Stored || is.Tests != ro.testDigest || ro.tests && !is.Tested
 }
 
 func sameReadiness(a, b apply.Readiness) bool {

@@ -159,12 +159,17 @@ func (p *pass) renderChart(ctx context.Context, cache *documents.Cache) (err err
 		validated = values.Validate(ctx, root, p.coalesced.Values)
 	}
 	globals := engine.Globals{Release: p.release(), Capabilities: capabilities, Values: p.coalesced.Values}
+	if p.Chart.isManifests() {
+		if globals.Surroundings, err = p.surroundings(); err != nil {
+			return err
+		}
+	}
 	result, err := p.Chart.templates.RenderChart(ctx, root, globals, p.engineOptions())
 	if err == nil {
 		p.noteUses(result)
 		p.notes, p.warnings = result.Files[path.Join(root.Name(), "templates", notesFile)], p.coalesced.Warnings
 		maps.DeleteFunc(result.Files, func(name, _ string) bool { return strings.HasSuffix(name, notesFile) })
-		p.documents, err = documents.Read(result.Files, documents.Options{Helm: version, CRDs: crds, Cache: cache, Passing: p.scenario.IsProbe})
+		p.documents, err = p.Chart.documents(result.Files, documents.Options{Helm: version, CRDs: crds, Cache: cache, Passing: p.scenario.IsProbe})
 	}
 	// Values that the schema refuses explain any other failure.
 	return cmp.Or(validated(), err)

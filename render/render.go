@@ -69,6 +69,8 @@ type Environment struct {
 	LiveValues LiveValuePolicy
 	// Regenerate picks the objects whose generated values are drawn anew.
 	Regenerate manifest.Targets
+	// ChecksumKey is the release's own secret, with which fit's restart sums Secrets. Templates never see it.
+	ChecksumKey string
 	// Repeatable gives the same draws, certificates and clock on every run. They are not secret.
 	Repeatable bool
 	// Now is the time at which certificates are issued and found due. When zero, it is the present.

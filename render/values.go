@@ -91,7 +91,7 @@ func valuesTemplates(chart *Chart, v *Values) []values.Template {
 // Needs tells how many of a cluster's facts a render can read, without rendering. It errs on the side of
 // more. values may be nil.
 func Needs(chart *Chart, values *Values) topology.Need {
-	need := topology.NeedNothing
+	need := chart.needs()
 	for _, template := range slices.Concat(values.orNone().environment.Templates(), valuesTemplates(chart, values)) {
 		need = max(need, template.Needs())
 	}
@@ -113,6 +113,13 @@ func ComputedDigest(ctx context.Context, in Input) (string, error) {
 			return nil, p.masked(err)
 		}
 		fmt.Fprintf(hash, "%#v", p.environmentValues)
+		if in.Chart.needs() > topology.NeedNothing {
+			surroundings, err := p.surroundings()
+			if err != nil {
+				return nil, err
+			}
+			fmt.Fprintf(hash, "%#v", surroundings)
+		}
 		for _, template := range valuesTemplates(in.Chart, in.Values) {
 			printed, err := p.compute(ctx, template)
 			if err != nil {

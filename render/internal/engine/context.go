@@ -21,6 +21,8 @@ type Globals struct {
 	Capabilities any
 	// Values are coalesced, with each subchart's under its name.
 	Values chartutil.Values
+	// Surroundings are .Topology and .Environment, for templates among manifests. A chart's have neither.
+	Surroundings map[string]any
 }
 
 // contextKeys counts the keys of a file's dot: the six of newContext, and Template.
@@ -57,10 +59,14 @@ func chartFiles(root *chart.Chart, globals Globals, version helm.Version) []*fil
 		}
 		context := newContext(c, globals, values, subcharts, version)
 		folder, isLibrary := c.ChartFullPath(), strings.EqualFold(c.Metadata.Type, "library")
+		basePath := folder + "/templates"
+		if globals.Surroundings != nil {
+			basePath = folder
+		}
 		for _, t := range c.Templates {
 			if !isLibrary || isPartial(t.Name) {
 				name := path.Join(folder, t.Name)
-				byPath[name] = &file{path: name, source: t, basePath: folder + "/templates", context: context}
+				byPath[name] = &file{path: name, source: t, basePath: basePath, context: context}
 			}
 		}
 		return context
@@ -72,14 +78,13 @@ func chartFiles(root *chart.Chart, globals Globals, version helm.Version) []*fil
 }
 
 func newContext(c *chart.Chart, globals Globals, values chartutil.Values, subcharts map[string]any, version helm.Version) map[string]any {
-	return map[string]any{
-		"Chart":        metadata(c, version),
-		"Files":        newFiles(c.Files),
-		"Release":      globals.Release,
-		"Capabilities": globals.Capabilities,
-		"Values":       values,
-		"Subcharts":    subcharts,
+	context := map[string]any{"Chart": metadata(c, version), "Release": globals.Release, "Capabilities": globals.Capabilities, "Values": values}
+	if globals.Surroundings == nil {
+		context["Files"], context["Subcharts"] = newFiles(c.Files), subcharts
+	} else {
+		context["Topology"], context["Environment"] = globals.Surroundings["Topology"], globals.Surroundings["Environment"]
 	}
+	return context
 }
 
 // metadata returns .Chart: a struct in Helm 3, and in Helm 4 a map with the names of its fields as keys.
