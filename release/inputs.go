@@ -24,6 +24,12 @@ type inputs struct {
 	RenewAt time.Time `json:"renewAt,omitzero"`
 	// Warnings are the render's, which a run that skips it still shows.
 	Warnings []string `json:"warnings,omitempty"`
+
+	// Values is the digest of the values that are stored with the current revision, if any are.
+	Values string `json:"values,omitempty"`
+	// Secrets are the decrypted values that live objects may hold. A later run has to mask them even once
+	// their files have changed, or if it has no files.
+	Secrets []string `json:"secrets,omitempty"`
 }
 
 func inputsDigest(prepared *Prepared, env render.Environment) string {

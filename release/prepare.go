@@ -72,8 +72,13 @@ func prepare(spec Spec, readValues func(render.ValueSources) (*render.Values, er
 	if err != nil {
 		return nil, err
 	}
+	for _, reference := range spec.ValuesFrom {
+		if err := reference.Validate(); err != nil {
+			return nil, fmt.Errorf("release %s: %w", spec.Name, err)
+		}
+	}
 	p := &Prepared{Spec: spec}
-	if p.substitutes, err = substitutes(spec.Substitute); err != nil {
+	if p.substitutes, err = substitutes(spec.Substitute, nil); err != nil {
 		return nil, err
 	}
 	if p.Values, err = readValues(spec.ValueSources()); err != nil {
@@ -97,6 +102,7 @@ func (s Spec) ValueSources() render.ValueSources {
 	return render.ValueSources{
 		Layers: renderLayers(s.Values), EnvironmentName: s.In.Name, EnvironmentLayers: renderLayers(s.In.Values),
 		Set: s.Set, SetString: s.SetString, SetJSON: s.SetJSON, SetFile: s.SetFile, SetLiteral: s.SetLiteral,
+		Redact: s.Redact,
 	}
 }
 
@@ -109,10 +115,13 @@ func renderLayers(layers []Layer) []render.Layer {
 }
 
 // substitutes counts an empty variable as unset, since that is what a missing secret in a pipeline gives.
-func substitutes(entries []string) (map[string]string, error) {
+func substitutes(entries []string, bundle *render.Bundle) (map[string]string, error) {
 	texts := map[string]string{}
 	for _, entry := range entries {
 		name, fallback, hasFallback := strings.Cut(entry, "=")
+		if err := bundle.AllowVariable(name); err != nil {
+			return nil, fmt.Errorf("substitute: %w", err)
+		}
 		texts[name] = cmp.Or(os.Getenv(name), fallback)
 		if texts[name] == "" && !hasFallback {
 			return nil, fmt.Errorf("substitute: the environment variable %s is not set; set it, or give a default as %[1]s=value", name)
@@ -133,7 +142,7 @@ func (p *Prepared) Digest() string {
 	if s.PostRenderer != "" {
 		return ""
 	}
-	inputs, err := json.Marshal([]any{s.Name, s.Namespace, s.Helm, p.Chart.Digest(), p.Values.Digest(), s.SkipSchemaValidation, s.Patches, p.substitutes, s.Fit})
+	inputs, err := json.Marshal([]any{s.Name, s.Namespace, s.Helm, p.Chart.Digest(), p.Values.Digest(), s.ValuesFrom, s.SkipSchemaValidation, s.Patches, p.substitutes, s.Fit})
 	if err != nil {
 		return ""
 	}
@@ -156,8 +165,12 @@ func (s Spec) Environment(facts *topology.Facts) render.Environment {
 func (p *Prepared) Render(ctx context.Context, env render.Environment) (*render.Output, error) {
 	s := p.Spec
 	env.Helm = cmp.Or(s.Helm, env.Helm)
+	values, warnings, err := p.valuesIn(ctx, env.Lookup)
+	if err != nil {
+		return nil, err
+	}
 	out, err := render.Render(ctx, render.Input{
-		Chart: p.Chart, Values: p.Values, Name: s.Name, Namespace: s.Namespace,
+		Chart: p.Chart, Values: values, Name: s.Name, Namespace: s.Namespace,
 		PostRenderer: render.PostRenderer{Command: s.PostRenderer, Args: s.PostRendererArgs},
 		Patches:      s.Patches,
 		Substitute:   p.substitutes,
@@ -165,8 +178,12 @@ func (p *Prepared) Render(ctx context.Context, env render.Environment) (*render.
 
 		SkipSchemaValidation: s.SkipSchemaValidation,
 	})
-	if err != nil || len(s.Fit) == 0 {
-		return out, err
+	if err != nil {
+		return nil, err
+	}
+	out.Warnings = append(out.Warnings, warnings...)
+	if len(s.Fit) == 0 {
+		return out, nil
 	}
 
 	cluster := fit.Cluster{Facts: env.Facts, Namespace: s.Namespace, ChecksumKey: cmp.Or(env.ChecksumKey, os.Getenv(fit.KeyVariable))}

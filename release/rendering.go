@@ -3,6 +3,7 @@ package release
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/topoform/topoform/apply"
@@ -56,7 +57,7 @@ func (r renderer) render(ctx context.Context, env render.Environment, info rende
 	if err != nil {
 		return rendering{}, r.secrets.Error(err)
 	}
-	r.secrets.LearnValues(output.Generated.Secrets()...)
+	r.secrets.LearnValues(slices.Concat(output.Secrets, output.Generated.Secrets())...)
 	objects, err := output.Objects()
 	if err != nil {
 		return rendering{}, r.secrets.Error(err)
@@ -76,6 +77,11 @@ func (r renderer) render(ctx context.Context, env render.Environment, info rende
 	}
 	result.desired, err = r.applier.Desire(objects, crds)
 	return result, err
+}
+
+// details returns what is stored with a revision besides its objects.
+func (r rendering) details() *details {
+	return &details{Values: r.output.UserValues, Notes: r.output.Notes, Secrets: r.output.Secrets}
 }
 
 // carriedOn returns the environment for another render, which keeps what this one has drawn. One that regenerates

@@ -23,6 +23,31 @@ type content struct {
 	Documents []apply.Document `json:"documents"`
 	// Generated tells which of the objects' values were drawn.
 	Generated render.Generated `json:"generated,omitzero"`
+	// Details is nil for a revision of Helm's, or of a topoform that stored none.
+	Details *details `json:"details,omitempty"`
+}
+
+// details is what a revision was made from, and what it told the user.
+type details struct {
+	Values map[string]any `json:"values"`
+	Notes  string         `json:"notes,omitempty"`
+	// Secrets are as in [render.Output].
+	Secrets []string `json:"secrets,omitempty"`
+}
+
+// digest leaves out the notes, which may follow what a template looks up. It is "" for nil.
+func (d *details) digest() string {
+	if d == nil {
+		return ""
+	}
+	return hashOf([]any{d.Values, d.Secrets})
+}
+
+func (d *details) secrets() []string {
+	if d == nil {
+		return nil
+	}
+	return d.Secrets
 }
 
 // encode writes JSON one document at a time. To hold it whole would take four times its size, at a run's peak.
@@ -37,7 +62,11 @@ func (c content) encode(w io.Writer) error {
 			return err
 		}
 	}
-	fmt.Fprint(w, `],"generated":`)
+	fmt.Fprint(w, `],"details":`)
+	if err := encoder.Encode(c.Details); err != nil {
+		return err
+	}
+	fmt.Fprint(w, `,"generated":`)
 	defer fmt.Fprint(w, "}")
 	return encoder.Encode(c.Generated)
 }
@@ -46,10 +75,11 @@ func (c content) encode(w io.Writer) error {
 type storedRevision struct {
 	objects, crds []*manifest.Object
 	generated     render.Generated
+	details       *details
 }
 
 func (c content) decode() (storedRevision, error) {
-	stored := storedRevision{generated: c.Generated}
+	stored := storedRevision{generated: c.Generated, details: c.Details}
 	for _, document := range c.Documents {
 		object := &manifest.Object{Source: document.Source}
 		if err := kjson.Unmarshal(document.Object, &object.Object); err != nil {
@@ -79,7 +109,7 @@ func (r *run) getRevision(ctx context.Context, number int) (storedRevision, erro
 		return storedRevision{}, fmt.Errorf("reading revision %d of release %s: %w", number, r.store.Name, err)
 	}
 	r.secrets.Learn(stored.objects...)
-	r.secrets.LearnValues(stored.generated.Secrets()...)
+	r.secrets.LearnValues(slices.Concat(stored.generated.Secrets(), stored.details.secrets())...)
 	return stored, nil
 }
 

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/cluster"
 	"github.com/topoform/topoform/internal/parallel"
@@ -16,6 +18,8 @@ type rollout struct {
 	next    record
 	plan    *apply.Plan
 	desired *apply.Desired
+	// details may be nil.
+	details *details
 	// testDigest is what [Revision.Tests] is to be.
 	testDigest string
 	// recordChanges count as done once the record is stored.
@@ -33,6 +37,9 @@ type rollout struct {
 func (r *run) rollOut(ctx context.Context, ro rollout) (*Result, error) {
 	intent := r.claimed(ro.next)
 	intent.Inventory = ro.plan.Inventory()
+	// Until the rollout has succeeded, objects may hold the secrets of either revision.
+	intent.Inputs.Values = r.saved.Inputs.Values
+	intent.Inputs.Secrets = sets.List(sets.New(r.saved.Inputs.Secrets...).Insert(ro.details.secrets()...))
 	upgrading := intent.current().State != Deployed
 	if !upgrading && len(ro.plan.Changes()) == 0 && !r.mustTakeLock() && !r.mustSave(intent, ro) {
 		ro.execution.ReadOnly = true
@@ -63,6 +70,13 @@ func (r *run) rollOut(ctx context.Context, ro rollout) (*Result, error) {
 	}
 	if err == nil && ro.finish != nil {
 		next = ro.finish(ctx, next, outcome)
+	}
+	next.Inputs.Values, next.Inputs.Secrets = intent.Inputs.Values, intent.Inputs.Secrets
+	if storeErr == nil {
+		next.Inputs.Values = ro.details.digest()
+	}
+	if err == nil && ro.details != nil {
+		next.Inputs.Secrets = ro.details.Secrets
 	}
 	if trimmed := next.trimmed(); len(trimmed.Revisions) < len(next.Revisions) && r.sweepRevisions(ctx, trimmed) == nil {
 		next = trimmed
@@ -99,24 +113,33 @@ func (r *run) mustSave(next record, ro rollout) bool {
 	// A template that is renamed or moved changes where its values are drawn, which a later render must know.
 	return !next.Generated.Equal(r.saved.Generated) || !next.Inventory.Equal(r.saved.Inventory) ||
 		next.helm() != r.saved.helm() || is.version() != was.version() || !sameReadiness(next.Readiness, r.saved.Readiness) ||
-		next.Initial.Digest != r.saved.Initial.Digest || !is.Stored || is.Tests != ro.testDigest || ro.tests && !is.Tested
+		next.Initial.Digest != r.saved.Initial.Digest || !is.Stored || is.Tests != ro.testDigest || ro.tests && !is.Tested ||
+		r.changesValues(ro) && (r.saved.Inputs.Values != "" || len(ro.details.Secrets) > 0)
+}
+
+// changesValues reports whether the values are other than those that were last stored. To have none stored is no
+// reason for a write, unless there are secrets to remember.
+func (r *run) changesValues(ro rollout) bool {
+	return ro.details != nil && ro.details.digest() != r.saved.Inputs.Values
 }
 
 func sameReadiness(a, b apply.Readiness) bool {
 	return slices.Equal(a.Checks, b.Checks) && slices.Equal(a.NoWait, b.NoWait)
 }
 
-func (ro rollout) needsStoring(revision Revision) bool {
-	return !revision.Stored || cmp.Or(revision.Tests, noTests) != cmp.Or(ro.testDigest, noTests)
+func (r *run) needsStoring(ro rollout) bool {
+	revision := ro.next.current()
+	return !revision.Stored || cmp.Or(revision.Tests, noTests) != cmp.Or(ro.testDigest, noTests) ||
+		r.changesValues(ro) || ro.details != nil && revision.version() != r.saved.current().version()
 }
 
 // storeRevision writes the revision's content while its objects are applied. The function that it
 // returns waits for that.
 func (r *run) storeRevision(ctx context.Context, ro rollout) func() error {
 	group := parallel.NewGroup(-1)
-	if current := ro.next.current(); ro.needsStoring(current) {
-		stored := content{Format: recordFormat, Documents: ro.desired.Documents(), Generated: ro.next.Generated}
-		group.Go(func() error { return r.putRevision(ctx, current.Number, stored) })
+	if r.needsStoring(ro) {
+		stored := content{Format: recordFormat, Documents: ro.desired.Documents(), Generated: ro.next.Generated, Details: ro.details}
+		group.Go(func() error { return r.putRevision(ctx, ro.next.current().Number, stored) })
 	}
 	return group.Wait
 }

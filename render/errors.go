@@ -44,6 +44,14 @@ func (p *pass) masked(err error) error {
 	return &chartError{err, sync.OnceValue(func() string { return p.masker().Text(err.Error()) })}
 }
 
+// hiding masks secrets in an error that may quote any part of what was rendered.
+func hiding(secrets []string, err error) error {
+	if len(secrets) == 0 {
+		return err
+	}
+	return mask.New(nil, secrets...).Error(err)
+}
+
 // describeText names the user's value that has a text, in place of quoting it.
 func (p *pass) describeText(text string) string {
 	for path, value := range tree.Scalars(p.userValues) {
@@ -83,11 +91,11 @@ func isEmpty(values map[string]any, path []string, mayBeMissing bool) bool {
 }
 
 // masker hides whatever an error could quote and is, or may be, a secret: the credentials among the user's values
-// and the chart's, generated values, what was read from environment variables, and Secrets that were looked up.
+// and the chart's, what was decrypted, generated values, what was read from environment variables, and Secrets that were looked up.
 func (p *pass) masker() *mask.Masker {
 	return mask.New(p.live.all(), slices.Concat(
 		mask.Credentials(p.userValues), defaultCredentials(p.coalesced.Chart),
-		p.Generated.Secrets(), p.scenario.Generator.Secrets(), p.variables, mask.Credentials(p.environmentValues),
+		p.Generated.Secrets(), p.scenario.Generator.Secrets(), p.secrets, p.variables, mask.Credentials(p.environmentValues),
 	)...)
 }
 

@@ -21,6 +21,8 @@ type Output struct {
 	Warnings []string
 	// UserValues are the user's values, merged and computed, without the chart's own.
 	UserValues map[string]any
+	// Secrets are the values that were decrypted or taken from a Secret. Any object may hold them, and so may Notes.
+	Secrets []string
 
 	documents *documents.Set
 	cache     *documents.Cache
@@ -28,7 +30,10 @@ type Output struct {
 
 // Objects returns the rendered objects in Helm's order, hooks last. They are not copies: what a caller
 // changes in them shows in later calls, though not in what is printed.
-func (o *Output) Objects() ([]*manifest.Object, error) { return o.documents.Objects() }
+func (o *Output) Objects() ([]*manifest.Object, error) {
+	objects, err := o.documents.Objects()
+	return objects, hiding(o.Secrets, err)
+}
 
 // CRDs returns the objects in the crds/ folders of the chart and its enabled subcharts.
 func (o *Output) CRDs() ([]*manifest.Object, error) { return o.cache.CRDs(o.documents.CRDs) }
@@ -40,7 +45,7 @@ func (o *Output) Edit(edit func([]*manifest.Object) ([]*manifest.Object, error))
 	if err == nil {
 		o.documents = edited
 	}
-	return err
+	return hiding(o.Secrets, err)
 }
 
 // PrintOptions mean what the flags of `helm template` mean.

@@ -32,6 +32,8 @@ type renderer struct {
 	clock time.Time
 	live  *liveObjects
 	cache *documents.Cache
+	// secrets are what [Output.Secrets] is to be.
+	secrets []string
 }
 
 func newRenderer(in Input) (*renderer, error) {
@@ -42,7 +44,7 @@ func newRenderer(in Input) (*renderer, error) {
 		return nil, err
 	}
 	r := &renderer{Input: in, clock: time.Now(), live: &liveObjects{answers: map[generated.Ref]map[string]any{}}}
-	r.Values = in.Values.orNone()
+	r.Values, r.secrets = in.Values.orNone(), in.Values.Secrets()
 	r.Namespace, r.cache = cmp.Or(in.Namespace, "default"), &cmp.Or(in.Cache, &Cache{}).documents
 	if in.Repeatable {
 		r.clock = time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC)
@@ -156,7 +158,7 @@ func (p *pass) renderChart(ctx context.Context, cache *documents.Cache) (err err
 
 	validated := func() error { return nil }
 	if !p.SkipSchemaValidation && !p.scenario.IsProbe {
-		validated = values.Validate(ctx, root, p.coalesced.Values)
+		validated = values.Validate(ctx, root, p.coalesced.Values, values.SchemaOptions{Redacted: p.Values.redacted, NoServers: p.Chart.bundled})
 	}
 	globals := engine.Globals{Release: p.release(), Capabilities: capabilities, Values: p.coalesced.Values}
 	if p.Chart.isManifests() {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/topoform/topoform/internal/mask"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render/internal/documents"
 	"github.com/topoform/topoform/render/internal/generated"
@@ -102,7 +103,7 @@ func Render(ctx context.Context, in Input) (*Output, error) {
 	}
 	result, err := generated.Resolve(ctx, r.generation())
 	if err != nil {
-		return nil, r.withOtherHelm(ctx, err)
+		return nil, hiding(r.secrets, r.withOtherHelm(ctx, err))
 	}
 
 	last := result.Rendering.(*pass)
@@ -110,9 +111,15 @@ func Render(ctx context.Context, in Input) (*Output, error) {
 	if in.Chart.root.Metadata.Deprecated {
 		warnings = append(warnings, fmt.Sprintf("chart %s is deprecated", in.Chart.Name()))
 	}
+	if len(r.secrets) > 0 {
+		masker := mask.New(nil, r.secrets...)
+		for i, warning := range warnings {
+			warnings[i] = masker.Text(warning)
+		}
+	}
 	return &Output{
 		Notes: last.notes, Generated: Generated{result.Store}, UsesRelease: last.usesRelease, RenewAt: result.RenewAt,
-		Warnings: warnings, UserValues: last.userValues,
+		Warnings: warnings, UserValues: last.userValues, Secrets: r.secrets,
 		documents: result.Documents, cache: r.cache,
 	}, nil
 }

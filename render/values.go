@@ -26,10 +26,16 @@ type ValueSources struct {
 	// .Environment.Values. The chart gets nothing of them but what those templates print.
 	EnvironmentName   string
 	EnvironmentLayers []Layer
+
+	// Redact reads files that SOPS has encrypted with no key: each value becomes a placeholder of its type. What is
+	// rendered from them is for review, and must not be applied.
+	Redact bool
+	// Bundle, if set, limits the environment variables that templates may read.
+	Bundle *Bundle
 }
 
 // Layer is a values file or URL, or values given in place. The file "-" is standard input, and one named
-// *.gotmpl is a template of values.
+// *.gotmpl is a template of values. One that SOPS has encrypted is decrypted, whatever its name.
 type Layer struct {
 	File   string
 	Inline map[string]any
@@ -39,6 +45,7 @@ type Layer struct {
 type Values struct {
 	user, environment *values.User
 	environmentName   string
+	redacted          bool
 }
 
 // ReadValues reads every file that the sources name.
@@ -53,17 +60,60 @@ func (namedFiles) ReadFile(name string) ([]byte, error) { return text.ReadBytes(
 
 // ReadValuesFS is [ReadValues] with files read from fsys.
 func ReadValuesFS(fsys fs.FS, sources ValueSources) (*Values, error) {
-	environment, err := values.ReadEnvironment(fsys, internalLayers(sources.EnvironmentLayers))
+	reader := values.Reader{FS: fsys, Redact: sources.Redact, Allow: sources.Bundle.AllowVariable}
+	environment, err := reader.ReadEnvironment(internalLayers(sources.EnvironmentLayers))
 	if err != nil {
 		return nil, fmt.Errorf("environment %s: %w", sources.EnvironmentName, err)
 	}
-	user, err := values.Read(fsys, internalLayers(sources.Layers), values.Assignments{
+	user, err := reader.Read(internalLayers(sources.Layers), values.Assignments{
 		Set: sources.Set, SetString: sources.SetString, SetJSON: sources.SetJSON, SetFile: sources.SetFile, SetLiteral: sources.SetLiteral,
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &Values{user: user, environment: environment, environmentName: sources.EnvironmentName}, nil
+	return &Values{user: user, environment: environment, environmentName: sources.EnvironmentName, redacted: sources.Redact}, nil
+}
+
+// AllowVariable returns why a release may not read an environment variable, or nil.
+func (b *Bundle) AllowVariable(name string) error {
+	if !b.MayRead(name) {
+		return fmt.Errorf("the bundle reads the environment variable %s; to let it, give --allow-env %[1]s", name)
+	}
+	return nil
+}
+
+// StoredValues is values that a cluster holds, in one key of a Secret or a ConfigMap.
+type StoredValues struct {
+	// Name is for errors.
+	Name string
+	Text string
+	// TargetPath is where Text goes, as text, written as for --set. When empty, Text is a file of values.
+	TargetPath string
+	// Secret is set if nothing of Text may be shown.
+	Secret bool
+}
+
+// With returns v with stored values, which do not count in its digest. As in Flux, later ones win over earlier ones,
+// v wins over them, and those with a TargetPath win over all.
+func (v *Values) With(stored []StoredValues) (*Values, error) {
+	converted := make([]values.Stored, len(stored))
+	for i, s := range stored {
+		converted[i] = values.Stored(s)
+	}
+	with := *v.orNone()
+	user, err := values.Reader{Redact: with.redacted}.With(with.user, converted)
+	if err != nil {
+		return nil, err
+	}
+	with.user = user
+	return &with, nil
+}
+
+// Secrets lists the values that were decrypted or taken from a Secret, sorted.
+func (v *Values) Secrets() []string {
+	secrets := slices.Concat(v.orNone().user.Secrets(), v.orNone().environment.Secrets())
+	slices.Sort(secrets)
+	return slices.Compact(secrets)
 }
 
 func internalLayers(layers []Layer) []values.Layer {
@@ -77,7 +127,7 @@ func internalLayers(layers []Layer) []values.Layer {
 // Digest changes whenever the values could, given the same facts. It covers the environment variables
 // that templates read, and not where the files are.
 func (v *Values) Digest() string {
-	sum := sha256.Sum256(fmt.Appendln(nil, v.user.Digest(), v.environment.Digest(), v.environmentName))
+	sum := sha256.Sum256(fmt.Appendln(nil, v.user.Digest(), v.environment.Digest(), v.environmentName, v.redacted))
 	return hex.EncodeToString(sum[:])
 }
 

@@ -24,6 +24,8 @@ type collector struct {
 	needles []needle
 	added   map[needle]bool
 	found   bool
+	// whole holds the extra values. Even one that is too short to look for in text is hidden where it fills a field.
+	whole map[string]bool
 }
 
 func collect(objects []*manifest.Object, extra []string) *collector {
@@ -51,7 +53,7 @@ func collect(objects []*manifest.Object, extra []string) *collector {
 			fmt.Fprintln(&public, e.key)
 		}
 	}
-	c := &collector{public: public.String(), added: map[needle]bool{}}
+	c := &collector{public: public.String(), added: map[needle]bool{}, whole: map[string]bool{}}
 	for _, e := range entries {
 		c.addValue(e.value, SuggestsCredential(e.key))
 	}
@@ -60,6 +62,7 @@ func collect(objects []*manifest.Object, extra []string) *collector {
 	}
 	for _, value := range extra {
 		c.addValue(value, len(value) >= distinctive)
+		c.whole[value] = value != "" && !isSwitch(value)
 	}
 	return c
 }
@@ -83,7 +86,7 @@ func entriesOf(secret *manifest.Object) []entry {
 			values = map[string]any{field: secret.Field(path...)}
 		}
 		for key, value := range values {
-			for _, text := range scalars(value) {
+			for _, text := range Scalars(value) {
 				entries = append(entries, entry{key, text})
 				if decoded, err := base64.StdEncoding.DecodeString(text); err == nil && field == "data" {
 					entries = append(entries, entry{key, string(decoded)})
@@ -94,17 +97,18 @@ func entriesOf(secret *manifest.Object) []entry {
 	return entries
 }
 
-func scalars(value any) []string {
+// Scalars lists the leaves of decoded JSON, in each form that they may be printed in.
+func Scalars(value any) []string {
 	var texts []string
 	switch value := value.(type) {
 	case nil:
 	case map[string]any:
 		for _, item := range value {
-			texts = append(texts, scalars(item)...)
+			texts = append(texts, Scalars(item)...)
 		}
 	case []any:
 		for _, item := range value {
-			texts = append(texts, scalars(item)...)
+			texts = append(texts, Scalars(item)...)
 		}
 	case int64:
 		texts = []string{fmt.Sprint(value), fmt.Sprint(float64(value))}

@@ -45,7 +45,7 @@ func Credentials(values any) []string {
 		}
 		for key, item := range values {
 			if SuggestsCredential(nameOf(values, key)) {
-				found = append(found, scalars(item)...)
+				found = append(found, Scalars(item)...)
 			} else {
 				found = append(found, Credentials(item)...)
 			}

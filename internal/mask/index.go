@@ -31,6 +31,7 @@ const prefixLength = 4
 type index struct {
 	byPrefix map[uint32][]needle
 	short    []needle
+	whole    map[string]bool
 	// hasSpaces is set if any needle could be folded over lines.
 	hasSpaces bool
 }
@@ -40,7 +41,7 @@ func newIndex(c *collector) *index {
 	if !c.found {
 		return nil
 	}
-	x := &index{byPrefix: map[uint32][]needle{}}
+	x := &index{byPrefix: map[uint32][]needle{}, whole: c.whole}
 	slices.SortFunc(c.needles, func(a, b needle) int { return strings.Compare(a.text, b.text) })
 	for _, n := range c.needles {
 		x.hasSpaces = x.hasSpaces || n.reach == anywhere && strings.Contains(n.text, " ")

@@ -132,18 +132,27 @@ func (m *Masker) value(key string, value any) (_ any, changed bool) {
 			}
 		}
 	case string:
-		if m.knowsSecrets() && isChecksum(key, typed) {
+		if m.knowsSecrets() && (m.index().whole[typed] || isChecksum(key, typed)) {
 			return Hidden, true
 		} else if masked := m.Text(typed); masked != typed {
 			return masked, true
 		}
 	case int64:
-		// A PIN may be written unquoted. Counts and ports, which are shorter, stay readable.
-		if digits := strconv.FormatInt(typed, 10); len(digits) >= distinctive && m.Text(digits) == Hidden {
+		if m.hidesNumber(strconv.FormatInt(typed, 10)) {
+			return Hidden, true
+		}
+	case float64:
+		if m.hidesNumber(strconv.FormatFloat(typed, 'f', -1, 64)) {
 			return Hidden, true
 		}
 	}
 	return value, changed
+}
+
+// hidesNumber allows for a PIN that is written unquoted. Counts and ports, which are shorter, stay readable
+// where a Secret merely has the same.
+func (m *Masker) hidesNumber(digits string) bool {
+	return m.knowsSecrets() && (m.index().whole[digits] || len(digits) >= distinctive && m.Text(digits) == Hidden)
 }
 
 func (m *Masker) fields(fields map[string]any) (masked map[string]any, changed bool) {

@@ -9,8 +9,8 @@ import (
 	"sync"
 )
 
-// NumberPlaceholder stands for any number. It does as a count, a port and a divisor.
-const NumberPlaceholder = "1"
+// numberPlaceholder stands for any number. It does as a count, a port and a divisor.
+const numberPlaceholder = 1
 
 var placeholderForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`redacted[0-9a-f]{8}`) })
 
@@ -22,6 +22,12 @@ func Placeholder(name string) string {
 
 // HasPlaceholder reports whether text has a [Placeholder] in it, so that its real form is not known.
 func HasPlaceholder(text string) bool { return placeholderForm().MatchString(text) }
+
+// IsPlaceholder reports whether a decoded value may have come from [Redact].
+func IsPlaceholder(value any) bool {
+	text, _ := value.(string)
+	return value == float64(numberPlaceholder) || HasPlaceholder(text)
+}
 
 func (f *file) redact() (Plain, error) {
 	if f.documents == nil {
@@ -45,7 +51,7 @@ func (f *file) redact() (Plain, error) {
 func (c *ciphertext) placeholder(name string) string {
 	switch c.valueType {
 	case typeInt, typeFloat:
-		return NumberPlaceholder
+		return fmt.Sprint(numberPlaceholder)
 	case typeBool:
 		return fmt.Sprint(len(c.data) == len("True"))
 	case typeTime:

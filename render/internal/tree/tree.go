@@ -39,6 +39,27 @@ func copyValue(value any) any {
 	return value
 }
 
+// At returns what a path of keys and indexes leads to, or nil.
+func At(value any, path []string) any {
+	for _, key := range path {
+		value, _ = Child(value, key)
+	}
+	return value
+}
+
+// Child returns the entry of a map, or the item of a list whose index is key.
+func Child(value any, key string) (child any, found bool) {
+	switch value := value.(type) {
+	case map[string]any:
+		child, found = value[key]
+	case []any:
+		if i, err := strconv.Atoi(key); err == nil && i >= 0 && i < len(value) {
+			return value[i], true
+		}
+	}
+	return child, found
+}
+
 // Scalars visits the leaves of a tree with their paths. It reuses the path from leaf to leaf.
 func Scalars(tree any) iter.Seq2[[]string, any] {
 	return func(yield func([]string, any) bool) { visitScalars(tree, nil, yield) }

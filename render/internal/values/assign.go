@@ -19,7 +19,7 @@ type Assignments struct {
 func (u *User) assign(values map[string]any, version helm.Version) error {
 	const commas = `write key=value, with \, for a comma in the value, or use --set-literal`
 	fromFile := func(assignment string, into map[string]any) error {
-		return strvals.ParseIntoFile(assignment, into, func(name []rune) (any, error) { return u.setFiles[string(name)], nil })
+		return strvals.ParseIntoFile(assignment, into, func(name []rune) (any, error) { return string(u.setFiles[string(name)].text), nil })
 	}
 	fromJSON := strvals.ParseJSON
 	if version == helm.V4 {

@@ -10,6 +10,7 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 
 	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/internal/sops"
 	"github.com/topoform/topoform/render/internal/helm"
 	"github.com/topoform/topoform/render/internal/load"
 	"github.com/topoform/topoform/render/internal/tree"
@@ -34,6 +35,10 @@ func ParseDefaults(root *load.Folder, version helm.Version) (*Defaults, error) {
 	}
 	d := &Defaults{root: root, version: version, byFolder: map[*load.Folder]map[string]any{}}
 	for i, folder := range folders {
+		if sops.HasMetadata(parsed[i]) {
+			return nil, fmt.Errorf("%s is encrypted, but a chart's own values are never decrypted; move the secrets to a file that you give as values",
+				path.Join(folder.Name(), load.ValuesFile))
+		}
 		d.byFolder[folder] = parsed[i]
 		if version != helm.V4 && hasLaterDocument(folder.File(load.ValuesFile)) {
 			d.warnings = append(d.warnings, path.Join(folder.Name(), load.ValuesFile)+

@@ -18,6 +18,7 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 
 	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/internal/sops"
 	"github.com/topoform/topoform/render/internal/limit"
 	"github.com/topoform/topoform/render/internal/tree"
 )
@@ -31,15 +32,27 @@ type validation struct {
 	// prefix is the path of the chart's values within the user's.
 	prefix   []string
 	values   any
+	options  SchemaOptions
 	problems []string
+}
+
+// SchemaOptions say what a check against schemas may not count on.
+type SchemaOptions struct {
+	// Redacted lets placeholders for encrypted values pass.
+	Redacted bool
+	// NoServers refuses a $ref to a URL.
+	NoServers bool
 }
 
 // Validate starts to check values, which the caller may go on to change, against the schema
 // of each chart. Helm's own check would let a schema read any file, and quotes the values that it refuses.
-func Validate(ctx context.Context, root *chart.Chart, values map[string]any) (wait func() error) {
+func Validate(ctx context.Context, root *chart.Chart, values map[string]any, options SchemaOptions) (wait func() error) {
 	validations := findSchemas(root, values, nil)
 	if len(validations) == 0 {
 		return func() error { return nil }
+	}
+	for _, v := range validations {
+		v.options = options
 	}
 	result := make(chan error, 1)
 	go func() {
@@ -94,7 +107,7 @@ func (v *validation) run() (err error) {
 	}
 	trimSchema(document, v.values)
 	compiler := jsonschema.NewCompiler()
-	compiler.UseLoader(schemaLoader{})
+	compiler.UseLoader(schemaLoader{v.options.NoServers})
 	if err := compiler.AddResource(schemaURL, document); err != nil {
 		return err
 	}
@@ -114,7 +127,7 @@ func (v *validation) report(refused *jsonschema.ValidationError) {
 	for _, cause := range refused.Causes {
 		v.report(cause)
 	}
-	if len(refused.Causes) > 0 {
+	if len(refused.Causes) > 0 || v.options.Redacted && sops.IsPlaceholder(tree.At(v.values, refused.InstanceLocation)) {
 		return
 	}
 	var problem string
@@ -133,11 +146,14 @@ func (v *validation) report(refused *jsonschema.ValidationError) {
 }
 
 // schemaLoader follows a $ref as Helm does, but never to a file.
-type schemaLoader struct{}
+type schemaLoader struct{ noServers bool }
 
-func (schemaLoader) Load(url string) (any, error) {
+func (l schemaLoader) Load(url string) (any, error) {
 	switch scheme, _, _ := strings.Cut(url, ":"); scheme {
 	case "http", "https":
+		if l.noServers {
+			return nil, errors.New("a bundle reaches no server; move what the schema needs into its own $defs, or set skipSchemaValidation")
+		}
 		return (*chartutil.HTTPURLLoader)(&http.Client{Timeout: 15 * time.Second}).Load(url)
 	case "urn":
 		return true, nil

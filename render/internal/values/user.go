@@ -1,25 +1,18 @@
 package values
 
 import (
-	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
-	"helm.sh/helm/v3/pkg/strvals"
-
-	"github.com/topoform/topoform/internal/mask"
-	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/internal/sops"
 	"github.com/topoform/topoform/render/internal/helm"
 	"github.com/topoform/topoform/render/remote"
 )
@@ -32,89 +25,60 @@ type Layer struct {
 
 func (l Layer) isTemplate() bool { return strings.HasSuffix(strings.ToLower(l.File), ".gotmpl") }
 
+func (l Layer) name() string { return remote.Redacted(l.File) }
+
+// layer is a Layer, read.
+type layer struct {
+	Layer
+	content
+	// storedIn names the Secret or ConfigMap of one that is neither a file nor given in place.
+	storedIn string
+}
+
 // User is the values that a user gave, read once. A nil User has none.
 type User struct {
-	layers      []Layer
+	layers      []layer
 	assignments Assignments
-	// texts holds the text of each layer.
-	texts    [][]byte
-	setFiles map[string]string
-	// Env holds the environment variables that the templates among the layers can read.
-	Env map[string]string
+	setFiles    map[string]content
+	targets     []target
+	// variables holds the environment variables that the templates among the layers can read.
+	variables map[string]string
 	// idPrefix tells its templates from others of the same name.
 	idPrefix string
 }
 
-// Read reads every file that the layers and assignments name.
-func Read(fsys fs.FS, layers []Layer, assignments Assignments) (*User, error) {
-	u := &User{layers: layers, assignments: assignments, setFiles: map[string]string{}, Env: map[string]string{}}
-	for _, layer := range layers {
-		data, err := layer.read(fsys)
-		if err != nil {
-			return nil, fmt.Errorf("reading values: %w", err)
-		}
-		u.texts = append(u.texts, data)
-		if layer.isTemplate() {
-			maps.Copy(u.Env, environmentFor(data))
-		}
-	}
-	for _, assignment := range assignments.SetFile {
-		err := strvals.ParseIntoFile(assignment, map[string]any{}, func(name []rune) (any, error) {
-			data, err := readInput(fsys, string(name))
-			u.setFiles[string(name)] = string(data)
-			return "", err
-		})
-		if err != nil {
-			return nil, fmt.Errorf("--set-file %s: %w", mask.URLs(assignment), err)
-		}
-	}
-	return u, nil
-}
-
-// ReadEnvironment reads the values of an environment, which are for templates of values and not for the chart.
-func ReadEnvironment(fsys fs.FS, layers []Layer) (*User, error) {
-	u, err := Read(fsys, layers, Assignments{})
-	if err != nil {
-		return nil, err
-	}
-	u.idPrefix = "environment:"
-	return u, nil
-}
-
-func (l Layer) read(fsys fs.FS) ([]byte, error) {
-	if l.File == "" {
-		return json.Marshal(l.Inline)
-	}
-	data, err := readInput(fsys, l.File)
-	if err != nil {
-		return nil, err
-	}
-	return text.Decode(data)
-}
-
-// stdin can be read only once, and every release of a file may be given it.
-var stdin = sync.OnceValues(func() ([]byte, error) { return io.ReadAll(os.Stdin) })
-
-func readInput(fsys fs.FS, name string) ([]byte, error) {
-	if name == "-" {
-		return stdin()
-	}
-	if remote.IsURL(name) {
-		return remote.Get(context.Background(), name, remote.Access{})
-	}
-	return fs.ReadFile(fsys, strings.TrimPrefix(name, "./"))
-}
-
 // Digest changes whenever the values could, given the same facts. It covers the environment variables
-// that templates read, and not where the files are.
+// that templates read, and not where the files are. Of an encrypted file it covers the ciphertext, so that it
+// is no help in guessing a password.
 func (u *User) Digest() string {
 	hash := sha256.New()
-	for i, layer := range u.layers {
-		fmt.Fprintln(hash, layer.isTemplate(), len(u.texts[i]))
-		hash.Write(u.texts[i])
+	for _, l := range u.layers {
+		fmt.Fprintln(hash, l.isTemplate(), len(l.source))
+		hash.Write(l.source)
 	}
-	fmt.Fprintf(hash, "%q", []any{u.assignments, u.setFiles, u.Env})
+	for _, name := range slices.Sorted(maps.Keys(u.setFiles)) {
+		fmt.Fprintf(hash, "%q%q", name, u.setFiles[name].source)
+	}
+	fmt.Fprintf(hash, "%q", []any{u.assignments, u.variables})
 	return hex.EncodeToString(hash.Sum(nil))
+}
+
+// Secrets lists what was decrypted, or taken from a Secret.
+func (u *User) Secrets() []string {
+	if u == nil {
+		return nil
+	}
+	var secrets []string
+	for _, l := range u.layers {
+		secrets = append(secrets, l.secrets...)
+	}
+	for _, file := range u.setFiles {
+		secrets = append(secrets, file.secrets...)
+	}
+	for _, t := range u.targets {
+		secrets = append(secrets, t.secrets...)
+	}
+	return secrets
 }
 
 // Template is a template of values.
@@ -149,20 +113,21 @@ func (u *User) Templates() []Template {
 }
 
 func (u *User) template(i int) Template {
-	id := u.idPrefix + u.shortName(u.layers[i])
+	l := u.layers[i]
+	id := u.idPrefix + u.shortName(l)
 	for _, earlier := range u.layers[:i] {
-		if earlier.isTemplate() && u.shortName(earlier) == u.shortName(u.layers[i]) {
+		if earlier.isTemplate() && u.shortName(earlier) == u.shortName(l) {
 			id += "+"
 		}
 	}
-	return Template{Name: remote.Redacted(u.layers[i].File), ID: id, Text: u.texts[i], Env: func(name string) string { return u.Env[name] }}
+	return Template{Name: l.name(), ID: id, Text: l.text, Env: func(name string) string { return u.variables[name] }}
 }
 
 // shortName is as little of a file's path as tells it from the others.
-func (u *User) shortName(layer Layer) string {
-	name := filepath.ToSlash(remote.Redacted(layer.File))
+func (u *User) shortName(l layer) string {
+	name := filepath.ToSlash(l.name())
 	base := path.Base(name)
-	if slices.ContainsFunc(u.layers, func(other Layer) bool { return other.File != layer.File && filepath.Base(other.File) == base }) {
+	if slices.ContainsFunc(u.layers, func(other layer) bool { return other.File != l.File && filepath.Base(other.File) == base }) {
 		return path.Base(path.Dir(name)) + ":" + base
 	}
 	return base
@@ -173,23 +138,48 @@ func (u *User) MergeInto(merged map[string]any, version helm.Version, compute Co
 	if u == nil {
 		return nil
 	}
-	for i, layer := range u.layers {
-		var values map[string]any
-		var err error
-		switch {
-		case layer.File == "":
-			err = json.Unmarshal(u.texts[i], &values)
-		case layer.isTemplate():
-			values, err = compute.values(u.template(i), version)
-		default:
-			values, err = parseUsers(remote.Redacted(layer.File), u.texts[i], version)
-		}
+	for i := range u.layers {
+		values, err := u.parseLayer(i, version, compute)
 		if err != nil {
 			return err
 		}
 		Overlay(merged, values)
 	}
-	return u.assign(merged, version)
+	if err := u.assign(merged, version); err != nil {
+		return err
+	}
+	for _, t := range u.targets {
+		if err := t.assign(merged); err != nil {
+			return err
+		}
+	}
+	return refuseCiphertext(merged)
+}
+
+func (u *User) parseLayer(i int, version helm.Version, compute Compute) (values map[string]any, err error) {
+	switch l := u.layers[i]; {
+	case l.storedIn != "":
+		return parseUsers(l.storedIn, l.text, version)
+	case l.File == "":
+		err = json.Unmarshal(l.text, &values)
+		return values, err
+	case l.isTemplate():
+		return compute.values(u.template(i), version)
+	default:
+		return parseUsers(l.name(), l.text, version)
+	}
+}
+
+// refuseCiphertext keeps what was copied out of an encrypted file from being applied as it is.
+func refuseCiphertext(values map[string]any) error {
+	const advice = "only a whole file as sops wrote it can be decrypted"
+	if sops.HasMetadata(values) {
+		return errors.New("values that are given in place, or that a template prints, are encrypted; " + advice)
+	}
+	if at, found := sops.FindStray(values); found {
+		return fmt.Errorf("the value of %s is SOPS ciphertext without its file's sops key; %s", strings.Join(at, "."), advice)
+	}
+	return nil
 }
 
 // Overlay merges over into base as Helm merges values files: maps by key, and all else by replacing it.
@@ -202,19 +192,4 @@ func Overlay(base, over map[string]any) {
 			base[key] = value
 		}
 	}
-}
-
-// environmentFor returns the variables that a template can read: all of them, if it computes a name.
-func environmentFor(template []byte) map[string]string {
-	reads, env := analyze(template), map[string]string{}
-	for _, name := range reads.variables {
-		env[name] = os.Getenv(name)
-	}
-	if reads.anyVariable {
-		for _, entry := range os.Environ() {
-			name, value, _ := strings.Cut(entry, "=")
-			env[name] = value
-		}
-	}
-	return env
 }

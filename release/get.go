@@ -1,0 +1,87 @@
+package release
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/topoform/topoform/manifest"
+)
+
+// GetOptions say what [Runner.Get] returns.
+type GetOptions struct {
+	// Revision is the newest that is stored when zero.
+	Revision int
+	// ShowSecrets leaves secret values unmasked.
+	ShowSecrets bool
+}
+
+// Contents is what a revision applied, and what it was made from.
+type Contents struct {
+	Revision Revision
+	// Objects has the hooks too. CRDs are those of the chart's crds/.
+	Objects, CRDs []*manifest.Object
+	// Values are the user's, merged and computed, without the chart's own. They are nil, and Notes are unknown, for
+	// a revision that Helm made or that was stored without them.
+	Values map[string]any
+	Notes  string
+}
+
+// Get reads a stored revision. It needs no chart, no file and no key.
+func (r *Runner) Get(ctx context.Context, namespace, name string, options GetOptions) (*Contents, error) {
+	run, err := r.open(ctx, namespace, name, false)
+	if err != nil {
+		return nil, err
+	}
+	newest, _ := run.saved.newestStored()
+	revision, err := run.storedRevision(cmp.Or(options.Revision, newest.Number, run.saved.current().Number))
+	if err != nil {
+		return nil, err
+	}
+	stored, err := run.getRevision(ctx, revision.Number)
+	if err != nil {
+		return nil, err
+	}
+	contents := Contents{Revision: revision, Objects: stored.objects, CRDs: stored.crds}
+	if stored.details != nil {
+		contents.Values, contents.Notes = stored.details.Values, stored.details.Notes
+	}
+	if !options.ShowSecrets {
+		contents = run.masked(ctx, contents)
+	}
+	return &contents, nil
+}
+
+func (r *run) storedRevision(number int) (Revision, error) {
+	revision, found := r.saved.newest(func(revision Revision) bool { return revision.Number == number })
+	switch {
+	case !r.saved.hasRevision():
+		return revision, notFound(r.store)
+	case !found:
+		return revision, fmt.Errorf("release %s has no revision %d: topoform history %[1]s lists those that are kept", r.store.Name, number)
+	case !revision.Stored:
+		return revision, fmt.Errorf("revision %d of release %s is not stored: it is still being applied, or was interrupted", number, r.store.Name)
+	}
+	return revision, nil
+}
+
+func (r *run) masked(ctx context.Context, c Contents) Contents {
+	// A template may have copied a Secret that it looked up. Reading that teaches the masker its values.
+	lookups := r.newLookups()
+	for _, made := range r.saved.Inputs.Lookups {
+		if made.Kind == "Secret" {
+			_, _ = lookups.answer(ctx, made.query) // It may be gone, or no longer ours to read.
+		}
+	}
+	masker := r.secrets.Masker()
+	c.Objects = slices.Clone(c.Objects)
+	for i, object := range c.Objects {
+		c.Objects[i] = masker.Object(object)
+	}
+	if c.Values != nil {
+		c.Values = masker.Values(c.Values)
+	}
+	c.Notes = masker.Text(c.Notes)
+	return c
+}

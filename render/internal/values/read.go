@@ -1,0 +1,165 @@
+package values
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"strings"
+	"sync"
+
+	"helm.sh/helm/v3/pkg/strvals"
+
+	"github.com/topoform/topoform/internal/mask"
+	"github.com/topoform/topoform/internal/sops"
+	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/render/internal/helm"
+	"github.com/topoform/topoform/render/remote"
+)
+
+// Reader reads the values that a user gives.
+type Reader struct {
+	FS fs.FS
+	// Redact puts placeholders for encrypted values, in place of decrypting them.
+	Redact bool
+	// Allow returns why templates may not read an environment variable, or nil.
+	Allow func(variable string) error
+}
+
+// Read reads every file that the layers and assignments name.
+func (r Reader) Read(layers []Layer, assignments Assignments) (*User, error) {
+	u := &User{assignments: assignments, setFiles: map[string]content{}, variables: map[string]string{}}
+	for _, given := range layers {
+		read, err := r.layer(given)
+		if err != nil {
+			return nil, fmt.Errorf("reading values: %w", err)
+		}
+		u.layers = append(u.layers, read)
+		if given.isTemplate() {
+			variables, err := r.variablesFor(read.text)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", given.name(), err)
+			}
+			maps.Copy(u.variables, variables)
+		}
+	}
+	for _, assignment := range assignments.SetFile {
+		err := strvals.ParseIntoFile(assignment, map[string]any{}, func(name []rune) (any, error) {
+			data, err := r.readInput(string(name))
+			if err == nil {
+				u.setFiles[string(name)], err = r.open(remote.Redacted(string(name)), data)
+			}
+			return "", err
+		})
+		if err != nil {
+			return nil, fmt.Errorf("--set-file %s: %w", mask.URLs(assignment), err)
+		}
+	}
+	return u, nil
+}
+
+// ReadEnvironment reads the values of an environment, which are for templates of values and not for the chart.
+func (r Reader) ReadEnvironment(layers []Layer) (*User, error) {
+	u, err := r.Read(layers, Assignments{})
+	if err != nil {
+		return nil, err
+	}
+	u.idPrefix = "environment:"
+	return u, nil
+}
+
+// content is what a file holds.
+type content struct {
+	// source is as it was read, and text is that without encryption.
+	source, text []byte
+	// secrets are the values in text that must not be shown.
+	secrets []string
+	// opaque is set if even its keys were encrypted.
+	opaque bool
+}
+
+func (r Reader) open(name string, data []byte) (content, error) {
+	if !sops.IsEncrypted(data) {
+		return content{source: data, text: data}, nil
+	}
+	reveal := sops.Decrypt
+	if r.Redact {
+		reveal = sops.Redact
+	}
+	plain, err := reveal(name, data)
+	return content{source: data, text: plain.Text, secrets: plain.Secrets, opaque: plain.Opaque}, err
+}
+
+func (r Reader) layer(given Layer) (layer, error) {
+	if given.File == "" {
+		data, err := json.Marshal(given.Inline)
+		return layer{Layer: given, content: content{source: data, text: data}}, err
+	}
+	data, err := r.readInput(given.File)
+	if err != nil {
+		return layer{}, err
+	}
+	if given.isTemplate() && sops.IsEncrypted(data) {
+		return layer{}, fmt.Errorf("%s is encrypted, so it cannot be a template; list the secrets in an environment's values, "+
+			"and read them as .Environment.Values in a template that is not encrypted", given.name())
+	}
+	opened, err := r.openValues(given.name(), data)
+	return layer{Layer: given, content: opened}, err
+}
+
+// openValues is open for a file of values.
+func (r Reader) openValues(name string, data []byte) (content, error) {
+	data, err := text.Decode(data)
+	if err != nil {
+		return content{}, err
+	}
+	opened, err := r.open(name, data)
+	switch {
+	case err != nil || !opened.opaque:
+		return opened, err
+	case r.Redact:
+		return content{}, fmt.Errorf("%s is encrypted as a whole, so its keys cannot be read without decrypting it; "+
+			"encrypt it with sops --input-type yaml --output-type yaml", name)
+	}
+	opened.secrets = allValuesIn(opened.text)
+	return opened, nil
+}
+
+// allValuesIn lists the values of a file that is secret throughout.
+func allValuesIn(data []byte) []string {
+	values, _ := parseFile("", data, helm.V4) // A render reports the error.
+	return mask.Scalars(values)
+}
+
+// stdin can be read only once, and every release of a file may be given it.
+var stdin = sync.OnceValues(func() ([]byte, error) { return io.ReadAll(os.Stdin) })
+
+func (r Reader) readInput(name string) ([]byte, error) {
+	if name == "-" {
+		return stdin()
+	}
+	if remote.IsURL(name) {
+		return remote.Get(context.Background(), name, remote.Access{})
+	}
+	return fs.ReadFile(r.FS, strings.TrimPrefix(name, "./"))
+}
+
+// variablesFor returns the environment variables that a template can read: all that are allowed, if it computes a name.
+func (r Reader) variablesFor(template []byte) (variables map[string]string, err error) {
+	reads, variables := analyze(template), map[string]string{}
+	for _, name := range reads.variables {
+		variables[name], err = os.Getenv(name), cmp.Or(err, r.Allow(name))
+	}
+	if reads.anyVariable {
+		for _, entry := range os.Environ() {
+			if name, value, _ := strings.Cut(entry, "="); r.Allow(name) == nil {
+				variables[name] = value
+			}
+		}
+	}
+	return variables, err
+}
