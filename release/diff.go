@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/internal/check"
 	"github.com/topoform/topoform/internal/diff"
+	"github.com/topoform/topoform/internal/effect"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -18,13 +20,25 @@ type Preview struct {
 	Name      string       `json:"name"`
 	Namespace string       `json:"namespace"`
 	Changes   []Difference `json:"changes"`
+	// Effects are what the changes will do, the gravest first.
+	Effects []Effect `json:"effects"`
+	// Unchecked says what could not be found out about new pods, and why.
+	Unchecked []string `json:"unchecked,omitempty"`
 	// Approximate is set where the caller may not make dry runs, so that objects were compared locally.
 	Approximate bool `json:"approximate"`
 	// Needs lists what would let the kept objects among Changes be deleted.
 	Needs []apply.Consent `json:"needs,omitempty"`
 }
 
-// Diff plans an apply, and writes nothing.
+// Refusal returns a [RefusedError] if an apply would be refused for one of the effects.
+func (p *Preview) Refusal() error {
+	if problems := blocking(p.Effects); problems != nil {
+		return &RefusedError{Problems: problems, preview: true}
+	}
+	return nil
+}
+
+// Diff plans an apply, and writes nothing. Pods that would be refused are no error here: see [Preview.Refusal].
 func (r *Runner) Diff(ctx context.Context, prepared *Prepared, options ApplyOptions) (*Preview, error) {
 	spec := prepared.Spec
 	ctx, cancel := withTimeout(ctx, spec.Deadline())
@@ -39,12 +53,19 @@ func (r *Runner) Diff(ctx context.Context, prepared *Prepared, options ApplyOpti
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
 	proposer.showWarnings(proposed)
-	return run.previewOf(ctx, proposed), nil
+	preview, pods := run.previewOf(ctx, proposed), proposer.checkPods(ctx, proposed)
+	if len(preview.Effects)+len(pods.effects) > 0 {
+		preview.Effects = append([]Effect{}, effect.Sorted(unwaived(preview.Effects, nil, spec.checkOptions()), pods.effects)...)
+	}
+	for _, note := range pods.unchecked {
+		preview.Unchecked = append(preview.Unchecked, run.maskNote(note))
+	}
+	return preview, context.Cause(ctx)
 }
 
 // previewOf shows a proposal. It needs no chart: of the rendering it reads only what is desired, and the facts if there are any.
 func (r *run) previewOf(ctx context.Context, proposed proposal) *Preview {
-	preview := &Preview{Name: r.store.Name, Namespace: r.store.Namespace, Changes: []Difference{}, Approximate: proposed.approximate}
+	preview := &Preview{Name: r.store.Name, Namespace: r.store.Namespace, Changes: []Difference{}, Effects: []Effect{}, Approximate: proposed.approximate}
 	if proposed.plan == nil {
 		return preview
 	}
@@ -56,6 +77,8 @@ func (r *run) previewOf(ctx context.Context, proposed proposal) *Preview {
 	if proposed.plan.Approximate() {
 		preview.Approximate, changes = true, r.againstLastApplied(ctx, proposed, changes)
 	}
+	effects := effect.OnPods(r.changeOf(proposed, changes))
+	preview.Effects = append(preview.Effects, r.shownEffects(effects, proposed.rendered.desired, check.Options{})...)
 	masker := r.secrets.Masker()
 	for _, change := range changes {
 		before, after := change.Shown()

@@ -1,0 +1,61 @@
+package release
+
+import (
+	"slices"
+
+	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/internal/check"
+	"github.com/topoform/topoform/internal/effect"
+	"github.com/topoform/topoform/manifest"
+	"github.com/topoform/topoform/topology"
+)
+
+// Effect is a consequence of a change for one object, such as a restart of its pods. See docs/effects.md.
+type Effect = effect.Effect
+
+// changeOf gives the release before and after a plan's changes. What they leave alone is as the chart has it in both.
+func (r *run) changeOf(proposed proposal, changes []apply.Change) effect.Change {
+	c := effect.Change{Namespace: r.store.Namespace, Facts: proposed.rendered.env.Facts}
+	changed := map[manifest.ID]bool{}
+	for _, change := range changes {
+		switch {
+		case change.Action == apply.Prune:
+			gone := manifest.New(map[string]any{})
+			gone.SetGroupVersionKind(change.GroupKind().WithVersion("v1"))
+			gone.SetNamespace(change.Namespace)
+			gone.SetName(change.Name)
+			c.Before = append(c.Before, gone)
+		case change.Action == apply.Create && change.After != nil:
+			c.After, changed[change.ID] = append(c.After, change.After), true
+		case (change.Action == apply.Update || change.Action == apply.Replace) && change.Before != nil && change.After != nil:
+			c.Before, c.After, changed[change.ID] = append(c.Before, change.Before), append(c.After, change.After), true
+		}
+	}
+	for _, object := range proposed.rendered.desired.Objects() {
+		if !changed[object.ID()] {
+			c.Before, c.After = append(c.Before, object), append(c.After, object)
+		}
+	}
+	return c
+}
+
+// shownEffects leaves out the effects that are waived, and masks the rest.
+func (r *run) shownEffects(effects []Effect, desired *apply.Desired, options check.Options) []Effect {
+	return effect.Masked(unwaived(effects, slices.Concat(desired.Objects(), desired.Hooks()), options), r.secrets.Text)
+}
+
+func unwaived(effects []Effect, objects []*manifest.Object, options check.Options) []Effect {
+	if len(effects) == 0 {
+		return nil
+	}
+	waived := options.Waived(objects)
+	return slices.DeleteFunc(slices.Clone(effects), func(e Effect) bool { return waived(e.Object, string(e.Name)) })
+}
+
+// Effects tells, with no cluster, what it would do to take the release from one set of objects to another. facts are
+// those of the cluster afterwards, and may be nil. Messages may quote keys of the objects, and are not masked.
+func (s Spec) Effects(before, after []*manifest.Object, facts *topology.Facts) []Effect {
+	c := effect.Change{Before: before, After: after, Namespace: s.Namespace, Facts: facts, Offline: true}
+	effects := effect.Sorted(effect.OnPods(c), effect.OnUpgrade(c, effect.Consent{Recreate: s.Recreate, AllowDelete: s.AllowDelete}))
+	return unwaived(effects, slices.Concat(before, after), s.checkOptions())
+}

@@ -1,0 +1,183 @@
+package release
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/internal/effect"
+	"github.com/topoform/topoform/internal/podspec"
+	"github.com/topoform/topoform/manifest"
+)
+
+// A dry run of a Deployment says nothing of its pods: its controller meets admission, quota and the scheduler only
+// after the write. So before that, one pod of each changed template is tried against the cluster.
+
+// podCheckTime bounds the check. It is advice, and a webhook that hangs must not use up the apply's time.
+const podCheckTime = 15 * time.Second
+
+// podReport is what the check has found.
+type podReport struct {
+	effects []Effect
+	// unchecked says what could not be looked at, and why.
+	unchecked []string
+}
+
+// podCheck is the input of one check.
+type podCheck struct {
+	*run
+
+	changes []apply.Change
+	// position gives each object's place among the changes, which are in the order in which they are made.
+	position map[manifest.ID]int
+	desired  map[manifest.ID]*manifest.Object
+}
+
+// vetPods warns of the pods that may not run, and refuses the plan if some certainly will not.
+func (p proposer) vetPods(ctx context.Context, proposed proposal) error {
+	report := p.checkPods(ctx, proposed)
+	for _, found := range report.effects {
+		if !found.Blocking {
+			p.warn(found.String())
+		}
+	}
+	for _, note := range report.unchecked {
+		p.warn(note)
+	}
+	if problems := blocking(report.effects); problems != nil {
+		return refusal(ctx, problems, false)
+	}
+	return nil
+}
+
+// blocking joins an error for each effect that refuses an apply.
+func blocking(effects []Effect) error {
+	var problems []error
+	for _, found := range effects {
+		if found.Blocking {
+			problems = append(problems, &apply.ObjectError{ID: found.Object, Err: errors.New(found.Reason())})
+		}
+	}
+	return errors.Join(problems...)
+}
+
+// checkPods sends no request unless the chart asks for other pods than it did: repairing drift is never held up.
+func (p proposer) checkPods(ctx context.Context, proposed proposal) podReport {
+	if proposed.plan == nil {
+		return podReport{}
+	}
+	changes := slices.DeleteFunc(proposed.plan.Changes(), func(change apply.Change) bool { return change.Drift })
+	if len(changes) == 0 {
+		return podReport{}
+	}
+	desired := proposed.rendered.desired
+	c := podCheck{run: p.run, changes: changes, position: map[manifest.ID]int{}, desired: byID(desired.Objects())}
+	for i, change := range slices.Backward(changes) {
+		c.position[change.ID] = i
+	}
+	hooks := slices.DeleteFunc(desired.Hooks(), func(hook *manifest.Object) bool { return c.action(hook.ID()) != apply.RunHook })
+	change := p.changeOf(proposed, changes)
+
+	ctx, cancel := context.WithTimeout(ctx, podCheckTime)
+	defer cancel()
+	report := c.check(ctx, effect.PodsOf(change, hooks))
+	within := slices.DeleteFunc(effect.OnPods(change), func(found Effect) bool { return found.Name != effect.MissingReference })
+	report.effects = p.shownEffects(effect.Sorted(report.effects, within), desired, p.prepared.Spec.checkOptions())
+	return report
+}
+
+func (c podCheck) check(ctx context.Context, all []effect.Pods) podReport {
+	starting := slices.DeleteFunc(slices.Clone(all), func(pods effect.Pods) bool { return !pods.Starts() })
+	if len(starting) == 0 {
+		return podReport{}
+	}
+	seen := c.look(ctx, starting)
+	verdicts := c.admit(ctx, all, seen)
+
+	effects := slices.Concat(c.missingReferences(starting, seen), c.refusals(verdicts, seen))
+	admitted := make([]effect.Pods, len(verdicts))
+	for i, v := range verdicts {
+		admitted[i] = v.Pods
+		effects = append(effects, onNodes(v.Pods, seen)...)
+	}
+	for _, quota := range c.quotasAfter(seen) {
+		effects = append(effects, effect.OnQuota(admitted, quota, seen.nodes.Items)...)
+	}
+	return podReport{effects: withFullQuotas(effects, verdicts, c.liftsQuota), unchecked: seen.failures.notes()}
+}
+
+// onNodes reads beyond the first page of nodes only if that has no place for the pods.
+func onNodes(pods effect.Pods, seen *sightings) []Effect {
+	effects := effect.OnNodes(pods, seen.nodes.Items)
+	if len(effects) > 0 && seen.nodes.Continue != "" {
+		return effect.OnNodes(pods, seen.allNodes())
+	}
+	return effects
+}
+
+func (c podCheck) action(id manifest.ID) apply.Action {
+	if i, planned := c.position[id]; planned {
+		return c.changes[i].Action
+	}
+	return ""
+}
+
+// needs lists what must exist for the pods to start, and is not certain to come with the release in time.
+func (c podCheck) needs(pods effect.Pods) []manifest.ID {
+	var ids []manifest.ID
+	for _, ref := range pods.References {
+		if ref.Optional {
+			continue
+		}
+		ids = append(ids, ref.ID)
+		if c.action(ref.ID) == apply.Create && ref.Kind == "PersistentVolumeClaim" {
+			// A claim that names its volume is bound whether or not its class exists.
+			claim := c.desired[ref.ID]
+			if class := claim.Text("spec", "storageClassName"); class != "" && claim.Text("spec", "volumeName") == "" {
+				ids = append(ids, podspec.StorageClass(class).ID)
+			}
+		}
+	}
+	ids = slices.DeleteFunc(ids, func(id manifest.ID) bool {
+		return isInEveryNamespace(id) || (c.desired[id] != nil || c.action(id) == apply.RunHook) && !c.comesTooLate(id, pods)
+	})
+	slices.SortFunc(ids, manifest.ID.Compare)
+	return slices.Compact(ids)
+}
+
+// comesTooLate reports whether the pods are a hook's, which has to finish before the object is created.
+func (c podCheck) comesTooLate(id manifest.ID, pods effect.Pods) bool {
+	return c.action(pods.Object) == apply.RunHook && c.action(id) == apply.Create && c.position[id] > c.position[pods.Object]
+}
+
+func isInEveryNamespace(id manifest.ID) bool {
+	return id.Kind == "ServiceAccount" && id.Name == "default" || id.Kind == "ConfigMap" && id.Name == "kube-root-ca.crt"
+}
+
+func (c podCheck) missingReferences(all []effect.Pods, seen *sightings) []Effect {
+	var effects []Effect
+	for _, pods := range all {
+		for _, id := range c.needs(pods) {
+			missing := Effect{Name: effect.MissingReference, Object: pods.Object, Cause: id}
+			switch {
+			case c.comesTooLate(id, pods):
+				missing.Message, missing.Fix = fmt.Sprintf("its pods need %s, which is created only after this hook", id), "make that an earlier hook"
+			case seen.absent[id]:
+				missing.Message = fmt.Sprintf("its pods need %s, which is neither in the release nor on the cluster", id)
+				missing.Fix = "create it, unless a controller or a hook is about to"
+			default:
+				continue
+			}
+			effects = append(effects, missing)
+		}
+	}
+	return effects
+}
+
+// runsCode reports whether the change is a hook with pods, which can do anything.
+func runsCode(change apply.Change) bool {
+	return change.Action == apply.RunHook && (change.Kind == "Job" || change.Kind == "Pod")
+}

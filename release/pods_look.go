@@ -1,0 +1,189 @@
+package release
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/apierr"
+	"github.com/topoform/topoform/internal/effect"
+	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/manifest"
+)
+
+const (
+	// podRequests bounds the requests that the check has under way.
+	podRequests = 16
+	nodePage    = 500
+)
+
+// sightings is what the cluster has that bears on new pods.
+type sightings struct {
+	// nodes is the first page, and allNodes reads the whole list.
+	nodes    corev1.NodeList
+	allNodes func() []corev1.Node
+	quotas   []corev1.ResourceQuota
+	// labels holds those of the pods' namespaces.
+	labels map[string]map[string]string
+	// absent holds what is known not to exist.
+	absent   map[manifest.ID]bool
+	failures failures
+
+	mu sync.Mutex
+}
+
+func (s *sightings) update(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+}
+
+func namespaceID(name string) manifest.ID { return manifest.ID{Kind: "Namespace", Name: name} }
+
+// look sends all its requests at once. What it cannot read is unknown, and never taken for absent.
+func (c podCheck) look(ctx context.Context, all []effect.Pods) *sightings {
+	seen := &sightings{labels: map[string]map[string]string{}, absent: map[manifest.ID]bool{}}
+	core, group := c.Cluster.Typed.CoreV1(), parallel.NewGroup(podRequests)
+	listNodes := func(limit int64) corev1.NodeList {
+		list, err := core.Nodes().List(ctx, metav1.ListOptions{Limit: limit})
+		if err != nil {
+			seen.failures.add("list nodes", err)
+			return corev1.NodeList{}
+		}
+		return *list
+	}
+	seen.allNodes = sync.OnceValue(func() []corev1.Node { return listNodes(0).Items })
+	start := func(work func()) { group.Go(func() error { work(); return nil }) }
+	start(func() { seen.nodes = listNodes(nodePage) })
+
+	namespaces, names := sets.New[string](), map[manifest.ID][]string{}
+	for _, pods := range all {
+		namespaces.Insert(pods.Pod.Namespace)
+		for _, id := range c.needs(pods) {
+			scope := manifest.ID{Group: id.Group, Kind: id.Kind, Namespace: id.Namespace}
+			names[scope] = append(names[scope], id.Name)
+		}
+	}
+	for namespace := range namespaces {
+		start(func() { c.lookAtNamespace(ctx, namespace, seen) })
+		start(func() {
+			list, err := core.ResourceQuotas(namespace).List(ctx, metav1.ListOptions{})
+			seen.failures.add("list resourcequotas", err)
+			if err == nil {
+				seen.update(func() { seen.quotas = append(seen.quotas, list.Items...) })
+			}
+		})
+	}
+	for scope, wanted := range names {
+		start(func() {
+			for _, scope.Name = range c.absentOf(ctx, scope, sets.New(wanted...), &seen.failures) {
+				seen.update(func() { seen.absent[scope] = true })
+			}
+		})
+	}
+	seen.failures.add("check pods", group.Wait())
+	return seen
+}
+
+// lookAtNamespace needs no right of its own: a dry run tells most of what the namespace does.
+func (c podCheck) lookAtNamespace(ctx context.Context, name string, seen *sightings) {
+	live, err := c.Cluster.Typed.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
+	seen.update(func() {
+		seen.absent[namespaceID(name)] = apierrors.IsNotFound(err)
+		if err == nil {
+			seen.labels[name] = live.Labels
+		}
+	})
+}
+
+// absentOf returns the names that no object of a kind has in a namespace. It reads only metadata, so never a Secret's data.
+func (c podCheck) absentOf(ctx context.Context, scope manifest.ID, names sets.Set[string], failed *failures) []string {
+	resource, served := c.api.Resource(scope.GroupKind().WithVersion(""))
+	if !served {
+		return nil
+	}
+	client := c.Cluster.Metadata.Resource(resource.GroupVersionResource).Namespace(scope.Namespace)
+	if names.Len() > 1 {
+		if list, err := client.List(ctx, metav1.ListOptions{}); err == nil {
+			for _, live := range list.Items {
+				names.Delete(live.Name)
+			}
+			return names.UnsortedList()
+		}
+	}
+	// One who may not list may still get.
+	var absent []string
+	for name := range names {
+		_, err := client.Get(ctx, name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			absent = append(absent, name)
+		}
+		failed.add("get "+resource.Resource, cluster.IgnoreNotFound(err))
+	}
+	return absent
+}
+
+// quotasAfter returns the quotas with the limits that the plan gives them.
+func (c podCheck) quotasAfter(seen *sightings) []corev1.ResourceQuota {
+	quotas := slices.Clone(seen.quotas)
+	for _, change := range c.changes {
+		if change.Group != "" || change.Kind != "ResourceQuota" || change.After == nil || change.Action == apply.Prune {
+			continue
+		}
+		planned, err := manifest.As[corev1.ResourceQuota](change.After)
+		if err != nil {
+			continue
+		}
+		i := slices.IndexFunc(quotas, func(q corev1.ResourceQuota) bool { return q.Namespace == change.Namespace && q.Name == change.Name })
+		if i < 0 {
+			quotas = append(quotas, *planned) // Nothing is counted against it yet, so this errs on the side of silence.
+		} else {
+			quotas[i].Spec = planned.Spec
+		}
+	}
+	return quotas
+}
+
+// failures gathers the requests that gave no answer. It is safe for concurrent use.
+type failures struct {
+	mu     sync.Mutex
+	causes map[string]error
+}
+
+func (f *failures) add(request string, err error) {
+	if err == nil {
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.causes == nil {
+		f.causes = map[string]error{}
+	}
+	f.causes[request] = err
+}
+
+// notes has one line for all the missing rights, and one for each other failure.
+func (f *failures) notes() []string {
+	const lead = "new pods were not checked in full: "
+	var denied, notes []string
+	for _, request := range sets.List(sets.KeySet(f.causes)) {
+		if err := f.causes[request]; apierr.Classify(err) == apierr.Unauthorized {
+			denied = append(denied, request)
+		} else {
+			notes = append(notes, fmt.Sprintf("%scould not %s: %v", lead, request, err))
+		}
+	}
+	if len(denied) > 0 {
+		notes = append(notes, lead+"that takes the right to "+strings.Join(denied, ", "))
+	}
+	return notes
+}
