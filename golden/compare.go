@@ -5,46 +5,113 @@ import (
 	"sync"
 
 	"github.com/topoform/topoform/internal/diff"
+	"github.com/topoform/topoform/internal/effect"
+	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/internal/mask"
 	"github.com/topoform/topoform/internal/matrix"
 	"github.com/topoform/topoform/manifest"
+	"github.com/topoform/topoform/release"
 )
 
-func (r *run) compare(folder string, rendered matrix.Rendered, d *decoder) error {
-	masker := mask.New(slices.Concat(rendered.Objects, r.fixtures))
-	objects := slices.Clone(rendered.Objects)
-	for i, o := range objects {
-		objects[i] = r.masks.apply(masker.Object(o))
+// comparison sets the renders of one release beside its golden files.
+type comparison struct {
+	*run
+
+	spec    release.Spec
+	folder  string
+	decoder *decoder
+	encoder *encoder
+}
+
+// masked is a render as a golden file has it.
+type masked struct {
+	objects, crds []*manifest.Object
+	masker        *mask.Masker
+}
+
+func (c comparison) mask(rendered matrix.Rendered) (m masked, err error) {
+	var crds []*manifest.Object
+	if !c.spec.SkipCRDs {
+		if crds, err = rendered.Output.CRDs(); err != nil {
+			return masked{}, err
+		}
 	}
-	body := sync.OnceValues(func() ([]byte, error) { return encode(objects) })
+	m.masker = mask.New(slices.Concat(rendered.Objects, crds, c.fixtures))
+	for _, o := range rendered.Objects {
+		m.objects = append(m.objects, c.masks.apply(m.masker.Object(o)))
+	}
+	for _, o := range crds {
+		if o.ID().GroupKind() != kinds.CRD { // A definition in crds/ is no template, so no value can reach it.
+			o = m.masker.Object(o)
+		}
+		m.crds = append(m.crds, c.masks.apply(o))
+	}
+	return m, nil
+}
+
+func (c comparison) compare(rendered matrix.Rendered) error {
+	now, err := c.mask(rendered)
+	if err != nil {
+		return err
+	}
+	body := sync.OnceValues(func() ([]byte, error) { return c.encoder.encode(now.objects, now.crds) })
 	// Cases with one render mostly have the same objects saved, which need comparing only once.
 	var (
-		compared []*manifest.Object
+		compared savedFile
 		entries  []diff.Entry
 	)
-	for _, c := range rendered.Cases {
-		res := result{folder: folder, name: c.Name}
-		if r.updating {
-			text, err := body()
-			if err != nil {
+	for _, one := range rendered.Cases {
+		res := result{folder: c.folder, name: one.Name}
+		if c.updating {
+			if res.body, err = body(); err != nil {
 				return err
 			}
-			res.text = append(r.store.header(res.path()), text...)
-		} else {
-			saved, found, err := r.store.read(res.path(), d)
-			if err != nil {
-				return err
-			}
-			if res.missing = !found; found {
-				if compared == nil || !slices.Equal(saved, compared) {
-					compared, entries = saved, diff.Objects(saved, objects, masker)
-				}
-				res.entries = entries
-			}
+			c.add(res)
+			continue
 		}
-		r.mutex.Lock()
-		r.results = append(r.results, res)
-		r.mutex.Unlock()
+		saved, err := c.store.read(res.path(), c.decoder)
+		if err != nil {
+			return err
+		}
+		res.missing, res.lacksCRDs = !saved.found, saved.found && !saved.covers(now.crds)
+		objects := now.objects
+		if !res.lacksCRDs {
+			objects = slices.Concat(objects, now.crds)
+		}
+		if saved.found && !saved.equal(compared) {
+			compared, entries = saved, diff.Objects(saved.objects, objects, now.masker)
+		}
+		if saved.found && len(entries) > 0 {
+			res.entries, res.effects = entries, effect.Masked(c.spec.Effects(saved.objects, objects, one.Facts), now.masker.Text)
+		}
+		c.add(res)
 	}
 	return nil
+}
+
+func (r *run) add(res result) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.results = append(r.results, res)
+}
+
+// savedFile is what a golden file holds. Its format is 0 if it has lost its header.
+type savedFile struct {
+	found   bool
+	format  int
+	objects []*manifest.Object
+}
+
+func (f savedFile) equal(other savedFile) bool {
+	return f.found == other.found && f.format == other.format && slices.Equal(f.objects, other.objects)
+}
+
+// covers reports whether the file speaks for the chart's crds/. One of format 1 was written without them.
+func (f savedFile) covers(crds []*manifest.Object) bool {
+	if f.format >= formatWithCRDs || len(crds) == 0 {
+		return true
+	}
+	return f.format == 0 && slices.ContainsFunc(f.objects, func(o *manifest.Object) bool {
+		return o.ID() == crds[0].ID()
+	})
 }

@@ -8,31 +8,51 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/manifest"
 )
 
-// encode prints objects in an order and a layout that don't depend on how the templates are written.
-func encode(objects []*manifest.Object) ([]byte, error) {
-	var text bytes.Buffer
-	for _, o := range slices.SortedStableFunc(slices.Values(objects), func(a, b *manifest.Object) int { return a.ID().Compare(b.ID()) }) {
-		text.WriteString("---\n")
-		head, rest := map[string]any{}, map[string]any{}
-		for key, value := range o.Object {
-			if key == "apiVersion" || key == "kind" || key == "metadata" {
-				head[key] = value
-			} else {
-				rest[key] = value
-			}
+// encoder prints the golden files of one release. The objects of crds/ are large and the same in every case, and are
+// printed once.
+type encoder struct {
+	crds parallel.Once[*manifest.Object, []byte]
+}
+
+// encode prints objects in an order and a layout that don't depend on how the templates are written. Those of crds/
+// come last, where they are out of a reader's way.
+func (e *encoder) encode(objects, crds []*manifest.Object) ([]byte, error) {
+	documents, err := parallel.Map(byID(objects), encodeObject)
+	if err != nil {
+		return nil, err
+	}
+	definitions, err := parallel.Map(byID(crds), func(o *manifest.Object) ([]byte, error) {
+		return e.crds.Do(o, func() ([]byte, error) { return encodeObject(o) })
+	})
+	return bytes.Join(append(documents, definitions...), nil), err
+}
+
+func byID(objects []*manifest.Object) []*manifest.Object {
+	return slices.SortedStableFunc(slices.Values(objects), func(a, b *manifest.Object) int { return a.ID().Compare(b.ID()) })
+}
+
+func encodeObject(o *manifest.Object) ([]byte, error) {
+	text := bytes.NewBufferString("---\n")
+	head, rest := map[string]any{}, map[string]any{}
+	for key, value := range o.Object {
+		if key == "apiVersion" || key == "kind" || key == "metadata" {
+			head[key] = value
+		} else {
+			rest[key] = value
 		}
-		for _, part := range []map[string]any{head, rest} {
-			if len(part) == 0 {
-				continue
-			}
-			encoder := yaml.NewEncoder(&text)
-			encoder.SetIndent(2)
-			if err := encoder.Encode(safely(part)); err != nil {
-				return nil, fmt.Errorf("%s: %w", o.ID(), err)
-			}
+	}
+	for _, part := range []map[string]any{head, rest} {
+		if len(part) == 0 {
+			continue
+		}
+		printer := yaml.NewEncoder(text)
+		printer.SetIndent(2)
+		if err := printer.Encode(safely(part)); err != nil {
+			return nil, fmt.Errorf("%s: %w", o.ID(), err)
 		}
 	}
 	return text.Bytes(), nil

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/topoform/topoform/internal/diff"
+	"github.com/topoform/topoform/internal/effect"
 	"github.com/topoform/topoform/internal/matrix"
 	"github.com/topoform/topoform/release"
 )
@@ -105,8 +106,11 @@ type result struct {
 	folder, name string
 	missing      bool
 	entries      []diff.Entry
-	// text is what the file should hold. It is only printed for an update.
-	text []byte
+	effects      []effect.Effect
+	// lacksCRDs is set for a file from before they had crds/, of a chart that has some.
+	lacksCRDs bool
+	// body is what the file should hold below its header. It is only printed for an update.
+	body []byte
 }
 
 func (r result) path() string { return r.folder + "/" + r.name + extension }
@@ -135,9 +139,7 @@ func (r *run) render(ctx context.Context, environments []*release.File, selectio
 	for i, environment := range environments {
 		err := matrix.Releases{All: environment.Releases, Picked: picked[i], Charts: &charts, Cases: r.cases}.Each(ctx,
 			func(prepared *release.Prepared) func(matrix.Rendered) error {
-				var saved decoder
-				folder := folderOf(prepared.Spec, environment.Releases)
-				return func(rendered matrix.Rendered) error { return r.compare(folder, rendered, &saved) }
+				return comparison{r, prepared.Spec, folderOf(prepared.Spec, environment.Releases), &decoder{}, &encoder{}}.compare
 			})
 		if err != nil {
 			return err
@@ -149,7 +151,7 @@ func (r *run) render(ctx context.Context, environments []*release.File, selectio
 func (r *run) update(stale []string) (*Report, error) {
 	var outdated []result
 	for _, res := range r.results {
-		current, err := r.store.holds(res.path(), res.text)
+		current, err := r.store.holds(res.path(), res.body)
 		if err != nil {
 			return nil, err
 		}
@@ -159,7 +161,7 @@ func (r *run) update(stale []string) (*Report, error) {
 	}
 	report := &Report{Cases: len(r.results), updated: true}
 	for _, res := range outdated {
-		if err := r.store.write(res.path(), res.text); err != nil {
+		if err := r.store.write(res.path(), res.body); err != nil {
 			return nil, err
 		}
 		report.Written = append(report.Written, r.store.locate(res.path()))

@@ -10,23 +10,36 @@ import (
 
 	"github.com/topoform/topoform/internal/diff"
 	"github.com/topoform/topoform/manifest"
+	"github.com/topoform/topoform/release"
 )
 
 // Report is the outcome of a run. Its lists of files hold paths from the working directory.
 type Report struct {
-	Cases       int          `json:"cases"`
+	Cases int `json:"cases"`
+	// Effects are what the differences will do to a cluster that has what the golden files say, the gravest first.
+	Effects     []Effect     `json:"effects,omitempty"`
 	Differences []Difference `json:"differences,omitempty"`
 	Missing     []string     `json:"missing,omitempty"`
 	// Stale lists the golden files that no case has any more.
 	Stale []string `json:"stale,omitempty"`
+	// WithoutCRDs lists the files from before golden files had crds/, whose chart has some. They match without them.
+	WithoutCRDs []string `json:"withoutCRDs,omitempty"`
 	// Written and Removed are what an update did.
 	Written []string `json:"written,omitempty"`
 	Removed []string `json:"removed,omitempty"`
 
 	updated bool
 	failed  int
-	// perRelease counts each release's cases.
-	perRelease map[string]int
+	// casesOf names each release's cases.
+	casesOf map[string][]string
+}
+
+// Effect is one consequence of the differences, alike in all of Cases.
+type Effect struct {
+	release.Effect
+
+	Release string   `json:"release"`
+	Cases   []string `json:"cases"`
 }
 
 // Difference is how one object has changed since its golden files were written, alike in all of Cases.
@@ -59,9 +72,12 @@ func (r *Report) Failed() bool {
 }
 
 func (r *run) report(stale []string) *Report {
-	report := &Report{Cases: len(r.results), perRelease: map[string]int{}}
+	report := &Report{Cases: len(r.results), casesOf: map[string][]string{}}
 	for _, res := range r.results {
-		report.perRelease[res.folder]++
+		report.casesOf[res.folder] = append(report.casesOf[res.folder], res.name)
+		if res.lacksCRDs {
+			report.WithoutCRDs = append(report.WithoutCRDs, r.store.locate(res.path()))
+		}
 		if res.missing {
 			report.Missing = append(report.Missing, r.store.locate(res.path()))
 		} else if len(res.entries) > 0 {
@@ -71,8 +87,29 @@ func (r *run) report(stale []string) *Report {
 	for _, name := range stale {
 		report.Stale = append(report.Stale, r.store.locate(name))
 	}
-	report.Differences = mergeCases(r.results)
+	report.Effects, report.Differences = mergeEffects(r.results), mergeCases(r.results)
 	return report
+}
+
+func mergeEffects(results []result) []Effect {
+	type key struct {
+		release.Effect
+
+		folder string
+	}
+	var all []Effect
+	index := map[key]int{}
+	for _, res := range results {
+		for _, found := range res.effects {
+			k := key{found, res.folder}
+			if _, known := index[k]; !known {
+				index[k], all = len(all), append(all, Effect{Effect: found, Release: res.folder})
+			}
+			all[index[k]].Cases = append(all[index[k]].Cases, res.name)
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Effect) int { return a.Compare(b.Effect) })
+	return all
 }
 
 // mergeCases shows each difference once: first it finds the cases of each changed field, and then it
@@ -121,32 +158,41 @@ func mergeCases(results []result) []Difference {
 
 // Print writes the report for people to read, ending in one line that sums it up.
 func (r *Report) Print(w io.Writer, style Style) error {
+	var report diff.Report
+	for _, e := range r.Effects {
+		report.Effects = append(report.Effects, diff.Effect{Effect: e.Effect, Note: r.where(e.Release, e.Cases)})
+	}
 	entries := make([]diff.Entry, len(r.Differences))
 	for i, d := range r.Differences {
-		cases := strings.Join(d.Cases, ", ")
-		if len(d.Cases) > 2 && len(d.Cases) == r.perRelease[d.Release] {
-			cases = fmt.Sprintf("all %d cases", len(d.Cases))
-		}
-		entries[i] = diff.Entry{Action: d.Action, Object: d.Object, Note: d.Release + ": " + cases, Fields: d.Fields}
+		entries[i] = diff.Entry{Action: d.Action, Object: d.Object, Note: r.where(d.Release, d.Cases), Fields: d.Fields}
 	}
-	if err := diff.Print(w, entries, style); err != nil {
-		return err
-	}
-	var text strings.Builder
-	line := "%s: %s\n"
-	if style == Markdown {
-		line = "%s: `%s`\n\n"
-	}
+	report.Sections = []diff.Section{{Entries: entries}}
 	for _, list := range []struct {
 		state string
 		paths []string
 	}{{"missing", r.Missing}, {"stale", r.Stale}, {"wrote", r.Written}, {"removed", r.Removed}} {
 		for _, path := range list.paths {
-			fmt.Fprintf(&text, line, list.state, path)
+			report.Files = append(report.Files, diff.File{State: list.state, Path: path})
 		}
 	}
-	_, err := fmt.Fprintln(w, text.String()+r.summary())
-	return err
+	if len(r.WithoutCRDs) > 0 {
+		report.Footer = []string{fmt.Sprintf("crds/ was not compared in %d of the files, which are older than that. The next --update adds it.", len(r.WithoutCRDs))}
+	}
+	report.Footer = append(report.Footer, r.summary())
+	return report.Print(w, style)
+}
+
+// where names some of a release's cases in the shortest way that leaves none in doubt.
+func (r *Report) where(release string, cases []string) string {
+	all := r.casesOf[release]
+	others := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return slices.Contains(cases, name) })
+	switch {
+	case len(cases) > 2 && len(others) == 0:
+		return fmt.Sprintf("%s: all %d cases", release, len(all))
+	case len(cases) > 2*len(others)+2:
+		return fmt.Sprintf("%s: all %d cases but %s", release, len(all), strings.Join(others, ", "))
+	}
+	return release + ": " + strings.Join(cases, ", ")
 }
 
 func (r *Report) summary() string {

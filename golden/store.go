@@ -16,7 +16,9 @@ import (
 
 const (
 	extension = ".yaml"
-	format    = 1
+	format    = 2
+	// formatWithCRDs is the first in which a file has the chart's crds/.
+	formatWithCRDs = 2
 	// headerLine marks a file as ours. It gives the file's own path, so that a copy is not, and its
 	// release file's, so that two can share a folder.
 	headerLine = "# topoform golden file, format %d: %q from %q\n"
@@ -83,21 +85,22 @@ func (s *store) foreign(h header) bool {
 	return err == nil
 }
 
-func (s *store) read(name string, d *decoder) (objects []*manifest.Object, found bool, err error) {
-	data, _, err := s.load(name)
+func (s *store) read(name string, d *decoder) (savedFile, error) {
+	data, h, err := s.load(name)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, false, nil
+		return savedFile{}, nil
 	} else if err != nil {
-		return nil, false, err
+		return savedFile{}, err
 	}
-	if objects, err = d.decode(data); err != nil {
-		return nil, false, fmt.Errorf("%s is damaged; restore it, or rewrite it with --update: %w", s.locate(name), err)
+	objects, err := d.decode(data)
+	if err != nil {
+		return savedFile{}, fmt.Errorf("%s is damaged; restore it, or rewrite it with --update: %w", s.locate(name), err)
 	}
-	return objects, true, nil
+	return savedFile{found: true, format: h.format, objects: objects}, nil
 }
 
-// holds reports whether a file already has this text. It is an error if the file is not ours to replace.
-func (s *store) holds(name string, want []byte) (bool, error) {
+// holds reports whether a file already has this body, under today's header. It is an error if the file is not ours to replace.
+func (s *store) holds(name string, body []byte) (bool, error) {
 	data, h, err := s.load(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
@@ -111,14 +114,14 @@ func (s *store) holds(name string, want []byte) (bool, error) {
 	if _, err := manifest.Parse(name, data); h.format == 0 && err != nil && !bytes.Contains(data, []byte(headerHint)) {
 		return false, fmt.Errorf("%s is in the way, and is not a golden file; move it", s.locate(name))
 	}
-	return bytes.Equal(data, want), nil
+	return bytes.Equal(data, append(s.header(name), body...)), nil
 }
 
-func (s *store) write(name string, data []byte) error {
+func (s *store) write(name string, body []byte) error {
 	if err := os.MkdirAll(filepath.Dir(s.locate(name)), 0o777); err != nil {
 		return err
 	}
-	return os.WriteFile(s.locate(name), data, 0o666)
+	return os.WriteFile(s.locate(name), append(s.header(name), body...), 0o666)
 }
 
 func (s *store) remove(name string) error {

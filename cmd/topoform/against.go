@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/topoform/topoform/internal/diff"
+	"github.com/topoform/topoform/internal/effect"
 	"github.com/topoform/topoform/internal/mask"
 	"github.com/topoform/topoform/internal/matrix"
 	"github.com/topoform/topoform/internal/text"
@@ -27,6 +28,7 @@ func runAgainst(cmd *cobra.Command, g *globals, specs []release.Spec, against, f
 	}
 	saved := before != nil
 	var after []*manifest.Object
+	var effects []effect.Effect
 	for _, spec := range specs {
 		prepared, err := release.Prepare(cmd.Context(), spec)
 		if err != nil {
@@ -36,31 +38,73 @@ func runAgainst(cmd *cobra.Command, g *globals, specs []release.Spec, against, f
 		if err != nil {
 			return err
 		}
-		objects := own.Objects
+		from, to := before, own.Objects
 		if saved {
-			objects, err = own.Like(before, spec.Namespace)
+			to, err = own.Like(before, spec.Namespace)
 		} else {
 			var other matrix.Rendered
 			prepared.Spec.Topology = against
 			other, err = renderPinned(cmd, g, *prepared)
-			before = append(before, other.Objects...)
+			from, before = other.Objects, append(before, other.Objects...)
 		}
 		if err != nil {
 			return err
 		}
-		after = append(after, objects...)
+		if saved && len(specs) > 1 {
+			from = sharedWith(from, to) // Whose the others were, the manifests do not say.
+		}
+		after, effects = append(after, to...), append(effects, prepared.Spec.Effects(from, to, own.Cases[0].Facts)...)
 	}
 
-	entries, stdout := diff.Objects(before, after, mask.New(slices.Concat(before, after))), cmd.OutOrStdout()
+	masker, stdout := mask.New(slices.Concat(before, after)), cmd.OutOrStdout()
+	entries, effects := diff.Objects(before, after, masker), effect.Masked(effect.Sorted(effects), masker.Text)
 	if format == "json" {
-		err = printJSON(stdout, append([]diff.Entry{}, entries...))
-	} else if err = diff.Print(stdout, entries, diffStyle(stdout, format)); err == nil {
-		_, err = fmt.Fprintln(stdout, diff.Summary(entries))
+		err = printJSON(stdout, withEffects(entries, effects))
+	} else {
+		report := diff.Report{Sections: []diff.Section{{Entries: entries}}, Footer: []string{diff.Summary(entries)}}
+		for _, found := range effects {
+			report.Effects = append(report.Effects, diff.Effect{Effect: found})
+		}
+		err = report.Print(stdout, diffStyle(stdout, format))
 	}
 	if err == nil && len(entries) > 0 {
 		return errFindings
 	}
 	return err
+}
+
+// sharedWith returns the objects that have a namesake among the others.
+func sharedWith(objects, others []*manifest.Object) []*manifest.Object {
+	ids := map[manifest.ID]bool{}
+	for _, o := range others {
+		ids[o.ID()] = true
+	}
+	return slices.DeleteFunc(slices.Clone(objects), func(o *manifest.Object) bool { return !ids[o.ID()] })
+}
+
+// entryWithEffects is an entry in JSON.
+type entryWithEffects struct {
+	diff.Entry
+
+	Effects []effect.Effect `json:"effects,omitempty"`
+}
+
+// withEffects gives each effect to the entry of its object, or if that does not change, to the entry of its cause.
+func withEffects(entries []diff.Entry, effects []effect.Effect) []entryWithEffects {
+	all, index := make([]entryWithEffects, len(entries)), map[manifest.ID]int{}
+	for i, entry := range entries {
+		all[i].Entry, index[entry.Object] = entry, i
+	}
+	for _, found := range effects {
+		i, changes := index[found.Object]
+		if !changes {
+			i, changes = index[found.Cause]
+		}
+		if changes {
+			all[i].Effects = append(all[i].Effects, found)
+		}
+	}
+	return all
 }
 
 // savedManifests returns nil if against is a topology: a profile, or a file of facts.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -12,20 +13,24 @@ import (
 
 const approximateNotice = "This diff is approximate: without the right to dry-run, objects were compared locally."
 
-// printPreviews returns errFindings if anything would change.
+// printPreviews returns errFindings if anything would change, and the refusal if an apply would be refused for its pods.
 func printPreviews(w io.Writer, previews []*release.Preview, format string) (err error) {
-	var all []diff.Entry
+	var refusals []error
 	for _, preview := range previews {
 		preview.Changes = withAdvice(preview)
-		all = append(all, preview.Changes...)
+		refusal := preview.Refusal()
+		if refusal != nil && len(previews) > 1 {
+			refusal = fmt.Errorf("release %s: %w", preview.Name, refusal)
+		}
+		refusals = append(refusals, refusal)
 	}
 	if format == "json" {
 		err = printJSON(w, previews)
 	} else {
-		err = printPreviewText(w, previews, format)
-		fmt.Fprintln(w, diff.Summary(all))
+		err = reportOf(previews).Print(w, diffStyle(w, format))
 	}
-	if err == nil && len(all) > 0 {
+	err = errors.Join(err, errors.Join(refusals...))
+	if err == nil && slices.ContainsFunc(previews, func(preview *release.Preview) bool { return len(preview.Changes) > 0 }) {
 		return errFindings
 	}
 	return err
@@ -41,25 +46,32 @@ func withAdvice(preview *release.Preview) []diff.Entry {
 	return changes
 }
 
-func printPreviewText(w io.Writer, previews []*release.Preview, format string) error {
-	style, heading := diffStyle(w, format), "Release %s/%s\n\n"
-	if style == diff.Markdown {
-		heading = "### " + heading
-	}
+func reportOf(previews []*release.Preview) diff.Report {
+	var report diff.Report
+	var all []diff.Entry
 	for _, preview := range previews {
-		if len(preview.Changes) == 0 {
-			continue
-		}
+		section, note := diff.Section{Entries: preview.Changes}, ""
 		if len(previews) > 1 {
-			fmt.Fprintf(w, heading, preview.Namespace, preview.Name)
+			section.Title, note = fmt.Sprintf("Release %s/%s", preview.Namespace, preview.Name), "release "+preview.Name
 		}
-		if err := diff.Print(w, preview.Changes, style); err != nil {
-			return err
+		if len(preview.Changes) > 0 {
+			report.Sections, all = append(report.Sections, section), append(all, preview.Changes...)
 		}
-		fmt.Fprintln(w)
+		for _, effect := range preview.Effects {
+			report.Effects = append(report.Effects, diff.Effect{Effect: effect, Note: note})
+		}
+		for _, unchecked := range preview.Unchecked {
+			report.Footer = append(report.Footer, "Note: "+unchecked+".")
+		}
 	}
+	slices.Sort(report.Footer)
+	report.Footer = slices.Compact(report.Footer)
 	if slices.ContainsFunc(previews, func(preview *release.Preview) bool { return preview.Approximate }) {
-		fmt.Fprintln(w, approximateNotice)
+		report.Footer = append(report.Footer, approximateNotice)
 	}
-	return nil
+	if len(previews) == 1 && len(all) > 0 {
+		report.Footer = slices.Insert(report.Footer, 0, "")
+	}
+	report.Footer = append(report.Footer, diff.Summary(all))
+	return report
 }

@@ -28,7 +28,7 @@ func object(t *testing.T, kind, body string) []*manifest.Object {
 func printed(t *testing.T, entries []diff.Entry, style diff.Style) string {
 	t.Helper()
 	var out strings.Builder
-	if err := diff.Print(&out, entries, style); err != nil {
+	if err := (diff.Report{Sections: []diff.Section{{Entries: entries}}}).Print(&out, style); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()

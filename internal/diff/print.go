@@ -1,11 +1,11 @@
 package diff
 
 import (
-	"bufio"
 	"fmt"
-	"html"
 	"io"
 	"strings"
+
+	"github.com/topoform/topoform/internal/effect"
 )
 
 // Style is how a diff is printed.
@@ -15,95 +15,78 @@ type Style int
 const (
 	Plain    Style = iota
 	Color          // for a terminal
-	Markdown       // for a comment on a pull request
+	Markdown       // for a comment on a pull request, which it never outgrows
 )
 
-// foldFrom is the number of lines from which Markdown starts an object folded.
-const foldFrom = 20
-
-// Print writes the entries. It leaves the [Summary] to the caller.
-func Print(w io.Writer, entries []Entry, style Style) error {
-	out := bufio.NewWriter(w)
-	for _, entry := range entries {
-		var body []line
-		for _, field := range entry.Fields {
-			body = append(body, field.lines()...)
-		}
-		if style == Markdown {
-			out.WriteString(entry.markdown(body)) //nolint:errcheck // Flush reports it.
-		} else {
-			out.WriteString(entry.text(body, style)) //nolint:errcheck // Flush reports it.
-		}
-	}
-	return out.Flush()
+// Report is all that one command has to show a reviewer, in the order in which it is printed.
+type Report struct {
+	Effects  []Effect
+	Sections []Section
+	Files    []File
+	// Footer holds the last lines, such as the [Summary].
+	Footer []string
 }
 
-func (e Entry) text(body []line, style Style) string {
+// Section is the entries of one release. Its title may be empty.
+type Section struct {
+	Title   string
+	Entries []Entry
+}
+
+// File is a path with a word about it, such as "missing".
+type File struct{ State, Path string }
+
+// Print writes the report. What repeats over many objects is shown once.
+func (r Report) Print(w io.Writer, style Style) error {
+	var text string
+	if style == Markdown {
+		text = r.markdown()
+	} else {
+		text = r.text(style)
+	}
+	_, err := io.WriteString(w, text)
+	return err
+}
+
+func (r Report) text(style Style) string {
 	var out strings.Builder
-	heading := fmt.Sprintf("%c %s %s%s", e.sign(), e.Action, e.Object, e.details())
-	fmt.Fprintln(&out, style.paint(e.sign(), "1;", printable(heading)))
-	for _, l := range body {
-		fmt.Fprintln(&out, "   ", style.paint(l.sign, "", l.String()))
+	for _, group := range groupEffects(r.Effects) {
+		sign := byte('!')
+		if group.Name == effect.Restarts {
+			sign = '~'
+		}
+		fmt.Fprintln(&out, style.paint(sign, "1;", string(group.Name)+":"), printable(group.subject(plainly)+": "+group.Message))
+		if group.Fix != "" {
+			fmt.Fprintln(&out, "    fix:", printable(group.Fix))
+		}
+	}
+	if len(r.Effects) > 0 {
+		fmt.Fprintln(&out)
+	}
+	for _, section := range r.Sections {
+		if section.Title != "" {
+			fmt.Fprintf(&out, "%s\n\n", printable(section.Title))
+		}
+		for _, b := range blocksOf(section.Entries) {
+			fmt.Fprintln(&out, style.paint(b.sign(), "1;", printable(fmt.Sprintf("%c %s %s%s", b.sign(), b.action, b.subject, b.details))))
+			for _, l := range b.body {
+				fmt.Fprintln(&out, "   ", style.paint(l.sign, "", l.String()))
+			}
+		}
+		if section.Title != "" {
+			fmt.Fprintln(&out)
+		}
+	}
+	for _, file := range r.Files {
+		fmt.Fprintf(&out, "%s: %s\n", file.State, printable(file.Path))
+	}
+	for _, text := range r.Footer {
+		fmt.Fprintln(&out, printable(text))
 	}
 	return out.String()
 }
 
-func (e Entry) markdown(body []line) string {
-	heading := fmt.Sprintf("<b>%s</b> <code>%s</code>%s", e.Action, escape(e.Object.String()), escape(e.details()))
-	if len(body) == 0 {
-		return "<p>" + heading + "</p>\n\n"
-	}
-	var code strings.Builder
-	for _, l := range body {
-		if l.sign == '~' {
-			l.sign = '!' // what diff highlighters know as a change
-		}
-		fmt.Fprintln(&code, l)
-	}
-	fence := "```"
-	for strings.Contains(code.String(), fence) {
-		fence += "`"
-	}
-	open := " open"
-	if len(body) >= foldFrom {
-		open = ""
-	}
-	return fmt.Sprintf("<details%s><summary>%s</summary>\n\n%sdiff\n%s%s\n\n</details>\n\n", open, heading, fence, &code, fence)
-}
-
-func escape(text string) string {
-	return html.EscapeString(printable(text))
-}
-
-func (e Entry) details() string {
-	var details string
-	if e.Object.Namespace != "" {
-		details = " in " + e.Object.Namespace
-	}
-	if e.Note != "" {
-		details += " (" + e.Note + ")"
-	}
-	if e.Open != "" {
-		details += " [the apiserver's verdict is open: " + e.Open + "]"
-	}
-	return details
-}
-
-func (e Entry) sign() byte {
-	switch e.Action {
-	case "create", "add":
-		return '+'
-	case "prune", "remove":
-		return '-'
-	case "replace":
-		return '!'
-	case "keep":
-		return '='
-	case "hook":
-		return '>'
-	}
-	return '~'
-}
+func plainly(text string) string { return text }
 
 func (l line) String() string {
 	return string(l.sign) + " " + printable(l.text)
