@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,10 +8,10 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/topoform/topoform/internal/immutable"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -36,7 +35,7 @@ func (p planner) planMigration(ctx context.Context, from, to *manifest.Object) (
 	if err != nil {
 		return nil, nil, err
 	}
-	migratable, other := changedImmutables(live.Spec, want.Spec)
+	migratable, other := immutable.StatefulSet(live.Spec, want.Spec)
 	if len(other) > 0 {
 		return nil, other, nil
 	}
@@ -63,35 +62,6 @@ func (p planner) planMigration(ctx context.Context, from, to *manifest.Object) (
 		}
 	}
 	return &migration{claims: patches}, migratable, nil
-}
-
-func changedImmutables(live, want appsv1.StatefulSetSpec) (migratable, other []string) {
-	note := func(list *[]string, field string, a, b any) {
-		if !equality.Semantic.DeepEqual(a, b) {
-			*list = append(*list, "spec."+field)
-		}
-	}
-	note(&migratable, "selector", live.Selector, want.Selector)
-	note(&other, "serviceName", live.ServiceName, want.ServiceName)
-	note(&other, "podManagementPolicy", live.PodManagementPolicy, cmp.Or(want.PodManagementPolicy, appsv1.OrderedReadyPodManagement))
-	note(&other, "volumeClaimTemplates", len(live.VolumeClaimTemplates), len(want.VolumeClaimTemplates))
-	for i := range min(len(live.VolumeClaimTemplates), len(want.VolumeClaimTemplates)) {
-		from, to := live.VolumeClaimTemplates[i], want.VolumeClaimTemplates[i]
-		field := fmt.Sprintf("volumeClaimTemplates[%d].", i)
-		note(&other, field+"metadata.name", from.Name, to.Name)
-		note(&migratable, field+"metadata.labels", from.Labels, to.Labels)
-		note(&migratable, field+"metadata.annotations", from.Annotations, to.Annotations)
-
-		size := &migratable
-		if to.Spec.Resources.Requests.Storage().Cmp(*from.Spec.Resources.Requests.Storage()) < 0 {
-			size = &other
-		}
-		note(size, field+"spec.resources.requests.storage", from.Spec.Resources.Requests, to.Spec.Resources.Requests)
-		to.Spec.Resources.Requests = from.Spec.Resources.Requests
-		to.Spec.VolumeMode = cmp.Or(to.Spec.VolumeMode, new(corev1.PersistentVolumeFilesystem))
-		note(&other, field+"spec", from.Spec, to.Spec)
-	}
-	return migratable, other
 }
 
 // claimPatch gives a claim its template's labels and size, or is nil if it has them.

@@ -36,7 +36,7 @@ func (c comparison) mask(rendered matrix.Rendered) (m masked, err error) {
 			return masked{}, err
 		}
 	}
-	m.masker = mask.New(slices.Concat(rendered.Objects, crds, c.fixtures))
+	m.masker = mask.New(slices.Concat(rendered.Objects, crds, c.fixtures), rendered.Output.Secrets...)
 	for _, o := range rendered.Objects {
 		m.objects = append(m.objects, c.masks.apply(m.masker.Object(o)))
 	}

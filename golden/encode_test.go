@@ -19,7 +19,7 @@ func TestWhatIsWrittenReadsBackTheSame(t *testing.T) {
 		written := []*manifest.Object{manifest.New(map[string]any{"apiVersion": "v1", "kind": "K", "spec": map[string]any{
 			text.Draw(t, "key"): value, "list": []any{value, map[string]any{"in": []any{value}}, rapid.Int64().Draw(t, "int"), 0.5, nil},
 		}})}
-		data, err := encode(written)
+		data, err := new(encoder).encode(written, nil)
 		read, readErr := new(decoder).decode(data)
 		if entries := diff.Objects(written, read, nil); len(entries) > 0 || err != nil || readErr != nil {
 			t.Fatalf("%+v, %v, %v from\n%s", entries, err, readErr, data)

@@ -18,7 +18,8 @@ import (
 
 const single = "golden/shop/SingleReplica-1.30.yaml"
 
-// project is a copy of testdata/shop, whose golden files are also the fixture of format 1.
+// project is a copy of testdata/shop, whose golden files are also the fixture of format 1. The chart has no crds/,
+// so the copies need only another header to be what an update writes today.
 func project(t *testing.T) {
 	t.Helper()
 	dir := t.TempDir()
@@ -26,6 +27,9 @@ func project(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Chdir(dir)
+	for path := range files(t) {
+		replace(t, path, "format 1", "format 2")
+	}
 }
 
 func read(t *testing.T, path string) string {
@@ -126,7 +130,9 @@ func TestEachDifferenceIsShownOnce(t *testing.T) {
 	replace(t, "chart/templates/shop.yaml", "workers 4", "workers 8")
 	replace(t, "chart/templates/shop.yaml", "image: shop:1", "image: shop:2")
 	replace(t, "values.yaml.gotmpl", ".Topology.workers.replicas", "2")
-	expect(t, golden.Options{}, `~ change ConfigMap/shop in default (shop: all 4 cases)
+	expect(t, golden.Options{}, `restarts: Deployment/shop (shop: all 4 cases): its pod template changes: image of shop
+
+~ change ConfigMap/shop in default (shop: all 4 cases)
     ~ data["shop.conf"]:
         listen 80
     -   workers 4
@@ -203,7 +209,7 @@ func TestMistakesAreNamedAndNothingIsWritten(t *testing.T) {
 		"cannot hold cluster":                    {"topoform.yaml", "HighlyAvailable", "cluster"},
 		"share the file SingleReplica-1.30.yaml": {"topoform.yaml", "HighlyAvailable", "singlereplica"},
 		"release shop on HighlyAvailable-1.30":   {"values.yaml.gotmpl", "replicas: ", `{{ if .Topology.workers.pdb }}{{ fail "no" }}{{ end }}changed: `},
-		"newer topoform":                         {single, "format 1", "format 2"},
+		"newer topoform":                         {single, "format 2", "format 3"},
 		"belongs to values.yaml.gotmpl":          {single, "../topoform.yaml", "../values.yaml.gotmpl"},
 	} {
 		t.Run(want, func(t *testing.T) {

@@ -28,6 +28,9 @@ type Preview struct {
 	Approximate bool `json:"approximate"`
 	// Needs lists what would let the kept objects among Changes be deleted.
 	Needs []apply.Consent `json:"needs,omitempty"`
+	// Writes holds the objects that the plan creates or changes, for the [ApplyOptions.Ahead] of releases that need this one.
+	// They are not masked.
+	Writes []*manifest.Object `json:"-"`
 }
 
 // Refusal returns a [RefusedError] if an apply would be refused for one of the effects.
@@ -79,7 +82,7 @@ func (r *run) previewOf(ctx context.Context, proposed proposal) *Preview {
 	}
 	effects := effect.OnPods(r.changeOf(proposed, changes))
 	preview.Effects = append(preview.Effects, r.shownEffects(effects, proposed.rendered.desired, check.Options{})...)
-	masker := r.secrets.Masker()
+	masker, desired := r.secrets.Masker(), byID(proposed.rendered.desired.Objects())
 	for _, change := range changes {
 		before, after := change.Shown()
 		difference := Difference{Action: string(change.Action), Object: change.ID, Note: r.maskNote(change.Note), Open: r.maskNote(change.Open)}
@@ -89,6 +92,9 @@ func (r *run) previewOf(ctx context.Context, proposed proposal) *Preview {
 		preview.Changes = append(preview.Changes, difference)
 		if change.Needs != (apply.Consent{}) {
 			preview.Needs = append(preview.Needs, change.Needs)
+		}
+		if slices.Contains([]apply.Action{apply.Create, apply.Update, apply.Replace}, change.Action) && desired[change.ID] != nil {
+			preview.Writes = append(preview.Writes, desired[change.ID])
 		}
 	}
 	return preview

@@ -13,6 +13,7 @@ import (
 	"github.com/topoform/topoform/internal/effect"
 	"github.com/topoform/topoform/internal/mask"
 	"github.com/topoform/topoform/internal/matrix"
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/internal/text"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
@@ -22,6 +23,7 @@ import (
 // runAgainst is `diff --against`: what changes on the way from a topology, or from saved manifests, to
 // the releases as `render` would print them.
 func runAgainst(cmd *cobra.Command, g *globals, specs []release.Spec, against, format string) error {
+	pinned := &pinnedRenderer{cmd: cmd, g: g, all: specs}
 	before, err := savedManifests(cmd, against)
 	if err != nil {
 		return err
@@ -29,12 +31,13 @@ func runAgainst(cmd *cobra.Command, g *globals, specs []release.Spec, against, f
 	saved := before != nil
 	var after []*manifest.Object
 	var effects []effect.Effect
+	var secrets []string
 	for _, spec := range specs {
 		prepared, err := release.Prepare(cmd.Context(), spec)
 		if err != nil {
 			return err
 		}
-		own, err := renderPinned(cmd, g, *prepared)
+		own, err := pinned.render(*prepared)
 		if err != nil {
 			return err
 		}
@@ -44,19 +47,20 @@ func runAgainst(cmd *cobra.Command, g *globals, specs []release.Spec, against, f
 		} else {
 			var other matrix.Rendered
 			prepared.Spec.Topology = against
-			other, err = renderPinned(cmd, g, *prepared)
+			other, err = pinned.render(*prepared)
 			from, before = other.Objects, append(before, other.Objects...)
 		}
 		if err != nil {
 			return err
 		}
+		secrets = append(secrets, own.Output.Secrets...)
 		if saved && len(specs) > 1 {
 			from = sharedWith(from, to) // Whose the others were, the manifests do not say.
 		}
 		after, effects = append(after, to...), append(effects, prepared.Spec.Effects(from, to, own.Cases[0].Facts)...)
 	}
 
-	masker, stdout := mask.New(slices.Concat(before, after)), cmd.OutOrStdout()
+	masker, stdout := mask.New(slices.Concat(before, after), secrets...), cmd.OutOrStdout()
 	entries, effects := diff.Objects(before, after, masker), effect.Masked(effect.Sorted(effects), masker.Text)
 	if format == "json" {
 		err = printJSON(stdout, withEffects(entries, effects))
@@ -152,10 +156,40 @@ func readManifests(cmd *cobra.Command, path string) ([]*manifest.Object, error) 
 	return objects, err
 }
 
-func renderPinned(cmd *cobra.Command, g *globals, prepared release.Prepared) (rendered matrix.Rendered, err error) {
-	env, err := renderEnvironment(cmd.Context(), g, prepared.Spec, prepared.Needs())
+// pinnedRenderer renders releases with generated values pinned, each with the CRDs of those that it needs.
+type pinnedRenderer struct {
+	cmd *cobra.Command
+	g   *globals
+	all []release.Spec
+	// crds holds what each needed release brings, by its namespace, name and topology.
+	crds parallel.Once[[3]string, []*manifest.Object]
+}
+
+func (r *pinnedRenderer) render(prepared release.Prepared) (rendered matrix.Rendered, err error) {
+	ctx, spec := r.cmd.Context(), prepared.Spec
+	env, err := renderEnvironment(ctx, r.g, spec, prepared.Needs())
 	if err != nil {
 		return rendered, err
 	}
-	return matrix.Render(cmd.Context(), &prepared, matrix.Case{Name: cmp.Or(prepared.Spec.Topology, string(topology.SingleReplica)), Environment: env})
+	for _, need := range release.WithNeeds(spec.Needed(r.all), r.all) {
+		need.Topology, need.Redact = spec.Topology, true
+		crds, err := r.crds.Do([3]string{need.Namespace, need.Name, need.Topology}, func() ([]*manifest.Object, error) { return r.crdsOf(need) })
+		if err != nil {
+			return rendered, err
+		}
+		env = release.WithCRDs(env, crds)
+	}
+	return matrix.Render(ctx, &prepared, matrix.Case{Name: cmp.Or(spec.Topology, string(topology.SingleReplica)), Environment: env})
+}
+
+func (r *pinnedRenderer) crdsOf(spec release.Spec) ([]*manifest.Object, error) {
+	prepared, err := release.Prepare(r.cmd.Context(), spec)
+	if err != nil {
+		return nil, err
+	}
+	rendered, err := r.render(*prepared)
+	if err != nil {
+		return nil, err
+	}
+	return prepared.CRDs(rendered.Output)
 }
