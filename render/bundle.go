@@ -24,6 +24,8 @@ type Bundle struct {
 	Archives string
 	// Variables names the environment variables that it may read. A * stands for any text.
 	Variables []string
+	// PostRenderer lets it run one.
+	PostRenderer bool
 }
 
 // MayRead reports whether a release may read an environment variable. One that is from no bundle may read all.

@@ -56,7 +56,6 @@ func (s Source) Reference() remote.Reference {
 type Chart struct {
 	root     *load.Folder
 	paths    []string
-	fetched  []remote.Pin
 	warnings []string
 	// bundled is set for a chart that may reach no server.
 	bundled bool
@@ -90,7 +89,7 @@ func LoadFS(ctx context.Context, fsys fs.FS, source Source) (*Chart, error) {
 		return nil, fmt.Errorf("chart %s: %w", remote.Redacted(source.Chart), err)
 	}
 	return &Chart{
-		root: loaded.Root, paths: loaded.Paths, fetched: loaded.Fetched, warnings: loaded.Warnings,
+		root: loaded.Root, paths: loaded.Paths, warnings: loaded.Warnings,
 		bundled: source.Bundle != nil, digest: sync.OnceValue(loaded.Root.Digest),
 	}, nil
 }
@@ -98,9 +97,6 @@ func LoadFS(ctx context.Context, fsys fs.FS, source Source) (*Chart, error) {
 // Paths lists the folders and files that the chart was read from: its own, those of its file:// dependencies, and
 // the files of a kustomization's bases.
 func (c *Chart) Paths() []string { return slices.Clone(c.paths) }
-
-// Pins says which archives came from servers: the chart's own, or those of a folder's dependencies.
-func (c *Chart) Pins() []remote.Pin { return slices.Clone(c.fetched) }
 
 // Name returns the name in Chart.yaml, or else that of the folder.
 func (c *Chart) Name() string { return c.root.Metadata.Name }

@@ -32,7 +32,7 @@ type indexEntry struct {
 
 func (s *server) fetchFromIndex(ctx context.Context, name, version string) (Archive, error) {
 	var warnings []string
-	key := s.url.String() + " " + name
+	key := s.listingKey(name)
 	cached := recall[listing](key)
 	current, err := s.list(ctx, name, cached)
 	switch _, notCached := cached.choose(version); {
@@ -88,12 +88,18 @@ func (s *server) downloadListed(ctx context.Context, entry indexEntry) (Archive,
 	return Archive{Data: data}, err
 }
 
-func (l listing) choose(version string) (indexEntry, error) {
+func (s *server) listingKey(name string) string { return s.url.String() + " " + name }
+
+func (l listing) versions() []string {
 	versions := make([]string, len(l.Versions))
 	for i, entry := range l.Versions {
 		versions[i] = entry.Version
 	}
-	chosen, err := choose(versions, version)
+	return versions
+}
+
+func (l listing) choose(version string) (indexEntry, error) {
+	chosen, err := choose(l.versions(), version)
 	if err != nil {
 		return indexEntry{}, err
 	}

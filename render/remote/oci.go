@@ -7,23 +7,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
-	"helm.sh/helm/v3/pkg/helmpath"
 	"oras.land/oras-go/v2/content"
-	"oras.land/oras-go/v2/errdef"
-	"oras.land/oras-go/v2/registry"
-	oras "oras.land/oras-go/v2/registry/remote"
-	"oras.land/oras-go/v2/registry/remote/auth"
-	"oras.land/oras-go/v2/registry/remote/credentials"
-	"oras.land/oras-go/v2/registry/remote/errcode"
-	"oras.land/oras-go/v2/registry/remote/retry"
 )
 
 const ociScheme = "oci://"
@@ -36,7 +25,7 @@ var (
 // fetchOCI takes oci://host/path, perhaps with :tag, @digest or both.
 func fetchOCI(ctx context.Context, location, version string, access Access) (archive Archive, err error) {
 	name, pinned, isPinned := strings.Cut(strings.TrimPrefix(location, ociScheme), "@")
-	repository, err := openRepository(asTag(name), access)
+	repository, err := OpenRegistry(asTag(name), access)
 	if err != nil {
 		return archive, err
 	}
@@ -52,7 +41,7 @@ func fetchOCI(ctx context.Context, location, version string, access Access) (arc
 		reference.Reference, err = chooseTag(ctx, repository, version)
 	}
 	if err != nil {
-		return archive, explainOCI(err, *reference)
+		return archive, repository.Explain(err)
 	}
 
 	if !isPinned {
@@ -67,14 +56,14 @@ func fetchOCI(ctx context.Context, location, version string, access Access) (arc
 		case isOutage(err) && layer.Digest != "" && IsExact(cmp.Or(version, tagged)):
 			archive.Warnings = []string{outageWarning(reference.Repository, reference.Reference, explain(err))}
 		default:
-			return archive, explainOCI(err, *reference)
+			return archive, repository.Explain(err)
 		}
 	}
 	if archive.Data = cachedArchive(layer.Digest); archive.Data != nil {
 		return archive, nil
 	}
 	if archive.Data, err = content.FetchAll(ctx, repository.Blobs(), layer); err != nil { // It checks the digest.
-		return archive, explainOCI(err, *reference)
+		return archive, repository.Explain(err)
 	}
 	cacheArchive(archive.Data)
 	return archive, nil
@@ -86,7 +75,7 @@ func asVersion(tag string) string { return strings.ReplaceAll(tag, "_", "+") }
 
 // checkDigest refuses a digest that the registry says is not that of the version. As in Helm, a version that it
 // cannot resolve contradicts nothing: what is pinned need not be tagged.
-func checkDigest(ctx context.Context, repository *oras.Repository, pinned digest.Digest, version string) error {
+func checkDigest(ctx context.Context, repository Registry, pinned digest.Digest, version string) error {
 	if pinned.Validate() != nil {
 		return errReference
 	}
@@ -99,61 +88,26 @@ func checkDigest(ctx context.Context, repository *oras.Repository, pinned digest
 	return nil
 }
 
-func openRepository(name string, access Access) (*oras.Repository, error) {
-	repository, err := oras.NewRepository(name)
-	if err != nil {
-		return nil, errReference
-	}
-	address := &url.URL{Scheme: "https", Host: repository.Reference.Host()}
-	if repository.PlainHTTP = access.PlainHTTP; access.PlainHTTP {
-		address.Scheme = "http"
-	}
-	server, err := newServer(address, access)
-	if err != nil {
-		return nil, err
-	}
-	credential := storedLogin
-	if access.Username != "" {
-		credential = auth.StaticCredential(repository.Reference.Registry, auth.Credential{Username: access.Username, Password: access.Password})
-	}
-	client := server.client()
-	client.Transport = retry.NewTransport(server) // As Helm does: public registries limit the rate.
-	repository.Client = &auth.Client{Client: client, Cache: auth.NewCache(), Credential: credential}
-	return repository, nil
-}
-
-// storedLogin looks where `helm registry login` and then `docker login` keep theirs.
-func storedLogin(ctx context.Context, host string) (auth.Credential, error) {
-	options := credentials.StoreOptions{DetectDefaultNativeStore: true}
-	var stores []credentials.Store
-	path := cmp.Or(os.Getenv("HELM_REGISTRY_CONFIG"), helmpath.ConfigPath("registry", "config.json"))
-	if info, err := os.Stat(path); err == nil && info.Size() > 0 {
-		helm, err := credentials.NewStore(path, options)
-		if err != nil {
-			return auth.EmptyCredential, err
-		}
-		stores = append(stores, helm)
-	}
-	if docker, err := credentials.NewStoreFromDocker(options); err == nil {
-		stores = append(stores, docker)
-	}
-	if len(stores) == 0 {
-		return auth.EmptyCredential, nil
-	}
-	return credentials.Credential(credentials.NewStoreWithFallbacks(stores[0], stores[1:]...))(ctx, host)
-}
-
-func chooseTag(ctx context.Context, repository *oras.Repository, version string) (string, error) {
+func chooseTag(ctx context.Context, repository Registry, version string) (string, error) {
 	if IsExact(version) {
 		return asTag(version), nil
 	}
-	tags, err := registry.Tags(ctx, repository)
+	tags, err := repository.tags(ctx)
 	if err != nil {
 		return "", err
 	}
 	if slices.Contains(tags, asTag(version)) {
 		return asTag(version), nil
 	}
+	versions := taggedVersions(tags)
+	chosen, err := choose(versions, version)
+	if err != nil {
+		return "", err
+	}
+	return asTag(versions[chosen]), nil
+}
+
+func taggedVersions(tags []string) []string {
 	var versions, prefixed []string
 	for _, tag := range tags {
 		if tagged := asVersion(tag); IsExact(tagged) && strings.HasPrefix(tagged, "v") {
@@ -164,20 +118,16 @@ func chooseTag(ctx context.Context, repository *oras.Repository, version string)
 	}
 	// Helm does not see a tag such as v2.0.0, which may be an image's. Where there are no others it finds nothing.
 	if len(versions) == 0 {
-		versions = prefixed
+		return prefixed
 	}
-	chosen, err := choose(versions, version)
-	if err != nil {
-		return "", err
-	}
-	return asTag(versions[chosen]), nil
+	return versions
 }
 
 // maxIndexDepth is how many indexes may stand between a tag and its chart.
 const maxIndexDepth = 2
 
 // chartLayer finds the archive in a manifest, or in the first manifest of an index that has one.
-func chartLayer(ctx context.Context, repository *oras.Repository, reference string, depth int) (ocispec.Descriptor, error) {
+func chartLayer(ctx context.Context, repository Registry, reference string, depth int) (ocispec.Descriptor, error) {
 	stored, err := fetchManifest(ctx, repository, reference)
 	if err != nil {
 		return ocispec.Descriptor{}, err
@@ -204,7 +154,7 @@ type manifestOrIndex struct {
 	Manifests []ocispec.Descriptor `json:"manifests"`
 }
 
-func fetchManifest(ctx context.Context, repository *oras.Repository, reference string) (stored manifestOrIndex, err error) {
+func fetchManifest(ctx context.Context, repository Registry, reference string) (stored manifestOrIndex, err error) {
 	const maxManifest = 4 << 20
 	descriptor, body, err := repository.FetchReference(ctx, reference)
 	if err != nil {
@@ -220,16 +170,4 @@ func fetchManifest(ctx context.Context, repository *oras.Repository, reference s
 	}
 	err = json.Unmarshal(data, &stored)
 	return stored, err
-}
-
-func explainOCI(err error, reference registry.Reference) error {
-	status, _ := errors.AsType[*errcode.ErrorResponse](err)
-	switch {
-	case errors.Is(err, auth.ErrBasicCredentialNotFound),
-		status != nil && (status.StatusCode == http.StatusUnauthorized || status.StatusCode == http.StatusForbidden):
-		return fmt.Errorf("%s refuses access to %s; run `helm registry login %[1]s`, or give --username and --password", reference.Registry, reference.Repository)
-	case errors.Is(err, errdef.ErrNotFound), status != nil && status.StatusCode == http.StatusNotFound:
-		return fmt.Errorf("the registry has no %s; check the name and the version", reference)
-	}
-	return explain(err)
 }

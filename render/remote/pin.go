@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -11,19 +12,20 @@ import (
 // Pin says which archive a [Reference] stands for.
 type Pin struct {
 	// Chart, Repo and Constraint are the reference's chart, repository and version, without credentials.
-	Chart      string `json:"chart"`
-	Repo       string `json:"repo,omitempty"`
-	Constraint string `json:"constraint,omitempty"`
-	// Version is empty for an archive that is named by its URL or its digest alone.
-	Version string `json:"version,omitempty"`
-	Digest  string `json:"digest"`
+	Chart      string `json:"chart,omitempty" yaml:"chart,omitempty"`
+	Repo       string `json:"repo,omitempty" yaml:"repo,omitempty"`
+	Constraint string `json:"constraint,omitempty" yaml:"constraint,omitempty"`
+	// Version is empty for an archive that is named by its URL or its digest.
+	Version string `json:"version,omitempty" yaml:"version,omitempty"`
+	Digest  string `json:"digest,omitempty" yaml:"digest,omitempty"`
 }
 
 // Pins fix the dependencies that a chart's folder lacks.
 type Pins struct {
 	List []Pin
-	// Open lets a dependency have no pin. It then gets the newest version that it allows.
-	Open bool
+	// Record is set by one who makes pins, and is told of each dependency. One that is not in the list then gets the
+	// newest version that it allows, where it would be refused.
+	Record func(Pin, Archive)
 }
 
 // IsRemote reports whether the reference has the form of one to a server. repo/name may also be a folder.
@@ -34,9 +36,6 @@ func (ref Reference) IsRemote() bool {
 
 // Pin returns the pin of the archive that was fetched for ref.
 func (ref Reference) Pin(archive Archive) Pin {
-	if ref.pinned != nil {
-		return *ref.pinned
-	}
 	pin := ref.unresolved()
 	pin.Version, pin.Digest = archive.Version, digest.FromBytes(archive.Data).String()
 	return pin
@@ -46,16 +45,25 @@ func (ref Reference) unresolved() Pin {
 	return Pin{Chart: Redacted(ref.Chart), Repo: Redacted(ref.Repo), Constraint: ref.Version}
 }
 
+// At returns the reference to the archive that a pin names.
+func (ref Reference) At(pin Pin) Reference {
+	ref.Version, ref.Digest = pin.Version, pin.Digest
+	return ref
+}
+
 // Fits reports whether the pin was made for that reference.
 func (p Pin) Fits(ref Reference) bool {
 	p.Version, p.Digest = "", ""
 	return p == ref.unresolved()
 }
 
-// At returns the reference to the archive that a pin names.
-func (ref Reference) At(pin Pin) Reference {
-	ref.Version, ref.Digest, ref.pinned = pin.Version, pin.Digest, &pin
-	return ref
+// For returns the pin as one of ref, and whether it can be: it is of the same chart, at a version that ref allows.
+func (p Pin) For(ref Reference) (Pin, bool) {
+	_, notAllowed := choose([]string{p.Version}, ref.Version)
+	if notAllowed == nil {
+		p.Constraint = ref.Version
+	}
+	return p, p.Fits(ref)
 }
 
 // String gives the chart and the version that was asked for.
@@ -73,4 +81,43 @@ type MismatchError struct{ Version, Locked, Served string }
 func (e *MismatchError) Error() string {
 	return fmt.Sprintf("the archive%s has the digest %s, but the lock has %s, so it was replaced on the server or on the way; "+
 		"if you trust the new one, run `topoform lock --update`", strings.TrimRight(" "+e.Version, " "), e.Served, e.Locked)
+}
+
+// Newest returns the newest version that ref allows, and the newest of all that is not a pre-release. Each is
+// empty if there is none, as for an archive at a URL. It downloads no archive.
+func Newest(ctx context.Context, ref Reference) (allowed, newest string, err error) {
+	versions, err := versionsOf(ctx, ref.spelledOut())
+	best := func(constraint string) string {
+		i, err := choose(versions, constraint)
+		if err != nil {
+			return ""
+		}
+		return versions[i]
+	}
+	isFixed := strings.HasPrefix(ref.Chart, ociScheme) && strings.ContainsAny(filepath.Base(ref.Chart), ":@")
+	if !isFixed {
+		allowed = best(ref.Version)
+	}
+	return allowed, best(""), err
+}
+
+func versionsOf(ctx context.Context, ref Reference) ([]string, error) {
+	switch {
+	case ref.Repo != "":
+		server, err := serverFor(ref.Repo, ref.Access)
+		if err != nil {
+			return nil, err
+		}
+		listed, err := server.list(ctx, ref.Chart, recall[listing](server.listingKey(ref.Chart)))
+		return listed.versions(), err
+	case strings.HasPrefix(ref.Chart, ociScheme):
+		name, _, _ := strings.Cut(ref.Chart, "@")
+		repository, err := OpenRegistry(asTag(name), ref.Access)
+		if err != nil {
+			return nil, err
+		}
+		tags, err := repository.tags(ctx)
+		return taggedVersions(tags), repository.Explain(err)
+	}
+	return nil, nil
 }

@@ -30,7 +30,6 @@ type Reference struct {
 	Digest string
 
 	Access
-	pinned *Pin
 }
 
 // Access is how to reach a server. The password and the client certificate are for no other host.
@@ -57,12 +56,12 @@ var ErrNoRepository = errors.New("no such repository")
 // Fetch returns a chart's archive.
 func Fetch(ctx context.Context, ref Reference) (Archive, error) {
 	if ref.Digest == "" {
-		return fetch(ctx, ref)
+		return fetch(ctx, ref.spelledOut())
 	}
 	if data := cachedArchive(digest.Digest(ref.Digest)); data != nil {
 		return Archive{Data: data, Version: ref.Version}, nil
 	}
-	archive, err := fetch(ctx, ref)
+	archive, err := fetch(ctx, ref.spelledOut())
 	if err != nil {
 		return Archive{}, err
 	}
@@ -74,18 +73,25 @@ func Fetch(ctx context.Context, ref Reference) (Archive, error) {
 	return Archive{Data: archive.Data, Version: archive.Version}, nil
 }
 
-func fetch(ctx context.Context, ref Reference) (Archive, error) {
+// spelledOut gives a chart in a registry its whole address, and one in an index its Repo.
+func (ref Reference) spelledOut() Reference {
 	switch {
 	case strings.HasPrefix(ref.Repo, ociScheme):
-		return fetchOCI(ctx, strings.TrimSuffix(ref.Repo, "/")+"/"+ref.Chart, ref.Version, ref.Access)
-	case ref.Repo == "" && strings.HasPrefix(ref.Chart, ociScheme):
-		return fetchOCI(ctx, ref.Chart, ref.Version, ref.Access)
+		ref.Repo, ref.Chart = "", strings.TrimSuffix(ref.Repo, "/")+"/"+ref.Chart
+	case ref.Repo == "" && !strings.HasPrefix(ref.Chart, ociScheme) && !IsURL(ref.Chart):
+		repo, name, _ := strings.Cut(ref.Chart, "/")
+		ref.Repo, ref.Chart = "@"+repo, name
+	}
+	return ref
+}
+
+func fetch(ctx context.Context, ref Reference) (Archive, error) {
+	switch {
 	case ref.Repo == "" && IsURL(ref.Chart):
 		data, err := download(ctx, ref.Chart, chartArchive, ref.Access)
 		return Archive{Data: data}, err
 	case ref.Repo == "":
-		repo, name, _ := strings.Cut(ref.Chart, "/")
-		ref.Repo, ref.Chart = "@"+repo, name
+		return fetchOCI(ctx, ref.Chart, ref.Version, ref.Access)
 	}
 	server, err := serverFor(ref.Repo, ref.Access)
 	if err != nil {

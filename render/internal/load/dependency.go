@@ -29,7 +29,7 @@ func (l *chartLoader) addDependencies(ctx context.Context, f *Folder, missing []
 		source, err := f.dependencySource(wanted, parent)
 		if err == nil && !slices.Contains(added, source) {
 			var subchart *Folder
-			subchart, err = l.loadDependency(ctx, source, depth+1)
+			subchart, err = l.load(ctx, source, depth+1)
 			f.Subcharts, added = append(f.Subcharts, subchart), append(added, source)
 		}
 		if err != nil {
@@ -39,22 +39,26 @@ func (l *chartLoader) addDependencies(ctx context.Context, f *Folder, missing []
 	return nil
 }
 
-// loadDependency takes a range of versions only where a pin settles it, or is being made.
-func (l *chartLoader) loadDependency(ctx context.Context, source remote.Reference, depth int) (*Folder, error) {
-	switch {
-	case source.Repo == "":
-	case l.Pins != nil:
-		i := slices.IndexFunc(l.Pins.List, func(pin remote.Pin) bool { return pin.Fits(source) })
-		if i >= 0 {
-			source = source.At(l.Pins.List[i])
-		} else if !l.Pins.Open {
-			return nil, fmt.Errorf("the lock has no pin for version %q of it; run `topoform lock`", source.Version)
+// fetchDependency takes a range of versions only where a pin settles it, or is being made.
+func (l *chartLoader) fetchDependency(ctx context.Context, source remote.Reference) (remote.Archive, error) {
+	if l.Pins == nil {
+		if !remote.IsExact(source.Version) {
+			return remote.Archive{}, fmt.Errorf("it is not in charts/, and Chart.lock pins no version in %q; "+
+				"run `helm dependency update`, or for a release file `topoform lock`", source.Version)
 		}
-	case !remote.IsExact(source.Version):
-		return nil, fmt.Errorf("it is not in charts/, and Chart.lock pins no version in %q; run `helm dependency update`, "+
-			"or for a release file `topoform lock`", source.Version)
+		return l.Fetch(ctx, source)
 	}
-	return l.load(ctx, source, depth)
+	pinned := source
+	if i := slices.IndexFunc(l.Pins.List, func(pin remote.Pin) bool { return pin.Fits(source) }); i >= 0 {
+		pinned = source.At(l.Pins.List[i])
+	} else if l.Pins.Record == nil {
+		return remote.Archive{}, fmt.Errorf("topoform.lock has no pin for its version %q; run `topoform lock`", source.Version)
+	}
+	archive, err := l.Fetch(ctx, pinned)
+	if err == nil && l.Pins.Record != nil {
+		l.Pins.Record(source.Pin(archive), archive)
+	}
+	return archive, err
 }
 
 // dependencySource passes on no credentials, which were not given for whatever host Chart.yaml names.

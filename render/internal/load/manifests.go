@@ -10,14 +10,13 @@ import (
 	"maps"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
 
+	"github.com/topoform/topoform/internal/sops"
 	"github.com/topoform/topoform/internal/text"
 	"github.com/topoform/topoform/render/internal/kustomize"
 )
@@ -50,7 +49,7 @@ func readManifests(fsys fs.FS, dir string, used *allowance) (*Folder, []string, 
 	}
 	paths := []string{dir}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if isEncrypted(files[name]) {
+		if sops.IsEncrypted(files[name]) {
 			return nil, nil, fmt.Errorf("%s is encrypted with SOPS, which only values may be; "+
 				"keep the secret in an encrypted values file, and write it into a *.gotmpl manifest", name)
 		}
@@ -60,16 +59,6 @@ func readManifests(fsys fs.FS, dir string, used *allowance) (*Folder, []string, 
 	}
 	f, err := m.asChart(files)
 	return f, paths, err
-}
-
-// sopsMetadata finds what sops adds to any document of YAML, or to JSON, dotenv or INI. In the first it is
-// not indented, so a ConfigMap may still carry an encrypted file as text.
-var sopsMetadata = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?m)^sops:|^sops_mac=|^\[sops\]|"sops":\s*\{`)
-})
-
-func isEncrypted(data []byte) bool {
-	return bytes.Contains(data, []byte("ENC[AES256_GCM,")) && sopsMetadata().Match(data)
 }
 
 // asChart makes a chart of the templates among files. Like a chart, it is named after its folder.

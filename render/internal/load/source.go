@@ -35,9 +35,7 @@ type Options struct {
 type Result struct {
 	Root *Folder
 	// Paths are the folders and files that were read.
-	Paths []string
-	// Fetched has a pin for each archive that came from a server.
-	Fetched  []remote.Pin
+	Paths    []string
 	Warnings []string
 }
 
@@ -63,7 +61,7 @@ func (l *chartLoader) load(ctx context.Context, source remote.Reference, depth i
 		l.result.Paths = paths
 		return f, err
 	}
-	files, isFolder, err := l.read(ctx, source, local)
+	files, isFolder, err := l.read(ctx, source, local, depth)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +88,7 @@ func (l *chartLoader) lacksChartFile(dir string) bool {
 	return err == nil && !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == chartFile })
 }
 
-func (l *chartLoader) read(ctx context.Context, source remote.Reference, local string) (files []*loader.BufferedFile, isFolder bool, err error) {
+func (l *chartLoader) read(ctx context.Context, source remote.Reference, local string, depth int) (files []*loader.BufferedFile, isFolder bool, err error) {
 	if name, isBuiltin := strings.CutPrefix(source.Chart, "builtin:"); isBuiltin {
 		files, err = readBuiltin(name)
 		return files, false, err
@@ -98,7 +96,7 @@ func (l *chartLoader) read(ctx context.Context, source remote.Reference, local s
 	info, err := fs.Stat(l.FS, local)
 	switch {
 	case source.Repo != "", source.Digest != "", strings.Contains(source.Chart, "://"), errors.Is(err, fs.ErrNotExist):
-		files, err = l.fetch(ctx, source)
+		files, err = l.fetch(ctx, source, depth)
 		return files, false, err
 	case err != nil:
 	case info.IsDir():
@@ -116,19 +114,22 @@ func (l *chartLoader) read(ctx context.Context, source remote.Reference, local s
 	return files, isFolder, err
 }
 
-func (l *chartLoader) fetch(ctx context.Context, source remote.Reference) ([]*loader.BufferedFile, error) {
+func (l *chartLoader) fetch(ctx context.Context, source remote.Reference, depth int) ([]*loader.BufferedFile, error) {
 	isBare := source.Repo == "" && !strings.Contains(source.Chart, "://")
 	if isBare && !source.IsRemote() {
 		return nil, fmt.Errorf("%w; give a folder, a .tgz, a URL, repo/name, oci://… or builtin:NAME", fs.ErrNotExist)
 	}
-	archive, err := l.Fetch(ctx, source)
+	fetch := l.Fetch
+	if depth > 0 {
+		fetch = l.fetchDependency
+	}
+	archive, err := fetch(ctx, source)
 	if isBare && errors.Is(err, remote.ErrNoRepository) {
 		return nil, fmt.Errorf("there is no such folder or file, and %w", err)
 	} else if err != nil {
 		return nil, err
 	}
 	l.result.Warnings = append(l.result.Warnings, archive.Warnings...)
-	l.result.Fetched = append(l.result.Fetched, source.Pin(archive))
 	return l.used.unpack(archive.Data)
 }
 

@@ -1,0 +1,96 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/helmpath"
+	"oras.land/oras-go/v2/errdef"
+	"oras.land/oras-go/v2/registry"
+	oras "oras.land/oras-go/v2/registry/remote"
+	"oras.land/oras-go/v2/registry/remote/auth"
+	"oras.land/oras-go/v2/registry/remote/credentials"
+	"oras.land/oras-go/v2/registry/remote/errcode"
+	"oras.land/oras-go/v2/registry/remote/retry"
+)
+
+// Registry is a client for one repository of an OCI registry. It keeps its token for as long as that is accepted.
+type Registry struct{ *oras.Repository }
+
+// OpenRegistry takes oci://host/path, perhaps with a tag or a digest. It sends no request.
+func OpenRegistry(location string, access Access) (Registry, error) {
+	repository, err := oras.NewRepository(strings.TrimPrefix(location, ociScheme))
+	if err != nil {
+		return Registry{}, errReference
+	}
+	address := &url.URL{Scheme: "https", Host: repository.Reference.Host()}
+	if repository.PlainHTTP = access.PlainHTTP; access.PlainHTTP {
+		address.Scheme = "http"
+	}
+	server, err := newServer(address, access)
+	if err != nil {
+		return Registry{}, err
+	}
+	credential := storedLogin
+	if access.Username != "" {
+		credential = auth.StaticCredential(repository.Reference.Registry, auth.Credential{Username: access.Username, Password: access.Password})
+	}
+	client := server.client()
+	client.Transport = retrying{server}
+	repository.Client = &auth.Client{Client: client, Cache: auth.NewCache(), Credential: credential}
+	return Registry{repository}, nil
+}
+
+// retrying repeats a request as Helm does, since public registries limit the rate. A HEAD is a poll or a hint,
+// and a fleet that repeated those would hold down a registry that is in trouble.
+type retrying struct{ once http.RoundTripper }
+
+func (r retrying) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Method == http.MethodHead {
+		return r.once.RoundTrip(request)
+	}
+	return retry.NewTransport(r.once).RoundTrip(request)
+}
+
+func (r Registry) tags(ctx context.Context) ([]string, error) { return registry.Tags(ctx, r) }
+
+// storedLogin looks where `helm registry login` and then `docker login` keep theirs.
+func storedLogin(ctx context.Context, host string) (auth.Credential, error) {
+	options := credentials.StoreOptions{DetectDefaultNativeStore: true}
+	var stores []credentials.Store
+	path := cmp.Or(os.Getenv("HELM_REGISTRY_CONFIG"), helmpath.ConfigPath("registry", "config.json"))
+	if info, err := os.Stat(path); err == nil && info.Size() > 0 {
+		helm, err := credentials.NewStore(path, options)
+		if err != nil {
+			return auth.EmptyCredential, err
+		}
+		stores = append(stores, helm)
+	}
+	if docker, err := credentials.NewStoreFromDocker(options); err == nil {
+		stores = append(stores, docker)
+	}
+	if len(stores) == 0 {
+		return auth.EmptyCredential, nil
+	}
+	return credentials.Credential(credentials.NewStoreWithFallbacks(stores[0], stores[1:]...))(ctx, host)
+}
+
+// Explain says what to do about an error of the registry. It returns nil for nil.
+func (r Registry) Explain(err error) error {
+	reference := r.Reference
+	status, _ := errors.AsType[*errcode.ErrorResponse](err)
+	switch {
+	case errors.Is(err, auth.ErrBasicCredentialNotFound),
+		status != nil && (status.StatusCode == http.StatusUnauthorized || status.StatusCode == http.StatusForbidden):
+		return fmt.Errorf("%s refuses access to %s; run `helm registry login %[1]s`, or give --username and --password", reference.Registry, reference.Repository)
+	case errors.Is(err, errdef.ErrNotFound), status != nil && status.StatusCode == http.StatusNotFound:
+		return fmt.Errorf("the registry has no %s; check the name and the version", reference)
+	}
+	return explain(err)
+}
