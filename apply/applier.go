@@ -18,6 +18,9 @@ type Applier struct {
 	Name, Namespace string
 	// Previous is the inventory of the last apply's [Outcome].
 	Previous Inventory
+	// Ahead is for a preview: the objects that other releases will have written before this one is applied. Their CRDs
+	// count as served, and their Namespaces as present.
+	Ahead []*manifest.Object
 	// Readiness says what healthy means, and what is awaited.
 	Readiness Readiness
 	// Resizers are chosen by a StatefulSet's [MembershipAnnotation].

@@ -56,7 +56,7 @@ func (a *Applier) Desire(objects, crds []*manifest.Object) (*Desired, error) {
 	a.masker().Learn(objects...)
 	tests := filter(objects, func(object *manifest.Object) bool { return object.RunsAt(manifest.Test) && !object.RunsOutsideTests() })
 	objects = filter(objects, func(object *manifest.Object) bool { return !object.IsHook() || object.RunsOutsideTests() })
-	defined := definedResources(slices.Concat(crds, objects))
+	defined := definedResources(slices.Concat(a.Ahead, crds, objects))
 
 	definitions, crdErr := prepareAll(crds, func(crd *manifest.Object) (*desiredObject, error) {
 		return a.definitions.Do(crd, func() (*desiredObject, error) { return a.prepare(crd, true, defined) })
@@ -156,7 +156,7 @@ func editableCopy(object *manifest.Object) *manifest.Object {
 	return copied
 }
 
-// definedResources lists what the release's own CRDs will serve.
+// definedResources lists what CRDs will serve.
 func definedResources(objects []*manifest.Object) map[schema.GroupVersionKind]cluster.Resource {
 	defined := map[schema.GroupVersionKind]cluster.Resource{}
 	for _, crd := range objects {

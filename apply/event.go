@@ -14,6 +14,8 @@ type Event struct {
 	Warning bool
 	// Waiting marks a state that a later Event for the same object replaces.
 	Waiting bool
+	// Trouble marks a wait that is not going well, as when a pod crashes or cannot be placed.
+	Trouble bool
 	// Needs is what would let topoform do what it has held back.
 	Needs Consent
 }

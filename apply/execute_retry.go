@@ -65,7 +65,7 @@ func (e executor) retry(ctx context.Context, op operation, attempt func(schemaMa
 		}
 		last = err
 		if kind == apierr.WebhookDown || backoff.Duration > pollInterval {
-			e.applier.reportMasked(Event{Object: op.ID, Message: "retrying: " + err.Error(), Waiting: true})
+			e.applier.reportMasked(Event{Object: op.ID, Message: "retrying: " + err.Error(), Waiting: true, Trouble: true})
 		}
 		parallel.Sleep(ctx, backoff.Step())
 	}

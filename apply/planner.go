@@ -50,8 +50,16 @@ type foundations struct {
 	namespaces sets.Set[string]
 }
 
-func foundationsOf(operations []operation) foundations {
+func foundationsOf(ahead []*manifest.Object, operations []operation) foundations {
 	pending := foundations{sets.New[schema.GroupKind](), sets.New[string]()}
+	for _, object := range ahead {
+		switch object.ID().GroupKind() {
+		case kinds.CRD:
+			pending.kinds.Insert(kinds.DefinedBy(object))
+		case kindNamespace:
+			pending.namespaces.Insert(object.GetName())
+		}
+	}
 	for _, op := range operations {
 		switch {
 		case op.GroupKind() == kinds.CRD && op.Action != "":
@@ -142,7 +150,7 @@ func (p planner) draft(ctx context.Context) (draft, error) {
 	first, rest := partition(p.desired.objects, func(want *desiredObject) bool { return isFoundation(want.id) })
 	firstOps, firstErr := p.planObjects(ctx, first, states)
 	firstHooks, _ := p.planHooks(ctx, p.options.Before, filter(before, func(hook *desiredObject) bool { return isFoundation(hook.id) }), states)
-	p.pending = foundationsOf(slices.Concat(firstOps, firstHooks))
+	p.pending = foundationsOf(p.applier.Ahead, slices.Concat(firstOps, firstHooks))
 
 	restOps, restErr := p.planObjects(ctx, rest, states)
 	d := draft{objects: slices.Concat(firstOps, restOps), oldHooks: p.identifyRestored(oldHooks, states)}

@@ -67,7 +67,7 @@ func (t *healthTracker) note(verdict checked) {
 }
 
 func (t *healthTracker) report(object checked) {
-	t.checker.applier.report(Event{Object: object.id, Message: t.checker.describe(object).Message, Waiting: true})
+	t.checker.applier.report(Event{Object: object.id, Message: t.checker.describe(object).Message, Waiting: true, Trouble: object.podTrouble != ""})
 }
 
 func (t *healthTracker) list() []checked {

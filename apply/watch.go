@@ -86,7 +86,7 @@ func (a *Applier) tellOfWait(ctx context.Context, op operation, what string, liv
 				message = withPodTrouble(what, troubleOf(a.podsOf(ctx, hook)))
 			}
 			if message != told && ctx.Err() == nil {
-				a.reportMasked(Event{Object: op.ID, Message: message, Waiting: true})
+				a.reportMasked(Event{Object: op.ID, Message: message, Waiting: true, Trouble: message != what})
 			}
 			told = message
 		}

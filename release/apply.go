@@ -16,7 +16,7 @@ import (
 // to change it writes nothing. Once anything was written there is a Result, also beside an error.
 func (r *Runner) Apply(ctx context.Context, prepared *Prepared, options ApplyOptions) (*Result, error) {
 	spec := prepared.Spec
-	var first bool
+	var first, relisted bool
 	result, err := r.write(ctx, spec.Namespace, spec.Name, spec.Deadline(), func(ctx context.Context, run *run) (*Result, error) {
 		if run.saved.Suspended && r.Operator != "" {
 			return nil, ErrSuspended
@@ -28,9 +28,13 @@ func (r *Runner) Apply(ctx context.Context, prepared *Prepared, options ApplyOpt
 		}
 		// A release whose record was lost has no revision either.
 		first = !run.saved.hasRevision() && !proposed.next.Installed && !proposed.plan.FindsRunning()
+		relisted = options.Listing.replaces(run.saved.Listing)
 		proposer.showWarnings(proposed)
 		return proposer.apply(ctx, proposed)
 	})
+	if err == nil && relisted && !result.Upgraded { // A new revision has stored it already.
+		return result, r.relist(ctx, spec, options.Listing)
+	}
 	// Whoever has the lock now knows better what the release should be.
 	if err == nil || !spec.Atomic || result == nil || !result.Upgraded || ctx.Err() != nil || errors.Is(err, ErrLockLost) {
 		return result, err
@@ -65,6 +69,7 @@ func (p proposer) apply(ctx context.Context, proposed proposal) (*Result, error)
 	result, err := p.rollOut(ctx, rollout{
 		next: proposed.next, plan: proposed.plan, desired: proposed.rendered.desired, recordChanges: proposed.recordChanges,
 		testDigest: testDigest(proposed.rendered.desired), execution: execution, createNamespace: spec.CreateNamespace, tests: spec.Test,
+		details: proposed.rendered.details(),
 		finish: func(ctx context.Context, next record, outcome apply.Outcome) record {
 			return p.refreshInputs(ctx, next, proposed.rendered, outcome)
 		},

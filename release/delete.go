@@ -105,5 +105,6 @@ func (r *run) planDeletion(ctx context.Context, generated render.Generated, poli
 	if err != nil {
 		return nil, refusal(ctx, err, false)
 	}
-	return r.surveyAndPlan(ctx, desired, options)
+	plan, _, err := r.surveyAndPlan(ctx, desired, options)
+	return plan, err
 }

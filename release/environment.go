@@ -52,9 +52,12 @@ func (l Layers) files() []string {
 	return files
 }
 
+// HasFactsFile reports whether Facts names a file, which need not exist yet.
+func (e Environment) HasFactsFile() bool { return isFactsFile(e.Facts) }
+
 // withSavedFacts leaves a missing file for those who need it to report, since it is made after the environment.
 func (e Environment) withSavedFacts() (Environment, error) {
-	if !isFactsFile(e.Facts) {
+	if !e.HasFactsFile() {
 		return e, nil
 	}
 	_, err := os.Stat(e.Facts)
@@ -66,7 +69,7 @@ func (e Environment) withSavedFacts() (Environment, error) {
 }
 
 func (e Environment) checkSaved() error {
-	if e.Saved == nil && isFactsFile(e.Facts) {
+	if e.Saved == nil && e.HasFactsFile() {
 		return fmt.Errorf("the facts of environment %s are not saved yet in %s: run topoform detect -c FILE -e %[1]s --save", e.Name, e.Facts)
 	}
 	return nil

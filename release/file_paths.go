@@ -16,7 +16,7 @@ func (f *File) Paths() []string {
 	var named []string
 	for _, environment := range f.Environments {
 		named = append(named, environment.Values.files()...)
-		if isFactsFile(environment.Facts) {
+		if environment.HasFactsFile() {
 			named = append(named, environment.Facts)
 		}
 	}

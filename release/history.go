@@ -1,6 +1,13 @@
 package release
 
-import "context"
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/topoform/topoform/internal/diff"
+	"github.com/topoform/topoform/manifest"
+)
 
 // History lists a release's revisions, oldest first.
 func (r *Runner) History(ctx context.Context, namespace, name string) ([]Revision, error) {
@@ -13,4 +20,31 @@ func (r *Runner) History(ctx context.Context, namespace, name string) ([]Revisio
 		return nil, notFound(store)
 	}
 	return read.Revisions, nil
+}
+
+// DiffRevisions compares what two stored revisions asked for. A to of 0 is the current one.
+func (r *Runner) DiffRevisions(ctx context.Context, namespace, name string, from, to int) (*Preview, error) {
+	run, err := r.open(ctx, namespace, name, false)
+	if err != nil {
+		return nil, err
+	}
+	before, err := run.objectsOf(ctx, from)
+	if err != nil {
+		return nil, err
+	}
+	after, err := run.objectsOf(ctx, cmp.Or(to, run.saved.current().Number))
+	if err != nil {
+		return nil, err
+	}
+	changes := append([]Difference{}, diff.Objects(before, after, run.secrets.Masker())...)
+	return &Preview{Name: name, Namespace: namespace, Changes: changes}, nil
+}
+
+func (r *run) objectsOf(ctx context.Context, number int) ([]*manifest.Object, error) {
+	revision, err := r.storedRevision(number)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := r.getRevision(ctx, revision.Number)
+	return slices.Concat(stored.crds, stored.objects), err
 }

@@ -19,6 +19,24 @@ const releasesAtOnce = 8
 // in parallel. A failure stops only the releases that need the failed one. A need that is not among
 // specs counts as met, so that part of a file can be run.
 func InOrder(ctx context.Context, specs []Spec, do func(context.Context, Spec) error) error {
+	return after(ctx, specs, func(i int) []int { return specs[i].needed(specs) }, "skipped, because it needs %s", do)
+}
+
+// InReverseOrder is [InOrder] for deleting: a release comes once those that need it have succeeded.
+func InReverseOrder(ctx context.Context, specs []Spec, do func(context.Context, Spec) error) error {
+	neededBy := func(i int) (dependents []int) {
+		for j, other := range specs {
+			if slices.Contains(other.needed(specs), i) {
+				dependents = append(dependents, j)
+			}
+		}
+		return dependents
+	}
+	return after(ctx, specs, neededBy, "skipped, because %s needs it", do)
+}
+
+// after calls do for each release once its predecessors have succeeded.
+func after(ctx context.Context, specs []Spec, predecessors func(int) []int, skipped string, do func(context.Context, Spec) error) error {
 	if err := refuseCycles(specs); err != nil {
 		return err
 	}
@@ -32,10 +50,11 @@ func InOrder(ctx context.Context, specs []Spec, do func(context.Context, Spec) e
 		done[i] = make(chan struct{})
 	}
 	slots := make(chan struct{}, releasesAtOnce)
-	run := func(spec Spec) error {
-		for _, need := range spec.needed(specs) {
-			if <-done[need]; errs[need] != nil {
-				return fmt.Errorf("skipped, because it needs %s", specs[need].Name)
+	run := func(i int) error {
+		for _, earlier := range predecessors(i) {
+			<-done[earlier]
+			if errs[earlier] != nil {
+				return fmt.Errorf(skipped, specs[earlier].Name)
 			}
 		}
 		slots <- struct{}{}
@@ -43,13 +62,13 @@ func InOrder(ctx context.Context, specs []Spec, do func(context.Context, Spec) e
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		return do(ctx, spec)
+		return do(ctx, specs[i])
 	}
 	var running sync.WaitGroup
 	for i, spec := range specs {
 		running.Go(func() {
 			defer close(done[i])
-			if err := parallel.Catch(func() error { return run(spec) }); err != nil {
+			if err := parallel.Catch(func() error { return run(i) }); err != nil {
 				errs[i] = fmt.Errorf("release %s: %w", spec.Name, err)
 			}
 		})

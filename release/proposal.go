@@ -15,12 +15,16 @@ import (
 	"github.com/topoform/topoform/topology"
 )
 
-// ApplyOptions are what an operator knows beyond the release's spec.
+// ApplyOptions are what a caller knows beyond the release's spec.
 type ApplyOptions struct {
 	// Facts are used as they are. When nil, they are found as [Spec.Topology] says.
 	Facts *topology.Facts
 	// Leave lists objects whose drift is not repaired this time.
 	Leave []manifest.ID
+	// Listing is that of the release's file, if it comes from one.
+	Listing Listing
+	// Ahead is for a diff: the [Preview.Writes] of the releases that this one needs, which an apply would have made first.
+	Ahead []*manifest.Object
 	// Written, if set, is called once the objects are written, before any resize or wait.
 	Written func(apply.Inventory)
 }
@@ -35,6 +39,8 @@ type proposal struct {
 	survey   *apply.Survey
 	// recordChanges are the changes to the record that no change to an object implies.
 	recordChanges []apply.Change
+	// details are those of the revision that a rollback goes back to.
+	details *details
 	// helm is set where a Helm release is adopted.
 	helm *adoption
 	// approximate is set for a preview that could not probe.
@@ -49,7 +55,11 @@ type proposer struct {
 }
 
 func (r *run) newProposer(prepared *Prepared, options ApplyOptions, preview bool) proposer {
-	return proposer{r.judging(prepared.Spec.Readiness()).newRenderer(prepared), options, preview}
+	own := r.judging(prepared.Spec.Readiness())
+	if preview {
+		own.applier.Ahead = options.Ahead
+	}
+	return proposer{own.newRenderer(prepared), options, preview}
 }
 
 func (p proposer) propose(ctx context.Context) (proposal, error) {
@@ -63,7 +73,7 @@ func (p proposer) propose(ctx context.Context) (proposal, error) {
 	if err != nil {
 		return proposal{}, err
 	}
-	env := p.environment(facts)
+	env := WithCRDs(p.environment(facts), p.applier.Ahead)
 	if p.inputsHold(ctx, env) {
 		surveyed, err := survey()
 		if err != nil || surveyed.Settled(p.started) {
@@ -139,6 +149,7 @@ func (p proposer) plan(ctx context.Context, from record, rendered rendering, sur
 		revision.Operation = Upgrade
 	}
 	next := p.recorded(ctx, from.proposing(revision), rendered)
+	next.Listing = p.options.Listing.or(next.Listing)
 
 	options := p.planOptions(next, spec)
 	options.Preview, options.Leave, options.Forget = p.preview, p.options.Leave, rendered.skipped
@@ -173,16 +184,16 @@ func (r *run) planOptions(next record, spec Spec) apply.Options {
 }
 
 // surveyAndPlan is for a run that has no chart to render while the cluster is read.
-func (r *run) surveyAndPlan(ctx context.Context, desired *apply.Desired, options apply.Options) (*apply.Plan, error) {
+func (r *run) surveyAndPlan(ctx context.Context, desired *apply.Desired, options apply.Options) (*apply.Plan, *apply.Survey, error) {
 	survey, err := r.applier.Survey(ctx, r.saved.Inventory)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	plan, err := r.applier.Plan(ctx, desired, survey, options)
 	if err != nil {
-		return nil, refusal(ctx, err, false)
+		return nil, nil, refusal(ctx, err, options.Preview)
 	}
-	return plan, nil
+	return plan, survey, nil
 }
 
 // showWarnings reports the render's, and for a new revision what would block a drain or a rollout.

@@ -40,6 +40,11 @@ type record struct {
 	Inputs      inputs          `json:"inputs,omitzero"`
 	// Initial is noted for an operator, whose repairs do not render.
 	Initial initialFields `json:"initial,omitzero"`
+	// ChecksumKey is drawn once, for fit's restart.
+	ChecksumKey string `json:"checksumKey,omitempty"`
+
+	// Listing is that of the release file that last applied the release.
+	Listing Listing `json:"listing,omitzero"`
 
 	// Operator is namespace/name of the Lease of the operator that runs the release.
 	Operator  string `json:"operator,omitempty"`

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/topoform/topoform/render"
+	"github.com/topoform/topoform/render/fit"
 )
 
 // Rollback applies an earlier revision's objects as a new revision, through the same plan and guards as
@@ -16,7 +17,7 @@ import (
 func (r *Runner) Rollback(ctx context.Context, namespace, name string, number int, policy Policy) (*Result, error) {
 	spec := policy.spec()
 	return r.write(ctx, namespace, name, spec.Deadline(), func(ctx context.Context, run *run) (*Result, error) {
-		target, err := run.rollbackTarget(cmp.Or(number, run.saved.unfinishedRollback()))
+		target, err := run.rollbackTarget(number)
 		if err != nil {
 			return nil, err
 		}
@@ -24,17 +25,32 @@ func (r *Runner) Rollback(ctx context.Context, namespace, name string, number in
 	})
 }
 
-func (r *run) rollbackTarget(number int) (Revision, error) {
-	target, found := r.saved.newest(func(revision Revision) bool { return revision.Number == number })
-	switch {
-	case !r.saved.hasRevision():
-		return target, notFound(r.store)
-	case number == 0:
-		return r.saved.previous()
-	case !found:
-		return target, fmt.Errorf("release %s has no revision %d: topoform history %[1]s lists those that are kept", r.store.Name, number)
+// PreviewRollback plans what [Runner.Rollback] would do, and writes nothing.
+func (r *Runner) PreviewRollback(ctx context.Context, namespace, name string, number int, policy Policy) (*Preview, error) {
+	spec := policy.spec()
+	ctx, cancel := withTimeout(ctx, spec.Deadline())
+	defer cancel()
+	run, err := r.open(ctx, namespace, name, false)
+	if err != nil {
+		return nil, err
 	}
-	return target, nil
+	target, err := run.rollbackTarget(number)
+	if err != nil {
+		return nil, err
+	}
+	proposed, err := run.proposeRollback(ctx, target, spec, true)
+	if err != nil {
+		return nil, err
+	}
+	return run.previewOf(ctx, proposed), nil
+}
+
+func (r *run) rollbackTarget(number int) (Revision, error) {
+	number = cmp.Or(number, r.saved.unfinishedRollback())
+	if number == 0 && r.saved.hasRevision() {
+		return r.saved.previous()
+	}
+	return r.storedRevision(number)
 }
 
 // unfinishedRollback returns the revision that a killed or failed rollback was going back to, or 0. The last one
@@ -57,21 +73,34 @@ func (r record) previous() (Revision, error) {
 }
 
 func (r *run) restore(ctx context.Context, target Revision, spec Spec) (*Result, error) {
-	stored, err := r.getRevision(ctx, target.Number)
+	proposed, err := r.proposeRollback(ctx, target, spec, false)
 	if err != nil {
 		return nil, err
 	}
+	return r.rollOut(ctx, rollout{
+		next: proposed.next, plan: proposed.plan, desired: proposed.rendered.desired, testDigest: target.Tests,
+		recordChanges: proposed.recordChanges, execution: spec.execution(), details: proposed.details,
+	})
+}
+
+func (r *run) proposeRollback(ctx context.Context, target Revision, spec Spec, preview bool) (proposal, error) {
+	stored, err := r.getRevision(ctx, target.Number)
+	if err != nil {
+		return proposal{}, err
+	}
 	restored, err := r.withTodaysValues(ctx, render.Rendered{Objects: stored.objects, Generated: stored.generated})
 	if err != nil {
-		return nil, err
+		return proposal{}, err
 	}
 	r.secrets.LearnValues(restored.Generated.Secrets()...)
 	for _, warning := range restored.Warnings {
 		r.warn(warning)
 	}
-	desired, err := r.applier.Desire(restored.Objects, stored.crds)
+	// Today's generated values may have changed a Secret that pods follow.
+	objects := fit.Rechecksum(restored.Objects, fit.Cluster{Namespace: r.store.Namespace, ChecksumKey: r.saved.ChecksumKey})
+	desired, err := r.applier.Desire(objects, stored.crds)
 	if err != nil {
-		return nil, refusal(ctx, err, false)
+		return proposal{}, refusal(ctx, err, preview)
 	}
 
 	next := r.saved.proposing(Revision{
@@ -82,17 +111,17 @@ func (r *run) restore(ctx context.Context, target Revision, spec Spec) (*Result,
 	next.Format, next.Generated = recordFormat, restored.Generated
 	next.Inputs.Digest, next.Inputs.Warnings = "", nil
 	options := r.planOptions(next, spec)
-	options.Rollback, options.LookedUp = true, r.lookedUp(r.saved.Inputs.Lookups)
-	plan, err := r.surveyAndPlan(ctx, desired, options)
+	options.Rollback, options.Preview, options.LookedUp = true, preview, r.lookedUp(r.saved.Inputs.Lookups)
+	plan, survey, err := r.surveyAndPlan(ctx, desired, options)
 	if err != nil {
-		return nil, err
+		return proposal{}, err
 	}
 	next.Inventory = plan.Inventory()
 	if err := checkFits(next); err != nil {
-		return nil, refusal(ctx, err, false)
+		return proposal{}, refusal(ctx, err, preview)
 	}
-	return r.rollOut(ctx, rollout{
-		next: next, plan: plan, desired: desired, testDigest: target.Tests,
-		recordChanges: r.recordChanges(ctx, next, desired, plan), execution: spec.execution(),
-	})
+	return proposal{
+		plan: plan, next: next, rendered: rendering{desired: desired}, survey: survey, recordChanges: r.recordChanges(ctx, next, desired, plan),
+		details: stored.details,
+	}, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -79,7 +80,7 @@ func (r *Runner) open(ctx context.Context, namespace, name string, writer bool) 
 	if err != nil {
 		return nil, err
 	}
-	opened.secrets.LearnValues(opened.saved.Generated.Secrets()...)
+	opened.secrets.LearnValues(slices.Concat(opened.saved.Generated.Secrets(), opened.saved.Inputs.Secrets)...)
 	opened.applier = opened.newApplier(opened.saved.Readiness)
 	return opened, nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render"
 	"github.com/topoform/topoform/render/fit"
+	"github.com/topoform/topoform/render/remote"
 )
 
 const (
@@ -46,9 +47,14 @@ type Spec struct {
 	KeyFile               string `json:"keyFile,omitempty"`
 	InsecureSkipTLSVerify bool   `json:"insecureSkipTLSVerify,omitempty"`
 	PlainHTTP             bool   `json:"plainHTTP,omitempty"`
-	Digest                string `json:"-"`
 	Username              string `json:"-"`
 	Password              string `json:"-"`
+
+	// Digest is the lock's pin for the chart, and Dependencies are its pins for those that the chart's folder lacks.
+	Digest       string       `json:"-"`
+	Dependencies *remote.Pins `json:"-"`
+	// Bundle is set for a release that has come in one.
+	Bundle *render.Bundle `json:"-"`
 
 	// Helm says whose rules render the chart. When zero, they are those of the release's last revision, or of
 	// the Helm release that it adopts, or else Helm 3's.

@@ -28,6 +28,8 @@ type Summary struct {
 	Operator string `json:"operator,omitempty"`
 	// Facts are those that the release was last rendered for, or nil if it reads none.
 	Facts *topology.Facts `json:"-"`
+
+	listing Listing
 }
 
 // Status is a release as it is on the cluster now.
@@ -71,7 +73,7 @@ func (r *Runner) List(ctx context.Context, namespace string) ([]Summary, error) 
 }
 
 func (r record) summary(namespace, name string) Summary {
-	summary := Summary{Name: name, Namespace: namespace, State: Deleted, Suspended: r.Suspended, Operator: r.Operator, Facts: r.Facts}
+	summary := Summary{Name: name, Namespace: namespace, State: Deleted, Suspended: r.Suspended, Operator: r.Operator, Facts: r.Facts, listing: r.Listing}
 	if current := r.current(); r.hasRevision() {
 		summary.Chart, summary.Revision, summary.Updated = current.Chart, current.Number, current.Time
 		summary.State, summary.Note = current.State, current.Note

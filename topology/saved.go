@@ -11,10 +11,10 @@ import (
 
 // Saved is a file of facts, as `topoform detect` prints it.
 type Saved struct {
+	Facts
+
 	// ClusterID is that of the cluster that the facts came from. Without it they describe a class of clusters.
 	ClusterID string `json:"clusterID,omitempty"`
-
-	Facts
 }
 
 // Outdated says how a cluster's facts now differ from the saved ones, in what a render would see. Node counts come

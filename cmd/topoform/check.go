@@ -86,40 +86,17 @@ func (c *checker) run(args []string) error {
 	if c.releases.config == "" && len(args) == 1 {
 		return c.manifests(args[0])
 	}
-	if c.releases.config == "" {
-		specs, err := c.releases.specs(args)
-		if err != nil {
-			return err
-		}
-		return c.environment(specs, specs)
-	}
-
-	files, err := c.releases.each(c.cmd.Context())
-	if err != nil {
-		return err
-	}
-	picked, err := c.releases.pick(files, args)
-	if err != nil {
-		return err
-	}
-	for i, file := range files {
-		specs, err := c.releases.withFlags(picked[i])
-		if err != nil {
-			return err
-		}
-		// Each environment has its own cluster, should a release ask for that topology.
-		if err := c.releases.globals.enter(file); err != nil {
-			return err
-		}
-		if err := c.environment(withUnpicked(specs, file), specs); err != nil {
-			return err
+	scopes, err := c.releases.scopes(args)
+	for _, scope := range scopes {
+		if err == nil {
+			err = c.environment(scope)
 		}
 	}
-	return nil
+	return err
 }
 
-func (c *checker) environment(all, picked []release.Spec) error {
-	releases := matrix.Releases{All: all, Picked: picked, Charts: &c.charts, Cases: c.cases}
+func (c *checker) environment(scope scope) error {
+	releases := matrix.Releases{All: scope.all(), Picked: scope.picked, Charts: &c.charts, Cases: c.cases}
 	return releases.Each(c.cmd.Context(), func(prepared *release.Prepared) func(matrix.Rendered) error {
 		return func(rendered matrix.Rendered) error { return c.rendered(prepared.Spec, rendered) }
 	})

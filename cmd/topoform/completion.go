@@ -63,7 +63,7 @@ func (g *globals) completeRelease(cmd *cobra.Command, args []string, prefix stri
 	case config != "":
 		listed := slices.DeleteFunc(releaseNames(cmd, config), func(name string) bool { return slices.Contains(args, name) })
 		return listed, cobra.ShellCompDirectiveNoFileComp
-	case len(args) == 0 && cmd.Flags().Lookup("adopt") != nil: // The others need no cluster.
+	case cmd.Name() == "delete", cmd.Name() == "status", len(args) == 0 && cmd.Flags().Lookup("adopt") != nil: // The others need no cluster.
 		return g.completeInstalled(cmd, args, prefix)
 	case len(args) == 1:
 		for _, name := range charts.Names() {

@@ -2,11 +2,14 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/release"
 )
 
@@ -23,14 +26,22 @@ Of a Secret only the keys that change are shown. The exit status is 1 if anythin
   topoform diff -c topoform.yaml -o markdown
 
   # With no cluster: what changes when one node becomes three zones
-  topoform diff web ./chart --against SingleReplica --topology MultiZone`,
+  topoform diff web ./chart --against SingleReplica --topology MultiZone
+
+  # What changed between two revisions
+  topoform diff web --revisions 3,5`,
 	}
 	releases := addReleaseFlags(cmd, g).withApplyFlags()
 	output := addOutputFlag(cmd, "text", "json", "markdown")
 	against := cmd.Flags().String("against", "", "compare offline with a profile, a file of facts, or saved manifests (- for standard input)")
 	complete(cmd, "against", completeTopologies)
+	revisions := cmd.Flags().IntSlice("revisions", nil, "compare two stored revisions of NAME, as 3,5; with one, compare it with the current one")
+	cmd.MarkFlagsMutuallyExclusive("against", "revisions")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if cmd.Flags().Changed("revisions") {
+			return diffRevisions(releases.fileFlags, args, *revisions, output.format)
+		}
 		specs, err := releases.specs(args)
 		if err != nil {
 			return err
@@ -49,20 +60,73 @@ Of a Secret only the keys that change are shown. The exit status is 1 if anythin
 		if err != nil {
 			return err
 		}
-		previews := make([]*release.Preview, len(specs))
-		err = release.InOrder(cmd.Context(), specs, func(ctx context.Context, spec release.Spec) error {
-			return inTime(ctx, spec.Deadline(), func(ctx context.Context) error {
-				prepared, err := release.Prepare(ctx, spec)
-				if err == nil {
-					previews[slices.IndexFunc(specs, spec.Is)], err = runner.Diff(ctx, prepared, release.ApplyOptions{})
-				}
-				return err
-			})
-		})
-		if err != nil {
+
+		var (
+			previews []*release.Preview
+			left     []release.Summary
+		)
+		group, ctx := parallel.WithContext(cmd.Context())
+		group.Go(func() (err error) { previews, err = diffAll(ctx, runner, specs); return err })
+		if releases.file != nil && releases.selection(args).IsAll() {
+			group.Go(func() (err error) { left, err = runner.Left(ctx, releases.file); return err })
+		}
+		if err := group.Wait(); err != nil {
 			return err
+		}
+		notices := cmd.OutOrStdout()
+		if output.format == "json" {
+			notices = cmd.ErrOrStderr()
+		}
+		for _, summary := range left {
+			fmt.Fprintf(notices, "Release %s/%s %s.\n\n", summary.Namespace, summary.Name, hasLeft)
 		}
 		return printPreviews(cmd.OutOrStdout(), previews, output.format)
 	}
 	return cmd
+}
+
+const hasLeft = "has left the file, and stays on the cluster until topoform delete removes it"
+
+// diffAll plans each release for the cluster as the releases that it needs would leave it.
+func diffAll(ctx context.Context, runner *release.Runner, specs []release.Spec) ([]*release.Preview, error) {
+	previews := make([]*release.Preview, len(specs))
+	err := release.InOrder(ctx, specs, func(ctx context.Context, spec release.Spec) error {
+		var options release.ApplyOptions
+		return inTime(ctx, spec.Deadline(), func(ctx context.Context) error {
+			prepared, err := release.Prepare(ctx, spec)
+			if err == nil {
+				previews[slices.IndexFunc(specs, spec.Is)], err = runner.Diff(ctx, prepared, options)
+			}
+			return err
+		})
+	})
+	return previews, err
+}
+
+func diffRevisions(files *fileFlags, args []string, revisions []int, format string) error {
+	cmd := files.cmd
+	if len(args) != 1 || len(revisions) == 0 || len(revisions) > 2 || slices.Min(revisions) < 1 {
+		return usageError(cmd, errors.New("give the name of a release, and --revisions FROM or --revisions FROM,TO"))
+	}
+	spec, err := files.installed(cmd.Context(), args[0])
+	if err != nil {
+		return err
+	}
+	revisions = append(revisions, 0)
+	return showPreview(cmd, files.globals, format, func(runner *release.Runner) (*release.Preview, error) {
+		return runner.DiffRevisions(cmd.Context(), spec.Namespace, spec.Name, revisions[0], revisions[1])
+	})
+}
+
+// showPreview prints one release's preview, and returns errFindings if it has changes.
+func showPreview(cmd *cobra.Command, g *globals, format string, get func(*release.Runner) (*release.Preview, error)) error {
+	runner, _, err := newRunner(cmd, g, false)
+	if err != nil {
+		return err
+	}
+	preview, err := get(runner)
+	if err != nil {
+		return err
+	}
+	return printPreviews(cmd.OutOrStdout(), []*release.Preview{preview}, format)
 }

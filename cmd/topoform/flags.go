@@ -61,7 +61,7 @@ func addReleaseFlags(cmd *cobra.Command, g *globals) *releaseFlags {
 
 	flags.StringVar(&s.PostRenderer, "post-renderer", "", "program that reads the manifests and prints changed ones")
 	flags.StringArrayVar(&s.PostRendererArgs, "post-renderer-args", nil, "argument for the post-renderer; repeatable")
-	flags.StringArrayVar(&f.fit, "fit", nil, "fit objects to the topology, as replicas=Deployment/api; also evictable, proxy, trafficDistribution")
+	flags.StringArrayVar(&f.fit, "fit", nil, "fit objects to the topology, as replicas=Deployment/api; also evictable, proxy, restart, trafficDistribution")
 	flags.BoolVar(&s.NoHooks, "no-hooks", false, "leave out the chart's hooks")
 	flags.BoolVar(&s.SkipCRDs, "skip-crds", false, "when applying, leave out the chart's crds/")
 	flags.BoolVar(&s.CreateNamespace, "create-namespace", false, "when applying, create the namespace if it is missing")
@@ -121,6 +121,9 @@ func (f *releaseFlags) withFlags(specs []release.Spec) ([]release.Spec, error) {
 	for i := range specs {
 		given.Namespace = specs[i].Namespace // -n has had its say.
 		specs[i] = specs[i].With(given, f.changed)
+		if given.Version != "" || given.Repo != "" { // The flag wins over the lock.
+			specs[i].Digest = ""
+		}
 		if err := specs[i].Validate(); err != nil {
 			return nil, err
 		}
@@ -139,18 +142,6 @@ func (f *releaseFlags) named(args []string) (specs []release.Spec, err error) {
 	}
 	f.file, specs, err = f.releases(f.cmd.Context(), args)
 	return specs, err
-}
-
-// withUnpicked returns the picked releases in their places among the rest of the file's, which flags do not reach.
-func withUnpicked(picked []release.Spec, file *release.File) []release.Spec {
-	if file == nil {
-		return picked
-	}
-	all := slices.Clone(file.Releases)
-	for _, spec := range picked {
-		all[slices.IndexFunc(all, spec.Is)] = spec
-	}
-	return all
 }
 
 // changed reports whether the flag of a release's key was given. The flag of createNamespace is --create-namespace.

@@ -14,13 +14,17 @@ func newHistoryCommand(g *globals) *cobra.Command {
 		Example: `  topoform history web -n shop`,
 		Args:    releaseName(0),
 	}
-	output := addOutputFlag(cmd, "text", "json")
+	files, output := addFileFlags(cmd, g), addOutputFlag(cmd, "text", "json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		spec, err := files.installed(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
 		runner, _, err := newRunner(cmd, g, false)
 		if err != nil {
 			return err
 		}
-		revisions, err := runner.History(cmd.Context(), g.namespace(), args[0])
+		revisions, err := runner.History(cmd.Context(), spec.Namespace, spec.Name)
 		if err != nil {
 			return err
 		}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -11,13 +10,14 @@ import (
 
 // policyFlags are those of the commands that change a release without its chart.
 type policyFlags struct {
+	*changeFlags
+
 	policy release.Policy
 	wait   bool
-	output *outputFlag
 }
 
-func addPolicyFlags(cmd *cobra.Command) *policyFlags {
-	f := &policyFlags{output: addOutputFlag(cmd, "text", "json")}
+func addPolicyFlags(cmd *cobra.Command, g *globals) *policyFlags {
+	f := &policyFlags{changeFlags: addChangeFlags(cmd, g)}
 	flags := cmd.Flags()
 	flags.BoolVar(&f.policy.NoHooks, "no-hooks", false, "run no hooks")
 	addWaitFlag(flags, &f.wait, "wait for the outcome")
@@ -26,22 +26,22 @@ func addPolicyFlags(cmd *cobra.Command) *policyFlags {
 	return f
 }
 
-// run changes the named release, and prints the result.
-func (f *policyFlags) run(cmd *cobra.Command, g *globals, name string, change func(*release.Runner, release.Policy) (*release.Result, error)) error {
-	runner, progress, err := newRunner(cmd, g, false)
-	if err != nil {
-		return err
+// of lays the flags over what the release file says of a release. Its allowDelete and recreate are consent to what an
+// apply does, and do not reach further.
+func (f *policyFlags) of(spec release.Spec) release.Policy {
+	policy, changed := f.policy, f.cmd.Flags().Changed
+	if !changed("no-hooks") {
+		policy.NoHooks = spec.NoHooks
 	}
-	f.policy.NoWait, f.policy.StrictWait = !f.wait, f.wait && cmd.Flags().Changed("wait")
-	result, err := change(runner, f.policy)
-	progress.finish(name, func() {
-		if f.output.format == "text" {
-			printResult(cmd.OutOrStdout(), result, err)
-		} else if result != nil {
-			err = errors.Join(err, printJSON(cmd.OutOrStdout(), result))
-		}
-	})
-	return err
+	if !changed("timeout") {
+		policy.Timeout = spec.Timeout
+	}
+	wait := spec.Wait
+	if changed("wait") {
+		wait = &f.wait
+	}
+	policy.NoWait, policy.StrictWait = wait != nil && !*wait, wait != nil && *wait
+	return policy
 }
 
 // releaseName checks that the arguments are a release's name, and up to so many more.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
 	"github.com/topoform/topoform/render"
 	"github.com/topoform/topoform/topology"
@@ -28,13 +29,16 @@ The topology is SingleReplica unless --topology or the release file gives anothe
   topoform render web ./chart -f values.yaml.gotmpl --topology cluster
 
   # Every release of a file, each into a folder of its own
-  topoform render -c topoform.yaml --output-dir out`,
+  topoform render -c topoform.yaml --output-dir out
+
+  # Every environment, for Argo CD or Flux to sync from Git
+  topoform render -c topoform.yaml --gitops --output-dir rendered`,
 	}
 	var (
-		releases  = addReleaseFlags(cmd, g)
-		options   render.PrintOptions
-		outputDir string
-		upgrade   bool
+		releases           = addReleaseFlags(cmd, g)
+		options            render.PrintOptions
+		outputDir          string
+		upgrade, forGitOps bool
 	)
 	flags := cmd.Flags()
 	flags.BoolVar(&options.IncludeCRDs, "include-crds", false, "also print the chart's crds/")
@@ -42,13 +46,26 @@ The topology is SingleReplica unless --topology or the release file gives anothe
 	flags.StringArrayVarP(&options.ShowOnly, "show-only", "s", nil, "print only this template, such as templates/service.yaml; repeatable")
 	flags.StringVar(&outputDir, "output-dir", "", "write a file for each template into this folder")
 	flags.BoolVar(&upgrade, "is-upgrade", false, "set .Release.IsUpgrade instead of .Release.IsInstall")
+	flags.BoolVar(&forGitOps, "gitops", false, "render for Argo CD or Flux to sync: with namespaces and CRDs, and refusing generated passwords")
+	for _, flag := range []string{"show-only", "is-upgrade"} {
+		cmd.MarkFlagsMutuallyExclusive("gitops", flag)
+	}
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if forGitOps {
+			return renderForGitOps(releases, args, outputDir)
+		}
 		specs, err := releases.specs(args)
 		if err != nil {
 			return err
 		}
-		outputs, err := renderAll(cmd.Context(), g, specs, render.ReleaseInfo{Upgrade: upgrade})
+		// Every release is rendered before any is printed, so that a failure pipes nothing onward.
+		outputs := make([]*render.Output, len(specs))
+		err = renderEach(releases, scope{releases.file, specs}, func(ctx context.Context, i int, prepared *release.Prepared, env render.Environment) (_ *render.Output, err error) {
+			env.Release.Upgrade = upgrade
+			outputs[i], err = prepared.Render(ctx, env)
+			return outputs[i], err
+		})
 		if err != nil {
 			return err
 		}
@@ -75,24 +92,40 @@ The topology is SingleReplica unless --topology or the release file gives anothe
 	return cmd
 }
 
-// renderAll renders every release before any is printed, so that a failure pipes nothing onward.
-func renderAll(ctx context.Context, g *globals, specs []release.Spec, info render.ReleaseInfo) ([]*render.Output, error) {
-	outputs := make([]*render.Output, len(specs))
-	err := release.InOrder(ctx, specs, func(ctx context.Context, spec release.Spec) error {
+// renderFunc renders the release at a position among the picked ones.
+type renderFunc func(ctx context.Context, i int, prepared *release.Prepared, env render.Environment) (*render.Output, error)
+
+// renderEach calls do for each picked release, with a cluster that serves the CRDs of those that it needs. A need that
+// is not picked is rendered for its CRDs alone, and so takes no key.
+func renderEach(flags *releaseFlags, scope scope, do renderFunc) error {
+	specs := release.WithNeeds(scope.picked, scope.all())
+	brought := make([][]*manifest.Object, len(specs))
+	return release.InOrder(flags.cmd.Context(), specs, func(ctx context.Context, spec release.Spec) error {
+		picked := slices.IndexFunc(scope.picked, spec.Is)
+		spec.Redact = spec.Redact || picked < 0
 		prepared, err := release.Prepare(ctx, spec)
 		if err != nil {
 			return err
 		}
-		env, err := renderEnvironment(ctx, g, prepared.Spec, prepared.Needs())
+		env, err := renderEnvironment(ctx, flags.globals, prepared.Spec, prepared.Needs())
 		if err != nil {
 			return err
 		}
-		env.Release = info
-		i := slices.IndexFunc(specs, spec.Is)
-		outputs[i], err = prepared.Render(ctx, env)
+		for _, needed := range release.WithNeeds(spec.Needed(specs), specs) {
+			env = release.WithCRDs(env, brought[slices.IndexFunc(specs, needed.Is)])
+		}
+
+		var output *render.Output
+		if picked >= 0 {
+			output, err = do(ctx, picked, prepared, env)
+		} else {
+			output, err = prepared.Render(ctx, env)
+		}
+		if err == nil && spec.IsNeeded(specs) {
+			brought[slices.IndexFunc(specs, spec.Is)], err = prepared.CRDs(output)
+		}
 		return err
 	})
-	return outputs, err
 }
 
 // renderEnvironment takes only facts from a cluster, so that a file of them gives the same render.

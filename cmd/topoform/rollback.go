@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"strconv"
 
@@ -19,12 +20,17 @@ Generated values stay as they are, no etcd member is removed, and no CRD loses a
   topoform rollback web
 
   # To one that topoform history lists
-  topoform rollback web 3`,
+  topoform rollback web 3
+
+  # What that would change, in an environment
+  topoform rollback web 3 -c topoform.yaml -e prod --dry-run`,
 		Args: releaseName(1),
 	}
-	flags := addPolicyFlags(cmd)
+	files, flags := addFileFlags(cmd, g), addPolicyFlags(cmd, g)
 	cmd.Flags().Var((*targetsFlag)(&flags.policy.Recreate), "recreate", "replace this object if an immutable field changes; a name may hold *")
+	dryRun := cmd.Flags().Bool("dry-run", false, "only show what would change, as diff does")
 	addServerSideFlags(cmd.Flags())
+
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		var number int
 		if len(args) > 1 {
@@ -32,8 +38,17 @@ Generated values stay as they are, no etcd member is removed, and no CRD loses a
 				return usageError(cmd, fmt.Errorf("%q is not the number of a revision", args[1]))
 			}
 		}
-		return flags.run(cmd, g, args[0], func(runner *release.Runner, policy release.Policy) (*release.Result, error) {
-			return runner.Rollback(cmd.Context(), g.namespace(), args[0], number, policy)
+		spec, err := files.installed(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		if *dryRun {
+			return showPreview(cmd, g, flags.output.format, func(runner *release.Runner) (*release.Preview, error) {
+				return runner.PreviewRollback(cmd.Context(), spec.Namespace, spec.Name, number, flags.of(spec))
+			})
+		}
+		return flags.runOne(spec, func(ctx context.Context, runner *release.Runner, spec release.Spec) (*release.Result, error) {
+			return runner.Rollback(ctx, spec.Namespace, spec.Name, number, flags.of(spec))
 		})
 	}
 	return cmd

@@ -25,7 +25,7 @@ The exit status is 2 if one does, and its error has its events and the end of it
 		Args: releaseName(0),
 	}
 	var options release.TestOptions
-	output := addOutputFlag(cmd, "text", "json")
+	files, output := addFileFlags(cmd, g), addOutputFlag(cmd, "text", "json")
 	cmd.Flags().BoolVar(&options.Logs, "logs", false, "show the logs of tests that pass too")
 	cmd.Flags().DurationVar(&options.Timeout, "timeout", release.DefaultTimeout, "how long it may take")
 	filters := cmd.Flags().StringSlice("filter", nil, "run only name=NAME, or leave out !name=NAME; a name may hold *")
@@ -34,12 +34,16 @@ The exit status is 2 if one does, and its error has its events and the end of it
 		if options.Only, options.Skip, err = parseFilters(*filters); err != nil {
 			return usageError(cmd, err)
 		}
+		spec, err := files.installed(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
 		runner, progress, err := newRunner(cmd, g, false)
 		if err != nil {
 			return err
 		}
-		result, err := runner.Test(cmd.Context(), g.namespace(), args[0], options)
-		progress.finish(args[0], func() {
+		result, err := runner.Test(cmd.Context(), spec.Namespace, spec.Name, options)
+		progress.finish(spec.Name, func() {
 			switch {
 			case output.format == "json" && result != nil:
 				err = errors.Join(err, printJSON(cmd.OutOrStdout(), result))

@@ -1,0 +1,96 @@
+package gitops
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/internal/diff"
+	"github.com/topoform/topoform/internal/mask"
+	"github.com/topoform/topoform/manifest"
+	"github.com/topoform/topoform/release"
+	"github.com/topoform/topoform/render"
+)
+
+// Release is a release's objects, the chart's crds/ first, from renders that must agree.
+type Release struct {
+	spec    release.Spec
+	objects []*manifest.Object
+	// later is from a render at another time, and redacted from one with no key for what is encrypted.
+	later, redacted []*manifest.Object
+}
+
+// Render renders a release as often as it takes to tell whether it can be committed. It also returns the first render.
+func Render(ctx context.Context, prepared *release.Prepared, env render.Environment) (Release, *render.Output, error) {
+	spec := prepared.Spec
+	spec.Redact = true
+	keyless, err := release.PrepareWith(spec, prepared.Chart)
+	if err != nil {
+		return Release{}, nil, err
+	}
+	env.Cache, env.Release.Time = &render.Cache{}, time.Now()
+	r := Release{spec: prepared.Spec}
+	output, err := prepared.Render(ctx, env)
+	if err != nil {
+		return Release{}, nil, err
+	}
+	if r.objects, err = r.withCRDs(output, nil); err != nil {
+		return Release{}, nil, err
+	}
+	if r.redacted, err = r.withCRDs(keyless.Render(ctx, env)); err != nil {
+		return Release{}, nil, err
+	}
+	// Every part of the date differs, so that a template which prints any of them is found out.
+	env.Release.Time = env.Release.Time.AddDate(1, 1, 1).Add(time.Hour + time.Minute + time.Second)
+	r.later, err = r.withCRDs(prepared.Render(ctx, env))
+	return r, output, err
+}
+
+func (r Release) withCRDs(output *render.Output, err error) ([]*manifest.Object, error) {
+	if err != nil {
+		return nil, err
+	}
+	objects, err := output.Objects()
+	if err != nil || r.spec.SkipCRDs {
+		return objects, err
+	}
+	crds, err := output.CRDs()
+	return slices.Concat(crds, objects), err
+}
+
+// refuse finds what must not be committed. Generated passwords, certificates and times would change under running
+// pods with each commit, and what was encrypted would be there for all to read.
+func (r Release) refuse() error {
+	if places := r.differences(r.later); places != "" {
+		return fmt.Errorf("release %s has values that would be drawn anew on every run:\n%s"+
+			"Give its chart an existing Secret or fixed values, or leave the release to topoform apply, which remembers them", r.spec.Name, places)
+	}
+	if places := r.differences(r.redacted); places != "" {
+		return fmt.Errorf("release %s would give away what is encrypted:\n%s"+
+			"Give its chart an existing Secret, or leave the release to topoform apply", r.spec.Name, places)
+	}
+	return nil
+}
+
+// differences has a line for each object that is different in another render. It shows no value, nor a name that may hold one.
+func (r Release) differences(other []*manifest.Object) string {
+	var lines strings.Builder
+	for _, entry := range diff.Objects(r.kept(r.objects), r.kept(other), mask.New(slices.Concat(r.objects, other))) {
+		var fields []string
+		for _, field := range entry.Fields {
+			fields = append(fields, field.Path)
+		}
+		switch apply.Action(entry.Action) {
+		case apply.Update:
+			fmt.Fprintf(&lines, "  %s: %s\n", entry.Object, strings.Join(fields, ", "))
+		case apply.Create:
+			fmt.Fprintf(&lines, "  %s: its name, or whether it exists\n", entry.Object)
+		default:
+			fmt.Fprintf(&lines, "  a %s: its name, or whether it exists\n", entry.Object.Kind)
+		}
+	}
+	return lines.String()
+}
