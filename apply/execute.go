@@ -85,6 +85,8 @@ func (e executor) take(ctx context.Context, s step, later []step, done *journal)
 		return e.findDeleted(ctx, s.operations)
 	case stepMigrate:
 		return stepResult{}, e.prepareMigrations(ctx, s.operations)
+	case stepFound:
+		return stepResult{}, e.prepareFoundings(ctx, s.operations)
 	case stepHooks:
 		return e.runHooks(ctx, s.event, s.operations)
 	case stepDeletePods:

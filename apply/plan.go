@@ -43,6 +43,8 @@ const (
 	stepFindDeleted
 	// stepMigrate readies the pods and claims of StatefulSets that are about to be replaced.
 	stepMigrate
+	// stepFound tells each [Founder] of the StatefulSets that the next step creates.
+	stepFound
 	stepHooks
 	stepDeletePods
 	// stepReportWritten calls [Execution.Written].

@@ -80,6 +80,7 @@ func (d draft) applySteps(options Options) []step {
 	// Pods get their new labels before a Service selects by them.
 	steps = append(steps, step{kind: stepMigrate, operations: filter(rest, func(op operation) bool { return op.GroupKind() == kindStatefulSet })})
 	for stage := stageLimits; stage < stagePrune; stage++ {
+		steps = append(steps, step{kind: stepFound, operations: filter(inStage(rest, stage), operation.foundsMembership)})
 		steps = append(steps, writeSteps(inStage(rest, stage), inStage(d.leaving, stage))...)
 	}
 

@@ -28,6 +28,12 @@ type Resizer interface {
 	Describe(ctx context.Context, set manifest.ID) (Membership, error)
 }
 
+// Founder is a [Resizer] that has work to do before the first pod of a StatefulSet can start.
+type Founder interface {
+	// PrepareFounding is called just before the StatefulSet is created, and may be called again.
+	PrepareFounding(ctx context.Context, set manifest.ID) error
+}
+
 // MemberSteps is what a [Resizer] does.
 type MemberSteps struct {
 	Steps []string
@@ -75,6 +81,22 @@ func membership(object *manifest.Object) string {
 		return ""
 	}
 	return object.Annotation(MembershipAnnotation)
+}
+
+// foundsMembership reports the creation of a StatefulSet that has members.
+func (op operation) foundsMembership() bool {
+	return op.next.Membership != "" && op.Action == Create
+}
+
+func (e executor) prepareFoundings(ctx context.Context, sets []operation) error {
+	for _, op := range sets {
+		if founder, ok := e.applier.Resizers[op.next.Membership].(Founder); ok {
+			if err := founder.PrepareFounding(ctx, op.ID); err != nil {
+				return op.failure(err)
+			}
+		}
+	}
+	return nil
 }
 
 // planResizes returns an operation for each StatefulSet that has a membership.

@@ -34,8 +34,9 @@ func keepLargerClaim(object liveObject) (verdict, error) {
 	}, nil
 }
 
-// keepLargerClaimTemplates is for a rollback and what follows it, and for a set that someone has made anew with more.
-// A chart that itself lowers the size is refused, since new claims would differ from the old.
+// keepLargerClaimTemplates is for a rollback and what follows it, for a set that someone has made anew with more, and
+// for one with a membership, whose new members must hold all the data. Any other chart that itself lowers the size
+// is refused, since new claims would differ from the old.
 func keepLargerClaimTemplates(object liveObject) (verdict, error) {
 	if object.GroupKind() != kindStatefulSet {
 		return verdict{}, nil
@@ -47,7 +48,7 @@ func keepLargerClaimTemplates(object liveObject) (verdict, error) {
 		if !isSmaller(wanted, live) {
 			continue
 		}
-		if !object.options.Rollback && !object.unchanged {
+		if !object.options.Rollback && !object.unchanged && membership(object.want) == "" {
 			previous, err := object.lastApplied()
 			if err != nil {
 				return verdict{}, err

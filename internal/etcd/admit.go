@@ -1,13 +1,14 @@
 package etcd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 )
 
 // settings are the parts of a StatefulSet that running members cannot follow to just any value.
 type settings struct {
+	image   string
 	version minor
 	quota   int64
 	// signer is the CA of the certificates, and trusted are those that a new pod accepts, by their fingerprints.
@@ -19,9 +20,11 @@ type settings struct {
 // admit refuses a change of settings that the members would not survive. It comes before any write, since a
 // pod may restart at any time. What was asked for earlier refuses nothing, since this apply may bring the cure.
 func admit(s state, from, to settings) error {
-	s.target = to.version
-	if p := changeVersion(s); p.action == refuse && to.version != from.version {
-		return errors.New(p.why)
+	if err := admitImage(s, from, to); err != nil {
+		return err
+	}
+	if !s.quorum && !s.cutOff {
+		return nil // New certificates may be the cure.
 	}
 	if t, found := s.first(func(t seat) bool { return t.healthy && !fits(t.inUse, to.quota) }); found && to.quota > 0 && to.quota < t.quota {
 		return fmt.Errorf("a quota of %s leaves no room for writes, since %s holds %s: raise quotaBytes", mebibytes(to.quota), t.name, mebibytes(t.inUse))
@@ -29,20 +32,28 @@ func admit(s state, from, to settings) error {
 	return admitCAs(s, from, to)
 }
 
-// admitCAs keeps a rotation in order. A member takes up a new certificate at once, but reads its CAs only as it starts.
-func admitCAs(s state, from, to settings) error {
-	const order = "rotate it in three applies, as from CA 1 to CA 2 with tls.authorities={1,2}, then {2,1}, then {2}"
-	if from.signer == "" || to.signer == "" {
+// admitImage keeps to etcd's rules for versions. With no quorum there can be no downgrade, and it goes by the record.
+func admitImage(s state, from, to settings) error {
+	s.target = to.version
+	// The template is no evidence: it may never have run.
+	first, _ := s.first(func(t seat) bool { return t.binary != 0 })
+	running := cmp.Or(s.recordedVersion, first.binary)
+	switch {
+	case to.image == from.image || !s.quorum && !s.cutOff && s.recordedPods == 0:
 		return nil
-	}
-	if !slices.Contains(to.trusted, from.signer) {
-		return errors.New("the CA of the certificates in use would no longer be trusted: " + order)
-	}
-	t, found := s.first(func(t seat) bool { return t.isMember() && t.pod != podAbsent && !slices.Contains(t.trusted, to.signer) })
-	if to.signer != from.signer && !slices.Contains(from.trusted, to.signer) {
-		return errors.New("the members do not trust the CA of the new certificates yet: " + order)
-	} else if to.signer != from.signer && found {
-		return fmt.Errorf("%s has not restarted to trust the CA of the new certificates: let the previous apply finish first", t.name)
+	case to.version == 0:
+		return fmt.Errorf("the tag of %s does not tell etcd's version, so the change cannot be checked: "+
+			"give one that does, with a digest if the registry has no such tag, as in etcd:v3.7.4@sha256:DIGEST", to.image)
+	case to.version == from.version:
+		return nil
+	case s.quorum:
+		if p := changeVersion(s); p.action == refuse {
+			return errors.New(p.why)
+		}
+	case running != 0 && to.version > running+1:
+		return errors.New(skipping(running, running+1, to.version).why)
+	case to.version < running:
+		return fmt.Errorf("a downgrade to %s needs every member, so keep an image of %s while no quorum answers", to.version, running)
 	}
 	return nil
 }

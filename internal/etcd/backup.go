@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -70,16 +69,15 @@ func BackUp(ctx context.Context, client *cluster.Client, namespace, name string,
 		return Backup{}, err
 	}
 	copies := s.findCopies(ctx, o)
-	i := slices.IndexFunc(copies, func(c dataCopy) bool { return c.serves })
-	if i < 0 {
-		return Backup{}, noneServes(o, copies)
-	}
-	backup, err := s.backUpMember(ctx, o, copies[i], to)
+	backup, err := s.backUpFurthest(ctx, o, copies, to)
 	if err != nil {
-		return Backup{}, fmt.Errorf("backing up %s: %w", o.set.podName(copies[i].ordinal), err)
+		return Backup{}, err
 	}
 	if err := s.noteBackup(ctx, o.set, backup.Backup); err != nil {
 		backup.Warnings = append(backup.Warnings, "status will not show this backup: "+err.Error())
+	}
+	if _, vouched := o.majorityHash(); o.corrupt && !vouched {
+		backup.Warnings = append(backup.Warnings, "etcd has raised a CORRUPT alarm, and no majority vouches for this data")
 	}
 	if !o.quorum {
 		backup.Warnings = append(backup.Warnings, "no quorum answers, so later writes may be missing: "+strings.Join(describeCopies(o, copies), "; "))
@@ -87,12 +85,32 @@ func BackUp(ctx context.Context, client *cluster.Client, namespace, name string,
 	return backup, nil
 }
 
-func noneServes(o *observation, copies []dataCopy) error {
-	if len(copies) > 0 && !o.cutOff {
-		return fmt.Errorf("no member gives a snapshot: %s. One that has restarted serves no client until it finds a quorum. "+
-			"If the others are lost for good, run: %s", strings.Join(describeCopies(o, copies), "; "), restoreCommand(o.set.Namespace, o.set.Name, Survivor))
+// backUpFurthest goes on to the next member if the volume of one cannot be read, since an older backup is better than none.
+func (s *session) backUpFurthest(ctx context.Context, o *observation, copies []dataCopy, to snapshot.Store) (Backup, error) {
+	var failures []string
+	for _, from := range copies {
+		name := o.set.podName(from.ordinal)
+		switch {
+		case from.serves:
+			backup, err := s.backUpMember(ctx, o, from, to)
+			if err != nil {
+				return Backup{}, fmt.Errorf("backing up %s: %w", name, err)
+			}
+			backup.Warnings = failures
+			return backup, nil
+		case !o.quorum && o.seats[from.ordinal].pod == podRunning:
+			backup, err := s.backUpVolume(ctx, o, from, to)
+			if err == nil {
+				backup.Warnings = failures
+				return backup, nil
+			}
+			failures = append(failures, fmt.Sprintf("%s serves no client until it finds a quorum, and its volume cannot be read: %v", name, err))
+		}
 	}
-	return fmt.Errorf("no member gives a snapshot: %s", strings.Join(describeCopies(o, nil), "; "))
+	if failures == nil {
+		failures = describeCopies(o, nil)
+	}
+	return Backup{}, fmt.Errorf("no member gives a snapshot: %s", strings.Join(failures, "; "))
 }
 
 func (s *session) backUpMember(ctx context.Context, o *observation, from dataCopy, to snapshot.Store) (Backup, error) {

@@ -104,6 +104,9 @@ func TestBackupAndRestore(t *testing.T) {
 
 	r.says(r.run(0, restore(dir, "--force", "--yes")...), "is restored from "+backup.Location, "old-data-etcd-0-")
 	r.keeps(old, 1)
+	r.hasEvents("RestoreBegun", 1)
+	r.awaitEvents("RestoreStepTaken", "stop the members", 1)
+	r.hasEvents("Restored", 1)
 	r.holds(1, before.acknowledged)
 	r.ask("etcd-0", func(ctx context.Context, client *clientv3.Client) error {
 		later, err := client.Get(ctx, after.acknowledged[0])
@@ -129,6 +132,7 @@ func TestRecovery(t *testing.T) {
 		"survivor killed":     func(r *release) { fromSurvivor(r, runKilled) },
 		"all lost":            func(r *release) { fromLastBackup(r, server, runOnce) },
 		"all lost killed":     func(r *release) { fromLastBackup(r, server, runKilled) },
+		"follower":            fromFollower,
 		"restarted survivors": fromRestartedSurvivors,
 		"new release":         intoNewRelease,
 		"cancelled":           cancelledRestore,
@@ -195,6 +199,27 @@ func fromSurvivor(r *release, run func(*release, []string)) {
 	r.keeps(old, 3)
 }
 
+// A follower that made the majority has every write in its log, but may not have heard that the last was committed.
+func fromFollower(r *release) {
+	r.apply(3)
+	r.lead("etcd-0")
+	w := r.write()
+	r.wipe("etcd-2")
+	w.progresses()
+	r.wipe("etcd-0")
+	w.stop()
+	r.says(r.run(0, restore("survivor", "--yes")...), "source: etcd-1", "lost: any write after revision", "if etcd-1 was the last leader")
+	last := len(w.acknowledged) - 1
+	r.holds(3, w.acknowledged[:last])
+	r.ask("etcd-0", func(ctx context.Context, client *clientv3.Client) error {
+		found, err := client.Get(ctx, w.acknowledged[last])
+		if err == nil {
+			r.Logf("%d of %d acknowledged writes came back", int64(last)+found.Count, last+1)
+		}
+		return err
+	})
+}
+
 func fromLastBackup(r *release, server *tests3.Server, run func(*release, []string)) {
 	r.s3Secret(server)
 	r.apply(3)
@@ -236,9 +261,17 @@ func fromRestartedSurvivors(r *release) {
 		}
 		return nil
 	})
-	r.says(r.run(2, "etcd", "backup", "etcd", "--to", r.TempDir()), "no member gives a snapshot", "--from survivor")
+	backup := r.backUp(r.TempDir())
+	if backup.Member != "etcd-3" {
+		r.Errorf("the backup is %+v", backup)
+	}
 	r.run(0, restore("survivor", "--yes")...)
 	r.holds(5, w.acknowledged)
+
+	other := r.newRelease(r.T)
+	other.apply(1)
+	other.run(0, restore(backup.Location, "--force", "--yes")...)
+	other.holds(1, w.acknowledged)
 }
 
 // The backup has an alarm in it, and the new release no TLS.

@@ -39,7 +39,7 @@ func (s *session) findCopies(ctx context.Context, o *observation) []dataCopy {
 	var found [MaxMembers]*dataCopy
 	var asking sync.WaitGroup
 	for _, t := range o.seats {
-		if t.pod >= podRunning && (t.isMember() || !o.quorum) {
+		if t.pod >= podRunning && (t.isMember() || !o.quorum) && !o.contradicted(t) {
 			asking.Go(func() { found[t.ordinal] = s.findCopy(ctx, o, t.ordinal) })
 		}
 	}

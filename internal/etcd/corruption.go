@@ -33,6 +33,12 @@ func (s state) majorityHash() (string, bool) {
 	return t.hash, found
 }
 
+// contradicted reports a member that is not known to hold the data on which a majority agrees, under a CORRUPT alarm.
+func (s state) contradicted(t seat) bool {
+	sound, found := s.majorityHash()
+	return found && t.hash != sound
+}
+
 // removal takes a voter out, once one that is fit has taken over as the leader.
 func (s state) removal(t seat, fit func(seat) bool, why string) step {
 	if successor, found := s.first(func(other seat) bool { return fit(other) && !other.leader }); t.leader && found {

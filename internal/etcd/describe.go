@@ -28,6 +28,9 @@ func (r *Resizer) Describe(ctx context.Context, id manifest.ID) (apply.Membershi
 	}
 	report := apply.Membership{Quorum: o.quorum || o.cutOff, Certificates: s.certificates(ctx, o.set), LastBackup: o.record.lastBackup()}
 	report.Problems, report.Failed = o.problems()
+	for _, name := range expired(report.Certificates, time.Now()) {
+		report.Problems, report.Failed = append(report.Problems, fmt.Sprintf("the %s certificate has expired", name)), true
+	}
 	if o.cutOff {
 		report.Unknown = "etcd cannot be reached: " + o.seats[0].trouble
 		return report, nil
@@ -41,12 +44,19 @@ func (r *Resizer) Describe(ctx context.Context, id manifest.ID) (apply.Membershi
 		t, _ := o.first(func(t seat) bool { return t.isMember() && t.id == alarm.MemberID })
 		report.Alarms = append(report.Alarms, apply.Alarm{Member: cmp.Or(t.name, hex(alarm.MemberID)), Type: alarm.Alarm.String()})
 	}
-	for _, certificate := range report.Certificates {
-		if time.Now().After(certificate.NotAfter) && certificate.Name != caName {
-			report.Problems, report.Failed = append(report.Problems, fmt.Sprintf("the %s certificate has expired", certificate.Name)), true
+	return report, nil
+}
+
+// expired names the kinds of certificate of which none is valid any more. A bundle may keep a CA that is not in use.
+func expired(certificates []apply.Certificate, now time.Time) []string {
+	var names []string
+	for _, c := range certificates {
+		valid := func(other apply.Certificate) bool { return other.Name == c.Name && !now.After(other.NotAfter) }
+		if !slices.ContainsFunc(certificates, valid) {
+			names = append(names, c.Name)
 		}
 	}
-	return report, nil
+	return slices.Compact(names)
 }
 
 func (t seat) describe() apply.Member {
@@ -71,8 +81,6 @@ func (t seat) describe() apply.Member {
 	return member
 }
 
-const caName = "CA"
-
 // certificates leaves out what it cannot read: the members' trouble tells of that.
 func (s *session) certificates(ctx context.Context, set *set) []apply.Certificate {
 	read := func(secretName string) map[string][]byte {
@@ -89,7 +97,7 @@ func (s *session) certificates(ctx context.Context, set *set) []apply.Certificat
 	return slices.Concat(
 		lifetimes("member", member[corev1.TLSCertKey], false),
 		lifetimes("client", client[corev1.TLSCertKey], false),
-		lifetimes(caName, member["ca.crt"], true),
+		lifetimes("CA", member["ca.crt"], true),
 	)
 }
 

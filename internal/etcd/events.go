@@ -17,6 +17,7 @@ var eventReasons = map[action]string{
 	remove:          "MemberRemoved",
 	clearVolume:     "VolumeDeleted",
 	restartPod:      "MemberRestarted",
+	restartFounder:  "FounderRestarted",
 	relocate:        "MemberRelocated",
 	defragment:      "MemberDefragmented",
 	disarmNoSpace:   "AlarmCleared",
@@ -25,19 +26,15 @@ var eventReasons = map[action]string{
 	cancelDowngrade: "DowngradeCancelled",
 }
 
-// announce records a step as an Event on the StatefulSet. The step stands whether or not that works.
-func (s *session) announce(ctx context.Context, set *set, taken step) {
-	reason := eventReasons[taken.action]
-	if reason == "" {
-		return
-	}
+// announce records an Event on the StatefulSet. What it tells of stands whether or not that works.
+func (s *session) announce(ctx context.Context, set *set, eventType, reason, message string) {
 	ctx, cancel := context.WithTimeout(ctx, stragglerTimeout)
 	defer cancel()
 	now := metav1.Now()
 	_, _ = s.client.Typed.CoreV1().Events(set.Namespace).Create(ctx, &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Name: set.Name + "-" + rand.String(10)},
 		InvolvedObject: corev1.ObjectReference{APIVersion: "apps/v1", Kind: "StatefulSet", Namespace: set.Namespace, Name: set.Name, UID: set.UID},
-		Type:           corev1.EventTypeNormal, Reason: reason, Message: taken.String(),
+		Type:           eventType, Reason: reason, Message: message,
 		Source: corev1.EventSource{Component: "topoform"}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	}, metav1.CreateOptions{FieldManager: fieldManager})
 }

@@ -22,20 +22,22 @@ import (
 func TestFaults(t *testing.T) {
 	skipUnlessSlow(t)
 	startKubernetes(t, testcluster.Options{}, "a", "b", "c").scenarios(t, map[string]func(*release){
-		"learner never starts":   learnerNeverStarts,
-		"voter is down":          voterIsDown,
-		"grown founder is wiped": grownFounderIsWiped,
-		"lone member is wiped":   loneMemberIsWiped,
-		"removed by hand":        memberRemovedByHand,
-		"no port-forward":        noPortForward,
-		"bad template":           badTemplate,
-		"rolled back":            rolledBack,
-		"scaled by hand":         scaledByHand,
-		"invalid traffic":        refusedTrafficDistribution("Nearest", "TrafficDistributionRejected"),
-		"frozen":                 frozenMajority,
-		"raised quota":           raisedQuota,
-		"no waiting":             noWaiting,
-		"reinstalled":            reinstalledOnKeptVolumes,
+		"learner never starts":      learnerNeverStarts,
+		"voter is down":             voterIsDown,
+		"grown founder is wiped":    grownFounderIsWiped,
+		"lone member is wiped":      loneMemberIsWiped,
+		"removed by hand":           memberRemovedByHand,
+		"no port-forward":           noPortForward,
+		"bad template":              badTemplate,
+		"rolled back":               rolledBack,
+		"scaled by hand":            scaledByHand,
+		"invalid traffic":           refusedTrafficDistribution("Nearest", "TrafficDistributionRejected"),
+		"frozen":                    frozenMajority,
+		"raised quota":              raisedQuota,
+		"no waiting":                noWaiting,
+		"three founders left alone": killedBeforeTheFounding(3),
+		"another cluster":           anotherCluster,
+		"reinstalled":               reinstalledOnKeptVolumes,
 	})
 }
 
@@ -186,10 +188,18 @@ func noWaiting(r *release) {
 	lift := r.stall("etcd-0")
 	r.says(r.run(2, chart("apply", 1, "--wait=false", "--timeout", "15s")...), "not founded yet")
 	lift()
-	w := r.write()
+	r.refusesWrites("etcd-0")
 	r.says(r.run(0, "status", "etcd"), "1 unhealthy", "the founding has not ended")
 	r.says(r.apply(3, "--wait=false"), "promote etcd-2")
-	w.finish(3)
+	r.write().finish(3)
+}
+
+// Its pod is ready, as it would be on the volume of another cluster.
+func anotherCluster(r *release) {
+	r.apply(1)
+	must(r.Client.Typed.CoreV1().ConfigMaps(r.namespace).Patch(r.Context(), "etcd-members", types.MergePatchType,
+		[]byte(`{"metadata":{"annotations":{"topoform.io/cluster-id":"1"}}}`), metav1.PatchOptions{}))(r.T)
+	r.says(r.run(0, "status", "etcd"), "1 unhealthy", "it belongs to cluster")
 }
 
 func reinstalledOnKeptVolumes(r *release) {

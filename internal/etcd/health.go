@@ -10,7 +10,8 @@ const (
 		"Once there is room, an apply or the operator clears it"
 	corruptAlarm = "etcd has raised a CORRUPT alarm, and serves no keys. " +
 		"Once a majority of the members agrees on the data, an apply or the operator replaces the others; if none does, restore a backup"
-	openFounding = "the founding has not ended, so a member that lost its volume could start again empty: apply again"
+	openFounding     = "the founding has not ended, so a member that lost its volume could start again empty: apply again"
+	readOnlyFounding = "the founding has not ended, so etcd refuses writes: apply again"
 )
 
 // faults are what is wrong with a cluster that has a quorum, though each of its pods may be ready.
@@ -33,6 +34,8 @@ func (s state) faults() []string {
 // under way. They quote no pod, whose words may hold a secret.
 func (s state) problems() (problems []string, failed bool) {
 	switch {
+	case s.count(seat.isReadOnly) > 0 && (s.quorum || s.cutOff):
+		return []string{readOnlyFounding}, true
 	case s.recordedPods == 0 && (s.quorum || s.cutOff):
 		return append(s.faults(), openFounding), true
 	case s.recordedPods == 0:

@@ -26,6 +26,7 @@ type session struct {
 	links  [MaxMembers]*link
 
 	defragmented [MaxMembers]bool
+	founded      bool
 }
 
 // link is a client of one pod's etcd.
@@ -35,6 +36,8 @@ type link struct {
 	pod types.UID
 	// dialError keeps the cause, which gRPC would pass on in several layers of quotes.
 	dialError atomic.Pointer[error]
+	// issuer is the fingerprint of the CA that the member's certificate was verified by.
+	issuer atomic.Pointer[string]
 }
 
 // link returns a client for an ordinal's pod. Different ordinals may be asked for at once.
@@ -49,6 +52,13 @@ func (s *session) link(ctx context.Context, o *observation, ordinal int) (*link,
 		return nil, err
 	}
 	l := &link{pod: pod.UID}
+	if tlsConfig != nil {
+		tlsConfig.VerifyConnection = func(connection tls.ConnectionState) error {
+			chain := connection.VerifiedChains[0]
+			l.issuer.Store(new(fingerprint(chain[len(chain)-1])))
+			return nil
+		}
+	}
 	l.Client, err = clientv3.New(clientv3.Config{
 		Endpoints:         []string{o.set.url(ordinal, clientPort)},
 		TLS:               tlsConfig,

@@ -31,12 +31,19 @@ type answer struct {
 	list   []*pb.Member
 	alarms []*pb.AlarmMember
 	hash   string
-	// rejected is whether the way to it is open, and TLS fails.
+	issuer string
+	// rejected is whether the way to it is open, and TLS fails or it is of another cluster.
 	rejected bool
 	err      error
 }
 
 func (s *session) askMembers(ctx context.Context, o *observation) (answers [MaxMembers]answer) {
+	for i, l := range s.links {
+		// Only a new connection shows a new certificate.
+		if l != nil && l.issuer.Load() != nil && o.isFormerCA(*l.issuer.Load()) {
+			s.hangUp(i)
+		}
+	}
 	s.askAll(ctx, o, &answers, podRunning, podReady)
 	// A pod's status lags. One that is said to be empty, but had joined by the time of the list, answers now.
 	s.askAll(ctx, o, &answers, podEmpty)
@@ -75,11 +82,13 @@ func (s *session) ask(ctx context.Context, o *observation, ordinal int) (a answe
 		if dialError := link.dialError.Load(); dialError != nil {
 			return answer{err: *dialError}
 		}
-		message := status.Convert(err).Message()
-		return answer{err: errors.New(message), rejected: strings.Contains(message, "tls: ")}
+		return answer{err: errors.New(status.Convert(err).Message()), rejected: isTLSFailure(err)}
 	}
 	if id := hex(a.status.Header.ClusterId); o.record.clusterID() != "" && id != o.record.clusterID() {
-		return answer{err: fmt.Errorf("it belongs to cluster %s, and ConfigMap/%s is for %s", id, o.record.Name, o.record.clusterID())}
+		return answer{err: fmt.Errorf("it belongs to cluster %s, and ConfigMap/%s is for %s", id, o.record.Name, o.record.clusterID()), rejected: true}
+	}
+	if issuer := link.issuer.Load(); issuer != nil {
+		a.issuer = *issuer
 	}
 	if a.status.Leader == 0 {
 		a.err = errors.New("it has no leader")
@@ -88,6 +97,9 @@ func (s *session) ask(ctx context.Context, o *observation, ordinal int) (a answe
 	}
 	return a
 }
+
+// isTLSFailure goes by the text, which is all that gRPC passes on.
+func isTLSFailure(err error) bool { return strings.Contains(err.Error(), "tls: ") }
 
 func (a *answer) askVoter(ctx context.Context, link *link) error {
 	members, err := link.MemberList(ctx)
@@ -131,7 +143,6 @@ func (o *observation) hear(answers [MaxMembers]answer) error {
 	var list []*pb.Member
 	answered, agreed := false, true
 	for i, a := range answers {
-		// A member that rejects the client's certificate, or shows a bad one, has been reached.
 		answered = answered || a.status != nil || a.rejected
 		o.silence = o.silence || errors.Is(a.err, errSilent)
 		if o.seats[i].pod == podEmpty && a.status != nil {
@@ -144,6 +155,11 @@ func (o *observation) hear(answers [MaxMembers]answer) error {
 			t := &o.seats[i]
 			t.space = space{size: a.status.DbSize, inUse: a.status.DbSizeInUse, quota: a.status.DbSizeQuota}
 			t.version, t.binary, t.format = a.status.Version, minorOf(a.status.Version), minorOf(a.status.StorageVersion)
+			t.issuer = a.issuer
+			t.readOnly = t.quota == readOnlyQuota // It knows better than the record.
+			if t.readOnly {
+				t.quota = o.targetQuota
+			}
 		}
 		if a.list != nil {
 			agreed = agreed && (list == nil || slices.EqualFunc(list, a.list, sameMember))

@@ -56,11 +56,13 @@ func (s *session) observeSet(ctx context.Context, live *set) (o *observation, er
 	if err := s.readObjects(ctx, o); err != nil {
 		return nil, err
 	}
+	template := live.settings()
 	o.state = state{
-		want: o.set.want, replicas: int(*live.Spec.Replicas), recordedPods: o.record.pods(),
+		want: o.set.want, replicas: int(*live.Spec.Replicas),
+		recordedPods: o.record.pods(), recordedVersion: minorOf(o.record.Annotations[versionAnnotation]), founded: s.founded,
 		synced: live.Status.ObservedGeneration >= live.Generation,
-		target: live.settings().version, targetQuota: live.settings().quota, witnessZone: live.Annotations[WitnessZoneAnnotation],
-		restoreCommand: restoreCommand(live.Namespace, live.Name, ""),
+		target: template.version, targetQuota: template.quota, signer: template.signer,
+		witnessZone: live.Annotations[WitnessZoneAnnotation], restoreCommand: restoreCommand(live.Namespace, live.Name, ""),
 	}
 	for ordinal := range MaxMembers {
 		t := o.newSeat(ordinal)
@@ -136,10 +138,14 @@ func (o *observation) newSeat(ordinal int) seat {
 	t := seat{ordinal: ordinal, name: o.set.podName(ordinal)}
 	pod := o.pods[ordinal]
 	t.pod, t.trouble = readPod(pod)
+	t.readOnly = o.record.startedReadOnly(pod)
 	t.outdated = pod != nil && o.synced && pod.Labels[appsv1.StatefulSetRevisionLabel] != o.set.Status.UpdateRevision
 	if pod != nil {
 		t.trusted, t.stranded = trustedCAs(pod.Annotations), stranded(pod)
 		t.unscheduled = condition(pod, corev1.PodScheduled).Status == corev1.ConditionFalse
+	}
+	if t.pod >= podRunning {
+		t.binary = minorOfImage(etcdContainer(pod.Spec).Image) // Until it answers.
 	}
 	switch claim := o.claims[ordinal]; {
 	case claim == nil:

@@ -34,7 +34,8 @@ func (p *progress) saw(seen *observation) {
 
 func (p *progress) took(taken step) {
 	p.holdUp = nil
-	if taken.action != writeRecord { // which follows nearly every other step
+	// The first follows nearly every other step, and the second is part of an install.
+	if taken.action != writeRecord && taken.action != restartFounder {
 		p.taken.Steps = append(p.taken.Steps, taken.String())
 		p.report(apply.Event{Object: p.id, Message: taken.String()})
 	}
@@ -82,7 +83,7 @@ func (p *progress) pause() time.Duration {
 func (p *progress) leave(seen *observation, pending step) {
 	message := pending.why
 	if !seen.quorum && seen.recordedPods == 0 {
-		message = "etcd has no pods yet, and is unhealthy until an apply finds it running, which ends its founding"
+		message = "etcd has no pods yet, and takes no writes until an apply finds it running, which ends its founding"
 		if seen.replicas != seen.want {
 			message += fmt.Sprintf(" and takes it from %d to %d members", seen.replicas, seen.want)
 		}

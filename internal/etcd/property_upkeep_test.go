@@ -42,7 +42,7 @@ func (c caSet) fingerprints() (all []string) {
 }
 
 func (c clusterWide) settings() settings {
-	return settings{version: c.image, signer: strconv.Itoa(c.signer), trusted: c.trusted.fingerprints()}
+	return settings{image: c.image.String(), version: c.image, signer: strconv.Itoa(c.signer), trusted: c.trusted.fingerprints()}
 }
 
 func (w *world) found(random *rand.Rand) {

@@ -15,6 +15,7 @@ const (
 	formatAnnotation     = "topoform.io/format"
 	clusterIDAnnotation  = "topoform.io/cluster-id"
 	podsAnnotation       = "topoform.io/pods"
+	versionAnnotation    = "topoform.io/etcd-version"
 	relocationAnnotation = "topoform.io/relocation"
 
 	recordFormat = "1"
@@ -23,7 +24,7 @@ const (
 	uninvited = "couldn't find local name"
 )
 
-// record is a ConfigMap that exists from the cluster's founding on. The pods read it as their
+// record is a ConfigMap that lists the members from the cluster's founding on. The pods read it as their
 // environment, over the chart's founding settings, and etcd heeds it only when it has no data.
 //
 // It gives every member's URL, as etcd requires, but by its own name only a member that has never started.
@@ -49,8 +50,15 @@ func newRecord(o *observation) record {
 		delete(r.Annotations, relocationAnnotation)
 	}
 
-	var peers []string
+	if oldest, _ := o.span(func(t seat) minor { return t.binary }); oldest != 0 {
+		r.Annotations[versionAnnotation] = oldest.String()
+	}
+
+	var peers, readOnly []string
 	for _, t := range o.seats {
+		if t.readOnly {
+			readOnly = append(readOnly, string(o.pods[t.ordinal].UID))
+		}
 		if o.cutOff && t.pod == podReady {
 			t.role, t.started = voter, true // No other passes the readiness probe.
 		}
@@ -66,6 +74,10 @@ func newRecord(o *observation) record {
 			r.OwnerReferences = append(r.OwnerReferences,
 				metav1.OwnerReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Name: claim.Name, UID: claim.UID})
 		}
+	}
+	delete(r.Annotations, readOnlyPodsAnnotation)
+	if readOnly != nil {
+		r.Annotations[readOnlyPodsAnnotation] = strings.Join(readOnly, " ")
 	}
 	r.Data = map[string]string{"ETCD_INITIAL_CLUSTER_STATE": "existing", "ETCD_INITIAL_CLUSTER": strings.Join(peers, ",")}
 	return r

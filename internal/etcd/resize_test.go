@@ -19,10 +19,11 @@ import (
 
 func TestMembership(t *testing.T) {
 	startKubernetes(t, testcluster.Options{}, "a", "b", "c").scenarios(t, map[string]func(*release){
-		"up and down":             upAndDown,
-		"founder loses data":      founderLosesItsVolume,
-		"out of space":            outOfSpace,
-		"founded without waiting": loneFounderIsNotAwaited,
+		"up and down":                upAndDown,
+		"founder loses data":         founderLosesItsVolume,
+		"out of space":               outOfSpace,
+		"founded without waiting":    loneFounderIsNotAwaited,
+		"killed before the founding": killedBeforeTheFounding(1),
 	})
 }
 

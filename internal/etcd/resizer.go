@@ -14,6 +14,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -73,13 +74,7 @@ func (s *session) steps(ctx context.Context, live, rendered *set) (apply.MemberS
 		return apply.MemberSteps{}, err
 	}
 	from, to := live.settings(), rendered.settings()
-	if o.cutOff {
-		// Ready pods are a cluster to protect, though they cannot be asked.
-		err = admitCAs(o.state, from, to)
-	} else if o.quorum {
-		err = admit(o.state, from, to)
-	}
-	if err != nil || !o.quorum {
+	if err := admit(o.state, from, to); err != nil || !o.quorum {
 		return unknownSteps(o.replicas, o.want, needQuorum(o.state).why), err
 	}
 	o.target, o.targetQuota = to.version, to.quota
@@ -131,7 +126,9 @@ func (s *session) resize(ctx context.Context, progress *progress, options apply.
 			case p.changes():
 				if err = s.take(ctx, o, p); err == nil {
 					progress.took(p)
-					s.announce(ctx, o.set, p)
+					if reason := eventReasons[p.action]; reason != "" {
+						s.announce(ctx, o.set, corev1.EventTypeNormal, reason, p.String())
+					}
 					continue
 				}
 				err = fmt.Errorf("%s: %w", p, err)

@@ -10,6 +10,7 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -65,7 +66,7 @@ func Restore(ctx context.Context, client *cluster.Client, namespace, name string
 	if err := s.regrow(ctx, j, options.Report); err != nil {
 		return Restored{}, fmt.Errorf("the data is restored, but the cluster is not complete yet: %w", err)
 	}
-	restored := Restored{Source: cmp.Or(j.File, j.Survivor), Begun: j.Begun}
+	restored := Restored{Source: j.source(), Begun: j.Begun}
 	kept, err := client.Typed.CoreV1().PersistentVolumeClaims(namespace).List(ctx, metav1.ListOptions{LabelSelector: ReplacedLabel + "=" + name})
 	if err != nil {
 		return Restored{}, err
@@ -94,6 +95,7 @@ func CancelRestore(ctx context.Context, client *cluster.Client, namespace, name 
 	if err := s.replaceJournal(ctx, o.record, j); err != nil {
 		return err
 	}
+	s.announce(ctx, o.set, corev1.EventTypeNormal, "RestoreCancelled", "give up the restore from "+j.source())
 	if err := s.followJournal(ctx, j, RestoreOptions{Report: report}); err != nil {
 		return err
 	}
@@ -174,6 +176,9 @@ func (s *session) beginRestore(ctx context.Context, options RestoreOptions) (jou
 			continue
 		}
 		err = s.beginJournal(ctx, o.set, o.record, plan.journal)
+		if err == nil {
+			s.announce(ctx, o.set, corev1.EventTypeNormal, "RestoreBegun", "restore from "+plan.journal.source())
+		}
 		if !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
 			return plan.journal, err
 		}
@@ -200,6 +205,7 @@ func (s *session) followJournal(ctx context.Context, j journal, options RestoreO
 		case restoreAwait:
 			return "", errors.New(p.why)
 		case restoreFail:
+			s.announce(ctx, o.set, corev1.EventTypeWarning, "RestoreFailed", p.why)
 			return "", terminalError{errors.New(p.why)}
 		case sendSnapshot:
 			if file, err = snapshot.At(j.File, options.Settings); err != nil {
@@ -210,6 +216,8 @@ func (s *session) followJournal(ctx context.Context, j journal, options RestoreO
 			return "", fmt.Errorf("%s: %w", p, err)
 		}
 		if p.action == reportFailure {
+			// The pod's last words may quote its data.
+			s.announce(ctx, o.set, corev1.EventTypeWarning, "RestoreFailed", "pod "+p.name+" has failed")
 			return "", terminalError{fmt.Errorf("%s\nThe old data is untouched. Run the command again to retry, or give up with --cancel", p)}
 		}
 		return p.String(), nil
@@ -240,7 +248,11 @@ func (s *session) regrow(ctx context.Context, j journal, report func(apply.Event
 	if err != nil || !o.journal.Begun.Equal(j.Begun) {
 		return err
 	}
-	return s.replaceJournal(ctx, o.record, journal{})
+	if err := s.replaceJournal(ctx, o.record, journal{}); err != nil {
+		return err
+	}
+	s.announce(ctx, o.set, corev1.EventTypeNormal, "Restored", "restored from "+j.source())
+	return nil
 }
 
 // disarmInheritedAlarm clears an alarm that came with the data. It is of a member that no longer exists, and would refuse every write.
@@ -268,6 +280,10 @@ func (s *session) disarmInheritedAlarm(ctx context.Context, o *observation) (tak
 
 // persist calls try until it has no step left to take. It tells of each step, and waits out errors that may pass.
 func (s *session) persist(ctx context.Context, report func(apply.Event), try func() (taken string, err error)) error {
+	live, err := s.existingSet(ctx)
+	if err != nil {
+		return err
+	}
 	progress := &progress{id: s.id, report: report}
 	for {
 		taken, err := try()
@@ -277,6 +293,7 @@ func (s *session) persist(ctx context.Context, report func(apply.Event), try fun
 			return nil
 		case err == nil:
 			progress.holdUp = nil
+			s.announce(ctx, live, corev1.EventTypeNormal, "RestoreStepTaken", taken)
 			report(apply.Event{Object: s.id, Message: taken})
 		case terminal, apierrors.IsForbidden(err), errors.Is(err, errUnmanageable), errors.Is(err, snapshot.ErrUnusable):
 			return err

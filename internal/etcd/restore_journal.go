@@ -1,6 +1,7 @@
 package etcd
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -54,6 +55,8 @@ type journal struct {
 func (j journal) id() string {
 	return strconv.FormatInt(j.Begun.UnixMilli(), 36)
 }
+
+func (j journal) source() string { return cmp.Or(j.File, j.Survivor) }
 
 func (j journal) encode() string {
 	encoded, _ := json.Marshal(j) // It has no field that can fail.

@@ -3,9 +3,7 @@ package etcd
 import (
 	"maps"
 	"path"
-	"slices"
 	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,12 +13,8 @@ const (
 	// ReplacedLabel marks the claims that keep a release's data from before a restore. Its value is the release's name.
 	ReplacedLabel = "topoform.io/replaced-in"
 
-	sourceMount, targetMount = "/source", "/target"
-	// dataDir is where a member has its data, within its volume.
-	dataDir = "data"
 	// receivedFile is where etcd puts a snapshot with the index that [snapshotMessage] gives.
 	receivedFile = "member/snap/0000000000000001.snap.db"
-	databaseFile = "member/snap/db"
 )
 
 // scratch is the metadata of what a restore makes for its own use. It has none of the members' labels, or their
@@ -61,21 +55,13 @@ func (o *restoreObservation) successorClaim(from *corev1.PersistentVolumeClaim, 
 // receiverPod is an empty etcd, since its image has no other program that can take a file. It trusts whom the
 // members trust. It listens for peers on the clients' port, which is the one that topoform is known to reach.
 func (o *restoreObservation) receiverPod() *corev1.Pod {
-	scheme, _, _ := strings.Cut(o.set.url(0, peerPort), ":")
-	pod := o.helperPod(o.receiver.name, map[string]string{targetMount: o.upload.name})
+	pod := o.set.helperPod(o.scratch(o.receiver.name), map[string]string{targetMount: o.upload.name})
 	container := &pod.Spec.Containers[0]
-	args := []string{
-		"--data-dir=" + path.Join(targetMount, dataDir),
-		"--listen-peer-urls=" + scheme + "://0.0.0.0:" + clientPort, "--peer-skip-client-san-verification",
+	container.Args = append(o.set.tlsFlags("peer-"),
+		"--data-dir="+path.Join(targetMount, dataDir),
+		"--listen-peer-urls="+o.set.listenURL(), "--peer-skip-client-san-verification",
 		"--listen-client-urls=http://127.0.0.1:0", "--advertise-client-urls=http://127.0.0.1:0",
-	}
-	for _, arg := range container.Args {
-		flag, _, _ := strings.Cut(arg, "=")
-		if slices.Contains([]string{"--peer-client-cert-auth", "--peer-trusted-ca-file", "--peer-cert-file", "--peer-key-file"}, flag) {
-			args = append(args, arg)
-		}
-	}
-	container.Args = args
+	)
 	return pod
 }
 
@@ -86,7 +72,7 @@ func (o *restoreObservation) unpackerPod() *corev1.Pod {
 	if o.fromSurvivor {
 		source, file = o.journal.Survivor, databaseFile
 	}
-	pod := o.helperPod(o.unpacker.name, map[string]string{sourceMount: source, targetMount: o.restored.from.name})
+	pod := o.set.helperPod(o.scratch(o.unpacker.name), map[string]string{sourceMount: source, targetMount: o.restored.from.name})
 	name, url := o.set.podName(0), o.set.url(0, peerPort)
 	container := &pod.Spec.Containers[0]
 	container.Command = []string{"etcdutl"}
@@ -96,32 +82,5 @@ func (o *restoreObservation) unpackerPod() *corev1.Pod {
 		"--initial-cluster-token=" + o.name("cluster"), "--bump-revision=" + strconv.FormatInt(o.journal.Bump, 10), "--mark-compacted",
 		"--skip-hash-check=" + strconv.FormatBool(o.fromSurvivor), // Only a snapshot has one.
 	}
-	return pod
-}
-
-// helperPod has a member's image, user and nodes, so it may run, and make a volume, wherever a member may.
-func (o *restoreObservation) helperPod(name string, claimsByPath map[string]string) *corev1.Pod {
-	template := o.set.Spec.Template.DeepCopy()
-	pod := &corev1.Pod{ObjectMeta: o.scratch(name), Spec: template.Spec}
-	pod.Annotations = template.Annotations
-	spec := &pod.Spec
-	spec.RestartPolicy, spec.InitContainers, spec.TopologySpreadConstraints = corev1.RestartPolicyNever, nil, nil
-	if spec.Affinity != nil {
-		spec.Affinity.PodAntiAffinity = nil
-	}
-	member := spec.Containers[max(0, slices.IndexFunc(spec.Containers, func(c corev1.Container) bool { return c.Name == "etcd" }))]
-	container := corev1.Container{
-		Name: member.Name, Image: member.Image, ImagePullPolicy: member.ImagePullPolicy, Command: member.Command, Args: member.Args,
-		Resources: member.Resources, SecurityContext: member.SecurityContext, TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
-		VolumeMounts: slices.DeleteFunc(member.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == claimTemplate }),
-	}
-	for _, mountPath := range slices.Sorted(maps.Keys(claimsByPath)) {
-		volume := "restore-" + path.Base(mountPath)
-		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: mountPath, ReadOnly: mountPath == sourceMount})
-		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: volume, VolumeSource: corev1.VolumeSource{
-			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claimsByPath[mountPath]},
-		}})
-	}
-	spec.Containers = []corev1.Container{container}
 	return pod
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -188,8 +189,8 @@ func (o *restoreObservation) helper(name string) helper {
 
 // failure is the end of a failed pod's log, or else what the kubelet says.
 func failure(pod *corev1.Pod) string {
-	for _, container := range pod.Status.ContainerStatuses {
-		if exit := container.State.Terminated; exit != nil && pod.Status.Message == "" {
+	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if exit := container.State.Terminated; exit != nil && exit.ExitCode != 0 && pod.Status.Message == "" {
 			log := strings.TrimSpace(exit.Message)
 			return cmp.Or(lastWords(log), log[strings.LastIndexByte(log, '\n')+1:], exit.Reason)
 		}

@@ -50,7 +50,10 @@ func planRestore(o *observation, copies []dataCopy, backup *backupSource, option
 		plan.journal.Phase, plan.journal.File, plan.journal.Digest = uploading, backup.file.String(), backup.summary.Digest
 		plan.effects = append(plan.effects, backupEffects(o, copies, backup.file)...)
 	} else {
-		if newest <= 1 {
+		if unheard := unheardMembers(o, copies); newest <= 1 && unheard != "" {
+			return restorePlan{}, fmt.Errorf("no running member holds any data, but the volume of %s may: get its pod to run, and try again. %s",
+				unheard, strings.Join(plan.effects, "; "))
+		} else if newest <= 1 {
 			return restorePlan{}, fmt.Errorf("no running member holds any data, so restore a backup: %s", strings.Join(plan.effects, "; "))
 		}
 		name, c := o.set.podName(copies[0].ordinal), o.claims[copies[0].ordinal]
@@ -58,8 +61,10 @@ func planRestore(o *observation, copies []dataCopy, backup *backupSource, option
 			return restorePlan{}, fmt.Errorf("the claim of %s is being deleted, and its data will go when its pod stops: take a backup now, and restore that", name)
 		}
 		plan.journal.Phase, plan.journal.Survivor, plan.journal.SurvivorUID = unpacking, c.Name, c.UID
-		plan.effects = append(plan.effects, fmt.Sprintf("source: %s, which is furthest ahead", name),
-			fmt.Sprintf("lost: any write that %s has not applied, as when it was cut off before the others failed", name))
+		plan.effects = append(plan.effects, survivorEffects(o, copies[0])...)
+	}
+	if unheard := unheardMembers(o, copies); unheard != "" && !o.quorum {
+		plan.effects = append(plan.effects, fmt.Sprintf("the volume of %s may hold later writes. To use them, get its pod to run first", unheard))
 	}
 	for _, c := range o.claims {
 		if c != nil && c.DeletionTimestamp != nil {
@@ -87,6 +92,29 @@ func refuseRestore(o *observation, copies []dataCopy, force bool) error {
 	return nil
 }
 
+// unheardMembers names those whose pods do not run, though their volumes may be sound.
+func unheardMembers(o *observation, copies []dataCopy) string {
+	var names []string
+	for _, t := range o.seats[:o.recordedPods] {
+		heard := slices.ContainsFunc(copies, func(c dataCopy) bool { return c.ordinal == t.ordinal })
+		if !heard && t.pod != podEmpty && t.volume == volumeUsed {
+			names = append(names, t.name)
+		}
+	}
+	return strings.Join(names, " or ")
+}
+
+// survivorEffects cannot count what is lost: only the members that are gone knew what they had acknowledged.
+func survivorEffects(o *observation, survivor dataCopy) []string {
+	name := o.set.podName(survivor.ordinal)
+	source := fmt.Sprintf("source: %s, which is furthest ahead", name)
+	if o.quorum {
+		return []string{source, fmt.Sprintf("lost: writes that are acknowledged as the members stop, unless %s leads then. Stop the clients first", name)}
+	}
+	return []string{source, fmt.Sprintf("lost: any write after revision %d. There is none if %s was the last leader. "+
+		"If not, the others may have acknowledged some in their last moments, or while it was down or cut off", survivor.revision, name)}
+}
+
 func backupEffects(o *observation, copies []dataCopy, file snapshot.File) []string {
 	effects := []string{"source: " + file.String() + ", whose checksum is right"}
 	name, known := snapshot.ParseName(file.Name)
@@ -112,7 +140,7 @@ func (s *session) checkRestoreRights(ctx context.Context) error {
 		{Verb: "get", Resource: "persistentvolumes"}, {Verb: "update", Resource: "persistentvolumes"},
 		{Verb: "create", Resource: "persistentvolumeclaims", Namespace: namespace}, {Verb: "delete", Resource: "persistentvolumeclaims", Namespace: namespace},
 		{Verb: "create", Resource: "pods", Namespace: namespace}, {Verb: "delete", Resource: "pods", Namespace: namespace},
-		{Verb: "patch", Resource: "configmaps", Namespace: namespace, Name: s.id.Name + "-members"},
+		{Verb: "patch", Resource: "configmaps", Namespace: namespace, Name: recordName(s.id.Name)},
 		{Verb: "update", Group: "apps", Resource: "statefulsets", Subresource: "scale", Namespace: namespace, Name: s.id.Name},
 	}
 	var missing []string

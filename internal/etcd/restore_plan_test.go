@@ -38,6 +38,13 @@ func TestPlanRestore(t *testing.T) {
 		backup *backupSource
 	}{
 		"source: etcd-1": {copies: ahead},
+		"lost: any write after revision 50. There is none if etcd-1 was the last leader": {copies: ahead},
+		"the volume of etcd-2 may hold later writes": {copies: ahead, change: func(o *observation) {
+			o.seats[2].pod, o.seats[2].volume = podDown, volumeUsed
+		}},
+		"refused: no running member holds any data, but the volume of etcd-1 may": {change: func(o *observation) {
+			o.seats[1].pod, o.seats[1].volume = podDown, volumeUsed
+		}},
 		"kept: the volume of data-etcd-1, as old-data-etcd-1-uid":                                       {copies: ahead},
 		"etcd-1 is 30 revisions ahead of that backup. To keep them, run: topoform etcd restore etcd -n": {copies: ahead, backup: &backupSource{file: file}},
 		"refused: no running member holds any data":                                                     {copies: []dataCopy{{ordinal: 1, revision: 1}}},
@@ -65,6 +72,17 @@ func TestPlanRestore(t *testing.T) {
 		if !strings.Contains(got, want) {
 			t.Errorf("want %q in:\n%s", want, got)
 		}
+	}
+}
+
+// A corrupt leader raises the alarm against a sound follower.
+func TestNoCopyIsTakenOfDataThatAMajorityContradicts(t *testing.T) {
+	s := parseState(3, "leader,y voter,x,accused voter,x")
+	if !s.contradicted(s.seats[0]) || s.count(func(t seat) bool { return t.isMember() && s.contradicted(t) }) != 1 {
+		t.Error("the leader alone should be left out")
+	}
+	if s = parseState(3, "leader voter voter"); s.count(s.contradicted) > 0 {
+		t.Error("with no alarm, none should be left out")
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -65,12 +64,4 @@ func (s *session) hastenBinding(ctx context.Context, c *corev1.PersistentVolumeC
 	c = c.DeepCopy()
 	metav1.SetMetaDataAnnotation(&c.ObjectMeta, "topoform.io/moved-at", time.Now().UTC().Format(time.RFC3339))
 	_, _ = s.client.Typed.CoreV1().PersistentVolumeClaims(c.Namespace).Update(ctx, c, metav1.UpdateOptions{FieldManager: fieldManager})
-}
-
-func (s *session) setReplicas(ctx context.Context, set *set, replicas int32) error {
-	_, err := s.client.Typed.AppsV1().StatefulSets(set.Namespace).UpdateScale(ctx, set.Name, &autoscalingv1.Scale{
-		ObjectMeta: metav1.ObjectMeta{Name: set.Name, ResourceVersion: set.ResourceVersion},
-		Spec:       autoscalingv1.ScaleSpec{Replicas: replicas},
-	}, metav1.UpdateOptions{FieldManager: fieldManager})
-	return err
 }

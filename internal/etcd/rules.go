@@ -7,6 +7,7 @@ func next(s state) step {
 	for _, rule := range []func(state) step{
 		recordMembers,
 		matchPodsToMembers,
+		allowWrites,
 		dropSpareLearner,
 		changeVersion,
 		replaceBrokenPod,
@@ -25,6 +26,7 @@ func next(s state) step {
 		awaitVoters,
 		awaitHealth,
 		awaitFormat,
+		awaitCertificates,
 	} {
 		if p := rule(s); p.action != done {
 			return p
@@ -77,8 +79,10 @@ func needQuorum(s state) step {
 	}
 	troubles := s.troubles(func(t seat) bool { return t.ordinal < s.replicas })
 	if s.recordedPods == 0 {
-		// Until the founding has ended, a member that loses its volume founds the cluster again.
 		return step{action: await, why: "the cluster is not founded yet: " + troubles}
+	}
+	if s.founded && !s.cutOff {
+		return step{action: await, why: "the founders are starting again: " + troubles}
 	}
 	troubles += s.recoveryAdvice()
 	if _, outdated := s.first(func(t seat) bool { return t.outdated }); outdated || s.recordedPods != s.want {

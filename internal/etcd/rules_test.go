@@ -33,6 +33,8 @@ func parseState(want int, words string) state {
 				t.started = false
 			case "used":
 				t.volume = volumeUsed
+			case "read-only":
+				t.readOnly = true
 			case "old":
 				t.outdated = true
 			case "witness":
@@ -153,6 +155,15 @@ func TestForecast(t *testing.T) {
 		{name: "a founding ends though the members are out of reach", seats: "-", want: 1,
 			edit:  func(s *state) { s.quorum, s.cutOff, s.recordedPods = false, true, 0 },
 			steps: []string{"record the members", "no quorum answers: e0 is down (not ready)" + keep}},
+		{name: "founders are restarted before anything else", seats: "leader,read-only voter,read-only", want: 3, steps: []string{
+			"restart e1 to take writes", "restart e0 to take writes", "add e2 as a learner", "set replicas to 3", "promote e2",
+		}},
+		{name: "but not before they are recorded", seats: "-,unready,read-only", want: 1,
+			edit:  func(s *state) { s.quorum, s.recordedPods = false, 0 },
+			steps: []string{"the cluster is not founded yet: e0 is down (not ready)"}},
+		{name: "a new certificate is awaited", seats: "leader", want: 1,
+			edit:  func(s *state) { s.signer, s.seats[0].issuer = "0002:new", "old" },
+			steps: []string{"e0 has not been given its new certificate yet"}},
 		{name: "pods come back for a lost quorum", seats: "-,unready", want: 1,
 			edit: func(s *state) { s.quorum, s.replicas, s.recordedPods = false, 1, 2 }, steps: []string{
 				"set replicas to 2", "no quorum answers, so the members stay as they are: e0 is down (not ready); e1 is down (not ready)" + keep,

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"path"
 	"strconv"
 	"strings"
 
@@ -72,9 +71,9 @@ func ClaimName(statefulSet string, ordinal int) string {
 func (s *set) podName(ordinal int) string   { return PodName(s.Name, ordinal) }
 func (s *set) claimName(ordinal int) string { return ClaimName(s.Name, ordinal) }
 
-// container is etcd's, or an empty one.
-func (s *set) container() corev1.Container {
-	for _, container := range s.Spec.Template.Spec.Containers {
+// etcdContainer is empty if the pod has none.
+func etcdContainer(pod corev1.PodSpec) corev1.Container {
+	for _, container := range pod.Containers {
 		if container.Name == "etcd" {
 			return container
 		}
@@ -82,10 +81,11 @@ func (s *set) container() corev1.Container {
 	return corev1.Container{}
 }
 
+func (s *set) container() corev1.Container { return etcdContainer(s.Spec.Template.Spec) }
+
 func (s *set) settings() settings {
-	named, _, _ := strings.Cut(path.Base(s.container().Image), "@")
-	_, tag, _ := strings.Cut(named, ":")
-	read := settings{version: minorOf(tag), signer: s.Annotations[signingCAAnnotation], trusted: trustedCAs(s.Spec.Template.Annotations)}
+	image := s.container().Image
+	read := settings{image: image, version: minorOfImage(image), signer: s.Annotations[signingCAAnnotation], trusted: trustedCAs(s.Spec.Template.Annotations)}
 	for _, arg := range s.container().Args {
 		if quota, found := strings.CutPrefix(arg, "--quota-backend-bytes="); found {
 			read.quota, _ = strconv.ParseInt(quota, 10, 64)
@@ -108,16 +108,22 @@ func (s *set) memberSecret() string {
 	return ""
 }
 
-func (s *set) recordName() string {
-	return s.Name + "-members"
+func recordName(statefulSet string) string { return statefulSet + "-members" }
+
+func (s *set) recordName() string { return recordName(s.Name) }
+
+func (s *set) scheme() string {
+	if s.Annotations[clientSecretAnnotation] == "" {
+		return "http://"
+	}
+	return "https://"
 }
 
+// listenURL is the one on which a pod takes clients.
+func (s *set) listenURL() string { return s.scheme() + "0.0.0.0:" + clientPort }
+
 func (s *set) url(ordinal int, port string) string {
-	scheme := "https://"
-	if s.Annotations[clientSecretAnnotation] == "" {
-		scheme = "http://"
-	}
-	return scheme + net.JoinHostPort(strings.Join([]string{s.podName(ordinal), s.Spec.ServiceName, s.Namespace, "svc"}, "."), port)
+	return s.scheme() + net.JoinHostPort(strings.Join([]string{s.podName(ordinal), s.Spec.ServiceName, s.Namespace, "svc"}, "."), port)
 }
 
 // ordinalOf finds the ordinal that a peer URL belongs to. A member has no name until it starts.

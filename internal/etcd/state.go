@@ -51,8 +51,10 @@ type seat struct {
 
 	pod      podState
 	outdated bool // the pod predates the StatefulSet's template
+	readOnly bool // the pod was started to found the cluster
 	volume   volumeState
 	trusted  []string // the CAs that its pod started with
+	issuer   string   // the fingerprint of the CA of the certificate that it shows
 
 	zone        string
 	witness     bool
@@ -84,6 +86,10 @@ type state struct {
 	cutOff bool
 	// recordedPods is how many pods the members needed when last recorded, and 0 before the founding.
 	recordedPods int
+	// recordedVersion is that of the oldest member when last recorded.
+	recordedVersion minor
+	// founded is whether this run has restarted the founders, so that a quorum is about to return.
+	founded bool
 	// recorded is whether the record agrees with the member list.
 	recorded bool
 	// synced is whether the StatefulSet's controller has seen its template. If not, no pod looks outdated.
@@ -93,6 +99,8 @@ type state struct {
 	target, downgradeTo minor
 	// targetQuota is the template's.
 	targetQuota int64
+	// signer is the CA of the certificates in the Secrets, if the chart makes them.
+	signer string
 
 	// restoreCommand is for advice, and lacks only its source.
 	restoreCommand string
@@ -112,6 +120,8 @@ func (t seat) isVoter() bool   { return t.role == voter }
 func (t seat) isLearner() bool { return t.role == learner }
 func (t seat) isUp() bool      { return t.isVoter() && t.healthy }
 func (t seat) isDown() bool    { return t.isVoter() && !t.healthy }
+
+func (t seat) isReadOnly() bool { return t.readOnly && t.pod > podStopping }
 
 // isUnready also counts a voter that answers, but that the Service and the budget do not yet.
 func (t seat) isUnready() bool { return t.isVoter() && (!t.healthy || t.pod != podReady) }

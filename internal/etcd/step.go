@@ -29,6 +29,7 @@ const (
 	disarmCorrupt
 	enableDowngrade
 	cancelDowngrade
+	restartFounder
 )
 
 // step is one thing to do. Each can be repeated, and leaves a state from which the next can be decided.
@@ -63,6 +64,8 @@ func (p step) String() string {
 		text = "delete the volume that " + p.seat.name + " had as a former member"
 	case restartPod:
 		text = "restart " + p.seat.name
+	case restartFounder:
+		text = "restart " + p.seat.name + " to take writes"
 	case relocate:
 		text = "restart " + p.seat.name + " in another zone"
 	case defragment:
@@ -137,7 +140,8 @@ func (s *state) suppose(p step) {
 		}
 	case clearVolume:
 		t.pod, t.volume = podAbsent, volumeUnused
-	case restartPod:
+	case restartPod, restartFounder:
+		t.readOnly = false
 		t.pod, t.outdated, t.binary, t.format, t.quota = podAbsent, false, s.target, s.target, s.targetQuota
 		if t.isMember() {
 			t.revive()

@@ -42,15 +42,18 @@ func (s *session) take(ctx context.Context, o *observation, p step) (err error) 
 			_, err = core.ConfigMaps(namespace).Create(ctx, &r.ConfigMap, metav1.CreateOptions{FieldManager: fieldManager})
 		}
 	case scale:
-		_, err = s.client.Typed.AppsV1().StatefulSets(namespace).UpdateScale(ctx, o.set.Name, &autoscalingv1.Scale{
-			ObjectMeta: metav1.ObjectMeta{Name: o.set.Name, ResourceVersion: o.set.ResourceVersion},
-			Spec:       autoscalingv1.ScaleSpec{Replicas: int32(p.pods)},
-		}, metav1.UpdateOptions{FieldManager: fieldManager})
+		err = s.setReplicas(ctx, o.set, int32(p.pods))
 	case clearVolume:
 		claim := o.claims[p.seat.ordinal]
 		err = core.PersistentVolumeClaims(namespace).Delete(ctx, claim.Name, *metav1.NewPreconditionDeleteOptions(string(claim.UID)))
 	case restartPod:
 		err = s.restart(ctx, o, p.seat)
+	case restartFounder:
+		options := metav1.NewPreconditionDeleteOptions(string(o.pods[p.seat.ordinal].UID))
+		// A leader would take seconds trying to hand over to members that are stopping too.
+		options.GracePeriodSeconds = new(int64(1))
+		err = core.Pods(namespace).Delete(ctx, p.seat.name, *options)
+		s.founded = true
 	case relocate:
 		r := newRecord(o)
 		r.Annotations[relocationAnnotation] = relocation{p.seat.ordinal, o.pods[p.seat.ordinal].UID, p.seat.zone, time.Now()}.String()
@@ -60,6 +63,14 @@ func (s *session) take(ctx context.Context, o *observation, p step) (err error) 
 	default:
 		err = s.reconfigure(ctx, o, p)
 	}
+	return err
+}
+
+func (s *session) setReplicas(ctx context.Context, set *set, replicas int32) error {
+	_, err := s.client.Typed.AppsV1().StatefulSets(set.Namespace).UpdateScale(ctx, set.Name, &autoscalingv1.Scale{
+		ObjectMeta: metav1.ObjectMeta{Name: set.Name, ResourceVersion: set.ResourceVersion},
+		Spec:       autoscalingv1.ScaleSpec{Replicas: replicas},
+	}, metav1.UpdateOptions{FieldManager: fieldManager})
 	return err
 }
 

@@ -32,6 +32,8 @@ func TestUpkeep(t *testing.T) {
 	// One at a time, so that the stalls they report are their own.
 	t.Run("CA", func(t *testing.T) { rotatedCA(k.newRelease(t)) })
 	t.Run("defragmentation", func(t *testing.T) { fragmented(k.newRelease(t)) })
+	t.Run("large defragmentation", func(t *testing.T) { largeAndFragmented(k.newRelease(t)) })
+	t.Run("corruption found", func(t *testing.T) { corruptionIsFound(k.newRelease(t)) })
 	t.Run("corruption", func(t *testing.T) { corrupted(k.newRelease(t)) })
 	t.Run("volumes", func(t *testing.T) { grownVolumes(k.newRelease(t)) })
 }
@@ -72,7 +74,7 @@ func (r *release) dropBallast(members int) {
 	for i := range members {
 		r.ask("etcd-"+strconv.Itoa(i), func(ctx context.Context, client *clientv3.Client) error {
 			status, err := client.Status(ctx, client.Endpoints()[0])
-			if err == nil && status.DbSizeInUse > status.DbSize/4 {
+			if err == nil && status.DbSizeInUse > status.DbSize/2 {
 				return fmt.Errorf("%d bytes are still in use", status.DbSizeInUse)
 			}
 			return err
@@ -164,18 +166,66 @@ func fragmented(r *release) {
 	r.writesNothing(chart("apply", 3)...)
 }
 
+// A member pauses for as long as it takes to copy what it keeps.
+func largeAndFragmented(r *release) {
+	r.apply(3)
+	const kept = 256 << 20
+	value := strings.Repeat("x", 8<<10)
+	for batch := range kept / (1 << 20) {
+		var puts []clientv3.Op
+		for i := range 128 {
+			puts = append(puts, clientv3.OpPut(fmt.Sprint("kept/", batch, "/", i), value))
+		}
+		r.ask("etcd-0", func(ctx context.Context, client *clientv3.Client) error {
+			_, err := client.Txn(ctx).Then(puts...).Commit()
+			return err
+		})
+	}
+	r.fill(2 * kept / ballastSize)
+	r.dropBallast(3)
+	status, w := r.status("etcd-0"), r.write()
+	r.Logf("%d of %d MiB are in use", status.DbSizeInUse>>20, status.DbSize>>20)
+	r.says(r.apply(3), "defragment etcd-", "defragment etcd-", "defragment etcd-")
+	w.finish(3)
+}
+
+// corrupt changes a key in a member's database.
+func (r *release) corrupt(pod, key string) {
+	r.Helper()
+	lift := r.takeDown(pod)
+	database := r.kubelet.Path(r.pod(pod), "/var/lib/etcd/data/member/snap/db")
+	content := must(os.ReadFile(database))(r.T)
+	check(r.T, os.WriteFile(database, bytes.ReplaceAll(content, []byte(key), []byte(strings.ToUpper(key))), 0o600))
+	lift()
+	r.awaitPod(pod, "ready", testkubelet.Ready)
+}
+
+// Only the wait is shortened: the check is the chart's.
+func corruptionIsFound(r *release) {
+	often := []string{"--set", "extraArgs={--compact-hash-check-time=1s}"}
+	r.apply(3, often...)
+	w := r.write()
+	w.finish(3)
+	r.corrupt("etcd-2", w.acknowledged[0])
+	r.ask("etcd-0", func(ctx context.Context, client *clientv3.Client) error {
+		written, err := client.Put(ctx, "last", "")
+		if err == nil {
+			_, err = client.Compact(ctx, written.Header.Revision)
+		}
+		return err
+	})
+	r.awaitPod("etcd-0", "stopped by an alarm", func(pod *corev1.Pod) bool { return !testkubelet.Ready(pod) })
+	r.says(r.run(0, "status", "etcd"), "1 unhealthy", "alarm: etcd-2 CORRUPT")
+	r.says(r.apply(3, often...), "remove member etcd-2", "promote etcd-2")
+	r.holds(3, w.acknowledged)
+}
+
 // The alarm is against a sound follower, as a corrupt leader raises it.
 func corrupted(r *release) {
 	r.apply(3)
 	w := r.write()
 	w.finish(3)
-	key := []byte(w.acknowledged[0])
-	lift := r.takeDown("etcd-2")
-	database := r.kubelet.Path(r.pod("etcd-2"), "/var/lib/etcd/data/member/snap/db")
-	content := must(os.ReadFile(database))(r.T)
-	check(r.T, os.WriteFile(database, bytes.ReplaceAll(content, key, bytes.ToUpper(key)), 0o600))
-	lift()
-	r.awaitPod("etcd-2", "ready", testkubelet.Ready)
+	r.corrupt("etcd-2", w.acknowledged[0])
 	r.lead("etcd-2")
 	sound, earlier := r.claimUID("etcd-1"), w.acknowledged
 
@@ -249,6 +299,7 @@ func grownVolumes(r *release) {
 	for _, said := range []string{r.run(0, "rollback", "etcd", "1"), r.apply(3, sized("8Gi")...), r.apply(3, sized("6Gi")...)} {
 		r.neverSays(said, "--recreate")
 	}
+	r.says(r.apply(3, sized("7Gi")...), "claim template data stays at 16Gi")
 	r.says(r.run(0, "rollback", "etcd", "1"), "stays at 16Gi")
 	r.neverSays(r.run(2, chart("apply", 3)...), "--recreate")
 	w.finish(3)

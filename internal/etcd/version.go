@@ -2,8 +2,10 @@ package etcd
 
 import (
 	"fmt"
+	"path"
 	"regexp"
 	"strconv"
+	"strings"
 )
 
 // minor is the 7 of etcd 3.7.4, or 0 where it is not known.
@@ -18,6 +20,12 @@ func minorOf(version string) minor {
 	}
 	number, _ := strconv.Atoi(match[1])
 	return minor(number)
+}
+
+func minorOfImage(image string) minor {
+	named, _, _ := strings.Cut(path.Base(image), "@")
+	_, tag, _ := strings.Cut(named, ":")
+	return minorOf(tag)
 }
 
 func (m minor) String() string { return "3." + strconv.Itoa(int(m)) }

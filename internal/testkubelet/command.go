@@ -22,9 +22,8 @@ var (
 
 // command builds the container's command line and environment. Pods share the machine's network, so an
 // argument that would listen on every address is given the pod's own instead.
-func (w *worker) command(ctx context.Context, pod *corev1.Pod, image Image) (*exec.Cmd, error) {
-	container := &pod.Spec.Containers[0]
-	env, err := w.environment(ctx, pod)
+func (w *worker) command(ctx context.Context, pod *corev1.Pod, container *corev1.Container, image Image) (*exec.Cmd, error) {
+	env, err := w.environment(ctx, pod, container)
 	if err != nil {
 		return nil, err
 	}
@@ -47,10 +46,11 @@ func (w *worker) command(ctx context.Context, pod *corev1.Pod, image Image) (*ex
 	for name, value := range env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
-	return cmd, nil
+	cmd.SysProcAttr, err = confine(w.sandbox.root)
+	return cmd, err
 }
 
-func (w *worker) environment(ctx context.Context, pod *corev1.Pod) (map[string]string, error) {
+func (w *worker) environment(ctx context.Context, pod *corev1.Pod, container *corev1.Container) (map[string]string, error) {
 	apiserver, err := url.Parse(w.kubelet.config.Host)
 	if err != nil {
 		return nil, err
@@ -60,7 +60,6 @@ func (w *worker) environment(ctx context.Context, pod *corev1.Pod) (map[string]s
 		"KUBERNETES_SERVICE_HOST": apiserver.Hostname(),
 		"KUBERNETES_SERVICE_PORT": apiserver.Port(),
 	}
-	container := &pod.Spec.Containers[0]
 	for _, source := range container.EnvFrom {
 		ref := source.ConfigMapRef
 		if ref == nil {

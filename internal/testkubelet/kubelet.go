@@ -46,6 +46,8 @@ type Kubelet struct {
 	address netip.AddrPort
 	running sync.WaitGroup
 
+	attachments sync.Map // by the volume's directory
+
 	mu        sync.Mutex
 	script    func(*corev1.Pod) Outcome
 	workers   map[types.UID]*worker

@@ -69,7 +69,7 @@ func (w *worker) supervise(ctx context.Context, pod *corev1.Pod, image Image) co
 }
 
 func (w *worker) start(ctx context.Context, pod *corev1.Pod, image Image) (err error) {
-	if len(pod.Spec.Containers) > 1 || len(pod.Spec.InitContainers) > 0 {
+	if len(pod.Spec.Containers) > 1 {
 		return errors.New("the test kubelet runs pods of one container")
 	}
 	if w.sandbox == nil {
@@ -80,11 +80,11 @@ func (w *worker) start(ctx context.Context, pod *corev1.Pod, image Image) (err e
 	if err := w.sandbox.refresh(pod); err != nil {
 		return err
 	}
-	cmd, err := w.command(ctx, pod, image)
-	if err != nil {
+	if err := w.initialize(ctx, pod, image); err != nil {
 		return err
 	}
-	if cmd.SysProcAttr, err = confine(w.sandbox.root); err != nil {
+	cmd, err := w.command(ctx, pod, &pod.Spec.Containers[0], image)
+	if err != nil {
 		return err
 	}
 	log, err := os.CreateTemp(w.kubelet.dir, pod.Name+"-*.log")
@@ -102,6 +102,21 @@ func (w *worker) start(ctx context.Context, pod *corev1.Pod, image Image) (err e
 		close(p.done)
 	}()
 	w.process.Store(p)
+	return nil
+}
+
+// initialize runs the init containers that have not succeeded yet, with the image and the mounts of the main one.
+func (w *worker) initialize(ctx context.Context, pod *corev1.Pod, image Image) error {
+	for ; w.initialized < len(pod.Spec.InitContainers); w.initialized++ {
+		cmd, err := w.command(ctx, pod, &pod.Spec.InitContainers[w.initialized], image)
+		if err != nil {
+			return err
+		}
+		output, err := cmd.CombinedOutput()
+		if err != nil {
+			return fmt.Errorf("%w: %s", err, output)
+		}
+	}
 	return nil
 }
 

@@ -22,13 +22,17 @@ const serviceAccountPath = "/var/run/secrets/kubernetes.io/serviceaccount"
 type files map[string][]byte
 
 // sandbox is the directory that a pod's process sees as its root. Nothing is mounted: a claim's
-// directory is moved in for as long as the pod has it, which also keeps a second pod from it.
+// directory is moved in for as long as the pod has it, which also keeps a second pod from it. One on the same
+// node that only reads gets a copy.
 type sandbox struct {
 	kubelet   *Kubelet
 	root      string
 	claims    map[string]string // where each is now, to where it belongs
 	published map[string]files
 }
+
+// attachment is where a volume is while a pod has it.
+type attachment struct{ node, path string }
 
 // pull copies the images' files to where sandboxes can link to them.
 func (k *Kubelet) pull(images map[string]Image) {
@@ -75,7 +79,7 @@ func (k *Kubelet) newSandbox(ctx context.Context, pod *corev1.Pod, image Image) 
 	for path, volume := range mounts(pod) {
 		switch {
 		case volume.PersistentVolumeClaim != nil:
-			err = errors.Join(err, s.attach(pod.Namespace, volume.PersistentVolumeClaim.ClaimName, path))
+			err = errors.Join(err, s.attach(pod, volume.PersistentVolumeClaim.ClaimName, path))
 		case volume.EmptyDir != nil:
 			err = errors.Join(err, os.MkdirAll(filepath.Join(s.root, path), 0o755))
 		case volume.Secret == nil && volume.ConfigMap == nil && path != serviceAccountPath:
@@ -113,16 +117,21 @@ func (s *sandbox) mountServiceAccount(ctx context.Context, pod *corev1.Pod) erro
 	})
 }
 
-func (s *sandbox) attach(namespace, name, path string) error {
-	claim, err := s.kubelet.cache.PersistentVolumeClaims().Lister().PersistentVolumeClaims(namespace).Get(name)
+func (s *sandbox) attach(pod *corev1.Pod, name, path string) error {
+	claim, err := s.kubelet.cache.PersistentVolumeClaims().Lister().PersistentVolumeClaims(pod.Namespace).Get(name)
 	if err != nil {
 		return err
 	}
 	home, mounted := s.kubelet.volumeDir(claim), filepath.Join(s.root, path)
+	readOnly := slices.ContainsFunc(pod.Spec.Containers[0].VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == path && m.ReadOnly })
+	if other, inUse := s.kubelet.attachments.Load(home); inUse && readOnly && other.(attachment).node == pod.Spec.NodeName {
+		return os.CopyFS(mounted, os.DirFS(other.(attachment).path))
+	}
 	if err := errors.Join(os.MkdirAll(filepath.Dir(mounted), 0o755), os.Rename(home, mounted)); err != nil {
 		return fmt.Errorf("claim %s is in use: %w", name, err)
 	}
 	s.claims[mounted] = home
+	s.kubelet.attachments.Store(home, attachment{pod.Spec.NodeName, mounted})
 	return nil
 }
 
@@ -209,6 +218,7 @@ func (s *sandbox) publish(path string, content files) error {
 func (s *sandbox) remove() {
 	var err error
 	for mounted, home := range s.claims {
+		s.kubelet.attachments.Delete(home)
 		err = errors.Join(err, os.Rename(mounted, home))
 	}
 	if err = errors.Join(err, os.RemoveAll(s.root)); err != nil {

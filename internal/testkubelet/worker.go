@@ -21,10 +21,11 @@ type worker struct {
 	address  netip.Addr
 	admitted metav1.Time
 
-	sandbox  *sandbox
-	process  atomic.Pointer[process]
-	restarts int32
-	lastExit corev1.ContainerState
+	sandbox     *sandbox
+	process     atomic.Pointer[process]
+	initialized int
+	restarts    int32
+	lastExit    corev1.ContainerState
 }
 
 // pod returns the worker's pod, or nil once it is gone.

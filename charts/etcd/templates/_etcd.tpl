@@ -12,6 +12,11 @@
 {{- end }}
 {{- end }}
 
+{{/* The founding settings that the cluster has, as JSON, if it has any. */}}
+{{- define "etcd.liveFounding" -}}
+{{- printf "%s-founding" .Release.Name | lookup "v1" "ConfigMap" .Release.Namespace | dig "data" dict | toJson }}
+{{- end }}
+
 {{/* A quantity in bytes: dict "name" KEY "value" VALUE. */}}
 {{- define "etcd.bytes" -}}
 {{- $text := include "library.text" .value | mustFromJson }}
@@ -24,7 +29,7 @@
 {{- mulf $number $unit | int64 }}
 {{- end }}
 
-{{/* The size of a member's volume. It never falls, since a volume cannot shrink. */}}
+{{/* The size of a member's volume. topoform keeps a larger one than is asked for, since a volume cannot shrink. */}}
 {{- define "etcd.volumeSize" -}}
 {{- $size := .Values.storage.size }}
 {{- range lookup "apps/v1" "StatefulSet" .Release.Namespace .Release.Name | dig "spec" "volumeClaimTemplates" list }}

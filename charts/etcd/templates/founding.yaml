@@ -2,7 +2,7 @@
 etcd reads these only when it has no data. As soon as the cluster is founded, topoform overrides them with
 the ConfigMap NAME-members. They never change, or the pods of a larger size could found a second cluster.
 */}}
-{{- $data := printf "%s-founding" .Release.Name | lookup "v1" "ConfigMap" .Release.Namespace | dig "data" dict }}
+{{- $data := include "etcd.liveFounding" . | fromJson }}
 {{- if not $data }}
 {{- $founders := include "etcd.members" . | int }}
 {{- $kept := printf "data-%s-0" .Release.Name | lookup "v1" "PersistentVolumeClaim" .Release.Namespace }}
@@ -17,6 +17,8 @@ the ConfigMap NAME-members. They never change, or the pods of a larger size coul
 {{- end }}
 {{- $data = dict "ETCD_INITIAL_CLUSTER_STATE" "new" "ETCD_INITIAL_CLUSTER" (join "," $peers) }}
 {{- $_ := printf "%s/%s" .Release.Namespace .Release.Name | set $data "ETCD_INITIAL_CLUSTER_TOKEN" }}
+{{- /* This is etcd's default. Until the founding has ended, topoform overrides it with a flag that refuses writes. */}}
+{{- $_ := set $data "FOUNDING_FLAG" "--logger=zap" }}
 {{- end -}}
 apiVersion: v1
 kind: ConfigMap

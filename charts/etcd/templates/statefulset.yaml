@@ -76,6 +76,13 @@ spec:
             - --advertise-client-urls={{ $scheme }}://$(POD_NAME).{{ $domain }}:2379
             - --initial-advertise-peer-urls={{ $scheme }}://$(POD_NAME).{{ $domain }}:2380
             - --quota-backend-bytes={{ include "etcd.quota" . }}
+            {{- $founding := include "etcd.liveFounding" . | fromJson }}
+            {{- if or (not $founding) $founding.FOUNDING_FLAG }}
+            - $(FOUNDING_FLAG)
+            {{- end }}
+            {{- /* A compaction reads the keys anyway. The other check reads them for itself, so it is rare. */}}
+            - --feature-gates=CompactHashCheck=true,StopGRPCServiceOnDefrag=true
+            - --corrupt-check-time=24h
             - --auto-compaction-mode={{ .Values.autoCompaction.mode }}
             - {{ include "library.text" .Values.autoCompaction.retention | mustFromJson | printf "--auto-compaction-retention=%s" | toJson }}
             {{- if .Values.tls.enabled }}
@@ -148,4 +155,4 @@ spec:
         {{- end }}
         resources:
           requests:
-            storage: {{ include "etcd.volumeSize" . | toJson }}
+            storage: {{ toJson .Values.storage.size }}

@@ -13,6 +13,7 @@ data:
   ETCD_INITIAL_CLUSTER: etcd-0=https://etcd-0.etcd-peer.demo.svc:2380,etcd-1=https://etcd-1.etcd-peer.demo.svc:2380,etcd-2=https://etcd-2.etcd-peer.demo.svc:2380
   ETCD_INITIAL_CLUSTER_STATE: new
   ETCD_INITIAL_CLUSTER_TOKEN: demo/etcd
+  FOUNDING_FLAG: --logger=zap
 immutable: true
 ---
 apiVersion: policy/v1
@@ -152,6 +153,9 @@ spec:
             - --advertise-client-urls=https://$(POD_NAME).etcd-peer.demo.svc:2379
             - --initial-advertise-peer-urls=https://$(POD_NAME).etcd-peer.demo.svc:2380
             - --quota-backend-bytes=2147483648
+            - $(FOUNDING_FLAG)
+            - --feature-gates=CompactHashCheck=true,StopGRPCServiceOnDefrag=true
+            - --corrupt-check-time=24h
             - --auto-compaction-mode=periodic
             - --auto-compaction-retention=1h
             - --client-cert-auth
