@@ -74,7 +74,7 @@ func newBackupCommand(g *globals) *cobra.Command {
 		Long: `Stream a snapshot from the member that is furthest ahead, check it, and read it back.
 
 S3 takes AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and where they apply AWS_SESSION_TOKEN, AWS_REGION,
-AWS_ENDPOINT_URL and AWS_CA_BUNDLE.`,
+AWS_ENDPOINT_URL and AWS_CA_BUNDLE. With no keys it takes a profile or a web identity, as AWS's tools do.`,
 		Example: `  topoform etcd backup etcd -n db --to ./backups
   topoform etcd backup etcd -n db --to s3://bucket/etcd --secret s3`,
 		Args: releaseName(0), ValidArgsFunction: g.completeInstalled,

@@ -2,17 +2,11 @@ package snapshot
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/md5"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"io"
-	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
@@ -42,55 +36,11 @@ func openBucket(address string, settings Settings) (Store, error) {
 	if prefix = strings.Trim(prefix, "/"); prefix != "" {
 		prefix += "/"
 	}
-	options, err := settings.options()
+	client, err := settings.client()
 	if err != nil {
 		return nil, err
 	}
-	return &bucket{name: name, prefix: prefix, client: s3.New(options)}, nil
-}
-
-// options have no chain of providers, so nothing but the endpoint is ever asked.
-func (s Settings) options() (s3.Options, error) {
-	credentials := aws.Credentials{
-		AccessKeyID: s.value("AWS_ACCESS_KEY_ID"), SecretAccessKey: s.value("AWS_SECRET_ACCESS_KEY"), SessionToken: s.value("AWS_SESSION_TOKEN"),
-	}
-	if !credentials.HasKeys() {
-		return s3.Options{}, fmt.Errorf("S3 needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY in %s", s.origin)
-	}
-	client, err := s.httpClient()
-	options := s3.Options{
-		Region:      cmp.Or(s.value("AWS_REGION", "AWS_DEFAULT_REGION"), "us-east-1"),
-		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) { return credentials, nil }),
-		HTTPClient:  client,
-		// Many servers know none of the newer checksums. Each part has an MD5, and the whole is read back.
-		RequestChecksumCalculation: aws.RequestChecksumCalculationWhenRequired,
-		ResponseChecksumValidation: aws.ResponseChecksumValidationWhenRequired,
-	}
-	if endpoint := s.value("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"); endpoint != "" {
-		parsed, err := url.Parse(endpoint)
-		if err != nil || parsed.Scheme != "https" && parsed.Scheme != "http" || parsed.Host == "" || parsed.User != nil {
-			return s3.Options{}, fmt.Errorf("AWS_ENDPOINT_URL in %s must be like https://HOST:PORT", s.origin)
-		}
-		options.BaseEndpoint, options.UsePathStyle = &endpoint, true
-	}
-	return options, err
-}
-
-// httpClient follows no redirect, which would take the credentials and the snapshot to another server.
-func (s Settings) httpClient() (*http.Client, error) {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.ResponseHeaderTimeout = 2 * time.Minute
-	bundle, err := s.caBundle()
-	if err != nil {
-		return nil, fmt.Errorf("reading the CA of S3: %w", err)
-	}
-	if len(bundle) > 0 {
-		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
-		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(bundle) {
-			return nil, fmt.Errorf("the CA of S3 in %s has no certificate", s.origin)
-		}
-	}
-	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}, nil
+	return &bucket{name: name, prefix: prefix, client: client}, nil
 }
 
 func (b *bucket) location(name string) string { return s3Scheme + b.name + "/" + b.prefix + name }

@@ -19,11 +19,13 @@ type Settings struct {
 	get    func(name string) string
 	// caBundle returns no certificates where the system's are to be trusted.
 	caBundle func() ([]byte, error)
+	// ambient allows profiles and web identity in place of keys.
+	ambient bool
 }
 
 // FromEnvironment reads the variables that AWS's own tools do.
 func FromEnvironment() Settings {
-	return Settings{origin: "the environment", get: os.Getenv, caBundle: func() ([]byte, error) {
+	return Settings{origin: "the environment", get: os.Getenv, ambient: true, caBundle: func() ([]byte, error) {
 		if path := os.Getenv("AWS_CA_BUNDLE"); path != "" {
 			return os.ReadFile(path)
 		}

@@ -26,8 +26,9 @@ func Open(location string, settings Settings) (Store, error) {
 	if address, isS3 := strings.CutPrefix(location, s3Scheme); isS3 {
 		return openBucket(address, settings)
 	}
-	if location == "" || strings.Contains(location, "://") {
-		return nil, fmt.Errorf("%q is neither a path nor s3://BUCKET/PREFIX", location)
+	if scheme, _, isURL := strings.Cut(location, "://"); isURL || location == "" {
+		// The rest of a URL may have a password or a signature.
+		return nil, fmt.Errorf("a location that begins with %q is neither a path nor s3://BUCKET/PREFIX", scheme)
 	}
 	path, err := filepath.Abs(location)
 	return folder(path), err
