@@ -38,20 +38,33 @@ func newEtcdCommand(g *globals) *cobra.Command {
 
 // etcdFlags are those that backup and restore share.
 type etcdFlags struct {
+	files   *fileFlags
 	output  *outputFlag
 	secret  string
 	timeout time.Duration
 }
 
-func addEtcdFlags(cmd *cobra.Command) *etcdFlags {
-	f := &etcdFlags{output: addOutputFlag(cmd, "text", "json")}
+func addEtcdFlags(cmd *cobra.Command, g *globals) *etcdFlags {
+	f := &etcdFlags{files: addFileFlags(cmd, g), output: addOutputFlag(cmd, "text", "json")}
 	cmd.Flags().StringVar(&f.secret, "secret", "", "Secret with the AWS_* settings of S3, in place of the environment")
 	cmd.Flags().DurationVar(&f.timeout, "timeout", etcd.BackupTimeout, "how long it may take")
 	return f
 }
 
-func (f *etcdFlags) run(cmd *cobra.Command, g *globals, do func(context.Context, *cluster.Client, snapshot.Settings) error) error {
-	client, err := g.connect()
+// etcdTarget is the release that a backup or a restore is for.
+type etcdTarget struct {
+	client          *cluster.Client
+	namespace, name string
+	settings        snapshot.Settings
+	progress        *progress
+}
+
+func (f *etcdFlags) run(cmd *cobra.Command, g *globals, name string, do func(context.Context, etcdTarget) error) error {
+	spec, err := f.files.installed(cmd.Context(), name)
+	if err != nil {
+		return err
+	}
+	runner, progress, err := newRunner(cmd, g, false)
 	if err != nil {
 		return err
 	}
@@ -60,11 +73,11 @@ func (f *etcdFlags) run(cmd *cobra.Command, g *globals, do func(context.Context,
 	}
 	ctx, cancel := context.WithTimeoutCause(cmd.Context(), f.timeout, fmt.Errorf("the --timeout of %s is over", f.timeout))
 	defer cancel()
-	settings, err := snapshot.LoadSettings(ctx, client, g.namespace(), f.secret)
+	settings, err := snapshot.LoadSettings(ctx, runner.Cluster, spec.Namespace, f.secret)
 	if err != nil {
 		return err
 	}
-	return do(ctx, client, settings)
+	return do(ctx, etcdTarget{runner.Cluster, spec.Namespace, spec.Name, settings, progress})
 }
 
 func newBackupCommand(g *globals) *cobra.Command {
@@ -79,18 +92,18 @@ AWS_ENDPOINT_URL and AWS_CA_BUNDLE. With no keys it takes a profile or a web ide
   topoform etcd backup etcd -n db --to s3://bucket/etcd --secret s3`,
 		Args: releaseName(0), ValidArgsFunction: g.completeInstalled,
 	}
-	flags := addEtcdFlags(cmd)
+	flags := addEtcdFlags(cmd, g)
 	to := cmd.Flags().String("to", "", "a folder, or s3://BUCKET/PREFIX")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *to == "" {
 			return usageError(cmd, errors.New("say where the backup goes, with --to"))
 		}
-		return flags.run(cmd, g, func(ctx context.Context, client *cluster.Client, settings snapshot.Settings) error {
-			store, err := snapshot.Open(*to, settings)
+		return flags.run(cmd, g, args[0], func(ctx context.Context, target etcdTarget) error {
+			store, err := snapshot.Open(*to, target.settings)
 			if err != nil {
 				return err
 			}
-			backup, err := etcd.BackUp(ctx, client, g.namespace(), args[0], store)
+			backup, err := etcd.BackUp(ctx, target.client, target.namespace, target.name, store)
 			if err != nil {
 				return err
 			}
@@ -100,7 +113,7 @@ AWS_ENDPOINT_URL and AWS_CA_BUNDLE. With no keys it takes a profile or a web ide
 			if flags.output.format == "json" {
 				return printJSON(cmd.OutOrStdout(), backup)
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "Release %s/%s is backed up: %s\n", g.namespace(), args[0], backup)
+			fmt.Fprintf(cmd.OutOrStdout(), "Release %s/%s is backed up: %s\n", target.namespace, target.name, backup)
 			return nil
 		})
 	}
@@ -123,7 +136,7 @@ The old volumes are kept under other claims until you delete them. If it is inte
 		Args: releaseName(0), ValidArgsFunction: g.completeInstalled,
 	}
 	var options etcd.RestoreOptions
-	flags := addEtcdFlags(cmd)
+	flags := addEtcdFlags(cmd, g)
 	cmd.Flags().StringVar(&options.From, "from", "", "a snapshot or a folder of backups, on disk or in S3; or survivor")
 	cmd.Flags().BoolVar(&options.Force, "force", false, "restore although the cluster has a quorum")
 	yes := cmd.Flags().Bool("yes", false, "do not ask")
@@ -132,14 +145,14 @@ The old volumes are kept under other claims until you delete them. If it is inte
 		if *cancel == (options.From != "") {
 			return usageError(cmd, errors.New("give either --from or --cancel"))
 		}
-		namespace, name, progress := g.namespace(), args[0], newProgress(cmd.ErrOrStderr(), false)
-		options.Report = func(event apply.Event) { progress.report(name, event) }
-		return flags.run(cmd, g, func(ctx context.Context, client *cluster.Client, settings snapshot.Settings) error {
+		return flags.run(cmd, g, args[0], func(ctx context.Context, target etcdTarget) error {
+			client, namespace, name, progress := target.client, target.namespace, target.name, target.progress
+			options.Report = func(event apply.Event) { progress.report(name, event) }
 			if *cancel {
 				defer progress.finish(name, func() {})
 				return etcd.CancelRestore(ctx, client, namespace, name, options.Report)
 			}
-			options.Settings = settings
+			options.Settings = target.settings
 			options.Confirm = func(effects []string) error {
 				fmt.Fprintf(cmd.ErrOrStderr(), "Restoring %s/%s stops its members and replaces its data.\n  %s\n", namespace, name, strings.Join(effects, "\n  "))
 				if *yes {

@@ -19,6 +19,7 @@ type machine struct {
 	running, empty    bool
 	hidden            bool // from the observer
 	outdated, witness bool
+	readOnly          bool // its pod is a founder's
 
 	wear
 }
@@ -46,6 +47,11 @@ func newWorld(random *rand.Rand) *world {
 		w.machines[random.IntN(5)].witness = true
 	}
 	w.found(random)
+	if random.IntN(4) == 0 {
+		for i := range w.want {
+			w.machines[i].readOnly = true
+		}
+	}
 	return w
 }
 
@@ -122,7 +128,7 @@ func (w *world) observe() state {
 	s := state{want: w.want, replicas: w.replicas, recordedPods: w.recordedPods, synced: true}
 	s.quorum = w.hasQuorum() && w.tally(func(m *machine) bool { return m.role == voter && m.serves() && !m.hidden }) > 0
 	for i, m := range w.machines {
-		t := seat{ordinal: i, name: strconv.Itoa(i), outdated: m.outdated, witness: m.witness}
+		t := seat{ordinal: i, name: strconv.Itoa(i), outdated: m.outdated, witness: m.witness, readOnly: m.readOnly}
 		switch {
 		case m.running && m.role == voter && m.serves() && w.hasQuorum():
 			t.pod = podReady
@@ -203,6 +209,12 @@ func (w *world) take(p step) string {
 			return "deleted a volume that may be needed"
 		}
 		m.data, m.recorded, m.running = 0, false, false
+	case restartFounder:
+		if !m.readOnly {
+			return "restarted a member that takes writes, without regard to the quorum"
+		}
+		m.running, m.empty, m.outdated, m.pod = false, false, false, false
+		return ""
 	case restartPod, relocate:
 		m.running, m.empty, m.outdated, m.pod = false, false, false, false
 		if alone {
@@ -276,7 +288,7 @@ func TestNoStepLosesQuorum(t *testing.T) {
 				w.setTemplate(wanted)
 			}
 		}
-		sound := w.tally(func(m *machine) bool { return m.role == voter && m.serves() && !m.outdated })
+		sound := w.tally(func(m *machine) bool { return m.role == voter && m.serves() && !m.outdated && !m.readOnly })
 		if got := fmt.Sprint(sound, w.voters(), w.replicas); got != fmt.Sprint(w.want, w.want, w.want) {
 			t.Fatalf("seed %d: sound members, voters and replicas are %s, want %d of each", seed, got, w.want)
 		}
@@ -287,7 +299,7 @@ func TestNoStepLosesQuorum(t *testing.T) {
 	if rotations < 50 {
 		t.Errorf("the signing CA changed only %d times", rotations)
 	}
-	for a := done; a <= cancelDowngrade; a++ {
+	for a := done; a <= restartFounder; a++ {
 		if taken[a] < 50 {
 			t.Errorf("action %d was taken only %d times: the simulation no longer covers it", a, taken[a])
 		}

@@ -61,7 +61,7 @@ func (w *world) found(random *rand.Rand) {
 }
 
 func (w *world) createPod(m *machine) {
-	m.binary, m.trusts = w.image, w.trusted
+	m.binary, m.trusts, m.readOnly = w.image, w.trusted, false
 }
 
 func (w *world) canRun(binary minor, trusts caSet) bool {

@@ -108,11 +108,17 @@ func unheardMembers(o *observation, copies []dataCopy) string {
 func survivorEffects(o *observation, survivor dataCopy) []string {
 	name := o.set.podName(survivor.ordinal)
 	source := fmt.Sprintf("source: %s, which is furthest ahead", name)
-	if o.quorum {
-		return []string{source, fmt.Sprintf("lost: writes that are acknowledged as the members stop, unless %s leads then. Stop the clients first", name)}
+	lost := fmt.Sprintf("lost: any write after revision %d. ", survivor.revision)
+	const doubt = "may have acknowledged some in their last moments, or while it was down or cut off"
+	switch {
+	case o.quorum:
+		lost = fmt.Sprintf("lost: writes that are acknowledged as the members stop, unless %s leads then. Stop the clients first", name)
+	case survivor.serves:
+		lost += fmt.Sprintf("There is none if %s was the last leader. If not, the others %s", name, doubt)
+	default: // In a crash, even a leader forgets which of its last entries were committed.
+		lost += "The members " + doubt
 	}
-	return []string{source, fmt.Sprintf("lost: any write after revision %d. There is none if %s was the last leader. "+
-		"If not, the others may have acknowledged some in their last moments, or while it was down or cut off", survivor.revision, name)}
+	return []string{source, lost}
 }
 
 func backupEffects(o *observation, copies []dataCopy, file snapshot.File) []string {
