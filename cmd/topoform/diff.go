@@ -92,6 +92,9 @@ func diffAll(ctx context.Context, runner *release.Runner, specs []release.Spec) 
 	previews := make([]*release.Preview, len(specs))
 	err := release.InOrder(ctx, specs, func(ctx context.Context, spec release.Spec) error {
 		var options release.ApplyOptions
+		for _, needed := range release.WithNeeds(spec.Needed(specs), specs) {
+			options.Ahead = append(options.Ahead, previews[slices.IndexFunc(specs, needed.Is)].Writes...)
+		}
 		return inTime(ctx, spec.Deadline(), func(ctx context.Context) error {
 			prepared, err := release.Prepare(ctx, spec)
 			if err == nil {

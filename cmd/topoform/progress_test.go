@@ -31,3 +31,27 @@ func TestProgress(t *testing.T) {
 		}
 	}
 }
+
+func TestBriefProgressKeepsOnlyWhatNeedsAttention(t *testing.T) {
+	web := manifest.ID{Kind: "Deployment", Name: "web"}
+	var screen strings.Builder
+	p := newProgress(&screen, true)
+	p.brief = true
+	p.start("db")
+	p.start("app")
+	for _, event := range []apply.Event{
+		{Object: web, Message: "created"},
+		{Object: web, Message: "Ready: 0/2", Waiting: true},
+		{Object: web, Message: "Ready: 0/2; CrashLoopBackOff", Waiting: true, Trouble: true},
+		{Object: manifest.ID{Kind: "Service", Name: "web"}, Message: "ready"},
+	} {
+		p.report("app", event)
+	}
+	const trouble = "app: Deployment/web: Ready: 0/2; CrashLoopBackOff"
+	if screen.String() != trouble+"\n" {
+		t.Errorf("printed %q, want only the trouble", screen.String())
+	}
+	if live := strings.Join(p.liveLines(), "\n"); live != trouble+"\ndb: planning" {
+		t.Errorf("the live lines are %q, want one for each release", live)
+	}
+}
