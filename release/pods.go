@@ -74,10 +74,7 @@ func (p proposer) checkPods(ctx context.Context, proposed proposal) podReport {
 		return podReport{}
 	}
 	desired := proposed.rendered.desired
-	c := podCheck{run: p.run, changes: changes, position: map[manifest.ID]int{}, desired: byID(desired.Objects())}
-	for i, change := range slices.Backward(changes) {
-		c.position[change.ID] = i
-	}
+	c := p.newPodCheck(changes, desired)
 	hooks := slices.DeleteFunc(desired.Hooks(), func(hook *manifest.Object) bool { return c.action(hook.ID()) != apply.RunHook })
 	change := p.changeOf(proposed, changes)
 
@@ -87,6 +84,19 @@ func (p proposer) checkPods(ctx context.Context, proposed proposal) podReport {
 	within := slices.DeleteFunc(effect.OnPods(change), func(found Effect) bool { return found.Name != effect.MissingReference })
 	report.effects = p.shownEffects(effect.Sorted(report.effects, within), desired, p.prepared.Spec.checkOptions())
 	return report
+}
+
+// newPodCheck counts what needed releases will write as the plan's first changes.
+func (p proposer) newPodCheck(changes []apply.Change, desired *apply.Desired) podCheck {
+	c := podCheck{run: p.run, position: map[manifest.ID]int{}, desired: byID(slices.Concat(p.options.Ahead, desired.Objects()))}
+	for _, object := range p.options.Ahead {
+		c.changes = append(c.changes, apply.Change{ID: object.ID(), Action: apply.Create, After: object})
+	}
+	c.changes = append(c.changes, changes...)
+	for i, change := range slices.Backward(c.changes) {
+		c.position[change.ID] = i
+	}
+	return c
 }
 
 func (c podCheck) check(ctx context.Context, all []effect.Pods) podReport {
