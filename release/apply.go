@@ -30,6 +30,9 @@ func (r *Runner) Apply(ctx context.Context, prepared *Prepared, options ApplyOpt
 		first = !run.saved.hasRevision() && !proposed.next.Installed && !proposed.plan.FindsRunning()
 		relisted = options.Listing.replaces(run.saved.Listing)
 		proposer.showWarnings(proposed)
+		if err := proposer.vetPods(ctx, proposed); err != nil {
+			return nil, err
+		}
 		return proposer.apply(ctx, proposed)
 	})
 	if err == nil && relisted && !result.Upgraded { // A new revision has stored it already.

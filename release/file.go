@@ -36,6 +36,8 @@ type File struct {
 	documents []string
 	// releasesIn holds each environment's releases. A file with no environments has them under "".
 	releasesIn map[string][]Spec
+	// ignoresLock is set by [File.Unlocked].
+	ignoresLock bool
 }
 
 // Golden says which renders are kept as golden files.
@@ -57,8 +59,12 @@ type Operator struct {
 
 // LoadFile reads a release file, and checks its releases in every environment. Its paths, which are relative to it,
 // come back relative to the working directory. A release's namespace may be empty: see [File.DefaultNamespace].
-func LoadFile(path string) (*File, error) {
-	documents, err := readDocuments(path)
+// Only [File.In] follows the lock.
+func LoadFile(path string) (*File, error) { return loadFile(path, "") }
+
+// loadFile includes only files in the folder of a bundle, if one is given.
+func loadFile(path, bundle string) (*File, error) {
+	documents, err := readDocuments(path, bundle)
 	if err != nil {
 		return nil, err
 	}
@@ -102,6 +108,13 @@ func (f *File) In(name string) (*File, error) {
 		return nil, fmt.Errorf("%s: %w: %s", f.Path(), ErrNoEnvironment, text.Suggest("", f.EnvironmentNames()))
 	case !known:
 		return nil, fmt.Errorf("%s has no environment %q; %s", f.Path(), name, text.Suggest(name, f.EnvironmentNames()))
+	}
+	if err := refusePrograms(releases); err != nil {
+		return nil, err
+	}
+	releases, err := f.pinned(name, releases)
+	if err != nil {
+		return nil, err
 	}
 	environment, err := f.Environments[name].withSavedFacts()
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/topoform/topoform/internal/bundle/layout"
 	"github.com/topoform/topoform/internal/text"
 )
 
@@ -36,7 +37,7 @@ type entry struct {
 
 // readDocuments reads the main file, and after it each file that is included. A file that several patterns match is
 // read once, which also ends any loop.
-func readDocuments(path string) ([]document, error) {
+func readDocuments(path, bundle string) ([]document, error) {
 	main, err := readDocument(path, nil)
 	if err != nil {
 		return nil, err
@@ -44,7 +45,7 @@ func readDocuments(path string) ([]document, error) {
 	documents := []document{main}
 	for i := 0; i < len(documents); i++ {
 		parent := documents[i]
-		included, err := parent.included()
+		included, err := parent.included(bundle)
 		if err != nil {
 			return nil, err
 		}
@@ -94,11 +95,15 @@ func readDocument(path string, inherited []text.Partial[entry]) (document, error
 }
 
 // included refuses a pattern that matches nothing, since a typo would otherwise drop releases in silence.
-func (d document) included() ([]string, error) {
-	dir := strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace(filepath.Dir(d.path))
+func (d document) included(bundle string) ([]string, error) {
+	literal := strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace
 	var paths []string
 	for _, pattern := range d.Include {
-		matches, err := filepath.Glob(folder(dir).path(pattern))
+		resolved := folder(literal(filepath.Dir(d.path))).path(pattern)
+		if bundle != "" {
+			resolved = layout.Inside(literal(bundle), resolved)
+		}
+		matches, err := filepath.Glob(resolved)
 		if err == nil && len(matches) == 0 {
 			err = errors.New("no file matches")
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/topoform/topoform/internal/lockfile"
 	"github.com/topoform/topoform/topology"
 )
 
@@ -14,6 +15,9 @@ import (
 // Golden files and their fixtures are not among them, nor is a post-renderer that is looked up in PATH.
 func (f *File) Paths() []string {
 	var named []string
+	if _, err := os.Stat(lockfile.Path(f.Path())); err == nil {
+		named = append(named, lockfile.Path(f.Path()))
+	}
 	for _, environment := range f.Environments {
 		named = append(named, environment.Values.files()...)
 		if environment.HasFactsFile() {
@@ -41,10 +45,16 @@ func (s Spec) paths() []string {
 		paths = append(paths, s.PostRenderer)
 	}
 	for _, assignment := range s.SetFile {
-		_, path, _ := strings.Cut(assignment, "=")
-		paths = append(paths, strings.NewReplacer(`\\`, `\`, `\,`, ",").Replace(path))
+		_, path := cutSetFile(assignment)
+		paths = append(paths, path)
 	}
 	return paths
+}
+
+// cutSetFile undoes [folder.setFile].
+func cutSetFile(assignment string) (key, path string) {
+	key, path, _ = strings.Cut(assignment, "=")
+	return key, strings.NewReplacer(`\\`, `\`, `\,`, ",").Replace(path)
 }
 
 func isURL(path string) bool { return strings.Contains(path, "://") }

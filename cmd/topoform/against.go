@@ -22,8 +22,8 @@ import (
 
 // runAgainst is `diff --against`: what changes on the way from a topology, or from saved manifests, to
 // the releases as `render` would print them.
-func runAgainst(cmd *cobra.Command, g *globals, specs []release.Spec, against, format string) error {
-	pinned := &pinnedRenderer{cmd: cmd, g: g, all: specs}
+func runAgainst(cmd *cobra.Command, g *globals, scope scope, against, format string) error {
+	specs, pinned := scope.picked, &pinnedRenderer{cmd: cmd, g: g, all: scope.all()}
 	before, err := savedManifests(cmd, against)
 	if err != nil {
 		return err

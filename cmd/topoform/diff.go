@@ -53,7 +53,7 @@ Of a Secret only the keys that change are shown. The exit status is 1 if anythin
 			}
 			return inTime(cmd.Context(), timeout, func(ctx context.Context) error {
 				cmd.SetContext(ctx)
-				return runAgainst(cmd, g, specs, *against, output.format)
+				return runAgainst(cmd, g, scope{releases.file, specs}, *against, output.format)
 			})
 		}
 		runner, _, err := newRunner(cmd, g, len(specs) > 1)

@@ -153,11 +153,6 @@ func (f *fileFlags) completeEnvironments(*cobra.Command, []string, string) (name
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
-// loadFile is the one way in which a command reads what -c names.
-func (g *globals) loadFile(_ context.Context, path string) (*release.File, error) {
-	return release.LoadFile(path)
-}
-
 // enter makes an environment the one at hand: its kubeContext is followed, and its releases get their namespaces.
 func (g *globals) enter(file *release.File) error {
 	// The variable may be left over in a shell, or be how Helm passes a flag. Either guess could hit the wrong cluster.

@@ -31,6 +31,7 @@ type globals struct {
 	overrides  clientcmd.ConfigOverrides
 	// fileContext is the kubeContext of a release file, which --kube-context overrides.
 	fileContext string
+	bundles     bundleFlags
 	// environment is that of the release file, whose cluster a command must be talking to.
 	environment release.Environment
 }
@@ -114,6 +115,9 @@ func (g *globals) namespace() string {
 
 // connect returns a client for the chosen cluster. It sends no request.
 func (g *globals) connect() (*cluster.Client, error) {
+	if err := g.checkBundlesContext(); err != nil {
+		return nil, err
+	}
 	loader := g.clientConfig()
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {

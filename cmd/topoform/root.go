@@ -47,8 +47,11 @@ Exit status: 0 done, 1 differences or findings, 2 error.`,
 		newLeaveCommand(g),
 		newCheckCommand(g),
 		newGoldenCommand(g),
+		newLockCommand(g),
+		newPushCommand(),
 		newVersionCommand(),
 	)
+	g.bundles.register(root)
 	apply, _, _ := root.Find([]string{"apply"})
 	apply.SuggestFor = []string{"install", "upgrade"}
 	addCompletions(root, g)

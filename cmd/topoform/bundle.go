@@ -1,0 +1,153 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/topoform/topoform/internal/bundle"
+	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/release"
+	"github.com/topoform/topoform/render/remote"
+)
+
+// takesNoBundle is the annotation of a command whose -c is always a file.
+const takesNoBundle = "takes-no-bundle"
+
+// bundleFlags say how to reach a bundle that -c names, and how far to trust it.
+type bundleFlags struct {
+	trust   bundle.Trust
+	keyFile string
+
+	// flags are those of the command that runs, and opened is its bundle, once that has been read.
+	flags  *pflag.FlagSet
+	opened *bundle.Bundle
+}
+
+// register gives the flags to cmd and to every command below it that has -c, so that a new one cannot lack them.
+func (b *bundleFlags) register(cmd *cobra.Command) {
+	for _, child := range cmd.Commands() {
+		b.register(child)
+	}
+	flags, run := cmd.Flags(), cmd.RunE
+	if flags.Lookup("config") == nil || cmd.Annotations[takesNoBundle] != "" {
+		return
+	}
+	flags.Lookup("config").Usage = "release file, or the oci:// address of a bundle"
+	flags.StringVar(&b.keyFile, "verify-key", "", "take only a bundle that cosign has signed with this public key")
+	flags.StringSliceVar(&b.trust.Variables, "allow-env", nil, "let a bundle read this environment variable, or SITE_* for many; repeatable")
+	flags.BoolVar(&b.trust.PostRenderer, "allow-post-renderer", false, "let a bundle run its post-renderers")
+	addRegistryFlags(flags)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		b.flags = flags
+		// A variable that is not set must not switch the check off, and nor must a mistake in -c.
+		if flags.Changed("verify-key") && (b.keyFile == "" || !bundle.IsReference(flags.Lookup("config").Value.String())) {
+			return usageError(cmd, errors.New("--verify-key takes the file of a public key, and is for a bundle: -c oci://…"))
+		}
+		err := run(cmd, args)
+		if b.opened == nil {
+			return err
+		}
+		defer b.opened.Close()
+		return b.opened.Explain(err)
+	}
+}
+
+// addRegistryFlags adds those that a command does not have already for its charts.
+func addRegistryFlags(flags *pflag.FlagSet) {
+	if flags.Lookup("plain-http") == nil {
+		flags.Bool("plain-http", false, "reach the bundle's registry without TLS")
+	}
+	if flags.Lookup("ca-file") == nil {
+		flags.String("ca-file", "", "CA bundle that verifies the bundle's registry")
+	}
+}
+
+// registryAccess reads whichever of Helm's flags for a server the command has.
+func registryAccess(flags *pflag.FlagSet) remote.Access {
+	given := func(name string) string {
+		if flag := flags.Lookup(name); flag != nil {
+			return flag.Value.String()
+		}
+		return ""
+	}
+	return remote.Access{
+		Username: given("username"), Password: given("password"),
+		CAFile: given("ca-file"), CertFile: given("cert-file"), KeyFile: given("key-file"),
+		InsecureSkipTLSVerify: given("insecure-skip-tls-verify") == "true", PlainHTTP: given("plain-http") == "true",
+	}
+}
+
+func (b *bundleFlags) registry(location string) (*bundle.Registry, error) {
+	return bundle.NewRegistry(location, registryAccess(b.flags))
+}
+
+// keys returns those of --verify-key, or nil without that flag.
+func (b *bundleFlags) keys() (bundle.Keys, error) {
+	if b.keyFile == "" {
+		return nil, nil
+	}
+	data, err := text.ReadBytes(b.keyFile)
+	if err != nil {
+		return nil, fmt.Errorf("--verify-key: %w", err)
+	}
+	keys, err := bundle.ParseKeys(data)
+	if err != nil {
+		return nil, fmt.Errorf("--verify-key %s: %w", b.keyFile, err)
+	}
+	return keys, nil
+}
+
+// pull returns the bundle at an address, once its signature is verified if there is a key.
+func (b *bundleFlags) pull(ctx context.Context, location string) (*bundle.Artifact, error) {
+	keys, err := b.keys()
+	if err != nil {
+		return nil, err
+	}
+	registry, err := b.registry(location)
+	if err != nil {
+		return nil, err
+	}
+	artifact, err := registry.Pull(ctx, "")
+	if err == nil && keys != nil {
+		err = registry.Verify(ctx, artifact.Digest(), keys)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return artifact, nil
+}
+
+// loadFile is the one way in which a command reads what -c names. A bundle is pulled once, as its tag may move.
+func (g *globals) loadFile(ctx context.Context, config string) (*release.File, error) {
+	if !bundle.IsReference(config) {
+		return release.LoadFile(config)
+	}
+	if g.bundles.opened == nil {
+		artifact, err := g.bundles.pull(ctx, config)
+		if err != nil {
+			return nil, err
+		}
+		if g.bundles.opened, err = artifact.Open(g.bundles.trust); err != nil {
+			return nil, fmt.Errorf("bundle %s: %w", config, err)
+		}
+	}
+	return g.bundles.opened.File, nil
+}
+
+// checkBundlesContext keeps a bundle from choosing among the user's clusters. Nor is its kubeContext passed over,
+// which would send it to whichever cluster is current.
+func (g *globals) checkBundlesContext() error {
+	if g.bundles.opened == nil || g.fileContext == "" || g.overrides.CurrentContext != "" || os.Getenv("HELM_KUBECONTEXT") != "" {
+		return nil
+	}
+	if raw, _ := g.clientConfig().RawConfig(); raw.CurrentContext != g.fileContext { // connect reports a broken one.
+		return fmt.Errorf("the bundle is for the context %s, which is not the current one, and a bundle does not choose the cluster; choose with --context", g.fileContext)
+	}
+	return nil
+}

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/topoform/topoform/internal/bundle"
+	"github.com/topoform/topoform/internal/lockfile"
+	"github.com/topoform/topoform/internal/pin"
+	"github.com/topoform/topoform/release"
+)
+
+func newLockCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "lock -c FILE [NAME...]",
+		Short: "Pin the versions and digests of a file's charts",
+		Long: `Write topoform.lock beside the release file, with a version and a digest for each chart that comes
+from a server, in each environment. Every other command follows it from then on.
+
+A pin stays for as long as the file allows its version. --update moves pins to the newest versions
+that it allows; -e, -l and names say which.`,
+		Example: `  # Pin what has no pin yet
+  topoform lock -c topoform.yaml
+
+  # See what is newer, and promote one chart in one environment
+  topoform lock -c topoform.yaml --outdated
+  topoform lock -c topoform.yaml --update -e staging web`,
+	}
+	var (
+		files            = addFileFlags(cmd, g).withSelectors()
+		output           = addOutputFlag(cmd, "text", "json")
+		update, outdated bool
+	)
+	cmd.Flags().BoolVar(&update, "update", false, "move pins to the newest versions that the file allows")
+	cmd.Flags().BoolVar(&outdated, "outdated", false, "list the charts that have newer versions, and write nothing")
+	cmd.MarkFlagsMutuallyExclusive("update", "outdated")
+	cmd.Annotations = map[string]string{takesNoBundle: "true"}
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if bundle.IsReference(files.config) {
+			return errors.New("a bundle cannot change; lock the release file that it was made from, and push that")
+		}
+		if output.format != "text" && !outdated {
+			return usageError(cmd, errors.New("-o goes with --outdated"))
+		}
+		file, err := files.load(cmd.Context())
+		if err != nil {
+			return err
+		}
+		isPicked, err := pickedToLock(files, file, args)
+		switch {
+		case err != nil:
+			return err
+		case outdated:
+			return printOutdated(cmd, file, isPicked, output.format)
+		case update:
+			return writeLock(cmd, file, pin.Options{Update: isPicked})
+		}
+		return writeLock(cmd, file, pin.Options{})
+	}
+	return cmd
+}
+
+// pickedToLock leaves namespaces as the file has them, since a lock must not depend on a kubeconfig.
+func pickedToLock(files *fileFlags, file *release.File, names []string) (func(release.Spec) bool, error) {
+	environments, err := file.Unlocked().InEach(files.environments...)
+	if err != nil {
+		return nil, err
+	}
+	picked, err := files.selection(names).From(environments)
+	all := slices.Concat(picked...)
+	return func(spec release.Spec) bool {
+		return slices.ContainsFunc(all, func(other release.Spec) bool { return other.Is(spec) && other.In.Name == spec.In.Name })
+	}, err
+}
+
+func writeLock(cmd *cobra.Command, file *release.File, options pin.Options) error {
+	releases, err := pin.Resolve(cmd.Context(), file, options)
+	if err != nil {
+		return err
+	}
+	changed, err := lockfile.Write(file.Path(), pin.Entries(releases))
+	if err != nil {
+		return err
+	}
+	for _, pinned := range releases {
+		for _, change := range pinned.Changes() {
+			fmt.Fprintln(cmd.OutOrStdout(), change)
+		}
+	}
+	if changed {
+		fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s.\n", lockfile.Path(file.Path()))
+	} else {
+		fmt.Fprintf(cmd.OutOrStdout(), "%s is up to date.\n", lockfile.Path(file.Path()))
+	}
+	return nil
+}
+
+func printOutdated(cmd *cobra.Command, file *release.File, isPicked func(release.Spec) bool, format string) error {
+	// With no lock, or one that no longer fits, this is what `lock` would pin.
+	releases, err := pin.Resolve(cmd.Context(), file, pin.Options{})
+	if err != nil {
+		return err
+	}
+	outdated, err := pin.FindOutdated(cmd.Context(), slices.DeleteFunc(releases, func(r pin.Release) bool { return !isPicked(r.Spec) }))
+	switch {
+	case err != nil:
+		return err
+	case format == "json":
+		return printJSON(cmd.OutOrStdout(), append([]pin.Outdated{}, outdated...))
+	case len(outdated) == 0:
+		fmt.Fprintln(cmd.OutOrStdout(), "No chart has a newer version.")
+		return nil
+	}
+	table := newTable(cmd.OutOrStdout(), "ENVIRONMENT\tRELEASE\tCHART\tLOCKED\tALLOWED\tNEWEST")
+	for _, row := range outdated {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", cmp.Or(row.Environment, "-"), row.Release, row.Chart, row.Locked, row.Allowed, cmp.Or(row.Newest, "-"))
+	}
+	return table.Flush()
+}

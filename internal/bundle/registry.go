@@ -1,0 +1,105 @@
+package bundle
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"oras.land/oras-go/v2/content"
+
+	"github.com/topoform/topoform/render/remote"
+)
+
+// Registry is where one bundle is kept. It keeps its token between calls, and is safe for concurrent use.
+type Registry struct{ client remote.Registry }
+
+// NewRegistry takes oci://host/path with :tag or @sha256:…, and sends no request. As for images, no tag means latest.
+func NewRegistry(location string, access remote.Access) (*Registry, error) {
+	client, err := remote.OpenRegistry(location, access)
+	if err == nil && !IsReference(location) {
+		err = errors.New("the address of a bundle starts with oci://")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("bundle %s: %w", remote.Redacted(location), err)
+	}
+	client.Reference.Reference = client.Reference.ReferenceOrDefault()
+	return &Registry{client}, nil
+}
+
+// String returns the bundle's address.
+func (r *Registry) String() string { return "oci://" + r.client.Reference.String() }
+
+// At returns the address of the bundle with a digest.
+func (r *Registry) At(digest string) string {
+	return fmt.Sprintf("oci://%s/%s@%s", r.client.Reference.Registry, r.client.Reference.Repository, digest)
+}
+
+func (r *Registry) isPinned() bool { return r.client.Reference.ValidateReferenceAsDigest() == nil }
+
+func (r *Registry) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("bundle %s: %w", r, r.client.Explain(err))
+}
+
+// Resolve returns the digest that the tag has now. That is one HEAD request while the token lasts.
+func (r *Registry) Resolve(ctx context.Context) (string, error) {
+	if r.isPinned() {
+		return r.client.Reference.Reference, nil
+	}
+	descriptor, err := r.client.Resolve(ctx, r.client.Reference.Reference)
+	return descriptor.Digest.String(), r.explain(err)
+}
+
+// Pull fetches the bundle with a digest, or with "" the one at the registry's own address.
+func (r *Registry) Pull(ctx context.Context, digest string) (*Artifact, error) {
+	if digest == "" {
+		digest = r.client.Reference.Reference
+	}
+	manifest, err := r.fetchManifest(ctx, digest)
+	if err != nil {
+		return nil, r.explain(err)
+	}
+	descriptor, releaseFile, err := readManifest(manifest)
+	if err != nil {
+		return nil, r.explain(err)
+	}
+	layer, err := content.FetchAll(ctx, r.client.Blobs(), descriptor) // It checks the digest.
+	if err != nil {
+		return nil, r.explain(err)
+	}
+	return &Artifact{manifest: manifest, layer: layer, releaseFile: releaseFile}, nil
+}
+
+func (r *Registry) fetchManifest(ctx context.Context, reference string) ([]byte, error) {
+	descriptor, body, err := r.client.FetchReference(ctx, reference)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	if descriptor.Size > maxManifest {
+		return nil, fmt.Errorf("its manifest is larger than the limit of %d MiB", maxManifest>>20)
+	}
+	return content.ReadAll(body, descriptor)
+}
+
+// Push uploads a bundle, and moves the tag last, so that no one who follows it sees half of one.
+func (r *Registry) Push(ctx context.Context, a *Artifact) error {
+	if r.isPinned() {
+		return r.explain(errors.New("push to a tag; the digest follows from the content"))
+	}
+	for mediaType, data := range map[string][]byte{configType: []byte(emptyConfig), layerType: a.layer} {
+		descriptor := content.NewDescriptorFromBytes(mediaType, data)
+		if exists, _ := r.client.Exists(ctx, descriptor); exists { // The upload reports any error.
+			continue
+		}
+		if err := r.client.Push(ctx, descriptor, bytes.NewReader(data)); err != nil {
+			return r.explain(err)
+		}
+	}
+	descriptor := content.NewDescriptorFromBytes(ocispec.MediaTypeImageManifest, a.manifest)
+	return r.explain(r.client.PushReference(ctx, descriptor, bytes.NewReader(a.manifest), r.client.Reference.Reference))
+}

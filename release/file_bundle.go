@@ -1,0 +1,122 @@
+package release
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/topoform/topoform/internal/bundle/layout"
+	"github.com/topoform/topoform/render"
+	"github.com/topoform/topoform/render/remote"
+)
+
+// LoadBundled is [LoadFile] for a file that has been unpacked from a bundle. Whatever it names is looked for in the
+// bundle, and nowhere else.
+func LoadBundled(path string, bundle *render.Bundle) (*File, error) {
+	file, err := loadFile(path, bundle.Files)
+	if err != nil {
+		return nil, err
+	}
+	c := &confiner{Bundle: bundle}
+	file.Topology = c.topology(file.Topology)
+	file.Golden.Dir = layout.Inside(bundle.Files, file.Golden.Dir)
+	file.Golden.Topologies, file.Golden.Lookup = mapped(file.Golden.Topologies, c.topology), mapped(file.Golden.Lookup, c.path)
+	for name, environment := range file.Environments {
+		environment.Facts, environment.Values = c.topology(environment.Facts), mapped(environment.Values, c.layer)
+		file.Environments[name] = environment
+	}
+	for name, specs := range file.releasesIn {
+		file.releasesIn[name] = mapped(specs, c.spec)
+	}
+	file.Releases = slices.Clone(file.releasesIn[""])
+	if c.refusal != nil {
+		return nil, c.refusal
+	}
+	return file, nil
+}
+
+// mapped copies the list, which environments may share.
+func mapped[T any](list []T, replace func(T) T) []T {
+	list = slices.Clone(list)
+	replaceEach(list, replace)
+	return list
+}
+
+// confiner moves paths into a bundle, and keeps the first that has no place there.
+type confiner struct {
+	*render.Bundle
+	refusal error
+}
+
+func (c *confiner) refuse(format string, args ...any) {
+	if c.refusal == nil {
+		c.refusal = fmt.Errorf(format, args...)
+	}
+}
+
+func (c *confiner) path(path string) string {
+	if path == "" {
+		return ""
+	}
+	if isURL(path) {
+		c.refuse("a bundle reaches no server, so it cannot name %s; keep a copy of that file with the release file", remote.Redacted(path))
+	}
+	inside := layout.Inside(c.Files, path)
+	if _, err := os.Stat(inside); err != nil && inside != filepath.Clean(path) {
+		c.refuse("it names %s, which is outside the bundle", path)
+	}
+	return inside
+}
+
+func (c *confiner) topology(name string) string {
+	if isFactsFile(name) {
+		return c.path(name)
+	}
+	return name
+}
+
+func (c *confiner) layer(layer Layer) Layer {
+	layer.File = c.path(layer.File)
+	return layer
+}
+
+func (c *confiner) setFile(assignment string) string {
+	key, path := cutSetFile(assignment)
+	// That would escape the equals sign, and a later one would start another path.
+	if strings.HasSuffix(key, `\`) {
+		c.refuse("in a bundle, the key of a setFile cannot have an equals sign")
+	}
+	return folder("").setFile(key + "=" + c.path(path))
+}
+
+func (c *confiner) spec(s Spec) Spec {
+	s.Bundle = c.Bundle
+	// These are for servers, and so were not packed.
+	s.CAFile, s.CertFile, s.KeyFile = "", "", ""
+	if !s.IsRemote() && !strings.HasPrefix(s.Chart, "builtin:") {
+		s.Chart = c.path(s.Chart)
+	}
+	if isProgramPath(s.PostRenderer) {
+		s.PostRenderer = c.path(s.PostRenderer)
+	}
+	if s.Backup != nil && !isURL(s.Backup.To) {
+		c.refuse("release %s backs up to a folder, which is outside the bundle; give an s3:// address", s.Name)
+	}
+	s.Topology, s.Values, s.SetFile = c.topology(s.Topology), mapped(s.Values, c.layer), mapped(s.SetFile, c.setFile)
+	return s
+}
+
+var errPostRenderer = errors.New("a bundle runs a program only if you allow it, with --allow-post-renderer")
+
+// refusePrograms is for one environment, so that a site need not allow what only others run.
+func refusePrograms(specs []Spec) error {
+	for _, spec := range specs {
+		if spec.Bundle != nil && spec.PostRenderer != "" && !spec.Bundle.PostRenderer {
+			return fmt.Errorf("release %s has the post-renderer %s: %w", spec.Name, filepath.Base(spec.PostRenderer), errPostRenderer)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,59 @@
+package release
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/topoform/topoform/internal/lockfile"
+	"github.com/topoform/topoform/render/remote"
+)
+
+// Unlocked returns the file as it would be with no topoform.lock beside it.
+func (f *File) Unlocked() *File {
+	unlocked := *f
+	unlocked.ignoresLock = true
+	return &unlocked
+}
+
+// IsRemote reports whether the release's chart comes from a server.
+func (s Spec) IsRemote() bool {
+	// A bundle's own folders have absolute paths, and the working directory has no say in it.
+	return s.Source().Reference().IsRemote() && (s.Repo != "" || s.Bundle != nil || !isLocalChart(s.Chart, s.Chart))
+}
+
+// noPins is shared, so that a folder chart has the same source in every environment, and is loaded once.
+var noPins = &remote.Pins{}
+
+// pinned returns the releases of one environment at the versions that the lock has for them, if there is a lock.
+func (f *File) pinned(environment string, specs []Spec) ([]Spec, error) {
+	if f.ignoresLock {
+		return specs, nil
+	}
+	entries, exists, err := lockfile.Read(f.Path())
+	if !exists {
+		return specs, err
+	}
+	pinned := make([]Spec, len(specs))
+	var unfit []string
+	for i, spec := range specs {
+		entry := entries.Find(environment, lockfile.Key(spec.Namespace, spec.Name, len(named(specs, spec.Name))))
+		switch reference := spec.Source().Reference(); {
+		case !spec.IsRemote() && len(entry.Dependencies) > 0:
+			spec.Dependencies = &remote.Pins{List: entry.Dependencies}
+		case !spec.IsRemote():
+			spec.Dependencies = noPins
+		case entry.Fits(reference):
+			spec.Version, spec.Digest = entry.Version, entry.Digest
+		case entry.Digest == "":
+			unfit = append(unfit, "it has no pin for release "+spec.Name)
+		default:
+			unfit = append(unfit, fmt.Sprintf("release %s asks for %s, but was locked for %s", spec.Name, reference.Pin(remote.Archive{}), entry.Pin))
+		}
+		pinned[i] = spec
+	}
+	if len(unfit) > 0 {
+		return nil, inEnvironment(environment, fmt.Errorf("%s does not fit the release file: %s; run `topoform lock -c %s`",
+			lockfile.Path(f.Path()), strings.Join(unfit, "; "), f.Path()))
+	}
+	return pinned, nil
+}
