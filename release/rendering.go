@@ -3,6 +3,7 @@ package release
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"slices"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render"
+	"github.com/topoform/topoform/render/fit"
 	"github.com/topoform/topoform/topology"
 )
 
@@ -46,6 +48,10 @@ func (r renderer) environment(facts *topology.Facts) render.Environment {
 	// With no record, the objects may be there all the same: it may have been lost.
 	if spec.Adopt && !r.saved.Installed || !r.saved.hasRevision() && r.saved.Generated.IsZero() {
 		env.LiveValues = render.Adopting
+	}
+	env.ChecksumKey = r.saved.ChecksumKey
+	if env.ChecksumKey == "" && fit.NeedsKey(spec.Fit) {
+		env.ChecksumKey = rand.Text()
 	}
 	return withAPIVersions(env, r.apiVersions(r.api))
 }
@@ -133,7 +139,7 @@ func (r renderer) asUpgrade(ctx context.Context, install rendering) *apply.Desir
 // recorded returns next with all that a later run must know of a render.
 func (r renderer) recorded(ctx context.Context, next record, rendered rendering) record {
 	env, output := rendered.env, rendered.output
-	next.Format, next.Generated = recordFormat, output.Generated
+	next.Format, next.Generated, next.ChecksumKey = recordFormat, output.Generated, env.ChecksumKey
 	next.Facts, next.APIVersions, next.Readiness = storable(env.Facts), env.APIVersions, r.prepared.Spec.Readiness()
 	next.Inputs = inputs{Digest: inputsDigest(r.prepared, env), Lookups: r.lookups.made(ctx), RenewAt: output.RenewAt, Warnings: output.Warnings}
 	return next
