@@ -132,7 +132,20 @@ type pass struct {
 func (p *pass) Documents() *documents.Set { return p.documents }
 func (p *pass) UsesClock() bool           { return p.usesClock }
 
-func (p *pass) renderChart(ctx context.Context, cache *documents.Cache) (err error) {
+// globals works out what the chart's templates see.
+func (p *pass) globals(ctx context.Context) (engine.Globals, error) {
+	if err := p.coalesce(ctx); err != nil {
+		return engine.Globals{}, err
+	}
+	capabilities, err := p.capabilities(p.coalesced.Chart)
+	globals := engine.Globals{Release: p.release(), Capabilities: capabilities, Values: p.coalesced.Values}
+	if err == nil && p.Chart.isManifests() {
+		globals.Surroundings, err = p.surroundings()
+	}
+	return globals, err
+}
+
+func (p *pass) coalesce(ctx context.Context) error {
 	version := p.Helm.version()
 	if err := p.mergeEnvironment(ctx); err != nil {
 		return err
@@ -147,31 +160,26 @@ func (p *pass) renderChart(ctx context.Context, cache *documents.Cache) (err err
 	if err != nil {
 		return err
 	}
-	if p.coalesced, err = defaults.Coalesce(p.userValues, compute); err != nil {
-		return err
-	}
-	root, crds := p.coalesced.Chart, p.coalesced.Chart.CRDObjects()
-	capabilities, err := p.capabilities(root, crds)
+	p.coalesced, err = defaults.Coalesce(p.userValues, compute)
+	return err
+}
+
+func (p *pass) renderChart(ctx context.Context, cache *documents.Cache) error {
+	globals, err := p.globals(ctx)
 	if err != nil {
 		return err
 	}
-
+	root := p.coalesced.Chart
 	validated := func() error { return nil }
 	if !p.SkipSchemaValidation && !p.scenario.IsProbe {
 		validated = values.Validate(ctx, root, p.coalesced.Values, values.SchemaOptions{Redacted: p.Values.redacted, NoServers: p.Chart.bundled})
-	}
-	globals := engine.Globals{Release: p.release(), Capabilities: capabilities, Values: p.coalesced.Values}
-	if p.Chart.isManifests() {
-		if globals.Surroundings, err = p.surroundings(); err != nil {
-			return err
-		}
 	}
 	result, err := p.Chart.templates.RenderChart(ctx, root, globals, p.engineOptions())
 	if err == nil {
 		p.noteUses(result)
 		p.notes, p.warnings = result.Files[path.Join(root.Name(), "templates", notesFile)], p.coalesced.Warnings
 		maps.DeleteFunc(result.Files, func(name, _ string) bool { return strings.HasSuffix(name, notesFile) })
-		p.documents, err = p.Chart.documents(result.Files, documents.Options{Helm: version, CRDs: crds, Cache: cache, Passing: p.scenario.IsProbe})
+		p.documents, err = p.Chart.documents(result.Files, documents.Options{Helm: p.Helm.version(), CRDs: root.CRDObjects(), Cache: cache, Passing: p.scenario.IsProbe})
 	}
 	// Values that the schema refuses explain any other failure.
 	return cmp.Or(validated(), err)
@@ -244,10 +252,10 @@ func (p *pass) release() map[string]any {
 }
 
 // capabilities returns .Capabilities, and refuses a Kubernetes version that the chart rules out.
-func (p *pass) capabilities(root *chart.Chart, crds []chart.CRD) (any, error) {
+func (p *pass) capabilities(root *chart.Chart) (any, error) {
 	cluster := engine.Cluster{KubeVersion: p.KubeVersion, APIVersions: p.APIVersions, Live: p.Live}
 	if p.Live {
-		served, err := p.Chart.servedAPIs(crds, p.cache)
+		served, err := p.Chart.servedAPIs(root.CRDObjects(), p.cache)
 		if err != nil {
 			return nil, err
 		}

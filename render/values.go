@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"github.com/topoform/topoform/internal/text"
-	"github.com/topoform/topoform/render/internal/generated"
 	"github.com/topoform/topoform/render/internal/load"
 	"github.com/topoform/topoform/render/internal/values"
 	"github.com/topoform/topoform/topology"
@@ -39,6 +38,8 @@ type ValueSources struct {
 type Layer struct {
 	File   string
 	Inline map[string]any
+	// Place is where a release file has Inline.
+	Place *text.Place
 }
 
 // Values are a user's values, read once. Rendering them touches no file.
@@ -151,34 +152,27 @@ func Needs(chart *Chart, values *Values) topology.Need {
 // ComputedDigest returns a digest of what the templates of values make of the facts, without rendering the
 // chart. Repeatable inputs that differ only in their facts render the same if this is the same.
 func ComputedDigest(ctx context.Context, in Input) (string, error) {
-	in.Repeatable, in.PostRenderer = true, PostRenderer{}
-	r, err := newRenderer(in)
-	if err != nil {
-		return "", err
-	}
-	hash, generation := sha256.New(), r.generation()
-	generation.Render = func(ctx context.Context, scenario generated.Scenario) (generated.Rendering, error) {
-		p := &pass{renderer: r, scenario: scenario}
+	hash := sha256.New()
+	err := onePass(ctx, in, func(ctx context.Context, p *pass) error {
 		if err := p.mergeEnvironment(ctx); err != nil {
-			return nil, p.masked(err)
+			return err
 		}
 		fmt.Fprintf(hash, "%#v", p.environmentValues)
 		if in.Chart.needs() > topology.NeedNothing {
 			surroundings, err := p.surroundings()
 			if err != nil {
-				return nil, err
+				return err
 			}
 			fmt.Fprintf(hash, "%#v", surroundings)
 		}
 		for _, template := range valuesTemplates(in.Chart, in.Values) {
 			printed, err := p.compute(ctx, template)
 			if err != nil {
-				return nil, p.masked(err)
+				return err
 			}
 			fmt.Fprintf(hash, "%q", printed)
 		}
-		return p, nil
-	}
-	_, err = generated.Resolve(ctx, generation)
+		return nil
+	})
 	return hex.EncodeToString(hash.Sum(nil)), err
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/topoform/topoform/render/internal/helm"
 	"github.com/topoform/topoform/render/internal/limit"
+	"github.com/topoform/topoform/render/internal/reads"
 )
 
 // Options are what a run of templates takes from outside them.
@@ -24,6 +25,8 @@ type Options struct {
 	Random func(*CallStack) template.FuncMap
 	// Waived holds the messages with which fail does nothing.
 	Waived []string
+	// Tracker, if set, is told what a chart's templates do with values. They are then parsed anew, and run slower.
+	Tracker *reads.Tracker
 }
 
 // Result is what a run printed, and what it read.
@@ -32,6 +35,8 @@ type Result struct {
 	Files map[string]string
 	// UsesClock is set if the time was read, and UsesRelease if that or the release's revision may have been.
 	UsesClock, UsesRelease bool
+	// AskedAPIs are those that .Capabilities was asked for, if there was a Tracker.
+	AskedAPIs []string
 }
 
 // RenderChart runs the templates of a chart and its subcharts. The templates may change what globals holds.
@@ -40,7 +45,10 @@ func (p *Parser) RenderChart(ctx context.Context, root *chart.Chart, globals Glo
 	defer cancel()
 
 	files := chartFiles(root, globals, options.Helm)
-	r := newRun(ctx, p, dialect{helm: options.Helm}, options)
+	r := newRun(ctx, p, dialect{helm: options.Helm, traced: options.Tracker != nil}, options)
+	if r.dialect.traced {
+		r.set.Funcs(r.tracingFunctions())
+	}
 	if err := r.load(files); err != nil {
 		return Result{}, err
 	}

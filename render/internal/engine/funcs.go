@@ -35,6 +35,8 @@ func RandomFunctions() []string { return strings.Fields(randomNames) }
 
 var takesSite = setOf(randomNames + " include tpl")
 
+var isShallow = sync.OnceValue(func() map[string]bool { return setOf(shallowNames) })
+
 func setOf(names string) map[string]bool {
 	set := map[string]bool{}
 	for name := range strings.FieldsSeq(names) {
@@ -97,9 +99,8 @@ var returnsScalar = sync.OnceValue(func() map[string]bool {
 // guarded makes each function that could follow a value without end check it first. A panic is how a
 // function that returns no error fails: text/template turns it into one.
 func guarded(functions template.FuncMap) template.FuncMap {
-	shallow := setOf(shallowNames)
 	for name, function := range functions {
-		if !shallow[name] {
+		if !isShallow()[name] {
 			functions[name] = guard(function)
 		}
 	}
@@ -123,21 +124,29 @@ func guard(function any) any {
 	}
 
 	original := reflect.ValueOf(function)
-	takesCollection := func(t reflect.Type) bool {
-		return t.Kind() == reflect.Interface || t.Kind() == reflect.Slice || t.Kind() == reflect.Map
-	}
-	if !slices.ContainsFunc(slices.Collect(original.Type().Ins()), takesCollection) {
+	if !takesCollections(original.Type()) {
 		return function
 	}
 	return reflect.MakeFunc(original.Type(), func(args []reflect.Value) []reflect.Value {
 		for _, arg := range args {
 			check(arg.Interface())
 		}
-		if original.Type().IsVariadic() {
-			return original.CallSlice(args)
-		}
-		return original.Call(args)
+		return forward(original, args)
 	}).Interface()
+}
+
+func takesCollections(function reflect.Type) bool {
+	return slices.ContainsFunc(slices.Collect(function.Ins()), func(t reflect.Type) bool {
+		return t.Kind() == reflect.Interface || t.Kind() == reflect.Slice || t.Kind() == reflect.Map
+	})
+}
+
+// forward calls a function with the arguments that a wrapper of the same type was given.
+func forward(function reflect.Value, args []reflect.Value) []reflect.Value {
+	if function.Type().IsVariadic() {
+		return function.CallSlice(args)
+	}
+	return function.Call(args)
 }
 
 // functions returns those that read or count against the run.

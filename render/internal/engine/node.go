@@ -16,6 +16,14 @@ func call(pos parse.Pos, function string, args ...parse.Node) *parse.PipeNode {
 	return &parse.PipeNode{NodeType: parse.NodePipe, Pos: pos, Cmds: []*parse.CommandNode{command(pos, function, args...)}}
 }
 
+func callWithKeys(function string, receiver parse.Node, keys []string) *parse.PipeNode {
+	args := []parse.Node{receiver}
+	for _, key := range keys {
+		args = append(args, text(receiver.Position(), key))
+	}
+	return call(receiver.Position(), function, args...)
+}
+
 // silently calls a function and prints nothing, as {{ if function }}{{ end }} does.
 func silently(pos parse.Pos, function string, args ...parse.Node) parse.Node {
 	return &parse.IfNode{BranchNode: parse.BranchNode{

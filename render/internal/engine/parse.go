@@ -34,6 +34,8 @@ const maxTextBytes = 1 << 20
 type dialect struct {
 	helm     helm.Version
 	ofValues bool
+	// traced templates report what they read.
+	traced bool
 }
 
 func (d dialect) missingKey() string {
@@ -107,7 +109,7 @@ const errorPrefix = "template: " + topName
 
 func parseText(text string, d dialect) (*parsed, error) {
 	trees := map[string]*parse.Tree{}
-	if _, err := parse.New(topName).Parse(text, "", "", trees, functionNames[d]()); err != nil {
+	if _, err := parse.New(topName).Parse(text, "", "", trees, functionNames[dialect{helm: d.helm, ofValues: d.ofValues}]()); err != nil {
 		return nil, err
 	}
 	for _, tree := range trees {
@@ -115,6 +117,9 @@ func parseText(text string, d dialect) (*parsed, error) {
 			exemptLookups(tree)
 		}
 		annotate(tree, text)
+		if d.traced {
+			addTracing(tree)
+		}
 	}
 	top := trees[topName]
 	delete(trees, topName)
@@ -139,7 +144,7 @@ func (p *parsed) addTo(set *template.Template, name string, added func(name stri
 // functionNames holds, for each dialect, what the parser accepts as a function.
 var functionNames = func() map[dialect]func() map[string]any {
 	all := map[dialect]func() map[string]any{}
-	for _, d := range []dialect{{helm.V3, false}, {helm.V3, true}, {helm.V4, false}, {helm.V4, true}} {
+	for _, d := range []dialect{{helm: helm.V3}, {helm: helm.V3, ofValues: true}, {helm: helm.V4}, {helm: helm.V4, ofValues: true}} {
 		all[d] = sync.OnceValue(func() map[string]any {
 			names := maps.Clone(pureFunctions(d.helm))
 			for _, name := range strings.Fields(fmt.Sprintln(builtinNames, runFunctionNames, randomNames)) {

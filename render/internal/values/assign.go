@@ -15,8 +15,27 @@ type Assignments struct {
 	Set, SetString, SetJSON, SetFile, SetLiteral []string
 }
 
-// assign applies the assignments in Helm's order.
-func (u *User) assign(values map[string]any, version helm.Version) error {
+// assignment is one argument of a --set flag.
+type assignment struct {
+	flag, text string
+	parse      func(string, map[string]any) error
+	advice     string
+}
+
+func (a assignment) assign(values map[string]any) error {
+	// The parser's own errors quote parts of the value.
+	if a.parse(a.text, values) == nil {
+		return nil
+	}
+	key, _, found := strings.Cut(a.text, "=")
+	if !found || strings.ContainsAny(key, `{"`) {
+		key = "argument"
+	}
+	return fmt.Errorf("%s %s: cannot be read, or does not fit the values before it; %s", a.flag, key, a.advice)
+}
+
+// inOrder lists the assignments as Helm applies them.
+func (u *User) inOrder(version helm.Version) (all []assignment) {
 	const commas = `write key=value, with \, for a comma in the value, or use --set-literal`
 	fromFile := func(assignment string, into map[string]any) error {
 		return strvals.ParseIntoFile(assignment, into, func(name []rune) (any, error) { return string(u.setFiles[string(name)].text), nil })
@@ -37,18 +56,11 @@ func (u *User) assign(values map[string]any, version helm.Version) error {
 		{"--set-file", u.assignments.SetFile, fromFile, "write key=path"},
 		{"--set-literal", u.assignments.SetLiteral, strvals.ParseLiteralInto, "write key=value"},
 	} {
-		for _, assignment := range flag.assignments {
-			// The parser's own errors quote parts of the value.
-			if flag.parse(assignment, values) != nil {
-				key, _, found := strings.Cut(assignment, "=")
-				if !found || strings.ContainsAny(key, `{"`) {
-					key = "argument"
-				}
-				return fmt.Errorf("%s %s: cannot be read, or does not fit the values before it; %s", flag.name, key, flag.advice)
-			}
+		for _, text := range flag.assignments {
+			all = append(all, assignment{flag.name, text, flag.parse, flag.advice})
 		}
 	}
-	return nil
+	return all
 }
 
 func assignJSONOrObject(assignment string, into map[string]any) error {

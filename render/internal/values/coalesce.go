@@ -17,6 +17,10 @@ import (
 type coalescer struct {
 	version  helm.Version
 	warnings []string
+	// switches are the paths of the conditions and tags that were met.
+	switches [][]string
+	// off holds the path of each subchart that is off.
+	off []string
 }
 
 // nullRule says what a null does to the default below it.

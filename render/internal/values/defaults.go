@@ -72,6 +72,11 @@ type Coalesced struct {
 	Chart    *chart.Chart
 	Values   map[string]any
 	Warnings []string
+
+	version helm.Version
+	// These are as in coalescer.
+	switches [][]string
+	off      []string
 }
 
 // Coalesce puts the user's values over the defaults, as `helm install` does. It does not change user.
@@ -92,7 +97,7 @@ func (d *Defaults) Coalesce(user map[string]any, compute Compute) (Coalesced, er
 	}
 	values, err := c.coalesce(root, user, nullRemoves)
 	slices.Sort(c.warnings)
-	return Coalesced{Chart: root, Values: values, Warnings: slices.Compact(c.warnings)}, err
+	return Coalesced{Chart: root, Values: values, Warnings: slices.Compact(c.warnings), version: d.version, switches: c.switches, off: c.off}, err
 }
 
 // instance returns a tree of charts for one render, since coalescing changes it. at is the path of names or

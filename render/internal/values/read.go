@@ -150,11 +150,11 @@ func (r Reader) readInput(name string) ([]byte, error) {
 
 // variablesFor returns the environment variables that a template can read: all that are allowed, if it computes a name.
 func (r Reader) variablesFor(template []byte) (variables map[string]string, err error) {
-	reads, variables := analyze(template), map[string]string{}
-	for _, name := range reads.variables {
+	reach, variables := analyze(template), map[string]string{}
+	for _, name := range reach.variables {
 		variables[name], err = os.Getenv(name), cmp.Or(err, r.Allow(name))
 	}
-	if reads.anyVariable {
+	if reach.anyVariable {
 		for _, entry := range os.Environ() {
 			if name, value, _ := strings.Cut(entry, "="); r.Allow(name) == nil {
 				variables[name] = value

@@ -34,6 +34,7 @@ func (c *coalescer) enableSubcharts(ch *chart.Chart, given map[string]any, at st
 	for _, d := range dependencies {
 		d.Enabled = c.isEnabled(d, values, at)
 		off[d.Name] = off[d.Name] || !d.Enabled
+		c.noteSwitches(d, at)
 	}
 	enabled := slices.DeleteFunc(slices.Clone(ch.Dependencies()), func(subchart *chart.Chart) bool { return off[subchart.Name()] })
 	for _, subchart := range enabled {
@@ -83,6 +84,20 @@ func (c *coalescer) copyAs(subchart *chart.Chart, name string) *chart.Chart {
 	}
 	copied.Metadata.Name = name
 	return &copied
+}
+
+func (c *coalescer) noteSwitches(d *chart.Dependency, at string) {
+	for condition := range strings.SplitSeq(strings.TrimSpace(d.Condition), ",") {
+		if condition != "" {
+			c.switches = append(c.switches, strings.Split(at+condition, "."))
+		}
+	}
+	for _, tag := range d.Tags {
+		c.switches = append(c.switches, []string{"tags", tag})
+	}
+	if !d.Enabled {
+		c.off = append(c.off, at+d.Name)
+	}
 }
 
 // isEnabled goes by the first condition that is set. With none, a dependency is off if a tag of its is

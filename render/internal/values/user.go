@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/topoform/topoform/internal/sops"
+	"github.com/topoform/topoform/internal/text"
 	"github.com/topoform/topoform/render/internal/helm"
 	"github.com/topoform/topoform/render/remote"
 )
@@ -21,6 +22,8 @@ import (
 type Layer struct {
 	File   string
 	Inline map[string]any
+	// Place is where Inline is written, if that is known.
+	Place *text.Place
 }
 
 func (l Layer) isTemplate() bool { return strings.HasSuffix(strings.ToLower(l.File), ".gotmpl") }
@@ -145,8 +148,10 @@ func (u *User) MergeInto(merged map[string]any, version helm.Version, compute Co
 		}
 		Overlay(merged, values)
 	}
-	if err := u.assign(merged, version); err != nil {
-		return err
+	for _, a := range u.inOrder(version) {
+		if err := a.assign(merged); err != nil {
+			return err
+		}
 	}
 	for _, t := range u.targets {
 		if err := t.assign(merged); err != nil {

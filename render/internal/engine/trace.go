@@ -1,0 +1,97 @@
+package engine
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"text/template"
+	"text/template/parse"
+
+	"helm.sh/helm/v3/pkg/chartutil"
+
+	"github.com/topoform/topoform/render/internal/flow"
+)
+
+// These hooks are only in traced templates. Each returns its first argument.
+const (
+	readHook   = "_read"
+	wholeHook  = "_whole"
+	testedHook = "_tested"
+	listedHook = "_listed"
+	askedHook  = "_asked"
+)
+
+// tracing adds a hook wherever text/template itself looks into a value. Functions are traced by wrapping them.
+type tracing struct{}
+
+func addTracing(tree *parse.Tree) { flow.NewWalker(tracing{}, 0).Walk(tree) }
+
+func (tracing) Keys(receiver parse.Node, _ flow.Set, keys []string) (flow.Set, parse.Node) {
+	return 0, callWithKeys(readHook, receiver, keys)
+}
+
+func (tracing) Call(words []parse.Node, _ []flow.Set) flow.Set {
+	var hook string
+	switch method, _ := words[0].(*parse.ChainNode); {
+	case flow.Calls(words, "and"), flow.Calls(words, "or"): // No function in their place could skip arguments.
+		hook = testedHook
+	case method != nil && method.Field[len(method.Field)-1] == "Has":
+		hook = askedHook
+	default:
+		return 0
+	}
+	for i, word := range words[1:] {
+		words[i+1] = call(word.Position(), hook, word)
+	}
+	return 0
+}
+
+func (tracing) Use(use flow.Use, pipe *parse.PipeNode, _ flow.Set) flow.Set {
+	if hook := [...]string{flow.Printed: wholeHook, flow.Tested: testedHook, flow.Ranged: listedHook, flow.Passed: ""}[use]; hook != "" {
+		pipe.Cmds = append(pipe.Cmds, command(pipe.Pos, hook))
+	}
+	return 0
+}
+
+// tracingFunctions returns the hooks, and what takes the place of each function that can be given a map.
+func (r *run) tracingFunctions() template.FuncMap {
+	passing := func(note func(any)) any {
+		return func(value reflect.Value) reflect.Value {
+			note(valueOf(value))
+			return value
+		}
+	}
+	functions := maps.Clone(pureFunctions(r.Helm))
+	maps.Copy(functions, r.functions())
+	for name, function := range functions {
+		functions[name] = observed(function, r.observer(name))
+	}
+	maps.Copy(functions, r.tracedBuiltins())
+	maps.Copy(functions, template.FuncMap{
+		readHook:  r.readKeys,
+		wholeHook: passing(r.Tracker.Whole), testedHook: passing(r.Tracker.Tested), listedHook: passing(r.Tracker.Listed),
+		askedHook: passing(func(api any) {
+			if name, isText := api.(string); isText && !slices.Contains(r.result.AskedAPIs, name) {
+				r.result.AskedAPIs = append(r.result.AskedAPIs, name)
+			}
+		}),
+	})
+	return functions
+}
+
+func (r *run) readKeys(receiver reflect.Value, keys ...string) reflect.Value {
+	value := valueOf(receiver)
+	r.Tracker.Keys(value, keys...)
+	// .Values has methods, such as AsMap and YAML, which come before its keys.
+	for i, key := range keys {
+		if values, isValues := value.(chartutil.Values); isValues && reflect.ValueOf(values).MethodByName(key).IsValid() {
+			if key != "AsMap" {
+				r.Tracker.Whole(values)
+			}
+			r.Tracker.Keys(values, keys[i+1:]...)
+		}
+		entries, _ := asMap(value)
+		value = entries[key]
+	}
+	return receiver
+}

@@ -1,0 +1,145 @@
+package render
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/topoform/topoform/render/internal/generated"
+	"github.com/topoform/topoform/render/internal/reads"
+	"github.com/topoform/topoform/render/internal/values"
+)
+
+// Reads is what a chart's templates did with its values in a render.
+type Reads struct {
+	// AskedAPIs are those that the templates asked .Capabilities for.
+	AskedAPIs []string
+
+	tree  *reads.Tree
+	usage *values.Usage
+}
+
+// Trace runs a chart's templates once, with generated values pinned, and watches what they read. Beside the error of
+// a template it returns what was read until then.
+func Trace(ctx context.Context, in Input) (*Reads, error) {
+	traced := &Reads{}
+	err := onePass(ctx, in, func(ctx context.Context, p *pass) error {
+		globals, err := p.globals(ctx)
+		if err != nil {
+			return err
+		}
+		if traced.usage, err = p.coalesced.Usage(p.Values.user, p.userValues, p.computer(ctx)); err != nil {
+			return err
+		}
+		options := p.engineOptions()
+		options.Tracker = p.coalesced.Track()
+		result, err := p.Chart.templates.RenderChart(ctx, p.coalesced.Chart, globals, options)
+		traced.tree, traced.AskedAPIs = options.Tracker.Tree(), result.AskedAPIs
+		return err
+	})
+	return traced, err
+}
+
+// onePass gives run a pass that remembers nothing and draws fixed values.
+func onePass(ctx context.Context, in Input, run func(context.Context, *pass) error) error {
+	in.Repeatable, in.PostRenderer = true, PostRenderer{}
+	in.Generated, in.LiveValues, in.Regenerate = Generated{}, IgnoreLive, nil
+	r, err := newRenderer(in)
+	if err != nil {
+		return err
+	}
+	generation := r.generation()
+	generation.Render = func(ctx context.Context, scenario generated.Scenario) (generated.Rendering, error) {
+		p := &pass{renderer: r, scenario: scenario}
+		if err := run(ctx, p); err != nil {
+			return nil, p.masked(err)
+		}
+		return p, nil
+	}
+	_, err = generated.Resolve(ctx, generation)
+	return err
+}
+
+// ValueRead is a value that templates have asked for. It need not exist.
+type ValueRead struct {
+	// Path has the keys from the top of the values, and for the item of a list its index.
+	Path []string
+	// Whole is set if all that is below it may have been read too, as by toYaml.
+	Whole bool
+}
+
+// Values lists what was asked for, sorted, each map before its keys.
+func (r *Reads) Values() []ValueRead {
+	var all []ValueRead
+	for path, read := range r.tree.All() {
+		all = append(all, ValueRead{Path: path, Whole: read.Whole})
+	}
+	return all
+}
+
+// With returns r as if it had also read what other has.
+func (r *Reads) With(other *Reads) *Reads {
+	return &Reads{AskedAPIs: r.AskedAPIs, tree: reads.Union(r.tree, other.tree), usage: r.usage}
+}
+
+// UnusedValue is a value that the user gave and that nothing reads. It says nothing of what the value is.
+type UnusedValue struct {
+	// Path is written as for --set.
+	Path string
+	// Source is a file, a flag, or a Secret or ConfigMap with its key. Line is 0 where there is none.
+	Source string
+	Line   int
+	// Nearest is the chart's key that Path most resembles, if it is none itself.
+	Nearest string
+	// Known is set if the chart has the key, but does not get to it with these values.
+	Known bool
+	// Subchart is the one that the value is for, if that is off.
+	Subchart string
+}
+
+// Message says what is wrong, and where.
+func (u UnusedValue) Message() string {
+	where := u.Source
+	if u.Line > 0 {
+		where = fmt.Sprintf("%s:%d", u.Source, u.Line)
+	}
+	switch {
+	case u.Subchart != "":
+		return fmt.Sprintf("%s: nothing reads %s, since subchart %s is off", where, u.Path, u.Subchart)
+	case u.Known:
+		return fmt.Sprintf("%s: nothing reads %s while the other values are as they are", where, u.Path)
+	}
+	return fmt.Sprintf("%s: nothing reads %s", where, u.Path)
+}
+
+// Fix says what to do about it.
+func (u UnusedValue) Fix() string {
+	switch {
+	case u.Nearest != "":
+		return fmt.Sprintf("did you mean %s?", u.Nearest)
+	case u.Known || u.Subchart != "":
+		return "switch on what it belongs to, or remove it"
+	}
+	return "remove it, or look for the right key in the chart's values.yaml"
+}
+
+// Unused lists the user's values that could be left out of successful renders with no change. Renders may share a
+// file or a flag: a value from there is unused only if it is so in all of them.
+func Unused(renders ...*Reads) []UnusedValue {
+	var all []UnusedValue
+	for _, r := range renders {
+		for _, found := range r.usage.Unused(r.tree) {
+			unused := UnusedValue{
+				Path: r.usage.FormatPath(found.Path), Source: found.Source, Line: found.Line,
+				Nearest: r.usage.FormatPath(found.Nearest), Known: found.Known, Subchart: found.Subchart,
+			}
+			isListed := func(other UnusedValue) bool {
+				return other.Path == unused.Path && other.Source == unused.Source && other.Line == unused.Line
+			}
+			if !slices.ContainsFunc(all, isListed) && !slices.ContainsFunc(renders, func(other *Reads) bool { return other.usage.Uses(found, other.tree) }) {
+				all = append(all, unused)
+			}
+		}
+	}
+	return all
+}
