@@ -81,7 +81,7 @@ func TestPrepareFSReadsChartAndValuesFromIt(t *testing.T) {
 		t.Errorf("got %q and %v", &got, err)
 	}
 
-	for _, name := range []string{"c/Chart.yaml", "values.yaml", "text"} {
+	for _, name := range []string{"values.yaml", "text"} {
 		file := fsys[name]
 		delete(fsys, name)
 		_, err = PrepareFS(t.Context(), fsys, spec)

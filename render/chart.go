@@ -65,8 +65,10 @@ type Chart struct {
 	defaults  parallel.Once[helm.Version, *values.Defaults]
 	served    parallel.Once[chart.CRD, []string]
 
-	building sync.Mutex
-	built    lastBuild
+	// These are for manifests. decrypted is by whether they are redacted.
+	mutex     sync.Mutex
+	decrypted map[bool]*plainFiles
+	built     lastBuild
 }
 
 // Load reads a chart, and for a folder the dependencies that it lacks.
@@ -90,7 +92,7 @@ func LoadFS(ctx context.Context, fsys fs.FS, source Source) (*Chart, error) {
 	}
 	return &Chart{
 		root: loaded.Root, paths: loaded.Paths, warnings: loaded.Warnings,
-		bundled: source.Bundle != nil, digest: sync.OnceValue(loaded.Root.Digest),
+		bundled: source.Bundle != nil, digest: sync.OnceValue(loaded.Root.Digest), decrypted: map[bool]*plainFiles{},
 	}, nil
 }
 

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"strings"
 
+	"github.com/topoform/topoform/internal/sops"
 	"github.com/topoform/topoform/render/internal/documents"
 	"github.com/topoform/topoform/render/internal/kustomize"
 	"github.com/topoform/topoform/render/internal/values"
@@ -24,12 +26,44 @@ func (c *Chart) needs() topology.Need {
 	return need
 }
 
+// plainFiles are the manifests that are not templates, with none of them encrypted.
+type plainFiles struct {
+	files   map[string][]byte
+	secrets []string
+}
+
+// decrypt opens the encrypted manifests, or with redact puts placeholders in them. For a chart it returns nothing.
+func (c *Chart) decrypt(redact bool) (*plainFiles, error) {
+	if !c.isManifests() {
+		return &plainFiles{}, nil
+	}
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if plain := c.decrypted[redact]; plain != nil {
+		return plain, nil
+	}
+	open, m := sops.Decrypt, c.root.Manifests
+	if redact {
+		open = sops.Redact
+	}
+	plain := &plainFiles{files: maps.Clone(m.Plain)}
+	for _, name := range m.Encrypted {
+		opened, err := open(path.Join(m.Dir, name), m.Plain[name])
+		if err != nil {
+			return nil, err // It is not remembered, as a key service may be back for the next render.
+		}
+		plain.files[name], plain.secrets = opened.Text, append(plain.secrets, opened.Secrets...)
+	}
+	c.decrypted[redact] = plain
+	return plain, nil
+}
+
 // documents reads what the templates printed, together with the manifests that are not templates.
-func (c *Chart) documents(printed map[string]string, options documents.Options) (*documents.Set, error) {
+func (c *Chart) documents(printed map[string]string, plain *plainFiles, options documents.Options) (*documents.Set, error) {
 	if !c.isManifests() {
 		return documents.Read(printed, options)
 	}
-	texts, err := c.withPlainFiles(printed)
+	texts, err := c.withPlainFiles(printed, plain)
 	if err != nil {
 		return nil, err
 	}
@@ -44,17 +78,22 @@ func (c *Chart) documents(printed map[string]string, options documents.Options) 
 	if len(objects) == 0 && len(c.root.Templates) == 0 {
 		return nil, fmt.Errorf("%s holds no objects", c.root.Manifests.Dir)
 	}
+	for _, object := range objects {
+		if field, found := sops.FindStray(object.Object); found {
+			return nil, fmt.Errorf("%s: %s has ciphertext in %s, but its file has no sops key to decrypt that with", object.Source, object.ID(), strings.Join(field, "."))
+		}
+	}
 	return set, nil
 }
 
-func (c *Chart) withPlainFiles(printed map[string]string) (map[string]string, error) {
+func (c *Chart) withPlainFiles(printed map[string]string, plain *plainFiles) (map[string]string, error) {
 	m := c.root.Manifests
 	if m.Kustomization != "" {
-		built, err := c.kustomize(printed)
+		built, err := c.kustomize(printed, plain)
 		return map[string]string{path.Join(c.Name(), m.Kustomization): built}, err
 	}
 	texts := maps.Clone(printed)
-	for name, data := range m.Plain {
+	for name, data := range plain.files {
 		texts[path.Join(c.Name(), name)] = string(data)
 	}
 	return texts, nil
@@ -64,17 +103,18 @@ func (c *Chart) withPlainFiles(printed map[string]string) (map[string]string, er
 // longer than templates do, and the next render mostly prints the same.
 type lastBuild struct {
 	printed [sha256.Size]byte
+	plain   *plainFiles
 	text    string
 }
 
-func (c *Chart) kustomize(printed map[string]string) (string, error) {
-	c.building.Lock()
-	defer c.building.Unlock()
+func (c *Chart) kustomize(printed map[string]string, plain *plainFiles) (string, error) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", printed))
-	if c.built.printed == sum {
+	if c.built.printed == sum && c.built.plain == plain {
 		return c.built.text, nil
 	}
-	files := maps.Clone(c.root.Manifests.Plain)
+	files := maps.Clone(plain.files)
 	for _, template := range c.root.Templates {
 		// One whose name starts with _ prints nothing, and the build reports it as missing.
 		if text, ran := printed[path.Join(c.Name(), template.Name)]; ran {
@@ -83,7 +123,7 @@ func (c *Chart) kustomize(printed map[string]string) (string, error) {
 	}
 	text, err := kustomize.Build(c.root.Manifests.Dir, files)
 	if err == nil {
-		c.built = lastBuild{sum, text}
+		c.built = lastBuild{sum, plain, text}
 	}
 	return text, err
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/topoform/topoform/internal/testsops"
 	"github.com/topoform/topoform/topology"
 )
 
@@ -96,7 +97,45 @@ func TestManifestsTellWhichFactsTheyRead(t *testing.T) {
 	}
 }
 
-const encryptedSecret = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData:\n  a: ENC[AES256_GCM,data:eA==,type:str]\nsops:\n  mac: ENC[AES256_GCM,data:eA==,type:str]\n"
+func TestEncryptedManifests(t *testing.T) {
+	key := testsops.NewKey(t)
+	onlyData := []string{"--encrypted-regex", "^data$"}
+	encrypted := key.Encrypt(t, "a.yaml", manifestOf("a", "hunter2-a")+"---\n"+manifestOf("b", "hunter2-b"), onlyData...)
+	inJSON := key.Encrypt(t, "c.json", `{"kind": "ConfigMap", "apiVersion": "v1", "metadata": {"name": "c"}, "data": {"key": "hunter2-c"}}`, onlyData...)
+	redacted, err := ReadValues(ValueSources{Redact: true})
+	must(t, err)
+
+	for _, extra := range []files{{}, {"kustomization.yaml": "resources: [a.yaml, c.json]"}} {
+		extra["a.yaml"], extra["c.json"] = encrypted, inJSON
+		dir := writeFiles(t, extra)
+		testsops.NewKey(t).Use(t)
+		_, err = keysOf(t, dir, Input{})
+		wantError(t, err, "decrypting", "a.yaml")
+		keys, err := keysOf(t, dir, Input{Values: redacted})
+		must(t, err)
+		if !strings.HasPrefix(keys["b"], "redacted") {
+			t.Errorf("with no key, the value is %q", keys["b"])
+		}
+
+		key.Use(t)
+		wantKeys(t, dir, Input{}, map[string]string{"a": "hunter2-a", "b": "hunter2-b", "c": "hunter2-c"})
+		chart, err := Load(t.Context(), Source{Chart: dir})
+		must(t, err)
+		if secrets := mustRender(t, Input{Chart: chart}).Secrets; !slices.Contains(secrets, "hunter2-b") {
+			t.Errorf("what is to be masked is %q", secrets)
+		}
+	}
+
+	copied, _, _ := strings.Cut(encrypted, "\nsops:")
+	for want, content := range map[string]files{
+		"has ciphertext in data.key": {"a.yaml": copied},
+		"--encrypted-regex":          {"a.yaml": key.Encrypt(t, "a.yaml", manifestOf("a", "b"))},
+		"cannot be encrypted":        {"a.yaml.gotmpl": encrypted},
+	} {
+		_, err := keysOf(t, writeFiles(t, content), Input{})
+		wantError(t, err, want)
+	}
+}
 
 func TestFoldersThatAreNotManifests(t *testing.T) {
 	good := manifestOf("a", "b")
@@ -111,10 +150,6 @@ func TestFoldersThatAreNotManifests(t *testing.T) {
 		"sub/Chart.yaml: a chart cannot":      {"a.yaml": good, "sub/Chart.yaml": chartYAML("x")},
 		"a kustomization cannot be among":     {"base/kustomization.yaml": "resources: [a.yaml]", "base/a.yaml": good},
 		"a kustomization cannot be a templ":   {"kustomization.yaml.gotmpl": "resources: [a.yaml]", "a.yaml": good},
-		"s.yaml is encrypted":                 {"s.yaml": good + "---\n" + encryptedSecret},
-		"s.env is encrypted": {
-			"kustomization.yaml": "secretGenerator: [{name: s, envs: [s.env]}]", "s.env": "A=ENC[AES256_GCM,data:eA==]\nsops_mac=ENC[AES256_GCM,data:eA==]\n",
-		},
 	} {
 		_, err := keysOf(t, writeFiles(t, content), Input{})
 		wantError(t, err, want)

@@ -34,6 +34,7 @@ type renderer struct {
 	cache *documents.Cache
 	// secrets are what [Output.Secrets] is to be.
 	secrets []string
+	plain   *plainFiles
 }
 
 func newRenderer(in Input) (*renderer, error) {
@@ -44,7 +45,12 @@ func newRenderer(in Input) (*renderer, error) {
 		return nil, err
 	}
 	r := &renderer{Input: in, clock: time.Now(), live: &liveObjects{answers: map[generated.Ref]map[string]any{}}}
-	r.Values, r.secrets = in.Values.orNone(), in.Values.Secrets()
+	r.Values = in.Values.orNone()
+	var err error
+	if r.plain, err = in.Chart.decrypt(r.Values.redacted); err != nil {
+		return nil, err
+	}
+	r.secrets = slices.Concat(r.Values.Secrets(), r.plain.secrets)
 	r.Namespace, r.cache = cmp.Or(in.Namespace, "default"), &cmp.Or(in.Cache, &Cache{}).documents
 	if in.Repeatable {
 		r.clock = time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC)
@@ -179,7 +185,7 @@ func (p *pass) renderChart(ctx context.Context, cache *documents.Cache) error {
 		p.noteUses(result)
 		p.notes, p.warnings = result.Files[path.Join(root.Name(), "templates", notesFile)], p.coalesced.Warnings
 		maps.DeleteFunc(result.Files, func(name, _ string) bool { return strings.HasSuffix(name, notesFile) })
-		p.documents, err = p.Chart.documents(result.Files, documents.Options{Helm: p.Helm.version(), CRDs: root.CRDObjects(), Cache: cache, Passing: p.scenario.IsProbe})
+		p.documents, err = p.Chart.documents(result.Files, p.plain, documents.Options{Helm: p.Helm.version(), CRDs: root.CRDObjects(), Cache: cache, Passing: p.scenario.IsProbe})
 	}
 	// Values that the schema refuses explain any other failure.
 	return cmp.Or(validated(), err)

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/yaml"
 
+	"github.com/topoform/topoform/internal/sops"
 	"github.com/topoform/topoform/internal/text"
 	"github.com/topoform/topoform/render/internal/limit"
 	"github.com/topoform/topoform/render/remote"
@@ -55,7 +56,7 @@ type reader struct {
 type place struct {
 	folder string
 	// configures is set where the files are configurations of plugins. Those name files in turn, so they cannot
-	// wait for a template to run.
+	// wait for a template to run, or for a key.
 	configures bool
 }
 
@@ -252,6 +253,14 @@ func (r *reader) file(at place, entry string) ([]byte, error) {
 	case at.configures && IsTemplate(name):
 		return nil, fmt.Errorf("%s configures a generator or a transformer, so it cannot be a template", entry)
 	}
+	data, err := r.read(name)
+	if at.configures && sops.IsEncrypted(data) {
+		return nil, fmt.Errorf("%s configures a generator or a transformer, so it cannot be encrypted", entry)
+	}
+	return data, err
+}
+
+func (r *reader) read(name string) ([]byte, error) {
 	if data, found := r.files[name]; found {
 		return data, nil
 	}
@@ -260,7 +269,7 @@ func (r *reader) file(at place, entry string) ([]byte, error) {
 		return nil, err
 	}
 	if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file", entry)
+		return nil, fmt.Errorf("%s is not a regular file", name)
 	}
 	if err := r.admit(int(info.Size())); err != nil {
 		return nil, err

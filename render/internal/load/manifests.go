@@ -18,6 +18,7 @@ import (
 
 	"github.com/topoform/topoform/internal/sops"
 	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render/internal/kustomize"
 )
 
@@ -29,6 +30,8 @@ type Manifests struct {
 	Kustomization string
 	// Plain holds the files that are not templates, by their paths from Dir.
 	Plain map[string][]byte
+	// Encrypted names those among them that SOPS has encrypted.
+	Encrypted []string
 }
 
 // readManifests reads a folder that has no Chart.yaml, and returns with it the paths that it is read from.
@@ -50,8 +53,10 @@ func readManifests(fsys fs.FS, dir string, used *allowance) (*Folder, []string, 
 	paths := []string{dir}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if sops.IsEncrypted(files[name]) {
-			return nil, nil, fmt.Errorf("%s is encrypted with SOPS, which only values may be; "+
-				"keep the secret in an encrypted values file, and write it into a *.gotmpl manifest", name)
+			if err := checkEncrypted(name, files[name]); err != nil {
+				return nil, nil, err
+			}
+			m.Encrypted = append(m.Encrypted, name)
 		}
 		if !filepath.IsLocal(name) {
 			paths = append(paths, path.Join(dir, name))
@@ -59,6 +64,20 @@ func readManifests(fsys fs.FS, dir string, used *allowance) (*Folder, []string, 
 	}
 	f, err := m.asChart(files)
 	return f, paths, err
+}
+
+// checkEncrypted refuses a file of which a render with no key could not tell what objects it has.
+func checkEncrypted(name string, data []byte) error {
+	if kustomize.IsTemplate(name) {
+		return fmt.Errorf("%s is a template, and so cannot be encrypted; keep its secrets in an encrypted values file", name)
+	}
+	objects, _ := manifest.Parse(name, data) // A generator's file is no manifest.
+	for _, o := range objects {
+		if _, isHidden := sops.FindStray([]any{o.GetAPIVersion(), o.GetKind(), o.GetName(), o.GetNamespace()}); isHidden {
+			return fmt.Errorf("%s has its kind or its name encrypted too; encrypt it with sops --encrypted-regex '^(data|stringData)$'", name)
+		}
+	}
+	return nil
 }
 
 // asChart makes a chart of the templates among files. Like a chart, it is named after its folder.
@@ -137,7 +156,7 @@ func asManifest(name string, data []byte) ([]byte, error) {
 		return nil, errors.New("a kustomization cannot be a template, though the resources and patches that it names can")
 	case stem == "kustomization" && path.Dir(name) != ".":
 		return nil, errors.New("a kustomization cannot be among manifests; name its folder as a release's chart")
-	case kustomize.IsTemplate(name):
+	case kustomize.IsTemplate(name), extension == ".json" && sops.IsEncrypted(data):
 		return data, nil
 	case extension == ".yaml", extension == ".yml":
 		return text.Decode(data)
