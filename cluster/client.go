@@ -2,10 +2,13 @@
 package cluster
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"sync/atomic"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
@@ -50,14 +53,33 @@ func New(config *rest.Config) (*Client, error) {
 	return client, nil
 }
 
+// TryCreate creates an object in a dry run, and returns it as it would be stored. Unknown fields are dropped.
+func (c *Client) TryCreate(ctx context.Context, resource Resource, namespace string, object map[string]any) (stored map[string]any, err error) {
+	body, err := json.Marshal(object)
+	if err != nil {
+		return nil, err
+	}
+	result := c.Request(http.MethodPost, resource, namespace).SetHeader("Content-Type", "application/json").Body(body).
+		Param("dryRun", metav1.DryRunAll).Param("fieldValidation", metav1.FieldValidationIgnore).WarningHandlerWithContext(rest.NoWarnings{}).Do(ctx)
+	if err := result.Error(); err != nil {
+		return nil, err
+	}
+	answer, _ := result.Raw()
+	err = json.Unmarshal(answer, &stored)
+	return stored, err
+}
+
 // Request starts a request for a resource, for callers that already hold the encoded body.
 func (c *Client) Request(verb string, resource Resource, namespace string) *rest.Request {
-	root := "/apis"
-	if resource.Group == "" {
-		root = "/api"
-	}
 	return c.raw.Verb(verb).
-		AbsPath(root, resource.Group, resource.Version).
+		AbsPath(root(resource.Group), resource.Group, resource.Version).
 		NamespaceIfScoped(namespace, resource.Namespaced).
 		Resource(resource.Resource)
+}
+
+func root(group string) string {
+	if group == "" {
+		return "/api"
+	}
+	return "/apis"
 }

@@ -1,4 +1,5 @@
-// Package kubeapi tells which of its own APIs each release of Kubernetes serves, by the client library's types.
+// Package kubeapi tells which of its own APIs and fields each release of Kubernetes has. APIs are known by the client
+// library's types, and fields by a table that hack/fields generates. It sends no request.
 package kubeapi
 
 import (

@@ -1,0 +1,81 @@
+// Fields writes the table of internal/kubeapi: which fields each release of Kubernetes declares, keeps and requires.
+//
+//	go generate ./internal/kubeapi
+//
+// It asks a real apiserver of each release that testcluster can start. Of later ones it reads the published schemas,
+// the comments of the API types, and the list of feature gates. It takes a few minutes.
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+
+	"github.com/topoform/topoform/internal/kubeapi"
+	"github.com/topoform/topoform/internal/testcluster"
+)
+
+// published lists a version of each release after the last of testcluster's, up to [kubeapi.Newest].
+var published = []string{"1.35.12", "1.36.8", "1.37.3"}
+
+func main() {
+	log.SetFlags(0)
+	if len(os.Args) != 2 {
+		log.Fatal("usage: fields FILE")
+	}
+	if err := generate(context.Background(), os.Args[1]); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func generate(ctx context.Context, file string) error {
+	t := newTree()
+	for _, version := range testcluster.AllVersions() {
+		if err := t.addReal(ctx, version); err != nil {
+			return fmt.Errorf("%s: %w", version, err)
+		}
+	}
+	for _, version := range published {
+		if err := t.addPublished(version); err != nil {
+			return fmt.Errorf("%s: %w", version, err)
+		}
+	}
+	return os.WriteFile(file, t.format(), 0o600)
+}
+
+func (t *tree) addReal(ctx context.Context, version string) error {
+	control, err := testcluster.Launch(testcluster.Options{Version: version})
+	if err != nil {
+		return err
+	}
+	defer control.Close()
+	server, err := connect(ctx, control.Client)
+	if err != nil {
+		return err
+	}
+	r, err := server.release(ctx, version)
+	if err != nil {
+		return err
+	}
+	places := t.declare(r)
+	for _, place := range places {
+		server.findRequired(ctx, r, place)
+	}
+	for _, place := range places {
+		t.decideKept(r, place, func(field kubeapi.Path) kubeapi.Answer { return server.probe(ctx, field) })
+	}
+	return nil
+}
+
+func (t *tree) addPublished(version string) error {
+	r, err := readPublished(version)
+	if err != nil {
+		return err
+	}
+	for _, place := range t.declare(r) {
+		t.decideKept(r, place, nil)
+		t.inheritRequired(r, place)
+	}
+	return nil
+}
