@@ -16,6 +16,10 @@ type Options struct {
 	Namespace string
 	// Need leaves out the facts above it, with their requests.
 	Need Need
+	// Fields are probed too, as [Facts.SupportsField] names them. A failure to is an error.
+	Fields []string
+	// AllGated also probes every field that depends on a feature gate, as far as the caller may.
+	AllGated bool
 	// Release is the OpenShift release that the caller is a part of. The cluster must list its feature gates.
 	Release string
 }
@@ -31,8 +35,9 @@ func Detect(ctx context.Context, client *cluster.Client, api *cluster.API, optio
 	}
 
 	var (
-		nodes    census
-		declared *declaredModes
+		nodes        census
+		declared     *declaredModes
+		gated, asked map[string]bool
 	)
 	group, ctx := parallel.WithContext(ctx)
 	group.Go(func() error { return nodes.take(ctx, client) })
@@ -44,6 +49,16 @@ func Detect(ctx context.Context, client *cluster.Client, api *cluster.API, optio
 	if options.Need == NeedSupport {
 		group.Go(func() (err error) { facts.Supports, err = Probe(ctx, client, options.Namespace); return err })
 	}
+	if options.AllGated {
+		group.Go(func() error {
+			gated, _ = ProbeFields(ctx, client, api, options.Namespace, gatedFields(api))
+			return nil
+		})
+	}
+	group.Go(func() (err error) {
+		asked, err = ProbeFields(ctx, client, api, options.Namespace, options.Fields)
+		return err
+	})
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
@@ -53,7 +68,7 @@ func Detect(ctx context.Context, client *cluster.Client, api *cluster.API, optio
 		facts.Source = FromNodes
 	}
 	facts.ControlPlane, facts.Workers = nodes.pools(declared, nodes.elastic(api))
-	return facts.complete(), nil
+	return facts.complete().WithFields(gated).WithFields(asked), nil
 }
 
 type declaredModes struct{ controlPlane, workers Mode }

@@ -12,7 +12,7 @@ import (
 )
 
 // Facts describe one cluster. Templates of values read them as .Topology, by their JSON names.
-// Only [Pool.Elastic] and a TLS profile that may not be read are ever left out, so that a template which works on one
+// Only [Pool.Elastic], [Supports.Fields] and a TLS profile that may not be read are ever left out, so that a template which works on one
 // cluster works on all.
 type Facts struct {
 	Source       Source `json:"source"`
@@ -42,6 +42,8 @@ const (
 type Supports struct {
 	TrafficDistribution        []string `json:"trafficDistribution"`
 	UnhealthyPodEvictionPolicy bool     `json:"unhealthyPodEvictionPolicy"`
+	// Fields has the answers of [ProbeFields]. Any other field is supported as its version has it by default.
+	Fields map[string]bool `json:"fields,omitempty"`
 }
 
 // OpenShift holds that platform's cluster-wide settings. It is empty elsewhere.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/topoform/topoform/internal/kubeapi"
 	"github.com/topoform/topoform/internal/text"
 )
 
@@ -94,6 +95,11 @@ func (f *Facts) validate() error {
 				pool.name, pool.Replicas, pool.PDB, pool.Mode)
 		case pool.Quorum%2 != 1:
 			return fmt.Errorf("%s.quorum is %d, and must be odd and positive; remove it to have it derived", pool.name, pool.Quorum)
+		}
+	}
+	for name := range f.Supports.Fields {
+		if _, err := kubeapi.ParseFieldName(name); err != nil {
+			return fmt.Errorf("supports.fields: %w", err)
 		}
 	}
 	for _, value := range append([]string{f.TrafficDistribution}, f.Supports.TrafficDistribution...) {

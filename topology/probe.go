@@ -14,11 +14,11 @@ import (
 
 	"github.com/topoform/topoform/cluster"
 	"github.com/topoform/topoform/internal/apierr"
+	"github.com/topoform/topoform/internal/kubeapi"
 	"github.com/topoform/topoform/internal/parallel"
 )
 
-// probeName names the probes, and is a value that no enumeration has.
-const probeName = "topoform-probe"
+const probeName = kubeapi.ProbeName
 
 // Probe asks the apiserver which fields and values it keeps, since neither its version nor its schema
 // tells: 1.30 declares spec.trafficDistribution, accepts it, and drops it.
@@ -28,11 +28,15 @@ const probeName = "topoform-probe"
 // nonsense in it is blamed, and a value is kept if it is not.
 func Probe(ctx context.Context, client *cluster.Client, namespace string) (Supports, error) {
 	supports, err := prober{client, cmp.Or(namespace, metav1.NamespaceDefault)}.run(ctx)
-	if apierr.Classify(err) == apierr.NoNamespace || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
-		// The release has yet to create its namespace.
+	if lacksNamespace(err) {
 		return prober{client, metav1.NamespaceDefault}.run(ctx)
 	}
 	return supports, err
+}
+
+// lacksNamespace reports a release that has yet to create its own.
+func lacksNamespace(err error) bool {
+	return apierr.Classify(err) == apierr.NoNamespace || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 }
 
 type prober struct {

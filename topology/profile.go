@@ -66,6 +66,7 @@ func (f *Facts) AtVersion(kubeVersion string) (*Facts, error) {
 		return nil, err
 	}
 	supports := Supports{UnhealthyPodEvictionPolicy: parsed.AtLeast(version.MajorMinor(1, 27))}
+	supports.Fields = f.fieldsAt(int(parsed.Minor()))
 	switch {
 	case parsed.AtLeast(version.MajorMinor(1, 34)):
 		supports.TrafficDistribution = trafficDistributions()

@@ -1,0 +1,54 @@
+package topology
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/topoform/topoform/internal/kubeapi"
+)
+
+// SupportsField reports whether the cluster keeps a field, named as in apps/v1/Deployment.spec.template.spec.hostUsers.
+// A kind that it does not serve supports none. It is an error to name a built-in field that no release has, or a field
+// of a served custom resource that was not probed.
+func (f *Facts) SupportsField(name string) (bool, error) {
+	parsed, err := kubeapi.ParseFieldName(name)
+	if err != nil {
+		return false, err
+	}
+	probed, wasProbed := f.Supports.Fields[name]
+	path, builtIn, err := parsed.Path()
+	switch served := slices.Contains(f.APIVersions, parsed.API()); {
+	case wasProbed && (!builtIn || err != nil):
+		return probed, nil
+	case err != nil:
+		return false, err
+	case !builtIn && served:
+		return false, fmt.Errorf("the facts do not say whether the cluster supports %s: save them again with topoform detect --field %[1]s", name)
+	case !builtIn, !served && !slices.Contains(kubeapi.Defaults(f.KubeVersion), parsed.API()):
+		return false, nil
+	}
+	dropped := func(step kubeapi.Path) bool { return !step.IsKept(f.Supports.Fields, kubeapi.Minor(f.KubeVersion)) }
+	return !slices.ContainsFunc(path.Prefixes(), dropped), nil
+}
+
+// WithFields returns a copy of f with more answers of [ProbeFields].
+func (f *Facts) WithFields(answers map[string]bool) *Facts {
+	changed := *f
+	if len(answers) > 0 {
+		changed.Supports.Fields = map[string]bool{}
+		maps.Copy(changed.Supports.Fields, f.Supports.Fields)
+		maps.Copy(changed.Supports.Fields, answers)
+	}
+	return &changed
+}
+
+// fieldsAt returns the answers that still hold at a release: at another one, only those about custom resources.
+func (f *Facts) fieldsAt(minor int) map[string]bool {
+	answers := maps.Clone(f.Supports.Fields)
+	maps.DeleteFunc(answers, func(name string, _ bool) bool {
+		parsed, _ := kubeapi.ParseFieldName(name)
+		return minor != kubeapi.Minor(f.KubeVersion) && kubeapi.Kind(parsed.API()) != nil
+	})
+	return answers
+}

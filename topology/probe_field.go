@@ -1,0 +1,138 @@
+package topology
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/apierr"
+	"github.com/topoform/topoform/internal/kubeapi"
+	"github.com/topoform/topoform/internal/parallel"
+)
+
+// probesAtOnce bounds the requests in flight.
+const probesAtOnce = 16
+
+// ProbeFields asks the apiserver about fields, for [Facts.WithFields]. A field that depends on a feature gate takes a
+// dry run, and a custom resource's is looked up in the published schema. For the rest the version tells, and nothing is
+// sent. The answers that were had are returned beside an error too.
+func ProbeFields(ctx context.Context, client *cluster.Client, api *cluster.API, namespace string, names []string) (map[string]bool, error) {
+	p := &fieldProber{prober: prober{client, cmp.Or(namespace, metav1.NamespaceDefault)}, api: api}
+	questions, err := p.questions(names)
+	if err != nil {
+		return nil, err
+	}
+	var (
+		mutex   sync.Mutex
+		answers = map[string]bool{}
+		keys    = slices.Sorted(maps.Keys(questions))
+		errs    = make([]error, len(keys))
+	)
+	workqueue.ParallelizeUntil(ctx, probesAtOnce, len(keys), func(i int) {
+		errs[i] = parallel.Catch(func() error {
+			answer, err := questions[keys[i]](ctx)
+			mutex.Lock()
+			defer mutex.Unlock()
+			if err != nil {
+				return fmt.Errorf("probing for %s: %w", keys[i], err)
+			} else if answer.Known {
+				answers[keys[i]] = answer.Kept
+			}
+			return nil
+		})
+	})
+	return answers, cmp.Or(ctx.Err(), cmp.Or(errs...))
+}
+
+func gatedFields(api *cluster.API) (names []string) {
+	for _, path := range kubeapi.GatedFields(kubeapi.Minor(api.Version)) {
+		names = append(names, path.String())
+	}
+	return names
+}
+
+// ProbedKinds lists the kinds that [ProbeFields] may create in a dry run for these fields, at any version.
+func ProbedKinds(names []string) (kinds []schema.GroupVersionKind) {
+	for _, name := range names {
+		parsed, _ := kubeapi.ParseFieldName(name)
+		path, _, _ := parsed.Path()
+		for _, prefix := range path.Prefixes() {
+			if prefix.Field().Gated != 0 {
+				kinds = append(kinds, kubeapi.NewProbe(prefix.Canonical()).GroupVersionKind())
+			}
+		}
+	}
+	return slices.Compact(kinds)
+}
+
+type fieldProber struct {
+	prober
+
+	api     *cluster.API
+	schemas parallel.Once[schema.GroupVersion, *cluster.Schemas]
+}
+
+type question func(context.Context) (kubeapi.Answer, error)
+
+// questions are by the name under which the answer is saved.
+func (p *fieldProber) questions(names []string) (map[string]question, error) {
+	questions, minor := map[string]question{}, kubeapi.Minor(p.api.Version)
+	for _, name := range names {
+		parsed, err := kubeapi.ParseFieldName(name)
+		if err != nil {
+			return nil, err
+		}
+		path, builtIn, err := parsed.Path()
+		if err != nil && minor <= kubeapi.Newest {
+			return nil, err
+		} else if err != nil || !builtIn {
+			questions[name] = func(ctx context.Context) (kubeapi.Answer, error) { return p.lookUp(ctx, parsed) }
+		}
+		for _, prefix := range path.Prefixes() {
+			if field := prefix.Canonical(); field.Field().Gated.Has(minor) {
+				questions[field.String()] = func(ctx context.Context) (kubeapi.Answer, error) { return p.try(ctx, field) }
+			}
+		}
+	}
+	return questions, nil
+}
+
+func (p *fieldProber) try(ctx context.Context, field kubeapi.Path) (kubeapi.Answer, error) {
+	probe := kubeapi.NewProbe(field)
+	resource, served := p.api.Resource(probe.GroupVersionKind())
+	if !served {
+		return kubeapi.Answer{Known: true}, nil
+	}
+	stored, err := p.client.TryCreate(ctx, resource, p.namespace, probe.Object.Object)
+	if lacksNamespace(err) {
+		stored, err = p.client.TryCreate(ctx, resource, metav1.NamespaceDefault, probe.Object.Object)
+	}
+	if err != nil && apierr.Classify(err) != apierr.Invalid {
+		return kubeapi.Answer{}, err
+	}
+	return probe.Read(stored, err), nil
+}
+
+func (p *fieldProber) lookUp(ctx context.Context, name kubeapi.FieldName) (kubeapi.Answer, error) {
+	_, served := p.api.Resource(name.GroupVersionKind)
+	if !served && p.api.Unavailable(name.Group) {
+		return kubeapi.Answer{}, errors.New("its API is unavailable")
+	} else if !served {
+		return kubeapi.Answer{Known: true}, nil
+	}
+	schemas, err := p.schemas.Do(name.GroupVersion(), func() (*cluster.Schemas, error) { return p.client.Schemas(ctx, name.GroupVersion()) })
+	if err != nil {
+		return kubeapi.Answer{}, err
+	}
+	declared, err := schemas.Declare(name.GroupVersionKind, name.Steps)
+	return kubeapi.Answer{Known: true, Kept: declared}, err
+}
