@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -57,7 +58,9 @@ func (e executor) write(ctx context.Context, op operation, deadline time.Time) (
 		return err
 	})
 	for _, warned := range sent.warnings {
-		e.applier.reportMasked(warned)
+		if !slices.Contains(op.warnings, warned) { // Its dry run has told of it.
+			e.applier.reportMasked(warned)
+		}
 	}
 	if err != nil {
 		return sent, nil, err

@@ -46,7 +46,8 @@ func (p planner) checkCreation(ctx context.Context, op operation) (operation, er
 		op.open = errAwaitsFoundation
 		return op, nil
 	}
-	_, err := p.applier.create(ctx, op.resource, op.request, true)
+	got, err := p.applier.create(ctx, op.resource, op.request, true)
+	op.warnings = slices.Concat(op.warnings, op.request.hearing(got, p.survey.server).warnings[len(op.request.warnings):])
 	heldByNamesake := op.meta != nil && apierr.Classify(err) == apierr.Allocated
 	if err == nil || apierrors.IsAlreadyExists(err) || heldByNamesake {
 		return op, nil
@@ -80,15 +81,13 @@ func (p planner) lacksNamespace(op operation) bool {
 	return apierr.Classify(op.open) == apierr.NoNamespace || p.pending.namespaces.Has(op.Namespace) && !p.pending.kinds.Has(op.GroupKind())
 }
 
-// validateElsewhere finds the faults of an object whose namespace does not exist yet, by a dry run in the one that
-// always does. Nothing else that the apiserver says there would hold in the real one.
-func (p planner) validateElsewhere(ctx context.Context, op operation) error {
-	moved := op.request
-	moved.object = moved.object.Clone()
-	moved.object.SetNamespace(corev1.NamespaceDefault)
-	_, err := p.applier.create(ctx, op.resource, moved, true)
-	if apierr.Classify(err) != apierr.Invalid {
-		return nil
+// validateElsewhere finds the faults of an object whose namespace does not exist yet, and the fields that are dropped
+// from it, by a dry run in the one that always does. Nothing else that the apiserver says there would hold in the real one.
+func (p planner) validateElsewhere(ctx context.Context, op operation) (operation, error) {
+	stored, err := p.applier.tryAsNew(ctx, op, corev1.NamespaceDefault)
+	if apierr.Classify(err) == apierr.Invalid {
+		return op, err
 	}
-	return apierr.Explain(err)
+	op.request = op.request.notingDropped(stored, p.survey.server)
+	return op, nil
 }

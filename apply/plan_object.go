@@ -63,7 +63,7 @@ func (p planner) newOperation(want *desiredObject, state liveState) operation {
 func entryFor(want *desiredObject) Entry {
 	entry := Entry{
 		ID: want.id, Version: want.GroupVersionKind().Version, Hash: want.hash,
-		Keep: asksToBeKept(want.Object), Run: expiringRun(want.Object), Membership: membership(want.Object),
+		Keep: kinds.AsksToBeKept(want.Object), Run: expiringRun(want.Object), Membership: membership(want.Object),
 	}
 	if !kinds.BuiltIn(want.id.GroupKind()) {
 		entry.Resource = want.resource.Resource
@@ -108,7 +108,7 @@ func (p planner) planCreation(ctx context.Context, op operation) (operation, err
 	op, _, err := p.dryRun(ctx, op)
 	op.After = op.request.object
 	if err == nil && p.options.Preview && p.lacksNamespace(op) {
-		err = p.validateElsewhere(ctx, op)
+		op, err = p.validateElsewhere(ctx, op)
 	}
 	return op, err
 }

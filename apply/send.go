@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 
@@ -27,29 +28,45 @@ import (
 const metadataOnly = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 
 // send writes an object, or tries that in a dry run. Where a remedy applies it sends the object again. It returns the
-// request as it was last sent, and the apiserver's answer.
+// request as it was last sent, with what the apiserver has warned of or dropped, and the apiserver's answer.
 func (a *Applier) send(ctx context.Context, resource cluster.Resource, r request, dryRun bool) (request, []byte, error) {
 	for {
-		body, err := a.sendOnce(ctx, resource, r, dryRun)
-		cured, again := applyRemedies(r, answer{body: body, err: err, dryRun: dryRun, server: a.API.Version})
+		got, err := a.sendOnce(ctx, resource, r, dryRun)
+		cured, again := applyRemedies(r, answer{body: got.body, err: err, dryRun: dryRun, server: a.API.Version})
 		switch {
 		case again:
 			r = cured
 		case len(r.typos) > 0:
 			return r, nil, errors.New(strings.Join(r.typos, "; "))
+		case err != nil:
+			return r, nil, apierr.Explain(err)
 		default:
-			return r, body, apierr.Explain(err)
+			return r.hearing(got, a.API.Version), got.body, nil
 		}
 	}
 }
 
-func (a *Applier) sendOnce(ctx context.Context, resource cluster.Resource, r request, dryRun bool) ([]byte, error) {
+// reply is the answer to a request that has succeeded.
+type reply struct {
+	body     []byte
+	warnings []net.WarningHeader
+}
+
+// hearing adds a reply's warnings, and one for each field that it lacks.
+func (r request) hearing(got reply, server string) request {
+	for _, said := range got.warnings {
+		r = r.warned("%s", said.Text)
+	}
+	return r.notingDropped(got.body, server)
+}
+
+func (a *Applier) sendOnce(ctx context.Context, resource cluster.Resource, r request, dryRun bool) (reply, error) {
 	if r.needsHandover() && dryRun { // A dry run cannot hand over first, so it sends what that would lead to.
 		return a.patchWhole(ctx, resource, r, true)
 	}
 	if r.needsHandover() {
 		if err := a.handOver(ctx, resource, r); err != nil {
-			return nil, err
+			return reply{}, err
 		}
 	}
 	switch {
@@ -58,17 +75,17 @@ func (a *Applier) sendOnce(ctx context.Context, resource cluster.Resource, r req
 	case r.live != nil:
 		return a.patchWhole(ctx, resource, r, dryRun)
 	}
-	body, err := a.create(ctx, resource, r, dryRun)
+	got, err := a.create(ctx, resource, r, dryRun)
 	if apierrors.IsAlreadyExists(err) && !dryRun {
 		return a.patchWhole(ctx, resource, r, false)
 	}
-	return body, err
+	return got, err
 }
 
-func (a *Applier) serverSideApply(ctx context.Context, resource cluster.Resource, r request, dryRun bool) ([]byte, error) {
+func (a *Applier) serverSideApply(ctx context.Context, resource cluster.Resource, r request, dryRun bool) (reply, error) {
 	body, err := r.body()
 	if err != nil {
-		return nil, err
+		return reply{}, err
 	}
 	// An apply refuses unknown fields anyway. Validation would only parse the body again, for repeated keys.
 	call := a.Cluster.Request(http.MethodPatch, resource, r.object.GetNamespace()).Name(r.object.GetName()).
@@ -77,10 +94,10 @@ func (a *Applier) serverSideApply(ctx context.Context, resource cluster.Resource
 	return a.do(ctx, r, call.Body(body), dryRun)
 }
 
-func (a *Applier) create(ctx context.Context, resource cluster.Resource, r request, dryRun bool) ([]byte, error) {
+func (a *Applier) create(ctx context.Context, resource cluster.Resource, r request, dryRun bool) (reply, error) {
 	body, err := r.body()
 	if err != nil {
-		return nil, err
+		return reply{}, err
 	}
 	call := a.Cluster.Request(http.MethodPost, resource, r.object.GetNamespace()).
 		SetHeader("Content-Type", "application/json").Param("fieldValidation", r.fieldValidation())
@@ -88,7 +105,7 @@ func (a *Applier) create(ctx context.Context, resource cluster.Resource, r reque
 }
 
 // patchWhole sends the object as it is predicted, for the apiserver to default and validate.
-func (a *Applier) patchWhole(ctx context.Context, resource cluster.Resource, r request, dryRun bool) (answer []byte, err error) {
+func (a *Applier) patchWhole(ctx context.Context, resource cluster.Resource, r request, dryRun bool) (answer reply, err error) {
 	live := r.live
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		if !dryRun {
@@ -150,21 +167,17 @@ func (a *Applier) handOver(ctx context.Context, resource cluster.Resource, r req
 	}))
 }
 
-func (a *Applier) do(ctx context.Context, r request, call *rest.Request, dryRun bool) ([]byte, error) {
+func (a *Applier) do(ctx context.Context, r request, call *rest.Request, dryRun bool) (reply, error) {
 	call.Param("fieldManager", r.handover.Manager).WarningHandlerWithContext(rest.NoWarnings{})
 	if dryRun {
 		call.Param("dryRun", metav1.DryRunAll)
-	} else if trafficDistribution(r.object) == "" {
+	} else if !r.wantsWholeAnswer() {
 		call.SetHeader("Accept", metadataOnly)
 	}
 	result := call.Do(ctx)
 	if err := result.Error(); err != nil {
-		return nil, err
+		return reply{}, err
 	}
-	for _, said := range result.Warnings() {
-		if !dryRun {
-			a.reportMasked(warning(r.want.id, "%s", said.Text))
-		}
-	}
-	return result.Raw()
+	body, err := result.Raw()
+	return reply{body, result.Warnings()}, err
 }
