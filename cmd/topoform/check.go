@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"github.com/topoform/topoform/internal/check"
 	"github.com/topoform/topoform/internal/kubeapi"
 	"github.com/topoform/topoform/internal/matrix"
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
 	"github.com/topoform/topoform/render/fit"
@@ -22,10 +24,11 @@ import (
 func newCheckCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check (NAME CHART | -c FILE [NAME...] | MANIFESTS | -)",
-		Short: "Find what would block a drain, a rollout or a scale-down; needs no cluster",
-		Long: `Find what would block a drain, a rollout or a scale-down, in a release or in plain manifests.
-It looks at each environment on its saved facts, or else at every profile, unless --topology or the
-release file gives one topology. Any finding gives exit status 1.`,
+		Short: "Find invalid objects, and what would block a drain or a rollout; needs no cluster",
+		Long: `Find what an apiserver would refuse or drop, and what would block a drain, a rollout or a scale-down,
+in a release or in plain manifests. It looks at each environment on its saved facts, or else at every
+profile, unless --topology or the release file gives one topology. Any finding gives exit status 1.
+What could not be judged is listed on standard error.`,
 		Example: `  # A chart, on every profile
   topoform check web ./chart -f values.yaml
 
@@ -53,9 +56,12 @@ release file gives one topology. Any finding gives exit status 1.`,
 			}
 			c.waivers = append(c.waivers, waiver)
 		}
-		err := c.run(args)
+		err := unlessStopped(cmd.Context(), func() error { return c.run(args) })
 		if err != nil {
 			return err
+		}
+		for _, gap := range c.report.Gaps() {
+			fmt.Fprintln(cmd.ErrOrStderr(), "Not judged:", gap)
 		}
 		lines := slices.DeleteFunc(c.report.Lines(topology.Profiles()), func(l check.Line) bool { return blockingOnly && !l.Blocking })
 		if output.format == "json" {
@@ -69,6 +75,19 @@ release file gives one topology. Any finding gives exit status 1.`,
 		return err
 	}
 	return cmd
+}
+
+// unlessStopped returns as soon as a signal comes, wherever the work is: reading a pipe, decoding, or judging. A check
+// writes nothing, so there is nothing to finish.
+func unlessStopped(ctx context.Context, work func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- parallel.Catch(work) }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 type checker struct {
@@ -103,20 +122,12 @@ func (c *checker) environment(scope scope) error {
 }
 
 func (c *checker) rendered(spec release.Spec, rendered matrix.Rendered) error {
-	objects := rendered.Objects
-	if len(rendered.Cases[0].Facts.APIVersions) > 0 { // Only then can a kind be missing that crds/ would bring.
-		crds, err := rendered.Output.CRDs()
-		if err != nil {
-			return err
-		}
-		objects = slices.Concat(objects, crds)
+	crds, err := rendered.Output.CRDs()
+	if err != nil {
+		return err
 	}
-	for _, on := range rendered.Cases {
-		if err := c.judge(spec, on, objects); err != nil {
-			return err
-		}
-	}
-	return nil
+	options := check.Options{CRDs: rendered.Cases[0].NeededCRDs, Secrets: rendered.Output.Secrets}
+	return c.judge(spec, slices.Concat(rendered.Objects, crds), options, rendered.Cases...)
 }
 
 func (c *checker) manifests(path string) error {
@@ -138,22 +149,52 @@ func (c *checker) manifests(path string) error {
 	if err != nil {
 		return err
 	}
+	if len(spec.Fit) == 0 {
+		return c.judge(spec, objects, check.Options{}, cases...)
+	}
 	for _, on := range cases {
 		fitted, err := fit.Apply(objects, spec.Fit, fit.Cluster{Facts: on.Facts, Namespace: spec.Namespace})
 		if err != nil {
 			return err
 		}
-		if err := c.judge(spec, on, fitted); err != nil {
+		if err := c.judge(spec, fitted, check.Options{}, on); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *checker) judge(spec release.Spec, on matrix.Case, objects []*manifest.Object) error {
-	findings, err := check.Run(objects, on.Facts, check.Options{Namespace: spec.Namespace, Waivers: slices.Concat(spec.Waive, c.waivers)})
-	c.report.Add(spec.Name, on.Name, findings)
-	return err
+// judge reports on objects that are the same in each of the cases.
+func (c *checker) judge(spec release.Spec, objects []*manifest.Object, options check.Options, cases ...matrix.Case) error {
+	options.Namespace, options.Waivers = spec.Namespace, slices.Concat(spec.Waive, c.waivers)
+	if spec.Topology == release.ClusterTopology {
+		crds, err := c.clusterCRDs(slices.Concat(objects, options.CRDs))
+		if err != nil {
+			return err
+		}
+		options.CRDs = slices.Concat(options.CRDs, crds)
+	}
+	manifests, err := check.Read(objects, options)
+	if err != nil {
+		return err
+	}
+	return parallel.Each(cases, func(on matrix.Case) error {
+		c.report.Add(spec.Name, on.Name, manifests.Findings(on.Facts))
+		c.report.AddGaps(manifests.Gaps(on.Facts))
+		return nil
+	})
+}
+
+func (c *checker) clusterCRDs(objects []*manifest.Object) ([]*manifest.Object, error) {
+	client, err := c.releases.globals.connect()
+	if err != nil {
+		return nil, err
+	}
+	api, err := client.Discover(c.cmd.Context())
+	if err != nil {
+		return nil, err
+	}
+	return check.ClusterCRDs(c.cmd.Context(), client, api, objects), nil
 }
 
 func (c *checker) cases(spec release.Spec) ([]matrix.Case, error) {

@@ -1,4 +1,5 @@
-// Package check finds what in a set of manifests would block a drain, a rollout or a scale-down.
+// Package check finds what in a set of manifests an apiserver would refuse or drop, and what would block a drain, a
+// rollout or a scale-down.
 package check
 
 import (
@@ -7,7 +8,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/topoform/topoform/internal/effect"
+	"github.com/topoform/topoform/internal/kubeapi"
+	"github.com/topoform/topoform/internal/mask"
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/internal/validate"
 	"github.com/topoform/topoform/internal/workload"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/topology"
@@ -16,7 +22,13 @@ import (
 // WaiveAnnotation lists, with commas between them, the rules that don't apply to its object.
 const WaiveAnnotation = "topoform.io/waive"
 
-const unsupportedRule = "unsupported"
+// The rules that other code refers to.
+const (
+	InvalidRule     = "invalid"
+	unsupportedRule = "unsupported"
+	// UnusedValueRule is about a release's values, and so is not found among its objects.
+	UnusedValueRule = "unused-value"
+)
 
 type rule struct {
 	name     string
@@ -26,6 +38,7 @@ type rule struct {
 
 func rules() []rule {
 	return []rule{
+		{InvalidRule, true, invalid},
 		{"budget-blocks-drain", true, eachBudget(budgetBlocksDrain)},
 		{"cannot-schedule", true, eachWorkload(cannotSchedule)},
 		{"tolerates-cordon", true, eachWorkload(toleratesCordon)},
@@ -34,13 +47,16 @@ func rules() []rule {
 		{"unhealthy-pods-block-drain", false, eachBudget(unhealthyPodsBlockDrain)},
 		{"blocks-scale-down", false, eachWorkload(blocksScaleDown)},
 		{"not-spread", false, eachWorkload(notSpread)},
+		{"zone-loss", false, eachWorkload(zoneLoss)},
 	}
 }
 
 // Finding is one rule's verdict on one object.
 type Finding struct {
-	Rule    string
-	Object  manifest.ID
+	Rule   string
+	Object manifest.ID
+	// Source is the template of an object whose text is at fault.
+	Source  string
 	Message string
 	Fix     string
 	// Blocking is false for a rule that only advises.
@@ -55,9 +71,12 @@ type Waiver struct {
 
 // Validate reports a malformed target or an unknown rule.
 func (w Waiver) Validate() error {
-	var known []string
+	known := []string{UnusedValueRule}
 	for _, r := range rules() {
 		known = append(known, r.name)
+	}
+	for _, name := range effect.Names() {
+		known = append(known, string(name))
 	}
 	if len(w.Rules) == 0 {
 		return fmt.Errorf("the waiver for %s lists no rules", w.Target)
@@ -75,53 +94,100 @@ type Options struct {
 	// Namespace is that of objects which name none.
 	Namespace string
 	Waivers   []Waiver
+	// CRDs are known from elsewhere, such as a needed release or the cluster. One among the objects comes first, and
+	// then the first of these.
+	CRDs []*manifest.Object
+	// Secrets are values to hide in messages, beside those of the Secrets among the objects.
+	Secrets []string
 }
 
-// Run returns the findings of every rule, the blocking ones first. It fails on an object whose
-// scheduling fields it cannot read.
+// Waived returns a test for whether an annotation among the objects, or a waiver, exempts an object from a rule or an effect.
+func (o Options) Waived(objects []*manifest.Object) func(id manifest.ID, rule string) bool {
+	annotated := map[manifest.ID][]string{}
+	for _, object := range objects {
+		if list := object.Annotation(WaiveAnnotation); list != "" {
+			annotated[object.ID()] = strings.Fields(strings.ReplaceAll(list, ",", " "))
+		}
+	}
+	return func(id manifest.ID, rule string) bool {
+		waives := func(w Waiver) bool { return w.Target.Matches(id) && slices.Contains(w.Rules, rule) }
+		return slices.Contains(annotated[id], rule) || slices.ContainsFunc(o.Waivers, waives)
+	}
+}
+
+// Manifests are objects that have been read once, to be judged on any number of clusters. They never change.
+type Manifests struct {
+	*workload.Set
+
+	objects []*manifest.Object
+	// unread has the objects that the Set leaves out.
+	unread map[*manifest.Object]error
+	nearby func(*workload.Workload) []*workload.Workload
+	waived func(manifest.ID, string) bool
+
+	validator *validate.Validator
+	// verdicts has one for each object.
+	verdicts []validate.Verdict
+	masker   *mask.Masker
+}
+
+// Read does all the work that does not depend on a cluster.
+func Read(objects []*manifest.Object, options Options) (*Manifests, error) {
+	m := readWorkloads(objects, options)
+	m.validator, m.masker = validate.New(slices.Concat(objects, options.CRDs)), mask.New(objects, options.Secrets...)
+	var err error
+	m.verdicts, err = parallel.Map(objects, func(o *manifest.Object) (validate.Verdict, error) { return m.validator.Judge(o), nil })
+	return m, err
+}
+
+func readWorkloads(objects []*manifest.Object, options Options) *Manifests {
+	// Hooks come and go, so they neither hold a drain nor count towards a budget.
+	set, unread := workload.ReadAll(slices.DeleteFunc(slices.Clone(objects), (*manifest.Object).IsHook), options.Namespace)
+	return &Manifests{Set: set, objects: objects, unread: unread, nearby: set.Repulsions(), waived: options.Waived(objects)}
+}
+
+// Findings returns those of every rule, the blocking ones first.
+func (m *Manifests) Findings(facts *topology.Facts) []Finding { return m.run(rules(), facts) }
+
+// Run reads objects and judges them on one cluster.
 func Run(objects []*manifest.Object, facts *topology.Facts, options Options) ([]Finding, error) {
-	return run(rules(), objects, facts, options)
+	m, err := Read(objects, options)
+	if err != nil {
+		return nil, err
+	}
+	return m.Findings(facts), nil
 }
 
 // Warnings returns the blocking findings that the apiserver will not itself report when the objects
 // are applied. Rules that count nodes are silent if facts is nil or counts none.
 func Warnings(objects []*manifest.Object, facts *topology.Facts, options Options) []Finding {
-	blocking := slices.DeleteFunc(rules(), func(r rule) bool { return !r.blocking || r.name == unsupportedRule })
-	findings, _ := run(blocking, objects, cmp.Or(facts, &topology.Facts{}), options) // it reports malformed objects too
-	return findings
+	blocking := slices.DeleteFunc(rules(), func(r rule) bool { return !r.blocking || r.name == InvalidRule || r.name == unsupportedRule })
+	return readWorkloads(objects, options).run(blocking, cmp.Or(facts, &topology.Facts{}))
 }
 
 // subject is what the rules look at.
 type subject struct {
-	*workload.Set
+	*Manifests
 
-	objects []*manifest.Object
-	facts   *topology.Facts
+	facts *topology.Facts
+	minor int
 }
 
-func run(rules []rule, objects []*manifest.Object, facts *topology.Facts, options Options) ([]Finding, error) {
-	// Hooks come and go, so they neither hold a drain nor count towards a budget.
-	set, err := workload.Read(slices.DeleteFunc(slices.Clone(objects), (*manifest.Object).IsHook), options.Namespace)
-	if err != nil {
-		return nil, err
-	}
-	annotated := map[manifest.ID][]string{}
-	for _, o := range objects {
-		if list := o.Annotation(WaiveAnnotation); list != "" {
-			annotated[o.ID()] = strings.Fields(strings.ReplaceAll(list, ",", " "))
-		}
-	}
+func (m *Manifests) on(facts *topology.Facts) *subject {
+	return &subject{m, facts, kubeapi.Minor(facts.KubeVersion)}
+}
+
+func (m *Manifests) run(rules []rule, facts *topology.Facts) []Finding {
 	var findings []Finding
 	for _, r := range rules {
-		for _, finding := range r.find(&subject{set, objects, facts}) {
-			waives := func(w Waiver) bool { return w.Target.Matches(finding.Object) && slices.Contains(w.Rules, r.name) }
-			if !slices.Contains(annotated[finding.Object], r.name) && !slices.ContainsFunc(options.Waivers, waives) {
+		for _, finding := range r.find(m.on(facts)) {
+			if !m.waived(finding.Object, r.name) {
 				finding.Rule, finding.Blocking = r.name, r.blocking
 				findings = append(findings, finding)
 			}
 		}
 	}
-	return findings, nil
+	return findings
 }
 
 // eachWorkload makes a rule of a verdict on one workload that has pods. An empty message is a pass.

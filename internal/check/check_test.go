@@ -131,7 +131,8 @@ func TestAClustersOwnListOfKindsDecides(t *testing.T) {
 ---
 {apiVersion: a.example/v1, kind: Own, metadata: {name: x}}
 ---
-{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: x}, spec: {group: a.example, names: {kind: Own}}}`), facts, check.Options{})
+{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: x}, 
+ spec: {group: a.example, scope: Cluster, names: {kind: Own, plural: owns}, versions: [{name: v1, served: true, schema: {openAPIV3Schema: {type: object}}}]}}`), facts, check.Options{})
 	if err != nil || len(findings) != 1 || findings[0].Object.Kind != "Absent" {
 		t.Errorf("got %+v, %v", findings, err)
 	}
@@ -171,13 +172,14 @@ func TestWarningsAreTheBlockingFindingsThatTheFactsAllow(t *testing.T) {
 
 func TestAMalformedObjectIsNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		workload("Deployment", "web", `replicas: "2"`, ""): "Deployment/web in test.yaml: .*replicas",
-		budget("b", `minAvailable: "1"`):                   "PodDisruptionBudget/b in test.yaml: .*without quotes",
+		workload("Deployment", "web", `replicas: "2"`, ""): "Deployment/web.*replicas",
+		budget("b", `minAvailable: "1"`):                   "PodDisruptionBudget/b.*without quotes",
 	} {
-		_, err := check.Run(parse(t, text), profile(t, "SingleReplica", ""), check.Options{})
+		findings, err := check.Run(parse(t, text), profile(t, "SingleReplica", ""), check.Options{})
 		object, cause, _ := strings.Cut(want, ".*")
-		if err == nil || !strings.Contains(err.Error(), object) || !strings.Contains(err.Error(), cause) {
-			t.Errorf("got %v, want %s", err, want)
+		if err != nil || len(findings) != 1 || findings[0].Rule != "invalid" || findings[0].Source != "test.yaml" ||
+			findings[0].Object.String() != object || !strings.Contains(findings[0].Message, cause) {
+			t.Errorf("got %+v, %v, want %s", findings, err, want)
 		}
 	}
 }

@@ -4,9 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"path"
 	"slices"
 	"strings"
 	"sync"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/topoform/topoform/manifest"
 )
 
 // Line is a finding with all the topologies on which it holds.
@@ -19,6 +24,7 @@ type Line struct {
 	Topologies []string `json:"topologies"`
 	Namespace  string   `json:"namespace,omitempty"`
 	Release    string   `json:"release,omitempty"`
+	Source     string   `json:"source,omitempty"`
 }
 
 // Report gathers the findings of many releases and topologies. Add is safe for concurrent use.
@@ -26,6 +32,8 @@ type Report struct {
 	mutex sync.Mutex
 	// found holds the topologies of each finding.
 	found map[released][]string
+	// gaps holds the objects of each gap, which has none itself.
+	gaps map[Gap]sets.Set[string]
 }
 
 type released struct {
@@ -46,6 +54,38 @@ func (r *Report) Add(release, topology string, findings []Finding) {
 	}
 }
 
+// AddGaps records what could not be judged of one release on one topology.
+func (r *Report) AddGaps(gaps []Gap) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.gaps == nil {
+		r.gaps = map[Gap]sets.Set[string]{}
+	}
+	for _, gap := range gaps {
+		kind := Gap{What: gap.What, Why: gap.Why}
+		if r.gaps[kind] == nil {
+			r.gaps[kind] = sets.New[string]()
+		}
+		if gap.Object != (manifest.ID{}) {
+			r.gaps[kind].Insert(gap.Object.String())
+		}
+	}
+}
+
+// Gaps returns a sentence for each reason not to judge, with the first object of each kind that it holds for.
+func (r *Report) Gaps() (sentences []string) {
+	for gap, objects := range r.gaps {
+		shown := slices.CompactFunc(sets.List(objects), func(a, b string) bool { return path.Dir(a) == path.Dir(b) })
+		what := strings.TrimSpace(gap.What + " " + strings.Join(shown, ", "))
+		if more := len(objects) - len(shown); more > 0 {
+			what += fmt.Sprintf(" and %d more", more)
+		}
+		sentences = append(sentences, what+": "+gap.Why)
+	}
+	slices.Sort(sentences)
+	return sentences
+}
+
 // Lines returns the findings by release, the blocking ones first. order is that of the topologies.
 func (r *Report) Lines(order []string) []Line {
 	lines := []Line{}
@@ -54,6 +94,7 @@ func (r *Report) Lines(order []string) []Line {
 		lines = append(lines, Line{
 			Rule: f.Rule, Object: f.Object.String(), Message: f.Message, Fix: f.Fix, Blocking: f.Blocking,
 			Topologies: slices.Compact(slices.SortedFunc(slices.Values(topologies), rank)), Namespace: f.Object.Namespace, Release: f.release,
+			Source: f.Source,
 		})
 	}
 	slices.SortFunc(lines, func(a, b Line) int {
@@ -81,6 +122,9 @@ func Print(w io.Writer, lines []Line) error {
 		}
 		if l.Release != "" {
 			where += " (release " + l.Release + ")"
+		}
+		if l.Source != "" {
+			where += "\n    in:  " + l.Source
 		}
 		fmt.Fprintf(&text, "%s: %s: %s\n    on:  %s\n    why: %s\n    fix: %s\n", l.level(), l.Rule, where, strings.Join(l.Topologies, ", "), l.Message, l.Fix)
 		if l.Blocking {

@@ -39,7 +39,10 @@ func (s *subject) rivals(w *workload.Workload, domain workload.Domain) (rivals [
 		return nil, 0
 	}
 	rivals = []*workload.Workload{w}
-	for _, other := range s.Workloads {
+	for _, other := range s.nearby(w) {
+		if len(rivals) > domain.Count {
+			break // These prove it already.
+		}
 		sameNodes := other.OnControlPlane() == w.OnControlPlane() && maps.Equal(other.Pod.Spec.NodeSelector, w.Pod.Spec.NodeSelector)
 		if other != w && other.Replicated() && other.Replicas > 0 && sameNodes &&
 			!slices.ContainsFunc(rivals, func(r *workload.Workload) bool { return !r.Repels(other, domain) && !other.Repels(r, domain) }) {

@@ -127,21 +127,35 @@ func (w *Workload) OnePer(domain Domain) bool {
 }
 
 // AvoidsItself reports whether any anti-affinity, required or preferred, keeps the replicas apart.
-func (w *Workload) AvoidsItself() bool {
-	anti := w.AntiAffinity()
-	return slices.ContainsFunc(anti.RequiredDuringSchedulingIgnoredDuringExecution, func(term corev1.PodAffinityTerm) bool {
-		return w.Selects(term, w)
-	}) || slices.ContainsFunc(anti.PreferredDuringSchedulingIgnoredDuringExecution, func(term corev1.WeightedPodAffinityTerm) bool {
-		return w.Selects(term.PodAffinityTerm, w)
-	})
-}
+func (w *Workload) AvoidsItself() bool { return len(w.avoidedKeys()) > 0 }
 
 // Spread reports whether anything keeps the replicas from gathering on one node.
-func (w *Workload) Spread() bool {
-	return w.AvoidsItself() || w.HostPort() != 0 ||
-		slices.ContainsFunc(w.Pod.Spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool {
-			return matches(c.LabelSelector, w.Pod.Labels)
-		})
+func (w *Workload) Spread() bool { return w.HostPort() != 0 || len(w.spreadKeys()) > 0 }
+
+// avoidedKeys lists the topology keys of the anti-affinity among the replicas.
+func (w *Workload) avoidedKeys() (keys []string) {
+	anti := w.AntiAffinity()
+	terms := slices.Clone(anti.RequiredDuringSchedulingIgnoredDuringExecution)
+	for _, preferred := range anti.PreferredDuringSchedulingIgnoredDuringExecution {
+		terms = append(terms, preferred.PodAffinityTerm)
+	}
+	for _, term := range terms {
+		if w.Selects(term, w) {
+			keys = append(keys, term.TopologyKey)
+		}
+	}
+	return keys
+}
+
+// spreadKeys adds those of its spread constraints.
+func (w *Workload) spreadKeys() []string {
+	keys := w.avoidedKeys()
+	for _, constraint := range w.Pod.Spec.TopologySpreadConstraints {
+		if matches(constraint.LabelSelector, w.Pod.Labels) {
+			keys = append(keys, constraint.TopologyKey)
+		}
+	}
+	return keys
 }
 
 // RolloutStalls reports whether a rollout would wait for ever for a place for its first new pod.

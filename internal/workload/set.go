@@ -3,6 +3,7 @@ package workload
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +19,8 @@ type Set struct {
 	namespace string
 	claims    map[namespaced][]corev1.PersistentVolumeAccessMode
 	scalers   map[namespaced]bounds
+	pods      index[*Workload]
+	budgets   index[*Budget]
 }
 
 type namespaced struct{ namespace, name string }
@@ -26,40 +29,69 @@ type bounds struct{ least, most int }
 
 // Read picks out the workloads. Objects that name no namespace are in the given one.
 func Read(objects []*manifest.Object, namespace string) (*Set, error) {
-	s := &Set{
+	s, unread := ReadAll(objects, namespace)
+	for _, o := range objects {
+		if unread[o] != nil {
+			return nil, fmt.Errorf("%s in %s: %w", o.ID(), o.Source, unread[o])
+		}
+	}
+	return s, nil
+}
+
+// ReadAll is [Read] that leaves out the objects which it cannot read, and says why for each.
+func ReadAll(objects []*manifest.Object, namespace string) (s *Set, unread map[*manifest.Object]error) {
+	s = &Set{
 		namespace: cmp.Or(namespace, corev1.NamespaceDefault),
 		claims:    map[namespaced][]corev1.PersistentVolumeAccessMode{},
 		scalers:   map[namespaced]bounds{},
+		pods:      index[*Workload]{},
+		budgets:   index[*Budget]{},
 	}
+	unread = map[*manifest.Object]error{}
 	for _, o := range objects {
-		if err := s.Add(o); err != nil {
-			return nil, err
+		if err := s.add(o); err != nil {
+			unread[o] = err
 		}
 	}
 	for _, w := range s.Workloads {
 		s.autoscale(w)
 	}
-	return s, nil
+	s.fileBudgets(0) // Only now is it known which labels are rare.
+	return s, unread
+}
+
+func (s *Set) fileBudgets(from int) {
+	for i, budget := range s.Budgets[from:] {
+		s.budgets.file(from+i, budget, s.pods.narrowest(budget.Namespace, budget.selector))
+	}
 }
 
 // Add reads one more object.
 func (s *Set) Add(o *manifest.Object) error {
-	if err := s.add(o, cmp.Or(o.GetNamespace(), s.namespace)); err != nil {
+	filed := len(s.Budgets)
+	if err := s.add(o); err != nil {
 		return fmt.Errorf("%s in %s: %w", o.ID(), o.Source, err)
 	}
+	s.fileBudgets(filed)
 	return nil
 }
 
-func (s *Set) add(o *manifest.Object, namespace string) error {
+func (s *Set) add(o *manifest.Object) error {
+	namespace := cmp.Or(o.GetNamespace(), s.namespace)
 	if template, found := TemplatePath(o); found {
 		w, err := newWorkload(o, template, namespace)
-		s.Workloads = append(s.Workloads, w)
+		if err == nil {
+			s.pods.file(len(s.Workloads), w, marksOf(w))
+			s.Workloads = append(s.Workloads, w)
+		}
 		return err
 	}
 	switch o.GroupVersionKind().GroupKind().String() {
 	case "PodDisruptionBudget.policy":
 		budget, err := newBudget(o, namespace)
-		s.Budgets = append(s.Budgets, budget)
+		if err == nil {
+			s.Budgets = append(s.Budgets, budget)
+		}
 		return err
 	case "PersistentVolumeClaim":
 		var spec corev1.PersistentVolumeClaimSpec
@@ -93,6 +125,9 @@ func (s *Set) autoscale(w *Workload) {
 func (s *Set) Refresh(w *Workload) error {
 	template, _ := TemplatePath(w.Object)
 	fresh, err := newWorkload(w.Object, template, w.Namespace)
+	if !maps.Equal(w.Pod.Labels, fresh.Pod.Labels) {
+		s.pods.file(slices.Index(s.Workloads, w), w, marksOf(fresh))
+	}
 	*w = *fresh
 	s.autoscale(w)
 	return err
@@ -106,19 +141,13 @@ func (s *Set) Shareable(w *Workload, claim string) (shareable, known bool) {
 
 // BudgetsOf returns the budgets that select w's pods.
 func (s *Set) BudgetsOf(w *Workload) []*Budget {
-	var budgets []*Budget
-	for _, budget := range s.Budgets {
-		if budget.Covers(w) {
-			budgets = append(budgets, budget)
-		}
-	}
-	return budgets
+	return slices.DeleteFunc(s.budgets.under(marksOf(w)), func(budget *Budget) bool { return !budget.Covers(w) })
 }
 
 // CoveredBy returns the workloads that keep pods running under a budget.
 func (s *Set) CoveredBy(budget *Budget) []*Workload {
 	var covered []*Workload
-	for _, w := range s.Workloads {
+	for _, w := range s.pods.under(s.pods.narrowest(budget.Namespace, budget.selector)) {
 		if budget.Covers(w) && w.Replicas > 0 && !w.IsHook() && (w.Replicated() || w.Is("DaemonSet")) {
 			covered = append(covered, w)
 		}

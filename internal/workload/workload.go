@@ -62,6 +62,9 @@ func (w *Workload) Stateless() bool {
 	return w.Replicated() && !w.Is("StatefulSet") && len(w.Claims()) == 0
 }
 
+// OwnsVolumes reports whether each replica has volumes of its own, which stay in the zone where they were made.
+func (w *Workload) OwnsVolumes() bool { return len(w.claimTemplates) > 0 }
+
 // Claims names the volume claims that every replica mounts.
 func (w *Workload) Claims() []string {
 	var names []string
