@@ -41,7 +41,7 @@ func (a *Applier) Confirm(ctx context.Context, plan *Plan, suspects map[*manifes
 	for _, s := range plan.steps {
 		written = append(written, filter(s.operations, func(op operation) bool { return op.writes() || op.Action == RunHook })...)
 	}
-	pending := foundationsOf(written)
+	pending := foundationsOf(a.Ahead, written)
 	bringsMutation := slices.ContainsFunc(written, func(op operation) bool {
 		return op.Group == groupAdmission && (op.Kind == "MutatingWebhookConfiguration" || op.Kind == "MutatingAdmissionPolicy")
 	})

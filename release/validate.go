@@ -28,7 +28,7 @@ func (p proposer) validate(ctx context.Context, plan *apply.Plan) error {
 			crds = append(crds, change.After)
 		}
 	}
-	crds = slices.Concat(crds, objects)
+	crds = slices.Concat(crds, objects, p.applier.Ahead)
 	validator := validate.New(slices.Concat(crds, check.ClusterCRDs(ctx, p.Cluster, p.api, crds)))
 	verdicts, err := parallel.Map(objects, func(o *manifest.Object) (validate.Verdict, error) { return validator.Judge(o), nil })
 	if err != nil {

@@ -126,6 +126,11 @@ func (c *checker) rendered(spec release.Spec, rendered matrix.Rendered) error {
 	if err != nil {
 		return err
 	}
+	for _, warning := range rendered.Output.Warnings {
+		if why, found := strings.CutPrefix(warning, "valuesFrom: "); found {
+			c.report.AddGaps([]check.Gap{{What: "a valuesFrom of release " + spec.Name, Why: why}})
+		}
+	}
 	options := check.Options{CRDs: rendered.Cases[0].NeededCRDs, Secrets: rendered.Output.Secrets}
 	return c.judge(spec, slices.Concat(rendered.Objects, crds), options, rendered.Cases...)
 }
