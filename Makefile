@@ -53,3 +53,4 @@ dist: ## Write an archive for each platform, and their checksums, to dist/.
 .PHONY: golden
 golden: ## Rewrite the golden files of the built-in charts, the example and the tests.
 	TOPOFORM_UPDATE_GOLDEN=1 go test ./golden -count=1 -run 'TestFixture|TestBuiltinCharts|TestTheExample'
+	cd examples/fleet && go run ../../cmd/topoform render -c topoform.yaml -l 'tier!=secrets' --gitops --output-dir rendered

@@ -25,6 +25,7 @@ func TestBuiltinCharts(t *testing.T) {
 	}
 }
 
-func TestTheExampleIsCurrent(t *testing.T) {
+func TestTheExamplesAreCurrent(t *testing.T) {
 	golden.Test(t, "../examples/golden/topoform.yaml")
+	golden.Test(t, "../examples/fleet/topoform.yaml")
 }

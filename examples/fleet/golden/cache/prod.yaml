@@ -1,0 +1,119 @@
+# topoform golden file, format 2: "cache/prod.yaml" from "../topoform.yaml"
+# Secret values are masked. Do not edit: run topoform golden --update.
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  labels:
+    app.kubernetes.io/instance: cache
+    app.kubernetes.io/name: service
+  name: cache
+  namespace: shop
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/instance: cache
+      app.kubernetes.io/name: service
+  strategy:
+    rollingUpdate:
+      maxSurge: 0
+      maxUnavailable: 1
+    type: RollingUpdate
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/instance: cache
+        app.kubernetes.io/name: service
+    spec:
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - podAffinityTerm:
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/instance: cache
+                    app.kubernetes.io/name: service
+                topologyKey: kubernetes.io/hostname
+              weight: 100
+      automountServiceAccountToken: false
+      containers:
+        - image: docker.io/library/memcached:1.6-alpine
+          name: app
+          ports:
+            - containerPort: 11211
+              name: memcache
+              protocol: TCP
+          readinessProbe:
+            tcpSocket:
+              port: memcache
+          resources:
+            requests:
+              cpu: 10m
+              memory: 32Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+                - ALL
+            readOnlyRootFilesystem: true
+          volumeMounts:
+            - mountPath: /tmp
+              name: tmp
+      nodeSelector:
+        kubernetes.io/os: linux
+      securityContext:
+        fsGroup: 65532
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+        - labelSelector:
+            matchLabels:
+              app.kubernetes.io/instance: cache
+              app.kubernetes.io/name: service
+          maxSkew: 1
+          topologyKey: topology.kubernetes.io/zone
+          whenUnsatisfiable: ScheduleAnyway
+      volumes:
+        - emptyDir:
+            medium: Memory
+          name: tmp
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  labels:
+    app.kubernetes.io/instance: cache
+    app.kubernetes.io/name: service
+  name: cache
+  namespace: shop
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/instance: cache
+      app.kubernetes.io/name: service
+  unhealthyPodEvictionPolicy: AlwaysAllow
+---
+apiVersion: v1
+kind: Service
+metadata:
+  labels:
+    app.kubernetes.io/instance: cache
+    app.kubernetes.io/name: service
+  name: cache
+  namespace: shop
+spec:
+  ports:
+    - name: memcache
+      port: 11211
+      protocol: TCP
+      targetPort: memcache
+  selector:
+    app.kubernetes.io/instance: cache
+    app.kubernetes.io/name: service
+  trafficDistribution: PreferSameZone
+  type: ClusterIP

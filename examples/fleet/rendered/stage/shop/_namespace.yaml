@@ -1,0 +1,9 @@
+# Rendered by topoform render --gitops. Do not edit.
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: shop
