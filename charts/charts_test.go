@@ -143,11 +143,11 @@ func TestUsersTextStaysText(t *testing.T) {
 			"image": text, "args": []any{text}, "env": values{"A": text, "B": 1_000_000}, "priorityClassName": text,
 			"podAnnotations": values{"a": text}, "podLabels": values{"a": text, "app.kubernetes.io/instance": "other"}, "nodeSelector": values{"a": text},
 		}).Spec.Template
-		files := find[corev1.ConfigMap](t, "ConfigMap", release.Spec{Name: "op", Chart: "builtin:operator"}, values{"config": text, "files": values{"z": text}}).Data
+		files := find[corev1.ConfigMap](t, "ConfigMap", release.Spec{Name: "op", Chart: "builtin:operator"}, values{"files": values{"z": text}}).Data
 		container := pod.Spec.Containers[0]
 		for i, got := range []string{
 			container.Image, container.Args[0], container.Env[0].Value, pod.Spec.PriorityClassName,
-			pod.Annotations["a"], pod.Labels["a"], pod.Spec.NodeSelector["a"], files["topoform.yaml"], files["z"],
+			pod.Annotations["a"], pod.Labels["a"], pod.Spec.NodeSelector["a"], files["z"],
 		} {
 			if got != text {
 				t.Errorf("field %d: %q became %q", i, text, got)

@@ -4,10 +4,11 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/topoform/topoform/internal/lease"
 )
 
 // Disown is how an operator says that it no longer runs a release, which others may then write to.
@@ -32,17 +33,11 @@ func (r *run) refuseIfOperated(ctx context.Context) error {
 		return nil
 	}
 	namespace, name, _ := strings.Cut(other, "/")
-	lease, err := r.Cluster.Typed.CoordinationV1().Leases(namespace).Get(ctx, name, metav1.GetOptions{})
+	live, err := r.Cluster.Typed.CoordinationV1().Leases(namespace).Get(ctx, name, metav1.GetOptions{})
 	switch {
-	case apierrors.IsNotFound(err):
+	case apierrors.IsNotFound(err), err == nil && !lease.IsHeld(live):
 		return nil
-	case err == nil:
-		spec := lease.Spec
-		if spec.HolderIdentity == nil || *spec.HolderIdentity == "" || spec.RenewTime == nil || spec.LeaseDurationSeconds == nil ||
-			time.Since(spec.RenewTime.Time) > time.Duration(*spec.LeaseDurationSeconds)*time.Second {
-			return nil
-		}
-	case !apierrors.IsForbidden(err):
+	case err != nil && !apierrors.IsForbidden(err):
 		return fmt.Errorf("reading the Lease of the release's operator: %w", err)
 	}
 	return fmt.Errorf("release %s is run by the operator %s, which would undo this: change its release file, "+

@@ -9,6 +9,23 @@ config:
 # A change here or in config reaches the running operator, with no restart.
 files: {}
 
+# A bundle, in place of config and files. `topoform operator install` sets these.
+bundle:
+  # oci://HOST/NAME:TAG, and how often to ask for its digest.
+  location: ""
+  interval: ""
+  # The text of cosign's public key, of Docker's config.json with a login, and of the registry's CA.
+  publicKey: ""
+  login: ""
+  ca: ""
+  plainHTTP: false
+  # In place of a location: a bundle that comes with the chart, in base64.
+  packed: ""
+# One of the release file's environments.
+environment: ""
+# The text of the age key that opens files which SOPS has encrypted.
+ageKey: ""
+
 # The output of `topoform rbac -c FILE -o values`. Without it the operator may keep its Lease, and no more.
 rbac:
   clusterRules: []
@@ -26,6 +43,10 @@ volumeMounts: []
 
 # It serves /healthz, /readyz and /metrics.
 port: 8080
+# A ServiceMonitor and alert rules, where the cluster serves them. The labels are those that your Prometheus selects by.
+monitoring:
+  enabled: true
+  labels: {}
 resources:
   requests: {cpu: 10m, memory: 64Mi}
 

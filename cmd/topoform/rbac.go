@@ -33,7 +33,7 @@ builtin:operator, with what 'topoform run' needs besides.`,
 	releases := addReleaseFlags(cmd, g)
 	output := addOutputFlag(cmd, "yaml", "values", "json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		specs, err := releases.specs(args)
+		specs, err := rbacSpecs(releases, args, output.format == "values")
 		if err != nil {
 			return err
 		}
@@ -46,6 +46,7 @@ builtin:operator, with what 'topoform run' needs besides.`,
 
 		prepared := make([]*release.Prepared, len(specs))
 		err = release.InOrder(cmd.Context(), specs, func(ctx context.Context, spec release.Spec) (err error) {
+			spec.Redact = true // Rights do not depend on what a secret is.
 			prepared[slices.IndexFunc(specs, spec.Is)], err = release.Prepare(ctx, spec)
 			return err
 		})
@@ -63,6 +64,20 @@ builtin:operator, with what 'topoform run' needs besides.`,
 		return printRights(cmd.OutOrStdout(), output.format, name, rights)
 	}
 	return cmd
+}
+
+// rbacSpecs takes -n, for an operator, as that operator's own namespace, which its releases need not be in.
+func rbacSpecs(releases *releaseFlags, args []string, forOperator bool) (specs []release.Spec, err error) {
+	if !forOperator || releases.config == "" {
+		return releases.specs(args)
+	}
+	if releases.file, err = releases.one(releases.cmd.Context()); err != nil {
+		return nil, err
+	}
+	if specs, err = releases.file.Select(releases.selection(args)); err != nil {
+		return nil, err
+	}
+	return releases.withFlags(specs)
 }
 
 func rbacOptions(ctx context.Context, g *globals, file *release.File, specs []release.Spec) (options rbac.Options, err error) {

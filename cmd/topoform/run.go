@@ -3,6 +3,8 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"runtime/debug"
@@ -12,7 +14,8 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/operator"
+	"github.com/topoform/topoform/operator"
+	"github.com/topoform/topoform/release"
 )
 
 // operatorGCPercent trades a little time in each render for memory, which an operator holds for months.
@@ -33,47 +36,94 @@ RELEASE_VERSION, where set, is the version that it reports.`,
 		Args: cobra.NoArgs,
 	}
 	var (
-		options operator.Options
+		holds   = operator.DefaultHolds()
+		options = operator.Options{Holds: &holds}
 		level   slog.Level
 	)
 	flags := cmd.Flags()
 	files := addFileFlags(cmd, g)
-	flags.StringVar(&options.Name, "name", "topoform", "name of the Lease that this operator's replicas share")
+	flags.StringVar(&options.Name, "name", operator.DefaultName, "name of the Lease that this operator's replicas share")
 	flags.StringVar(&options.Listen, "listen", "", "address for /healthz, /readyz and /metrics, such as :8080")
-	flags.DurationVar(&options.HoldUp, "hold-up", operator.DefaultHoldUp, "how long more nodes must last to raise a mode")
-	flags.DurationVar(&options.HoldDown, "hold-down", operator.DefaultHoldDown, "how long fewer nodes must last to lower a mode, and any count to change a quorum")
+	flags.DurationVar(&holds.Up, "hold-up", holds.Up, "how long more nodes must last to raise a mode")
+	flags.DurationVar(&holds.Down, "hold-down", holds.Down, "how long fewer nodes must last to lower a mode, and any count to change a quorum")
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "debug, info, warn or error")
 
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		options.File = files.config
-		if options.HoldUp < 0 || options.HoldDown < 0 {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		switch {
+		case files.config == "":
+			return usageError(cmd, errors.New("give a release file with -c"))
+		case holds.Up < 0 || holds.Down < 0:
 			return usageError(cmd, errors.New("a hold cannot be negative"))
 		}
-		if _, err := files.one(cmd.Context()); err != nil {
+		if options.Environment, err = files.environment(); err != nil {
+			return err
+		}
+		if options.Source, err = fileSource(g, files.config, options.Environment); err != nil {
 			return err
 		}
 		client, err := g.connect()
 		if err != nil {
 			return err
 		}
-		if os.Getenv("GOGC") == "" {
-			debug.SetGCPercent(operatorGCPercent)
-		}
-
-		logging := &slog.HandlerOptions{Level: level}
-		options.Log = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), logging))
-		if isTerminal(cmd.ErrOrStderr()) {
-			options.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), logging))
-		}
-		// A watch or an election has no other way to tell of its errors.
-		klog.SetSlogLogger(options.Log)
 		// Each apply logs the warnings about its own objects, and plain text would break the log's format.
 		client.Config.WarningHandler = rest.NoWarnings{}
 		if options.Cluster, err = cluster.New(client.Config); err != nil {
 			return err
 		}
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(operatorGCPercent)
+		}
+		options.Log = newOperatorLog(cmd.ErrOrStderr(), level)
 		options.Namespace, options.Version = g.namespace(), cmp.Or(os.Getenv("RELEASE_VERSION"), version())
 		return operator.Run(cmd.Context(), options)
 	}
 	return cmd
+}
+
+// fileSource follows the file's kubeContext, if it loads now. If it does not, the operator still has releases to repair.
+func fileSource(g *globals, path, environment string) (operator.Source, error) {
+	source := operator.File{Path: path}
+	if g.isInPod() {
+		return source, nil
+	}
+	file, err := release.LoadFile(path)
+	if err == nil {
+		file, err = file.In(environment)
+	}
+	if err == nil {
+		if err := g.enter(file); err != nil {
+			return nil, err
+		}
+	}
+	source.Check = g.refuseOtherContexts()
+	return source, nil
+}
+
+// isInPod reports that there is one cluster to talk to, and no kubeconfig in which a kubeContext could mean anything.
+func (g *globals) isInPod() bool {
+	raw, _ := g.clientConfig().RawConfig()
+	return len(raw.Contexts) == 0 && os.Getenv("KUBERNETES_SERVICE_HOST") != ""
+}
+
+// refuseOtherContexts returns a check for the release files that come after the connection is made.
+func (g *globals) refuseOtherContexts() func(*release.File) error {
+	raw, _ := g.clientConfig().RawConfig()
+	chosen, connected := g.overrides.CurrentContext != "", cmp.Or(g.context(), raw.CurrentContext)
+	return func(file *release.File) error {
+		if chosen || file.KubeContext == "" || file.KubeContext == connected {
+			return nil
+		}
+		return fmt.Errorf("the release file is for the context %s, and this operator has connected to %s; start it again with --context",
+			file.KubeContext, connected)
+	}
+}
+
+func newOperatorLog(w io.Writer, level slog.Level) *slog.Logger {
+	options := &slog.HandlerOptions{Level: level}
+	log := slog.New(slog.NewJSONHandler(w, options))
+	if isTerminal(w) {
+		log = slog.New(slog.NewTextHandler(w, options))
+	}
+	klog.SetSlogLogger(log) // A watch or an election has no other way to tell of its errors.
+	return log
 }

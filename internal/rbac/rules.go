@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/topoform/topoform/apply"
@@ -19,7 +20,7 @@ const everywhere = ""
 
 // releaseRules give the rights that a release takes whatever it renders.
 func releaseRules() []func(*derivation, *footprint) {
-	return []func(*derivation, *footprint){keepRecord, createNamespace, detectShape, probeSupport, lookUp, reportStatus}
+	return []func(*derivation, *footprint){keepRecord, identifyCluster, readValues, createNamespace, detectShape, probeSupport, lookUp, reportStatus}
 }
 
 // objectRules give the rights that one object takes.
@@ -46,6 +47,18 @@ func (d *derivation) watching(verbs ...string) []string {
 
 func keepRecord(d *derivation, r *footprint) {
 	d.allow(r.Spec.Namespace, "secrets", d.watching("get", "list", "create", "update", "patch", "delete")...)
+}
+
+func identifyCluster(d *derivation, r *footprint) {
+	if saved := r.Spec.In.Saved; saved != nil && saved.ClusterID != "" {
+		d.grants.add(everywhere, schema.GroupResource{Resource: "namespaces"}, metav1.NamespaceSystem, "get")
+	}
+}
+
+func readValues(d *derivation, r *footprint) {
+	for _, from := range r.Spec.ValuesFrom {
+		d.grants.add(r.Spec.Namespace, conventional(schema.GroupVersionKind{Kind: from.Kind}), from.Name, d.watching("get")...)
+	}
 }
 
 func createNamespace(d *derivation, r *footprint) {

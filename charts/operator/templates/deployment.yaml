@@ -8,7 +8,27 @@
 {{- end }}
 {{- $volumes := list (dict "name" "config" "configMap" $config) (dict "name" "tmp" "emptyDir" dict) }}
 {{- $mounts := list (dict "name" "config" "mountPath" "/etc/topoform" "readOnly" true) (dict "name" "tmp" "mountPath" "/tmp") }}
-{{- $args := list "run" "--config=/etc/topoform/topoform.yaml" (print "--namespace=" .Release.Namespace) (print "--name=" .Release.Name) (print "--listen=:" (int .Values.port)) }}
+
+{{- $bundle := .Values.bundle | default dict }}
+{{- if gt (list .Values.config $bundle.location $bundle.packed | compact | len) 1 }}
+{{- fail "give only one of config, bundle.location and bundle.packed" }}
+{{- end }}
+{{- $source := $bundle.location | default (empty $bundle.packed | ternary "/etc/topoform/topoform.yaml" "/run/topoform/bundle") }}
+{{- $args := list "run" (print (empty $bundle.packed | ternary "--config=" "--packed=") $source) (print "--namespace=" .Release.Namespace) (print "--name=" .Release.Name) (print "--listen=:" (int .Values.port)) }}
+{{- with .Values.environment }}{{ $args = print "--environment=" . | append $args }}{{ end }}
+{{- with $bundle.interval }}{{ $args = print "--interval=" . | append $args }}{{ end }}
+{{- if $bundle.plainHTTP }}{{ $args = append $args "--registry-plain-http" }}{{ end }}
+{{- if $bundle.publicKey }}{{ $args = append $args "--verify-key=/run/topoform/cosign.pub" }}{{ end }}
+{{- if $bundle.ca }}{{ $args = append $args "--registry-ca-file=/run/topoform/ca.crt" }}{{ end }}
+
+{{- /* Fetched charts are kept in the cache, and outlive the exit that follows a change of topology. */}}
+{{- $env := dict "XDG_CACHE_HOME" "/tmp" }}
+{{- if .Values.ageKey }}{{ $_ := set $env "SOPS_AGE_KEY_FILE" "/run/topoform/age.key" }}{{ end }}
+{{- if $bundle.login }}{{ $_ := set $env "HELM_REGISTRY_CONFIG" "/run/topoform/config.json" }}{{ end }}
+{{- if include "operator.secrets" . | fromJson }}
+{{- $volumes = dict "name" "secrets" "secret" (dict "secretName" .Release.Name) | append $volumes }}
+{{- $mounts = dict "name" "secrets" "mountPath" "/run/topoform" "readOnly" true | append $mounts }}
+{{- end }}
 {{- $annotations := merge (dict) (.Values.podAnnotations | default dict) (dict "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" "tmp") -}}
 
 apiVersion: apps/v1
@@ -16,6 +36,7 @@ kind: Deployment
 metadata:
   {{- include "library.metadata" . | nindent 2 }}
 spec:
+  {{- /* There is no budget. Nothing renders this chart again when the cluster falls to one node, where one would block the drain. */}}
   replicas: {{ include "library.replicas" . }}
   strategy:
     {{- include "library.rollout" . | nindent 4 }}
@@ -39,8 +60,7 @@ spec:
           args:
             {{- concat $args (.Values.extraArgs | default list) | toYaml | nindent 12 }}
           env:
-            {{- /* Fetched charts are kept there, and outlive the exit that follows a change of topology. */}}
-            {{- include "library.env" (merge (dict) (.Values.env | default dict) (dict "XDG_CACHE_HOME" "/tmp")) | nindent 12 }}
+            {{- include "library.env" (merge (dict) (.Values.env | default dict) $env) | nindent 12 }}
           ports:
             - {name: metrics, containerPort: {{ int .Values.port }}}
           readinessProbe:

@@ -1,9 +1,14 @@
 {{- $rbac := .Values.rbac | default dict }}
 {{- $name := printf "topoform:%s:%s" .Release.Namespace .Release.Name }}
+{{- $secrets := list (print "topoform.operator." .Release.Name) }}
+{{- if (.Values.bundle | default dict).location }}
+{{- /* The last good bundle is kept in as many of these as it takes. */}}
+{{- range until 16 }}{{ $secrets = printf "topoform.bundle.%s.%d" $.Release.Name . | append $secrets }}{{ end }}
+{{- end }}
 {{- $own := list
   (dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") "verbs" (list "create"))
   (dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") "verbs" (list "get" "list" "watch" "update") "resourceNames" (list .Release.Name))
-  (dict "apiGroups" (list "") "resources" (list "secrets") "verbs" (list "get" "create" "patch") "resourceNames" (list (print "topoform.operator." .Release.Name)))
+  (dict "apiGroups" (list "") "resources" (list "secrets") "verbs" (list "get" "create" "patch") "resourceNames" $secrets)
   (dict "apiGroups" (list "") "resources" (list "events") "verbs" (list "create"))
 }}
 

@@ -121,22 +121,6 @@ spec:
         - emptyDir: {}
           name: tmp
 ---
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  labels:
-    app.kubernetes.io/instance: operator
-    app.kubernetes.io/name: operator
-  name: operator
-  namespace: demo
-spec:
-  maxUnavailable: 1
-  selector:
-    matchLabels:
-      app.kubernetes.io/instance: operator
-      app.kubernetes.io/name: operator
-  unhealthyPodEvictionPolicy: AlwaysAllow
----
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

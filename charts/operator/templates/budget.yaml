@@ -1,3 +1,0 @@
-{{- if include "library.redundant" . }}
-{{- include "library.budget" (dict "root" . "evictUnhealthy" true) }}
-{{- end }}

@@ -1,0 +1,33 @@
+package charts_test
+
+import (
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/topoform/topoform/release"
+)
+
+func TestTheOperatorsFilesMayBeBinary(t *testing.T) {
+	const archive = "\x1f\x8b\x08\x00\xff\xfe"
+	spec := release.Spec{Name: "op", Chart: "builtin:operator", SetLiteral: []string{"files.web=" + archive}}
+	files := find[corev1.ConfigMap](t, "ConfigMap", spec, values{"config": "releases: [{name: web, chart: ./web}]", "files": values{"a.yaml": "ünï"}})
+	if string(files.BinaryData["web"]) != archive || files.Data["a.yaml"] != "ünï" || !strings.Contains(files.Data["topoform.yaml"], "./web") {
+		t.Errorf("data %q, binaryData %q", files.Data, files.BinaryData)
+	}
+}
+
+func TestTheOperatorRefusesAFileThatDoesNotLoad(t *testing.T) {
+	for want, given := range map[string]values{
+		`topoform.yaml:1: unknown key "chrat"`: {"config": "releases: [{name: web, chrat: ./web}]"},
+		"there are no releases":                {"config": values{"releases": []any{}, "helm": 4}},
+		"could not load its config":            {"config": "releases: ["},
+		`more/a.yaml:1: unknown key "nmae"`:    {"config": "include: [more/*.yaml]", "files": values{"more/a.yaml": "releases: [{nmae: a}]"}},
+		"only one of":                          {"config": "releases: [{name: a, chart: ./a}]", "bundle": values{"location": "oci://example.com/a:1"}},
+	} {
+		if _, err := render(t, release.Spec{Name: "op", Chart: "builtin:operator"}, given); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%v: got %v, want %s", given, err, want)
+		}
+	}
+}

@@ -1,0 +1,159 @@
+package operator
+
+import (
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// monitor serves health checks and metrics.
+type monitor struct {
+	// election is set once the apiserver has answered, on a standby too.
+	election atomic.Pointer[election]
+
+	reconciles, errors, repairs *prometheus.CounterVec
+	durations                   *prometheus.HistogramVec
+	backups                     backupMetrics
+	// gauges are replaced together, so that a scrape never sees a part of an update.
+	gauges atomic.Pointer[[]prometheus.Metric]
+}
+
+func releaseLabels() []string { return []string{"namespace", "release"} }
+
+func newMonitor() *monitor {
+	counter := func(name, help string) *prometheus.CounterVec {
+		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: "topoform_" + name, Help: help}, releaseLabels())
+	}
+	return &monitor{
+		reconciles: counter("reconciles_total", "Applies of a release, whether or not they changed anything."),
+		errors:     counter("reconcile_errors_total", "Failures to read or to apply a release."),
+		repairs:    counter("drift_repairs_total", "Objects that were put back after someone changed or deleted them."),
+		durations: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "topoform_reconcile_duration_seconds", Help: "How long applies take.", Buckets: prometheus.ExponentialBuckets(0.01, 4, 8),
+		}, releaseLabels()),
+		backups: newBackupMetrics(),
+	}
+}
+
+func (m *monitor) counters() []*prometheus.CounterVec {
+	return []*prometheus.CounterVec{m.reconciles, m.errors, m.repairs}
+}
+
+// forget drops the counters of a release that has left the file.
+func (m *monitor) forget(release key) {
+	for _, counter := range m.counters() {
+		counter.DeleteLabelValues(release.split())
+	}
+	m.durations.DeleteLabelValues(release.split())
+}
+
+func gauge[N int | int64](name, help string, value N, labels []string, values ...string) prometheus.Metric {
+	return prometheus.MustNewConstMetric(prometheus.NewDesc("topoform_"+name, help, labels, nil), prometheus.GaugeValue, float64(value), values...)
+}
+
+func oneIf(holds bool) int {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
+func (m *monitor) show(state *state, releases []releaseStatus, orphans []key) {
+	var gauges []prometheus.Metric
+	ofRelease := func(release key, name, help string, value int) {
+		namespace, releaseName := release.split()
+		gauges = append(gauges, gauge("release_"+name, help, value, releaseLabels(), namespace, releaseName))
+	}
+	for _, r := range releases {
+		for _, counter := range m.counters() {
+			counter.WithLabelValues(r.key.split()) // A counter that starts at 1 shows no increase.
+		}
+		ofRelease(r.key, "healthy", "1 if the release is applied and all of its objects are healthy.",
+			oneIf((r.applied || r.suspended || r.fromRecord) && r.err == nil && len(r.unhealthy) == 0))
+		ofRelease(r.key, "revision", "The revision that was last applied in full.", r.rollout.Revision)
+		ofRelease(r.key, "suspended", "1 if the release is suspended.", oneIf(r.suspended))
+		ofRelease(r.key, "contested_objects", "Objects that someone keeps changing back.", r.contested)
+		ofRelease(r.key, "inputs_loaded", "0 while the release's chart or values do not load.", oneIf(!r.unloadable && !r.fromRecord))
+		if !r.lastSuccess.IsZero() {
+			ofRelease(r.key, "last_success_timestamp_seconds", "When the release's newest inputs were last applied, or found to need no change.", int(r.lastSuccess.Unix()))
+		}
+		for _, membership := range r.memberships {
+			gauges = append(gauges, membershipGauges(r.key, membership)...)
+		}
+	}
+	for _, orphan := range orphans {
+		ofRelease(orphan, "orphaned", "1 for a release that has left the release file and still exists.", 1)
+	}
+	gauges = append(gauges, gauge("inputs_loaded", "0 while the release file or the newest bundle does not load.", oneIf(state.InputsError == ""), nil))
+	if state.Bundle != "" {
+		gauges = append(gauges, gauge("bundle_info", "1 for the last bundle that was applied in full.", 1, []string{"digest"}, state.Bundle))
+	}
+	for _, c := range state.Status.Conditions {
+		gauges = append(gauges, gauge("condition", "1 if the condition is True.", oneIf(c.Status == metav1.ConditionTrue), []string{"type"}, c.Type))
+	}
+	for pool, shape := range map[string]poolShape{"controlPlane": state.Shape.ControlPlane, "workers": state.Shape.Workers} {
+		if state.Shape.known() {
+			gauges = append(gauges,
+				gauge("topology", "1 for the mode that a pool is rendered for.", 1, []string{"pool", "mode"}, pool, string(shape.Mode.Value)),
+				gauge("topology_change_pending", "1 while a change of the pool's nodes is being held.",
+					oneIf(shape.Mode.Next != "" || shape.Quorum.Next != 0), []string{"pool"}, pool))
+		}
+	}
+	m.gauges.Store(&gauges)
+}
+
+// Describe describes nothing, which tells the registry that the set of metrics changes.
+func (m *monitor) Describe(chan<- *prometheus.Desc) {}
+
+// Collect sends the gauges.
+func (m *monitor) Collect(metrics chan<- prometheus.Metric) {
+	election := m.election.Load()
+	metrics <- gauge("leader", "1 if this process holds the Lease.", oneIf(election != nil && election.leading.Load()), nil)
+	if gauges := m.gauges.Load(); gauges != nil {
+		for _, gauge := range *gauges {
+			metrics <- gauge
+		}
+	}
+}
+
+func (m *monitor) serve(address string, log *slog.Logger) (stop func(), err error) {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(m, m.reconciles, m.errors, m.repairs, m.durations,
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(m.backups.collectors()...)
+	routes := http.NewServeMux()
+	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true}))
+	// A standby is ready too, or a rollout of the operator would never finish.
+	routes.Handle("GET /readyz", check("the apiserver has not answered yet", func() bool { return m.election.Load() != nil }))
+	routes.Handle("GET /healthz", check("the Lease has long expired, and the leader has not exited", func() bool {
+		e := m.election.Load()
+		return e == nil || !e.leading.Load() || e.renewedWithin(e.timing.lease+2*time.Minute)
+	}))
+
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("--listen: %w", err)
+	}
+	log.Info("serving /healthz, /readyz and /metrics", "address", listener.Addr().String())
+	server := &http.Server{Handler: routes, ReadHeaderTimeout: requestTimeout}
+	go server.Serve(listener) //nolint:errcheck // It returns only when closed.
+	return func() { server.Close() }, nil
+}
+
+func check(failure string, passes func() bool) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		if !passes() {
+			http.Error(w, failure, http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	}
+}

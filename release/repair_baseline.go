@@ -1,0 +1,66 @@
+package release
+
+import (
+	"encoding/json"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/internal/kinds"
+	"github.com/topoform/topoform/manifest"
+)
+
+// baseline is a revision's objects, by what a repair looks for. They stay encoded, which takes a tenth of the memory.
+type baseline struct {
+	// number and digest are the revision's.
+	number int
+	digest string
+
+	documents map[manifest.ID]apply.Document
+	// autoscalers are listed under the namespace and name of their target, and definitions under the kind that they define.
+	autoscalers map[manifest.ID][]manifest.ID
+	definitions map[schema.GroupKind]manifest.ID
+}
+
+func newBaseline(revision Revision, stored storedRevision) (baseline, error) {
+	b := baseline{
+		number: revision.Number, digest: revision.Digest, documents: map[manifest.ID]apply.Document{},
+		autoscalers: map[manifest.ID][]manifest.ID{}, definitions: map[schema.GroupKind]manifest.ID{},
+	}
+	for i, object := range slices.Concat(stored.crds, stored.objects) {
+		id, fromCRDs := object.ID(), i < len(stored.crds)
+		if object.IsHook() && !fromCRDs {
+			continue
+		}
+		encoded, err := json.Marshal(object.Object)
+		if err != nil {
+			return baseline{}, err
+		}
+		b.documents[id] = apply.Document{Source: object.Source, CRD: fromCRDs, Object: encoded}
+		if name := object.Text("spec", "scaleTargetRef", "name"); name != "" {
+			target := manifest.ID{Namespace: id.Namespace, Name: name}
+			b.autoscalers[target] = append(b.autoscalers[target], id)
+		}
+		if id.GroupKind() == kinds.CRD {
+			b.definitions[kinds.DefinedBy(object)] = id
+		}
+	}
+	return b, nil
+}
+
+func (b baseline) isOf(revision Revision) bool {
+	return b.number == revision.Number && b.digest == revision.Digest
+}
+
+// autoscalersOf lists the revision's objects that may decide on the replicas of this one.
+func (b baseline) autoscalersOf(id manifest.ID) []manifest.ID {
+	return b.autoscalers[manifest.ID{Namespace: id.Namespace, Name: id.Name}]
+}
+
+// foundationsOf lists the revision's Namespace and CRD without which this object cannot exist.
+func (b baseline) foundationsOf(id manifest.ID) []manifest.ID {
+	return slices.DeleteFunc([]manifest.ID{{Kind: "Namespace", Name: id.Namespace}, b.definitions[id.GroupKind()]}, func(id manifest.ID) bool {
+		return b.documents[id].Object == nil
+	})
+}
