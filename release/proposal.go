@@ -161,6 +161,9 @@ func (p proposer) plan(ctx context.Context, from record, rendered rendering, sur
 	}
 	plan, err := p.applier.Plan(ctx, rendered.desired, survey, options)
 	if err == nil {
+		err = p.validate(ctx, plan)
+	}
+	if err == nil {
 		next.Inventory = plan.Inventory()
 		err = checkFits(next)
 	}
