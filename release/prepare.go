@@ -78,7 +78,7 @@ func prepare(spec Spec, readValues func(render.ValueSources) (*render.Values, er
 		}
 	}
 	p := &Prepared{Spec: spec}
-	if p.substitutes, err = substitutes(spec.Substitute, nil); err != nil {
+	if p.substitutes, err = substitutes(spec.Substitute, spec.Bundle); err != nil {
 		return nil, err
 	}
 	if p.Values, err = readValues(spec.ValueSources()); err != nil {
@@ -91,6 +91,7 @@ func prepare(spec Spec, readValues func(render.ValueSources) (*render.Values, er
 func (s Spec) Source() render.Source {
 	return render.Source{
 		Chart: s.Chart, Version: s.Version, Repo: s.Repo,
+		Digest: s.Digest, Dependencies: s.Dependencies, Bundle: s.Bundle,
 		Username: s.Username, Password: s.Password,
 		CAFile: s.CAFile, CertFile: s.CertFile, KeyFile: s.KeyFile,
 		InsecureSkipTLSVerify: s.InsecureSkipTLSVerify, PlainHTTP: s.PlainHTTP,
@@ -102,7 +103,7 @@ func (s Spec) ValueSources() render.ValueSources {
 	return render.ValueSources{
 		Layers: renderLayers(s.Values), EnvironmentName: s.In.Name, EnvironmentLayers: renderLayers(s.In.Values),
 		Set: s.Set, SetString: s.SetString, SetJSON: s.SetJSON, SetFile: s.SetFile, SetLiteral: s.SetLiteral,
-		Redact: s.Redact,
+		Redact: s.Redact, Bundle: s.Bundle,
 	}
 }
 

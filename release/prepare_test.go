@@ -81,6 +81,11 @@ func TestPrepareFSReadsChartAndValuesFromIt(t *testing.T) {
 		t.Errorf("got %q and %v", &got, err)
 	}
 
+	absent := spec
+	absent.Chart = "absent"
+	if _, err = PrepareFS(t.Context(), fsys, absent); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("without the chart: got %v, want no such file", err)
+	}
 	for _, name := range []string{"values.yaml", "text"} {
 		file := fsys[name]
 		delete(fsys, name)
