@@ -104,7 +104,7 @@ func TestReferencesAreLookedUpOnceForEachKindAndNeverAgain(t *testing.T) {
 	equal(f, "requests for a change to no pod", len(requests(func() { f.apply("value=other") })), 0)
 }
 
-// TestUpgradeRefusedAgreesWithTheCluster makes each change for real, after asking about it with no cluster.
+// TestUpgradeRefusedAgreesWithTheCluster asks about each change with no cluster, and then with one.
 func TestUpgradeRefusedAgreesWithTheCluster(t *testing.T) {
 	t.Parallel()
 	const (
@@ -143,18 +143,18 @@ func TestUpgradeRefusedAgreesWithTheCluster(t *testing.T) {
 	} {
 		t.Run(test.before+" to "+test.after, func(t *testing.T) {
 			f := fixtureOn(t, testcluster.Shared(t))
-			states := make([][]*manifest.Object, 2)
-			var err error
-			for i, fields := range []string{test.before, test.after} {
+			write := func(fields string) []*manifest.Object {
+				f.chart(fmt.Sprintf(test.object, fields))
+				objects, err := manifest.Parse("test", fmt.Appendf(nil, test.object, fields))
 				f.must(err)
-				text := fmt.Sprintf(test.object, fields)
-				states[i], err = manifest.Parse("test", []byte(text))
-				f.must(err)
-				f.chart(text)
-				_, err = f.try()
+				return objects
 			}
+			before := write(test.before)
+			f.apply()
+			after := write(test.after)
+			_, err := f.runner.Diff(f.Context(), f.prepare(), ApplyOptions{})
 			_, refused := errors.AsType[*RefusedError](err)
-			foretold := slices.ContainsFunc(f.spec.Effects(states[0], states[1], nil), func(e Effect) bool { return e.Name == effect.UpgradeRefused })
+			foretold := slices.ContainsFunc(f.spec.Effects(before, after, nil), func(e Effect) bool { return e.Name == effect.UpgradeRefused })
 			if refused != test.refused || foretold != test.refused {
 				t.Errorf("foretold: %t; the upgrade: %v", foretold, err)
 			}
