@@ -27,6 +27,8 @@ type inputs struct {
 
 	// Values is the digest of the values that are stored with the current revision, if any are.
 	Values string `json:"values,omitempty"`
+	// Unused has the paths of the values that nothing reads, of which the user has been warned.
+	Unused []string `json:"unused,omitempty"`
 	// Secrets are the decrypted values that live objects may hold. A later run has to mask them even once
 	// their files have changed, or if it has no files.
 	Secrets []string `json:"secrets,omitempty"`

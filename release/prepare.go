@@ -136,6 +136,9 @@ func (p *Prepared) Needs() topology.Need {
 	return max(render.Needs(p.Chart, p.Values), fit.Needs(p.Spec.Fit))
 }
 
+// AskedFields lists the fields whose support the release's templates ask for.
+func (p *Prepared) AskedFields() []string { return render.AskedFields(p.Chart, p.Values) }
+
 // Digest changes whenever the objects could, given the same [render.Environment]. It is empty where that
 // cannot be known, as with a post-renderer.
 func (p *Prepared) Digest() string {
@@ -162,15 +165,12 @@ func (s Spec) Environment(facts *topology.Facts) render.Environment {
 	}
 }
 
-// Render renders the release, and fits its objects to the facts.
-func (p *Prepared) Render(ctx context.Context, env render.Environment) (*render.Output, error) {
+// input returns what to render, and warnings about it.
+func (p *Prepared) input(ctx context.Context, env render.Environment) (render.Input, []string, error) {
 	s := p.Spec
 	env.Helm = cmp.Or(s.Helm, env.Helm)
 	values, warnings, err := p.valuesIn(ctx, env.Lookup)
-	if err != nil {
-		return nil, err
-	}
-	out, err := render.Render(ctx, render.Input{
+	return render.Input{
 		Chart: p.Chart, Values: values, Name: s.Name, Namespace: s.Namespace,
 		PostRenderer: render.PostRenderer{Command: s.PostRenderer, Args: s.PostRendererArgs},
 		Patches:      s.Patches,
@@ -178,11 +178,24 @@ func (p *Prepared) Render(ctx context.Context, env render.Environment) (*render.
 		Environment:  env,
 
 		SkipSchemaValidation: s.SkipSchemaValidation,
-	})
+	}, warnings, err
+}
+
+// Render renders the release, and fits its objects to the facts.
+func (p *Prepared) Render(ctx context.Context, env render.Environment) (*render.Output, error) {
+	s := p.Spec
+	in, warnings, err := p.input(ctx, env)
+	if err != nil {
+		return nil, err
+	}
+	out, err := render.Render(ctx, in)
 	if err != nil {
 		return nil, err
 	}
 	out.Warnings = append(out.Warnings, warnings...)
+	if err := s.checkOperatorFiles(out); err != nil {
+		return nil, err
+	}
 	if len(s.Fit) == 0 {
 		return out, nil
 	}

@@ -141,6 +141,7 @@ func (r renderer) recorded(ctx context.Context, next record, rendered rendering)
 	env, output := rendered.env, rendered.output
 	next.Format, next.Generated, next.ChecksumKey = recordFormat, output.Generated, env.ChecksumKey
 	next.Facts, next.APIVersions, next.Readiness = storable(env.Facts), env.APIVersions, r.prepared.Spec.Readiness()
-	next.Inputs = inputs{Digest: inputsDigest(r.prepared, env), Lookups: r.lookups.made(ctx), RenewAt: output.RenewAt, Warnings: output.Warnings}
+	next.Inputs.Digest, next.Inputs.Lookups = inputsDigest(r.prepared, env), r.lookups.made(ctx)
+	next.Inputs.RenewAt, next.Inputs.Warnings = output.RenewAt, output.Warnings
 	return next
 }

@@ -38,7 +38,6 @@ func (r *run) rollOut(ctx context.Context, ro rollout) (*Result, error) {
 	intent := r.claimed(ro.next)
 	intent.Inventory = ro.plan.Inventory()
 	// Until the rollout has succeeded, objects may hold the secrets of either revision.
-	intent.Inputs.Values = r.saved.Inputs.Values
 	intent.Inputs.Secrets = sets.List(sets.New(r.saved.Inputs.Secrets...).Insert(ro.details.secrets()...))
 	upgrading := intent.current().State != Deployed
 	if !upgrading && len(ro.plan.Changes()) == 0 && !r.mustTakeLock() && !r.mustSave(intent, ro) {
@@ -71,7 +70,6 @@ func (r *run) rollOut(ctx context.Context, ro rollout) (*Result, error) {
 	if err == nil && ro.finish != nil {
 		next = ro.finish(ctx, next, outcome)
 	}
-	next.Inputs.Values, next.Inputs.Secrets = intent.Inputs.Values, intent.Inputs.Secrets
 	if storeErr == nil {
 		next.Inputs.Values = ro.details.digest()
 	}

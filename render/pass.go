@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"helm.sh/helm/v3/pkg/chart"
@@ -33,8 +34,9 @@ type renderer struct {
 	live  *liveObjects
 	cache *documents.Cache
 	// secrets are what [Output.Secrets] is to be.
-	secrets []string
-	plain   *plainFiles
+	secrets     []string
+	askedFields func() []string
+	plain       *plainFiles
 }
 
 func newRenderer(in Input) (*renderer, error) {
@@ -51,6 +53,7 @@ func newRenderer(in Input) (*renderer, error) {
 		return nil, err
 	}
 	r.secrets = slices.Concat(r.Values.Secrets(), r.plain.secrets)
+	r.askedFields = sync.OnceValue(func() []string { return AskedFields(in.Chart, in.Values) })
 	r.Namespace, r.cache = cmp.Or(in.Namespace, "default"), &cmp.Or(in.Cache, &Cache{}).documents
 	if in.Repeatable {
 		r.clock = time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC)
@@ -239,10 +242,22 @@ func (p *pass) noteUses(result engine.Result) {
 func (p *pass) engineOptions() engine.Options {
 	return engine.Options{
 		Helm: p.Helm.version(), Clock: p.clock.Add(p.scenario.Later), Random: p.scenario.Generator.Functions, Waived: p.scenario.Waived,
+		SupportsField: p.supportsField,
 		Lookup: func(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
 			return p.scenario.Lookup(ctx, generated.Ref{APIVersion: apiVersion, Kind: kind, Namespace: namespace, Name: name})
 		},
 	}
+}
+
+// supportsField answers only for the fields that are known before a render, since a cluster is probed for them then.
+func (r *renderer) supportsField(name string) (bool, error) {
+	switch {
+	case !slices.Contains(r.askedFields(), name):
+		return false, errors.New(`write the field's name in quotes after supportsField, so that it can be probed before the render`)
+	case r.Facts == nil:
+		return false, errors.New("there are no facts to tell it from")
+	}
+	return r.Facts.SupportsField(name)
 }
 
 func (p *pass) release() map[string]any {

@@ -123,22 +123,16 @@ func (u UnusedValue) Fix() string {
 	return "remove it, or look for the right key in the chart's values.yaml"
 }
 
-// Unused lists the user's values that could be left out of successful renders with no change. Renders may share a
-// file or a flag: a value from there is unused only if it is so in all of them.
-func Unused(renders ...*Reads) []UnusedValue {
+// Unused lists the user's values that could be left out of a successful render with no change. Other renders may
+// share a file or a flag with it: a value from there is left off the list if one of them reads it.
+func (r *Reads) Unused(others ...*Reads) []UnusedValue {
 	var all []UnusedValue
-	for _, r := range renders {
-		for _, found := range r.usage.Unused(r.tree) {
-			unused := UnusedValue{
+	for _, found := range r.usage.Unused(r.tree) {
+		if !slices.ContainsFunc(others, func(other *Reads) bool { return other.usage.Uses(found, other.tree) }) {
+			all = append(all, UnusedValue{
 				Path: r.usage.FormatPath(found.Path), Source: found.Source, Line: found.Line,
 				Nearest: r.usage.FormatPath(found.Nearest), Known: found.Known, Subchart: found.Subchart,
-			}
-			isListed := func(other UnusedValue) bool {
-				return other.Path == unused.Path && other.Source == unused.Source && other.Line == unused.Line
-			}
-			if !slices.ContainsFunc(all, isListed) && !slices.ContainsFunc(renders, func(other *Reads) bool { return other.usage.Uses(found, other.tree) }) {
-				all = append(all, unused)
-			}
+			})
 		}
 	}
 	return all

@@ -110,6 +110,9 @@ func (v *Values) With(stored []StoredValues) (*Values, error) {
 	return &with, nil
 }
 
+// IsEmpty reports whether the chart is given no values.
+func (v *Values) IsEmpty() bool { return v.orNone().user.IsEmpty() }
+
 // Secrets lists the values that were decrypted or taken from a Secret, sorted.
 func (v *Values) Secrets() []string {
 	secrets := slices.Concat(v.orNone().user.Secrets(), v.orNone().environment.Secrets())
@@ -147,6 +150,20 @@ func Needs(chart *Chart, values *Values) topology.Need {
 		need = max(need, template.Needs())
 	}
 	return need
+}
+
+// AskedFields lists the fields that templates name in calls of supportsField, sorted. given may be nil.
+func AskedFields(chart *Chart, given *Values) []string {
+	templates := slices.Concat(given.orNone().environment.Templates(), valuesTemplates(chart, given))
+	for i := 0; chart.isManifests() && i < len(chart.root.Templates); i++ {
+		templates = append(templates, values.Template{Text: chart.root.Templates[i].Data})
+	}
+	var fields []string
+	for _, template := range templates {
+		fields = append(fields, template.AskedFields()...)
+	}
+	slices.Sort(fields)
+	return slices.Compact(fields)
 }
 
 // ComputedDigest returns a digest of what the templates of values make of the facts, without rendering the

@@ -23,6 +23,8 @@ type Options struct {
 	Lookup func(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error)
 	// Random returns the functions that [RandomFunctions] names. Each takes a [Site] before its own arguments.
 	Random func(*CallStack) template.FuncMap
+	// SupportsField is the function of that name, for the templates that see facts.
+	SupportsField func(name string) (bool, error)
 	// Waived holds the messages with which fail does nothing.
 	Waived []string
 	// Tracker, if set, is told what a chart's templates do with values. They are then parsed anew, and run slower.
@@ -45,7 +47,7 @@ func (p *Parser) RenderChart(ctx context.Context, root *chart.Chart, globals Glo
 	defer cancel()
 
 	files := chartFiles(root, globals, options.Helm)
-	r := newRun(ctx, p, dialect{helm: options.Helm, traced: options.Tracker != nil}, options)
+	r := newRun(ctx, p, dialect{helm: options.Helm, ofManifests: globals.Surroundings != nil, traced: options.Tracker != nil}, options)
 	if r.dialect.traced {
 		r.set.Funcs(r.tracingFunctions())
 	}

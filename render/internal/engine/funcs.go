@@ -152,6 +152,9 @@ func forward(function reflect.Value, args []reflect.Value) []reflect.Value {
 // functions returns those that read or count against the run.
 func (r *run) functions() template.FuncMap {
 	functions := template.FuncMap{"include": r.include, "tpl": r.tpl, "lookup": r.lookup, "fail": r.fail, "toYaml": r.toYAML}
+	if r.dialect.seesFacts() {
+		functions["supportsField"] = r.SupportsField
+	}
 	maps.Copy(functions, r.clockFunctions())
 	maps.Copy(functions, r.growingFunctions())
 	return functions

@@ -34,6 +34,8 @@ const maxTextBytes = 1 << 20
 type dialect struct {
 	helm     helm.Version
 	ofValues bool
+	// ofManifests is for the templates in a folder of manifests.
+	ofManifests bool
 	// traced templates report what they read.
 	traced bool
 }
@@ -43,6 +45,14 @@ func (d dialect) missingKey() string {
 		return "missingkey=error"
 	}
 	return "missingkey=zero"
+}
+
+// seesFacts reports whether templates have .Topology and supportsField.
+func (d dialect) seesFacts() bool { return d.ofValues || d.ofManifests }
+
+func (d dialect) untraced() dialect {
+	d.traced = false
+	return d
 }
 
 type chartFile struct {
@@ -109,7 +119,7 @@ const errorPrefix = "template: " + topName
 
 func parseText(text string, d dialect) (*parsed, error) {
 	trees := map[string]*parse.Tree{}
-	if _, err := parse.New(topName).Parse(text, "", "", trees, functionNames[dialect{helm: d.helm, ofValues: d.ofValues}]()); err != nil {
+	if _, err := parse.New(topName).Parse(text, "", "", trees, functionNames[d.untraced()]()); err != nil {
 		return nil, err
 	}
 	for _, tree := range trees {
@@ -144,7 +154,10 @@ func (p *parsed) addTo(set *template.Template, name string, added func(name stri
 // functionNames holds, for each dialect, what the parser accepts as a function.
 var functionNames = func() map[dialect]func() map[string]any {
 	all := map[dialect]func() map[string]any{}
-	for _, d := range []dialect{{helm: helm.V3}, {helm: helm.V3, ofValues: true}, {helm: helm.V4}, {helm: helm.V4, ofValues: true}} {
+	for _, d := range []dialect{
+		{helm: helm.V3}, {helm: helm.V3, ofValues: true}, {helm: helm.V3, ofManifests: true},
+		{helm: helm.V4}, {helm: helm.V4, ofValues: true}, {helm: helm.V4, ofManifests: true},
+	} {
 		all[d] = sync.OnceValue(func() map[string]any {
 			names := maps.Clone(pureFunctions(d.helm))
 			for _, name := range strings.Fields(fmt.Sprintln(builtinNames, runFunctionNames, randomNames)) {
@@ -152,6 +165,9 @@ var functionNames = func() map[dialect]func() map[string]any {
 			}
 			if d.ofValues {
 				maps.Copy(names, environmentFunctions(nil))
+			}
+			if d.seesFacts() {
+				names["supportsField"] = true
 			}
 			return names
 		})

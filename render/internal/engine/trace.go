@@ -81,17 +81,19 @@ func (r *run) tracingFunctions() template.FuncMap {
 
 func (r *run) readKeys(receiver reflect.Value, keys ...string) reflect.Value {
 	value := valueOf(receiver)
-	r.Tracker.Keys(value, keys...)
-	// .Values has methods, such as AsMap and YAML, which come before its keys.
-	for i, key := range keys {
-		if values, isValues := value.(chartutil.Values); isValues && reflect.ValueOf(values).MethodByName(key).IsValid() {
-			if key != "AsMap" {
+	// .Values has methods, which come before its keys.
+	for at, i := value, 0; i < len(keys); i++ {
+		if values, isValues := at.(chartutil.Values); isValues && reflect.ValueOf(values).MethodByName(keys[i]).IsValid() {
+			r.Tracker.Keys(value, keys[:i]...)
+			if keys[i] != "AsMap" {
 				r.Tracker.Whole(values)
 			}
 			r.Tracker.Keys(values, keys[i+1:]...)
+			return receiver
 		}
-		entries, _ := asMap(value)
-		value = entries[key]
+		entries, _ := asMap(at)
+		at = entries[keys[i]]
 	}
+	r.Tracker.Keys(value, keys...)
 	return receiver
 }

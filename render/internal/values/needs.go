@@ -12,6 +12,9 @@ import (
 // Needs tells how many of a cluster's facts a template can read, without running it. It errs on the side of more.
 func (t Template) Needs() topology.Need { return analyze(t.Text).need }
 
+// AskedFields lists the fields that a template names in calls of supportsField.
+func (t Template) AskedFields() []string { return analyze(t.Text).fields }
+
 // What an expression may hold. Anything further in than these two has been accounted for.
 const (
 	wholeDot flow.Set = 1 << iota
@@ -24,6 +27,7 @@ type reach struct {
 	// variables are those of the environment that it names, and anyVariable is set if it computes a name.
 	variables   []string
 	anyVariable bool
+	fields      []string
 }
 
 // analyze follows the dot and .Topology through fields, with, index and variables. Where either goes
@@ -51,6 +55,8 @@ func (r *reach) Call(words []parse.Node, args []flow.Set) flow.Set {
 	switch readsVariable := flow.Calls(words, "env") || flow.Calls(words, "requiredEnv"); {
 	case flow.Calls(words, "index") && len(words) == 3 && len(args) == 3 && endsInText:
 		return r.below(args[1], last.Text)
+	case flow.Calls(words, "supportsField") && endsInText:
+		r.fields, r.need = append(r.fields, last.Text), max(r.need, topology.NeedShape)
 	case readsVariable && endsInText:
 		r.variables = append(r.variables, last.Text)
 	case readsVariable || flow.Calls(words, "tpl"):

@@ -1,7 +1,6 @@
 package values
 
 import (
-	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -213,32 +212,44 @@ func (u *Usage) narrowed(path []string) []string {
 	}
 }
 
-// nearest looks among the keys that have defaults or that templates asked for: for a similar one in the same map, or
-// else for the same one in another.
+// nearest looks among the keys that have defaults or that templates asked for: for a similar one in the same map,
+// and for the same one in another.
 func (u *Usage) nearest(path []string, read *reads.Tree) []string {
+	// Any short key is similar to another.
+	const short = 3
+	similar, moved := u.similar(path, read), moved(path, read)
+	switch length := len(path[len(path)-1]); {
+	case similar == nil, length < short, length == short && moved != nil:
+		return moved
+	default:
+		return similar
+	}
+}
+
+func (u *Usage) similar(path []string, read *reads.Tree) []string {
 	parent, key := path[:len(path)-1], path[len(path)-1]
 	defaults, _ := tree.At(u.defaults, parent).(map[string]any)
-	siblings := read
 	for _, step := range parent {
-		siblings = siblings.Child(step)
+		read = read.Child(step)
 	}
-	known := slices.Concat(siblings.Keys(), slices.Sorted(maps.Keys(defaults)))
+	known := slices.Concat(read.Keys(), slices.Sorted(maps.Keys(defaults)))
 	if closest := text.Closest(key, slices.DeleteFunc(known, func(other string) bool { return other == key })); closest != "" {
 		return append(slices.Clip(parent), closest)
 	}
+	return nil
+}
 
-	var elsewhere [][]string
+// moved finds a key that is indented too much or too little.
+func moved(path []string, read *reads.Tree) (nearest []string) {
+	distance := func(other []string) int { return max(len(other)-len(path), len(path)-len(other)) }
 	for other := range read.All() {
-		// A key that is indented too much or too little stays in line with its real parent.
-		if shared := min(len(other)-1, len(parent)); other[len(other)-1] == key && slices.Equal(other[:shared], parent[:shared]) {
-			elsewhere = append(elsewhere, other)
+		shared := min(len(other), len(path)) - 1
+		if other[len(other)-1] == path[len(path)-1] && slices.Equal(other[:shared], path[:shared]) &&
+			(nearest == nil || distance(other) < distance(nearest)) {
+			nearest = other
 		}
 	}
-	if len(elsewhere) == 0 {
-		return nil
-	}
-	distance := func(other []string) int { return max(len(other)-len(path), len(path)-len(other)) }
-	return slices.MinFunc(elsewhere, func(a, b []string) int { return cmp.Compare(distance(a), distance(b)) })
+	return nearest
 }
 
 // FormatPath writes a path into the user's values as --set takes it.

@@ -66,6 +66,11 @@ func (u *User) Digest() string {
 	return hex.EncodeToString(hash.Sum(nil))
 }
 
+// IsEmpty reports whether the user gave nothing.
+func (u *User) IsEmpty() bool {
+	return u == nil || len(u.layers)+len(u.targets)+len(u.inOrder(helm.V3)) == 0
+}
+
 // Secrets lists what was decrypted, or taken from a Secret.
 func (u *User) Secrets() []string {
 	if u == nil {
