@@ -38,8 +38,9 @@ func admitImage(s state, from, to settings) error {
 	// The template is no evidence: it may never have run.
 	first, _ := s.first(func(t seat) bool { return t.binary != 0 })
 	running := cmp.Or(s.recordedVersion, first.binary)
+	hasData := s.quorum || s.cutOff || s.lostMembers() < s.recordedPods
 	switch {
-	case to.image == from.image || !s.quorum && !s.cutOff && s.recordedPods == 0:
+	case to.image == from.image || !hasData:
 		return nil
 	case to.version == 0:
 		return fmt.Errorf("the tag of %s does not tell etcd's version, so the change cannot be checked: "+

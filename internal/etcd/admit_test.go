@@ -25,6 +25,7 @@ func TestAdmit(t *testing.T) {
 		"no tag, as before":           {nil, image("etcd"), image("etcd"), ""},
 		"a skip from no tag":          {nil, image("etcd"), image("etcd:v3.8.0"), "from 3.6 to 3.8 at once"},
 		"nothing to protect yet":      {func(s *state) { s.quorum, s.recordedPods = false, 0 }, image("etcd:v3.6.1"), image("etcd"), ""},
+		"nothing left to protect":     {func(s *state) { lostQuorum(s); s.seats[0].pod = podEmpty }, image("etcd:v3.6.1"), image("etcd:v3.5.0"), ""},
 		"no quorum, one up":           {lostQuorum, image("etcd:v3.6.1"), image("etcd:v3.7.4"), ""},
 		"no quorum, a skip":           {lostQuorum, image("etcd:v3.6.1"), image("etcd:v3.8.0"), "from 3.6 to 3.8 at once"},
 		"no quorum, a skip by halves": {lostQuorum, image("etcd:v3.7.4"), image("etcd:v3.8.0"), "from 3.6 to 3.8 at once"},

@@ -53,9 +53,13 @@ func (s state) problems() (problems []string, failed bool) {
 	return problems, failed
 }
 
+func (s state) lostMembers() int {
+	return s.count(func(t seat) bool { return t.ordinal < s.recordedPods && t.pod == podEmpty })
+}
+
 // recoveryAdvice is for a cluster with no quorum, where any claim may hold the last copy of a write.
 func (s state) recoveryAdvice() string {
-	lost := s.count(func(t seat) bool { return t.ordinal < s.recordedPods && t.pod == podEmpty })
+	lost := s.lostMembers()
 	switch {
 	case lost >= s.recordedPods:
 		return ". Every member has lost its data, so restore a backup: " + s.restoreCommand + "DIR|s3://BUCKET/PREFIX"

@@ -145,6 +145,7 @@ func restoredRecord(o *restoreObservation) record {
 	restored.claims[0] = o.claims[o.set.claimName(0)]
 	r, j := newRecord(restored), o.journal
 	j.Phase = growing
+	delete(r.Annotations, versionAnnotation) // The restored data may need another.
 	maps.Copy(r.Annotations, map[string]string{journalAnnotation: j.encode(), bumpAnnotation: strconv.FormatInt(j.Bump, 10)})
 	return r
 }
