@@ -69,6 +69,9 @@ func (r *release) dropBallast(members int) {
 		if err == nil {
 			_, err = client.Compact(ctx, deleted.Header.Revision, clientv3.WithCompactPhysical())
 		}
+		if errors.Is(err, rpctypes.ErrCompacted) { // An earlier try has outlasted its timeout.
+			return nil
+		}
 		return err
 	})
 	for i := range members {
