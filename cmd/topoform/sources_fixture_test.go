@@ -29,13 +29,18 @@ import (
 // chartArchive packs the chart app, which prints its version.
 func chartArchive(t *testing.T, version string) []byte {
 	t.Helper()
+	return archiveOf(t, version, "rendered: {{ .Chart.Version }}")
+}
+
+func archiveOf(t *testing.T, version, template string) []byte {
+	t.Helper()
 	var archive bytes.Buffer
 	zipped := gzip.NewWriter(&archive)
 	entries := tar.NewWriter(zipped)
 	var errs []error
 	for _, file := range [][2]string{
 		{"app/Chart.yaml", "apiVersion: v2\nname: app\nversion: " + version},
-		{"app/templates/t.yaml", "rendered: {{ .Chart.Version }}"},
+		{"app/templates/t.yaml", template},
 	} {
 		errs = append(errs, entries.WriteHeader(&tar.Header{Name: file[0], Size: int64(len(file[1]))}))
 		_, err := io.WriteString(entries, file[1])
