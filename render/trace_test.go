@@ -29,6 +29,7 @@ func TestUnusedValuesByHowTemplatesRead(t *testing.T) {
 	const given = "m: {a: 1, b: {c: 2, d: 3}}"
 	for template, want := range map[string]string{
 		``:                                         "m",
+		`{{ randAlphaNum (int .Values.m.a) }}`:     "m.b",
 		`{{ .Values.m.a }}`:                        "m.b",
 		`{{ $.Values.m.b.c }}`:                     "m.a m.b.d",
 		`{{ (.Values.m).b.c }}`:                    "m.a m.b.d",

@@ -211,3 +211,23 @@ func BenchmarkFirstUse(b *testing.B) {
 		})
 	}
 }
+
+func TestShortExtraValuesAreHiddenWhereTheyFillAField(t *testing.T) {
+	fields := map[string]any{"a": "q7z", "b": int64(42), "c": "42 q7z", "d": "true", "e": 0.5, "f": int64(43)}
+	got := fmt.Sprint(mask.New(nil, "q7z", "42", "true", "0.5").Value("", fields))
+	if want := "map[a:*** b:*** c:42 q7z d:true e:*** f:43]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestValuesHideCredentialsByWhereTheyStand(t *testing.T) {
+	values := map[string]any{
+		"auth": map[string]any{"user": "web", "enabled": true, "empty": ""}, "name": "web", "hook": "https://example.com/T0", "note": "a Known-Word",
+		"env":   []any{map[string]any{"name": "API_TOKEN", "value": 7.0}},
+		"extra": map[string]any{"kind": "Secret", "stringData": map[string]any{"a": "b"}},
+	}
+	want := "map[auth:map[empty: enabled:true user:***] env:[map[name:API_TOKEN value:***]] extra:map[kind:Secret stringData:map[a:***]] hook:*** name:web note:a ***]"
+	if got := fmt.Sprint(mask.New(nil, "Known-Word").Values(values)); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

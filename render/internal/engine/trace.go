@@ -62,6 +62,8 @@ func (r *run) tracingFunctions() template.FuncMap {
 		}
 	}
 	functions := maps.Clone(pureFunctions(r.Helm))
+	// The run has its own of these, which take only text.
+	maps.DeleteFunc(functions, func(name string, _ any) bool { return takesSite[name] })
 	maps.Copy(functions, r.functions())
 	for name, function := range functions {
 		functions[name] = observed(function, r.observer(name))
