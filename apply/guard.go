@@ -3,7 +3,6 @@ package apply
 import (
 	"context"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -69,15 +68,9 @@ func askGuards(object leavingObject) (keeping, error) {
 	return keeping{}, nil
 }
 
-const resourcePolicyAnnotation = "helm.sh/resource-policy"
-
-func asksToBeKept(object metav1.Object) bool {
-	return strings.EqualFold(strings.TrimSpace(object.GetAnnotations()[resourcePolicyAnnotation]), "keep")
-}
-
 func keepByPolicy(object leavingObject) (keeping, error) {
-	if asksToBeKept(object.meta) || object.was.Keep {
-		return keeping{reason: resourcePolicyAnnotation + " is keep"}, nil
+	if kinds.AsksToBeKept(object.meta) || object.was.Keep {
+		return keeping{reason: kinds.ResourcePolicyAnnotation + " is keep"}, nil
 	}
 	return keeping{}, nil
 }

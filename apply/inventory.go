@@ -160,7 +160,7 @@ func (a *Applier) Inherit(inventory Inventory, objects []*manifest.Object) Inven
 		if _, known := entries[id]; !known {
 			entries[id] = Entry{
 				ID: id, Version: object.GroupVersionKind().Version, Role: Inherited,
-				Keep: asksToBeKept(object), Run: expiringRun(object),
+				Keep: kinds.AsksToBeKept(object), Run: expiringRun(object),
 			}
 		}
 	}

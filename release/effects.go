@@ -48,9 +48,7 @@ func unwaived(effects []Effect, objects []*manifest.Object, options check.Option
 	if len(effects) == 0 {
 		return nil
 	}
-	waived := func(id manifest.ID, name string) bool {
-		return slices.ContainsFunc(options.Waivers, func(w Waiver) bool { return w.Target.Matches(id) && slices.Contains(w.Rules, name) })
-	}
+	waived := options.Waived(objects)
 	return slices.DeleteFunc(slices.Clone(effects), func(e Effect) bool { return waived(e.Object, string(e.Name)) })
 }
 
