@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
 // inFiles makes a folder of these files the working directory.
@@ -88,7 +89,7 @@ releases:
 		{web.In.Values, Layers{{Inline: map[string]any{"a": "b"}}}},
 		{prod.Paths()[:2], []string{"site [1]/topoform.yaml", "site [1]/teams/shop.yaml"}},
 	} {
-		if diff := cmp.Diff(c.want, c.got); diff != "" {
+		if diff := cmp.Diff(c.want, c.got, cmpopts.IgnoreFields(Layer{}, "Place")); diff != "" {
 			t.Error(diff)
 		}
 	}

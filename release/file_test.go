@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/topoform/topoform/render"
 )
@@ -47,7 +48,7 @@ func TestLoadFileResolvesPathsAndKeepsSpellings(t *testing.T) {
 		{file.Golden.KubeVersions, []string{"1.30", "1.34"}},
 		{file.Golden.Lookup, []string{"testdata/live.yaml"}},
 	} {
-		if diff := cmp.Diff(c.want, c.got); diff != "" {
+		if diff := cmp.Diff(c.want, c.got, cmpopts.IgnoreFields(Layer{}, "Place")); diff != "" {
 			t.Error(diff)
 		}
 	}

@@ -39,6 +39,8 @@ type proposal struct {
 	survey   *apply.Survey
 	// recordChanges are the changes to the record that no change to an object implies.
 	recordChanges []apply.Change
+	// unused are the warnings about values that nothing reads.
+	unused []string
 	// details are those of the revision that a rollback goes back to.
 	details *details
 	// helm is set where a Helm release is adopted.
@@ -149,6 +151,7 @@ func (p proposer) plan(ctx context.Context, from record, rendered rendering, sur
 		revision.Operation = Upgrade
 	}
 	next := p.recorded(ctx, from.proposing(revision), rendered)
+	findUnused := p.findUnused(ctx, rendered, next)
 	next.Listing = p.options.Listing.or(next.Listing)
 
 	options := p.planOptions(next, spec)
@@ -160,6 +163,8 @@ func (p proposer) plan(ctx context.Context, from record, rendered rendering, sur
 		next.Initial = next.Initial.noting(rendered.desired, options.AsUpgrade)
 	}
 	plan, err := p.applier.Plan(ctx, rendered.desired, survey, options)
+	unused := findUnused()
+	next.Inputs.Unused = unused.paths
 	if err == nil {
 		err = p.validate(ctx, plan)
 	}
@@ -170,7 +175,10 @@ func (p proposer) plan(ctx context.Context, from record, rendered rendering, sur
 	if err != nil {
 		return proposal{}, refusal(ctx, err, p.preview)
 	}
-	return proposal{plan: plan, next: next, rendered: rendered, survey: survey, recordChanges: p.recordChanges(ctx, next, rendered.desired, plan)}, nil
+	return proposal{
+		plan: plan, next: next, rendered: rendered, survey: survey, unused: unused.warnings,
+		recordChanges: p.recordChanges(ctx, next, rendered.desired, plan),
+	}, nil
 }
 
 // planOptions shapes the plan for the record's current revision. Hooks run only for one that is unfinished.
@@ -201,7 +209,7 @@ func (r *run) surveyAndPlan(ctx context.Context, desired *apply.Desired, options
 
 // showWarnings reports the render's, and for a new revision what would block a drain or a rollout.
 func (p proposer) showWarnings(proposed proposal) {
-	for _, warning := range proposed.next.Inputs.Warnings {
+	for _, warning := range slices.Concat(proposed.next.Inputs.Warnings, proposed.unused) {
 		p.warn(warning)
 	}
 	if proposed.next.current().State != Deployed {

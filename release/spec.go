@@ -12,6 +12,7 @@ import (
 
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/internal/check"
+	"github.com/topoform/topoform/internal/text"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render"
 	"github.com/topoform/topoform/render/fit"
@@ -191,6 +192,9 @@ type Waiver = check.Waiver
 
 // Layer is one entry of values: in a file, either a path or a map.
 type Layer render.Layer
+
+// SetPlace notes where a file has the layer.
+func (l *Layer) SetPlace(place *text.Place) { l.Place = place }
 
 // UnmarshalJSON reads a path or a map.
 func (l *Layer) UnmarshalJSON(data []byte) error {

@@ -32,6 +32,9 @@ func (d decoder) decode(node *yaml.Node, key string, into reflect.Value) error {
 	if err := d.fill(node, key, into); err != nil {
 		return err
 	}
+	if value, ok := into.Addr().Interface().(Placed); ok {
+		value.SetPlace(d.place(node))
+	}
 	if value, ok := into.Addr().Interface().(interface{ Validate() error }); ok {
 		if err := value.Validate(); err != nil {
 			return d.errorf(culprit(node, err), "%w", err)
