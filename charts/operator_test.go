@@ -1,6 +1,8 @@
 package charts_test
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -11,7 +13,11 @@ import (
 
 func TestTheOperatorsFilesMayBeBinary(t *testing.T) {
 	const archive = "\x1f\x8b\x08\x00\xff\xfe"
-	spec := release.Spec{Name: "op", Chart: "builtin:operator", SetLiteral: []string{"files.web=" + archive}}
+	path := filepath.Join(t.TempDir(), "web.tgz")
+	if err := os.WriteFile(path, []byte(archive), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	spec := release.Spec{Name: "op", Chart: "builtin:operator", SetFile: []string{"files.web=" + path}}
 	files := find[corev1.ConfigMap](t, "ConfigMap", spec, values{"config": "releases: [{name: web, chart: ./web}]", "files": values{"a.yaml": "ünï"}})
 	if string(files.BinaryData["web"]) != archive || files.Data["a.yaml"] != "ünï" || !strings.Contains(files.Data["topoform.yaml"], "./web") {
 		t.Errorf("data %q, binaryData %q", files.Data, files.BinaryData)

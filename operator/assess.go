@@ -28,7 +28,7 @@ func (l *leader) assess(ctx context.Context, now time.Time) (due time.Time) {
 	l.facts.shapeWanted.Store(shapeWanted)
 	l.summarize(current.releases)
 	if err := l.inputs.err; err != nil {
-		broken := problem{"inputs", reasonOf(err), err.Error(), patience}
+		broken := problem{"inputs", l.inputs.reason, err.Error(), patience}
 		if l.inForce.file == nil {
 			broken.patience = 0 // A change of topology could not be followed.
 		}

@@ -25,11 +25,7 @@ func (l *leader) assign(stop, abort context.Context) {
 			l.monitor.forget(key)
 		}
 	}
-	seen := l.seen
-	if seen.hasShape() && l.state.Shape.known() {
-		seen.facts = l.state.Shape.on(seen.facts)
-	}
-	tasks, in := map[key]task{}, l.inForce
+	tasks, in, seen := map[key]task{}, l.inForce, l.shaped()
 	for key, spec := range specs {
 		if l.workers[key] == nil {
 			l.startWorker(stop, abort, key)

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,6 +44,7 @@ type leader struct {
 	// takenOver names the ClusterOperator whose earlier status is known.
 	takenOver string
 
+	feed *feed
 	// inputs are the source's latest, and inForce the last that had a file.
 	inputs, inForce inputs
 	// requests has the Lease's request for a reconcile, and request is the last that was passed on.
@@ -83,8 +85,8 @@ func (l *leader) run(ctx, tenure context.Context) error {
 	}()
 	context.AfterFunc(ctx, stopWork)
 
-	feed := &feed{shared: l.shared, news: newMailbox[inputs](), requests: newMailbox[string]()}
-	if err := l.start(stop, feed); err != nil || stop.Err() != nil {
+	l.feed = &feed{shared: l.shared, news: newMailbox[inputs](), requests: newMailbox[string]()}
+	if err := l.start(stop); err != nil || stop.Err() != nil {
 		return err
 	}
 	go l.returnMemory(stop)
@@ -98,11 +100,11 @@ func (l *leader) run(ctx, tenure context.Context) error {
 		case <-stop.Done():
 			return nil
 		case l.seen = <-l.facts.news:
-		case l.inputs = <-feed.news:
+		case l.inputs = <-l.feed.news:
 		case request := <-l.requests:
 			if request != l.request {
 				l.request = request
-				feed.requests.put(request)
+				l.feed.requests.put(request)
 			}
 		case <-l.reported:
 		case <-l.writer.changed:
@@ -113,7 +115,7 @@ func (l *leader) run(ctx, tenure context.Context) error {
 }
 
 // start reads what the last leader left, and waits for that if the apiserver is away.
-func (l *leader) start(ctx context.Context, feed *feed) (err error) {
+func (l *leader) start(ctx context.Context) (err error) {
 	for l.state, err = l.store.read(ctx); transient(err) && ctx.Err() == nil; l.state, err = l.store.read(ctx) {
 		parallel.Sleep(ctx, time.Second)
 	}
@@ -122,10 +124,18 @@ func (l *leader) start(ctx context.Context, feed *feed) (err error) {
 	} else if err != nil {
 		return err
 	}
-	l.request = l.state.Answered
-	l.running.Go(func() { l.options.Source.follow(ctx, feed) })
-	l.seen, l.inputs = l.facts.news.take(ctx), feed.news.take(ctx)
-	if l.inputs.file == nil && len(l.state.Releases) == 0 {
+	l.seen = l.facts.news.take(ctx)
+	if ctx.Err() != nil {
+		return nil
+	}
+	l.request, l.feed.lastBundle = l.state.Answered, cmp.Or(l.state.NextBundle, l.state.Bundle)
+	l.feed.seen.Store(new(l.shaped()))
+	l.running.Go(func() { l.options.Source.follow(ctx, l.feed) })
+	l.inputs = l.feed.news.take(ctx)
+	if l.inputs.pending && l.state.InputsError != "" {
+		l.inputs.err, l.inputs.reason = errors.New(l.state.InputsError), reasonUnavailable
+		l.troubles["inputs"] = l.state.InputsError
+	} else if l.inputs.reason == reasonFileBroken && l.inputs.file == nil && len(l.state.Releases) == 0 {
 		return l.inputs.err
 	}
 	return nil
@@ -141,6 +151,7 @@ func (l *leader) step(stop, abort context.Context) (due time.Time, modeChanged b
 	if modeChanged {
 		return time.Time{}, true
 	}
+	l.feed.seen.Store(new(l.shaped()))
 	if l.inForce.file == nil || l.state.Shape.known() || !l.seen.hasShape() {
 		l.assign(stop, abort)
 		l.scheduleBackups(stop)
@@ -173,7 +184,7 @@ func (l *leader) takeInputs(ctx context.Context) {
 		if l.inForce.file == nil {
 			fallback = "keeping the stored revisions"
 		}
-		l.announce.warning(ctx, reasonOf(err), fallback+": "+err.Error())
+		l.announce.warning(ctx, l.inputs.reason, fallback+": "+err.Error())
 	}
 }
 

@@ -22,6 +22,8 @@ type monitor struct {
 	reconciles, errors, repairs *prometheus.CounterVec
 	durations                   *prometheus.HistogramVec
 	backups                     backupMetrics
+	// lastPoll is when a bundle's registry last answered, in Unix time.
+	lastPoll atomic.Int64
 	// gauges are replaced together, so that a scrape never sees a part of an update.
 	gauges atomic.Pointer[[]prometheus.Metric]
 }
@@ -117,6 +119,9 @@ func (m *monitor) Describe(chan<- *prometheus.Desc) {}
 func (m *monitor) Collect(metrics chan<- prometheus.Metric) {
 	election := m.election.Load()
 	metrics <- gauge("leader", "1 if this process holds the Lease.", oneIf(election != nil && election.leading.Load()), nil)
+	if polled := m.lastPoll.Load(); polled != 0 {
+		metrics <- gauge("bundle_last_poll_timestamp_seconds", "When the bundle's registry last answered.", polled, nil)
+	}
 	if gauges := m.gauges.Load(); gauges != nil {
 		for _, gauge := range *gauges {
 			metrics <- gauge

@@ -45,6 +45,15 @@ func (l *leader) reshape(ctx context.Context) (due time.Time, modeChanged bool, 
 	return due, false, nil
 }
 
+// shaped returns the cluster as releases are rendered for it.
+func (l *leader) shaped() observation {
+	seen := l.seen
+	if seen.hasShape() && l.state.Shape.known() {
+		seen.facts = l.state.Shape.on(seen.facts)
+	}
+	return seen
+}
+
 func (l *leader) inheritShape(ctx context.Context, into *shape) error {
 	for _, spec := range l.inForce.file.Releases {
 		// A namespace that is closed to the operator must not hold up the others. Its worker reports it.

@@ -8,9 +8,12 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"sync/atomic"
 
 	"github.com/topoform/topoform/release"
 )
+
+const reasonFileBroken = "ReleaseFileBroken"
 
 // Source is where an operator's releases come from: a [File], a [Bundle], or [Embedded] in the program.
 type Source interface {
@@ -25,6 +28,10 @@ type feed struct {
 	news mailbox[inputs]
 	// requests are those for a reconcile.
 	requests mailbox[string]
+	// lastBundle is the digest of the bundle that the last leader had in force.
+	lastBundle string
+	// seen is the cluster as releases are rendered for it.
+	seen atomic.Pointer[observation]
 }
 
 // inputs is what a source has to say.
@@ -32,6 +39,10 @@ type inputs struct {
 	// file is nil if there is none to go by. err, beside a file too, is why a newer one is not to be had.
 	file *release.File
 	err  error
+	// reason is that of the Event and the condition for err.
+	reason string
+	// pending is set until the source has had its first look. What the last leader said of it stands until then.
+	pending bool
 	// stamps change with each release's own files, which loader reads.
 	stamps map[key]stamp
 	loader loader
@@ -43,11 +54,6 @@ type inputs struct {
 
 func (in inputs) same(other inputs) bool {
 	return reflect.DeepEqual(in.file, other.file) && maps.Equal(in.stamps, other.stamps) && fmt.Sprint(in.err) == fmt.Sprint(other.err)
-}
-
-// reasonOf returns the reason for an Event and a condition about inputs that are not to be had.
-func reasonOf(error) string {
-	return "ReleaseFileBroken"
 }
 
 // loader reads a release's chart and values. It is given the last remote chart, which it may use again.
@@ -78,7 +84,7 @@ type Embedded struct {
 
 func (e Embedded) follow(ctx context.Context, feed *feed) {
 	file := &release.File{Releases: slices.Clone(e.Releases), Operator: release.Operator{ClusterOperator: e.ClusterOperator}}
-	in := inputs{loader: &e, err: file.DefaultNamespace(feed.options.Namespace)}
+	in := inputs{loader: &e, reason: reasonFileBroken, err: file.DefaultNamespace(feed.options.Namespace)}
 	if len(file.Releases) == 0 {
 		in.err = errors.New("no release is embedded")
 	}

@@ -34,14 +34,14 @@ type File struct {
 func (f File) read(options *Options) inputs {
 	file, err := release.LoadFile(f.Path)
 	if err != nil {
-		return inputs{err: err}
+		return inputs{err: err, reason: reasonFileBroken}
 	}
 	file, err = options.narrow(file)
 	if err == nil && f.Check != nil {
 		err = f.Check(file)
 	}
 	if err != nil {
-		return inputs{err: err}
+		return inputs{err: err, reason: reasonFileBroken}
 	}
 	in := inputs{file: file, stamps: map[key]stamp{}, loader: diskLoader{}}
 	for _, spec := range file.Releases {

@@ -19,6 +19,9 @@ bundle:
   login: ""
   ca: ""
   plainHTTP: false
+  # What a bundle may do beyond reading its own files.
+  allowEnv: []
+  allowPostRenderer: false
   # In place of a location: a bundle that comes with the chart, in base64.
   packed: ""
 # One of the release file's environments.

@@ -27,13 +27,18 @@ func operatorStatusOf(ctx context.Context, client *cluster.Client, of release.Su
 	return status
 }
 
+// isFailing takes nil for a status that is not known.
+func isFailing(status *operator.Status) bool {
+	return status != nil && (status.Stopped || status.InputsError != "" || len(status.Failures) > 0)
+}
+
 // operatorLines takes nil for a status that is not known.
-func operatorLines(status *operator.Status) (lines []string) {
+func operatorLines(status *operator.Status, prefix string) (lines []string) {
 	if status == nil {
 		return nil
 	}
 	add := func(format string, args ...any) {
-		lines = append(lines, "operator: "+strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", "\n    "))
+		lines = append(lines, prefix+strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", "\n    "))
 	}
 	if status.Stopped {
 		add("not running: nobody holds its Lease, so no change is applied and no drift is repaired")

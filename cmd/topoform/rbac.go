@@ -26,30 +26,30 @@ builtin:operator, with what 'topoform run' needs besides.`,
 		Example: `  # Roles for a pipeline
   topoform rbac web builtin:service -n shop
 
-  # Install the operator with no more rights than its releases need
-  topoform rbac -c topoform.yaml -o values > rbac.yaml
-  topoform apply topoform builtin:operator -n topoform --create-namespace -f rbac.yaml --set-file config=topoform.yaml`,
+  # What 'topoform operator install' would grant
+  topoform rbac -c topoform.yaml -n topoform -o values`,
 	}
 	releases := addReleaseFlags(cmd, g)
 	output := addOutputFlag(cmd, "yaml", "values", "json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		specs, err := rbacSpecs(releases, args, output.format == "values")
+		forOperator := output.format == "values"
+		file, specs, err := rbacSpecs(releases, args, forOperator)
 		if err != nil {
 			return err
 		}
-		options, err := rbacOptions(cmd.Context(), g, releases.file, specs)
+		options, err := fileRBACOptions(cmd, file)
 		if err != nil {
 			return err
 		}
-		options.Operator = output.format == "values"
-		options.Warn = func(warning string) { fmt.Fprintln(cmd.ErrOrStderr(), "Warning:", warning) }
-
-		prepared := make([]*release.Prepared, len(specs))
-		err = release.InOrder(cmd.Context(), specs, func(ctx context.Context, spec release.Spec) (err error) {
-			spec.Redact = true // Rights do not depend on what a secret is.
-			prepared[slices.IndexFunc(specs, spec.Is)], err = release.Prepare(ctx, spec)
-			return err
-		})
+		options.Operator = forOperator
+		if slices.ContainsFunc(specs, func(spec release.Spec) bool { return spec.Topology == release.ClusterTopology }) {
+			facts, api, err := detect(cmd.Context(), g, topology.Options{Namespace: g.namespace(), Need: topology.NeedSupport})
+			if err != nil {
+				return err
+			}
+			options.Facts, options.API = append(options.Facts, facts), api
+		}
+		prepared, err := prepareRedacted(cmd.Context(), specs)
 		if err != nil {
 			return err
 		}
@@ -67,36 +67,52 @@ builtin:operator, with what 'topoform run' needs besides.`,
 }
 
 // rbacSpecs takes -n, for an operator, as that operator's own namespace, which its releases need not be in.
-func rbacSpecs(releases *releaseFlags, args []string, forOperator bool) (specs []release.Spec, err error) {
+// Rights are for one cluster, and so for one environment.
+func rbacSpecs(releases *releaseFlags, args []string, forOperator bool) (*release.File, []release.Spec, error) {
 	if !forOperator || releases.config == "" {
-		return releases.specs(args)
+		specs, err := releases.specs(args)
+		return releases.file, specs, err
 	}
-	if releases.file, err = releases.one(releases.cmd.Context()); err != nil {
-		return nil, err
+	file, err := releases.one(releases.cmd.Context())
+	if err != nil {
+		return nil, nil, err
 	}
-	if specs, err = releases.file.Select(releases.selection(args)); err != nil {
-		return nil, err
+	specs, err := file.Select(releases.selection(args))
+	if err == nil {
+		specs, err = releases.withFlags(specs)
 	}
-	return releases.withFlags(specs)
+	return file, specs, err
 }
 
-func rbacOptions(ctx context.Context, g *globals, file *release.File, specs []release.Spec) (options rbac.Options, err error) {
-	if file != nil {
-		options.ClusterOperator = file.Operator.ClusterOperator
-		for _, name := range file.Golden.Topologies {
-			facts, err := topology.Load(name, "")
-			if err != nil {
-				return options, err
-			}
-			options.Facts = append(options.Facts, facts)
-		}
-	}
-	if !slices.ContainsFunc(specs, func(spec release.Spec) bool { return spec.Topology == release.ClusterTopology }) {
+// fileRBACOptions takes nil for a release that is in no file.
+func fileRBACOptions(cmd *cobra.Command, file *release.File) (rbac.Options, error) {
+	options := rbac.Options{Warn: func(warning string) { fmt.Fprintln(cmd.ErrOrStderr(), "Warning:", warning) }}
+	if file == nil {
 		return options, nil
 	}
-	facts, api, err := detect(ctx, g, topology.Options{Namespace: g.namespace(), Need: topology.NeedSupport})
-	options.Facts, options.API = append(options.Facts, facts), api
-	return options, err
+	options.ClusterOperator = file.Operator.ClusterOperator
+	if saved := file.Environment.Saved; saved != nil {
+		options.Facts = append(options.Facts, &saved.Facts)
+	}
+	for _, name := range file.Golden.Topologies {
+		facts, err := topology.Load(name, "")
+		if err != nil {
+			return options, err
+		}
+		options.Facts = append(options.Facts, facts)
+	}
+	return options, nil
+}
+
+// prepareRedacted needs no key, since rights do not depend on what a secret is.
+func prepareRedacted(ctx context.Context, specs []release.Spec) ([]*release.Prepared, error) {
+	prepared := make([]*release.Prepared, len(specs))
+	err := release.InOrder(ctx, specs, func(ctx context.Context, spec release.Spec) (err error) {
+		spec.Redact = true
+		prepared[slices.IndexFunc(specs, spec.Is)], err = release.Prepare(ctx, spec)
+		return err
+	})
+	return prepared, err
 }
 
 func printRights(w io.Writer, format, name string, rights *rbac.Rights) error {

@@ -8,12 +8,14 @@ import (
 	"log/slog"
 	"os"
 	"runtime/debug"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
 	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/bundle"
 	"github.com/topoform/topoform/operator"
 	"github.com/topoform/topoform/release"
 )
@@ -23,22 +25,28 @@ const operatorGCPercent = 50
 
 func newRunCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "run -c FILE",
-		Short: "Keep a release file applied, as an operator",
-		Long: `Apply the releases of a file, repair drift, and follow the files and the cluster's facts.
+		Use:   "run -c FILE|oci://…",
+		Short: "Keep a release file or a bundle applied, as an operator",
+		Long: `Apply the releases of a file or a bundle, repair drift, and follow the files, the bundle's tag and the
+cluster's facts. Inputs that do not load leave the last good ones in force.
 
 When a pool's mode changes the operator exits with status 0, and the next process renders for the new
-topology: run it under something that restarts it, such as the chart builtin:operator.
+topology: run it under something that restarts it, as 'topoform operator install' does.
 Its Lease, Events and state are in the namespace of -n, as are releases that name none.
 RELEASE_VERSION, where set, is the version that it reports.`,
 		Example: `  # From a workstation, with health checks and metrics
-  topoform run -c topoform.yaml -n topoform --listen 127.0.0.1:8080`,
+  topoform run -c topoform.yaml -n topoform --listen 127.0.0.1:8080
+
+  # Follow a tag, and take only signed bundles
+  topoform run -c oci://registry.example.com/platform/fleet:stable -e edge --interval 5m --verify-key cosign.pub`,
 		Args: cobra.NoArgs,
 	}
 	var (
-		holds   = operator.DefaultHolds()
-		options = operator.Options{Holds: &holds}
-		level   slog.Level
+		holds    = operator.DefaultHolds()
+		options  = operator.Options{Holds: &holds}
+		level    slog.Level
+		interval time.Duration
+		packed   string
 	)
 	flags := cmd.Flags()
 	files := addFileFlags(cmd, g)
@@ -46,19 +54,32 @@ RELEASE_VERSION, where set, is the version that it reports.`,
 	flags.StringVar(&options.Listen, "listen", "", "address for /healthz, /readyz and /metrics, such as :8080")
 	flags.DurationVar(&holds.Up, "hold-up", holds.Up, "how long more nodes must last to raise a mode")
 	flags.DurationVar(&holds.Down, "hold-down", holds.Down, "how long fewer nodes must last to lower a mode, and any count to change a quorum")
+	flags.DurationVar(&interval, "interval", operator.DefaultInterval, "longest time between two polls of a bundle's tag")
+	flags.StringVar(&packed, "packed", "", "in place of -c: a release file that 'topoform operator install' has packed")
+	cmd.MarkFlagsMutuallyExclusive("config", "packed")
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "debug, info, warn or error")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		switch {
-		case files.config == "":
+		case files.config == "" && packed == "":
 			return usageError(cmd, errors.New("give a release file with -c"))
 		case holds.Up < 0 || holds.Down < 0:
 			return usageError(cmd, errors.New("a hold cannot be negative"))
+		case interval <= 0 || flags.Changed("interval") && !bundle.IsReference(files.config):
+			return usageError(cmd, errors.New("--interval takes a time above zero, and is for a bundle: -c oci://…"))
 		}
 		if options.Environment, err = files.environment(); err != nil {
 			return err
 		}
-		if options.Source, err = fileSource(g, files.config, options.Environment); err != nil {
+		switch {
+		case packed != "": // It is the user's own file, and is trusted as one.
+			options.Source = operator.Bundle{Location: packed, Interval: time.Second, AllowEnv: []string{"*"}, AllowPostRenderer: true}
+		case bundle.IsReference(files.config):
+			options.Source, err = bundleSource(&g.bundles, files.config, interval)
+		default:
+			options.Source, err = fileSource(g, files.config, options.Environment)
+		}
+		if err != nil {
 			return err
 		}
 		client, err := g.connect()
@@ -78,6 +99,16 @@ RELEASE_VERSION, where set, is the version that it reports.`,
 		return operator.Run(cmd.Context(), options)
 	}
 	return cmd
+}
+
+// bundleSource refuses at once the flags that could never work. It sends no request.
+func bundleSource(flags *bundleFlags, location string, interval time.Duration) (operator.Source, error) {
+	_, addressErr := flags.registry(location)
+	_, keyErr := flags.keys()
+	return operator.Bundle{
+		Location: location, Interval: interval, Access: registryAccess(flags.flags), KeyFile: flags.keyFile,
+		AllowEnv: flags.trust.Variables, AllowPostRenderer: flags.trust.PostRenderer,
+	}, errors.Join(addressErr, keyErr)
 }
 
 // fileSource follows the file's kubeContext, if it loads now. If it does not, the operator still has releases to repair.

@@ -7,9 +7,8 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/topoform/topoform/internal/operator"
+	"github.com/topoform/topoform/operator"
 	"github.com/topoform/topoform/release"
 )
 
@@ -131,13 +130,14 @@ type releaseStatus struct {
 	*release.Status
 
 	// Drift explains those of Drifted that it can.
-	Drift              []release.Drift    `json:"drift,omitempty"`
-	LeftFile           bool               `json:"leftFile,omitempty"`
-	OperatorConditions []metav1.Condition `json:"operatorConditions,omitempty"`
+	Drift    []release.Drift `json:"drift,omitempty"`
+	LeftFile bool            `json:"leftFile,omitempty"`
+	// OperatorStatus has only this release among its failures.
+	OperatorStatus *operator.Status `json:"operatorStatus,omitempty"`
 }
 
 func (s *releaseStatus) needsAttention() bool {
-	return s.State != release.Deleted && (s.State != release.Deployed || !s.Healthy || len(s.Drifted) > 0)
+	return s.State != release.Deleted && (s.State != release.Deployed || !s.Healthy || len(s.Drifted) > 0 || isFailing(s.OperatorStatus))
 }
 
 func readStatus(ctx context.Context, runner *release.Runner, spec release.Spec) (*releaseStatus, error) {
@@ -145,12 +145,9 @@ func readStatus(ctx context.Context, runner *release.Runner, spec release.Spec) 
 	if err != nil {
 		return nil, err
 	}
-	shown := &releaseStatus{Status: status}
+	shown := &releaseStatus{Status: status, OperatorStatus: operatorStatusOf(ctx, runner.Cluster, status.Summary)}
 	if len(status.Drifted) > 0 { // If this fails, the objects are still named.
 		shown.Drift, _ = runner.Drift(ctx, spec.Namespace, spec.Name)
-	}
-	if status.Operator != "" {
-		shown.OperatorConditions, _ = operator.Conditions(ctx, runner.Cluster, status.Operator)
 	}
 	return shown, nil
 }

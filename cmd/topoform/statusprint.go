@@ -50,11 +50,7 @@ func details(s *releaseStatus) (lines []string) {
 	if s.Operator != "" {
 		lines = append(lines, "operator: "+s.Operator)
 	}
-	for _, condition := range s.OperatorConditions {
-		if condition.Message != "" { // One that is as expected has none.
-			lines = append(lines, fmt.Sprintf("operator: %s is %s: %s", condition.Type, condition.Status, strings.ReplaceAll(condition.Message, "\n", "\n    ")))
-		}
-	}
+	lines = append(lines, operatorLines(s.OperatorStatus, "operator: ")...)
 	if s.State == release.Failed {
 		lines = append(lines, "failed: "+s.Note)
 	}

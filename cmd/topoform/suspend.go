@@ -28,15 +28,20 @@ func newResumeCommand(g *globals) *cobra.Command {
 
 func switchCommand(g *globals, flip func(*release.Runner, context.Context, string, string) error, done string, cmd *cobra.Command) *cobra.Command {
 	cmd.Args = releaseName(0)
+	files := addFileFlags(cmd, g)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		spec, err := files.installed(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
 		runner, _, err := newRunner(cmd, g, false)
 		if err != nil {
 			return err
 		}
-		if err := flip(runner, cmd.Context(), g.namespace(), args[0]); err != nil {
+		if err := flip(runner, cmd.Context(), spec.Namespace, spec.Name); err != nil {
 			return err
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "Release %s/%s is %s.\n", g.namespace(), args[0], done)
+		fmt.Fprintf(cmd.OutOrStdout(), "Release %s/%s is %s.\n", spec.Namespace, spec.Name, done)
 		return nil
 	}
 	return cmd

@@ -2,7 +2,6 @@ package rbac
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -11,14 +10,6 @@ import (
 	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/manifest"
 )
-
-// clusterScoped lists Kubernetes' own kinds that have no namespace. Only an apiserver could tell otherwise.
-const clusterScoped = `APIService CSIDriver CSINode CertificateSigningRequest ClusterRole ClusterRoleBinding ClusterTrustBundle
-	ComponentStatus CustomResourceDefinition DeviceClass DeviceTaintRule FlowSchema IPAddress IngressClass
-	MutatingAdmissionPolicy MutatingAdmissionPolicyBinding MutatingWebhookConfiguration Namespace Node PersistentVolume
-	PriorityClass PriorityLevelConfiguration ResourceSlice RuntimeClass ServiceCIDR StorageClass StorageVersion
-	StorageVersionMigration ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration
-	VolumeAttachment VolumeAttributesClass`
 
 // kind is what RBAC calls a kind, and where its objects live.
 type kind struct {
@@ -60,7 +51,7 @@ func (k *catalog) of(id manifest.ID) kind {
 	}
 	guess := kind{GroupResource: conventional(id.GroupKind().WithVersion(""))}
 	if kinds.BuiltIn(id.GroupKind()) {
-		guess.namespaced = !slices.Contains(strings.Fields(clusterScoped), id.Kind)
+		guess.namespaced = !kinds.ClusterScoped(id.GroupKind())
 	} else {
 		guess.namespaced = id.Namespace != "" || !strings.HasPrefix(id.Kind, "Cluster") && !strings.HasSuffix(id.Kind, "Class")
 		k.options.Warn(fmt.Sprintf("assuming that %s is the %s resource %s; --topology cluster asks the cluster",

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/cluster"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
@@ -23,6 +24,10 @@ type Options struct {
 	ClusterOperator string
 	// Facts are clusters to render for, besides every profile.
 	Facts []*topology.Facts
+	// NoProfiles renders for Facts alone, or for the topology that a release is pinned to.
+	NoProfiles bool
+	// Installed, if set, lists a release's objects on the cluster. Those that have left its chart have yet to be pruned.
+	Installed func(release.Spec) (apply.Inventory, error)
 	// API, if there is a cluster, tells the resource and scope of kinds that nothing else does.
 	API *cluster.API
 	// Warn is told of each assumption.
@@ -41,12 +46,13 @@ type footprint struct {
 func Derive(ctx context.Context, releases []*release.Prepared, options Options) (*Rights, error) {
 	d := &derivation{Options: options, grants: grants{}, kinds: newCatalog(options)}
 	var footprints []*footprint
-	for _, prepared := range releases {
+	for _, prepared := range inOrderOfNeeds(releases) {
 		found, err := d.trace(ctx, prepared)
 		if err != nil {
 			return nil, fmt.Errorf("release %s: %w", prepared.Spec.Name, err)
 		}
 		d.kinds.learn(found.objects) // One release may define the kinds of another.
+		d.served = append(d.served, manifest.ServedAPIs(found.objects)...)
 		footprints = append(footprints, found)
 	}
 
@@ -54,6 +60,9 @@ func Derive(ctx context.Context, releases []*release.Prepared, options Options) 
 	for _, found := range footprints {
 		for _, rule := range releaseRules() {
 			rule(d, found)
+		}
+		if err := pruneInstalled(d, found); err != nil {
+			return nil, fmt.Errorf("release %s: %w", found.Spec.Name, err)
 		}
 		if found.Spec.CreateNamespace {
 			created = append(created, found.Spec.Namespace)
@@ -81,6 +90,31 @@ type derivation struct {
 
 	grants grants
 	kinds  *catalog
+	// served lists the APIs that the releases so far define.
+	served []string
+}
+
+// inOrderOfNeeds puts each release after those that it needs.
+func inOrderOfNeeds(releases []*release.Prepared) (ordered []*release.Prepared) {
+	specs := make([]release.Spec, len(releases))
+	for i, prepared := range releases {
+		specs[i] = prepared.Spec
+	}
+	var add func(release.Spec)
+	add = func(spec release.Spec) {
+		prepared := releases[slices.IndexFunc(specs, spec.Is)]
+		if slices.Contains(ordered, prepared) {
+			return
+		}
+		for _, needed := range spec.Needed(specs) {
+			add(needed)
+		}
+		ordered = append(ordered, prepared)
+	}
+	for _, spec := range specs {
+		add(spec)
+	}
+	return ordered
 }
 
 // trace renders a release as an install and as an upgrade, on each cluster that it may meet. A chart may
@@ -94,6 +128,9 @@ func (d *derivation) trace(ctx context.Context, prepared *release.Prepared) (*fo
 	var failures []error
 	for _, facts := range clusters {
 		env := prepared.Spec.Environment(facts)
+		if len(prepared.Spec.Needs) > 0 {
+			env.APIVersions = slices.Concat(env.APIVersions, d.served)
+		}
 		env.Lookup = func(_ context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
 			group := schema.FromAPIVersionAndKind(apiVersion, kind).Group
 			found.lookups = append(found.lookups, manifest.ID{Group: group, Kind: kind, Namespace: namespace, Name: name})
@@ -147,10 +184,16 @@ func (d *derivation) clusters(prepared *release.Prepared) ([]*topology.Facts, er
 	if prepared.Needs() == topology.NeedNothing {
 		names = names[:1]
 	}
+	clusters := slices.Clone(d.Facts)
+	if d.NoProfiles {
+		names = nil
+	}
 	if spec.Pinned() {
 		names = append(names, spec.Topology)
 	}
-	clusters := slices.Clone(d.Facts)
+	if spec.Pinned() && d.NoProfiles {
+		clusters = nil
+	}
 	for _, name := range names {
 		facts, err := topology.Load(name, spec.KubeVersion)
 		if err != nil {
@@ -158,7 +201,7 @@ func (d *derivation) clusters(prepared *release.Prepared) ([]*topology.Facts, er
 		}
 		clusters = append(clusters, facts)
 	}
-	if prepared.Needs() > topology.NeedNothing {
+	if prepared.Needs() > topology.NeedNothing && !d.NoProfiles {
 		// An administrator can turn this on at any time, and charts for OpenShift then render more.
 		for _, facts := range slices.Clone(clusters) {
 			preview := *facts

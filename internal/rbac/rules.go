@@ -2,6 +2,7 @@ package rbac
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -106,6 +107,25 @@ func reportStatus(d *derivation, _ *footprint) {
 		resource.Resource += "/status"
 		d.grants.add(everywhere, resource, d.ClusterOperator, "update")
 	}
+}
+
+// pruneInstalled keeps the rights to delete what a release has now, in the same change that takes it out of the chart.
+func pruneInstalled(d *derivation, r *footprint) error {
+	if d.Installed == nil {
+		return nil
+	}
+	inventory, err := d.Installed(r.Spec)
+	for _, entry := range inventory {
+		if entry.Role == apply.Borrowed {
+			continue
+		}
+		object := manifest.New(map[string]any{})
+		object.SetGroupVersionKind(entry.GroupKind().WithVersion(entry.Version))
+		object.SetNamespace(entry.Namespace)
+		object.SetName(entry.Name)
+		err = errors.Join(err, writeObject(d, d.place(r, object)), guardOwnedData(d, d.place(r, object)))
+	}
+	return err
 }
 
 // placed is a rendered object, with where it goes.

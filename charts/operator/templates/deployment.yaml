@@ -17,9 +17,11 @@
 {{- $args := list "run" (print (empty $bundle.packed | ternary "--config=" "--packed=") $source) (print "--namespace=" .Release.Namespace) (print "--name=" .Release.Name) (print "--listen=:" (int .Values.port)) }}
 {{- with .Values.environment }}{{ $args = print "--environment=" . | append $args }}{{ end }}
 {{- with $bundle.interval }}{{ $args = print "--interval=" . | append $args }}{{ end }}
-{{- if $bundle.plainHTTP }}{{ $args = append $args "--registry-plain-http" }}{{ end }}
+{{- if $bundle.plainHTTP }}{{ $args = append $args "--plain-http" }}{{ end }}
+{{- if $bundle.allowPostRenderer }}{{ $args = append $args "--allow-post-renderer" }}{{ end }}
+{{- range $bundle.allowEnv }}{{ $args = print "--allow-env=" . | append $args }}{{ end }}
 {{- if $bundle.publicKey }}{{ $args = append $args "--verify-key=/run/topoform/cosign.pub" }}{{ end }}
-{{- if $bundle.ca }}{{ $args = append $args "--registry-ca-file=/run/topoform/ca.crt" }}{{ end }}
+{{- if $bundle.ca }}{{ $args = append $args "--ca-file=/run/topoform/ca.crt" }}{{ end }}
 
 {{- /* Fetched charts are kept in the cache, and outlive the exit that follows a change of topology. */}}
 {{- $env := dict "XDG_CACHE_HOME" "/tmp" }}

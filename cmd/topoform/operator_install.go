@@ -1,0 +1,252 @@
+package main
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"oras.land/oras-go/v2/registry/remote/credentials"
+
+	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/bundle"
+	"github.com/topoform/topoform/internal/rbac"
+	"github.com/topoform/topoform/internal/sops"
+	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/release"
+	"github.com/topoform/topoform/topology"
+)
+
+// maxPacked leaves room for keys in the operator's Secret.
+const maxPacked = 960 << 10
+
+// operatorValues are those of builtin:operator that install decides on.
+type operatorValues struct {
+	Image       string       `json:"image"`
+	Environment string       `json:"environment,omitempty"`
+	AgeKey      string       `json:"ageKey,omitempty"`
+	RBAC        *rbac.Rights `json:"rbac"`
+	Bundle      struct {
+		Location          string   `json:"location,omitempty"`
+		Interval          string   `json:"interval,omitempty"`
+		PublicKey         string   `json:"publicKey,omitempty"`
+		Login             string   `json:"login,omitempty"`
+		CA                string   `json:"ca,omitempty"`
+		PlainHTTP         bool     `json:"plainHTTP,omitempty"`
+		AllowEnv          []string `json:"allowEnv,omitempty"`
+		AllowPostRenderer bool     `json:"allowPostRenderer,omitempty"`
+		Packed            []byte   `json:"packed,omitempty"`
+	} `json:"bundle"`
+}
+
+type installFlags struct {
+	*fileFlags
+
+	image, ageKeyFile string
+	interval          time.Duration
+	// chart has the user's own values for builtin:operator.
+	chart  release.Spec
+	values []string
+	wait   bool
+}
+
+func newOperatorInstallCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "install [NAME] -c FILE --image IMAGE",
+		Short: "Install or update the operator, with its release file or bundle and the rights that those take",
+		Long: `Apply builtin:operator as the release NAME. The rights that its releases take are derived and granted.
+A release file is packed with all that it names, wherever that lies. A bundle's tag is followed.
+
+Run it again after a change of the file, or when the operator says that a new bundle needs more rights.
+The keys and the login that it was given before are kept unless you give others.`,
+		Example: `  # From a release file
+  topoform operator install -c topoform.yaml -n topoform --image registry.example.com/topoform:1
+
+  # Follow a tag, take only signed bundles, and open their encrypted values
+  topoform operator install -c oci://registry.example.com/platform/fleet:stable -e edge -n topoform \
+    --image registry.example.com/topoform:1 --verify-key cosign.pub --age-key edge.key`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	f, changes, flags := &installFlags{fileFlags: addFileFlags(cmd, g)}, addChangeFlags(cmd, g), cmd.Flags()
+	flags.StringVar(&f.image, "image", "", "image of topoform, as 'make image' builds it")
+	flags.DurationVar(&f.interval, "interval", 0, "longest time between two polls of a bundle's tag (default 1m)")
+	flags.StringVar(&f.ageKeyFile, "age-key", "", "file of the age key with which the operator opens encrypted values")
+	flags.String("username", "", "user name for the bundle's registry, which the operator is given too")
+	flags.String("password", "", "password for the bundle's registry")
+	flags.StringSliceVarP(&f.values, "values", "f", nil, "file of more values for builtin:operator; repeatable")
+	flags.StringArrayVar(&f.chart.Set, "set", nil, "set more values for builtin:operator; repeatable")
+	addWaitFlag(flags, &f.wait, "wait until the operator's pods are ready")
+	flags.DurationVar(&f.chart.Timeout, "timeout", release.DefaultTimeout, "how long that may take")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		switch {
+		case f.image == "":
+			return usageError(cmd, errors.New("give the operator's image with --image"))
+		case f.interval < 0 || f.interval > 0 && !bundle.IsReference(f.config):
+			return usageError(cmd, errors.New("--interval takes a time above zero, and is for a bundle: -c oci://…"))
+		}
+		file, err := f.one(cmd.Context())
+		if err != nil {
+			return err
+		}
+		spec := f.chart
+		spec.Name, spec.Namespace, spec.Chart, spec.CreateNamespace = operatorName(args), g.namespace(), "builtin:operator", true
+		if flags.Changed("wait") {
+			spec.Wait = &f.wait
+		}
+		return changes.runOne(spec, func(ctx context.Context, runner *release.Runner, spec release.Spec) (*release.Result, error) {
+			values, err := f.operatorValues(ctx, runner, file, spec)
+			if err != nil {
+				return nil, err
+			}
+			spec.Values = []release.Layer{{Inline: values}}
+			for _, path := range f.values {
+				spec.Values = append(spec.Values, release.Layer{File: path})
+			}
+			prepared, err := prepareInTime(ctx, spec)
+			if err != nil {
+				return nil, err
+			}
+			return runner.Apply(ctx, prepared, release.ApplyOptions{})
+		})
+	}
+	return cmd
+}
+
+func (f *installFlags) operatorValues(ctx context.Context, runner *release.Runner, file *release.File, self release.Spec) (map[string]any, error) {
+	if slices.ContainsFunc(file.Releases, self.Is) {
+		return nil, fmt.Errorf("the release file has a release called %s in namespace %s; give the operator another NAME", self.Name, self.Namespace)
+	}
+	values := &operatorValues{Image: f.image, Environment: file.Environment.Name}
+	if err := f.addSource(ctx, values); err != nil {
+		return nil, err
+	}
+	if err := f.addSecrets(ctx, runner.Cluster, self, values); err != nil {
+		return nil, err
+	}
+	// With values of the user's own, the key may come from a Secret of theirs.
+	if values.AgeKey == "" && len(f.values)+len(f.chart.Set) == 0 && hasEncryptedValues(file) {
+		return nil, errors.New("some values are encrypted; give the operator its key with --age-key FILE")
+	}
+	var err error
+	if values.RBAC, err = f.rights(ctx, runner, file); err != nil {
+		return nil, err
+	}
+	encoded, err := json.Marshal(values)
+	if err != nil {
+		return nil, err
+	}
+	var inline map[string]any
+	err = json.Unmarshal(encoded, &inline)
+	return inline, err
+}
+
+func (f *installFlags) addSource(ctx context.Context, values *operatorValues) error {
+	if source := &values.Bundle; bundle.IsReference(f.config) {
+		trust := f.globals.bundles.trust
+		source.Location, source.PlainHTTP = f.config, registryAccess(f.cmd.Flags()).PlainHTTP
+		source.AllowEnv, source.AllowPostRenderer = trust.Variables, trust.PostRenderer
+		if f.interval > 0 {
+			source.Interval = f.interval.String()
+		}
+		return nil
+	}
+	artifact, err := bundle.Pack(ctx, f.config)
+	if err != nil {
+		return err
+	}
+	for _, warning := range artifact.Warnings {
+		fmt.Fprintln(f.cmd.ErrOrStderr(), "Warning:", warning)
+	}
+	values.Bundle.Packed = artifact.Bytes()
+	if size := len(values.Bundle.Packed); size > maxPacked {
+		return fmt.Errorf("packed, %s and its charts take %d KiB, and a Secret holds %d; publish it with topoform push, and install from there",
+			f.config, size>>10, maxPacked>>10)
+	}
+	// A bundle may not name all that a file may.
+	opened, err := artifact.Open(bundle.Trust{PostRenderer: true, Variables: []string{"*"}})
+	if err != nil {
+		return err
+	}
+	return opened.Close()
+}
+
+// addSecrets keeps what the operator has been given before, so that a flag which is forgotten switches no check off.
+func (f *installFlags) addSecrets(ctx context.Context, client *cluster.Client, self release.Spec, values *operatorValues) error {
+	earlier, err := client.Typed.CoreV1().Secrets(self.Namespace).Get(ctx, self.Name, metav1.GetOptions{})
+	if cluster.IgnoreNotFound(err) != nil {
+		return err
+	}
+	var failures error
+	read := func(path, key string) string {
+		if path == "" {
+			return string(earlier.Data[key])
+		}
+		content, err := text.ReadBytes(path)
+		failures = errors.Join(failures, err)
+		return string(content)
+	}
+	values.AgeKey = read(f.ageKeyFile, "age.key")
+	if source := &values.Bundle; source.Location != "" {
+		access := registryAccess(f.cmd.Flags())
+		source.PublicKey, source.CA, source.Login = read(f.globals.bundles.keyFile, "cosign.pub"), read(access.CAFile, "ca.crt"), read("", "config.json")
+		if access.Username != "" {
+			source.Login = dockerLogin(source.Location, access.Username, access.Password)
+		}
+	}
+	return failures
+}
+
+// dockerLogin returns a config.json with a login for the bundle's registry alone.
+func dockerLogin(location, username, password string) string {
+	type login struct {
+		Auth string `json:"auth"`
+	}
+	host, _, _ := strings.Cut(strings.TrimPrefix(location, "oci://"), "/")
+	config, _ := json.Marshal(map[string]map[string]login{"auths": {
+		credentials.ServerAddressFromRegistry(host): {base64.StdEncoding.EncodeToString([]byte(username + ":" + password))},
+	}})
+	return string(config)
+}
+
+func hasEncryptedValues(file *release.File) bool {
+	return slices.ContainsFunc(file.Releases, func(spec release.Spec) bool {
+		return slices.ContainsFunc(slices.Concat(spec.Values, spec.In.Values), func(layer release.Layer) bool {
+			content, err := os.ReadFile(layer.File)
+			return err == nil && sops.IsEncrypted(content)
+		})
+	})
+}
+
+// rights covers this cluster, every other topology that it may come to have, and the prune of what is installed.
+func (f *installFlags) rights(ctx context.Context, runner *release.Runner, file *release.File) (*rbac.Rights, error) {
+	options, err := fileRBACOptions(f.cmd, file)
+	if err != nil {
+		return nil, err
+	}
+	facts, api, err := detect(ctx, f.globals, topology.Options{Need: topology.NeedShape})
+	if err != nil {
+		return nil, err
+	}
+	options.Operator, options.Facts, options.API = true, append(options.Facts, facts), api
+	options.Installed = func(spec release.Spec) (apply.Inventory, error) {
+		status, _, err := runner.Repairer(spec.Namespace, spec.Name).Read(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return status.Inventory, nil
+	}
+	prepared, err := prepareRedacted(ctx, file.Releases)
+	if err != nil {
+		return nil, err
+	}
+	return rbac.Derive(ctx, prepared, options)
+}
