@@ -70,7 +70,7 @@ func (r *run) rollOut(ctx context.Context, ro rollout) (*Result, error) {
 	if err == nil && ro.finish != nil {
 		next = ro.finish(ctx, next, outcome)
 	}
-	if storeErr == nil {
+	if storeErr == nil && r.needsStoring(ro) {
 		next.Inputs.Values = ro.details.digest()
 	}
 	if err == nil && ro.details != nil {

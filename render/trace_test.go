@@ -96,7 +96,7 @@ ingress: {host: b}
 limits: {cpu: null}
 hosts:
   - name: a
-  - nmae: b
+  - nane: b
 db: {enabled: true, size: 2, sise: 2}
 cache: {size: 2}
 tags: {extras: false}
@@ -118,7 +118,7 @@ global: {registry: {host: a, hots: b}}
 		"v.yaml:2: nothing reads copy.b",
 		"v.yaml:12: nothing reads db.sise db.size",
 		"v.yaml:15: nothing reads global.registry.hots global.registry.host",
-		"v.yaml:11: nothing reads hosts[1].nmae hosts[1].name",
+		"v.yaml:11: nothing reads hosts[1].nane hosts[1].name",
 		"v.yaml:6: nothing reads image.tga image.tag",
 		"--set: nothing reads imge.tag image.tag",
 		"v.yaml:7: nothing reads ingress.host while the other values are as they are",

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"filippo.io/age"
 	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/yaml"
 
@@ -172,6 +173,19 @@ func TestKeysAreFoundWhereSopsLooks(t *testing.T) {
 	t.Setenv("SOPS_AGE_KEY_FILE", "")
 	t.Setenv("XDG_CONFIG_HOME", filepath.Join(path, "..", "..", ".."))
 	must(t, decrypt())
+}
+
+func TestPostQuantumKeysWorkInTheBinary(t *testing.T) {
+	identity, err := age.GenerateHybridIdentity()
+	must(t, err)
+	key := testsops.Key{Identity: identity.String(), Recipient: identity.Recipient().String()}
+	encrypted := key.Encrypt(t, "v.yaml", "a: hunter2\n")
+	key.Use(t)
+	t.Setenv("PATH", "")
+	plain, err := Decrypt("v.yaml", []byte(encrypted))
+	if err != nil || !slices.Equal(plain.Secrets, []string{"hunter2"}) {
+		t.Errorf("got %q and %v", plain.Secrets, err)
+	}
 }
 
 func TestOtherKeysTakeTheUsersSops(t *testing.T) {

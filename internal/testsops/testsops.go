@@ -24,7 +24,7 @@ type Key struct {
 // NewKey draws a key.
 func NewKey(t testing.TB) Key {
 	t.Helper()
-	identity, err := age.GenerateX25519Identity()
+	identity, err := age.GenerateX25519Identity() //nolint:staticcheck // It is the kind that most users have.
 	if err != nil {
 		t.Fatal(err)
 	}
