@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/topoform/topoform/internal/podspec"
+	"github.com/topoform/topoform/internal/workload"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -18,6 +19,12 @@ var electionSwitch = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?im)([\w.-]*leader[-_.]?elect(?:ion)?(?:[-_.]?(?:enabled?|disabled?))?)["']?` +
 		`(?:[ \t]*[:=]?[\s{]*(?:"?enabled?"?:\s*)?["']?(true|false)\b|[ \t]|$)`)
 })
+
+// Elects reports whether a flag, a variable or a ConfigMap tells a workload's pods to elect a leader.
+func (r Release) Elects(w *workload.Workload) bool {
+	_, on := r.subject(w).election()
+	return on
+}
 
 // election returns the switch by which the pods are told whether to elect a leader, and its position.
 func (s *subject) election() (name string, on bool) {

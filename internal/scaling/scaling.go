@@ -37,9 +37,12 @@ type Verdict struct {
 	Reason string
 }
 
-// Offers names the values with which a chart would give a workload something that it now lacks. Each may be empty.
+// Offers is what a chart's values could make of a workload. The zero value knows nothing of them.
 type Offers struct {
+	// Autoscaler, Budget and Claim each name a value that gives the workload one, or are empty.
 	Autoscaler, Budget, Claim string
+	// FixedCount is set if no value changes its count of replicas.
+	FixedCount bool
 }
 
 // Release is the objects that are rendered together.
@@ -60,13 +63,18 @@ type subject struct {
 	rights rights
 }
 
-// Judge returns the verdict on one of the release's workloads.
-func (r Release) Judge(w *workload.Workload, offers Offers) Verdict {
-	s := &subject{Release: r, Workload: w, offers: offers}
+func (r Release) subject(w *workload.Workload) *subject {
+	s := &subject{Release: r, Workload: w}
 	if template := podspec.Of(w.Object); template != nil {
 		s.pod = template.Spec
 	}
-	s.rights = s.readRights()
+	return s
+}
+
+// Judge returns the verdict on one of the release's workloads.
+func (r Release) Judge(w *workload.Workload, offers Offers) Verdict {
+	s := r.subject(w)
+	s.offers, s.rights = offers, s.readRights()
 
 	// The first rule that has something to say decides.
 	for _, rule := range []struct {
@@ -77,6 +85,7 @@ func (r Release) Judge(w *workload.Workload, offers Offers) Verdict {
 		{Unproven, s.hasNoCount},
 		{Safe, s.isReplicated},
 		{Singleton, s.electionIsOff},
+		{Singleton, s.isPinned},
 		{Safe, s.electionIsOn},
 		{Singleton, s.neverOverlaps},
 		{Safe, s.takesLease},
@@ -145,6 +154,14 @@ func (s *subject) isReplicated() string {
 	return ""
 }
 
+// isPinned outranks leader election, which some programs use only as a lock while their standbys are never ready.
+func (s *subject) isPinned() string {
+	if !s.offers.FixedCount {
+		return ""
+	}
+	return s.neverOverlaps()
+}
+
 func (s *subject) neverOverlaps() string {
 	if s.Strategy.Type == appsv1.RecreateDeploymentStrategyType {
 		return "its strategy is Recreate, so that two of its pods never run at once"
@@ -163,7 +180,7 @@ func (s *subject) hasAutoscaler() string {
 // to controllers that would each do the same work.
 func (s *subject) servesUnderBudget() string {
 	switch budget := s.budget(); {
-	case budget == "":
+	case budget == "" || s.offers.FixedCount:
 		return ""
 	case s.servesAPIServer():
 		return "it answers the apiserver, and the chart has a budget for it (" + budget + ")"
@@ -182,6 +199,8 @@ func (s *subject) budget() string {
 
 func (s *subject) lacking() string {
 	switch {
+	case s.offers.FixedCount:
+		return "no value changes its count, and it shows neither leader election nor an autoscaler"
 	case s.rights.controls:
 		return "it watches or changes the cluster's objects, and shows no leader election"
 	case s.budget() != "":

@@ -35,12 +35,13 @@ func config(text string) string {
 
 func TestJudge(t *testing.T) {
 	var (
-		plain    = deployment("", "", "")
-		lease    = role("coordination.k8s.io", "leases", "get, update")
-		watcher  = role("", "pods", "list, watch")
-		mounting = deployment("", "volumes: [{name: v, configMap: {name: config}}]", "volumeMounts: [{name: v}]")
-		args     = func(list string) string { return deployment("", "", "args: ["+list+"]") }
-		hostPath = func(mount string) string {
+		plain     = deployment("", "", "")
+		recreated = deployment("strategy: {type: Recreate}", "", "args: [--leader-elect]")
+		lease     = role("coordination.k8s.io", "leases", "get, update")
+		watcher   = role("", "pods", "list, watch")
+		mounting  = deployment("", "volumes: [{name: v, configMap: {name: config}}]", "volumeMounts: [{name: v}]")
+		args      = func(list string) string { return deployment("", "", "args: ["+list+"]") }
+		hostPath  = func(mount string) string {
 			return deployment("replicas: 2", "volumes: [{name: v, hostPath: {path: /v}}]", "volumeMounts: [{name: v, "+mount+"}]")
 		}
 	)
@@ -84,6 +85,9 @@ func TestJudge(t *testing.T) {
 		{name: "server under a budget", objects: []string{plain, service, budget}, want: scaling.Safe, reason: "PodDisruptionBudget/app"},
 		{name: "server with a budget on offer", objects: []string{plain, service}, offers: scaling.Offers{Budget: "pdb.create"}, want: scaling.Safe, reason: "pdb.create"},
 		{name: "server that reviews tokens", objects: []string{plain, service, budget, role("authentication.k8s.io", "tokenreviews", "create")}, want: scaling.Safe},
+		{name: "server with a fixed count", objects: []string{plain, service, budget}, offers: scaling.Offers{FixedCount: true}, want: scaling.Unproven, reason: "no value"},
+		{name: "election under Recreate", objects: []string{recreated}, want: scaling.Safe},
+		{name: "election under Recreate, with a fixed count", objects: []string{recreated}, offers: scaling.Offers{FixedCount: true}, want: scaling.Singleton},
 		{name: "budget alone", objects: []string{plain, budget}, want: scaling.Unproven, reason: "no Service"},
 		{name: "controller under a budget", objects: []string{plain, service, budget, watcher}, want: scaling.Unproven, reason: "watches"},
 		{name: "webhook under a budget", objects: []string{plain, service, budget, watcher, webhook}, want: scaling.Safe, reason: "apiserver"},

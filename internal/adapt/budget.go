@@ -1,0 +1,152 @@
+package adapt
+
+import (
+	"context"
+	"slices"
+
+	policyv1 "k8s.io/api/policy/v1"
+
+	"github.com/topoform/topoform/internal/workload"
+	"github.com/topoform/topoform/manifest"
+)
+
+// The fields of a budget. Charts that have values for them use the same names.
+const (
+	maxUnavailable  = "maxUnavailable"
+	minAvailable    = "minAvailable"
+	unhealthyPolicy = "unhealthyPodEvictionPolicy"
+)
+
+func isAboutBudgets(k key) bool { return k.named("pdb", "disruption", "budget") }
+
+func (v *view) hasBudget(w *workload.Workload) bool { return len(v.Set.BudgetsOf(w)) > 0 }
+
+// findBudgets finds the values that give a workload a budget or take it away. They come in several shapes, and the
+// likelier ones are tried first.
+func (l *lab) findBudgets(ctx context.Context, from *view) (found trials) {
+	s := search{from: from, wanted: slices.Concat(from.stateless(), l.blocked()), effect: func(w *workload.Workload, after *view) bool {
+		now := after.workload(w.ID())
+		return now != nil && after.hasBudget(now) != from.hasBudget(w)
+	}}
+	for _, shape := range []func(value) (trial, bool){l.budgetSwitch, budgetSpec, budgetAmount, hiddenBudgetSwitch} {
+		found = append(found, slices.DeleteFunc(l.run(ctx, s, l.candidates(shape)), func(t trial) bool { return t.replaces })...)
+		s.wanted = found.unmoved(s.wanted)
+	}
+	return found
+}
+
+// budgetSwitch is pdb.enabled, which may do nothing without an amount.
+func (l *lab) budgetSwitch(v value) (trial, bool) {
+	if !v.isSwitch() || !isAboutBudgets(v.key) && !isAboutBudgets(v.parent()) {
+		return trial{}, false
+	}
+	if !v.isEmpty() || !isAboutBudgets(v.parent()) {
+		return setTo(v, v.isEmpty()), true
+	}
+	return setTo(v, true, change{v.parent().child(maxUnavailable), 1}), true
+}
+
+// budgetSpec is a map that is the budget's spec, and gives one unless it is empty.
+func budgetSpec(v value) (trial, bool) {
+	if _, isMap := v.now.(map[string]any); isMap && !v.isEmpty() {
+		return setTo(v, nil), isAboutBudgets(v.key)
+	}
+	return setTo(v, map[string]any{maxUnavailable: 1}), isAboutBudgets(v.key) && v.isEmpty() && !v.isSwitch()
+}
+
+// budgetAmount gives a budget by being set.
+func budgetAmount(v value) (trial, bool) {
+	return setTo(v, 1), v.named("maxunavailable", "minavailable") && v.mentions("pdb", "disruption", "budget") && v.isEmpty()
+}
+
+// hiddenBudgetSwitch is in a map that templates look into only if it is not empty.
+func hiddenBudgetSwitch(v value) (trial, bool) {
+	enabled := value{key: v.child("enabled")}
+	return setTo(enabled, true, change{v.child(maxUnavailable), 1}), isAboutBudgets(v.key) && v.isEmpty() && !v.isSwitch()
+}
+
+// budgetChoices returns the values with which a workload has no budget on one node, and elsewhere one that lets a drain
+// through. There are none if the chart has none that do, or they are the user's.
+func (l *lab) budgetChoices(ctx context.Context, p plan, from *view) []choice {
+	t := p.budget
+	toggle := setting{key: t.key, pool: poolOf(p.Workload), onOne: t.now, onSeveral: t.changes[0].to}
+	switch {
+	case t.isSwitch():
+		toggle.onOne, toggle.onSeveral = false, true
+	case !t.isEmpty():
+		toggle.onOne, toggle.onSeveral = nil, t.now
+	}
+	spec, isSpec := toggle.onSeveral.(map[string]any)
+
+	// with returns the settings that also give the budget these fields.
+	with := func(fields map[string]any) []setting {
+		if isSpec {
+			merged := toggle
+			merged.onSeveral = overlaid(spec, fields)
+			return []setting{merged}
+		}
+		return append([]setting{toggle}, always(changesBelow(t.parent(), fields)...)...)
+	}
+	budgetWith := func(fields map[string]any) *workload.Budget {
+		settings := with(fields)
+		if slices.ContainsFunc(settings, func(s setting) bool { return l.isUsers(s.key) }) {
+			return nil
+		}
+		after, err := l.try(ctx, slices.Concat(from.changes, changesOn(l.cases[l.zones].Facts, []choice{{settings: settings}})))
+		if err != nil {
+			return nil
+		}
+		return after.soundBudget(p.ID())
+	}
+
+	amounts := []map[string]any{
+		{}, {maxUnavailable: 1}, {maxUnavailable: 1, minAvailable: ""}, {maxUnavailable: 1, minAvailable: nil}, {minAvailable: 1},
+	}
+	if !isSpec && !isAboutBudgets(t.parent()) {
+		amounts = amounts[:1]
+	}
+	for _, fields := range amounts {
+		if _, blank := fields[minAvailable].(string); blank && isSpec { // It would be printed as it is.
+			continue
+		}
+		budget := budgetWith(fields)
+		if budget == nil {
+			continue
+		}
+		if p.Stateless() && budget.Spec.UnhealthyPodEvictionPolicy == nil && len(amounts) > 1 {
+			more := overlaid(fields, map[string]any{unhealthyPolicy: string(policyv1.AlwaysAllow)})
+			if better := budgetWith(more); better != nil && better.EvictsUnhealthy() {
+				fields = more
+			}
+		}
+		return []choice{{settings: with(fields), comment: budgetComment(p)}}
+	}
+	return nil
+}
+
+func budgetComment(p plan) string {
+	if p.replicated() {
+		return "A budget for " + p.ID().String() + ", but not on one node, where it would block every drain."
+	}
+	return "The budget of " + p.ID().String() + " would block a drain as the chart has it."
+}
+
+// soundBudget returns a workload's only budget if that lets one pod go and, where there are several, keeps one.
+func (v *view) soundBudget(id manifest.ID) *workload.Budget {
+	w := v.workload(id)
+	if w == nil {
+		return nil
+	}
+	budgets := v.Set.BudgetsOf(w)
+	if len(budgets) != 1 || budgets[0].Contradictory() {
+		return nil
+	}
+	pods := 0
+	for _, covered := range v.Set.CoveredBy(budgets[0]) {
+		pods += covered.Replicas
+	}
+	if keeps := budgets[0].Keeps(pods); keeps >= pods || keeps == 0 && pods > 1 {
+		return nil
+	}
+	return budgets[0]
+}

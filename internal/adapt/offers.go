@@ -1,0 +1,89 @@
+package adapt
+
+import (
+	"context"
+	"slices"
+
+	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/internal/workload"
+)
+
+// offers are the values that would give workloads what they lack now.
+type offers struct {
+	autoscalers, budgets, claims, elections trials
+}
+
+func (l *lab) findOffers(ctx context.Context, raised *view) (found offers, err error) {
+	err = parallel.Each([]func(){
+		func() { found.budgets = l.findBudgets(ctx, raised) },
+		func() { found.claims = l.findClaims(ctx) },
+		func() { found.autoscalers = l.findAutoscalers(ctx) },
+		func() { found.elections = l.findElections(ctx, raised) },
+	}, func(find func()) error {
+		find()
+		return nil
+	})
+	return found, err
+}
+
+// findAutoscalers turns on each switch together with those below it, and gives bounds where the chart has none.
+func (l *lab) findAutoscalers(ctx context.Context) trials {
+	s := search{from: l.base, wanted: l.base.stateless(), effect: func(w *workload.Workload, after *view) bool {
+		now := after.workload(w.ID())
+		return !w.Autoscaled && now != nil && now.Autoscaled && now.MaxReplicas > 1
+	}}
+	return l.run(ctx, s, l.candidates(func(v value) (trial, bool) {
+		if !v.isSwitch() || !v.isEmpty() || !v.mentions("autoscal", "hpa", "keda") || v.mentions("vpa", "vertical") {
+			return trial{}, false
+		}
+		var with []change
+		if v.parent().named("autoscal") {
+			for _, other := range l.below(v.parent().child("hpa")) {
+				if other.isSwitch() {
+					with = append(with, change{other.key, true})
+				}
+			}
+		}
+		return setTo(v, true, with...), true
+	}))
+}
+
+// findClaims finds the values that would keep a workload's data: in a claim, or in a StatefulSet that takes its place.
+// The name of an existing claim counts only if it takes the place of a volume, since many charts let one be added to anything.
+func (l *lab) findClaims(ctx context.Context) trials {
+	const existing = "an-existing-claim"
+	s := search{from: l.base, wanted: l.base.stateless(), effect: func(w *workload.Workload, after *view) bool {
+		now := after.workload(w.ID())
+		if now == nil {
+			return slices.ContainsFunc(after.replicated(), func(other *workload.Workload) bool {
+				return !other.Stateless() && l.base.workload(other.ID()) == nil
+			})
+		}
+		added := len(now.Volumes()) > len(w.Volumes())
+		return w.Stateless() && !now.Stateless() && (!added || !slices.Contains(now.Claims(), existing))
+	}}
+	return l.run(ctx, s, l.candidates(func(v value) (trial, bool) {
+		about := v.mentions("persist", "pvc", "claim", "storage", "volume", "stateful")
+		switch {
+		case v.isSwitch() && v.isEmpty():
+			return setTo(v, true), about && !v.mentions("permission", "retention")
+		case v.now == nil || v.now == "":
+			return setTo(v, existing), v.named("existingclaim", "claimname", "pvc")
+		case v.now == true:
+			return setTo(v, false), v.named("emptydir") || v.parent().named("emptydir")
+		}
+		return trial{}, false
+	}))
+}
+
+func (l *lab) findElections(ctx context.Context, raised *view) trials {
+	s := search{from: raised, wanted: raised.stateless(), effect: func(w *workload.Workload, after *view) bool {
+		return where((*view).elects)(w, after) && !raised.elects(w)
+	}}
+	found := l.run(ctx, s, l.candidates(func(v value) (trial, bool) {
+		return setTo(v, v.isEmpty()), v.mentions("leader") && (v.isSwitch() || v.now == nil && v.named("elect"))
+	}))
+	return slices.DeleteFunc(found, func(t trial) bool { return t.replaces })
+}
+
+func (v *view) elects(w *workload.Workload) bool { return v.Elects(w) }
