@@ -51,7 +51,7 @@ func Detect(ctx context.Context, client *cluster.Client, api *cluster.API, optio
 	}
 	if options.AllGated {
 		group.Go(func() error {
-			gated, _ = ProbeFields(ctx, client, api, options.Namespace, gatedFields(api))
+			gated = probeGated(ctx, client, api, options.Namespace)
 			return nil
 		})
 	}

@@ -43,12 +43,19 @@ func (f *Facts) WithFields(answers map[string]bool) *Facts {
 	return &changed
 }
 
+// CustomFields lists the fields of custom resources that have an answer.
+func (f *Facts) CustomFields() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(f.Supports.Fields)), isBuiltIn)
+}
+
+func isBuiltIn(field string) bool {
+	parsed, _ := kubeapi.ParseFieldName(field)
+	return kubeapi.Kind(parsed.API()) != nil
+}
+
 // fieldsAt returns the answers that still hold at a release: at another one, only those about custom resources.
 func (f *Facts) fieldsAt(minor int) map[string]bool {
 	answers := maps.Clone(f.Supports.Fields)
-	maps.DeleteFunc(answers, func(name string, _ bool) bool {
-		parsed, _ := kubeapi.ParseFieldName(name)
-		return minor != kubeapi.Minor(f.KubeVersion) && kubeapi.Kind(parsed.API()) != nil
-	})
+	maps.DeleteFunc(answers, func(name string, _ bool) bool { return minor != kubeapi.Minor(f.KubeVersion) && isBuiltIn(name) })
 	return answers
 }

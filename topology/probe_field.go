@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -53,11 +54,17 @@ func ProbeFields(ctx context.Context, client *cluster.Client, api *cluster.API, 
 	return answers, cmp.Or(ctx.Err(), cmp.Or(errs...))
 }
 
-func gatedFields(api *cluster.API) (names []string) {
+// probeGated does without the answers that a missing right, a policy or a webhook that is down stands in the way of.
+func probeGated(ctx context.Context, client *cluster.Client, api *cluster.API, namespace string) map[string]bool {
+	const patience = 10 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var names []string
 	for _, path := range kubeapi.GatedFields(kubeapi.Minor(api.Version)) {
 		names = append(names, path.String())
 	}
-	return names
+	answers, _ := ProbeFields(ctx, client, api, namespace, names)
+	return answers
 }
 
 // ProbedKinds lists the kinds that [ProbeFields] may create in a dry run for these fields, at any version.

@@ -2,6 +2,7 @@ package topology_test
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"testing"
 
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/topoform/topoform/internal/apierr"
+	"github.com/topoform/topoform/internal/kubeapi"
 	"github.com/topoform/topoform/internal/testcluster"
 	"github.com/topoform/topoform/topology"
 )
@@ -41,6 +43,9 @@ func TestProbeAgreesWithApply(t *testing.T) {
 				t.Errorf("%s, by %s (-want +got):\n%s", test.version, source, diff)
 			}
 		}
+		if unlike := unlikeItsVersion(t, c); len(unlike) > 0 {
+			t.Errorf("%s: the table is wrong about %v", test.version, unlike)
+		}
 		for _, value := range all {
 			kept, err := applyService(t, c, value, 80)
 			refused := apierr.BlamesOnly(err, "spec.trafficDistribution")
@@ -54,6 +59,29 @@ func TestProbeAgreesWithApply(t *testing.T) {
 	}
 }
 
+// unlikeItsVersion probes every gated field, and returns the answers that a profile would not give.
+func unlikeItsVersion(t *testing.T, c *testcluster.Cluster) map[string]bool {
+	t.Helper()
+	api, err := c.Client.Discover(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	var names []string
+	for _, path := range kubeapi.GatedFields(kubeapi.Minor(api.Version)) {
+		names = append(names, path.String())
+	}
+	answers, err := topology.ProbeFields(t.Context(), c.Client, api, "not-made-yet", names)
+	if err != nil || len(answers) < len(names)*3/4 {
+		t.Fatalf("%d answers for %d fields: %v", len(answers), len(names), err)
+	}
+	profile, _ := topology.Load("MultiZone", api.Version)
+	maps.DeleteFunc(answers, func(name string, probed bool) bool {
+		usual, err := profile.SupportsField(name)
+		return err == nil && usual == probed
+	})
+	return answers
+}
+
 func applyService(t *testing.T, c *testcluster.Cluster, value string, port int) (kept bool, err error) {
 	t.Helper()
 	body := fmt.Appendf(nil, "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{port: %d}], trafficDistribution: %s}}", port, value)
@@ -65,9 +93,19 @@ func applyService(t *testing.T, c *testcluster.Cluster, value string, port int) 
 func TestProbeSeesAFeatureGate(t *testing.T) {
 	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Version: "1.30", Flags: map[string]string{
-		"feature-gates": "ServiceTrafficDistribution=true,PDBUnhealthyPodEvictionPolicy=false",
+		"feature-gates": "ServiceTrafficDistribution=true,PDBUnhealthyPodEvictionPolicy=false,UserNamespacesSupport=true,PodLifecycleSleepAction=false",
 	}})
 	if diff := cmp.Diff(topology.Supports{TrafficDistribution: []string{"PreferClose"}}, mustDetect(t, c).Supports); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+	want := map[string]bool{
+		"v1/Service.spec.trafficDistribution":                           true,
+		"policy/v1/PodDisruptionBudget.spec.unhealthyPodEvictionPolicy": false,
+		"v1/Pod.spec.hostUsers":                                         true,
+		"v1/Pod.spec.containers.lifecycle.postStart.sleep":              false,
+		"v1/Pod.spec.containers.lifecycle.preStop.sleep":                false,
+	}
+	if diff := cmp.Diff(want, unlikeItsVersion(t, c)); diff != "" {
+		t.Errorf("the fields that differ from the version's defaults (-want +got):\n%s", diff)
 	}
 }

@@ -35,6 +35,7 @@ support is probed with dry runs, in the namespace of -n. Proxy URLs are printed 
 	flags.BoolVar(&d.save, "save", false, "write the facts to the environment's file of facts")
 	flags.BoolVar(&d.newCluster, "new-cluster", false, "go on although the environment's saved facts are those of another cluster")
 	flags.BoolVar(&d.anyCluster, "any-cluster", false, "leave out the cluster's ID, for an environment that stands for many clusters")
+	flags.StringArrayVar(&d.fields, "field", nil, "also probe a custom resource's field, such as example.com/v1/Widget.spec.size; repeatable")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return d.run(cmd, g) }
 	return cmd
 }
@@ -43,6 +44,7 @@ type detection struct {
 	files                        *fileFlags
 	output                       *outputFlag
 	save, newCluster, anyCluster bool
+	fields                       []string
 }
 
 func (d *detection) run(cmd *cobra.Command, g *globals) error {
@@ -53,7 +55,11 @@ func (d *detection) run(cmd *cobra.Command, g *globals) error {
 	if d.newCluster || environment.Saved == nil {
 		g.environment = release.Environment{}
 	}
-	facts, _, err := detect(cmd.Context(), g, topology.Options{Namespace: g.namespace(), Need: topology.NeedSupport})
+	options := topology.Options{Namespace: g.namespace(), Need: topology.NeedSupport, Fields: d.fields, AllGated: true}
+	if environment.Saved != nil {
+		options.Fields = append(options.Fields, environment.Saved.CustomFields()...)
+	}
+	facts, _, err := detect(cmd.Context(), g, options)
 	if err != nil {
 		return err
 	}

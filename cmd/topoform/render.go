@@ -130,11 +130,16 @@ func renderEach(flags *releaseFlags, scope scope, do renderFunc) error {
 
 // renderEnvironment takes only facts from a cluster, so that a file of them gives the same render.
 // As in `helm template`, lookup finds nothing.
-func renderEnvironment(ctx context.Context, g *globals, spec release.Spec, need topology.Need) (render.Environment, error) {
+func renderEnvironment(ctx context.Context, g *globals, spec release.Spec, need topology.Need, fields ...string) (render.Environment, error) {
 	if spec.Topology != release.ClusterTopology {
 		return spec.Offline()
 	}
-	facts, _, err := detect(ctx, g, topology.Options{Namespace: spec.Namespace, Need: need})
+	return clusterEnvironment(ctx, g, spec, topology.Options{Need: need, Fields: fields})
+}
+
+func clusterEnvironment(ctx context.Context, g *globals, spec release.Spec, options topology.Options) (render.Environment, error) {
+	options.Namespace = spec.Namespace
+	facts, _, err := detect(ctx, g, options)
 	if err == nil && spec.KubeVersion != "" {
 		facts, err = facts.AtVersion(spec.KubeVersion)
 	}

@@ -70,7 +70,7 @@ func (t *tree) declareStruct(r *release, at kubeapi.Path, name string) []place {
 			continue
 		}
 		fieldType, inner := t.typeOf(r, r.schemas[name].Properties[key])
-		if key == "ephemeralContainers" || key == "status" && inner != "" { // No chart has a use for these.
+		if key == "ephemeralContainers" || key == "status" && parent.Name == "PersistentVolumeClaim" { // No chart has a use for these.
 			fieldType, inner = &kubeapi.Type{Shape: kubeapi.Any}, ""
 		}
 		field := parent.Field(key)
@@ -109,6 +109,8 @@ func (t *tree) typeOf(r *release, s *schema) (result *kubeapi.Type, inner string
 	switch {
 	case goName == "Quantity":
 		return &kubeapi.Type{Shape: kubeapi.Quantity}, ""
+	case goName == "CustomResourceSubresourceStatus": // Other objects with no properties take any JSON.
+		return &kubeapi.Type{Shape: kubeapi.Map, Elem: &kubeapi.Type{Shape: kubeapi.Any}}, ""
 	case r.schemas[name].Properties == nil:
 		return t.typeOf(r, r.schemas[name])
 	default:

@@ -17,6 +17,9 @@ func TestRules(t *testing.T) {
 		mount   = "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"
 		scratch = "volumes: [{name: tmp, emptyDir: {}}]"
 		service = "{apiVersion: v1, kind: Service, metadata: {name: s}, spec: {trafficDistribution: PreferSameZone}}"
+
+		ownClaim  = "volumeClaimTemplates: [{metadata: {name: data}}]"
+		overZones = "topologySpreadConstraints: [{topologyKey: topology.kubernetes.io/zone, labelSelector: {matchLabels: {app: web}}}]"
 	)
 	annotated := func(text, annotation string) string {
 		return strings.Replace(text, "metadata: {labels", "metadata: {annotations: {cluster-autoscaler.kubernetes.io/"+annotation+"}, labels", 1)
@@ -26,6 +29,10 @@ func TestRules(t *testing.T) {
 	}
 	api := func(version, kind string) string {
 		return "---\n{apiVersion: " + version + ", kind: " + kind + ", metadata: {name: x}}\n"
+	}
+	inZones := func(operator, zones string) string {
+		return "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [" +
+			"{key: topology.kubernetes.io/zone, operator: " + operator + ", values: [" + zones + "]}]}]}}}"
 	}
 	type sample struct {
 		manifests string
@@ -98,7 +105,36 @@ func TestRules(t *testing.T) {
 			{manifests: deployment(2, "topologySpreadConstraints: [{topologyKey: z, labelSelector: {matchLabels: {app: web}}}]")},
 			{manifests: deployment(2, "topologySpreadConstraints: [{topologyKey: z}]"), says: "2 replicas"},
 		},
+		"zone-loss": {
+			{manifests: deployment(1, "nodeSelector: {topology.kubernetes.io/zone: east}"), profile: "MultiZone", says: "only in zone east"},
+			{manifests: deployment(1, "nodeSelector: {topology.kubernetes.io/zone: east}")},
+			{manifests: deployment(2, inZones("NotIn", "a, b")), profile: "MultiZone", says: "only in zone c"},
+			{manifests: deployment(2, inZones("In", "east, west")), profile: "MultiZone"},
+			{manifests: deployment(2, strings.Replace(apart, "podAntiAffinity", "podAffinity", 1)), profile: "MultiZone", says: "pod affinity"},
+			{manifests: deployment(2, apart), profile: "MultiZone"},
+			{manifests: workload("StatefulSet", "db", "replicas: 3, "+ownClaim, apart), profile: "MultiZone", says: "volumes keep them"},
+			{manifests: workload("StatefulSet", "db", "replicas: 1, "+ownClaim, ""), profile: "MultiZone"},
+			{manifests: workload("StatefulSet", "db", "replicas: 3, "+ownClaim, overZones) + budget("b", "maxUnavailable: 1"), profile: "MultiZone"},
+			{manifests: workload("StatefulSet", "db", "replicas: 4", overZones) + budget("b", "maxUnavailable: 1"), profile: "MultiZone", says: "2 of its 4 members"},
+			{manifests: workload("StatefulSet", "db", "replicas: 5", inZones("In", "a, b")) + budget("b", "minAvailable: 3"), profile: "MultiZone", says: "a quorum needs 3"},
+			{manifests: workload("StatefulSet", "db", "replicas: 5", inZones("In", "a, b")) + budget("b", "minAvailable: 2"), profile: "MultiZone"},
+		},
+		"invalid": {
+			{manifests: deployment(1, "securityContxt: {}"), says: "spec.template.spec.securityContxt: unknown field"},
+			{manifests: deployment(1, "securityContxt: {}"), version: "1.60", says: "unknown field"},
+			{manifests: deployment(1, "teleport: true"), version: "1.60"},
+			{manifests: deployment(1, "hostnameOverride: a"), version: "1.29"},
+			{manifests: workload("StatefulSet", "db", "", "hostAliases: [{}]"), version: "1.34", says: "hostAliases[0].ip: required"},
+			{manifests: workload("StatefulSet", "db", "", "hostAliases: [{}]"), version: "1.29"},
+		},
 		"unsupported": {
+			{manifests: deployment(1, "hostnameOverride: a"), version: "1.33", says: "1.33 has no field spec.template.spec.hostnameOverride; it is kept from 1.35"},
+			{manifests: deployment(1, "hostnameOverride: a"), version: "1.34", says: "1.34 silently drops"},
+			{manifests: deployment(1, "hostnameOverride: a"), version: "1.35"},
+			{manifests: deployment(1, "resourceClaims: []"), version: "1.29"},
+			{manifests: deployment(1, "resourceClaims: [{name: a, source: {}}]"), version: "1.34", says: "has no field spec.template.spec.resourceClaims[0].source"},
+			{manifests: deployment(1, "initContainers: [{name: i, image: i, securityContext: {procMount: Default}}]"), version: "1.29"},
+			{manifests: deployment(1, "initContainers: [{name: i, image: i, securityContext: {procMount: Unmasked}}]"), version: "1.29", says: "procMount"},
 			{manifests: api("policy/v1beta1", "PodDisruptionBudget"), says: "removed in Kubernetes 1.25"},
 			{manifests: api("policy/v1beta1", "PodDisruptionBudget"), version: "1.24"},
 			{manifests: api("policy/v1beta1", "PodSecurityPolicy"), says: "removed in Kubernetes 1.25"},

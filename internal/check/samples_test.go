@@ -37,7 +37,7 @@ func budget(name, spec string) string {
 	return fmt.Sprintf("---\n{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: %s}, spec: {selector: {matchLabels: {app: web}}, %s}}\n", name, spec)
 }
 
-func parse(t *testing.T, text string) []*manifest.Object {
+func parse(t testing.TB, text string) []*manifest.Object {
 	t.Helper()
 	objects, err := manifest.Parse("test.yaml", []byte(text))
 	if err != nil {
@@ -46,7 +46,7 @@ func parse(t *testing.T, text string) []*manifest.Object {
 	return objects
 }
 
-func profile(t *testing.T, name, version string) *topology.Facts {
+func profile(t testing.TB, name, version string) *topology.Facts {
 	t.Helper()
 	facts, err := topology.Load(name, version)
 	if err != nil {

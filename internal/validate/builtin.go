@@ -36,7 +36,8 @@ func judgeBuiltIn(kind *kubeapi.Type, o *manifest.Object) Verdict {
 	if isEmpty(o.Field("metadata", "name")) && isEmpty(o.Field("metadata", "generateName")) {
 		w.missing("metadata.name", kubeapi.Always)
 	}
-	slices.SortFunc(w.verdict.Faults, func(a, b Fault) int { return strings.Compare(a.String(), b.String()) })
+	w.verdict.Faults = distinct(w.verdict.Faults)
+	slices.SortStableFunc(w.verdict.Uses, func(a, b Use) int { return strings.Compare(a.At, b.At) })
 	return w.verdict
 }
 
@@ -90,7 +91,7 @@ func (w *walker) fields(t *kubeapi.Type, content map[string]any) {
 			w.missing(field.Name, field.Required)
 		}
 	}
-	w.conditions(t.Name, manifest.New(content))
+	w.conditions(t, manifest.New(content))
 }
 
 func isEmpty(value any) bool {

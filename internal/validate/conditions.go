@@ -14,11 +14,12 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// conditions holds what the table cannot: fields that are required only beside others, and selectors.
-func (w *walker) conditions(typeName string, s *manifest.Object) {
-	switch typeName {
+// conditions holds what the table cannot: fields that are required only beside others, those that the apiserver blames
+// under another path or only once the rest is right, and selectors.
+func (w *walker) conditions(t *kubeapi.Type, s *manifest.Object) {
+	switch t.Name {
 	case "DeploymentSpec", "StatefulSetSpec", "DaemonSetSpec", "ReplicaSetSpec":
-		w.require(s, typeName == "DaemonSetSpec", "selector")
+		w.require(s, t.Name == "DaemonSetSpec", "selector")
 		w.selects(s, s.Field("selector"))
 	case "ReplicationControllerSpec":
 		if selector := untyped.Map(s.Field("selector")); len(selector) > 0 {
@@ -46,7 +47,20 @@ func (w *walker) conditions(typeName string, s *manifest.Object) {
 	case "IngressBackend":
 		w.requireOne(s, "service", "resource")
 	case "IngressServiceBackend":
+		w.require(s, true, "name")
 		w.requireOne(s, "port.number", "port.name")
+	case "NetworkPolicyPeer":
+		w.requireOne(s, "podSelector", "namespaceSelector", "ipBlock")
+	case "WebhookClientConfig":
+		w.requireOne(s, "url", "service")
+	case "ServiceReference":
+		w.require(s, true, "name", "namespace")
+	case "CustomResourceColumnDefinition":
+		w.require(s, true, "name", "type", "jsonPath")
+	case "ValidationRule":
+		w.require(s, true, "rule")
+	case "JSONSchemaProps":
+		w.schema(t, s)
 	case "Probe":
 		w.requireOne(s, "exec", "httpGet", "tcpSocket", "grpc")
 	case "LifecycleHandler":
@@ -102,6 +116,25 @@ func (w *walker) secret(s *manifest.Object) {
 		if !encoded && !plain {
 			w.missing("data["+key+"]", kubeapi.Always)
 		}
+	}
+}
+
+// schema goes into the two fields of a CRD's schema that are unions, and asks for the types that make it structural.
+func (w *walker) schema(t *kubeapi.Type, s *manifest.Object) {
+	for _, union := range []string{"items", "additionalProperties"} {
+		if inner := untyped.Map(s.Field(union)); inner != nil {
+			w.enter(step{field: t.Field(union)}, t, inner)
+		}
+	}
+	if s.Field("type") != nil && s.Text("type") != "array" {
+		return
+	}
+	declares := !slices.ContainsFunc(w.trail, func(outer step) bool {
+		return outer.field != nil && slices.Contains([]string{"allOf", "anyOf", "oneOf", "not"}, outer.field.Name)
+	})
+	w.require(s, declares && s.Field("x-kubernetes-int-or-string") != true && s.Field("x-kubernetes-preserve-unknown-fields") != true, "type")
+	if declares && s.Text("type") == "array" && untyped.Map(s.Field("items")) == nil {
+		w.missing("items", kubeapi.Always)
 	}
 }
 

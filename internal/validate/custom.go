@@ -141,8 +141,7 @@ func (c *customSchema) faults(o *manifest.Object) []Fault {
 	for _, err := range errs {
 		faults = append(faults, withoutValue(err))
 	}
-	slices.SortFunc(faults, func(a, b Fault) int { return strings.Compare(a.String(), b.String()) })
-	return slices.Compact(faults)
+	return distinct(faults)
 }
 
 // holdsPlaceholder reports a value that stands in for an encrypted one, whose real form is unknown.

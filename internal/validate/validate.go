@@ -5,7 +5,9 @@
 package validate
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -32,6 +34,12 @@ type Fault struct {
 
 func (f Fault) String() string { return strings.TrimPrefix(f.Path+": "+f.Problem, ": ") }
 
+// distinct sorts faults by path. Of two that read the same it keeps the one that holds in later releases, or in more.
+func distinct(faults []Fault) []Fault {
+	slices.SortFunc(faults, func(a, b Fault) int { return cmp.Or(cmp.Compare(a.String(), b.String()), cmp.Compare(b.In, a.In)) })
+	return slices.CompactFunc(faults, func(a, b Fault) bool { return a.String() == b.String() })
+}
+
 // Use is a place where an object sets a field that some clusters lack or drop.
 type Use struct {
 	// At is the place, with its indexes.
@@ -44,7 +52,8 @@ type Use struct {
 // Verdict is all that can be told of one object, for every release of Kubernetes.
 type Verdict struct {
 	Faults []Fault
-	Uses   []Use
+	// Uses has an outer field before those inside it.
+	Uses []Use
 	// Unjudged says why a part of the object could not be judged, if so.
 	Unjudged string
 }
