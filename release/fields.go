@@ -8,11 +8,15 @@ import (
 
 // withAskedFields adds the apiserver's answers about the fields that templates ask for. Where there is none, the
 // recorded one holds, so that nothing changes shape because a webhook is down or a policy is new.
-func (r *run) withAskedFields(ctx context.Context, facts *topology.Facts, namespace string, names []string) (*topology.Facts, error) {
-	if facts == nil || len(names) == 0 {
+func (r *run) withAskedFields(ctx context.Context, facts *topology.Facts, prepared *Prepared) (*topology.Facts, error) {
+	if facts == nil {
+		return nil, nil
+	}
+	names := prepared.AskedFields()
+	if len(names) == 0 {
 		return facts, nil
 	}
-	answers, err := topology.ProbeFields(ctx, r.Cluster, r.api, namespace, names)
+	answers, err := topology.ProbeFields(ctx, r.Cluster, r.api, prepared.Spec.Namespace, names)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	} else if err == nil {

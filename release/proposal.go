@@ -72,6 +72,9 @@ func (p proposer) propose(ctx context.Context) (proposal, error) {
 		return proposal{}, err
 	}
 	facts, approximate, err := p.findFacts(ctx)
+	if err == nil {
+		facts, err = p.withAskedFields(ctx, facts, p.prepared)
+	}
 	if err != nil {
 		return proposal{}, err
 	}

@@ -24,7 +24,7 @@ import (
 const probesAtOnce = 16
 
 // ProbeFields asks the apiserver about fields, for [Facts.WithFields]. A field that depends on a feature gate takes a
-// dry run, and a custom resource's is looked up in the published schema. For the rest the version tells, and nothing is
+// dry run, and a custom resource's is looked up in its schema. For the rest the version tells, and nothing is
 // sent. The answers that were had are returned beside an error too.
 func ProbeFields(ctx context.Context, client *cluster.Client, api *cluster.API, namespace string, names []string) (map[string]bool, error) {
 	p := &fieldProber{prober: prober{client, cmp.Or(namespace, metav1.NamespaceDefault)}, api: api}
@@ -85,7 +85,7 @@ type fieldProber struct {
 	prober
 
 	api     *cluster.API
-	schemas parallel.Once[schema.GroupVersion, *cluster.Schemas]
+	schemas parallel.Once[cluster.Resource, *cluster.Schema]
 }
 
 type question func(context.Context) (kubeapi.Answer, error)
@@ -130,16 +130,15 @@ func (p *fieldProber) try(ctx context.Context, field kubeapi.Path) (kubeapi.Answ
 }
 
 func (p *fieldProber) lookUp(ctx context.Context, name kubeapi.FieldName) (kubeapi.Answer, error) {
-	_, served := p.api.Resource(name.GroupVersionKind)
+	resource, served := p.api.Resource(name.GroupVersionKind)
 	if !served && p.api.Unavailable(name.Group) {
 		return kubeapi.Answer{}, errors.New("its API is unavailable")
 	} else if !served {
 		return kubeapi.Answer{Known: true}, nil
 	}
-	schemas, err := p.schemas.Do(name.GroupVersion(), func() (*cluster.Schemas, error) { return p.client.Schemas(ctx, name.GroupVersion()) })
+	found, err := p.schemas.Do(resource, func() (*cluster.Schema, error) { return p.client.Schema(ctx, resource) })
 	if err != nil {
 		return kubeapi.Answer{}, err
 	}
-	declared, err := schemas.Declare(name.GroupVersionKind, name.Steps)
-	return kubeapi.Answer{Known: true, Kept: declared}, err
+	return kubeapi.Answer{Known: true, Kept: found.Declares(name.Steps)}, nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
+	"github.com/topoform/topoform/render"
 	"github.com/topoform/topoform/render/fit"
 	"github.com/topoform/topoform/topology"
 )
@@ -56,7 +57,12 @@ What could not be judged is listed on standard error.`,
 			}
 			c.waivers = append(c.waivers, waiver)
 		}
-		err := unlessStopped(cmd.Context(), func() error { return c.run(args) })
+		err := unlessStopped(cmd.Context(), func() error {
+			if err := c.run(args); err != nil || blockingOnly {
+				return err
+			}
+			return c.unusedValues()
+		})
 		if err != nil {
 			return err
 		}
@@ -95,6 +101,7 @@ type checker struct {
 	releases *releaseFlags
 	waivers  []check.Waiver
 	charts   matrix.Charts
+	targets  targets
 	report   check.Report
 }
 
@@ -117,11 +124,13 @@ func (c *checker) run(args []string) error {
 func (c *checker) environment(scope scope) error {
 	releases := matrix.Releases{All: scope.all(), Picked: scope.picked, Charts: &c.charts, Cases: c.cases}
 	return releases.Each(c.cmd.Context(), func(prepared *release.Prepared) func(matrix.Rendered) error {
-		return func(rendered matrix.Rendered) error { return c.rendered(prepared.Spec, rendered) }
+		return func(rendered matrix.Rendered) error { return c.rendered(prepared, rendered) }
 	})
 }
 
-func (c *checker) rendered(spec release.Spec, rendered matrix.Rendered) error {
+func (c *checker) rendered(prepared *release.Prepared, rendered matrix.Rendered) error {
+	spec := prepared.Spec
+	c.targets.add(prepared, rendered.Cases)
 	crds, err := rendered.Output.CRDs()
 	if err != nil {
 		return err
@@ -204,7 +213,7 @@ func (c *checker) clusterCRDs(objects []*manifest.Object) ([]*manifest.Object, e
 
 func (c *checker) cases(spec release.Spec) ([]matrix.Case, error) {
 	if spec.Topology == release.ClusterTopology {
-		env, err := renderEnvironment(c.cmd.Context(), c.releases.globals, spec, topology.NeedSupport)
+		env, err := c.clusterEnvironment(spec)
 		return []matrix.Case{{Name: caseName(spec), Environment: env}}, err
 	}
 	names := topology.Profiles()
@@ -223,6 +232,20 @@ func (c *checker) cases(spec release.Spec) ([]matrix.Case, error) {
 		cases = append(cases, matrix.Case{Name: caseName(spec), Environment: env})
 	}
 	return cases, nil
+}
+
+// clusterEnvironment probes the gated fields, which unsupported goes by, and those that the release asks for.
+func (c *checker) clusterEnvironment(spec release.Spec) (render.Environment, error) {
+	options := topology.Options{Need: topology.NeedSupport, AllGated: true}
+	if spec.Name != "" {
+		spec.Redact = true
+		prepared, err := release.Prepare(c.cmd.Context(), spec)
+		if err != nil {
+			return render.Environment{}, err
+		}
+		options.Fields = prepared.AskedFields()
+	}
+	return clusterEnvironment(c.cmd.Context(), c.releases.globals, spec, options)
 }
 
 // caseName is the environment's, followed by the topology where that is not the environment's own.

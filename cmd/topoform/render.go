@@ -107,7 +107,7 @@ func renderEach(flags *releaseFlags, scope scope, do renderFunc) error {
 		if err != nil {
 			return err
 		}
-		env, err := renderEnvironment(ctx, flags.globals, prepared.Spec, prepared.Needs())
+		env, err := renderEnvironment(ctx, flags.globals, prepared.Spec, prepared.Needs(), prepared.AskedFields()...)
 		if err != nil {
 			return err
 		}

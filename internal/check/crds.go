@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/topoform/topoform/cluster"
@@ -17,19 +16,18 @@ import (
 // ClusterCRDs reads the CRDs of the custom resources among objects that bring none, all at once. One that cannot be
 // read is left out, so that its resources count as not judged.
 func ClusterCRDs(ctx context.Context, client *cluster.Client, api *cluster.API, objects []*manifest.Object) []*manifest.Object {
-	own, wanted := validate.New(objects), sets.New[string]()
+	own, wanted := validate.New(objects), sets.New[cluster.Resource]()
 	for _, o := range objects {
 		kind := o.GroupVersionKind().GroupKind()
 		if resource, served := api.Resource(kind.WithVersion("")); served && !kinds.BuiltIn(kind) && own.CRD(kind) == nil {
-			wanted.Insert(resource.GroupResource().String())
+			wanted.Insert(resource)
 		}
 	}
-	definitions := client.Dynamic.Resource(kinds.CRD.WithVersion("v1").GroupVersion().WithResource("customresourcedefinitions"))
 	crds := make([]*manifest.Object, len(wanted))
 	group, ctx := parallel.WithContext(ctx)
-	for i, name := range sets.List(wanted) {
+	for i, resource := range wanted.UnsortedList() {
 		group.Go(func() error {
-			if crd, err := definitions.Get(ctx, name, metav1.GetOptions{}); err == nil {
+			if crd, err := client.Definition(ctx, resource); err == nil {
 				crds[i] = manifest.New(crd.Object)
 			}
 			return nil
