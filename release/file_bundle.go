@@ -22,7 +22,7 @@ func LoadBundled(path string, bundle *render.Bundle) (*File, error) {
 	}
 	c := &confiner{Bundle: bundle}
 	file.Topology = c.topology(file.Topology)
-	file.Golden.Dir = layout.Inside(bundle.Files, file.Golden.Dir)
+	file.Golden.Dir = "golden" // They are not packed, and a bundle does not choose where files are written.
 	file.Golden.Topologies, file.Golden.Lookup = mapped(file.Golden.Topologies, c.topology), mapped(file.Golden.Lookup, c.path)
 	for name, environment := range file.Environments {
 		environment.Facts, environment.Values = c.topology(environment.Facts), mapped(environment.Values, c.layer)

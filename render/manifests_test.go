@@ -66,6 +66,7 @@ func TestManifestsAreTextUnlessNamedAsTemplates(t *testing.T) {
 		"carrier.yaml":         manifestOf("carrier", "|-\n    sops:\n      mac: ENC[AES256_GCM,data:x]"),
 		"_helpers.gotmpl":      `{{ define "who" }}{{ .Release.Name }}{{ end }}`,
 		"topology.yaml.gotmpl": manifestOf("all", `{{ include "who" . }} {{ .Values.color }} {{ .Capabilities.KubeVersion.Minor }} {{ .Topology.workers.mode }} {{ .Environment.Name }} {{ .Environment.Values.site }}`),
+		"large.yaml":           "# " + strings.Repeat("x", 6<<20),
 		"README.md":            "# Notes", "LICENSE": "Free", ".hidden/x.yaml": "[", "setup.sh": "exit", ".helmignore": "*.sh",
 	})
 	wantKeys(t, dir, Input{Values: values, Environment: Environment{Facts: facts, KubeVersion: "1.33"}}, map[string]string{
@@ -233,7 +234,7 @@ func TestKustomizationFetchesAndRunsNothing(t *testing.T) {
 		_, err := keysOf(t, writeFiles(t, files{
 			"kustomization.yaml": kustomization, "fetch.yaml": transformer + url, "late.yaml.gotmpl": transformer + "{{ .Values.path }}",
 			"exec.yaml":                  "apiVersion: example.com/v1\nkind: Tool\nmetadata: {name: t}",
-			"patched/p.yaml":             transformer + "local.yaml",
+			"patched/p.yaml":             strings.Replace(transformer, "name: p", "name: p, annotations: {config.kubernetes.io/local-config: 'true'}", 1) + "local.yaml",
 			"patched/kustomization.yaml": "resources: [p.yaml]\npatches: [{target: {name: p}, patch: '[{\"op\": \"replace\", \"path\": \"/path\", \"value\": \"" + url + "\"}]'}]",
 		}), Input{})
 		wantError(t, err, want)

@@ -45,9 +45,13 @@ func (b *bundleFlags) register(cmd *cobra.Command) {
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		b.flags = flags
+		isBundle := bundle.IsReference(flags.Lookup("config").Value.String())
 		// A variable that is not set must not switch the check off, and nor must a mistake in -c.
-		if flags.Changed("verify-key") && (b.keyFile == "" || !bundle.IsReference(flags.Lookup("config").Value.String())) {
+		if flags.Changed("verify-key") && (b.keyFile == "" || !isBundle) {
 			return usageError(cmd, errors.New("--verify-key takes the file of a public key, and is for a bundle: -c oci://…"))
+		}
+		if flags.Changed("save") && isBundle {
+			return errors.New("a bundle cannot change; save the facts with the release file that it was made from, and push that")
 		}
 		err := run(cmd, args)
 		if b.opened == nil {

@@ -33,13 +33,8 @@ func (files Files) masked(err error) error {
 
 func (files Files) secretsOf(folder string, k types.Kustomization) []string {
 	var secrets, assignments []string
-	for _, patch := range slices.Concat(k.Patches, k.PatchesJson6902) {
+	for _, patch := range patchesOf(k) {
 		secrets = append(secrets, strings.TrimSpace(patch.Patch))
-	}
-	for _, patch := range k.PatchesStrategicMerge {
-		if isInline(string(patch)) {
-			secrets = append(secrets, strings.TrimSpace(string(patch)))
-		}
 	}
 	for _, generator := range k.SecretGenerator {
 		assignments = append(assignments, generator.LiteralSources...)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -124,8 +125,8 @@ func (r *reader) entries(at place, k types.Kustomization, depth int) error {
 
 // filesNamed lists the entries that can only be files. Some are empty.
 func filesNamed(k types.Kustomization) []string {
-	paths := slices.Concat(k.Crds, k.Configurations, []string{k.OpenAPI["path"]}, patchFiles(k.PatchesStrategicMerge))
-	for _, patch := range slices.Concat(k.Patches, k.PatchesJson6902) {
+	paths := slices.Concat(k.Crds, k.Configurations, []string{k.OpenAPI["path"]})
+	for _, patch := range patchesOf(k) {
 		paths = append(paths, patch.Path)
 	}
 	for _, replacement := range k.Replacements {
@@ -140,13 +141,19 @@ func filesNamed(k types.Kustomization) []string {
 	return paths
 }
 
-func patchFiles(patches []types.PatchStrategicMerge) (paths []string) {
-	for _, patch := range patches {
-		if !isInline(string(patch)) {
-			paths = append(paths, string(patch))
+// patchesOf lists the patches under every key that can have them.
+//
+//nolint:staticcheck // Kustomize still reads the deprecated ones.
+func patchesOf(k types.Kustomization) []types.Patch {
+	patches := slices.Concat(k.Patches, k.PatchesJson6902)
+	for _, patch := range k.PatchesStrategicMerge {
+		if isInline(string(patch)) {
+			patches = append(patches, types.Patch{Patch: string(patch)})
+		} else {
+			patches = append(patches, types.Patch{Path: string(patch)})
 		}
 	}
-	return paths
+	return patches
 }
 
 func sourceFiles(sources types.KvPairSources) []string {
@@ -199,7 +206,8 @@ func (r *reader) plugins(folder, entry string, depth int) ([]string, error) {
 }
 
 func (r *reader) pluginConfigs(folder, entry string, depth int) ([]*resource.Resource, error) {
-	if isInline(entry) {
+	// What is a document and also has the form of an address could be taken for either.
+	if isInline(entry) && !isRemoteBase(entry) {
 		return parse([]byte(entry))
 	}
 	isBase, err := r.fileOrBase(place{folder, true}, entry, depth)
@@ -209,7 +217,16 @@ func (r *reader) pluginConfigs(folder, entry string, depth int) ([]*resource.Res
 	if !isBase {
 		return parse(r.files[path.Join(folder, entry)])
 	}
-	built, err := build(r.dir, path.Join(folder, entry), r.files)
+	// A base that is built by itself drops what is marked as local, which would still configure a plugin.
+	overlay, err := yaml.Marshal(types.Kustomization{
+		Resources: []string{path.Join("..", entry)}, CommonAnnotations: map[string]string{konfig.IgnoredByKustomizeAnnotation: "false"},
+	})
+	if err != nil {
+		return nil, err
+	}
+	files, target := maps.Clone(r.files), path.Join(folder, ".plugins")
+	files[path.Join(target, konfig.DefaultKustomizationFileName())] = overlay
+	built, err := build(r.dir, target, files)
 	if err != nil {
 		return nil, err
 	}
@@ -220,16 +237,20 @@ func (r *reader) pluginConfigs(folder, entry string, depth int) ([]*resource.Res
 var (
 	download   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)^https?:`) })
 	repository = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)^(git::|github\.com[/:]|[a-z]+://|[a-z][a-z0-9-]*@.*[/:])`)
+		return regexp.MustCompile(`(?is)^(git::|github\.com[/:]|[a-z]+://|[a-z][a-z0-9-]*@.*[/:])`)
 	})
 )
+
+func isRemoteBase(entry string) bool {
+	return download().MatchString(entry) || repository().MatchString(entry)
+}
 
 func refuseRemote(entry string) error {
 	return fmt.Errorf("%s is remote, and could change with no commit of yours; copy it here with `kustomize localize`", remote.Redacted(entry))
 }
 
 func (r *reader) fileOrBase(at place, entry string, depth int) (isBase bool, err error) {
-	if download().MatchString(entry) || repository().MatchString(entry) {
+	if isRemoteBase(entry) {
 		return false, refuseRemote(entry)
 	}
 	base := place{path.Join(at.folder, entry), at.configures}

@@ -19,23 +19,21 @@ func readChartDirectory(fsys fs.FS, dir string, used *allowance) ([]*loader.Buff
 	if _, err := fs.Stat(fsys, path.Join(dir, chartFile)); err != nil {
 		return nil, fmt.Errorf("this folder is not a chart: %w", err)
 	}
-	return readDirectory(fsys, dir, used, func(fs.FileInfo) bool { return false })
+	return readDirectory(directoryWalk{fsys: fsys, dir: dir, used: used, isChart: true})
 }
 
-// readDirectory leaves out what .helmignore lists, and what skip is true of.
-func readDirectory(fsys fs.FS, dir string, used *allowance, skip func(fs.FileInfo) bool) ([]*loader.BufferedFile, error) {
-	rules, err := readIgnoreRules(fsys, dir)
-	if err != nil {
+// readDirectory leaves out what .helmignore lists.
+func readDirectory(walk directoryWalk) (_ []*loader.BufferedFile, err error) {
+	if walk.rules, err = readIgnoreRules(walk.fsys, walk.dir); err != nil {
 		return nil, fmt.Errorf("%s: %w", ignore.HelmIgnore, err)
 	}
-	rules.AddDefaults()
+	walk.rules.AddDefaults()
 
-	walk := directoryWalk{fsys: fsys, dir: dir, rules: rules, skip: skip, used: used}
 	if err := walk.list(""); err != nil {
 		return nil, err
 	}
 	return walk.files, parallel.Each(walk.files, func(file *loader.BufferedFile) error {
-		data, err := fs.ReadFile(fsys, path.Join(dir, file.Name))
+		data, err := fs.ReadFile(walk.fsys, path.Join(walk.dir, file.Name))
 		file.Data = bytes.TrimPrefix(data, []byte("\ufeff"))
 		return err
 	})
@@ -53,9 +51,10 @@ type directoryWalk struct {
 	fsys  fs.FS
 	dir   string
 	rules *ignore.Rules
-	skip  func(fs.FileInfo) bool
 	files []*loader.BufferedFile
 	used  *allowance
+	// isChart is false for a folder of manifests, where one file of CRDs may be larger than Helm allows.
+	isChart bool
 }
 
 // list follows symbolic links, as Helm does. The limit on files ends a loop of them, if the system has not.
@@ -69,14 +68,14 @@ func (w *directoryWalk) list(folder string) error {
 		info, err := fs.Stat(w.fsys, path.Join(w.dir, name))
 		switch {
 		case err != nil:
-		case w.rules.Ignore(name, info), w.skip(info):
+		case w.rules.Ignore(name, info), !w.isChart && isHiddenOrProse(info):
 		case info.IsDir():
 			if err = w.used.add(0); err == nil {
 				err = w.list(name)
 			}
 		case !info.Mode().IsRegular():
 			err = fmt.Errorf("%s is not a regular file; remove it or list it in .helmignore", name)
-		case info.Size() > loader.MaxDecompressedFileSize:
+		case w.isChart && info.Size() > loader.MaxDecompressedFileSize:
 			err = fmt.Errorf("%s is over Helm's limit of %d MiB for a file; list it in .helmignore", name, loader.MaxDecompressedFileSize/limit.Mebibyte)
 		default:
 			w.files = append(w.files, &loader.BufferedFile{Name: name})

@@ -124,7 +124,7 @@ func refuseBrokenChart(fsys fs.FS, m *Manifests) error {
 
 // readLooseManifests passes over nothing that could be meant as a manifest, as its objects would be pruned.
 func readLooseManifests(fsys fs.FS, dir string, used *allowance) (map[string][]byte, error) {
-	listed, err := readDirectory(fsys, dir, used, isHiddenOrProse)
+	listed, err := readDirectory(directoryWalk{fsys: fsys, dir: dir, used: used})
 	if err != nil {
 		return nil, err
 	}
