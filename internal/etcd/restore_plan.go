@@ -10,6 +10,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/topoform/topoform/internal/snapshot"
@@ -97,11 +98,19 @@ func unheardMembers(o *observation, copies []dataCopy) string {
 	var names []string
 	for _, t := range o.seats[:o.recordedPods] {
 		heard := slices.ContainsFunc(copies, func(c dataCopy) bool { return c.ordinal == t.ordinal })
-		if !heard && t.pod != podEmpty && t.volume == volumeUsed {
+		if !heard && t.pod != podEmpty && t.volume == volumeUsed && !lastExitedEmpty(o.pods[t.ordinal]) {
 			names = append(names, t.name)
 		}
 	}
 	return strings.Join(names, " or ")
+}
+
+// lastExitedEmpty also tells an empty member in the moment for which it runs between two exits.
+func lastExitedEmpty(pod *corev1.Pod) bool {
+	return pod != nil && slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
+		exit := c.LastTerminationState.Terminated
+		return exit != nil && strings.Contains(exit.Message, uninvited)
+	})
 }
 
 // survivorEffects cannot count what is lost: only the members that are gone knew what they had acknowledged.

@@ -42,6 +42,11 @@ func TestPlanRestore(t *testing.T) {
 		"the volume of etcd-2 may hold later writes": {copies: ahead, change: func(o *observation) {
 			o.seats[2].pod, o.seats[2].volume = podDown, volumeUsed
 		}},
+		"refused: no running member holds any data, so restore a backup": {change: func(o *observation) {
+			exit := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Message: uninvited}}
+			o.pods[1] = &corev1.Pod{Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{LastTerminationState: exit}}}}
+			o.seats[1].volume = volumeUsed
+		}},
 		"refused: no running member holds any data, but the volume of etcd-1 may": {change: func(o *observation) {
 			o.seats[1].pod, o.seats[1].volume = podDown, volumeUsed
 		}},
