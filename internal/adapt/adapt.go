@@ -7,12 +7,8 @@ package adapt
 
 import (
 	"context"
-	"slices"
 
 	"github.com/topoform/topoform/internal/matrix"
-	"github.com/topoform/topoform/internal/scaling"
-	"github.com/topoform/topoform/internal/workload"
-	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
 	"github.com/topoform/topoform/render/fit"
 )
@@ -52,7 +48,8 @@ func Run(ctx context.Context, prepared *release.Prepared, cases []matrix.Case) (
 	if err != nil {
 		return nil, err
 	}
-	choices, err := l.choose(ctx, plans)
+	plans, counts := l.chooseCounts(ctx, plans)
+	choices, err := l.choose(ctx, plans, counts)
 	if err != nil {
 		return nil, err
 	}
@@ -64,94 +61,4 @@ func Run(ctx context.Context, prepared *release.Prepared, cases []matrix.Case) (
 	}
 	// An experiment that was cut short looks like one that the chart refused.
 	return result, context.Cause(ctx)
-}
-
-// plan is what is to become of one workload.
-type plan struct {
-	// Workload is as the user's values have it on several zones.
-	*workload.Workload
-
-	scaled bool
-	reason string
-	// count and election are the values that scale it. count is nil where that takes a fit rule.
-	count, election *trial
-	// budget is the value that switches its budget, or nil.
-	budget *trial
-	// ownCount is set if the user's values give it several replicas.
-	ownCount bool
-}
-
-// replicated reports whether it will have several replicas to protect and to spread.
-func (p plan) replicated() bool { return p.scaled || p.ownCount }
-
-// judge decides for each workload whether to scale it.
-func (l *lab) judge(ctx context.Context) ([]plan, error) {
-	counts := l.findCounts(ctx)
-	raised := l.raise(ctx, counts)
-	found, err := l.findOffers(ctx, raised)
-	if err != nil {
-		return nil, err
-	}
-	var plans []plan
-	for _, w := range l.base.replicated() {
-		plans = append(plans, l.plan(w, counts, found, raised))
-	}
-
-	// A value that would also scale what is not safe is of no use.
-	for i, p := range plans {
-		if p.count != nil && slices.ContainsFunc(plans, func(other plan) bool { return !other.scaled && p.count.moves(other.ID()) }) {
-			plans[i].count = nil
-		}
-	}
-	return plans, nil
-}
-
-func (l *lab) plan(w *workload.Workload, counts trials, found offers, raised *view) plan {
-	id := w.ID()
-	p := plan{Workload: w, count: counts.narrowest(id), election: found.elections.narrowest(id), budget: found.budgets.narrowest(id)}
-
-	// Some charts turn leader election on by themselves at the second replica.
-	judged := raised
-	if p.election != nil && !l.isUsers(p.election.key) {
-		judged = p.election.view
-	}
-	subject := *judged.workload(id)
-	subject.Replicas, subject.MaxReplicas = w.Replicas, w.MaxReplicas
-	verdict := judged.Judge(&subject, scaling.Offers{
-		Autoscaler: found.autoscalers.name(id), Budget: found.budgets.name(id), Claim: found.claims.name(id), FixedCount: p.count == nil,
-	})
-
-	switch obstacle := l.obstacle(p, counts); {
-	case l.followsAlready(id):
-		p.reason = "it follows the topology already"
-	case verdict.Safety != scaling.Safe:
-		p.reason = verdict.Reason
-	case obstacle != "":
-		p.reason, p.ownCount = obstacle, w.Replicas > 1
-	default:
-		p.reason, p.scaled = verdict.Reason, true
-	}
-	return p
-}
-
-// obstacle says why a workload that is safe to scale is left alone all the same.
-func (l *lab) obstacle(p plan, counts trials) string {
-	switch {
-	case p.count != nil && l.isUsers(p.count.key):
-		return "your values set " + p.count.key.String()
-	case p.election != nil && l.isUsers(p.election.key):
-		return "your values turn its leader election off (" + p.election.key.String() + ")"
-	case p.count != nil && p.count.replaces:
-		return "a change of " + p.count.key.String() + " would rename or replace a workload"
-	case p.count == nil && p.Autoscaled:
-		return "an autoscaler sets its count"
-	case p.count == nil && counts.refused() != nil:
-		return "the chart refuses a change of " + counts.refused().key.String()
-	}
-	return ""
-}
-
-func (l *lab) followsAlready(id manifest.ID) bool {
-	alone, spread := l.before[l.oneNode].workload(id), l.before[l.zones].workload(id)
-	return alone == nil || spread == nil || alone.Replicas != spread.Replicas
 }

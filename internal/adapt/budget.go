@@ -124,6 +124,11 @@ func (l *lab) budgetChoices(ctx context.Context, p plan, from *view) []choice {
 	return nil
 }
 
+// hasUsersBudget reports whether the user's values say anything of a workload's budget.
+func (l *lab) hasUsersBudget(p plan) bool {
+	return p.budget != nil && (l.isUsers(p.budget.key) || isAboutBudgets(p.budget.parent()) && l.isUsers(p.budget.parent()))
+}
+
 func budgetComment(p plan) string {
 	if p.replicated() {
 		return "A budget for " + p.ID().String() + ", but not on one node, where it would block every drain."
@@ -131,21 +136,17 @@ func budgetComment(p plan) string {
 	return "The budget of " + p.ID().String() + " would block a drain as the chart has it."
 }
 
-// soundBudget returns a workload's only budget if that lets one pod go and, where there are several, keeps one.
+// soundBudget returns a workload's only budget if that is for it alone, lets one pod go and, of several, keeps one.
 func (v *view) soundBudget(id manifest.ID) *workload.Budget {
 	w := v.workload(id)
 	if w == nil {
 		return nil
 	}
 	budgets := v.Set.BudgetsOf(w)
-	if len(budgets) != 1 || budgets[0].Contradictory() {
+	if len(budgets) != 1 || budgets[0].Contradictory() || len(v.Set.CoveredBy(budgets[0])) != 1 {
 		return nil
 	}
-	pods := 0
-	for _, covered := range v.Set.CoveredBy(budgets[0]) {
-		pods += covered.Replicas
-	}
-	if keeps := budgets[0].Keeps(pods); keeps >= pods || keeps == 0 && pods > 1 {
+	if keeps := budgets[0].Keeps(w.Replicas); keeps >= w.Replicas || keeps == 0 && w.Replicas > 1 {
 		return nil
 	}
 	return budgets[0]

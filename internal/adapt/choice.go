@@ -80,15 +80,8 @@ func overlaid(base, over map[string]any) map[string]any {
 	return merged
 }
 
-// choose returns the values for the plans: first the counts, and then what goes with them.
-func (l *lab) choose(ctx context.Context, plans []plan) ([]choice, error) {
-	var counts []choice
-	for _, p := range plans {
-		if p.scaled && (p.count != nil || p.election != nil) {
-			counts = append(counts, countChoice(p))
-		}
-	}
-	counts, _ = l.keepSound(ctx, distinct(counts))
+// choose returns the counts with the values that go with them.
+func (l *lab) choose(ctx context.Context, plans []plan, counts []choice) ([]choice, error) {
 	from, err := l.try(ctx, changesOn(l.cases[l.zones].Facts, counts))
 	if err != nil {
 		return nil, err
@@ -114,23 +107,23 @@ func (l *lab) choose(ctx context.Context, plans []plan) ([]choice, error) {
 	return distinct(slices.Concat(counts, slices.Concat(found...))), err
 }
 
-// distinct drops each choice that sets a value which an earlier one has set.
+// distinct leaves a value that workloads share to the first choice that has it.
 func distinct(choices []choice) (kept []choice) {
 	for _, c := range choices {
-		overlaps := func(earlier choice) bool {
-			return slices.ContainsFunc(c.settings, func(s setting) bool { return earlier.sets(s.key) })
-		}
-		if !slices.ContainsFunc(kept, overlaps) {
+		c.settings = slices.DeleteFunc(slices.Clone(c.settings), func(s setting) bool { return sets(kept, s.key) })
+		if len(c.settings) > 0 {
 			kept = append(kept, c)
 		}
 	}
 	return kept
 }
 
-// sets reports whether the choice has the key, or one above or below it.
-func (c choice) sets(k key) bool {
-	return slices.ContainsFunc(c.settings, func(s setting) bool {
-		n := min(len(s.key), len(k))
-		return slices.Equal(s.key[:n], k[:n])
+// sets reports whether a choice has the key, or one above or below it.
+func sets(choices []choice, k key) bool {
+	return slices.ContainsFunc(choices, func(c choice) bool {
+		return slices.ContainsFunc(c.settings, func(s setting) bool {
+			n := min(len(s.key), len(k))
+			return slices.Equal(s.key[:n], k[:n])
+		})
 	})
 }

@@ -55,6 +55,27 @@ func (l *lab) raise(ctx context.Context, counts trials) *view {
 	return l.base
 }
 
+// chooseCounts returns the values that scale workloads, and the plans with those given up for which they do not hold
+// on every topology.
+func (l *lab) chooseCounts(ctx context.Context, plans []plan) ([]plan, []choice) {
+	var counts []choice
+	for _, p := range plans {
+		if p.scaled {
+			counts = append(counts, countChoice(p))
+		}
+	}
+	counts, _ = l.keepSound(ctx, distinct(counts))
+	plans = slices.Clone(plans)
+	for i, p := range plans {
+		for _, s := range countChoice(p).settings {
+			if p.scaled && !sets(counts, s.key) {
+				plans[i] = p.left("on some topology, the chart would refuse " + s.key.String() + " or replace a workload")
+			}
+		}
+	}
+	return plans, counts
+}
+
 // countChoice ties a workload's count to the topology. A larger count of the chart's own stays wherever there is room.
 func countChoice(p plan) choice {
 	c := choice{comment: p.ID().String() + " is safe to scale: " + p.reason + "."}

@@ -26,7 +26,18 @@ func (l *lab) findOffers(ctx context.Context, raised *view) (found offers, err e
 	return found, err
 }
 
-// findAutoscalers turns on each switch together with those below it, and gives bounds where the chart has none.
+// claim names a value that would give a workload a claim. A chart may refuse one without a size or a class, and so
+// show nothing of whose it is. It then counts for the workload whose count is beside it.
+func (o offers) claim(p plan) string {
+	for _, t := range o.claims {
+		if t.view == nil && p.count != nil && t.parent().named("persist") && slices.Equal(t.parent().parent(), p.count.parent()) {
+			return t.key.String()
+		}
+	}
+	return o.claims.name(p.ID())
+}
+
+// findAutoscalers turns on each switch, and with that of a section the one of the HorizontalPodAutoscaler in it.
 func (l *lab) findAutoscalers(ctx context.Context) trials {
 	s := search{from: l.base, wanted: l.base.stateless(), effect: func(w *workload.Workload, after *view) bool {
 		now := after.workload(w.ID())
@@ -56,7 +67,7 @@ func (l *lab) findClaims(ctx context.Context) trials {
 		now := after.workload(w.ID())
 		if now == nil {
 			return slices.ContainsFunc(after.replicated(), func(other *workload.Workload) bool {
-				return !other.Stateless() && l.base.workload(other.ID()) == nil
+				return (other.OwnsVolumes() || len(other.Claims()) > 0) && l.base.workload(other.ID()) == nil
 			})
 		}
 		added := len(now.Volumes()) > len(w.Volumes())
@@ -78,12 +89,11 @@ func (l *lab) findClaims(ctx context.Context) trials {
 
 func (l *lab) findElections(ctx context.Context, raised *view) trials {
 	s := search{from: raised, wanted: raised.stateless(), effect: func(w *workload.Workload, after *view) bool {
-		return where((*view).elects)(w, after) && !raised.elects(w)
+		now := after.workload(w.ID())
+		return now != nil && after.Elects(now) && !raised.Elects(w)
 	}}
 	found := l.run(ctx, s, l.candidates(func(v value) (trial, bool) {
 		return setTo(v, v.isEmpty()), v.mentions("leader") && (v.isSwitch() || v.now == nil && v.named("elect"))
 	}))
 	return slices.DeleteFunc(found, func(t trial) bool { return t.replaces })
 }
-
-func (v *view) elects(w *workload.Workload) bool { return v.Elects(w) }

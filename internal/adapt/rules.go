@@ -57,16 +57,16 @@ func (l *lab) rules(plans []plan, views []*view) (rules []Rule) {
 }
 
 func (l *lab) workloadRule(p plan, views []*view, trouble string) (Rule, bool) {
-	rule := Rule{Rule: fit.Rule{Target: target(p.Object), With: []fit.Adjustment{"disruption"}}}
-	if poolOf(p.Workload) == fit.ControlPlane {
-		rule.Pool = fit.ControlPlane
+	rule := Rule{Rule: ruleFor(p, "disruption")}
+	if p.scaled {
+		rule.Rule = ruleFor(p, fit.Replicas)
 	}
 	alone, spread := views[l.oneNode].workload(p.ID()), views[l.zones].workload(p.ID())
 	switch {
 	case alone == nil || spread == nil:
-	case p.scaled && (alone.Replicas != 1 || spread.Replicas < 2):
-		rule.With, rule.Reason = []fit.Adjustment{fit.Replicas}, "no value sets its count alone, and "+p.reason
-	case p.budget != nil && l.isUsers(p.budget.key): // The rule would overrule them.
+	case p.scaled && p.count == nil:
+		rule = Rule{ruleFor(p, fit.Replicas), "no value sets its count alone, and " + p.reason}
+	case l.hasUsersBudget(p): // The rule would overrule the user.
 	case trouble != "":
 		rule.Reason = "no value mends it, and check finds " + trouble
 	case p.replicated():
@@ -75,6 +75,14 @@ func (l *lab) workloadRule(p plan, views []*view, trouble string) (Rule, bool) {
 		}
 	}
 	return rule, rule.Reason != ""
+}
+
+func ruleFor(p plan, with fit.Adjustment) fit.Rule {
+	rule := fit.Rule{Target: target(p.Object), With: []fit.Adjustment{with}}
+	if p.OnControlPlane() {
+		rule.Pool = fit.ControlPlane
+	}
+	return rule
 }
 
 func (l *lab) lacks(alone, spread *workload.Workload, views []*view) (lacks []string) {
@@ -103,10 +111,12 @@ func (v *view) servesOnly(service *manifest.Object, plans []plan) bool {
 	})
 }
 
-// fits reports whether fit takes the rule in every case.
+// fits reports whether fit takes the rule in every case, for one object. A target cannot tell namespaces apart.
 func (l *lab) fits(rule fit.Rule, views []*view) bool {
 	for i, v := range views {
-		if _, err := fit.Apply(v.Objects, []fit.Rule{rule}, fit.Cluster{Facts: l.cases[i].Facts, Namespace: l.prepared.Spec.Namespace}); err != nil {
+		targets := slices.DeleteFunc(slices.Clone(v.Objects), func(o *manifest.Object) bool { return !rule.Target.Matches(o.ID()) })
+		_, err := fit.Apply(v.Objects, []fit.Rule{rule}, fit.Cluster{Facts: l.cases[i].Facts, Namespace: l.prepared.Spec.Namespace})
+		if err != nil || len(targets) > 1 {
 			return false
 		}
 	}

@@ -30,6 +30,13 @@ func setTo(v value, to any, with ...change) trial {
 
 func (t *trial) moves(id manifest.ID) bool { return slices.Contains(t.moved, id) }
 
+// movesOnly reports whether there is a trial, and it leaves all other workloads as they are.
+func (t *trial) movesOnly(workloads []*workload.Workload) bool {
+	return t != nil && !t.replaces && !slices.ContainsFunc(t.moved, func(id manifest.ID) bool {
+		return !slices.ContainsFunc(workloads, func(w *workload.Workload) bool { return w.ID() == id })
+	})
+}
+
 type trials []trial
 
 // narrowest returns the trial that moved a workload and did the least besides, or nil.
@@ -134,12 +141,4 @@ func (l *lab) candidates(pick func(value) (trial, bool)) (all trials) {
 // unmoved lists the workloads that no trial has moved.
 func (ts trials) unmoved(workloads []*workload.Workload) []*workload.Workload {
 	return slices.DeleteFunc(slices.Clone(workloads), func(w *workload.Workload) bool { return ts.narrowest(w.ID()) != nil })
-}
-
-// where makes an effect of a test on what a workload has become. One that is gone has not passed it.
-func where(test func(after *view, w *workload.Workload) bool) func(*workload.Workload, *view) bool {
-	return func(w *workload.Workload, after *view) bool {
-		now := after.workload(w.ID())
-		return now != nil && test(after, now)
-	}
 }

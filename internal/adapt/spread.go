@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/topoform/topoform/internal/workload"
-	"github.com/topoform/topoform/manifest"
 )
 
 // Spreading only prefers, so it is the same on every topology, and a change of topology restarts no pod for it.
@@ -58,11 +57,4 @@ func (l *lab) zoneChoices(ctx context.Context, from *view, wanted []*workload.Wo
 		choices = append(choices, choice{settings: always(change{t.key, []any{to}}), comment: "Spreads " + w.ID().String() + " over zones."})
 	}
 	return choices
-}
-
-// movesOnly reports whether there is a trial, and it leaves all other workloads as they are.
-func (t *trial) movesOnly(workloads []*workload.Workload) bool {
-	return t != nil && !t.replaces && !slices.ContainsFunc(t.moved, func(id manifest.ID) bool {
-		return !slices.ContainsFunc(workloads, func(w *workload.Workload) bool { return w.ID() == id })
-	})
 }

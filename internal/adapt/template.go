@@ -84,7 +84,7 @@ func item(value any, indent, releaseName string) string {
 	fields, _ := value.(map[string]any)
 	var text string
 	bullet := "- "
-	for _, name := range slices.Backward(slices.Sorted(maps.Keys(fields))) { // That puts the long selector last.
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		text, bullet = text+"\n"+indent+bullet+name+": "+literal(flow(fields[name])), "  "
 	}
 	label := regexp.MustCompile(`((?:/instance|[{ ]release): )` + regexp.QuoteMeta(flow(releaseName)) + `([,}])`)

@@ -3,11 +3,9 @@ package adapt
 import (
 	"context"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/topoform/topoform/internal/untyped"
 	"github.com/topoform/topoform/internal/workload"
 	"github.com/topoform/topoform/manifest"
 )
@@ -17,12 +15,7 @@ const trafficDistribution = "trafficDistribution"
 // unrouted lists a workload's Services whose traffic could be kept in its zone, and is not.
 func (v *view) unrouted(w *workload.Workload) []*manifest.Object {
 	return slices.DeleteFunc(v.Services(w), func(service *manifest.Object) bool {
-		// Metrics are scraped from each pod, and not through the Service.
-		carriesRequests := slices.ContainsFunc(untyped.List(service.Field("spec", "ports")), func(port any) bool {
-			name, _ := untyped.Map(port)["name"].(string)
-			return !strings.Contains(name, "metrics")
-		})
-		return !carriesRequests || service.Text("spec", "clusterIP") == corev1.ClusterIPNone || service.Text("spec", trafficDistribution) != ""
+		return service.Text("spec", "clusterIP") == corev1.ClusterIPNone || service.Text("spec", trafficDistribution) != ""
 	})
 }
 

@@ -169,8 +169,9 @@ func (s *subject) neverOverlaps() string {
 	return ""
 }
 
+// hasAutoscaler says nothing of a controller that no request reaches, as it has no load to share.
 func (s *subject) hasAutoscaler() string {
-	if s.offers.Autoscaler != "" {
+	if s.offers.Autoscaler != "" && (!s.rights.controls || len(s.services()) > 0) {
 		return "the chart has an autoscaler for it (" + s.offers.Autoscaler + ")"
 	}
 	return ""

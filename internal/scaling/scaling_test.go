@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	service = "{apiVersion: v1, kind: Service, metadata: {name: app}, spec: {selector: {app: app}}}"
+	service = "{apiVersion: v1, kind: Service, metadata: {name: app}, spec: {selector: {app: app}, ports: [{name: http}]}}"
 	budget  = "{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: app}, spec: {selector: {matchLabels: {app: app}}}}"
 	webhook = "{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: app}, webhooks: [{clientConfig: {service: {name: app}}}]}"
 )
@@ -82,6 +82,8 @@ func TestJudge(t *testing.T) {
 		{name: "Recreate", objects: []string{deployment("strategy: {type: Recreate}", "", ""), service, budget}, want: scaling.Singleton},
 
 		{name: "autoscaler on offer", objects: []string{plain}, offers: scaling.Offers{Autoscaler: "hpa.enabled"}, want: scaling.Safe, reason: "hpa.enabled"},
+		{name: "controller with an autoscaler on offer", objects: []string{plain, watcher}, offers: scaling.Offers{Autoscaler: "hpa.enabled"}, want: scaling.Unproven},
+		{name: "Service for metrics", objects: []string{plain, strings.Replace(service, "http", "http-metrics", 1), budget}, want: scaling.Unproven},
 		{name: "server under a budget", objects: []string{plain, service, budget}, want: scaling.Safe, reason: "PodDisruptionBudget/app"},
 		{name: "server with a budget on offer", objects: []string{plain, service}, offers: scaling.Offers{Budget: "pdb.create"}, want: scaling.Safe, reason: "pdb.create"},
 		{name: "server that reviews tokens", objects: []string{plain, service, budget, role("authentication.k8s.io", "tokenreviews", "create")}, want: scaling.Safe},

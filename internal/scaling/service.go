@@ -2,15 +2,24 @@ package scaling
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/topoform/topoform/internal/untyped"
 	"github.com/topoform/topoform/internal/workload"
 	"github.com/topoform/topoform/manifest"
 )
 
-// Services returns the Services that select a workload's pods.
+// Services returns the Services that bring requests to a workload's pods. One that has only ports for metrics
+// brings none: it is there to list the pods for a scraper.
 func (r Release) Services(w *workload.Workload) []*manifest.Object {
 	return (&subject{Release: r, Workload: w}).services()
+}
+
+func carriesRequests(service *manifest.Object) bool {
+	return slices.ContainsFunc(untyped.List(service.Field("spec", "ports")), func(port any) bool {
+		name, _ := untyped.Map(port)["name"].(string)
+		return !strings.Contains(name, "metrics")
+	})
 }
 
 func (s *subject) services() []*manifest.Object {
@@ -21,7 +30,7 @@ func (s *subject) services() []*manifest.Object {
 				return true
 			}
 		}
-		return len(selector) == 0 || !s.isBeside(service)
+		return len(selector) == 0 || !s.isBeside(service) || !carriesRequests(service)
 	})
 }
 
