@@ -47,7 +47,8 @@ func (p planner) checkCreation(ctx context.Context, op operation) (operation, er
 		return op, nil
 	}
 	got, err := p.applier.create(ctx, op.resource, op.request, true)
-	op.warnings = slices.Concat(op.warnings, op.request.hearing(got, p.survey.server).warnings[len(op.request.warnings):])
+	heard := request{want: op.want, object: op.request.object}.hearing(got, p.survey.server)
+	op.warnings = slices.Concat(op.warnings, heard.warnings)
 	heldByNamesake := op.meta != nil && apierr.Classify(err) == apierr.Allocated
 	if err == nil || apierrors.IsAlreadyExists(err) || heldByNamesake {
 		return op, nil

@@ -18,6 +18,8 @@ func (f *Facts) SupportsField(name string) (bool, error) {
 	}
 	probed, wasProbed := f.Supports.Fields[name]
 	path, builtIn, err := parsed.Path()
+	life, _ := kubeapi.LifecycleOf(parsed.GroupVersionKind)
+	minor := kubeapi.Minor(f.KubeVersion)
 	switch served := slices.Contains(f.APIVersions, parsed.API()); {
 	case wasProbed && (!builtIn || err != nil):
 		return probed, nil
@@ -25,10 +27,10 @@ func (f *Facts) SupportsField(name string) (bool, error) {
 		return false, err
 	case !builtIn && served:
 		return false, fmt.Errorf("the facts do not say whether the cluster supports %s: save them again with topoform detect --field %[1]s", name)
-	case !builtIn, !served && !slices.Contains(kubeapi.Defaults(f.KubeVersion), parsed.API()):
+	case !builtIn, !served && minor < life.Introduced:
 		return false, nil
 	}
-	dropped := func(step kubeapi.Path) bool { return !step.IsKept(f.Supports.Fields, kubeapi.Minor(f.KubeVersion)) }
+	dropped := func(step kubeapi.Path) bool { return !step.IsKept(f.Supports.Fields, minor) }
 	return !slices.ContainsFunc(path.Prefixes(), dropped), nil
 }
 

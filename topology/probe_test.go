@@ -101,6 +101,8 @@ func TestProbeSeesAFeatureGate(t *testing.T) {
 	want := map[string]bool{
 		"v1/Service.spec.trafficDistribution":                           true,
 		"policy/v1/PodDisruptionBudget.spec.unhealthyPodEvictionPolicy": false,
+		"v1/Pod.spec.initContainers.lifecycle.postStart.sleep":          false,
+		"v1/Pod.spec.initContainers.lifecycle.preStop.sleep":            false,
 		"v1/Pod.spec.hostUsers":                                         true,
 		"v1/Pod.spec.containers.lifecycle.postStart.sleep":              false,
 		"v1/Pod.spec.containers.lifecycle.preStop.sleep":                false,

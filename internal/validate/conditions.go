@@ -49,6 +49,21 @@ func (w *walker) conditions(t *kubeapi.Type, s *manifest.Object) {
 	case "IngressServiceBackend":
 		w.require(s, true, "name")
 		w.requireOne(s, "port.number", "port.name")
+	case "LabelSelectorRequirement", "NodeSelectorRequirement":
+		if operator := s.Text("operator"); (operator == "In" || operator == "NotIn") && lacks(s, "values") {
+			w.missing("values", t.Field("operator").Required) // In some places selectors are not validated.
+		}
+	case "SeccompProfile", "AppArmorProfile":
+		w.require(s, s.Text("type") == "Localhost", "localhostProfile")
+	case "ServiceAccountTokenProjection":
+		w.require(s, true, "path")
+	case "DownwardAPIVolumeFile":
+		w.require(s, true, "path")
+		w.requireOne(s, "fieldRef", "resourceFieldRef")
+	case "MetricSpec":
+		w.requireOne(s, "resource", "containerResource", "pods", "object", "external")
+	case "MetricTarget":
+		w.requireOne(s, "averageUtilization", "averageValue", "value")
 	case "NetworkPolicyPeer":
 		w.requireOne(s, "podSelector", "namespaceSelector", "ipBlock")
 	case "WebhookClientConfig":

@@ -97,17 +97,18 @@ func renderCase(t *testing.T, line, version string) ([]*manifest.Object, error) 
 
 // oracle sets check beside an apiserver that has the corpus's CRDs.
 type oracle struct {
-	t      *testing.T
-	client *cluster.Client
-	api    *cluster.API
-	facts  *topology.Facts
-	crds   map[schema.GroupKind]*manifest.Object
-	counts map[string]int
+	t       *testing.T
+	client  *cluster.Client
+	api     *cluster.API
+	facts   *topology.Facts
+	crds    map[schema.GroupKind]*manifest.Object
+	counts  map[string]int
+	removed map[string]bool
 }
 
 func newOracle(t *testing.T, version string, objects []*manifest.Object) *oracle {
 	control := testcluster.Start(t, testcluster.Options{Version: version})
-	o := &oracle{t: t, client: control.Client, crds: map[schema.GroupKind]*manifest.Object{}, counts: map[string]int{}}
+	o := &oracle{t: t, client: control.Client, crds: map[schema.GroupKind]*manifest.Object{}, counts: map[string]int{}, removed: map[string]bool{}}
 	o.facts, _ = topology.Load("SingleReplica", version)
 	used := map[schema.GroupKind]bool{}
 	for _, object := range objects {
@@ -148,6 +149,23 @@ func (o *oracle) judgeWithSeeds(object *manifest.Object, random *rand.Rand) {
 		if path := seed.put(faulty, random); path != nil {
 			o.compare(seed.name, faulty, path)
 		}
+	}
+	if object.ID().GroupKind() != kinds.CRD {
+		o.removeEachNewField(object)
+	}
+}
+
+// removeEachNewField reaches the rare fields that random seeds pass over.
+func (o *oracle) removeEachNewField(object *manifest.Object) {
+	for i, s := range slots(object.Object) {
+		name := object.GetKind() + "." + strings.Join(s.path, ".")
+		if isMapKey := strings.ContainsAny(s.path[len(s.path)-1], "./-_"); o.removed[name] || isMapKey || !isSeedable(s) {
+			continue
+		}
+		o.removed[name] = true
+		faulty := object.Clone()
+		delete(slots(faulty.Object)[i].parent, s.path[len(s.path)-1])
+		o.compare("each field removed", faulty, s.path)
 	}
 }
 

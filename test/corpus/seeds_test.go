@@ -53,14 +53,15 @@ func slots(value any, path ...string) (all []slot) {
 	return all
 }
 
+// isSeedable leaves out what a manifest is not read without, and labels, which would take most of the draws.
+func isSeedable(s slot) bool {
+	place := strings.Join(s.path, ".")
+	return place != "apiVersion" && place != "kind" && place != "metadata" && !strings.HasPrefix(place, "metadata.labels.")
+}
+
 func atAnyKey(change func(parent map[string]any, key string, random *rand.Rand)) func(*manifest.Object, *rand.Rand) []string {
 	return func(object *manifest.Object, random *rand.Rand) []string {
-		// Without the first three a manifest is not read at all. Labels would take most of the draws.
-		choices := slices.DeleteFunc(slots(object.Object), func(s slot) bool {
-			place := strings.Join(s.path, ".")
-			return place == "apiVersion" || place == "kind" || place == "metadata" || strings.HasPrefix(place, "metadata.labels.")
-		})
-		chosen := pick(random, choices)
+		chosen := pick(random, slices.DeleteFunc(slots(object.Object), func(s slot) bool { return !isSeedable(s) }))
 		change(chosen.parent, chosen.path[len(chosen.path)-1], random)
 		return chosen.path
 	}
