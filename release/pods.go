@@ -113,10 +113,10 @@ func (c podCheck) check(ctx context.Context, all []effect.Pods) podReport {
 		admitted[i] = v.Pods
 		effects = append(effects, onNodes(v.Pods, seen)...)
 	}
-	for _, quota := range c.quotasAfter(seen) {
+	for _, quota := range seen.quotas {
 		effects = append(effects, effect.OnQuota(admitted, quota, seen.nodes.Items)...)
 	}
-	return podReport{effects: withFullQuotas(effects, verdicts, c.liftsQuota), unchecked: seen.failures.notes()}
+	return podReport{effects: c.withFullQuotas(effects, verdicts), unchecked: seen.failures.notes()}
 }
 
 // onNodes reads beyond the first page of nodes only if that has no place for the pods.

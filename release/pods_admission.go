@@ -105,7 +105,7 @@ func (c podCheck) verdictOn(ctx context.Context, pods effect.Pods, seen *sightin
 
 // asAdmitted gives the pods their defaults and sidecars. A quota compares new with old, so it needs both or neither.
 func (c podCheck) asAdmitted(ctx context.Context, pods effect.Pods, admitted *corev1.Pod, seen *sightings) effect.Pods {
-	if pods.Old != nil && len(c.quotasAfter(seen)) > 0 {
+	if pods.Old != nil && len(seen.quotas) > 0 {
 		old, err := c.dryRunPod(ctx, pods.Old)
 		if err != nil {
 			return pods
@@ -243,16 +243,13 @@ func changesRules(change apply.Change) bool {
 	return change.Action != apply.Keep && (change.Before == nil || change.After == nil || differs("spec") || differs("webhooks"))
 }
 
-func (c podCheck) liftsQuota(namespace string) bool {
-	return slices.ContainsFunc(c.changes, func(change apply.Change) bool { return changesLimits(change, namespace) })
-}
-
 // withFullQuotas adds the pods that a quota has no room for right now, where working it out has not shown that: the
 // quota may be unreadable, or a LimitRange may give the pods their requests.
-func withFullQuotas(effects []Effect, verdicts []verdict, changed func(namespace string) bool) []Effect {
+func (c podCheck) withFullQuotas(effects []Effect, verdicts []verdict) []Effect {
 	for _, v := range verdicts {
-		known := slices.ContainsFunc(effects, func(e Effect) bool { return e.Name == effect.PodRefused && e.Object == v.Object })
-		if v.refuser == fullQuota && v.Surges() && !known && !changed(v.Pod.Namespace) {
+		told := func(e Effect) bool { return e.Name == effect.PodRefused && e.Object == v.Object }
+		lifts := func(change apply.Change) bool { return changesLimits(change, v.Pod.Namespace) }
+		if v.refuser == fullQuota && v.Surges() && !slices.ContainsFunc(effects, told) && !slices.ContainsFunc(c.changes, lifts) {
 			effects = append(effects, Effect{Name: effect.PodRefused, Object: v.Object, Message: "there is no room for a new pod: " + v.reason})
 		}
 	}

@@ -31,7 +31,8 @@ type sightings struct {
 	// nodes is the first page, and allNodes reads the whole list.
 	nodes    corev1.NodeList
 	allNodes func() []corev1.Node
-	quotas   []corev1.ResourceQuota
+	// quotas have the limits that the plan gives them.
+	quotas []corev1.ResourceQuota
 	// labels holds those of the pods' namespaces.
 	labels map[string]map[string]string
 	// absent holds what is known not to exist.
@@ -91,6 +92,7 @@ func (c podCheck) look(ctx context.Context, all []effect.Pods) *sightings {
 		})
 	}
 	seen.failures.add("check pods", group.Wait())
+	seen.quotas = c.quotasAfter(seen.quotas)
 	return seen
 }
 
@@ -133,8 +135,8 @@ func (c podCheck) absentOf(ctx context.Context, scope manifest.ID, names sets.Se
 }
 
 // quotasAfter returns the quotas with the limits that the plan gives them.
-func (c podCheck) quotasAfter(seen *sightings) []corev1.ResourceQuota {
-	quotas := slices.Clone(seen.quotas)
+func (c podCheck) quotasAfter(live []corev1.ResourceQuota) []corev1.ResourceQuota {
+	quotas := slices.Clone(live)
 	for _, change := range c.changes {
 		if change.Group != "" || change.Kind != "ResourceQuota" || change.After == nil || change.Action == apply.Prune {
 			continue

@@ -167,7 +167,7 @@ type pinnedRenderer struct {
 
 func (r *pinnedRenderer) render(prepared release.Prepared) (rendered matrix.Rendered, err error) {
 	ctx, spec := r.cmd.Context(), prepared.Spec
-	env, err := renderEnvironment(ctx, r.g, spec, prepared.Needs())
+	env, err := renderEnvironment(ctx, r.g, spec, prepared.Needs(), prepared.AskedFields()...)
 	if err != nil {
 		return rendered, err
 	}

@@ -25,9 +25,9 @@ type line struct {
 func (f Field) lines() []line {
 	switch f.Change {
 	case Added:
-		return valueLines('+', f.Path, f.After)
+		return valueLines('+', f.Path, abridged(f.After))
 	case Removed:
-		return valueLines('-', f.Path, f.Before)
+		return valueLines('-', f.Path, abridged(f.Before))
 	case Reordered:
 		return []line{{'~', fmt.Sprintf("%s order: %s → %s", f.Path, inline(f.Before), inline(f.After))}}
 	case Changed:

@@ -14,7 +14,7 @@ const (
 	// foldFrom is the number of lines from which a block starts folded.
 	foldFrom = 20
 
-	cutNotice = "This is cut to fit a comment. The text and JSON formats have all of it."
+	cutNotice = "This is cut to fit a comment. The text format has more, and JSON has all."
 )
 
 // detail says how much of each block is kept: how many lines of a new object and of any other, and how much of a line.
@@ -23,7 +23,7 @@ type detail struct{ created, other, width int }
 // levelsOfDetail gives up what a reviewer needs least first: the content of new objects, and then the ends of long changes.
 func levelsOfDetail() []detail {
 	const all, wide = math.MaxInt, 1000
-	return []detail{{all, all, all}, {100, all, wide}, {0, all, wide}, {0, 200, wide}, {0, 50, 300}, {0, 10, 300}, {0, 3, 200}, {0, 0, 200}}
+	return []detail{{all, all, all}, {100, all, wide}, {10, all, wide}, {0, all, wide}, {0, 200, wide}, {0, 50, 300}, {0, 10, 300}, {0, 3, 200}, {0, 0, 200}}
 }
 
 func (r Report) markdown() string {

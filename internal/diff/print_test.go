@@ -76,8 +76,8 @@ func TestMarkdownFitsAComment(t *testing.T) {
 		value   string
 		keeps   string
 	}{
-		"long values":  {30, strings.Repeat("a line of a new file\n", 2000), "! spec.image: a → b"},
-		"a long line":  {1, strings.Repeat("é", 100_000), "! spec.image: a → b"},
+		"long values":  {100, strings.Repeat("a line of a new file\n", 2000), "! spec.image: a → b"},
+		"a long line":  {40, strings.Repeat("é", 100_000), "! spec.image: a → b"},
 		"many objects": {5000, "x", "more.\n"},
 	} {
 		report := diff.Report{Footer: []string{"The summary."}}
@@ -99,5 +99,16 @@ func TestMarkdownFitsAComment(t *testing.T) {
 				t.Errorf("%s: %q is missing", name, want)
 			}
 		}
+	}
+}
+
+func TestANewCRDIsShownWithoutItsSchema(t *testing.T) {
+	crd := object(t, "CustomResourceDefinition", "spec: {scope: Cluster, versions: [{name: v1, schema: {openAPIV3Schema: {properties: {a: {properties: {b: {}}}}}}}]}")
+	entries := diff.Objects(nil, crd, nil)
+	if got := printed(t, entries, diff.Plain); !strings.Contains(got, "(2 fields, left out here)") || !strings.Contains(got, "Cluster") || strings.Contains(got, "properties") {
+		t.Errorf("got %s", got)
+	}
+	if !strings.Contains(fmt.Sprint(entries), "properties") {
+		t.Error("the entry itself has lost the schema")
 	}
 }

@@ -1,6 +1,7 @@
 package effect
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -38,6 +39,9 @@ func PodsOf(c Change, hooks []*manifest.Object) []Pods {
 	}
 	var found []Pods
 	for _, s := range subjects {
+		if s.Is("Pod") && s.before != nil {
+			continue // It is changed in place, or the plan has tried its successor.
+		}
 		pods := Pods{Object: s.shown(), Pod: s.pod(s.template), References: s.references(), NewTemplate: s.old == nil || len(s.differences) > 0, subject: s}
 		if s.wasRunning() {
 			pods.Old = s.pod(s.old)
@@ -102,7 +106,7 @@ func (p Pods) newCount(nodes []corev1.Node) int {
 
 func (s subject) pod(template *corev1.PodTemplateSpec) *corev1.Pod {
 	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: s.GetName() + "-", Namespace: s.Namespace, Labels: template.Labels, Annotations: template.Annotations},
+		ObjectMeta: metav1.ObjectMeta{GenerateName: cmp.Or(s.GetName(), "hook") + "-", Namespace: s.Namespace, Labels: template.Labels, Annotations: template.Annotations},
 		Spec:       *template.Spec.DeepCopy(),
 	}
 	for _, claim := range s.claimTemplates() {

@@ -76,7 +76,8 @@ func (p Pods) demandOn(quota corev1.ResourceQuotaSpec, name corev1.ResourceName,
 
 // Surges reports whether a new pod has to be created while all the present ones still run.
 func (p Pods) Surges() bool {
-	return p.Starts() && (p.Old == nil || !p.NewTemplate || p.subject.rollout(max(p.oldCount(), 1)).unavailable == 0)
+	r := p.subject.rollout(max(p.oldCount(), 1))
+	return p.Starts() && (p.Old == nil || !p.NewTemplate || r.replaced > 0 && r.unavailable == 0)
 }
 
 // charge is what a quota counts for one pod, in thousandths.

@@ -10,6 +10,7 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
+	"github.com/topoform/topoform/internal/mask"
 	"github.com/topoform/topoform/internal/untyped"
 	"github.com/topoform/topoform/manifest"
 )
@@ -199,6 +200,11 @@ func Data(config *manifest.Object) map[string]string {
 				value = ""
 			}
 			data[key] = fmt.Sprint(value)
+		}
+	}
+	for key, value := range untyped.Map(config.Field("stringData")) {
+		if value == mask.Hidden { // A golden file has the same mask in either field.
+			data[key] = mask.Hidden
 		}
 	}
 	return data
