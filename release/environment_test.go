@@ -89,7 +89,7 @@ releases:
 		{web.In.Values, Layers{{Inline: map[string]any{"a": "b"}}}},
 		{prod.Paths()[:2], []string{"site [1]/topoform.yaml", "site [1]/teams/shop.yaml"}},
 	} {
-		if diff := cmp.Diff(c.want, c.got, cmpopts.IgnoreFields(Layer{}, "Place")); diff != "" {
+		if diff := cmp.Diff(c.want, c.got, cmpopts.IgnoreFields(Layer{}, "Origin", "Node")); diff != "" {
 			t.Error(diff)
 		}
 	}

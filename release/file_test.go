@@ -48,7 +48,7 @@ func TestLoadFileResolvesPathsAndKeepsSpellings(t *testing.T) {
 		{file.Golden.KubeVersions, []string{"1.30", "1.34"}},
 		{file.Golden.Lookup, []string{"testdata/live.yaml"}},
 	} {
-		if diff := cmp.Diff(c.want, c.got, cmpopts.IgnoreFields(Layer{}, "Place")); diff != "" {
+		if diff := cmp.Diff(c.want, c.got, cmpopts.IgnoreFields(Layer{}, "Origin", "Node")); diff != "" {
 			t.Error(diff)
 		}
 	}

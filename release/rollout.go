@@ -112,13 +112,13 @@ func (r *run) mustSave(next record, ro rollout) bool {
 	return !next.Generated.Equal(r.saved.Generated) || !next.Inventory.Equal(r.saved.Inventory) ||
 		next.helm() != r.saved.helm() || is.version() != was.version() || !sameReadiness(next.Readiness, r.saved.Readiness) ||
 		next.Initial.Digest != r.saved.Initial.Digest || !is.Stored || is.Tests != ro.testDigest || ro.tests && !is.Tested ||
-		r.changesValues(ro) && (r.saved.Inputs.Values != "" || len(ro.details.Secrets) > 0)
+		r.changesValues(ro)
 }
 
 // changesValues reports whether the values are other than those that were last stored. To have none stored is no
 // reason for a write, unless there are secrets to remember.
 func (r *run) changesValues(ro rollout) bool {
-	return ro.details != nil && ro.details.digest() != r.saved.Inputs.Values
+	return ro.details != nil && ro.details.digest() != r.saved.Inputs.Values && (r.saved.Inputs.Values != "" || len(ro.details.Secrets) > 0)
 }
 
 func sameReadiness(a, b apply.Readiness) bool {

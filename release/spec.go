@@ -8,11 +8,11 @@ import (
 	"slices"
 	"time"
 
+	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/internal/check"
-	"github.com/topoform/topoform/internal/text"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render"
 	"github.com/topoform/topoform/render/fit"
@@ -194,7 +194,7 @@ type Waiver = check.Waiver
 type Layer render.Layer
 
 // SetPlace notes where a file has the layer.
-func (l *Layer) SetPlace(place *text.Place) { l.Place = place }
+func (l *Layer) SetPlace(filename string, node *yaml.Node) { l.Origin, l.Node = filename, node }
 
 // UnmarshalJSON reads a path or a map.
 func (l *Layer) UnmarshalJSON(data []byte) error {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/topoform/topoform/internal/yamlvalue"
 	"github.com/topoform/topoform/render/internal/tree"
+	"github.com/topoform/topoform/render/internal/values"
 )
 
 // typosPerFile is how many of a file's keys are misspelt, one at a time.
@@ -23,9 +24,9 @@ type valuesTrial struct {
 }
 
 func (v valuesTrial) input(given map[string]any) Input {
-	values, err := ReadValues(ValueSources{Layers: []Layer{{Inline: given}}})
+	read, err := ReadValues(ValueSources{Layers: []Layer{{Inline: given}}})
 	must(v, err)
-	return Input{Name: "app", Chart: v.chart, Values: values, Environment: Environment{KubeVersion: testKubeVersion, Repeatable: true}}
+	return Input{Name: "app", Chart: v.chart, Values: read, Environment: Environment{KubeVersion: testKubeVersion, Repeatable: true}}
 }
 
 func (v valuesTrial) render(given map[string]any) (string, bool) {
@@ -36,12 +37,54 @@ func (v valuesTrial) render(given map[string]any) (string, bool) {
 	return printed(v, out) + out.Notes, true
 }
 
-func (v valuesTrial) unused(given map[string]any) (paths [][]string) {
+func (v valuesTrial) unused(given map[string]any) []values.Unused {
 	reads := mustTrace(v, v.input(given))
-	for _, unused := range reads.usage.Unused(reads.tree) {
-		paths = append(paths, unused.Path)
+	return reads.usage.Unused(reads.tree)
+}
+
+// confirm reports whether a finding holds: what was rendered from given is the same without that value.
+func (v valuesTrial) confirm(given map[string]any, rendered string, unused values.Unused) bool {
+	got, _ := v.render(renamed(given, unused.Path, ""))
+	if got != rendered {
+		v.Errorf("%s is reported, but the render changes without it", strings.Join(unused.Path, "."))
 	}
-	return paths
+	return got == rendered
+}
+
+// typoCounts are those of seeded typos. One is silent if the render is the same without it. Any other is in plain
+// sight: the chart refuses it, or prints it.
+type typoCounts struct{ seeded, silent, found, suggested int }
+
+// tryTypo misspells the key at a path.
+func (v valuesTrial) tryTypo(given map[string]any, path []string, name string, counts *typoCounts) {
+	counts.seeded++
+	mistyped := renamed(given, path, name)
+	rendered, renders := v.render(mistyped)
+	if !renders {
+		return
+	}
+	typo := append(slices.Clone(path[:len(path)-1]), name)
+	// A finding goes on through maps that have one key.
+	for only, _ := tree.At(mistyped, typo).(map[string]any); len(only) == 1; only, _ = tree.At(mistyped, typo).(map[string]any) {
+		typo = slices.AppendSeq(typo, maps.Keys(only))
+	}
+	findings := v.unused(mistyped)
+	i := slices.IndexFunc(findings, func(unused values.Unused) bool { return slices.Equal(unused.Path, typo) })
+	if i >= 0 {
+		v.confirm(mistyped, rendered, findings[i])
+	}
+	if without, _ := v.render(renamed(given, path, "")); without != rendered {
+		return
+	}
+	counts.silent++
+	if i < 0 {
+		v.Logf("the typo %s is not found", strings.Join(typo, "."))
+		return
+	}
+	counts.found++
+	if nearest := findings[i].Nearest; len(nearest) >= len(path) && slices.Equal(nearest[:len(path)], path) {
+		counts.suggested++
+	}
 }
 
 // renamed returns a copy with the key at a path under another name, or without it for the name "".
@@ -79,9 +122,11 @@ func misspelt(key string, random *rand.Rand) string {
 	return key[:i+1] + key[i:]
 }
 
-// A typo counts if the render is the same without it. Any other is in plain sight: the chart refuses it, or prints it.
 func TestCorpusUnusedValues(t *testing.T) {
-	var files, findings, confirmed, seeded, silent, found, suggested int
+	var (
+		files, findings, confirmed int
+		typos                      typoCounts
+	)
 	for _, c := range corpusCases(t) {
 		data, err := os.ReadFile(c.values)
 		given, _ := yamlvalue.Map(data, yamlvalue.Floats)
@@ -99,12 +144,10 @@ func TestCorpusUnusedValues(t *testing.T) {
 				t.Skip("it does not render")
 			}
 			files++
-			for _, path := range trial.unused(given) {
+			for _, unused := range trial.unused(given) {
 				findings++
-				if got, _ := trial.render(renamed(given, path, "")); got == want {
+				if trial.confirm(given, want, unused) {
 					confirmed++
-				} else {
-					t.Errorf("%s is reported, but the render changes without it", strings.Join(path, "."))
 				}
 			}
 
@@ -112,41 +155,12 @@ func TestCorpusUnusedValues(t *testing.T) {
 			paths := slices.DeleteFunc(keyPaths(given, nil), func(path []string) bool { return len(path[len(path)-1]) < 3 })
 			random.Shuffle(len(paths), func(i, j int) { paths[i], paths[j] = paths[j], paths[i] })
 			for _, path := range paths[:min(typosPerFile, len(paths))] {
-				seeded++
-				typo := append(slices.Clone(path[:len(path)-1]), misspelt(path[len(path)-1], random))
-				mistyped := renamed(given, path, typo[len(typo)-1])
-				with, renders := trial.render(mistyped)
-				if !renders {
-					continue
-				}
-				without, _ := trial.render(renamed(given, path, ""))
-				reads := mustTrace(t, trial.input(mistyped))
-				var isFound, isNamed, isSuggested bool
-				for _, unused := range reads.usage.Unused(reads.tree) {
-					shared := min(len(unused.Path), len(typo))
-					if slices.Equal(unused.Path[:shared], typo[:shared]) {
-						isFound, isNamed = true, shared == len(typo)
-						isSuggested = len(unused.Nearest) >= len(path) && slices.Equal(unused.Nearest[:len(path)], path)
-					}
-				}
-				switch {
-				case with != without && isNamed:
-					t.Errorf("%s is reported, but the render changes without it", strings.Join(typo, "."))
-				case with != without:
-				case !isFound:
-					silent++
-					t.Logf("the typo %s is not found", strings.Join(typo, "."))
-				case isSuggested:
-					silent, found, suggested = silent+1, found+1, suggested+1
-				default:
-					silent, found = silent+1, found+1
-				}
+				trial.tryTypo(given, path, misspelt(path[len(path)-1], random), &typos)
 			}
 		})
 	}
-	t.Logf("%d files: %d of %d findings confirmed; %d typos seeded, %d of them silent, %d found, %d with the right key",
-		files, confirmed, findings, seeded, silent, found, suggested)
-	if found == 0 || found*100 < silent*95 {
+	t.Logf("%d files: %d of %d findings confirmed; typos: %+v", files, confirmed, findings, typos)
+	if typos.found == 0 || typos.found*100 < typos.silent*95 {
 		t.Error("under 95% of the silent typos are found")
 	}
 }

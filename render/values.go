@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"slices"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/topoform/topoform/internal/text"
 	"github.com/topoform/topoform/render/internal/load"
 	"github.com/topoform/topoform/render/internal/values"
@@ -38,8 +40,9 @@ type ValueSources struct {
 type Layer struct {
 	File   string
 	Inline map[string]any
-	// Place is where a release file has Inline.
-	Place *text.Place
+	// Origin and Node are the file that has Inline, and its place there. They may be empty, and serve to give a line.
+	Origin string
+	Node   *yaml.Node
 }
 
 // Values are a user's values, read once. Rendering them touches no file.

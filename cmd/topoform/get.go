@@ -116,7 +116,7 @@ func printingRevision(cmd *cobra.Command, g *globals, show func(io.Writer, *rele
 
 func notStored(c *release.Contents, what string) error {
 	return fmt.Errorf("revision %d has its manifest, but no %s: it was made by Helm, or by a topoform that did not store them; "+
-		"the next apply that changes anything does", c.Revision.Number, what)
+		"the next revision that apply makes will have them", c.Revision.Number, what)
 }
 
 func printAsYAML(w io.Writer, content map[string]any) error {

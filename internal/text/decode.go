@@ -33,7 +33,7 @@ func (d decoder) decode(node *yaml.Node, key string, into reflect.Value) error {
 		return err
 	}
 	if value, ok := into.Addr().Interface().(Placed); ok {
-		value.SetPlace(d.place(node))
+		value.SetPlace(d.filename, node)
 	}
 	if value, ok := into.Addr().Interface().(interface{ Validate() error }); ok {
 		if err := value.Validate(); err != nil {

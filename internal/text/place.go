@@ -19,10 +19,13 @@ type Place struct {
 }
 
 // Placed is a value that [UnmarshalStrict] tells where it was read.
-type Placed interface{ SetPlace(*Place) }
+type Placed interface {
+	SetPlace(filename string, node *yaml.Node)
+}
 
-func (d decoder) place(node *yaml.Node) *Place {
-	return &Place{filename: d.filename, line: node.Line, documents: []*yaml.Node{node}}
+// PlaceAt returns the place of one node of a file.
+func PlaceAt(filename string, node *yaml.Node) *Place {
+	return &Place{filename: filename, line: node.Line, documents: []*yaml.Node{node}}
 }
 
 // PlaceOf returns the top of a file, as far as that is valid YAML.

@@ -68,8 +68,8 @@ func (l layer) origins() func(path []string) Origin {
 			return text.PlaceOf(l.storedIn, l.source)
 		case l.File != "":
 			return text.PlaceOf(l.name(), l.source)
-		case l.Place != nil:
-			return l.Place
+		case l.Node != nil:
+			return text.PlaceAt(l.Origin, l.Node)
 		}
 		return text.PlaceOf("values", nil)
 	})

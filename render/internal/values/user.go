@@ -12,8 +12,9 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/topoform/topoform/internal/sops"
-	"github.com/topoform/topoform/internal/text"
 	"github.com/topoform/topoform/render/internal/helm"
 	"github.com/topoform/topoform/render/remote"
 )
@@ -22,8 +23,9 @@ import (
 type Layer struct {
 	File   string
 	Inline map[string]any
-	// Place is where Inline is written, if that is known.
-	Place *text.Place
+	// Origin and Node are the file that has Inline and its place there, if those are known.
+	Origin string
+	Node   *yaml.Node
 }
 
 func (l Layer) isTemplate() bool { return strings.HasSuffix(strings.ToLower(l.File), ".gotmpl") }
