@@ -5,6 +5,7 @@ import (
 	"iter"
 	"os"
 	"os/exec"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -14,6 +15,13 @@ import (
 	"github.com/topoform/topoform/internal/testcluster"
 	"github.com/topoform/topoform/operator"
 )
+
+func TestThePageShowsTheExample(t *testing.T) {
+	example := string(must(os.ReadFile("../examples/operator/main.go")))
+	if !strings.Contains(string(must(os.ReadFile("../docs/go-api.md"))), example) {
+		t.Error("docs/go-api.md has another example than examples/operator/main.go")
+	}
+}
 
 func TestTheGoAPI(t *testing.T) {
 	s := ownSite(t, "", nil)

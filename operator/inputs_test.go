@@ -1,6 +1,7 @@
 package operator_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -95,7 +96,9 @@ func TestKeepsItsChartThroughARepositoryOutage(t *testing.T) {
 	s.noteSays("a-0", "two")
 }
 
-func (s *site) define(group, kind string) {
+func (s *site) define(group, kind string) { s.defineIn("Namespaced", group, kind) }
+
+func (s *site) defineIn(scope, group, kind string) {
 	s.t.Helper()
 	plural := strings.ToLower(kind) + "s"
 	definitions := s.Client.Dynamic.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
@@ -105,12 +108,13 @@ kind: CustomResourceDefinition
 metadata: {name: %[1]s.%[2]s}
 spec:
   group: %[2]s
-  scope: Namespaced
+  scope: %[4]s
   names: {plural: %[1]s, kind: %[3]s}
   versions:
     - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
-`, plural, group, kind), metav1.PatchOptions{FieldManager: "test"})
+`, plural, group, kind, scope), metav1.PatchOptions{FieldManager: "test"})
 	s.check(err)
+	s.t.Cleanup(func() { s.check(definitions.Delete(context.Background(), plural+"."+group, metav1.DeleteOptions{})) })
 }
 
 func TestFollowsValuesOnTheCluster(t *testing.T) {

@@ -134,7 +134,6 @@ func (l *leader) start(ctx context.Context) (err error) {
 	l.inputs = l.feed.news.take(ctx)
 	if l.inputs.pending && l.state.InputsError != "" {
 		l.inputs.err, l.inputs.reason = errors.New(l.state.InputsError), reasonUnavailable
-		l.troubles["inputs"] = l.state.InputsError
 	} else if l.inputs.reason == reasonFileBroken && l.inputs.file == nil && len(l.state.Releases) == 0 {
 		return l.inputs.err
 	}
@@ -179,7 +178,11 @@ func (l *leader) takeInputs(ctx context.Context) {
 			}
 		}
 	}
-	if err := l.inputs.err; l.isNew("inputs", err) {
+	err, told := l.inputs.err, l.inputs.err
+	if err != nil && l.inputs.reason == reasonUnavailable {
+		told = errors.New(reasonUnavailable) // One outage has many messages.
+	}
+	if !l.inputs.pending && l.isNew("inputs", told) {
 		fallback := "keeping the last good inputs"
 		if l.inForce.file == nil {
 			fallback = "keeping the stored revisions"

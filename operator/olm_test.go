@@ -31,6 +31,7 @@ func TestOLM(t *testing.T) {
 func runOLM(t *testing.T, clone string, namespaces [2]string) {
 	s := ownSite(t, "", nil)
 	s.InstallOpenShift(t)
+	s.defineIn("Cluster", "config.openshift.io", "APIServer")
 	s.define("monitoring.coreos.com", "ServiceMonitor")
 	must(s.Client.Typed.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "openshift-config"}}, metav1.CreateOptions{}))
 	for _, name := range []string{"topoform.yaml", "olm.yaml.gotmpl", "operator.yaml"} {
@@ -42,7 +43,8 @@ func runOLM(t *testing.T, clone string, namespaces [2]string) {
 	}
 	s.check(os.Symlink(must(filepath.Abs(clone)), s.path("operator-controller")))
 	s.env = append(s.env, "CATALOGD_IMAGE=any", "OPERATOR_CONTROLLER_IMAGE=any")
-	start := s.install("-f", "operator.yaml", "--set", "env.LOG_VERBOSITY=4")
+	s.installWith("-c", "topoform.yaml", "-f", "operator.yaml", "--set", "env.LOG_VERBOSITY=4")
+	start := s.pod()
 
 	each := func(do func(namespace, deployment string)) {
 		do(namespaces[0], "catalogd-controller-manager")
@@ -82,6 +84,12 @@ func runOLM(t *testing.T, clone string, namespaces [2]string) {
 	podsHave("PreflightPermissions=true", "APIV1MetasHandler=true", `feature-set":"experimental"`, "proxy.example.com")
 	s.PatchOpenShift(t, "featuregates", `{"status":{"featureGates":[{"version":"4.21.0","enabled":[{"name":"NewOLMConfigAPI"}]}]}}`, "status")
 	podsHave("DeploymentConfig=true")
+	apiServers := testcluster.OpenShiftResource("apiservers")
+	s.Apply(t, apiServers, "cluster", "{apiVersion: config.openshift.io/v1, kind: APIServer, metadata: {name: cluster}}")
+	podsHave("--tls-profile=custom", "--tls-custom-version=TLSv1.2", "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256")
+	s.Apply(t, apiServers, "cluster",
+		"{apiVersion: config.openshift.io/v1, kind: APIServer, metadata: {name: cluster}, spec: {tlsSecurityProfile: {type: Modern, modern: {}}}}")
+	podsHave("--tls-custom-version=TLSv1.3", `--tls-custom-ciphers=TLS_AES_128_GCM_SHA256,TLS_AES_256_GCM_SHA384,TLS_CHACHA20_POLY1305_SHA256"`)
 	s.wasNeverDenied()
 	if failures := s.events("ReleaseFailed"); len(failures) > 0 {
 		t.Errorf("failures on the way: %q", failures)

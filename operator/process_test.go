@@ -64,7 +64,7 @@ type site struct {
 func newSite(t testing.TB, c *testcluster.Cluster, files map[string]string) *site {
 	t.Helper()
 	s := &site{Cluster: c, t: t, namespace: c.Namespace(t), dir: t.TempDir()}
-	s.env = []string{"HOME=" + t.TempDir(), "KUBECONFIG=" + c.Kubeconfig}
+	s.env = []string{"HOME=" + t.TempDir(), "TMPDIR=" + t.TempDir(), "KUBECONFIG=" + c.Kubeconfig}
 	s.check(os.CopyFS(s.path("notes"), os.DirFS("testdata/notes")))
 	for name, content := range files {
 		s.write(name, content)

@@ -114,7 +114,9 @@ func (s *site) events(reason string) (messages []string) {
 
 func (s *site) announces(reason, text string) {
 	s.t.Helper()
-	eventually(s.t, fmt.Sprintf("an Event %s with %q", reason, text), func() bool { return strings.Contains(strings.Join(s.events(reason), "\n"), text) })
+	eventually(s.t, fmt.Sprintf("an Event %s with %q", reason, text), func() bool {
+		return slices.ContainsFunc(s.events(reason), func(message string) bool { return strings.Contains(message, text) })
+	})
 }
 
 // reports waits until just these of the four conditions are True.
@@ -169,34 +171,53 @@ func (s *site) mount(folder string, files map[string]string) {
 // returns starts the operator as the pod would be: with its token, arguments, environment and ConfigMap.
 func (s *site) install(flags ...string) (start func() *process) {
 	s.t.Helper()
-	// The file's releases are in other namespaces too, so -n would be refused.
-	s.env = append(s.env, "HELM_NAMESPACE="+s.namespace)
-	derive := s.command("rbac", "-c", "topoform.yaml", "-o", "values")
-	derive.Args = slices.Delete(derive.Args, 1, 3)
-	derive.Stderr = s.t.Output()
-	s.write("rbac.yaml", string(must(derive.Output())))
+	s.write("rbac.yaml", s.topoform("rbac", "-c", "topoform.yaml", "-o", "values"))
 	s.topoform(append([]string{"apply", "topoform", "builtin:operator", "--wait=false", "-f", "rbac.yaml", "--set-file", "config=topoform.yaml"}, flags...)...)
+	return s.pod()
+}
 
-	pod := must(s.deployment(s.namespace, "topoform")).Spec.Template.Spec
-	volume := pod.Volumes[0].ConfigMap
-	files := must(s.Client.Typed.CoreV1().ConfigMaps(s.namespace).Get(s.t.Context(), volume.Name, metav1.GetOptions{})).Data
-	for _, item := range volume.Items {
-		content := files[item.Key]
-		delete(files, item.Key)
-		files[item.Path] = content
+// mountVolumes shows the operator's ConfigMap and Secret in the folders etc and run, as the kubelet would.
+func (s *site) mountVolumes() {
+	s.t.Helper()
+	core := s.Client.Typed.CoreV1()
+	for _, volume := range must(s.deployment(s.namespace, "topoform")).Spec.Template.Spec.Volumes {
+		files := map[string]string{}
+		switch {
+		case volume.ConfigMap != nil:
+			files = must(core.ConfigMaps(s.namespace).Get(s.t.Context(), volume.ConfigMap.Name, metav1.GetOptions{})).Data
+			for _, item := range volume.ConfigMap.Items {
+				content := files[item.Key]
+				delete(files, item.Key)
+				files[item.Path] = content
+			}
+			s.mount("etc", files)
+		case volume.Secret != nil:
+			for key, content := range must(core.Secrets(s.namespace).Get(s.t.Context(), volume.Secret.SecretName, metav1.GetOptions{})).Data {
+				files[key] = string(content)
+			}
+			s.mount("run", files)
+		}
 	}
-	s.mount("etc", files)
+}
+
+// pod returns a function that starts the installed operator as its pod would be.
+func (s *site) pod() (start func() *process) {
+	s.t.Helper()
+	s.mountVolumes()
+	pod := must(s.deployment(s.namespace, "topoform")).Spec.Template.Spec
+	paths := strings.NewReplacer("/etc/topoform", s.path("etc"), "/run/topoform", s.path("run"), "/charts", s.dir, "/tmp", s.path("tmp"))
+	s.write("tmp/.keep", "")
 	container := pod.Containers[0]
 	var args []string
 	for _, arg := range container.Args {
-		args = append(args, strings.NewReplacer(container.VolumeMounts[0].MountPath, s.path("etc"), "/charts", s.dir).Replace(arg))
+		args = append(args, paths.Replace(arg))
 	}
 	access := s.ServiceAccount(s.t, s.namespace, pod.ServiceAccountName)
 	return func() *process {
 		inPod := *s
-		inPod.env = nil
+		inPod.env = []string{"TMPDIR=" + s.path("tmp")}
 		for _, variable := range container.Env {
-			inPod.env = append(inPod.env, variable.Name+"="+strings.ReplaceAll(variable.Value, "/tmp", s.path("tmp")))
+			inPod.env = append(inPod.env, variable.Name+"="+paths.Replace(variable.Value))
 		}
 		return inPod.startAs(access, args...)
 	}

@@ -29,7 +29,7 @@ func (f *feed) admit(ctx context.Context, file *release.File) error {
 	}
 
 	seen := f.seen.Load()
-	options := rbac.Options{Operator: true, ClusterOperator: file.Operator.ClusterOperator, API: seen.api, Warn: func(string) {}}
+	options := rbac.Options{Operator: true, Essential: true, ClusterOperator: file.Operator.ClusterOperator, API: seen.api, Warn: func(string) {}}
 	if seen.hasShape() {
 		options.Facts, options.NoProfiles = []*topology.Facts{seen.facts}, true
 	}

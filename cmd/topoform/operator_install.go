@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -19,7 +18,6 @@ import (
 	"github.com/topoform/topoform/cluster"
 	"github.com/topoform/topoform/internal/bundle"
 	"github.com/topoform/topoform/internal/rbac"
-	"github.com/topoform/topoform/internal/sops"
 	"github.com/topoform/topoform/internal/text"
 	"github.com/topoform/topoform/release"
 	"github.com/topoform/topoform/topology"
@@ -132,12 +130,17 @@ func (f *installFlags) operatorValues(ctx context.Context, runner *release.Runne
 	if err := f.addSecrets(ctx, runner.Cluster, self, values); err != nil {
 		return nil, err
 	}
-	// With values of the user's own, the key may come from a Secret of theirs.
-	if values.AgeKey == "" && len(f.values)+len(f.chart.Set) == 0 && hasEncryptedValues(file) {
-		return nil, errors.New("some values are encrypted; give the operator its key with --age-key FILE")
+	releases, err := prepareRedacted(ctx, file.Releases)
+	if err != nil {
+		return nil, err
 	}
-	var err error
-	if values.RBAC, err = f.rights(ctx, runner, file); err != nil {
+	for _, prepared := range releases {
+		// With values of the user's own, the key may come from a Secret of theirs.
+		if values.AgeKey == "" && len(f.values)+len(f.chart.Set) == 0 && hasEncrypted(ctx, prepared) {
+			return nil, fmt.Errorf("release %s reads encrypted files; give the operator its key with --age-key FILE", prepared.Spec.Name)
+		}
+	}
+	if values.RBAC, err = f.rights(ctx, runner, file, releases); err != nil {
 		return nil, err
 	}
 	encoded, err := json.Marshal(values)
@@ -217,17 +220,19 @@ func dockerLogin(location, username, password string) string {
 	return string(config)
 }
 
-func hasEncryptedValues(file *release.File) bool {
-	return slices.ContainsFunc(file.Releases, func(spec release.Spec) bool {
-		return slices.ContainsFunc(slices.Concat(spec.Values, spec.In.Values), func(layer release.Layer) bool {
-			content, err := os.ReadFile(layer.File)
-			return err == nil && sops.IsEncrypted(content)
-		})
-	})
+// hasEncrypted reports whether a release reads values or manifests that SOPS has encrypted. One that does not render
+// here is for the derivation of rights to report.
+func hasEncrypted(ctx context.Context, prepared *release.Prepared) bool {
+	env, err := prepared.Spec.Offline()
+	if err != nil {
+		return false
+	}
+	output, err := prepared.Render(ctx, env)
+	return err == nil && len(output.Secrets) > 0
 }
 
 // rights covers this cluster, every other topology that it may come to have, and the prune of what is installed.
-func (f *installFlags) rights(ctx context.Context, runner *release.Runner, file *release.File) (*rbac.Rights, error) {
+func (f *installFlags) rights(ctx context.Context, runner *release.Runner, file *release.File, releases []*release.Prepared) (*rbac.Rights, error) {
 	options, err := fileRBACOptions(f.cmd, file)
 	if err != nil {
 		return nil, err
@@ -244,9 +249,5 @@ func (f *installFlags) rights(ctx context.Context, runner *release.Runner, file 
 		}
 		return status.Inventory, nil
 	}
-	prepared, err := prepareRedacted(ctx, file.Releases)
-	if err != nil {
-		return nil, err
-	}
-	return rbac.Derive(ctx, prepared, options)
+	return rbac.Derive(ctx, releases, options)
 }

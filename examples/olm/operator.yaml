@@ -1,7 +1,4 @@
-# Values for builtin:operator. The image is the one that README.md builds, with this folder as /charts.
-image: registry.example.com/olm-operator:4.21.0
-extraArgs: [--config=/charts/topoform.yaml]
-config: "# The release file is in the image."
+# More values for builtin:operator.
 pool: controlPlane
 priorityClassName: system-cluster-critical
 env:

@@ -26,6 +26,8 @@ type Options struct {
 	Facts []*topology.Facts
 	// NoProfiles renders for Facts alone, or for the topology that a release is pinned to.
 	NoProfiles bool
+	// Essential leaves out the rights that only let an apply check more before it writes.
+	Essential bool
 	// Installed, if set, lists a release's objects on the cluster. Those that have left its chart have yet to be pruned.
 	Installed func(release.Spec) (apply.Inventory, error)
 	// API, if there is a cluster, tells the resource and scope of kinds that nothing else does.

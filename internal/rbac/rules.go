@@ -12,6 +12,7 @@ import (
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/internal/etcd"
 	"github.com/topoform/topoform/internal/kinds"
+	"github.com/topoform/topoform/internal/podspec"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/topology"
 )
@@ -27,7 +28,7 @@ func releaseRules() []func(*derivation, *footprint) {
 // objectRules give the rights that one object takes.
 func objectRules() []func(*derivation, placed) error {
 	return []func(*derivation, placed) error{
-		writeObject, holdWhatRolesGrant, bindRoles, guardDefinitions, guardOwnedData,
+		writeObject, holdWhatRolesGrant, bindRoles, guardDefinitions, readDefinition, checkPods, guardOwnedData,
 		tendWorkloads, tendVolumes, noteTrafficDistribution, stepMembership,
 		setRouteHost, setEndpointAddresses, blockOwnerDeletion,
 	}
@@ -83,6 +84,11 @@ func probeSupport(d *derivation, r *footprint) {
 	if r.Needs() == topology.NeedSupport {
 		d.allow(r.Spec.Namespace, "services", "create")
 		d.allow(r.Spec.Namespace, "poddisruptionbudgets.policy", "create")
+	}
+	if !d.Essential {
+		for _, kind := range topology.ProbedKinds(r.AskedFields()) {
+			d.grants.add(r.Spec.Namespace, conventional(kind), "", "create")
+		}
 	}
 }
 
@@ -206,6 +212,14 @@ func guardDefinitions(d *derivation, p placed) error {
 	return nil
 }
 
+// readDefinition lets a first install check a custom resource against its CRD.
+func readDefinition(d *derivation, p placed) error {
+	if !d.Essential && !kinds.BuiltIn(p.ID().GroupKind()) && d.isClusterWide(p.release) {
+		d.grants.add(everywhere, conventional(kinds.CRD.WithVersion("")), p.GroupResource.String(), "get")
+	}
+	return nil
+}
+
 // guardOwnedData lets a prune see whether data would go with an object, which any kind can own.
 func guardOwnedData(d *derivation, p placed) error {
 	d.allow(p.namespace, "persistentvolumeclaims", "list")
@@ -231,6 +245,30 @@ func tendWorkloads(d *derivation, p placed) error {
 		d.allow(p.namespace, "events", "list")
 	}
 	return nil
+}
+
+// checkPods lets an apply try a workload's pod in a dry run, which is no more than the workload's own right allows.
+// A Role can grant the reading of its own Namespace.
+func checkPods(d *derivation, p placed) error {
+	template := podspec.Of(p.Object)
+	if d.Essential || template == nil {
+		return nil
+	}
+	d.allow(p.namespace, "pods", "create")
+	d.allow(p.namespace, "resourcequotas", "list")
+	d.grants.add(p.namespace, schema.GroupResource{Resource: "namespaces"}, p.namespace, "get")
+	for _, reference := range podspec.References(&template.Spec, p.namespace) {
+		if kind := d.kinds.of(reference.ID); !reference.Optional && (kind.namespaced || d.isClusterWide(p.release)) {
+			d.grants.add(reference.Namespace, kind.GroupResource, reference.Name, "get")
+		}
+	}
+	return nil
+}
+
+// isClusterWide reports whether a release has any object outside a namespace. One that has none gets no ClusterRole
+// for a check that it can do without.
+func (d *derivation) isClusterWide(r *footprint) bool {
+	return slices.ContainsFunc(r.objects, func(object *manifest.Object) bool { return !d.kinds.of(object.ID()).namespaced })
 }
 
 // tendVolumes is for a claim that waits for its first pod, and a StatefulSet whose pods must be relabelled or unstuck.
