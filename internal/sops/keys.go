@@ -58,7 +58,7 @@ func (m metadata) hasOtherKeys() bool {
 	return len(g.Age) == 0 || len(slices.Concat(g.PGP, g.AWS, g.GCP, g.Azure, g.Vault, g.Huawei)) > 0 ||
 		slices.ContainsFunc(g.Age, func(key ageKey) bool {
 			_, err := age.ParseRecipients(strings.NewReader(key.Recipient)) //nolint:staticcheck // Nothing is encrypted to it, and most files have X25519 keys.
-			return err != nil // It is an SSH key, or a plugin's.
+			return err != nil                                               // It is an SSH key, or a plugin's.
 		})
 }
 
