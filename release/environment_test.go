@@ -101,7 +101,7 @@ func TestNewKeysNameTheirMistakes(t *testing.T) {
 		start + "  only: [prd]":                           `topoform.yaml:5: only: there is no environment "prd"; did you mean "prod"?`,
 		start + "  only: prod":                            "topoform.yaml:5: only must be a list",
 		start + "  environments: {prd: {}}":               `topoform.yaml:5: environments: there is no environment "prd"`,
-		start + "  environments:\n    prod: {verison: 1}": `topoform.yaml:6: unknown key "verison"; did you mean "version"?`,
+		start + "  environments:\n    prod: {versin: 1}": `topoform.yaml:6: unknown key "versin"; did you mean "version"?`,
 		start + "  environments:\n    prod: {name: b}":    "topoform.yaml:6: a release has one name",
 		start + "  environments: {prod: {namespace: A}}":  `topoform.yaml:3: in environment prod: "A" is not a namespace`,
 		start + "  labels:\n    a: b\n    name: c":        `topoform.yaml:7: label "name": every release has that label already`,

@@ -36,7 +36,7 @@ func (f *File) pinned(environment string, specs []Spec) ([]Spec, error) {
 	pinned := make([]Spec, len(specs))
 	var unfit []string
 	for i, spec := range specs {
-		entry := entries.Find(environment, lockfile.Key(spec.Namespace, spec.Name, len(named(specs, spec.Name))))
+		entry := entries.Find(environment, spec.Namespace, spec.Name, len(named(specs, spec.Name)))
 		switch reference := spec.Source().Reference(); {
 		case !spec.IsRemote() && len(entry.Dependencies) > 0:
 			spec.Dependencies = &remote.Pins{List: entry.Dependencies}

@@ -113,10 +113,13 @@ func (l listedRelease) in(environment string) Spec {
 	var spec Spec
 	var chartDir folder
 	merge := func(part text.Partial[Spec]) {
-		spec = spec.With(part.Value, part.Has)
 		if part.Has("chart") {
 			chartDir = folder(filepath.Dir(part.Filename()))
 		}
+		if isAddress(part.Value.Chart) { // The repository of an outer part is for charts that go by a name.
+			spec.Repo = ""
+		}
+		spec = spec.With(part.Value, part.Has)
 	}
 	mergeEntry := func(part text.Partial[entry]) {
 		merge(text.Partial[Spec]{Value: part.Value.Spec, Origin: part.Origin})

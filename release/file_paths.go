@@ -65,6 +65,11 @@ func isLocalChart(chart, path string) bool {
 	return err == nil || strings.HasPrefix(chart, ".") || filepath.IsAbs(chart)
 }
 
+// isAddress reports whether a chart says by itself where it is.
+func isAddress(chart string) bool {
+	return strings.HasPrefix(chart, ".") || filepath.IsAbs(chart) || isURL(chart) || strings.HasPrefix(chart, "builtin:")
+}
+
 // isProgramPath is false for a bare name, which is looked up in PATH.
 func isProgramPath(program string) bool { return filepath.Base(program) != program }
 

@@ -24,7 +24,7 @@ func newDeleteCommand(g *globals) *cobra.Command {
   # A whole environment, each release before those that it needs
   topoform delete -c topoform.yaml -e preview --all`,
 	}
-	files, flags := addFileFlags(cmd, g).withSelectors(), addPolicyFlags(cmd, g)
+	files, flags := addFileFlags(cmd, g).withSelectors().withoutCharts(), addPolicyFlags(cmd, g)
 	all := cmd.Flags().Bool("all", false, "delete every release of the file")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

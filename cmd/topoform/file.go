@@ -20,6 +20,7 @@ type fileFlags struct {
 	environments []string
 	selectors    []string
 	includeNeeds bool
+	unlocked     bool
 }
 
 // addFileFlags gives cmd -c and -e.
@@ -36,6 +37,12 @@ func (f *fileFlags) withSelectors() *fileFlags {
 	flags := f.cmd.Flags()
 	flags.StringArrayVarP(&f.selectors, "selector", "l", nil, "pick releases by label, as tier=app,name!=web; when repeated, any may match")
 	flags.BoolVar(&f.includeNeeds, "include-needs", false, "also pick the releases that the picked ones need")
+	return f
+}
+
+// withoutCharts passes over the lock, so that one which is stale or in conflict does not hold up a rollback.
+func (f *fileFlags) withoutCharts() *fileFlags {
+	f.unlocked = true
 	return f
 }
 
@@ -56,7 +63,11 @@ func (f *fileFlags) load(ctx context.Context) (*release.File, error) {
 	if f.config == "" {
 		return nil, usageError(f.cmd, errors.New("give a release file with -c"))
 	}
-	return f.globals.loadFile(ctx, f.config)
+	file, err := f.globals.loadFile(ctx, f.config)
+	if err == nil && f.unlocked {
+		file = file.Unlocked()
+	}
+	return file, err
 }
 
 // environment returns the name that -e gives, for a command that works on one.
@@ -139,7 +150,7 @@ func (f *fileFlags) installed(ctx context.Context, name string) (release.Spec, e
 	if given, err := f.given(); !given {
 		return release.Spec{Name: name, Namespace: f.globals.namespace()}, err
 	}
-	_, specs, err := f.releases(ctx, []string{name})
+	_, specs, err := f.withoutCharts().releases(ctx, []string{name})
 	if err != nil {
 		return release.Spec{}, err
 	}

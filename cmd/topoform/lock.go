@@ -22,22 +22,28 @@ func newLockCommand(g *globals) *cobra.Command {
 from a server, in each environment. Every other command follows it from then on.
 
 A pin stays for as long as the file allows its version. --update moves pins to the newest versions
-that it allows; -e, -l and names say which.`,
+that it allows, and --from to those of another environment; -e, -l and names say which.`,
 		Example: `  # Pin what has no pin yet
   topoform lock -c topoform.yaml
 
-  # See what is newer, and promote one chart in one environment
+  # See what is newer, and try one chart's newest in one environment
   topoform lock -c topoform.yaml --outdated
-  topoform lock -c topoform.yaml --update -e staging web`,
+  topoform lock -c topoform.yaml --update -e staging web
+
+  # Give production the very archive that staging has
+  topoform lock -c topoform.yaml --from staging -e prod web`,
 	}
 	var (
 		files            = addFileFlags(cmd, g).withSelectors()
 		output           = addOutputFlag(cmd, "text", "json")
 		update, outdated bool
+		from             string
 	)
 	cmd.Flags().BoolVar(&update, "update", false, "move pins to the newest versions that the file allows")
 	cmd.Flags().BoolVar(&outdated, "outdated", false, "list the charts that have newer versions, and write nothing")
-	cmd.MarkFlagsMutuallyExclusive("update", "outdated")
+	cmd.Flags().StringVar(&from, "from", "", "give the environments of -e the pins that this one has")
+	complete(cmd, "from", files.completeEnvironments)
+	cmd.MarkFlagsMutuallyExclusive("update", "outdated", "from")
 	cmd.Annotations = map[string]string{takesNoBundle: "true"}
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -47,11 +53,14 @@ that it allows; -e, -l and names say which.`,
 		if output.format != "text" && !outdated {
 			return usageError(cmd, errors.New("-o goes with --outdated"))
 		}
+		if cmd.Flags().Changed("from") && (from == "" || len(files.environments) == 0 || slices.Contains(files.environments, from)) {
+			return usageError(cmd, errors.New("give the environment that has the pins with --from, and another that is to get them with -e"))
+		}
 		file, err := files.load(cmd.Context())
 		if err != nil {
 			return err
 		}
-		isPicked, err := pickedToLock(files, file, args)
+		isPicked, err := pickedToLock(file, files.environments, files.selection(args))
 		switch {
 		case err != nil:
 			return err
@@ -59,6 +68,12 @@ that it allows; -e, -l and names say which.`,
 			return printOutdated(cmd, file, isPicked, output.format)
 		case update:
 			return writeLock(cmd, file, pin.Options{Update: isPicked})
+		case from != "":
+			// That environment must exist, and have each release that is named.
+			if _, err := pickedToLock(file, []string{from}, release.Selection{Names: args}); err != nil {
+				return err
+			}
+			return writeLock(cmd, file, pin.Options{Update: isPicked, From: from})
 		}
 		return writeLock(cmd, file, pin.Options{})
 	}
@@ -66,12 +81,12 @@ that it allows; -e, -l and names say which.`,
 }
 
 // pickedToLock leaves namespaces as the file has them, since a lock must not depend on a kubeconfig.
-func pickedToLock(files *fileFlags, file *release.File, names []string) (func(release.Spec) bool, error) {
-	environments, err := file.Unlocked().InEach(files.environments...)
+func pickedToLock(file *release.File, environments []string, selection release.Selection) (func(release.Spec) bool, error) {
+	files, err := file.Unlocked().InEach(environments...)
 	if err != nil {
 		return nil, err
 	}
-	picked, err := files.selection(names).From(environments)
+	picked, err := selection.From(files)
 	all := slices.Concat(picked...)
 	return func(spec release.Spec) bool {
 		return slices.ContainsFunc(all, func(other release.Spec) bool { return other.Is(spec) && other.In.Name == spec.In.Name })

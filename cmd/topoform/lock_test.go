@@ -139,6 +139,68 @@ releases: [{name: web, labels: {tier: app}}, {name: db}]
 	p.elsewhere().exits(2, "render -c topoform.yaml -e edge web", "archive 1.1.0 has the digest", "but the lock has")
 }
 
+func TestLockGivesOneEnvironmentThePinsOfAnother(t *testing.T) {
+	repository, p := newChartRepository(t, "1.0.0"), newProject(t)
+	p.write("chart/Chart.yaml", "{apiVersion: v2, name: umbrella, version: 0.1.0, dependencies: [{name: app, version: ^1, repository: '"+repository.url+"'}]}")
+	p.write("topoform.yaml", `environments: {staging: {}, prod: {}, edge: {}}
+defaults: {chart: app, repo: `+repository.url+`}
+releases:
+  - {name: web, environments: {edge: {version: 1.0.0}}}
+  - {name: umbrella, chart: ./chart}
+  - {name: audit, only: [prod]}
+`)
+	const promote = "lock -c topoform.yaml --from staging "
+	p.exits(2, promote+"-e prod web", "release web in prod: it has no pin in staging")
+	p.exits(0, "lock -c topoform.yaml")
+	repository.publish("1.1.0", "")
+	p.exits(0, "lock -c topoform.yaml --update -e staging")
+	repository.publish("1.2.0", "")
+
+	before := p.read("topoform.lock")
+	p.exits(2, promote+"-e prod -e edge", "release web in edge: it asks for app 1.0.0", "staging has: app 1.1.0")
+	p.exits(2, promote+"-e prod audit", "audit is not in environment staging")
+	p.exits(2, promote+"web", "with -e")
+	p.exits(2, "lock -c topoform.yaml --from stagin -e prod", `did you mean "staging"`)
+	if p.read("topoform.lock") != before {
+		t.Error("a promotion that was refused has changed the lock")
+	}
+
+	p.exits(0, promote+"-e prod web", "release web in prod: app 1.0.0 -> 1.1.0")
+	p.exits(0, "render -c topoform.yaml -e prod umbrella", "rendered: 1.0.0")
+	p.exits(0, promote+"-e prod")
+	for selection, version := range map[string]string{"prod web": "1.1.0", "prod umbrella": "1.1.0", "prod audit": "1.0.0", "edge umbrella": "1.0.0"} {
+		p.exits(0, "render -c topoform.yaml -e "+selection, "rendered: "+version)
+	}
+}
+
+func TestLockOutlivesANamesake(t *testing.T) {
+	repository, p := newChartRepository(t, "1.0.0"), newProject(t)
+	alone := "defaults: {chart: app, repo: " + repository.url + "}\nreleases:\n- {name: web, namespace: a}\n"
+	for _, file := range []string{alone, alone + "- {name: web, namespace: b}\n", alone} {
+		p.write("topoform.yaml", file)
+		p.exits(0, "lock -c topoform.yaml")
+		p.exits(0, "render -c topoform.yaml a/web", "rendered: 1.0.0")
+		repository.publish("2.0.0", "")
+	}
+}
+
+func TestLockFollowsTheQueryOfAURL(t *testing.T) {
+	p, archives := newProject(t), newChartRepository(t, "1.0.0", "2.0.0").files
+	server := listen(t, plainHTTP, func(w http.ResponseWriter, request *http.Request) {
+		_, _ = w.Write(archives["/"+request.URL.Query().Get("ref")]) // The client reports it.
+	})
+	p.write("topoform.yaml", "releases: [{name: web, chart: '"+server.URL+"/app.tgz?ref=1.0.0'}]")
+	p.exits(0, "lock -c topoform.yaml")
+	p.write("topoform.yaml", "releases: [{name: web, chart: '"+server.URL+"/app.tgz?ref=2.0.0'}]")
+	p.exits(2, "render -c topoform.yaml", "does not fit")
+	// These get as far as the cluster.
+	for _, command := range []string{"rollback", "history", "delete"} {
+		p.exits(2, command+" web -c topoform.yaml", "no cluster is configured")
+	}
+	p.exits(0, "lock -c topoform.yaml")
+	p.exits(0, "render -c topoform.yaml", "rendered: 2.0.0")
+}
+
 func TestLockPinsTheDependenciesOfAFolder(t *testing.T) {
 	repository, p := newChartRepository(t, "1.0.0"), newProject(t)
 	chart := "{apiVersion: v2, name: umbrella, version: 0.1.0, dependencies: [{name: app, version: '%s', repository: '" + repository.url + "'}]}"

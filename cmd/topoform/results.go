@@ -129,10 +129,10 @@ func (o outcome) word() string {
 		return "skipped"
 	case o.err != nil:
 		return "failed"
+	case o.result != nil && o.result.State == release.Deleted:
+		return "deleted"
 	case o.result == nil || len(o.result.Changes) == 0:
 		return "unchanged"
-	case o.result.State == release.Deleted:
-		return "deleted"
 	}
 	return "changed"
 }

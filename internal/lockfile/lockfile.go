@@ -35,19 +35,10 @@ func Path(releaseFile string) string { return filepath.Join(filepath.Dir(release
 // Entry holds the pins of one release in one environment: its chart's, or those of a folder's dependencies.
 type Entry struct {
 	Environment string `json:"environment" yaml:"environment,omitempty"`
-	// Release is a [Key].
+	// Release is NAME, so that a release which moves keeps its pins. It is NAMESPACE/NAME where two have that name.
 	Release      string `json:"release" yaml:"release"`
 	remote.Pin   `yaml:",inline"`
 	Dependencies []remote.Pin `json:"dependencies" yaml:"dependencies,omitempty"`
-}
-
-// Key names a release, given how many in its environment have that name. The namespace is part of it only where it
-// must be, so that a release which moves keeps its pins.
-func Key(namespace, name string, namesakes int) string {
-	if namesakes > 1 {
-		return namespace + "/" + name
-	}
-	return name
 }
 
 // Pins lists all that the entry has.
@@ -71,13 +62,21 @@ func (e Entry) Validate() error {
 // Entries are those of one release file.
 type Entries []Entry
 
-// Find returns a release's entry, or one with no pins.
-func (entries Entries) Find(environment, release string) Entry {
-	i := slices.IndexFunc(entries, func(e Entry) bool { return e.Environment == environment && e.Release == release })
-	if i < 0 {
-		return Entry{Environment: environment, Release: release}
+// Find returns a release's entry, or one with no pins. namesakes is how many in its environment have that name now.
+// When that changes the release keeps its pins, or adding a second of its name would upgrade it.
+func (entries Entries) Find(environment, namespace, name string, namesakes int) Entry {
+	found, keys := Entry{Environment: environment}, []string{name, namespace + "/" + name}
+	if namesakes > 1 {
+		slices.Reverse(keys)
 	}
-	return entries[i]
+	for _, key := range keys {
+		if i := slices.IndexFunc(entries, func(e Entry) bool { return e.Environment == environment && e.Release == key }); i >= 0 {
+			found = entries[i]
+			break
+		}
+	}
+	found.Release = keys[0]
+	return found
 }
 
 type document struct {

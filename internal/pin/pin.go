@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/topoform/topoform/internal/lockfile"
 	"github.com/topoform/topoform/internal/parallel"
@@ -28,6 +30,9 @@ type Release struct {
 type Options struct {
 	// Update picks the releases whose pins are made anew. It may be nil.
 	Update func(release.Spec) bool
+	// From, if it is set, names the environment whose pins those releases take, in place of the newest. One that is
+	// not in that environment keeps its own.
+	From string
 	// Keep, if it is set, gets every archive, even one that is pinned already.
 	Keep func(archive []byte)
 	// FS, if it is set, has the charts that are local.
@@ -40,7 +45,7 @@ func Resolve(ctx context.Context, file *release.File, options Options) ([]Releas
 	if err != nil {
 		return nil, err
 	}
-	r := &resolver{Options: options}
+	r := &resolver{Options: options, releases: releases}
 	return parallel.Map(releases, func(pinned Release) (Release, error) {
 		var err error
 		if pinned.Now, err = r.entry(ctx, pinned); err != nil {
@@ -67,8 +72,7 @@ func locked(file *release.File) ([]Release, error) {
 			namesakes[spec.Name]++
 		}
 		for _, spec := range environment.Releases {
-			key := lockfile.Key(spec.Namespace, spec.Name, namesakes[spec.Name])
-			releases = append(releases, Release{Spec: spec, Was: entries.Find(spec.In.Name, key)})
+			releases = append(releases, Release{Spec: spec, Was: entries.Find(spec.In.Name, spec.Namespace, spec.Name, namesakes[spec.Name])})
 		}
 	}
 	return releases, nil
@@ -95,6 +99,7 @@ func Entries(releases []Release) lockfile.Entries {
 // resolver asks once for each chart, so that environments which ask for the same get the same.
 type resolver struct {
 	Options
+	releases []Release
 	archives parallel.Once[remote.Reference, remote.Pin]
 	folders  parallel.Once[folder, []remote.Pin]
 }
@@ -105,12 +110,44 @@ type folder struct {
 	kept   string
 }
 
-func (r *resolver) entry(ctx context.Context, pinned Release) (entry lockfile.Entry, err error) {
-	entry = lockfile.Entry{Environment: pinned.Was.Environment, Release: pinned.Was.Release}
-	kept := pinned.Was
-	if r.Update != nil && r.Update(pinned.Spec) {
-		kept = entry
+func (r *resolver) entry(ctx context.Context, pinned Release) (lockfile.Entry, error) {
+	source := slices.IndexFunc(r.releases, func(other Release) bool {
+		return other.Was.Environment == r.From && other.Was.Release == pinned.Was.Release
+	})
+	switch picked := r.Update != nil && r.Update(pinned.Spec); {
+	case picked && r.From == "":
+		return r.keeping(ctx, pinned, lockfile.Entry{})
+	case picked && source >= 0:
+		return r.promote(ctx, pinned, r.releases[source].Was)
 	}
+	return r.keeping(ctx, pinned, pinned.Was)
+}
+
+// promote gives a release the pins of another environment's entry, and no others.
+func (r *resolver) promote(ctx context.Context, pinned Release, from lockfile.Entry) (lockfile.Entry, error) {
+	entry, err := r.keeping(ctx, pinned, from)
+	if err != nil {
+		return entry, err
+	}
+	for _, now := range entry.Pins() {
+		if slices.ContainsFunc(from.Pins(), func(pin remote.Pin) bool { return pin.Digest == now.Digest }) {
+			continue
+		}
+		var has []string
+		for _, pin := range from.Pins() {
+			has = append(has, path.Base(pin.Chart)+" "+label(pin))
+		}
+		if len(has) == 0 {
+			return entry, fmt.Errorf("it has no pin in %s to take", from.Environment)
+		}
+		return entry, fmt.Errorf("it asks for %s, which rules out what %s has: %s; change that in the release file first", now, from.Environment, strings.Join(has, ", "))
+	}
+	return entry, nil
+}
+
+// keeping pins a release, with those of the kept pins that it allows.
+func (r *resolver) keeping(ctx context.Context, pinned Release, kept lockfile.Entry) (entry lockfile.Entry, err error) {
+	entry = lockfile.Entry{Environment: pinned.Was.Environment, Release: pinned.Was.Release}
 	if pinned.Spec.IsRemote() {
 		entry.Pin, err = r.chart(ctx, pinned.Spec.Source().Reference(), kept.Pin)
 	} else {

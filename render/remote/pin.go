@@ -15,6 +15,8 @@ type Pin struct {
 	Chart      string `json:"chart,omitempty" yaml:"chart,omitempty"`
 	Repo       string `json:"repo,omitempty" yaml:"repo,omitempty"`
 	Constraint string `json:"constraint,omitempty" yaml:"constraint,omitempty"`
+	// Query is a short digest of the query in the chart's URL, which may be a credential, or may choose the archive.
+	Query string `json:"query,omitempty" yaml:"query,omitempty"`
 	// Version is empty for an archive that is named by its URL or its digest.
 	Version string `json:"version,omitempty" yaml:"version,omitempty"`
 	Digest  string `json:"digest,omitempty" yaml:"digest,omitempty"`
@@ -42,7 +44,11 @@ func (ref Reference) Pin(archive Archive) Pin {
 }
 
 func (ref Reference) unresolved() Pin {
-	return Pin{Chart: Redacted(ref.Chart), Repo: Redacted(ref.Repo), Constraint: ref.Version}
+	pin := Pin{Chart: Redacted(ref.Chart), Repo: Redacted(ref.Repo), Constraint: ref.Version}
+	if _, query, found := strings.Cut(ref.Chart, "?"); found {
+		pin.Query = digest.FromString(query).Encoded()[:8]
+	}
+	return pin
 }
 
 // At returns the reference to the archive that a pin names.
@@ -69,6 +75,9 @@ func (p Pin) For(ref Reference) (Pin, bool) {
 // String gives the chart and the version that was asked for.
 func (p Pin) String() string {
 	words := strings.TrimSpace(p.Chart + " " + p.Constraint)
+	if p.Query != "" {
+		words += " (query " + p.Query + ")"
+	}
 	if p.Repo != "" {
 		words += " of " + p.Repo
 	}
