@@ -104,16 +104,17 @@ func (d document) included(bundle string) ([]string, error) {
 			resolved = layout.Inside(literal(bundle), resolved)
 		}
 		matches, err := filepath.Glob(resolved)
+		// As in a shell, a wildcard passes over the hidden files that editors and macOS leave about.
+		matches = slices.DeleteFunc(matches, func(match string) bool {
+			return strings.HasPrefix(filepath.Base(match), ".") && !strings.HasPrefix(filepath.Base(pattern), ".")
+		})
 		if err == nil && len(matches) == 0 {
 			err = errors.New("no file matches")
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: include %q: %w", d.path, pattern, err)
 		}
-		// As in a shell, a wildcard passes over the hidden files that editors and macOS leave about.
-		paths = append(paths, slices.DeleteFunc(matches, func(match string) bool {
-			return strings.HasPrefix(filepath.Base(match), ".") && !strings.HasPrefix(filepath.Base(pattern), ".")
-		})...)
+		paths = append(paths, matches...)
 	}
 	return paths, nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"github.com/topoform/topoform/internal/bundle"
 	"github.com/topoform/topoform/internal/gitops"
 	"github.com/topoform/topoform/release"
 	"github.com/topoform/topoform/render"
@@ -34,16 +35,19 @@ func renderForGitOps(flags *releaseFlags, args []string, outputDir string) error
 			if err != nil {
 				return err
 			}
-			fmt.Fprintf(stdout, "%s", text)
+			fmt.Fprint(stdout, text)
 		}
 		return nil
 	}
 	for i, scope := range scopes {
-		dir := filepath.Join(outputDir, scope.environment())
-		written, err := gitops.Write(dir, manifests[i])
+		folder, err := gitOpsFolder(flags, filepath.Join(outputDir, scope.environment()))
+		if err != nil {
+			return err
+		}
+		written, err := folder.Write(manifests[i])
 		var removed []string
 		if err == nil && scope.file != nil {
-			removed, err = gitops.RemoveOthers(dir, scope.file.Releases)
+			removed, err = folder.RemoveStale(manifests[i], scope.all())
 		}
 		for _, path := range written {
 			fmt.Fprintln(stdout, "wrote", path)
@@ -58,14 +62,30 @@ func renderForGitOps(flags *releaseFlags, args []string, outputDir string) error
 	return nil
 }
 
+func gitOpsFolder(flags *releaseFlags, dir string) (gitops.Folder, error) {
+	if !bundle.IsReference(flags.config) {
+		return gitops.NewFolder(dir, flags.config)
+	}
+	registry, err := flags.globals.bundles.registry(flags.config)
+	if err != nil {
+		return gitops.Folder{}, err
+	}
+	return gitops.NewFolder(dir, registry.Repository())
+}
+
 func gitOpsFiles(flags *releaseFlags, scope scope) ([]gitops.File, error) {
-	releases := make([]gitops.Release, len(scope.picked))
-	err := renderEach(flags, scope, func(ctx context.Context, i int, prepared *release.Prepared, env render.Environment) (output *render.Output, err error) {
-		releases[i], output, err = gitops.Render(ctx, prepared, env)
-		return output, err
+	releases, outputs := make([]gitops.Release, len(scope.picked)), make([]*render.Output, len(scope.picked))
+	err := renderEach(flags, scope, func(ctx context.Context, i int, prepared *release.Prepared, env render.Environment) (_ *render.Output, err error) {
+		releases[i], outputs[i], err = gitops.Render(ctx, prepared, env)
+		return outputs[i], err
 	})
 	if err != nil {
 		return nil, err
+	}
+	for i, output := range outputs {
+		for _, warning := range output.Warnings {
+			fmt.Fprintln(flags.cmd.ErrOrStderr(), "Warning:", scope.locate(fmt.Errorf("release %s: %s", scope.picked[i].Name, warning)))
+		}
 	}
 	return gitops.Files(releases)
 }

@@ -36,7 +36,8 @@ func (f *releaseFlags) scopes(args []string) ([]scope, error) {
 			return nil, err
 		}
 		// Reading a cluster takes saying which.
-		live := slices.ContainsFunc(scopes[i].picked, func(spec release.Spec) bool { return spec.Topology == release.ClusterTopology })
+		rendered := release.WithNeeds(scopes[i].picked, scopes[i].all())
+		live := slices.ContainsFunc(rendered, func(spec release.Spec) bool { return spec.Topology == release.ClusterTopology })
 		if live && file.Environment.Name != "" && len(f.environments) != 1 {
 			return nil, usageError(f.cmd, fmt.Errorf("the topology %s is that of one environment; name it with -e", release.ClusterTopology))
 		}

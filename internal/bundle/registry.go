@@ -31,10 +31,13 @@ func NewRegistry(location string, access remote.Access) (*Registry, error) {
 // String returns the bundle's address.
 func (r *Registry) String() string { return "oci://" + r.client.Reference.String() }
 
-// At returns the address of the bundle with a digest.
-func (r *Registry) At(digest string) string {
-	return fmt.Sprintf("oci://%s/%s@%s", r.client.Reference.Registry, r.client.Reference.Repository, digest)
+// Repository returns the bundle's address with no tag or digest.
+func (r *Registry) Repository() string {
+	return "oci://" + r.client.Reference.Registry + "/" + r.client.Reference.Repository
 }
+
+// At returns the address of the bundle with a digest.
+func (r *Registry) At(digest string) string { return r.Repository() + "@" + digest }
 
 func (r *Registry) isPinned() bool { return r.client.Reference.ValidateReferenceAsDigest() == nil }
 

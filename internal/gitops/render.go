@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/internal/diff"
 	"github.com/topoform/topoform/internal/mask"
@@ -41,7 +43,7 @@ func Render(ctx context.Context, prepared *release.Prepared, env render.Environm
 		return Release{}, nil, err
 	}
 	if r.redacted, err = r.withCRDs(keyless.Render(ctx, env)); err != nil {
-		return Release{}, nil, err
+		return Release{}, nil, fmt.Errorf("its manifests could give away what is encrypted, since they do not render without that: %w", err)
 	}
 	// Every part of the date differs, so that a template which prints any of them is found out.
 	env.Release.Time = env.Release.Time.AddDate(1, 1, 1).Add(time.Hour + time.Minute + time.Second)
@@ -77,20 +79,17 @@ func (r Release) refuse() error {
 
 // differences has a line for each object that is different in another render. It shows no value, nor a name that may hold one.
 func (r Release) differences(other []*manifest.Object) string {
-	var lines strings.Builder
+	lines := sets.New[string]()
 	for _, entry := range diff.Objects(r.kept(r.objects), r.kept(other), mask.New(slices.Concat(r.objects, other))) {
+		if apply.Action(entry.Action) != apply.Update {
+			lines.Insert(fmt.Sprintf("  a %s: its name, or whether it exists\n", entry.Object.Kind))
+			continue
+		}
 		var fields []string
 		for _, field := range entry.Fields {
 			fields = append(fields, field.Path)
 		}
-		switch apply.Action(entry.Action) {
-		case apply.Update:
-			fmt.Fprintf(&lines, "  %s: %s\n", entry.Object, strings.Join(fields, ", "))
-		case apply.Create:
-			fmt.Fprintf(&lines, "  %s: its name, or whether it exists\n", entry.Object)
-		default:
-			fmt.Fprintf(&lines, "  a %s: its name, or whether it exists\n", entry.Object.Kind)
-		}
+		lines.Insert(fmt.Sprintf("  %s: %s\n", entry.Object, strings.Join(fields, ", ")))
 	}
-	return lines.String()
+	return strings.Join(sets.List(lines), "")
 }

@@ -8,76 +8,147 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
 )
 
-// header marks a file as ours to replace and to remove.
-const header = "# Rendered by topoform render --gitops. Do not edit."
+// A file's header marks it as topoform's, and says whose it is to replace and to remove.
+const (
+	header      = "# Rendered by topoform render --gitops. Do not edit.\n"
+	ownerPrefix = "# Release file: "
+)
 
-// Text returns the file's content.
-func (f File) Text() ([]byte, error) {
-	text := []byte(header + "\n")
+// Text returns the file's documents.
+func (f File) Text() (string, error) {
+	var documents strings.Builder
 	for _, object := range f.Objects {
 		document, err := yaml.Marshal(object.Object)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", object.ID(), err)
+			return "", fmt.Errorf("%s: %w", object.ID(), err)
 		}
-		text = append(append(text, "---\n"...), document...)
+		fmt.Fprintf(&documents, "---\n%s", document)
 	}
-	return text, nil
+	return documents.String(), nil
 }
 
-// Write puts the files into dir, and returns the paths of those that have changed. It replaces no file but its own.
-func Write(dir string, files []File) (written []string, err error) {
-	changed := map[string][]byte{}
+// Folder holds the manifests of one environment. Several release files may share it.
+type Folder struct {
+	dir string
+	// owner is the path from dir to the release file, or the address of a bundle. It is empty if there is neither.
+	owner string
+}
+
+// NewFolder returns dir as the place for what a release file renders. For a bundle, give its address with no tag.
+func NewFolder(dir, releaseFile string) (Folder, error) {
+	if releaseFile == "" || strings.Contains(releaseFile, "://") {
+		return Folder{dir, releaseFile}, nil
+	}
+	from, errFrom := filepath.Abs(dir)
+	to, errTo := filepath.Abs(releaseFile)
+	owner, err := filepath.Rel(from, to)
+	return Folder{dir, filepath.ToSlash(owner)}, errors.Join(errFrom, errTo, err)
+}
+
+func (f Folder) locate(name string) string { return filepath.Join(f.dir, filepath.FromSlash(name)) }
+
+// stored is a file that an earlier run has written.
+type stored struct{ owner, documents string }
+
+func (s stored) text() []byte {
+	if s.owner == "" {
+		return []byte(header + s.documents)
+	}
+	return []byte(header + ownerPrefix + s.owner + "\n" + s.documents)
+}
+
+// read takes any line endings that a checkout may have given the file.
+func (f Folder) read(name string) (stored, error) {
+	data, err := text.ReadFile(f.locate(name))
+	if err != nil {
+		return stored{}, err
+	}
+	_, rest, isOurs := strings.Cut(string(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))), header)
+	if !isOurs {
+		return stored{}, fmt.Errorf("%s is in the way, and topoform has not written it; move it", f.locate(name))
+	}
+	if rest, hasOwner := strings.CutPrefix(rest, ownerPrefix); hasOwner {
+		owner, documents, _ := strings.Cut(rest, "\n")
+		return stored{owner, documents}, nil
+	}
+	return stored{documents: rest}, nil
+}
+
+// isAnothers reports whether a file belongs to another release file, one that is still there.
+func (f Folder) isAnothers(file stored) bool {
+	_, err := os.Stat(f.locate(file.owner))
+	return file.owner != "" && file.owner != f.owner && err == nil
+}
+
+// Write puts the files into the folder, and returns the paths of those that have changed. It replaces none but its own.
+func (f Folder) Write(files []File) (written []string, err error) {
+	changed := map[string]stored{}
 	for _, file := range files {
-		path := filepath.Join(dir, filepath.FromSlash(file.Path))
-		text, err := file.Text()
+		documents, err := file.Text()
 		if err != nil {
 			return nil, err
 		}
-		old, err := os.ReadFile(path)
-		switch {
+		path, now := f.locate(file.Path), stored{f.owner, documents}
+		switch old, err := f.read(file.Path); {
 		case err != nil && !errors.Is(err, fs.ErrNotExist):
 			return nil, err
-		case err == nil && !bytes.Contains(old, []byte(header)):
-			return nil, fmt.Errorf("%s is in the way, and topoform has not written it; move it", path)
-		case !bytes.Equal(old, text):
-			written, changed[path] = append(written, path), text
+		case f.isAnothers(old) && old.documents == documents: // Both create one namespace.
+		case f.isAnothers(old):
+			return nil, fmt.Errorf("%s belongs to %s; if its release has moved here, remove it", path, f.locate(old.owner))
+		case err != nil || old != now:
+			written, changed[path] = append(written, path), now
 		}
 	}
 	for _, path := range written {
 		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 			return nil, err
 		}
-		if err := os.WriteFile(path, changed[path], 0o666); err != nil {
+		if err := os.WriteFile(path, changed[path].text(), 0o666); err != nil {
 			return nil, err
 		}
 	}
 	return written, nil
 }
 
-// RemoveOthers removes from dir what an earlier run wrote for releases that are not among these, so that the sync prunes them.
-func RemoveOthers(dir string, all []release.Spec) (removed []string, err error) {
-	names, err := fs.Glob(os.DirFS(dir), "*/*.yaml")
+// RemoveStale removes what an earlier run of the same release file wrote for releases that are not among all, so that
+// the sync prunes them. files are those that have just been rendered, which may be for only some.
+func (f Folder) RemoveStale(files []File, all []release.Spec) (removed []string, err error) {
+	names, err := fs.Glob(os.DirFS(f.dir), "*/*.yaml")
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range names {
-		if slices.ContainsFunc(all, func(spec release.Spec) bool { return name == Path(spec) || name == namespacePath(spec.Namespace) }) {
+		isWanted := func(spec release.Spec) bool {
+			return name == Path(spec) || name == namespacePath(spec.Namespace) && spec.CreateNamespace && !rendersNamespace(files, spec.Namespace)
+		}
+		if slices.ContainsFunc(all, isWanted) {
 			continue
 		}
-		path := filepath.Join(dir, filepath.FromSlash(name))
-		if text, _ := os.ReadFile(path); !bytes.Contains(text, []byte(header)) {
+		if old, err := f.read(name); err != nil || old.owner != f.owner {
 			continue
 		}
-		if err := os.Remove(path); err != nil {
+		if err := os.Remove(f.locate(name)); err != nil {
 			return removed, err
 		}
-		removed = append(removed, path)
+		removed = append(removed, f.locate(name))
 	}
 	return removed, nil
+}
+
+// rendersNamespace reports whether a release has the Namespace among its own objects. Flux refuses a second one.
+func rendersNamespace(files []File, name string) bool {
+	return slices.ContainsFunc(files, func(file File) bool {
+		return file.Path != namespacePath(name) && slices.ContainsFunc(file.Objects, func(object *manifest.Object) bool {
+			return object.ID() == manifest.ID{Kind: "Namespace", Name: name} && !object.IsHook()
+		})
+	})
 }

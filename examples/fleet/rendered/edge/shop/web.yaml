@@ -1,4 +1,5 @@
 # Rendered by topoform render --gitops. Do not edit.
+# Release file: ../../topoform.yaml
 ---
 apiVersion: v1
 kind: Service

@@ -1,4 +1,5 @@
 # Rendered by topoform render --gitops. Do not edit.
+# Release file: ../../topoform.yaml
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
