@@ -66,14 +66,19 @@ func (r *run) storedRevision(number int) (Revision, error) {
 	return revision, nil
 }
 
-func (r *run) masked(ctx context.Context, c Contents) Contents {
-	// A template may have copied a Secret that it looked up. Reading that teaches the masker its values.
+// learnLookedUpSecrets is for showing a stored revision, where a template may have copied a Secret that it looked up.
+// Reading that teaches the masker its values.
+func (r *run) learnLookedUpSecrets(ctx context.Context) {
 	lookups := r.newLookups()
 	for _, made := range r.saved.Inputs.Lookups {
 		if made.Kind == "Secret" {
 			_, _ = lookups.answer(ctx, made.query) // It may be gone, or no longer ours to read.
 		}
 	}
+}
+
+func (r *run) masked(ctx context.Context, c Contents) Contents {
+	r.learnLookedUpSecrets(ctx)
 	masker := r.secrets.Masker()
 	c.Objects = slices.Clone(c.Objects)
 	for i, object := range c.Objects {

@@ -36,6 +36,7 @@ func (r *Runner) DiffRevisions(ctx context.Context, namespace, name string, from
 	if err != nil {
 		return nil, err
 	}
+	run.learnLookedUpSecrets(ctx)
 	changes := append([]Difference{}, diff.Objects(before, after, run.secrets.Masker())...)
 	return &Preview{Name: name, Namespace: namespace, Changes: changes}, nil
 }

@@ -88,6 +88,7 @@ func (r *run) proposeRollback(ctx context.Context, target Revision, spec Spec, p
 	if err != nil {
 		return proposal{}, err
 	}
+	r.learnLookedUpSecrets(ctx)
 	restored, err := r.withTodaysValues(ctx, render.Rendered{Objects: stored.objects, Generated: stored.generated})
 	if err != nil {
 		return proposal{}, err
