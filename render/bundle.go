@@ -12,6 +12,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"github.com/topoform/topoform/internal/sops"
 	"github.com/topoform/topoform/render/remote"
 )
 
@@ -26,6 +27,25 @@ type Bundle struct {
 	Variables []string
 	// PostRenderer lets it run one.
 	PostRenderer bool
+	// SOPS lets the sops program open its files. Without it, only plain age keys are tried.
+	SOPS bool
+}
+
+// revealer returns how a release opens its encrypted files. b is nil for one that is from no bundle.
+func (b *Bundle) revealer(redact bool) func(name string, data []byte) (sops.Plain, error) {
+	switch {
+	case redact:
+		return sops.Redact
+	case b == nil || b.SOPS:
+		return sops.Decrypt
+	}
+	return func(name string, data []byte) (sops.Plain, error) {
+		plain, err := sops.DecryptWithAge(name, data)
+		if errors.Is(err, sops.ErrNeedsProgram) {
+			err = fmt.Errorf("%w; to let a bundle run it, give --allow-sops", err)
+		}
+		return plain, err
+	}
 }
 
 // MayRead reports whether a release may read an environment variable. One that is from no bundle may read all.

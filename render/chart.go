@@ -57,9 +57,9 @@ type Chart struct {
 	root     *load.Folder
 	paths    []string
 	warnings []string
-	// bundled is set for a chart that may reach no server.
-	bundled bool
-	digest  func() string
+	// bundle is set for a chart that has come in one, and so may reach no server.
+	bundle *Bundle
+	digest func() string
 
 	templates engine.Parser
 	defaults  parallel.Once[helm.Version, *values.Defaults]
@@ -92,7 +92,7 @@ func LoadFS(ctx context.Context, fsys fs.FS, source Source) (*Chart, error) {
 	}
 	return &Chart{
 		root: loaded.Root, paths: loaded.Paths, warnings: loaded.Warnings,
-		bundled: source.Bundle != nil, digest: sync.OnceValue(loaded.Root.Digest), decrypted: map[bool]*plainFiles{},
+		bundle: source.Bundle, digest: sync.OnceValue(loaded.Root.Digest), decrypted: map[bool]*plainFiles{},
 	}, nil
 }
 

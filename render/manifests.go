@@ -2,12 +2,16 @@ package render
 
 import (
 	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
 	"maps"
 	"path"
+	"slices"
 	"strings"
 
+	"github.com/topoform/topoform/internal/mask"
 	"github.com/topoform/topoform/internal/sops"
+	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render/internal/documents"
 	"github.com/topoform/topoform/render/internal/kustomize"
 	"github.com/topoform/topoform/render/internal/values"
@@ -42,10 +46,7 @@ func (c *Chart) decrypt(redact bool) (*plainFiles, error) {
 	if plain := c.decrypted[redact]; plain != nil {
 		return plain, nil
 	}
-	open, m := sops.Decrypt, c.root.Manifests
-	if redact {
-		open = sops.Redact
-	}
+	open, m := c.bundle.revealer(redact), c.root.Manifests
 	plain := &plainFiles{files: maps.Clone(m.Plain)}
 	for _, name := range m.Encrypted {
 		opened, err := open(path.Join(m.Dir, name), m.Plain[name])
@@ -79,11 +80,24 @@ func (c *Chart) documents(printed map[string]string, plain *plainFiles, options 
 		return nil, fmt.Errorf("%s holds no objects", c.root.Manifests.Dir)
 	}
 	for _, object := range objects {
-		if field, found := sops.FindStray(object.Object); found {
+		if field, found := findCiphertext(object); found {
 			return nil, fmt.Errorf("%s: %s has ciphertext in %s, but its file has no sops key to decrypt that with", object.Source, object.ID(), strings.Join(field, "."))
 		}
 	}
 	return set, nil
+}
+
+// findCiphertext also looks behind the base64 of a Secret, where a secretGenerator puts what it is given.
+func findCiphertext(object *manifest.Object) (field []string, found bool) {
+	if data, _ := object.Field("data").(map[string]any); mask.IsSecret(object) {
+		for _, key := range slices.Sorted(maps.Keys(data)) {
+			decoded, _ := base64.StdEncoding.DecodeString(object.Text("data", key)) // The apiserver refuses any other text.
+			if _, found := sops.FindStray(string(decoded)); found {
+				return []string{"data", key}, true
+			}
+		}
+	}
+	return sops.FindStray(object.Object)
 }
 
 func (c *Chart) withPlainFiles(printed map[string]string, plain *plainFiles) (map[string]string, error) {

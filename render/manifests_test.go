@@ -130,6 +130,7 @@ func TestEncryptedManifests(t *testing.T) {
 	copied, _, _ := strings.Cut(encrypted, "\nsops:")
 	for want, content := range map[string]files{
 		"has ciphertext in data.key": {"a.yaml": copied},
+		"has ciphertext in data.b":   {"b": copied, "kustomization.yaml": "secretGenerator: [{name: a, files: [b]}]"},
 		"--encrypted-regex":          {"a.yaml": key.Encrypt(t, "a.yaml", manifestOf("a", "b"))},
 		"cannot be encrypted":        {"a.yaml.gotmpl": encrypted},
 	} {

@@ -181,7 +181,7 @@ func (p *pass) renderChart(ctx context.Context, cache *documents.Cache) error {
 	root := p.coalesced.Chart
 	validated := func() error { return nil }
 	if !p.SkipSchemaValidation && !p.scenario.IsProbe {
-		validated = values.Validate(ctx, root, p.coalesced.Values, values.SchemaOptions{Redacted: p.Values.redacted, NoServers: p.Chart.bundled})
+		validated = values.Validate(ctx, root, p.coalesced.Values, values.SchemaOptions{Redacted: p.Values.redacted, NoServers: p.Chart.bundle != nil})
 	}
 	result, err := p.Chart.templates.RenderChart(ctx, root, globals, p.engineOptions())
 	if err == nil {

@@ -31,7 +31,7 @@ type ValueSources struct {
 	// Redact reads files that SOPS has encrypted with no key: each value becomes a placeholder of its type. What is
 	// rendered from them is for review, and must not be applied.
 	Redact bool
-	// Bundle, if set, limits the environment variables that templates may read.
+	// Bundle, if set, limits the environment variables that templates may read, and the keys that are tried.
 	Bundle *Bundle
 }
 
@@ -50,6 +50,7 @@ type Values struct {
 	user, environment *values.User
 	environmentName   string
 	redacted          bool
+	bundle            *Bundle
 }
 
 // ReadValues reads every file that the sources name.
@@ -64,7 +65,7 @@ func (namedFiles) ReadFile(name string) ([]byte, error) { return text.ReadBytes(
 
 // ReadValuesFS is [ReadValues] with files read from fsys.
 func ReadValuesFS(fsys fs.FS, sources ValueSources) (*Values, error) {
-	reader := values.Reader{FS: fsys, Redact: sources.Redact, Allow: sources.Bundle.AllowVariable}
+	reader := values.Reader{FS: fsys, Reveal: sources.Bundle.revealer(sources.Redact), Redact: sources.Redact, Allow: sources.Bundle.AllowVariable}
 	environment, err := reader.ReadEnvironment(internalLayers(sources.EnvironmentLayers))
 	if err != nil {
 		return nil, fmt.Errorf("environment %s: %w", sources.EnvironmentName, err)
@@ -75,7 +76,7 @@ func ReadValuesFS(fsys fs.FS, sources ValueSources) (*Values, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Values{user: user, environment: environment, environmentName: sources.EnvironmentName, redacted: sources.Redact}, nil
+	return &Values{user: user, environment: environment, environmentName: sources.EnvironmentName, redacted: sources.Redact, bundle: sources.Bundle}, nil
 }
 
 // AllowVariable returns why a release may not read an environment variable, or nil.
@@ -105,7 +106,7 @@ func (v *Values) With(stored []StoredValues) (*Values, error) {
 		converted[i] = values.Stored(s)
 	}
 	with := *v.orNone()
-	user, err := values.Reader{Redact: with.redacted}.With(with.user, converted)
+	user, err := values.Reader{Reveal: with.bundle.revealer(with.redacted), Redact: with.redacted}.With(with.user, converted)
 	if err != nil {
 		return nil, err
 	}

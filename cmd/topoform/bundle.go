@@ -41,6 +41,7 @@ func (b *bundleFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&b.keyFile, "verify-key", "", "take only a bundle that cosign has signed with this public key")
 	flags.StringSliceVar(&b.trust.Variables, "allow-env", nil, "let a bundle read this environment variable, or SITE_* for many; repeatable")
 	flags.BoolVar(&b.trust.PostRenderer, "allow-post-renderer", false, "let a bundle run its post-renderers")
+	flags.BoolVar(&b.trust.SOPS, "allow-sops", false, "let your sops open a bundle's files, and contact the key services that they name")
 	addRegistryFlags(flags)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/topoform/topoform/internal/testregistry"
+	"github.com/topoform/topoform/internal/testsops"
 )
 
 func TestBundleIsAllThatASiteNeeds(t *testing.T) {
@@ -66,4 +68,34 @@ releases:
 		t.Fatal(err)
 	}
 	p.exits(2, "push -c deploy/topoform.yaml "+tag, "shout.sh")
+}
+
+func TestBundleRunsSopsOnlyIfAllowed(t *testing.T) {
+	registry, p := testregistry.Start(t), newProject(t)
+	tag := registry.Address("fleet:stable") + " --plain-http"
+	// A key that is split among groups takes the program, and no service.
+	first, second := testsops.NewKey(t), testsops.NewKey(t)
+	p.write("sops.yaml", fmt.Sprintf("creation_rules: [{key_groups: [{age: [%s]}, {age: [%s]}]}]", first.Recipient, second.Recipient))
+	split := []string{"--config", filepath.Join(p.dir, "sops.yaml"), "--encrypted-regex", "^word$"}
+	both := testsops.Key{Identity: first.Identity + "\n" + second.Identity}
+	manifest := "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: {word: %s}"
+	p.write("templated/a.yaml.gotmpl", fmt.Sprintf(manifest, "'{{ .Values.word }}'"))
+	p.write("age.yaml", first.Encrypt(t, "a.yaml", "word: sesame"))
+	p.write("split.yaml", both.Encrypt(t, "a.yaml", "word: sesame", split...))
+	p.write("encrypted/a.yaml", both.Encrypt(t, "a.yaml", fmt.Sprintf(manifest, "sesame"), split...))
+	p.write("a.env", first.Encrypt(t, "a.env", "word=sesame"))
+	p.write("topoform.yaml", `defaults: {chart: ./templated}
+releases:
+  - {name: age, values: [age.yaml]}
+  - {name: values, values: [split.yaml]}
+  - {name: manifests, chart: ./encrypted}
+  - {name: dotenv, setFile: [word=a.env]}`)
+	p.exits(0, "push -c topoform.yaml "+tag)
+
+	p.env = []string{"SOPS_AGE_KEY=" + both.Identity, "PATH=" + filepath.Dir(testsops.Program(t))}
+	p.exits(0, "render age -c "+tag, "sesame")
+	for _, name := range []string{"values", "manifests", "dotenv"} {
+		p.exits(2, "render "+name+" -c "+tag, "give --allow-sops")
+		p.exits(0, "render "+name+" --allow-sops -c "+tag, "sesame")
+	}
 }

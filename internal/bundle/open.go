@@ -18,6 +18,8 @@ import (
 // Trust is what whoever runs a bundle allows it, beyond reading its own files. The zero value allows nothing.
 type Trust struct {
 	PostRenderer bool
+	// SOPS lets the user's sops open its files, and so contact whatever key service they name.
+	SOPS bool
 	// Variables names the environment variables that it may read. A * stands for any text.
 	Variables []string
 }
@@ -47,7 +49,7 @@ func (a *Artifact) Open(trust Trust) (*Bundle, error) {
 	if err = extract(a.layer, dir); err == nil {
 		b.File, err = release.LoadBundled(filepath.Join(dir, a.releaseFile), &render.Bundle{
 			Files: filepath.Join(dir, layout.Files), Archives: filepath.Join(dir, layout.Charts),
-			Variables: trust.Variables, PostRenderer: trust.PostRenderer,
+			Variables: trust.Variables, PostRenderer: trust.PostRenderer, SOPS: trust.SOPS,
 		})
 	}
 	if err != nil {

@@ -44,7 +44,10 @@ func Pack(ctx context.Context, releaseFile string) (*Artifact, error) {
 	if err != nil {
 		return nil, err
 	}
-	strays := dropStrays(g.read)
+	strays, err := dropStrays(g.read)
+	if err != nil {
+		return nil, err
+	}
 	if err := g.readNamed(named(loaded, releases)); err != nil {
 		return nil, err
 	}

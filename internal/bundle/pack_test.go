@@ -83,6 +83,7 @@ releases:
 		"charts/app/Chart.yaml":       chartFile + "dependencies: [{name: lib, version: 1.0.0, repository: 'file://../lib'}]",
 		"charts/app/templates/a.yaml": configMap + `# {{ required "it is packed" (.Files.Get ".htaccess") }}`,
 		"charts/app/.htaccess":        "Deny",
+		"charts/app/.helmignore":      "*.log",
 		"charts/lib/Chart.yaml":       strings.Replace(chartFile, "app", "lib", 1),
 		"overlay/kustomization.yaml":  "resources: [../base]\nconfigMapGenerator: [{name: g, envs: [.env]}]",
 		"overlay/.env":                "A=b",
@@ -92,7 +93,7 @@ releases:
 	all := texts{
 		"deploy/client.key": "key", "deploy/client.crt": "certificate", "deploy/keys.txt": key.Identity, "deploy/golden/a.yaml": configMap, ".git/config": "x",
 		"charts/app/.git/config": "x", "charts/app/.env": "TOKEN=x", "charts/app/keys.txt": "# created\n" + key.Identity,
-		"charts/app/.helmignore": "*.log", "charts/app/build.log": "x", "base/unused.yaml": "x",
+		"charts/app/build.log": "x", "base/unused.yaml": "x",
 	}
 	maps.Copy(all, named)
 
@@ -131,4 +132,22 @@ releases:
 	}
 	_, err = Parse(slices.Concat(artifact.Bytes(), []byte("x")))
 	wantError(t, err, "damaged")
+}
+
+func TestPackKeepsWhatAChartReadsWithGlob(t *testing.T) {
+	files := texts{
+		"topoform.yaml":        "releases: [{name: app, chart: ./app}]",
+		"app/Chart.yaml":       chartFile,
+		"app/templates/a.yaml": configMap + `# {{ len (.Files.Glob "config/*") }}`,
+		"app/config/.htaccess": "Deny",
+		"app/other/.env":       "TOKEN=x",
+	}
+	got := contentOf(t, packed(t, filepath.Join(checkout(t, files), "topoform.yaml")))
+	if got["app/config/.htaccess"] == "" || got["app/other/.env"] != "" {
+		t.Errorf("the bundle has %q", slices.Sorted(maps.Keys(got)))
+	}
+
+	files["app/config/tls.key"] = "-----BEGIN PRIVATE KEY-----"
+	_, err := Pack(t.Context(), filepath.Join(checkout(t, files), "topoform.yaml"))
+	wantError(t, err, "tls.key is a private key that a template reads with Glob")
 }

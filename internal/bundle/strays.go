@@ -2,37 +2,48 @@ package bundle
 
 import (
 	"bytes"
+	"fmt"
+	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/gobwas/glob"
+	"helm.sh/helm/v3/pkg/ignore"
 )
 
 // dropStrays takes out what lies in a chart's folder without being part of the chart, though Helm's loader reads it:
 // hidden files such as those of .git, and private keys. One stays if a template or the chart's values quote its
-// path. It returns the keys that it has dropped.
-func dropStrays(files map[string]file) (keys []string) {
+// path, and a hidden one also if a template's Glob takes it in. It returns the keys that it has dropped.
+func dropStrays(files map[string]file) (keys []string, _ error) {
 	var strays []string
-	for name, content := range files {
+	for _, name := range slices.Sorted(maps.Keys(files)) {
 		chart, inChart := innermostChart(files, name)
-		if chart == "" {
+		// Without its .helmignore, a chart would take in what else the bundle has in its folder.
+		if chart == "" || inChart == ignore.HelmIgnore {
 			continue
 		}
-		isHidden, isKey := strings.Contains("/"+inChart, "/."), privateKey().Match(content.data)
-		if !isHidden && !isKey || isQuoted(files, chart, inChart) {
+		isHidden, isKey := strings.Contains("/"+inChart, "/."), privateKey().Match(files[name].data)
+		if !isHidden && !isKey {
 			continue
 		}
-		strays = append(strays, name)
-		if !isHidden {
-			keys = append(keys, name)
+		switch isQuoted, isGlobbed := mentions(files, chart, inChart); {
+		case isQuoted, isGlobbed && !isKey:
+		case isGlobbed: // To leave it out would change the render, and to publish it cannot be undone.
+			return nil, fmt.Errorf("%s is a private key that a template reads with Glob; list it in .helmignore, "+
+				"or to publish it, write %q in a template or in values.yaml", name, inChart)
+		case isHidden:
+			strays = append(strays, name)
+		default:
+			strays, keys = append(strays, name), append(keys, name)
 		}
 	}
 	for _, name := range strays {
 		delete(files, name)
 	}
-	slices.Sort(keys)
-	return keys
+	return keys, nil
 }
 
 // privateKey matches a file that is one, as age, cosign, OpenSSL and SSH write them, but not one that shows an example.
@@ -52,16 +63,23 @@ func innermostChart(files map[string]file, name string) (chart, inChart string) 
 	}
 }
 
-func isQuoted(files map[string]file, chart, inChart string) bool {
+var globCall = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\.Glob\s+"([^"]+)"`) })
+
+// mentions tells how a chart's templates and values name one of its files.
+func mentions(files map[string]file, chart, inChart string) (isQuoted, isGlobbed bool) {
 	if strings.Contains("/"+inChart, "/.git/") {
-		return false
+		return false, false
 	}
 	templates := filepath.Join(chart, "templates") + string(filepath.Separator)
 	for name, content := range files {
-		canName := strings.HasPrefix(name, templates) || name == filepath.Join(chart, "values.yaml")
-		if canName && bytes.Contains(content.data, []byte(`"`+inChart+`"`)) {
-			return true
+		if !strings.HasPrefix(name, templates) && name != filepath.Join(chart, "values.yaml") {
+			continue
+		}
+		isQuoted = isQuoted || bytes.Contains(content.data, []byte(`"`+inChart+`"`))
+		for _, call := range globCall().FindAllSubmatch(content.data, -1) {
+			pattern, err := glob.Compile(string(call[1]), '/')
+			isGlobbed = isGlobbed || err == nil && pattern.Match(inChart)
 		}
 	}
-	return false
+	return isQuoted, isGlobbed
 }

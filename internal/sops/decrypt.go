@@ -16,7 +16,10 @@ import (
 
 var errChanged = errors.New("the integrity check failed: it was changed without sops, by hand or by a merge; restore it, and edit it with sops")
 
-func (f *file) decrypt() (Plain, error) {
+func (f *file) decrypt(mayRunProgram bool) (Plain, error) {
+	if f.documents == nil && !mayRunProgram {
+		return Plain{}, ErrNeedsProgram
+	}
 	if f.documents == nil {
 		return f.decryptFlat()
 	}
@@ -27,6 +30,9 @@ func (f *file) decrypt() (Plain, error) {
 	}
 	if !keys.incomplete && !f.metadata.hasOtherKeys() {
 		return Plain{}, noKey
+	}
+	if !mayRunProgram {
+		return Plain{}, fmt.Errorf("%w; so %w", noKey, ErrNeedsProgram)
 	}
 	plain, err := f.decryptByProgram()
 	if errors.Is(err, exec.ErrNotFound) {

@@ -9,6 +9,7 @@ package sops
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 
 	"github.com/topoform/topoform/internal/text"
@@ -39,8 +40,16 @@ func IsEncrypted(data []byte) bool {
 
 // Decrypt opens a file and verifies that nobody has changed it without the key. Its name is for errors, and
 // tells a .json file whose only key is data from a binary one.
-func Decrypt(name string, data []byte) (Plain, error) {
-	plain, err := open(name, data, (*file).decrypt)
+func Decrypt(name string, data []byte) (Plain, error) { return decrypt(name, data, true) }
+
+// ErrNeedsProgram is from [DecryptWithAge], for a file that only the sops program may open.
+var ErrNeedsProgram = errors.New("it takes the sops program, which contacts whatever key service the file names")
+
+// DecryptWithAge is [Decrypt] for a file from someone else. It never runs sops.
+func DecryptWithAge(name string, data []byte) (Plain, error) { return decrypt(name, data, false) }
+
+func decrypt(name string, data []byte, mayRunProgram bool) (Plain, error) {
+	plain, err := open(name, data, func(f *file) (Plain, error) { return f.decrypt(mayRunProgram) })
 	if err != nil {
 		return Plain{}, fmt.Errorf("decrypting %s: %w", name, err)
 	}

@@ -24,7 +24,8 @@ import (
 // Reader reads the values that a user gives.
 type Reader struct {
 	FS fs.FS
-	// Redact puts placeholders for encrypted values, in place of decrypting them.
+	// Reveal opens an encrypted file. With Redact, it gives placeholders.
+	Reveal func(name string, data []byte) (sops.Plain, error)
 	Redact bool
 	// Allow returns why templates may not read an environment variable, or nil.
 	Allow func(variable string) error
@@ -86,11 +87,7 @@ func (r Reader) open(name string, data []byte) (content, error) {
 	if !sops.IsEncrypted(data) {
 		return content{source: data, text: data}, nil
 	}
-	reveal := sops.Decrypt
-	if r.Redact {
-		reveal = sops.Redact
-	}
-	plain, err := reveal(name, data)
+	plain, err := r.Reveal(name, data)
 	return content{source: data, text: plain.Text, secrets: plain.Secrets, opaque: plain.Opaque}, err
 }
 
