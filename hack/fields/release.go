@@ -137,6 +137,12 @@ func (r *release) gatesOf(typeName, field string) []string {
 	})
 }
 
+// isAlternative reports a member of a union, whose other members may be behind a gate.
+func (r *release) isAlternative(typeName, field string) bool {
+	comment := r.comments[typeName][field]
+	return strings.Contains(comment, "+oneOf") || strings.Contains(comment, "unionMember")
+}
+
 // gatesLike lists the feature gates that have the name of a field in theirs.
 func (r *release) gatesLike(field string) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.gates)), func(gate string) bool {

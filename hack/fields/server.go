@@ -81,7 +81,8 @@ func (s server) findRequired(ctx context.Context, r *release, at place) {
 	}
 	required, _ := s.blamed(ctx, at.Path, map[string]any{})
 	for _, other := range at.Struct().Fields {
-		if !other.Declared.Has(r.minor) || other.Name == "metadata" && len(at.Steps) == 0 {
+		// A disabled field may take the whole struct with it when it is dropped.
+		if !other.Declared.Has(r.minor) || len(r.off(r.gatesOf(at.schema, other.Name))) > 0 || other.Name == "metadata" && len(at.Steps) == 0 {
 			continue
 		}
 		for _, value := range slices.Concat(r.schemas[at.schema].Properties[other.Name].Enum, []any{filled(other.Type, 0), filled(other.Type, 3)}) {
@@ -94,7 +95,9 @@ func (s server) findRequired(ctx context.Context, r *release, at place) {
 		}
 	}
 	for _, field := range required {
-		field.Required |= kubeapi.Release(r.minor)
+		if !r.isAlternative(at.schema, field.Name) {
+			field.Required |= kubeapi.Release(r.minor)
+		}
 	}
 }
 

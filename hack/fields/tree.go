@@ -170,7 +170,7 @@ func (t *tree) decideKept(r *release, at place, probe func(kubeapi.Path) kubeapi
 // inheritRequired carries on what the last real apiserver required, until the schema stops listing it.
 func (t *tree) inheritRequired(r *release, at place) {
 	for _, field := range at.Struct().Fields {
-		relaxed := t.listed[field].Has(r.minor-1) && !t.listed[field].Has(r.minor)
+		relaxed := t.listed[field].Has(r.minor-1) && !t.listed[field].Has(r.minor) || r.isAlternative(at.schema, field.Name)
 		if field.Required.Has(r.minor-1) && field.Declared.Has(r.minor) && !relaxed {
 			field.Required |= kubeapi.Release(r.minor)
 		}

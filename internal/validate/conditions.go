@@ -35,6 +35,12 @@ func (w *walker) conditions(t *kubeapi.Type, s *manifest.Object) {
 		w.service(s)
 	case "v1/PersistentVolumeClaim":
 		w.require(s, s.Field("spec", "resources") != nil, "spec.resources.requests.storage")
+	case "PersistentVolumeClaim": // A StatefulSet's template of one.
+		if lacks(s, "metadata.name") {
+			w.missing("metadata.name", t.Field("spec").Required)
+		}
+	case "Toleration":
+		w.require(s, s.Text("operator") != string(corev1.TolerationOpExists), "key")
 	case "v1/Secret":
 		w.secret(s)
 	case "PolicyRule":
@@ -141,6 +147,7 @@ func (w *walker) schema(t *kubeapi.Type, s *manifest.Object) {
 			w.enter(step{field: t.Field(union)}, t, inner)
 		}
 	}
+	w.require(s, s.Text("x-kubernetes-list-type") == "map", "x-kubernetes-list-map-keys")
 	if s.Field("type") != nil && s.Text("type") != "array" {
 		return
 	}

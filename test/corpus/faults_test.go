@@ -37,7 +37,7 @@ func TestCheckAgreesWithDryRunsOnSeededFaults(t *testing.T) {
 			o := newOracle(t, version, objects)
 			for i, object := range objects {
 				if body, _ := json.Marshal(object.Object); len(body) < 100<<10 {
-					o.judgeWithSeeds(object, rand.New(rand.NewPCG(uint64(i), 2)))
+					o.judgeWithSeeds(object, rand.New(rand.NewPCG(uint64(i), 3)))
 				}
 			}
 			for _, key := range slices.Sorted(maps.Keys(o.counts)) {
@@ -189,7 +189,7 @@ func (o *oracle) compare(seed string, object *manifest.Object, path []string) (a
 	var outcome string
 	switch found := len(findings) > 0; {
 	case apierrors.IsAlreadyExists(refusal) && !found, refusal == nil && !dropped && !found:
-		outcome, accepted = "both accept", true
+		outcome, accepted = "both accept", refusal == nil // With no object in the answer, a dropped field would not show.
 	case refusal == nil && !dropped, apierrors.IsAlreadyExists(refusal):
 		outcome = "FALSE: only check refuses"
 	case dropped && found:
@@ -214,6 +214,9 @@ func isOfACheckedKind(object *manifest.Object, refusal error, seeded []string) b
 		return true
 	}
 	return slices.ContainsFunc(kubeapi.Causes(refusal), func(cause metav1.StatusCause) bool {
+		if strings.Contains(cause.Field, ".default") { // A CRD's default is a value, whatever is wrong with it.
+			return false
+		}
 		return cause.Type == metav1.CauseTypeFieldValueRequired || strings.Contains(cause.Message, "does not match template") ||
 			len(seeded) > 0 && strings.HasSuffix(cause.Field, "."+seeded[len(seeded)-1]) && strings.HasPrefix(cause.Message, `Invalid value: "":`)
 	})
