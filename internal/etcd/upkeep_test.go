@@ -133,7 +133,7 @@ func outOfSpace(r *release) {
 
 func raisedQuota(r *release) {
 	r.apply(3, "--set", "quotaBytes=4Mi")
-	r.fill(100)
+	r.fillWith(1000, 8<<10) // With large values the members' files differ, and only some may be full.
 	steps := []string{"restart etcd-", "restart etcd-", "restart etcd-", "clear the NOSPACE alarm"}
 	r.says(r.run(1, chart("diff", 3, "--set", "quotaBytes=1Gi")...), steps...)
 	r.says(r.apply(3, "--set", "quotaBytes=1Gi"), steps...)
