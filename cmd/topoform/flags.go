@@ -61,7 +61,7 @@ func addReleaseFlags(cmd *cobra.Command, g *globals) *releaseFlags {
 
 	flags.StringVar(&s.PostRenderer, "post-renderer", "", "program that reads the manifests and prints changed ones")
 	flags.StringArrayVar(&s.PostRendererArgs, "post-renderer-args", nil, "argument for the post-renderer; repeatable")
-	flags.StringArrayVar(&f.fit, "fit", nil, "fit objects to the topology, as replicas=Deployment/api; also evictable, proxy, restart, trafficDistribution")
+	flags.StringArrayVar(&f.fit, "fit", nil, "fit objects to the topology, as replicas=Deployment/api; also disruption, evictable, proxy, restart, trafficDistribution")
 	flags.BoolVar(&s.NoHooks, "no-hooks", false, "leave out the chart's hooks")
 	flags.BoolVar(&s.SkipCRDs, "skip-crds", false, "when applying, leave out the chart's crds/")
 	flags.BoolVar(&s.CreateNamespace, "create-namespace", false, "when applying, create the namespace if it is missing")

@@ -13,13 +13,13 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// settleBudgets leaves each fitted Deployment with a budget that lets a drain through, or with none.
+// settleBudgets leaves each fitted workload with a budget that lets a drain through, or with none.
 func (f *fitting) settleBudgets() error {
 	for _, budget := range f.set.Budgets {
 		f.settle(budget)
 	}
 	for _, w := range f.set.Workloads {
-		if f.replicated[w].PDB && len(f.set.BudgetsOf(w)) == 0 && !w.IsHook() {
+		if f.replicated[w].PDB && w.MaxReplicas > 1 && len(f.set.BudgetsOf(w)) == 0 && !w.IsHook() {
 			if err := f.addBudget(w); err != nil {
 				return err
 			}
@@ -67,7 +67,9 @@ func (f *fitting) addBudget(w *workload.Workload) error {
 		return err
 	}
 	spec := map[string]any{"maxUnavailable": int64(1), "selector": selector}
-	f.allowUnhealthy(spec)
+	if !w.Is("StatefulSet") { // A member that is not ready may be catching up, and the next one that a quorum needs.
+		f.allowUnhealthy(spec)
+	}
 	name := w.GetName()
 	for slices.ContainsFunc(f.set.Budgets, func(b *workload.Budget) bool { return b.Namespace == w.Namespace && b.GetName() == name }) {
 		name += "-fit"
@@ -81,7 +83,7 @@ func (f *fitting) addBudget(w *workload.Workload) error {
 	return f.set.Add(budget)
 }
 
-// ownSelector narrows a Deployment's selector until it picks no other workload's pods, since a pod
+// ownSelector narrows a workload's selector until it picks no other workload's pods, since a pod
 // under two budgets cannot be evicted at all.
 func (f *fitting) ownSelector(w *workload.Workload) *metav1.LabelSelector {
 	selector := &metav1.LabelSelector{MatchLabels: w.Pod.Labels}
@@ -104,7 +106,7 @@ func (f *fitting) ownSelector(w *workload.Workload) *metav1.LabelSelector {
 func selects(selector *metav1.LabelSelector) labels.Selector {
 	parsed, err := metav1.LabelSelectorAsSelector(selector)
 	if err != nil {
-		return labels.Nothing() // the apiserver will refuse the Deployment
+		return labels.Nothing() // the apiserver will refuse the workload
 	}
 	return parsed
 }

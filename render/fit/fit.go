@@ -58,11 +58,11 @@ func adjustments() map[Adjustment]adjustment {
 		return found
 	}
 	movable := func(o *manifest.Object) bool { return runsPods(o) && o.GetKind() != "DaemonSet" }
-	rollsOut := func(o *manifest.Object) bool {
-		return is("Deployment.apps")(o) || is("StatefulSet.apps")(o) || is("DaemonSet.apps")(o)
-	}
+	keepsCount := func(o *manifest.Object) bool { return is("Deployment.apps")(o) || is("StatefulSet.apps")(o) }
+	rollsOut := func(o *manifest.Object) bool { return keepsCount(o) || is("DaemonSet.apps")(o) }
 	return map[Adjustment]adjustment{
 		Replicas:            {topology.NeedSupport, is("Deployment.apps"), "Deployments", (*fitting).replicas},
+		Disruption:          {topology.NeedSupport, keepsCount, "Deployments and StatefulSets", (*fitting).disruption},
 		Evictable:           {topology.NeedNothing, movable, "workloads other than DaemonSets", (*fitting).evictable},
 		TrafficDistribution: {topology.NeedSupport, is("Service"), "Services", (*fitting).trafficDistribution},
 		Proxy:               {topology.NeedShape, runsPods, "workloads", (*fitting).proxy},
@@ -76,7 +76,8 @@ type fitting struct {
 
 	objects []*manifest.Object
 	set     *workload.Set
-	// replicated has the Deployments whose budgets are to be settled, once all have their counts.
+	rules   []Rule
+	// replicated has the workloads whose budgets are to be settled, once all have their counts.
 	replicated map[*workload.Workload]topology.Pool
 	// configs holds the data of the ConfigMaps and Secrets, once a rule has asked for one.
 	configs map[manifest.ID]map[string]string
@@ -94,7 +95,7 @@ func Apply(objects []*manifest.Object, rules []Rule, cluster Cluster) ([]*manife
 	if cluster.Nodes != nil {
 		cluster.Nodes = sync.OnceValues(cluster.Nodes)
 	}
-	f := &fitting{Cluster: cluster, objects: slices.Clone(objects), replicated: map[*workload.Workload]topology.Pool{}}
+	f := &fitting{Cluster: cluster, objects: slices.Clone(objects), rules: rules, replicated: map[*workload.Workload]topology.Pool{}}
 	for i, o := range objects {
 		if o.GetKind() == "PodDisruptionBudget" || slices.ContainsFunc(rules, func(r Rule) bool { return r.Target.Matches(o.ID()) }) {
 			f.objects[i] = o.Clone()

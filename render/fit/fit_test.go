@@ -34,6 +34,10 @@ func deployment(replicas, podFields string) string {
 `, replicas, podFields)
 }
 
+func statefulSet(replicas, podFields string) string {
+	return strings.Replace(deployment(replicas, podFields), "Deployment", "StatefulSet", 1)
+}
+
 func budget(spec string) string {
 	return "---\n{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: own}, spec: {selector: {matchLabels: {app: web}}, " + spec + "}}\n"
 }
@@ -53,6 +57,8 @@ func parse(t *testing.T, text string) []*manifest.Object {
 
 func TestApply(t *testing.T) {
 	worker := strings.NewReplacer("name: web", "name: worker", "labels: {app: web}", "labels: {app: web, role: worker}").Replace(deployment("1", ""))
+	elected := strings.Replace(deployment("1", ""), "name: c", "name: c, args: [--leader-elect]", 1)
+	database := strings.ReplaceAll(deployment("1", ""), "web", "db")
 	for name, test := range map[string]struct {
 		manifests, flag  string
 		profile, version string
@@ -97,6 +103,30 @@ func TestApply(t *testing.T) {
 		"a ReadWriteMany claim":                  {manifests: deployment("1", mount) + strings.Replace(claim, "Once", "Many", 1), want: map[string]string{"Deployment/web spec replicas": "2"}},
 		"no match":                               {manifests: deployment("1", ""), flag: "replicas=Deployment/wbe", err: "the chart renders Deployment/web"},
 		"the wrong kind":                         {manifests: service("s", ""), flag: "replicas=Service/s", err: "it is for Deployments"},
+
+		"a wildcard scales what is safe": {manifests: elected + database, flag: "replicas=Deployment/*", want: map[string]string{
+			"Deployment/web spec replicas": "2", "Deployment/db spec replicas": "1", "PodDisruptionBudget/db": "null",
+		}},
+		"a wildcard passes over a claim": {manifests: deployment("1", mount) + claim, flag: "replicas=Deployment/w*", want: map[string]string{"Deployment/web spec replicas": "1"}},
+		"a name forces it":               {manifests: database, flag: "replicas=*/db", want: map[string]string{"Deployment/db spec replicas": "2"}},
+
+		"disruption gives a StatefulSet a budget and spreading": {manifests: statefulSet("3", ""), flag: "disruption=StatefulSet/web", want: map[string]string{
+			"StatefulSet/web spec replicas":               "3",
+			"StatefulSet/web spec template spec affinity": spread,
+			"PodDisruptionBudget/web spec":                "{maxUnavailable: 1, selector: {matchLabels: {app: web}}}",
+		}},
+		"disruption on one node": {manifests: statefulSet("3", apart) + budget("minAvailable: 2"), flag: "disruption=*/*", profile: "SingleReplica", want: map[string]string{
+			"StatefulSet/web spec replicas": "3", "StatefulSet/web spec template spec affinity": spread, "PodDisruptionBudget/own": "null",
+		}},
+		"disruption keeps a budget for a quorum": {manifests: statefulSet("3", "") + budget("minAvailable: 2"), flag: "disruption=*/*", want: map[string]string{
+			"PodDisruptionBudget/own spec": "{minAvailable: 2, selector: {matchLabels: {app: web}}}",
+		}},
+		"disruption opens the budget of a single replica": {manifests: statefulSet("1", "") + budget("minAvailable: 1"), flag: "disruption=*/*", want: map[string]string{
+			"StatefulSet/web spec replicas": "1", "PodDisruptionBudget/own spec maxUnavailable": "1",
+		}},
+		"disruption adds nothing to a single replica": {manifests: deployment("1", ""), flag: "disruption=*/*", want: map[string]string{
+			"Deployment/web spec replicas": "1", "PodDisruptionBudget/web": "null", pod + "affinity": "null",
+		}},
 
 		"evictable": {manifests: deployment("1", "tolerations: [{operator: Exists}, {key: gpu, operator: Exists}]"), flag: "evictable=*/web", want: map[string]string{
 			pod + "tolerations": "[{key: gpu, operator: Exists}]",
@@ -158,6 +188,21 @@ func expect(t *testing.T, objects []*manifest.Object, path, want string) {
 		got, _ := yaml.Marshal(value)
 		t.Errorf("%s is %s%s", path, got, d)
 	}
+}
+
+func TestAWildcardSaysWhatItPassesOver(t *testing.T) {
+	facts, err := topology.Load("HighlyAvailable", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var warnings []string
+	objects := parse(t, deployment("1", "")+strings.ReplaceAll(deployment("1", ""), "web", "db"))
+	rules := []fit.Rule{{Target: "Deployment/*", With: []fit.Adjustment{fit.Replicas}}, {Target: "Deployment/web", With: []fit.Adjustment{fit.Replicas}}}
+	fitted, err := fit.Apply(objects, rules, fit.Cluster{Facts: facts, Warn: func(warning string) { warnings = append(warnings, warning) }})
+	if err != nil || len(warnings) != 1 || !strings.Contains(warnings[0], "passes over Deployment/db: it shows no leader election") {
+		t.Fatalf("got %q, %v", warnings, err)
+	}
+	expect(t, fitted, "Deployment/web spec replicas", "2")
 }
 
 func TestEvictableLeavesANode(t *testing.T) {

@@ -3,12 +3,15 @@ package fit
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/topoform/topoform/internal/scaling"
 	"github.com/topoform/topoform/internal/workload"
 	"github.com/topoform/topoform/manifest"
+	"github.com/topoform/topoform/topology"
 )
 
 const (
@@ -17,14 +20,10 @@ const (
 )
 
 func (f *fitting) replicas(rule Rule, o *manifest.Object) error {
-	w, pool := f.workload(o), f.Facts.Workers
-	if rule.Pool == ControlPlane {
-		pool = f.Facts.ControlPlane
-	}
-	if w.Replicas == 0 {
+	w, pool := f.workload(o), f.pool(rule)
+	if w.Replicas == 0 || isWildcard(rule) && f.passesOver(w) {
 		return nil
 	}
-	f.replicated[w] = pool
 	count := pool.Replicas
 	if count > 1 {
 		if err := f.refuseSharedClaim(w); err != nil {
@@ -36,6 +35,50 @@ func (f *fitting) replicas(rule Rule, o *manifest.Object) error {
 	if !w.Autoscaled {
 		at(o.Object, "spec")["replicas"] = int64(count)
 	}
+	return f.place(w, pool)
+}
+
+func (f *fitting) disruption(rule Rule, o *manifest.Object) error {
+	w := f.workload(o)
+	if w.Replicas == 0 {
+		return nil
+	}
+	if w.MaxReplicas > 1 { // On one node too, so that more nodes restart no pod.
+		spread(w)
+	}
+	return f.place(w, f.pool(rule))
+}
+
+func (f *fitting) pool(rule Rule) topology.Pool {
+	if rule.Pool == ControlPlane {
+		return f.Facts.ControlPlane
+	}
+	return f.Facts.Workers
+}
+
+func isWildcard(rule Rule) bool {
+	_, name, _ := strings.Cut(string(rule.Target), "/")
+	return strings.Contains(name, "*")
+}
+
+// passesOver reports whether a wildcard leaves a workload as it is. It warns of that, unless another rule forces it.
+func (f *fitting) passesOver(w *workload.Workload) bool {
+	verdict := scaling.Release{Set: f.set, Objects: f.objects}.Judge(w, scaling.Offers{})
+	if verdict.Safety == scaling.Safe {
+		return false
+	}
+	forced := slices.ContainsFunc(f.rules, func(rule Rule) bool {
+		return slices.Contains(rule.With, Replicas) && !isWildcard(rule) && rule.Target.Matches(w.ID())
+	})
+	if !forced && f.Warn != nil {
+		f.Warn(fmt.Sprintf("fit replicas: the wildcard passes over %s: %s; to scale it all the same, name it", w.ID(), verdict.Reason))
+	}
+	return true
+}
+
+// place makes room in the pool for a workload that has its count, and leaves its budget to be settled.
+func (f *fitting) place(w *workload.Workload, pool topology.Pool) error {
+	f.replicated[w] = pool
 	for _, domain := range workload.Domains(pool) {
 		if err := f.set.Refresh(w); err != nil {
 			return err

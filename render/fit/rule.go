@@ -19,7 +19,10 @@ type Adjustment string
 // The adjustments.
 const (
 	// Replicas gives a Deployment the pool's replica count, with a budget and spreading to match.
+	// A target with a wildcard passes over those that are not shown to be safe to scale.
 	Replicas Adjustment = "replicas"
+	// Disruption gives a Deployment or a StatefulSet the budget and spreading for the count that it has.
+	Disruption Adjustment = "disruption"
 	// Evictable lets a drain and the cluster autoscaler move a workload's pods.
 	Evictable Adjustment = "evictable"
 	// TrafficDistribution keeps a Service's traffic in its zone, where the cluster supports that.
@@ -73,7 +76,7 @@ func (r Rule) Validate() error {
 }
 
 func (r Rule) validateSettings() error {
-	const known = "replicas, evictable, trafficDistribution, proxy or restart"
+	const known = "replicas, disruption, evictable, trafficDistribution, proxy or restart"
 	if len(r.With) == 0 {
 		return errors.New(`"with" is empty: list ` + known)
 	}
