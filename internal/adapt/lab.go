@@ -7,13 +7,11 @@ import (
 	"slices"
 
 	"github.com/topoform/topoform/internal/matrix"
-	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/internal/scaling"
 	"github.com/topoform/topoform/internal/workload"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
 	"github.com/topoform/topoform/render"
-	"github.com/topoform/topoform/topology"
 )
 
 // lab renders one release with other values. It does not change once it is made.
@@ -122,49 +120,4 @@ func (l *lab) changed(changes []change) (*release.Prepared, error) {
 	prepared := *l.prepared
 	prepared.Values, prepared.Spec.Fit, prepared.Spec.ValuesFrom = values, nil, nil
 	return &prepared, err
-}
-
-// everywhere renders each case as it will be once the choices are written down: below the user's values.
-func (l *lab) everywhere(ctx context.Context, choices []choice) ([]*view, error) {
-	var rendered parallel.Once[string, *view]
-	readsFacts := l.prepared.Needs() > topology.NeedNothing
-	return parallel.Map(l.cases, func(on matrix.Case) (*view, error) {
-		text := flow(tree(changesOn(on.Facts, choices)))
-		same := text
-		if readsFacts {
-			same += on.Name
-		}
-		return rendered.Do(same, func() (*view, error) {
-			values, err := l.prepared.Values.With([]render.StoredValues{{Name: "the computed values", Text: text}})
-			if err != nil {
-				return nil, err
-			}
-			prepared := *l.prepared
-			prepared.Values = values
-			return newView(ctx, &prepared, on)
-		})
-	})
-}
-
-// keepSound returns the choices with which the chart renders the same workloads as before in every case, and those renders.
-func (l *lab) keepSound(ctx context.Context, choices []choice) ([]choice, []*view) {
-	sound := func(choices []choice) []*view {
-		views, err := l.everywhere(ctx, choices)
-		if err != nil || !slices.EqualFunc(views, l.before, func(a, b *view) bool { return !a.replaces(b) }) {
-			return nil
-		}
-		return views
-	}
-	if views := sound(choices); views != nil {
-		return choices, views
-	}
-	var kept []choice
-	views := l.before
-	for _, c := range choices {
-		more := append(slices.Clip(kept), c)
-		if with := sound(more); with != nil {
-			kept, views = more, with
-		}
-	}
-	return kept, views
 }

@@ -57,10 +57,7 @@ func (l *lab) rules(plans []plan, views []*view) (rules []Rule) {
 }
 
 func (l *lab) workloadRule(p plan, views []*view, trouble string) (Rule, bool) {
-	rule := Rule{Rule: ruleFor(p, "disruption")}
-	if p.scaled {
-		rule.Rule = ruleFor(p, fit.Replicas)
-	}
+	rule := Rule{Rule: ruleFor(p, fit.Disruption)}
 	alone, spread := views[l.oneNode].workload(p.ID()), views[l.zones].workload(p.ID())
 	switch {
 	case alone == nil || spread == nil:

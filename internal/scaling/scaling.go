@@ -7,6 +7,7 @@ package scaling
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -185,10 +186,17 @@ func (s *subject) servesUnderBudget() string {
 		return ""
 	case s.servesAPIServer():
 		return "it answers the apiserver, and the chart has a budget for it (" + budget + ")"
-	case len(s.services()) > 0 && !s.rights.controls:
+	case len(s.services()) > 0 && !s.rights.controls && !s.isInCharge():
 		return "it answers a Service, and the chart has a budget for it (" + budget + ")"
 	}
 	return ""
+}
+
+// isInCharge reports whether the name is that of the one part which directs the others. Such a part answers a Service as
+// any server does, and a second one would split the cluster in two.
+func (s *subject) isInCharge() bool {
+	roles := []string{"master", "primary", "leader", "coordinator", "manager", "controller", "scheduler", "compactor"}
+	return slices.ContainsFunc(roles, func(role string) bool { return strings.HasSuffix(s.GetName(), role) })
 }
 
 func (s *subject) budget() string {
@@ -204,6 +212,8 @@ func (s *subject) lacking() string {
 		return "no value changes its count, and it shows neither leader election nor an autoscaler"
 	case s.rights.controls:
 		return "it watches or changes the cluster's objects, and shows no leader election"
+	case s.budget() != "" && s.isInCharge():
+		return "by its name it directs other parts, and it shows neither leader election nor an autoscaler"
 	case s.budget() != "":
 		return "it answers no Service, and shows neither leader election nor an autoscaler"
 	}
