@@ -31,13 +31,12 @@ type verdict struct {
 	reason   string
 }
 
-// refuser is the part of admission that has refused a pod.
+// refuser is the part of admission that has refused a pod, or zero.
 type refuser int
 
 const (
-	nobody refuser = iota
 	// someoneElse may answer a controller otherwise than it answers us: a webhook, a policy, or OpenShift's SCCs.
-	someoneElse
+	someoneElse refuser = iota + 1
 	podSecurity
 	// limits is a LimitRange, or a quota that wants a request or a limit to be stated.
 	limits

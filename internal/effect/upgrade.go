@@ -46,7 +46,7 @@ func refusedChange(p pair, allowed Consent) (message, fix string) {
 	switch {
 	case fields == "":
 		return "", ""
-	case holdsData(p.before) && !(allowed.Recreate.Matches(id) && allowed.AllowDelete.Matches(id)):
+	case holdsData(p.before) && (!allowed.Recreate.Matches(id) || !allowed.AllowDelete.Matches(id)):
 		return fields + " cannot be changed, and replacing it would delete data", fmt.Sprintf("undo that, or use --recreate %s --allow-delete %[1]s", id)
 	case !allowed.Recreate.Matches(id):
 		return fields + " cannot be changed", fmt.Sprintf("undo that, or use --recreate %s", id)
