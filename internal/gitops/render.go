@@ -3,6 +3,7 @@ package gitops
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -79,8 +80,9 @@ func (r Release) refuse() error {
 
 // differences has a line for each object that is different in another render. It shows no value, nor a name that may hold one.
 func (r Release) differences(other []*manifest.Object) string {
+	ours, theirs := r.kept(r.objects), r.kept(other)
 	lines := sets.New[string]()
-	for _, entry := range diff.Objects(r.kept(r.objects), r.kept(other), mask.New(slices.Concat(r.objects, other))) {
+	for _, entry := range diff.Objects(ours, theirs, mask.New(slices.Concat(r.objects, other))) {
 		if apply.Action(entry.Action) != apply.Update {
 			lines.Insert(fmt.Sprintf("  a %s: its name, or whether it exists\n", entry.Object.Kind))
 			continue
@@ -90,6 +92,11 @@ func (r Release) differences(other []*manifest.Object) string {
 			fields = append(fields, field.Path)
 		}
 		lines.Insert(fmt.Sprintf("  %s: %s\n", entry.Object, strings.Join(fields, ", ")))
+	}
+	// A diff passes over what the apiserver would not take from a manifest, but all of it is committed.
+	isSame := func(a, b *manifest.Object) bool { return reflect.DeepEqual(a.Object, b.Object) }
+	if len(lines) == 0 && !slices.EqualFunc(ours, theirs, isSame) {
+		return "  an object's status or metadata, or the order of the objects\n"
 	}
 	return strings.Join(sets.List(lines), "")
 }
