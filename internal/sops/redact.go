@@ -30,6 +30,9 @@ func IsPlaceholder(value any) bool {
 }
 
 func (f *file) redact() (Plain, error) {
+	if f.format == formatDotenv {
+		return f.redactDotenv(), nil
+	}
 	if f.documents == nil {
 		whole := Placeholder(string(f.format))
 		return Plain{Text: []byte(whole), Secrets: []string{whole}, Opaque: true}, nil
@@ -45,6 +48,23 @@ func (f *file) redact() (Plain, error) {
 	plain, err := f.fill(texts)
 	plain.Secrets = slices.DeleteFunc(plain.Secrets, func(text string) bool { return !HasPlaceholder(text) })
 	return plain, err
+}
+
+// redactDotenv keeps the names, which a kustomization's generators turn into keys.
+func (f *file) redactDotenv() Plain {
+	plain := Plain{Opaque: true}
+	for line := range strings.Lines(string(f.source)) {
+		name, value, isAssignment := strings.Cut(strings.TrimRight(line, "\r\n"), "=")
+		if !isAssignment || strings.HasPrefix(name, "#") || strings.HasPrefix(name, metadataKey+"_") {
+			continue
+		}
+		if sealed, isSealed := parseCiphertext(value); isSealed {
+			value = sealed.placeholder(name)
+			plain.Secrets = append(plain.Secrets, value)
+		}
+		plain.Text = fmt.Appendf(plain.Text, "%s=%s\n", name, value)
+	}
+	return plain
 }
 
 // placeholder goes by the type and the length of a value, which SOPS does not hide.

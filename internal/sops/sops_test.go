@@ -240,6 +240,15 @@ func TestRedactKeepsTypesAndNeedsNoKey(t *testing.T) {
 	}
 }
 
+func TestRedactKeepsTheNamesOfADotenvFile(t *testing.T) {
+	encrypted := testsops.NewKey(t).Encrypt(t, "a.env", "# a=comment\nPASSWORD=hunter2\nHOST_unencrypted=db\n")
+	plain, err := Redact("a.env", []byte(encrypted))
+	must(t, err)
+	if want := "PASSWORD=" + Placeholder("PASSWORD") + "\nHOST_unencrypted=db\n"; string(plain.Text) != want {
+		t.Errorf("got %q, want %q", plain.Text, want)
+	}
+}
+
 func TestPlainFilesAreNotTakenForEncrypted(t *testing.T) {
 	nested := "secret:\n  a: ENC[AES256_GCM,data:AA==,iv:AA==,tag:AA==,type:str]\n  sops: {mac: 'ENC[AES256_GCM,data:AA==]'}\n"
 	for _, text := range []string{"", "sops: {enabled: true}", "sops: {enabled: true}\n" + nested, "\xff\xfe\x00"} {
