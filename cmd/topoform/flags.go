@@ -114,7 +114,11 @@ func (f *releaseFlags) withFlags(specs []release.Spec) ([]release.Spec, error) {
 	if f.cmd.Flags().Changed("wait") {
 		given.Wait = &f.wait
 	}
-	if len(specs) > 1 && cmp.Or(given.Version, given.Repo, given.Username, given.Password) != "" {
+	forOneChart := cmp.Or(given.Version, given.Repo)
+	if f.globals.bundles.opened == nil { // With a bundle, these are for its registry.
+		forOneChart = cmp.Or(forOneChart, given.Username, given.Password)
+	}
+	if len(specs) > 1 && forOneChart != "" {
 		return nil, errors.New("--version, --repo, --username and --password are for one chart; name one release after -c FILE")
 	}
 	specs = slices.Clone(specs)

@@ -26,7 +26,7 @@ func newStatusCommand(g *globals) *cobra.Command {
   # An environment, for a monitor to alert on
   topoform status -c topoform.yaml -e prod --exit-code`,
 	}
-	files, output := addFileFlags(cmd, g).withSelectors(), addOutputFlag(cmd, "text", "json")
+	files, output := addFileFlags(cmd, g).withSelectors().withoutCharts(), addOutputFlag(cmd, "text", "json")
 	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "show the releases of every namespace")
 	exitCode := cmd.Flags().Bool("exit-code", false, "exit with status 1 if a release is unhealthy, has drifted, has failed or is not installed")
 	cmd.MarkFlagsMutuallyExclusive("config", "all-namespaces")
