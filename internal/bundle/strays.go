@@ -11,7 +11,6 @@ import (
 	"sync"
 
 	"github.com/gobwas/glob"
-	"helm.sh/helm/v3/pkg/ignore"
 )
 
 // dropStrays takes out what lies in a chart's folder without being part of the chart, though Helm's loader reads it:
@@ -22,7 +21,7 @@ func dropStrays(files map[string]file) (keys []string, _ error) {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		chart, inChart := innermostChart(files, name)
 		// Without its .helmignore, a chart would take in what else the bundle has in its folder.
-		if chart == "" || inChart == ignore.HelmIgnore {
+		if chart == "" || inChart == ".helmignore" {
 			continue
 		}
 		isHidden, isKey := strings.Contains("/"+inChart, "/."), privateKey().Match(files[name].data)
