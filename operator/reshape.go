@@ -55,14 +55,20 @@ func (l *leader) shaped() observation {
 }
 
 func (l *leader) inheritShape(ctx context.Context, into *shape) error {
+	unpinned, namespaces := map[key]bool{}, map[string]bool{}
 	for _, spec := range l.inForce.file.Releases {
+		if !spec.Pinned() {
+			unpinned[keyOf(spec)], namespaces[spec.Namespace] = true, true
+		}
+	}
+	for namespace := range namespaces {
 		// A namespace that is closed to the operator must not hold up the others. Its worker reports it.
-		records, err := l.runner(nil).List(ctx, spec.Namespace)
+		records, err := l.runner(nil).List(ctx, namespace)
 		if err != nil && !apierrors.IsForbidden(err) {
 			return err
 		}
 		for _, record := range records {
-			if record.Name == spec.Name && !spec.Pinned() {
+			if unpinned[key(namespace+"/"+record.Name)] {
 				into.inherit(record.Facts)
 			}
 		}
