@@ -7,12 +7,15 @@ import (
 	"time"
 
 	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/internal/parallel"
 	"github.com/topoform/topoform/manifest"
 )
 
 const (
 	// healthGap gathers the many status updates of a rollout into one read.
 	healthGap = 250 * time.Millisecond
+	// listedPerRead is about how many objects of a list cost as much as one that is read alone.
+	listedPerRead = 8
 	// membersInterval is how often members are asked, since no watch shows an alarm.
 	membersInterval = 15 * time.Second
 	// membersTimeout allows for members that do not answer.
@@ -60,7 +63,7 @@ func (h *health) check(ctx context.Context, w *worker) {
 
 	request, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	found, err := reader.Unhealthy(request, touched)
+	found, err := unhealthyAmong(request, reader, touched, len(objects.entries))
 	if err != nil {
 		if !h.failed && ctx.Err() == nil {
 			w.log.Warn("cannot read the health of the release", "error", err)
@@ -75,6 +78,15 @@ func (h *health) check(ctx context.Context, w *worker) {
 	}
 	clear(objects.touched)
 	h.failed, h.next = false, time.Now().Add(healthGap)
+}
+
+// unhealthyAmong reads a few objects of a large release one by one. Several at once would be found in a list of all of their kind.
+func unhealthyAmong(ctx context.Context, reader *apply.Applier, entries apply.Inventory, total int) ([]apply.Health, error) {
+	if len(entries)*listedPerRead > total {
+		return reader.Unhealthy(ctx, entries)
+	}
+	found, err := parallel.Map(entries, func(entry apply.Entry) ([]apply.Health, error) { return reader.Unhealthy(ctx, apply.Inventory{entry}) })
+	return slices.Concat(found...), err
 }
 
 // checkMembers asks the members when it is time, or when their StatefulSet is about to be read.

@@ -45,6 +45,8 @@ type Bundle struct {
 	// AllowEnv names the environment variables that a bundle may read. A * stands for any text.
 	AllowEnv          []string
 	AllowPostRenderer bool
+	// AllowSOPS lets the sops program open a bundle's files. Plain age keys work without it.
+	AllowSOPS bool
 }
 
 // origin is a registry, or a packed file.
@@ -180,7 +182,7 @@ func (f *bundleFollower) verify(ctx context.Context, digest string) error {
 
 // open puts an artifact in force, if accept lets its file pass.
 func (f *bundleFollower) open(artifact *bundle.Artifact, accept func(*release.File) error) error {
-	opened, err := artifact.Open(bundle.Trust{PostRenderer: f.AllowPostRenderer, Variables: f.AllowEnv})
+	opened, err := artifact.Open(bundle.Trust{PostRenderer: f.AllowPostRenderer, SOPS: f.AllowSOPS, Variables: f.AllowEnv})
 	if err != nil {
 		return err
 	}

@@ -175,7 +175,7 @@ func (f *installFlags) addSource(ctx context.Context, values *operatorValues) er
 			f.config, size>>10, maxPacked>>10)
 	}
 	// A bundle may not name all that a file may.
-	opened, err := artifact.Open(bundle.Trust{PostRenderer: true, Variables: []string{"*"}})
+	opened, err := artifact.Open(bundle.Trust{PostRenderer: true, SOPS: true, Variables: []string{"*"}})
 	if err != nil {
 		return err
 	}

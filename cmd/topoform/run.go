@@ -73,7 +73,7 @@ RELEASE_VERSION, where set, is the version that it reports.`,
 		}
 		switch {
 		case packed != "": // It is the user's own file, and is trusted as one.
-			options.Source = operator.Bundle{Location: packed, Interval: time.Second, AllowEnv: []string{"*"}, AllowPostRenderer: true}
+			options.Source = operator.Bundle{Location: packed, Interval: time.Second, AllowEnv: []string{"*"}, AllowPostRenderer: true, AllowSOPS: true}
 		case bundle.IsReference(files.config):
 			options.Source, err = bundleSource(&g.bundles, files.config, interval)
 		default:
@@ -107,7 +107,7 @@ func bundleSource(flags *bundleFlags, location string, interval time.Duration) (
 	_, keyErr := flags.keys()
 	return operator.Bundle{
 		Location: location, Interval: interval, Access: registryAccess(flags.flags), KeyFile: flags.keyFile,
-		AllowEnv: flags.trust.Variables, AllowPostRenderer: flags.trust.PostRenderer,
+		AllowEnv: flags.trust.Variables, AllowPostRenderer: flags.trust.PostRenderer, AllowSOPS: flags.trust.SOPS,
 	}, errors.Join(addressErr, keyErr)
 }
 
