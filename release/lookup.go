@@ -65,6 +65,13 @@ func (l *lookups) answer(ctx context.Context, q query) (map[string]any, error) {
 
 func (l *lookups) fetch(ctx context.Context, q query) (map[string]any, error) {
 	gvk := schema.FromAPIVersionAndKind(q.APIVersion, q.Kind)
+	// A diff sees an object as a needed release is about to write it.
+	for _, object := range l.run.applier.Ahead {
+		if object.GroupVersionKind() == gvk && object.GetName() == q.Name && (object.GetNamespace() == q.Namespace || object.GetNamespace() == "") {
+			l.run.secrets.Learn(object)
+			return object.AsStored().Object, nil
+		}
+	}
 	resource, served := l.run.api.Resource(gvk)
 	if !served && l.run.api.Unavailable(gvk.Group) {
 		return nil, fmt.Errorf("looking up %s: the API %s is unavailable", q.Kind, q.APIVersion)

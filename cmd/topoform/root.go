@@ -27,35 +27,28 @@ Exit status: 0 done, 1 differences or findings, 2 error.`,
 	root.SetFlagErrorFunc(flagError)
 	g.register(root)
 
-	root.AddCommand(
-		newDetectCommand(g),
-		newRenderCommand(g),
-		newDiffCommand(g),
-		newApplyCommand(g),
-		newStatusCommand(g),
-		newDeleteCommand(g),
-		newHistoryCommand(g),
-		newGetCommand(g),
-		newRollbackCommand(g),
-		newTestCommand(g),
-		newSuspendCommand(g),
-		newResumeCommand(g),
-		newEtcdCommand(g),
-		newImportCommand(g),
-		newRunCommand(g),
-		newOperatorCommand(g),
-		newRBACCommand(g),
-		newLeaveCommand(g),
-		newAdaptCommand(g),
-		newCheckCommand(g),
-		newGoldenCommand(g),
-		newLockCommand(g),
-		newPushCommand(),
-		newVersionCommand(),
-	)
+	addGroup(root, "With no cluster",
+		newRenderCommand(g), newAdaptCommand(g), newCheckCommand(g), newGoldenCommand(g), newLockCommand(g), newPushCommand(), newRBACCommand(g))
+	addGroup(root, "Looking at a cluster",
+		newDetectCommand(g), newDiffCommand(g), newStatusCommand(g), newHistoryCommand(g), newGetCommand(g))
+	addGroup(root, "Changing a cluster",
+		newApplyCommand(g), newRollbackCommand(g), newTestCommand(g), newDeleteCommand(g), newEtcdCommand(g))
+	addGroup(root, "The operator",
+		newRunCommand(g), newOperatorCommand(g), newSuspendCommand(g), newResumeCommand(g))
+	addGroup(root, "From and to Helm", newImportCommand(g), newLeaveCommand(g))
+	root.AddCommand(newVersionCommand())
 	g.bundles.register(root)
 	apply, _, _ := root.Find([]string{"apply"})
 	apply.SuggestFor = []string{"install", "upgrade"}
 	addCompletions(root, g)
 	return root
+}
+
+// addGroup adds commands that --help lists under one title.
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
 }
