@@ -30,7 +30,7 @@ support is probed with dry runs, in the namespace of -n. Proxy URLs are printed 
   topoform detect -c topoform.yaml -e prod --save`,
 		Args: cobra.NoArgs,
 	}
-	d := detection{files: addFileFlags(cmd, g), output: addOutputFlag(cmd, "yaml", "json")}
+	d := detection{files: addFileFlags(cmd, g).withoutCharts(), output: addOutputFlag(cmd, "yaml", "json")}
 	flags := cmd.Flags()
 	flags.BoolVar(&d.save, "save", false, "write the facts to the environment's file of facts")
 	flags.BoolVar(&d.newCluster, "new-cluster", false, "go on although the environment's saved facts are those of another cluster")

@@ -2,6 +2,7 @@ package validate
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
@@ -151,7 +152,11 @@ func (w *walker) wrongType(shape kubeapi.Shape, value any) {
 	case actual == "a string" && slices.Contains([]kubeapi.Shape{kubeapi.Quantity, kubeapi.Time}, shape):
 	case actual == "a number" && shape != kubeapi.String && fits(shape, int64(0)):
 	case actual == "a string" && (fits(shape, true) || fits(shape, int64(0))):
-		problem, fix = problem+", not "+actual, "write it without quotes"
+		problem += ", not " + actual
+		var unquoted any
+		if json.Unmarshal([]byte(value.(string)), &unquoted) == nil && fits(shape, unquoted) {
+			fix = "write it without quotes"
+		}
 	case shape == kubeapi.String && (actual == "a number" || actual == "a boolean"):
 		problem, fix = problem+", not "+actual, "quote it"
 	default:

@@ -70,6 +70,7 @@ func TestFaults(t *testing.T) {
 		container("env: {A: hunter2}"):                                                                   "spec.containers[0].env: must be a list, not a map: check its indentation and its dashes",
 		container("resources: {limits: {cpu: hunter2}}"):                                                 "spec.containers[0].resources.limits[cpu]: must be a quantity, such as 100m or 1Gi: correct the value",
 		container("resources: {limits: {cpu: redacted1a2b3c4d}}"):                                        "",
+		container("tty: hunter2"):                                                                        "spec.containers[0].tty: must be a boolean, not a string: correct the value",
 		container("env: [null]"):                                                                         "spec.containers[0].env[0].name: required field is missing or empty: set it",
 		container("livenessProbe: {periodSeconds: 1}"):                                                   "spec.containers[0].livenessProbe: one of exec, httpGet, tcpSocket, grpc is required: set one",
 		object("v1", "Secret", "data: {a: hunter2}"):                                                     "data[a]: must be base64: encode it with b64enc",
