@@ -141,8 +141,8 @@ func Read(objects []*manifest.Object, options Options) (*Manifests, error) {
 }
 
 func readWorkloads(objects []*manifest.Object, options Options) *Manifests {
-	// Hooks come and go, so they neither hold a drain nor count towards a budget.
-	set, unread := workload.ReadAll(slices.DeleteFunc(slices.Clone(objects), (*manifest.Object).IsHook), options.Namespace)
+	// Hooks come and go, so they neither hold a drain nor count towards a budget. A CRD among them stays.
+	set, unread := workload.ReadAll(slices.DeleteFunc(slices.Clone(objects), (*manifest.Object).IsHook), options.Namespace, slices.Concat(objects, options.CRDs)...)
 	return &Manifests{Set: set, objects: objects, unread: unread, nearby: set.Repulsions(), waived: options.Waived(objects)}
 }
 
@@ -194,14 +194,14 @@ func (m *Manifests) run(rules []rule, facts *topology.Facts) []Finding {
 func eachWorkload(judge func(*subject, *workload.Workload) (message, fix string)) func(*subject) []Finding {
 	return func(s *subject) (findings []Finding) {
 		for _, w := range s.Workloads {
-			if w.Replicas == 0 || w.Is("DaemonSet") {
+			if w.Replicas == 0 || w.Is("DaemonSet") || w.Unknown != "" {
 				continue
 			}
 			if message, fix := judge(s, w); message != "" {
 				findings = append(findings, Finding{Object: w.ID(), Message: message, Fix: fix})
 			}
 		}
-		return findings
+		return slices.Compact(findings) // Shards come out alike.
 	}
 }
 
@@ -216,19 +216,23 @@ func eachBudget(judge func(*subject, *workload.Budget) (message, fix string)) fu
 	}
 }
 
-// orFit adds to a fix the flag that does it, for Deployments of a chart that has no value for it.
+// orFit adds to a fix the flag that does it, for a chart that has no value for it.
 func orFit(fix string, workloads ...*workload.Workload) string {
-	var flags string
+	var flags []string
 	for _, w := range workloads {
-		if !w.Is("Deployment") || !w.Stateless() {
+		switch {
+		case w.Custom && w.Replicated():
+			flags = append(flags, "--fit disruption="+w.ID().String())
+		case w.Is("Deployment") && w.Stateless():
+			flags = append(flags, "--fit replicas="+w.ID().String())
+		default:
 			return fix
 		}
-		flags += " --fit replicas=" + w.ID().String()
 	}
-	if flags == "" {
+	if len(flags) == 0 {
 		return fix
 	}
-	return fix + ", or use" + flags
+	return fix + ", or use " + strings.Join(slices.Compact(flags), " ")
 }
 
 func names(workloads []*workload.Workload) string {
@@ -236,7 +240,7 @@ func names(workloads []*workload.Workload) string {
 	for i, w := range workloads {
 		ids[i] = w.ID().String()
 	}
-	return strings.Join(ids, " and ")
+	return strings.Join(slices.Compact(ids), " and ")
 }
 
 func count(n int, noun string) string {

@@ -37,6 +37,9 @@ func (m *Manifests) Gaps(facts *topology.Facts) (gaps []Gap) {
 		}
 	}
 	for _, w := range m.Workloads {
+		if w.Unknown != "" && w.Replicas > 0 {
+			gaps = append(gaps, Gap{w.ID(), "the pods of", w.Unknown})
+		}
 		for _, claim := range w.Claims() {
 			if _, known := m.Shareable(w, claim); !known && w.Replicated() && w.MaxReplicas > 1 {
 				gaps = append(gaps, Gap{w.ID(), "the sharing of a volume by", "the claim is not among these objects"})

@@ -38,7 +38,7 @@ func newBudget(o *manifest.Object, namespace string) (*Budget, error) {
 
 // Covers reports whether the budget selects w's pods.
 func (b *Budget) Covers(w *Workload) bool {
-	return b.Namespace == w.Namespace && b.selector.Matches(labels.Set(w.Pod.Labels))
+	return b.Namespace == w.Namespace && w.labelled() && b.selector.Matches(labels.Set(w.Pod.Labels))
 }
 
 // Contradictory reports whether the budget sets both of its fields, which the apiserver refuses.

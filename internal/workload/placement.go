@@ -91,7 +91,7 @@ func (w *Workload) Selects(term corev1.PodAffinityTerm, other *Workload) bool {
 	differs := func(key string) bool {
 		return key == appsv1.DefaultDeploymentUniqueLabelKey && w != other || w.Pod.Labels[key] != "" && !same(key)
 	}
-	return inNamespace && matches(term.LabelSelector, other.Pod.Labels) &&
+	return inNamespace && other.labelled() && matches(term.LabelSelector, other.Pod.Labels) &&
 		!slices.ContainsFunc(term.MatchLabelKeys, differs) && !slices.ContainsFunc(term.MismatchLabelKeys, same)
 }
 
@@ -173,7 +173,7 @@ func (w *Workload) RolloutStalls(domain Domain) bool {
 // surgesFirst reports whether a rollout removes no old pod before a new one is ready, when so many are
 // pending already.
 func (w *Workload) surgesFirst(pending int) bool {
-	if !w.Is("Deployment") || w.Strategy.Type == appsv1.RecreateDeploymentStrategyType {
+	if !w.Is("Deployment") || w.Custom || w.Strategy.Type == appsv1.RecreateDeploymentStrategyType {
 		return false
 	}
 	var update appsv1.RollingUpdateDeployment

@@ -7,7 +7,9 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -19,6 +21,8 @@ type Set struct {
 	namespace string
 	claims    map[namespaced][]corev1.PersistentVolumeAccessMode
 	scalers   map[namespaced]bounds
+	crds      map[schema.GroupKind]*manifest.Object
+	byObject  map[*manifest.Object][]*Workload
 	pods      index[*Workload]
 	budgets   index[*Budget]
 }
@@ -27,9 +31,10 @@ type namespaced struct{ namespace, name string }
 
 type bounds struct{ least, most int }
 
-// Read picks out the workloads. Objects that name no namespace are in the given one.
-func Read(objects []*manifest.Object, namespace string) (*Set, error) {
-	s, unread := ReadAll(objects, namespace)
+// Read picks out the workloads. Objects that name no namespace are in the given one. The CRDs among the objects,
+// and then those among elsewhere, tell which custom resources have a scale subresource.
+func Read(objects []*manifest.Object, namespace string, elsewhere ...*manifest.Object) (*Set, error) {
+	s, unread := ReadAll(objects, namespace, elsewhere...)
 	for _, o := range objects {
 		if unread[o] != nil {
 			return nil, fmt.Errorf("%s in %s: %w", o.ID(), o.Source, unread[o])
@@ -39,22 +44,29 @@ func Read(objects []*manifest.Object, namespace string) (*Set, error) {
 }
 
 // ReadAll is [Read] that leaves out the objects which it cannot read, and says why for each.
-func ReadAll(objects []*manifest.Object, namespace string) (s *Set, unread map[*manifest.Object]error) {
+func ReadAll(objects []*manifest.Object, namespace string, elsewhere ...*manifest.Object) (s *Set, unread map[*manifest.Object]error) {
 	s = &Set{
 		namespace: cmp.Or(namespace, corev1.NamespaceDefault),
 		claims:    map[namespaced][]corev1.PersistentVolumeAccessMode{},
 		scalers:   map[namespaced]bounds{},
+		crds:      map[schema.GroupKind]*manifest.Object{},
+		byObject:  map[*manifest.Object][]*Workload{},
 		pods:      index[*Workload]{},
 		budgets:   index[*Budget]{},
+	}
+	for _, o := range slices.Concat(objects, elsewhere) {
+		if o.ID().GroupKind() == kinds.CRD && s.crds[kinds.DefinedBy(o)] == nil {
+			s.crds[kinds.DefinedBy(o)] = o
+		}
+	}
+	for _, o := range objects {
+		s.noteScaler(o)
 	}
 	unread = map[*manifest.Object]error{}
 	for _, o := range objects {
 		if err := s.add(o); err != nil {
 			unread[o] = err
 		}
-	}
-	for _, w := range s.Workloads {
-		s.autoscale(w)
 	}
 	s.fileBudgets(0) // Only now is it known which labels are rare.
 	return s, unread
@@ -66,7 +78,7 @@ func (s *Set) fileBudgets(from int) {
 	}
 }
 
-// Add reads one more object.
+// Add reads one more workload, budget or claim.
 func (s *Set) Add(o *manifest.Object) error {
 	filed := len(s.Budgets)
 	if err := s.add(o); err != nil {
@@ -76,16 +88,17 @@ func (s *Set) Add(o *manifest.Object) error {
 	return nil
 }
 
+func (s *Set) noteScaler(o *manifest.Object) {
+	switch o.GroupVersionKind().GroupKind().String() {
+	case "HorizontalPodAutoscaler.autoscaling":
+		s.addScaler(o, "minReplicas", "maxReplicas")
+	case "ScaledObject.keda.sh":
+		s.addScaler(o, "minReplicaCount", "maxReplicaCount")
+	}
+}
+
 func (s *Set) add(o *manifest.Object) error {
 	namespace := cmp.Or(o.GetNamespace(), s.namespace)
-	if template, found := TemplatePath(o); found {
-		w, err := newWorkload(o, template, namespace)
-		if err == nil {
-			s.pods.file(len(s.Workloads), w, marksOf(w))
-			s.Workloads = append(s.Workloads, w)
-		}
-		return err
-	}
 	switch o.GroupVersionKind().GroupKind().String() {
 	case "PodDisruptionBudget.policy":
 		budget, err := newBudget(o, namespace)
@@ -98,39 +111,74 @@ func (s *Set) add(o *manifest.Object) error {
 		err := decode(o.Field("spec"), &spec, "accessModes")
 		s.claims[namespaced{namespace, o.GetName()}] = spec.AccessModes
 		return err
-	case "HorizontalPodAutoscaler.autoscaling":
-		s.addScaler(o, namespace, "minReplicas", "maxReplicas")
-	case "ScaledObject.keda.sh":
-		s.addScaler(o, namespace, "minReplicaCount", "maxReplicaCount")
+	}
+	workloads, err := s.read(o)
+	if err != nil || len(workloads) == 0 {
+		return err
+	}
+	s.byObject[o] = workloads
+	for _, w := range workloads {
+		s.autoscale(w)
+		s.pods.file(len(s.Workloads), w, marksOf(w))
+		s.Workloads = append(s.Workloads, w)
 	}
 	return nil
 }
 
-func (s *Set) addScaler(o *manifest.Object, namespace, leastField, mostField string) {
+func (s *Set) read(o *manifest.Object) ([]*Workload, error) {
+	template, builtIn := TemplatePath(o)
+	if !builtIn {
+		return s.readCustom(o)
+	}
+	w, err := newWorkload(o, template, cmp.Or(o.GetNamespace(), s.namespace))
+	return []*Workload{w}, err
+}
+
+// Of returns the workloads of an object: none, one, or one for each shard.
+func (s *Set) Of(o *manifest.Object) []*Workload { return s.byObject[o] }
+
+func (s *Set) addScaler(o *manifest.Object, leastField, mostField string) {
 	const kedaDefaultMost = 100
 	least, _ := o.Field("spec", leastField).(int64)
 	most, _ := o.Field("spec", mostField).(int64)
 	target := cmp.Or(o.Text("spec", "scaleTargetRef", "kind"), "Deployment") + "/" + o.Text("spec", "scaleTargetRef", "name")
-	s.scalers[namespaced{namespace, target}] = bounds{max(int(least), 1), cmp.Or(int(most), kedaDefaultMost)}
+	s.scalers[namespaced{cmp.Or(o.GetNamespace(), s.namespace), target}] = bounds{max(int(least), 1), cmp.Or(int(most), kedaDefaultMost)}
 }
 
-// autoscale leaves zero alone, as the autoscaler does.
+// autoscale leaves zero alone, as the autoscaler does. Of what has shards, it scales those and not the replicas.
 func (s *Set) autoscale(w *Workload) {
+	if kind, _ := operatedKind(w.ID().GroupKind()); kind.sharded {
+		return
+	}
 	if scale, found := s.scalers[namespaced{w.Namespace, w.ID().String()}]; found && w.Replicas > 0 {
 		w.Replicas, w.MaxReplicas, w.Autoscaled = scale.least, scale.most, true
 	}
 }
 
-// Refresh reads a workload again after its object has been edited.
+// Refresh reads a workload and its other shards again after its object has been edited.
 func (s *Set) Refresh(w *Workload) error {
-	template, _ := TemplatePath(w.Object)
-	fresh, err := newWorkload(w.Object, template, w.Namespace)
-	if !maps.Equal(w.Pod.Labels, fresh.Pod.Labels) {
-		s.pods.file(slices.Index(s.Workloads, w), w, marksOf(fresh))
+	fresh, err := s.read(w.Object)
+	if err != nil {
+		return err
 	}
-	*w = *fresh
-	s.autoscale(w)
-	return err
+	for i, shard := range s.Of(w.Object) {
+		if !maps.Equal(shard.Pod.Labels, fresh[i].Pod.Labels) {
+			s.pods.file(slices.Index(s.Workloads, shard), shard, marksOf(fresh[i]))
+		}
+		*shard = *fresh[i]
+		s.autoscale(shard)
+	}
+	return nil
+}
+
+// Repelled counts the pods of w's object, in all of its shards, that required anti-affinity gives a domain each.
+func (s *Set) Repelled(w *Workload, domain Domain) (pods int) {
+	for _, shard := range s.Of(w.Object) {
+		if w.Repels(shard, domain) {
+			pods += shard.Replicas
+		}
+	}
+	return pods
 }
 
 // Shareable reports whether pods on different nodes can mount a claim of w's, and whether that is known.

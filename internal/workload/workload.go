@@ -1,5 +1,8 @@
 // Package workload reads rendered objects as the scheduler and the disruption controller will see them.
 // It gives checks and fitting one view, so that what one flags the other mends.
+//
+// Beside the built-in kinds it reads the custom resources that stand for pods: those with a scale subresource, and
+// Prometheus Operator's.
 package workload
 
 import (
@@ -15,10 +18,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/topoform/topoform/internal/untyped"
 	"github.com/topoform/topoform/manifest"
 )
 
-// Workload is an object that runs pods.
+// Workload is an object that runs pods, or one shard of it.
 type Workload struct {
 	*manifest.Object
 
@@ -31,10 +35,28 @@ type Workload struct {
 	Replicas, MaxReplicas int
 	Autoscaled            bool
 
+	Paths Paths
+	// Custom is set for a custom resource.
+	Custom bool
+	// Unknown says why the spec of a custom resource's pods cannot be known. Pod then has labels at most.
+	Unknown string
+
+	// kind is the object's own, or DaemonSet for a custom resource that runs as one.
+	kind string
+	// ordinal is set for a custom resource that runs as a StatefulSet.
+	ordinal        bool
 	claimTemplates []string
 }
 
-// TemplatePath returns the path of an object's pod template, which for a Pod is the object itself.
+// Paths say where in its object a workload has its count, and its pods' metadata and spec. The last two are nil for
+// pods that are unknown.
+type Paths struct{ Count, Metadata, Spec []string }
+
+func pathsBelow(template, count []string) Paths {
+	return Paths{count, slices.Concat(template, []string{"metadata"}), slices.Concat(template, []string{"spec"})}
+}
+
+// TemplatePath returns the path of a built-in object's pod template, which for a Pod is the object itself.
 func TemplatePath(o *manifest.Object) (path []string, found bool) {
 	switch o.GroupVersionKind().GroupKind().String() {
 	case "Deployment.apps", "StatefulSet.apps", "DaemonSet.apps", "ReplicaSet.apps", "ReplicationController", "Job.batch":
@@ -49,18 +71,24 @@ func TemplatePath(o *manifest.Object) (path []string, found bool) {
 
 // Is reports whether the workload is of one of the kinds.
 func (w *Workload) Is(kinds ...string) bool {
-	return slices.Contains(kinds, w.GetKind())
+	return slices.Contains(kinds, w.kind)
 }
 
 // Replicated reports whether a controller keeps a set number of the pods running.
 func (w *Workload) Replicated() bool {
-	return w.Is("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController")
+	return w.Is("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController") || w.Custom && !w.Is("DaemonSet")
 }
+
+// RunsAsStatefulSet reports whether it is a StatefulSet, or is known to become one.
+func (w *Workload) RunsAsStatefulSet() bool { return w.Is("StatefulSet") || w.ordinal }
 
 // Stateless reports whether any pod can stand in for any other.
 func (w *Workload) Stateless() bool {
-	return w.Replicated() && !w.Is("StatefulSet") && len(w.Claims()) == 0
+	return w.Replicated() && w.Unknown == "" && !w.RunsAsStatefulSet() && !w.OwnsVolumes() && len(w.Claims()) == 0
 }
+
+// labelled reports whether enough is known of the pods' labels to try a selector on them.
+func (w *Workload) labelled() bool { return w.Unknown == "" || len(w.Pod.Labels) > 0 }
 
 // OwnsVolumes reports whether each replica has volumes of its own, which stay in the zone where they were made.
 func (w *Workload) OwnsVolumes() bool { return len(w.claimTemplates) > 0 }
@@ -83,6 +111,27 @@ func (w *Workload) Volumes() []corev1.Volume {
 	})
 }
 
+// SelectorFields returns a copy of the selector, to be written into an object.
+func (w *Workload) SelectorFields() any {
+	if !w.Custom {
+		return runtime.DeepCopyJSONValue(w.Field("spec", "selector"))
+	}
+	fields := map[string]any{}
+	for key, value := range w.Selector.MatchLabels {
+		fields[key] = value
+	}
+	return map[string]any{"matchLabels": fields}
+}
+
+// AsPod returns a Pod with all that the object says of its pods' spec. It shares the object's fields.
+func (w *Workload) AsPod() *manifest.Object {
+	pod := manifest.New(map[string]any{"apiVersion": "v1", "kind": "Pod"})
+	if w.Paths.Spec != nil {
+		pod.Object["spec"] = w.Field(w.Paths.Spec...)
+	}
+	return pod
+}
+
 func newWorkload(o *manifest.Object, template []string, namespace string) (*Workload, error) {
 	var spec struct {
 		Replicas *int                      `json:"replicas"`
@@ -94,18 +143,8 @@ func newWorkload(o *manifest.Object, template []string, namespace string) (*Work
 			} `json:"metadata"`
 		} `json:"volumeClaimTemplates"`
 	}
-	w := &Workload{Object: o, Namespace: namespace, Replicas: 1}
-	metadata, pod := o.Field(append(template, "metadata")...), o.Field(append(template, "spec")...)
-	err := errors.Join(
-		decode(o.Field("spec"), &spec, "replicas", "selector", "strategy", "volumeClaimTemplates"),
-		decode(metadata, &w.Pod.ObjectMeta, "labels", "annotations"),
-		decode(pod, &w.Pod.Spec, "affinity", "hostNetwork", "nodeSelector", "tolerations", "topologySpreadConstraints", "volumes"),
-	)
-	containers, _ := o.Field(append(template, "spec", "containers")...).([]any)
-	w.Pod.Spec.Containers = make([]corev1.Container, len(containers))
-	for i, container := range containers {
-		err = cmp.Or(err, decode(container, &w.Pod.Spec.Containers[i], "ports"))
-	}
+	w := &Workload{Object: o, Namespace: namespace, Replicas: 1, kind: o.GetKind(), Paths: pathsBelow(template, []string{"spec", "replicas"})}
+	err := errors.Join(decode(o.Field("spec"), &spec, "replicas", "selector", "strategy", "volumeClaimTemplates"), w.readPod())
 	if spec.Replicas != nil {
 		w.Replicas = *spec.Replicas
 	}
@@ -114,6 +153,20 @@ func newWorkload(o *manifest.Object, template []string, namespace string) (*Work
 		w.claimTemplates = append(w.claimTemplates, claim.Metadata.Name)
 	}
 	return w, err
+}
+
+func (w *Workload) readPod() error {
+	pod := untyped.Map(w.Field(w.Paths.Spec...))
+	err := errors.Join(
+		decode(w.Field(w.Paths.Metadata...), &w.Pod.ObjectMeta, "labels", "annotations"),
+		decode(pod, &w.Pod.Spec, "affinity", "hostNetwork", "nodeSelector", "tolerations", "topologySpreadConstraints", "volumes"),
+	)
+	containers := untyped.List(pod["containers"])
+	w.Pod.Spec.Containers = make([]corev1.Container, len(containers))
+	for i, container := range containers {
+		err = cmp.Or(err, decode(container, &w.Pod.Spec.Containers[i], "ports"))
+	}
+	return err
 }
 
 // decode converts only the given keys, so that a fault elsewhere in an object is left to the apiserver.
