@@ -61,6 +61,10 @@ func (w *walker) conditions(t *kubeapi.Type, s *manifest.Object) {
 		}
 	case "SeccompProfile", "AppArmorProfile":
 		w.require(s, s.Text("type") == "Localhost", "localhostProfile")
+	case "ObjectFieldSelector":
+		w.require(s, true, "fieldPath")
+	case "ResourceFieldSelector":
+		w.require(s, true, "resource")
 	case "ServiceAccountTokenProjection":
 		w.require(s, true, "path")
 	case "DownwardAPIVolumeFile":
@@ -74,6 +78,8 @@ func (w *walker) conditions(t *kubeapi.Type, s *manifest.Object) {
 		w.requireOne(s, "podSelector", "namespaceSelector", "ipBlock")
 	case "WebhookClientConfig":
 		w.requireOne(s, "url", "service")
+	case "PodDNSConfigOption":
+		w.require(s, true, "name")
 	case "ServiceReference":
 		w.require(s, true, "name", "namespace")
 	case "CustomResourceColumnDefinition":
