@@ -33,8 +33,10 @@ func (w *walker) conditions(t *kubeapi.Type, s *manifest.Object) {
 		}
 	case "ServiceSpec":
 		w.service(s)
-	case "v1/PersistentVolumeClaim":
-		w.require(s, s.Field("spec", "resources") != nil, "spec.resources.requests.storage")
+	case "PersistentVolumeClaimSpec":
+		if !lacks(s, "resources") && lacks(s, "resources.requests.storage") {
+			w.missing("resources.requests.storage", t.Field("resources").Required)
+		}
 	case "PersistentVolumeClaim": // A StatefulSet's template of one.
 		if lacks(s, "metadata.name") {
 			w.missing("metadata.name", t.Field("spec").Required)

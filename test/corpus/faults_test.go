@@ -37,7 +37,7 @@ func TestCheckAgreesWithDryRunsOnSeededFaults(t *testing.T) {
 			o := newOracle(t, version, objects)
 			for i, object := range objects {
 				if body, _ := json.Marshal(object.Object); len(body) < 100<<10 {
-					o.judgeWithSeeds(object, rand.New(rand.NewPCG(uint64(i), 3)))
+					o.judgeWithSeeds(object, rand.New(rand.NewPCG(uint64(i), 4)))
 				}
 			}
 			for _, key := range slices.Sorted(maps.Keys(o.counts)) {
