@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/topoform/topoform/internal/adapt"
+	"github.com/topoform/topoform/internal/bundle"
 	"github.com/topoform/topoform/internal/check"
 	"github.com/topoform/topoform/internal/helmimport"
 	"github.com/topoform/topoform/internal/matrix"
@@ -39,6 +41,7 @@ overwritten. The result is checked on every profile, and a blocking finding give
   # One release of a file
   topoform adapt -c topoform.yaml web`,
 	}
+	cmd.Annotations = map[string]string{takesNoBundle: "true"}
 	a := &adapter{checker: checker{cmd: cmd, releases: addReleaseFlags(cmd, g)}}
 	output := addOutputFlag(cmd, "text", "json")
 	cmd.Flags().StringVar(&a.dir, "output-dir", "", "folder to write into (default: the release file's, or else the current one)")
@@ -88,6 +91,9 @@ func (r adaptedRelease) blocking() []check.Line {
 
 // run writes nothing until every release is adapted and checked.
 func (a *adapter) run(ctx context.Context, args []string) ([]adaptedRelease, error) {
+	if bundle.IsReference(a.releases.config) {
+		return nil, errors.New("a bundle cannot change; adapt the release file that it was made from, and push that")
+	}
 	specs, err := a.releases.specs(args)
 	if err != nil {
 		return nil, err
@@ -208,8 +214,11 @@ func (a *adapter) prove(result *adapt.Result, spec release.Spec) ([]check.Line, 
 	if err := newfiles.Write(dir, template); err != nil {
 		return nil, err
 	}
-	a.report = check.Report{}
-	err = a.environment(scope{a.releases.file, []release.Spec{result.Added(spec, filepath.Join(dir, template.Name))}})
+	a.report, a.targets = check.Report{}, targets{}
+	if err := a.environment(scope{a.releases.file, []release.Spec{result.Added(spec, filepath.Join(dir, template.Name))}}); err != nil {
+		return nil, err
+	}
+	err = a.unusedValues()
 	return a.report.Lines(topology.Profiles()), err
 }
 

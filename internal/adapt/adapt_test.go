@@ -15,6 +15,7 @@ import (
 	"github.com/topoform/topoform/internal/matrix"
 	"github.com/topoform/topoform/internal/workload"
 	"github.com/topoform/topoform/release"
+	"github.com/topoform/topoform/render"
 	"github.com/topoform/topoform/topology"
 )
 
@@ -49,8 +50,9 @@ const (
 type adaptCase struct {
 	name, values, templates string
 	// files is a txtar of more files, and set the user's values.
-	files string
-	set   []string
+	files   string
+	set     []string
+	patches []render.Patch
 
 	want map[string]string
 	// says must be among the reasons or in the template, and omits must not be in the template.
@@ -78,6 +80,10 @@ func TestFindsValues(t *testing.T) {
 		name: "a budget that only null removes", values: "{replicas: 1, budget: {minAvailable: 1}}",
 		templates: web + `{{ with .Values.budget }}{{ include "pdb" (dict "name" "web" "spec" .) }}{{ end }}`,
 		want:      map[string]string{"web": scaled}, says: []string{"{{ else }}null{{ end }}"},
+	}, {
+		name: "an amount that is the switch, and a count in quotes", values: `{replicas: "1", pdb: {minAvailable: 0, labels: {}}}`,
+		templates: web + `{{ with .Values.pdb.minAvailable }}{{ include "pdb" (dict "name" "web" "spec" (dict "minAvailable" .)) }}{{ end }}`,
+		want:      map[string]string{"web": scaled}, says: []string{"replicas: {{", "minAvailable: {{ if .Topology.workers.pdb }}1{{ else }}0{{ end }}"},
 	}, {
 		name: "a count by any name", values: `{timeout: 1, "no": {"a {{ b": 1}}`,
 		templates: `{{ include "web" (dict "name" "web" "replicas" (index .Values "no" "a {{ b") "args" (print "--leader-elect, --timeout=" .Values.timeout)) }}`,
@@ -172,8 +178,18 @@ func TestLeavesAlone(t *testing.T) {
 		templates: `{{ include "web" (dict "name" "web" "kind" "StatefulSet") }}{{ include "pdb" (dict "name" "web" "spec" (dict "minAvailable" 1)) }}`,
 		want:      map[string]string{"web": "1 | 1 budget"},
 	}, {
+		name: "a StatefulSet that wants a node for each pod",
+		templates: `{{ include "web" (dict "name" "web" "kind" "StatefulSet" "replicas" 3 "pod"
+  "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {}}]}}") }}
+{{ with .Values.pdb }}{{ include "pdb" (dict "name" "web" "spec" .) }}{{ end }}`,
+		want: map[string]string{"web": "3 | 3 budget spread"}, says: []string{"would find no node"}, omits: []string{"would block"},
+	}, {
 		name: "the user's one replica", values: "replicas: 1", templates: elected, set: []string{"replicas=1"},
 		want: map[string]string{"web": alone}, says: []string{"your values set replicas"},
+	}, {
+		name: "the user's patch", values: "replicas: 1", templates: elected,
+		patches: []render.Patch{{Target: "Deployment/web", Patch: map[string]any{"spec": map[string]any{"replicas": int64(1)}}}},
+		want:    map[string]string{"web": alone}, says: []string{"a patch of yours"},
 	}, {
 		name: "the user's four replicas", values: "{replicas: 1, pdb: {create: false}}", templates: web + budget, set: []string{"replicas=4"},
 		want: map[string]string{"web": "4 | 4 budget spread"}, omits: []string{"replicas:"},
@@ -192,7 +208,7 @@ func run(t *testing.T, cases []adaptCase) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			files := c.chart()
-			spec := release.Spec{Name: "app", Chart: "./chart", Set: c.set}
+			spec := release.Spec{Name: "app", Chart: "./chart", Set: c.set, Patches: c.patches}
 			result := adapted(t, files, spec)
 			files["app.yaml.gotmpl"] = &fstest.MapFile{Data: []byte(result.Template)}
 			spec = result.Added(spec, "app.yaml.gotmpl")

@@ -68,28 +68,9 @@ func hiddenBudgetSwitch(v value) (trial, bool) {
 // budgetChoices returns the values with which a workload has no budget on one node, and elsewhere one that lets a drain
 // through. There are none if the chart has none that do, or they are the user's.
 func (l *lab) budgetChoices(ctx context.Context, p plan, from *view) []choice {
-	t := p.budget
-	toggle := setting{key: t.key, pool: poolOf(p.Workload), onOne: t.now, onSeveral: t.changes[0].to}
-	switch {
-	case t.isSwitch():
-		toggle.onOne, toggle.onSeveral = false, true
-	case !t.isEmpty():
-		toggle.onOne, toggle.onSeveral = nil, t.now
-	}
-	spec, isSpec := toggle.onSeveral.(map[string]any)
-
-	// with returns the settings that also give the budget these fields.
-	with := func(fields map[string]any) []setting {
-		if isSpec {
-			merged := toggle
-			merged.onSeveral = overlaid(spec, fields)
-			return []setting{merged}
-		}
-		return append([]setting{toggle}, always(changesBelow(t.parent(), fields)...)...)
-	}
 	budgetWith := func(fields map[string]any) *workload.Budget {
-		settings := with(fields)
-		if slices.ContainsFunc(settings, func(s setting) bool { return l.isUsers(s.key) }) {
+		settings := budgetSettings(p, fields)
+		if settings == nil || slices.ContainsFunc(settings, func(s setting) bool { return l.isUsers(s.key) }) {
 			return nil
 		}
 		after, err := l.try(ctx, slices.Concat(from.changes, changesOn(l.cases[l.zones].Facts, []choice{{settings: settings}})))
@@ -98,30 +79,43 @@ func (l *lab) budgetChoices(ctx context.Context, p plan, from *view) []choice {
 		}
 		return after.soundBudget(p.ID())
 	}
-
-	amounts := []map[string]any{
+	for _, fields := range []map[string]any{
 		{}, {maxUnavailable: 1}, {maxUnavailable: 1, minAvailable: ""}, {maxUnavailable: 1, minAvailable: nil}, {minAvailable: 1},
-	}
-	if !isSpec && !isAboutBudgets(t.parent()) {
-		amounts = amounts[:1]
-	}
-	for _, fields := range amounts {
-		if _, blank := fields[minAvailable].(string); blank && isSpec { // It would be printed as it is.
-			continue
-		}
+	} {
 		budget := budgetWith(fields)
 		if budget == nil {
 			continue
 		}
-		if p.Stateless() && budget.Spec.UnhealthyPodEvictionPolicy == nil && len(amounts) > 1 {
+		if p.Stateless() && budget.Spec.UnhealthyPodEvictionPolicy == nil {
 			more := overlaid(fields, map[string]any{unhealthyPolicy: string(policyv1.AlwaysAllow)})
 			if better := budgetWith(more); better != nil && better.EvictsUnhealthy() {
 				fields = more
 			}
 		}
-		return []choice{{settings: with(fields), comment: budgetComment(p)}}
+		return []choice{{settings: budgetSettings(p, fields), comment: budgetComment(p)}}
 	}
 	return nil
+}
+
+// budgetSettings ties the value that switches a budget to the topology, and gives the budget fields. It returns nil if the
+// values have no place for those.
+func budgetSettings(p plan, fields map[string]any) []setting {
+	t := p.budget
+	toggle := setting{key: t.key, pool: poolOf(p.Workload), onOne: t.now, onSeveral: t.changes[0].to}
+	switch {
+	case t.isSwitch():
+		toggle.onOne, toggle.onSeveral = false, true
+	case !t.isEmpty():
+		toggle.onOne, toggle.onSeveral = nil, t.now
+	}
+	if spec, isSpec := toggle.onSeveral.(map[string]any); isSpec {
+		toggle.onSeveral = overlaid(spec, fields)
+		return []setting{toggle}
+	}
+	if _, taken := fields[t.key[len(t.key)-1]]; taken || len(fields) > 0 && !isAboutBudgets(t.parent()) {
+		return nil
+	}
+	return append([]setting{toggle}, always(changesBelow(t.parent(), fields)...)...)
 }
 
 // hasUsersBudget reports whether the user's values say anything of a workload's budget.

@@ -31,7 +31,7 @@ func (l *lab) findOffers(ctx context.Context, raised *view) (found offers, err e
 func (o offers) claim(p plan) string {
 	for _, t := range o.claims {
 		if t.view == nil && p.count != nil && t.parent().named("persist") && slices.Equal(t.parent().parent(), p.count.parent()) {
-			return t.key.String()
+			return t.path()
 		}
 	}
 	return o.claims.name(p.ID())

@@ -5,8 +5,10 @@ import (
 	"slices"
 
 	"github.com/topoform/topoform/internal/scaling"
+	"github.com/topoform/topoform/internal/untyped"
 	"github.com/topoform/topoform/internal/workload"
 	"github.com/topoform/topoform/manifest"
+	"github.com/topoform/topoform/render"
 	"github.com/topoform/topoform/render/fit"
 )
 
@@ -55,7 +57,7 @@ func (l *lab) settleCount(p plan, all []plan, raised *view) plan {
 	}
 	if p.count != nil && slices.ContainsFunc(all, func(other plan) bool { return !other.scaled && p.count.moves(other.ID()) }) {
 		if raised.Elects(raised.workload(p.ID())) && !l.base.Elects(p.Workload) {
-			return p.left("it elects a leader only through " + p.count.key.String() + ", which also scales what is not safe")
+			return p.left("it elects a leader only through " + p.count.path() + ", which also scales what is not safe")
 		}
 		p.count = nil
 	}
@@ -103,15 +105,19 @@ func (l *lab) plan(w *workload.Workload, counts trials, found offers, raised *vi
 func (l *lab) obstacle(p plan, counts trials) string {
 	switch {
 	case p.count != nil && l.isUsers(p.count.key):
-		return "your values set " + p.count.key.String()
+		return "your values set " + p.count.path()
+	case slices.ContainsFunc(l.prepared.Spec.Patches, func(patch render.Patch) bool {
+		return patch.Target.Matches(p.ID()) && untyped.Map(patch.Patch["spec"])["replicas"] != nil
+	}):
+		return "a patch of yours sets its count"
 	case p.election != nil && l.isUsers(p.election.key):
-		return "your values turn its leader election off (" + p.election.key.String() + ")"
+		return "your values turn its leader election off (" + p.election.path() + ")"
 	case p.count != nil && p.count.replaces:
-		return "a change of " + p.count.key.String() + " would rename or replace a workload"
+		return "a change of " + p.count.path() + " would rename or replace a workload"
 	case p.Autoscaled && p.MaxReplicas < 2:
 		return "its autoscaler allows only one replica"
 	case p.count == nil && counts.refused() != nil:
-		return "the chart refuses a change of " + counts.refused().key.String()
+		return "the chart refuses a change of " + counts.refused().path()
 	}
 	return ""
 }

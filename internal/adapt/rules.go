@@ -10,27 +10,29 @@ import (
 	"github.com/topoform/topoform/render/fit"
 )
 
-// troubles returns, for each workload, a rule of check by which it or its budget blocks in some case.
-func (l *lab) troubles(views []*view) map[manifest.ID]string {
-	troubles := map[manifest.ID]string{}
+// trouble is how a workload blocks in some case.
+type trouble struct{ budget, placement bool }
+
+func (l *lab) troubles(views []*view) map[manifest.ID]trouble {
+	troubles := map[manifest.ID]trouble{}
 	options := check.Options{Namespace: l.prepared.Spec.Namespace, Waivers: l.prepared.Spec.Waive}
 	for i, v := range views {
 		for _, finding := range check.Warnings(v.Objects, l.cases[i].Facts, options) {
 			for _, w := range v.replicated() {
-				ofBudget := slices.ContainsFunc(v.Set.BudgetsOf(w), func(b *workload.Budget) bool { return b.ID() == finding.Object })
-				if ofBudget || w.ID() == finding.Object && finding.Rule == "cannot-schedule" {
-					troubles[w.ID()] = finding.Rule
-				}
+				t := troubles[w.ID()]
+				t.budget = t.budget || slices.ContainsFunc(v.Set.BudgetsOf(w), func(b *workload.Budget) bool { return b.ID() == finding.Object })
+				t.placement = t.placement || w.ID() == finding.Object && finding.Rule == "cannot-schedule"
+				troubles[w.ID()] = t
 			}
 		}
 	}
 	return troubles
 }
 
-// blocked lists the workloads whose budget or spreading blocks as the user has them.
+// blocked lists the workloads whose budget blocks as the user has them.
 func (l *lab) blocked() []*workload.Workload {
 	troubles := l.troubles(l.before)
-	return slices.DeleteFunc(l.base.replicated(), func(w *workload.Workload) bool { return troubles[w.ID()] == "" })
+	return slices.DeleteFunc(l.base.replicated(), func(w *workload.Workload) bool { return !troubles[w.ID()].budget })
 }
 
 // rules returns the fit rules for what is still lacking in the views, which have the choices.
@@ -47,7 +49,7 @@ func (l *lab) rules(plans []plan, views []*view) (rules []Rule) {
 			continue
 		}
 		for _, service := range zones.unrouted(w) {
-			rule := Rule{fit.Rule{Target: target(service), With: []fit.Adjustment{fit.TrafficDistribution}}, "no value sets its trafficDistribution"}
+			rule := Rule{fit.Rule{Target: target(service), With: []fit.Adjustment{fit.TrafficDistribution}}, "the chart has no value for its trafficDistribution"}
 			if !slices.ContainsFunc(rules, func(r Rule) bool { return r.Target == rule.Target }) && zones.servesOnly(service, plans) {
 				rules = append(rules, rule)
 			}
@@ -56,19 +58,21 @@ func (l *lab) rules(plans []plan, views []*view) (rules []Rule) {
 	return slices.DeleteFunc(rules, func(rule Rule) bool { return !l.fits(rule.Rule, views) })
 }
 
-func (l *lab) workloadRule(p plan, views []*view, trouble string) (Rule, bool) {
+func (l *lab) workloadRule(p plan, views []*view, trouble trouble) (Rule, bool) {
 	rule := Rule{Rule: ruleFor(p, fit.Disruption)}
 	alone, spread := views[l.oneNode].workload(p.ID()), views[l.zones].workload(p.ID())
 	switch {
 	case alone == nil || spread == nil:
 	case p.scaled && p.count == nil:
-		rule = Rule{ruleFor(p, fit.Replicas), "no value sets its count alone, and " + p.reason}
+		rule = Rule{ruleFor(p, fit.Replicas), p.reason + ", and the chart has no value for its count alone"}
 	case l.hasUsersBudget(p): // The rule would overrule the user.
-	case trouble != "":
-		rule.Reason = "no value mends it, and check finds " + trouble
+	case trouble.placement:
+		rule.Reason = "on a small cluster its pods would find no node"
+	case trouble.budget:
+		rule.Reason = "its budget would block a drain, and the chart has no value that mends it"
 	case p.replicated():
 		if lacks := l.lacks(alone, spread, views); len(lacks) > 0 {
-			rule.Reason = "no value " + strings.Join(lacks, " or ")
+			rule.Reason = "the chart has no value that " + strings.Join(lacks, " or ")
 		}
 	}
 	return rule, rule.Reason != ""

@@ -62,7 +62,7 @@ func (t *trial) compare(other *trial) int {
 // name returns the key of the narrowest trial, or "".
 func (ts trials) name(id manifest.ID) string {
 	if t := ts.narrowest(id); t != nil {
-		return t.key.String()
+		return t.path()
 	}
 	return ""
 }

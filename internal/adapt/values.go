@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/topoform/topoform/internal/untyped"
@@ -13,7 +14,7 @@ import (
 // key is the path of a value.
 type key []string
 
-func (k key) String() string { return strings.Join(k, ".") }
+func (k key) path() string { return strings.Join(k, ".") }
 
 func (k key) parent() key { return k[:len(k)-1] }
 
@@ -25,7 +26,7 @@ func (k key) named(words ...string) bool { return len(k) > 0 && k[len(k)-1:].men
 
 // mentions is named for any of its names.
 func (k key) mentions(words ...string) bool {
-	lower := strings.ToLower(k.String())
+	lower := strings.ToLower(k.path())
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(lower, word) })
 }
 
@@ -55,9 +56,11 @@ func (v value) isEmpty() bool {
 		return len(now) == 0
 	case []any:
 		return len(now) == 0
+	case string:
+		return now == ""
 	}
 	number, isNumber := v.number()
-	return v.now == nil || v.now == false || v.now == "" || isNumber && number == 0
+	return v.now == nil || v.now == false || isNumber && number == 0
 }
 
 func (v value) number() (int, bool) {
@@ -66,6 +69,9 @@ func (v value) number() (int, bool) {
 		return int(now), now == float64(int(now))
 	case int64:
 		return int(now), true
+	case string:
+		n, err := strconv.Atoi(now)
+		return n, err == nil
 	}
 	return 0, false
 }

@@ -9,14 +9,14 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Services returns the Services that bring requests to a workload's pods. One that has only ports for metrics
+// Services returns the Services that bring requests to a workload's pods. One that is only for metrics
 // brings none: it is there to list the pods for a scraper.
 func (r Release) Services(w *workload.Workload) []*manifest.Object {
 	return (&subject{Release: r, Workload: w}).services()
 }
 
 func carriesRequests(service *manifest.Object) bool {
-	return slices.ContainsFunc(untyped.List(service.Field("spec", "ports")), func(port any) bool {
+	return !strings.HasSuffix(service.GetName(), "-metrics") && slices.ContainsFunc(untyped.List(service.Field("spec", "ports")), func(port any) bool {
 		name, _ := untyped.Map(port)["name"].(string)
 		return !strings.Contains(name, "metrics")
 	})

@@ -183,9 +183,10 @@ func (s *shell) drain(node string, serving []types.NamespacedName) {
 	s.await("draining "+node, func(ctx context.Context) error {
 		var left []error
 		for _, pod := range s.runningPods("spec.nodeName=" + node) {
-			// Without retries, as the client would otherwise wait out each refusal's Retry-After.
+			// A StatefulSet's next pod has the same name. Without retries, the client waits out no refusal's Retry-After.
+			eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, DeleteOptions: metav1.NewPreconditionDeleteOptions(string(pod.UID))}
 			err := s.Client.Typed.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
-				Body(&policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}}).MaxRetries(0).Do(ctx).Error()
+				Body(eviction).MaxRetries(0).Do(ctx).Error()
 			left = append(left, fmt.Errorf("evicting %s", pod.Name), err)
 		}
 		pods := s.runningPods("")
