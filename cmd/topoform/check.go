@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/topoform/topoform/internal/check"
+	"github.com/topoform/topoform/internal/effect"
 	"github.com/topoform/topoform/internal/kubeapi"
 	"github.com/topoform/topoform/internal/matrix"
 	"github.com/topoform/topoform/internal/parallel"
@@ -28,7 +30,8 @@ func newCheckCommand(g *globals) *cobra.Command {
 		Short: "Find invalid objects, and what would block a drain or a rollout; needs no cluster",
 		Long: `Find what an apiserver would refuse or drop, and what would block a drain, a rollout or a scale-down,
 in a release or in plain manifests. It looks at each environment on its saved facts, or else at every
-profile, unless --topology or the release file gives one topology. Any finding gives exit status 1.
+profile, unless --topology or the release file gives one topology. It also follows each change of
+topology, and finds what an upgrade would refuse or leave behind. Any finding gives exit status 1.
 What could not be judged is listed on standard error.`,
 		Example: `  # A chart, on every profile
   topoform check web ./chart -f values.yaml
@@ -123,8 +126,18 @@ func (c *checker) run(args []string) error {
 
 func (c *checker) environment(scope scope) error {
 	releases := matrix.Releases{All: scope.all(), Picked: scope.picked, Charts: &c.charts, Cases: c.cases}
-	return releases.Each(c.cmd.Context(), func(prepared *release.Prepared) func(matrix.Rendered) error {
-		return func(rendered matrix.Rendered) error { return c.rendered(prepared, rendered) }
+	var following followers
+	err := releases.Each(c.cmd.Context(), func(prepared *release.Prepared) func(matrix.Rendered) error {
+		return func(rendered matrix.Rendered) error {
+			following.add(prepared, rendered)
+			return c.rendered(prepared, rendered)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return parallel.Each(slices.Collect(maps.Keys(following.renders)), func(prepared *release.Prepared) error {
+		return c.changes(c.cmd.Context(), prepared, following.renders[prepared])
 	})
 }
 
@@ -178,9 +191,16 @@ func (c *checker) manifests(path string) error {
 	return nil
 }
 
+// options adds what the release and the flags say.
+func (c *checker) options(spec release.Spec, options check.Options) check.Options {
+	options.Namespace, options.Waivers = spec.Namespace, slices.Concat(spec.Waive, c.waivers)
+	options.Consent = effect.Consent{Recreate: spec.Recreate, AllowDelete: spec.AllowDelete}
+	return options
+}
+
 // judge reports on objects that are the same in each of the cases.
 func (c *checker) judge(spec release.Spec, objects []*manifest.Object, options check.Options, cases ...matrix.Case) error {
-	options.Namespace, options.Waivers = spec.Namespace, slices.Concat(spec.Waive, c.waivers)
+	options = c.options(spec, options)
 	if spec.Topology == release.ClusterTopology {
 		crds, err := c.clusterCRDs(slices.Concat(objects, options.CRDs))
 		if err != nil {

@@ -1,5 +1,5 @@
 // Package check finds what in a set of manifests an apiserver would refuse or drop, and what would block a drain, a
-// rollout or a scale-down.
+// rollout or a scale-down. Between the renders for two topologies, it finds what an upgrade would refuse.
 package check
 
 import (
@@ -99,6 +99,8 @@ type Options struct {
 	CRDs []*manifest.Object
 	// Secrets are values to hide in messages, beside those of the Secrets among the objects.
 	Secrets []string
+	// Consent is what an upgrade may do on a change of topology.
+	Consent effect.Consent
 }
 
 // Waived returns a test for whether an annotation among the objects, or a waiver, exempts an object from a rule or an effect.

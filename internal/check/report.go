@@ -25,6 +25,8 @@ type Line struct {
 	Namespace  string   `json:"namespace,omitempty"`
 	Release    string   `json:"release,omitempty"`
 	Source     string   `json:"source,omitempty"`
+	// Changes are those of topology that bring the finding about. Topologies then has where they lead.
+	Changes []Change `json:"changes,omitempty"`
 }
 
 // Report gathers the findings of many releases and topologies. Add is safe for concurrent use.
@@ -32,6 +34,8 @@ type Report struct {
 	mutex sync.Mutex
 	// found holds the topologies of each finding.
 	found map[released][]string
+	// changes holds those that bring a finding about.
+	changes map[released][]Change
 	// gaps holds the objects of each gap, which has none itself.
 	gaps map[Gap]sets.Set[string]
 }
@@ -89,12 +93,12 @@ func (r *Report) Gaps() (sentences []string) {
 // Lines returns the findings by release, the blocking ones first. order is that of the topologies.
 func (r *Report) Lines(order []string) []Line {
 	lines := []Line{}
-	rank := func(a, b string) int { return slices.Index(order, a) - slices.Index(order, b) }
+	rank := func(a, b string) int { return cmp.Or(slices.Index(order, a)-slices.Index(order, b), cmp.Compare(a, b)) }
 	for f, topologies := range r.found {
 		lines = append(lines, Line{
 			Rule: f.Rule, Object: f.Object.String(), Message: f.Message, Fix: f.Fix, Blocking: f.Blocking,
 			Topologies: slices.Compact(slices.SortedFunc(slices.Values(topologies), rank)), Namespace: f.Object.Namespace, Release: f.release,
-			Source: f.Source,
+			Source: f.Source, Changes: grouped(r.changes[f], rank),
 		})
 	}
 	slices.SortFunc(lines, func(a, b Line) int {
@@ -109,6 +113,18 @@ func (l Line) level() string {
 		return "blocks"
 	}
 	return "advice"
+}
+
+// occasion says when the finding holds.
+func (l Line) occasion() string {
+	if len(l.Changes) == 0 {
+		return strings.Join(l.Topologies, ", ")
+	}
+	var changes []string
+	for _, change := range l.Changes {
+		changes = append(changes, "a change from "+strings.Join(change.From, ", ")+" to "+strings.Join(change.To, ", "))
+	}
+	return strings.Join(changes, "\n         ")
 }
 
 // Print writes the findings for people to read, ending in one line that sums them up.
@@ -126,7 +142,7 @@ func Print(w io.Writer, lines []Line) error {
 		if l.Source != "" {
 			where += "\n    in:  " + l.Source
 		}
-		fmt.Fprintf(&text, "%s: %s: %s\n    on:  %s\n    why: %s\n    fix: %s\n", l.level(), l.Rule, where, strings.Join(l.Topologies, ", "), l.Message, l.Fix)
+		fmt.Fprintf(&text, "%s: %s: %s\n    on:  %s\n    why: %s\n    fix: %s\n", l.level(), l.Rule, where, l.occasion(), l.Message, l.Fix)
 		if l.Blocking {
 			blocking++
 		}
