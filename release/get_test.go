@@ -37,11 +37,9 @@ func TestGetFollowsRevisions(t *testing.T) {
 	f.must(err)
 	equal(f, "after a rollback", told(GetOptions{}), "3 map[auth:map[password:***] value:one] one with ***")
 
-	// Values that change no object make no revision, but are what the release now has.
-	same := []string{"value=one", "auth.password=First-Word", "spare=1"}
-	f.apply(same...)
-	equal(f, "with another value", told(GetOptions{}), "3 map[auth:map[password:***] spare:1 value:one] one with ***")
-	f.quiet(same...)
+	// Values that change no object write nothing, so the revision keeps those that it was made from.
+	f.quiet("value=one", "auth.password=First-Word", "spare=1")
+	equal(f, "with another value", told(GetOptions{}), "3 map[auth:map[password:***] value:one] one with ***")
 }
 
 func TestDecryptedValuesStayHiddenInAnyObject(t *testing.T) {

@@ -76,7 +76,7 @@ func TestAtomic(t *testing.T) {
 }
 
 func TestAtomicDeletesOnlyWhatItsOwnRunInstalled(t *testing.T) {
-	f := newFixture(t, settings, when("broken", "{apiVersion: v1, kind: Service, metadata: {name: portless}}"))
+	f := newFixture(t, settings, when("broken", "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{port: 99999}]}}"))
 	_, err := f.try("value=a", "broken=true")
 	f.wantError(err, "spec.ports")
 	f.spec.Atomic = true

@@ -112,13 +112,13 @@ func (r *run) mustSave(next record, ro rollout) bool {
 	return !next.Generated.Equal(r.saved.Generated) || !next.Inventory.Equal(r.saved.Inventory) ||
 		next.helm() != r.saved.helm() || is.version() != was.version() || !sameReadiness(next.Readiness, r.saved.Readiness) ||
 		next.Initial.Digest != r.saved.Initial.Digest || !is.Stored || is.Tests != ro.testDigest || ro.tests && !is.Tested ||
-		r.changesValues(ro)
+		r.bringsSecrets(ro)
 }
 
-// changesValues reports whether the values are other than those that were last stored. To have none stored is no
-// reason for a write, unless there are secrets to remember.
-func (r *run) changesValues(ro rollout) bool {
-	return ro.details != nil && ro.details.digest() != r.saved.Inputs.Values && (r.saved.Inputs.Values != "" || len(ro.details.Secrets) > 0)
+// bringsSecrets reports whether there is a decrypted value that later runs do not yet know to mask. Other values that
+// change no object are no reason for a write.
+func (r *run) bringsSecrets(ro rollout) bool {
+	return !sets.New(r.saved.Inputs.Secrets...).HasAll(ro.details.secrets()...)
 }
 
 func sameReadiness(a, b apply.Readiness) bool {
@@ -128,7 +128,7 @@ func sameReadiness(a, b apply.Readiness) bool {
 func (r *run) needsStoring(ro rollout) bool {
 	revision := ro.next.current()
 	return !revision.Stored || cmp.Or(revision.Tests, noTests) != cmp.Or(ro.testDigest, noTests) ||
-		r.changesValues(ro) || ro.details != nil && revision.version() != r.saved.current().version()
+		ro.details != nil && revision.version() != r.saved.current().version()
 }
 
 // storeRevision writes the revision's content while its objects are applied. The function that it

@@ -12,9 +12,9 @@ func TestApplyWarnsOnceOfAnUnusedValue(t *testing.T) {
 	const warning = "--set: nothing reads valeu (unused-value); did you mean value?"
 	f.diff("value=a", "valeu=b")
 	equal(f, "warnings after a diff", f.count(warning), 1)
-	f.apply("value=a", "valeu=b")
+	f.apply("value=b", "valeu=b")
 	equal(f, "warnings after an apply", f.count(warning), 2)
-	f.quiet("value=a", "valeu=b")
+	f.quiet("value=b", "valeu=b")
 	f.apply("value=c", "valeu=b", "other=1")
 	equal(f, "warnings in the end", f.count(warning), 2)
 	equal(f, "warnings of another", f.count("nothing reads other"), 1)

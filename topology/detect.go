@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -65,7 +66,7 @@ func Detect(ctx context.Context, client *cluster.Client, api *cluster.API, optio
 
 	facts.Source = FromOpenShift
 	if declared == nil {
-		facts.Source = FromNodes
+		facts.Source, facts.OpenShift.TLSProfile = FromNodes, cmp.Or(facts.OpenShift.TLSProfile, newTLSProfile(""))
 	}
 	facts.ControlPlane, facts.Workers = nodes.pools(declared, nodes.elastic(api))
 	return facts.complete().WithFields(gated).WithFields(asked), nil

@@ -12,7 +12,7 @@ import (
 )
 
 // Facts describe one cluster. Templates of values read them as .Topology, by their JSON names.
-// Only [Pool.Elastic], [Supports.Fields] and a TLS profile that may not be read are ever left out, so that a template which works on one
+// Only [Pool.Elastic], [Supports.Fields] and a TLS profile that is not known are ever left out, so that a template which works on one
 // cluster works on all.
 type Facts struct {
 	Source       Source `json:"source"`
@@ -51,7 +51,7 @@ type OpenShift struct {
 	FeatureSet   string       `json:"featureSet"`
 	FeatureGates FeatureGates `json:"featureGates"`
 	Proxy        Proxy        `json:"proxy"`
-	// TLSProfile is nil where it may not be read.
+	// TLSProfile is empty off OpenShift, and nil where it is not known.
 	TLSProfile *TLSProfile `json:"tlsProfile,omitempty"`
 }
 

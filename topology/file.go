@@ -57,6 +57,9 @@ func LoadSaved(path string) (*Saved, error) {
 // defaults derives all that it can from the modes, nodes, zones, version and support that f states.
 func (f *Facts) defaults() (*Facts, error) {
 	facts := profileFacts()
+	if f.Source == FromOpenShift { // It has a TLS profile, which a file without one does not know.
+		facts.OpenShift.TLSProfile = nil
+	}
 	for i, stated := range f.pools() {
 		mode, err := parseMode(string(stated.Mode))
 		if err != nil {

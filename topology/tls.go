@@ -68,7 +68,7 @@ type tlsSecurityProfile struct {
 	} `json:"custom"`
 }
 
-// tlsProfile returns nil without the right to read it. Only a template that asks for it then fails, where an empty
+// tlsProfile returns nil where it cannot be known. Only a template that asks for it then fails, where an empty
 // profile would weaken a server in silence.
 func (c openShiftConfig) tlsProfile(ctx context.Context) (*TLSProfile, error) {
 	var apiServer struct {
@@ -77,11 +77,10 @@ func (c openShiftConfig) tlsProfile(ctx context.Context) (*TLSProfile, error) {
 		} `json:"spec"`
 	}
 	found, err := c.get(ctx, "APIServer", &apiServer)
-	switch {
-	case apierrors.IsForbidden(err):
+	if apierrors.IsForbidden(err) {
 		return nil, nil
-	case !found:
-		return newTLSProfile(""), err
+	} else if !found {
+		return nil, err
 	}
 	return apiServer.Spec.Profile.resolve()
 }

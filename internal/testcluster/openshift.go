@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -38,14 +39,18 @@ func OpenShiftResource(plural string) schema.GroupVersionResource {
 
 // InstallOpenShift makes the cluster look like single-node OpenShift until the test ends, to every test
 // that uses it. The CRDs are the real ones if TOPOFORM_OPENSHIFT_CRDS names a folder of PLURAL.yaml files.
-func (c *Cluster) InstallOpenShift(t testing.TB) {
+// more names other kinds of its configuration, which get minimal CRDs.
+func (c *Cluster) InstallOpenShift(t testing.TB, more ...string) {
 	t.Helper()
 	kinds := map[string]string{
 		"infrastructures": "Infrastructure", "featuregates": "FeatureGate", "proxies": "Proxy", "clusteroperators": "ClusterOperator",
 	}
+	for _, kind := range more {
+		kinds[strings.ToLower(kind)+"s"] = kind
+	}
 	for plural, kind := range kinds {
 		definition := fmt.Appendf(nil, looseDefinition, plural, kind)
-		if folder := os.Getenv("TOPOFORM_OPENSHIFT_CRDS"); folder != "" {
+		if folder := os.Getenv("TOPOFORM_OPENSHIFT_CRDS"); folder != "" && !slices.Contains(more, kind) {
 			var err error
 			definition, err = os.ReadFile(filepath.Join(folder, plural+".yaml"))
 			check(t, err)
