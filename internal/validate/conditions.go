@@ -86,6 +86,8 @@ func (w *walker) conditions(t *kubeapi.Type, s *manifest.Object) {
 		w.require(s, true, "name", "namespace")
 	case "CustomResourceColumnDefinition":
 		w.require(s, true, "name", "type", "jsonPath")
+	case "CustomResourceSubresourceScale":
+		w.require(s, true, "specReplicasPath", "statusReplicasPath")
 	case "ValidationRule":
 		w.require(s, true, "rule")
 	case "JSONSchemaProps":

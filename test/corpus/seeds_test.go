@@ -19,10 +19,13 @@ type seed struct {
 	put  func(*manifest.Object, *rand.Rand) (path []string)
 }
 
+// typo ends a misspelt key.
+const typo = "qx"
+
 func seeds() []seed {
 	return []seed{
 		{"misspelt", atAnyKey(func(parent map[string]any, key string, _ *rand.Rand) {
-			parent[key+"x"] = parent[key]
+			parent[key+typo] = parent[key]
 			delete(parent, key)
 		})},
 		{"retyped", atAnyKey(func(parent map[string]any, key string, random *rand.Rand) {
@@ -135,7 +138,7 @@ func addNewerField(object *manifest.Object, random *rand.Rand) []string {
 }
 
 // lost reports a place that was sent with a value, and is not in the answer. False and zero are omitted in most
-// places, so they count only where a pointer is known to hold them.
+// places, so they count only under a misspelt key, and where a pointer is known to hold them.
 func lost(sent, stored *manifest.Object) bool {
 	kept := map[string]bool{}
 	for _, s := range slots(stored.Object) {
@@ -152,7 +155,7 @@ func lost(sent, stored *manifest.Object) bool {
 		default:
 			blank = slices.Contains([]any{"", false, int64(0)}, value) && key != "hostUsers"
 		}
-		return !blank && !kept[strings.Join(s.path, "/")] && s.path[0] != "stringData"
+		return (!blank || strings.HasSuffix(key, typo)) && !kept[strings.Join(s.path, "/")] && s.path[0] != "stringData"
 	})
 }
 
