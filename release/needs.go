@@ -48,5 +48,6 @@ func WithCRDs(env render.Environment, objects []*manifest.Object) render.Environ
 	if len(served) == 0 {
 		return env
 	}
+	env.Needed = slices.Concat(env.Needed, objects)
 	return withAPIVersions(env, slices.Compact(slices.Sorted(slices.Values(slices.Concat(env.APIVersions, served)))))
 }

@@ -14,6 +14,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render"
@@ -201,6 +202,7 @@ func (p *Prepared) Render(ctx context.Context, env render.Environment) (*render.
 	}
 
 	cluster := fit.Cluster{Facts: env.Facts, Namespace: s.Namespace, ChecksumKey: cmp.Or(env.ChecksumKey, os.Getenv(fit.KeyVariable))}
+	cluster.CRD = func(kind schema.GroupKind) (*manifest.Object, error) { return findCRD(ctx, kind, out, env) }
 	if !env.Repeatable { // Such a render is only compared, and never applied.
 		cluster.Warn = func(warning string) { out.Warnings = append(out.Warnings, warning) }
 	}

@@ -59,6 +59,8 @@ type Environment struct {
 	// them, and the chart's crds/ count as served, because they are installed first.
 	Live    bool
 	Release ReleaseInfo
+	// Needed has what the releases that this one needs install, or at least their CRDs. Templates never see it.
+	Needed []*manifest.Object
 
 	// Lookup answers the templates' lookup. When nil, nothing exists.
 	Lookup Lookup

@@ -137,10 +137,11 @@ func (v *view) soundBudget(id manifest.ID) *workload.Budget {
 		return nil
 	}
 	budgets := v.Set.BudgetsOf(w)
-	if len(budgets) != 1 || budgets[0].Contradictory() || len(v.Set.CoveredBy(budgets[0])) != 1 {
+	if len(budgets) != 1 || budgets[0].Contradictory() || len(v.Set.CoveredBy(budgets[0])) != len(v.Set.Of(w.Object)) {
 		return nil
 	}
-	if keeps := budgets[0].Keeps(w.Replicas); keeps >= w.Replicas || keeps == 0 && w.Replicas > 1 {
+	pods := w.Replicas * len(v.Set.Of(w.Object))
+	if keeps := budgets[0].Keeps(pods); keeps >= pods || keeps == 0 && w.Replicas > 1 {
 		return nil
 	}
 	return budgets[0]

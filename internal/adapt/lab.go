@@ -59,6 +59,8 @@ type view struct {
 	// changes are those of the experiment that gave it.
 	changes    []change
 	userValues map[string]any
+	// crds are the chart's, and those of the releases that it needs.
+	crds []*manifest.Object
 }
 
 func newView(ctx context.Context, prepared *release.Prepared, on matrix.Case) (*view, error) {
@@ -67,13 +69,22 @@ func newView(ctx context.Context, prepared *release.Prepared, on matrix.Case) (*
 		return nil, err
 	}
 	objects := slices.DeleteFunc(slices.Clone(rendered.Objects), (*manifest.Object).IsHook)
+	crds := on.NeededCRDs
+	if slices.ContainsFunc(objects, workload.NeedsCRD) { // They can be slow to decode.
+		own, err := prepared.CRDs(rendered.Output)
+		if err != nil {
+			return nil, err
+		}
+		crds = slices.Concat(own, crds)
+	}
 	// The final check reports what cannot be read.
-	set, _ := workload.ReadAll(objects, prepared.Spec.Namespace)
-	return &view{Release: scaling.Release{Set: set, Objects: objects}, userValues: rendered.Output.UserValues}, nil
+	set, _ := workload.ReadAll(objects, prepared.Spec.Namespace, crds...)
+	return &view{Release: scaling.Release{Set: set, Objects: objects}, userValues: rendered.Output.UserValues, crds: crds}, nil
 }
 
+// replicated lets an object's first shard stand for all.
 func (v *view) replicated() []*workload.Workload {
-	return slices.DeleteFunc(slices.Clone(v.Set.Workloads), func(w *workload.Workload) bool { return !w.Replicated() })
+	return slices.DeleteFunc(slices.Clone(v.Set.Workloads), func(w *workload.Workload) bool { return !w.Replicated() || w != v.Set.Of(w.Object)[0] })
 }
 
 // workload returns nil for one that is not rendered.

@@ -17,6 +17,7 @@ func (l *lab) troubles(views []*view) map[manifest.ID]trouble {
 	troubles := map[manifest.ID]trouble{}
 	options := check.Options{Namespace: l.prepared.Spec.Namespace, Waivers: l.prepared.Spec.Waive}
 	for i, v := range views {
+		options.CRDs = v.crds
 		for _, finding := range check.Warnings(v.Objects, l.cases[i].Facts, options) {
 			for _, w := range v.replicated() {
 				t := troubles[w.ID()]
@@ -116,7 +117,7 @@ func (v *view) servesOnly(service *manifest.Object, plans []plan) bool {
 func (l *lab) fits(rule fit.Rule, views []*view) bool {
 	for i, v := range views {
 		targets := slices.DeleteFunc(slices.Clone(v.Objects), func(o *manifest.Object) bool { return !rule.Target.Matches(o.ID()) })
-		_, err := fit.Apply(v.Objects, []fit.Rule{rule}, fit.Cluster{Facts: l.cases[i].Facts, Namespace: l.prepared.Spec.Namespace})
+		_, err := fit.Apply(v.Objects, []fit.Rule{rule}, fit.Cluster{Facts: l.cases[i].Facts, Namespace: l.prepared.Spec.Namespace, CRD: fit.Among(v.crds)})
 		if err != nil || len(targets) > 1 {
 			return false
 		}

@@ -52,7 +52,7 @@ func (l *lab) zoneChoices(ctx context.Context, from *view, wanted []*workload.Wo
 			if len(t.moved) > 1 {
 				continue
 			}
-			to = overlaid(constraint, map[string]any{"labelSelector": w.Field("spec", "selector")})
+			to = overlaid(constraint, map[string]any{"labelSelector": w.SelectorFields()})
 		}
 		choices = append(choices, choice{settings: always(change{t.key, []any{to}}), comment: "Spreads " + w.ID().String() + " over zones."})
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/topoform/topoform/internal/immutable"
 	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/internal/untyped"
+	"github.com/topoform/topoform/internal/workload"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -76,7 +77,7 @@ func droppedData(o *manifest.Object, allowed Consent) (message, fix string) {
 	case holdsData(o):
 		return "it leaves the release with its data, which an upgrade keeps and does not delete",
 			fmt.Sprintf("put it back, or use --allow-delete %s if the data can go", id)
-	case hasClaims(o):
+	case hasClaims(o) || operatorMakesClaims(o):
 		return "it leaves the release, and its claims stay behind with their data, which no other StatefulSet will mount", ""
 	}
 	return "", ""
@@ -84,6 +85,13 @@ func droppedData(o *manifest.Object, allowed Consent) (message, fix string) {
 
 func hasClaims(o *manifest.Object) bool {
 	return o.ID().GroupKind().String() == "StatefulSet.apps" && len(untyped.List(o.Field("spec", "volumeClaimTemplates"))) > 0
+}
+
+// operatorMakesClaims reports whether a custom resource is known to run as a StatefulSet with claims.
+func operatorMakesClaims(o *manifest.Object) bool {
+	set, _ := workload.ReadAll([]*manifest.Object{o}, "")
+	return len(set.Workloads) > 0 && set.Workloads[0].Custom && set.Workloads[0].OwnsVolumes() &&
+		o.Text("spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") != "Delete"
 }
 
 // holdsData reports whether data goes when the object does.

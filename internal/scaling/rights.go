@@ -72,7 +72,7 @@ func (s *subject) sharesAccount() bool {
 
 func account(w *workload.Workload) string {
 	var name string
-	if template := podspec.Of(w.Object); template != nil {
+	if template := podspec.Of(w.AsPod()); template != nil {
 		name = cmp.Or(template.Spec.ServiceAccountName, template.Spec.DeprecatedServiceAccount)
 	}
 	return cmp.Or(name, "default")

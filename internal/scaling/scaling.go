@@ -66,7 +66,7 @@ type subject struct {
 
 func (r Release) subject(w *workload.Workload) *subject {
 	s := &subject{Release: r, Workload: w}
-	if template := podspec.Of(w.Object); template != nil {
+	if template := podspec.Of(w.AsPod()); template != nil {
 		s.pod = template.Spec
 	}
 	return s
@@ -82,6 +82,7 @@ func (r Release) Judge(w *workload.Workload, offers Offers) Verdict {
 		safety Safety
 		reason func() string
 	}{
+		{Unproven, func() string { return s.Unknown }},
 		{Stateful, s.holdsState},
 		{Unproven, s.hasNoCount},
 		{Safe, s.isReplicated},
@@ -103,6 +104,9 @@ func (r Release) Judge(w *workload.Workload, offers Offers) Verdict {
 func (s *subject) holdsState() string {
 	if s.Is("StatefulSet") {
 		return "it is a StatefulSet"
+	}
+	if s.RunsAsStatefulSet() {
+		return "its operator runs it as a StatefulSet"
 	}
 	if claims := s.Claims(); len(claims) > 0 {
 		return "it mounts the claim " + claims[0]

@@ -19,7 +19,7 @@ func (f *fitting) settleBudgets() error {
 		f.settle(budget)
 	}
 	for _, w := range f.set.Workloads {
-		if f.replicated[w].PDB && w.MaxReplicas > 1 && len(f.set.BudgetsOf(w)) == 0 && !w.IsHook() {
+		if f.replicated[w].PDB && w.MaxReplicas > 1 && (w.Unknown == "" || len(w.Pod.Labels) > 0) && len(f.set.BudgetsOf(w)) == 0 && !w.IsHook() {
 			if err := f.addBudget(w); err != nil {
 				return err
 			}
@@ -67,7 +67,7 @@ func (f *fitting) addBudget(w *workload.Workload) error {
 		return err
 	}
 	spec := map[string]any{"maxUnavailable": int64(1), "selector": selector}
-	if !w.Is("StatefulSet") { // A member that is not ready may be catching up, and the next one that a quorum needs.
+	if !w.RunsAsStatefulSet() && (!w.Custom || w.Stateless()) { // A member that is not ready may be catching up, and the next one that a quorum needs.
 		f.allowUnhealthy(spec)
 	}
 	name := w.GetName()
@@ -92,7 +92,8 @@ func (f *fitting) ownSelector(w *workload.Workload) *metav1.LabelSelector {
 	}
 	picks := selects(selector)
 	for _, other := range f.set.Workloads {
-		if other == w || other.Namespace != w.Namespace || !picks.Matches(labels.Set(other.Pod.Labels)) {
+		sharesBudget := other.Object == w.Object && len(f.set.BudgetsOf(other)) == 0 // Itself, or another shard.
+		if sharesBudget || other.Namespace != w.Namespace || !picks.Matches(labels.Set(other.Pod.Labels)) {
 			continue
 		}
 		if difference, found := tellApart(w.Pod.Labels, other.Pod.Labels); found {

@@ -16,10 +16,9 @@ import (
 func (f *fitting) evictable(rule Rule, o *manifest.Object) error {
 	w := f.workload(o)
 	before := *w
-	template := podTemplate(o)
-	at(template, "metadata", "annotations")[workload.SafeToEvict] = "true"
+	at(at(o.Object, w.Paths.Metadata...), "annotations")[workload.SafeToEvict] = "true"
 
-	pod := at(template, "spec")
+	pod := podSpec(w)
 	written, _ := pod["tolerations"].([]any)
 	delete(pod, "tolerations")
 	removed := false

@@ -8,7 +8,9 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/topoform/topoform/internal/kinds"
 	"github.com/topoform/topoform/internal/workload"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/topology"
@@ -22,11 +24,23 @@ type Cluster struct {
 	Namespace string
 	// Nodes lists the live nodes. It is nil offline, and is called only if a toleration is removed.
 	Nodes func() ([]corev1.Node, error)
+	// CRD, if set, returns the definition of a custom kind that a rule names, or nil. One among the objects comes first.
+	CRD func(schema.GroupKind) (*manifest.Object, error)
 	// ChecksumKey is a secret that stays the same for the release. Without it, [Restart] follows which keys a Secret
 	// has and not their values, since a plain checksum would let them be guessed.
 	ChecksumKey string
 	// Warn, if set, is told what a rule cannot do in full.
 	Warn func(string)
+}
+
+// Among returns a [Cluster.CRD] that looks among objects.
+func Among(objects []*manifest.Object) func(schema.GroupKind) (*manifest.Object, error) {
+	return func(kind schema.GroupKind) (crd *manifest.Object, _ error) {
+		if i := slices.IndexFunc(objects, func(o *manifest.Object) bool { return o.ID().GroupKind() == kinds.CRD && kinds.DefinedBy(o) == kind }); i >= 0 {
+			crd = objects[i]
+		}
+		return crd, nil
+	}
 }
 
 // Needs returns how many of the facts the rules read.
@@ -46,7 +60,9 @@ type adjustment struct {
 	// suits tells the objects that it is for, and kinds says so in words.
 	suits func(*manifest.Object) bool
 	kinds string
-	apply func(*fitting, Rule, *manifest.Object) error
+	// custom tells the custom resources that it is for. It is nil if there are none.
+	custom func(*workload.Workload) bool
+	apply  func(*fitting, Rule, *manifest.Object) error
 }
 
 func adjustments() map[Adjustment]adjustment {
@@ -60,13 +76,16 @@ func adjustments() map[Adjustment]adjustment {
 	movable := func(o *manifest.Object) bool { return runsPods(o) && o.GetKind() != "DaemonSet" }
 	keepsCount := func(o *manifest.Object) bool { return is("Deployment.apps")(o) || is("StatefulSet.apps")(o) }
 	rollsOut := func(o *manifest.Object) bool { return keepsCount(o) || is("DaemonSet.apps")(o) }
+	counted := (*workload.Workload).Replicated
+	selected := func(w *workload.Workload) bool { return w.Replicated() && len(w.Pod.Labels) > 0 }
+	described := func(w *workload.Workload) bool { return w.Replicated() && w.Unknown == "" }
 	return map[Adjustment]adjustment{
-		Replicas:            {topology.NeedSupport, is("Deployment.apps"), "Deployments", (*fitting).replicas},
-		Disruption:          {topology.NeedSupport, keepsCount, "Deployments and StatefulSets", (*fitting).disruption},
-		Evictable:           {topology.NeedNothing, movable, "workloads other than DaemonSets", (*fitting).evictable},
-		TrafficDistribution: {topology.NeedSupport, is("Service"), "Services", (*fitting).trafficDistribution},
-		Proxy:               {topology.NeedShape, runsPods, "workloads", (*fitting).proxy},
-		Restart:             {topology.NeedNothing, rollsOut, "Deployments, StatefulSets and DaemonSets", (*fitting).restart},
+		Replicas:            {topology.NeedSupport, is("Deployment.apps"), "Deployments and custom resources with a count", counted, (*fitting).replicas},
+		Disruption:          {topology.NeedSupport, keepsCount, "Deployments, StatefulSets and custom resources whose pods are known", selected, (*fitting).disruption},
+		Evictable:           {topology.NeedNothing, movable, "workloads other than DaemonSets", described, (*fitting).evictable},
+		TrafficDistribution: {topology.NeedSupport, is("Service"), "Services", nil, (*fitting).trafficDistribution},
+		Proxy:               {topology.NeedShape, runsPods, "workloads", nil, (*fitting).proxy},
+		Restart:             {topology.NeedNothing, rollsOut, "Deployments, StatefulSets and DaemonSets", nil, (*fitting).restart},
 	}
 }
 
@@ -101,8 +120,11 @@ func Apply(objects []*manifest.Object, rules []Rule, cluster Cluster) ([]*manife
 			f.objects[i] = o.Clone()
 		}
 	}
-	var err error
-	if f.set, err = workload.Read(f.objects, cluster.Namespace); err != nil {
+	crds, err := f.targetedCRDs()
+	if err != nil {
+		return nil, fmt.Errorf("fit: %w", err)
+	}
+	if f.set, err = workload.Read(f.objects, cluster.Namespace, crds...); err != nil {
 		return nil, fmt.Errorf("fit: %w", err)
 	}
 	for _, rule := range rules {
@@ -121,12 +143,46 @@ func Apply(objects []*manifest.Object, rules []Rule, cluster Cluster) ([]*manife
 	return f.objects, nil
 }
 
+// targetedCRDs asks only for those that a rule has a use for, since each may take a request.
+func (f *fitting) targetedCRDs() (crds []*manifest.Object, err error) {
+	asked := map[schema.GroupKind]bool{}
+	for _, o := range f.objects {
+		if o.ID().GroupKind() == kinds.CRD {
+			asked[kinds.DefinedBy(o)] = true
+		}
+	}
+	for _, o := range f.objects {
+		wants := func(r Rule) bool {
+			return r.Target.Matches(o.ID()) && slices.ContainsFunc(r.With, func(name Adjustment) bool { return adjustments()[name].custom != nil })
+		}
+		kind := o.ID().GroupKind()
+		if f.CRD == nil || asked[kind] || !workload.NeedsCRD(o) || !slices.ContainsFunc(f.rules, wants) {
+			continue
+		}
+		asked[kind] = true
+		crd, err := f.CRD(kind)
+		if err != nil {
+			return nil, fmt.Errorf("reading the CRD of %s: %w", o.ID(), err)
+		} else if crd != nil {
+			crds = append(crds, crd)
+		}
+	}
+	return crds, nil
+}
+
+func (f *fitting) suits(how adjustment, o *manifest.Object) bool {
+	if w := f.set.Of(o); len(w) > 0 && w[0].Custom {
+		return how.custom != nil && how.custom(w[0])
+	}
+	return how.suits(o)
+}
+
 func (f *fitting) adjust(rule Rule, how adjustment) error {
 	var others []string
 	matched := false
 	for _, o := range f.objects {
 		switch {
-		case !how.suits(o):
+		case !f.suits(how, o):
 		case !rule.Target.Matches(o.ID()):
 			others = append(others, o.ID().String())
 		default:
@@ -148,9 +204,8 @@ func (f *fitting) adjust(rule Rule, how adjustment) error {
 	return fmt.Errorf("the target matches nothing that it can change: it is for %s, and the chart renders %s", how.kinds, strings.Join(others, ", "))
 }
 
-func (f *fitting) workload(o *manifest.Object) *workload.Workload {
-	return f.set.Workloads[slices.IndexFunc(f.set.Workloads, func(w *workload.Workload) bool { return w.Object == o })]
-}
+// workload returns the first of an object's shards, which are all edited as one.
+func (f *fitting) workload(o *manifest.Object) *workload.Workload { return f.set.Of(o)[0] }
 
 // at returns the map at a path, and makes it where a chart left it out or null.
 func at(fields map[string]any, path ...string) map[string]any {
@@ -169,6 +224,8 @@ func appendTo(fields map[string]any, key string, items ...any) {
 	list, _ := fields[key].([]any)
 	fields[key] = append(list, items...)
 }
+
+func podSpec(w *workload.Workload) map[string]any { return at(w.Object.Object, w.Paths.Spec...) }
 
 func podTemplate(o *manifest.Object) map[string]any {
 	path, _ := workload.TemplatePath(o)

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/topoform/topoform/internal/scaling"
 	"github.com/topoform/topoform/internal/workload"
@@ -33,7 +32,8 @@ func (f *fitting) replicas(rule Rule, o *manifest.Object) error {
 		spread(w)
 	}
 	if !w.Autoscaled {
-		at(o.Object, "spec")["replicas"] = int64(count)
+		last := len(w.Paths.Count) - 1
+		at(o.Object, w.Paths.Count[:last]...)[w.Paths.Count[last]] = int64(count)
 	}
 	return f.place(w, pool)
 }
@@ -78,23 +78,28 @@ func (f *fitting) passesOver(w *workload.Workload) bool {
 
 // place makes room in the pool for a workload that has its count, and leaves its budget to be settled.
 func (f *fitting) place(w *workload.Workload, pool topology.Pool) error {
-	f.replicated[w] = pool
+	for _, shard := range f.set.Of(w.Object) {
+		f.replicated[shard] = pool
+	}
+	if w.Unknown != "" && f.Warn != nil {
+		f.Warn(fmt.Sprintf("fit: the pods of %s are not spread, and may get no budget: %s", w.ID(), w.Unknown))
+	}
 	for _, domain := range workload.Domains(pool) {
 		if err := f.set.Refresh(w); err != nil {
 			return err
 		}
-		makeRoom(w, domain)
+		f.makeRoom(w, domain)
 	}
 	return f.set.Refresh(w)
 }
 
 // makeRoom lets pods that want a node or a zone each be scheduled and rolled out.
-func makeRoom(w *workload.Workload, domain workload.Domain) {
+func (f *fitting) makeRoom(w *workload.Workload, domain workload.Domain) {
 	// Even once the demand is relaxed, the pods that are running still make it, and one of them has to go first.
 	if w.RolloutStalls(domain) {
 		at(w.Object.Object, "spec", "strategy", "rollingUpdate")["maxUnavailable"] = int64(w.Replicas - domain.Count + 1)
 	}
-	if w.Replicas > domain.Count && w.Repels(w, domain) {
+	if f.set.Repelled(w, domain) > domain.Count {
 		relaxAntiAffinity(w, domain)
 	}
 }
@@ -113,11 +118,13 @@ func (f *fitting) refuseSharedClaim(w *workload.Workload) error {
 
 // spread only prefers, so that the pods still fit when a node or a zone is away.
 func spread(w *workload.Workload) {
-	pod := at(podTemplate(w.Object), "spec")
-	selector := func() any { return runtime.DeepCopyJSONValue(w.Field("spec", "selector")) }
+	if w.Unknown != "" {
+		return
+	}
+	pod := podSpec(w)
 	if !w.AvoidsItself() {
 		appendTo(at(pod, "affinity", "podAntiAffinity"), preferred,
-			prefer(map[string]any{"topologyKey": corev1.LabelHostname, "labelSelector": selector()}))
+			prefer(map[string]any{"topologyKey": corev1.LabelHostname, "labelSelector": w.SelectorFields()}))
 	}
 	if !slices.ContainsFunc(w.Pod.Spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool {
 		return c.TopologyKey == corev1.LabelTopologyZone
@@ -126,7 +133,7 @@ func spread(w *workload.Workload) {
 			"maxSkew":           int64(1),
 			"topologyKey":       corev1.LabelTopologyZone,
 			"whenUnsatisfiable": string(corev1.ScheduleAnyway),
-			"labelSelector":     selector(),
+			"labelSelector":     w.SelectorFields(),
 		})
 	}
 }
@@ -134,7 +141,7 @@ func spread(w *workload.Workload) {
 // relaxAntiAffinity turns a demand that the pool cannot meet into a preference. Lowering the count
 // instead would take capacity from a cluster that is larger than its pinned profile.
 func relaxAntiAffinity(w *workload.Workload, domain workload.Domain) {
-	anti := at(podTemplate(w.Object), "spec", "affinity", "podAntiAffinity")
+	anti := at(podSpec(w), "affinity", "podAntiAffinity")
 	terms, _ := anti[required].([]any)
 	delete(anti, required)
 	for i, term := range w.AntiAffinity().RequiredDuringSchedulingIgnoredDuringExecution {

@@ -1,0 +1,40 @@
+package release
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/topoform/topoform/internal/kinds"
+	"github.com/topoform/topoform/internal/untyped"
+	"github.com/topoform/topoform/manifest"
+	"github.com/topoform/topoform/render"
+	"github.com/topoform/topoform/render/fit"
+)
+
+// findCRD looks in the chart's crds/, then in the releases that it needs, and then in the cluster. It returns nil for none.
+func findCRD(ctx context.Context, kind schema.GroupKind, out *render.Output, env render.Environment) (*manifest.Object, error) {
+	own, err := out.CRDs()
+	if err != nil {
+		return nil, err
+	}
+	if crd, err := fit.Among(slices.Concat(own, env.Needed))(kind); err != nil || crd != nil || env.Lookup == nil {
+		return crd, err
+	}
+	// The usual plural spares a list of every CRD, which runs to megabytes.
+	usual, _ := meta.UnsafeGuessKindToResource(kind.WithVersion(""))
+	for _, name := range []string{usual.GroupResource().String(), ""} {
+		answer, err := env.Lookup(ctx, kinds.CRD.Group+"/v1", kinds.CRD.Kind, "", name)
+		if err != nil {
+			return nil, err
+		}
+		for _, item := range slices.Concat([]any{answer}, untyped.List(answer["items"])) {
+			if crd := manifest.New(untyped.Map(item)); kinds.DefinedBy(crd) == kind {
+				return crd, nil
+			}
+		}
+	}
+	return nil, nil //nolint:nilnil // A kind may have no CRD.
+}
