@@ -60,7 +60,7 @@ func parse(args []string) error {
 	if err := cmd.ParseFlags(rest); err != nil || cmd.Flags().Changed("help") {
 		return err
 	}
-	if strings.HasSuffix(cmd.Use, releaseUse) && !cmd.Flags().Changed("config") && cmd.Flags().NArg() != 2 {
+	if strings.HasSuffix(cmd.Use, releaseUse) && !cmd.Flags().Changed("config") && !cmd.Flags().Changed("revisions") && cmd.Flags().NArg() != 2 {
 		return fmt.Errorf("%v is not NAME CHART", cmd.Flags().Args())
 	}
 	return cmd.ValidateArgs(cmd.Flags().Args())

@@ -1,6 +1,7 @@
 package helmimport
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,10 +13,10 @@ import (
 // a password are private to the user.
 func (im *Import) Write(dir string) error {
 	var files []newfiles.File
-	for _, name := range slices.Backward(slices.Sorted(maps.Keys(im.files))) { // The release file first.
+	for _, name := range slices.Sorted(maps.Keys(im.files)) {
 		files = append(files, newfiles.File{Name: name, Content: im.files[name], Private: name != FileName || im.private})
 	}
-	if path := newfiles.Taken(dir, files...); path != "" {
+	if path := cmp.Or(newfiles.Taken(dir, newfiles.File{Name: FileName}), newfiles.Taken(dir, files...)); path != "" {
 		return fmt.Errorf("%s exists, and import overwrites nothing; choose another --output-dir", path)
 	}
 	return newfiles.Write(dir, files...)
