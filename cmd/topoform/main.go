@@ -14,8 +14,7 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
 
-	_ "github.com/topoform/topoform/internal/earlygc"  // A fifth off a short run.
-	_ "github.com/topoform/topoform/internal/prefault" // And a little more.
+	_ "github.com/topoform/topoform/internal/firstheap" // A quarter off a short run.
 
 	"github.com/topoform/topoform/internal/mask"
 	"github.com/topoform/topoform/internal/parallel"
