@@ -179,12 +179,16 @@ func (c *checker) manifests(path string) error {
 	if len(spec.Fit) == 0 {
 		return c.judge(spec, objects, check.Options{}, cases...)
 	}
+	crds, err := c.clusterCRDs(spec, objects)
+	if err != nil {
+		return err
+	}
 	for _, on := range cases {
-		fitted, err := fit.Apply(objects, spec.Fit, fit.Cluster{Facts: on.Facts, Namespace: spec.Namespace})
+		fitted, err := fit.Apply(objects, spec.Fit, fit.Cluster{Facts: on.Facts, Namespace: spec.Namespace, CRD: fit.Among(crds)})
 		if err != nil {
 			return err
 		}
-		if err := c.judge(spec, fitted, check.Options{}, on); err != nil {
+		if err := c.judge(spec, fitted, check.Options{CRDs: crds}, on); err != nil {
 			return err
 		}
 	}
@@ -201,13 +205,11 @@ func (c *checker) options(spec release.Spec, options check.Options) check.Option
 // judge reports on objects that are the same in each of the cases.
 func (c *checker) judge(spec release.Spec, objects []*manifest.Object, options check.Options, cases ...matrix.Case) error {
 	options = c.options(spec, options)
-	if spec.Topology == release.ClusterTopology {
-		crds, err := c.clusterCRDs(slices.Concat(objects, options.CRDs))
-		if err != nil {
-			return err
-		}
-		options.CRDs = slices.Concat(options.CRDs, crds)
+	crds, err := c.clusterCRDs(spec, slices.Concat(objects, options.CRDs))
+	if err != nil {
+		return err
 	}
+	options.CRDs = slices.Concat(options.CRDs, crds)
 	manifests, err := check.Read(objects, options)
 	if err != nil {
 		return err
@@ -219,7 +221,11 @@ func (c *checker) judge(spec release.Spec, objects []*manifest.Object, options c
 	})
 }
 
-func (c *checker) clusterCRDs(objects []*manifest.Object) ([]*manifest.Object, error) {
+// clusterCRDs returns none unless the release is checked on the cluster.
+func (c *checker) clusterCRDs(spec release.Spec, objects []*manifest.Object) ([]*manifest.Object, error) {
+	if spec.Topology != release.ClusterTopology {
+		return nil, nil
+	}
 	client, err := c.releases.globals.connect()
 	if err != nil {
 		return nil, err
