@@ -160,7 +160,11 @@ func TestLeavesAlone(t *testing.T) {
 	}, {
 		name: "a count that renames the workload on one node", values: "replicas: 2",
 		templates: `{{ include "web" (dict "name" (eq (int .Values.replicas) 1 | ternary "single" "web") "replicas" .Values.replicas) }}`,
-		want:      map[string]string{"web": "2 | 2 budget spread"}, says: []string{"replace a workload"},
+		want:      map[string]string{"web": "2 | 2 budget spread"}, says: []string{"would replace an object"},
+	}, {
+		name: "a count that changes an immutable field", values: "replicas: 1",
+		templates: `{{ include "web" (dict "name" "web" "replicas" .Values.replicas "args" "--leader-elect" "service" (eq (int .Values.replicas) 1 | ternary "" "clusterIP: None")) }}`,
+		want:      map[string]string{"web": alone}, says: []string{"replicas would be refused"},
 	}, {
 		name: "a schema that allows one replica", values: "replicas: 1", templates: elected,
 		files: "-- values.schema.json --\n" + `{"properties": {"replicas": {"maximum": 1}}}`,

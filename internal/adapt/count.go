@@ -69,7 +69,7 @@ func (l *lab) chooseCounts(ctx context.Context, plans []plan) ([]plan, []choice)
 	for i, p := range plans {
 		for _, s := range countChoice(p).settings {
 			if p.scaled && !sets(counts, s.key) {
-				plans[i] = p.left("on some topology, the chart would refuse " + s.path() + " or replace a workload")
+				plans[i] = p.left("on some topology, " + s.path() + " would be refused or would replace an object")
 			}
 		}
 	}

@@ -40,7 +40,7 @@ func (l *lab) everywhere(ctx context.Context, choices []choice) ([]*view, error)
 func (l *lab) keepSound(ctx context.Context, choices []choice) ([]choice, []*view) {
 	sound := func(choices []choice) []*view {
 		views, err := l.everywhere(ctx, choices)
-		if err != nil || !slices.EqualFunc(views, l.before, func(a, b *view) bool { return !a.replaces(b) }) || l.breaksObjects(views) {
+		if err != nil || !slices.EqualFunc(views, l.before, l.interchangeable) || l.breaksObjects(views) {
 			return nil
 		}
 		return views
@@ -57,6 +57,12 @@ func (l *lab) keepSound(ctx context.Context, choices []choice) ([]choice, []*vie
 		}
 	}
 	return kept, views
+}
+
+// interchangeable reports whether an upgrade could go from either view to the other, with the same workloads.
+func (l *lab) interchangeable(a, b *view) bool {
+	options := check.Options{Namespace: l.prepared.Spec.Namespace}
+	return !a.replaces(b) && len(check.OnChange(a.Objects, b.Objects, options))+len(check.OnChange(b.Objects, a.Objects, options)) == 0
 }
 
 // breaksObjects reports whether an object has become one that an apiserver would refuse. A template behind a switch that
