@@ -87,8 +87,18 @@ func loadFile(path, bundle string) (*File, error) {
 	return &file, nil
 }
 
-// Path returns where the file was read from.
-func (f *File) Path() string { return f.documents[0] }
+// Path returns where the file was read from, or "" if a program has made it.
+func (f *File) Path() string {
+	if len(f.documents) == 0 {
+		return ""
+	}
+	return f.documents[0]
+}
+
+// everywhere returns the releases of all environments.
+func (f *File) everywhere() []Spec {
+	return slices.Concat(append(slices.Collect(maps.Values(f.releasesIn)), f.Releases)...)
+}
 
 // EnvironmentNames returns the names of the file's environments, in order.
 func (f *File) EnvironmentNames() []string {

@@ -91,10 +91,8 @@ func (s Selection) parse(environments []*File) ([]labels.Selector, error) {
 		}
 	}
 	keys := sets.New[string]()
-	for _, releases := range environments[0].releasesIn {
-		for _, spec := range releases {
-			keys.Insert(slices.Collect(maps.Keys(spec.allLabels()))...)
-		}
+	for _, spec := range environments[0].everywhere() {
+		keys.Insert(slices.Collect(maps.Keys(spec.allLabels()))...)
 	}
 	var selectors []labels.Selector
 	for _, written := range s.Selectors {
@@ -131,7 +129,7 @@ func checkName(environments []*File, name string) error {
 	if found {
 		return nil
 	}
-	everywhere := slices.Concat(slices.Collect(maps.Values(environments[0].releasesIn))...)
+	everywhere := environments[0].everywhere()
 	if len(named(everywhere, name)) > 0 {
 		return fmt.Errorf("release %s is not in environment %s", name, environments[0].Environment.Name)
 	}

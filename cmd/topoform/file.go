@@ -99,7 +99,7 @@ func (f *fileFlags) one(ctx context.Context) (*release.File, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return file, f.globals.enter(file)
+	return file, cmp.Or(f.globals.checkAmbientContext(file), f.globals.enter(file))
 }
 
 // each returns the file in every environment of -e, or else in all.
@@ -109,6 +109,9 @@ func (f *fileFlags) each(ctx context.Context) ([]*release.File, error) {
 		return nil, err
 	}
 	files, err := whole.InEach(f.environments...)
+	if len(files) == 1 { // With more, no cluster is read.
+		err = f.globals.checkAmbientContext(files[0])
+	}
 	for _, file := range files {
 		if err == nil {
 			err = f.globals.enter(file)
@@ -164,13 +167,18 @@ func (f *fileFlags) completeEnvironments(*cobra.Command, []string, string) (name
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
-// enter makes an environment the one at hand: its kubeContext is followed, and its releases get their namespaces.
-func (g *globals) enter(file *release.File) error {
-	// The variable may be left over in a shell, or be how Helm passes a flag. Either guess could hit the wrong cluster.
+// checkAmbientContext refuses to guess between the file's context and Helm's variable. That may be left over in a shell,
+// or be how Helm passes a flag, and either guess could hit the wrong cluster.
+func (g *globals) checkAmbientContext(file *release.File) error {
 	ambient := os.Getenv("HELM_KUBECONTEXT")
 	if g.overrides.CurrentContext == "" && ambient != "" && file.KubeContext != "" && ambient != file.KubeContext {
 		return fmt.Errorf("%s is for the context %s, but HELM_KUBECONTEXT is %s; choose with --context", file.Path(), file.KubeContext, ambient)
 	}
+	return nil
+}
+
+// enter makes an environment the one at hand: its kubeContext is followed, and its releases get their namespaces.
+func (g *globals) enter(file *release.File) error {
 	g.fileContext, g.environment = file.KubeContext, file.Environment
 	if !slices.ContainsFunc(file.Releases, func(spec release.Spec) bool { return spec.Namespace == "" }) {
 		return nil
