@@ -223,7 +223,8 @@ func orFit(fix string, workloads ...*workload.Workload) string {
 	var flags []string
 	for _, w := range workloads {
 		switch {
-		case w.Custom && w.Replicated():
+		// A name forces a second replica, which a workload that has only one may not bear.
+		case w.Custom && w.Replicated(), w.Is("Deployment") && w.MaxReplicas < 2:
 			flags = append(flags, "--fit disruption="+w.ID().String())
 		case w.Is("Deployment") && w.Stateless():
 			flags = append(flags, "--fit replicas="+w.ID().String())
