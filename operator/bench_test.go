@@ -3,6 +3,7 @@ package operator_test
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -40,20 +41,27 @@ spec:
 {{- end }}`
 
 // runApps returns an operator that has applied so many releases, r0 and on, with so many objects in all.
-func runApps(b *testing.B, releases, objects int) (*site, *process) {
+func runApps(b *testing.B, namespaces, releases, objects int) (*site, *process) {
 	if _, err := os.Stat("/proc/self/status"); err != nil {
 		b.Skip("memory is read from /proc")
 	}
-	file := "releases:\n"
-	for i := range releases {
-		file += fmt.Sprintf("  - {name: r%d, chart: ./notes, timeout: 30m, values: [{count: %d}]}\n", i, objects/releases/5)
+	s := newSite(b, testcluster.Start(b, testcluster.Options{}), map[string]string{"notes/templates/all.yaml": apps})
+	places := []string{s.namespace}
+	for len(places) < namespaces {
+		places = append(places, s.Namespace(b))
 	}
-	s := newSite(b, testcluster.Start(b, testcluster.Options{}), map[string]string{"topoform.yaml": file, "notes/templates/all.yaml": apps})
-	s.topoform("apply", "-c", "topoform.yaml", "--wait=false")
+	file, applied := "releases:\n", []string(nil)
+	for i := range releases {
+		name, namespace := fmt.Sprint("r", i), places[i%namespaces]
+		file += fmt.Sprintf("  - {name: %s, namespace: %s, chart: ./notes, timeout: 30m, values: [{count: %d}]}\n", name, namespace, objects/releases/5)
+		applied = append(applied, fmt.Sprintf("topoform_release_revision{namespace=%q,release=%q} 1", namespace, name))
+	}
+	s.write("topoform.yaml", file)
+	install := s.command("apply", "-c", "topoform.yaml", "--wait=false")
+	install.Args = slices.Delete(install.Args, 1, 3) // With -n, it would refuse the other namespaces.
+	s.check(install.Run())
 	p := s.start("op")
-	for i := range releases {
-		p.serves("/metrics", s.metric("release_revision", fmt.Sprint("r", i), 1))
-	}
+	p.serves("/metrics", applied...)
 	time.Sleep(10 * time.Second) // for the first look at their health, and for memory to be handed back
 	return s, p
 }
@@ -73,7 +81,7 @@ func (p *process) cpuMilliseconds() float64 {
 func BenchmarkRepair(b *testing.B) {
 	for _, objects := range []int{100, 5000} {
 		b.Run(fmt.Sprint(objects, " objects"), func(b *testing.B) {
-			s, p := runApps(b, 1, objects)
+			s, p := runApps(b, 1, 1, objects)
 			ctx, core := b.Context(), s.Client.Typed.CoreV1()
 			for _, drift := range []struct {
 				name   string
@@ -112,14 +120,18 @@ func BenchmarkRepair(b *testing.B) {
 
 // BenchmarkIdle reports what a hundred releases with 5,000 objects take while nothing changes. Run it with -benchtime=30x.
 func BenchmarkIdle(b *testing.B) {
-	_, p := runApps(b, 100, 5000)
-	seconds, before := 0, p.cpuMilliseconds()
-	for b.Loop() {
-		time.Sleep(time.Second)
-		seconds++
+	for _, namespaces := range []int{1, 10, 100} {
+		b.Run(fmt.Sprint(namespaces, " namespaces"), func(b *testing.B) {
+			_, p := runApps(b, namespaces, 100, 5000)
+			seconds, before := 0, p.cpuMilliseconds()
+			for b.Loop() {
+				time.Sleep(time.Second)
+				seconds++
+			}
+			b.ReportMetric((p.cpuMilliseconds()-before)/float64(seconds), "cpu-ms/s")
+			b.ReportMetric(p.mebibytes("VmRSS"), "idle-MiB")
+			b.ReportMetric(p.mebibytes("RssAnon"), "idle-anonymous-MiB")
+			b.ReportMetric(p.mebibytes("VmHWM"), "peak-MiB")
+		})
 	}
-	b.ReportMetric((p.cpuMilliseconds()-before)/float64(seconds), "cpu-ms/s")
-	b.ReportMetric(p.mebibytes("VmRSS"), "idle-MiB")
-	b.ReportMetric(p.mebibytes("RssAnon"), "idle-anonymous-MiB")
-	b.ReportMetric(p.mebibytes("VmHWM"), "peak-MiB")
 }

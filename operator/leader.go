@@ -19,18 +19,39 @@ import (
 // exitGrace is how long writes in flight may take at an exit. A pod gets 30 s in all by default.
 const exitGrace = 20 * time.Second
 
+const (
+	turnsAtOnce = 8
+	longestTurn = 5 * time.Second
+)
+
 // shared is what the leader and its workers have in common.
 type shared struct {
 	options  *Options
 	client   *cluster.Client
 	announce announcer
 	monitor  *monitor
+	watches  *sharedWatches
+	// turns has a token for each worker that is loading or applying.
+	turns chan struct{}
 	// reported fires when a worker has a new report, and afterApply when one has left garbage behind.
 	reported, afterApply signal
 }
 
 func (s *shared) runner(progress func(string, apply.Event)) *release.Runner {
 	return &release.Runner{Cluster: s.client, Resizers: etcd.Resizers(s.client), Report: progress, Operator: s.options.Namespace + "/" + s.options.Name}
+}
+
+// takeTurn paces the workers, since a hundred renders at once would scatter the heap for good. A turn ends by itself
+// after a while, so that no release can stall another.
+func (s *shared) takeTurn(ctx context.Context) (end func()) {
+	select {
+	case <-ctx.Done():
+		return func() {}
+	case s.turns <- struct{}{}:
+	}
+	end = sync.OnceFunc(func() { <-s.turns })
+	time.AfterFunc(longestTurn, end)
+	return end
 }
 
 // leader is the one goroutine that decides on the shape, gives workers their tasks, and writes status.
@@ -64,7 +85,8 @@ type leader struct {
 func newLeader(options *Options, client *cluster.Client, facts *factsWatcher, monitor *monitor, requests mailbox[string]) *leader {
 	return &leader{
 		shared: &shared{
-			options: options, client: client, monitor: monitor, reported: newSignal(), afterApply: newSignal(),
+			options: options, client: client, monitor: monitor, watches: newSharedWatches(client.Metadata), turns: make(chan struct{}, turnsAtOnce),
+			reported: newSignal(), afterApply: newSignal(),
 			announce: announcer{client, options.Namespace, options.Name, options.Log},
 		},
 		facts: facts, store: newStateStore(client, options.Namespace, options.Name), writer: newClusterOperatorWriter(client),

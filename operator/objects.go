@@ -22,7 +22,7 @@ type scope struct {
 // objects watches the metadata of one release's objects, by their label, and tells which have drifted.
 // Only its worker calls its methods.
 type objects struct {
-	client           *cluster.Client
+	shared           *sharedWatches
 	release, manager string
 	changed          signal
 	watches          watches[scope]
@@ -51,9 +51,9 @@ type batch struct {
 	complete bool
 }
 
-func newObjects(client *cluster.Client, namespace, name string) *objects {
+func newObjects(shared *sharedWatches, namespace, name string) *objects {
 	return &objects{
-		client: client, release: name, manager: apply.FieldManager(namespace, name), changed: newSignal(),
+		shared: shared, release: name, manager: apply.FieldManager(namespace, name), changed: newSignal(),
 		watches: watches[scope]{}, drifted: map[manifest.ID]bool{}, touched: map[manifest.ID]bool{},
 		suspects: map[manifest.ID]bool{}, generations: map[manifest.ID]int64{},
 	}
@@ -103,12 +103,11 @@ func (o *objects) suspect(ids ...manifest.ID) {
 }
 
 func (o *objects) watch(ctx context.Context, where scope) {
-	ours := metav1.ListOptions{LabelSelector: apply.ReleaseLabel + "=" + o.release}
+	value := o.release
 	if where.kind() == (schema.GroupKind{Kind: "Namespace"}) {
-		ours.LabelSelector = apply.ReleaseLabel
+		value = "" // Releases may share one.
 	}
-	client := o.client.Metadata.Resource(where.resource.GroupVersionResource).Namespace(where.namespace)
-	follow(ctx, where.resource.Resource+" of "+o.release, client, ours, func(seen map[string]*metadata, complete bool) {
+	o.shared.subscribe(ctx, topic{where.resource.GroupVersionResource, where.namespace, apply.ReleaseLabel}, value, func(seen map[string]*metadata, complete bool) {
 		o.mutex.Lock()
 		defer o.mutex.Unlock()
 		defer o.changed.notify()

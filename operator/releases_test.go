@@ -53,6 +53,25 @@ func TestRepairsDriftAndIsThenIdle(t *testing.T) {
 	}
 }
 
+func TestReleasesShareAWatch(t *testing.T) {
+	s := sharedSite(t, map[string]string{"topoform.yaml": oneRelease})
+	s.topoform("apply", "b", "./notes")
+	s.start("op")
+	s.reports("Available Upgradeable")
+	s.write("topoform.yaml", "releases: [{name: a, chart: ./notes}, {name: b, chart: ./notes}]")
+	eventually(t, "the takeover of b", func() bool { return strings.Contains(s.topoform("status", "b"), "operator:") })
+	s.scribble("b-0")
+	s.noteSays("b-0", "first")
+	s.patchNote("a-0", `{"metadata":{"labels":{"topoform.io/release":"b"}},"data":{"text":"passed off as the other's"}}`)
+	s.noteSays("a-0", "first")
+
+	// The watch outlasts the release that started it.
+	s.write("topoform.yaml", "releases: [{name: b, chart: ./notes}]")
+	s.announces("ReleaseOrphaned", "topoform delete a")
+	s.scribble("b-0")
+	s.noteSays("b-0", "first")
+}
+
 func TestBacksOffFromARival(t *testing.T) {
 	s := sharedSite(t, map[string]string{"topoform.yaml": "releases: [{name: a, chart: ./notes, values: [{count: 2}]}]"})
 	p := s.start("op")

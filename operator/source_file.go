@@ -20,6 +20,8 @@ const (
 	// filePoll paces the look at the files. Polling sees alike an edit, a rename, and the link that a
 	// mounted ConfigMap swaps, on any file system.
 	filePoll = 500 * time.Millisecond
+	// rereadInterval is for what no stamp shows: a new file that an include matches.
+	rereadInterval = 10 * time.Second
 	// maxStamped ends the walk of a folder that links to itself.
 	maxStamped = 20_000
 )
@@ -50,8 +52,27 @@ func (f File) read(options *Options) inputs {
 	return in
 }
 
+// reader returns a function that reads the release file again only where that could give something new.
+func (f File) reader(options *Options) func() inputs {
+	var (
+		last   inputs
+		paths  []string
+		before stamp
+		readAt time.Time
+	)
+	return func() inputs {
+		if now := stampPaths(paths); last.file == nil || now != before || time.Since(readAt) > rereadInterval {
+			last, before, readAt = f.read(options), now, time.Now()
+			if last.file != nil {
+				paths = last.file.Paths() // If these are others, so is the next stamp.
+			}
+		}
+		return last
+	}
+}
+
 func (f File) follow(ctx context.Context, feed *feed) {
-	read, changes := func() inputs { return f.read(feed.options) }, newMailbox[inputs]()
+	read, changes := f.reader(feed.options), newMailbox[inputs]()
 	current, request := read(), ""
 	go pollFiles(ctx, current, read, inputs.same, changes.put)
 	for {

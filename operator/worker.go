@@ -17,6 +17,9 @@ import (
 	"github.com/topoform/topoform/release"
 )
 
+// recordLabel is on a release's record, with the release's name. It is part of the stored format.
+const recordLabel = "topoform.io/record"
+
 // task is what the leader asks of a worker.
 type task struct {
 	// generation changes when the spec or its files do. It is 0, and the spec empty, until the release file has loaded.
@@ -90,6 +93,8 @@ type worker struct {
 	announced map[failureKind]bool
 	// applyAt is when an apply is next due with no news.
 	applyAt time.Time
+	// endTurn lets another worker go, once this one only waits.
+	endTurn func()
 
 	objects   *objects
 	repairs   repairs
@@ -104,7 +109,7 @@ func newWorker(shared *shared, key key) *worker {
 	w := &worker{
 		shared: shared, key: key, log: shared.options.Log.With("release", key), inbox: newMailbox[task](),
 		state: workerState{stale: true}, loads: newLoads(), announced: map[failureKind]bool{},
-		objects: newObjects(shared.client, namespace, name), contested: contested{},
+		objects: newObjects(shared.watches, namespace, name), contested: contested{},
 		health:   health{unhealthy: map[manifest.ID]apply.Health{}},
 		outdated: newSignal(), waiting: newSignal(),
 	}
@@ -117,7 +122,7 @@ func newWorker(shared *shared, key key) *worker {
 // run returns when stop ends, once the write in flight has. abort ends that too.
 func (w *worker) run(stop, abort context.Context) {
 	defer w.saveRepairs(abort)
-	go w.watchRecord(stop)
+	w.watchRecord(stop)
 	select {
 	case <-stop.Done():
 	case first := <-w.inbox:
@@ -178,6 +183,13 @@ func (w *worker) reconcile(stop, abort context.Context) (due time.Time) {
 	c.blocked = w.task.blockedBy != "" && w.wanted != nil && w.task.rolledOut.Inputs != w.wanted.digest
 
 	next := w.state.next(c)
+	if next == load || next == applyWanted || next == applyLastGood {
+		w.endTurn = w.takeTurn(stop)
+		defer w.endTurn()
+	}
+	if stop.Err() != nil {
+		return now
+	}
 	switch next {
 	case load:
 		w.load(stop)
@@ -249,10 +261,13 @@ func (w *worker) publish() {
 // watchRecord sees what people do to the release, and passes over the writes of each apply.
 func (w *worker) watchRecord(ctx context.Context) {
 	namespace, name := w.key.split()
-	secrets := w.client.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(namespace)
+	records := topic{corev1.SchemeGroupVersion.WithResource("secrets"), namespace, recordLabel}
 	var existed, wasSuspended bool
-	follow(ctx, "the record of "+name, secrets, named(release.RecordName(name)), func(seen map[string]*metadata, _ bool) {
-		record := seen[release.RecordName(name)]
+	w.watches.subscribe(ctx, records, name, func(seen map[string]*metadata, complete bool) {
+		record, told := seen[release.RecordName(name)]
+		if !told && !complete {
+			return
+		}
 		isSuspended := record != nil && record.Labels[release.SuspendedLabel] == "true"
 		if isSuspended != wasSuspended || existed && record == nil {
 			w.outdated.notify()

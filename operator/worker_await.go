@@ -65,6 +65,7 @@ func (w *worker) await(stop, abort context.Context, target *release.Prepared, op
 			cancel(errInterrupted)
 			continue
 		case inventory := <-written:
+			w.endTurn()
 			w.objects.follow(stop, w.task.cluster.api, inventory)
 			w.health.readiness = target.Spec.Readiness()
 			inbox, changed, edited = w.inbox, w.objects.changed, w.loads.edited
