@@ -34,7 +34,7 @@ func TestTheOperatorRefusesAFileThatDoesNotLoad(t *testing.T) {
 		`topoform.yaml:1: unknown key "chrat"`: {"config": "releases: [{name: web, chrat: ./web}]"},
 		"there are no releases":                {"config": values{"releases": []any{}, "helm": 4}},
 		"could not load its config":            {"config": "releases: ["},
-		`more/a.yaml:1: unknown key "nmae"`:    {"config": "include: [more/*.yaml]", "files": values{"more/a.yaml": "releases: [{nmae: a}]"}},
+		`more/a.yaml:1: unknown key "naem"`:    {"config": "include: [more/*.yaml]", "files": values{"more/a.yaml": "releases: [{naem: a}]"}},
 		"only one of":                          {"config": "releases: [{name: a, chart: ./a}]", "bundle": values{"location": "oci://example.com/a:1"}},
 	} {
 		if _, err := render(t, release.Spec{Name: "op", Chart: "builtin:operator"}, given); err == nil || !strings.Contains(err.Error(), want) {

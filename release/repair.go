@@ -138,7 +138,7 @@ func (p *Repairer) repair(ctx context.Context, api *cluster.API, spec Spec, ids 
 	r := p.newRun(api)
 	r.applier = r.newApplier(p.saved.Readiness)
 	r.applier.Masker = revisionMasker{r.secrets, sync.OnceFunc(func() {
-		r.secrets.LearnValues(p.saved.Generated.Secrets()...)
+		r.secrets.LearnValues(slices.Concat(p.saved.Generated.Secrets(), p.saved.Inputs.Secrets)...)
 		_, _ = r.getRevision(context.WithoutCancel(ctx), p.baseline.number) // Without it, the objects at hand are still masked.
 	})}
 	scope, err := p.scope(ctx, r, ids)

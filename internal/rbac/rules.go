@@ -215,7 +215,7 @@ func guardDefinitions(d *derivation, p placed) error {
 // readDefinition lets a first install check a custom resource against its CRD.
 func readDefinition(d *derivation, p placed) error {
 	if !d.Essential && !kinds.BuiltIn(p.ID().GroupKind()) && d.isClusterWide(p.release) {
-		d.grants.add(everywhere, conventional(kinds.CRD.WithVersion("")), p.GroupResource.String(), "get")
+		d.grants.add(everywhere, conventional(kinds.CRD.WithVersion("")), schema.GroupResource{Group: p.Group, Resource: p.Resource}.String(), "get")
 	}
 	return nil
 }
