@@ -219,3 +219,12 @@ func TestAMalformedObjectIsNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestAdviceGivesALoneReplicaNoSecond(t *testing.T) {
+	for replicas, want := range map[int]string{1: "--fit disruption=Deployment/web", 2: "--fit replicas=Deployment/web"} {
+		findings, err := check.Run(parse(t, deployment(replicas, "")+budget("b", "minAvailable: 1")), profile(t, "SingleReplica", ""), check.Options{})
+		if err != nil || len(findings) == 0 || !strings.HasSuffix(findings[0].Fix, want) {
+			t.Errorf("with %d: got %+v, %v; want the advice %s", replicas, findings, err, want)
+		}
+	}
+}
