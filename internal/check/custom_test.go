@@ -97,6 +97,9 @@ func TestCustomResourcesThatStandForPods(t *testing.T) {
 		"only a selector": {
 			manifests: fleet("size: 2, "+selector) + budget("b", "minAvailable: 2"), crds: fleetCRD, rules: "budget-blocks-drain", says: "no labelled pod template",
 		},
+		"a template that only resembles a pod's": {
+			manifests: fleet("size: 1, " + template("volumes: {data: 1Gi}")), crds: fleetCRD, says: "no labelled pod template",
+		},
 		"a template of machines": {
 			manifests: fleet("size: 1, template: {spec: {machineType: small}}, "+selector) + budgetOn("", keepOne), crds: fleetCRD, says: "no labelled pod template",
 		},

@@ -46,7 +46,7 @@ func scaleOf(crd *manifest.Object, version string) *scale {
 
 // newScaled reads a resource that has a scale subresource. That gives only a count, which need not even be one of
 // pods. The rest is known as far as the resource is laid out like a Deployment.
-func newScaled(o *manifest.Object, sub *scale, namespace string, autoscaled bool) (*Workload, error) {
+func newScaled(o *manifest.Object, sub *scale, namespace string, autoscaled bool) *Workload {
 	w := &Workload{Object: o, Namespace: namespace, Replicas: 1, kind: o.GetKind(), Custom: true, Paths: Paths{Count: sub.count}}
 	count, counted := o.Field(sub.count...).(int64)
 	if !counted {
@@ -58,14 +58,14 @@ func newScaled(o *manifest.Object, sub *scale, namespace string, autoscaled bool
 	w.MaxReplicas = w.Replicas
 
 	template := []string{"spec", "template"}
+	withPod := *w
+	withPod.Paths = pathsBelow(template, sub.count)
+	unlikePod := withPod.readPod() // Its CRD may give the template's fields other shapes than a pod's.
 	switch {
 	case !counted && !autoscaled:
 		w.Unknown = "it leaves " + strings.Join(sub.count, ".") + " to its controller"
-	case len(untyped.List(o.Field("spec", "template", "spec", "containers"))) > 0 && len(untyped.Map(o.Field("spec", "template", "metadata", "labels"))) > 0:
-		w.Paths = pathsBelow(template, sub.count)
-		if err := w.readPod(); err != nil {
-			return nil, err
-		}
+	case unlikePod == nil && len(withPod.Pod.Spec.Containers) > 0 && len(withPod.Pod.Labels) > 0:
+		w = &withPod
 		w.Selector = &metav1.LabelSelector{MatchLabels: w.Pod.Labels}
 		if selected := sub.selected(o); len(selected) > 0 && matches(&metav1.LabelSelector{MatchLabels: selected}, w.Pod.Labels) {
 			w.Selector.MatchLabels = selected
@@ -80,7 +80,7 @@ func newScaled(o *manifest.Object, sub *scale, namespace string, autoscaled bool
 			w.Pod.Labels, w.Selector = selected, &metav1.LabelSelector{MatchLabels: selected}
 		}
 	}
-	return w, nil
+	return w
 }
 
 // selected returns the labels that the resource's own selector says that its pods have.
@@ -112,6 +112,5 @@ func (s *Set) readCustom(o *manifest.Object) ([]*Workload, error) {
 		return nil, nil
 	}
 	_, autoscaled := s.scalers[namespaced{namespace, o.ID().String()}]
-	w, err := newScaled(o, sub, namespace, autoscaled)
-	return []*Workload{w}, err
+	return []*Workload{newScaled(o, sub, namespace, autoscaled)}, nil
 }
