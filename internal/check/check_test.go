@@ -206,6 +206,21 @@ func TestWarningsAreTheBlockingFindingsThatTheFactsAllow(t *testing.T) {
 	}
 }
 
+func TestFindingsHideTheSecretValuesThatTheyQuote(t *testing.T) {
+	const secret = "decrypted-text"
+	objects := parse(t, deployment(1, "nodeSelector: {topology.kubernetes.io/zone: "+secret+"}")+
+		"---\n{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{port: 80}], trafficDistribution: "+secret+"}}")
+	findings, err := check.Run(objects, profile(t, "MultiZone", ""), check.Options{Secrets: []string{secret}})
+	if err != nil || len(findings) != 2 {
+		t.Fatalf("got %+v, %v", findings, err)
+	}
+	for _, finding := range findings {
+		if !strings.HasSuffix(finding.Message, " ***") {
+			t.Errorf("%s says %q", finding.Rule, finding.Message)
+		}
+	}
+}
+
 func TestAMalformedObjectIsNamed(t *testing.T) {
 	for text, want := range map[string]string{
 		workload("Deployment", "web", `replicas: "2"`, ""): "Deployment/web.*replicas",

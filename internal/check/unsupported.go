@@ -33,7 +33,7 @@ func unsupported(s *subject) []Finding {
 		}
 		if value := o.Text("spec", "trafficDistribution"); api == "v1/Service" &&
 			value != "" && !slices.Contains(s.facts.Supports.TrafficDistribution, value) {
-			message = fmt.Sprintf("Kubernetes 1.%d does not keep trafficDistribution: %s", s.minor, value)
+			message = fmt.Sprintf("Kubernetes 1.%d does not keep trafficDistribution: %s", s.minor, s.masker.Text(value))
 			fix = "take the value from .Topology.trafficDistribution, or use --fit trafficDistribution=" + o.ID().String()
 		}
 		if message != "" {

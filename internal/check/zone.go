@@ -21,7 +21,7 @@ func zoneLoss(s *subject, w *workload.Workload) (message, fix string) {
 	fullest := (w.Replicas + len(zones) - 1) / max(len(zones), 1)
 	switch {
 	case len(zones) == 1:
-		return fmt.Sprintf("its pods can run only in zone %s", zones[0]), "let its node selector and node affinity allow another zone"
+		return fmt.Sprintf("its pods can run only in zone %s", s.masker.Text(zones[0])), "let its node selector and node affinity allow another zone"
 	case w.Replicas < 2 || len(zones) == 0:
 	case w.GathersInOneZone():
 		return fmt.Sprintf("required pod affinity puts all of its %d replicas in one zone", w.Replicas), "make the affinity preferred, and " + spread
