@@ -17,7 +17,7 @@ import (
 // one. Settings such as --leader-election-namespace are there whether it is on or not, and do not match.
 var electionSwitch = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?im)([\w.-]*leader[-_.]?elect(?:ion)?(?:[-_.]?(?:enabled?|disabled?))?)["']?` +
-		`(?:[ \t]*[:=]?[\s{]*(?:"?enabled?"?:\s*)?["']?(true|false)\b|[ \t]|$)`)
+		`(?:[ \t]*[:=]?[\s{]*(?:"?enabled?"?:\s*)?["']?(true|false|0|off|no)\b|[ \t]|$)`)
 })
 
 // Elects reports whether a flag, a variable or a ConfigMap tells a workload's pods to elect a leader.
@@ -36,7 +36,7 @@ func (s *subject) election() (name string, on bool) {
 			}
 			lower := strings.ToLower(name)
 			negated := strings.Contains(lower, "disable") || strings.HasPrefix(strings.TrimLeft(lower, "-"), "no-")
-			return name, (value != "false") != negated
+			return name, (value == "" || value == "true") != negated
 		}
 	}
 	return "", false

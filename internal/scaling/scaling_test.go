@@ -63,6 +63,7 @@ func TestJudge(t *testing.T) {
 		{name: "bare flag", objects: []string{args("--enable-leader-election, --v=2")}, want: scaling.Safe, reason: "(--enable-leader-election)"},
 		{name: "flag in a script", objects: []string{args(`"exec manager --leader-elect --v=2"`)}, want: scaling.Safe},
 		{name: "flag that is off", objects: []string{args("--leader-elect=false"), lease}, want: scaling.Singleton},
+		{name: "flag that is off by a digit", objects: []string{args("--leader-elect=0"), lease}, want: scaling.Singleton},
 		{name: "flag with its value apart", objects: []string{args(`--leader-elect, "false"`)}, want: scaling.Singleton},
 		{name: "negative flag", objects: []string{args("--disable-leader-election")}, want: scaling.Singleton},
 		{name: "negative flag that is off", objects: []string{args("--disable-leader-election=false")}, want: scaling.Safe},
