@@ -3,7 +3,6 @@ package adapt
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"net/url"
 	"os"
@@ -58,7 +57,7 @@ func (r *Result) Lines(dir, path string) ([]byte, error) {
 
 // entry returns a release's keys in their declared order, with the reason above each of the result's rules.
 func (r *Result) entry(keys any) (*yaml.Node, error) {
-	data, err := json.Marshal(keys)
+	data, err := marshal(keys)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v2"
 
@@ -113,8 +115,23 @@ func flow(value any) string {
 			return value
 		}
 	}
-	encoded, _ := json.Marshal(value) // It has come from YAML.
+	encoded, _ := marshal(value) // It has come from YAML.
 	return string(encoded)
+}
+
+// marshal returns JSON that means the same as YAML, which refuses some characters that JSON leaves bare, and takes
+// U+0085 for a line break.
+func marshal(value any) ([]byte, error) {
+	data, err := json.Marshal(value)
+	var escaped []byte
+	for _, r := range string(data) {
+		if unicode.IsControl(r) || r == 0xFFFE || r == 0xFFFF {
+			escaped = fmt.Appendf(escaped, `\u%04x`, r)
+		} else {
+			escaped = utf8.AppendRune(escaped, r)
+		}
+	}
+	return escaped, err
 }
 
 // literal keeps a chart's text from being run as a template.
