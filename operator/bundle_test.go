@@ -78,6 +78,7 @@ releases:
 	s.write("topoform.yaml", fmt.Sprintf(file, "unsigned", ""))
 	s.push(tag)
 	s.fails(1, reconcile, "no signature", "runs bundle "+first)
+	s.fails(2, append([]string{"operator", "install", "--image", "topoform", "--wait=false"}, source...), "no signature", "keeps its key")
 
 	// One release needs a new right, and so the other is not written either.
 	second := publish("two", "web")
@@ -109,6 +110,28 @@ releases:
 	if status := s.topoform("operator", "status"); !strings.Contains(status, "runs bundle "+second) {
 		t.Errorf("status says:\n%s", status)
 	}
+}
+
+func TestAChangeOfKeyCountsForWhatWasVerifiedBefore(t *testing.T) {
+	s := sharedSite(t, map[string]string{"topoform.yaml": oneRelease})
+	registry, signer := testregistry.Start(t), testregistry.NewSigner(t)
+	tag := registry.Address("fleet:stable")
+	pinned, _ := s.push(tag)
+	signer.Sign(t, pinned)
+	s.write("cosign.pub", string(must(os.ReadFile(signer.PublicKeyFile))))
+	args := []string{"-c", tag, "--plain-http", "--interval", "1h", "--verify-key", "cosign.pub"}
+	p := s.start("op", args...)
+	s.statusSays("runs bundle")
+
+	s.write("cosign.pub", string(must(os.ReadFile(testregistry.NewSigner(t).PublicKeyFile))))
+	s.fails(1, []string{"operator", "reconcile"}, "no signature")
+
+	p.terminate()
+	registry.SetDown(true)
+	s.scribble("a-0")
+	s.start("op", args...)
+	s.announces("BundleUnavailable", "keeping the stored revisions")
+	s.noteSays("a-0", "first")
 }
 
 func TestPollsARegistryThatWantsALogin(t *testing.T) {

@@ -3,6 +3,7 @@ package operator
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -40,7 +41,7 @@ type Bundle struct {
 	// Interval is the longest time between two polls.
 	Interval time.Duration
 	Access   remote.Access
-	// KeyFile, if set, has cosign's public keys, of which one must have signed the bundle. It is read anew for each.
+	// KeyFile, if set, has cosign's public keys, of which one must have signed the bundle. It is read anew at each poll.
 	KeyFile string
 	// AllowEnv names the environment variables that a bundle may read. A * stands for any text.
 	AllowEnv          []string
@@ -65,12 +66,17 @@ type bundleFollower struct {
 	// store is nil for a packed file, which is there after a restart anyway.
 	store *bundleStore
 
-	inForce inputs
-	opened  []*bundle.Bundle
+	inForce  inputs
+	accepted admission
+	opened   []*bundle.Bundle
 	// verified and pulled spare the registry, while a bundle is refused for something that this cluster may yet mend.
-	verified string
+	verified admission
 	pulled   *bundle.Artifact
 }
+
+// admission is a bundle, and a hash of the keys and the environment that it is judged by. What has passed on some terms
+// has not passed on others.
+type admission struct{ digest, terms string }
 
 func (b Bundle) follow(ctx context.Context, feed *feed) {
 	f := &bundleFollower{Bundle: b, feed: feed, origin: &packedFile{path: b.Location}}
@@ -114,9 +120,13 @@ func (f *bundleFollower) restore(ctx context.Context) {
 	if f.lastBundle == "" {
 		return
 	}
-	artifact, err := f.store.read(ctx, f.lastBundle)
+	var artifact *bundle.Artifact
+	last, _, err := f.admissionOf(f.lastBundle)
 	if err == nil {
-		err = f.open(artifact, func(*release.File) error { return nil })
+		artifact, err = f.store.read(ctx, last)
+	}
+	if err == nil {
+		err = f.open(artifact, last, func(*release.File) error { return nil })
 	}
 	if err != nil {
 		f.options.Log.Warn("cannot restore the last good bundle", "digest", f.lastBundle, "error", err)
@@ -135,10 +145,12 @@ func (f *bundleFollower) poll(ctx context.Context) (reason string, err error) {
 
 	ctx, cancel = context.WithTimeout(ctx, pullTimeout)
 	defer cancel()
-	if err := f.verify(ctx, digest); err != nil {
+	wanted, err := f.verify(ctx, digest)
+	if err != nil {
 		return reasonRefused, err
 	}
-	if digest == f.inForce.digest {
+	if wanted == f.accepted {
+		f.pulled = nil
 		return "", nil
 	}
 	if f.pulled == nil || f.pulled.Digest() != digest {
@@ -147,11 +159,11 @@ func (f *bundleFollower) poll(ctx context.Context) (reason string, err error) {
 		}
 	}
 	defer f.afterApply.notify()
-	err = f.open(f.pulled, func(file *release.File) error {
+	err = f.open(f.pulled, wanted, func(file *release.File) error {
 		if err := f.admit(ctx, file); err != nil || f.store == nil {
 			return err
 		}
-		return f.store.write(ctx, f.pulled)
+		return f.store.write(ctx, f.pulled, wanted.terms)
 	})
 	if err != nil {
 		return reasonRefused, fmt.Errorf("bundle %s is refused, with nothing written: %w", digest, err)
@@ -161,27 +173,33 @@ func (f *bundleFollower) poll(ctx context.Context) (reason string, err error) {
 	return "", nil
 }
 
-func (f *bundleFollower) verify(ctx context.Context, digest string) error {
-	if f.KeyFile == "" || digest == f.verified {
-		return nil
+// admissionOf returns a bundle on the terms that hold now, and the content of the key file.
+func (f *bundleFollower) admissionOf(digest string) (_ admission, pem []byte, err error) {
+	if f.KeyFile != "" {
+		pem, err = os.ReadFile(f.KeyFile)
 	}
-	pem, err := os.ReadFile(f.KeyFile)
-	if err != nil {
-		return err
+	terms := sha256.Sum256(fmt.Appendf(nil, "%q %t %s", f.options.Environment, f.KeyFile != "", pem))
+	return admission{digest, fmt.Sprintf("%x", terms)}, pem, err
+}
+
+func (f *bundleFollower) verify(ctx context.Context, digest string) (admission, error) {
+	wanted, pem, err := f.admissionOf(digest)
+	if err != nil || f.KeyFile == "" || wanted == f.verified {
+		return wanted, err
 	}
 	keys, err := bundle.ParseKeys(pem)
 	if err != nil {
-		return fmt.Errorf("%s: %w", f.KeyFile, err)
+		return admission{}, fmt.Errorf("%s: %w", f.KeyFile, err)
 	}
 	if err := f.origin.Verify(ctx, digest, keys); err != nil {
-		return err
+		return admission{}, err
 	}
-	f.verified = digest
-	return nil
+	f.verified = wanted
+	return wanted, nil
 }
 
 // open puts an artifact in force, if accept lets its file pass.
-func (f *bundleFollower) open(artifact *bundle.Artifact, accept func(*release.File) error) error {
+func (f *bundleFollower) open(artifact *bundle.Artifact, as admission, accept func(*release.File) error) error {
 	opened, err := artifact.Open(bundle.Trust{PostRenderer: f.AllowPostRenderer, SOPS: f.AllowSOPS, Variables: f.AllowEnv})
 	if err != nil {
 		return err
@@ -195,6 +213,7 @@ func (f *bundleFollower) open(artifact *bundle.Artifact, accept func(*release.Fi
 		return opened.Explain(err)
 	}
 	f.inForce, f.opened = inputs{file: file, loader: bundleLoader{opened}, digest: opened.Digest}, append(f.opened, opened)
+	f.accepted = as
 	f.closeAllBut(keptOpen)
 	return nil
 }

@@ -26,6 +26,9 @@ import (
 // maxPacked leaves room for keys in the operator's Secret.
 const maxPacked = 960 << 10
 
+// dropKey is what --set takes to have the operator check no more signatures.
+const dropKey = "bundle.publicKey="
+
 // operatorValues are those of builtin:operator that install decides on.
 type operatorValues struct {
 	Image       string       `json:"image"`
@@ -130,6 +133,9 @@ func (f *installFlags) operatorValues(ctx context.Context, runner *release.Runne
 	if err := f.addSecrets(ctx, runner.Cluster, self, values); err != nil {
 		return nil, err
 	}
+	if err := f.verifyWithKeptKey(ctx, values.Bundle.PublicKey); err != nil {
+		return nil, fmt.Errorf("%w\nthe operator keeps its key; give another with --verify-key, or drop it with --set %s", err, dropKey)
+	}
 	releases, err := prepareRedacted(ctx, file.Releases)
 	if err != nil {
 		return nil, err
@@ -206,6 +212,23 @@ func (f *installFlags) addSecrets(ctx context.Context, client *cluster.Client, s
 		}
 	}
 	return failures
+}
+
+// verifyWithKeptKey stands in for --verify-key, so that no right is granted for a bundle which the operator would refuse.
+func (f *installFlags) verifyWithKeptKey(ctx context.Context, key string) error {
+	bundles := &f.globals.bundles
+	if key == "" || bundles.keyFile != "" || slices.Contains(strings.Split(strings.Join(f.chart.Set, ","), ","), dropKey) {
+		return nil
+	}
+	keys, err := bundle.ParseKeys([]byte(key))
+	if err != nil {
+		return err
+	}
+	registry, err := bundles.registry(f.config)
+	if err != nil {
+		return err
+	}
+	return registry.Verify(ctx, bundles.opened.Digest, keys)
 }
 
 // dockerLogin returns a config.json with a login for the bundle's registry alone.
