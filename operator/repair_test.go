@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -118,6 +120,24 @@ func TestARepairTouchesOnlyWhatDrifted(t *testing.T) {
 	if writes := s.writesBy("op", before); len(writes) != 1 {
 		t.Errorf("it wrote %v", writes)
 	}
+}
+
+func TestASuspensionEndsARepairThatWaits(t *testing.T) {
+	s := sharedSite(t, map[string]string{"topoform.yaml": oneRelease})
+	p := s.start("op")
+	s.reports("Available Upgradeable")
+	var attempts atomic.Int32
+	s.Admit(t, s.namespace, "configmaps", func(request *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
+		if request.UserInfo.Username != "op@"+s.namespace || *request.DryRun {
+			return &admissionv1.AdmissionResponse{Allowed: true}
+		}
+		attempts.Add(1)
+		return nil
+	})
+	s.scribble("a-0")
+	eventually(t, "a repair that is retried", func() bool { return attempts.Load() > 5 })
+	s.topoform("suspend", "a")
+	p.serves("/metrics", s.metric("release_suspended", "a", 1))
 }
 
 const dependOnOthers = `{{- $old := lookup "v1" "Secret" .Release.Namespace "password" }}

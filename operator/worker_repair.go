@@ -134,6 +134,10 @@ func (w *worker) awaitRepair(stop, abort context.Context, ids []manifest.ID) (re
 		w.accept(next)
 	case result := <-w.loads.done:
 		w.takeLoaded(stop, result)
+	case <-w.loads.edited:
+		w.handle(inputsChanged)
+	case <-w.outdated: // A repair holds no lock, so this is how it learns of a suspension.
+		w.handle(clusterChanged)
 	case <-w.objects.changed:
 	}
 	cancel()

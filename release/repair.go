@@ -139,7 +139,9 @@ func (p *Repairer) repair(ctx context.Context, api *cluster.API, spec Spec, ids 
 	r.applier = r.newApplier(p.saved.Readiness)
 	r.applier.Masker = revisionMasker{r.secrets, sync.OnceFunc(func() {
 		r.secrets.LearnValues(slices.Concat(p.saved.Generated.Secrets(), p.saved.Inputs.Secrets)...)
-		_, _ = r.getRevision(context.WithoutCancel(ctx), p.baseline.number) // Without it, the objects at hand are still masked.
+		ctx, cancel := withTimeout(context.WithoutCancel(ctx), maskingTimeout)
+		defer cancel()
+		_, _ = r.getRevision(ctx, p.baseline.number) // Without it, the objects at hand are still masked.
 	})}
 	scope, err := p.scope(ctx, r, ids)
 	repair := Repair{NeedApply: scope.needApply}
@@ -329,6 +331,9 @@ func (p *Repairer) Save(ctx context.Context) error {
 	}
 	return nil
 }
+
+// maskingTimeout bounds the read of a revision for the error of a repair, whose own time may have run out.
+const maskingTimeout = 15 * time.Second
 
 // revisionMasker reads the revision's other Secrets only once there is something to mask.
 type revisionMasker struct {
