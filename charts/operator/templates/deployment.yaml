@@ -31,7 +31,9 @@
 {{- $volumes = dict "name" "secrets" "secret" (dict "secretName" .Release.Name) | append $volumes }}
 {{- $mounts = dict "name" "secrets" "mountPath" "/run/topoform" "readOnly" true | append $mounts }}
 {{- end }}
-{{- $annotations := merge (dict) (.Values.podAnnotations | default dict) (dict "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" "tmp") -}}
+{{- $annotations := merge (dict) (.Values.podAnnotations | default dict) (dict "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" "tmp") }}
+{{- /* The CA is read only at the start, so a new one takes a new pod. */}}
+{{- with $bundle.ca }}{{ $_ := set $annotations "checksum/ca" (sha256sum .) }}{{ end -}}
 
 apiVersion: apps/v1
 kind: Deployment
