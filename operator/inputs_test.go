@@ -140,3 +140,15 @@ func TestFollowsValuesOnTheCluster(t *testing.T) {
 	set("text: three")
 	s.noteSays("a-0", "three")
 }
+
+func TestValuesOnTheClusterCountInRightsAndAdmission(t *testing.T) {
+	s := sharedSite(t, map[string]string{"topoform.yaml": "releases: [{name: a, chart: ./notes, valuesFrom: [{kind: ConfigMap, name: settings}]}]"})
+	s.write("notes/templates/picky.yaml", `{{ $_ := required "name a Deployment" .Values.deployment }}`)
+	s.installWith("-c", "topoform.yaml")
+	settings := corev1ac.ConfigMap("settings", s.namespace).WithData(map[string]string{"values.yaml": "{text: one, deployment: web}"})
+	must(s.Client.Typed.CoreV1().ConfigMaps(s.namespace).Apply(t.Context(), settings, metav1.ApplyOptions{FieldManager: "test"}))
+	s.installWith("-c", "topoform.yaml")
+	s.pod()()
+	s.rollOut(s.namespace, "web")
+	s.noteSays("a-0", "one")
+}

@@ -16,7 +16,7 @@ func (f *feed) admit(ctx context.Context, file *release.File) error {
 	var releases []*release.Prepared
 	for _, spec := range file.Releases {
 		// That shows whether there is a key for what is encrypted. The render then does without the secrets, and without
-		// the objects of valuesFrom, which another release of the bundle may bring.
+		// any object of valuesFrom that is missing, since another release of the bundle may bring it.
 		prepared, err := release.Prepare(ctx, spec)
 		if err == nil {
 			spec.Redact = true
@@ -29,7 +29,8 @@ func (f *feed) admit(ctx context.Context, file *release.File) error {
 	}
 
 	seen := f.seen.Load()
-	options := rbac.Options{Operator: true, Essential: true, ClusterOperator: file.Operator.ClusterOperator, API: seen.api, Warn: func(string) {}}
+	options := rbac.Options{Operator: true, Essential: true, ClusterOperator: file.Operator.ClusterOperator, Warn: func(string) {}}
+	options.API, options.Cluster = seen.api, f.client
 	if seen.hasShape() {
 		options.Facts, options.NoProfiles = []*topology.Facts{seen.facts}, true
 	}

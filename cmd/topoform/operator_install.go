@@ -265,6 +265,7 @@ func (f *installFlags) rights(ctx context.Context, runner *release.Runner, file 
 		return nil, err
 	}
 	options.Operator, options.Facts, options.API = true, append(options.Facts, facts), api
+	options.Cluster = runner.Cluster
 	options.Installed = func(spec release.Spec) (apply.Inventory, error) {
 		status, _, err := runner.Repairer(spec.Namespace, spec.Name).Read(ctx)
 		if err != nil {

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/cluster"
 	"github.com/topoform/topoform/manifest"
@@ -32,6 +30,8 @@ type Options struct {
 	Installed func(release.Spec) (apply.Inventory, error)
 	// API, if there is a cluster, tells the resource and scope of kinds that nothing else does.
 	API *cluster.API
+	// Cluster, if set, is where the objects of valuesFrom are read.
+	Cluster *cluster.Client
 	// Warn is told of each assumption.
 	Warn func(string)
 }
@@ -42,6 +42,8 @@ type footprint struct {
 
 	objects []*manifest.Object
 	lookups []manifest.ID
+	// lacksValues is set if the cluster has not given an object of valuesFrom, without which the chart may not render yet.
+	lacksValues bool
 }
 
 // Derive returns the rights that the releases take together.
@@ -133,11 +135,7 @@ func (d *derivation) trace(ctx context.Context, prepared *release.Prepared) (*fo
 		if len(prepared.Spec.Needs) > 0 {
 			env.APIVersions = slices.Concat(env.APIVersions, d.served)
 		}
-		env.Lookup = func(_ context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
-			group := schema.FromAPIVersionAndKind(apiVersion, kind).Group
-			found.lookups = append(found.lookups, manifest.ID{Group: group, Kind: kind, Namespace: namespace, Name: name})
-			return map[string]any{}, nil
-		}
+		env.Lookup = d.lookupFor(found)
 		if err := found.add(ctx, &env); err != nil {
 			failures = append(failures, fmt.Errorf("on %s: %w", facts.ControlPlane.Mode, err))
 			continue
@@ -146,7 +144,7 @@ func (d *derivation) trace(ctx context.Context, prepared *release.Prepared) (*fo
 		env.Release = render.ReleaseInfo{Revision: 2, Upgrade: true}
 		_ = found.add(ctx, &env)
 	}
-	if len(failures) == len(clusters) {
+	if len(failures) == len(clusters) && !found.lacksValues {
 		return nil, failures[0]
 	}
 	for i, failure := range failures {
