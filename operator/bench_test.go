@@ -61,7 +61,9 @@ func runApps(b *testing.B, namespaces, releases, objects int) (*site, *process) 
 	install.Args = slices.Delete(install.Args, 1, 3) // With -n, it would refuse the other namespaces.
 	s.check(install.Run())
 	p := s.start("op")
-	p.serves("/metrics", applied...)
+	for _, line := range applied {
+		p.serves("/metrics", line)
+	}
 	time.Sleep(10 * time.Second) // for the first look at their health, and for memory to be handed back
 	return s, p
 }
