@@ -23,9 +23,10 @@ func init() {
 		return
 	}
 	usual := debug.SetGCPercent(-1)
-	useHugePages()
+	undo := useHugePages()
 	debug.SetGCPercent(firstPercent)
 	runtime.AddCleanup(new([64]byte), func(usual int) {
+		undo()
 		if chosen := debug.SetGCPercent(usual); chosen != firstPercent {
 			debug.SetGCPercent(chosen) // The program has since made its own choice.
 		}

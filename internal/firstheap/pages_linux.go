@@ -17,12 +17,20 @@ const (
 var block []byte
 
 // useHugePages asks for 2 MiB pages where the first allocations will go, and has an idle core fault them in. Go has no
-// call for that, so one block is allocated, never touched, and handed back. A kernel that refuses loses nothing.
-func useHugePages() {
+// call for that, so one block is allocated, never touched, and handed back.
+//
+// A long run must undo it, or the kernel would keep filling in what the runtime has released.
+func useHugePages() (undo func()) {
 	block = make([]byte, size)
-	_ = syscall.Madvise(block, syscall.MADV_HUGEPAGE)
-	start := uintptr(unsafe.Pointer(&block[0]))                                   // As a pointer, it would keep the block alive.
-	go syscall.Syscall(syscall.SYS_MADVISE, start, surelyUsed, madvPopulateWrite) //nolint:errcheck // It fails before Linux 5.14.
+	start := uintptr(unsafe.Pointer(&block[0])) // As a pointer, it would keep the block alive.
 	block = nil
+	advise(start, size, syscall.MADV_HUGEPAGE)
+	go advise(start, surelyUsed, madvPopulateWrite)
 	runtime.GC()
+	return func() { advise(start, size, syscall.MADV_NOHUGEPAGE) }
+}
+
+// advise changes no content, so nothing is lost on a kernel that refuses.
+func advise(start, length, advice uintptr) {
+	_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, start, length, advice)
 }

@@ -2,4 +2,4 @@
 
 package firstheap
 
-func useHugePages() {}
+func useHugePages() (undo func()) { return func() {} }
