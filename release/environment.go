@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"regexp"
 	"strings"
 
@@ -60,11 +59,11 @@ func (e Environment) withSavedFacts() (Environment, error) {
 	if !e.HasFactsFile() {
 		return e, nil
 	}
-	_, err := os.Stat(e.Facts)
+	saved, err := topology.LoadSaved(e.Facts)
 	if errors.Is(err, fs.ErrNotExist) {
 		return e, nil
 	}
-	e.Saved, err = topology.LoadSaved(e.Facts)
+	e.Saved = saved
 	return e, err
 }
 

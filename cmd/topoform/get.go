@@ -97,11 +97,7 @@ func printingRevision(cmd *cobra.Command, g *globals, show func(io.Writer, *rele
 	cmd.Flags().BoolVar(&options.ShowSecrets, "show-secrets", false, "do not mask secret values")
 	cmd.Args, cmd.ValidArgsFunction = releaseName(0), g.completeInstalled
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		spec, err := files.installed(cmd.Context(), args[0])
-		if err != nil {
-			return err
-		}
-		runner, _, err := newRunner(cmd, g, false)
+		spec, runner, _, err := files.installedWithRunner(args[0])
 		if err != nil {
 			return err
 		}

@@ -16,11 +16,7 @@ func newHistoryCommand(g *globals) *cobra.Command {
 	}
 	files, output := addFileFlags(cmd, g), addOutputFlag(cmd, "text", "json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		spec, err := files.installed(cmd.Context(), args[0])
-		if err != nil {
-			return err
-		}
-		runner, _, err := newRunner(cmd, g, false)
+		spec, runner, _, err := files.installedWithRunner(args[0])
 		if err != nil {
 			return err
 		}

@@ -43,6 +43,16 @@ func newRunner(cmd *cobra.Command, g *globals, several bool) (*release.Runner, *
 	return runner, progress, nil
 }
 
+// installedWithRunner finds a release by its name, and then connects, since its file may choose the cluster.
+func (f *fileFlags) installedWithRunner(name string) (release.Spec, *release.Runner, *progress, error) {
+	spec, err := f.installed(f.cmd.Context(), name)
+	if err != nil {
+		return release.Spec{}, nil, nil, err
+	}
+	runner, progress, err := newRunner(f.cmd, f.globals, false)
+	return spec, runner, progress, err
+}
+
 // prepareInTime gives the download of the chart a timeout of its own, since an undo outlasts the apply's.
 func prepareInTime(ctx context.Context, spec release.Spec) (prepared *release.Prepared, err error) {
 	err = inTime(ctx, spec.Deadline(), func(ctx context.Context) error {

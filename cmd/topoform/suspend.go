@@ -30,11 +30,7 @@ func switchCommand(g *globals, flip func(*release.Runner, context.Context, strin
 	cmd.Args = releaseName(0)
 	files := addFileFlags(cmd, g)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		spec, err := files.installed(cmd.Context(), args[0])
-		if err != nil {
-			return err
-		}
-		runner, _, err := newRunner(cmd, g, false)
+		spec, runner, _, err := files.installedWithRunner(args[0])
 		if err != nil {
 			return err
 		}

@@ -34,11 +34,7 @@ The exit status is 2 if one does, and its error has its events and the end of it
 		if options.Only, options.Skip, err = parseFilters(*filters); err != nil {
 			return usageError(cmd, err)
 		}
-		spec, err := files.installed(cmd.Context(), args[0])
-		if err != nil {
-			return err
-		}
-		runner, progress, err := newRunner(cmd, g, false)
+		spec, runner, progress, err := files.installedWithRunner(args[0])
 		if err != nil {
 			return err
 		}
