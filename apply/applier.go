@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/mask"
-	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/internal/base/parallel"
+	"github.com/topoform/topoform/internal/kube/mask"
 	"github.com/topoform/topoform/manifest"
 )
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/internal/base/parallel"
 )
 
 // concurrency bounds the requests in flight. It hides latency, and stays within what the apiserver's

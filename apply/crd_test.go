@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/topoform/topoform/internal/testcluster"
+	"github.com/topoform/topoform/internal/testing/testcluster"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 
 	"github.com/topoform/topoform/apply/internal/health"
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/untyped"
+	"github.com/topoform/topoform/internal/base/untyped"
 	"github.com/topoform/topoform/manifest"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/apierr"
+	"github.com/topoform/topoform/internal/kube/apierr"
 )
 
 // dryRunAgain takes again the verdicts that were put off. It waits for nothing that is down, since the pending changes

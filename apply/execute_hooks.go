@@ -12,7 +12,7 @@ import (
 
 	"github.com/topoform/topoform/apply/internal/health"
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/kinds"
+	"github.com/topoform/topoform/internal/kube/kinds"
 	"github.com/topoform/topoform/manifest"
 )
 

@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/topoform/topoform/internal/apierr"
-	"github.com/topoform/topoform/internal/kinds"
-	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/internal/base/parallel"
+	"github.com/topoform/topoform/internal/kube/apierr"
+	"github.com/topoform/topoform/internal/kube/kinds"
 )
 
 // cacheLag is how long an apiserver or a webhook may go on judging by the state before a write. They read schemas,

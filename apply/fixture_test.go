@@ -19,9 +19,9 @@ import (
 
 	. "github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/advice"
-	"github.com/topoform/topoform/internal/testcluster"
-	"github.com/topoform/topoform/internal/untyped"
+	"github.com/topoform/topoform/internal/base/untyped"
+	"github.com/topoform/topoform/internal/feature/advice"
+	"github.com/topoform/topoform/internal/testing/testcluster"
 	"github.com/topoform/topoform/manifest"
 )
 

@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/kinds"
+	"github.com/topoform/topoform/internal/kube/kinds"
 )
 
 // keepData says what data would go with the object, unless the user has allowed that.

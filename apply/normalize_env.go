@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/topoform/topoform/internal/kinds"
-	"github.com/topoform/topoform/internal/untyped"
+	"github.com/topoform/topoform/internal/base/untyped"
+	"github.com/topoform/topoform/internal/kube/kinds"
 	"github.com/topoform/topoform/manifest"
 )
 

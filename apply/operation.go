@@ -7,7 +7,7 @@ import (
 
 	"github.com/topoform/topoform/apply/internal/fields"
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/kinds"
+	"github.com/topoform/topoform/internal/kube/kinds"
 	"github.com/topoform/topoform/manifest"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/topoform/topoform/internal/apierr"
+	"github.com/topoform/topoform/internal/kube/apierr"
 	"github.com/topoform/topoform/manifest"
 )
 

@@ -9,7 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/topoform/topoform/internal/apierr"
+	"github.com/topoform/topoform/internal/kube/apierr"
 	"github.com/topoform/topoform/manifest"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/kinds"
+	"github.com/topoform/topoform/internal/kube/kinds"
 	"github.com/topoform/topoform/manifest"
 )
 

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/topoform/topoform/internal/immutable"
+	"github.com/topoform/topoform/internal/inspect/immutable"
 	"github.com/topoform/topoform/manifest"
 )
 

@@ -13,8 +13,8 @@ import (
 	"k8s.io/client-go/metadata"
 
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/mask"
-	"github.com/topoform/topoform/internal/untyped"
+	"github.com/topoform/topoform/internal/base/untyped"
+	"github.com/topoform/topoform/internal/kube/mask"
 	"github.com/topoform/topoform/manifest"
 )
 

@@ -6,8 +6,8 @@ import (
 	"sync"
 
 	"github.com/topoform/topoform/apply/internal/fields"
-	"github.com/topoform/topoform/internal/apierr"
-	"github.com/topoform/topoform/internal/kinds"
+	"github.com/topoform/topoform/internal/kube/apierr"
+	"github.com/topoform/topoform/internal/kube/kinds"
 )
 
 // A remedy looks at the apiserver's answer to a write, and returns a changed request if that is worth sending.

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/topoform/topoform/apply/internal/fields"
-	"github.com/topoform/topoform/internal/apierr"
+	"github.com/topoform/topoform/internal/kube/apierr"
 	"github.com/topoform/topoform/manifest"
 )
 

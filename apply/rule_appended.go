@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/topoform/topoform/apply/internal/fields"
-	"github.com/topoform/topoform/internal/kinds"
+	"github.com/topoform/topoform/internal/kube/kinds"
 )
 
 // keepAppendedItems leaves what a controller has added to an atomic list, as OpenShift does to a ServiceAccount's

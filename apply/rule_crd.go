@@ -10,8 +10,8 @@ import (
 
 	"github.com/topoform/topoform/apply/internal/crdschema"
 	"github.com/topoform/topoform/apply/internal/fields"
-	"github.com/topoform/topoform/internal/kinds"
-	"github.com/topoform/topoform/internal/untyped"
+	"github.com/topoform/topoform/internal/base/untyped"
+	"github.com/topoform/topoform/internal/kube/kinds"
 	"github.com/topoform/topoform/manifest"
 )
 

@@ -4,7 +4,7 @@ import (
 	"reflect"
 
 	"github.com/topoform/topoform/apply/internal/fields"
-	"github.com/topoform/topoform/internal/kinds"
+	"github.com/topoform/topoform/internal/kube/kinds"
 )
 
 // A chart may ship a field only for someone else to set. Once they have, it is theirs.

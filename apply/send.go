@@ -17,9 +17,9 @@ import (
 
 	"github.com/topoform/topoform/apply/internal/fields"
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/apierr"
-	"github.com/topoform/topoform/internal/jsonpatch"
-	"github.com/topoform/topoform/internal/untyped"
+	"github.com/topoform/topoform/internal/base/jsonpatch"
+	"github.com/topoform/topoform/internal/base/untyped"
+	"github.com/topoform/topoform/internal/kube/apierr"
 )
 
 // The client repeats a request whose answer is lost, so each write here must bear being delivered twice.

@@ -8,8 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/topoform/topoform/internal/kinds"
-	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/internal/base/parallel"
+	"github.com/topoform/topoform/internal/kube/kinds"
 	"github.com/topoform/topoform/manifest"
 )
 

@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/apierr"
-	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/internal/base/parallel"
+	"github.com/topoform/topoform/internal/kube/apierr"
 	"github.com/topoform/topoform/manifest"
 )
 

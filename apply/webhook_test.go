@@ -14,7 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/topoform/topoform/internal/testcluster"
+	"github.com/topoform/topoform/internal/testing/testcluster"
 )
 
 // admit puts a webhook in front of the namespace's ConfigMaps. With a nil answer it is down.

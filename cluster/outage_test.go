@@ -20,8 +20,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/apierr"
-	"github.com/topoform/topoform/internal/testcluster"
+	"github.com/topoform/topoform/internal/kube/apierr"
+	"github.com/topoform/topoform/internal/testing/testcluster"
 )
 
 func TestMain(m *testing.M) { os.Exit(testcluster.Main(m)) }

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/internal/base/parallel"
 )
 
 // An apiserver that has just started answers /apis before it has learnt of CRDs and aggregated APIs, with no

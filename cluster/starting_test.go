@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/testcluster"
+	"github.com/topoform/topoform/internal/testing/testcluster"
 )
 
 func TestAnApiserverThatIsStartingHidesNoAPI(t *testing.T) {

@@ -7,7 +7,7 @@ package etcd
 import (
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/etcd"
+	"github.com/topoform/topoform/internal/feature/etcd"
 )
 
 // Resizers returns the [apply.Resizer] for etcd, under the name that the chart's StatefulSet asks for.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/topoform/topoform/internal/matrix"
+	"github.com/topoform/topoform/internal/feature/matrix"
 	"github.com/topoform/topoform/release"
 	"github.com/topoform/topoform/topology"
 )

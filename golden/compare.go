@@ -4,11 +4,11 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/topoform/topoform/internal/diff"
-	"github.com/topoform/topoform/internal/effect"
-	"github.com/topoform/topoform/internal/kinds"
-	"github.com/topoform/topoform/internal/mask"
-	"github.com/topoform/topoform/internal/matrix"
+	"github.com/topoform/topoform/internal/feature/matrix"
+	"github.com/topoform/topoform/internal/inspect/diff"
+	"github.com/topoform/topoform/internal/inspect/effect"
+	"github.com/topoform/topoform/internal/kube/kinds"
+	"github.com/topoform/topoform/internal/kube/mask"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
 )

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 
-	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/internal/base/parallel"
 	"github.com/topoform/topoform/manifest"
 )
 

@@ -5,8 +5,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/topoform/topoform/internal/diff"
-	"github.com/topoform/topoform/internal/testproperty"
+	"github.com/topoform/topoform/internal/inspect/diff"
+	"github.com/topoform/topoform/internal/testing/testproperty"
 	"github.com/topoform/topoform/manifest"
 )
 

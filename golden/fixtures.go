@@ -5,7 +5,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/internal/base/text"
 	"github.com/topoform/topoform/manifest"
 )
 

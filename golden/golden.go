@@ -11,9 +11,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/topoform/topoform/internal/diff"
-	"github.com/topoform/topoform/internal/effect"
-	"github.com/topoform/topoform/internal/matrix"
+	"github.com/topoform/topoform/internal/feature/matrix"
+	"github.com/topoform/topoform/internal/inspect/diff"
+	"github.com/topoform/topoform/internal/inspect/effect"
 	"github.com/topoform/topoform/release"
 )
 

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/topoform/topoform/apply"
-	"github.com/topoform/topoform/internal/mask"
+	"github.com/topoform/topoform/internal/kube/mask"
 	"github.com/topoform/topoform/manifest"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/topoform/topoform/internal/diff"
+	"github.com/topoform/topoform/internal/inspect/diff"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
 )

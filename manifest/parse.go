@@ -11,8 +11,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/topoform/topoform/internal/parallel"
-	"github.com/topoform/topoform/internal/yamlvalue"
+	"github.com/topoform/topoform/internal/base/parallel"
+	"github.com/topoform/topoform/internal/base/yamlvalue"
 )
 
 // Parse reads a stream of YAML or JSON documents. It skips empty ones and unwraps lists.

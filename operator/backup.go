@@ -8,9 +8,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/topoform/topoform/internal/etcd"
-	"github.com/topoform/topoform/internal/parallel"
-	"github.com/topoform/topoform/internal/snapshot"
+	"github.com/topoform/topoform/internal/base/parallel"
+	"github.com/topoform/topoform/internal/feature/etcd"
+	"github.com/topoform/topoform/internal/feature/snapshot"
 	"github.com/topoform/topoform/release"
 )
 

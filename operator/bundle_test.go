@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/topoform/topoform/internal/testregistry"
-	"github.com/topoform/topoform/internal/testsops"
+	"github.com/topoform/topoform/internal/testing/testregistry"
+	"github.com/topoform/topoform/internal/testing/testsops"
 )
 
 // push publishes topoform.yaml, and returns the bundle's address by digest, and that digest.

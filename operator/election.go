@@ -20,8 +20,8 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/lease"
-	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/internal/base/parallel"
+	"github.com/topoform/topoform/internal/kube/lease"
 	"github.com/topoform/topoform/topology"
 )
 

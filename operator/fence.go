@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/lease"
+	"github.com/topoform/topoform/internal/kube/lease"
 )
 
 var errFenced = errors.New("not sent, because the Lease has not been renewed in time")

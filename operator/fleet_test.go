@@ -8,8 +8,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/topoform/topoform/internal/testcluster"
-	"github.com/topoform/topoform/internal/testregistry"
+	"github.com/topoform/topoform/internal/testing/testcluster"
+	"github.com/topoform/topoform/internal/testing/testregistry"
 )
 
 // TestAFleetFollowsOneTag logs how long a change takes to arrive, and what each cluster asks of the registry.

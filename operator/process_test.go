@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/topoform/topoform/internal/testcluster"
+	"github.com/topoform/topoform/internal/testing/testcluster"
 )
 
 // These tests run the real binary against real apiservers.

@@ -6,7 +6,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/topoform/topoform/internal/apierr"
+	"github.com/topoform/topoform/internal/kube/apierr"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/topoform/topoform/internal/bundle"
-	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/internal/base/parallel"
+	"github.com/topoform/topoform/internal/feature/bundle"
 	"github.com/topoform/topoform/release"
 	"github.com/topoform/topoform/render/remote"
 )

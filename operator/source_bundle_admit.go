@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/topoform/topoform/internal/rbac"
+	"github.com/topoform/topoform/internal/feature/rbac"
 	"github.com/topoform/topoform/release"
 	"github.com/topoform/topoform/topology"
 )

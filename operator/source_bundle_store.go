@@ -12,7 +12,7 @@ import (
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/bundle"
+	"github.com/topoform/topoform/internal/feature/bundle"
 )
 
 const (

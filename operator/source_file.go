@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/internal/base/parallel"
 	"github.com/topoform/topoform/release"
 )
 

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/lease"
-	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/internal/base/parallel"
+	"github.com/topoform/topoform/internal/kube/lease"
 )
 
 // requestAnnotation is on the Lease. Any new value asks for a reconcile.

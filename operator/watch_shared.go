@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	metadataclient "k8s.io/client-go/metadata"
 
-	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/internal/base/parallel"
 )
 
 // sharedWatches runs one watch of metadata for all the releases that have objects of one kind in one namespace. A watch

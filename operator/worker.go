@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/topoform/topoform/apply"
-	"github.com/topoform/topoform/internal/advice"
-	"github.com/topoform/topoform/internal/apierr"
+	"github.com/topoform/topoform/internal/feature/advice"
+	"github.com/topoform/topoform/internal/kube/apierr"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
 )

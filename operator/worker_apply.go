@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/topoform/topoform/apply"
-	"github.com/topoform/topoform/internal/advice"
+	"github.com/topoform/topoform/internal/feature/advice"
 	"github.com/topoform/topoform/release"
 )
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/topoform/topoform/internal/apierr"
+	"github.com/topoform/topoform/internal/kube/apierr"
 	"github.com/topoform/topoform/release"
 	"github.com/topoform/topoform/topology"
 )

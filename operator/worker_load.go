@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/internal/base/parallel"
 	"github.com/topoform/topoform/release"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/topoform/topoform/apply"
-	"github.com/topoform/topoform/internal/helmrelease"
+	"github.com/topoform/topoform/internal/format/helmrelease"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render"
 )

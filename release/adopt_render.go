@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/topoform/topoform/apply"
-	"github.com/topoform/topoform/internal/diff"
-	"github.com/topoform/topoform/internal/kinds"
+	"github.com/topoform/topoform/internal/inspect/diff"
+	"github.com/topoform/topoform/internal/kube/kinds"
 	"github.com/topoform/topoform/render"
 )
 

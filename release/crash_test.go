@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/testcluster"
+	"github.com/topoform/topoform/internal/testing/testcluster"
 )
 
 // sample has an object for each thing that an upgrade can do. Its values are version 1, 2 or 3.

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/topoform/topoform/apply"
-	"github.com/topoform/topoform/internal/check"
-	"github.com/topoform/topoform/internal/diff"
-	"github.com/topoform/topoform/internal/effect"
+	"github.com/topoform/topoform/internal/inspect/check"
+	"github.com/topoform/topoform/internal/inspect/diff"
+	"github.com/topoform/topoform/internal/inspect/effect"
 	"github.com/topoform/topoform/manifest"
 )
 

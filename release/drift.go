@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/topoform/topoform/apply"
-	"github.com/topoform/topoform/internal/diff"
+	"github.com/topoform/topoform/internal/inspect/diff"
 	"github.com/topoform/topoform/manifest"
 )
 

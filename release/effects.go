@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/topoform/topoform/apply"
-	"github.com/topoform/topoform/internal/check"
-	"github.com/topoform/topoform/internal/effect"
+	"github.com/topoform/topoform/internal/inspect/check"
+	"github.com/topoform/topoform/internal/inspect/effect"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/topology"
 )

@@ -12,8 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/topoform/topoform/internal/testcluster"
-	"github.com/topoform/topoform/internal/testkubelet"
+	"github.com/topoform/topoform/internal/testing/testcluster"
+	"github.com/topoform/topoform/internal/testing/testkubelet"
 	"github.com/topoform/topoform/render/fit"
 )
 

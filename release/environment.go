@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/internal/base/text"
 	"github.com/topoform/topoform/topology"
 )
 

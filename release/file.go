@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/topoform/topoform/apply"
-	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/internal/base/text"
 	"github.com/topoform/topoform/render"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/topoform/topoform/internal/bundle/layout"
+	"github.com/topoform/topoform/internal/format/layout"
 	"github.com/topoform/topoform/render"
 	"github.com/topoform/topoform/render/remote"
 )

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/topoform/topoform/internal/bundle/layout"
-	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/internal/base/text"
+	"github.com/topoform/topoform/internal/format/layout"
 )
 
 // document is one YAML file of a release file, as it was written but for its paths, which are resolved.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/topoform/topoform/internal/lockfile"
+	"github.com/topoform/topoform/internal/format/lockfile"
 	"github.com/topoform/topoform/render/remote"
 )
 

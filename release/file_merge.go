@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/internal/base/text"
 )
 
 // listedRelease is a release with all the parts that it is merged from.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/topoform/topoform/internal/lockfile"
+	"github.com/topoform/topoform/internal/format/lockfile"
 	"github.com/topoform/topoform/topology"
 )
 

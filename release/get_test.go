@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/topoform/topoform/internal/testcluster"
-	"github.com/topoform/topoform/internal/testsops"
+	"github.com/topoform/topoform/internal/testing/testcluster"
+	"github.com/topoform/topoform/internal/testing/testsops"
 )
 
 func (f *fixture) get(options GetOptions) *Contents {

@@ -5,7 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/topoform/topoform/internal/diff"
+	"github.com/topoform/topoform/internal/inspect/diff"
 	"github.com/topoform/topoform/manifest"
 )
 

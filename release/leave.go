@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/topoform/topoform/internal/helmrelease"
+	"github.com/topoform/topoform/internal/format/helmrelease"
 )
 
 // Leave hands a release's objects to Helm as they are, and forgets the release with its history.

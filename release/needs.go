@@ -3,7 +3,7 @@ package release
 import (
 	"slices"
 
-	"github.com/topoform/topoform/internal/kinds"
+	"github.com/topoform/topoform/internal/kube/kinds"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render"
 )

@@ -8,7 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/topoform/topoform/internal/lease"
+	"github.com/topoform/topoform/internal/kube/lease"
 )
 
 // Disown is how an operator says that it no longer runs a release, which others may then write to.

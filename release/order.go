@@ -8,8 +8,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/topoform/topoform/internal/parallel"
-	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/internal/base/parallel"
+	"github.com/topoform/topoform/internal/base/text"
 )
 
 // releasesAtOnce bounds memory and the load on the apiserver, as each release has many requests in flight.

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/topoform/topoform/internal/testcluster"
+	"github.com/topoform/topoform/internal/testing/testcluster"
 )
 
 // network is a proxy that a test can cut.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/topoform/topoform/apply"
-	"github.com/topoform/topoform/internal/effect"
-	"github.com/topoform/topoform/internal/podspec"
+	"github.com/topoform/topoform/internal/inspect/effect"
+	"github.com/topoform/topoform/internal/inspect/podspec"
 	"github.com/topoform/topoform/manifest"
 )
 

@@ -14,9 +14,9 @@ import (
 
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/apierr"
-	"github.com/topoform/topoform/internal/effect"
-	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/internal/base/parallel"
+	"github.com/topoform/topoform/internal/inspect/effect"
+	"github.com/topoform/topoform/internal/kube/apierr"
 	"github.com/topoform/topoform/manifest"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
-	"github.com/topoform/topoform/internal/effect"
-	"github.com/topoform/topoform/internal/testcluster"
+	"github.com/topoform/topoform/internal/inspect/effect"
+	"github.com/topoform/topoform/internal/testing/testcluster"
 	"github.com/topoform/topoform/manifest"
 )
 

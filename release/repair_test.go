@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/util/jsonpath"
 	"sigs.k8s.io/yaml"
 
-	"github.com/topoform/topoform/internal/testcluster"
+	"github.com/topoform/topoform/internal/testing/testcluster"
 	"github.com/topoform/topoform/manifest"
 )
 

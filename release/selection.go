@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/internal/base/text"
 )
 
 // Labels are a release's own. Every release has name and namespace besides.

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/topoform/topoform/apply"
-	"github.com/topoform/topoform/internal/check"
+	"github.com/topoform/topoform/internal/inspect/check"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render"
 	"github.com/topoform/topoform/render/fit"

@@ -15,7 +15,7 @@ import (
 
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/testcluster"
+	"github.com/topoform/topoform/internal/testing/testcluster"
 )
 
 // These helpers let a test act as the network, as another user, or as an object's controller.

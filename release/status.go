@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/topoform/topoform/apply"
-	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/internal/base/parallel"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release/internal/store"
 	"github.com/topoform/topoform/topology"

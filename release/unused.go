@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/topoform/topoform/internal/check"
-	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/internal/base/parallel"
+	"github.com/topoform/topoform/internal/inspect/check"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render"
 	"github.com/topoform/topoform/topology"

@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/topoform/topoform/apply"
-	"github.com/topoform/topoform/internal/check"
-	"github.com/topoform/topoform/internal/kubeapi"
-	"github.com/topoform/topoform/internal/parallel"
-	"github.com/topoform/topoform/internal/validate"
+	"github.com/topoform/topoform/internal/base/parallel"
+	"github.com/topoform/topoform/internal/inspect/check"
+	"github.com/topoform/topoform/internal/inspect/validate"
+	"github.com/topoform/topoform/internal/kube/kubeapi"
 	"github.com/topoform/topoform/manifest"
 )
 

@@ -14,8 +14,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/topoform/topoform/internal/sops"
-	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/internal/base/sops"
+	"github.com/topoform/topoform/internal/base/text"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render"
 )

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 
-	"github.com/topoform/topoform/internal/sops"
+	"github.com/topoform/topoform/internal/base/sops"
 	"github.com/topoform/topoform/render"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
-	"github.com/topoform/topoform/internal/sops"
+	"github.com/topoform/topoform/internal/base/sops"
 	"github.com/topoform/topoform/render/remote"
 )
 

@@ -9,7 +9,7 @@ import (
 	gocmp "github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
-	"github.com/topoform/topoform/internal/testproperty"
+	"github.com/topoform/topoform/internal/testing/testproperty"
 )
 
 func asJSON(t *rapid.T, value any) string {

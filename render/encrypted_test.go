@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/topoform/topoform/internal/testsops"
+	"github.com/topoform/topoform/internal/testing/testsops"
 )
 
 func TestEncryptedFilesAreReadWhereverValuesAre(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 	"helm.sh/helm/v3/pkg/chart"
 
-	"github.com/topoform/topoform/internal/mask"
+	"github.com/topoform/topoform/internal/kube/mask"
 	"github.com/topoform/topoform/render/internal/engine"
 	"github.com/topoform/topoform/render/internal/generated"
 	"github.com/topoform/topoform/render/internal/limit"

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/topoform/topoform/internal/mask"
-	"github.com/topoform/topoform/internal/sops"
+	"github.com/topoform/topoform/internal/base/sops"
+	"github.com/topoform/topoform/internal/kube/mask"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render/internal/documents"
 	"github.com/topoform/topoform/render/internal/kustomize"

@@ -25,7 +25,7 @@ import (
 	"helm.sh/helm/v3/pkg/releaseutil"
 	"helm.sh/helm/v3/pkg/strvals"
 
-	"github.com/topoform/topoform/internal/testhelm"
+	"github.com/topoform/topoform/internal/testing/testhelm"
 )
 
 const testKubeVersion = "1.34.0"

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/topoform/topoform/internal/mask"
+	"github.com/topoform/topoform/internal/kube/mask"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render/internal/documents"
 	"github.com/topoform/topoform/render/internal/generated"

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/topoform/topoform/internal/yamlvalue"
+	"github.com/topoform/topoform/internal/base/yamlvalue"
 	"github.com/topoform/topoform/render/internal/tree"
 	"github.com/topoform/topoform/render/internal/values"
 )

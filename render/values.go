@@ -11,7 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/internal/base/text"
 	"github.com/topoform/topoform/render/internal/load"
 	"github.com/topoform/topoform/render/internal/values"
 	"github.com/topoform/topoform/topology"

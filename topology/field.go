@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/topoform/topoform/internal/kubeapi"
+	"github.com/topoform/topoform/internal/kube/kubeapi"
 )
 
 // SupportsField reports whether the cluster keeps a field, named as in apps/v1/Deployment.spec.template.spec.hostUsers.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/topoform/topoform/internal/kubeapi"
-	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/internal/base/text"
+	"github.com/topoform/topoform/internal/kube/kubeapi"
 )
 
 func loadFile(path, kubeVersion string) (*Facts, error) {

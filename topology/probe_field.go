@@ -15,9 +15,9 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/apierr"
-	"github.com/topoform/topoform/internal/kubeapi"
-	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/internal/base/parallel"
+	"github.com/topoform/topoform/internal/kube/apierr"
+	"github.com/topoform/topoform/internal/kube/kubeapi"
 )
 
 // probesAtOnce bounds the requests in flight.

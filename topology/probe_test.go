@@ -10,9 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/topoform/topoform/internal/apierr"
-	"github.com/topoform/topoform/internal/kubeapi"
-	"github.com/topoform/topoform/internal/testcluster"
+	"github.com/topoform/topoform/internal/kube/apierr"
+	"github.com/topoform/topoform/internal/kube/kubeapi"
+	"github.com/topoform/topoform/internal/testing/testcluster"
 	"github.com/topoform/topoform/topology"
 )
 

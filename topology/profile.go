@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/topoform/topoform/internal/kubeapi"
+	"github.com/topoform/topoform/internal/kube/kubeapi"
 )
 
 const (

@@ -14,12 +14,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/topoform/topoform/internal/adapt"
-	"github.com/topoform/topoform/internal/bundle"
-	"github.com/topoform/topoform/internal/check"
-	"github.com/topoform/topoform/internal/helmimport"
-	"github.com/topoform/topoform/internal/matrix"
-	"github.com/topoform/topoform/internal/newfiles"
+	"github.com/topoform/topoform/cmd/topoform/internal/helmimport"
+	"github.com/topoform/topoform/cmd/topoform/internal/newfiles"
+	"github.com/topoform/topoform/internal/feature/adapt"
+	"github.com/topoform/topoform/internal/feature/bundle"
+	"github.com/topoform/topoform/internal/feature/matrix"
+	"github.com/topoform/topoform/internal/inspect/check"
 	"github.com/topoform/topoform/release"
 	"github.com/topoform/topoform/topology"
 )

@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/topoform/topoform/internal/diff"
-	"github.com/topoform/topoform/internal/effect"
-	"github.com/topoform/topoform/internal/mask"
-	"github.com/topoform/topoform/internal/matrix"
-	"github.com/topoform/topoform/internal/parallel"
-	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/internal/base/parallel"
+	"github.com/topoform/topoform/internal/base/text"
+	"github.com/topoform/topoform/internal/feature/matrix"
+	"github.com/topoform/topoform/internal/inspect/diff"
+	"github.com/topoform/topoform/internal/inspect/effect"
+	"github.com/topoform/topoform/internal/kube/mask"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
 	"github.com/topoform/topoform/topology"

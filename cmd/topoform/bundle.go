@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/topoform/topoform/internal/bundle"
-	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/internal/base/text"
+	"github.com/topoform/topoform/internal/feature/bundle"
 	"github.com/topoform/topoform/release"
 	"github.com/topoform/topoform/render/remote"
 )

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/topoform/topoform/internal/testregistry"
-	"github.com/topoform/topoform/internal/testsops"
+	"github.com/topoform/topoform/internal/testing/testregistry"
+	"github.com/topoform/topoform/internal/testing/testsops"
 )
 
 func TestBundleIsAllThatASiteNeeds(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/topoform/topoform/internal/check"
-	"github.com/topoform/topoform/internal/matrix"
+	"github.com/topoform/topoform/internal/feature/matrix"
+	"github.com/topoform/topoform/internal/inspect/check"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
 	"github.com/topoform/topoform/topology"

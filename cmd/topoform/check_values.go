@@ -4,8 +4,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/topoform/topoform/internal/check"
-	"github.com/topoform/topoform/internal/matrix"
+	"github.com/topoform/topoform/internal/feature/matrix"
+	"github.com/topoform/topoform/internal/inspect/check"
 	"github.com/topoform/topoform/release"
 )
 

@@ -6,8 +6,8 @@ import (
 	"io"
 	"slices"
 
-	"github.com/topoform/topoform/internal/advice"
-	"github.com/topoform/topoform/internal/diff"
+	"github.com/topoform/topoform/internal/feature/advice"
+	"github.com/topoform/topoform/internal/inspect/diff"
 	"github.com/topoform/topoform/release"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/rogpeppe/go-internal/txtar"
 
-	"github.com/topoform/topoform/internal/testcluster"
-	"github.com/topoform/topoform/internal/testkubelet"
+	"github.com/topoform/topoform/internal/testing/testcluster"
+	"github.com/topoform/topoform/internal/testing/testkubelet"
 )
 
 const checkout = "../.."
@@ -102,7 +102,7 @@ func TestDocumentedCommandsRun(t *testing.T) {
 	for path, page := range pages(t, "README.md", "docs/*.md", "examples/golden/README.md") {
 		name := strings.TrimSuffix(filepath.Base(path), ".md") + ".txtar"
 		lines := slices.DeleteFunc(documented(page), func(line string) bool { return !runsHere(line) })
-		if len(lines) == 0 || strings.HasPrefix(name, "etcd") { // Those take real members: see internal/etcd.
+		if len(lines) == 0 || strings.HasPrefix(name, "etcd") { // Those take real members: see internal/feature/etcd.
 			continue
 		}
 		scene, _ := os.ReadFile(filepath.Join("testdata/docs", name))

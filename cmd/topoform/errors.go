@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/pflag"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/topoform/topoform/internal/advice"
-	"github.com/topoform/topoform/internal/apierr"
-	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/internal/base/text"
+	"github.com/topoform/topoform/internal/feature/advice"
+	"github.com/topoform/topoform/internal/kube/apierr"
 	"github.com/topoform/topoform/release"
 )
 

@@ -15,8 +15,8 @@ import (
 
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/etcd"
-	"github.com/topoform/topoform/internal/snapshot"
+	"github.com/topoform/topoform/internal/feature/etcd"
+	"github.com/topoform/topoform/internal/feature/snapshot"
 )
 
 // streamingGCPercent keeps the buffers that a snapshot passes through from piling up. They are cheap to collect.

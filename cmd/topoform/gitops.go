@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/topoform/topoform/internal/bundle"
-	"github.com/topoform/topoform/internal/gitops"
+	"github.com/topoform/topoform/cmd/topoform/internal/gitops"
+	"github.com/topoform/topoform/internal/feature/bundle"
 	"github.com/topoform/topoform/release"
 	"github.com/topoform/topoform/render"
 )

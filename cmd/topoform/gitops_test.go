@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/topoform/topoform/internal/testsops"
+	"github.com/topoform/topoform/internal/testing/testsops"
 )
 
 func TestGitOpsGivesAwayNothingThatIsEncrypted(t *testing.T) {

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/helmimport"
-	"github.com/topoform/topoform/internal/helmrelease"
-	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/cmd/topoform/internal/helmimport"
+	"github.com/topoform/topoform/internal/base/text"
+	"github.com/topoform/topoform/internal/format/helmrelease"
 )
 
 func newImportCommand(g *globals) *cobra.Command {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/topoform/topoform/internal/bundle"
-	"github.com/topoform/topoform/internal/lockfile"
-	"github.com/topoform/topoform/internal/pin"
+	"github.com/topoform/topoform/internal/feature/bundle"
+	"github.com/topoform/topoform/internal/feature/pin"
+	"github.com/topoform/topoform/internal/format/lockfile"
 	"github.com/topoform/topoform/release"
 )
 

@@ -14,10 +14,10 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
 
-	_ "github.com/topoform/topoform/internal/firstheap" // A quarter off a short run.
+	_ "github.com/topoform/topoform/cmd/topoform/internal/firstheap" // A quarter off a short run.
 
-	"github.com/topoform/topoform/internal/mask"
-	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/internal/base/parallel"
+	"github.com/topoform/topoform/internal/kube/mask"
 )
 
 const (

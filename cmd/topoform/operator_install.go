@@ -16,9 +16,9 @@ import (
 
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/bundle"
-	"github.com/topoform/topoform/internal/rbac"
-	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/internal/base/text"
+	"github.com/topoform/topoform/internal/feature/bundle"
+	"github.com/topoform/topoform/internal/feature/rbac"
 	"github.com/topoform/topoform/release"
 	"github.com/topoform/topoform/topology"
 )

@@ -14,8 +14,8 @@ import (
 	"go.yaml.in/yaml/v2"
 	"golang.org/x/term"
 
-	"github.com/topoform/topoform/internal/diff"
-	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/internal/base/text"
+	"github.com/topoform/topoform/internal/inspect/diff"
 )
 
 // outputFlag is -o. It accepts only the formats that its command has.

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/topoform/topoform/apply"
-	"github.com/topoform/topoform/internal/advice"
+	"github.com/topoform/topoform/internal/feature/advice"
 	"github.com/topoform/topoform/manifest"
 )
 

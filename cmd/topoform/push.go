@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/topoform/topoform/internal/bundle"
+	"github.com/topoform/topoform/internal/feature/bundle"
 )
 
 func newPushCommand() *cobra.Command {

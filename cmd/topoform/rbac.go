@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/topoform/topoform/internal/rbac"
+	"github.com/topoform/topoform/internal/feature/rbac"
 	"github.com/topoform/topoform/release"
 	"github.com/topoform/topoform/topology"
 )

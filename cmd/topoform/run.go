@@ -15,7 +15,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/bundle"
+	"github.com/topoform/topoform/internal/feature/bundle"
 	"github.com/topoform/topoform/operator"
 	"github.com/topoform/topoform/release"
 )

@@ -23,7 +23,7 @@ import (
 	"github.com/opencontainers/image-spec/specs-go"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/topoform/topoform/internal/testhelm"
+	"github.com/topoform/topoform/internal/testing/testhelm"
 )
 
 // chartArchive packs the chart app, which prints its version.

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/topoform/topoform/internal/testhelm"
+	"github.com/topoform/topoform/internal/testing/testhelm"
 )
 
 // The positions in bench.tools.

@@ -1,6 +1,6 @@
-// Fields writes the table of internal/kubeapi: which fields each release of Kubernetes declares, keeps and requires.
+// Fields writes the table of internal/kube/kubeapi: which fields each release of Kubernetes declares, keeps and requires.
 //
-//	go generate ./internal/kubeapi
+//	go generate ./internal/kube/kubeapi
 //
 // It asks a real apiserver of each release that testcluster can start. Of later ones it reads the published schemas,
 // the comments of the API types, and the list of feature gates. It takes a few minutes.
@@ -12,8 +12,8 @@ import (
 	"log"
 	"os"
 
-	"github.com/topoform/topoform/internal/kubeapi"
-	"github.com/topoform/topoform/internal/testcluster"
+	"github.com/topoform/topoform/internal/kube/kubeapi"
+	"github.com/topoform/topoform/internal/testing/testcluster"
 )
 
 // published lists a version of each release after the last of testcluster's, up to [kubeapi.Newest].

@@ -19,7 +19,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/topoform/topoform/internal/kubeapi"
+	"github.com/topoform/topoform/internal/kube/kubeapi"
 )
 
 // release is what one release of Kubernetes says of itself.

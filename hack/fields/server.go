@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/kubeapi"
+	"github.com/topoform/topoform/internal/kube/kubeapi"
 	"github.com/topoform/topoform/manifest"
 )
 

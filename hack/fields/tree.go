@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/topoform/topoform/internal/kubeapi"
+	"github.com/topoform/topoform/internal/kube/kubeapi"
 )
 
 // tree has a struct of its own for each place where a type is used, since apiservers treat places differently.

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/topoform/topoform/internal/workload"
+	"github.com/topoform/topoform/internal/inspect/workload"
 	"github.com/topoform/topoform/manifest"
 )
 

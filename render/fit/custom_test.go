@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/topoform/topoform/internal/check"
+	"github.com/topoform/topoform/internal/inspect/check"
 	"github.com/topoform/topoform/render/fit"
 	"github.com/topoform/topoform/topology"
 )

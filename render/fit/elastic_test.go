@@ -3,7 +3,7 @@ package fit_test
 import (
 	"testing"
 
-	"github.com/topoform/topoform/internal/check"
+	"github.com/topoform/topoform/internal/inspect/check"
 	"github.com/topoform/topoform/render/fit"
 	"github.com/topoform/topoform/topology"
 )

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
-	"github.com/topoform/topoform/internal/workload"
+	"github.com/topoform/topoform/internal/inspect/workload"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/topology"
 )

@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/topoform/topoform/internal/kinds"
-	"github.com/topoform/topoform/internal/workload"
+	"github.com/topoform/topoform/internal/inspect/workload"
+	"github.com/topoform/topoform/internal/kube/kinds"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/topology"
 )

@@ -7,8 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/topoform/topoform/internal/scaling"
-	"github.com/topoform/topoform/internal/workload"
+	"github.com/topoform/topoform/internal/inspect/scaling"
+	"github.com/topoform/topoform/internal/inspect/workload"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/topology"
 )

@@ -12,7 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/topoform/topoform/internal/podspec"
+	"github.com/topoform/topoform/internal/inspect/podspec"
 	"github.com/topoform/topoform/manifest"
 )
 

@@ -12,8 +12,8 @@ import (
 	"helm.sh/helm/v3/pkg/helmpath"
 	"sigs.k8s.io/yaml"
 
-	"github.com/topoform/topoform/internal/mask"
-	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/internal/base/text"
+	"github.com/topoform/topoform/internal/kube/mask"
 )
 
 // repository is an entry that `helm repo add` made.

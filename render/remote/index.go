@@ -14,7 +14,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	"go.yaml.in/yaml/v2"
 
-	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/internal/base/text"
 )
 
 // listing is what a repository's index says of one chart. A large index takes seconds to parse, so this

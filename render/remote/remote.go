@@ -15,7 +15,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 	"github.com/opencontainers/go-digest"
 
-	"github.com/topoform/topoform/internal/mask"
+	"github.com/topoform/topoform/internal/kube/mask"
 )
 
 // Reference names a chart.

@@ -20,9 +20,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
-	"github.com/topoform/topoform/internal/adapt"
-	"github.com/topoform/topoform/internal/testcluster"
-	"github.com/topoform/topoform/internal/testkubelet"
+	"github.com/topoform/topoform/internal/feature/adapt"
+	"github.com/topoform/topoform/internal/testing/testcluster"
+	"github.com/topoform/topoform/internal/testing/testkubelet"
 	"github.com/topoform/topoform/manifest"
 )
 

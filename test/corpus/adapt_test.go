@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/topoform/topoform/internal/adapt"
-	"github.com/topoform/topoform/internal/check"
-	"github.com/topoform/topoform/internal/workload"
+	"github.com/topoform/topoform/internal/feature/adapt"
+	"github.com/topoform/topoform/internal/inspect/check"
+	"github.com/topoform/topoform/internal/inspect/workload"
 	"github.com/topoform/topoform/manifest"
 )
 

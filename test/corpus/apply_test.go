@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/topoform/topoform/internal/testcluster"
+	"github.com/topoform/topoform/internal/testing/testcluster"
 )
 
 // forEachChart runs scenario on each chart, and logs how often each outcome that it notes came up.

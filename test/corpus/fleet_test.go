@@ -14,9 +14,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/topoform/topoform/internal/testcluster"
-	"github.com/topoform/topoform/internal/testkubelet"
-	"github.com/topoform/topoform/internal/testsops"
+	"github.com/topoform/topoform/internal/testing/testcluster"
+	"github.com/topoform/topoform/internal/testing/testkubelet"
+	"github.com/topoform/topoform/internal/testing/testsops"
 )
 
 const fleetFile = `

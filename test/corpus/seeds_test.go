@@ -8,8 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/topoform/topoform/internal/untyped"
-	"github.com/topoform/topoform/internal/workload"
+	"github.com/topoform/topoform/internal/base/untyped"
+	"github.com/topoform/topoform/internal/inspect/workload"
 	"github.com/topoform/topoform/manifest"
 )
 

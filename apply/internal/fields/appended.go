@@ -6,7 +6,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/topoform/topoform/internal/untyped"
+	"github.com/topoform/topoform/internal/base/untyped"
 )
 
 // Appendix is an item that someone else has added to a list in an atomic value.

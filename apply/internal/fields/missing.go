@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/topoform/topoform/internal/untyped"
+	"github.com/topoform/topoform/internal/base/untyped"
 )
 
 // Difference is a place where an apiserver has not stored what it was sent. The items of a list count as one place.

@@ -6,7 +6,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
-	"github.com/topoform/topoform/internal/untyped"
+	"github.com/topoform/topoform/internal/base/untyped"
 )
 
 // node is what a field set says about one place in an object. With no schema at hand, it is also how we learn

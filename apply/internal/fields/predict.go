@@ -6,7 +6,7 @@ import (
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"github.com/topoform/topoform/internal/untyped"
+	"github.com/topoform/topoform/internal/base/untyped"
 	"github.com/topoform/topoform/manifest"
 )
 

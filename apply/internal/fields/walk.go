@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"github.com/topoform/topoform/internal/untyped"
+	"github.com/topoform/topoform/internal/base/untyped"
 	"github.com/topoform/topoform/manifest"
 )
 

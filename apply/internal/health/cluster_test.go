@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/topoform/topoform/internal/testcluster"
-	"github.com/topoform/topoform/internal/testkubelet"
+	"github.com/topoform/topoform/internal/testing/testcluster"
+	"github.com/topoform/topoform/internal/testing/testkubelet"
 	"github.com/topoform/topoform/manifest"
 )
 

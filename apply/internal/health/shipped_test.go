@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/internal/base/text"
 )
 
 const isNew = "Progressing: it has no status yet"

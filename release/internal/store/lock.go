@@ -17,9 +17,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/topoform/topoform/cluster"
-	"github.com/topoform/topoform/internal/apierr"
-	"github.com/topoform/topoform/internal/jsonpatch"
-	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/internal/base/jsonpatch"
+	"github.com/topoform/topoform/internal/base/parallel"
+	"github.com/topoform/topoform/internal/kube/apierr"
 )
 
 // The lock is annotations on the record, so that taking it and recording an apply's intent are one write, which

@@ -5,7 +5,7 @@ import (
 
 	"helm.sh/helm/v3/pkg/chart"
 
-	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/internal/base/parallel"
 	"github.com/topoform/topoform/manifest"
 )
 

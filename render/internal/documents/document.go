@@ -10,7 +10,7 @@ import (
 	"helm.sh/helm/v3/pkg/releaseutil"
 	"sigs.k8s.io/yaml"
 
-	"github.com/topoform/topoform/internal/yamlvalue"
+	"github.com/topoform/topoform/internal/base/yamlvalue"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render/internal/helm"
 	"github.com/topoform/topoform/render/internal/tree"

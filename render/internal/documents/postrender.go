@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/topoform/topoform/internal/mask"
+	"github.com/topoform/topoform/internal/kube/mask"
 	"github.com/topoform/topoform/render/internal/helm"
 	"github.com/topoform/topoform/render/internal/limit"
 )

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"text/template"
 
-	words "github.com/topoform/topoform/internal/text"
+	words "github.com/topoform/topoform/internal/base/text"
 	"github.com/topoform/topoform/render/internal/limit"
 )
 

@@ -9,7 +9,7 @@ import (
 	yamlv3 "go.yaml.in/yaml/v3"
 	"sigs.k8s.io/yaml"
 
-	"github.com/topoform/topoform/internal/yamlvalue"
+	"github.com/topoform/topoform/internal/base/yamlvalue"
 )
 
 // encodingFunctions are those that Helm adds to Sprig's. None of them fails: a decoder returns its error

@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/yaml"
 
-	"github.com/topoform/topoform/internal/sops"
-	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/internal/base/sops"
+	"github.com/topoform/topoform/internal/base/text"
 	"github.com/topoform/topoform/render/internal/limit"
 	"github.com/topoform/topoform/render/remote"
 )

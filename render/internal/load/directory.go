@@ -10,7 +10,7 @@ import (
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/ignore"
 
-	"github.com/topoform/topoform/internal/parallel"
+	"github.com/topoform/topoform/internal/base/parallel"
 	"github.com/topoform/topoform/render/internal/limit"
 )
 

@@ -16,8 +16,8 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
 
-	"github.com/topoform/topoform/internal/sops"
-	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/internal/base/sops"
+	"github.com/topoform/topoform/internal/base/text"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render/internal/kustomize"
 )

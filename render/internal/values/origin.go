@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"sync"
 
-	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/internal/base/text"
 	"github.com/topoform/topoform/render/internal/helm"
 	"github.com/topoform/topoform/render/internal/tree"
 )

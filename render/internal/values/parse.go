@@ -8,8 +8,8 @@ import (
 
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/topoform/topoform/internal/text"
-	"github.com/topoform/topoform/internal/yamlvalue"
+	"github.com/topoform/topoform/internal/base/text"
+	"github.com/topoform/topoform/internal/base/yamlvalue"
 	"github.com/topoform/topoform/render/internal/helm"
 )
 

@@ -14,9 +14,9 @@ import (
 
 	"helm.sh/helm/v3/pkg/strvals"
 
-	"github.com/topoform/topoform/internal/mask"
-	"github.com/topoform/topoform/internal/sops"
-	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/internal/base/sops"
+	"github.com/topoform/topoform/internal/base/text"
+	"github.com/topoform/topoform/internal/kube/mask"
 	"github.com/topoform/topoform/render/internal/helm"
 	"github.com/topoform/topoform/render/remote"
 )

@@ -17,8 +17,8 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
 
-	"github.com/topoform/topoform/internal/parallel"
-	"github.com/topoform/topoform/internal/sops"
+	"github.com/topoform/topoform/internal/base/parallel"
+	"github.com/topoform/topoform/internal/base/sops"
 	"github.com/topoform/topoform/render/internal/limit"
 	"github.com/topoform/topoform/render/internal/tree"
 )

@@ -8,7 +8,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"pgregory.net/rapid"
 
-	"github.com/topoform/topoform/internal/testproperty"
+	"github.com/topoform/topoform/internal/testing/testproperty"
 )
 
 // schemas draws mostly the plain kind that can be trimmed, with now and then a rule or a mistake.

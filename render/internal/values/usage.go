@@ -10,7 +10,7 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
 
-	"github.com/topoform/topoform/internal/text"
+	"github.com/topoform/topoform/internal/base/text"
 	"github.com/topoform/topoform/render/internal/reads"
 	"github.com/topoform/topoform/render/internal/tree"
 )

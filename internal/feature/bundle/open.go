@@ -1,0 +1,126 @@
+package bundle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/topoform/topoform/internal/feature/matrix"
+	"github.com/topoform/topoform/internal/format/layout"
+	"github.com/topoform/topoform/release"
+	"github.com/topoform/topoform/render"
+)
+
+// Trust is what whoever runs a bundle allows it, beyond reading its own files. The zero value allows nothing.
+type Trust struct {
+	PostRenderer bool
+	// SOPS lets the user's sops open its files, and so contact whatever key service they name.
+	SOPS bool
+	// Variables names the environment variables that it may read. A * stands for any text.
+	Variables []string
+}
+
+// Bundle is an artifact that has been unpacked into a temporary folder.
+type Bundle struct {
+	File   *release.File
+	Digest string
+
+	dir string
+}
+
+// Open unpacks the artifact and loads its release file.
+func (a *Artifact) Open(trust Trust) (*Bundle, error) {
+	if !fs.ValidPath(a.releaseFile) || !strings.HasPrefix(a.releaseFile, layout.Files+"/") {
+		return nil, fmt.Errorf("the bundle's release file %q is outside it", a.releaseFile)
+	}
+	temporary, err := filepath.Abs(os.TempDir())
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp(temporary, "topoform-bundle-")
+	if err != nil {
+		return nil, fmt.Errorf("a bundle needs a folder to be unpacked in, which TMPDIR names: %w", err)
+	}
+	b := &Bundle{Digest: a.Digest(), dir: dir}
+	if err = extract(a.layer, dir); err == nil {
+		b.File, err = release.LoadBundled(filepath.Join(dir, a.releaseFile), &render.Bundle{
+			Files: filepath.Join(dir, layout.Files), Archives: filepath.Join(dir, layout.Charts),
+			Variables: trust.Variables, PostRenderer: trust.PostRenderer, SOPS: trust.SOPS,
+		})
+	}
+	if err != nil {
+		return nil, errors.Join(b.Explain(err), b.Close())
+	}
+	return b, nil
+}
+
+// Close removes the folder.
+func (b *Bundle) Close() error { return os.RemoveAll(b.dir) }
+
+// Explain returns err with the bundle's paths as its author knows them, and not as they are unpacked.
+func (b *Bundle) Explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	files := filepath.Join(b.dir, layout.Files)
+	shorten := strings.NewReplacer(
+		filepath.Join(files, layout.Relative)+string(filepath.Separator), "",
+		filepath.Join(files, layout.Absolute), "",
+	)
+	return &shortened{err, shorten.Replace(err.Error())}
+}
+
+type shortened struct {
+	error
+	message string
+}
+
+func (e *shortened) Error() string { return e.message }
+func (e *shortened) Unwrap() error { return e.error }
+
+// Check renders every release in every environment from the artifact alone, and with no key. It is for the
+// bundle's author, so it allows all that a bundle can ask for.
+func (a *Artifact) Check(ctx context.Context) error {
+	b, err := a.Open(Trust{PostRenderer: true, Variables: []string{"*"}})
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	environments, err := b.File.InEach()
+	if err != nil {
+		return b.Explain(err)
+	}
+	charts := &matrix.Charts{}
+	for _, file := range environments {
+		releases := matrix.Releases{All: file.Releases, Picked: file.Releases, Charts: charts, Cases: offline}
+		err := releases.Each(ctx, func(*release.Prepared) func(matrix.Rendered) error {
+			return func(rendered matrix.Rendered) error {
+				_, err := rendered.Output.CRDs()
+				return err
+			}
+		})
+		if name := file.Environment.Name; err != nil && name != "" {
+			err = fmt.Errorf("in environment %s: %w", name, err)
+		}
+		if err != nil {
+			return b.Explain(err)
+		}
+	}
+	return nil
+}
+
+// offline gives the cluster that `render` would assume.
+func offline(spec release.Spec) ([]matrix.Case, error) {
+	if spec.Topology == release.ClusterTopology {
+		spec.Topology = ""
+	}
+	environment, err := spec.Offline()
+	if err != nil {
+		return nil, err
+	}
+	return []matrix.Case{{Name: "Kubernetes " + environment.KubeVersion, Environment: environment}}, nil
+}

@@ -1,0 +1,97 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/topoform/topoform/internal/base/parallel"
+	"github.com/topoform/topoform/internal/feature/snapshot"
+)
+
+// readerPatience allows for copying the largest database on a slow disk.
+const readerPatience = 5 * time.Minute
+
+// backUpVolume is for a member that has restarted with no quorum, and so takes no client. Nor does it write, so a
+// pod beside it can copy its database, and give a snapshot of that.
+func (s *session) backUpVolume(ctx context.Context, o *observation, from dataCopy, to snapshot.Store) (Backup, error) {
+	pods, member := s.client.Typed.CoreV1().Pods(o.set.Namespace), o.pods[from.ordinal]
+	reader, err := pods.Create(ctx, o.set.readerPod(member, from.ordinal), metav1.CreateOptions{FieldManager: fieldManager})
+	if err != nil {
+		return Backup{}, err
+	}
+	defer func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepTimeout)
+		defer cancel()
+		_ = pods.Delete(ctx, reader.Name, *metav1.NewDeleteOptions(1))
+	}()
+	throughReader, err := s.awaitReader(ctx, *o, from.ordinal, reader.Name)
+	if err != nil {
+		return Backup{}, fmt.Errorf("pod %s: %w", reader.Name, err)
+	}
+	revision, err := s.revisionFromMetrics(ctx, member)
+	if err != nil {
+		return Backup{}, err
+	}
+	if revision != from.revision {
+		return Backup{}, errors.New("it took writes again while it was copied")
+	}
+	return s.backUpMember(ctx, throughReader, from, to)
+}
+
+// awaitReader returns the observation with the reader in the member's place, once it answers.
+func (s *session) awaitReader(ctx context.Context, o observation, ordinal int, name string) (*observation, error) {
+	ctx, cancel := context.WithTimeout(ctx, readerPatience)
+	defer cancel()
+	for holdUp := ""; ; parallel.Sleep(ctx, 250*time.Millisecond) {
+		pod, err := s.client.Typed.CoreV1().Pods(o.set.Namespace).Get(ctx, name, metav1.GetOptions{})
+		switch {
+		case ctx.Err() != nil:
+			return nil, fmt.Errorf("%s: %w", holdUp, context.Cause(ctx))
+		case err != nil:
+			return nil, err
+		case pod.Status.Phase == corev1.PodFailed:
+			return nil, errors.New(failure(pod))
+		}
+		var state podState
+		state, holdUp = readPod(pod)
+		if state < podRunning {
+			continue
+		}
+		o.pods[ordinal] = pod
+		_, err = s.memberStatus(ctx, &o, ordinal)
+		if err == nil || isTLSFailure(err) {
+			return &o, err
+		}
+		holdUp = err.Error()
+		s.hangUp(ordinal)
+	}
+}
+
+// readerPod runs on the member's node, where its volume is attached. If topoform is killed, it stops at its
+// deadline, and goes with the member's pod.
+func (s *set) readerPod(member *corev1.Pod, ordinal int) *corev1.Pod {
+	pod := s.helperPod(metav1.ObjectMeta{
+		GenerateName:    s.Name + "-backup-",
+		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: member.Name, UID: member.UID}},
+	}, map[string]string{sourceMount: s.claimName(ordinal)})
+	spec, server := &pod.Spec, &pod.Spec.Containers[0]
+	spec.NodeName, spec.ActiveDeadlineSeconds = member.Spec.NodeName, new(int64(BackupTimeout.Seconds()))
+	spec.Volumes = append(spec.Volumes, corev1.Volume{Name: "copy", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+	server.VolumeMounts = append(server.VolumeMounts, corev1.VolumeMount{Name: "copy", MountPath: targetMount})
+	server.Image = etcdContainer(member.Spec).Image // The template's may not read this data.
+	data := "--data-dir=" + path.Join(targetMount, dataDir)
+
+	copier := *server
+	copier.Name, copier.Command = "copy", []string{"etcdutl"}
+	copier.Args = []string{"snapshot", "restore", path.Join(sourceMount, dataDir, databaseFile), data, "--skip-hash-check"}
+	spec.InitContainers = []corev1.Container{copier}
+	server.Args = append(s.tlsFlags(""), data,
+		"--listen-client-urls="+s.listenURL(), "--advertise-client-urls="+s.url(ordinal, clientPort), "--listen-peer-urls=http://127.0.0.1:0")
+	return pod
+}

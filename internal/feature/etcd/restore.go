@@ -1,0 +1,307 @@
+package etcd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/topoform/topoform/apply"
+	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/base/parallel"
+	"github.com/topoform/topoform/internal/feature/snapshot"
+)
+
+// Survivor is the [RestoreOptions.From] that stands for the member which is furthest ahead.
+const Survivor = "survivor"
+
+// RestoreOptions say what to restore.
+type RestoreOptions struct {
+	// From is [Survivor], a snapshot, or a folder of backups.
+	From     string
+	Settings snapshot.Settings
+	// Force allows a restore over a cluster that has a quorum.
+	Force bool
+	// Confirm is shown the effects before anything changes, and its error ends the restore. One that resumes does not ask again.
+	Confirm func(effects []string) error
+	Report  func(apply.Event)
+}
+
+// Restored is the outcome of a restore.
+type Restored struct {
+	// Source is a snapshot, or a survivor's claim.
+	Source string    `json:"source"`
+	Begun  time.Time `json:"begun"`
+	// Kept lists the claims with old data, of this restore and of earlier ones.
+	Kept []string `json:"kept"`
+}
+
+// terminalError is one that trying again at once would only repeat.
+type terminalError struct{ error }
+
+func (e terminalError) Unwrap() error { return e.error }
+
+// Restore replaces a cluster with one that has the data of a snapshot or of a survivor, or finishes doing so.
+//
+// It makes the new data on a new volume, stops the members, passes their volumes to other claims, and gives the
+// new one to the first member. The Resizer then grows the cluster. See restore_rules.go.
+func Restore(ctx context.Context, client *cluster.Client, namespace, name string, options RestoreOptions) (Restored, error) {
+	s := newSession(client, namespace, name)
+	defer s.close()
+	j, err := s.beginOrResume(ctx, options)
+	if err != nil {
+		return Restored{}, err
+	}
+	if err := s.followJournal(ctx, j, options); err != nil {
+		return Restored{}, err
+	}
+	if err := s.regrow(ctx, j, options.Report); err != nil {
+		return Restored{}, fmt.Errorf("the data is restored, but the cluster is not complete yet: %w", err)
+	}
+	restored := Restored{Source: j.source(), Begun: j.Begun}
+	kept, err := client.Typed.CoreV1().PersistentVolumeClaims(namespace).List(ctx, metav1.ListOptions{LabelSelector: ReplacedLabel + "=" + name})
+	if err != nil {
+		return Restored{}, err
+	}
+	for _, c := range kept.Items {
+		restored.Kept = append(restored.Kept, c.Name)
+	}
+	return restored, nil
+}
+
+// CancelRestore gives up a restore that has not touched the old volumes, and starts the old members again.
+func CancelRestore(ctx context.Context, client *cluster.Client, namespace, name string, report func(apply.Event)) error {
+	s := newSession(client, namespace, name)
+	defer s.close()
+	o, err := s.observeRestore(ctx)
+	switch {
+	case err != nil:
+		return err
+	case o.phase == noRestore:
+		return errors.New("no restore is under way")
+	case !o.cancellable():
+		return errors.New("it is too late to cancel: " + o.journal.unfinished(namespace, name))
+	}
+	j := o.journal
+	j.Phase = cancelling
+	if err := s.replaceJournal(ctx, o.record, j); err != nil {
+		return err
+	}
+	s.announce(ctx, o.set, corev1.EventTypeNormal, "RestoreCancelled", "give up the restore from "+j.source())
+	if err := s.followJournal(ctx, j, RestoreOptions{Report: report}); err != nil {
+		return err
+	}
+	live, err := s.existingSet(ctx)
+	if err != nil || *live.Spec.Replicas > 0 {
+		return err
+	}
+	return s.setReplicas(ctx, live, int32(cmp.Or(o.record.pods(), live.want)))
+}
+
+func (s *session) beginOrResume(ctx context.Context, options RestoreOptions) (journal, error) {
+	o, err := s.observeRestore(ctx)
+	if err != nil {
+		return journal{}, err
+	}
+	j := o.journal
+	resume := j.Phase != noRestore && j.Phase != cancelling && (options.From == j.From || options.From == j.File)
+	if j.holdsMembers() && !resume {
+		return journal{}, errors.New(j.unfinished(s.id.Namespace, s.id.Name))
+	}
+	if resume && j.Phase == growing {
+		members, err := s.observeSet(ctx, o.set)
+		if err != nil {
+			return journal{}, err
+		}
+		resume = stillGrowing(members, j)
+	}
+	if !resume {
+		return s.beginRestore(ctx, options)
+	}
+	options.Report(apply.Event{Object: s.id, Message: "resuming the restore of " + j.Begun.Format(time.RFC3339)})
+	return j, nil
+}
+
+// stillGrowing tells a restore that was cut short from one whose journal was left behind while an apply finished the
+// work. By then the same command asks for a new restore.
+func stillGrowing(o *observation, j journal) bool {
+	started := o.record.clusterID() != ""
+	if !o.quorum {
+		return !started && o.seats[0].pod != podEmpty
+	}
+	return o.count(seat.isVoter) < o.want || o.began.Sub(j.Begun) < time.Hour
+}
+
+func (s *session) beginRestore(ctx context.Context, options RestoreOptions) (journal, error) {
+	if err := s.checkRestoreRights(ctx); err != nil {
+		return journal{}, err
+	}
+	var backup *backupSource
+	if options.From != Survivor {
+		file, err := snapshot.Find(ctx, options.From, options.Settings, s.id.Namespace, s.id.Name)
+		if err != nil {
+			return journal{}, err
+		}
+		summary, err := file.Verify(ctx)
+		if err != nil {
+			return journal{}, err
+		}
+		backup = &backupSource{file, summary}
+	}
+	for agreed := (*journal)(nil); ; {
+		o, err := s.observe(ctx)
+		if err != nil {
+			return journal{}, err
+		}
+		plan, err := planRestore(o, s.findCopies(ctx, o), backup, options)
+		if err != nil {
+			return journal{}, err
+		}
+		asked := time.Now()
+		if agreed == nil || agreed.SurvivorUID != plan.journal.SurvivorUID {
+			if err := options.Confirm(plan.effects); err != nil {
+				return journal{}, err
+			}
+		}
+		agreed = &plan.journal
+		if time.Since(asked) > patience { // The quorum may have come back while the user was thinking.
+			continue
+		}
+		err = s.beginJournal(ctx, o.set, o.record, plan.journal)
+		if err == nil {
+			s.announce(ctx, o.set, corev1.EventTypeNormal, "RestoreBegun", "restore from "+plan.journal.source())
+		}
+		if !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
+			return plan.journal, err
+		}
+	}
+}
+
+// followJournal takes steps for as long as the restore holds the members.
+func (s *session) followJournal(ctx context.Context, j journal, options RestoreOptions) error {
+	return s.persist(ctx, options.Report, func() (taken string, err error) {
+		o, err := s.observeRestore(ctx)
+		if err != nil {
+			return "", err
+		}
+		ours := o.journal.Begun.Equal(j.Begun) && (o.phase == cancelling) == (j.Phase == cancelling)
+		finished := o.phase == noRestore && (j.Phase == cancelling || o.record.bump() == j.Bump)
+		if !ours && !finished {
+			return "", terminalError{errors.New("another run has cancelled this restore")}
+		}
+		var file snapshot.File
+		p := nextRestoreStep(o.restoreState)
+		switch p.action {
+		case restoreDone:
+			return "", nil
+		case restoreAwait:
+			return "", errors.New(p.why)
+		case restoreFail:
+			s.announce(ctx, o.set, corev1.EventTypeWarning, "RestoreFailed", p.why)
+			return "", terminalError{errors.New(p.why)}
+		case sendSnapshot:
+			if file, err = snapshot.At(j.File, options.Settings); err != nil {
+				return "", terminalError{err}
+			}
+		}
+		if err := s.takeRestoreStep(ctx, o, p, file); err != nil {
+			return "", fmt.Errorf("%s: %w", p, err)
+		}
+		if p.action == reportFailure {
+			// The pod's last words may quote its data.
+			s.announce(ctx, o.set, corev1.EventTypeWarning, "RestoreFailed", "pod "+p.name+" has failed")
+			return "", terminalError{fmt.Errorf("%s\nThe old data is untouched. Run the command again to retry, or give up with --cancel", p)}
+		}
+		return p.String(), nil
+	})
+}
+
+// regrow starts the restored member, lets the Resizer add the others, and ends the journal.
+func (s *session) regrow(ctx context.Context, j journal, report func(apply.Event)) error {
+	err := s.persist(ctx, report, func() (taken string, err error) {
+		o, err := s.observe(ctx)
+		switch {
+		case err != nil:
+			return "", err
+		case o.replicas == 0:
+			return "start " + o.set.podName(0), s.setReplicas(ctx, o.set, 1)
+		case !o.quorum:
+			return "", errors.New(o.troubles(func(t seat) bool { return t.ordinal < o.replicas }))
+		}
+		return s.disarmInheritedAlarm(ctx, o)
+	})
+	if err != nil {
+		return err
+	}
+	if _, err := NewResizer(s.client).Resize(ctx, s.id, apply.ResizeOptions{Wait: true, Report: report}); err != nil {
+		return err
+	}
+	o, err := s.observeRestore(ctx)
+	if err != nil || !o.journal.Begun.Equal(j.Begun) {
+		return err
+	}
+	if err := s.replaceJournal(ctx, o.record, journal{}); err != nil {
+		return err
+	}
+	s.announce(ctx, o.set, corev1.EventTypeNormal, "Restored", "restored from "+j.source())
+	return nil
+}
+
+// disarmInheritedAlarm clears an alarm that came with the data. It is of a member that no longer exists, and would refuse every write.
+func (s *session) disarmInheritedAlarm(ctx context.Context, o *observation) (taken string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	through, _ := o.first(seat.isUp)
+	link, err := s.link(ctx, o, through.ordinal)
+	if err != nil {
+		return "", err
+	}
+	list, err := link.AlarmList(ctx)
+	if err != nil {
+		return "", err
+	}
+	i := slices.IndexFunc(list.Alarms, func(alarm *pb.AlarmMember) bool {
+		return o.count(func(t seat) bool { return t.isMember() && t.id == alarm.MemberID }) == 0
+	})
+	if i < 0 {
+		return "", nil
+	}
+	_, err = link.AlarmDisarm(ctx, (*clientv3.AlarmMember)(list.Alarms[i]))
+	return "disarm the old cluster's " + list.Alarms[i].Alarm.String() + " alarm", err
+}
+
+// persist calls try until it has no step left to take. It tells of each step, and waits out errors that may pass.
+func (s *session) persist(ctx context.Context, report func(apply.Event), try func() (taken string, err error)) error {
+	live, err := s.existingSet(ctx)
+	if err != nil {
+		return err
+	}
+	progress := &progress{id: s.id, report: report}
+	for {
+		taken, err := try()
+		_, terminal := errors.AsType[terminalError](err)
+		switch {
+		case err == nil && taken == "":
+			return nil
+		case err == nil:
+			progress.holdUp = nil
+			s.announce(ctx, live, corev1.EventTypeNormal, "RestoreStepTaken", taken)
+			report(apply.Event{Object: s.id, Message: taken})
+		case terminal, apierrors.IsForbidden(err), errors.Is(err, errUnmanageable), errors.Is(err, snapshot.ErrUnusable):
+			return err
+		case ctx.Err() != nil:
+			return fmt.Errorf("%w: %w", cmp.Or(progress.holdUp, err), context.Cause(ctx))
+		default:
+			progress.heldUp(err)
+			parallel.Sleep(ctx, progress.pause())
+		}
+	}
+}

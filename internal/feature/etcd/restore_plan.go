@@ -1,0 +1,176 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/topoform/topoform/internal/feature/snapshot"
+)
+
+// revisionBump is more than a cluster is likely to have written since a backup: 1,000 writes a second for 11 days.
+const revisionBump = 1_000_000_000
+
+// ErrHasQuorum refuses to restore over a cluster that works.
+var ErrHasQuorum = errors.New("the cluster has a quorum")
+
+// restorePlan is a restore that has not begun.
+type restorePlan struct {
+	journal journal
+	// effects tell the user what there is, what would be lost, and what is kept.
+	effects []string
+}
+
+// backupSource is a snapshot that has been read in full and found sound.
+type backupSource struct {
+	file    snapshot.File
+	summary snapshot.Summary
+}
+
+// planRestore decides whether a restore may begin, from a backup or with none from a survivor.
+func planRestore(o *observation, copies []dataCopy, backup *backupSource, options RestoreOptions) (plan restorePlan, err error) {
+	if err := refuseRestore(o, copies, options.Force); err != nil {
+		return restorePlan{}, err
+	}
+	var newest int64
+	if len(copies) > 0 {
+		newest = copies[0].revision
+	}
+	plan.journal = journal{Begun: o.began.UTC(), From: options.From, Bump: max(newest, o.record.bump()) + revisionBump}
+	plan.effects = describeCopies(o, copies)
+
+	if backup != nil {
+		plan.journal.Phase, plan.journal.File, plan.journal.Digest = uploading, backup.file.String(), backup.summary.Digest
+		plan.effects = append(plan.effects, backupEffects(o, copies, backup.file)...)
+	} else {
+		if unheard := unheardMembers(o, copies); newest <= 1 && unheard != "" {
+			return restorePlan{}, fmt.Errorf("no running member holds any data, but the volume of %s may: get its pod to run, and try again. %s",
+				unheard, strings.Join(plan.effects, "; "))
+		} else if newest <= 1 {
+			return restorePlan{}, fmt.Errorf("no running member holds any data, so restore a backup: %s", strings.Join(plan.effects, "; "))
+		}
+		name, c := o.set.podName(copies[0].ordinal), o.claims[copies[0].ordinal]
+		if c == nil || c.DeletionTimestamp != nil {
+			return restorePlan{}, fmt.Errorf("the claim of %s is being deleted, and its data will go when its pod stops: take a backup now, and restore that", name)
+		}
+		plan.journal.Phase, plan.journal.Survivor, plan.journal.SurvivorUID = unpacking, c.Name, c.UID
+		plan.effects = append(plan.effects, survivorEffects(o, copies[0])...)
+	}
+	if unheard := unheardMembers(o, copies); unheard != "" && !o.quorum {
+		plan.effects = append(plan.effects, fmt.Sprintf("the volume of %s may hold later writes. To use them, get its pod to run first", unheard))
+	}
+	for _, c := range o.claims {
+		if c != nil && c.DeletionTimestamp != nil {
+			plan.effects = append(plan.effects, fmt.Sprintf("lost: the volume of %s, which someone has deleted", c.Name))
+		} else if c != nil && c.Spec.VolumeName != "" {
+			plan.effects = append(plan.effects, fmt.Sprintf("kept: the volume of %s, as %s", c.Name, keptClaimName(c)))
+		}
+	}
+	return plan, nil
+}
+
+func refuseRestore(o *observation, copies []dataCopy, force bool) error {
+	_, ready := o.first(func(t seat) bool { return t.pod == podReady })
+	retention := o.set.Spec.PersistentVolumeClaimRetentionPolicy
+	switch {
+	case retention != nil && retention.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType:
+		return errors.New("stopping the members would delete their volumes: set the StatefulSet's persistentVolumeClaimRetentionPolicy.whenScaled to Retain")
+	case force:
+		return nil
+	case o.quorum:
+		return ErrHasQuorum
+	case ready && !slices.ContainsFunc(copies, func(c dataCopy) bool { return c.serves }):
+		return fmt.Errorf("%w, to judge by its ready pods, though none answers (%s)", ErrHasQuorum, o.troubles(func(t seat) bool { return t.pod == podReady }))
+	}
+	return nil
+}
+
+// unheardMembers names those whose pods do not run, though their volumes may be sound.
+func unheardMembers(o *observation, copies []dataCopy) string {
+	var names []string
+	for _, t := range o.seats[:o.recordedPods] {
+		heard := slices.ContainsFunc(copies, func(c dataCopy) bool { return c.ordinal == t.ordinal })
+		if !heard && t.pod != podEmpty && t.volume == volumeUsed && !lastExitedEmpty(o.pods[t.ordinal]) {
+			names = append(names, t.name)
+		}
+	}
+	return strings.Join(names, " or ")
+}
+
+// lastExitedEmpty also tells an empty member in the moment for which it runs between two exits.
+func lastExitedEmpty(pod *corev1.Pod) bool {
+	return pod != nil && slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
+		exit := c.LastTerminationState.Terminated
+		return exit != nil && strings.Contains(exit.Message, uninvited)
+	})
+}
+
+// survivorEffects cannot count what is lost: only the members that are gone knew what they had acknowledged.
+func survivorEffects(o *observation, survivor dataCopy) []string {
+	name := o.set.podName(survivor.ordinal)
+	source := fmt.Sprintf("source: %s, which is furthest ahead", name)
+	lost := fmt.Sprintf("lost: any write after revision %d. ", survivor.revision)
+	const doubt = "may have acknowledged some in their last moments, or while it was down or cut off"
+	switch {
+	case o.quorum:
+		lost = fmt.Sprintf("lost: writes that are acknowledged as the members stop, unless %s leads then. Stop the clients first", name)
+	case survivor.serves:
+		lost += fmt.Sprintf("There is none if %s was the last leader. If not, the others %s", name, doubt)
+	default: // In a crash, even a leader forgets which of its last entries were committed.
+		lost += "The members " + doubt
+	}
+	return []string{source, lost}
+}
+
+func backupEffects(o *observation, copies []dataCopy, file snapshot.File) []string {
+	effects := []string{"source: " + file.String() + ", whose checksum is right"}
+	name, known := snapshot.ParseName(file.Name)
+	own := name.Namespace == o.set.Namespace && name.Release == o.set.Name
+	switch {
+	case !known:
+		return append(effects, "lost: every write that is not in that snapshot")
+	case !own:
+		return append(effects, fmt.Sprintf("lost: all that this cluster holds, since that is a backup of %s/%s", name.Namespace, name.Release))
+	}
+	effects = append(effects, fmt.Sprintf("lost: every write after revision %d, of %s", name.Revision, name.Time.Format(time.RFC3339)))
+	if len(copies) > 0 && copies[0].revision > name.Revision && !o.quorum {
+		effects = append(effects, fmt.Sprintf("%s is %d revisions ahead of that backup. To keep them, run: %s",
+			o.set.podName(copies[0].ordinal), copies[0].revision-name.Revision, restoreCommand(o.set.Namespace, o.set.Name, Survivor)))
+	}
+	return effects
+}
+
+// checkRestoreRights asks beforehand, since some are not needed until the members have been stopped.
+func (s *session) checkRestoreRights(ctx context.Context) error {
+	namespace := s.id.Namespace
+	needed := []authorizationv1.ResourceAttributes{
+		{Verb: "get", Resource: "persistentvolumes"}, {Verb: "update", Resource: "persistentvolumes"},
+		{Verb: "create", Resource: "persistentvolumeclaims", Namespace: namespace}, {Verb: "delete", Resource: "persistentvolumeclaims", Namespace: namespace},
+		{Verb: "create", Resource: "pods", Namespace: namespace}, {Verb: "delete", Resource: "pods", Namespace: namespace},
+		{Verb: "patch", Resource: "configmaps", Namespace: namespace, Name: recordName(s.id.Name)},
+		{Verb: "update", Group: "apps", Resource: "statefulsets", Subresource: "scale", Namespace: namespace, Name: s.id.Name},
+	}
+	var missing []string
+	for _, right := range needed {
+		review, err := s.client.Typed.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx,
+			&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}, metav1.CreateOptions{})
+		if err != nil {
+			return err
+		}
+		if !review.Status.Allowed {
+			missing = append(missing, strings.TrimSuffix(right.Verb+" "+right.Resource+"/"+right.Subresource, "/"))
+		}
+	}
+	if len(missing) > 0 {
+		return fmt.Errorf("a restore needs rights that you lack: %s", strings.Join(missing, ", "))
+	}
+	return nil
+}

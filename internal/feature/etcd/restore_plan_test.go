@@ -1,0 +1,118 @@
+package etcd
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/topoform/topoform/internal/feature/snapshot"
+)
+
+// loneSurvivor has no quorum, and only etcd-1 runs.
+func loneSurvivor() *observation {
+	o := &observation{began: time.Now(), set: &set{StatefulSet: &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Namespace: "db", Name: "etcd"}}}}
+	o.want, o.replicas, o.recordedPods = 3, 3, 3
+	for ordinal, pod := range []podState{podEmpty, podRunning, podEmpty} {
+		o.seats = append(o.seats, seat{ordinal: ordinal, name: o.set.podName(ordinal), pod: pod})
+		o.claims[ordinal] = &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: o.set.claimName(ordinal), UID: "uid"}}
+		o.claims[ordinal].Spec.VolumeName = "volume"
+	}
+	return o
+}
+
+func TestPlanRestore(t *testing.T) {
+	ahead := []dataCopy{{ordinal: 1, revision: 50, serves: true}}
+	file, err := snapshot.At("db_etcd_20270101T000000Z_r20.db", snapshot.Settings{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for want, c := range map[string]struct {
+		change func(*observation)
+		copies []dataCopy
+		backup *backupSource
+	}{
+		"source: etcd-1": {copies: ahead},
+		"lost: any write after revision 50. There is none if etcd-1 was the last leader": {copies: ahead},
+		"the volume of etcd-2 may hold later writes": {copies: ahead, change: func(o *observation) {
+			o.seats[2].pod, o.seats[2].volume = podDown, volumeUsed
+		}},
+		"refused: no running member holds any data, so restore a backup": {change: func(o *observation) {
+			exit := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Message: uninvited}}
+			o.pods[1] = &corev1.Pod{Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{LastTerminationState: exit}}}}
+			o.seats[1].volume = volumeUsed
+		}},
+		"refused: no running member holds any data, but the volume of etcd-1 may": {change: func(o *observation) {
+			o.seats[1].pod, o.seats[1].volume = podDown, volumeUsed
+		}},
+		"kept: the volume of data-etcd-1, as old-data-etcd-1-uid":                                       {copies: ahead},
+		"etcd-1 is 30 revisions ahead of that backup. To keep them, run: topoform etcd restore etcd -n": {copies: ahead, backup: &backupSource{file: file}},
+		"refused: no running member holds any data":                                                     {copies: []dataCopy{{ordinal: 1, revision: 1}}},
+		"refused: the cluster has a quorum":                                                             {copies: ahead, change: func(o *observation) { o.quorum = true }},
+		"refused: the cluster has a quorum, to judge by its ready pods":                                 {change: func(o *observation) { o.seats[1].pod = podReady }},
+		"refused: the claim of etcd-1 is being deleted": {copies: ahead, change: func(o *observation) {
+			o.claims[1].DeletionTimestamp = new(metav1.Now())
+		}},
+		"lost: the volume of data-etcd-0, which someone has deleted": {copies: ahead, change: func(o *observation) {
+			o.claims[0].DeletionTimestamp = new(metav1.Now())
+		}},
+		"refused: stopping the members would delete their volumes": {copies: ahead, change: func(o *observation) {
+			o.set.Spec.PersistentVolumeClaimRetentionPolicy = &appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{WhenScaled: "Delete"}
+		}},
+	} {
+		o := loneSurvivor()
+		if c.change != nil {
+			c.change(o)
+		}
+		plan, err := planRestore(o, c.copies, c.backup, RestoreOptions{})
+		got := strings.Join(plan.effects, "\n")
+		if err != nil {
+			got = fmt.Sprint("refused: ", err)
+		}
+		if !strings.Contains(got, want) {
+			t.Errorf("want %q in:\n%s", want, got)
+		}
+	}
+}
+
+// A corrupt leader raises the alarm against a sound follower.
+func TestNoCopyIsTakenOfDataThatAMajorityContradicts(t *testing.T) {
+	s := parseState(3, "leader,y voter,x,accused voter,x")
+	if !s.contradicted(s.seats[0]) || s.count(func(t seat) bool { return t.isMember() && s.contradicted(t) }) != 1 {
+		t.Error("the leader alone should be left out")
+	}
+	if s = parseState(3, "leader voter voter"); s.count(s.contradicted) > 0 {
+		t.Error("with no alarm, none should be left out")
+	}
+}
+
+func TestTheCopyFurthestAheadComesFirst(t *testing.T) {
+	want := []dataCopy{{revision: 9}, {revision: 8, applied: 12}, {revision: 8, applied: 12, leader: true}, {revision: 8, applied: 11}, {revision: 7, applied: 20}}
+	got := slices.Clone(want)
+	slices.Reverse(got)
+	if slices.SortStableFunc(got, furthestFirst); !slices.Equal(got, want) {
+		t.Errorf("the order is %+v", got)
+	}
+}
+
+func TestAJournalThatWasLeftBehindDoesNotStandInForARestore(t *testing.T) {
+	o := loneSurvivor()
+	o.record.Annotations = map[string]string{clusterIDAnnotation: "1"}
+	recent, old := journal{Begun: o.began.Add(-time.Minute)}, journal{Begun: o.began.Add(-24 * time.Hour)}
+	if stillGrowing(o, recent) {
+		t.Error("a restored cluster that has lost its quorum again is only grown")
+	}
+	o.quorum, o.seats[0].role = true, voter
+	if !stillGrowing(o, old) {
+		t.Error("a restore that was cut short a day ago begins again")
+	}
+	o.seats[1].role, o.seats[2].role = voter, voter
+	if !stillGrowing(o, recent) || stillGrowing(o, old) {
+		t.Error("with all members there, only a recent restore is the one that is meant")
+	}
+}

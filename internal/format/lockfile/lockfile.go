@@ -1,0 +1,182 @@
+// Package lockfile reads and writes topoform.lock, which pins the charts of the release files in its folder.
+// Package pin makes the pins, and package release follows them.
+package lockfile
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/opencontainers/go-digest"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/topoform/topoform/internal/base/text"
+	"github.com/topoform/topoform/render/remote"
+)
+
+// Name is that of the lock, which lies beside the release file.
+const Name = "topoform.lock"
+
+const (
+	format = 1
+	header = "# Written by `topoform lock`. Commit it with the release file.\n"
+)
+
+// Path returns where a release file's lock is, or would be.
+func Path(releaseFile string) string { return filepath.Join(filepath.Dir(releaseFile), Name) }
+
+// Entry holds the pins of one release in one environment: its chart's, or those of a folder's dependencies.
+type Entry struct {
+	Environment string `json:"environment" yaml:"environment,omitempty"`
+	// Release is NAME, so that a release which moves keeps its pins. It is NAMESPACE/NAME where two have that name.
+	Release      string `json:"release" yaml:"release"`
+	remote.Pin   `yaml:",inline"`
+	Dependencies []remote.Pin `json:"dependencies" yaml:"dependencies,omitempty"`
+}
+
+// Pins lists all that the entry has.
+func (e Entry) Pins() []remote.Pin {
+	if e.Pin == (remote.Pin{}) {
+		return e.Dependencies
+	}
+	return append([]remote.Pin{e.Pin}, e.Dependencies...)
+}
+
+// Validate refuses a pin that would hold nothing in place.
+func (e Entry) Validate() error {
+	for _, pin := range e.Pins() {
+		if sum, err := digest.Parse(pin.Digest); err != nil || sum.Algorithm() != digest.SHA256 {
+			return fmt.Errorf("the digest of %s is not sha256: and 64 hexadecimal digits", pin.Chart)
+		}
+	}
+	return nil
+}
+
+// Entries are those of one release file.
+type Entries []Entry
+
+// Find returns a release's entry, or one with no pins. namesakes is how many in its environment have that name now.
+// When that changes the release keeps its pins, or adding a second of its name would upgrade it.
+func (entries Entries) Find(environment, namespace, name string, namesakes int) Entry {
+	found, keys := Entry{Environment: environment}, []string{name, namespace + "/" + name}
+	if namesakes > 1 {
+		slices.Reverse(keys)
+	}
+	for _, key := range keys {
+		if i := slices.IndexFunc(entries, func(e Entry) bool { return e.Environment == environment && e.Release == key }); i >= 0 {
+			found = entries[i]
+			break
+		}
+	}
+	found.Release = keys[0]
+	return found
+}
+
+type document struct {
+	Format int `json:"format" yaml:"format"`
+	// Files is by the release file's name, as several may share a folder.
+	Files map[string]Entries `json:"files" yaml:"files"`
+}
+
+// Read returns the entries of a release file, and whether there is a lock at all.
+func Read(releaseFile string) (entries Entries, exists bool, err error) {
+	lock, err := read(releaseFile)
+	if err != nil || lock.Files == nil {
+		return nil, false, err
+	}
+	if entries, found := lock.Files[filepath.Base(releaseFile)]; found {
+		return entries, true, nil
+	}
+	// A file that was renamed keeps its pins.
+	if gone := lock.gone(releaseFile); len(gone) == 1 {
+		return lock.Files[gone[0]], true, nil
+	}
+	return nil, true, nil
+}
+
+func read(releaseFile string) (document, error) {
+	path := Path(releaseFile)
+	data, err := text.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return document{}, nil
+	} else if err != nil {
+		return document{}, err
+	}
+	// A later format may have keys that this one refuses.
+	var head struct{ Format int }
+	if yaml.Unmarshal(data, &head) == nil && head.Format > format {
+		return document{}, fmt.Errorf("%s has format %d, and this topoform reads format %d; upgrade topoform", path, head.Format, format)
+	}
+	lock := document{Files: map[string]Entries{}}
+	err = text.UnmarshalStrict(path, data, &lock)
+	if err == nil && lock.Format != format {
+		err = fmt.Errorf("%s lacks the line format: %d", path, format)
+	}
+	if err != nil {
+		return document{}, fmt.Errorf("%w\nRestore the lock from version control, or delete it and run `topoform lock`, which pins every chart anew", err)
+	}
+	return lock, nil
+}
+
+// gone lists the release files that have entries but no longer exist.
+func (lock document) gone(releaseFile string) []string {
+	return slices.DeleteFunc(slices.Collect(maps.Keys(lock.Files)), func(name string) bool {
+		_, err := os.Stat(filepath.Join(filepath.Dir(releaseFile), filepath.Base(name)))
+		return !errors.Is(err, fs.ErrNotExist)
+	})
+}
+
+// Marshal returns the text of a lock with the entries of one release file alone.
+func Marshal(releaseFile string, entries Entries) ([]byte, error) {
+	return document{Files: map[string]Entries{filepath.Base(releaseFile): entries}}.marshal()
+}
+
+func (lock document) marshal() ([]byte, error) {
+	sorted := document{Format: format, Files: map[string]Entries{}}
+	for name, entries := range lock.Files {
+		sorted.Files[name] = slices.SortedFunc(slices.Values(entries), func(a, b Entry) int {
+			return cmp.Or(cmp.Compare(a.Environment, b.Environment), cmp.Compare(a.Release, b.Release))
+		})
+	}
+	out := bytes.NewBufferString(header)
+	encoder := yaml.NewEncoder(out)
+	encoder.SetIndent(2)
+	err := errors.Join(encoder.Encode(sorted), encoder.Close())
+	return out.Bytes(), err
+}
+
+// Write replaces a release file's entries, keeps those of the folder's other files, and reports whether that has
+// changed the lock.
+func Write(releaseFile string, entries Entries) (changed bool, err error) {
+	lock, err := read(releaseFile)
+	if err != nil {
+		return false, err
+	}
+	files := map[string]Entries{}
+	maps.Copy(files, lock.Files)
+	for _, name := range lock.gone(releaseFile) {
+		delete(files, name)
+	}
+	files[filepath.Base(releaseFile)] = entries
+	data, err := document{Files: files}.marshal()
+	if err != nil {
+		return false, err
+	}
+	// An operator may be reading it, and a line ending that Git has changed is no change.
+	if before, _ := lock.marshal(); lock.Files != nil && bytes.Equal(before, data) {
+		return false, nil
+	}
+	temporary := Path(releaseFile) + "." + rand.Text()
+	defer os.Remove(temporary)
+	if err := os.WriteFile(temporary, data, 0o644); err != nil {
+		return false, err
+	}
+	return true, os.Rename(temporary, Path(releaseFile))
+}

@@ -1,0 +1,44 @@
+package diff
+
+import (
+	"strings"
+
+	"github.com/pmezard/go-difflib/difflib"
+
+	"github.com/topoform/topoform/internal/kube/mask"
+)
+
+// hideReplaced hides what stood in a text where a secret stands now. That is most likely the secret's
+// last value, which no Secret holds any more if it was rotated first. Both texts are already masked.
+func hideReplaced(before, after string) string {
+	old, updated := strings.Split(before, "\n"), strings.Split(after, "\n")
+	masks := func(lines ...string) int { return strings.Count(strings.Join(lines, "\n"), mask.Hidden) }
+	for _, op := range difflib.NewMatcher(old, updated).GetOpCodes() {
+		from, to := old[op.I1:op.I2], updated[op.J1:op.J2]
+		if masks(from...) >= masks(to...) {
+			continue
+		}
+		for i, line := range from {
+			if len(from) != len(to) {
+				from[i] = mask.Hidden
+			} else if masks(line) < masks(to[i]) {
+				from[i] = hideLike(line, to[i])
+			}
+		}
+	}
+	return strings.Join(old, "\n")
+}
+
+// hideLike keeps of a line only the start and the end that it shares with a masked one.
+func hideLike(line, masked string) string {
+	start := masked[:strings.Index(masked, mask.Hidden)]
+	end := masked[strings.LastIndex(masked, mask.Hidden)+len(mask.Hidden):]
+	rest, found := strings.CutPrefix(line, start)
+	if !found {
+		start = ""
+	}
+	if !strings.HasSuffix(rest, end) {
+		end = ""
+	}
+	return start + mask.Hidden + end
+}

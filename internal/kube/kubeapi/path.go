@@ -1,0 +1,148 @@
+package kubeapi
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/topoform/topoform/internal/base/text"
+)
+
+// FieldName names a field of any kind, as in apps/v1/Deployment.spec.template.spec.hostUsers. As in kubectl explain,
+// the items of a list and the keys of a map are left out.
+type FieldName struct {
+	schema.GroupVersionKind
+
+	Steps []string
+}
+
+// ParseFieldName checks only the form of a name.
+func ParseFieldName(name string) (FieldName, error) {
+	slash := strings.LastIndex(name, "/")
+	groupVersion, err := schema.ParseGroupVersion(name[:max(slash, 0)])
+	words := strings.Split(name[slash+1:], ".")
+	if err != nil || groupVersion.Version == "" || len(words) < 2 || slices.Contains(words, "") || strings.ContainsAny(name, "[] ") {
+		return FieldName{}, fmt.Errorf("%q names no field: write its API version, kind and path with no index, as in v1/Pod.spec.containers.resizePolicy", name)
+	}
+	return FieldName{groupVersion.WithKind(words[0]), words[1:]}, nil
+}
+
+// API returns group/version/Kind.
+func (n FieldName) API() string { return n.GroupVersion().String() + "/" + n.Kind }
+
+// Path leads from a built-in kind to one of its fields.
+type Path struct {
+	Kind  *Type
+	Steps []*Field
+}
+
+// Path finds the field in the table. found is false for a kind that is not there.
+func (n FieldName) Path() (path Path, found bool, err error) {
+	path.Kind = Kind(n.API())
+	if path.Kind == nil {
+		return path, false, nil
+	}
+	for _, step := range n.Steps {
+		parent := path.Struct()
+		field := parent.Field(step)
+		if field == nil {
+			err := fmt.Errorf("no release of Kubernetes up to 1.%d has %s.%s", Newest, path, step)
+			if closest := text.Closest(step, parent.FieldNames()); closest != "" {
+				err = fmt.Errorf("%w: did you mean %q?", err, closest)
+			}
+			return Path{}, true, err
+		}
+		path = path.To(field)
+	}
+	return path, true, nil
+}
+
+// To returns the path with one more step.
+func (p Path) To(field *Field) Path { return Path{p.Kind, append(slices.Clip(p.Steps), field)} }
+
+// Field returns the last step.
+func (p Path) Field() *Field { return p.Steps[len(p.Steps)-1] }
+
+// Struct returns the type that the next step would be a field of.
+func (p Path) Struct() *Type {
+	if len(p.Steps) == 0 {
+		return p.Kind
+	}
+	return p.Field().Type.Innermost()
+}
+
+// Within returns the path less its kind, as in spec.containers.image.
+func (p Path) Within() string {
+	names := make([]string, len(p.Steps))
+	for i, step := range p.Steps {
+		names[i] = step.Name
+	}
+	return strings.Join(names, ".")
+}
+
+func (p Path) String() string { return strings.TrimSuffix(p.Kind.Name+"."+p.Within(), ".") }
+
+// Prefixes returns the path to each of its steps, itself last.
+func (p Path) Prefixes() []Path {
+	prefixes := make([]Path, len(p.Steps))
+	for i := range p.Steps {
+		prefixes[i] = Path{p.Kind, p.Steps[:i+1]}
+	}
+	return prefixes
+}
+
+// Canonical gives a field of a pod's or a Job's spec one name, in whichever kind's template it stands.
+func (p Path) Canonical() Path {
+	for _, kind := range []*Type{Kind("v1/Pod"), Kind("batch/v1/Job")} {
+		if moved, found := p.rebased(Path{kind, []*Field{kind.Field("spec")}}); found {
+			return moved
+		}
+	}
+	return p
+}
+
+// IsKept reports whether a cluster keeps the last step. probed has what it has answered, by canonical name.
+func (p Path) IsKept(probed map[string]bool, minor int) bool {
+	if kept, answered := probed[p.Canonical().String()]; answered {
+		return kept
+	}
+	return p.Field().Kept.Has(minor)
+}
+
+// rebased leads to the same field by way of base, if p passes through the struct that base ends in.
+func (p Path) rebased(base Path) (moved Path, found bool) {
+	i := slices.IndexFunc(p.Steps[:len(p.Steps)-1], func(step *Field) bool { return step.Type == base.Struct() })
+	if i < 0 {
+		return p, false
+	}
+	return Path{base.Kind, slices.Concat(base.Steps, p.Steps[i+1:])}, true
+}
+
+// GatedFields lists the fields that a cluster of that release may keep or drop, depending on its feature gates.
+// It does not look inside one that is dropped by default.
+func GatedFields(minor int) []Path {
+	var (
+		gated []Path
+		walk  func(Path)
+	)
+	walk = func(parent Path) {
+		for _, field := range parent.Struct().Fields {
+			path := parent.To(field)
+			if slices.Contains(parent.Steps, field) || path.Canonical().Kind != path.Kind {
+				continue
+			}
+			if field.Gated.Has(minor) {
+				gated = append(gated, path)
+			}
+			if field.Kept.Has(minor) {
+				walk(path)
+			}
+		}
+	}
+	for _, name := range kindNames() {
+		walk(Path{Kind: Kind(name)})
+	}
+	return gated
+}
