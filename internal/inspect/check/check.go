@@ -101,6 +101,8 @@ type Options struct {
 	Secrets []string
 	// Consent is what an upgrade may do on a change of topology.
 	Consent effect.Consent
+	// Cache, if set, saves validating again the objects and CRDs that earlier calls of [Read] were given.
+	Cache *validate.Cache
 }
 
 // Waived returns a test for whether an annotation among the objects, or a waiver, exempts an object from a rule or an effect.
@@ -136,7 +138,8 @@ type Manifests struct {
 // Read does all the work that does not depend on a cluster.
 func Read(objects []*manifest.Object, options Options) (*Manifests, error) {
 	m := readWorkloads(objects, options)
-	m.validator, m.masker = validate.New(slices.Concat(objects, options.CRDs)), mask.New(objects, options.Secrets...)
+	m.validator = cmp.Or(options.Cache, &validate.Cache{}).NewValidator(slices.Concat(objects, options.CRDs))
+	m.masker = mask.New(objects, options.Secrets...)
 	var err error
 	m.verdicts, err = parallel.Map(objects, func(o *manifest.Object) (validate.Verdict, error) { return m.validator.Judge(o), nil })
 	return m, err

@@ -9,10 +9,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"weak"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/topoform/topoform/internal/base/parallel"
 	"github.com/topoform/topoform/internal/base/text"
 	"github.com/topoform/topoform/internal/kube/kinds"
 	"github.com/topoform/topoform/internal/kube/kubeapi"
@@ -60,13 +60,16 @@ type Verdict struct {
 
 // Validator judges objects. It is safe for concurrent use.
 type Validator struct {
-	crds    map[schema.GroupKind]*manifest.Object
-	schemas parallel.Once[schema.GroupVersionKind, *customSchema]
+	crds  map[schema.GroupKind]*manifest.Object
+	cache *Cache
 }
 
 // New returns a Validator that knows the CRDs among objects. Of two for one kind, the first counts.
-func New(objects []*manifest.Object) *Validator {
-	v := &Validator{crds: map[schema.GroupKind]*manifest.Object{}}
+func New(objects []*manifest.Object) *Validator { return new(Cache).NewValidator(objects) }
+
+// NewValidator is [New] for a Validator that shares its results through the cache.
+func (c *Cache) NewValidator(objects []*manifest.Object) *Validator {
+	v := &Validator{crds: map[schema.GroupKind]*manifest.Object{}, cache: c}
 	for _, o := range objects {
 		if o.GroupVersionKind() == kinds.CRD.WithVersion("v1") && v.crds[kinds.DefinedBy(o)] == nil {
 			v.crds[kinds.DefinedBy(o)] = o
@@ -78,20 +81,26 @@ func New(objects []*manifest.Object) *Validator {
 // CRD returns the definition of a kind, or nil.
 func (v *Validator) CRD(kind schema.GroupKind) *manifest.Object { return v.crds[kind] }
 
-// Judge does not change the object.
+// Judge validates an object without changing it. The caller must not change the verdict, which may be shared.
 func (v *Validator) Judge(o *manifest.Object) Verdict {
+	crd := v.crds[o.GroupVersionKind().GroupKind()]
+	verdict, _ := v.cache.verdicts.get(o, weak.Make(crd), func() (Verdict, error) { return v.judge(o, crd), nil })
+	return verdict
+}
+
+func (v *Validator) judge(o, crd *manifest.Object) Verdict {
 	gvk := o.GroupVersionKind()
 	if kind := kubeapi.Kind(o.GetAPIVersion() + "/" + gvk.Kind); kind != nil {
 		return judgeBuiltIn(kind, o)
 	}
 	verdict := judgeMetadata(o)
-	switch crd := v.crds[gvk.GroupKind()]; {
+	switch {
 	case crd == nil && kinds.BuiltIn(gvk.GroupKind()):
 		verdict.Unjudged = "only the stable versions of built-in kinds are known"
 	case crd == nil:
 		verdict.Unjudged = "the CRD is in neither the chart nor a release that it needs, and was not read from a cluster"
 	default:
-		custom, err := v.schemas.Do(gvk, func() (*customSchema, error) { return compile(crd, gvk.Version) })
+		custom, err := v.cache.schemas.get(crd, gvk.Version, func() (*customSchema, error) { return compile(crd, gvk.Version) })
 		if err != nil {
 			verdict.Unjudged = err.Error()
 		} else {
