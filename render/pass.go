@@ -17,6 +17,7 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/topoform/topoform/internal/kube/kubeapi"
 	"github.com/topoform/topoform/render/internal/documents"
 	"github.com/topoform/topoform/render/internal/engine"
 	"github.com/topoform/topoform/render/internal/generated"
@@ -37,6 +38,7 @@ type renderer struct {
 	secrets     []string
 	askedFields func() []string
 	plain       *plainFiles
+	apis        apiRecorder
 }
 
 func newRenderer(in Input) (*renderer, error) {
@@ -134,6 +136,8 @@ type pass struct {
 	warnings  []string
 	// variables holds the environment variables that templates of values have read.
 	variables []string
+	// alwaysServed holds the APIs that .Capabilities lists whatever the cluster serves.
+	alwaysServed []string
 	// These also cover templates of values.
 	usesRelease, usesClock bool
 }
@@ -184,8 +188,8 @@ func (p *pass) renderChart(ctx context.Context, cache *documents.Cache) error {
 		validated = values.Validate(ctx, root, p.coalesced.Values, values.SchemaOptions{Redacted: p.Values.redacted, NoServers: p.Chart.bundle != nil})
 	}
 	result, err := p.Chart.templates.RenderChart(ctx, root, globals, p.engineOptions())
+	p.noteUses(result)
 	if err == nil {
-		p.noteUses(result)
 		p.notes, p.warnings = result.Files[path.Join(root.Name(), "templates", notesFile)], p.coalesced.Warnings
 		maps.DeleteFunc(result.Files, func(name, _ string) bool { return strings.HasSuffix(name, notesFile) })
 		p.documents, err = p.Chart.documents(result.Files, p.plain, documents.Options{Helm: p.Helm.version(), CRDs: root.CRDObjects(), Cache: cache, Passing: p.scenario.IsProbe})
@@ -237,6 +241,7 @@ func (p *pass) compute(ctx context.Context, template values.Template) (string, e
 
 func (p *pass) noteUses(result engine.Result) {
 	p.usesRelease, p.usesClock = p.usesRelease || result.UsesRelease, p.usesClock || result.UsesClock
+	p.recordAPIs(result.AskedAPIs, p.alwaysServed, result.ReadAPIList)
 }
 
 func (p *pass) engineOptions() engine.Options {
@@ -257,6 +262,11 @@ func (r *renderer) supportsField(name string) (bool, error) {
 	case r.Facts == nil:
 		return false, errors.New("there are no facts to tell it from")
 	}
+	if field, err := kubeapi.ParseFieldName(name); err == nil {
+		// The facts answer from their own list. If the two lists disagree, no answer about the other one describes that.
+		disagree := slices.Contains(r.Facts.APIVersions, field.API()) != slices.Contains(r.APIVersions, field.API())
+		r.recordAPIs([]string{field.API()}, nil, disagree)
+	}
 	return r.Facts.SupportsField(name)
 }
 
@@ -275,11 +285,13 @@ func (p *pass) release() map[string]any {
 // capabilities returns .Capabilities, and refuses a Kubernetes version that the chart rules out.
 func (p *pass) capabilities(root *chart.Chart) (any, error) {
 	cluster := engine.Cluster{KubeVersion: p.KubeVersion, APIVersions: p.APIVersions, Live: p.Live}
+	p.alwaysServed = chartutil.DefaultVersionSet
 	if p.Live {
 		served, err := p.Chart.servedAPIs(root.CRDObjects(), p.cache)
 		if err != nil {
 			return nil, err
 		}
+		p.alwaysServed = served
 		cluster.APIVersions = slices.Concat(served, p.APIVersions)
 	}
 	capabilities, actual, err := engine.NewCapabilities(cluster, p.Helm.version())

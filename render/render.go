@@ -122,6 +122,6 @@ func Render(ctx context.Context, in Input) (*Output, error) {
 	return &Output{
 		Notes: last.notes, Generated: Generated{result.Store}, UsesRelease: last.usesRelease, RenewAt: result.RenewAt,
 		Warnings: warnings, UserValues: last.userValues, Secrets: r.secrets,
-		documents: result.Documents, cache: r.cache,
+		documents: result.Documents, cache: r.cache, apiUsage: r.apiUsage(),
 	}, nil
 }

@@ -15,15 +15,20 @@ type Reads struct {
 	// AskedAPIs are those that the templates asked .Capabilities for.
 	AskedAPIs []string
 
-	tree  *reads.Tree
-	usage *values.Usage
+	tree     *reads.Tree
+	usage    *values.Usage
+	apiUsage APIUsage
 }
+
+// APIUsage returns what the traced render has learned about the served APIs.
+func (r *Reads) APIUsage() APIUsage { return r.apiUsage }
 
 // Trace runs a chart's templates once, with generated values pinned, and watches what they read. Beside the error of
 // a template it returns what was read until then.
 func Trace(ctx context.Context, in Input) (*Reads, error) {
 	traced := &Reads{}
 	err := onePass(ctx, in, func(ctx context.Context, p *pass) error {
+		defer func() { traced.apiUsage = p.apiUsage()() }()
 		globals, err := p.globals(ctx)
 		if err != nil {
 			return err
@@ -34,6 +39,7 @@ func Trace(ctx context.Context, in Input) (*Reads, error) {
 		options := p.engineOptions()
 		options.Tracker = p.coalesced.Track()
 		result, err := p.Chart.templates.RenderChart(ctx, p.coalesced.Chart, globals, options)
+		p.noteUses(result)
 		traced.tree, traced.AskedAPIs = options.Tracker.Tree(), result.AskedAPIs
 		return err
 	})
@@ -79,7 +85,7 @@ func (r *Reads) Values() []ValueRead {
 
 // With returns r as if it had also read what other has.
 func (r *Reads) With(other *Reads) *Reads {
-	return &Reads{AskedAPIs: r.AskedAPIs, tree: reads.Union(r.tree, other.tree), usage: r.usage}
+	return &Reads{AskedAPIs: r.AskedAPIs, tree: reads.Union(r.tree, other.tree), usage: r.usage, apiUsage: r.apiUsage.Merge(other.apiUsage)}
 }
 
 // UnusedValue is a value that the user gave and that nothing reads. It says nothing of what the value is.

@@ -146,11 +146,22 @@ func valuesTemplates(chart *Chart, v *Values) []values.Template {
 	return slices.Concat(v.orNone().user.Templates(), values.ChartTemplates(chart.root))
 }
 
+// templatesWithFacts lists all templates that see .Topology. given may be nil.
+func templatesWithFacts(chart *Chart, given *Values) []values.Template {
+	templates := slices.Concat(given.orNone().environment.Templates(), valuesTemplates(chart, given))
+	if chart.isManifests() {
+		for _, file := range chart.root.Templates {
+			templates = append(templates, values.Template{Text: file.Data})
+		}
+	}
+	return templates
+}
+
 // Needs tells how many of a cluster's facts a render can read, without rendering. It errs on the side of
 // more. values may be nil.
 func Needs(chart *Chart, values *Values) topology.Need {
-	need := chart.needs()
-	for _, template := range slices.Concat(values.orNone().environment.Templates(), valuesTemplates(chart, values)) {
+	need := topology.NeedNothing
+	for _, template := range templatesWithFacts(chart, values) {
 		need = max(need, template.Needs())
 	}
 	return need
@@ -158,12 +169,8 @@ func Needs(chart *Chart, values *Values) topology.Need {
 
 // AskedFields lists the fields that templates name in calls of supportsField, sorted. given may be nil.
 func AskedFields(chart *Chart, given *Values) []string {
-	templates := slices.Concat(given.orNone().environment.Templates(), valuesTemplates(chart, given))
-	for i := 0; chart.isManifests() && i < len(chart.root.Templates); i++ {
-		templates = append(templates, values.Template{Text: chart.root.Templates[i].Data})
-	}
 	var fields []string
-	for _, template := range templates {
+	for _, template := range templatesWithFacts(chart, given) {
 		fields = append(fields, template.AskedFields()...)
 	}
 	slices.Sort(fields)

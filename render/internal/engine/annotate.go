@@ -41,8 +41,8 @@ type action struct {
 	pos  parse.Pos
 	// variable is the one that the action assigns, if any.
 	variable string
-	// readsRelease is set by the walk.
-	readsRelease bool
+	// readsRelease and readsAPIList are set by the walk.
+	readsRelease, readsAPIList bool
 }
 
 func annotate(tree *parse.Tree, text string) {
@@ -82,6 +82,10 @@ func (a *annotator) list(list *parse.ListNode, s scope) {
 		}
 		if in.readsRelease {
 			list.Nodes = slices.Insert(list.Nodes, i, silently(in.pos, releaseHook))
+			i++
+		}
+		if in.readsAPIList {
+			list.Nodes = slices.Insert(list.Nodes, i, silently(in.pos, apiListHook))
 			i++
 		}
 	}
@@ -171,19 +175,18 @@ func (a *annotator) pipeline(pipe *parse.PipeNode, in *action) {
 			}
 		}
 	}
+	recordHasArguments(pipe)
 }
 
 func (a *annotator) operand(node parse.Node, in *action) parse.Node {
+	keys := keysOf(node)
+	in.readsRelease = in.readsRelease || mentionsRelease(keys)
+	in.readsAPIList = in.readsAPIList || exposesAPIList(keys)
 	switch node := node.(type) {
 	case *parse.PipeNode:
 		a.pipeline(node, in)
 	case *parse.ChainNode:
 		node.Node = a.operand(node.Node, in)
-		in.readsRelease = in.readsRelease || mentionsRelease(node.Field)
-	case *parse.FieldNode:
-		in.readsRelease = in.readsRelease || mentionsRelease(node.Ident)
-	case *parse.VariableNode:
-		in.readsRelease = in.readsRelease || mentionsRelease(node.Ident)
 	case *parse.StringNode:
 		a.recurses = a.recurses || node.Text == a.tree.Name
 		in.readsRelease = in.readsRelease || node.Text == "Release"

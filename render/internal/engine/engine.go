@@ -37,8 +37,10 @@ type Result struct {
 	Files map[string]string
 	// UsesClock is set if the time was read, and UsesRelease if that or the release's revision may have been.
 	UsesClock, UsesRelease bool
-	// AskedAPIs are those that .Capabilities was asked for, if there was a Tracker.
-	AskedAPIs []string
+	// AskedAPIs are the arguments of .Capabilities.APIVersions.Has, and ReadAPIList is set if a template may have seen
+	// that list in any other way. Both are also filled in when the run fails.
+	AskedAPIs   []string
+	ReadAPIList bool
 }
 
 // RenderChart runs the templates of a chart and its subcharts. The templates may change what globals holds.
@@ -60,7 +62,7 @@ func (p *Parser) RenderChart(ctx context.Context, root *chart.Chart, globals Glo
 		}
 		f.enterContext()
 		if err := r.renderFile(f); err != nil {
-			return Result{}, err
+			return r.result, err
 		}
 	}
 	return r.result, nil
@@ -106,17 +108,19 @@ type run struct {
 	usage     usage
 	// yamlByJSON spares toYaml the values that it has printed before, such as labels.
 	yamlByJSON map[string]string
-	result     Result
+	// asked is result.AskedAPIs as a set.
+	asked  map[string]bool
+	result Result
 }
 
 func newRun(ctx context.Context, parser *Parser, d dialect, options Options) *run {
 	r := &run{
 		Options: options, ctx: ctx, parser: parser, dialect: d,
 		definedIn: map[string]string{}, stack: &CallStack{}, usage: usage{credit: -startingDebt}, yamlByJSON: map[string]string{},
-		result: Result{Files: map[string]string{}},
+		asked: map[string]bool{}, result: Result{Files: map[string]string{}},
 	}
 	r.set = template.New("").Option(d.missingKey()).
-		Funcs(pureFunctions(d.helm)).Funcs(r.functions()).Funcs(r.hooks()).Funcs(options.Random(r.stack))
+		Funcs(r.guardedFunctions()).Funcs(r.functions()).Funcs(r.hooks()).Funcs(options.Random(r.stack))
 	return r
 }
 

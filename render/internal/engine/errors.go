@@ -90,7 +90,7 @@ func (r *run) describe(expression, problem string, cause error, dot any) string 
 		return fmt.Sprintf("%s: there is no key %q%s", expression, key, suggestKey(key, expression, dot))
 	case scans(problem, "wrong number of args for %s want %d got %d", &function, &want, &got) && takesSite[strings.TrimSuffix(function, ":")]:
 		return fmt.Sprintf("wrong number of args for %s want %d got %d", function, want-1, got-1) // Less the site.
-	case strings.Contains(expression, addedText) || strings.Contains(expression, finiteHook) || strings.Contains(expression, keysHook):
+	case strings.Contains(expression, addedText) || strings.Contains(expression, finiteHook) || strings.Contains(expression, keysHook) || strings.Contains(expression, askedHook):
 		return problem
 	}
 	return fmt.Sprintf("at <%s>: %s", expression, problem)

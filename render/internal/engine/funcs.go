@@ -66,19 +66,18 @@ var helm3Functions = sync.OnceValue(func() template.FuncMap {
 	maps.Copy(functions, template.FuncMap{
 		"required":      required,
 		"getHostByName": func(string) string { return "" },
-		"dict":          dict,
 		"keys":          sortedKeys,
 		"values":        sortedValues,
 		// text/template's own, named here to be guarded.
 		"print": fmt.Sprint, "printf": fmt.Sprintf, "println": fmt.Sprintln,
 		"html": template.HTMLEscaper, "js": template.JSEscaper, "urlquery": template.URLQueryEscaper,
 	})
-	return guarded(functions)
+	return functions
 })
 
 var helm4Functions = sync.OnceValue(func() template.FuncMap {
 	functions := maps.Clone(helm3Functions())
-	maps.Copy(functions, guarded(template.FuncMap{"mustToYaml": encodeYAML, "mustToToml": encodeTOML}))
+	maps.Copy(functions, template.FuncMap{"mustToYaml": encodeYAML, "mustToToml": encodeTOML})
 	maps.Copy(functions, durationFunctions())
 	maps.Copy(functions, helm4TypeFunctions())
 	return functions
@@ -96,20 +95,21 @@ var returnsScalar = sync.OnceValue(func() map[string]bool {
 	return scalar
 })
 
-// guarded makes each function that could follow a value without end check it first. A panic is how a
+// guardedFunctions makes each function that could follow a value without end check it first. A panic is how a
 // function that returns no error fails: text/template turns it into one.
-func guarded(functions template.FuncMap) template.FuncMap {
+func (r *run) guardedFunctions() template.FuncMap {
+	functions := maps.Clone(pureFunctions(r.Helm))
 	for name, function := range functions {
 		if !isShallow()[name] {
-			functions[name] = guard(function)
+			functions[name] = r.guard(function)
 		}
 	}
 	return functions
 }
 
-func guard(function any) any {
+func (r *run) guard(function any) any {
 	check := func(values ...any) {
-		if err := checkFinite(values...); err != nil {
+		if err := r.inspect(values...); err != nil {
 			panic(err)
 		}
 	}
@@ -151,7 +151,7 @@ func forward(function reflect.Value, args []reflect.Value) []reflect.Value {
 
 // functions returns those that read or count against the run.
 func (r *run) functions() template.FuncMap {
-	functions := template.FuncMap{"include": r.include, "tpl": r.tpl, "lookup": r.lookup, "fail": r.fail, "toYaml": r.toYAML}
+	functions := template.FuncMap{"include": r.include, "tpl": r.tpl, "lookup": r.lookup, "fail": r.fail, "toYaml": r.toYAML, "dict": r.dict}
 	if r.dialect.seesFacts() {
 		functions["supportsField"] = r.SupportsField
 	}

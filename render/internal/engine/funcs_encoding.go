@@ -60,7 +60,7 @@ func encodeYAML(value any) (string, error) {
 }
 
 func (r *run) toYAML(value any) (string, error) {
-	if err := checkFinite(value); err != nil {
+	if err := r.inspect(value); err != nil {
 		return "", err
 	}
 	encoded, err := json.Marshal(value)

@@ -9,11 +9,11 @@ import (
 
 // dict is Sprig's, but for a key that is a map, as $ is when an argument before it is missing. Sprig would
 // print the whole chart for it, with addresses that differ from run to run.
-func dict(pairs ...any) (map[string]any, error) {
+func (r *run) dict(pairs ...any) (map[string]any, error) {
 	for i := 0; i < len(pairs); i += 2 {
 		if root, isValues := pairs[i].(chartutil.Values); isValues && root["Capabilities"] != nil {
 			pairs[i] = "map[…]"
-		} else if err := checkFinite(pairs[i]); err != nil {
+		} else if err := r.inspect(pairs[i]); err != nil {
 			return nil, err
 		}
 	}

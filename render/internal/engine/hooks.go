@@ -19,6 +19,8 @@ const (
 	finiteHook  = "_finite"
 	releaseHook = "_release"
 	keysHook    = "_keys"
+	askedHook   = "_asked"
+	apiListHook = "_apiList"
 )
 
 // A value that passes a hook as a reflect.Value is still the very same to text/template, even if it is missing.
@@ -55,9 +57,17 @@ func (r *run) hooks() template.FuncMap {
 			return value, r.received(len(text))
 		},
 		finiteHook: func(value reflect.Value) (reflect.Value, error) {
-			return value, checkFinite(valueOf(value))
+			return value, r.inspect(valueOf(value))
 		},
 		keysHook: withKeys,
+		askedHook: func(api reflect.Value) reflect.Value {
+			r.recordAskedAPI(valueOf(api))
+			return api
+		},
+		apiListHook: func() bool {
+			r.result.ReadAPIList = true
+			return false
+		},
 		releaseHook: func() bool {
 			r.result.UsesRelease = true
 			return false

@@ -154,16 +154,22 @@ func (m *memory) isNew(collection any) bool {
 	return true
 }
 
-// checkFinite refuses values that could not be printed or copied. A template may put a map inside itself,
+// inspect is called on values that are about to be printed or looked into. It records whether .Capabilities is among
+// them, and refuses values that could not be printed or copied. A template may put a map inside itself,
 // and some charts do; following it would overflow the stack, which ends the process. The check comes where
 // a value is followed anyway, so it adds at most as much again.
-func checkFinite(values ...any) error {
+func (r *run) inspect(values ...any) error {
 	room := extent{entries: limit.ValueEntries, bytes: limit.RenderedBytes}
-	return room.takeAll(values, limit.ValueDepth)
+	err := room.takeAll(values, limit.ValueDepth)
+	r.result.ReadAPIList = r.result.ReadAPIList || room.hasCapabilities
+	return err
 }
 
 // extent is the room that is left for a value as it would be printed.
-type extent struct{ entries, bytes int }
+type extent struct {
+	entries, bytes  int
+	hasCapabilities bool
+}
 
 func (e *extent) take(value any, depth int) error {
 	e.entries--
@@ -185,6 +191,7 @@ func (e *extent) take(value any, depth int) error {
 			}
 		}
 	default:
+		e.hasCapabilities = e.hasCapabilities || isCapabilities(value)
 		entries, _ := asMap(value)
 		for _, item := range entries {
 			if err := e.take(item, depth-1); err != nil {

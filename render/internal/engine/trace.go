@@ -3,7 +3,6 @@ package engine
 import (
 	"maps"
 	"reflect"
-	"slices"
 	"text/template"
 	"text/template/parse"
 
@@ -18,7 +17,6 @@ const (
 	wholeHook  = "_whole"
 	testedHook = "_tested"
 	listedHook = "_listed"
-	askedHook  = "_asked"
 )
 
 // tracing adds a hook wherever text/template itself looks into a value. Functions are traced by wrapping them.
@@ -31,17 +29,11 @@ func (tracing) Keys(receiver parse.Node, _ flow.Set, keys []string) (flow.Set, p
 }
 
 func (tracing) Call(words []parse.Node, _ []flow.Set) flow.Set {
-	var hook string
-	switch method, _ := words[0].(*parse.ChainNode); {
-	case flow.Calls(words, "and"), flow.Calls(words, "or"): // No function in their place could skip arguments.
-		hook = testedHook
-	case method != nil && method.Field[len(method.Field)-1] == "Has":
-		hook = askedHook
-	default:
-		return 0
-	}
-	for i, word := range words[1:] {
-		words[i+1] = call(word.Position(), hook, word)
+	// No function in the place of these two could skip arguments.
+	if flow.Calls(words, "and") || flow.Calls(words, "or") {
+		for i, word := range words[1:] {
+			words[i+1] = call(word.Position(), testedHook, word)
+		}
 	}
 	return 0
 }
@@ -61,7 +53,7 @@ func (r *run) tracingFunctions() template.FuncMap {
 			return value
 		}
 	}
-	functions := maps.Clone(pureFunctions(r.Helm))
+	functions := r.guardedFunctions()
 	// The run has its own of these, which take only text.
 	maps.DeleteFunc(functions, func(name string, _ any) bool { return takesSite[name] })
 	maps.Copy(functions, r.functions())
@@ -72,11 +64,6 @@ func (r *run) tracingFunctions() template.FuncMap {
 	maps.Copy(functions, template.FuncMap{
 		readHook:  r.readKeys,
 		wholeHook: passing(r.Tracker.Whole), testedHook: passing(r.Tracker.Tested), listedHook: passing(r.Tracker.Listed),
-		askedHook: passing(func(api any) {
-			if name, isText := api.(string); isText && !slices.Contains(r.result.AskedAPIs, name) {
-				r.result.AskedAPIs = append(r.result.AskedAPIs, name)
-			}
-		}),
 	})
 	return functions
 }

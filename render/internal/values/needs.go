@@ -15,6 +15,9 @@ func (t Template) Needs() topology.Need { return analyze(t.Text).need }
 // AskedFields lists the fields that a template names in calls of supportsField.
 func (t Template) AskedFields() []string { return analyze(t.Text).fields }
 
+// ReadsAPIList reports whether a template may read .Topology.apiVersions.
+func (t Template) ReadsAPIList() bool { return analyze(t.Text).apiList }
+
 // What an expression may hold. Anything further in than these two has been accounted for.
 const (
 	wholeDot flow.Set = 1 << iota
@@ -28,6 +31,7 @@ type reach struct {
 	variables   []string
 	anyVariable bool
 	fields      []string
+	apiList     bool
 }
 
 // analyze follows the dot and .Topology through fields, with, index and variables. Where either goes
@@ -79,6 +83,9 @@ func (r *reach) below(from flow.Set, keys ...string) flow.Set {
 		if from&wholeTopology != 0 && (key == "supports" || key == "trafficDistribution") {
 			r.need = topology.NeedSupport
 		}
+		if from&wholeTopology != 0 && key == "apiVersions" {
+			r.apiList = true
+		}
 		if from&wholeDot == 0 || key != "Topology" {
 			return 0
 		}
@@ -90,5 +97,6 @@ func (r *reach) below(from flow.Set, keys ...string) flow.Set {
 func (r *reach) escape(value flow.Set) {
 	if value != 0 {
 		r.need = topology.NeedSupport
+		r.apiList = true
 	}
 }
