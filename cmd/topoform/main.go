@@ -14,7 +14,9 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
 
-	_ "github.com/topoform/topoform/cmd/topoform/internal/firstheap" // A quarter off a short run.
+	// These two shorten the start. docs/performance.md says by how much.
+	_ "github.com/topoform/topoform/cmd/topoform/internal/hugepages"
+	_ "github.com/topoform/topoform/cmd/topoform/internal/lategc"
 
 	"github.com/topoform/topoform/internal/base/parallel"
 	"github.com/topoform/topoform/internal/kube/mask"

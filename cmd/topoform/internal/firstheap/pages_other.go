@@ -1,5 +1,0 @@
-//go:build !linux
-
-package firstheap
-
-func useHugePages() (undo func()) { return func() {} }
