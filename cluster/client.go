@@ -34,7 +34,7 @@ func New(config *rest.Config) (*Client, error) {
 		config.QPS = -1
 	}
 	wrapped := rest.CopyConfig(config)
-	wrapped.Wrap(func(next http.RoundTripper) http.RoundTripper { return &retrying{next: next} })
+	wrapped.Wrap(func(next http.RoundTripper) http.RoundTripper { return &retryTransport{next: next} })
 	connection, err := rest.HTTPClientFor(wrapped)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to %s: %w", config.Host, err)
@@ -72,12 +72,12 @@ func (c *Client) TryCreate(ctx context.Context, resource Resource, namespace str
 // Request starts a request for a resource, for callers that already hold the encoded body.
 func (c *Client) Request(verb string, resource Resource, namespace string) *rest.Request {
 	return c.raw.Verb(verb).
-		AbsPath(root(resource.Group), resource.Group, resource.Version).
+		AbsPath(apiPrefix(resource.Group), resource.Group, resource.Version).
 		NamespaceIfScoped(namespace, resource.Namespaced).
 		Resource(resource.Resource)
 }
 
-func root(group string) string {
+func apiPrefix(group string) string {
 	if group == "" {
 		return "/api"
 	}

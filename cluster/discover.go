@@ -25,7 +25,7 @@ func (c *Client) Discover(ctx context.Context) (*API, error) {
 		info        version.Info
 		core, named discoveryv2.APIGroupDiscoveryList
 	)
-	err := c.onceStarted(ctx, func(ctx context.Context) error {
+	err := c.readWhenStarted(ctx, func(ctx context.Context) error {
 		core, named = discoveryv2.APIGroupDiscoveryList{}, discoveryv2.APIGroupDiscoveryList{}
 		group, ctx := parallel.WithContext(ctx)
 		group.Go(func() error { return c.getJSON(ctx, "/version", "application/json", &info) })

@@ -29,7 +29,7 @@ func PassFence(ctx context.Context) error {
 	return nil
 }
 
-func passFenceToWrite(request *http.Request) error {
+func passFenceIfWrite(request *http.Request) error {
 	if request.Method == http.MethodGet || request.URL.Query().Has("dryRun") {
 		return nil
 	}

@@ -60,7 +60,7 @@ func (c *Client) publishedSchema(ctx context.Context, resource Resource) (*Schem
 	var document struct {
 		Components struct{ Schemas map[string]*spec.Schema }
 	}
-	data, err := c.raw.Get().AbsPath("/openapi/v3", root(resource.Group), resource.Group, resource.Version).SetHeader("Accept", "application/json").DoRaw(ctx)
+	data, err := c.raw.Get().AbsPath("/openapi/v3", apiPrefix(resource.Group), resource.Group, resource.Version).SetHeader("Accept", "application/json").DoRaw(ctx)
 	if err == nil {
 		err = json.Unmarshal(data, &document)
 	}

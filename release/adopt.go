@@ -20,10 +20,10 @@ type adoption struct {
 
 	// survey covers Helm's objects too.
 	survey *apply.Survey
-	// printed is what Helm last applied. It is nil if that holds an API which is gone, and there is then no going back to it.
-	printed *apply.Desired
+	// deployed is what Helm last applied. It is nil if that holds an API which is gone, and there is then no going back to it.
+	deployed *apply.Desired
 	// baseline is printed as the content of the revision before ours, where the record is to list one.
-	baseline *content
+	baseline *revisionContent
 }
 
 // findHelmRelease returns the Helm release of the same name, or nil if there is none to adopt.
@@ -46,12 +46,12 @@ func (p proposer) findHelmRelease(ctx context.Context) (*adoption, error) {
 		return nil, err
 	}
 	printed, _ := p.applier.Desire(deployed, nil)
-	return &adoption{Release: helm, survey: survey, printed: printed}, nil
+	return &adoption{Release: helm, survey: survey, deployed: printed}, nil
 }
 
 // proposeAdoption makes this run an upgrade of the Helm release.
 func (p proposer) proposeAdoption(ctx context.Context, env render.Environment, helm adoption) (proposal, error) {
-	rendered, err := p.renderByItsRules(ctx, env, helm)
+	rendered, err := p.renderForAdoption(ctx, env, helm)
 	if err != nil {
 		return proposal{}, err
 	}
@@ -64,12 +64,12 @@ func (p proposer) proposeAdoption(ctx context.Context, env render.Environment, h
 	from.Installed = true
 	if !from.hasRevision() { // Helm's revision becomes our first, to roll back to.
 		from.Revisions = []Revision{{
-			Number: helm.Revision, State: Superseded, Operation: Upgrade, Time: helm.LastDeployed.UTC(), Stored: helm.printed != nil,
+			Number: helm.Revision, State: Superseded, Operation: Upgrade, Time: helm.LastDeployed.UTC(), Stored: helm.deployed != nil,
 			Release: helm.releaseInfo(0), Helm: rendered.env.Helm,
 			Chart: helm.Chart.Name + "-" + helm.Chart.Version, AppVersion: helm.Chart.AppVersion, Note: "Helm's last revision",
 		}}
-		if helm.printed != nil {
-			helm.baseline = &content{Format: recordFormat, Documents: helm.printed.Documents(), Generated: rendered.output.Generated}
+		if helm.deployed != nil {
+			helm.baseline = &revisionContent{Format: recordFormat, Documents: helm.deployed.Documents(), Generated: rendered.output.Generated}
 		}
 	}
 	proposed, err := p.plan(ctx, from, rendered, helm.survey)
@@ -99,8 +99,8 @@ func missingValues(had, has map[string]any, parent string) []string {
 	return missing
 }
 
-// howToRetireHelm says how to end Helm's claim on a release that has just been adopted.
-func (r *run) howToRetireHelm() string {
+// helmHistoryNotice says how to end Helm's claim on a release that has just been adopted.
+func (r *run) helmHistoryNotice() string {
 	return fmt.Sprintf("Helm's history of this release is still there. Do not run helm uninstall, which would delete the objects. "+
 		"To retire it: kubectl delete secret -n %s -l owner=helm,name=%s", r.store.Namespace, r.store.Name)
 }

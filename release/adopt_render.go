@@ -13,71 +13,71 @@ import (
 	"github.com/topoform/topoform/render"
 )
 
-// helmRenderTime bounds how far from a revision's timestamp Helm may have run its templates.
-const helmRenderTime = 15 * time.Second
+// maxHelmClockOffset bounds how far from a revision's timestamp Helm may have run its templates.
+const maxHelmClockOffset = 15 * time.Second
 
-// renderByItsRules renders by the rules of the Helm that made the release, unless the user has chosen.
+// renderForAdoption renders by the rules of the Helm that made the release, unless the user has chosen.
 //
 // Before 4.2, Helm 4 kept null defaults as Helm 3 does, and a release does not say which version made it. So
 // where Helm 4's would change objects, both are tried.
-func (r renderer) renderByItsRules(ctx context.Context, env render.Environment, helm adoption) (rendering, error) {
+func (r renderer) renderForAdoption(ctx context.Context, env render.Environment, helm adoption) (rendering, error) {
 	if r.prepared.Spec.Helm != 0 || !helm.ByHelm4 {
-		return r.renderAdoption(ctx, env, helm)
+		return r.renderAdoptedRevision(ctx, env, helm)
 	}
 	env.Helm = render.Helm4
-	under4, err := r.renderAdoption(ctx, env, helm)
-	if err != nil || helm.printed == nil || helm.changedObjects(under4) == 0 {
+	under4, err := r.renderAdoptedRevision(ctx, env, helm)
+	if err != nil || helm.deployed == nil || helm.countChangedObjects(under4) == 0 {
 		return under4, err
 	}
 	env.Helm = render.Helm3
-	if under3, err := r.renderAdoption(ctx, env, helm); err == nil && helm.changedObjects(under3) < helm.changedObjects(under4) {
+	if under3, err := r.renderAdoptedRevision(ctx, env, helm); err == nil && helm.countChangedObjects(under3) < helm.countChangedObjects(under4) {
 		return under3, nil
 	}
 	return under4, nil
 }
 
-// changedObjects counts the objects that differ from Helm's, but for crds/, which its manifest lacks.
-func (a adoption) changedObjects(rendered rendering) int {
-	changed := diff.Objects(a.printed.Objects(), rendered.desired.Objects(), nil)
+// countChangedObjects counts the objects that differ from Helm's, but for crds/, which its manifest lacks.
+func (a adoption) countChangedObjects(rendered rendering) int {
+	changed := diff.Objects(a.deployed.Objects(), rendered.desired.Objects(), nil)
 	return len(slices.DeleteFunc(changed, func(entry diff.Entry) bool { return entry.Object.Kind == kinds.CRD.Kind }))
 }
 
-// renderAdoption moves revision and time on from Helm's only if chart or values change what is rendered.
-func (r renderer) renderAdoption(ctx context.Context, env render.Environment, helm adoption) (rendering, error) {
-	rendered, err := r.renderAsHelmDid(ctx, env, helm)
+// renderAdoptedRevision moves revision and time on from Helm's only if chart or values change what is rendered.
+func (r renderer) renderAdoptedRevision(ctx context.Context, env render.Environment, helm adoption) (rendering, error) {
+	rendered, err := r.renderAtHelmRevision(ctx, env, helm)
 	if err != nil || !rendered.output.UsesRelease {
 		return rendered, err
 	}
 	values := rendered.output.UserValues
 	sameInputs := r.prepared.Chart.Version() == helm.Chart.Version && (len(helm.Values)+len(values) == 0 || hashOf(helm.Values) == hashOf(values))
-	if sameInputs || helm.printed != nil && helm.changedObjects(rendered) == 0 {
+	if sameInputs || helm.deployed != nil && helm.countChangedObjects(rendered) == 0 {
 		return rendered, nil
 	}
-	return r.render(ctx, rendered.carriedOn(), render.ReleaseInfo{Revision: helm.Revision + 1, Upgrade: true, Time: r.started.Truncate(time.Second)})
+	return r.render(ctx, rendered.environmentForRerender(), render.ReleaseInfo{Revision: helm.Revision + 1, Upgrade: true, Time: r.started.Truncate(time.Second)})
 }
 
-// renderAsHelmDid renders at Helm's own revision and time, which keeps the pod templates and Secrets that
+// renderAtHelmRevision renders at Helm's own revision and time, which keeps the pod templates and Secrets that
 // mention them as they are. Helm stamps an install before it renders and an upgrade after, so where a
 // chart prints the time, the nearest second is sought that gives what Helm printed.
-func (r renderer) renderAsHelmDid(ctx context.Context, env render.Environment, helm adoption) (rendering, error) {
+func (r renderer) renderAtHelmRevision(ctx context.Context, env render.Environment, helm adoption) (rendering, error) {
 	stamped, err := r.render(ctx, env, helm.releaseInfo(0))
-	if err != nil || !stamped.output.UsesRelease || helm.printed == nil {
+	if err != nil || !stamped.output.UsesRelease || helm.deployed == nil {
 		return stamped, err
 	}
-	later, err := r.render(ctx, stamped.carriedOn(), helm.releaseInfo(helmRenderTime))
+	later, err := r.render(ctx, stamped.environmentForRerender(), helm.releaseInfo(maxHelmClockOffset))
 	if err != nil {
 		return rendering{}, err
 	}
 	timed := differingFields(stamped.desired, later.desired)
 	matches := func(rendered rendering) bool {
-		return timed.Intersection(differingFields(helm.printed, rendered.desired)).Len() == 0
+		return timed.Intersection(differingFields(helm.deployed, rendered.desired)).Len() == 0
 	}
 	if matches(stamped) {
 		return stamped, nil
 	}
-	for distance := time.Second; distance <= helmRenderTime; distance += time.Second {
+	for distance := time.Second; distance <= maxHelmClockOffset; distance += time.Second {
 		for _, offset := range []time.Duration{distance, -distance} {
-			if rendered, err := r.render(ctx, stamped.carriedOn(), helm.releaseInfo(offset)); err != nil || matches(rendered) {
+			if rendered, err := r.render(ctx, stamped.environmentForRerender(), helm.releaseInfo(offset)); err != nil || matches(rendered) {
 				return rendered, err
 			}
 		}

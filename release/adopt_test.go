@@ -29,7 +29,7 @@ func (f *fixture) installWithHelm() {
 		_, err := core.ConfigMaps(namespace).Create(f.Context(), &corev1.ConfigMap{ObjectMeta: owned(name), Data: map[string]string{"value": value}}, options)
 		f.must(err)
 	}
-	stored, err := pack(map[string]any{
+	stored, err := gzipJSON(map[string]any{
 		"name": "app", "namespace": namespace, "version": 4,
 		"info":   map[string]any{"status": "deployed", "last_deployed": "2020-01-01T00:00:00Z"},
 		"chart":  map[string]any{"metadata": map[string]any{"name": "sample", "version": "1.0.0"}},
@@ -53,7 +53,7 @@ func (f *fixture) installWithHelm() {
 }
 
 func TestAdoptingAHelmRelease(t *testing.T) {
-	f := newFixture(t, settings, login(drawn), configMap("time", "{{ now.Unix }}"), hook("install", "pre-install"))
+	f := newFixture(t, settings, login(randomPassword), configMap("time", "{{ now.Unix }}"), hook("install", "pre-install"))
 	f.installWithHelm()
 	uid := f.configMap("settings").UID
 	values := []string{"value=a", "db.token=never-printed"}

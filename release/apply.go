@@ -17,7 +17,7 @@ import (
 func (r *Runner) Apply(ctx context.Context, prepared *Prepared, options ApplyOptions) (*Result, error) {
 	spec := prepared.Spec
 	var first, relisted bool
-	result, err := r.write(ctx, spec.Namespace, spec.Name, spec.Deadline(), func(ctx context.Context, run *run) (*Result, error) {
+	result, err := r.runAsWriter(ctx, spec.Namespace, spec.Name, spec.Deadline(), func(ctx context.Context, run *run) (*Result, error) {
 		if run.saved.Suspended && r.Operator != "" {
 			return nil, ErrSuspended
 		}
@@ -28,7 +28,7 @@ func (r *Runner) Apply(ctx context.Context, prepared *Prepared, options ApplyOpt
 		}
 		// A release whose record was lost has no revision either.
 		first = !run.saved.hasRevision() && !proposed.next.Installed && !proposed.plan.FindsRunning()
-		relisted = options.Listing.replaces(run.saved.Listing)
+		relisted = options.Listing.shouldReplace(run.saved.Listing)
 		proposer.showWarnings(proposed)
 		if err := proposer.vetPods(ctx, proposed); err != nil {
 			return nil, err
@@ -36,7 +36,7 @@ func (r *Runner) Apply(ctx context.Context, prepared *Prepared, options ApplyOpt
 		return proposer.apply(ctx, proposed)
 	})
 	if err == nil && relisted && !result.Upgraded { // A new revision has stored it already.
-		return result, r.relist(ctx, spec, options.Listing)
+		return result, r.updateListing(ctx, spec, options.Listing)
 	}
 	// Whoever has the lock now knows better what the release should be.
 	if err == nil || !spec.Atomic || result == nil || !result.Upgraded || ctx.Err() != nil || errors.Is(err, ErrLockLost) {
@@ -54,11 +54,11 @@ func (p proposer) apply(ctx context.Context, proposed proposal) (*Result, error)
 		if p.options.Written != nil {
 			p.options.Written(p.saved.Inventory)
 		}
-		result := p.result(p.saved.record, nil)
+		result := p.newResult(p.saved.record, nil)
 		if !spec.Waits() {
 			return result, nil
 		}
-		return result, p.applier.Wait(waitingOutOutages(ctx), p.saved.Inventory)
+		return result, p.applier.Wait(readOnlyContext(ctx), p.saved.Inventory)
 	}
 
 	// Helm's revision is stored before the record lists it, since a later run could not make up for that.
@@ -78,7 +78,7 @@ func (p proposer) apply(ctx context.Context, proposed proposal) (*Result, error)
 		},
 	})
 	if proposed.helm != nil && result != nil {
-		p.report(spec.Name, apply.Event{Message: p.howToRetireHelm()})
+		p.report(spec.Name, apply.Event{Message: p.helmHistoryNotice()})
 	}
 	if err == nil && result.Upgraded {
 		result.Notes = p.maskNote(proposed.rendered.output.Notes)
@@ -100,7 +100,7 @@ func (r renderer) refreshInputs(ctx context.Context, next record, applied render
 			return next
 		}
 	}
-	r.lookups = after.newLookups()
+	r.lookups = after.newLookupCache()
 	env := applied.env
 	env.Lookup, env.Read, env.Generated = r.lookups.lookup, r.lookups.read, applied.output.Generated
 	env.LiveValues, env.Regenerate = render.Upgrading, nil
@@ -114,7 +114,7 @@ func (r renderer) refreshInputs(ctx context.Context, next record, applied render
 	if err != nil || again.desired.Digest() != applied.desired.Digest() || again.desired.TestDigest() != applied.desired.TestDigest() {
 		return next
 	}
-	return r.recorded(ctx, next, again)
+	return r.withRendering(ctx, next, again)
 }
 
 // undo takes back a revision that has failed. As in Helm, a release that this very run began is deleted.
@@ -124,19 +124,19 @@ func (r *Runner) undo(ctx context.Context, spec Spec, failed int, first bool) er
 	}
 	outcome := fmt.Errorf("%w: the failed install was deleted", ErrRolledBack)
 	r.report(spec.Name, apply.Event{Message: "the apply has failed: undoing it"})
-	_, err := r.write(ctx, spec.Namespace, spec.Name, spec.Deadline(), func(ctx context.Context, run *run) (*Result, error) {
+	_, err := r.runAsWriter(ctx, spec.Namespace, spec.Name, spec.Deadline(), func(ctx context.Context, run *run) (*Result, error) {
 		if current := run.saved.current(); current.Number != failed || current.State != Failed {
 			return nil, errors.New("it is no longer the release's failed revision")
 		}
 		if first {
 			return run.delete(ctx, policy)
 		}
-		healthy, err := run.saved.previous()
+		healthy, err := run.saved.findLastSuccessful()
 		if err != nil {
 			return nil, err
 		}
 		outcome = fmt.Errorf("%w to revision %d", ErrRolledBack, healthy.Number)
-		return run.restore(ctx, healthy, policy.spec())
+		return run.rollBackTo(ctx, healthy, policy.spec())
 	})
 	if err != nil {
 		return fmt.Errorf("undoing revision %d: %w", failed, err)

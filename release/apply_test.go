@@ -55,7 +55,7 @@ func TestMomentMovesOnlyWithAChange(t *testing.T) {
 }
 
 func TestPasswordsLastAsLongAsTheirVolumes(t *testing.T) {
-	for name, password := range map[string]string{"drawn": drawn, "looked up": lookedUp} {
+	for name, password := range map[string]string{"drawn": randomPassword, "looked up": lookedUp} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, login(password), settings, claim)
 			f.file("templates/NOTES.txt", "Log in with {{ include (print .Template.BasePath \"/all.yaml\") . }}")
@@ -80,7 +80,7 @@ func TestPasswordsLastAsLongAsTheirVolumes(t *testing.T) {
 func TestUnchangedInputsSkipTheRender(t *testing.T) {
 	f := newFixture(t, login(lookedUp), configMap("copy", "{{ len (lookup `v1` `ConfigMap` .Release.Namespace `other`) }}"))
 	rendered := func() bool {
-		opened, err := f.runner.open(t.Context(), f.spec.Namespace, f.spec.Name, false)
+		opened, err := f.runner.startRun(t.Context(), f.spec.Namespace, f.spec.Name, false)
 		f.must(err)
 		proposal, err := opened.newProposer(f.prepare(), ApplyOptions{}, true).propose(t.Context())
 		f.must(err)
@@ -157,11 +157,11 @@ func TestLargeRelease(t *testing.T) {
 }
 
 func TestPasswordFollowsARenamedTemplate(t *testing.T) {
-	f := newFixture(t, login(drawn))
+	f := newFixture(t, login(randomPassword))
 	f.apply()
 	password := f.password()
 	f.chart()
-	f.file("templates/renamed.yaml", login(drawn))
+	f.file("templates/renamed.yaml", login(randomPassword))
 	f.apply()
 	f.must(f.cluster.Client.Typed.CoreV1().Secrets(f.spec.Namespace).Delete(t.Context(), "login", metav1.DeleteOptions{}))
 	f.apply()

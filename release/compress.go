@@ -7,8 +7,8 @@ import (
 	"io"
 )
 
-// pack encodes a value as gzipped JSON, which a person can read with base64, gunzip and jq.
-func pack(value any) ([]byte, error) {
+// gzipJSON encodes a value as gzipped JSON, which a person can read with base64, gunzip and jq.
+func gzipJSON(value any) ([]byte, error) {
 	return compress(func(w io.Writer) error { return json.NewEncoder(w).Encode(value) })
 }
 

@@ -23,7 +23,7 @@ import (
 var sample = []string{
 	configMap("changed", "{{ .Values.version }}"),
 	configMap("only-{{ .Values.version }}", ""),
-	login(drawn),
+	login(randomPassword),
 	hook("hook", "pre-upgrade,post-upgrade"),
 	"{{ if eq (int .Values.version) 1 }}\n" + claim + "\n{{ end }}",
 	`apiVersion: rbac.authorization.k8s.io/v1

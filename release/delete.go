@@ -16,16 +16,16 @@ import (
 // Delete runs a release's delete hooks and removes its objects, but for those that hold data, ask to be kept, or cannot
 // be read. While anything is left, so is a record of it; while a claim survives, so do the generated values.
 func (r *Runner) Delete(ctx context.Context, namespace, name string, policy Policy) (*Result, error) {
-	return r.write(ctx, namespace, name, policy.spec().Deadline(), func(ctx context.Context, run *run) (*Result, error) {
+	return r.runAsWriter(ctx, namespace, name, policy.spec().Deadline(), func(ctx context.Context, run *run) (*Result, error) {
 		if !run.saved.Exists() {
-			return nil, notFound(run.store)
+			return nil, notFoundError(run.store)
 		}
 		return run.delete(ctx, policy)
 	})
 }
 
 func (r *run) delete(ctx context.Context, policy Policy) (*Result, error) {
-	generated, err := r.generated(ctx)
+	generated, err := r.loadGenerated(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -33,47 +33,49 @@ func (r *run) delete(ctx context.Context, policy Policy) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	intent := r.claimed(r.saved.record)
+	intent := r.withOperator(r.saved.record)
 	intent.Format, intent.Generated = recordFormat, generated
-	intent.Inventory, intent.Inputs = plan.Inventory(), inputs{Lookups: intent.Inputs.Lookups}
+	intent.Inventory, intent.Inputs = plan.Inventory(), renderInputs{Lookups: intent.Inputs.Lookups}
 	if current := intent.current(); intent.hasRevision() {
 		current.State = Deleting
 		intent = intent.withCurrent(current)
 	}
-	ctx, lock, err := r.begin(ctx, intent, false)
+	ctx, lock, err := r.beginWrite(ctx, intent, false)
 	if err != nil {
 		return nil, err
 	}
 
 	outcome, err := r.applier.Execute(ctx, plan, apply.Execution{
-		Wait:       !policy.NoWait,
-		Checkpoint: func(ctx context.Context, outcome apply.Outcome) error { return lock.save(ctx, intent.after(outcome)) },
+		Wait: !policy.NoWait,
+		Checkpoint: func(ctx context.Context, outcome apply.Outcome) error {
+			return lock.save(ctx, intent.withOutcome(outcome))
+		},
 	})
 	left := record{Format: recordFormat, Inventory: outcome.Inventory, Suspended: intent.Suspended}
 	if err == nil {
-		err = r.sweepRevisions(ctx, left)
+		err = r.deleteUnlistedRevisions(ctx, left)
 	}
 	if err != nil {
-		return r.result(intent.after(outcome), outcome.Changes), lock.finish(ctx, intent.after(outcome), err)
+		return r.newResult(intent.withOutcome(outcome), outcome.Changes), lock.finishRun(ctx, intent.withOutcome(outcome), err)
 	}
 
-	if !generated.IsZero() && r.claimsSurvive(ctx, nil) {
+	if !generated.IsZero() && r.anyClaimSurvives(ctx, nil) {
 		left.Generated, left.Inputs = generated, intent.Inputs
 		r.report(r.store.Name, apply.Event{Message: "its generated values are kept for as long as a volume claim survives, " +
 			"for a new install to open them; delete the release again once the claims are gone"})
 	}
-	result := r.result(left, outcome.Changes)
+	result := r.newResult(left, outcome.Changes)
 	inDeletedNamespace := slices.ContainsFunc(outcome.Changes, func(change apply.Change) bool {
 		return change.Action == apply.Prune && change.ID == manifest.ID{Kind: "Namespace", Name: r.store.Namespace}
 	})
 	if len(left.Inventory) == 0 && left.Generated.IsZero() || inDeletedNamespace {
-		return result, errors.Join(notDeleted(left.Inventory), lock.Remove(ctx))
+		return result, errors.Join(notDeletedError(left.Inventory), lock.Remove(ctx))
 	}
-	return result, lock.finish(ctx, left, notDeleted(left.Inventory))
+	return result, lock.finishRun(ctx, left, notDeletedError(left.Inventory))
 }
 
-// notDeleted is the error for the objects that were neither deleted nor kept, since they could not be read.
-func notDeleted(left apply.Inventory) error {
+// notDeletedError is the error for the objects that were neither deleted nor kept, since they could not be read.
+func notDeletedError(left apply.Inventory) error {
 	var failures []error
 	for _, entry := range left {
 		if entry.Role != apply.Kept {
@@ -86,12 +88,12 @@ func notDeleted(left apply.Inventory) error {
 
 func (r *run) planDeletion(ctx context.Context, generated render.Generated, policy Policy) (*apply.Plan, error) {
 	options := apply.Options{Delete: true, AllowDelete: policy.AllowDelete}
-	if rotated := r.rotatedSecrets(ctx, generated); len(rotated) > 0 && r.claimsSurvive(ctx, policy.AllowDelete) {
+	if rotated := r.rotatedSecrets(ctx, generated); len(rotated) > 0 && r.anyClaimSurvives(ctx, policy.AllowDelete) {
 		options.LookedUp = rotated
 	}
 	var hooks []*manifest.Object
 	if last, found := r.saved.newestStored(); found && !policy.NoHooks {
-		options.Before, options.After = r.saved.current().hooks(Delete)
+		options.Before, options.After = r.saved.current().pendingHookEvents(Delete)
 		stored, err := r.getRevision(ctx, last.Number)
 		// An interrupted delete may have swept the revisions away, after its hooks had run.
 		if err != nil && (r.saved.current().State != Deleting || !apierrors.IsNotFound(err)) {
@@ -103,7 +105,7 @@ func (r *run) planDeletion(ctx context.Context, generated render.Generated, poli
 	}
 	desired, err := r.applier.Desire(hooks, nil)
 	if err != nil {
-		return nil, refusal(ctx, err, false)
+		return nil, newRefusedError(ctx, err, false)
 	}
 	plan, _, err := r.surveyAndPlan(ctx, desired, options)
 	return plan, err

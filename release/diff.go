@@ -35,7 +35,7 @@ type Preview struct {
 
 // Refusal returns a [RefusedError] if an apply would be refused for one of the effects.
 func (p *Preview) Refusal() error {
-	if problems := blocking(p.Effects); problems != nil {
+	if problems := blockingErrors(p.Effects); problems != nil {
 		return &RefusedError{Problems: problems, preview: true}
 	}
 	return nil
@@ -46,7 +46,7 @@ func (r *Runner) Diff(ctx context.Context, prepared *Prepared, options ApplyOpti
 	spec := prepared.Spec
 	ctx, cancel := withTimeout(ctx, spec.Deadline())
 	defer cancel()
-	run, err := r.open(ctx, spec.Namespace, spec.Name, false)
+	run, err := r.startRun(ctx, spec.Namespace, spec.Name, false)
 	if err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
@@ -56,9 +56,9 @@ func (r *Runner) Diff(ctx context.Context, prepared *Prepared, options ApplyOpti
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
 	proposer.showWarnings(proposed)
-	preview, pods := run.previewOf(ctx, proposed), proposer.checkPods(ctx, proposed)
+	preview, pods := run.buildPreview(ctx, proposed), proposer.checkPods(ctx, proposed)
 	if len(preview.Effects)+len(pods.effects) > 0 {
-		preview.Effects = append([]Effect{}, effect.Sorted(unwaived(preview.Effects, nil, spec.checkOptions()), pods.effects)...)
+		preview.Effects = append([]Effect{}, effect.Sorted(withoutWaived(preview.Effects, nil, spec.checkOptions()), pods.effects)...)
 	}
 	for _, note := range pods.unchecked {
 		preview.Unchecked = append(preview.Unchecked, run.maskNote(note))
@@ -66,8 +66,8 @@ func (r *Runner) Diff(ctx context.Context, prepared *Prepared, options ApplyOpti
 	return preview, context.Cause(ctx)
 }
 
-// previewOf shows a proposal. It needs no chart: of the rendering it reads only what is desired, and the facts if there are any.
-func (r *run) previewOf(ctx context.Context, proposed proposal) *Preview {
+// buildPreview shows a proposal. It needs no chart: of the rendering it reads only what is desired, and the facts if there are any.
+func (r *run) buildPreview(ctx context.Context, proposed proposal) *Preview {
 	preview := &Preview{Name: r.store.Name, Namespace: r.store.Namespace, Changes: []Difference{}, Effects: []Effect{}, Approximate: proposed.approximate}
 	if proposed.plan == nil {
 		return preview
@@ -78,10 +78,10 @@ func (r *run) previewOf(ctx context.Context, proposed proposal) *Preview {
 
 	changes := slices.Concat(proposed.plan.Changes(), proposed.recordChanges)
 	if proposed.plan.Approximate() {
-		preview.Approximate, changes = true, r.againstLastApplied(ctx, proposed, changes)
+		preview.Approximate, changes = true, r.compareWithLastApplied(ctx, proposed, changes)
 	}
-	effects := effect.OnPods(r.changeOf(proposed, changes))
-	preview.Effects = append(preview.Effects, r.shownEffects(effects, proposed.rendered.desired, check.Options{})...)
+	effects := effect.OnPods(r.effectInput(proposed, changes))
+	preview.Effects = append(preview.Effects, r.visibleEffects(effects, proposed.rendered.desired, check.Options{})...)
 	masker, desired := r.secrets.Masker(), byID(proposed.rendered.desired.Objects())
 	for _, change := range changes {
 		before, after := change.Shown()
@@ -100,9 +100,9 @@ func (r *run) previewOf(ctx context.Context, proposed proposal) *Preview {
 	return preview
 }
 
-// againstLastApplied shows an object that has not drifted against what was last applied. Both sides
+// compareWithLastApplied shows an object that has not drifted against what was last applied. Both sides
 // then lack the apiserver's defaults and normal forms, which a local merge would show as changes.
-func (r *run) againstLastApplied(ctx context.Context, proposed proposal, changes []apply.Change) []apply.Change {
+func (r *run) compareWithLastApplied(ctx context.Context, proposed proposal, changes []apply.Change) []apply.Change {
 	if r.saved.current().State != Deployed || !r.saved.current().Stored {
 		return changes
 	}

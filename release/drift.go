@@ -21,7 +21,7 @@ type Drift struct {
 
 // Drift says what has changed in each object of [Status.Drifted], and who did it. It needs no chart, and writes nothing.
 func (r *Runner) Drift(ctx context.Context, namespace, name string) ([]Drift, error) {
-	run, err := r.open(ctx, namespace, name, false)
+	run, err := r.startRun(ctx, namespace, name, false)
 	if err != nil {
 		return nil, err
 	}

@@ -13,8 +13,8 @@ import (
 // Effect is a consequence of a change for one object, such as a restart of its pods. See docs/effects.md.
 type Effect = effect.Effect
 
-// changeOf gives the release before and after a plan's changes. What they leave alone is as the chart has it in both.
-func (r *run) changeOf(proposed proposal, changes []apply.Change) effect.Change {
+// effectInput gives the release before and after a plan's changes. What they leave alone is as the chart has it in both.
+func (r *run) effectInput(proposed proposal, changes []apply.Change) effect.Change {
 	c := effect.Change{Namespace: r.store.Namespace, Facts: proposed.rendered.env.Facts}
 	changed := map[manifest.ID]bool{}
 	for _, change := range changes {
@@ -39,12 +39,12 @@ func (r *run) changeOf(proposed proposal, changes []apply.Change) effect.Change 
 	return c
 }
 
-// shownEffects leaves out the effects that are waived, and masks the rest.
-func (r *run) shownEffects(effects []Effect, desired *apply.Desired, options check.Options) []Effect {
-	return effect.Masked(unwaived(effects, slices.Concat(desired.Objects(), desired.Hooks()), options), r.secrets.Text)
+// visibleEffects leaves out the effects that are waived, and masks the rest.
+func (r *run) visibleEffects(effects []Effect, desired *apply.Desired, options check.Options) []Effect {
+	return effect.Masked(withoutWaived(effects, slices.Concat(desired.Objects(), desired.Hooks()), options), r.secrets.Text)
 }
 
-func unwaived(effects []Effect, objects []*manifest.Object, options check.Options) []Effect {
+func withoutWaived(effects []Effect, objects []*manifest.Object, options check.Options) []Effect {
 	if len(effects) == 0 {
 		return nil
 	}
@@ -57,5 +57,5 @@ func unwaived(effects []Effect, objects []*manifest.Object, options check.Option
 func (s Spec) Effects(before, after []*manifest.Object, facts *topology.Facts) []Effect {
 	c := effect.Change{Before: before, After: after, Namespace: s.Namespace, Facts: facts, Offline: true}
 	effects := effect.Sorted(effect.OnPods(c), effect.OnUpgrade(c, effect.Consent{Recreate: s.Recreate, AllowDelete: s.AllowDelete}))
-	return unwaived(effects, slices.Concat(before, after), s.checkOptions())
+	return withoutWaived(effects, slices.Concat(before, after), s.checkOptions())
 }

@@ -74,8 +74,8 @@ func (e Environment) checkSaved() error {
 	return nil
 }
 
-// facts returns the environment's own, at another version if one is given.
-func (e Environment) facts(kubeVersion string) (*topology.Facts, error) {
+// loadFacts returns the environment's own, at another version if one is given.
+func (e Environment) loadFacts(kubeVersion string) (*topology.Facts, error) {
 	if err := e.checkSaved(); err != nil {
 		return nil, err
 	}

@@ -40,7 +40,7 @@ func (e *RefusedError) Error() string {
 
 func (e *RefusedError) Unwrap() error { return e.Problems }
 
-func refusal(ctx context.Context, problems error, preview bool) error {
+func newRefusedError(ctx context.Context, problems error, preview bool) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -57,6 +57,6 @@ func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, c
 	return context.WithTimeoutCause(ctx, timeout, TimeoutError(timeout))
 }
 
-func notFound(s store.Store) error {
+func notFoundError(s store.Store) error {
 	return fmt.Errorf("release %s: %w in namespace %s", s.Name, ErrNotFound, s.Namespace)
 }

@@ -13,11 +13,11 @@ import (
 	"github.com/topoform/topoform/topology"
 )
 
-// facts returns what the release reads of the cluster. Where the probe cannot run, support is what the record says.
+// detectOrRecallFacts returns what the release reads of the cluster. Where the probe cannot run, support is what the record says.
 // A preview that may not probe and has no record assumes it, and either way is approximate.
-func (r *run) facts(ctx context.Context, prepared *Prepared, preview bool) (facts *topology.Facts, approximate bool, err error) {
+func (r *run) detectOrRecallFacts(ctx context.Context, prepared *Prepared, preview bool) (facts *topology.Facts, approximate bool, err error) {
 	need := prepared.Needs()
-	facts, probeErr := r.detect(ctx, prepared.Spec, need)
+	facts, probeErr := r.detectFacts(ctx, prepared.Spec, need)
 	if probeErr == nil || need != topology.NeedSupport || ctx.Err() != nil {
 		return facts, false, probeErr
 	}
@@ -30,7 +30,7 @@ func (r *run) facts(ctx context.Context, prepared *Prepared, preview bool) (fact
 			return nil, false, err
 		}
 	}
-	if facts, err = r.detect(ctx, prepared.Spec, topology.NeedShape); err != nil {
+	if facts, err = r.detectFacts(ctx, prepared.Spec, topology.NeedShape); err != nil {
 		return nil, false, err
 	}
 	if !denied {
@@ -46,13 +46,13 @@ func rootCause(err error) error {
 	return err
 }
 
-func (r *run) detect(ctx context.Context, spec Spec, need topology.Need) (*topology.Facts, error) {
+func (r *run) detectFacts(ctx context.Context, spec Spec, need topology.Need) (*topology.Facts, error) {
 	if !spec.Pinned() {
 		facts, err := topology.Detect(ctx, r.Cluster, r.api, topology.Options{Namespace: spec.Namespace, Need: need})
 		if err != nil || r.saved.Facts == nil || !r.saved.hasRevision() {
 			return facts, err
 		}
-		facts, reasons := facts.Hold(r.saved.Facts)
+		facts, reasons := facts.Stabilize(r.saved.Facts)
 		for _, reason := range reasons {
 			r.warn(reason)
 		}
@@ -84,8 +84,8 @@ func withAPIVersions(env render.Environment, versions []string) render.Environme
 	return env
 }
 
-// storable returns facts as the record keeps them.
-func storable(facts *topology.Facts) *topology.Facts {
+// storableFacts returns facts as the record keeps them.
+func storableFacts(facts *topology.Facts) *topology.Facts {
 	if facts == nil {
 		return nil
 	}

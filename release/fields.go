@@ -6,9 +6,9 @@ import (
 	"github.com/topoform/topoform/topology"
 )
 
-// withAskedFields adds the apiserver's answers about the fields that templates ask for. Where there is none, the
+// probeAskedFields adds the apiserver's answers about the fields that templates ask for. Where there is none, the
 // recorded one holds, so that nothing changes shape because a webhook is down or a policy is new.
-func (r *run) withAskedFields(ctx context.Context, facts *topology.Facts, prepared *Prepared) (*topology.Facts, error) {
+func (r *run) probeAskedFields(ctx context.Context, facts *topology.Facts, prepared *Prepared) (*topology.Facts, error) {
 	if facts == nil {
 		return nil, nil
 	}

@@ -75,7 +75,7 @@ func loadFile(path, bundle string) (*File, error) {
 	var listed []listedRelease
 	for _, document := range documents {
 		file.documents = append(file.documents, document.path)
-		listed = append(listed, document.listed()...)
+		listed = append(listed, document.listedReleases()...)
 	}
 	if len(listed) == 0 {
 		return nil, fmt.Errorf("%s: there are no releases; list them under releases, each with a name and a chart", path)
@@ -95,8 +95,8 @@ func (f *File) Path() string {
 	return f.documents[0]
 }
 
-// everywhere returns the releases of all environments.
-func (f *File) everywhere() []Spec {
+// allReleases returns the releases of all environments.
+func (f *File) allReleases() []Spec {
 	return slices.Concat(append(slices.Collect(maps.Values(f.releasesIn)), f.Releases)...)
 }
 
@@ -119,10 +119,10 @@ func (f *File) In(name string) (*File, error) {
 	case !known:
 		return nil, fmt.Errorf("%s has no environment %q; %s", f.Path(), name, text.Suggest(name, f.EnvironmentNames()))
 	}
-	if err := refusePrograms(releases); err != nil {
+	if err := refusePostRenderers(releases); err != nil {
 		return nil, err
 	}
-	releases, err := f.pinned(name, releases)
+	releases, err := f.applyLock(name, releases)
 	if err != nil {
 		return nil, err
 	}
@@ -166,14 +166,14 @@ func (f *File) DefaultNamespace(namespace string) error {
 // checkReleases finds what is wrong between the releases of one environment.
 func checkReleases(specs []Spec) error {
 	for _, spec := range specs {
-		if len(named(specs, spec.Namespace+"/"+spec.Name)) > 1 {
+		if len(findByName(specs, spec.Namespace+"/"+spec.Name)) > 1 {
 			return fmt.Errorf("release %s is listed twice in one namespace; rename or remove one", spec.Name)
 		}
 		for _, need := range spec.Needs {
-			if len(named(specs, spec.Namespace+"/"+need)) > 0 {
+			if len(findByName(specs, spec.Namespace+"/"+need)) > 0 {
 				continue
 			}
-			if _, err := one(specs, need); err != nil {
+			if _, err := findUnique(specs, need); err != nil {
 				return fmt.Errorf("the needs of %s: %w", spec.Name, err)
 			}
 		}

@@ -20,20 +20,20 @@ func LoadBundled(path string, bundle *render.Bundle) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &confiner{Bundle: bundle}
-	file.Topology = c.topology(file.Topology)
+	c := &bundleResolver{Bundle: bundle}
+	file.Topology = c.resolveTopology(file.Topology)
 	file.Golden.Dir = "golden" // They are not packed, and a bundle does not choose where files are written.
-	file.Golden.Topologies, file.Golden.Lookup = mapped(file.Golden.Topologies, c.topology), mapped(file.Golden.Lookup, c.path)
+	file.Golden.Topologies, file.Golden.Lookup = mapped(file.Golden.Topologies, c.resolveTopology), mapped(file.Golden.Lookup, c.resolvePath)
 	for name, environment := range file.Environments {
-		environment.Facts, environment.Values = c.topology(environment.Facts), mapped(environment.Values, c.layer)
+		environment.Facts, environment.Values = c.resolveTopology(environment.Facts), mapped(environment.Values, c.resolveLayer)
 		file.Environments[name] = environment
 	}
 	for name, specs := range file.releasesIn {
-		file.releasesIn[name] = mapped(specs, c.spec)
+		file.releasesIn[name] = mapped(specs, c.resolveSpec)
 	}
 	file.Releases = slices.Clone(file.releasesIn[""])
-	if c.refusal != nil {
-		return nil, c.refusal
+	if c.err != nil {
+		return nil, c.err
 	}
 	return file, nil
 }
@@ -45,19 +45,19 @@ func mapped[T any](list []T, replace func(T) T) []T {
 	return list
 }
 
-// confiner moves paths into a bundle, and keeps the first that has no place there.
-type confiner struct {
+// bundleResolver moves paths into a bundle, and keeps the first that has no place there.
+type bundleResolver struct {
 	*render.Bundle
-	refusal error
+	err error
 }
 
-func (c *confiner) refuse(format string, args ...any) {
-	if c.refusal == nil {
-		c.refusal = fmt.Errorf(format, args...)
+func (c *bundleResolver) refuse(format string, args ...any) {
+	if c.err == nil {
+		c.err = fmt.Errorf(format, args...)
 	}
 }
 
-func (c *confiner) path(path string) string {
+func (c *bundleResolver) resolvePath(path string) string {
 	if path == "" {
 		return ""
 	}
@@ -71,48 +71,48 @@ func (c *confiner) path(path string) string {
 	return inside
 }
 
-func (c *confiner) topology(name string) string {
+func (c *bundleResolver) resolveTopology(name string) string {
 	if isFactsFile(name) {
-		return c.path(name)
+		return c.resolvePath(name)
 	}
 	return name
 }
 
-func (c *confiner) layer(layer Layer) Layer {
-	layer.File = c.path(layer.File)
+func (c *bundleResolver) resolveLayer(layer Layer) Layer {
+	layer.File = c.resolvePath(layer.File)
 	return layer
 }
 
-func (c *confiner) setFile(assignment string) string {
+func (c *bundleResolver) resolveSetFile(assignment string) string {
 	key, path := cutSetFile(assignment)
 	// That would escape the equals sign, and a later one would start another path.
 	if strings.HasSuffix(key, `\`) {
 		c.refuse("in a bundle, the key of a setFile cannot have an equals sign")
 	}
-	return folder("").setFile(key + "=" + c.path(path))
+	return baseDir("").resolveSetFile(key + "=" + c.resolvePath(path))
 }
 
-func (c *confiner) spec(s Spec) Spec {
+func (c *bundleResolver) resolveSpec(s Spec) Spec {
 	s.Bundle = c.Bundle
 	// These are for servers, and so were not packed.
 	s.CAFile, s.CertFile, s.KeyFile = "", "", ""
 	if !s.IsRemote() && !strings.HasPrefix(s.Chart, "builtin:") {
-		s.Chart = c.path(s.Chart)
+		s.Chart = c.resolvePath(s.Chart)
 	}
 	if isProgramPath(s.PostRenderer) {
-		s.PostRenderer = c.path(s.PostRenderer)
+		s.PostRenderer = c.resolvePath(s.PostRenderer)
 	}
 	if s.Backup != nil && !isURL(s.Backup.To) {
 		c.refuse("release %s backs up to a folder, which is outside the bundle; give an s3:// address", s.Name)
 	}
-	s.Topology, s.Values, s.SetFile = c.topology(s.Topology), mapped(s.Values, c.layer), mapped(s.SetFile, c.setFile)
+	s.Topology, s.Values, s.SetFile = c.resolveTopology(s.Topology), mapped(s.Values, c.resolveLayer), mapped(s.SetFile, c.resolveSetFile)
 	return s
 }
 
 var errPostRenderer = errors.New("a bundle runs a program only if you allow it, with --allow-post-renderer")
 
-// refusePrograms is for one environment, so that a site need not allow what only others run.
-func refusePrograms(specs []Spec) error {
+// refusePostRenderers is for one environment, so that a site need not allow what only others run.
+func refusePostRenderers(specs []Spec) error {
 	for _, spec := range specs {
 		if spec.Bundle != nil && spec.PostRenderer != "" && !spec.Bundle.PostRenderer {
 			return fmt.Errorf("release %s has the post-renderer %s: %w", spec.Name, filepath.Base(spec.PostRenderer), errPostRenderer)

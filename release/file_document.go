@@ -17,17 +17,17 @@ import (
 type document struct {
 	File
 
-	Include  []string              `json:"include"`
-	Defaults text.Partial[entry]   `json:"defaults"`
-	Releases []text.Partial[entry] `json:"releases"`
+	Include  []string                     `json:"include"`
+	Defaults text.Partial[releaseEntry]   `json:"defaults"`
+	Releases []text.Partial[releaseEntry] `json:"releases"`
 
 	path string
 	// inherited are the defaults of the documents that include this one, the outermost first.
-	inherited []text.Partial[entry]
+	inherited []text.Partial[releaseEntry]
 }
 
-// entry is a release as a file lists it, or the defaults of all.
-type entry struct {
+// releaseEntry is a release as a file lists it, or the defaults of all.
+type releaseEntry struct {
 	Spec
 
 	// Only names the environments that the release is in.
@@ -45,7 +45,7 @@ func readDocuments(path, bundle string) ([]document, error) {
 	documents := []document{main}
 	for i := 0; i < len(documents); i++ {
 		parent := documents[i]
-		included, err := parent.included(bundle)
+		included, err := parent.includedPaths(bundle)
 		if err != nil {
 			return nil, err
 		}
@@ -70,7 +70,7 @@ func sameFile(a, b string) bool {
 }
 
 // readDocument reads the main file if nothing is inherited.
-func readDocument(path string, inherited []text.Partial[entry]) (document, error) {
+func readDocument(path string, inherited []text.Partial[releaseEntry]) (document, error) {
 	data, err := text.ReadBytes(path)
 	if err != nil {
 		return document{}, fmt.Errorf("reading the release file: %w", err)
@@ -90,16 +90,16 @@ func readDocument(path string, inherited []text.Partial[entry]) (document, error
 	if read.Defaults.Has("name") {
 		return document{}, read.Defaults.Locate(&text.KeyError{Key: "name", Err: errors.New("defaults cannot have a name")})
 	}
-	folder(filepath.Dir(path)).resolveDocument(&read)
+	baseDir(filepath.Dir(path)).resolveDocument(&read)
 	return read, nil
 }
 
-// included refuses a pattern that matches nothing, since a typo would otherwise drop releases in silence.
-func (d document) included(bundle string) ([]string, error) {
+// includedPaths refuses a pattern that matches nothing, since a typo would otherwise drop releases in silence.
+func (d document) includedPaths(bundle string) ([]string, error) {
 	literal := strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace
 	var paths []string
 	for _, pattern := range d.Include {
-		resolved := folder(literal(filepath.Dir(d.path))).path(pattern)
+		resolved := baseDir(literal(filepath.Dir(d.path))).resolvePath(pattern)
 		if bundle != "" {
 			resolved = layout.Inside(literal(bundle), resolved)
 		}
@@ -119,11 +119,11 @@ func (d document) included(bundle string) ([]string, error) {
 	return paths, nil
 }
 
-func (d document) defaults() []text.Partial[entry] {
+func (d document) defaults() []text.Partial[releaseEntry] {
 	return append(slices.Clone(d.inherited), d.Defaults)
 }
 
-func (d document) listed() []listedRelease {
+func (d document) listedReleases() []listedRelease {
 	listed := make([]listedRelease, len(d.Releases))
 	for i, own := range d.Releases {
 		listed[i] = listedRelease{defaults: d.defaults(), own: own}

@@ -24,8 +24,8 @@ func (s Spec) IsRemote() bool {
 // noPins is shared, so that a folder chart has the same source in every environment, and is loaded once.
 var noPins = &remote.Pins{}
 
-// pinned returns the releases of one environment at the versions that the lock has for them, if there is a lock.
-func (f *File) pinned(environment string, specs []Spec) ([]Spec, error) {
+// applyLock returns the releases of one environment at the versions that the lock has for them, if there is a lock.
+func (f *File) applyLock(environment string, specs []Spec) ([]Spec, error) {
 	if f.ignoresLock {
 		return specs, nil
 	}
@@ -36,7 +36,7 @@ func (f *File) pinned(environment string, specs []Spec) ([]Spec, error) {
 	pinned := make([]Spec, len(specs))
 	var unfit []string
 	for i, spec := range specs {
-		entry := entries.Find(environment, spec.Namespace, spec.Name, len(named(specs, spec.Name)))
+		entry := entries.Find(environment, spec.Namespace, spec.Name, len(findByName(specs, spec.Name)))
 		switch reference := spec.Source().Reference(); {
 		case !spec.IsRemote() && len(entry.Dependencies) > 0:
 			spec.Dependencies = &remote.Pins{List: entry.Dependencies}

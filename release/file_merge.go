@@ -15,11 +15,11 @@ import (
 
 // listedRelease is a release with all the parts that it is merged from.
 type listedRelease struct {
-	defaults []text.Partial[entry]
-	own      text.Partial[entry]
+	defaults []text.Partial[releaseEntry]
+	own      text.Partial[releaseEntry]
 }
 
-func (l listedRelease) parts() []text.Partial[entry] {
+func (l listedRelease) parts() []text.Partial[releaseEntry] {
 	return append(slices.Clone(l.defaults), l.own)
 }
 
@@ -41,7 +41,7 @@ func (f *File) mergeReleases(listed []listedRelease) (map[string][]Spec, error) 
 	for _, environment := range environments {
 		var present, absent []Spec
 		for _, release := range listed {
-			spec := release.in(environment)
+			spec := release.specFor(environment)
 			spec.Topology, spec.Helm = cmp.Or(spec.Topology, f.Topology), cmp.Or(spec.Helm, f.Helm)
 			if !release.isIn(environment) {
 				absent = append(absent, spec)
@@ -55,7 +55,7 @@ func (f *File) mergeReleases(listed []listedRelease) (map[string][]Spec, error) 
 		// A release that an environment does without is not needed there.
 		for i := range present {
 			present[i].Needs = slices.DeleteFunc(present[i].Needs, func(need string) bool {
-				return len(named(present, need)) == 0 && len(named(absent, need)) > 0
+				return len(findByName(present, need)) == 0 && len(findByName(absent, need)) > 0
 			})
 		}
 		if err := checkReleases(present); err != nil {
@@ -74,7 +74,7 @@ func inEnvironment(name string, err error) error {
 }
 
 // checkEnvironments finds a misspelt environment, which would otherwise switch a release off or lose its settings.
-func checkEnvironments(part text.Partial[entry], known []string) error {
+func checkEnvironments(part text.Partial[releaseEntry], known []string) error {
 	unknown := func(key, name string) error {
 		advice := "the file has none"
 		if len(known) > 0 {
@@ -108,20 +108,20 @@ func (l listedRelease) isIn(environment string) bool {
 	return true
 }
 
-// in merges the parts from the outermost defaults inwards, each with what it says of the environment.
-func (l listedRelease) in(environment string) Spec {
+// specFor merges the parts from the outermost defaults inwards, each with what it says of the environment.
+func (l listedRelease) specFor(environment string) Spec {
 	var spec Spec
-	var chartDir folder
+	var chartDir baseDir
 	merge := func(part text.Partial[Spec]) {
 		if part.Has("chart") {
-			chartDir = folder(filepath.Dir(part.Filename()))
+			chartDir = baseDir(filepath.Dir(part.Filename()))
 		}
-		if isAddress(part.Value.Chart) { // The repository of an outer part is for charts that go by a name.
+		if isChartLocation(part.Value.Chart) { // The repository of an outer part is for charts that go by a name.
 			spec.Repo = ""
 		}
 		spec = spec.With(part.Value, part.Has)
 	}
-	mergeEntry := func(part text.Partial[entry]) {
+	mergeEntry := func(part text.Partial[releaseEntry]) {
 		merge(text.Partial[Spec]{Value: part.Value.Spec, Origin: part.Origin})
 		merge(part.Value.Environments[environment])
 	}
@@ -138,7 +138,7 @@ func (l listedRelease) in(environment string) Spec {
 
 	// Only now is it known whether the chart is a name in a repository.
 	if spec.Repo == "" {
-		spec.Chart = chartDir.chart(spec.Chart)
+		spec.Chart = chartDir.resolveChart(spec.Chart)
 	}
 	return spec
 }

@@ -26,14 +26,14 @@ func (f *File) Paths() []string {
 	}
 	for _, releases := range f.releasesIn {
 		for _, spec := range releases {
-			named = append(named, spec.paths()...)
+			named = append(named, spec.localPaths()...)
 		}
 	}
 	named = slices.DeleteFunc(named, func(path string) bool { return path == "" || isURL(path) })
 	return slices.Concat(f.documents, slices.Compact(slices.Sorted(slices.Values(named))))
 }
 
-func (s Spec) paths() []string {
+func (s Spec) localPaths() []string {
 	paths := append(Layers(s.Values).files(), s.CAFile, s.CertFile, s.KeyFile)
 	if s.Repo == "" && isLocalChart(s.Chart, s.Chart) {
 		paths = append(paths, s.Chart)
@@ -65,8 +65,8 @@ func isLocalChart(chart, path string) bool {
 	return err == nil || strings.HasPrefix(chart, ".") || filepath.IsAbs(chart)
 }
 
-// isAddress reports whether a chart says by itself where it is.
-func isAddress(chart string) bool {
+// isChartLocation reports whether a chart says by itself where it is.
+func isChartLocation(chart string) bool {
 	return strings.HasPrefix(chart, ".") || filepath.IsAbs(chart) || isURL(chart) || strings.HasPrefix(chart, "builtin:")
 }
 
@@ -78,17 +78,17 @@ func isFactsFile(name string) bool {
 	return !slices.ContainsFunc(names, func(known string) bool { return strings.EqualFold(known, name) })
 }
 
-// folder is that of a release file. Its methods resolve the paths that are relative to it.
-type folder string
+// baseDir is that of a release file. Its methods resolve the paths that are relative to it.
+type baseDir string
 
-func (dir folder) resolveDocument(d *document) {
-	d.Topology = dir.topology(d.Topology)
-	d.Golden.Dir = dir.path(cmp.Or(d.Golden.Dir, "golden"))
-	replaceEach(d.Golden.Topologies, dir.topology)
-	replaceEach(d.Golden.Lookup, dir.path)
+func (dir baseDir) resolveDocument(d *document) {
+	d.Topology = dir.resolveTopology(d.Topology)
+	d.Golden.Dir = dir.resolvePath(cmp.Or(d.Golden.Dir, "golden"))
+	replaceEach(d.Golden.Topologies, dir.resolveTopology)
+	replaceEach(d.Golden.Lookup, dir.resolvePath)
 	for name, environment := range d.Environments {
-		environment.Facts = dir.topology(environment.Facts)
-		replaceEach(environment.Values, dir.layer)
+		environment.Facts = dir.resolveTopology(environment.Facts)
+		replaceEach(environment.Values, dir.resolveLayer)
 		d.Environments[name] = environment
 	}
 	dir.resolveEntry(&d.Defaults.Value)
@@ -97,7 +97,7 @@ func (dir folder) resolveDocument(d *document) {
 	}
 }
 
-func (dir folder) resolveEntry(e *entry) {
+func (dir baseDir) resolveEntry(e *releaseEntry) {
 	dir.resolveSpec(&e.Spec)
 	for name, part := range e.Environments {
 		dir.resolveSpec(&part.Value)
@@ -106,16 +106,16 @@ func (dir folder) resolveEntry(e *entry) {
 }
 
 // resolveSpec leaves the chart, which may turn out to be a name in a repository that another part gives.
-func (dir folder) resolveSpec(s *Spec) {
-	s.Topology = dir.topology(s.Topology)
-	s.CAFile, s.CertFile, s.KeyFile = dir.path(s.CAFile), dir.path(s.CertFile), dir.path(s.KeyFile)
+func (dir baseDir) resolveSpec(s *Spec) {
+	s.Topology = dir.resolveTopology(s.Topology)
+	s.CAFile, s.CertFile, s.KeyFile = dir.resolvePath(s.CAFile), dir.resolvePath(s.CertFile), dir.resolvePath(s.KeyFile)
 	if isProgramPath(s.PostRenderer) {
-		s.PostRenderer = dir.path(s.PostRenderer)
+		s.PostRenderer = dir.resolvePath(s.PostRenderer)
 	}
-	replaceEach(s.Values, dir.layer)
-	replaceEach(s.SetFile, dir.setFile)
+	replaceEach(s.Values, dir.resolveLayer)
+	replaceEach(s.SetFile, dir.resolveSetFile)
 	if s.Backup != nil {
-		s.Backup.To = dir.path(s.Backup.To)
+		s.Backup.To = dir.resolvePath(s.Backup.To)
 	}
 }
 
@@ -125,7 +125,7 @@ func replaceEach[T any](list []T, replace func(T) T) {
 	}
 }
 
-func (dir folder) path(path string) string {
+func (dir baseDir) resolvePath(path string) string {
 	if path == "" || filepath.IsAbs(path) || isURL(path) {
 		return path
 	}
@@ -137,30 +137,30 @@ func (dir folder) path(path string) string {
 	return joined
 }
 
-func (dir folder) layer(layer Layer) Layer {
-	layer.File = dir.path(layer.File)
+func (dir baseDir) resolveLayer(layer Layer) Layer {
+	layer.File = dir.resolvePath(layer.File)
 	return layer
 }
 
-func (dir folder) chart(chart string) string {
-	if isLocalChart(chart, dir.path(chart)) {
-		return dir.path(chart)
+func (dir baseDir) resolveChart(chart string) string {
+	if isLocalChart(chart, dir.resolvePath(chart)) {
+		return dir.resolvePath(chart)
 	}
 	return chart
 }
 
-func (dir folder) topology(name string) string {
+func (dir baseDir) resolveTopology(name string) string {
 	switch {
 	case strings.EqualFold(name, ClusterTopology):
 		return ClusterTopology
 	case isFactsFile(name):
-		return dir.path(name)
+		return dir.resolvePath(name)
 	}
 	return name
 }
 
-// setFile resolves key=path, and escapes the path as --set-file needs it.
-func (dir folder) setFile(assignment string) string {
+// resolveSetFile resolves key=path, and escapes the path as --set-file needs it.
+func (dir baseDir) resolveSetFile(assignment string) string {
 	key, path, _ := strings.Cut(assignment, "=")
-	return key + "=" + strings.NewReplacer(`\`, `\\`, ",", `\,`).Replace(dir.path(path))
+	return key + "=" + strings.NewReplacer(`\`, `\\`, ",", `\,`).Replace(dir.resolvePath(path))
 }

@@ -198,7 +198,7 @@ func (f *fixture) awaitEvent(words string) {
 func (f *fixture) takeLock() {
 	f.Helper()
 	impatient := &Runner{Cluster: f.cluster.Client, lockExpiry: 10 * time.Millisecond}
-	f.must(impatient.amend(f.Context(), f.spec.Namespace, f.spec.Name, func(stored record) record {
+	f.must(impatient.updateRecord(f.Context(), f.spec.Namespace, f.spec.Name, func(stored record) record {
 		stored.Operator = "gone/gone"
 		return stored
 	}))
@@ -222,9 +222,9 @@ func login(password string) string {
 }
 
 const (
-	drawn = "{{ randAlphaNum 20 | quote }}"
+	randomPassword = "{{ randAlphaNum 20 | quote }}"
 	// lookedUp is how charts keep a password under Helm.
-	lookedUp = `{{ with lookup "v1" "Secret" .Release.Namespace "login" }}{{ .data.password | b64dec | quote }}{{ else }}` + drawn + "{{ end }}"
+	lookedUp = `{{ with lookup "v1" "Secret" .Release.Namespace "login" }}{{ .data.password | b64dec | quote }}{{ else }}` + randomPassword + "{{ end }}"
 
 	claim = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
   spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`

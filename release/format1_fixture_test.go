@@ -49,7 +49,7 @@ func leftByFormat1(t *testing.T, name string) *fixture {
 		if secret == RecordName(f.spec.Name) {
 			key = "record"
 		}
-		data, err := pack(json.RawMessage(strings.NewReplacer(uids...).Replace(string(content))))
+		data, err := gzipJSON(json.RawMessage(strings.NewReplacer(uids...).Replace(string(content))))
 		f.must(err)
 		patch, err := json.Marshal(map[string]any{"data": map[string][]byte{key: data}})
 		f.must(err)

@@ -8,9 +8,9 @@ import (
 	"github.com/topoform/topoform/render"
 )
 
-// generated returns the record's generated values. A record of format 1 does not say where they have landed,
+// loadGenerated returns the record's generated values. A record of format 1 does not say where they have landed,
 // so that is read off its newest revision.
-func (r *run) generated(ctx context.Context) (render.Generated, error) {
+func (r *run) loadGenerated(ctx context.Context) (render.Generated, error) {
 	if r.saved.Format == recordFormat {
 		return r.saved.Generated, nil
 	}
@@ -31,8 +31,8 @@ func (r *run) newestRendered(ctx context.Context) (render.Rendered, error) {
 	return rendered, cluster.IgnoreNotFound(err) // An interrupted delete may have swept it away.
 }
 
-// withTodaysValues returns an earlier revision with the generated values that its places have now.
-func (r *run) withTodaysValues(ctx context.Context, earlier render.Rendered) (render.Rendered, error) {
+// withCurrentGeneratedValues returns an earlier revision with the generated values that its places have now.
+func (r *run) withCurrentGeneratedValues(ctx context.Context, earlier render.Rendered) (render.Rendered, error) {
 	today, err := r.newestRendered(ctx)
 	if err != nil {
 		return render.Rendered{}, err
@@ -40,9 +40,11 @@ func (r *run) withTodaysValues(ctx context.Context, earlier render.Rendered) (re
 	if r.saved.Format != recordFormat {
 		today.Generated = today.Located()
 	}
-	live := r.newLookups()
+	live := r.newLookupCache()
 	return today.RollBackTo(ctx, earlier, func(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
-		if !slices.ContainsFunc(r.saved.Inputs.Lookups, func(made lookup) bool { return made.query == query{apiVersion, kind, namespace, name} }) {
+		if !slices.ContainsFunc(r.saved.Inputs.Lookups, func(made recordedLookup) bool {
+			return made.lookupQuery == lookupQuery{apiVersion, kind, namespace, name}
+		}) {
 			return nil, nil
 		}
 		return live.read(ctx, apiVersion, kind, namespace, name)

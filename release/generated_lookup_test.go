@@ -92,7 +92,7 @@ func TestRollbackToAGivenPasswordThatLookupKept(t *testing.T) {
 }
 
 func TestARenameSharesNothingWithAKeptSecret(t *testing.T) {
-	f := newFixture(t, "{apiVersion: v1, kind: Secret, metadata: {name: {{ .Values.name }}, annotations: {helm.sh/resource-policy: keep}}, stringData: {password: "+drawn+"}}")
+	f := newFixture(t, "{apiVersion: v1, kind: Secret, metadata: {name: {{ .Values.name }}, annotations: {helm.sh/resource-policy: keep}}, stringData: {password: "+randomPassword+"}}")
 	f.apply("name=old")
 	before := f.passwords()
 	f.apply("name=new")

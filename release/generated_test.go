@@ -22,7 +22,7 @@ func secretWith(name string, lines ...string) string {
 	return "apiVersion: v1\nkind: Secret\nmetadata:\n  name: " + name + "\nstringData:\n  " + strings.Join(lines, "\n  ")
 }
 
-func drawnIn(name string) string { return secretWith(name, "password: "+drawn) }
+func drawnIn(name string) string { return secretWith(name, "password: "+randomPassword) }
 
 // passwords returns the live Secrets' values, as name/key.
 func (f *fixture) passwords() map[string]string {
@@ -242,7 +242,7 @@ func TestLostSecretsComeBackUnderAChartThatDemandsThem(t *testing.T) {
 	}
 	f := newFixture(t, helper, demanding("admin"), demanding("db"), settings,
 		`{{ if not (lookup "v1" "Secret" .Release.Namespace "once") }}`+"\n"+drawnIn("once")+"\n{{ end }}",
-		secretWith("blank", `password: {{ if .Release.IsInstall }}`+drawn+`{{ else }}{{ lookup "v1" "Secret" .Release.Namespace "blank" | dig "data" "password" "" | b64dec | quote }}{{ end }}`))
+		secretWith("blank", `password: {{ if .Release.IsInstall }}`+randomPassword+`{{ else }}{{ lookup "v1" "Secret" .Release.Namespace "blank" | dig "data" "password" "" | b64dec | quote }}{{ end }}`))
 	f.apply("value=a")
 	before := f.passwords()
 	liveRelease{f}.loseSecrets()

@@ -30,12 +30,12 @@ type Contents struct {
 
 // Get reads a stored revision. It needs no chart, no file and no key.
 func (r *Runner) Get(ctx context.Context, namespace, name string, options GetOptions) (*Contents, error) {
-	run, err := r.open(ctx, namespace, name, false)
+	run, err := r.startRun(ctx, namespace, name, false)
 	if err != nil {
 		return nil, err
 	}
 	newest, _ := run.saved.newestStored()
-	revision, err := run.storedRevision(cmp.Or(options.Revision, newest.Number, run.saved.current().Number))
+	revision, err := run.findStoredRevision(cmp.Or(options.Revision, newest.Number, run.saved.current().Number))
 	if err != nil {
 		return nil, err
 	}
@@ -48,16 +48,16 @@ func (r *Runner) Get(ctx context.Context, namespace, name string, options GetOpt
 		contents.Values, contents.Notes = stored.details.Values, stored.details.Notes
 	}
 	if !options.ShowSecrets {
-		contents = run.masked(ctx, contents)
+		contents = run.maskContents(ctx, contents)
 	}
 	return &contents, nil
 }
 
-func (r *run) storedRevision(number int) (Revision, error) {
-	revision, found := r.saved.newest(func(revision Revision) bool { return revision.Number == number })
+func (r *run) findStoredRevision(number int) (Revision, error) {
+	revision, found := r.saved.findNewest(func(revision Revision) bool { return revision.Number == number })
 	switch {
 	case !r.saved.hasRevision():
-		return revision, notFound(r.store)
+		return revision, notFoundError(r.store)
 	case !found:
 		return revision, fmt.Errorf("release %s has no revision %d: topoform history %[1]s lists those that are kept", r.store.Name, number)
 	case !revision.Stored:
@@ -69,15 +69,15 @@ func (r *run) storedRevision(number int) (Revision, error) {
 // learnLookedUpSecrets is for showing a stored revision, where a template may have copied a Secret that it looked up.
 // Reading that teaches the masker its values.
 func (r *run) learnLookedUpSecrets(ctx context.Context) {
-	lookups := r.newLookups()
+	lookups := r.newLookupCache()
 	for _, made := range r.saved.Inputs.Lookups {
 		if made.Kind == "Secret" {
-			_, _ = lookups.answer(ctx, made.query) // It may be gone, or no longer ours to read.
+			_, _ = lookups.get(ctx, made.lookupQuery) // It may be gone, or no longer ours to read.
 		}
 	}
 }
 
-func (r *run) masked(ctx context.Context, c Contents) Contents {
+func (r *run) maskContents(ctx context.Context, c Contents) Contents {
 	r.learnLookedUpSecrets(ctx)
 	masker := r.secrets.Masker()
 	c.Objects = slices.Clone(c.Objects)

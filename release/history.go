@@ -17,22 +17,22 @@ func (r *Runner) History(ctx context.Context, namespace, name string) ([]Revisio
 		return nil, err
 	}
 	if !read.hasRevision() {
-		return nil, notFound(store)
+		return nil, notFoundError(store)
 	}
 	return read.Revisions, nil
 }
 
 // DiffRevisions compares what two stored revisions asked for. A to of 0 is the current one.
 func (r *Runner) DiffRevisions(ctx context.Context, namespace, name string, from, to int) (*Preview, error) {
-	run, err := r.open(ctx, namespace, name, false)
+	run, err := r.startRun(ctx, namespace, name, false)
 	if err != nil {
 		return nil, err
 	}
-	before, err := run.objectsOf(ctx, from)
+	before, err := run.revisionObjects(ctx, from)
 	if err != nil {
 		return nil, err
 	}
-	after, err := run.objectsOf(ctx, cmp.Or(to, run.saved.current().Number))
+	after, err := run.revisionObjects(ctx, cmp.Or(to, run.saved.current().Number))
 	if err != nil {
 		return nil, err
 	}
@@ -41,8 +41,8 @@ func (r *Runner) DiffRevisions(ctx context.Context, namespace, name string, from
 	return &Preview{Name: name, Namespace: namespace, Changes: changes}, nil
 }
 
-func (r *run) objectsOf(ctx context.Context, number int) ([]*manifest.Object, error) {
-	revision, err := r.storedRevision(number)
+func (r *run) revisionObjects(ctx context.Context, number int) ([]*manifest.Object, error) {
+	revision, err := r.findStoredRevision(number)
 	if err != nil {
 		return nil, err
 	}

@@ -15,11 +15,11 @@ import (
 	"github.com/topoform/topoform/render"
 )
 
-// inputs is all that the last render depended on. While it holds, rendering again would give the same.
-type inputs struct {
+// renderInputs is all that the last render depended on. While it holds, rendering again would give the same.
+type renderInputs struct {
 	// Digest covers chart, values, facts, the cluster's API and topoform itself. Empty matches nothing.
-	Digest  string   `json:"digest,omitempty"`
-	Lookups []lookup `json:"lookups,omitempty"`
+	Digest  string           `json:"digest,omitempty"`
+	Lookups []recordedLookup `json:"lookups,omitempty"`
 	// RenewAt is when a generated certificate falls due.
 	RenewAt time.Time `json:"renewAt,omitzero"`
 	// Warnings are the render's, which a run that skips it still shows.
@@ -39,15 +39,15 @@ func inputsDigest(prepared *Prepared, env render.Environment) string {
 	if local == "" {
 		return ""
 	}
-	return hashOf([]any{build(), local, spec.Ignore, spec.Readiness(), spec.SkipCRDs, env.Helm, env.Facts, env.KubeVersion, env.APIVersions})
+	return hashOf([]any{buildID(), local, spec.Ignore, spec.Readiness(), spec.SkipCRDs, env.Helm, env.Facts, env.KubeVersion, env.APIVersions})
 }
 
-func (in inputs) hold(ctx context.Context, digest string, now time.Time, live *lookups) bool {
-	return digest != "" && digest == in.Digest && (in.RenewAt.IsZero() || now.Before(in.RenewAt)) && live.agree(ctx, in.Lookups)
+func (in renderInputs) hold(ctx context.Context, digest string, now time.Time, live *lookupCache) bool {
+	return digest != "" && digest == in.Digest && (in.RenewAt.IsZero() || now.Before(in.RenewAt)) && live.answersMatch(ctx, in.Lookups)
 }
 
-// build identifies the code that renders. Without a version, only the executable itself can.
-var build = sync.OnceValue(func() string {
+// buildID identifies the code that renders. Without a version, only the executable itself can.
+var buildID = sync.OnceValue(func() string {
 	info, found := debug.ReadBuildInfo()
 	if found && !strings.Contains(info.String(), "(devel)") && !strings.Contains(info.String(), "+dirty") {
 		return info.String()

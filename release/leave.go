@@ -11,18 +11,18 @@ import (
 // Leave hands a release's objects to Helm as they are, and forgets the release with its history.
 // `helm upgrade --install` then finds them to be its own.
 func (r *Runner) Leave(ctx context.Context, namespace, name string) error {
-	_, err := r.write(ctx, namespace, name, DefaultTimeout, func(ctx context.Context, run *run) (*Result, error) {
-		if err := run.mayLeave(ctx); err != nil {
+	_, err := r.runAsWriter(ctx, namespace, name, DefaultTimeout, func(ctx context.Context, run *run) (*Result, error) {
+		if err := run.checkCanLeave(ctx); err != nil {
 			return nil, err
 		}
-		next := run.claimed(run.saved.record)
-		ctx, lock, err := run.begin(ctx, next, false)
+		next := run.withOperator(run.saved.record)
+		ctx, lock, err := run.beginWrite(ctx, next, false)
 		if err != nil {
 			return nil, err
 		}
 		err = run.applier.GiveToHelm(ctx, next.Inventory)
 		if err == nil {
-			err = run.sweepRevisions(ctx, record{})
+			err = run.deleteUnlistedRevisions(ctx, record{})
 		}
 		if err != nil {
 			return nil, errors.Join(err, lock.unlock(ctx, next))
@@ -32,10 +32,10 @@ func (r *Runner) Leave(ctx context.Context, namespace, name string) error {
 	return err
 }
 
-func (r *run) mayLeave(ctx context.Context) error {
+func (r *run) checkCanLeave(ctx context.Context) error {
 	name, namespace := r.store.Name, r.store.Namespace
 	if !r.saved.Exists() {
-		return notFound(r.store)
+		return notFoundError(r.store)
 	}
 	if !r.saved.hasRevision() || r.saved.current().State == Deleting {
 		return fmt.Errorf("release %s is deleted, and its record may hold the only passwords to the volumes that it left: "+

@@ -30,21 +30,21 @@ func (f *File) Listing() Listing {
 	return listing
 }
 
-// replaces reports whether a record with the stored listing is worth a write. Another clone's path is not.
-func (l Listing) replaces(stored Listing) bool {
+// shouldReplace reports whether a record with the stored listing is worth a write. Another clone's path is not.
+func (l Listing) shouldReplace(stored Listing) bool {
 	return len(l.Releases) > 0 && (l.Environment != stored.Environment || !slices.Equal(l.Releases, stored.Releases))
 }
 
-func (l Listing) or(stored Listing) Listing {
-	if l.replaces(stored) {
+func (l Listing) toStore(stored Listing) Listing {
+	if l.shouldReplace(stored) {
 		return l
 	}
 	return stored
 }
 
-func (r *Runner) relist(ctx context.Context, spec Spec, listing Listing) error {
-	return r.amend(ctx, spec.Namespace, spec.Name, func(next record) record {
-		next.Listing = listing.or(next.Listing)
+func (r *Runner) updateListing(ctx context.Context, spec Spec, listing Listing) error {
+	return r.updateRecord(ctx, spec.Namespace, spec.Name, func(next record) record {
+		next.Listing = listing.toStore(next.Listing)
 		return next
 	})
 }

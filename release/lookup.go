@@ -17,53 +17,53 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// query is the arguments of a template's call to lookup.
-type query struct {
+// lookupQuery is the arguments of a template's call to lookup.
+type lookupQuery struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	Namespace  string `json:"namespace,omitempty"`
 	Name       string `json:"name,omitempty"`
 }
 
-// lookup is a query with the hash of its answer.
-type lookup struct {
-	query
+// recordedLookup is a query with the hash of its answer.
+type recordedLookup struct {
+	lookupQuery
 	Hash string `json:"hash"`
 }
 
-// lookups answers templates from the cluster. It asks each question once, so that every render of one
+// lookupCache answers templates from the cluster. It asks each question once, so that every render of one
 // run sees the same, and remembers what was asked.
-type lookups struct {
+type lookupCache struct {
 	run     *run
-	answers parallel.Once[query, map[string]any]
+	answers parallel.Once[lookupQuery, map[string]any]
 
 	mu    sync.Mutex
-	asked map[query]bool
+	asked map[lookupQuery]bool
 }
 
-func (r *run) newLookups() *lookups {
-	return &lookups{run: r, asked: map[query]bool{}}
+func (r *run) newLookupCache() *lookupCache {
+	return &lookupCache{run: r, asked: map[lookupQuery]bool{}}
 }
 
 // lookup is a template's function of that name.
-func (l *lookups) lookup(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
-	q := query{apiVersion, kind, namespace, name}
+func (l *lookupCache) lookup(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
+	q := lookupQuery{apiVersion, kind, namespace, name}
 	l.mu.Lock()
 	l.asked[q] = true
 	l.mu.Unlock()
-	return l.answer(ctx, q)
+	return l.get(ctx, q)
 }
 
 // read is lookup for topoform's own use. What it reads is no input of the render, and no reason to keep an object.
-func (l *lookups) read(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
-	return l.answer(ctx, query{apiVersion, kind, namespace, name})
+func (l *lookupCache) read(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
+	return l.get(ctx, lookupQuery{apiVersion, kind, namespace, name})
 }
 
-func (l *lookups) answer(ctx context.Context, q query) (map[string]any, error) {
+func (l *lookupCache) get(ctx context.Context, q lookupQuery) (map[string]any, error) {
 	return l.answers.Do(q, func() (map[string]any, error) { return l.fetch(ctx, q) })
 }
 
-func (l *lookups) fetch(ctx context.Context, q query) (map[string]any, error) {
+func (l *lookupCache) fetch(ctx context.Context, q lookupQuery) (map[string]any, error) {
 	gvk := schema.FromAPIVersionAndKind(q.APIVersion, q.Kind)
 	// A diff sees an object as a needed release is about to write it.
 	for _, object := range l.run.applier.Ahead {
@@ -109,19 +109,19 @@ func (l *lookups) fetch(ctx context.Context, q query) (map[string]any, error) {
 	return content, nil
 }
 
-// made lists the lookups that templates made.
-func (l *lookups) made(ctx context.Context) []lookup {
-	var made []lookup
+// recordedLookups lists the lookups that templates made.
+func (l *lookupCache) recordedLookups(ctx context.Context) []recordedLookup {
+	var made []recordedLookup
 	for q := range l.asked {
-		answer, _ := l.answer(ctx, q)
-		made = append(made, lookup{q, hashOf(answer)})
+		answer, _ := l.get(ctx, q)
+		made = append(made, recordedLookup{q, hashOf(answer)})
 	}
-	slices.SortFunc(made, func(a, b lookup) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
+	slices.SortFunc(made, func(a, b recordedLookup) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
 	return made
 }
 
-// lookedUp lists the objects that lookups asked for.
-func (r *run) lookedUp(made []lookup) []manifest.ID {
+// lookedUpIDs lists the objects that lookups asked for.
+func (r *run) lookedUpIDs(made []recordedLookup) []manifest.ID {
 	var ids []manifest.ID
 	for _, q := range made {
 		gvk := schema.FromAPIVersionAndKind(q.APIVersion, q.Kind)
@@ -133,12 +133,12 @@ func (r *run) lookedUp(made []lookup) []manifest.ID {
 	return ids
 }
 
-// agree reports whether earlier lookups would still get the same answers.
-func (l *lookups) agree(ctx context.Context, earlier []lookup) bool {
+// answersMatch reports whether earlier lookups would still get the same answers.
+func (l *lookupCache) answersMatch(ctx context.Context, earlier []recordedLookup) bool {
 	group := parallel.NewGroup(16)
 	for _, made := range earlier {
 		group.Go(func() error {
-			answer, err := l.answer(ctx, made.query)
+			answer, err := l.get(ctx, made.lookupQuery)
 			if err == nil && hashOf(answer) != made.Hash {
 				return errors.New("the answer has changed")
 			}

@@ -21,7 +21,7 @@ func (s Spec) offlineFacts() (*topology.Facts, error) {
 	if s.In.Facts == "" {
 		return topology.Load(cmp.Or(s.Topology, string(topology.SingleReplica)), s.KubeVersion)
 	}
-	own, err := s.In.facts(s.KubeVersion)
+	own, err := s.In.loadFacts(s.KubeVersion)
 	if err != nil || !s.Pinned() {
 		return own, err
 	}

@@ -12,31 +12,31 @@ import (
 	"github.com/topoform/topoform/internal/base/text"
 )
 
-// releasesAtOnce bounds memory and the load on the apiserver, as each release has many requests in flight.
-const releasesAtOnce = 8
+// maxConcurrentReleases bounds memory and the load on the apiserver, as each release has many requests in flight.
+const maxConcurrentReleases = 8
 
 // InOrder calls do for each release once those that it needs have succeeded, and for independent ones
 // in parallel. A failure stops only the releases that need the failed one. A need that is not among
 // specs counts as met, so that part of a file can be run.
 func InOrder(ctx context.Context, specs []Spec, do func(context.Context, Spec) error) error {
-	return after(ctx, specs, func(i int) []int { return specs[i].needed(specs) }, "skipped, because it needs %s", do)
+	return runAfterPredecessors(ctx, specs, func(i int) []int { return specs[i].dependencyIndexes(specs) }, "skipped, because it needs %s", do)
 }
 
 // InReverseOrder is [InOrder] for deleting: a release comes once those that need it have succeeded.
 func InReverseOrder(ctx context.Context, specs []Spec, do func(context.Context, Spec) error) error {
 	neededBy := func(i int) (dependents []int) {
 		for j, other := range specs {
-			if slices.Contains(other.needed(specs), i) {
+			if slices.Contains(other.dependencyIndexes(specs), i) {
 				dependents = append(dependents, j)
 			}
 		}
 		return dependents
 	}
-	return after(ctx, specs, neededBy, "skipped, because %s needs it", do)
+	return runAfterPredecessors(ctx, specs, neededBy, "skipped, because %s needs it", do)
 }
 
-// after calls do for each release once its predecessors have succeeded.
-func after(ctx context.Context, specs []Spec, predecessors func(int) []int, skipped string, do func(context.Context, Spec) error) error {
+// runAfterPredecessors calls do for each release once its predecessors have succeeded.
+func runAfterPredecessors(ctx context.Context, specs []Spec, predecessors func(int) []int, skipped string, do func(context.Context, Spec) error) error {
 	if err := refuseCycles(specs); err != nil {
 		return err
 	}
@@ -49,7 +49,7 @@ func after(ctx context.Context, specs []Spec, predecessors func(int) []int, skip
 	for i := range done {
 		done[i] = make(chan struct{})
 	}
-	slots := make(chan struct{}, releasesAtOnce)
+	slots := make(chan struct{}, maxConcurrentReleases)
 	run := func(i int) error {
 		for _, earlier := range predecessors(i) {
 			<-done[earlier]
@@ -80,44 +80,44 @@ func after(ctx context.Context, specs []Spec, predecessors func(int) []int, skip
 // Needed returns those of specs that s needs.
 func (s Spec) Needed(specs []Spec) []Spec {
 	var needed []Spec
-	for _, i := range s.needed(specs) {
+	for _, i := range s.dependencyIndexes(specs) {
 		needed = append(needed, specs[i])
 	}
 	return needed
 }
 
-func (s Spec) needed(specs []Spec) []int {
+func (s Spec) dependencyIndexes(specs []Spec) []int {
 	var needed []int
 	for _, need := range s.Needs {
 		// A plain name means the release in the same namespace, where there is one.
-		found := named(specs, s.Namespace+"/"+need)
+		found := findByName(specs, s.Namespace+"/"+need)
 		if len(found) == 0 {
-			found = named(specs, need)
+			found = findByName(specs, need)
 		}
 		needed = append(needed, found...)
 	}
 	return needed
 }
 
-func (s Spec) isCalled(name string) bool {
+func (s Spec) matchesName(name string) bool {
 	namespace, own, qualified := strings.Cut(name, "/")
 	return name == s.Name || qualified && namespace == s.Namespace && own == s.Name
 }
 
-// named returns the positions of the releases called NAME or NAMESPACE/NAME.
-func named(specs []Spec, name string) []int {
+// findByName returns the positions of the releases called NAME or NAMESPACE/NAME.
+func findByName(specs []Spec, name string) []int {
 	var found []int
 	for i, spec := range specs {
-		if spec.isCalled(name) {
+		if spec.matchesName(name) {
 			found = append(found, i)
 		}
 	}
 	return found
 }
 
-// one returns the position of the only release called NAME or NAMESPACE/NAME.
-func one(specs []Spec, name string) (int, error) {
-	switch found := named(specs, name); len(found) {
+// findUnique returns the position of the only release called NAME or NAMESPACE/NAME.
+func findUnique(specs []Spec, name string) (int, error) {
+	switch found := findByName(specs, name); len(found) {
 	case 1:
 		return found[0], nil
 	case 0:
@@ -145,7 +145,7 @@ func refuseCycles(specs []Spec) error {
 		if clean[next] {
 			return nil
 		}
-		for _, need := range specs[next].needed(specs) {
+		for _, need := range specs[next].dependencyIndexes(specs) {
 			if err := visit(append(path, next), need); err != nil {
 				return err
 			}

@@ -47,7 +47,7 @@ func TestInOrderRunsEachAsSoonAsItCan(t *testing.T) {
 
 func TestInOrderIsBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		specs := make([]Spec, 3*releasesAtOnce)
+		specs := make([]Spec, 3*maxConcurrentReleases)
 		for i := range specs {
 			specs[i].Name = fmt.Sprint("r", i)
 		}

@@ -16,8 +16,8 @@ import (
 // A dry run of a Deployment says nothing of its pods: its controller meets admission, quota and the scheduler only
 // after the write. So before that, one pod of each changed template is tried against the cluster.
 
-// podCheckTime bounds the check. It is advice, and a webhook that hangs must not use up the apply's time.
-const podCheckTime = 15 * time.Second
+// podCheckTimeout bounds the check. It is advice, and a webhook that hangs must not use up the apply's time.
+const podCheckTimeout = 15 * time.Second
 
 // podReport is what the check has found.
 type podReport struct {
@@ -47,14 +47,14 @@ func (p proposer) vetPods(ctx context.Context, proposed proposal) error {
 	for _, note := range report.unchecked {
 		p.warn(note)
 	}
-	if problems := blocking(report.effects); problems != nil {
-		return refusal(ctx, problems, false)
+	if problems := blockingErrors(report.effects); problems != nil {
+		return newRefusedError(ctx, problems, false)
 	}
 	return nil
 }
 
-// blocking joins an error for each effect that refuses an apply.
-func blocking(effects []Effect) error {
+// blockingErrors joins an error for each effect that refuses an apply.
+func blockingErrors(effects []Effect) error {
 	var problems []error
 	for _, found := range effects {
 		if found.Blocking {
@@ -75,14 +75,14 @@ func (p proposer) checkPods(ctx context.Context, proposed proposal) podReport {
 	}
 	desired := proposed.rendered.desired
 	c := p.newPodCheck(changes, desired)
-	hooks := slices.DeleteFunc(desired.Hooks(), func(hook *manifest.Object) bool { return c.action(hook.ID()) != apply.RunHook })
-	change := p.changeOf(proposed, changes)
+	hooks := slices.DeleteFunc(desired.Hooks(), func(hook *manifest.Object) bool { return c.plannedAction(hook.ID()) != apply.RunHook })
+	change := p.effectInput(proposed, changes)
 
-	ctx, cancel := context.WithTimeout(ctx, podCheckTime)
+	ctx, cancel := context.WithTimeout(ctx, podCheckTimeout)
 	defer cancel()
-	report := c.check(ctx, effect.PodsOf(change, hooks))
+	report := c.findEffects(ctx, effect.PodsOf(change, hooks))
 	within := slices.DeleteFunc(effect.OnPods(change), func(found Effect) bool { return found.Name != effect.MissingReference })
-	report.effects = p.shownEffects(effect.Sorted(report.effects, within), desired, p.prepared.Spec.checkOptions())
+	report.effects = p.visibleEffects(effect.Sorted(report.effects, within), desired, p.prepared.Spec.checkOptions())
 	return report
 }
 
@@ -99,28 +99,28 @@ func (p proposer) newPodCheck(changes []apply.Change, desired *apply.Desired) po
 	return c
 }
 
-func (c podCheck) check(ctx context.Context, all []effect.Pods) podReport {
+func (c podCheck) findEffects(ctx context.Context, all []effect.Pods) podReport {
 	starting := slices.DeleteFunc(slices.Clone(all), func(pods effect.Pods) bool { return !pods.Starts() })
 	if len(starting) == 0 {
 		return podReport{}
 	}
-	seen := c.look(ctx, starting)
-	verdicts := c.admit(ctx, all, seen)
+	seen := c.readClusterState(ctx, starting)
+	verdicts := c.dryRunAll(ctx, all, seen)
 
-	effects := slices.Concat(c.missingReferences(starting, seen), c.refusals(verdicts, seen))
+	effects := slices.Concat(c.missingReferences(starting, seen), c.rejectionEffects(verdicts, seen))
 	admitted := make([]effect.Pods, len(verdicts))
 	for i, v := range verdicts {
 		admitted[i] = v.Pods
-		effects = append(effects, onNodes(v.Pods, seen)...)
+		effects = append(effects, schedulingEffects(v.Pods, seen)...)
 	}
 	for _, quota := range seen.quotas {
 		effects = append(effects, effect.OnQuota(admitted, quota, seen.nodes.Items)...)
 	}
-	return podReport{effects: c.withFullQuotas(effects, verdicts), unchecked: seen.failures.notes()}
+	return podReport{effects: c.addFullQuotaEffects(effects, verdicts), unchecked: seen.failures.notes()}
 }
 
-// onNodes reads beyond the first page of nodes only if that has no place for the pods.
-func onNodes(pods effect.Pods, seen *sightings) []Effect {
+// schedulingEffects reads beyond the first page of nodes only if that has no place for the pods.
+func schedulingEffects(pods effect.Pods, seen *clusterState) []Effect {
 	effects := effect.OnNodes(pods, seen.nodes.Items)
 	if len(effects) > 0 && seen.nodes.Continue != "" {
 		return effect.OnNodes(pods, seen.allNodes())
@@ -128,22 +128,22 @@ func onNodes(pods effect.Pods, seen *sightings) []Effect {
 	return effects
 }
 
-func (c podCheck) action(id manifest.ID) apply.Action {
+func (c podCheck) plannedAction(id manifest.ID) apply.Action {
 	if i, planned := c.position[id]; planned {
 		return c.changes[i].Action
 	}
 	return ""
 }
 
-// needs lists what must exist for the pods to start, and is not certain to come with the release in time.
-func (c podCheck) needs(pods effect.Pods) []manifest.ID {
+// requiredObjects lists what must exist for the pods to start, and is not certain to come with the release in time.
+func (c podCheck) requiredObjects(pods effect.Pods) []manifest.ID {
 	var ids []manifest.ID
 	for _, ref := range pods.References {
 		if ref.Optional {
 			continue
 		}
 		ids = append(ids, ref.ID)
-		if c.action(ref.ID) == apply.Create && ref.Kind == "PersistentVolumeClaim" {
+		if c.plannedAction(ref.ID) == apply.Create && ref.Kind == "PersistentVolumeClaim" {
 			// A claim that names its volume is bound whether or not its class exists.
 			claim := c.desired[ref.ID]
 			if class := claim.Text("spec", "storageClassName"); class != "" && claim.Text("spec", "volumeName") == "" {
@@ -152,28 +152,28 @@ func (c podCheck) needs(pods effect.Pods) []manifest.ID {
 		}
 	}
 	ids = slices.DeleteFunc(ids, func(id manifest.ID) bool {
-		return isInEveryNamespace(id) || (c.desired[id] != nil || c.action(id) == apply.RunHook) && !c.comesTooLate(id, pods)
+		return isInEveryNamespace(id) || (c.desired[id] != nil || c.plannedAction(id) == apply.RunHook) && !c.isCreatedAfterHook(id, pods)
 	})
 	slices.SortFunc(ids, manifest.ID.Compare)
 	return slices.Compact(ids)
 }
 
-// comesTooLate reports whether the pods are a hook's, which has to finish before the object is created.
-func (c podCheck) comesTooLate(id manifest.ID, pods effect.Pods) bool {
-	return c.action(pods.Object) == apply.RunHook && c.action(id) == apply.Create && c.position[id] > c.position[pods.Object]
+// isCreatedAfterHook reports whether the pods are a hook's, which has to finish before the object is created.
+func (c podCheck) isCreatedAfterHook(id manifest.ID, pods effect.Pods) bool {
+	return c.plannedAction(pods.Object) == apply.RunHook && c.plannedAction(id) == apply.Create && c.position[id] > c.position[pods.Object]
 }
 
 func isInEveryNamespace(id manifest.ID) bool {
 	return id.Kind == "ServiceAccount" && id.Name == "default" || id.Kind == "ConfigMap" && id.Name == "kube-root-ca.crt"
 }
 
-func (c podCheck) missingReferences(all []effect.Pods, seen *sightings) []Effect {
+func (c podCheck) missingReferences(all []effect.Pods, seen *clusterState) []Effect {
 	var effects []Effect
 	for _, pods := range all {
-		for _, id := range c.needs(pods) {
+		for _, id := range c.requiredObjects(pods) {
 			missing := Effect{Name: effect.MissingReference, Object: pods.Object, Cause: id}
 			switch {
-			case c.comesTooLate(id, pods):
+			case c.isCreatedAfterHook(id, pods):
 				missing.Message, missing.Fix = fmt.Sprintf("its pods need %s, which is created only after this hook", id), "make that an earlier hook"
 			case seen.absent[id]:
 				missing.Message = fmt.Sprintf("its pods need %s, which is neither in the release nor on the cluster", id)
@@ -187,7 +187,7 @@ func (c podCheck) missingReferences(all []effect.Pods, seen *sightings) []Effect
 	return effects
 }
 
-// runsCode reports whether the change is a hook with pods, which can do anything.
-func runsCode(change apply.Change) bool {
+// isHookWithPods reports whether the change is a hook with pods, which can do anything.
+func isHookWithPods(change apply.Change) bool {
 	return change.Action == apply.RunHook && (change.Kind == "Job" || change.Kind == "Pod")
 }

@@ -22,46 +22,46 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// verdict is the apiserver's answer to the dry run of one pod. Where it was admitted, Pods has it as it would be stored.
-type verdict struct {
+// admissionResult is the apiserver's answer to the dry run of one pod. Where it was admitted, Pods has it as it would be stored.
+type admissionResult struct {
 	effect.Pods
 
-	answered bool
-	refuser  refuser
-	reason   string
+	answered   bool
+	rejectedBy rejectionSource
+	reason     string
 }
 
-// refuser is the part of admission that has refused a pod, or zero.
-type refuser int
+// rejectionSource is the part of admission that has refused a pod, or zero.
+type rejectionSource int
 
 const (
-	// someoneElse may answer a controller otherwise than it answers us: a webhook, a policy, or OpenShift's SCCs.
-	someoneElse refuser = iota + 1
-	podSecurity
-	// limits is a LimitRange, or a quota that wants a request or a limit to be stated.
-	limits
-	fullQuota
+	// byOtherAdmission may answer a controller otherwise than it answers us: a webhook, a policy, or OpenShift's SCCs.
+	byOtherAdmission rejectionSource = iota + 1
+	byPodSecurity
+	// byResourceLimits is a LimitRange, or a quota that wants a request or a limit to be stated.
+	byResourceLimits
+	byFullQuota
 )
 
 // The apiserver gives all its own refusals one reason, Forbidden, so only their words tell them apart.
-var ownRefusals = sync.OnceValue(func() map[refuser]*regexp.Regexp {
-	return map[refuser]*regexp.Regexp{
-		podSecurity: regexp.MustCompile(`^violates PodSecurity "`),
-		limits:      regexp.MustCompile(`^\[?((minimum|maximum) \S+ usage|\S+ max limit to request ratio) per (Container|Pod) |^failed quota: `),
-		fullQuota:   regexp.MustCompile(`^(exceeded quota: |insufficient quota )`),
+var rejectionPatterns = sync.OnceValue(func() map[rejectionSource]*regexp.Regexp {
+	return map[rejectionSource]*regexp.Regexp{
+		byPodSecurity:    regexp.MustCompile(`^violates PodSecurity "`),
+		byResourceLimits: regexp.MustCompile(`^\[?((minimum|maximum) \S+ usage|\S+ max limit to request ratio) per (Container|Pod) |^failed quota: `),
+		byFullQuota:      regexp.MustCompile(`^(exceeded quota: |insufficient quota )`),
 	}
 })
 
-// podName matches what the apiserver puts before its reason. It has the name that was drawn for the dry run.
-var podName = sync.OnceValue(func() *regexp.Regexp {
+// podNamePrefix matches what the apiserver puts before its reason. It has the name that was drawn for the dry run.
+var podNamePrefix = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(pods|Pod) "[^"]*" is (forbidden|invalid): `)
 })
 
-func (c podCheck) admit(ctx context.Context, all []effect.Pods, seen *sightings) []verdict {
-	verdicts, group := make([]verdict, len(all)), parallel.NewGroup(podRequests)
+func (c podCheck) dryRunAll(ctx context.Context, all []effect.Pods, seen *clusterState) []admissionResult {
+	verdicts, group := make([]admissionResult, len(all)), parallel.NewGroup(maxPodCheckRequests)
 	var denied atomic.Bool
 	for i, pods := range all {
-		verdicts[i] = verdict{Pods: pods}
+		verdicts[i] = admissionResult{Pods: pods}
 		if !pods.Starts() || seen.absent[namespaceID(pods.Pod.Namespace)] {
 			continue
 		}
@@ -69,7 +69,7 @@ func (c podCheck) admit(ctx context.Context, all []effect.Pods, seen *sightings)
 			if denied.Load() {
 				return nil
 			}
-			answer, err := c.verdictOn(ctx, pods, seen)
+			answer, err := c.tryAdmission(ctx, pods, seen)
 			verdicts[i] = answer
 			denied.CompareAndSwap(false, apierr.Classify(err) == apierr.Unauthorized)
 			seen.failures.add("create pods as a dry run", err)
@@ -80,30 +80,30 @@ func (c podCheck) admit(ctx context.Context, all []effect.Pods, seen *sightings)
 	return verdicts
 }
 
-// verdictOn returns an error if the apiserver gives no verdict, and the user should know.
-func (c podCheck) verdictOn(ctx context.Context, pods effect.Pods, seen *sightings) (verdict, error) {
-	v := verdict{Pods: pods, answered: true}
-	admitted, err := c.dryRunPod(ctx, c.withoutAbsent(pods, seen))
+// tryAdmission returns an error if the apiserver gives no verdict, and the user should know.
+func (c podCheck) tryAdmission(ctx context.Context, pods effect.Pods, seen *clusterState) (admissionResult, error) {
+	v := admissionResult{Pods: pods, answered: true}
+	admitted, err := c.dryRunPod(ctx, c.withoutAbsentReferences(pods, seen))
 	switch kind := apierr.Classify(err); kind {
 	case apierr.None:
-		v.Pods = c.asAdmitted(ctx, pods, admitted, seen)
+		v.Pods = c.withAdmittedPods(ctx, pods, admitted, seen)
 	case apierr.Forbidden, apierr.Invalid, apierr.PolicyDenied, apierr.WebhookDenied:
-		v.refuser, v.reason = someoneElse, podName().ReplaceAllString(err.Error(), "")
-		for who, words := range ownRefusals() {
+		v.rejectedBy, v.reason = byOtherAdmission, podNamePrefix().ReplaceAllString(err.Error(), "")
+		for who, words := range rejectionPatterns() {
 			if kind == apierr.Forbidden && words.MatchString(v.reason) {
-				v.refuser = who
+				v.rejectedBy = who
 			}
 		}
 	case apierr.NoNamespace, apierr.AwaitsController:
 		v.answered = false
 	default:
-		return verdict{Pods: pods}, err
+		return admissionResult{Pods: pods}, err
 	}
 	return v, nil
 }
 
-// asAdmitted gives the pods their defaults and sidecars. A quota compares new with old, so it needs both or neither.
-func (c podCheck) asAdmitted(ctx context.Context, pods effect.Pods, admitted *corev1.Pod, seen *sightings) effect.Pods {
+// withAdmittedPods gives the pods their defaults and sidecars. A quota compares new with old, so it needs both or neither.
+func (c podCheck) withAdmittedPods(ctx context.Context, pods effect.Pods, admitted *corev1.Pod, seen *clusterState) effect.Pods {
 	if pods.Old != nil && len(seen.quotas) > 0 {
 		old, err := c.dryRunPod(ctx, pods.Old)
 		if err != nil {
@@ -118,12 +118,12 @@ func (c podCheck) asAdmitted(ctx context.Context, pods effect.Pods, admitted *co
 	return pods
 }
 
-// withoutAbsent leaves out an account or a class that does not exist yet. Admission would stop at that, and say nothing
+// withoutAbsentReferences leaves out an account or a class that does not exist yet. Admission would stop at that, and say nothing
 // of the rest.
-func (c podCheck) withoutAbsent(pods effect.Pods, seen *sightings) *corev1.Pod {
+func (c podCheck) withoutAbsentReferences(pods effect.Pods, seen *clusterState) *corev1.Pod {
 	pod := pods.Pod.DeepCopy()
 	for _, ref := range pods.References {
-		if action := c.action(ref.ID); action != apply.Create && action != apply.RunHook && !seen.absent[ref.ID] {
+		if action := c.plannedAction(ref.ID); action != apply.Create && action != apply.RunHook && !seen.absent[ref.ID] {
 			continue
 		}
 		switch ref.Kind {
@@ -146,19 +146,19 @@ func (c podCheck) dryRunPod(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, 
 	return admitted, err
 }
 
-// refusals blocks only where the controller is bound to get the same answer, and nothing in the plan could change it.
-func (c podCheck) refusals(verdicts []verdict, seen *sightings) []Effect {
+// rejectionEffects blocks only where the controller is bound to get the same answer, and nothing in the plan could change it.
+func (c podCheck) rejectionEffects(verdicts []admissionResult, seen *clusterState) []Effect {
 	var effects []Effect
 	for _, v := range verdicts {
 		if !v.Starts() {
 			continue
 		}
-		reason, certain := c.refusalOf(v, seen)
+		reason, certain := c.rejectionReason(v, seen)
 		if reason == "" {
 			continue
 		}
 		refused := Effect{Name: effect.PodRefused, Object: v.Object, Message: "admission is likely to refuse its pods: " + reason}
-		lifter, liftable := c.lifter(v, verdicts, seen)
+		lifter, liftable := c.findResolvingChange(v, verdicts, seen)
 		switch {
 		case liftable:
 			refused.Message += fmt.Sprintf("; %s may yet lift that", lifter)
@@ -170,8 +170,8 @@ func (c podCheck) refusals(verdicts []verdict, seen *sightings) []Effect {
 	return effects
 }
 
-// refusalOf judges Pod Security by the namespace's labels, where the plan changes those or there was no dry run.
-func (c podCheck) refusalOf(v verdict, seen *sightings) (reason string, certain bool) {
+// rejectionReason judges Pod Security by the namespace's labels, where the plan changes those or there was no dry run.
+func (c podCheck) rejectionReason(v admissionResult, seen *clusterState) (reason string, certain bool) {
 	namespace := v.Pod.Namespace
 	labels, relabelled := seen.labels[namespace], false
 	if i, planned := c.position[namespaceID(namespace)]; planned && c.changes[i].After != nil {
@@ -182,9 +182,9 @@ func (c podCheck) refusalOf(v verdict, seen *sightings) (reason string, certain 
 		labels, relabelled = after, effect.Enforced(labels) != effect.Enforced(after)
 	}
 	switch {
-	case v.refuser == podSecurity && !relabelled, v.refuser == limits:
+	case v.rejectedBy == byPodSecurity && !relabelled, v.rejectedBy == byResourceLimits:
 		return v.reason, true
-	case v.refuser == someoneElse:
+	case v.rejectedBy == byOtherAdmission:
 		return v.reason, false
 	case relabelled || !v.answered:
 		return effect.SecurityViolation(v.Pod, labels), false
@@ -199,29 +199,29 @@ func (c podCheck) onOpenShift() bool {
 	return served || c.api.Unavailable(group)
 }
 
-// lifter returns an object whose change could make admission take the pods. A controller tries again and again, so that
+// findResolvingChange returns an object whose change could make admission take the pods. A controller tries again and again, so that
 // may come anywhere in the plan. A hook has only what comes before it.
-func (c podCheck) lifter(v verdict, verdicts []verdict, seen *sightings) (manifest.ID, bool) {
+func (c podCheck) findResolvingChange(v admissionResult, verdicts []admissionResult, seen *clusterState) (manifest.ID, bool) {
 	for _, ref := range v.References {
-		if ref.Kind == "RuntimeClass" && (c.action(ref.ID) == apply.Create || seen.absent[ref.ID]) { // It may be exempt.
+		if ref.Kind == "RuntimeClass" && (c.plannedAction(ref.ID) == apply.Create || seen.absent[ref.ID]) { // It may be exempt.
 			return ref.ID, true
 		}
 	}
 	changes := c.changes
-	if c.action(v.Object) == apply.RunHook {
+	if c.plannedAction(v.Object) == apply.RunHook {
 		changes = changes[:c.position[v.Object]]
 	}
 	i := slices.IndexFunc(changes, func(change apply.Change) bool {
 		switch {
-		case runsCode(change):
-			return !slices.ContainsFunc(verdicts, func(hook verdict) bool {
-				return hook.Object == change.ID && (hook.refuser == podSecurity || hook.refuser == limits)
+		case isHookWithPods(change):
+			return !slices.ContainsFunc(verdicts, func(hook admissionResult) bool {
+				return hook.Object == change.ID && (hook.rejectedBy == byPodSecurity || hook.rejectedBy == byResourceLimits)
 			})
 		case change.Group == admissionregistrationv1.GroupName:
 			mutates := change.Kind != "ValidatingWebhookConfiguration" && change.Kind != "ValidatingAdmissionPolicy" && change.Kind != "ValidatingAdmissionPolicyBinding"
-			return (mutates || v.refuser == someoneElse) && changesRules(change)
+			return (mutates || v.rejectedBy == byOtherAdmission) && changesRules(change)
 		default:
-			return v.refuser != podSecurity && v.answered && changesLimits(change, v.Pod.Namespace)
+			return v.rejectedBy != byPodSecurity && v.answered && changesLimits(change, v.Pod.Namespace)
 		}
 	})
 	if i < 0 {
@@ -242,13 +242,13 @@ func changesRules(change apply.Change) bool {
 	return change.Action != apply.Keep && (change.Before == nil || change.After == nil || differs("spec") || differs("webhooks"))
 }
 
-// withFullQuotas adds the pods that a quota has no room for right now, where working it out has not shown that: the
+// addFullQuotaEffects adds the pods that a quota has no room for right now, where working it out has not shown that: the
 // quota may be unreadable, or a LimitRange may give the pods their requests.
-func (c podCheck) withFullQuotas(effects []Effect, verdicts []verdict) []Effect {
+func (c podCheck) addFullQuotaEffects(effects []Effect, verdicts []admissionResult) []Effect {
 	for _, v := range verdicts {
 		told := func(e Effect) bool { return e.Name == effect.PodRefused && e.Object == v.Object }
 		lifts := func(change apply.Change) bool { return changesLimits(change, v.Pod.Namespace) }
-		if v.refuser == fullQuota && v.Surges() && !slices.ContainsFunc(effects, told) && !slices.ContainsFunc(c.changes, lifts) {
+		if v.rejectedBy == byFullQuota && v.Surges() && !slices.ContainsFunc(effects, told) && !slices.ContainsFunc(c.changes, lifts) {
 			effects = append(effects, Effect{Name: effect.PodRefused, Object: v.Object, Message: "there is no room for a new pod: " + v.reason})
 		}
 	}

@@ -79,7 +79,7 @@ func prepare(spec Spec, readValues func(render.ValueSources) (*render.Values, er
 		}
 	}
 	p := &Prepared{Spec: spec}
-	if p.substitutes, err = substitutes(spec.Substitute, spec.Bundle); err != nil {
+	if p.substitutes, err = readSubstitutes(spec.Substitute, spec.Bundle); err != nil {
 		return nil, err
 	}
 	if p.Values, err = readValues(spec.ValueSources()); err != nil {
@@ -116,8 +116,8 @@ func renderLayers(layers []Layer) []render.Layer {
 	return converted
 }
 
-// substitutes counts an empty variable as unset, since that is what a missing secret in a pipeline gives.
-func substitutes(entries []string, bundle *render.Bundle) (map[string]string, error) {
+// readSubstitutes counts an empty variable as unset, since that is what a missing secret in a pipeline gives.
+func readSubstitutes(entries []string, bundle *render.Bundle) (map[string]string, error) {
 	texts := map[string]string{}
 	for _, entry := range entries {
 		name, fallback, hasFallback := strings.Cut(entry, "=")
@@ -166,11 +166,11 @@ func (s Spec) Environment(facts *topology.Facts) render.Environment {
 	}
 }
 
-// input returns what to render, and warnings about it.
-func (p *Prepared) input(ctx context.Context, env render.Environment) (render.Input, []string, error) {
+// renderInput returns what to render, and warnings about it.
+func (p *Prepared) renderInput(ctx context.Context, env render.Environment) (render.Input, []string, error) {
 	s := p.Spec
 	env.Helm = cmp.Or(s.Helm, env.Helm)
-	values, warnings, err := p.valuesIn(ctx, env.Lookup)
+	values, warnings, err := p.resolveValues(ctx, env.Lookup)
 	return render.Input{
 		Chart: p.Chart, Values: values, Name: s.Name, Namespace: s.Namespace,
 		PostRenderer: render.PostRenderer{Command: s.PostRenderer, Args: s.PostRendererArgs},
@@ -185,7 +185,7 @@ func (p *Prepared) input(ctx context.Context, env render.Environment) (render.In
 // Render renders the release, and fits its objects to the facts.
 func (p *Prepared) Render(ctx context.Context, env render.Environment) (*render.Output, error) {
 	s := p.Spec
-	in, warnings, err := p.input(ctx, env)
+	in, warnings, err := p.renderInput(ctx, env)
 	if err != nil {
 		return nil, err
 	}

@@ -42,7 +42,7 @@ type proposal struct {
 	// unused are the warnings about values that nothing reads.
 	unused []string
 	// details are those of the revision that a rollback goes back to.
-	details *details
+	details *revisionDetails
 	// helm is set where a Helm release is adopted.
 	helm *adoption
 	// approximate is set for a preview that could not probe.
@@ -57,7 +57,7 @@ type proposer struct {
 }
 
 func (r *run) newProposer(prepared *Prepared, options ApplyOptions, preview bool) proposer {
-	own := r.judging(prepared.Spec.Readiness())
+	own := r.withReadiness(prepared.Spec.Readiness())
 	if preview {
 		own.applier.Ahead = options.Ahead
 	}
@@ -73,7 +73,7 @@ func (p proposer) propose(ctx context.Context) (proposal, error) {
 	}
 	facts, approximate, err := p.findFacts(ctx)
 	if err == nil {
-		facts, err = p.withAskedFields(ctx, facts, p.prepared)
+		facts, err = p.probeAskedFields(ctx, facts, p.prepared)
 	}
 	if err != nil {
 		return proposal{}, err
@@ -85,7 +85,7 @@ func (p proposer) propose(ctx context.Context) (proposal, error) {
 			return proposal{next: p.saved.record, approximate: approximate}, err
 		}
 	}
-	if env.Generated, err = p.generated(ctx); err != nil {
+	if env.Generated, err = p.loadGenerated(ctx); err != nil {
 		return proposal{}, err
 	}
 	result, err := p.renderAndPlan(ctx, env, survey)
@@ -100,7 +100,7 @@ func (p proposer) findFacts(ctx context.Context) (facts *topology.Facts, approxi
 	case p.options.Facts != nil:
 		return p.options.Facts, false, nil
 	default:
-		return p.facts(ctx, p.prepared, p.preview)
+		return p.detectOrRecallFacts(ctx, p.prepared, p.preview)
 	}
 }
 
@@ -140,7 +140,7 @@ func (p proposer) renderAndPlan(ctx context.Context, env render.Environment, sur
 	// Loose objects turn out to be running already, so this is no install.
 	running := p.saved.record
 	running.Installed = true
-	return proposeFrom(result.rendered.carriedOn(), running)
+	return proposeFrom(result.rendered.environmentForRerender(), running)
 }
 
 // plan proposes what was rendered as the revision after those in from.
@@ -153,17 +153,17 @@ func (p proposer) plan(ctx context.Context, from record, rendered rendering, sur
 	if from.Installed {
 		revision.Operation = Upgrade
 	}
-	next := p.recorded(ctx, from.proposing(revision), rendered)
+	next := p.withRendering(ctx, from.withProposedRevision(revision), rendered)
 	findUnused := p.findUnused(ctx, rendered, next)
-	next.Listing = p.options.Listing.or(next.Listing)
+	next.Listing = p.options.Listing.toStore(next.Listing)
 
 	options := p.planOptions(next, spec)
 	options.Preview, options.Leave, options.Forget = p.preview, p.options.Leave, rendered.skipped
-	options.LookedUp = p.lookedUp(next.Inputs.Lookups)
+	options.LookedUp = p.lookedUpIDs(next.Inputs.Lookups)
 	options.Test = spec.Test && (!next.current().Tested || next.current().Tests != testDigest(rendered.desired))
 	if len(survey.Drifted()) > 0 || p.Operator != "" {
-		options.AsUpgrade = p.asUpgrade(ctx, rendered)
-		next.Initial = next.Initial.noting(rendered.desired, options.AsUpgrade)
+		options.AsUpgrade = p.renderAsUpgrade(ctx, rendered)
+		next.Initial = next.Initial.updatedFor(rendered.desired, options.AsUpgrade)
 	}
 	plan, err := p.applier.Plan(ctx, rendered.desired, survey, options)
 	unused := findUnused()
@@ -173,10 +173,10 @@ func (p proposer) plan(ctx context.Context, from record, rendered rendering, sur
 	}
 	if err == nil {
 		next.Inventory = plan.Inventory()
-		err = checkFits(next)
+		err = checkRecordSize(next)
 	}
 	if err != nil {
-		return proposal{}, refusal(ctx, err, p.preview)
+		return proposal{}, newRefusedError(ctx, err, p.preview)
 	}
 	return proposal{
 		plan: plan, next: next, rendered: rendered, survey: survey, unused: unused.warnings,
@@ -192,7 +192,7 @@ func (r *run) planOptions(next record, spec Spec) apply.Options {
 		Ignore: current.Ignore, LastApplied: r.lastApplied, Now: r.started,
 	}
 	if current.State != Deployed && !spec.NoHooks {
-		options.Before, options.After = current.hooks(current.Operation)
+		options.Before, options.After = current.pendingHookEvents(current.Operation)
 	}
 	return options
 }
@@ -205,7 +205,7 @@ func (r *run) surveyAndPlan(ctx context.Context, desired *apply.Desired, options
 	}
 	plan, err := r.applier.Plan(ctx, desired, survey, options)
 	if err != nil {
-		return nil, nil, refusal(ctx, err, options.Preview)
+		return nil, nil, newRefusedError(ctx, err, options.Preview)
 	}
 	return plan, survey, nil
 }

@@ -18,7 +18,7 @@ func TestEveryRunSucceedsThroughAFlakyProxy(t *testing.T) {
 	}
 	for seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			f := newFixture(t, settings, login(drawn), neverReady, when("old", configMap("old", "")), when("adopted", configMap("loose", "ours")),
+			f := newFixture(t, settings, login(randomPassword), neverReady, when("old", configMap("old", "")), when("adopted", configMap("loose", "ours")),
 				hook("before", "pre-install,pre-upgrade,pre-rollback"), hook("check", "test"),
 				`{apiVersion: v1, kind: ConfigMap, metadata: {name: after,
   annotations: {helm.sh/hook: "post-install,post-upgrade,post-rollback,pre-delete", helm.sh/hook-delete-policy: hook-succeeded}}}`,

@@ -37,7 +37,7 @@ type record struct {
 	// Facts are those of the last render, without credentials or API versions.
 	Facts       *topology.Facts `json:"facts,omitempty"`
 	APIVersions []string        `json:"apiVersions,omitempty"`
-	Inputs      inputs          `json:"inputs,omitzero"`
+	Inputs      renderInputs    `json:"inputs,omitzero"`
 	// Initial is noted for an operator, whose repairs do not render.
 	Initial initialFields `json:"initial,omitzero"`
 	// ChecksumKey is drawn once, for fit's restart.
@@ -110,8 +110,8 @@ func (r Revision) succeeded() bool {
 	return r.State == Deployed || r.State == Superseded
 }
 
-// hooks names the events around an operation that are still to run.
-func (r Revision) hooks(operation Operation) (before, after manifest.HookEvent) {
+// pendingHookEvents names the events around an operation that are still to run.
+func (r Revision) pendingHookEvents(operation Operation) (before, after manifest.HookEvent) {
 	due := func(when string) manifest.HookEvent {
 		if event := manifest.HookEvent(when + string(operation)); !slices.Contains(r.HooksRan, event) {
 			return event
@@ -123,7 +123,7 @@ func (r Revision) hooks(operation Operation) (before, after manifest.HookEvent) 
 
 // current returns the newest revision, or the zero Revision if there is none.
 func (r record) current() Revision {
-	current, _ := r.newest(func(Revision) bool { return true })
+	current, _ := r.findNewest(func(Revision) bool { return true })
 	return current
 }
 
@@ -131,8 +131,8 @@ func (r record) hasRevision() bool {
 	return len(r.Revisions) > 0
 }
 
-// newest returns the newest revision that matches.
-func (r record) newest(matches func(Revision) bool) (Revision, bool) {
+// findNewest returns the newest revision that matches.
+func (r record) findNewest(matches func(Revision) bool) (Revision, bool) {
 	for _, revision := range slices.Backward(r.Revisions) {
 		if matches(revision) {
 			return revision, true
@@ -142,7 +142,7 @@ func (r record) newest(matches func(Revision) bool) (Revision, bool) {
 }
 
 func (r record) newestStored() (Revision, bool) {
-	return r.newest(func(revision Revision) bool { return revision.Stored })
+	return r.findNewest(func(revision Revision) bool { return revision.Stored })
 }
 
 // helm returns the Helm by whose rules the current revision was rendered.
@@ -156,9 +156,9 @@ func (r record) withCurrent(revision Revision) record {
 	return r
 }
 
-// proposing makes a revision the current one, unless the current one asks for the same objects. If that one is
+// withProposedRevision makes a revision the current one, unless the current one asks for the same objects. If that one is
 // unfinished it is resumed.
-func (r record) proposing(revision Revision) record {
+func (r record) withProposedRevision(revision Revision) record {
 	current := r.current()
 	if r.hasRevision() && current.Digest == revision.Digest {
 		current.Ignore, current.Helm = revision.Ignore, revision.Helm
@@ -181,8 +181,8 @@ func (r record) proposing(revision Revision) record {
 	return r
 }
 
-// after takes in what was done so far.
-func (r record) after(outcome apply.Outcome) record {
+// withOutcome takes in what was done so far.
+func (r record) withOutcome(outcome apply.Outcome) record {
 	r.Inventory = outcome.Inventory
 	if len(outcome.HooksRan) == 0 {
 		return r
@@ -192,8 +192,8 @@ func (r record) after(outcome apply.Outcome) record {
 	return r.withCurrent(current)
 }
 
-// deployed marks the current revision as the one that works.
-func (r record) deployed() record {
+// markedDeployed marks the current revision as the one that works.
+func (r record) markedDeployed() record {
 	current := r.current()
 	current.State, current.HooksRan = Deployed, nil
 	r = r.withCurrent(current)
@@ -206,16 +206,16 @@ func (r record) deployed() record {
 	return r
 }
 
-func (r record) failed(cause error) record {
+func (r record) markedFailed(cause error) record {
 	current := r.current()
 	current.State = Failed
 	current.Note, _, _ = strings.Cut(cause.Error(), "\n")
 	return r.withCurrent(current)
 }
 
-// trimmed forgets the oldest revisions, but never the last that worked or one that a rollback has yet to reach.
-func (r record) trimmed() record {
-	excess, awaited := len(r.Revisions)-keptRevisions, r.unfinishedRollback()
+// withoutOldRevisions forgets the oldest revisions, but never the last that worked or one that a rollback has yet to reach.
+func (r record) withoutOldRevisions() record {
+	excess, awaited := len(r.Revisions)-keptRevisions, r.unfinishedRollbackTarget()
 	r.Revisions = slices.DeleteFunc(slices.Clone(r.Revisions), func(revision Revision) bool {
 		if revision.State == Deployed || revision.Number == awaited || excess <= 0 {
 			return false

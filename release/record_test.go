@@ -22,7 +22,7 @@ func storedFile(t *testing.T, name string) json.RawMessage {
 }
 
 func (f *fixture) plant(name, key string, stored json.RawMessage) {
-	data, err := pack(json.RawMessage(strings.ReplaceAll(string(stored), "NAMESPACE", f.spec.Namespace)))
+	data, err := gzipJSON(json.RawMessage(strings.ReplaceAll(string(stored), "NAMESPACE", f.spec.Namespace)))
 	f.must(err)
 	_, err = f.cluster.Client.Typed.CoreV1().Secrets(f.spec.Namespace).Create(f.Context(), &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Name: name}, Data: map[string][]byte{key: data, "parts": []byte("1")},
@@ -31,7 +31,7 @@ func (f *fixture) plant(name, key string, stored json.RawMessage) {
 }
 
 func TestFormat1OpensWhole(t *testing.T) {
-	for name, into := range map[string]any{"record.json": &record{}, "revision.json": &content{}} {
+	for name, into := range map[string]any{"record.json": &record{}, "revision.json": &revisionContent{}} {
 		var want, got any
 		stored := storedFile(t, name)
 		err := errors.Join(json.Unmarshal(stored, into), json.Unmarshal(stored, &want))
@@ -46,7 +46,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 }
 
 func TestFormat1RollsBackAndKeepsItsPassword(t *testing.T) {
-	f := newFixture(t, settings, login(drawn))
+	f := newFixture(t, settings, login(randomPassword))
 	f.plant("topoform-release.app", "record", storedFile(t, "record.json"))
 	f.plant("topoform-revision.app.1.0", "content", storedFile(t, "revision.json"))
 	_, err := f.rollback(1)

@@ -19,13 +19,13 @@ import (
 type renderer struct {
 	*run
 	prepared *Prepared
-	lookups  *lookups
+	lookups  *lookupCache
 	// caches decode once what the renders have in common. crds/ alone can take longer than all the rest.
 	caches *parallel.Once[render.Helm, *render.Cache]
 }
 
 func (r *run) newRenderer(prepared *Prepared) renderer {
-	return renderer{run: r, prepared: prepared, lookups: r.newLookups(), caches: &parallel.Once[render.Helm, *render.Cache]{}}
+	return renderer{run: r, prepared: prepared, lookups: r.newLookupCache(), caches: &parallel.Once[render.Helm, *render.Cache]{}}
 }
 
 // rendering is one render, with what it was given.
@@ -86,13 +86,13 @@ func (r renderer) render(ctx context.Context, env render.Environment, info rende
 }
 
 // details returns what is stored with a revision besides its objects.
-func (r rendering) details() *details {
-	return &details{Values: r.output.UserValues, Notes: r.output.Notes, Secrets: r.output.Secrets}
+func (r rendering) details() *revisionDetails {
+	return &revisionDetails{Values: r.output.UserValues, Notes: r.output.Notes, Secrets: r.output.Secrets}
 }
 
-// carriedOn returns the environment for another render, which keeps what this one has drawn. One that regenerates
+// environmentForRerender returns the environment for another render, which keeps what this one has drawn. One that regenerates
 // must start afresh, or its lookups would bring the old value back.
-func (r rendering) carriedOn() render.Environment {
+func (r rendering) environmentForRerender() render.Environment {
 	env := r.env
 	if len(env.Regenerate) == 0 {
 		env.Generated = r.output.Generated
@@ -115,33 +115,33 @@ func (r renderer) renderRevision(ctx context.Context, env render.Environment, fr
 	case asBefore.desired.Digest() == current.Digest:
 		return asBefore, nil
 	case asBefore.output.UsesRelease:
-		return r.render(ctx, asBefore.carriedOn(), next)
+		return r.render(ctx, asBefore.environmentForRerender(), next)
 	default:
 		asBefore.env.Release = next // It would render the same.
 		return asBefore, nil
 	}
 }
 
-// asUpgrade returns what an upgrade would render in place of an install's objects, or nil if that is the same or
+// renderAsUpgrade returns what an upgrade would render in place of an install's objects, or nil if that is the same or
 // cannot be told.
-func (r renderer) asUpgrade(ctx context.Context, install rendering) *apply.Desired {
+func (r renderer) renderAsUpgrade(ctx context.Context, install rendering) *apply.Desired {
 	info := install.env.Release
 	if info.Upgrade || !install.output.UsesRelease {
 		return nil
 	}
 	info.Upgrade, info.Revision = true, info.Revision+1
-	env := install.carriedOn()
+	env := install.environmentForRerender()
 	env.Lookup = r.lookups.read // What only this render looks up is no input of the release.
 	upgrade, _ := r.render(ctx, env, info)
 	return upgrade.desired
 }
 
-// recorded returns next with all that a later run must know of a render.
-func (r renderer) recorded(ctx context.Context, next record, rendered rendering) record {
+// withRendering returns next with all that a later run must know of a render.
+func (r renderer) withRendering(ctx context.Context, next record, rendered rendering) record {
 	env, output := rendered.env, rendered.output
 	next.Format, next.Generated, next.ChecksumKey = recordFormat, output.Generated, env.ChecksumKey
-	next.Facts, next.APIVersions, next.Readiness = storable(env.Facts), env.APIVersions, r.prepared.Spec.Readiness()
-	next.Inputs.Digest, next.Inputs.Lookups = inputsDigest(r.prepared, env), r.lookups.made(ctx)
+	next.Facts, next.APIVersions, next.Readiness = storableFacts(env.Facts), env.APIVersions, r.prepared.Spec.Readiness()
+	next.Inputs.Digest, next.Inputs.Lookups = inputsDigest(r.prepared, env), r.lookups.recordedLookups(ctx)
 	next.Inputs.RenewAt, next.Inputs.Warnings = output.RenewAt, output.Warnings
 	return next
 }

@@ -24,8 +24,8 @@ import (
 type Repairer struct {
 	runner   *Runner
 	store    store.Store
-	saved    saved
-	baseline baseline
+	saved    savedRecord
+	revision revisionIndex
 	// unsaved holds the entries that are ahead of the stored record.
 	unsaved map[manifest.ID]apply.Entry
 }
@@ -48,13 +48,13 @@ func (r *Runner) Repairer(namespace, name string) *Repairer {
 // Read catches up with the release's record, and returns what that says. Health and drift are not filled in. The
 // inventory is the Repairer's own, whose entries change with each repair.
 func (p *Repairer) Read(ctx context.Context) (*Status, apply.Readiness, error) {
-	if err := p.catchUp(ctx); err != nil {
+	if err := p.refresh(ctx); err != nil {
 		return nil, apply.Readiness{}, err
 	}
 	return &Status{Summary: p.saved.summary(p.store.Namespace, p.store.Name), Inventory: p.saved.Inventory}, p.saved.Readiness, nil
 }
 
-func (p *Repairer) catchUp(ctx context.Context) error {
+func (p *Repairer) refresh(ctx context.Context) error {
 	unchanged, err := p.store.Unchanged(ctx, p.saved.Snapshot)
 	if err != nil {
 		return err
@@ -65,7 +65,7 @@ func (p *Repairer) catchUp(ctx context.Context) error {
 		}
 	}
 	current := p.saved.current()
-	if p.baseline.isOf(current) {
+	if p.revision.isOf(current) {
 		return nil
 	}
 	var stored storedRevision
@@ -73,10 +73,10 @@ func (p *Repairer) catchUp(ctx context.Context) error {
 		stored, err = p.newRun(nil).getRevision(ctx, current.Number)
 	}
 	if err != nil || !current.Stored {
-		p.baseline = baseline{}
+		p.revision = revisionIndex{}
 		return cluster.IgnoreNotFound(err)
 	}
-	p.baseline, err = newBaseline(current, stored)
+	p.revision, err = newRevisionIndex(current, stored)
 	return err
 }
 
@@ -87,13 +87,13 @@ func (p *Repairer) readRecord(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	read, err := openRecord(snapshot)
+	read, err := decodeSnapshot(snapshot)
 	if err != nil {
 		return err
 	}
 	p.saved = read
 	for id, entry := range p.unsaved {
-		if stored := p.entry(id); stored != nil && stored.Hash == entry.Hash {
+		if stored := p.findEntry(id); stored != nil && stored.Hash == entry.Hash {
 			*stored = entry
 		} else {
 			delete(p.unsaved, id)
@@ -102,8 +102,8 @@ func (p *Repairer) readRecord(ctx context.Context) error {
 	return nil
 }
 
-// entry returns nil for an object that is not in the inventory, which is sorted.
-func (p *Repairer) entry(id manifest.ID) *apply.Entry {
+// findEntry returns nil for an object that is not in the inventory, which is sorted.
+func (p *Repairer) findEntry(id manifest.ID) *apply.Entry {
 	i, found := slices.BinarySearchFunc(p.saved.Inventory, id, func(entry apply.Entry, id manifest.ID) int { return entry.Compare(id) })
 	if !found {
 		return nil
@@ -121,14 +121,14 @@ func (p *Repairer) Repair(ctx context.Context, api *cluster.API, spec Spec, ids 
 	ctx, cancel := withTimeout(ctx, spec.Deadline())
 	defer cancel()
 	for mustLock := false; ; mustLock = true {
-		if err := p.catchUp(ctx); err != nil {
+		if err := p.refresh(ctx); err != nil {
 			return Repair{}, err
 		}
 		if p.saved.Suspended {
 			return Repair{}, ErrSuspended
 		}
 		repair, err := p.repair(ctx, api, spec, ids, mustLock)
-		if !errors.Is(err, apply.ErrPlanOutdated) && !errors.Is(err, store.ErrOvertaken) {
+		if !errors.Is(err, apply.ErrPlanOutdated) && !errors.Is(err, store.ErrConflict) {
 			return repair, err
 		}
 	}
@@ -141,16 +141,16 @@ func (p *Repairer) repair(ctx context.Context, api *cluster.API, spec Spec, ids 
 		r.secrets.LearnValues(slices.Concat(p.saved.Generated.Secrets(), p.saved.Inputs.Secrets)...)
 		ctx, cancel := withTimeout(context.WithoutCancel(ctx), maskingTimeout)
 		defer cancel()
-		_, _ = r.getRevision(ctx, p.baseline.number) // Without it, the objects at hand are still masked.
+		_, _ = r.getRevision(ctx, p.revision.number) // Without it, the objects at hand are still masked.
 	})}
-	scope, err := p.scope(ctx, r, ids)
+	scope, err := p.findScope(ctx, r, ids)
 	repair := Repair{NeedApply: scope.needApply}
 	if err != nil || len(scope.entries) == 0 {
 		return repair, err
 	}
 	plan, err := p.plan(ctx, r, spec, scope)
 	if err != nil {
-		return repair, refusal(ctx, err, false)
+		return repair, newRefusedError(ctx, err, false)
 	}
 
 	var outcome apply.Outcome
@@ -159,7 +159,7 @@ func (p *Repairer) repair(ctx context.Context, api *cluster.API, spec Spec, ids 
 		outcome, err = p.executeLocked(ctx, r, plan)
 	} else {
 		outcome, err = r.applier.Execute(ctx, plan, apply.Execution{ReadOnly: true})
-		p.note(outcome.Inventory)
+		p.updateEntries(outcome.Inventory)
 	}
 	repair.Changes, repair.Entries = outcome.Changes, outcome.Inventory
 	return repair, err
@@ -169,25 +169,25 @@ func (p *Repairer) repair(ctx context.Context, api *cluster.API, spec Spec, ids 
 type repairScope struct {
 	entries apply.Inventory
 	survey  *apply.Survey
-	// bystanders are planned only because the rules for another object depend on them.
-	bystanders []manifest.ID
-	needApply  []manifest.ID
+	// contextOnly are planned only because the rules for another object depend on them.
+	contextOnly []manifest.ID
+	needApply   []manifest.ID
 }
 
-func (p *Repairer) scope(ctx context.Context, r *run, ids []manifest.ID) (scope repairScope, err error) {
+func (p *Repairer) findScope(ctx context.Context, r *run, ids []manifest.ID) (scope repairScope, err error) {
 	included := map[manifest.ID]bool{}
 	include := func(ids ...manifest.ID) (added []manifest.ID) {
 		for _, id := range ids {
 			if !included[id] && p.isRepairable(id) {
-				included[id], scope.entries, added = true, append(scope.entries, *p.entry(id)), append(added, id)
+				included[id], scope.entries, added = true, append(scope.entries, *p.findEntry(id)), append(added, id)
 			}
 		}
 		return added
 	}
-	lookedUp := r.lookedUp(p.saved.Inputs.Lookups)
+	lookedUp := r.lookedUpIDs(p.saved.Inputs.Lookups)
 	for _, id := range ids {
-		repairable := p.isRepairable(id) && !slices.ContainsFunc(p.baseline.autoscalersOf(id), func(id manifest.ID) bool { return !p.isRepairable(id) })
-		if repairable && isAmong(id, lookedUp) {
+		repairable := p.isRepairable(id) && !slices.ContainsFunc(p.revision.autoscalersOf(id), func(id manifest.ID) bool { return !p.isRepairable(id) })
+		if repairable && isLookedUp(id, lookedUp) {
 			// A password that was changed by hand may be in use. One that was lost can only be put back.
 			if repairable, err = p.isAbsent(ctx, r, id); err != nil {
 				return scope, err
@@ -201,7 +201,7 @@ func (p *Repairer) scope(ctx context.Context, r *run, ids []manifest.ID) (scope 
 	}
 	for _, entry := range scope.entries {
 		// The news of an object that went with its Namespace or CRD may come before theirs.
-		if foundations := p.baseline.foundationsOf(entry.ID); len(foundations) > 0 {
+		if foundations := p.revision.prerequisitesOf(entry.ID); len(foundations) > 0 {
 			absent, err := p.isAbsent(ctx, r, entry.ID)
 			if err != nil {
 				return scope, err
@@ -211,7 +211,7 @@ func (p *Repairer) scope(ctx context.Context, r *run, ids []manifest.ID) (scope 
 		}
 	}
 	for _, entry := range scope.entries {
-		scope.bystanders = append(scope.bystanders, include(p.baseline.autoscalersOf(entry.ID)...)...)
+		scope.contextOnly = append(scope.contextOnly, include(p.revision.autoscalersOf(entry.ID)...)...)
 	}
 	r.applier.Previous = scope.entries
 	scope.survey, err = r.applier.Survey(ctx, scope.entries)
@@ -220,13 +220,13 @@ func (p *Repairer) scope(ctx context.Context, r *run, ids []manifest.ID) (scope 
 
 // isRepairable reports whether the current revision has the object, and has got to write it.
 func (p *Repairer) isRepairable(id manifest.ID) bool {
-	entry := p.entry(id)
+	entry := p.findEntry(id)
 	return p.saved.Operator == p.runner.Operator && p.saved.current().State != Deleting &&
-		entry != nil && entry.Role == apply.Applied && entry.Hash != "" && p.baseline.documents[id].Object != nil
+		entry != nil && entry.Role == apply.Applied && entry.Hash != "" && p.revision.documents[id].Object != nil
 }
 
-// isAmong takes an empty name or namespace, as a lookup of a list has, for any.
-func isAmong(id manifest.ID, lookedUp []manifest.ID) bool {
+// isLookedUp takes an empty name or namespace, as a lookup of a list has, for any.
+func isLookedUp(id manifest.ID, lookedUp []manifest.ID) bool {
 	return slices.ContainsFunc(lookedUp, func(asked manifest.ID) bool {
 		isList := asked.Name == "" && asked.GroupKind() == id.GroupKind() && (asked.Namespace == "" || asked.Namespace == id.Namespace)
 		return isList || asked == id
@@ -244,32 +244,32 @@ func (p *Repairer) isAbsent(ctx context.Context, r *run, id manifest.ID) (bool, 
 
 func (p *Repairer) plan(ctx context.Context, r *run, spec Spec, scope repairScope) (*apply.Plan, error) {
 	current := p.saved.current()
-	var applied, upgraded content
+	var applied, upgraded revisionContent
 	for _, entry := range scope.entries {
-		document := p.baseline.documents[entry.ID]
+		document := p.revision.documents[entry.ID]
 		applied.Documents = append(applied.Documents, document)
-		later, err := p.saved.Initial.asUpgrade(current, entry.ID, document.Object)
+		later, err := p.saved.Initial.upgradedObject(current, entry.ID, document.Object)
 		if err != nil {
 			return nil, err
 		} else if later != nil {
 			upgraded.Documents = append(upgraded.Documents, apply.Document{Object: later})
 		}
 	}
-	desired, err := r.desire(applied)
+	desired, err := r.desireContent(applied)
 	if err != nil {
 		return nil, err
 	}
 	spec.NoHooks = true
 	options := r.planOptions(p.saved.record, spec)
-	options.Rollback, options.Leave = current.Operation == Rollback, scope.bystanders
+	options.Rollback, options.Leave = current.Operation == Rollback, scope.contextOnly
 	options.LastApplied = func(context.Context) (*apply.Desired, error) { return desired, nil }
-	if options.AsUpgrade, err = r.desire(upgraded); err != nil {
+	if options.AsUpgrade, err = r.desireContent(upgraded); err != nil {
 		return nil, err
 	}
 	return r.applier.Plan(ctx, desired, scope.survey, options)
 }
 
-func (r *run) desire(c content) (*apply.Desired, error) {
+func (r *run) desireContent(c revisionContent) (*apply.Desired, error) {
 	stored, err := c.decode()
 	if err != nil {
 		return nil, err
@@ -288,7 +288,7 @@ func (p *Repairer) executeLocked(ctx context.Context, r *run, plan *apply.Plan) 
 		}
 		return next
 	}
-	ctx, lock, err := r.lock(ctx, with(plan.Inventory()))
+	ctx, lock, err := r.acquireLock(ctx, with(plan.Inventory()))
 	if err != nil {
 		return apply.Outcome{}, err
 	}
@@ -296,12 +296,12 @@ func (p *Repairer) executeLocked(ctx context.Context, r *run, plan *apply.Plan) 
 		Checkpoint: func(ctx context.Context, outcome apply.Outcome) error { return lock.save(ctx, with(outcome.Inventory)) },
 	})
 	clear(p.unsaved)
-	return outcome, lock.finish(ctx, with(outcome.Inventory), err)
+	return outcome, lock.finishRun(ctx, with(outcome.Inventory), err)
 }
 
-func (p *Repairer) note(entries apply.Inventory) {
+func (p *Repairer) updateEntries(entries apply.Inventory) {
 	for _, entry := range entries {
-		stored := p.entry(entry.ID)
+		stored := p.findEntry(entry.ID)
 		// A new generation alone costs the next apply one read, which is less than a write of the record.
 		stored.Generation = entry.Generation
 		if _, unsaved := p.unsaved[entry.ID]; unsaved || !(apply.Inventory{*stored}).Equal(apply.Inventory{entry}) {
@@ -322,7 +322,7 @@ func (p *Repairer) Save(ctx context.Context) error {
 		if err == nil {
 			p.saved.Snapshot = snapshot
 			clear(p.unsaved)
-		} else if errors.Is(err, store.ErrOvertaken) {
+		} else if errors.Is(err, store.ErrConflict) {
 			err = p.readRecord(ctx)
 		}
 		if err != nil {

@@ -62,7 +62,7 @@ func afterEitherRestore(t *testing.T, test func(t *testing.T, wiped bool)) {
 
 func TestRestoredReleaseIsAppliedAndPruned(t *testing.T) {
 	afterEitherRestore(t, func(t *testing.T, wiped bool) {
-		f := newFixture(t, settings, login(drawn), puller, when("old", configMap("old", "")), when("old", configMap("retaken", "")),
+		f := newFixture(t, settings, login(randomPassword), puller, when("old", configMap("old", "")), when("old", configMap("retaken", "")),
 			`{apiVersion: v1, kind: Secret, metadata: {name: tls}, data: {tls.crt: ""}}`, webhookWith("{{ if .Release.IsInstall }}failurePolicy: Ignore{{ end }}"))
 		f.apply("old=true", "pull={a,b}")
 		password := f.password()

@@ -25,7 +25,7 @@ type Result struct {
 	RetryAt time.Time `json:"-"`
 }
 
-func (r *run) result(from record, changes []apply.Change) *Result {
+func (r *run) newResult(from record, changes []apply.Change) *Result {
 	result := &Result{
 		Name: r.store.Name, Namespace: r.store.Namespace, Revision: from.current().Number, State: cmp.Or(from.current().State, Deleted),
 		Changes: []apply.Change{}, Inventory: from.Inventory, RetryAt: from.Inventory.RetryAt(),

@@ -17,18 +17,18 @@ import (
 	"github.com/topoform/topoform/render"
 )
 
-// content is what a rollback needs of a revision: its objects, with no chart.
-type content struct {
+// revisionContent is what a rollback needs of a revision: its objects, with no chart.
+type revisionContent struct {
 	Format    int              `json:"format"`
 	Documents []apply.Document `json:"documents"`
 	// Generated tells which of the objects' values were drawn.
 	Generated render.Generated `json:"generated,omitzero"`
 	// Details is nil for a revision of Helm's, or of a topoform that stored none.
-	Details *details `json:"details,omitempty"`
+	Details *revisionDetails `json:"details,omitempty"`
 }
 
-// details is what a revision was made from, and what it told the user.
-type details struct {
+// revisionDetails is what a revision was made from, and what it told the user.
+type revisionDetails struct {
 	Values map[string]any `json:"values"`
 	Notes  string         `json:"notes,omitempty"`
 	// Secrets are as in [render.Output].
@@ -36,14 +36,14 @@ type details struct {
 }
 
 // digest leaves out the notes, which may follow what a template looks up. It is "" for nil.
-func (d *details) digest() string {
+func (d *revisionDetails) digest() string {
 	if d == nil {
 		return ""
 	}
 	return hashOf([]any{d.Values, d.Secrets})
 }
 
-func (d *details) secrets() []string {
+func (d *revisionDetails) secrets() []string {
 	if d == nil {
 		return nil
 	}
@@ -51,7 +51,7 @@ func (d *details) secrets() []string {
 }
 
 // encode writes JSON one document at a time. To hold it whole would take four times its size, at a run's peak.
-func (c content) encode(w io.Writer) error {
+func (c revisionContent) encode(w io.Writer) error {
 	encoder := json.NewEncoder(w)
 	fmt.Fprintf(w, `{"format":%d,"documents":[`, c.Format)
 	for i, document := range c.Documents {
@@ -75,10 +75,10 @@ func (c content) encode(w io.Writer) error {
 type storedRevision struct {
 	objects, crds []*manifest.Object
 	generated     render.Generated
-	details       *details
+	details       *revisionDetails
 }
 
-func (c content) decode() (storedRevision, error) {
+func (c revisionContent) decode() (storedRevision, error) {
 	stored := storedRevision{generated: c.Generated, details: c.Details}
 	for _, document := range c.Documents {
 		object := &manifest.Object{Source: document.Source}
@@ -94,7 +94,7 @@ func (c content) decode() (storedRevision, error) {
 	return stored, nil
 }
 
-func (r *run) putRevision(ctx context.Context, number int, c content) error {
+func (r *run) putRevision(ctx context.Context, number int, c revisionContent) error {
 	data, err := compress(c.encode)
 	if err != nil {
 		return err
@@ -121,7 +121,7 @@ func (r *run) readRevision(ctx context.Context, number int) (storedRevision, err
 	if data, err = decompress(data); err != nil {
 		return storedRevision{}, err
 	}
-	var c content
+	var c revisionContent
 	if err := json.Unmarshal(data, &c); err != nil {
 		return storedRevision{}, err
 	}
@@ -138,13 +138,13 @@ func (r *run) lastApplied(ctx context.Context) (*apply.Desired, error) {
 	if err != nil {
 		return nil, cluster.IgnoreNotFound(err)
 	}
-	worked, found := r.saved.newest(func(revision Revision) bool { return revision.Stored && revision.succeeded() })
+	worked, found := r.saved.findNewest(func(revision Revision) bool { return revision.Stored && revision.succeeded() })
 	if found && worked.Number != newest.Number {
 		earlier, err := r.getRevision(ctx, worked.Number)
 		if cluster.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
-		stored.objects = r.whereUnwritten(stored.objects, earlier.objects)
+		stored.objects = r.revertUnwritten(stored.objects, earlier.objects)
 	}
 	served := slices.DeleteFunc(stored.objects, func(object *manifest.Object) bool {
 		_, served := r.api.Resource(object.GroupVersionKind())
@@ -153,8 +153,8 @@ func (r *run) lastApplied(ctx context.Context) (*apply.Desired, error) {
 	return r.applier.Desire(served, stored.crds)
 }
 
-// whereUnwritten takes the earlier form of each object that a failed revision did not get to write.
-func (r *run) whereUnwritten(failed, earlier []*manifest.Object) []*manifest.Object {
+// revertUnwritten takes the earlier form of each object that a failed revision did not get to write.
+func (r *run) revertUnwritten(failed, earlier []*manifest.Object) []*manifest.Object {
 	objects, before := byID(slices.DeleteFunc(failed, (*manifest.Object).IsHook)), byID(slices.DeleteFunc(earlier, (*manifest.Object).IsHook))
 	for _, entry := range r.saved.Inventory {
 		if entry.Role == apply.Applied && entry.Hash == "" && before[entry.ID] != nil {
@@ -164,8 +164,8 @@ func (r *run) whereUnwritten(failed, earlier []*manifest.Object) []*manifest.Obj
 	return slices.Collect(maps.Values(objects))
 }
 
-// sweepRevisions deletes the stored content of every revision that the record does not list.
-func (r *run) sweepRevisions(ctx context.Context, keep record) error {
+// deleteUnlistedRevisions deletes the stored content of every revision that the record does not list.
+func (r *run) deleteUnlistedRevisions(ctx context.Context, keep record) error {
 	group, ctx := parallel.WithContext(ctx)
 	for _, revision := range r.saved.Revisions {
 		if !slices.ContainsFunc(keep.Revisions, func(kept Revision) bool { return kept.Number == revision.Number }) {

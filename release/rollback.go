@@ -16,12 +16,12 @@ import (
 // one that an unfinished rollback was going back to.
 func (r *Runner) Rollback(ctx context.Context, namespace, name string, number int, policy Policy) (*Result, error) {
 	spec := policy.spec()
-	return r.write(ctx, namespace, name, spec.Deadline(), func(ctx context.Context, run *run) (*Result, error) {
+	return r.runAsWriter(ctx, namespace, name, spec.Deadline(), func(ctx context.Context, run *run) (*Result, error) {
 		target, err := run.rollbackTarget(number)
 		if err != nil {
 			return nil, err
 		}
-		return run.restore(ctx, target, spec)
+		return run.rollBackTo(ctx, target, spec)
 	})
 }
 
@@ -30,7 +30,7 @@ func (r *Runner) PreviewRollback(ctx context.Context, namespace, name string, nu
 	spec := policy.spec()
 	ctx, cancel := withTimeout(ctx, spec.Deadline())
 	defer cancel()
-	run, err := r.open(ctx, namespace, name, false)
+	run, err := r.startRun(ctx, namespace, name, false)
 	if err != nil {
 		return nil, err
 	}
@@ -42,28 +42,28 @@ func (r *Runner) PreviewRollback(ctx context.Context, namespace, name string, nu
 	if err != nil {
 		return nil, err
 	}
-	return run.previewOf(ctx, proposed), nil
+	return run.buildPreview(ctx, proposed), nil
 }
 
 func (r *run) rollbackTarget(number int) (Revision, error) {
-	number = cmp.Or(number, r.saved.unfinishedRollback())
+	number = cmp.Or(number, r.saved.unfinishedRollbackTarget())
 	if number == 0 && r.saved.hasRevision() {
-		return r.saved.previous()
+		return r.saved.findLastSuccessful()
 	}
-	return r.storedRevision(number)
+	return r.findStoredRevision(number)
 }
 
-// unfinishedRollback returns the revision that a killed or failed rollback was going back to, or 0. The last one
+// unfinishedRollbackTarget returns the revision that a killed or failed rollback was going back to, or 0. The last one
 // that worked before that rollback is the very one that the user wanted to leave.
-func (r record) unfinishedRollback() int {
+func (r record) unfinishedRollbackTarget() int {
 	if current := r.current(); !current.succeeded() {
 		return current.BackTo
 	}
 	return 0
 }
 
-func (r record) previous() (Revision, error) {
-	target, found := r.newest(func(revision Revision) bool {
+func (r record) findLastSuccessful() (Revision, error) {
+	target, found := r.findNewest(func(revision Revision) bool {
 		return revision.succeeded() && revision.Stored && revision.Number != r.current().Number
 	})
 	if !found {
@@ -72,7 +72,7 @@ func (r record) previous() (Revision, error) {
 	return target, nil
 }
 
-func (r *run) restore(ctx context.Context, target Revision, spec Spec) (*Result, error) {
+func (r *run) rollBackTo(ctx context.Context, target Revision, spec Spec) (*Result, error) {
 	proposed, err := r.proposeRollback(ctx, target, spec, false)
 	if err != nil {
 		return nil, err
@@ -89,7 +89,7 @@ func (r *run) proposeRollback(ctx context.Context, target Revision, spec Spec, p
 		return proposal{}, err
 	}
 	r.learnLookedUpSecrets(ctx)
-	restored, err := r.withTodaysValues(ctx, render.Rendered{Objects: stored.objects, Generated: stored.generated})
+	restored, err := r.withCurrentGeneratedValues(ctx, render.Rendered{Objects: stored.objects, Generated: stored.generated})
 	if err != nil {
 		return proposal{}, err
 	}
@@ -101,10 +101,10 @@ func (r *run) proposeRollback(ctx context.Context, target Revision, spec Spec, p
 	objects := fit.Rechecksum(restored.Objects, fit.Cluster{Namespace: r.store.Namespace, ChecksumKey: r.saved.ChecksumKey})
 	desired, err := r.applier.Desire(objects, stored.crds)
 	if err != nil {
-		return proposal{}, refusal(ctx, err, preview)
+		return proposal{}, newRefusedError(ctx, err, preview)
 	}
 
-	next := r.saved.proposing(Revision{
+	next := r.saved.withProposedRevision(Revision{
 		Operation: Rollback, Time: r.started.UTC().Truncate(time.Second), Chart: target.Chart, AppVersion: target.AppVersion,
 		Note: fmt.Sprintf("back to revision %d", target.Number), BackTo: target.Number, Digest: desired.Digest(),
 		Release: target.Release, Helm: target.Helm, Ignore: target.Ignore,
@@ -112,14 +112,14 @@ func (r *run) proposeRollback(ctx context.Context, target Revision, spec Spec, p
 	next.Format, next.Generated = recordFormat, restored.Generated
 	next.Inputs.Digest, next.Inputs.Warnings = "", nil
 	options := r.planOptions(next, spec)
-	options.Rollback, options.Preview, options.LookedUp = true, preview, r.lookedUp(r.saved.Inputs.Lookups)
+	options.Rollback, options.Preview, options.LookedUp = true, preview, r.lookedUpIDs(r.saved.Inputs.Lookups)
 	plan, survey, err := r.surveyAndPlan(ctx, desired, options)
 	if err != nil {
 		return proposal{}, err
 	}
 	next.Inventory = plan.Inventory()
-	if err := checkFits(next); err != nil {
-		return proposal{}, refusal(ctx, err, preview)
+	if err := checkRecordSize(next); err != nil {
+		return proposal{}, newRefusedError(ctx, err, preview)
 	}
 	return proposal{
 		plan: plan, next: next, rendered: rendering{desired: desired}, survey: survey, recordChanges: r.recordChanges(ctx, next, desired, plan),

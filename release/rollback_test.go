@@ -31,7 +31,7 @@ func TestRollbackNeedsNoChart(t *testing.T) {
 }
 
 func TestRollbackKeepsARegeneratedPassword(t *testing.T) {
-	f := newFixture(t, settings, login(drawn))
+	f := newFixture(t, settings, login(randomPassword))
 	f.apply("value=a")
 	first := f.password()
 	f.spec.Regenerate = manifest.Targets{"Secret/login"}
@@ -86,7 +86,7 @@ func TestAtomicDeletesOnlyWhatItsOwnRunInstalled(t *testing.T) {
 }
 
 func TestRollbackKeepsWhatTheChartRendersOnlyOnce(t *testing.T) {
-	f := newFixture(t, settings, `{{ if not (lookup "v1" "Secret" .Release.Namespace "login") }}`+"\n"+login(drawn)+"\n{{ end }}")
+	f := newFixture(t, settings, `{{ if not (lookup "v1" "Secret" .Release.Namespace "login") }}`+"\n"+login(randomPassword)+"\n{{ end }}")
 	f.apply("value=a")
 	password := f.password()
 	f.apply("value=b")

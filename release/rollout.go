@@ -19,7 +19,7 @@ type rollout struct {
 	plan    *apply.Plan
 	desired *apply.Desired
 	// details may be nil.
-	details *details
+	details *revisionDetails
 	// testDigest is what [Revision.Tests] is to be.
 	testDigest string
 	// recordChanges count as done once the record is stored.
@@ -35,27 +35,29 @@ type rollout struct {
 
 // rollOut is the one way in which an apply or a rollback writes: intent, objects, outcome.
 func (r *run) rollOut(ctx context.Context, ro rollout) (*Result, error) {
-	intent := r.claimed(ro.next)
+	intent := r.withOperator(ro.next)
 	intent.Inventory = ro.plan.Inventory()
 	// Until the rollout has succeeded, objects may hold the secrets of either revision.
 	intent.Inputs.Secrets = sets.List(sets.New(r.saved.Inputs.Secrets...).Insert(ro.details.secrets()...))
 	upgrading := intent.current().State != Deployed
 	if !upgrading && len(ro.plan.Changes()) == 0 && !r.mustTakeLock() && !r.mustSave(intent, ro) {
 		ro.execution.ReadOnly = true
-		outcome, err := r.applier.Execute(waitingOutOutages(ctx), ro.plan, ro.execution)
-		return r.result(intent.after(outcome), outcome.Changes), err
+		outcome, err := r.applier.Execute(readOnlyContext(ctx), ro.plan, ro.execution)
+		return r.newResult(intent.withOutcome(outcome), outcome.Changes), err
 	}
 
-	ctx, lock, err := r.begin(ctx, intent, ro.createNamespace || ro.plan.CreatesNamespace(r.store.Namespace))
+	ctx, lock, err := r.beginWrite(ctx, intent, ro.createNamespace || ro.plan.CreatesNamespace(r.store.Namespace))
 	if err != nil {
 		return nil, err
 	}
 	stored := r.storeRevision(ctx, ro)
-	ro.execution.Checkpoint = func(ctx context.Context, outcome apply.Outcome) error { return lock.save(ctx, intent.after(outcome)) }
+	ro.execution.Checkpoint = func(ctx context.Context, outcome apply.Outcome) error {
+		return lock.save(ctx, intent.withOutcome(outcome))
+	}
 	outcome, err := r.applier.Execute(ctx, ro.plan, ro.execution)
 	storeErr := stored()
 
-	next := intent.after(outcome)
+	next := intent.withOutcome(outcome)
 	current := next.current()
 	if storeErr == nil {
 		current.Tested = current.Tested && current.Tests == ro.testDigest || ro.tests && err == nil
@@ -63,9 +65,9 @@ func (r *run) rollOut(ctx context.Context, ro rollout) (*Result, error) {
 		next = next.withCurrent(current)
 	}
 	if err == nil {
-		next = next.deployed()
+		next = next.markedDeployed()
 	} else if upgrading {
-		next = next.failed(err)
+		next = next.markedFailed(err)
 	}
 	if err == nil && ro.finish != nil {
 		next = ro.finish(ctx, next, outcome)
@@ -76,18 +78,18 @@ func (r *run) rollOut(ctx context.Context, ro rollout) (*Result, error) {
 	if err == nil && ro.details != nil {
 		next.Inputs.Secrets = ro.details.Secrets
 	}
-	if trimmed := next.trimmed(); len(trimmed.Revisions) < len(next.Revisions) && r.sweepRevisions(ctx, trimmed) == nil {
+	if trimmed := next.withoutOldRevisions(); len(trimmed.Revisions) < len(next.Revisions) && r.deleteUnlistedRevisions(ctx, trimmed) == nil {
 		next = trimmed
 	}
 
-	result := r.result(next, slices.Concat(outcome.Changes, ro.recordChanges))
+	result := r.newResult(next, slices.Concat(outcome.Changes, ro.recordChanges))
 	result.Upgraded = upgrading
-	return result, lock.finish(ctx, next, errors.Join(err, storeErr))
+	return result, lock.finishRun(ctx, next, errors.Join(err, storeErr))
 }
 
-// finish stores the record of a run that has ended with runErr, and gives up the lock. A lock that was lost is the
+// finishRun stores the record of a run that has ended with runErr, and gives up the lock. A lock that was lost is the
 // cause of all else that went wrong.
-func (l lock) finish(ctx context.Context, next record, runErr error) error {
+func (l recordLock) finishRun(ctx context.Context, next record, runErr error) error {
 	err := l.unlock(ctx, next)
 	if errors.Is(err, ErrLockLost) {
 		return ErrLockLost
@@ -95,8 +97,8 @@ func (l lock) finish(ctx context.Context, next record, runErr error) error {
 	return errors.Join(runErr, err)
 }
 
-// waitingOutOutages is for a run with no lock, which must not write.
-func waitingOutOutages(ctx context.Context) context.Context {
+// readOnlyContext is for a run with no lock, which must not write.
+func readOnlyContext(ctx context.Context) context.Context {
 	return cluster.WithFence(ctx, func(context.Context) error { return apply.ErrPlanOutdated })
 }
 
@@ -110,14 +112,14 @@ func (r *run) mustSave(next record, ro rollout) bool {
 	was, is := r.saved.current(), next.current()
 	// A template that is renamed or moved changes where its values are drawn, which a later render must know.
 	return !next.Generated.Equal(r.saved.Generated) || !next.Inventory.Equal(r.saved.Inventory) ||
-		next.helm() != r.saved.helm() || is.version() != was.version() || !sameReadiness(next.Readiness, r.saved.Readiness) ||
+		next.helm() != r.saved.helm() || is.chartVersion() != was.chartVersion() || !sameReadiness(next.Readiness, r.saved.Readiness) ||
 		next.Initial.Digest != r.saved.Initial.Digest || !is.Stored || is.Tests != ro.testDigest || ro.tests && !is.Tested ||
-		r.bringsSecrets(ro)
+		r.hasNewSecrets(ro)
 }
 
-// bringsSecrets reports whether there is a decrypted value that later runs do not yet know to mask. Other values that
+// hasNewSecrets reports whether there is a decrypted value that later runs do not yet know to mask. Other values that
 // change no object are no reason for a write.
-func (r *run) bringsSecrets(ro rollout) bool {
+func (r *run) hasNewSecrets(ro rollout) bool {
 	return !sets.New(r.saved.Inputs.Secrets...).HasAll(ro.details.secrets()...)
 }
 
@@ -128,7 +130,7 @@ func sameReadiness(a, b apply.Readiness) bool {
 func (r *run) needsStoring(ro rollout) bool {
 	revision := ro.next.current()
 	return !revision.Stored || cmp.Or(revision.Tests, noTests) != cmp.Or(ro.testDigest, noTests) ||
-		ro.details != nil && revision.version() != r.saved.current().version()
+		ro.details != nil && revision.chartVersion() != r.saved.current().chartVersion()
 }
 
 // storeRevision writes the revision's content while its objects are applied. The function that it
@@ -136,7 +138,7 @@ func (r *run) needsStoring(ro rollout) bool {
 func (r *run) storeRevision(ctx context.Context, ro rollout) func() error {
 	group := parallel.NewGroup(-1)
 	if r.needsStoring(ro) {
-		stored := content{Format: recordFormat, Documents: ro.desired.Documents(), Generated: ro.next.Generated, Details: ro.details}
+		stored := revisionContent{Format: recordFormat, Documents: ro.desired.Documents(), Generated: ro.next.Generated, Details: ro.details}
 		group.Go(func() error { return r.putRevision(ctx, ro.next.current().Number, stored) })
 	}
 	return group.Wait

@@ -37,7 +37,7 @@ type Runner struct {
 type run struct {
 	*Runner
 	store   store.Store
-	saved   saved
+	saved   savedRecord
 	api     *cluster.API
 	applier *apply.Applier
 	secrets *mask.Vault
@@ -46,8 +46,8 @@ type run struct {
 	mustLock bool
 }
 
-// open reads the cluster's API and the release's record together. A writer waits for any other.
-func (r *Runner) open(ctx context.Context, namespace, name string, writer bool) (*run, error) {
+// startRun reads the cluster's API and the release's record together. A writer waits for any other.
+func (r *Runner) startRun(ctx context.Context, namespace, name string, writer bool) (*run, error) {
 	opened := &run{Runner: r, store: r.store(namespace, name), secrets: &mask.Vault{}, started: time.Now()}
 	if r.now != nil {
 		opened.started = r.now()
@@ -75,7 +75,7 @@ func (r *Runner) open(ctx context.Context, namespace, name string, writer bool) 
 		opened.api, err = r.Cluster.Discover(ctx)
 	}
 	if err == nil {
-		opened.saved, err = openRecord(snapshot)
+		opened.saved, err = decodeSnapshot(snapshot)
 	}
 	if err != nil {
 		return nil, err
@@ -93,67 +93,67 @@ func (r *run) newApplier(readiness apply.Readiness) *apply.Applier {
 	}
 }
 
-// judging returns the run with another meaning of healthy than the record's.
-func (r *run) judging(readiness apply.Readiness) *run {
+// withReadiness returns the run with another meaning of healthy than the record's.
+func (r *run) withReadiness(readiness apply.Readiness) *run {
 	changed := *r
 	changed.applier = r.newApplier(readiness)
 	return &changed
 }
 
-// write runs one attempt at changing a release, and another whenever what it was planned from turns out to be stale.
-func (r *Runner) write(ctx context.Context, namespace, name string, timeout time.Duration,
+// runAsWriter runs one attempt at changing a release, and another whenever what it was planned from turns out to be stale.
+func (r *Runner) runAsWriter(ctx context.Context, namespace, name string, timeout time.Duration,
 	attempt func(context.Context, *run) (*Result, error),
 ) (*Result, error) {
 	ctx, cancel := withTimeout(ctx, timeout)
 	defer cancel()
 	for mustLock := false; ; {
-		opened, err := r.open(ctx, namespace, name, true)
+		opened, err := r.startRun(ctx, namespace, name, true)
 		if err != nil {
 			return nil, err
 		}
 		opened.mustLock = mustLock
 		result, err := attempt(ctx, opened)
 		outdated := errors.Is(err, apply.ErrPlanOutdated)
-		if !outdated && !errors.Is(err, store.ErrOvertaken) {
+		if !outdated && !errors.Is(err, store.ErrConflict) {
 			return result, err
 		}
 		mustLock = mustLock || outdated
 	}
 }
 
-// claimed notes in the record who runs the release now.
-func (r *run) claimed(next record) record {
+// withOperator notes in the record who runs the release now.
+func (r *run) withOperator(next record) record {
 	if !r.saved.Suspended {
 		next.Operator = r.Operator
 	}
 	return next
 }
 
-// begin takes the lock and records the intent, in one write.
-func (r *run) begin(ctx context.Context, intent record, createNamespace bool) (context.Context, lock, error) {
-	if err := r.refuseIfOperated(ctx); err != nil {
-		return nil, lock{}, err
+// beginWrite takes the lock and records the intent, in one write.
+func (r *run) beginWrite(ctx context.Context, intent record, createNamespace bool) (context.Context, recordLock, error) {
+	if err := r.refuseIfRunByOperator(ctx); err != nil {
+		return nil, recordLock{}, err
 	}
-	locked, held, err := r.lock(ctx, intent)
+	locked, held, err := r.acquireLock(ctx, intent)
 	if !apierrors.IsNotFound(err) {
 		return locked, held, err
 	}
 	if !createNamespace {
-		return nil, lock{}, fmt.Errorf("namespace %s %w", r.store.Namespace, ErrNoNamespace)
+		return nil, recordLock{}, fmt.Errorf("namespace %s %w", r.store.Namespace, ErrNoNamespace)
 	}
 	if err := r.applier.CreateNamespace(ctx); err != nil {
-		return nil, lock{}, fmt.Errorf("creating namespace %s: %w", r.store.Namespace, err)
+		return nil, recordLock{}, fmt.Errorf("creating namespace %s: %w", r.store.Namespace, err)
 	}
-	return r.lock(ctx, intent)
+	return r.acquireLock(ctx, intent)
 }
 
-func (r *run) lock(ctx context.Context, intent record) (context.Context, lock, error) {
+func (r *run) acquireLock(ctx context.Context, intent record) (context.Context, recordLock, error) {
 	encoded, err := intent.encode()
 	if err != nil {
-		return nil, lock{}, err
+		return nil, recordLock{}, err
 	}
 	ctx, held, err := r.store.Lock(ctx, r.saved.Snapshot, encoded)
-	return ctx, lock{held}, err
+	return ctx, recordLock{held}, err
 }
 
 func (r *Runner) report(release string, event apply.Event) {

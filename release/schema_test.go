@@ -34,8 +34,8 @@ func TestSchemaHasTheKeysAndTypesOfFile(t *testing.T) {
 		for schema.Ref != nil {
 			schema = schema.Ref
 		}
-		if goType == reflect.TypeFor[text.Partial[entry]]() {
-			goType = reflect.TypeFor[entry]()
+		if goType == reflect.TypeFor[text.Partial[releaseEntry]]() {
+			goType = reflect.TypeFor[releaseEntry]()
 		}
 		if goType.Kind() == reflect.Pointer {
 			goType = goType.Elem()

@@ -77,7 +77,7 @@ func (s Selection) From(environments []*File) ([][]Spec, error) {
 }
 
 func (s Selection) matches(spec Spec, selectors []labels.Selector) bool {
-	isNamed := len(s.Names) == 0 || slices.ContainsFunc(s.Names, spec.isCalled)
+	isNamed := len(s.Names) == 0 || slices.ContainsFunc(s.Names, spec.matchesName)
 	return isNamed && (len(selectors) == 0 || slices.ContainsFunc(selectors, func(selector labels.Selector) bool {
 		return selector.Matches(spec.allLabels())
 	}))
@@ -91,7 +91,7 @@ func (s Selection) parse(environments []*File) ([]labels.Selector, error) {
 		}
 	}
 	keys := sets.New[string]()
-	for _, spec := range environments[0].everywhere() {
+	for _, spec := range environments[0].allReleases() {
 		keys.Insert(slices.Collect(maps.Keys(spec.allLabels()))...)
 	}
 	var selectors []labels.Selector
@@ -118,10 +118,10 @@ func (s Selection) parse(environments []*File) ([]labels.Selector, error) {
 func checkName(environments []*File, name string) error {
 	var found bool
 	for _, file := range environments {
-		if len(named(file.Releases, name)) == 0 {
+		if len(findByName(file.Releases, name)) == 0 {
 			continue
 		}
-		if _, err := one(file.Releases, name); err != nil {
+		if _, err := findUnique(file.Releases, name); err != nil {
 			return err
 		}
 		found = true
@@ -129,10 +129,10 @@ func checkName(environments []*File, name string) error {
 	if found {
 		return nil
 	}
-	everywhere := environments[0].everywhere()
-	if len(named(everywhere, name)) > 0 {
+	everywhere := environments[0].allReleases()
+	if len(findByName(everywhere, name)) > 0 {
 		return fmt.Errorf("release %s is not in environment %s", name, environments[0].Environment.Name)
 	}
-	_, err := one(everywhere, name)
+	_, err := findUnique(everywhere, name)
 	return err
 }

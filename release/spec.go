@@ -25,8 +25,8 @@ const (
 	// DefaultTimeout is how long an apply may take unless [Spec.Timeout] says otherwise.
 	DefaultTimeout = 5 * time.Minute
 
-	// maxName is Helm's limit, which charts count on when they add a suffix.
-	maxName = 53
+	// maxNameLength is Helm's limit, which charts count on when they add a suffix.
+	maxNameLength = 53
 )
 
 // Spec is a release as its user wants it: one entry of a release file, or one command line.
@@ -138,14 +138,14 @@ func (s Spec) Readiness() apply.Readiness {
 	return apply.Readiness{Checks: s.HealthCheckExprs, NoWait: s.NoWait}
 }
 
-// maxHookPatience bounds how long hooks are held back for pods that may need them.
-const maxHookPatience = time.Minute
+// maxHookDelay bounds how long hooks are held back for pods that may need them.
+const maxHookDelay = time.Minute
 
 // execution keeps Helm's strict order only for a user who has asked to wait.
 func (s Spec) execution() apply.Execution {
 	execution := apply.Execution{Wait: s.Waits()}
 	if s.Wait == nil || !*s.Wait {
-		execution.HookPatience = min(s.Deadline()/3, maxHookPatience)
+		execution.HookPatience = min(s.Deadline()/3, maxHookDelay)
 	}
 	return execution
 }
@@ -160,8 +160,8 @@ func (s Spec) Validate() error {
 	switch {
 	case s.Name == "":
 		return errors.New("a release needs a name")
-	case len(s.Name) > maxName || validation.IsDNS1123Subdomain(s.Name) != nil:
-		return fmt.Errorf("%q is not a release name: use up to %d lower-case letters, digits, dots and dashes", s.Name, maxName)
+	case len(s.Name) > maxNameLength || validation.IsDNS1123Subdomain(s.Name) != nil:
+		return fmt.Errorf("%q is not a release name: use up to %d lower-case letters, digits, dots and dashes", s.Name, maxNameLength)
 	case s.Namespace != "" && validation.IsDNS1123Label(s.Namespace) != nil:
 		return fmt.Errorf("%q is not a namespace: use up to 63 lower-case letters, digits and dashes", s.Namespace)
 	case s.Chart == "":

@@ -60,7 +60,7 @@ func (r *Runner) List(ctx context.Context, namespace string) ([]Summary, error) 
 	summaries := make([]Summary, len(snapshots))
 	for i, snapshot := range snapshots {
 		namespace, name := snapshot.Release()
-		if read, err := openRecord(snapshot); err == nil {
+		if read, err := decodeSnapshot(snapshot); err == nil {
 			summaries[i] = read.summary(namespace, name)
 		} else { // One damaged record hides no other release.
 			summaries[i] = Summary{Name: name, Namespace: namespace, State: Failed, Note: err.Error()}
@@ -83,12 +83,12 @@ func (r record) summary(namespace, name string) Summary {
 
 // Status reads a release's health and drift. It needs no chart, and writes nothing.
 func (r *Runner) Status(ctx context.Context, namespace, name string) (*Status, error) {
-	run, err := r.open(ctx, namespace, name, false)
+	run, err := r.startRun(ctx, namespace, name, false)
 	if err != nil {
 		return nil, err
 	}
 	if !run.saved.Exists() {
-		return nil, notFound(run.store)
+		return nil, notFoundError(run.store)
 	}
 	inventory := run.saved.Inventory
 	status := &Status{Summary: run.saved.summary(namespace, name), Inventory: inventory}

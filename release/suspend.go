@@ -17,17 +17,17 @@ func (r *Runner) Resume(ctx context.Context, namespace, name string) error {
 }
 
 func (r *Runner) setSuspended(ctx context.Context, namespace, name string, suspended bool) error {
-	return r.amend(ctx, namespace, name, func(next record) record {
+	return r.updateRecord(ctx, namespace, name, func(next record) record {
 		next.Suspended = suspended
 		return next
 	})
 }
 
-// amend changes a release's record and nothing else.
-func (r *Runner) amend(ctx context.Context, namespace, name string, change func(record) record) error {
-	_, err := r.write(ctx, namespace, name, DefaultTimeout, func(ctx context.Context, run *run) (*Result, error) {
+// updateRecord changes a release's record and nothing else.
+func (r *Runner) updateRecord(ctx context.Context, namespace, name string, change func(record) record) error {
+	_, err := r.runAsWriter(ctx, namespace, name, DefaultTimeout, func(ctx context.Context, run *run) (*Result, error) {
 		if !run.saved.Exists() {
-			return nil, notFound(run.store)
+			return nil, notFoundError(run.store)
 		}
 		next := change(run.saved.record)
 		if reflect.DeepEqual(next, run.saved.record) {

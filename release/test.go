@@ -23,24 +23,24 @@ type TestOptions struct {
 // Test runs the test hooks that are stored with a release's current revision, in order, until one fails. It needs no
 // chart, and no leave from the release's operator. The result has a change for each that has passed.
 func (r *Runner) Test(ctx context.Context, namespace, name string, options TestOptions) (*Result, error) {
-	return r.write(ctx, namespace, name, cmp.Or(options.Timeout, DefaultTimeout), func(ctx context.Context, run *run) (*Result, error) {
+	return r.runAsWriter(ctx, namespace, name, cmp.Or(options.Timeout, DefaultTimeout), func(ctx context.Context, run *run) (*Result, error) {
 		plan, err := run.planTests(ctx, options)
 		if err != nil {
 			return nil, err
 		}
 		if len(plan.Changes()) == 0 {
-			return run.result(run.saved.record, nil), nil
+			return run.newResult(run.saved.record, nil), nil
 		}
 		// What a test leaves behind is recorded, so that it goes when the release does.
 		intent := run.saved.record
 		intent.Inventory = plan.Inventory()
-		ctx, lock, err := run.lock(ctx, intent)
+		ctx, lock, err := run.acquireLock(ctx, intent)
 		if err != nil {
 			return nil, err
 		}
 		outcome, err := run.applier.Execute(ctx, plan, apply.Execution{TestLogs: options.Logs})
-		next := intent.after(outcome)
-		return run.result(next, outcome.Changes), lock.finish(ctx, next, err)
+		next := intent.withOutcome(outcome)
+		return run.newResult(next, outcome.Changes), lock.finishRun(ctx, next, err)
 	})
 }
 
@@ -54,7 +54,7 @@ func testDigest(desired *apply.Desired) string {
 func (r *run) planTests(ctx context.Context, options TestOptions) (*apply.Plan, error) {
 	current := r.saved.current()
 	if !r.saved.hasRevision() {
-		return nil, notFound(r.store)
+		return nil, notFoundError(r.store)
 	} else if !current.Stored || current.State == Deleting {
 		return nil, fmt.Errorf("revision %d of release %s is %s: apply it first", current.Number, r.store.Name, current.State)
 	} else if current.Tests == "" {
@@ -75,11 +75,11 @@ func (r *run) planTests(ctx context.Context, options TestOptions) (*apply.Plan, 
 	})
 	desired, err := r.applier.Desire(tests, nil)
 	if err != nil {
-		return nil, refusal(ctx, err, false)
+		return nil, newRefusedError(ctx, err, false)
 	}
 	plan, err := r.applier.PlanTests(ctx, desired, apply.Options{})
 	if err != nil {
-		return nil, refusal(ctx, err, false)
+		return nil, newRefusedError(ctx, err, false)
 	}
 	return plan, nil
 }

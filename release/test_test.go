@@ -25,7 +25,7 @@ func TestARevisionFromBeforeTestsWereStoredDoesNotPass(t *testing.T) {
 func TestAnApplyAddsItsTestsToARevisionThatWasStoredWithoutThem(t *testing.T) {
 	f := newFixture(t, settings)
 	f.apply()
-	f.must(f.runner.amend(t.Context(), f.spec.Namespace, f.spec.Name, func(stored record) record {
+	f.must(f.runner.updateRecord(t.Context(), f.spec.Namespace, f.spec.Name, func(stored record) record {
 		current := stored.current()
 		current.Tests, stored.Inputs.Digest = "", "that of an earlier topoform"
 		return stored.withCurrent(current)

@@ -26,7 +26,7 @@ type Target struct {
 // It takes one render for each target that can differ, and a few more where that leaves a value unread.
 func UnusedValues(ctx context.Context, targets []Target) ([][]render.UnusedValue, error) {
 	var t tracer
-	reads, err := parallel.Map(targets, func(target Target) (*render.Reads, error) { return t.anywhere(ctx, target) })
+	reads, err := parallel.Map(targets, func(target Target) (*render.Reads, error) { return t.traceAllVariants(ctx, target) })
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func WaivesValue(waiver Waiver, value render.UnusedValue) bool {
 
 // tracer traces once the renders that cannot differ.
 type tracer struct {
-	single, widened parallel.Once[traceKey, *render.Reads]
+	traces, mergedTraces parallel.Once[traceKey, *render.Reads]
 }
 
 type traceKey struct {
@@ -79,23 +79,23 @@ func (t *tracer) key(ctx context.Context, p *Prepared, in render.Input) traceKey
 	return traceKey{p, cluster}
 }
 
-// anywhere returns nil for a release that is given no values.
-func (t *tracer) anywhere(ctx context.Context, target Target) (*render.Reads, error) {
+// traceAllVariants returns nil for a release that is given no values.
+func (t *tracer) traceAllVariants(ctx context.Context, target Target) (*render.Reads, error) {
 	p := target.Prepared
-	in, _, err := p.input(ctx, target.Environment)
+	in, _, err := p.renderInput(ctx, target.Environment)
 	if err != nil || in.Values.IsEmpty() {
 		return nil, err
 	}
 	in.Release = render.ReleaseInfo{}
 	trace := func(in render.Input) (*render.Reads, error) {
-		return t.single.Do(t.key(ctx, p, in), func() (*render.Reads, error) { return render.Trace(ctx, in) })
+		return t.traces.Do(t.key(ctx, p, in), func() (*render.Reads, error) { return render.Trace(ctx, in) })
 	}
-	return t.widened.Do(t.key(ctx, p, in), func() (*render.Reads, error) {
+	return t.mergedTraces.Do(t.key(ctx, p, in), func() (*render.Reads, error) {
 		reads, err := trace(in)
 		if err != nil {
 			return nil, fmt.Errorf("release %s: %w", p.Spec.Name, err)
 		}
-		for _, other := range elsewhere(in, reads.AskedAPIs) {
+		for _, other := range renderVariants(in, reads.AskedAPIs) {
 			if len(reads.Unused()) == 0 {
 				break
 			}
@@ -108,8 +108,8 @@ func (t *tracer) anywhere(ctx context.Context, target Target) (*render.Reads, er
 	})
 }
 
-// elsewhere lists the other circumstances in which a chart may read more of the same values.
-func elsewhere(in render.Input, askedAPIs []string) []render.Input {
+// renderVariants lists the other circumstances in which a chart may read more of the same values.
+func renderVariants(in render.Input, askedAPIs []string) []render.Input {
 	upgrade := in
 	upgrade.Release = render.ReleaseInfo{Revision: 2, Upgrade: true}
 	others := []render.Input{upgrade}
@@ -143,7 +143,7 @@ const maxUnusedWarnings = 10
 // that it returns waits for that.
 func (r renderer) findUnused(ctx context.Context, rendered rendering, next record) func() unusedValues {
 	known := r.saved.Inputs.Unused
-	if rendered.details().digest() == r.saved.Inputs.Values && next.current().version() == r.saved.current().version() {
+	if rendered.details().digest() == r.saved.Inputs.Values && next.current().chartVersion() == r.saved.current().chartVersion() {
 		return func() unusedValues { return unusedValues{paths: known} }
 	}
 	target := Target{Prepared: r.prepared, Environment: rendered.env}

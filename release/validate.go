@@ -37,7 +37,7 @@ func (p proposer) validate(ctx context.Context, plan *apply.Plan) error {
 
 	waived, suspects := p.prepared.Spec.checkOptions().Waived(objects), map[*manifest.Object]error{}
 	for i, o := range objects {
-		fault := refusalOf(verdicts[i], kubeapi.Minor(p.api.Version))
+		fault := validationError(verdicts[i], kubeapi.Minor(p.api.Version))
 		if (fault != nil || verdicts[i].Unjudged != "") && !waived(o.ID(), check.InvalidRule) {
 			suspects[o] = fault
 		}
@@ -45,9 +45,9 @@ func (p proposer) validate(ctx context.Context, plan *apply.Plan) error {
 	return p.applier.Confirm(ctx, plan, suspects)
 }
 
-// refusalOf is nil where the only faults are unknown fields, which the write drops with a warning. Beside another fault
+// validationError is nil where the only faults are unknown fields, which the write drops with a warning. Beside another fault
 // they are named, since a misspelt field is often why a required one is missing.
-func refusalOf(verdict validate.Verdict, minor int) error {
+func validationError(verdict validate.Verdict, minor int) error {
 	var (
 		faults  []string
 		refused bool

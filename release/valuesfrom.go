@@ -100,11 +100,11 @@ func (v ValuesReference) read(ctx context.Context, lookup render.Lookup, namespa
 	return "", absentError{fmt.Errorf("%s has no key %s (it has: %s)", v.object(), v.key(), cmp.Or(strings.Join(keys, ", "), "none"))}
 }
 
-// valuesIn returns the release's values, with those that [Spec.ValuesFrom] finds through lookup.
+// resolveValues returns the release's values, with those that [Spec.ValuesFrom] finds through lookup.
 //
 // What may be applied is refused if any is missing, since the chart would fall back on its defaults or draw a password.
 // A redacted render is only looked at, so it goes on and warns.
-func (p *Prepared) valuesIn(ctx context.Context, lookup render.Lookup) (_ *render.Values, warnings []string, err error) {
+func (p *Prepared) resolveValues(ctx context.Context, lookup render.Lookup) (_ *render.Values, warnings []string, err error) {
 	if len(p.Spec.ValuesFrom) == 0 {
 		return p.Values, nil, nil
 	}

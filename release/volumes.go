@@ -15,9 +15,9 @@ import (
 
 // A volume that outlives its release is of no use without the passwords that open it.
 
-// claimsSurvive reports whether a volume claim may be the release's. A StatefulSet or an operator makes
+// anyClaimSurvives reports whether a volume claim may be the release's. A StatefulSet or an operator makes
 // claims that no inventory lists, so any counts that is not another release's, and so does not knowing.
-func (r *run) claimsSurvive(ctx context.Context, doomed manifest.Targets) bool {
+func (r *run) anyClaimSurvives(ctx context.Context, doomed manifest.Targets) bool {
 	namespaces := sets.New(r.store.Namespace)
 	for _, entry := range r.saved.Inventory {
 		namespaces.Insert(entry.Namespace)
@@ -38,8 +38,8 @@ func (r *run) claimsSurvive(ctx context.Context, doomed manifest.Targets) bool {
 // rotatedSecrets lists the Secrets that the chart looks up, if someone may have changed a password in them by
 // hand. They are then its only copy.
 func (r *run) rotatedSecrets(ctx context.Context, generated render.Generated) []manifest.ID {
-	secrets := slices.DeleteFunc(r.lookedUp(r.saved.Inputs.Lookups), func(id manifest.ID) bool { return id.Kind != "Secret" || id.Name == "" })
-	live, lookups := render.Rendered{Generated: generated, Namespace: r.store.Namespace}, r.newLookups()
+	secrets := slices.DeleteFunc(r.lookedUpIDs(r.saved.Inputs.Lookups), func(id manifest.ID) bool { return id.Kind != "Secret" || id.Name == "" })
+	live, lookups := render.Rendered{Generated: generated, Namespace: r.store.Namespace}, r.newLookupCache()
 	for _, id := range secrets {
 		content, err := lookups.read(ctx, "v1", id.Kind, id.Namespace, id.Name)
 		if err != nil {

@@ -32,21 +32,21 @@ type Options struct {
 func Detect(ctx context.Context, client *cluster.Client, api *cluster.API, options Options) (*Facts, error) {
 	facts := &Facts{KubeVersion: api.Version, APIVersions: api.Versions()}
 	if options.Need == NeedNothing {
-		return facts.complete(), nil
+		return facts.fillDerived(), nil
 	}
 
 	var (
-		nodes        census
+		nodes        nodeCounts
 		declared     *declaredModes
 		gated, asked map[string]bool
 	)
 	group, ctx := parallel.WithContext(ctx)
-	group.Go(func() error { return nodes.take(ctx, client) })
+	group.Go(func() error { return nodes.countNodes(ctx, client) })
 	config := openShiftConfig{client, api}
-	group.Go(func() (err error) { declared, err = config.modes(ctx); return err })
-	group.Go(func() error { return config.features(ctx, options.Release, &facts.OpenShift) })
-	group.Go(func() (err error) { facts.OpenShift.Proxy, err = config.proxy(ctx); return err })
-	group.Go(func() (err error) { facts.OpenShift.TLSProfile, err = config.tlsProfile(ctx); return err })
+	group.Go(func() (err error) { declared, err = config.readModes(ctx); return err })
+	group.Go(func() error { return config.readFeatures(ctx, options.Release, &facts.OpenShift) })
+	group.Go(func() (err error) { facts.OpenShift.Proxy, err = config.readProxy(ctx); return err })
+	group.Go(func() (err error) { facts.OpenShift.TLSProfile, err = config.readTLSProfile(ctx); return err })
 	if options.Need == NeedSupport {
 		group.Go(func() (err error) { facts.Supports, err = Probe(ctx, client, options.Namespace); return err })
 	}
@@ -68,8 +68,8 @@ func Detect(ctx context.Context, client *cluster.Client, api *cluster.API, optio
 	if declared == nil {
 		facts.Source, facts.OpenShift.TLSProfile = FromNodes, cmp.Or(facts.OpenShift.TLSProfile, newTLSProfile(""))
 	}
-	facts.ControlPlane, facts.Workers = nodes.pools(declared, nodes.elastic(api))
-	return facts.complete().WithFields(gated).WithFields(asked), nil
+	facts.ControlPlane, facts.Workers = nodes.pools(declared, nodes.isElastic(api))
+	return facts.fillDerived().WithFields(gated).WithFields(asked), nil
 }
 
 type declaredModes struct{ controlPlane, workers Mode }

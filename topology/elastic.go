@@ -15,14 +15,14 @@ import (
 // fargate is a label and a taint of each Fargate node. Its scheduler places ordinary pods there all the same.
 const fargate = "eks.amazonaws.com/compute-type"
 
-// madeOnDemand reports whether a node is Fargate's, Karpenter's or GKE Autopilot's, which only its name tells.
-func madeOnDemand(node *corev1.Node) bool {
+// isProvisionedOnDemand reports whether a node is Fargate's, Karpenter's or GKE Autopilot's, which only its name tells.
+func isProvisionedOnDemand(node *corev1.Node) bool {
 	return node.Labels[fargate] == "fargate" || slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == fargate }) ||
 		node.Labels["karpenter.sh/nodepool"] != "" || strings.HasPrefix(node.Name, "gk3-")
 }
 
-// elastic reports whether more workers come when pods need them, though there may be none yet.
-func (c *census) elastic(api *cluster.API) bool {
+// isElastic reports whether more workers come when pods need them, though there may be none yet.
+func (c *nodeCounts) isElastic(api *cluster.API) bool {
 	_, karpenter := api.Resource(schema.GroupVersionKind{Group: "karpenter.sh", Kind: "NodePool"})
 	// Any GKE cluster may serve Autopilot's API, so it counts only until there is a node to tell by.
 	autopilot := c.nodes == 0 && slices.ContainsFunc(api.Versions(), func(version string) bool { return strings.HasPrefix(version, "auto.gke.io/") })

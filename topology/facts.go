@@ -84,7 +84,7 @@ const (
 func (f *Facts) WithSupports(supports Supports) *Facts {
 	changed := *f
 	changed.Supports = supports
-	return changed.complete()
+	return changed.fillDerived()
 }
 
 // Redacted returns a copy of f that is safe to print: its proxy URLs have no credentials.
@@ -107,13 +107,13 @@ func withoutCredentials(address string) string {
 	return address[at+1:]
 }
 
-// complete derives the traffic distribution, and gives templates empty lists in place of nil.
-func (f *Facts) complete() *Facts {
+// fillDerived derives the traffic distribution, and gives templates empty lists in place of nil.
+func (f *Facts) fillDerived() *Facts {
 	f.TrafficDistribution = f.bestTrafficDistribution()
-	return f.withEmptyLists()
+	return f.fillEmptyLists()
 }
 
-func (f *Facts) withEmptyLists() *Facts {
+func (f *Facts) fillEmptyLists() *Facts {
 	gates := &f.OpenShift.FeatureGates
 	for _, list := range []*[]string{
 		&f.ControlPlane.Zones, &f.Workers.Zones, &f.Supports.TrafficDistribution,

@@ -38,7 +38,7 @@ func LoadSaved(path string) (*Saved, error) {
 	if err := text.UnmarshalStrict(path, data, &stated); err != nil {
 		return nil, err
 	}
-	derived, err := stated.defaults()
+	derived, err := stated.deriveDefaults()
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -50,12 +50,12 @@ func LoadSaved(path string) (*Saved, error) {
 	if err := saved.validate(); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	saved.withEmptyLists()
+	saved.fillEmptyLists()
 	return saved, nil
 }
 
-// defaults derives all that it can from the modes, nodes, zones, version and support that f states.
-func (f *Facts) defaults() (*Facts, error) {
+// deriveDefaults derives all that it can from the modes, nodes, zones, version and support that f states.
+func (f *Facts) deriveDefaults() (*Facts, error) {
 	facts := profileFacts()
 	if f.Source == FromOpenShift { // It has a TLS profile, which a file without one does not know.
 		facts.OpenShift.TLSProfile = nil
@@ -76,7 +76,7 @@ func (f *Facts) defaults() (*Facts, error) {
 	if f.Supports.TrafficDistribution != nil {
 		facts.Supports.TrafficDistribution = f.Supports.TrafficDistribution
 	}
-	return facts.complete(), nil
+	return facts.fillDerived(), nil
 }
 
 // profileFacts returns what facts that were not detected start from.

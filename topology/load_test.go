@@ -134,7 +134,7 @@ func TestHold(t *testing.T) {
 	} {
 		now := load(t, test.now)
 		now.Source = test.source
-		held, reasons := now.Hold(load(t, test.was))
+		held, reasons := now.Stabilize(load(t, test.was))
 		if got := shape(held.Workers); got != test.want || (test.advice == "") != (reasons == nil) || !strings.Contains(fmt.Sprint(reasons), test.advice) {
 			t.Errorf("%s: got %s because %q, want %s", test.name, got, reasons, test.want)
 		}

@@ -35,19 +35,19 @@ func ControlPlaneRoles() []string {
 // would vanish in the middle of an upgrade.
 func Place(node *corev1.Node) Placement {
 	linux := node.Labels[corev1.LabelOSStable] != "windows"
-	reservations := slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(taint corev1.Taint) bool { return !reserves(taint) })
+	reservations := slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(taint corev1.Taint) bool { return !isDedicationTaint(taint) })
 	worker := linux && len(reservations) == 0
 	return Placement{
 		ControlPlane: slices.ContainsFunc(ControlPlaneRoles(), labels.Set(node.Labels).Has),
 		Worker:       worker,
 		OptIn:        linux && len(reservations) == 1 && reservations[0].Key == corev1.LabelArchStable,
-		OnDemand:     worker && madeOnDemand(node),
+		OnDemand:     worker && isProvisionedOnDemand(node),
 		Zone:         node.Labels[corev1.LabelTopologyZone],
 	}
 }
 
-// passingTaints holds parts of the taint keys that tell of a node's state and not of its purpose.
-var passingTaints = [...]string{
+// transientTaints holds parts of the taint keys that tell of a node's state and not of its purpose.
+var transientTaints = [...]string{
 	"node.kubernetes.io/",               // cordoned, not ready, unreachable, under pressure, out of service
 	"node.cloudprovider.kubernetes.io/", // starting or shut down
 	"node.cluster.x-k8s.io/",
@@ -63,20 +63,20 @@ var passingTaints = [...]string{
 	"readiness.k8s.io/",
 }
 
-// reserves reports whether a taint keeps ordinary pods off its node for good.
-func reserves(taint corev1.Taint) bool {
+// isDedicationTaint reports whether a taint keeps ordinary pods off its node for good.
+func isDedicationTaint(taint corev1.Taint) bool {
 	return taint.Effect != corev1.TaintEffectPreferNoSchedule && taint.Key != fargate &&
-		!slices.ContainsFunc(passingTaints[:], func(part string) bool { return strings.Contains(taint.Key, part) })
+		!slices.ContainsFunc(transientTaints[:], func(part string) bool { return strings.Contains(taint.Key, part) })
 }
 
-// census counts a cluster's nodes. One node may be in both pools.
-type census struct {
+// nodeCounts counts a cluster's nodes. One node may be in both pools.
+type nodeCounts struct {
 	nodes                        int
-	controlPlane, workers, optIn tally
+	controlPlane, workers, optIn poolCount
 	onDemand                     bool
 }
 
-func (c *census) take(ctx context.Context, client *cluster.Client) error {
+func (c *nodeCounts) countNodes(ctx context.Context, client *cluster.Client) error {
 	nodes := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return client.Typed.CoreV1().Nodes().List(ctx, options)
 	})
@@ -92,7 +92,7 @@ func (c *census) take(ctx context.Context, client *cluster.Client) error {
 	return nil
 }
 
-func (c *census) add(node Placement) {
+func (c *nodeCounts) add(node Placement) {
 	c.nodes++
 	c.onDemand = c.onDemand || node.OnDemand
 	if node.OptIn {
@@ -107,7 +107,7 @@ func (c *census) add(node Placement) {
 }
 
 // pools returns both pools, in the modes that the platform declares, or with none in those that the nodes show.
-func (c *census) pools(declared *declaredModes, elastic bool) (controlPlane, workers Pool) {
+func (c *nodeCounts) pools(declared *declaredModes, elastic bool) (controlPlane, workers Pool) {
 	working := c.workers
 	if working.nodes == 0 {
 		working = c.optIn // Whatever runs in such a cluster tolerates their taint.
@@ -126,18 +126,18 @@ func (c *census) pools(declared *declaredModes, elastic bool) (controlPlane, wor
 	return c.controlPlane.pool(declared.controlPlane), workers
 }
 
-type tally struct {
+type poolCount struct {
 	nodes int
 	zones []string
 }
 
-func (t *tally) add(zone string) {
+func (t *poolCount) add(zone string) {
 	t.nodes++
 	if i, known := slices.BinarySearch(t.zones, zone); zone != "" && !known {
 		t.zones = slices.Insert(t.zones, i, zone)
 	}
 }
 
-func (t *tally) pool(mode Mode) Pool {
+func (t *poolCount) pool(mode Mode) Pool {
 	return newPool(mode, t.nodes, t.zones...)
 }

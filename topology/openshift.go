@@ -53,8 +53,8 @@ func (c openShiftConfig) get(ctx context.Context, kind string, into any) (found 
 	return true, nil
 }
 
-// modes returns nil where there is no Infrastructure object.
-func (c openShiftConfig) modes(ctx context.Context) (*declaredModes, error) {
+// readModes returns nil where there is no Infrastructure object.
+func (c openShiftConfig) readModes(ctx context.Context) (*declaredModes, error) {
 	var infrastructure struct {
 		Status struct {
 			ControlPlane string `json:"controlPlaneTopology"`
@@ -85,7 +85,7 @@ type releaseGates struct {
 	Disabled []gate `json:"disabled"`
 }
 
-func (c openShiftConfig) features(ctx context.Context, release string, into *OpenShift) error {
+func (c openShiftConfig) readFeatures(ctx context.Context, release string, into *OpenShift) error {
 	var featureGate struct {
 		Spec struct {
 			FeatureSet string `json:"featureSet"`
@@ -124,8 +124,8 @@ func gateNames(gates []gate) []string {
 	return names
 }
 
-// proxy reads the status, where OpenShift has added the cluster's own networks to noProxy.
-func (c openShiftConfig) proxy(ctx context.Context) (Proxy, error) {
+// readProxy reads the status, where OpenShift has added the cluster's own networks to noProxy.
+func (c openShiftConfig) readProxy(ctx context.Context) (Proxy, error) {
 	var proxy struct {
 		Status Proxy `json:"status"`
 	}

@@ -28,14 +28,14 @@ const probeName = kubeapi.ProbeName
 // nonsense in it is blamed, and a value is kept if it is not.
 func Probe(ctx context.Context, client *cluster.Client, namespace string) (Supports, error) {
 	supports, err := prober{client, cmp.Or(namespace, metav1.NamespaceDefault)}.run(ctx)
-	if lacksNamespace(err) {
+	if isNamespaceMissing(err) {
 		return prober{client, metav1.NamespaceDefault}.run(ctx)
 	}
 	return supports, err
 }
 
-// lacksNamespace reports a release that has yet to create its own.
-func lacksNamespace(err error) bool {
+// isNamespaceMissing reports a release that has yet to create its own.
+func isNamespaceMissing(err error) bool {
 	return apierr.Classify(err) == apierr.NoNamespace || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 }
 
@@ -52,10 +52,13 @@ func (p prober) run(ctx context.Context) (Supports, error) {
 		refused   = make([]bool, len(values))
 	)
 	group, ctx := parallel.WithContext(ctx)
-	group.Go(func() (err error) { supports.UnhealthyPodEvictionPolicy, err = p.blamesEvictionPolicy(ctx); return err })
-	group.Go(func() (err error) { fieldKept, err = p.blamesTrafficDistribution(ctx, probeName); return err })
+	group.Go(func() (err error) {
+		supports.UnhealthyPodEvictionPolicy, err = p.rejectsEvictionPolicy(ctx)
+		return err
+	})
+	group.Go(func() (err error) { fieldKept, err = p.rejectsTrafficDistribution(ctx, probeName); return err })
 	for i, value := range values {
-		group.Go(func() (err error) { refused[i], err = p.blamesTrafficDistribution(ctx, value); return err })
+		group.Go(func() (err error) { refused[i], err = p.rejectsTrafficDistribution(ctx, value); return err })
 	}
 	if err := group.Wait(); err != nil {
 		return Supports{}, err
@@ -68,15 +71,15 @@ func (p prober) run(ctx context.Context) (Supports, error) {
 	return supports, nil
 }
 
-func (p prober) blamesTrafficDistribution(ctx context.Context, value string) (bool, error) {
+func (p prober) rejectsTrafficDistribution(ctx context.Context, value string) (bool, error) {
 	_, err := p.client.Typed.CoreV1().Services(p.namespace).Create(ctx, &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Name: probeName},
 		Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone, SessionAffinity: probeName, TrafficDistribution: &value},
 	}, dryRun())
-	return p.blames(err, "services", "spec.trafficDistribution")
+	return p.isFieldRejected(err, "services", "spec.trafficDistribution")
 }
 
-func (p prober) blamesEvictionPolicy(ctx context.Context) (bool, error) {
+func (p prober) rejectsEvictionPolicy(ctx context.Context) (bool, error) {
 	_, err := p.client.Typed.PolicyV1().PodDisruptionBudgets(p.namespace).Create(ctx, &policyv1.PodDisruptionBudget{
 		ObjectMeta: metav1.ObjectMeta{Name: probeName},
 		Spec: policyv1.PodDisruptionBudgetSpec{
@@ -84,14 +87,14 @@ func (p prober) blamesEvictionPolicy(ctx context.Context) (bool, error) {
 			UnhealthyPodEvictionPolicy: new(policyv1.UnhealthyPodEvictionPolicyType(probeName)),
 		},
 	}, dryRun())
-	return p.blames(err, "poddisruptionbudgets.policy", "spec.unhealthyPodEvictionPolicy")
+	return p.isFieldRejected(err, "poddisruptionbudgets.policy", "spec.unhealthyPodEvictionPolicy")
 }
 
 func dryRun() metav1.CreateOptions {
 	return metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldValidation: metav1.FieldValidationIgnore}
 }
 
-func (p prober) blames(answer error, resource, path string) (bool, error) {
+func (p prober) isFieldRejected(answer error, resource, path string) (bool, error) {
 	// A mutating webhook may deny it as invalid too, and that says nothing of the field.
 	if apierrors.IsInvalid(answer) && apierr.Classify(answer) == apierr.Invalid {
 		return apierr.Blames(answer, path), nil

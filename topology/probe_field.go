@@ -20,15 +20,15 @@ import (
 	"github.com/topoform/topoform/internal/kube/kubeapi"
 )
 
-// probesAtOnce bounds the requests in flight.
-const probesAtOnce = 16
+// maxConcurrentProbes bounds the requests in flight.
+const maxConcurrentProbes = 16
 
 // ProbeFields asks the apiserver about fields, for [Facts.WithFields]. A field that depends on a feature gate takes a
 // dry run, and a custom resource's is looked up in its schema. For the rest the version tells, and nothing is
 // sent. The answers that were had are returned beside an error too.
 func ProbeFields(ctx context.Context, client *cluster.Client, api *cluster.API, namespace string, names []string) (map[string]bool, error) {
 	p := &fieldProber{prober: prober{client, cmp.Or(namespace, metav1.NamespaceDefault)}, api: api}
-	questions, err := p.questions(names)
+	questions, err := p.planProbes(names)
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +38,7 @@ func ProbeFields(ctx context.Context, client *cluster.Client, api *cluster.API, 
 		keys    = slices.Sorted(maps.Keys(questions))
 		errs    = make([]error, len(keys))
 	)
-	workqueue.ParallelizeUntil(ctx, probesAtOnce, len(keys), func(i int) {
+	workqueue.ParallelizeUntil(ctx, maxConcurrentProbes, len(keys), func(i int) {
 		errs[i] = parallel.Catch(func() error {
 			answer, err := questions[keys[i]](ctx)
 			mutex.Lock()
@@ -88,11 +88,11 @@ type fieldProber struct {
 	schemas parallel.Once[cluster.Resource, *cluster.Schema]
 }
 
-type question func(context.Context) (kubeapi.Answer, error)
+type fieldProbe func(context.Context) (kubeapi.Answer, error)
 
-// questions are by the name under which the answer is saved.
-func (p *fieldProber) questions(names []string) (map[string]question, error) {
-	questions, minor := map[string]question{}, kubeapi.Minor(p.api.Version)
+// planProbes are by the name under which the answer is saved.
+func (p *fieldProber) planProbes(names []string) (map[string]fieldProbe, error) {
+	questions, minor := map[string]fieldProbe{}, kubeapi.Minor(p.api.Version)
 	for _, name := range names {
 		parsed, err := kubeapi.ParseFieldName(name)
 		if err != nil {
@@ -102,25 +102,25 @@ func (p *fieldProber) questions(names []string) (map[string]question, error) {
 		if err != nil && minor <= kubeapi.Newest {
 			return nil, err
 		} else if err != nil || !builtIn {
-			questions[name] = func(ctx context.Context) (kubeapi.Answer, error) { return p.lookUp(ctx, parsed) }
+			questions[name] = func(ctx context.Context) (kubeapi.Answer, error) { return p.findInSchema(ctx, parsed) }
 		}
 		for _, prefix := range path.Prefixes() {
 			if field := prefix.Canonical(); field.Field().Gated.Has(minor) {
-				questions[field.String()] = func(ctx context.Context) (kubeapi.Answer, error) { return p.try(ctx, field) }
+				questions[field.String()] = func(ctx context.Context) (kubeapi.Answer, error) { return p.dryRunField(ctx, field) }
 			}
 		}
 	}
 	return questions, nil
 }
 
-func (p *fieldProber) try(ctx context.Context, field kubeapi.Path) (kubeapi.Answer, error) {
+func (p *fieldProber) dryRunField(ctx context.Context, field kubeapi.Path) (kubeapi.Answer, error) {
 	probe := kubeapi.NewProbe(field)
 	resource, served := p.api.Resource(probe.GroupVersionKind())
 	if !served {
 		return kubeapi.Answer{Known: true}, nil
 	}
 	stored, err := p.client.TryCreate(ctx, resource, p.namespace, probe.Object.Object)
-	if lacksNamespace(err) {
+	if isNamespaceMissing(err) {
 		stored, err = p.client.TryCreate(ctx, resource, metav1.NamespaceDefault, probe.Object.Object)
 	}
 	if err != nil && apierr.Classify(err) != apierr.Invalid {
@@ -129,7 +129,7 @@ func (p *fieldProber) try(ctx context.Context, field kubeapi.Path) (kubeapi.Answ
 	return probe.Read(stored, err), nil
 }
 
-func (p *fieldProber) lookUp(ctx context.Context, name kubeapi.FieldName) (kubeapi.Answer, error) {
+func (p *fieldProber) findInSchema(ctx context.Context, name kubeapi.FieldName) (kubeapi.Answer, error) {
 	resource, served := p.api.Resource(name.GroupVersionKind)
 	if !served && p.api.Unavailable(name.Group) {
 		return kubeapi.Answer{}, errors.New("its API is unavailable")

@@ -49,15 +49,15 @@ func (s *Saved) Outdated(live *Facts) []string {
 	}
 	before, after := sets.New(s.APIVersions...), sets.New(live.APIVersions...)
 	if gained := after.Difference(before); gained.Len() > 0 {
-		changes = append(changes, "it serves more of "+groupsOf(gained))
+		changes = append(changes, "it serves more of "+summarizeGroups(gained))
 	}
 	if lost := before.Difference(after); lost.Len() > 0 {
-		changes = append(changes, "it serves less of "+groupsOf(lost))
+		changes = append(changes, "it serves less of "+summarizeGroups(lost))
 	}
 	return changes
 }
 
-func groupsOf(apiVersions sets.Set[string]) string {
+func summarizeGroups(apiVersions sets.Set[string]) string {
 	const shown = 3
 	var groups []string
 	for apiVersion := range apiVersions {

@@ -68,9 +68,9 @@ type tlsSecurityProfile struct {
 	} `json:"custom"`
 }
 
-// tlsProfile returns nil where it cannot be known. Only a template that asks for it then fails, where an empty
+// readTLSProfile returns nil where it cannot be known. Only a template that asks for it then fails, where an empty
 // profile would weaken a server in silence.
-func (c openShiftConfig) tlsProfile(ctx context.Context) (*TLSProfile, error) {
+func (c openShiftConfig) readTLSProfile(ctx context.Context) (*TLSProfile, error) {
 	var apiServer struct {
 		Spec struct {
 			Profile tlsSecurityProfile `json:"tlsSecurityProfile"`

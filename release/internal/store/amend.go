@@ -24,6 +24,6 @@ func (s Store) Unchanged(ctx context.Context, read Snapshot) (bool, error) {
 
 // Amend is [Store.Replace] for a caller that goes on from what it has stored.
 func (s Store) Amend(ctx context.Context, read Snapshot, next Record) (Snapshot, error) {
-	secret, err := s.replace(ctx, read, next, "")
+	secret, err := s.write(ctx, read, next, "")
 	return Snapshot{secret}, err
 }

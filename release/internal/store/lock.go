@@ -39,12 +39,12 @@ const (
 // ErrLockLost says that another run has taken the release over.
 var ErrLockLost = errors.New("lost the release's lock: another run has taken over")
 
-func (s Store) expiry() time.Duration {
+func (s Store) lockExpiry() time.Duration {
 	return cmp.Or(s.LockExpiry, defaultLockExpiry)
 }
 
-// patient lets requests wait for an apiserver that is away. It is for reads, and for writes that test the lock themselves.
-func patient(ctx context.Context) context.Context {
+// withOutageRetry lets requests wait for an apiserver that is away. It is for reads, and for writes that test the lock themselves.
+func withOutageRetry(ctx context.Context) context.Context {
 	return cluster.WithFence(ctx, func(context.Context) error { return nil })
 }
 
@@ -55,16 +55,16 @@ func (s Store) ReadUnlocked(ctx context.Context, waiting func(holder string)) (S
 		return read, err
 	}
 	waiting(read.Holder())
-	for standstill := time.Duration(0); read.Holder() != "" && standstill < s.expiry(); {
+	for standstill := time.Duration(0); read.Holder() != "" && standstill < s.lockExpiry(); {
 		before, asked := read, time.Now()
-		parallel.Sleep(ctx, s.expiry()/50)
-		if read, err = s.Read(patient(ctx)); ctx.Err() != nil {
+		parallel.Sleep(ctx, s.lockExpiry()/50)
+		if read, err = s.Read(withOutageRetry(ctx)); ctx.Err() != nil {
 			return Snapshot{}, fmt.Errorf("waiting for the run by %s: %w", before.Holder(), context.Cause(ctx))
 		} else if err != nil {
 			return Snapshot{}, err
 		}
 		// While we could not read, the holder could not renew.
-		standstill += min(time.Since(asked), s.expiry()/10)
+		standstill += min(time.Since(asked), s.lockExpiry()/10)
 		if !read.Exists() || read.secret.ResourceVersion != before.secret.ResourceVersion {
 			standstill = 0
 		}
@@ -80,8 +80,8 @@ type Lock struct {
 	// renewed is when the last renewal that succeeded was sent.
 	renewed atomic.Pointer[time.Time]
 	// held ends when the lock is lost or given up.
-	held context.Context
-	end  context.CancelCauseFunc
+	held    context.Context
+	release context.CancelCauseFunc
 }
 
 // Lock stores next in place of what was read, and locks it. The context ends if the lock is lost, and no write
@@ -89,23 +89,23 @@ type Lock struct {
 func (s Store) Lock(ctx context.Context, read Snapshot, next Record) (context.Context, *Lock, error) {
 	host, _ := os.Hostname()
 	holder, sent := fmt.Sprintf("%s/%d/%s", host, os.Getpid(), rand.Text()[:6]), time.Now()
-	secret, err := s.replace(ctx, read, next, holder)
+	secret, err := s.write(ctx, read, next, holder)
 	if err != nil {
 		return nil, nil, err
 	}
 	l := &Lock{store: s, holder: holder, uid: secret.UID}
 	l.renewed.Store(&sent)
 	// A run that is out of time still cleans up, and needs the lock for that.
-	l.held, l.end = context.WithCancelCause(context.WithoutCancel(ctx))
+	l.held, l.release = context.WithCancelCause(context.WithoutCancel(ctx))
 	go l.keepRenewing()
 
 	ctx, stop := context.WithCancelCause(ctx)
 	context.AfterFunc(l.held, func() { stop(context.Cause(l.held)) })
-	return cluster.WithFence(ctx, l.fence), l, nil
+	return cluster.WithFence(ctx, l.waitUntilSafeToWrite), l, nil
 }
 
 func (l *Lock) keepRenewing() {
-	expiry := l.store.expiry()
+	expiry := l.store.lockExpiry()
 	for parallel.Sleep(l.held, expiry/6); l.held.Err() == nil; parallel.Sleep(l.held, expiry/6) {
 		sent := time.Now()
 		ctx, cancel := context.WithTimeout(l.held, expiry/2)
@@ -114,14 +114,14 @@ func (l *Lock) keepRenewing() {
 		if err == nil {
 			l.renewed.Store(&sent)
 		} else if errors.Is(err, ErrLockLost) {
-			l.end(err)
+			l.release(err)
 		}
 	}
 }
 
-// fence returns once it is safe to send a write.
-func (l *Lock) fence(ctx context.Context) error {
-	expiry := l.store.expiry()
+// waitUntilSafeToWrite returns once it is safe to send a write.
+func (l *Lock) waitUntilSafeToWrite(ctx context.Context) error {
+	expiry := l.store.lockExpiry()
 	for ; ctx.Err() == nil; parallel.Sleep(ctx, expiry/100) {
 		if l.held.Err() != nil {
 			return context.Cause(l.held)
@@ -143,7 +143,7 @@ func (l *Lock) patch(ctx context.Context, operations ...jsonpatch.Operation) err
 	if err != nil {
 		return err
 	}
-	_, err = l.store.secrets().Patch(ctx, RecordName(l.store.Name), types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: manager})
+	_, err = l.store.secrets().Patch(ctx, RecordName(l.store.Name), types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
 	if apierr.Classify(err) == apierr.Invalid || apierrors.IsNotFound(err) {
 		return ErrLockLost
 	}
@@ -157,7 +157,7 @@ func (l *Lock) Save(ctx context.Context, data []byte) error {
 
 func (l *Lock) save(ctx context.Context, data []byte, more ...jsonpatch.Operation) error {
 	more = append(more, jsonpatch.Add("/data/"+recordKey, data), jsonpatch.Add(annotationPath(uidAnnotation), l.uid))
-	if err := l.patch(patient(ctx), more...); err != nil {
+	if err := l.patch(withOutageRetry(ctx), more...); err != nil {
 		return l.store.writeError(err)
 	}
 	return nil
@@ -197,5 +197,5 @@ func (l *Lock) Remove(ctx context.Context) error {
 
 // Abandon stops renewing, and leaves the lock to expire.
 func (l *Lock) Abandon() {
-	l.end(nil)
+	l.release(nil)
 }

@@ -42,9 +42,9 @@ func (s Store) PutRevision(ctx context.Context, number int, data []byte) error {
 			Type: revisionType,
 			Data: map[string][]byte{contentKey: part, partsKey: []byte(strconv.Itoa(len(parts)))},
 		}
-		_, err := s.secrets().Create(ctx, secret, metav1.CreateOptions{FieldManager: manager})
+		_, err := s.secrets().Create(ctx, secret, metav1.CreateOptions{FieldManager: fieldManager})
 		if apierrors.IsAlreadyExists(err) {
-			_, err = s.secrets().Update(ctx, secret, metav1.UpdateOptions{FieldManager: manager})
+			_, err = s.secrets().Update(ctx, secret, metav1.UpdateOptions{FieldManager: fieldManager})
 		}
 		if err != nil {
 			return fmt.Errorf("storing revision %d: %w", number, err)

@@ -31,12 +31,12 @@ const (
 	// uidAnnotation holds the UID of the record's own Secret, which a copy does not share.
 	uidAnnotation = "topoform.io/uid"
 
-	// manager writes records. It is not the release's manager, which marks what may be pruned.
-	manager = "topoform"
+	// fieldManager writes records. It is not the release's manager, which marks what may be pruned.
+	fieldManager = "topoform"
 )
 
-// ErrOvertaken says that the record has changed since it was read, so a plan made from it must be made again.
-var ErrOvertaken = errors.New("the release changed while it was being planned")
+// ErrConflict says that the record has changed since it was read, so a plan made from it must be made again.
+var ErrConflict = errors.New("the release changed while it was being planned")
 
 // Store is where one release is kept.
 type Store struct {
@@ -79,7 +79,7 @@ func (s Snapshot) Restored() bool {
 	if uid, noted := s.secret.Annotations[uidAnnotation]; noted {
 		return uid != string(s.secret.UID)
 	}
-	return !slices.ContainsFunc(s.secret.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == manager })
+	return !slices.ContainsFunc(s.secret.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == fieldManager })
 }
 
 // RecordName names the Secret that holds a release's record.
@@ -117,11 +117,11 @@ func (s Store) Read(ctx context.Context) (Snapshot, error) {
 
 // Replace stores next in place of what was read, with no lock.
 func (s Store) Replace(ctx context.Context, read Snapshot, next Record) error {
-	_, err := s.replace(ctx, read, next, "")
+	_, err := s.write(ctx, read, next, "")
 	return err
 }
 
-func (s Store) replace(ctx context.Context, read Snapshot, next Record, holder string) (*corev1.Secret, error) {
+func (s Store) write(ctx context.Context, read Snapshot, next Record, holder string) (*corev1.Secret, error) {
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: RecordName(s.Name)}, Type: recordType}
 	if read.Exists() {
 		secret = read.secret.DeepCopy()
@@ -134,9 +134,9 @@ func (s Store) replace(ctx context.Context, read Snapshot, next Record, holder s
 
 	var err error
 	if read.Exists() {
-		secret, err = s.secrets().Update(ctx, secret, metav1.UpdateOptions{FieldManager: manager})
+		secret, err = s.secrets().Update(ctx, secret, metav1.UpdateOptions{FieldManager: fieldManager})
 	} else {
-		secret, err = s.secrets().Create(ctx, secret, metav1.CreateOptions{FieldManager: manager})
+		secret, err = s.secrets().Create(ctx, secret, metav1.CreateOptions{FieldManager: fieldManager})
 	}
 	switch {
 	case err == nil:
@@ -148,7 +148,7 @@ func (s Store) replace(ctx context.Context, read Snapshot, next Record, holder s
 	if now, err := s.Read(ctx); err == nil && holder != "" && now.Holder() == holder {
 		return now.secret, nil
 	}
-	return nil, ErrOvertaken
+	return nil, ErrConflict
 }
 
 func (s Store) writeError(err error) error {

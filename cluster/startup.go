@@ -17,16 +17,16 @@ import (
 // sign that any are missing. A chart would be rendered without them, and their objects pruned.
 
 const (
-	startupPatience = time.Minute
+	startupTimeout  = time.Minute
 	startupInterval = 200 * time.Millisecond
 )
 
 // ErrStarting says that the apiserver has not finished starting, so that what it serves is not known.
 var ErrStarting = errors.New("the apiserver is still starting, and does not yet list all that it serves")
 
-// failingStartup matches the checks of /readyz that pass for good once an apiserver is up. Its others, such as
+// failedStartupCheck matches the checks of /readyz that pass for good once an apiserver is up. Its others, such as
 // those of etcd, say nothing of discovery.
-var failingStartup = sync.OnceValue(func() *regexp.Regexp {
+var failedStartupCheck = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?m)^\[-\](poststarthook/|autoregister-completion|informer-sync)`)
 })
 
@@ -38,15 +38,15 @@ func (c *Client) checkStarted(ctx context.Context) (hidden bool, err error) {
 	switch {
 	case status == 0:
 		return false, err
-	case status == http.StatusInternalServerError && failingStartup().Match(report):
+	case status == http.StatusInternalServerError && failedStartupCheck().Match(report):
 		return false, ErrStarting
 	}
 	return status == http.StatusUnauthorized || status == http.StatusForbidden, nil
 }
 
-// onceStarted runs read when the apiserver is up, and again if that may have restarted meanwhile.
-func (c *Client) onceStarted(ctx context.Context, read func(context.Context) error) error {
-	for deadline := time.Now().Add(startupPatience); ; parallel.Sleep(ctx, startupInterval) {
+// readWhenStarted runs read when the apiserver is up, and again if that may have restarted meanwhile.
+func (c *Client) readWhenStarted(ctx context.Context, read func(context.Context) error) error {
+	for deadline := time.Now().Add(startupTimeout); ; parallel.Sleep(ctx, startupInterval) {
 		err := c.readIfStarted(ctx, read)
 		if !errors.Is(err, ErrStarting) || time.Now().After(deadline) {
 			return err

@@ -24,8 +24,8 @@ func (r *run) recordChanges(ctx context.Context, next record, desired *apply.Des
 	was, is := r.saved.current(), next.current()
 	itself := apply.Change{ID: manifest.ID{Kind: "Release", Namespace: r.store.Namespace, Name: r.store.Name}, Action: Record}
 	switch {
-	case was.version() != is.version():
-		itself.Note = fmt.Sprintf("the chart goes from %s to %s, and no object changes", was.version(), is.version())
+	case was.chartVersion() != is.chartVersion():
+		itself.Note = fmt.Sprintf("the chart goes from %s to %s, and no object changes", was.chartVersion(), is.chartVersion())
 	case was.Digest == is.Digest && was.Tests != "" && was.Tests != testDigest(desired):
 		itself.Note = "its tests change, and no object does"
 	case !sameReadiness(next.Readiness, r.saved.Readiness):
@@ -71,7 +71,7 @@ func changedHooks(before, after []*manifest.Object) []apply.Change {
 	return changes
 }
 
-func (r Revision) version() string {
+func (r Revision) chartVersion() string {
 	if r.AppVersion == "" {
 		return r.Chart
 	}

@@ -21,13 +21,13 @@ import (
 )
 
 const (
-	// podRequests bounds the requests that the check has under way.
-	podRequests = 16
-	nodePage    = 500
+	// maxPodCheckRequests bounds the requests that the check has under way.
+	maxPodCheckRequests = 16
+	nodePageSize        = 500
 )
 
-// sightings is what the cluster has that bears on new pods.
-type sightings struct {
+// clusterState is what the cluster has that bears on new pods.
+type clusterState struct {
 	// nodes is the first page, and allNodes reads the whole list.
 	nodes    corev1.NodeList
 	allNodes func() []corev1.Node
@@ -37,12 +37,12 @@ type sightings struct {
 	labels map[string]map[string]string
 	// absent holds what is known not to exist.
 	absent   map[manifest.ID]bool
-	failures failures
+	failures failedRequests
 
 	mu sync.Mutex
 }
 
-func (s *sightings) update(change func()) {
+func (s *clusterState) update(change func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	change()
@@ -50,10 +50,10 @@ func (s *sightings) update(change func()) {
 
 func namespaceID(name string) manifest.ID { return manifest.ID{Kind: "Namespace", Name: name} }
 
-// look sends all its requests at once. What it cannot read is unknown, and never taken for absent.
-func (c podCheck) look(ctx context.Context, all []effect.Pods) *sightings {
-	seen := &sightings{labels: map[string]map[string]string{}, absent: map[manifest.ID]bool{}}
-	core, group := c.Cluster.Typed.CoreV1(), parallel.NewGroup(podRequests)
+// readClusterState sends all its requests at once. What it cannot read is unknown, and never taken for absent.
+func (c podCheck) readClusterState(ctx context.Context, all []effect.Pods) *clusterState {
+	seen := &clusterState{labels: map[string]map[string]string{}, absent: map[manifest.ID]bool{}}
+	core, group := c.Cluster.Typed.CoreV1(), parallel.NewGroup(maxPodCheckRequests)
 	listNodes := func(limit int64) corev1.NodeList {
 		list, err := core.Nodes().List(ctx, metav1.ListOptions{Limit: limit})
 		if err != nil {
@@ -64,18 +64,18 @@ func (c podCheck) look(ctx context.Context, all []effect.Pods) *sightings {
 	}
 	seen.allNodes = sync.OnceValue(func() []corev1.Node { return listNodes(0).Items })
 	start := func(work func()) { group.Go(func() error { work(); return nil }) }
-	start(func() { seen.nodes = listNodes(nodePage) })
+	start(func() { seen.nodes = listNodes(nodePageSize) })
 
 	namespaces, names := sets.New[string](), map[manifest.ID][]string{}
 	for _, pods := range all {
 		namespaces.Insert(pods.Pod.Namespace)
-		for _, id := range c.needs(pods) {
+		for _, id := range c.requiredObjects(pods) {
 			scope := manifest.ID{Group: id.Group, Kind: id.Kind, Namespace: id.Namespace}
 			names[scope] = append(names[scope], id.Name)
 		}
 	}
 	for namespace := range namespaces {
-		start(func() { c.lookAtNamespace(ctx, namespace, seen) })
+		start(func() { c.readNamespace(ctx, namespace, seen) })
 		start(func() {
 			list, err := core.ResourceQuotas(namespace).List(ctx, metav1.ListOptions{})
 			seen.failures.add("list resourcequotas", err)
@@ -86,18 +86,18 @@ func (c podCheck) look(ctx context.Context, all []effect.Pods) *sightings {
 	}
 	for scope, wanted := range names {
 		start(func() {
-			for _, scope.Name = range c.absentOf(ctx, scope, sets.New(wanted...), &seen.failures) {
+			for _, scope.Name = range c.findAbsent(ctx, scope, sets.New(wanted...), &seen.failures) {
 				seen.update(func() { seen.absent[scope] = true })
 			}
 		})
 	}
 	seen.failures.add("check pods", group.Wait())
-	seen.quotas = c.quotasAfter(seen.quotas)
+	seen.quotas = c.plannedQuotas(seen.quotas)
 	return seen
 }
 
-// lookAtNamespace needs no right of its own: a dry run tells most of what the namespace does.
-func (c podCheck) lookAtNamespace(ctx context.Context, name string, seen *sightings) {
+// readNamespace needs no right of its own: a dry run tells most of what the namespace does.
+func (c podCheck) readNamespace(ctx context.Context, name string, seen *clusterState) {
 	live, err := c.Cluster.Typed.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
 	seen.update(func() {
 		seen.absent[namespaceID(name)] = apierrors.IsNotFound(err)
@@ -107,8 +107,8 @@ func (c podCheck) lookAtNamespace(ctx context.Context, name string, seen *sighti
 	})
 }
 
-// absentOf returns the names that no object of a kind has in a namespace. It reads only metadata, so never a Secret's data.
-func (c podCheck) absentOf(ctx context.Context, scope manifest.ID, names sets.Set[string], failed *failures) []string {
+// findAbsent returns the names that no object of a kind has in a namespace. It reads only metadata, so never a Secret's data.
+func (c podCheck) findAbsent(ctx context.Context, scope manifest.ID, names sets.Set[string], failed *failedRequests) []string {
 	resource, served := c.api.Resource(scope.GroupKind().WithVersion(""))
 	if !served {
 		return nil
@@ -134,8 +134,8 @@ func (c podCheck) absentOf(ctx context.Context, scope manifest.ID, names sets.Se
 	return absent
 }
 
-// quotasAfter returns the quotas with the limits that the plan gives them.
-func (c podCheck) quotasAfter(live []corev1.ResourceQuota) []corev1.ResourceQuota {
+// plannedQuotas returns the quotas with the limits that the plan gives them.
+func (c podCheck) plannedQuotas(live []corev1.ResourceQuota) []corev1.ResourceQuota {
 	quotas := slices.Clone(live)
 	for _, change := range c.changes {
 		if change.Group != "" || change.Kind != "ResourceQuota" || change.After == nil || change.Action == apply.Prune {
@@ -155,13 +155,13 @@ func (c podCheck) quotasAfter(live []corev1.ResourceQuota) []corev1.ResourceQuot
 	return quotas
 }
 
-// failures gathers the requests that gave no answer. It is safe for concurrent use.
-type failures struct {
+// failedRequests gathers the requests that gave no answer. It is safe for concurrent use.
+type failedRequests struct {
 	mu     sync.Mutex
 	causes map[string]error
 }
 
-func (f *failures) add(request string, err error) {
+func (f *failedRequests) add(request string, err error) {
 	if err == nil {
 		return
 	}
@@ -174,7 +174,7 @@ func (f *failures) add(request string, err error) {
 }
 
 // notes has one line for all the missing rights, and one for each other failure.
-func (f *failures) notes() []string {
+func (f *failedRequests) notes() []string {
 	const lead = "new pods were not checked in full: "
 	var denied, notes []string
 	for _, request := range sets.List(sets.KeySet(f.causes)) {

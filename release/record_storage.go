@@ -23,8 +23,8 @@ func RecordName(release string) string {
 	return store.RecordName(release)
 }
 
-// saved is a record as it was read.
-type saved struct {
+// savedRecord is a record as it was read.
+type savedRecord struct {
 	record
 	store.Snapshot
 }
@@ -33,27 +33,27 @@ func (r *Runner) store(namespace, name string) store.Store {
 	return store.Store{Cluster: r.Cluster, Namespace: namespace, Name: name, LockExpiry: r.lockExpiry}
 }
 
-func readRecord(ctx context.Context, s store.Store) (saved, error) {
+func readRecord(ctx context.Context, s store.Store) (savedRecord, error) {
 	snapshot, err := s.Read(ctx)
 	if err != nil {
-		return saved{}, err
+		return savedRecord{}, err
 	}
-	return openRecord(snapshot)
+	return decodeSnapshot(snapshot)
 }
 
-func openRecord(snapshot store.Snapshot) (saved, error) {
+func decodeSnapshot(snapshot store.Snapshot) (savedRecord, error) {
 	if !snapshot.Exists() {
-		return saved{record: record{Format: recordFormat}}, nil
+		return savedRecord{record: record{Format: recordFormat}}, nil
 	}
 	decoded, err := decodeRecord(snapshot.Data())
 	if err != nil {
 		namespace, name := snapshot.Release()
-		return saved{}, fmt.Errorf("the release record in Secret %s/%s cannot be read: %w", namespace, RecordName(name), err)
+		return savedRecord{}, fmt.Errorf("the release record in Secret %s/%s cannot be read: %w", namespace, RecordName(name), err)
 	}
 	if snapshot.Restored() {
 		decoded.Inventory = decoded.Inventory.AsRestored()
 	}
-	return saved{decoded, snapshot}, nil
+	return savedRecord{decoded, snapshot}, nil
 }
 
 func decodeRecord(data []byte) (record, error) {
@@ -78,21 +78,21 @@ func decodeRecord(data []byte) (record, error) {
 }
 
 func (r record) encode() (store.Record, error) {
-	data, err := r.packWithin(store.MaxRecordSize)
+	data, err := r.compressWithin(store.MaxRecordSize)
 	return store.Record{Data: data, Suspended: r.Suspended}, err
 }
 
-func (r record) packWithin(size int) ([]byte, error) {
-	data, err := pack(r)
+func (r record) compressWithin(size int) ([]byte, error) {
+	data, err := gzipJSON(r)
 	if err == nil && len(data) > size {
 		err = fmt.Errorf("the record of %d objects does not fit in a Secret: split the release", len(r.Inventory))
 	}
 	return data, err
 }
 
-// checkFits refuses a record that fits now, and will not once its objects are written. Their UIDs and hashes do not
+// checkRecordSize refuses a record that fits now, and will not once its objects are written. Their UIDs and hashes do not
 // compress, and make up most of it.
-func checkFits(intent record) error {
+func checkRecordSize(intent record) error {
 	const (
 		surelyFit = 2000
 		// headroom is for what a record gains with no change to the chart, such as a failure's message.
@@ -121,14 +121,14 @@ func checkFits(intent record) error {
 		}
 		outcome.Inventory[i] = entry
 	}
-	_, err := outcome.packWithin(store.MaxRecordSize - headroom)
+	_, err := outcome.compressWithin(store.MaxRecordSize - headroom)
 	return err
 }
 
-// lock is the right to write a release.
-type lock struct{ *store.Lock }
+// recordLock is the right to write a release.
+type recordLock struct{ *store.Lock }
 
-func (l lock) save(ctx context.Context, r record) error {
+func (l recordLock) save(ctx context.Context, r record) error {
 	encoded, err := r.encode()
 	if err != nil {
 		return err
@@ -136,7 +136,7 @@ func (l lock) save(ctx context.Context, r record) error {
 	return l.Save(ctx, encoded.Data)
 }
 
-func (l lock) unlock(ctx context.Context, r record) error {
+func (l recordLock) unlock(ctx context.Context, r record) error {
 	encoded, err := r.encode()
 	if err != nil {
 		l.Abandon()

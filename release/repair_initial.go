@@ -26,8 +26,8 @@ type initialPatch struct {
 	Patch json.RawMessage `json:"patch"`
 }
 
-// noting returns the initial fields of install, or i where they are known already or there is no upgrade to compare.
-func (i initialFields) noting(install, upgrade *apply.Desired) initialFields {
+// updatedFor returns the initial fields of install, or i where they are known already or there is no upgrade to compare.
+func (i initialFields) updatedFor(install, upgrade *apply.Desired) initialFields {
 	if upgrade == nil || i.Digest == install.Digest() {
 		return i
 	}
@@ -46,8 +46,8 @@ func (i initialFields) noting(install, upgrade *apply.Desired) initialFields {
 	return noted
 }
 
-// asUpgrade returns an encoded object of the revision as an upgrade would render it, or nil if that is no different.
-func (i initialFields) asUpgrade(revision Revision, id manifest.ID, object []byte) ([]byte, error) {
+// upgradedObject returns an encoded object of the revision as an upgrade would render it, or nil if that is no different.
+func (i initialFields) upgradedObject(revision Revision, id manifest.ID, object []byte) ([]byte, error) {
 	found := slices.IndexFunc(i.Objects, func(patch initialPatch) bool { return patch.ID == id })
 	if found < 0 || i.Digest != revision.Digest || revision.Release.Upgrade {
 		return nil, nil

@@ -40,7 +40,7 @@ func largestThatPasses(like apply.Entry) record {
 		}
 		return record{Format: recordFormat, Inventory: inventory}
 	}
-	return intent(sort.Search(256, func(hundreds int) bool { return checkFits(intent(hundreds+1)) != nil }))
+	return intent(sort.Search(256, func(hundreds int) bool { return checkRecordSize(intent(hundreds+1)) != nil }))
 }
 
 func TestRecordThatPassesTheCheckFitsAtItsLargest(t *testing.T) {

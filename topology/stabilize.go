@@ -2,12 +2,12 @@ package topology
 
 import "fmt"
 
-// Hold returns f with the shape of previous wherever a count of nodes, taken at one moment, is too little
+// Stabilize returns f with the shape of previous wherever a count of nodes, taken at one moment, is too little
 // to act on, and a reason for each thing that it kept.
 //
 // Nodes come and go during upgrades. Lowering a mode then would remove replicas and budgets just when
 // they are needed, and a quorum that follows a surge node cannot safely follow it back.
-func (f *Facts) Hold(previous *Facts) (held *Facts, reasons []string) {
+func (f *Facts) Stabilize(previous *Facts) (held *Facts, reasons []string) {
 	if previous == nil || (f.Source != FromNodes && f.Source != FromOpenShift) {
 		return f, nil
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// baseline is a revision's objects, by what a repair looks for. They stay encoded, which takes a tenth of the memory.
-type baseline struct {
+// revisionIndex is a revision's objects, by what a repair looks for. They stay encoded, which takes a tenth of the memory.
+type revisionIndex struct {
 	// number and digest are the revision's.
 	number int
 	digest string
@@ -23,8 +23,8 @@ type baseline struct {
 	definitions map[schema.GroupKind]manifest.ID
 }
 
-func newBaseline(revision Revision, stored storedRevision) (baseline, error) {
-	b := baseline{
+func newRevisionIndex(revision Revision, stored storedRevision) (revisionIndex, error) {
+	b := revisionIndex{
 		number: revision.Number, digest: revision.Digest, documents: map[manifest.ID]apply.Document{},
 		autoscalers: map[manifest.ID][]manifest.ID{}, definitions: map[schema.GroupKind]manifest.ID{},
 	}
@@ -35,7 +35,7 @@ func newBaseline(revision Revision, stored storedRevision) (baseline, error) {
 		}
 		encoded, err := json.Marshal(object.Object)
 		if err != nil {
-			return baseline{}, err
+			return revisionIndex{}, err
 		}
 		b.documents[id] = apply.Document{Source: object.Source, CRD: fromCRDs, Object: encoded}
 		if name := object.Text("spec", "scaleTargetRef", "name"); name != "" {
@@ -49,17 +49,17 @@ func newBaseline(revision Revision, stored storedRevision) (baseline, error) {
 	return b, nil
 }
 
-func (b baseline) isOf(revision Revision) bool {
+func (b revisionIndex) isOf(revision Revision) bool {
 	return b.number == revision.Number && b.digest == revision.Digest
 }
 
 // autoscalersOf lists the revision's objects that may decide on the replicas of this one.
-func (b baseline) autoscalersOf(id manifest.ID) []manifest.ID {
+func (b revisionIndex) autoscalersOf(id manifest.ID) []manifest.ID {
 	return b.autoscalers[manifest.ID{Namespace: id.Namespace, Name: id.Name}]
 }
 
-// foundationsOf lists the revision's Namespace and CRD without which this object cannot exist.
-func (b baseline) foundationsOf(id manifest.ID) []manifest.ID {
+// prerequisitesOf lists the revision's Namespace and CRD without which this object cannot exist.
+func (b revisionIndex) prerequisitesOf(id manifest.ID) []manifest.ID {
 	return slices.DeleteFunc([]manifest.ID{{Kind: "Namespace", Name: id.Namespace}, b.definitions[id.GroupKind()]}, func(id manifest.ID) bool {
 		return b.documents[id].Object == nil
 	})

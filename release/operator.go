@@ -13,7 +13,7 @@ import (
 
 // Disown is how an operator says that it no longer runs a release, which others may then write to.
 func (r *Runner) Disown(ctx context.Context, namespace, name string) error {
-	return r.amend(ctx, namespace, name, func(next record) record {
+	return r.updateRecord(ctx, namespace, name, func(next record) record {
 		if next.Operator == r.Operator {
 			next.Operator = ""
 		}
@@ -26,8 +26,8 @@ func (r *run) changesOperator() bool {
 	return r.Operator != "" && r.Operator != r.saved.Operator
 }
 
-// refuseIfOperated refuses a write that the release's operator would undo.
-func (r *run) refuseIfOperated(ctx context.Context) error {
+// refuseIfRunByOperator refuses a write that the release's operator would undo.
+func (r *run) refuseIfRunByOperator(ctx context.Context) error {
 	other := r.saved.Operator
 	if r.saved.Suspended || other == "" || other == r.Operator {
 		return nil
