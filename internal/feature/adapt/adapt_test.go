@@ -207,6 +207,21 @@ func TestLeavesAlone(t *testing.T) {
 	}})
 }
 
+func TestSecretsStayOutOfTheResult(t *testing.T) {
+	const token = "s3cr3t-t0ken-value"
+	files := adaptCase{values: "{replicas: 2, topologySpreadConstraints: [], token: " + token + "}", templates: `
+{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {token: {{ .Values.token }} }}
+{{ include "web" (dict "name" "web" "replicas" .Values.replicas "pod" (print "topologySpreadConstraints: " (toJson .Values.topologySpreadConstraints)))
+  | replace "app: web" (print "app: " .Values.token) }}
+{{ include "web" (dict "name" "db" "pod" (printf "volumes: [{name: data, persistentVolumeClaim: {claimName: %s}}]" .Values.token)) }}`}.chart()
+
+	result := adapted(t, files, release.Spec{Name: "app", Chart: "./chart"})
+	all := fmt.Sprint(result.Workloads, result.Template, result.Rules)
+	if strings.Contains(all, token) || !strings.Contains(all, "claim ***") || !strings.Contains(all, "spreads it over zones") {
+		t.Errorf("want the claim masked, and the spreading left to a fit rule:\n%s", all)
+	}
+}
+
 func run(t *testing.T, cases []adaptCase) {
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {

@@ -6,9 +6,11 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/topoform/topoform/internal/base/sops"
 	"github.com/topoform/topoform/internal/feature/matrix"
 	"github.com/topoform/topoform/internal/inspect/scaling"
 	"github.com/topoform/topoform/internal/inspect/workload"
+	"github.com/topoform/topoform/internal/kube/mask"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
 	"github.com/topoform/topoform/render"
@@ -61,6 +63,8 @@ type view struct {
 	userValues map[string]any
 	// crds are the chart's, and those of the releases that it needs.
 	crds []*manifest.Object
+	// masker knows the render's secret values.
+	masker *mask.Masker
 }
 
 func newView(ctx context.Context, prepared *release.Prepared, on matrix.Case) (*view, error) {
@@ -79,7 +83,7 @@ func newView(ctx context.Context, prepared *release.Prepared, on matrix.Case) (*
 	}
 	// The final check reports what cannot be read.
 	set, _ := workload.ReadAll(objects, prepared.Spec.Namespace, crds...)
-	return &view{Release: scaling.Release{Set: set, Objects: objects}, userValues: rendered.Output.UserValues, crds: crds}, nil
+	return &view{Release: scaling.Release{Set: set, Objects: objects}, userValues: rendered.Output.UserValues, crds: crds, masker: mask.New(rendered.Objects, rendered.Output.Secrets...)}, nil
 }
 
 // replicated lets an object's first shard stand for all.
@@ -131,4 +135,9 @@ func (l *lab) changed(changes []change) (*release.Prepared, error) {
 	prepared := *l.prepared
 	prepared.Values, prepared.Spec.Fit, prepared.Spec.ValuesFrom = values, nil, nil
 	return &prepared, err
+}
+
+// containsSecret reports whether text has a value of a Secret in it, or the placeholder of an encrypted value.
+func (v *view) containsSecret(text string) bool {
+	return v.masker.Text(text) != text || sops.HasPlaceholder(text)
 }

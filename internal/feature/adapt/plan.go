@@ -87,6 +87,7 @@ func (l *lab) plan(w *workload.Workload, counts trials, found offers, raised *vi
 	verdict := judged.Judge(&subject, scaling.Offers{
 		Autoscaler: found.autoscalers.name(id), Budget: found.budgets.name(id), Claim: found.claim(p), FixedCount: p.count == nil,
 	})
+	verdict.Reason = judged.masker.Text(verdict.Reason) // It can quote the name of a claim or a volume.
 
 	switch obstacle := l.obstacle(p, counts); {
 	case l.followsAlready(id):

@@ -49,7 +49,8 @@ func (l *lab) zoneChoices(ctx context.Context, from *view, wanted []*workload.Wo
 		}
 		to := constraint
 		if !t.view.workload(w.ID()).SpreadsOverZones() {
-			if len(t.moved) > 1 {
+			// A secret must not be copied into the template. A fit rule spreads such a workload instead.
+			if len(t.moved) > 1 || t.view.containsSecret(flow(w.SelectorFields())) {
 				continue
 			}
 			to = overlaid(constraint, map[string]any{"labelSelector": w.SelectorFields()})

@@ -67,7 +67,7 @@ func sharedVolume(s *subject, w *workload.Workload) (message, fix string) {
 			if w.Autoscaled {
 				replicas = "up to " + replicas
 			}
-			return fmt.Sprintf("%s share the ReadWriteOnce claim %s, which only one node can mount", replicas, claim),
+			return fmt.Sprintf("%s share the ReadWriteOnce claim %s, which only one node can mount", replicas, s.masker.Text(claim)),
 				"run one replica, make the claim ReadWriteMany, or give each replica its own in a StatefulSet"
 		}
 	}
