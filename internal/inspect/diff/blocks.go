@@ -112,21 +112,28 @@ func (r *repeat) block() block {
 			}
 		}
 	} else {
-		items = countByKind(r.objects)
+		items = summarizeByKind(r.objects)
 	}
 	return block{r.Action, count(len(r.objects), "object"), details(r.Object.Namespace, r.Note, r.Open), append(linesOf(r.Fields), wrap("in: ", items)...)}
 }
 
-func countByKind(objects []manifest.ID) []string {
-	counts := map[string]int{}
+// summarizeByKind counts the objects of each kind and names the first few, with the most frequent kind first.
+func summarizeByKind(objects []manifest.ID) []string {
+	const namedPerKind = 3
+	names := map[string][]string{}
 	for _, id := range objects {
-		counts[id.Kind]++
+		names[id.Kind] = append(names[id.Kind], id.Name)
 	}
-	kinds := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
-	for i, kind := range kinds {
-		kinds[i] = fmt.Sprintf("%d %s", counts[kind], kind)
+	byFrequency := func(a, b string) int { return cmp.Or(len(names[b])-len(names[a]), cmp.Compare(a, b)) }
+	var summaries []string
+	for _, kind := range slices.SortedFunc(maps.Keys(names), byFrequency) {
+		shown := names[kind]
+		if len(shown) > namedPerKind {
+			shown = append(slices.Clip(shown[:namedPerKind]), "…")
+		}
+		summaries = append(summaries, fmt.Sprintf("%d %s (%s)", len(names[kind]), kind, strings.Join(shown, ", ")))
 	}
-	return kinds
+	return summaries
 }
 
 func wrap(label string, items []string) []line {
@@ -159,7 +166,7 @@ func details(namespace, note, open string) string {
 		text += " (" + note + ")"
 	}
 	if open != "" {
-		text += " [the apiserver's verdict is open: " + open + "]"
+		text += " [dry run deferred: " + open + "]"
 	}
 	return text
 }

@@ -60,7 +60,7 @@ restarts: Deployment/n0, Deployment/n1, Deployment/n2 in shop: why
     ~ metadata.labels.version: v1 → v2
 ~ change 12 objects in shop
     ~ metadata.labels.version: v1 → v2
-      in: 9 Service, 3 Deployment
+      in: 9 Service (n0, n1, n2, …), 3 Deployment (n0, n1, n2)
 ~ change 3 objects in shop
     ~ spec.image: a → b
       in: Deployment/n0, Deployment/n1, Deployment/n2
