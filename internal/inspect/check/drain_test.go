@@ -83,6 +83,9 @@ func TestVerdictsAgreeWithARealDrain(t *testing.T) {
 	})
 	t.Run("default APIs", func(t *testing.T) { expectDefaultAPIs(t, c) })
 	var running sync.WaitGroup // They mostly wait, so t.Parallel's limit would only slow them.
+	for name, s := range zoneScenarios() {
+		running.Go(func() { t.Run(name, func(t *testing.T) { s.play(t, c, name) }) })
+	}
 	for name, s := range scenarios() {
 		running.Go(func() { t.Run(name, func(t *testing.T) { s.play(t, newSite(t, c, name, s)) }) })
 	}

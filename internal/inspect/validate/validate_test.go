@@ -127,6 +127,20 @@ func TestWhatCannotBeJudgedSaysWhy(t *testing.T) {
 	}
 }
 
+func TestACacheTellsCRDsApart(t *testing.T) {
+	var cache validate.Cache
+	widget := parse(t, "{apiVersion: example.com/v1, kind: Widget, metadata: {name: x}, spec: {size: 1}}")[0]
+	lenient, strict := parse(t, crd), parse(t, strings.Replace(crd, "minimum: 1", "minimum: 2", 1))
+	for i, step := range []struct {
+		crds   []*manifest.Object
+		faults int
+	}{{lenient, 0}, {strict, 1}, {lenient, 0}, {nil, 0}, {strict, 1}} {
+		if got := cache.NewValidator(step.crds).Judge(widget).Faults; len(got) != step.faults {
+			t.Errorf("step %d: got %v, want %d faults", i, got, step.faults)
+		}
+	}
+}
+
 func parse(t *testing.T, text string) []*manifest.Object {
 	t.Helper()
 	objects, err := manifest.Parse("test.yaml", []byte(text))
