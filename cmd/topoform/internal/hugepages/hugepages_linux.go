@@ -40,7 +40,7 @@ func growHeap() region {
 //go:noinline
 func growStack(never bool) {
 	if never {
-		hugeResult()
+		_ = hugeResult()
 	}
 }
 
