@@ -45,22 +45,22 @@ func newSession(client *cluster.Client, namespace, name string) *session {
 	return &session{client: client, id: manifest.ID{Group: "apps", Kind: "StatefulSet", Namespace: namespace, Name: name}}
 }
 
-// existingSet is for a StatefulSet that the user has named, and that may be anything.
-func (s *session) existingSet(ctx context.Context) (*set, error) {
-	statefulSet, err := s.statefulSet(ctx)
+// getMemberSet is for a StatefulSet that the user has named, and that may be anything.
+func (s *session) getMemberSet(ctx context.Context) (*memberSet, error) {
+	statefulSet, err := s.getStatefulSet(ctx)
 	if apierrors.IsNotFound(err) || err == nil && statefulSet.Annotations[apply.MembershipAnnotation] != "etcd" {
 		return nil, terminalError{fmt.Errorf("namespace %s has no release of builtin:etcd named %s", s.id.Namespace, s.id.Name)}
 	} else if err != nil {
 		return nil, err
 	}
-	return newSet(statefulSet)
+	return newMemberSet(statefulSet)
 }
 
 // BackUp streams a snapshot from the member that is furthest ahead into a store. It needs no quorum.
 func BackUp(ctx context.Context, client *cluster.Client, namespace, name string, to snapshot.Store) (Backup, error) {
 	s := newSession(client, namespace, name)
 	defer s.close()
-	live, err := s.existingSet(ctx)
+	live, err := s.getMemberSet(ctx)
 	if err != nil {
 		return Backup{}, err
 	}
@@ -68,37 +68,37 @@ func BackUp(ctx context.Context, client *cluster.Client, namespace, name string,
 	if err != nil {
 		return Backup{}, err
 	}
-	copies := s.findCopies(ctx, o)
-	backup, err := s.backUpFurthest(ctx, o, copies, to)
+	sources := s.findDataSources(ctx, o)
+	backup, err := s.backUpBestSource(ctx, o, sources, to)
 	if err != nil {
 		return Backup{}, err
 	}
-	if err := s.noteBackup(ctx, o.set, backup.Backup); err != nil {
+	if err := s.recordLastBackup(ctx, o.set, backup.Backup); err != nil {
 		backup.Warnings = append(backup.Warnings, "status will not show this backup: "+err.Error())
 	}
 	if _, vouched := o.majorityHash(); o.corrupt && !vouched {
 		backup.Warnings = append(backup.Warnings, "etcd has raised a CORRUPT alarm, and no majority vouches for this data")
 	}
 	if !o.quorum {
-		backup.Warnings = append(backup.Warnings, "no quorum answers, so later writes may be missing: "+strings.Join(describeCopies(o, copies), "; "))
+		backup.Warnings = append(backup.Warnings, "no quorum answers, so later writes may be missing: "+strings.Join(describeDataSources(o, sources), "; "))
 	}
 	return backup, nil
 }
 
-// backUpFurthest goes on to the next member if the volume of one cannot be read, since an older backup is better than none.
-func (s *session) backUpFurthest(ctx context.Context, o *observation, copies []dataCopy, to snapshot.Store) (Backup, error) {
+// backUpBestSource goes on to the next member if the volume of one cannot be read, since an older backup is better than none.
+func (s *session) backUpBestSource(ctx context.Context, o *observation, sources []dataSource, to snapshot.Store) (Backup, error) {
 	var failures []string
-	for _, from := range copies {
+	for _, from := range sources {
 		name := o.set.podName(from.ordinal)
 		switch {
-		case from.serves:
+		case from.servesClients:
 			backup, err := s.backUpMember(ctx, o, from, to)
 			if err != nil {
 				return Backup{}, fmt.Errorf("backing up %s: %w", name, err)
 			}
 			backup.Warnings = failures
 			return backup, nil
-		case !o.quorum && o.seats[from.ordinal].pod == podRunning:
+		case !o.quorum && o.instances[from.ordinal].pod == podRunning:
 			backup, err := s.backUpVolume(ctx, o, from, to)
 			if err == nil {
 				backup.Warnings = failures
@@ -108,20 +108,20 @@ func (s *session) backUpFurthest(ctx context.Context, o *observation, copies []d
 		}
 	}
 	if failures == nil {
-		failures = describeCopies(o, nil)
+		failures = describeDataSources(o, nil)
 	}
 	return Backup{}, fmt.Errorf("no member gives a snapshot: %s", strings.Join(failures, "; "))
 }
 
-func (s *session) backUpMember(ctx context.Context, o *observation, from dataCopy, to snapshot.Store) (Backup, error) {
+func (s *session) backUpMember(ctx context.Context, o *observation, from dataSource, to snapshot.Store) (Backup, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	link, err := s.link(ctx, o, from.ordinal)
+	member, err := s.connect(ctx, o, from.ordinal)
 	if err != nil {
 		return Backup{}, err
 	}
 	name := snapshot.Name{Namespace: o.set.Namespace, Release: o.set.Name, Time: time.Now().UTC().Truncate(time.Second), Revision: from.revision}
-	response, err := link.SnapshotWithVersion(ctx)
+	response, err := member.SnapshotWithVersion(ctx)
 	if err != nil {
 		return Backup{}, err
 	}
@@ -134,7 +134,7 @@ func (s *session) backUpMember(ctx context.Context, o *observation, from dataCop
 	}, err
 }
 
-func (s *session) noteBackup(ctx context.Context, set *set, backup apply.Backup) error {
+func (s *session) recordLastBackup(ctx context.Context, set *memberSet, backup apply.Backup) error {
 	note, err := json.Marshal(backup)
 	if err != nil {
 		return err
@@ -150,7 +150,7 @@ func jsonString(text string) []byte {
 	return encoded
 }
 
-func (r record) lastBackup() *apply.Backup {
+func (r memberRecord) lastBackup() *apply.Backup {
 	var last apply.Backup
 	if json.Unmarshal([]byte(r.Annotations[lastBackupAnnotation]), &last) != nil {
 		return nil

@@ -14,12 +14,12 @@ import (
 	"github.com/topoform/topoform/internal/feature/snapshot"
 )
 
-// readerPatience allows for copying the largest database on a slow disk.
-const readerPatience = 5 * time.Minute
+// readerStartTimeout allows for copying the largest database on a slow disk.
+const readerStartTimeout = 5 * time.Minute
 
 // backUpVolume is for a member that has restarted with no quorum, and so takes no client. Nor does it write, so a
 // pod beside it can copy its database, and give a snapshot of that.
-func (s *session) backUpVolume(ctx context.Context, o *observation, from dataCopy, to snapshot.Store) (Backup, error) {
+func (s *session) backUpVolume(ctx context.Context, o *observation, from dataSource, to snapshot.Store) (Backup, error) {
 	pods, member := s.client.Typed.CoreV1().Pods(o.set.Namespace), o.pods[from.ordinal]
 	reader, err := pods.Create(ctx, o.set.readerPod(member, from.ordinal), metav1.CreateOptions{FieldManager: fieldManager})
 	if err != nil {
@@ -46,20 +46,20 @@ func (s *session) backUpVolume(ctx context.Context, o *observation, from dataCop
 
 // awaitReader returns the observation with the reader in the member's place, once it answers.
 func (s *session) awaitReader(ctx context.Context, o observation, ordinal int, name string) (*observation, error) {
-	ctx, cancel := context.WithTimeout(ctx, readerPatience)
+	ctx, cancel := context.WithTimeout(ctx, readerStartTimeout)
 	defer cancel()
-	for holdUp := ""; ; parallel.Sleep(ctx, 250*time.Millisecond) {
+	for waitReason := ""; ; parallel.Sleep(ctx, 250*time.Millisecond) {
 		pod, err := s.client.Typed.CoreV1().Pods(o.set.Namespace).Get(ctx, name, metav1.GetOptions{})
 		switch {
 		case ctx.Err() != nil:
-			return nil, fmt.Errorf("%s: %w", holdUp, context.Cause(ctx))
+			return nil, fmt.Errorf("%s: %w", waitReason, context.Cause(ctx))
 		case err != nil:
 			return nil, err
 		case pod.Status.Phase == corev1.PodFailed:
-			return nil, errors.New(failure(pod))
+			return nil, errors.New(podFailureReason(pod))
 		}
 		var state podState
-		state, holdUp = readPod(pod)
+		state, waitReason = podStateOf(pod)
 		if state < podRunning {
 			continue
 		}
@@ -68,14 +68,14 @@ func (s *session) awaitReader(ctx context.Context, o observation, ordinal int, n
 		if err == nil || isTLSFailure(err) {
 			return &o, err
 		}
-		holdUp = err.Error()
-		s.hangUp(ordinal)
+		waitReason = err.Error()
+		s.disconnect(ordinal)
 	}
 }
 
 // readerPod runs on the member's node, where its volume is attached. If topoform is killed, it stops at its
 // deadline, and goes with the member's pod.
-func (s *set) readerPod(member *corev1.Pod, ordinal int) *corev1.Pod {
+func (s *memberSet) readerPod(member *corev1.Pod, ordinal int) *corev1.Pod {
 	pod := s.helperPod(metav1.ObjectMeta{
 		GenerateName:    s.Name + "-backup-",
 		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: member.Name, UID: member.UID}},

@@ -22,82 +22,82 @@ const (
 	revisionMetric = "etcd_debugging_mvcc_current_revision"
 )
 
-// dataCopy is the data that one running member holds.
-type dataCopy struct {
+// dataSource is the data that one running member holds.
+type dataSource struct {
 	ordinal  int
 	revision int64
 	// applied is the raft index, which unlike the revision counts leases, users and roles too.
-	applied uint64
-	leader  bool
+	appliedIndex uint64
+	leader       bool
 	// serves is false for a member that has restarted and not found a quorum since. It takes no client until it does.
-	serves bool
+	servesClients bool
 }
 
-// findCopies asks each running member how far it has got, which takes no quorum. The one that is furthest ahead
+// findDataSources asks each running member how far it has got, which takes no quorum. The one that is furthest ahead
 // comes first. Members that are corrupt, or of another cluster, are left out.
-func (s *session) findCopies(ctx context.Context, o *observation) []dataCopy {
-	var found [MaxMembers]*dataCopy
-	var asking sync.WaitGroup
-	for _, t := range o.seats {
-		if t.pod >= podRunning && (t.isMember() || !o.quorum) && !o.contradicted(t) {
-			asking.Go(func() { found[t.ordinal] = s.findCopy(ctx, o, t.ordinal) })
+func (s *session) findDataSources(ctx context.Context, o *observation) []dataSource {
+	var found [MaxMembers]*dataSource
+	var queries sync.WaitGroup
+	for _, inst := range o.instances {
+		if inst.pod >= podRunning && (inst.isMember() || !o.quorum) && !o.differsFromMajority(inst) {
+			queries.Go(func() { found[inst.ordinal] = s.queryDataSource(ctx, o, inst.ordinal) })
 		}
 	}
-	asking.Wait()
-	var copies []dataCopy
-	for _, c := range found {
-		if c != nil {
-			copies = append(copies, *c)
+	queries.Wait()
+	var sources []dataSource
+	for _, source := range found {
+		if source != nil {
+			sources = append(sources, *source)
 		}
 	}
-	slices.SortStableFunc(copies, furthestFirst)
-	return copies
+	slices.SortStableFunc(sources, mostUpToDateFirst)
+	return sources
 }
 
-// furthestFirst spares the leader where a follower is level with it.
-func furthestFirst(a, b dataCopy) int {
+// mostUpToDateFirst spares the leader where a follower is level with it.
+func mostUpToDateFirst(a, b dataSource) int {
 	rank := map[bool]int{true: 1}
-	return cmp.Or(cmp.Compare(b.revision, a.revision), cmp.Compare(b.applied, a.applied), rank[a.leader]-rank[b.leader])
+	return cmp.Or(cmp.Compare(b.revision, a.revision), cmp.Compare(b.appliedIndex, a.appliedIndex), rank[a.leader]-rank[b.leader])
 }
 
-func (s *session) findCopy(ctx context.Context, o *observation, ordinal int) *dataCopy {
+func (s *session) queryDataSource(ctx context.Context, o *observation, ordinal int) *dataSource {
 	status, err := s.memberStatus(ctx, o, ordinal)
 	if err != nil {
 		revision, err := s.revisionFromMetrics(ctx, o.pods[ordinal])
 		if err != nil {
 			return nil
 		}
-		return &dataCopy{ordinal: ordinal, revision: revision}
+		return &dataSource{ordinal: ordinal, revision: revision}
 	}
 	header := status.Header
-	foreign := o.record.clusterID() != "" && hex(header.ClusterId) != o.record.clusterID()
+	foreign := o.record.clusterID() != "" && formatID(header.ClusterId) != o.record.clusterID()
 	corrupt := slices.ContainsFunc(status.Errors, func(alarm string) bool {
 		return strings.Contains(alarm, pb.AlarmType_CORRUPT.String()) && strings.Contains(alarm, strconv.FormatUint(header.MemberId, 10))
 	})
 	if foreign || corrupt {
 		return nil
 	}
-	return &dataCopy{ordinal: ordinal, revision: header.Revision, applied: status.RaftAppliedIndex, leader: status.Leader == header.MemberId, serves: true}
+	return &dataSource{ordinal: ordinal, revision: header.Revision, appliedIndex: status.RaftAppliedIndex, leader: status.Leader == header.MemberId, servesClients: true}
 }
 
 func (s *session) memberStatus(ctx context.Context, o *observation, ordinal int) (*pb.StatusResponse, error) {
-	ctx, cancel := context.WithTimeout(ctx, stragglerTimeout)
+	ctx, cancel := context.WithTimeout(ctx, shortQueryTimeout)
 	defer cancel()
-	link, err := s.link(ctx, o, ordinal)
+	member, err := s.connect(ctx, o, ordinal)
 	if err != nil {
 		return nil, err
 	}
-	return pb.NewMaintenanceClient(link.ActiveConnection()).Status(ctx, &pb.StatusRequest{})
+	return pb.NewMaintenanceClient(member.ActiveConnection()).Status(ctx, &pb.StatusRequest{})
 }
 
 func (s *session) revisionFromMetrics(ctx context.Context, pod *corev1.Pod) (int64, error) {
-	ctx, cancel := context.WithTimeout(ctx, stragglerTimeout)
+	ctx, cancel := context.WithTimeout(ctx, shortQueryTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+pod.Name+"/metrics", nil)
 	if err != nil {
 		return 0, err
 	}
-	response, err := s.transport(pod, metricsPort).RoundTrip(request)
+	response, err := s.podTransport(pod, metricsPort).RoundTrip(request)
 	if err != nil {
 		return 0, err
 	}
@@ -113,21 +113,21 @@ func (s *session) revisionFromMetrics(ctx context.Context, pod *corev1.Pod) (int
 }
 
 // transport sends every request to one port of one pod.
-func (s *session) transport(pod *corev1.Pod, port string) *http.Transport {
+func (s *session) podTransport(pod *corev1.Pod, port string) *http.Transport {
 	return &http.Transport{
 		DisableKeepAlives: true,
-		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx, s.client, pod, port) },
+		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return dialPod(ctx, s.client, pod, port) },
 	}
 }
 
-// describeCopies says what each member holds, or why that is not known.
-func describeCopies(o *observation, copies []dataCopy) []string {
+// describeDataSources says what each member holds, or why that is not known.
+func describeDataSources(o *observation, sources []dataSource) []string {
 	var lines []string
-	for _, t := range o.seats[:min(max(o.replicas, o.recordedPods), MaxMembers)] {
-		if i := slices.IndexFunc(copies, func(c dataCopy) bool { return c.ordinal == t.ordinal }); i >= 0 {
-			lines = append(lines, fmt.Sprintf("%s is at revision %d", t.name, copies[i].revision))
+	for _, inst := range o.instances[:min(max(o.replicas, o.recordedPods), MaxMembers)] {
+		if i := slices.IndexFunc(sources, func(source dataSource) bool { return source.ordinal == inst.ordinal }); i >= 0 {
+			lines = append(lines, fmt.Sprintf("%s is at revision %d", inst.name, sources[i].revision))
 		} else {
-			lines = append(lines, fmt.Sprintf("%s has no data to offer (%s)", t.name, cmp.Or(t.trouble, "it is corrupt or does not answer")))
+			lines = append(lines, fmt.Sprintf("%s has no data to offer (%s)", inst.name, cmp.Or(inst.downReason, "it is corrupt or does not answer")))
 		}
 	}
 	return lines

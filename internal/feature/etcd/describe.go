@@ -26,29 +26,29 @@ func (r *Resizer) Describe(ctx context.Context, id manifest.ID) (apply.Membershi
 	if o.witnessZone == "" {
 		_ = s.readZones(ctx, o) // Only a witness needs the right to read nodes.
 	}
-	report := apply.Membership{Quorum: o.quorum || o.cutOff, Certificates: s.certificates(ctx, o.set), LastBackup: o.record.lastBackup()}
-	report.Problems, report.Failed = o.problems()
-	for _, name := range expired(report.Certificates, time.Now()) {
+	report := apply.Membership{Quorum: o.quorum || o.unreachable, Certificates: s.readCertificates(ctx, o.set), LastBackup: o.record.lastBackup()}
+	report.Problems, report.Failed = o.healthProblems()
+	for _, name := range expiredCertificates(report.Certificates, time.Now()) {
 		report.Problems, report.Failed = append(report.Problems, fmt.Sprintf("the %s certificate has expired", name)), true
 	}
-	if o.cutOff {
-		report.Unknown = "etcd cannot be reached: " + o.seats[0].trouble
+	if o.unreachable {
+		report.Unknown = "etcd cannot be reached: " + o.instances[0].downReason
 		return report, nil
 	}
-	for _, t := range o.seats {
-		if t.isMember() || !o.quorum && t.ordinal < o.replicas {
-			report.Members = append(report.Members, t.describe())
+	for _, inst := range o.instances {
+		if inst.isMember() || !o.quorum && inst.ordinal < o.replicas {
+			report.Members = append(report.Members, inst.describe())
 		}
 	}
 	for _, alarm := range o.alarms {
-		t, _ := o.first(func(t seat) bool { return t.isMember() && t.id == alarm.MemberID })
-		report.Alarms = append(report.Alarms, apply.Alarm{Member: cmp.Or(t.name, hex(alarm.MemberID)), Type: alarm.Alarm.String()})
+		inst, _ := o.first(func(inst instance) bool { return inst.isMember() && inst.id == alarm.MemberID })
+		report.Alarms = append(report.Alarms, apply.Alarm{Member: cmp.Or(inst.name, formatID(alarm.MemberID)), Type: alarm.Alarm.String()})
 	}
 	return report, nil
 }
 
 // expired names the kinds of certificate of which none is valid any more. A bundle may keep a CA that is not in use.
-func expired(certificates []apply.Certificate, now time.Time) []string {
+func expiredCertificates(certificates []apply.Certificate, now time.Time) []string {
 	var names []string
 	for _, c := range certificates {
 		valid := func(other apply.Certificate) bool { return other.Name == c.Name && !now.After(other.NotAfter) }
@@ -59,30 +59,30 @@ func expired(certificates []apply.Certificate, now time.Time) []string {
 	return slices.Compact(names)
 }
 
-func (t seat) describe() apply.Member {
+func (inst instance) describe() apply.Member {
 	member := apply.Member{
-		Name: t.name, Zone: t.zone, Witness: t.witness, Version: t.version, Up: t.healthy,
-		SizeBytes: t.size, InUseBytes: t.inUse, QuotaBytes: t.quota,
+		Name: inst.name, Zone: inst.zone, Witness: inst.witness, Version: inst.version, Up: inst.healthy,
+		SizeBytes: inst.size, InUseBytes: inst.inUse, QuotaBytes: inst.quota,
 	}
 	switch {
-	case t.leader:
+	case inst.leader:
 		member.Role = apply.Leader
-	case t.isVoter():
+	case inst.isVoter():
 		member.Role = apply.Follower
-	case t.isLearner():
+	case inst.isLearner():
 		member.Role = apply.Learner
 	}
-	if t.isMember() {
-		member.ID = hex(t.id)
+	if inst.isMember() {
+		member.ID = formatID(inst.id)
 	}
-	if !t.healthy {
-		member.Trouble = cmp.Or(t.trouble, "not ready")
+	if !inst.healthy {
+		member.Trouble = cmp.Or(inst.downReason, "not ready")
 	}
 	return member
 }
 
 // certificates leaves out what it cannot read: the members' trouble tells of that.
-func (s *session) certificates(ctx context.Context, set *set) []apply.Certificate {
+func (s *session) readCertificates(ctx context.Context, set *memberSet) []apply.Certificate {
 	read := func(secretName string) map[string][]byte {
 		if secretName == "" {
 			return nil
@@ -95,14 +95,14 @@ func (s *session) certificates(ctx context.Context, set *set) []apply.Certificat
 	}
 	member, client := read(set.memberSecret()), read(set.Annotations[clientSecretAnnotation])
 	return slices.Concat(
-		lifetimes("member", member[corev1.TLSCertKey], false),
-		lifetimes("client", client[corev1.TLSCertKey], false),
-		lifetimes("CA", member["ca.crt"], true),
+		describeCertificates("member", member[corev1.TLSCertKey], false),
+		describeCertificates("client", client[corev1.TLSCertKey], false),
+		describeCertificates("CA", member["ca.crt"], true),
 	)
 }
 
 // lifetimes describes each certificate of a bundle, or the first of a chain.
-func lifetimes(name string, encoded []byte, bundle bool) []apply.Certificate {
+func describeCertificates(name string, encoded []byte, bundle bool) []apply.Certificate {
 	parsed, _ := cert.ParseCertsPEM(encoded)
 	var all []apply.Certificate
 	for i, certificate := range parsed {

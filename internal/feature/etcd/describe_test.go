@@ -14,10 +14,10 @@ func TestExpired(t *testing.T) {
 	certificates := []apply.Certificate{
 		{Name: "member", NotAfter: future}, {Name: "client", NotAfter: past}, {Name: "CA", NotAfter: past}, {Name: "CA", NotAfter: future},
 	}
-	if got := expired(certificates, now); !slices.Equal(got, []string{"client"}) {
+	if got := expiredCertificates(certificates, now); !slices.Equal(got, []string{"client"}) {
 		t.Errorf("with one of two CAs valid, %v have expired", got)
 	}
-	if got := expired(certificates, future.Add(time.Hour)); !slices.Equal(got, []string{"member", "client", "CA"}) {
+	if got := expiredCertificates(certificates, future.Add(time.Hour)); !slices.Equal(got, []string{"member", "client", "CA"}) {
 		t.Errorf("with none valid, %v have expired", got)
 	}
 }

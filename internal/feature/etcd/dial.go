@@ -18,7 +18,7 @@ import (
 )
 
 // dial connects to a port of a pod: directly from a pod of the same cluster, else through the apiserver.
-func dial(ctx context.Context, client *cluster.Client, pod *corev1.Pod, port string) (net.Conn, error) {
+func dialPod(ctx context.Context, client *cluster.Client, pod *corev1.Pod, port string) (net.Conn, error) {
 	if pod.Status.PodIP == "" {
 		return nil, errors.New("its pod has no address")
 	}

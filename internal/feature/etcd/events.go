@@ -10,25 +10,25 @@ import (
 
 // eventReasons has every step that is told of. Writing the record is not, since it follows nearly every other.
 var eventReasons = map[action]string{
-	scale:           "Scaled",
-	addLearner:      "LearnerAdded",
-	promote:         "LearnerPromoted",
-	moveLeader:      "LeaderMoved",
-	remove:          "MemberRemoved",
-	clearVolume:     "VolumeDeleted",
-	restartPod:      "MemberRestarted",
-	restartFounder:  "FounderRestarted",
-	relocate:        "MemberRelocated",
-	defragment:      "MemberDefragmented",
-	disarmNoSpace:   "AlarmCleared",
-	disarmCorrupt:   "AlarmCleared",
-	enableDowngrade: "DowngradeEnabled",
-	cancelDowngrade: "DowngradeCancelled",
+	scale:                      "Scaled",
+	addLearner:                 "LearnerAdded",
+	promote:                    "LearnerPromoted",
+	transferLeader:             "LeaderMoved",
+	removeMember:               "MemberRemoved",
+	deleteClaimOfRemovedMember: "VolumeDeleted",
+	restartPod:                 "MemberRestarted",
+	restartReadOnlyPod:         "FounderRestarted",
+	relocate:                   "MemberRelocated",
+	defragment:                 "MemberDefragmented",
+	disarmNoSpace:              "AlarmCleared",
+	disarmCorrupt:              "AlarmCleared",
+	enableDowngrade:            "DowngradeEnabled",
+	cancelDowngrade:            "DowngradeCancelled",
 }
 
 // announce records an Event on the StatefulSet. What it tells of stands whether or not that works.
-func (s *session) announce(ctx context.Context, set *set, eventType, reason, message string) {
-	ctx, cancel := context.WithTimeout(ctx, stragglerTimeout)
+func (s *session) recordEvent(ctx context.Context, set *memberSet, eventType, reason, message string) {
+	ctx, cancel := context.WithTimeout(ctx, shortQueryTimeout)
 	defer cancel()
 	now := metav1.Now()
 	_, _ = s.client.Typed.CoreV1().Events(set.Namespace).Create(ctx, &corev1.Event{

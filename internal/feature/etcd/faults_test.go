@@ -24,7 +24,7 @@ func TestFaults(t *testing.T) {
 	startKubernetes(t, testcluster.Options{}, "a", "b", "c").scenarios(t, map[string]func(*release){
 		"learner never starts":      learnerNeverStarts,
 		"voter is down":             voterIsDown,
-		"grown founder is wiped":    grownFounderIsWiped,
+		"grown founder is wiped":    firstMemberIsWipedAfterGrowth,
 		"lone member is wiped":      loneMemberIsWiped,
 		"removed by hand":           memberRemovedByHand,
 		"no port-forward":           noPortForward,
@@ -35,7 +35,7 @@ func TestFaults(t *testing.T) {
 		"frozen":                    frozenMajority,
 		"raised quota":              raisedQuota,
 		"no waiting":                noWaiting,
-		"three founders left alone": killedBeforeTheFounding(3),
+		"three founders left alone": killedDuringBootstrap(3),
 		"another cluster":           anotherCluster,
 		"reinstalled":               reinstalledOnKeptVolumes,
 	})
@@ -93,7 +93,7 @@ func (r *release) wipe(pod string) {
 }
 
 // Its founding settings name it alone, so with them it would elect itself and accept writes.
-func grownFounderIsWiped(r *release) {
+func firstMemberIsWipedAfterGrowth(r *release) {
 	r.apply(1)
 	r.apply(3)
 	w := r.write()

@@ -17,8 +17,8 @@ import (
 // be killed before it writes that list, so the founders start read-only, and are restarted once it is written.
 
 const (
-	// foundingVariable is a flag on etcd's command line. The chart gives it a value that changes nothing.
-	foundingVariable = "FOUNDING_FLAG"
+	// bootstrapFlagVariable is a flag on etcd's command line. The chart gives it a value that changes nothing.
+	bootstrapFlagVariable = "FOUNDING_FLAG"
 	// readOnlyFlag lets a cluster form and answer, and store no key.
 	readOnlyFlag  = "--quota-backend-bytes=1"
 	readOnlyQuota = 1
@@ -35,7 +35,7 @@ func (r *Resizer) PrepareFounding(ctx context.Context, id manifest.ID) error {
 		return err
 	}
 	founding, err := core.ConfigMaps(id.Namespace).Get(ctx, id.Name+"-founding", metav1.GetOptions{})
-	if err != nil || founding.Data[foundingVariable] == "" {
+	if err != nil || founding.Data[bootstrapFlagVariable] == "" {
 		return cluster.IgnoreNotFound(err)
 	}
 	_, err = core.ConfigMaps(id.Namespace).Create(ctx, &corev1.ConfigMap{
@@ -43,7 +43,7 @@ func (r *Resizer) PrepareFounding(ctx context.Context, id manifest.ID) error {
 			Name: recordName(id.Name), Annotations: map[string]string{formatAnnotation: recordFormat},
 			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: founding.Name, UID: founding.UID}},
 		},
-		Data: map[string]string{foundingVariable: readOnlyFlag},
+		Data: map[string]string{bootstrapFlagVariable: readOnlyFlag},
 	}, metav1.CreateOptions{FieldManager: fieldManager})
 	if apierrors.IsAlreadyExists(err) {
 		return nil
@@ -52,15 +52,15 @@ func (r *Resizer) PrepareFounding(ctx context.Context, id manifest.ID) error {
 }
 
 // startedReadOnly tells by the record alone, since the member may be out of reach.
-func (r record) startedReadOnly(pod *corev1.Pod) bool {
+func (r memberRecord) startedReadOnly(pod *corev1.Pod) bool {
 	return pod != nil && pod.DeletionTimestamp == nil &&
-		(r.Data[foundingVariable] != "" || slices.Contains(strings.Fields(r.Annotations[readOnlyPodsAnnotation]), string(pod.UID)))
+		(r.Data[bootstrapFlagVariable] != "" || slices.Contains(strings.Fields(r.Annotations[readOnlyPodsAnnotation]), string(pod.UID)))
 }
 
-// allowWrites restarts the founders all at once, since they have no writes to keep serving.
-func allowWrites(s state) step {
-	if t, found := s.last(seat.isReadOnly); found && s.recordedPods > 0 {
-		return step{action: restartFounder, seat: t}
+// finishBootstrap restarts the founders all at once, since they have no writes to keep serving.
+func finishBootstrap(s clusterState) step {
+	if inst, found := s.last(instance.isReadOnly); found && s.recordedPods > 0 {
+		return step{action: restartReadOnlyPod, instance: inst}
 	}
 	return step{}
 }

@@ -29,7 +29,7 @@ func (r *release) refusesWrites(pod string) {
 }
 
 // The apply is killed as soon as the StatefulSet exists, long before its pods run.
-func killedBeforeTheFounding(members int) func(*release) {
+func killedDuringBootstrap(members int) func(*release) {
 	return func(r *release) {
 		var lifts []func()
 		for i := range members {

@@ -18,7 +18,7 @@ const (
 )
 
 // helperPod has a member's image, user and nodes, so it may run, and make a volume, wherever a member may.
-func (s *set) helperPod(metadata metav1.ObjectMeta, claimsByPath map[string]string) *corev1.Pod {
+func (s *memberSet) helperPod(metadata metav1.ObjectMeta, claimsByPath map[string]string) *corev1.Pod {
 	template := s.Spec.Template.DeepCopy()
 	pod := &corev1.Pod{ObjectMeta: metadata, Spec: template.Spec}
 	pod.Annotations = template.Annotations
@@ -45,7 +45,7 @@ func (s *set) helperPod(metadata metav1.ObjectMeta, claimsByPath map[string]stri
 }
 
 // tlsFlags are those with which the members serve clients, or with the prefix "peer-" each other.
-func (s *set) tlsFlags(prefix string) []string {
+func (s *memberSet) tlsFlags(prefix string) []string {
 	return slices.DeleteFunc(slices.Clone(s.container().Args), func(arg string) bool {
 		flag, _, _ := strings.Cut(strings.TrimPrefix(arg, "--"+prefix), "=")
 		return !slices.Contains([]string{"client-cert-auth", "trusted-ca-file", "cert-file", "key-file"}, flag)

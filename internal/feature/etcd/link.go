@@ -21,19 +21,19 @@ import (
 
 // session is one call's dealings with one cluster of members.
 type session struct {
-	client *cluster.Client
-	id     manifest.ID
-	links  [MaxMembers]*link
+	client        *cluster.Client
+	id            manifest.ID
+	memberClients [MaxMembers]*memberClient
 
-	defragmented [MaxMembers]bool
-	founded      bool
+	defragmented          [MaxMembers]bool
+	restartedReadOnlyPods bool
 }
 
 // link is a client of one pod's etcd.
-type link struct {
+type memberClient struct {
 	*clientv3.Client
 
-	pod types.UID
+	podUID types.UID
 	// dialError keeps the cause, which gRPC would pass on in several layers of quotes.
 	dialError atomic.Pointer[error]
 	// issuer is the fingerprint of the CA that the member's certificate was verified by.
@@ -41,33 +41,33 @@ type link struct {
 }
 
 // link returns a client for an ordinal's pod. Different ordinals may be asked for at once.
-func (s *session) link(ctx context.Context, o *observation, ordinal int) (*link, error) {
+func (s *session) connect(ctx context.Context, o *observation, ordinal int) (*memberClient, error) {
 	pod := o.pods[ordinal]
-	if l := s.links[ordinal]; l != nil && l.pod == pod.UID {
-		return l, nil
+	if member := s.memberClients[ordinal]; member != nil && member.podUID == pod.UID {
+		return member, nil
 	}
-	s.hangUp(ordinal)
-	tlsConfig, err := s.tlsConfig(ctx, o.set)
+	s.disconnect(ordinal)
+	tlsConfig, err := s.clientTLSConfig(ctx, o.set)
 	if err != nil {
 		return nil, err
 	}
-	l := &link{pod: pod.UID}
+	member := &memberClient{podUID: pod.UID}
 	if tlsConfig != nil {
 		tlsConfig.VerifyConnection = func(connection tls.ConnectionState) error {
 			chain := connection.VerifiedChains[0]
-			l.issuer.Store(new(fingerprint(chain[len(chain)-1])))
+			member.issuer.Store(new(caFingerprint(chain[len(chain)-1])))
 			return nil
 		}
 	}
-	l.Client, err = clientv3.New(clientv3.Config{
+	member.Client, err = clientv3.New(clientv3.Config{
 		Endpoints:         []string{o.set.url(ordinal, clientPort)},
 		TLS:               tlsConfig,
 		Logger:            zap.NewNop(),
-		DialKeepAliveTime: askTimeout, DialKeepAliveTimeout: askTimeout,
+		DialKeepAliveTime: queryTimeout, DialKeepAliveTimeout: queryTimeout,
 		DialOptions: []grpc.DialOption{grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
-			connection, err := dial(ctx, s.client, pod, clientPort)
+			connection, err := dialPod(ctx, s.client, pod, clientPort)
 			if err != nil {
-				l.dialError.Store(&err)
+				member.dialError.Store(&err)
 			}
 			return connection, err
 		})},
@@ -75,11 +75,11 @@ func (s *session) link(ctx context.Context, o *observation, ordinal int) (*link,
 	if err != nil {
 		return nil, err
 	}
-	s.links[ordinal] = l
-	return l, nil
+	s.memberClients[ordinal] = member
+	return member, nil
 }
 
-func (s *session) tlsConfig(ctx context.Context, set *set) (*tls.Config, error) {
+func (s *session) clientTLSConfig(ctx context.Context, set *memberSet) (*tls.Config, error) {
 	name := set.Annotations[clientSecretAnnotation]
 	if name == "" {
 		return nil, nil
@@ -99,15 +99,15 @@ func (s *session) tlsConfig(ctx context.Context, set *set) (*tls.Config, error) 
 	return &tls.Config{Certificates: []tls.Certificate{certificate}, RootCAs: roots, MinVersion: tls.VersionTLS12}, nil
 }
 
-func (s *session) hangUp(ordinal int) {
-	if l := s.links[ordinal]; l != nil {
-		_ = l.Close()
-		s.links[ordinal] = nil
+func (s *session) disconnect(ordinal int) {
+	if member := s.memberClients[ordinal]; member != nil {
+		_ = member.Close()
+		s.memberClients[ordinal] = nil
 	}
 }
 
 func (s *session) close() {
-	for ordinal := range s.links {
-		s.hangUp(ordinal)
+	for ordinal := range s.memberClients {
+		s.disconnect(ordinal)
 	}
 }

@@ -16,84 +16,84 @@ import (
 )
 
 const (
-	// askTimeout allows for a slow way to the cluster. Once one member has answered, the way is known to
+	// queryTimeout allows for a slow way to the cluster. Once one member has answered, the way is known to
 	// work, and a member on a dead node should not hold up every step for as long.
-	askTimeout       = 15 * time.Second
-	stragglerTimeout = 5 * time.Second
+	queryTimeout      = 15 * time.Second
+	shortQueryTimeout = 5 * time.Second
 )
 
-var errSilent = errors.New("it does not answer")
+var errNoResponse = errors.New("it does not answer")
 
 // answer is what one pod's etcd said.
-type answer struct {
+type memberResponse struct {
 	status *pb.StatusResponse
 	// list is read through a quorum, so only a voter that is in touch with one has it.
-	list   []*pb.Member
-	alarms []*pb.AlarmMember
-	hash   string
-	issuer string
+	members []*pb.Member
+	alarms  []*pb.AlarmMember
+	hash    string
+	issuer  string
 	// rejected is whether the way to it is open, and TLS fails or it is of another cluster.
 	rejected bool
 	err      error
 }
 
-func (s *session) askMembers(ctx context.Context, o *observation) (answers [MaxMembers]answer) {
-	for i, l := range s.links {
+func (s *session) queryMembers(ctx context.Context, o *observation) (responses [MaxMembers]memberResponse) {
+	for i, member := range s.memberClients {
 		// Only a new connection shows a new certificate.
-		if l != nil && l.issuer.Load() != nil && o.isFormerCA(*l.issuer.Load()) {
-			s.hangUp(i)
+		if member != nil && member.issuer.Load() != nil && o.isOldCA(*member.issuer.Load()) {
+			s.disconnect(i)
 		}
 	}
-	s.askAll(ctx, o, &answers, podRunning, podReady)
+	s.queryPodsInStates(ctx, o, &responses, podRunning, podReady)
 	// A pod's status lags. One that is said to be empty, but had joined by the time of the list, answers now.
-	s.askAll(ctx, o, &answers, podEmpty)
-	return answers
+	s.queryPodsInStates(ctx, o, &responses, podNoData)
+	return responses
 }
 
-func (s *session) askAll(ctx context.Context, o *observation, answers *[MaxMembers]answer, states ...podState) {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+func (s *session) queryPodsInStates(ctx context.Context, o *observation, responses *[MaxMembers]memberResponse, states ...podState) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	var asking sync.WaitGroup
-	for i, t := range o.seats {
-		if !slices.Contains(states, t.pod) {
+	var queries sync.WaitGroup
+	for i, inst := range o.instances {
+		if !slices.Contains(states, inst.pod) {
 			continue
 		}
-		asking.Go(func() {
-			switch answers[i] = s.ask(ctx, o, i); {
-			case answers[i].list != nil:
-				time.AfterFunc(stragglerTimeout, cancel)
-			case answers[i].err != nil && ctx.Err() != nil:
-				answers[i].err = errSilent // Its link stays, since a slow one may yet connect.
-			case answers[i].err != nil:
-				s.hangUp(i)
+		queries.Go(func() {
+			switch responses[i] = s.queryMember(ctx, o, i); {
+			case responses[i].members != nil:
+				time.AfterFunc(shortQueryTimeout, cancel)
+			case responses[i].err != nil && ctx.Err() != nil:
+				responses[i].err = errNoResponse // Its link stays, since a slow one may yet connect.
+			case responses[i].err != nil:
+				s.disconnect(i)
 			}
 		})
 	}
-	asking.Wait()
+	queries.Wait()
 }
 
-func (s *session) ask(ctx context.Context, o *observation, ordinal int) (a answer) {
-	link, err := s.link(ctx, o, ordinal)
+func (s *session) queryMember(ctx context.Context, o *observation, ordinal int) (a memberResponse) {
+	member, err := s.connect(ctx, o, ordinal)
 	if err != nil {
-		return answer{err: err}
+		return memberResponse{err: err}
 	}
 	// Unlike the client's own Status, this reuses the connection and does not wait for a broken one to mend.
-	if a.status, err = pb.NewMaintenanceClient(link.ActiveConnection()).Status(ctx, &pb.StatusRequest{}); err != nil {
-		if dialError := link.dialError.Load(); dialError != nil {
-			return answer{err: *dialError}
+	if a.status, err = pb.NewMaintenanceClient(member.ActiveConnection()).Status(ctx, &pb.StatusRequest{}); err != nil {
+		if dialError := member.dialError.Load(); dialError != nil {
+			return memberResponse{err: *dialError}
 		}
-		return answer{err: errors.New(status.Convert(err).Message()), rejected: isTLSFailure(err)}
+		return memberResponse{err: errors.New(status.Convert(err).Message()), rejected: isTLSFailure(err)}
 	}
-	if id := hex(a.status.Header.ClusterId); o.record.clusterID() != "" && id != o.record.clusterID() {
-		return answer{err: fmt.Errorf("it belongs to cluster %s, and ConfigMap/%s is for %s", id, o.record.Name, o.record.clusterID()), rejected: true}
+	if id := formatID(a.status.Header.ClusterId); o.record.clusterID() != "" && id != o.record.clusterID() {
+		return memberResponse{err: fmt.Errorf("it belongs to cluster %s, and ConfigMap/%s is for %s", id, o.record.Name, o.record.clusterID()), rejected: true}
 	}
-	if issuer := link.issuer.Load(); issuer != nil {
+	if issuer := member.issuer.Load(); issuer != nil {
 		a.issuer = *issuer
 	}
 	if a.status.Leader == 0 {
 		a.err = errors.New("it has no leader")
 	} else if !a.status.IsLearner {
-		a.err = a.askVoter(ctx, link)
+		a.err = a.queryVoter(ctx, member)
 	}
 	return a
 }
@@ -101,19 +101,19 @@ func (s *session) ask(ctx context.Context, o *observation, ordinal int) (a answe
 // isTLSFailure goes by the text, which is all that gRPC passes on.
 func isTLSFailure(err error) bool { return strings.Contains(err.Error(), "tls: ") }
 
-func (a *answer) askVoter(ctx context.Context, link *link) error {
-	members, err := link.MemberList(ctx)
+func (a *memberResponse) queryVoter(ctx context.Context, member *memberClient) error {
+	members, err := member.MemberList(ctx)
 	if err != nil {
 		return err
 	}
 	// Having read through the quorum, it now knows every alarm that was raised or cleared before.
-	maintenance := pb.NewMaintenanceClient(link.ActiveConnection())
+	maintenance := pb.NewMaintenanceClient(member.ActiveConnection())
 	current, err := maintenance.Status(ctx, &pb.StatusRequest{})
 	if err != nil {
 		return err
 	}
-	a.list, a.status, a.alarms = members.Members, current, parseAlarms(current.Errors)
-	if raised(a.alarms, pb.AlarmType_CORRUPT) {
+	a.members, a.status, a.alarms = members.Members, current, parseAlarms(current.Errors)
+	if hasAlarm(a.alarms, pb.AlarmType_CORRUPT) {
 		// The alarm stops all writes, so sound members are at one revision.
 		if response, err := maintenance.HashKV(ctx, &pb.HashKVRequest{}); err == nil {
 			a.hash = fmt.Sprint(response.Hash, response.CompactRevision, response.Header.Revision)
@@ -134,63 +134,63 @@ func parseAlarms(statusErrors []string) []*pb.AlarmMember {
 	return alarms
 }
 
-func raised(alarms []*pb.AlarmMember, kind pb.AlarmType) bool {
+func hasAlarm(alarms []*pb.AlarmMember, kind pb.AlarmType) bool {
 	return slices.ContainsFunc(alarms, func(alarm *pb.AlarmMember) bool { return alarm.Alarm == kind })
 }
 
 // hear fills in what the members said.
-func (o *observation) hear(answers [MaxMembers]answer) error {
+func (o *observation) applyResponses(responses [MaxMembers]memberResponse) error {
 	var list []*pb.Member
 	answered, agreed := false, true
-	for i, a := range answers {
+	for i, a := range responses {
 		answered = answered || a.status != nil || a.rejected
-		o.silence = o.silence || errors.Is(a.err, errSilent)
-		if o.seats[i].pod == podEmpty && a.status != nil {
-			o.seats[i].pod = podRunning
+		o.timedOut = o.timedOut || errors.Is(a.err, errNoResponse)
+		if o.instances[i].pod == podNoData && a.status != nil {
+			o.instances[i].pod = podRunning
 		}
-		if a.err != nil && o.seats[i].pod != podEmpty {
-			o.seats[i].trouble = a.err.Error()
+		if a.err != nil && o.instances[i].pod != podNoData {
+			o.instances[i].downReason = a.err.Error()
 		}
 		if a.status != nil {
-			t := &o.seats[i]
-			t.space = space{size: a.status.DbSize, inUse: a.status.DbSizeInUse, quota: a.status.DbSizeQuota}
-			t.version, t.binary, t.format = a.status.Version, minorOf(a.status.Version), minorOf(a.status.StorageVersion)
-			t.issuer = a.issuer
-			t.readOnly = t.quota == readOnlyQuota // It knows better than the record.
-			if t.readOnly {
-				t.quota = o.targetQuota
+			inst := &o.instances[i]
+			inst.databaseSize = databaseSize{size: a.status.DbSize, inUse: a.status.DbSizeInUse, quota: a.status.DbSizeQuota}
+			inst.version, inst.binaryVersion, inst.storageVersion = a.status.Version, parseMinorVersion(a.status.Version), parseMinorVersion(a.status.StorageVersion)
+			inst.issuer = a.issuer
+			inst.readOnly = inst.quota == readOnlyQuota // It knows better than the record.
+			if inst.readOnly {
+				inst.quota = o.targetQuota
 			}
 		}
-		if a.list != nil {
-			agreed = agreed && (list == nil || slices.EqualFunc(list, a.list, sameMember))
-			list, o.clusterID, o.alarms = a.list, hex(a.status.Header.ClusterId), a.alarms
-			o.downgradeTo = minorOf(a.status.GetDowngradeInfo().GetTargetVersion())
+		if a.members != nil {
+			agreed = agreed && (list == nil || slices.EqualFunc(list, a.members, sameMember))
+			list, o.clusterID, o.alarms = a.members, formatID(a.status.Header.ClusterId), a.alarms
+			o.downgradeTo = parseMinorVersion(a.status.GetDowngradeInfo().GetTargetVersion())
 		}
 	}
-	o.cutOff = !answered && o.replicas > 0 && o.count(func(t seat) bool { return t.pod == podReady }) >= o.replicas
+	o.unreachable = !answered && o.replicas > 0 && o.count(func(inst instance) bool { return inst.pod == podReady }) >= o.replicas
 	if o.quorum = list != nil && agreed; !o.quorum {
-		for i, a := range answers {
-			if a.list != nil {
-				o.seats[i].trouble = "its member list is not that of the others"
+		for i, a := range responses {
+			if a.members != nil {
+				o.instances[i].downReason = "its member list is not that of the others"
 			}
 		}
 		return nil
 	}
-	o.corrupt, o.noSpace = raised(o.alarms, pb.AlarmType_CORRUPT), raised(o.alarms, pb.AlarmType_NOSPACE)
+	o.corrupt, o.noSpace = hasAlarm(o.alarms, pb.AlarmType_CORRUPT), hasAlarm(o.alarms, pb.AlarmType_NOSPACE)
 
 	for _, member := range list {
 		ordinal, ours := o.set.ordinalOf(strings.Join(member.PeerURLs, ","))
 		if !ours {
-			return unmanageable("member %s at %s is not one of the StatefulSet's pods: remove it with etcdctl", hex(member.ID), member.PeerURLs)
+			return unmanageableError("member %s at %s is not one of the StatefulSet's pods: remove it with etcdctl", formatID(member.ID), member.PeerURLs)
 		}
-		t, a := &o.seats[ordinal], answers[ordinal]
-		t.role, t.id, t.started = voter, member.ID, len(member.ClientURLs) > 0
+		inst, a := &o.instances[ordinal], responses[ordinal]
+		inst.role, inst.id, inst.started = voter, member.ID, len(member.ClientURLs) > 0
 		if member.IsLearner {
-			t.role = learner
+			inst.role = learner
 		}
-		t.healthy = a.status != nil && a.err == nil && a.status.Header.MemberId == member.ID
-		t.leader = t.healthy && a.status.Leader == member.ID
-		t.hash, t.accused = a.hash, slices.ContainsFunc(o.alarms, func(alarm *pb.AlarmMember) bool {
+		inst.healthy = a.status != nil && a.err == nil && a.status.Header.MemberId == member.ID
+		inst.leader = inst.healthy && a.status.Leader == member.ID
+		inst.hash, inst.namedInCorruptAlarm = a.hash, slices.ContainsFunc(o.alarms, func(alarm *pb.AlarmMember) bool {
 			return alarm.Alarm == pb.AlarmType_CORRUPT && alarm.MemberID == member.ID
 		})
 	}
@@ -202,6 +202,6 @@ func sameMember(a, b *pb.Member) bool {
 }
 
 // hex prints an ID as etcdctl does.
-func hex(id uint64) string {
+func formatID(id uint64) string {
 	return strconv.FormatUint(id, 16)
 }

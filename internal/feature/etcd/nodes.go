@@ -18,8 +18,8 @@ import (
 	"github.com/topoform/topoform/cluster"
 )
 
-// retryRelocation is how long a member that did not move is left in peace.
-const retryRelocation = time.Hour
+// relocationRetryInterval is how long a member that did not move is left in peace.
+const relocationRetryInterval = time.Hour
 
 // readPlacement fills in what the rules for a witness zone need.
 func (s *session) readPlacement(ctx context.Context, o *observation) (err error) {
@@ -27,11 +27,11 @@ func (s *session) readPlacement(ctx context.Context, o *observation) (err error)
 		return err
 	}
 	if r, pending := o.pendingRelocation(); pending {
-		t, pod := &o.seats[r.ordinal], o.pods[r.ordinal]
-		t.unmoved = pod != nil && pod.UID != r.pod && (t.unscheduled || t.zone == r.zone)
+		inst, pod := &o.instances[r.ordinal], o.pods[r.ordinal]
+		inst.relocationFailed = pod != nil && pod.UID != r.pod && (inst.unschedulable || inst.zone == r.zone)
 	}
-	if o.count(func(t seat) bool { return o.crowded(t) || t.unscheduled || t.stranded }) > 0 {
-		o.openZones, err = s.openZones(ctx, o.set)
+	if o.count(func(inst instance) bool { return o.inCrowdedZone(inst) || inst.unschedulable || inst.stuckTerminating }) > 0 {
+		o.schedulableZones, err = s.listSchedulableZones(ctx, o.set)
 	}
 	return err
 }
@@ -46,15 +46,15 @@ func (s *session) readZones(ctx context.Context, o *observation) error {
 		if cluster.IgnoreNotFound(err) != nil {
 			return err
 		} else if err == nil {
-			o.seats[i].zone = node.Labels[corev1.LabelTopologyZone]
-			o.seats[i].witness = o.witnessZone != "" && o.seats[i].zone == o.witnessZone
+			o.instances[i].zone = node.Labels[corev1.LabelTopologyZone]
+			o.instances[i].witness = o.witnessZone != "" && o.instances[i].zone == o.witnessZone
 		}
 	}
 	return nil
 }
 
-// openZones lists the zones with a node that would take a member, if it has room.
-func (s *session) openZones(ctx context.Context, set *set) ([]string, error) {
+// schedulableZones lists the zones with a node that would take a member, if it has room.
+func (s *session) listSchedulableZones(ctx context.Context, set *memberSet) ([]string, error) {
 	pod := &corev1.Pod{Spec: set.Spec.Template.Spec}
 	nodes, err := s.client.Typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{
 		LabelSelector: labels.Set(pod.Spec.NodeSelector).String(), ResourceVersion: "0",
@@ -107,9 +107,9 @@ func (r relocation) String() string {
 func (o *observation) pendingRelocation() (r relocation, pending bool) {
 	var seconds int64
 	_, err := fmt.Fscan(strings.NewReader(o.record.Annotations[relocationAnnotation]), &r.ordinal, &r.pod, &r.zone, &seconds)
-	if r.at = time.Unix(seconds, 0); err != nil || r.ordinal < 0 || r.ordinal >= MaxMembers || time.Since(r.at) > retryRelocation {
+	if r.at = time.Unix(seconds, 0); err != nil || r.ordinal < 0 || r.ordinal >= MaxMembers || time.Since(r.at) > relocationRetryInterval {
 		return r, false
 	}
-	t := o.seats[r.ordinal]
-	return r, t.isVoter() && (t.zone == "" || t.zone == r.zone)
+	inst := o.instances[r.ordinal]
+	return r, inst.isVoter() && (inst.zone == "" || inst.zone == r.zone)
 }

@@ -20,30 +20,30 @@ import (
 
 // observation is a state, with the objects that it was read from.
 type observation struct {
-	state
+	clusterState
 
-	began  time.Time
-	set    *set
-	record record
-	pods   [MaxMembers]*corev1.Pod
-	claims [MaxMembers]*corev1.PersistentVolumeClaim
+	startedAt time.Time
+	set       *memberSet
+	record    memberRecord
+	pods      [MaxMembers]*corev1.Pod
+	claims    [MaxMembers]*corev1.PersistentVolumeClaim
 
 	clusterID string
 	alarms    []*pb.AlarmMember
 	// silence is whether a member failed to answer in time, which unlike a refusal may be mere slowness.
-	silence bool
+	timedOut bool
 }
 
-func (s *session) statefulSet(ctx context.Context) (*appsv1.StatefulSet, error) {
+func (s *session) getStatefulSet(ctx context.Context) (*appsv1.StatefulSet, error) {
 	return s.client.Typed.AppsV1().StatefulSets(s.id.Namespace).Get(ctx, s.id.Name, metav1.GetOptions{})
 }
 
 func (s *session) observe(ctx context.Context) (*observation, error) {
-	statefulSet, err := s.statefulSet(ctx)
+	statefulSet, err := s.getStatefulSet(ctx)
 	if err != nil {
 		return nil, err
 	}
-	live, err := newSet(statefulSet)
+	live, err := newMemberSet(statefulSet)
 	if err != nil {
 		return nil, err
 	}
@@ -51,35 +51,35 @@ func (s *session) observe(ctx context.Context) (*observation, error) {
 }
 
 // observeSet reads Kubernetes' view of the members, and then their own.
-func (s *session) observeSet(ctx context.Context, live *set) (o *observation, err error) {
-	o = &observation{began: time.Now(), set: live}
+func (s *session) observeSet(ctx context.Context, live *memberSet) (o *observation, err error) {
+	o = &observation{startedAt: time.Now(), set: live}
 	if err := s.readObjects(ctx, o); err != nil {
 		return nil, err
 	}
-	template := live.settings()
-	o.state = state{
-		want: o.set.want, replicas: int(*live.Spec.Replicas),
-		recordedPods: o.record.pods(), recordedVersion: minorOf(o.record.Annotations[versionAnnotation]), founded: s.founded,
-		synced: live.Status.ObservedGeneration >= live.Generation,
-		target: template.version, targetQuota: template.quota, signer: template.signer,
+	template := live.memberSettings()
+	o.clusterState = clusterState{
+		desiredMembers: o.set.desiredMembers, replicas: int(*live.Spec.Replicas),
+		recordedPods: o.record.podCount(), recordedVersion: parseMinorVersion(o.record.Annotations[versionAnnotation]), restartedReadOnlyPods: s.restartedReadOnlyPods,
+		templateObserved: live.Status.ObservedGeneration >= live.Generation,
+		targetVersion:    template.version, targetQuota: template.quota, signingCA: template.signingCA,
 		witnessZone: live.Annotations[WitnessZoneAnnotation], restoreCommand: restoreCommand(live.Namespace, live.Name, ""),
 	}
 	for ordinal := range MaxMembers {
-		t := o.newSeat(ordinal)
-		t.defragmented = s.defragmented[ordinal]
-		o.seats = append(o.seats, t)
+		inst := o.newInstance(ordinal)
+		inst.defragmented = s.defragmented[ordinal]
+		o.instances = append(o.instances, inst)
 	}
-	if err := o.hear(s.askMembers(ctx, o)); err != nil {
+	if err := o.applyResponses(s.queryMembers(ctx, o)); err != nil {
 		return nil, err
 	}
-	if o.cutOff && o.silence {
+	if o.unreachable && o.timedOut {
 		// Members that have just frozen still looked ready. By now their probes have failed.
 		later := &observation{set: live}
 		if err := s.readObjects(ctx, later); err != nil {
 			return nil, err
 		}
-		o.cutOff = !slices.ContainsFunc(later.pods[:min(o.replicas, MaxMembers)], func(pod *corev1.Pod) bool {
-			state, _ := readPod(pod)
+		o.unreachable = !slices.ContainsFunc(later.pods[:min(o.replicas, MaxMembers)], func(pod *corev1.Pod) bool {
+			state, _ := podStateOf(pod)
 			return state != podReady
 		})
 	}
@@ -88,7 +88,7 @@ func (s *session) observeSet(ctx context.Context, live *set) (o *observation, er
 			return nil, err
 		}
 	}
-	o.recorded = o.quorum && o.record.equal(newRecord(o))
+	o.recordUpToDate = o.quorum && o.record.equal(newMemberRecord(o))
 	return o, nil
 }
 
@@ -100,7 +100,7 @@ func (s *session) readObjects(ctx context.Context, o *observation) error {
 		if err != nil {
 			return cluster.IgnoreNotFound(err)
 		}
-		o.record = record{*configMap}
+		o.record = memberRecord{*configMap}
 		return errors.Join(o.record.validate(), o.record.refuseDuringRestore(o.set.Name))
 	})
 	group.Go(func() error {
@@ -134,42 +134,42 @@ func byOrdinal[T any, P interface {
 	return found
 }
 
-func (o *observation) newSeat(ordinal int) seat {
-	t := seat{ordinal: ordinal, name: o.set.podName(ordinal)}
+func (o *observation) newInstance(ordinal int) instance {
+	inst := instance{ordinal: ordinal, name: o.set.podName(ordinal)}
 	pod := o.pods[ordinal]
-	t.pod, t.trouble = readPod(pod)
-	t.readOnly = o.record.startedReadOnly(pod)
-	t.outdated = pod != nil && o.synced && pod.Labels[appsv1.StatefulSetRevisionLabel] != o.set.Status.UpdateRevision
+	inst.pod, inst.downReason = podStateOf(pod)
+	inst.readOnly = o.record.startedReadOnly(pod)
+	inst.outdated = pod != nil && o.templateObserved && pod.Labels[appsv1.StatefulSetRevisionLabel] != o.set.Status.UpdateRevision
 	if pod != nil {
-		t.trusted, t.stranded = trustedCAs(pod.Annotations), stranded(pod)
-		t.unscheduled = condition(pod, corev1.PodScheduled).Status == corev1.ConditionFalse
+		inst.trustedCAs, inst.stuckTerminating = parseTrustedCAs(pod.Annotations), isStuckTerminating(pod)
+		inst.unschedulable = podCondition(pod, corev1.PodScheduled).Status == corev1.ConditionFalse
 	}
-	if t.pod >= podRunning {
-		t.binary = minorOfImage(etcdContainer(pod.Spec).Image) // Until it answers.
+	if inst.pod >= podRunning {
+		inst.binaryVersion = imageMinorVersion(etcdContainer(pod.Spec).Image) // Until it answers.
 	}
 	switch claim := o.claims[ordinal]; {
 	case claim == nil:
 	case claim.DeletionTimestamp != nil:
-		t.volume = volumeDeleting
-	case o.record.used(claim.UID):
-		t.volume = volumeUsed
+		inst.volume = volumeDeleting
+	case o.record.hasUsedClaim(claim.UID):
+		inst.volume = volumeUsed
 	}
-	return t
+	return inst
 }
 
-// readPod tells a pod's state, and what keeps its etcd from running.
-func readPod(pod *corev1.Pod) (podState, string) {
+// podStateOf tells a pod's state, and what keeps its etcd from running.
+func podStateOf(pod *corev1.Pod) (podState, string) {
 	if pod == nil {
 		return podAbsent, "it has no pod"
 	}
-	if stranded(pod) {
+	if isStuckTerminating(pod) {
 		return podStopping, "its pod does not stop: if the machine is off for good, delete Node/" + pod.Spec.NodeName
 	} else if pod.DeletionTimestamp != nil {
 		return podStopping, "its pod is stopping"
 	}
 	i := slices.IndexFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.Name == "etcd" })
 	if i < 0 {
-		if scheduled := condition(pod, corev1.PodScheduled); scheduled.Status == corev1.ConditionFalse {
+		if scheduled := podCondition(pod, corev1.PodScheduled); scheduled.Status == corev1.ConditionFalse {
 			return podDown, "not scheduled: " + scheduled.Message
 		}
 		return podDown, "its pod is pending"
@@ -180,26 +180,26 @@ func readPod(pod *corev1.Pod) (podState, string) {
 		exit = container.LastTerminationState.Terminated
 	}
 	switch waiting := container.State.Waiting; {
-	case container.State.Running != nil && condition(pod, corev1.PodReady).Status == corev1.ConditionTrue:
+	case container.State.Running != nil && podCondition(pod, corev1.PodReady).Status == corev1.ConditionTrue:
 		return podReady, ""
 	case container.State.Running != nil:
 		return podRunning, ""
-	case exit != nil && strings.Contains(exit.Message, uninvited):
-		return podEmpty, "its volume is empty"
+	case exit != nil && strings.Contains(exit.Message, notInInitialClusterError):
+		return podNoData, "its volume is empty"
 	case exit != nil:
-		return podDown, strings.TrimSuffix(fmt.Sprintf("exit status %d: %s", exit.ExitCode, lastWords(exit.Message)), ": ")
+		return podDown, strings.TrimSuffix(fmt.Sprintf("exit status %d: %s", exit.ExitCode, exitReasonFromLog(exit.Message)), ": ")
 	case waiting != nil:
 		return podDown, strings.TrimSuffix(waiting.Reason+": "+waiting.Message, ": ")
 	}
 	return podDown, "its pod is pending"
 }
 
-func stranded(pod *corev1.Pod) bool {
+func isStuckTerminating(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp != nil && time.Since(pod.DeletionTimestamp.Time) > time.Minute
 }
 
-// lastWords picks the reason from the end of etcd's log, if it gave one.
-func lastWords(log string) string {
+// exitReasonFromLog picks the reason from the end of etcd's log, if it gave one.
+func exitReasonFromLog(log string) string {
 	var entry struct{ Level, Msg, Error string }
 	log = strings.TrimSpace(log)
 	if json.Unmarshal([]byte(log[strings.LastIndexByte(log, '\n')+1:]), &entry) != nil || entry.Level == "info" {
@@ -208,7 +208,7 @@ func lastWords(log string) string {
 	return strings.TrimSuffix(entry.Msg+": "+entry.Error, ": ")
 }
 
-func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
+func podCondition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
 	for _, c := range pod.Status.Conditions {
 		if c.Type == kind {
 			return c

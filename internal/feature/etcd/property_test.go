@@ -10,7 +10,7 @@ import (
 
 // machine is one ordinal of a simulated cluster.
 type machine struct {
-	role              role
+	role              memberRole
 	id                uint64 // in the member list
 	started, invited  bool
 	data              uint64 // whose log is on the volume
@@ -46,7 +46,7 @@ func newWorld(random *rand.Rand) *world {
 	for range random.IntN(4) {
 		w.machines[random.IntN(5)].witness = true
 	}
-	w.found(random)
+	w.bootstrap(random)
 	if random.IntN(4) == 0 {
 		for i := range w.want {
 			w.machines[i].readOnly = true
@@ -55,7 +55,7 @@ func newWorld(random *rand.Rand) *world {
 	return w
 }
 
-func (m *machine) serves() bool { return m.running && m.role != vacant && m.data == m.id }
+func (m *machine) serves() bool { return m.running && m.role != notMember && m.data == m.id }
 
 func (w *world) tally(match func(*machine) bool) (n int) {
 	for i := range w.machines {
@@ -85,7 +85,7 @@ func (w *world) advance(i int) {
 		return
 	}
 	runs := w.canRun(m.binary, m.trusts)
-	if m.data == 0 && m.invited && m.role != vacant && w.hasQuorum() && runs && w.downgradeTo == 0 {
+	if m.data == 0 && m.invited && m.role != notMember && w.hasQuorum() && runs && w.downgradeTo == 0 {
 		m.data = m.id
 	}
 	m.empty, m.running = m.data == 0 && !m.invited, m.data != 0 && m.data == m.id && runs
@@ -121,67 +121,67 @@ func (w *world) disturb(random *rand.Rand) {
 	}
 }
 
-func (w *world) observe() state {
+func (w *world) observe() clusterState {
 	if m := &w.machines[w.leader]; m.role != voter || !m.serves() {
 		w.leader = max(0, slices.IndexFunc(w.machines[:], func(m machine) bool { return m.role == voter && m.serves() }))
 	}
-	s := state{want: w.want, replicas: w.replicas, recordedPods: w.recordedPods, synced: true}
+	s := clusterState{desiredMembers: w.want, replicas: w.replicas, recordedPods: w.recordedPods, templateObserved: true}
 	s.quorum = w.hasQuorum() && w.tally(func(m *machine) bool { return m.role == voter && m.serves() && !m.hidden }) > 0
 	for i, m := range w.machines {
-		t := seat{ordinal: i, name: strconv.Itoa(i), outdated: m.outdated, witness: m.witness, readOnly: m.readOnly}
+		inst := instance{ordinal: i, name: strconv.Itoa(i), outdated: m.outdated, witness: m.witness, readOnly: m.readOnly}
 		switch {
 		case m.running && m.role == voter && m.serves() && w.hasQuorum():
-			t.pod = podReady
+			inst.pod = podReady
 		case m.running:
-			t.pod = podRunning
+			inst.pod = podRunning
 		case m.empty:
-			t.pod = podEmpty
+			inst.pod = podNoData
 		case m.pod:
-			t.pod = podDown
+			inst.pod = podDown
 		}
 		if m.recorded {
-			t.volume = volumeUsed
+			inst.volume = volumeUsed
 		}
 		if s.quorum {
-			t.role, t.id, t.started, t.healthy = m.role, m.id, m.started, m.serves() && !m.hidden
-			t.leader = t.healthy && i == w.leader
+			inst.role, inst.id, inst.started, inst.healthy = m.role, m.id, m.started, m.serves() && !m.hidden
+			inst.leader = inst.healthy && i == w.leader
 		}
-		s.seats = append(s.seats, t)
+		s.instances = append(s.instances, inst)
 	}
 	w.observeWear(&s)
 	after := *w
 	after.record()
-	s.recorded = after.machines == w.machines && after.recordedPods == w.recordedPods
+	s.recordUpToDate = after.machines == w.machines && after.recordedPods == w.recordedPods
 	return s
 }
 
 func (w *world) record() {
 	for i := range w.machines {
 		m := &w.machines[i]
-		m.invited, m.recorded = m.role != vacant && !m.started, !m.empty && (m.recorded || m.role != vacant)
-		if m.role != vacant {
+		m.invited, m.recorded = m.role != notMember && !m.started, !m.empty && (m.recorded || m.role != notMember)
+		if m.role != notMember {
 			w.recordedPods = i + 1
 		}
 	}
 }
 
 // take carries out a step and says what harm it did.
-func (w *world) take(p step) string {
-	m := &w.machines[p.seat.ordinal]
+func (w *world) take(st step) string {
+	m := &w.machines[st.instance.ordinal]
 	hadQuorum, alone := w.hasQuorum(), w.voters() == 1
-	if harm := w.takeUpkeep(p); harm != "" {
+	if harm := w.takeUpkeep(st); harm != "" {
 		return harm
 	}
-	switch p.action {
+	switch st.action {
 	case writeRecord:
 		w.record()
 	case scale:
-		w.replicas = p.pods
-		for i := p.pods; i < MaxMembers; i++ {
+		w.replicas = st.pods
+		for i := st.pods; i < MaxMembers; i++ {
 			w.advance(i)
 		}
 	case addLearner:
-		if m.role != vacant || m.data != 0 || w.tally(func(m *machine) bool { return m.role == learner }) > 0 {
+		if m.role != notMember || m.data != 0 || w.tally(func(m *machine) bool { return m.role == learner }) > 0 {
 			return "added a member twice, over old data, or beside another learner"
 		}
 		w.lastID++
@@ -194,22 +194,22 @@ func (w *world) take(p step) string {
 		if m.role = voter; m.invited || !m.serves() {
 			return "promoted a learner that is down, or could still rejoin without its data"
 		}
-	case moveLeader:
-		if w.leader = p.seat.ordinal; m.role != voter || !m.serves() {
+	case transferLeader:
+		if w.leader = st.instance.ordinal; m.role != voter || !m.serves() {
 			return "moved leadership to one that cannot lead"
 		}
-	case remove:
-		if m.role == voter && (p.seat.leader || p.seat.ordinal < w.want && m.data != 0 && !m.corrupt && !m.accused && !m.unmoved) {
+	case removeMember:
+		if m.role == voter && (st.instance.leader || st.instance.ordinal < w.want && m.data != 0 && !m.corrupt && !m.accused && !m.unmoved) {
 			return "removed the leader, or a wanted voter that is sound"
 		}
-		m.role, m.id, m.started = vacant, 0, false
+		m.role, m.id, m.started = notMember, 0, false
 		m.corrupt, m.accused, m.unmoved = false, false, false
-	case clearVolume:
-		if m.role != vacant || !hadQuorum || p.seat.ordinal >= w.want {
+	case deleteClaimOfRemovedMember:
+		if m.role != notMember || !hadQuorum || st.instance.ordinal >= w.want {
 			return "deleted a volume that may be needed"
 		}
 		m.data, m.recorded, m.running = 0, false, false
-	case restartFounder:
+	case restartReadOnlyPod:
 		if !m.readOnly {
 			return "restarted a member that takes writes, without regard to the quorum"
 		}
@@ -234,16 +234,16 @@ func TestNoStepLosesQuorum(t *testing.T) {
 		w := newWorld(random)
 		act := func() step {
 			s := w.observe()
-			if steps := forecast(s); len(steps) > maxForecast/2 {
+			if steps := forecast(s); len(steps) > maxForecastSteps/2 {
 				t.Fatalf("seed %d: the forecast goes round in circles: %q", seed, steps[:20])
 			}
-			p := next(s)
-			taken[p.action]++
-			w.history = append(w.history, p.String())
-			if harm := w.take(p); harm != "" {
-				t.Fatalf("seed %d: %q %s\nstate: %+v\nsteps: %q", seed, p, harm, s, w.history)
+			st := nextStep(s)
+			taken[st.action]++
+			w.history = append(w.history, st.String())
+			if harm := w.take(st); harm != "" {
+				t.Fatalf("seed %d: %q %s\nstate: %+v\nsteps: %q", seed, st, harm, s, w.history)
 			}
-			return p
+			return st
 		}
 		for range 80 {
 			if random.IntN(4) == 0 {
@@ -275,11 +275,11 @@ func TestNoStepLosesQuorum(t *testing.T) {
 				w.advance(i)
 			}
 			w.monitor()
-			p := act()
-			if p.action == done {
+			st := act()
+			if st.action == done {
 				break
 			} else if round > 200 {
-				t.Fatalf("seed %d: stuck at %q\nworld: %+v", seed, p, w)
+				t.Fatalf("seed %d: stuck at %q\nworld: %+v", seed, st, w)
 			}
 			if changeVersion(w.observe()).action == refuse || w.image < w.format && !w.hasQuorum() {
 				// The user goes back to the image that the data is for.
@@ -299,7 +299,7 @@ func TestNoStepLosesQuorum(t *testing.T) {
 	if rotations < 50 {
 		t.Errorf("the signing CA changed only %d times", rotations)
 	}
-	for a := done; a <= restartFounder; a++ {
+	for a := done; a <= restartReadOnlyPod; a++ {
 		if taken[a] < 50 {
 			t.Errorf("action %d was taken only %d times: the simulation no longer covers it", a, taken[a])
 		}

@@ -12,7 +12,7 @@ const simulatedQuota = 1000 << 20
 
 // wear is what sets a machine apart from a new one.
 type wear struct {
-	binary           minor
+	binary           minorVersion
 	trusts           caSet
 	size, inUse      int64
 	corrupt, accused bool
@@ -22,7 +22,7 @@ type wear struct {
 
 // clusterWide is what the members share.
 type clusterWide struct {
-	image, format, downgradeTo minor
+	image, format, downgradeTo minorVersion
 	signer                     int
 	trusted                    caSet
 	corruptAlarm, noSpaceAlarm bool
@@ -41,11 +41,11 @@ func (c caSet) fingerprints() (all []string) {
 	return all
 }
 
-func (c clusterWide) settings() settings {
-	return settings{image: c.image.String(), version: c.image, signer: strconv.Itoa(c.signer), trusted: c.trusted.fingerprints()}
+func (c clusterWide) settings() memberSettings {
+	return memberSettings{image: c.image.String(), version: c.image, signingCA: strconv.Itoa(c.signer), trustedCAs: c.trusted.fingerprints()}
 }
 
-func (w *world) found(random *rand.Rand) {
+func (w *world) bootstrap(random *rand.Rand) {
 	w.clusterWide = clusterWide{image: 7, format: 7, trusted: 1}
 	if random.IntN(3) == 0 {
 		w.witnessZone = "c"
@@ -64,7 +64,7 @@ func (w *world) createPod(m *machine) {
 	m.binary, m.trusts, m.readOnly = w.image, w.trusted, false
 }
 
-func (w *world) canRun(binary minor, trusts caSet) bool {
+func (w *world) canRun(binary minorVersion, trusts caSet) bool {
 	return (binary == w.format || binary == w.format+1) && trusts&(1<<w.signer) != 0
 }
 
@@ -75,7 +75,7 @@ func (w *world) schedule(m *machine) {
 	}
 	m.zone = ""
 	others := func(zone string) int {
-		return w.tally(func(m *machine) bool { return m.role != vacant && m.zone == zone })
+		return w.tally(func(m *machine) bool { return m.role != notMember && m.zone == zone })
 	}
 	site := "a"
 	if others("b") < others("a") {
@@ -100,11 +100,11 @@ func (w *world) monitor() {
 			}
 		}
 	}
-	if w.tally(func(m *machine) bool { return m.role != vacant && !m.serves() }) > 0 {
+	if w.tally(func(m *machine) bool { return m.role != notMember && !m.serves() }) > 0 {
 		return
 	}
-	all := func(binary minor) bool {
-		return w.tally(func(m *machine) bool { return m.role != vacant && m.binary != binary }) == 0
+	all := func(binary minorVersion) bool {
+		return w.tally(func(m *machine) bool { return m.role != notMember && m.binary != binary }) == 0
 	}
 	switch {
 	case w.downgradeTo != 0 && all(w.downgradeTo):
@@ -130,7 +130,7 @@ func (w *world) age(random *rand.Rand) {
 			w.monitor()
 		}
 	case 2, 3:
-		wanted.image = minor(5 + random.IntN(4))
+		wanted.image = minorVersion(5 + random.IntN(4))
 		w.ask(wanted)
 	default:
 		wanted.signer = random.IntN(3)
@@ -141,7 +141,7 @@ func (w *world) age(random *rand.Rand) {
 
 // ask applies new settings, unless they are refused.
 func (w *world) ask(wanted clusterWide) {
-	if s := w.observe(); s.quorum && admit(s, w.settings(), wanted.settings()) == nil {
+	if s := w.observe(); s.quorum && validateChange(s, w.settings(), wanted.settings()) == nil {
 		if wanted.signer != w.signer {
 			w.rotations++
 		}
@@ -157,39 +157,39 @@ func (w *world) setTemplate(wanted clusterWide) {
 	}
 }
 
-func (w *world) observeWear(s *state) {
-	s.target, s.witnessZone, s.openZones = w.image, w.witnessZone, []string{"a", "b", "c"}
+func (w *world) observeWear(s *clusterState) {
+	s.targetVersion, s.witnessZone, s.schedulableZones = w.image, w.witnessZone, []string{"a", "b", "c"}
 	if s.quorum {
 		s.corrupt, s.noSpace, s.downgradeTo = w.corruptAlarm, w.noSpaceAlarm, w.downgradeTo
 	}
 	for i, m := range w.machines {
-		t := &s.seats[i]
-		t.trusted, t.zone, t.unmoved, t.accused = m.trusts.fingerprints(), m.zone, m.unmoved, m.accused && s.quorum
-		if t.pod == podReady && w.corruptAlarm {
-			t.pod = podRunning
+		inst := &s.instances[i]
+		inst.trustedCAs, inst.zone, inst.relocationFailed, inst.namedInCorruptAlarm = m.trusts.fingerprints(), m.zone, m.unmoved, m.accused && s.quorum
+		if inst.pod == podReady && w.corruptAlarm {
+			inst.pod = podRunning
 		}
-		if t.healthy {
-			t.space, t.binary, t.format = space{m.size, m.inUse, simulatedQuota}, m.binary, w.format
+		if inst.healthy {
+			inst.databaseSize, inst.binaryVersion, inst.storageVersion = databaseSize{m.size, m.inUse, simulatedQuota}, m.binary, w.format
 		}
-		if t.isUp() && w.corruptAlarm {
-			t.hash = strconv.FormatBool(m.corrupt)
+		if inst.isUp() && w.corruptAlarm {
+			inst.hash = strconv.FormatBool(m.corrupt)
 		}
 	}
 }
 
 // takeUpkeep carries out a step of upkeep and says what harm it did.
-func (w *world) takeUpkeep(p step) string {
-	m := &w.machines[p.seat.ordinal]
+func (w *world) takeUpkeep(st step) string {
+	m := &w.machines[st.instance.ordinal]
 	seen := func(match func(*machine) bool) bool {
 		return w.tally(func(m *machine) bool { return m.role == voter && m.serves() && !m.hidden && match(m) }) > 0
 	}
 	othersDown := w.tally(func(other *machine) bool { return other != m && other.role == voter && !other.serves() }) > 0
-	switch p.action {
+	switch st.action {
 	case defragment:
 		if m.size = m.inUse; othersDown && !w.noSpaceAlarm {
 			return "paused a member while another is down"
 		}
-		if p.seat.leader && seen(func(other *machine) bool { return other != m && !other.witness }) {
+		if st.instance.leader && seen(func(other *machine) bool { return other != m && !other.witness }) {
 			return "paused the leader, though another could lead"
 		}
 	case disarmNoSpace:
@@ -205,10 +205,10 @@ func (w *world) takeUpkeep(p step) string {
 			w.machines[i].accused = false
 		}
 	case enableDowngrade:
-		if w.downgradeTo != 0 || p.version != w.format-1 {
+		if w.downgradeTo != 0 || st.version != w.format-1 {
 			return "asked for a downgrade that etcd refuses"
 		}
-		w.downgradeTo = p.version
+		w.downgradeTo = st.version
 	case cancelDowngrade:
 		w.downgradeTo = 0
 	case relocate:
@@ -219,7 +219,7 @@ func (w *world) takeUpkeep(p step) string {
 			return "moved a member while another is down"
 		}
 	}
-	if slices.Contains([]action{restartPod, relocate}, p.action) && m.serves() && !w.canRun(w.image, w.trusted) {
+	if slices.Contains([]action{restartPod, relocate}, st.action) && m.serves() && !w.canRun(w.image, w.trusted) {
 		return "restarted a member into a pod that cannot run"
 	}
 	return ""

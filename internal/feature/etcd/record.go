@@ -21,7 +21,7 @@ const (
 	recordFormat = "1"
 
 	// uninvited is what etcd says as it exits, when it has no data and its name is not in the initial cluster.
-	uninvited = "couldn't find local name"
+	notInInitialClusterError = "couldn't find local name"
 )
 
 // record is a ConfigMap that lists the members from the cluster's founding on. The pods read it as their
@@ -32,13 +32,13 @@ const (
 //
 // Its owners are the StatefulSet and the claims that members have used. That tells a former member's claim
 // from a new one, and makes the record last exactly as long as there is something to protect.
-type record struct {
+type memberRecord struct {
 	corev1.ConfigMap
 }
 
-// newRecord describes the members as they are now.
-func newRecord(o *observation) record {
-	r := record{corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
+// newMemberRecord describes the members as they are now.
+func newMemberRecord(o *observation) memberRecord {
+	r := memberRecord{corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
 		Name: o.set.recordName(), Namespace: o.set.Namespace, ResourceVersion: o.record.ResourceVersion,
 		Labels: o.record.Labels, Annotations: map[string]string{},
 		OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "StatefulSet", Name: o.set.Name, UID: o.set.UID}},
@@ -50,27 +50,27 @@ func newRecord(o *observation) record {
 		delete(r.Annotations, relocationAnnotation)
 	}
 
-	if oldest, _ := o.span(func(t seat) minor { return t.binary }); oldest != 0 {
+	if oldest, _ := o.versionRange(func(inst instance) minorVersion { return inst.binaryVersion }); oldest != 0 {
 		r.Annotations[versionAnnotation] = oldest.String()
 	}
 
 	var peers, readOnly []string
-	for _, t := range o.seats {
-		if t.readOnly {
-			readOnly = append(readOnly, string(o.pods[t.ordinal].UID))
+	for _, inst := range o.instances {
+		if inst.readOnly {
+			readOnly = append(readOnly, string(o.pods[inst.ordinal].UID))
 		}
-		if o.cutOff && t.pod == podReady {
-			t.role, t.started = voter, true // No other passes the readiness probe.
+		if o.unreachable && inst.pod == podReady {
+			inst.role, inst.started = voter, true // No other passes the readiness probe.
 		}
-		if t.isMember() {
-			r.Annotations[podsAnnotation] = strconv.Itoa(t.ordinal + 1)
-			name := t.name
-			if t.started {
+		if inst.isMember() {
+			r.Annotations[podsAnnotation] = strconv.Itoa(inst.ordinal + 1)
+			name := inst.name
+			if inst.started {
 				name += ".joined"
 			}
-			peers = append(peers, name+"="+o.set.url(t.ordinal, peerPort))
+			peers = append(peers, name+"="+o.set.url(inst.ordinal, peerPort))
 		}
-		if claim := o.claims[t.ordinal]; claim != nil && t.pod != podEmpty && (t.isMember() || o.record.used(claim.UID)) {
+		if claim := o.claims[inst.ordinal]; claim != nil && inst.pod != podNoData && (inst.isMember() || o.record.hasUsedClaim(claim.UID)) {
 			r.OwnerReferences = append(r.OwnerReferences,
 				metav1.OwnerReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Name: claim.Name, UID: claim.UID})
 		}
@@ -83,32 +83,32 @@ func newRecord(o *observation) record {
 	return r
 }
 
-func (r record) exists() bool {
+func (r memberRecord) exists() bool {
 	return r.ResourceVersion != ""
 }
 
-func (r record) validate() error {
+func (r memberRecord) validate() error {
 	if format := r.Annotations[formatAnnotation]; r.exists() && format != recordFormat {
-		return unmanageable("ConfigMap/%s is not a record of members in format %s: "+
+		return unmanageableError("ConfigMap/%s is not a record of members in format %s: "+
 			"upgrade topoform if a later one wrote it, or give the release another name", r.Name, recordFormat)
 	}
 	return nil
 }
 
-func (r record) clusterID() string {
+func (r memberRecord) clusterID() string {
 	return r.Annotations[clusterIDAnnotation]
 }
 
-func (r record) pods() int {
+func (r memberRecord) podCount() int {
 	pods, _ := strconv.Atoi(r.Annotations[podsAnnotation])
 	return min(pods, MaxMembers)
 }
 
-func (r record) used(claim types.UID) bool {
+func (r memberRecord) hasUsedClaim(claim types.UID) bool {
 	return slices.ContainsFunc(r.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == claim })
 }
 
-func (r record) equal(other record) bool {
+func (r memberRecord) equal(other memberRecord) bool {
 	return maps.Equal(r.Data, other.Data) && maps.Equal(r.Annotations, other.Annotations) &&
 		slices.Equal(r.OwnerReferences, other.OwnerReferences)
 }

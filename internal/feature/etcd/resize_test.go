@@ -20,10 +20,10 @@ import (
 func TestMembership(t *testing.T) {
 	startKubernetes(t, testcluster.Options{}, "a", "b", "c").scenarios(t, map[string]func(*release){
 		"up and down":                upAndDown,
-		"founder loses data":         founderLosesItsVolume,
+		"founder loses data":         firstMemberLosesItsVolume,
 		"out of space":               outOfSpace,
-		"founded without waiting":    loneFounderIsNotAwaited,
-		"killed before the founding": killedBeforeTheFounding(1),
+		"founded without waiting":    singleMemberWithoutWait,
+		"killed before the founding": killedDuringBootstrap(1),
 	})
 }
 
@@ -201,7 +201,7 @@ func tourWithMembersKilled(r *release) {
 	w.finish(3)
 }
 
-func founderLosesItsVolume(r *release) {
+func firstMemberLosesItsVolume(r *release) {
 	r.apply(3)
 	w := r.write()
 	former := r.status("etcd-0").Header.MemberId

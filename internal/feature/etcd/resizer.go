@@ -40,13 +40,13 @@ func (r *Resizer) Steps(ctx context.Context, object *manifest.Object) (apply.Mem
 	if err != nil {
 		return apply.MemberSteps{}, err
 	}
-	rendered, err := newSet(statefulSet)
+	rendered, err := newMemberSet(statefulSet)
 	if err != nil {
 		return apply.MemberSteps{}, err
 	}
 	s := &session{client: r.client, id: object.ID()}
 	defer s.close()
-	live, err := s.statefulSet(ctx)
+	live, err := s.getStatefulSet(ctx)
 	if cluster.IgnoreNotFound(err) != nil {
 		return apply.MemberSteps{}, err
 	}
@@ -60,46 +60,46 @@ func (r *Resizer) Steps(ctx context.Context, object *manifest.Object) (apply.Mem
 	if !exists {
 		return apply.MemberSteps{}, nil
 	}
-	return s.steps(ctx, &set{StatefulSet: live}, rendered)
+	return s.forecastSteps(ctx, &memberSet{StatefulSet: live}, rendered)
 }
 
-func (s *session) steps(ctx context.Context, live, rendered *set) (apply.MemberSteps, error) {
+func (s *session) forecastSteps(ctx context.Context, live, rendered *memberSet) (apply.MemberSteps, error) {
 	resized := live.Annotations[apply.MembersAnnotation] != rendered.Annotations[apply.MembersAnnotation]
-	supposed := &set{StatefulSet: live.DeepCopy(), want: rendered.want}
-	metav1.SetMetaDataAnnotation(&supposed.ObjectMeta, WitnessZoneAnnotation, rendered.Annotations[WitnessZoneAnnotation])
-	o, err := s.observeSet(ctx, supposed)
+	hypothetical := &memberSet{StatefulSet: live.DeepCopy(), desiredMembers: rendered.desiredMembers}
+	metav1.SetMetaDataAnnotation(&hypothetical.ObjectMeta, WitnessZoneAnnotation, rendered.Annotations[WitnessZoneAnnotation])
+	o, err := s.observeSet(ctx, hypothetical)
 	if apierrors.IsForbidden(err) {
-		return unknownSteps(int(*live.Spec.Replicas), rendered.want, err.Error()), nil
+		return unknownSteps(int(*live.Spec.Replicas), rendered.desiredMembers, err.Error()), nil
 	} else if err != nil {
 		return apply.MemberSteps{}, err
 	}
-	from, to := live.settings(), rendered.settings()
-	if err := admit(o.state, from, to); err != nil || !o.quorum {
-		return unknownSteps(o.replicas, o.want, needQuorum(o.state).why), err
+	from, to := live.memberSettings(), rendered.memberSettings()
+	if err := validateChange(o.clusterState, from, to); err != nil || !o.quorum {
+		return unknownSteps(o.replicas, o.desiredMembers, requireQuorum(o.clusterState).reason), err
 	}
-	o.target, o.targetQuota = to.version, to.quota
-	if from.version != to.version || from.quota != to.quota || !slices.Equal(from.trusted, to.trusted) {
+	o.targetVersion, o.targetQuota = to.version, to.quota
+	if from.version != to.version || from.quota != to.quota || !slices.Equal(from.trustedCAs, to.trustedCAs) {
 		for i, pod := range o.pods {
-			o.seats[i].outdated = pod != nil
+			o.instances[i].outdated = pod != nil
 		}
 	}
 	var lines []string
-	for _, p := range forecast(o.state) {
-		if p.action == refuse && resized {
-			return apply.MemberSteps{}, errors.New(p.why)
+	for _, st := range forecast(o.clusterState) {
+		if st.action == refuse && resized {
+			return apply.MemberSteps{}, errors.New(st.reason)
 		}
-		if p.action != idle {
-			lines = append(lines, p.String())
+		if st.action != idle {
+			lines = append(lines, st.String())
 		}
 	}
-	return apply.MemberSteps{Steps: lines, ChangesSize: o.neededPods() != o.want}, nil
+	return apply.MemberSteps{Steps: lines, ChangesSize: o.neededPods() != o.desiredMembers}, nil
 }
 
-func unknownSteps(replicas, want int, why string) apply.MemberSteps {
-	if replicas == want {
+func unknownSteps(replicas, desired int, reason string) apply.MemberSteps {
+	if replicas == desired {
 		return apply.MemberSteps{}
 	}
-	step := fmt.Sprintf("go from %d to %d members, by steps that cannot be told now (%s)", replicas, want, why)
+	step := fmt.Sprintf("go from %d to %d members, by steps that cannot be told now (%s)", replicas, desired, reason)
 	return apply.MemberSteps{Steps: []string{step}, ChangesSize: true}
 }
 
@@ -116,41 +116,41 @@ func (s *session) resize(ctx context.Context, progress *progress, options apply.
 	for {
 		o, err := s.observe(ctx)
 		if err == nil {
-			progress.saw(o)
-			p, unreachable := next(o.state), progress.staysCutOff(o)
+			progress.noteSizeChange(o)
+			st, unreachable := nextStep(o.clusterState), progress.trackUnreachable(o)
 			switch {
-			case p.action == done:
+			case st.action == done:
 				return nil
-			case p.changes() && options.ReadOnly:
+			case st.isChange() && options.ReadOnly:
 				return apply.ErrPlanOutdated
-			case p.changes():
-				if err = s.take(ctx, o, p); err == nil {
-					progress.took(p)
-					if reason := eventReasons[p.action]; reason != "" {
-						s.announce(ctx, o.set, corev1.EventTypeNormal, reason, p.String())
+			case st.isChange():
+				if err = s.executeStep(ctx, o, st); err == nil {
+					progress.reportStep(st)
+					if reason := eventReasons[st.action]; reason != "" {
+						s.recordEvent(ctx, o.set, corev1.EventTypeNormal, reason, st.String())
 					}
 					continue
 				}
-				err = fmt.Errorf("%s: %w", p, err)
-			case unreachable || o.cutOff && p.action == idle:
-				return progress.giveUp(o)
-			case !options.Wait && (p.action == idle || progress.staysWithoutPods(o)):
-				progress.leave(o, p)
+				err = fmt.Errorf("%s: %w", st, err)
+			case unreachable || o.unreachable && st.action == idle:
+				return progress.giveUpUnreachable(o)
+			case !options.Wait && (st.action == idle || progress.hasNoPodsForTooLong(o)):
+				progress.reportNotWaiting(o, st)
 				return nil
 			default:
-				err = errors.New(p.why)
+				err = errors.New(st.reason)
 			}
 		}
 		if apierrors.IsForbidden(err) || errors.Is(err, errUnmanageable) {
 			return err
 		}
 		if ctx.Err() != nil {
-			return fmt.Errorf("%w: %w", cmp.Or(progress.holdUp, err), context.Cause(ctx))
+			return fmt.Errorf("%w: %w", cmp.Or(progress.waitCause, err), context.Cause(ctx))
 		}
-		progress.heldUp(err)
+		progress.reportWaiting(err)
 		select {
 		case <-ctx.Done():
-		case <-time.After(progress.pause()):
+		case <-time.After(progress.pollInterval()):
 		}
 	}
 }

@@ -63,7 +63,7 @@ func Restore(ctx context.Context, client *cluster.Client, namespace, name string
 	if err := s.followJournal(ctx, j, options); err != nil {
 		return Restored{}, err
 	}
-	if err := s.regrow(ctx, j, options.Report); err != nil {
+	if err := s.growRestoredCluster(ctx, j, options.Report); err != nil {
 		return Restored{}, fmt.Errorf("the data is restored, but the cluster is not complete yet: %w", err)
 	}
 	restored := Restored{Source: j.source(), Begun: j.Begun}
@@ -88,40 +88,40 @@ func CancelRestore(ctx context.Context, client *cluster.Client, namespace, name 
 	case o.phase == noRestore:
 		return errors.New("no restore is under way")
 	case !o.cancellable():
-		return errors.New("it is too late to cancel: " + o.journal.unfinished(namespace, name))
+		return errors.New("it is too late to cancel: " + o.journal.unfinishedMessage(namespace, name))
 	}
 	j := o.journal
 	j.Phase = cancelling
 	if err := s.replaceJournal(ctx, o.record, j); err != nil {
 		return err
 	}
-	s.announce(ctx, o.set, corev1.EventTypeNormal, "RestoreCancelled", "give up the restore from "+j.source())
+	s.recordEvent(ctx, o.set, corev1.EventTypeNormal, "RestoreCancelled", "give up the restore from "+j.source())
 	if err := s.followJournal(ctx, j, RestoreOptions{Report: report}); err != nil {
 		return err
 	}
-	live, err := s.existingSet(ctx)
+	live, err := s.getMemberSet(ctx)
 	if err != nil || *live.Spec.Replicas > 0 {
 		return err
 	}
-	return s.setReplicas(ctx, live, int32(cmp.Or(o.record.pods(), live.want)))
+	return s.setReplicas(ctx, live, int32(cmp.Or(o.record.podCount(), live.desiredMembers)))
 }
 
-func (s *session) beginOrResume(ctx context.Context, options RestoreOptions) (journal, error) {
+func (s *session) beginOrResume(ctx context.Context, options RestoreOptions) (restoreJournal, error) {
 	o, err := s.observeRestore(ctx)
 	if err != nil {
-		return journal{}, err
+		return restoreJournal{}, err
 	}
 	j := o.journal
 	resume := j.Phase != noRestore && j.Phase != cancelling && (options.From == j.From || options.From == j.File)
-	if j.holdsMembers() && !resume {
-		return journal{}, errors.New(j.unfinished(s.id.Namespace, s.id.Name))
+	if j.needsExclusiveAccess() && !resume {
+		return restoreJournal{}, errors.New(j.unfinishedMessage(s.id.Namespace, s.id.Name))
 	}
 	if resume && j.Phase == growing {
 		members, err := s.observeSet(ctx, o.set)
 		if err != nil {
-			return journal{}, err
+			return restoreJournal{}, err
 		}
-		resume = stillGrowing(members, j)
+		resume = isStillGrowing(members, j)
 	}
 	if !resume {
 		return s.beginRestore(ctx, options)
@@ -130,54 +130,54 @@ func (s *session) beginOrResume(ctx context.Context, options RestoreOptions) (jo
 	return j, nil
 }
 
-// stillGrowing tells a restore that was cut short from one whose journal was left behind while an apply finished the
+// isStillGrowing tells a restore that was cut short from one whose journal was left behind while an apply finished the
 // work. By then the same command asks for a new restore.
-func stillGrowing(o *observation, j journal) bool {
+func isStillGrowing(o *observation, j restoreJournal) bool {
 	started := o.record.clusterID() != ""
 	if !o.quorum {
-		return !started && o.seats[0].pod != podEmpty
+		return !started && o.instances[0].pod != podNoData
 	}
-	return o.count(seat.isVoter) < o.want || o.began.Sub(j.Begun) < time.Hour
+	return o.count(instance.isVoter) < o.desiredMembers || o.startedAt.Sub(j.Begun) < time.Hour
 }
 
-func (s *session) beginRestore(ctx context.Context, options RestoreOptions) (journal, error) {
-	if err := s.checkRestoreRights(ctx); err != nil {
-		return journal{}, err
+func (s *session) beginRestore(ctx context.Context, options RestoreOptions) (restoreJournal, error) {
+	if err := s.checkRestorePermissions(ctx); err != nil {
+		return restoreJournal{}, err
 	}
 	var backup *backupSource
 	if options.From != Survivor {
 		file, err := snapshot.Find(ctx, options.From, options.Settings, s.id.Namespace, s.id.Name)
 		if err != nil {
-			return journal{}, err
+			return restoreJournal{}, err
 		}
 		summary, err := file.Verify(ctx)
 		if err != nil {
-			return journal{}, err
+			return restoreJournal{}, err
 		}
 		backup = &backupSource{file, summary}
 	}
-	for agreed := (*journal)(nil); ; {
+	for confirmed := (*restoreJournal)(nil); ; {
 		o, err := s.observe(ctx)
 		if err != nil {
-			return journal{}, err
+			return restoreJournal{}, err
 		}
-		plan, err := planRestore(o, s.findCopies(ctx, o), backup, options)
+		plan, err := planRestore(o, s.findDataSources(ctx, o), backup, options)
 		if err != nil {
-			return journal{}, err
+			return restoreJournal{}, err
 		}
 		asked := time.Now()
-		if agreed == nil || agreed.SurvivorUID != plan.journal.SurvivorUID {
+		if confirmed == nil || confirmed.SurvivorUID != plan.journal.SurvivorUID {
 			if err := options.Confirm(plan.effects); err != nil {
-				return journal{}, err
+				return restoreJournal{}, err
 			}
 		}
-		agreed = &plan.journal
-		if time.Since(asked) > patience { // The quorum may have come back while the user was thinking.
+		confirmed = &plan.journal
+		if time.Since(asked) > stallThreshold { // The quorum may have come back while the user was thinking.
 			continue
 		}
 		err = s.beginJournal(ctx, o.set, o.record, plan.journal)
 		if err == nil {
-			s.announce(ctx, o.set, corev1.EventTypeNormal, "RestoreBegun", "restore from "+plan.journal.source())
+			s.recordEvent(ctx, o.set, corev1.EventTypeNormal, "RestoreBegun", "restore from "+plan.journal.source())
 		}
 		if !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
 			return plan.journal, err
@@ -186,47 +186,47 @@ func (s *session) beginRestore(ctx context.Context, options RestoreOptions) (jou
 }
 
 // followJournal takes steps for as long as the restore holds the members.
-func (s *session) followJournal(ctx context.Context, j journal, options RestoreOptions) error {
-	return s.persist(ctx, options.Report, func() (taken string, err error) {
+func (s *session) followJournal(ctx context.Context, j restoreJournal, options RestoreOptions) error {
+	return s.runSteps(ctx, options.Report, func() (taken string, err error) {
 		o, err := s.observeRestore(ctx)
 		if err != nil {
 			return "", err
 		}
 		ours := o.journal.Begun.Equal(j.Begun) && (o.phase == cancelling) == (j.Phase == cancelling)
-		finished := o.phase == noRestore && (j.Phase == cancelling || o.record.bump() == j.Bump)
+		finished := o.phase == noRestore && (j.Phase == cancelling || o.record.revisionBump() == j.Bump)
 		if !ours && !finished {
 			return "", terminalError{errors.New("another run has cancelled this restore")}
 		}
 		var file snapshot.File
-		p := nextRestoreStep(o.restoreState)
-		switch p.action {
+		st := nextRestoreStep(o.restoreState)
+		switch st.action {
 		case restoreDone:
 			return "", nil
 		case restoreAwait:
-			return "", errors.New(p.why)
+			return "", errors.New(st.reason)
 		case restoreFail:
-			s.announce(ctx, o.set, corev1.EventTypeWarning, "RestoreFailed", p.why)
-			return "", terminalError{errors.New(p.why)}
+			s.recordEvent(ctx, o.set, corev1.EventTypeWarning, "RestoreFailed", st.reason)
+			return "", terminalError{errors.New(st.reason)}
 		case sendSnapshot:
 			if file, err = snapshot.At(j.File, options.Settings); err != nil {
 				return "", terminalError{err}
 			}
 		}
-		if err := s.takeRestoreStep(ctx, o, p, file); err != nil {
-			return "", fmt.Errorf("%s: %w", p, err)
+		if err := s.executeRestoreStep(ctx, o, st, file); err != nil {
+			return "", fmt.Errorf("%s: %w", st, err)
 		}
-		if p.action == reportFailure {
+		if st.action == reportFailure {
 			// The pod's last words may quote its data.
-			s.announce(ctx, o.set, corev1.EventTypeWarning, "RestoreFailed", "pod "+p.name+" has failed")
-			return "", terminalError{fmt.Errorf("%s\nThe old data is untouched. Run the command again to retry, or give up with --cancel", p)}
+			s.recordEvent(ctx, o.set, corev1.EventTypeWarning, "RestoreFailed", "pod "+st.name+" has failed")
+			return "", terminalError{fmt.Errorf("%s\nThe old data is untouched. Run the command again to retry, or give up with --cancel", st)}
 		}
-		return p.String(), nil
+		return st.String(), nil
 	})
 }
 
 // regrow starts the restored member, lets the Resizer add the others, and ends the journal.
-func (s *session) regrow(ctx context.Context, j journal, report func(apply.Event)) error {
-	err := s.persist(ctx, report, func() (taken string, err error) {
+func (s *session) growRestoredCluster(ctx context.Context, j restoreJournal, report func(apply.Event)) error {
+	err := s.runSteps(ctx, report, func() (taken string, err error) {
 		o, err := s.observe(ctx)
 		switch {
 		case err != nil:
@@ -234,7 +234,7 @@ func (s *session) regrow(ctx context.Context, j journal, report func(apply.Event
 		case o.replicas == 0:
 			return "start " + o.set.podName(0), s.setReplicas(ctx, o.set, 1)
 		case !o.quorum:
-			return "", errors.New(o.troubles(func(t seat) bool { return t.ordinal < o.replicas }))
+			return "", errors.New(o.describeDown(func(inst instance) bool { return inst.ordinal < o.replicas }))
 		}
 		return s.disarmInheritedAlarm(ctx, o)
 	})
@@ -248,10 +248,10 @@ func (s *session) regrow(ctx context.Context, j journal, report func(apply.Event
 	if err != nil || !o.journal.Begun.Equal(j.Begun) {
 		return err
 	}
-	if err := s.replaceJournal(ctx, o.record, journal{}); err != nil {
+	if err := s.replaceJournal(ctx, o.record, restoreJournal{}); err != nil {
 		return err
 	}
-	s.announce(ctx, o.set, corev1.EventTypeNormal, "Restored", "restored from "+j.source())
+	s.recordEvent(ctx, o.set, corev1.EventTypeNormal, "Restored", "restored from "+j.source())
 	return nil
 }
 
@@ -259,49 +259,49 @@ func (s *session) regrow(ctx context.Context, j journal, report func(apply.Event
 func (s *session) disarmInheritedAlarm(ctx context.Context, o *observation) (taken string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	through, _ := o.first(seat.isUp)
-	link, err := s.link(ctx, o, through.ordinal)
+	via, _ := o.first(instance.isUp)
+	member, err := s.connect(ctx, o, via.ordinal)
 	if err != nil {
 		return "", err
 	}
-	list, err := link.AlarmList(ctx)
+	list, err := member.AlarmList(ctx)
 	if err != nil {
 		return "", err
 	}
 	i := slices.IndexFunc(list.Alarms, func(alarm *pb.AlarmMember) bool {
-		return o.count(func(t seat) bool { return t.isMember() && t.id == alarm.MemberID }) == 0
+		return o.count(func(inst instance) bool { return inst.isMember() && inst.id == alarm.MemberID }) == 0
 	})
 	if i < 0 {
 		return "", nil
 	}
-	_, err = link.AlarmDisarm(ctx, (*clientv3.AlarmMember)(list.Alarms[i]))
+	_, err = member.AlarmDisarm(ctx, (*clientv3.AlarmMember)(list.Alarms[i]))
 	return "disarm the old cluster's " + list.Alarms[i].Alarm.String() + " alarm", err
 }
 
 // persist calls try until it has no step left to take. It tells of each step, and waits out errors that may pass.
-func (s *session) persist(ctx context.Context, report func(apply.Event), try func() (taken string, err error)) error {
-	live, err := s.existingSet(ctx)
+func (s *session) runSteps(ctx context.Context, report func(apply.Event), takeNextStep func() (taken string, err error)) error {
+	live, err := s.getMemberSet(ctx)
 	if err != nil {
 		return err
 	}
 	progress := &progress{id: s.id, report: report}
 	for {
-		taken, err := try()
+		taken, err := takeNextStep()
 		_, terminal := errors.AsType[terminalError](err)
 		switch {
 		case err == nil && taken == "":
 			return nil
 		case err == nil:
-			progress.holdUp = nil
-			s.announce(ctx, live, corev1.EventTypeNormal, "RestoreStepTaken", taken)
+			progress.waitCause = nil
+			s.recordEvent(ctx, live, corev1.EventTypeNormal, "RestoreStepTaken", taken)
 			report(apply.Event{Object: s.id, Message: taken})
 		case terminal, apierrors.IsForbidden(err), errors.Is(err, errUnmanageable), errors.Is(err, snapshot.ErrUnusable):
 			return err
 		case ctx.Err() != nil:
-			return fmt.Errorf("%w: %w", cmp.Or(progress.holdUp, err), context.Cause(ctx))
+			return fmt.Errorf("%w: %w", cmp.Or(progress.waitCause, err), context.Cause(ctx))
 		default:
-			progress.heldUp(err)
-			parallel.Sleep(ctx, progress.pause())
+			progress.reportWaiting(err)
+			parallel.Sleep(ctx, progress.pollInterval())
 		}
 	}
 }

@@ -22,22 +22,22 @@ const (
 )
 
 // phase is how far a restore has got.
-type phase string
+type restorePhase string
 
 const (
-	noRestore  phase = ""
-	uploading  phase = "upload" // the snapshot goes to a volume of its own
-	unpacking  phase = "unpack" // etcdutl makes a member's data of it, on another
-	swapping   phase = "swap"   // the old volumes make way for that one; there is no way back
-	growing    phase = "grow"   // the Resizer is in charge again
-	cancelling phase = "cancel"
+	noRestore  restorePhase = ""
+	uploading  restorePhase = "upload" // the snapshot goes to a volume of its own
+	unpacking  restorePhase = "unpack" // etcdutl makes a member's data of it, on another
+	swapping   restorePhase = "swap"   // the old volumes make way for that one; there is no way back
+	growing    restorePhase = "grow"   // the Resizer is in charge again
+	cancelling restorePhase = "cancel"
 )
 
 // journal is what the user has agreed to, and the little that cannot be observed. It is kept on the record, so
 // that a Resizer sees it, and so that one write both ends the swap and describes the new cluster.
-type journal struct {
-	Phase phase     `json:"phase"`
-	Begun time.Time `json:"begun"`
+type restoreJournal struct {
+	Phase restorePhase `json:"phase"`
+	Begun time.Time    `json:"begun"`
 	// From is the source as the user gave it.
 	From string `json:"from"`
 	// File and Digest are those of the snapshot. A folder may have a newer one by the time that the restore resumes.
@@ -52,46 +52,46 @@ type journal struct {
 }
 
 // id tells the objects of this restore from those of another, and the new cluster from the old.
-func (j journal) id() string {
+func (j restoreJournal) id() string {
 	return strconv.FormatInt(j.Begun.UnixMilli(), 36)
 }
 
-func (j journal) source() string { return cmp.Or(j.File, j.Survivor) }
+func (j restoreJournal) source() string { return cmp.Or(j.File, j.Survivor) }
 
-func (j journal) encode() string {
+func (j restoreJournal) encode() string {
 	encoded, _ := json.Marshal(j) // It has no field that can fail.
 	return string(encoded)
 }
 
-func (r record) journal() (j journal, err error) {
+func (r memberRecord) journal() (j restoreJournal, err error) {
 	if text, found := r.Annotations[journalAnnotation]; found {
 		if err := json.Unmarshal([]byte(text), &j); err != nil {
-			return journal{}, unmanageable("annotation %s of ConfigMap/%s: %v", journalAnnotation, r.Name, err)
+			return restoreJournal{}, unmanageableError("annotation %s of ConfigMap/%s: %v", journalAnnotation, r.Name, err)
 		}
 	}
 	return j, nil
 }
 
-func (r record) bump() int64 {
+func (r memberRecord) revisionBump() int64 {
 	bump, _ := strconv.ParseInt(r.Annotations[bumpAnnotation], 10, 64)
 	return bump
 }
 
-// holdsMembers reports whether the restore must be alone with the StatefulSet and its claims.
-func (j journal) holdsMembers() bool {
+// needsExclusiveAccess reports whether the restore must be alone with the StatefulSet and its claims.
+func (j restoreJournal) needsExclusiveAccess() bool {
 	return j.Phase != noRestore && j.Phase != growing
 }
 
 // refuseDuringRestore keeps an apply or an operator from starting pods, or clearing volumes, under a restore.
-func (r record) refuseDuringRestore(name string) error {
+func (r memberRecord) refuseDuringRestore(name string) error {
 	j, err := r.journal()
-	if err != nil || !j.holdsMembers() {
+	if err != nil || !j.needsExclusiveAccess() {
 		return err
 	}
-	return unmanageable("%s", j.unfinished(r.Namespace, name))
+	return unmanageableError("%s", j.unfinishedMessage(r.Namespace, name))
 }
 
-func (j journal) unfinished(namespace, name string) string {
+func (j restoreJournal) unfinishedMessage(namespace, name string) string {
 	text := "a restore has been under way since " + j.Begun.Format(time.RFC3339) + ". If it has stopped, "
 	cancel := fmt.Sprintf("topoform etcd restore %s -n %s --cancel", name, namespace)
 	switch j.Phase {
@@ -108,7 +108,7 @@ func restoreCommand(namespace, name, from string) string {
 }
 
 // beginJournal fails if the record has changed since it was read.
-func (s *session) beginJournal(ctx context.Context, set *set, r record, j journal) (err error) {
+func (s *session) beginJournal(ctx context.Context, set *memberSet, r memberRecord, j restoreJournal) (err error) {
 	configMaps := s.client.Typed.CoreV1().ConfigMaps(set.Namespace)
 	if r.exists() {
 		next := r.DeepCopy()
@@ -126,7 +126,7 @@ func (s *session) beginJournal(ctx context.Context, set *set, r record, j journa
 
 // replaceJournal fails if the journal has changed since it was read. The rest of the record may have, during
 // a long upload. An empty journal ends the restore.
-func (s *session) replaceJournal(ctx context.Context, r record, next journal) error {
+func (s *session) replaceJournal(ctx context.Context, r memberRecord, next restoreJournal) error {
 	const path = `"/metadata/annotations/topoform.io~1restore"`
 	change := `{"op":"remove","path":` + path + `}`
 	if next.Phase != noRestore {
@@ -139,11 +139,11 @@ func (s *session) replaceJournal(ctx context.Context, r record, next journal) er
 
 // restoredRecord describes a cluster whose one member has started before, so that no pod can found another.
 // Its ID is recorded when it first answers.
-func restoredRecord(o *restoreObservation) record {
+func restoredRecord(o *restoreObservation) memberRecord {
 	restored := &observation{set: o.set, record: o.record}
-	restored.seats = []seat{{name: o.set.podName(0), role: voter, started: true}}
+	restored.instances = []instance{{name: o.set.podName(0), role: voter, started: true}}
 	restored.claims[0] = o.claims[o.set.claimName(0)]
-	r, j := newRecord(restored), o.journal
+	r, j := newMemberRecord(restored), o.journal
 	j.Phase = growing
 	delete(r.Annotations, versionAnnotation) // The restored data may need another.
 	maps.Copy(r.Annotations, map[string]string{journalAnnotation: j.encode(), bumpAnnotation: strconv.FormatInt(j.Bump, 10)})

@@ -19,7 +19,7 @@ const (
 
 // scratch is the metadata of what a restore makes for its own use. It has none of the members' labels, or their
 // Services and their budget would count it.
-func (o *restoreObservation) scratch(name string) metav1.ObjectMeta {
+func (o *restoreObservation) scratchMetadata(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Name: name, Labels: map[string]string{"topoform.io/restore-of": o.set.Name},
 		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: o.record.Name, UID: o.record.UID}},
@@ -34,7 +34,7 @@ func (o *restoreObservation) scratchClaim(name string) *corev1.PersistentVolumeC
 			template.Spec.Resources = old.Spec.Resources
 		}
 	}
-	c := &corev1.PersistentVolumeClaim{ObjectMeta: o.scratch(name), Spec: template.Spec}
+	c := &corev1.PersistentVolumeClaim{ObjectMeta: o.scratchMetadata(name), Spec: template.Spec}
 	c.Annotations = template.Annotations
 	return c
 }
@@ -55,7 +55,7 @@ func (o *restoreObservation) successorClaim(from *corev1.PersistentVolumeClaim, 
 // receiverPod is an empty etcd, since its image has no other program that can take a file. It trusts whom the
 // members trust. It listens for peers on the clients' port, which is the one that topoform is known to reach.
 func (o *restoreObservation) receiverPod() *corev1.Pod {
-	pod := o.set.helperPod(o.scratch(o.receiver.name), map[string]string{targetMount: o.upload.name})
+	pod := o.set.helperPod(o.scratchMetadata(o.receiver.name), map[string]string{targetMount: o.uploadClaim.name})
 	container := &pod.Spec.Containers[0]
 	container.Args = append(o.set.tlsFlags("peer-"),
 		"--data-dir="+path.Join(targetMount, dataDir),
@@ -68,18 +68,18 @@ func (o *restoreObservation) receiverPod() *corev1.Pod {
 // unpackerPod makes the data of a cluster with one member and a new ID. Marking the raised revision as compacted
 // ends every watch, so that clients read again.
 func (o *restoreObservation) unpackerPod() *corev1.Pod {
-	source, file := o.upload.name, receivedFile
+	source, file := o.uploadClaim.name, receivedFile
 	if o.fromSurvivor {
 		source, file = o.journal.Survivor, databaseFile
 	}
-	pod := o.set.helperPod(o.scratch(o.unpacker.name), map[string]string{sourceMount: source, targetMount: o.restored.from.name})
+	pod := o.set.helperPod(o.scratchMetadata(o.unpacker.name), map[string]string{sourceMount: source, targetMount: o.restoredVolume.from.name})
 	name, url := o.set.podName(0), o.set.url(0, peerPort)
 	container := &pod.Spec.Containers[0]
 	container.Command = []string{"etcdutl"}
 	container.Args = []string{
 		"snapshot", "restore", path.Join(sourceMount, dataDir, file), "--data-dir=" + path.Join(targetMount, dataDir),
 		"--name=" + name, "--initial-cluster=" + name + "=" + url, "--initial-advertise-peer-urls=" + url,
-		"--initial-cluster-token=" + o.name("cluster"), "--bump-revision=" + strconv.FormatInt(o.journal.Bump, 10), "--mark-compacted",
+		"--initial-cluster-token=" + o.objectName("cluster"), "--bump-revision=" + strconv.FormatInt(o.journal.Bump, 10), "--mark-compacted",
 		"--skip-hash-check=" + strconv.FormatBool(o.fromSurvivor), // Only a snapshot has one.
 	}
 	return pod

@@ -19,28 +19,28 @@ import (
 type restoreObservation struct {
 	restoreState
 
-	began   time.Time
-	set     *set
-	record  record
-	journal journal
+	startedAt time.Time
+	set       *memberSet
+	record    memberRecord
+	journal   restoreJournal
 	// These are by name.
 	pods    map[string]*corev1.Pod
 	claims  map[string]*corev1.PersistentVolumeClaim
 	volumes map[string]*corev1.PersistentVolume
 }
 
-func (s *session) readRecord(ctx context.Context, set *set) (record, error) {
+func (s *session) readRecord(ctx context.Context, set *memberSet) (memberRecord, error) {
 	configMap, err := s.client.Typed.CoreV1().ConfigMaps(set.Namespace).Get(ctx, set.recordName(), metav1.GetOptions{})
 	if err != nil {
-		return record{}, cluster.IgnoreNotFound(err)
+		return memberRecord{}, cluster.IgnoreNotFound(err)
 	}
-	return record{*configMap}, nil
+	return memberRecord{*configMap}, nil
 }
 
 // observeRestore reads the journal before and after the rest, since another run may be taking the same steps.
 func (s *session) observeRestore(ctx context.Context) (o *restoreObservation, err error) {
-	o = &restoreObservation{began: time.Now()}
-	if o.set, err = s.existingSet(ctx); err != nil {
+	o = &restoreObservation{startedAt: time.Now()}
+	if o.set, err = s.getMemberSet(ctx); err != nil {
 		return nil, err
 	}
 	if o.record, err = s.readRecord(ctx, o.set); err != nil {
@@ -49,7 +49,7 @@ func (s *session) observeRestore(ctx context.Context) (o *restoreObservation, er
 	if o.journal, err = o.record.journal(); err != nil {
 		return nil, err
 	}
-	if o.phase = o.journal.Phase; !o.journal.holdsMembers() {
+	if o.phase = o.journal.Phase; !o.journal.needsExclusiveAccess() {
 		return o, nil
 	}
 	if err := s.readRestoreObjects(ctx, o); err != nil {
@@ -113,11 +113,11 @@ func (o *restoreObservation) newState() restoreState {
 	j, first := o.journal, o.set.claimName(0)
 	s := restoreState{
 		phase: j.Phase, fromSurvivor: j.Survivor != "", replicas: int(*o.set.Spec.Replicas),
-		receiver: o.helper(o.name("receive")), unpacker: o.helper(o.name("unpack")),
-		upload: o.claim(o.name("upload")), restored: o.handover(o.name("data"), first),
+		receiver: o.helperStatus(o.objectName("receive")), unpacker: o.helperStatus(o.objectName("unpack")),
+		uploadClaim: o.claimStatus(o.objectName("upload")), restoredVolume: o.volumeTransfer(o.objectName("data"), first),
 	}
-	s.survivorLost = s.fromSurvivor && (o.claim(j.Survivor).state != claimPresent || o.claims[j.Survivor].UID != j.SurvivorUID)
-	s.installed = o.holdsItsVolume(first) && o.claims[first].Spec.VolumeName == j.Volume
+	s.survivorLost = s.fromSurvivor && (o.claimStatus(j.Survivor).state != claimPresent || o.claims[j.Survivor].UID != j.SurvivorUID)
+	s.installed = o.isBoundToVolume(first) && o.claims[first].Spec.VolumeName == j.Volume
 
 	var stopping []string
 	if o.set.Status.ObservedGeneration < o.set.Generation {
@@ -125,19 +125,19 @@ func (o *restoreObservation) newState() restoreState {
 	}
 	for ordinal := range MaxMembers {
 		if pod := o.pods[o.set.podName(ordinal)]; pod != nil {
-			_, trouble := readPod(pod)
-			stopping = append(stopping, pod.Name+": "+cmp.Or(trouble, "its pod still runs"))
+			_, reason := podStateOf(pod)
+			stopping = append(stopping, pod.Name+": "+cmp.Or(reason, "its pod still runs"))
 		}
 		if c := o.claims[o.set.claimName(ordinal)]; c != nil && (j.Volume == "" || c.Spec.VolumeName != j.Volume) {
-			s.old = append(s.old, o.handover(c.Name, keptClaimName(c)))
+			s.oldVolumes = append(s.oldVolumes, o.volumeTransfer(c.Name, keptClaimName(c)))
 		}
 	}
-	s.stopping = strings.Join(stopping, "; ")
+	s.remainingPods = strings.Join(stopping, "; ")
 	return s
 }
 
 // name names a pod or a claim of this restore.
-func (o *restoreObservation) name(purpose string) string {
+func (o *restoreObservation) objectName(purpose string) string {
 	return fmt.Sprintf("%s-restore-%s-%s", o.set.Name, o.journal.id(), purpose)
 }
 
@@ -146,11 +146,11 @@ func keptClaimName(old *corev1.PersistentVolumeClaim) string {
 	return fmt.Sprintf("old-%s-%.8s", old.Name, old.UID)
 }
 
-func (o *restoreObservation) handover(from, to string) handover {
-	return handover{from: o.claim(from), to: o.claim(to), held: o.holdsItsVolume(from)}
+func (o *restoreObservation) volumeTransfer(from, to string) volumeTransfer {
+	return volumeTransfer{from: o.claimStatus(from), to: o.claimStatus(to), boundToSource: o.isBoundToVolume(from)}
 }
 
-func (o *restoreObservation) holdsItsVolume(name string) bool {
+func (o *restoreObservation) isBoundToVolume(name string) bool {
 	c := o.claims[name]
 	if c == nil || c.DeletionTimestamp != nil {
 		return false
@@ -159,40 +159,40 @@ func (o *restoreObservation) holdsItsVolume(name string) bool {
 	return volume != nil && volume.Spec.ClaimRef != nil && volume.Spec.ClaimRef.UID == c.UID
 }
 
-func (o *restoreObservation) claim(name string) claim {
+func (o *restoreObservation) claimStatus(name string) claimStatus {
 	switch c := o.claims[name]; {
 	case c == nil:
-		return claim{name, claimAbsent}
+		return claimStatus{name, claimAbsent}
 	case c.DeletionTimestamp != nil:
-		return claim{name, claimDeleting}
+		return claimStatus{name, claimDeleting}
 	}
-	return claim{name, claimPresent}
+	return claimStatus{name, claimPresent}
 }
 
-func (o *restoreObservation) helper(name string) helper {
+func (o *restoreObservation) helperStatus(name string) helperStatus {
 	pod := o.pods[name]
-	switch state, trouble := readPod(pod); {
+	switch state, reason := podStateOf(pod); {
 	case state == podAbsent:
-		return helper{name, helperAbsent, trouble}
+		return helperStatus{name, helperAbsent, reason}
 	case state == podStopping:
-		return helper{name, helperStopping, trouble}
+		return helperStatus{name, helperStopping, reason}
 	case pod.Status.Phase == corev1.PodSucceeded:
-		return helper{name, helperSucceeded, "it has exited"}
+		return helperStatus{name, helperSucceeded, "it has exited"}
 	case pod.Status.Phase == corev1.PodFailed:
-		return helper{name, helperFailed, failure(pod)}
+		return helperStatus{name, helperFailed, podFailureReason(pod)}
 	case state >= podRunning:
-		return helper{name, helperRunning, "it is at work"}
+		return helperStatus{name, helperRunning, "it is at work"}
 	default:
-		return helper{name, helperWaiting, trouble}
+		return helperStatus{name, helperWaiting, reason}
 	}
 }
 
 // failure is the end of a failed pod's log, or else what the kubelet says.
-func failure(pod *corev1.Pod) string {
+func podFailureReason(pod *corev1.Pod) string {
 	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if exit := container.State.Terminated; exit != nil && exit.ExitCode != 0 && pod.Status.Message == "" {
 			log := strings.TrimSpace(exit.Message)
-			return cmp.Or(lastWords(log), log[strings.LastIndexByte(log, '\n')+1:], exit.Reason)
+			return cmp.Or(exitReasonFromLog(log), log[strings.LastIndexByte(log, '\n')+1:], exit.Reason)
 		}
 	}
 	return cmp.Or(pod.Status.Message, pod.Status.Reason)

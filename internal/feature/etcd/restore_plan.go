@@ -16,15 +16,15 @@ import (
 	"github.com/topoform/topoform/internal/feature/snapshot"
 )
 
-// revisionBump is more than a cluster is likely to have written since a backup: 1,000 writes a second for 11 days.
-const revisionBump = 1_000_000_000
+// revisionBumpMargin is more than a cluster is likely to have written since a backup: 1,000 writes a second for 11 days.
+const revisionBumpMargin = 1_000_000_000
 
 // ErrHasQuorum refuses to restore over a cluster that works.
 var ErrHasQuorum = errors.New("the cluster has a quorum")
 
 // restorePlan is a restore that has not begun.
 type restorePlan struct {
-	journal journal
+	journal restoreJournal
 	// effects tell the user what there is, what would be lost, and what is kept.
 	effects []string
 }
@@ -36,36 +36,36 @@ type backupSource struct {
 }
 
 // planRestore decides whether a restore may begin, from a backup or with none from a survivor.
-func planRestore(o *observation, copies []dataCopy, backup *backupSource, options RestoreOptions) (plan restorePlan, err error) {
-	if err := refuseRestore(o, copies, options.Force); err != nil {
+func planRestore(o *observation, sources []dataSource, backup *backupSource, options RestoreOptions) (plan restorePlan, err error) {
+	if err := validateRestore(o, sources, options.Force); err != nil {
 		return restorePlan{}, err
 	}
 	var newest int64
-	if len(copies) > 0 {
-		newest = copies[0].revision
+	if len(sources) > 0 {
+		newest = sources[0].revision
 	}
-	plan.journal = journal{Begun: o.began.UTC(), From: options.From, Bump: max(newest, o.record.bump()) + revisionBump}
-	plan.effects = describeCopies(o, copies)
+	plan.journal = restoreJournal{Begun: o.startedAt.UTC(), From: options.From, Bump: max(newest, o.record.revisionBump()) + revisionBumpMargin}
+	plan.effects = describeDataSources(o, sources)
 
 	if backup != nil {
 		plan.journal.Phase, plan.journal.File, plan.journal.Digest = uploading, backup.file.String(), backup.summary.Digest
-		plan.effects = append(plan.effects, backupEffects(o, copies, backup.file)...)
+		plan.effects = append(plan.effects, backupEffects(o, sources, backup.file)...)
 	} else {
-		if unheard := unheardMembers(o, copies); newest <= 1 && unheard != "" {
+		if notCompared := membersNotCompared(o, sources); newest <= 1 && notCompared != "" {
 			return restorePlan{}, fmt.Errorf("no running member holds any data, but the volume of %s may: get its pod to run, and try again. %s",
-				unheard, strings.Join(plan.effects, "; "))
+				notCompared, strings.Join(plan.effects, "; "))
 		} else if newest <= 1 {
 			return restorePlan{}, fmt.Errorf("no running member holds any data, so restore a backup: %s", strings.Join(plan.effects, "; "))
 		}
-		name, c := o.set.podName(copies[0].ordinal), o.claims[copies[0].ordinal]
+		name, c := o.set.podName(sources[0].ordinal), o.claims[sources[0].ordinal]
 		if c == nil || c.DeletionTimestamp != nil {
 			return restorePlan{}, fmt.Errorf("the claim of %s is being deleted, and its data will go when its pod stops: take a backup now, and restore that", name)
 		}
 		plan.journal.Phase, plan.journal.Survivor, plan.journal.SurvivorUID = unpacking, c.Name, c.UID
-		plan.effects = append(plan.effects, survivorEffects(o, copies[0])...)
+		plan.effects = append(plan.effects, survivorEffects(o, sources[0])...)
 	}
-	if unheard := unheardMembers(o, copies); unheard != "" && !o.quorum {
-		plan.effects = append(plan.effects, fmt.Sprintf("the volume of %s may hold later writes. To use them, get its pod to run first", unheard))
+	if notCompared := membersNotCompared(o, sources); notCompared != "" && !o.quorum {
+		plan.effects = append(plan.effects, fmt.Sprintf("the volume of %s may hold later writes. To use them, get its pod to run first", notCompared))
 	}
 	for _, c := range o.claims {
 		if c != nil && c.DeletionTimestamp != nil {
@@ -77,8 +77,8 @@ func planRestore(o *observation, copies []dataCopy, backup *backupSource, option
 	return plan, nil
 }
 
-func refuseRestore(o *observation, copies []dataCopy, force bool) error {
-	_, ready := o.first(func(t seat) bool { return t.pod == podReady })
+func validateRestore(o *observation, sources []dataSource, force bool) error {
+	_, ready := o.first(func(inst instance) bool { return inst.pod == podReady })
 	retention := o.set.Spec.PersistentVolumeClaimRetentionPolicy
 	switch {
 	case retention != nil && retention.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType:
@@ -87,19 +87,19 @@ func refuseRestore(o *observation, copies []dataCopy, force bool) error {
 		return nil
 	case o.quorum:
 		return ErrHasQuorum
-	case ready && !slices.ContainsFunc(copies, func(c dataCopy) bool { return c.serves }):
-		return fmt.Errorf("%w, to judge by its ready pods, though none answers (%s)", ErrHasQuorum, o.troubles(func(t seat) bool { return t.pod == podReady }))
+	case ready && !slices.ContainsFunc(sources, func(source dataSource) bool { return source.servesClients }):
+		return fmt.Errorf("%w, to judge by its ready pods, though none answers (%s)", ErrHasQuorum, o.describeDown(func(inst instance) bool { return inst.pod == podReady }))
 	}
 	return nil
 }
 
-// unheardMembers names those whose pods do not run, though their volumes may be sound.
-func unheardMembers(o *observation, copies []dataCopy) string {
+// membersNotCompared names those whose pods do not run, though their volumes may be sound.
+func membersNotCompared(o *observation, sources []dataSource) string {
 	var names []string
-	for _, t := range o.seats[:o.recordedPods] {
-		heard := slices.ContainsFunc(copies, func(c dataCopy) bool { return c.ordinal == t.ordinal })
-		if !heard && t.pod != podEmpty && t.volume == volumeUsed && !lastExitedEmpty(o.pods[t.ordinal]) {
-			names = append(names, t.name)
+	for _, inst := range o.instances[:o.recordedPods] {
+		compared := slices.ContainsFunc(sources, func(source dataSource) bool { return source.ordinal == inst.ordinal })
+		if !compared && inst.pod != podNoData && inst.volume == volumeUsed && !lastExitedEmpty(o.pods[inst.ordinal]) {
+			names = append(names, inst.name)
 		}
 	}
 	return strings.Join(names, " or ")
@@ -109,12 +109,12 @@ func unheardMembers(o *observation, copies []dataCopy) string {
 func lastExitedEmpty(pod *corev1.Pod) bool {
 	return pod != nil && slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
 		exit := c.LastTerminationState.Terminated
-		return exit != nil && strings.Contains(exit.Message, uninvited)
+		return exit != nil && strings.Contains(exit.Message, notInInitialClusterError)
 	})
 }
 
 // survivorEffects cannot count what is lost: only the members that are gone knew what they had acknowledged.
-func survivorEffects(o *observation, survivor dataCopy) []string {
+func survivorEffects(o *observation, survivor dataSource) []string {
 	name := o.set.podName(survivor.ordinal)
 	source := fmt.Sprintf("source: %s, which is furthest ahead", name)
 	lost := fmt.Sprintf("lost: any write after revision %d. ", survivor.revision)
@@ -122,7 +122,7 @@ func survivorEffects(o *observation, survivor dataCopy) []string {
 	switch {
 	case o.quorum:
 		lost = fmt.Sprintf("lost: writes that are acknowledged as the members stop, unless %s leads then. Stop the clients first", name)
-	case survivor.serves:
+	case survivor.servesClients:
 		lost += fmt.Sprintf("There is none if %s was the last leader. If not, the others %s", name, doubt)
 	default: // In a crash, even a leader forgets which of its last entries were committed.
 		lost += "The members " + doubt
@@ -130,7 +130,7 @@ func survivorEffects(o *observation, survivor dataCopy) []string {
 	return []string{source, lost}
 }
 
-func backupEffects(o *observation, copies []dataCopy, file snapshot.File) []string {
+func backupEffects(o *observation, sources []dataSource, file snapshot.File) []string {
 	effects := []string{"source: " + file.String() + ", whose checksum is right"}
 	name, known := snapshot.ParseName(file.Name)
 	own := name.Namespace == o.set.Namespace && name.Release == o.set.Name
@@ -141,15 +141,15 @@ func backupEffects(o *observation, copies []dataCopy, file snapshot.File) []stri
 		return append(effects, fmt.Sprintf("lost: all that this cluster holds, since that is a backup of %s/%s", name.Namespace, name.Release))
 	}
 	effects = append(effects, fmt.Sprintf("lost: every write after revision %d, of %s", name.Revision, name.Time.Format(time.RFC3339)))
-	if len(copies) > 0 && copies[0].revision > name.Revision && !o.quorum {
+	if len(sources) > 0 && sources[0].revision > name.Revision && !o.quorum {
 		effects = append(effects, fmt.Sprintf("%s is %d revisions ahead of that backup. To keep them, run: %s",
-			o.set.podName(copies[0].ordinal), copies[0].revision-name.Revision, restoreCommand(o.set.Namespace, o.set.Name, Survivor)))
+			o.set.podName(sources[0].ordinal), sources[0].revision-name.Revision, restoreCommand(o.set.Namespace, o.set.Name, Survivor)))
 	}
 	return effects
 }
 
-// checkRestoreRights asks beforehand, since some are not needed until the members have been stopped.
-func (s *session) checkRestoreRights(ctx context.Context) error {
+// checkRestorePermissions asks beforehand, since some are not needed until the members have been stopped.
+func (s *session) checkRestorePermissions(ctx context.Context) error {
 	namespace := s.id.Namespace
 	needed := []authorizationv1.ResourceAttributes{
 		{Verb: "get", Resource: "persistentvolumes"}, {Verb: "update", Resource: "persistentvolumes"},

@@ -40,9 +40,9 @@ type restoreWorld struct {
 func drawRestoreWorld(t *rapid.T) *restoreWorld {
 	w := &restoreWorld{T: t, contents: map[string]content{}}
 	w.pods, w.claims, w.volumes = map[string]*corev1.Pod{}, map[string]*corev1.PersistentVolumeClaim{}, map[string]*corev1.PersistentVolume{}
-	w.set = &set{StatefulSet: &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Name: "etcd"}}}
+	w.set = &memberSet{StatefulSet: &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Name: "etcd"}}}
 	w.set.Spec.Replicas = new(rapid.Int32Range(1, 5).Draw(t, "replicas"))
-	w.journal = journal{Phase: uploading, Begun: time.Unix(1, 0)}
+	w.journal = restoreJournal{Phase: uploading, Begun: time.Unix(1, 0)}
 	survivor := rapid.IntRange(-3, int(*w.set.Spec.Replicas)-1).Draw(t, "survivor")
 	for ordinal := range 6 {
 		if ordinal == survivor || rapid.Bool().Draw(t, "has data") {
@@ -78,7 +78,7 @@ func (w *restoreWorld) provision(c *corev1.PersistentVolumeClaim) {
 }
 
 func (w *restoreWorld) contentOf(claim string) content {
-	if c := w.claims[claim]; c != nil && w.holdsItsVolume(claim) {
+	if c := w.claims[claim]; c != nil && w.isBoundToVolume(claim) {
 		return w.contents[c.Spec.VolumeName]
 	}
 	return nothing
@@ -145,11 +145,11 @@ func (w *restoreWorld) runHelpers() {
 		pod.Status.Phase = corev1.PodRunning
 		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "etcd", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}
 	}
-	if pod := w.pods[w.name("receive")]; pod != nil && pod.Status.Phase == "" && w.holdsItsVolume(w.name("upload")) {
+	if pod := w.pods[w.objectName("receive")]; pod != nil && pod.Status.Phase == "" && w.isBoundToVolume(w.objectName("upload")) {
 		start(pod)
 	}
-	pod, target := w.pods[w.name("unpack")], w.name("data")
-	if pod == nil || pod.DeletionTimestamp != nil || !w.holdsItsVolume(target) {
+	pod, target := w.pods[w.objectName("unpack")], w.objectName("data")
+	if pod == nil || pod.DeletionTimestamp != nil || !w.isBoundToVolume(target) {
 		return
 	}
 	switch volume := w.claims[target].Spec.VolumeName; pod.Status.Phase {
@@ -165,7 +165,7 @@ func (w *restoreWorld) runHelpers() {
 }
 
 func (w *restoreWorld) disturb() {
-	helper := w.pods[w.name(rapid.SampledFrom([]string{"receive", "unpack"}).Draw(w.T, "helper"))]
+	helper := w.pods[w.objectName(rapid.SampledFrom([]string{"receive", "unpack"}).Draw(w.T, "helper"))]
 	switch fault := rapid.IntRange(0, 40).Draw(w.T, "fault"); {
 	case fault == 1 && helper != nil && helper.Status.Phase != corev1.PodSucceeded:
 		helper.Status.Phase = corev1.PodFailed
@@ -173,45 +173,45 @@ func (w *restoreWorld) disturb() {
 		delete(w.pods, helper.Name)
 	case fault == 3:
 		w.set.Spec.Replicas = new(int32(3)) // by hand
-	case fault == 4 && w.claims[w.name("upload")] != nil:
-		w.claims[w.name("upload")].DeletionTimestamp = new(metav1.Now())
+	case fault == 4 && w.claims[w.objectName("upload")] != nil:
+		w.claims[w.objectName("upload")].DeletionTimestamp = new(metav1.Now())
 	case fault == 40 && w.newState().cancellable():
 		w.journal.Phase = cancelling
 	}
 }
 
-func (w *restoreWorld) take(p restoreStep) {
-	switch p.action {
+func (w *restoreWorld) take(st restoreStep) {
+	switch st.action {
 	case restoreDone, restoreFail:
-		w.Fatalf("it stops in phase %s: %s", w.journal.Phase, p)
+		w.Fatalf("it stops in phase %s: %s", w.journal.Phase, st)
 	case stopMembers:
 		w.set.Spec.Replicas = new(int32(0))
 	case createUploadClaim, createRestoredClaim:
-		w.addClaim(p.name, "")
+		w.addClaim(st.name, "")
 	case startReceiver:
-		w.addPod(p.name)
+		w.addPod(st.name)
 	case startUnpacker:
-		if w.journal.Survivor != "" && w.memberPods() > 0 || w.journal.Survivor == "" && w.contentOf(w.name("upload")) != aSnapshot {
+		if w.journal.Survivor != "" && w.memberPods() > 0 || w.journal.Survivor == "" && w.contentOf(w.objectName("upload")) != aSnapshot {
 			w.Fatal("the source is in use, or is not there")
 		}
-		w.addPod(p.name)
+		w.addPod(st.name)
 	case sendSnapshot:
-		w.contents[w.claims[w.name("upload")].Spec.VolumeName], w.journal.Phase = aSnapshot, unpacking
+		w.contents[w.claims[w.objectName("upload")].Spec.VolumeName], w.journal.Phase = aSnapshot, unpacking
 	case deleteHelper, reportFailure:
-		w.pods[p.name].DeletionTimestamp = new(metav1.Now())
+		w.pods[st.name].DeletionTimestamp = new(metav1.Now())
 	case deleteClaim:
-		w.claims[p.name].DeletionTimestamp = new(metav1.Now())
+		w.claims[st.name].DeletionTimestamp = new(metav1.Now())
 	case createSuccessor:
-		w.addClaim(p.to, w.claims[p.name].Spec.VolumeName)
+		w.addClaim(st.to, w.claims[st.name].Spec.VolumeName)
 	case rebindVolume:
-		volume := w.claims[p.name].Spec.VolumeName
-		if w.memberPods() > 0 || w.contents[w.journal.Volume] != restoredData || w.claims[p.to].Spec.VolumeName != volume {
-			w.Fatalf("it is not safe to %s", p)
+		volume := w.claims[st.name].Spec.VolumeName
+		if w.memberPods() > 0 || w.contents[w.journal.Volume] != restoredData || w.claims[st.to].Spec.VolumeName != volume {
+			w.Fatalf("it is not safe to %s", st)
 		}
-		w.volumes[volume].Spec.ClaimRef.UID = w.claims[p.to].UID
+		w.volumes[volume].Spec.ClaimRef.UID = w.claims[st.to].UID
 	case enterPhase:
-		if w.journal.Phase = p.phase; p.phase == swapping {
-			w.journal.Volume = w.claims[w.name("data")].Spec.VolumeName
+		if w.journal.Phase = st.phase; st.phase == swapping {
+			w.journal.Volume = w.claims[w.objectName("data")].Spec.VolumeName
 		}
 	case recordRestored:
 		w.journal.Phase = growing
@@ -226,7 +226,7 @@ func TestRestoreEndsAndKeepsOldData(t *testing.T) {
 			before[name] = w.contentOf(name)
 		}
 		troubled := rapid.IntRange(0, 80).Draw(t, "troubled steps")
-		for i := 0; w.journal.holdsMembers(); i++ {
+		for i := 0; w.journal.needsExclusiveAccess(); i++ {
 			if i > troubled+100 {
 				t.Fatal("it does not end")
 			}
@@ -234,13 +234,13 @@ func TestRestoreEndsAndKeepsOldData(t *testing.T) {
 				w.disturb()
 			}
 			w.runKubernetes(func() bool { return i >= troubled || rapid.Bool().Draw(t, "soon") })
-			p := nextRestoreStep(w.newState())
-			t.Log(w.journal.Phase, p)
-			w.take(p)
+			st := nextRestoreStep(w.newState())
+			t.Log(w.journal.Phase, st)
+			w.take(st)
 		}
 
 		for _, purpose := range []string{"receive", "unpack", "upload", "data"} {
-			if name := w.name(purpose); w.pods[name] != nil || w.claims[name] != nil {
+			if name := w.objectName(purpose); w.pods[name] != nil || w.claims[name] != nil {
 				t.Fatalf("%s is left", name)
 			}
 		}

@@ -20,13 +20,13 @@ const clusterIDHeader = "X-Etcd-Cluster-ID"
 
 // upload sends a snapshot to the receiver as a leader sends one to a follower. The receiver writes it to disk
 // before it looks at the message, which it then drops as outdated.
-func (s *session) upload(ctx context.Context, o *restoreObservation, file snapshot.File) (err error) {
-	transport := s.transport(o.pods[o.receiver.name], clientPort)
-	if transport.TLSClientConfig, err = s.tlsConfig(ctx, o.set); err != nil {
+func (s *session) uploadToReceiver(ctx context.Context, o *restoreObservation, file snapshot.File) (err error) {
+	transport := s.podTransport(o.pods[o.receiver.name], clientPort)
+	if transport.TLSClientConfig, err = s.clientTLSConfig(ctx, o.set); err != nil {
 		return err
 	}
 	url := o.set.url(0, clientPort) // It has the members' certificate.
-	clusterID, memberID, err := identify(ctx, transport, url)
+	clusterID, memberID, err := fetchPeerIDs(ctx, transport, url)
 	if err != nil {
 		return err
 	}
@@ -54,8 +54,8 @@ func (s *session) upload(ctx context.Context, o *restoreObservation, file snapsh
 }
 
 // identify asks a cluster of one for the IDs that a peer must address it by.
-func identify(ctx context.Context, transport *http.Transport, url string) (clusterID string, memberID uint64, err error) {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+func fetchPeerIDs(ctx context.Context, transport *http.Transport, url string) (clusterID string, memberID uint64, err error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url+"/members", nil)
 	if err != nil {

@@ -3,33 +3,33 @@ package etcd
 import "fmt"
 
 // next decides what to do. The first rule that has a step wins, so each can count on those before it.
-func next(s state) step {
-	for _, rule := range []func(state) step{
+func nextStep(s clusterState) step {
+	for _, rule := range []func(clusterState) step{
 		recordMembers,
 		matchPodsToMembers,
-		allowWrites,
-		dropSpareLearner,
+		finishBootstrap,
+		removeUnwantedLearner,
 		changeVersion,
 		replaceBrokenPod,
-		needQuorum,
+		requireQuorum,
 		clearNoSpace,
-		leadFromASite,
+		moveLeaderOffWitness,
 		removeLostMember,
-		mendCorruption,
-		wakeInvitedMember,
+		repairCorruption,
+		restartAddedMember,
 		promoteLearner,
 		grow,
 		shrink,
 		spreadOverZones,
 		rollOut,
-		defragmentInTurn,
+		defragmentMembers,
 		awaitVoters,
 		awaitHealth,
-		awaitFormat,
+		awaitStorageVersion,
 		awaitCertificates,
 	} {
-		if p := rule(s); p.action != done {
-			return p
+		if st := rule(s); st.action != done {
+			return st
 		}
 	}
 	return step{}
@@ -37,15 +37,15 @@ func next(s state) step {
 
 // recordMembers comes first so that a new member is invited before its pod starts, and the invitation is
 // withdrawn before it may vote. Ready pods prove a founding too, and it must end even if they are out of reach.
-func recordMembers(s state) step {
-	if s.quorum && !s.recorded || s.cutOff && s.recordedPods == 0 {
+func recordMembers(s clusterState) step {
+	if s.quorum && !s.recordUpToDate || s.unreachable && s.recordedPods == 0 {
 		return step{action: writeRecord}
 	}
 	return step{}
 }
 
 // matchPodsToMembers makes the pod count follow the member list. With no list to follow it only rises.
-func matchPodsToMembers(s state) step {
+func matchPodsToMembers(s clusterState) step {
 	switch {
 	case s.quorum && s.replicas != s.neededPods():
 		return step{action: scale, pods: s.neededPods()}
@@ -57,167 +57,169 @@ func matchPodsToMembers(s state) step {
 
 // replaceBrokenPod gives the new template to a pod that is of no use as it is, since it may be the cure.
 // That stops while a pod that has the new template is failing, since it may be the cause.
-func replaceBrokenPod(s state) step {
-	broken := func(t seat) bool {
+func replaceBrokenPod(s clusterState) step {
+	broken := func(inst instance) bool {
 		// Without a quorum, or under a CORRUPT alarm, a sound member runs unready too.
-		return t.ordinal < s.replicas && !t.healthy && t.pod != podReady && (t.pod != podRunning || s.quorum && !s.corrupt || s.replicas == 1)
+		return inst.ordinal < s.replicas && !inst.healthy && inst.pod != podReady && (inst.pod != podRunning || s.quorum && !s.corrupt || s.replicas == 1)
 	}
-	t, found := s.last(func(t seat) bool { return broken(t) && t.outdated && t.pod != podStopping })
-	_, suspect := s.first(func(t seat) bool {
+	inst, found := s.last(func(inst instance) bool { return broken(inst) && inst.outdated && inst.pod != podStopping })
+	_, suspect := s.first(func(inst instance) bool {
 		// The pod of a removed member fails under any template.
-		return broken(t) && (!t.outdated || t.pod == podStopping) && t.pod != podEmpty && (t.isMember() || !s.quorum)
+		return broken(inst) && (!inst.outdated || inst.pod == podStopping) && inst.pod != podNoData && (inst.isMember() || !s.quorum)
 	})
 	if !found || suspect {
 		return step{}
 	}
-	return step{action: restartPod, seat: t, why: "it is down and its template has changed"}
+	return step{action: restartPod, instance: inst, reason: "it is down and its template has changed"}
 }
 
-func needQuorum(s state) step {
+func requireQuorum(s clusterState) step {
 	if s.quorum {
 		return step{}
 	}
-	troubles := s.troubles(func(t seat) bool { return t.ordinal < s.replicas })
+	down := s.describeDown(func(inst instance) bool { return inst.ordinal < s.replicas })
 	if s.recordedPods == 0 {
-		return step{action: await, why: "the cluster is not founded yet: " + troubles}
+		return step{action: await, reason: "the cluster is not founded yet: " + down}
 	}
-	if s.founded && !s.cutOff {
-		return step{action: await, why: "the founders are starting again: " + troubles}
+	if s.restartedReadOnlyPods && !s.unreachable {
+		return step{action: await, reason: "the founders are starting again: " + down}
 	}
-	troubles += s.recoveryAdvice()
-	if _, outdated := s.first(func(t seat) bool { return t.outdated }); outdated || s.recordedPods != s.want {
-		return step{action: refuse, why: "no quorum answers, so the members stay as they are: " + troubles}
+	down += s.recoveryAdvice()
+	if _, outdated := s.first(func(inst instance) bool { return inst.outdated }); outdated || s.recordedPods != s.desiredMembers {
+		return step{action: refuse, reason: "no quorum answers, so the members stay as they are: " + down}
 	}
-	return step{action: idle, why: "no quorum answers: " + troubles}
+	return step{action: idle, reason: "no quorum answers: " + down}
 }
 
-// leadFromASite keeps writes from detouring through the witness zone.
-func leadFromASite(s state) step {
-	_, misplaced := s.first(func(t seat) bool { return t.leader && t.witness })
-	if t, found := s.successor(); misplaced && found && !t.witness && !s.corrupt {
-		return step{action: moveLeader, seat: t, why: "the leader is in the witness zone"}
+// moveLeaderOffWitness keeps writes from detouring through the witness zone.
+func moveLeaderOffWitness(s clusterState) step {
+	_, misplaced := s.first(func(inst instance) bool { return inst.leader && inst.witness })
+	if inst, found := s.leaderTransferee(); misplaced && found && !inst.witness && !s.corrupt {
+		return step{action: transferLeader, instance: inst, reason: "the leader is in the witness zone"}
 	}
 	return step{}
 }
 
-// dropSpareLearner also drops one that may have copied corrupt data.
-func dropSpareLearner(s state) step {
-	if t, found := s.first(func(t seat) bool { return t.isLearner() && (t.ordinal >= s.want || s.corrupt) }); found {
-		return step{action: remove, seat: t}
+// removeUnwantedLearner also drops one that may have copied corrupt data.
+func removeUnwantedLearner(s clusterState) step {
+	if inst, found := s.first(func(inst instance) bool { return inst.isLearner() && (inst.ordinal >= s.desiredMembers || s.corrupt) }); found {
+		return step{action: removeMember, instance: inst}
 	}
 	return step{}
 }
 
 // removeLostMember frees the ordinal to join afresh. Under its old ID the member would have forgotten its
 // votes and the writes that it acknowledged.
-func removeLostMember(s state) step {
-	t, found := s.first(func(t seat) bool { return t.isMember() && t.started && !t.healthy && t.pod == podEmpty })
+func removeLostMember(s clusterState) step {
+	inst, found := s.first(func(inst instance) bool {
+		return inst.isMember() && inst.started && !inst.healthy && inst.pod == podNoData
+	})
 	if !found {
 		return step{}
 	}
-	if t.isVoter() && s.count(seat.isUp) < majority(s.count(seat.isVoter)-1) {
-		return refusal(s, "replacing "+t.name)
+	if inst.isVoter() && s.count(instance.isUp) < majority(s.count(instance.isVoter)-1) {
+		return refuseQuorumRisk(s, "replacing "+inst.name)
 	}
-	return step{action: remove, seat: t, why: "it has lost its data"}
+	return step{action: removeMember, instance: inst, reason: "it has lost its data"}
 }
 
-// wakeInvitedMember spares a pod that started before its invitation the rest of its back-off.
-func wakeInvitedMember(s state) step {
-	if t, found := s.first(func(t seat) bool { return t.isMember() && !t.started && t.pod == podEmpty }); found {
-		return step{action: restartPod, seat: t, why: "it may now join"}
+// restartAddedMember spares a pod that started before its invitation the rest of its back-off.
+func restartAddedMember(s clusterState) step {
+	if inst, found := s.first(func(inst instance) bool { return inst.isMember() && !inst.started && inst.pod == podNoData }); found {
+		return step{action: restartPod, instance: inst, reason: "it may now join"}
 	}
 	return step{}
 }
 
 // promoteLearner holds back all other growth, so there is one learner at a time. etcd itself refuses
 // until the learner has caught up.
-func promoteLearner(s state) step {
-	t, found := s.first(seat.isLearner)
+func promoteLearner(s clusterState) step {
+	inst, found := s.first(instance.isLearner)
 	if !found {
 		return step{}
 	}
-	if !t.started || !t.healthy {
-		return step{action: await, seat: t, why: "learner " + s.troubles(seat.isLearner) + s.lostPlaceAdvice()}
+	if !inst.started || !inst.healthy {
+		return step{action: await, instance: inst, reason: "learner " + s.describeDown(instance.isLearner) + s.lostNodeAdvice()}
 	}
-	if other, taken := s.first(func(t seat) bool { return t.isVoter() && t.witness }); taken && t.witness {
-		return step{action: refuse, why: fmt.Sprintf(
+	if other, taken := s.first(func(inst instance) bool { return inst.isVoter() && inst.witness }); taken && inst.witness {
+		return step{action: refuse, reason: fmt.Sprintf(
 			"%s stays a learner, since %s already votes in the witness zone: unset witnessZone, or make room in a site "+
-				"that has fewer than %d members, or in a new one, and then delete its claim and its pod", t.name, other.name, s.zoneLimit())}
+				"that has fewer than %d members, or in a new one, and then delete its claim and its pod", inst.name, other.name, s.maxVotersPerZone())}
 	}
-	if s.count(seat.isUp)+1 < majority(s.count(seat.isVoter)+1) {
-		return refusal(s, "promoting "+t.name)
+	if s.count(instance.isUp)+1 < majority(s.count(instance.isVoter)+1) {
+		return refuseQuorumRisk(s, "promoting "+inst.name)
 	}
-	return step{action: promote, seat: t}
+	return step{action: promote, instance: inst}
 }
 
-func grow(s state) step {
-	t, found := s.first(func(t seat) bool { return !t.isMember() && t.ordinal < s.want })
-	voters := s.count(seat.isVoter)
+func grow(s clusterState) step {
+	inst, found := s.first(func(inst instance) bool { return !inst.isMember() && inst.ordinal < s.desiredMembers })
+	voters := s.count(instance.isVoter)
 	switch {
 	case !found:
 		return step{}
 	case s.corrupt:
-		return corruption()
-	case voters > 1 && s.count(seat.isUp) < majority(voters+1):
+		return refuseWhileCorrupt()
+	case voters > 1 && s.count(instance.isUp) < majority(voters+1):
 		// etcd asks the same: a quorum must remain if the newcomer fails as soon as it votes.
-		return refusal(s, "adding "+t.name)
-	case t.volume == volumeUsed:
-		return step{action: clearVolume, seat: t}
-	case t.volume == volumeDeleting && t.pod > podStopping:
-		return step{action: restartPod, seat: t, why: "it holds its former volume"}
-	case t.volume == volumeDeleting || t.pod == podStopping:
-		return step{action: await, seat: t, why: "the former pod or volume of " + t.name + " is still being deleted"}
+		return refuseQuorumRisk(s, "adding "+inst.name)
+	case inst.volume == volumeUsed:
+		return step{action: deleteClaimOfRemovedMember, instance: inst}
+	case inst.volume == volumeDeleting && inst.pod > podStopping:
+		return step{action: restartPod, instance: inst, reason: "it holds its former volume"}
+	case inst.volume == volumeDeleting || inst.pod == podStopping:
+		return step{action: await, instance: inst, reason: "the former pod or volume of " + inst.name + " is still being deleted"}
 	}
-	return step{action: addLearner, seat: t}
+	return step{action: addLearner, instance: inst}
 }
 
 // shrink takes those that are down first, which can only help the quorum.
-func shrink(s state) step {
-	leaving := func(t seat) bool { return t.isVoter() && t.ordinal >= s.want }
-	t, found := s.last(func(t seat) bool { return leaving(t) && !t.healthy })
+func shrink(s clusterState) step {
+	leaving := func(inst instance) bool { return inst.isVoter() && inst.ordinal >= s.desiredMembers }
+	inst, found := s.last(func(inst instance) bool { return leaving(inst) && !inst.healthy })
 	if !found {
-		t, found = s.last(leaving)
+		inst, found = s.last(leaving)
 	}
-	staying := s.count(func(t seat) bool { return t.isUp() && !leaving(t) })
-	remaining := s.count(func(other seat) bool { return other.isUp() && other.ordinal != t.ordinal })
+	staying := s.count(func(inst instance) bool { return inst.isUp() && !leaving(inst) })
+	remaining := s.count(func(other instance) bool { return other.isUp() && other.ordinal != inst.ordinal })
 	switch {
 	case !found:
 		return step{}
 	case s.corrupt:
-		return corruption()
-	case staying < majority(s.want) || remaining < majority(s.count(seat.isVoter)-1):
-		return refusal(s, fmt.Sprintf("shrinking to %d", s.want))
-	case t.leader:
-		successor, _ := s.successor()
-		return step{action: moveLeader, seat: successor}
+		return refuseWhileCorrupt()
+	case staying < majority(s.desiredMembers) || remaining < majority(s.count(instance.isVoter)-1):
+		return refuseQuorumRisk(s, fmt.Sprintf("shrinking to %d", s.desiredMembers))
+	case inst.leader:
+		transferee, _ := s.leaderTransferee()
+		return step{action: transferLeader, instance: transferee}
 	}
-	return step{action: remove, seat: t}
+	return step{action: removeMember, instance: inst}
 }
 
 // rollOut restarts one pod at a time, while all others serve, and the leader's last. The StatefulSet
 // controller's rolling update would restart one pod while a lower one is down.
-func rollOut(s state) step {
-	if !s.synced {
-		return step{action: await, why: "the StatefulSet controller has not seen the latest change"}
+func rollOut(s clusterState) step {
+	if !s.templateObserved {
+		return step{action: await, reason: "the StatefulSet controller has not seen the latest change"}
 	}
-	t, found := s.nextInTurn(func(t seat) bool { return t.outdated })
+	inst, found := s.nextToDisrupt(func(inst instance) bool { return inst.outdated })
 	if !found {
 		return step{}
 	}
-	if troubles := s.troubles(seat.isUnready); troubles != "" {
-		return step{action: await, seat: t, why: t.name + " is not restarted while " + troubles + s.lostPlaceAdvice()}
+	if down := s.describeDown(instance.isUnready); down != "" {
+		return step{action: await, instance: inst, reason: inst.name + " is not restarted while " + down + s.lostNodeAdvice()}
 	}
-	return s.afterHandover(step{action: restartPod, seat: t, why: "its template has changed"})
+	return s.afterLeaderTransfer(step{action: restartPod, instance: inst, reason: "its template has changed"})
 }
 
 // awaitVoters keeps watch, since a member that is still starting may turn out to have lost its data.
-func awaitVoters(s state) step {
-	if troubles := s.troubles(func(t seat) bool { return t.isDown() && t.pod != podReady }); troubles != "" {
-		return step{action: idle, why: troubles + s.lostPlaceAdvice()}
+func awaitVoters(s clusterState) step {
+	if down := s.describeDown(func(inst instance) bool { return inst.isDown() && inst.pod != podReady }); down != "" {
+		return step{action: idle, reason: down + s.lostNodeAdvice()}
 	}
 	return step{}
 }
 
-func refusal(s state, change string) step {
-	return step{action: refuse, why: change + " would put the quorum at risk while " + s.troubles(seat.isDown)}
+func refuseQuorumRisk(s clusterState, change string) step {
+	return step{action: refuse, reason: change + " would put the quorum at risk while " + s.describeDown(instance.isDown)}
 }

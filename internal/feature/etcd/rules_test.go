@@ -9,50 +9,50 @@ import (
 )
 
 // parseState reads one word for each ordinal, such as "leader voter,down -,used".
-func parseState(want int, words string) state {
-	s := state{want: want, quorum: true, recorded: true, synced: true}
+func parseState(want int, words string) clusterState {
+	s := clusterState{desiredMembers: want, quorum: true, recordUpToDate: true, templateObserved: true}
 	for ordinal := range MaxMembers {
-		s.seats = append(s.seats, seat{ordinal: ordinal, name: "e" + strconv.Itoa(ordinal)})
+		s.instances = append(s.instances, instance{ordinal: ordinal, name: "e" + strconv.Itoa(ordinal)})
 	}
 	for ordinal, word := range strings.Fields(words) {
-		t := &s.seats[ordinal]
+		inst := &s.instances[ordinal]
 		for trait := range strings.SplitSeq(word, ",") {
 			switch trait {
 			case "leader", "voter", "learner":
-				t.role, t.leader, t.volume = voter, trait == "leader", volumeUsed
-				if t.revive(); trait == "learner" {
-					t.role = learner
+				inst.role, inst.leader, inst.volume = voter, trait == "leader", volumeUsed
+				if inst.markReady(); trait == "learner" {
+					inst.role = learner
 				}
 			case "down":
-				t.healthy, t.pod = false, podDown
+				inst.healthy, inst.pod = false, podDown
 			case "unready":
-				t.healthy, t.pod = false, podRunning
+				inst.healthy, inst.pod = false, podRunning
 			case "empty":
-				t.healthy, t.pod, t.volume = false, podEmpty, volumeUnused
+				inst.healthy, inst.pod, inst.volume = false, podNoData, volumeUnused
 			case "unstarted":
-				t.started = false
+				inst.started = false
 			case "used":
-				t.volume = volumeUsed
+				inst.volume = volumeUsed
 			case "read-only":
-				t.readOnly = true
+				inst.readOnly = true
 			case "old":
-				t.outdated = true
+				inst.outdated = true
 			case "witness":
-				t.witness = true
+				inst.witness = true
 			case "3.5", "3.6", "3.7":
-				t.binary, t.format = minorOf(trait), minorOf(trait)
+				inst.binaryVersion, inst.storageVersion = parseMinorVersion(trait), parseMinorVersion(trait)
 			case "a", "b", "c":
-				t.zone, t.witness, s.witnessZone, s.openZones = trait, trait == "c", "c", []string{"a", "b", "c"}
+				inst.zone, inst.witness, s.witnessZone, s.schedulableZones = trait, trait == "c", "c", []string{"a", "b", "c"}
 			case "unmoved":
-				t.unmoved = true
+				inst.relocationFailed = true
 			case "x", "y", "z":
-				t.hash, s.corrupt = trait, true
+				inst.hash, s.corrupt = trait, true
 			case "accused":
-				t.accused = true
+				inst.namedInCorruptAlarm = true
 			case "full":
-				t.space, s.noSpace = space{size: 100 << 20, inUse: 99 << 20, quota: 100 << 20}, true
+				inst.databaseSize, s.noSpace = databaseSize{size: 100 << 20, inUse: 99 << 20, quota: 100 << 20}, true
 			case "fragmented":
-				t.space = space{size: 300 << 20, inUse: 100 << 20, quota: 2 << 30}
+				inst.databaseSize = databaseSize{size: 300 << 20, inUse: 100 << 20, quota: 2 << 30}
 			}
 		}
 	}
@@ -66,7 +66,7 @@ func TestForecast(t *testing.T) {
 	for _, test := range []struct {
 		name, seats string
 		want        int
-		edit        func(*state)
+		edit        func(*clusterState)
 		steps       []string
 	}{
 		{name: "nothing to do", seats: "leader voter voter", want: 3},
@@ -81,7 +81,7 @@ func TestForecast(t *testing.T) {
 		}},
 		{name: "kept volumes stay", seats: "leader -,used -,used", want: 1},
 		{name: "the member list outranks the pod count", seats: "leader voter voter", want: 3,
-			edit: func(s *state) { s.replicas = 5 }, steps: []string{"set replicas to 3"}},
+			edit: func(s *clusterState) { s.replicas = 5 }, steps: []string{"set replicas to 3"}},
 		{name: "a learner that is no longer wanted", seats: "leader learner,down,unstarted", want: 1,
 			steps: []string{"remove member e1", "set replicas to 1"}},
 		{name: "the founder loses its volume", seats: "voter,empty leader voter", want: 3, steps: []string{
@@ -97,7 +97,7 @@ func TestForecast(t *testing.T) {
 		{name: "a leaver that is down goes first", seats: "leader voter,down voter", want: 1,
 			steps: []string{"remove member e1", "remove member e2", "set replicas to 1"}},
 		{name: "no resize of corrupt data", seats: "leader", want: 3,
-			edit: func(s *state) { s.corrupt = true }, steps: []string{corruption().why}},
+			edit: func(s *clusterState) { s.corrupt = true }, steps: []string{refuseWhileCorrupt().reason}},
 		{name: "leadership leaves the witness", seats: "leader,witness voter voter", want: 3,
 			steps: []string{"move leadership to e1: the leader is in the witness zone"}},
 		{name: "the witness does not succeed", seats: "voter,witness voter voter leader", want: 3,
@@ -119,53 +119,53 @@ func TestForecast(t *testing.T) {
 		{name: "a bad template goes no further", seats: "leader,old voter,old voter,down", want: 3,
 			steps: []string{"e1 is not restarted while e2 is down (not ready)"}},
 		{name: "nor to a member that crashes meanwhile", seats: "-,old,unready -,old,down -,down", want: 3,
-			edit: func(s *state) { s.quorum, s.replicas, s.recordedPods = false, 3, 3 }, steps: []string{
+			edit: func(s *clusterState) { s.quorum, s.replicas, s.recordedPods = false, 3, 3 }, steps: []string{
 				"no quorum answers, so the members stay as they are: e0 is down (not ready); e1 is down (not ready); e2 is down (not ready)" + keep,
 			}},
 		{name: "a former member's pod does not hold back a cure", seats: "leader voter,old,down -,used,down voter", want: 3, steps: []string{
 			"restart e1" + broken, "delete the volume that e2 had as a former member", "add e2 as a learner", "promote e2",
 			"remove member e3", "set replicas to 3",
 		}},
-		{name: "a full member keeps the alarm", seats: "leader,full voter voter", want: 3, steps: []string{noSpaceAlarm}},
+		{name: "a full member keeps the alarm", seats: "leader,full voter voter", want: 3, steps: []string{noSpaceMessage}},
 		{name: "a lone member is not paused while it has room", seats: "leader,fragmented", want: 1},
 		{name: "no defragmentation with a voter down", seats: "leader voter,fragmented voter,down", want: 3, steps: []string{"e2 is down (not ready)"}},
-		{name: "no majority agrees on the data", seats: "leader,x voter,y,accused voter,z", want: 3, steps: []string{corruptAlarm}},
-		{name: "a lone corrupt member", seats: "leader,x,accused", want: 1, steps: []string{corruptAlarm}},
+		{name: "no majority agrees on the data", seats: "leader,x voter,y,accused voter,z", want: 3, steps: []string{corruptMessage}},
+		{name: "a lone corrupt member", seats: "leader,x,accused", want: 1, steps: []string{corruptMessage}},
 		{name: "an accuser may be down", seats: "leader,x voter,x,accused voter,down", want: 3, steps: []string{"e2 is down (not ready)"}},
 		{name: "an alarm that nothing else explains", seats: "leader,x voter,x,accused voter,x", want: 3, steps: []string{
 			"remove member e1: etcd has found it corrupt", "clear the CORRUPT alarm: the members hold the same data",
 			"delete the volume that e1 had as a former member", "add e1 as a learner", "promote e1",
 		}},
-		{name: "a downgrade", seats: "leader,old,3.7", want: 1, edit: func(s *state) { s.target = 6 },
+		{name: "a downgrade", seats: "leader,old,3.7", want: 1, edit: func(s *clusterState) { s.targetVersion = 6 },
 			steps: []string{"enable the downgrade to 3.6", "restart e0" + changed}},
-		{name: "a skipped version", seats: "leader,old,3.5", want: 1, edit: func(s *state) { s.target = 7 },
+		{name: "a skipped version", seats: "leader,old,3.5", want: 1, edit: func(s *clusterState) { s.targetVersion = 7 },
 			steps: []string{"etcd cannot go from 3.5 to 3.7 at once: apply an image of 3.6 first"}},
-		{name: "a skipped version on the way down", seats: "leader,old,3.7", want: 1, edit: func(s *state) { s.target = 5 },
+		{name: "a skipped version on the way down", seats: "leader,old,3.7", want: 1, edit: func(s *clusterState) { s.targetVersion = 5 },
 			steps: []string{"etcd cannot go from 3.7 to 3.5 at once: apply an image of 3.6 first"}},
-		{name: "half an upgrade needs no downgrade", seats: "leader,3.6 voter,3.6 voter,old,3.7", want: 3, edit: func(s *state) { s.target = 6 },
+		{name: "half an upgrade needs no downgrade", seats: "leader,3.6 voter,3.6 voter,old,3.7", want: 3, edit: func(s *clusterState) { s.targetVersion = 6 },
 			steps: []string{"restart e2" + changed}},
 		{name: "3, 0 and 2", seats: "leader,b voter,b voter,b voter,c voter,c", want: 5, steps: []string{
 			"restart e2 in another zone: zone b has 3 of 5 voters", "restart e4 in another zone: zone c has 2 of 5 voters",
 		}},
 		{name: "3, 0 and 2 with no site to go to", seats: "leader,b voter,b voter,b voter,c voter,c", want: 5,
-			edit: func(s *state) { s.openZones = []string{"b", "c"} }, steps: []string{
+			edit: func(s *clusterState) { s.schedulableZones = []string{"b", "c"} }, steps: []string{
 				"zone b has 3 of 5 voters, so the quorum would go with it. Once another zone has a node for one, an apply or the operator moves it",
 			}},
 		{name: "a second witness that cannot move is left", seats: "leader,b voter,b voter,a voter,c voter,c,unmoved", want: 5},
 		{name: "a founding ends though the members are out of reach", seats: "-", want: 1,
-			edit:  func(s *state) { s.quorum, s.cutOff, s.recordedPods = false, true, 0 },
+			edit:  func(s *clusterState) { s.quorum, s.unreachable, s.recordedPods = false, true, 0 },
 			steps: []string{"record the members", "no quorum answers: e0 is down (not ready)" + keep}},
 		{name: "founders are restarted before anything else", seats: "leader,read-only voter,read-only", want: 3, steps: []string{
 			"restart e1 to take writes", "restart e0 to take writes", "add e2 as a learner", "set replicas to 3", "promote e2",
 		}},
 		{name: "but not before they are recorded", seats: "-,unready,read-only", want: 1,
-			edit:  func(s *state) { s.quorum, s.recordedPods = false, 0 },
+			edit:  func(s *clusterState) { s.quorum, s.recordedPods = false, 0 },
 			steps: []string{"the cluster is not founded yet: e0 is down (not ready)"}},
 		{name: "a new certificate is awaited", seats: "leader", want: 1,
-			edit:  func(s *state) { s.signer, s.seats[0].issuer = "0002:new", "old" },
+			edit:  func(s *clusterState) { s.signingCA, s.instances[0].issuer = "0002:new", "old" },
 			steps: []string{"e0 has not been given its new certificate yet"}},
 		{name: "pods come back for a lost quorum", seats: "-,unready", want: 1,
-			edit: func(s *state) { s.quorum, s.replicas, s.recordedPods = false, 1, 2 }, steps: []string{
+			edit: func(s *clusterState) { s.quorum, s.replicas, s.recordedPods = false, 1, 2 }, steps: []string{
 				"set replicas to 2", "no quorum answers, so the members stay as they are: e0 is down (not ready); e1 is down (not ready)" + keep,
 			}},
 	} {
@@ -175,8 +175,8 @@ func TestForecast(t *testing.T) {
 				test.edit(&s)
 			}
 			var steps []string
-			for _, p := range forecast(s) {
-				steps = append(steps, p.String())
+			for _, st := range forecast(s) {
+				steps = append(steps, st.String())
 			}
 			if diff := cmp.Diff(test.steps, steps); diff != "" {
 				t.Errorf("steps (-want +got):\n%s", diff)

@@ -35,27 +35,27 @@ const (
 var errUnmanageable = errors.New("cannot manage etcd's members")
 
 // unmanageable makes an error that waiting will not cure.
-func unmanageable(format string, args ...any) error {
+func unmanageableError(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", errUnmanageable, fmt.Sprintf(format, args...))
 }
 
 // set is a StatefulSet of etcd members, with the names that follow from it.
-type set struct {
+type memberSet struct {
 	*appsv1.StatefulSet
 
-	want int
+	desiredMembers int
 }
 
-func newSet(statefulSet *appsv1.StatefulSet) (*set, error) {
+func newMemberSet(statefulSet *appsv1.StatefulSet) (*memberSet, error) {
 	members := statefulSet.Annotations[apply.MembersAnnotation]
-	want, err := strconv.Atoi(members)
-	if err != nil || want < 1 || want > MaxMembers || want%2 == 0 {
-		return nil, unmanageable("%s is %q: it must be an odd number from 1 to %d", apply.MembersAnnotation, members, MaxMembers)
+	desired, err := strconv.Atoi(members)
+	if err != nil || desired < 1 || desired > MaxMembers || desired%2 == 0 {
+		return nil, unmanageableError("%s is %q: it must be an odd number from 1 to %d", apply.MembersAnnotation, members, MaxMembers)
 	}
 	if claims := statefulSet.Spec.VolumeClaimTemplates; len(claims) == 0 || claims[0].Name != claimTemplate {
-		return nil, unmanageable("the first claim template must be named %q", claimTemplate)
+		return nil, unmanageableError("the first claim template must be named %q", claimTemplate)
 	}
-	return &set{StatefulSet: statefulSet, want: want}, nil
+	return &memberSet{StatefulSet: statefulSet, desiredMembers: desired}, nil
 }
 
 // PodName names the pod of a StatefulSet's member.
@@ -68,8 +68,8 @@ func ClaimName(statefulSet string, ordinal int) string {
 	return claimTemplate + "-" + PodName(statefulSet, ordinal)
 }
 
-func (s *set) podName(ordinal int) string   { return PodName(s.Name, ordinal) }
-func (s *set) claimName(ordinal int) string { return ClaimName(s.Name, ordinal) }
+func (s *memberSet) podName(ordinal int) string   { return PodName(s.Name, ordinal) }
+func (s *memberSet) claimName(ordinal int) string { return ClaimName(s.Name, ordinal) }
 
 // etcdContainer is empty if the pod has none.
 func etcdContainer(pod corev1.PodSpec) corev1.Container {
@@ -81,11 +81,11 @@ func etcdContainer(pod corev1.PodSpec) corev1.Container {
 	return corev1.Container{}
 }
 
-func (s *set) container() corev1.Container { return etcdContainer(s.Spec.Template.Spec) }
+func (s *memberSet) container() corev1.Container { return etcdContainer(s.Spec.Template.Spec) }
 
-func (s *set) settings() settings {
+func (s *memberSet) memberSettings() memberSettings {
 	image := s.container().Image
-	read := settings{image: image, version: minorOfImage(image), signer: s.Annotations[signingCAAnnotation], trusted: trustedCAs(s.Spec.Template.Annotations)}
+	read := memberSettings{image: image, version: imageMinorVersion(image), signingCA: s.Annotations[signingCAAnnotation], trustedCAs: parseTrustedCAs(s.Spec.Template.Annotations)}
 	for _, arg := range s.container().Args {
 		if quota, found := strings.CutPrefix(arg, "--quota-backend-bytes="); found {
 			read.quota, _ = strconv.ParseInt(quota, 10, 64)
@@ -94,12 +94,12 @@ func (s *set) settings() settings {
 	return read
 }
 
-func trustedCAs(podAnnotations map[string]string) []string {
+func parseTrustedCAs(podAnnotations map[string]string) []string {
 	return strings.Fields(podAnnotations[trustedCAsAnnotation])
 }
 
 // memberSecret names the Secret with the members' certificate, if there is one.
-func (s *set) memberSecret() string {
+func (s *memberSet) memberSecret() string {
 	for _, volume := range s.Spec.Template.Spec.Volumes {
 		if volume.Name == "tls" && volume.Secret != nil {
 			return volume.Secret.SecretName
@@ -110,9 +110,9 @@ func (s *set) memberSecret() string {
 
 func recordName(statefulSet string) string { return statefulSet + "-members" }
 
-func (s *set) recordName() string { return recordName(s.Name) }
+func (s *memberSet) recordName() string { return recordName(s.Name) }
 
-func (s *set) scheme() string {
+func (s *memberSet) scheme() string {
 	if s.Annotations[clientSecretAnnotation] == "" {
 		return "http://"
 	}
@@ -120,14 +120,14 @@ func (s *set) scheme() string {
 }
 
 // listenURL is the one on which a pod takes clients.
-func (s *set) listenURL() string { return s.scheme() + "0.0.0.0:" + clientPort }
+func (s *memberSet) listenURL() string { return s.scheme() + "0.0.0.0:" + clientPort }
 
-func (s *set) url(ordinal int, port string) string {
+func (s *memberSet) url(ordinal int, port string) string {
 	return s.scheme() + net.JoinHostPort(strings.Join([]string{s.podName(ordinal), s.Spec.ServiceName, s.Namespace, "svc"}, "."), port)
 }
 
 // ordinalOf finds the ordinal that a peer URL belongs to. A member has no name until it starts.
-func (s *set) ordinalOf(peerURL string) (int, bool) {
+func (s *memberSet) ordinalOf(peerURL string) (int, bool) {
 	for ordinal := range MaxMembers {
 		if s.url(ordinal, peerPort) == peerURL {
 			return ordinal, true

@@ -8,10 +8,10 @@ import (
 )
 
 // role is what the member list says of an ordinal.
-type role int
+type memberRole int
 
 const (
-	vacant role = iota
+	notMember memberRole = iota
 	learner
 	voter
 )
@@ -23,7 +23,7 @@ const (
 	podAbsent podState = iota
 	podStopping
 	podDown    // its container is not running
-	podEmpty   // etcd exited because it has no data and no invitation to join
+	podNoData  // etcd exited because it has no data and no invitation to join
 	podRunning // but not ready
 	podReady
 )
@@ -38,76 +38,76 @@ const (
 )
 
 // seat is all that is known of one ordinal.
-type seat struct {
+type instance struct {
 	ordinal int
 	name    string
 
-	role    role
-	id      uint64
-	started bool // has ever announced itself to the cluster
-	healthy bool // answers, and if it is a voter, can reach a quorum
-	leader  bool
-	trouble string // why it is not healthy
+	role       memberRole
+	id         uint64
+	started    bool // has ever announced itself to the cluster
+	healthy    bool // answers, and if it is a voter, can reach a quorum
+	leader     bool
+	downReason string // why it is not healthy
 
-	pod      podState
-	outdated bool // the pod predates the StatefulSet's template
-	readOnly bool // the pod was started to found the cluster
-	volume   volumeState
-	trusted  []string // the CAs that its pod started with
-	issuer   string   // the fingerprint of the CA of the certificate that it shows
+	pod        podState
+	outdated   bool // the pod predates the StatefulSet's template
+	readOnly   bool // the pod was started to found the cluster
+	volume     volumeState
+	trustedCAs []string // the CAs that its pod started with
+	issuer     string   // the fingerprint of the CA of the certificate that it shows
 
-	zone        string
-	witness     bool
-	unscheduled bool // no node takes its pod
-	stranded    bool // its pod does not stop
-	unmoved     bool // it was evicted to leave its zone, and has not
+	zone             string
+	witness          bool
+	unschedulable    bool // no node takes its pod
+	stuckTerminating bool // its pod does not stop
+	relocationFailed bool // it was evicted to leave its zone, and has not
 
-	space
+	databaseSize
 	defragmented bool // in this run, so a second time would free no more
 
-	version        string
-	binary, format minor // of its etcd, and of its data
+	version                       string
+	binaryVersion, storageVersion minorVersion // of its etcd, and of its data
 
-	accused bool   // by a CORRUPT alarm
-	hash    string // of its keys, read only under that alarm
+	namedInCorruptAlarm bool   // by a CORRUPT alarm
+	hash                string // of its keys, read only under that alarm
 }
 
 // state is all that a step is decided on.
-type state struct {
-	want     int
-	replicas int
-	seats    []seat // by ordinal
+type clusterState struct {
+	desiredMembers int
+	replicas       int
+	instances      []instance // by ordinal
 
 	// quorum is whether a quorum vouched for the member list. If not, every seat looks vacant.
 	quorum bool
 	// corrupt and noSpace are etcd's alarms.
 	corrupt, noSpace bool
-	// cutOff is whether every pod is ready and yet none answers: the fault is on the way to them.
-	cutOff bool
+	// unreachable is whether every pod is ready and yet none answers: the fault is on the way to them.
+	unreachable bool
 	// recordedPods is how many pods the members needed when last recorded, and 0 before the founding.
 	recordedPods int
 	// recordedVersion is that of the oldest member when last recorded.
-	recordedVersion minor
+	recordedVersion minorVersion
 	// founded is whether this run has restarted the founders, so that a quorum is about to return.
-	founded bool
+	restartedReadOnlyPods bool
 	// recorded is whether the record agrees with the member list.
-	recorded bool
+	recordUpToDate bool
 	// synced is whether the StatefulSet's controller has seen its template. If not, no pod looks outdated.
-	synced bool
+	templateObserved bool
 
 	// target is the version of the template's image, and downgradeTo that of a downgrade which etcd has enabled.
-	target, downgradeTo minor
+	targetVersion, downgradeTo minorVersion
 	// targetQuota is the template's.
 	targetQuota int64
 	// signer is the CA of the certificates in the Secrets, if the chart makes them.
-	signer string
+	signingCA string
 
 	// restoreCommand is for advice, and lacks only its source.
 	restoreCommand string
 
 	witnessZone string
-	// openZones have a node for a member. They are read only where one is out of place.
-	openZones []string
+	// schedulableZones have a node for a member. They are read only where one is out of place.
+	schedulableZones []string
 }
 
 // majority is the number of voters, out of so many, that make a quorum.
@@ -115,38 +115,40 @@ func majority(voters int) int {
 	return voters/2 + 1
 }
 
-func (t seat) isMember() bool  { return t.role != vacant }
-func (t seat) isVoter() bool   { return t.role == voter }
-func (t seat) isLearner() bool { return t.role == learner }
-func (t seat) isUp() bool      { return t.isVoter() && t.healthy }
-func (t seat) isDown() bool    { return t.isVoter() && !t.healthy }
+func (inst instance) isMember() bool  { return inst.role != notMember }
+func (inst instance) isVoter() bool   { return inst.role == voter }
+func (inst instance) isLearner() bool { return inst.role == learner }
+func (inst instance) isUp() bool      { return inst.isVoter() && inst.healthy }
+func (inst instance) isDown() bool    { return inst.isVoter() && !inst.healthy }
 
-func (t seat) isReadOnly() bool { return t.readOnly && t.pod > podStopping }
+func (inst instance) isReadOnly() bool { return inst.readOnly && inst.pod > podStopping }
 
 // isUnready also counts a voter that answers, but that the Service and the budget do not yet.
-func (t seat) isUnready() bool { return t.isVoter() && (!t.healthy || t.pod != podReady) }
+func (inst instance) isUnready() bool {
+	return inst.isVoter() && (!inst.healthy || inst.pod != podReady)
+}
 
 // first finds the lowest ordinal that matches.
-func (s state) first(match func(seat) bool) (seat, bool) {
-	if i := slices.IndexFunc(s.seats, match); i >= 0 {
-		return s.seats[i], true
+func (s clusterState) first(match func(instance) bool) (instance, bool) {
+	if i := slices.IndexFunc(s.instances, match); i >= 0 {
+		return s.instances[i], true
 	}
-	return seat{}, false
+	return instance{}, false
 }
 
 // last finds the highest ordinal that matches.
-func (s state) last(match func(seat) bool) (seat, bool) {
-	for _, t := range slices.Backward(s.seats) {
-		if match(t) {
-			return t, true
+func (s clusterState) last(match func(instance) bool) (instance, bool) {
+	for _, inst := range slices.Backward(s.instances) {
+		if match(inst) {
+			return inst, true
 		}
 	}
-	return seat{}, false
+	return instance{}, false
 }
 
-func (s state) count(match func(seat) bool) (n int) {
-	for _, t := range s.seats {
-		if match(t) {
+func (s clusterState) count(match func(instance) bool) (n int) {
+	for _, inst := range s.instances {
+		if match(inst) {
 			n++
 		}
 	}
@@ -154,43 +156,43 @@ func (s state) count(match func(seat) bool) (n int) {
 }
 
 // neededPods is the least replica count that gives every member a pod.
-func (s state) neededPods() int {
-	highest, _ := s.last(seat.isMember)
+func (s clusterState) neededPods() int {
+	highest, _ := s.last(instance.isMember)
 	return highest.ordinal + 1
 }
 
 // successor is the best voter to take over from the leader: one that stays, outside the witness zone if
 // there is one.
-func (s state) successor() (seat, bool) {
-	able := func(t seat) bool { return t.isUp() && !t.leader && t.ordinal < s.want }
-	if t, found := s.first(func(t seat) bool { return able(t) && !t.witness }); found {
-		return t, true
+func (s clusterState) leaderTransferee() (instance, bool) {
+	able := func(inst instance) bool { return inst.isUp() && !inst.leader && inst.ordinal < s.desiredMembers }
+	if inst, found := s.first(func(inst instance) bool { return able(inst) && !inst.witness }); found {
+		return inst, true
 	}
 	return s.first(able)
 }
 
-// nextInTurn finds the highest voter that matches, and the leader last.
-func (s state) nextInTurn(match func(seat) bool) (seat, bool) {
-	if t, found := s.last(func(t seat) bool { return t.isVoter() && match(t) && !t.leader }); found {
-		return t, true
+// nextToDisrupt finds the highest voter that matches, and the leader last.
+func (s clusterState) nextToDisrupt(match func(instance) bool) (instance, bool) {
+	if inst, found := s.last(func(inst instance) bool { return inst.isVoter() && match(inst) && !inst.leader }); found {
+		return inst, true
 	}
-	return s.last(func(t seat) bool { return t.isVoter() && match(t) })
+	return s.last(func(inst instance) bool { return inst.isVoter() && match(inst) })
 }
 
-// afterHandover moves leadership ahead of a step that would pause the leader, unless only the witness could take it.
-func (s state) afterHandover(pause step) step {
-	if successor, found := s.successor(); pause.seat.leader && found && (pause.seat.witness || !successor.witness) {
-		return step{action: moveLeader, seat: successor}
+// afterLeaderTransfer moves leadership ahead of a step that would pause the leader, unless only the witness could take it.
+func (s clusterState) afterLeaderTransfer(disruption step) step {
+	if transferee, found := s.leaderTransferee(); disruption.instance.leader && found && (disruption.instance.witness || !transferee.witness) {
+		return step{action: transferLeader, instance: transferee}
 	}
-	return pause
+	return disruption
 }
 
 // troubles says what ails each seat that matches.
-func (s state) troubles(match func(seat) bool) string {
+func (s clusterState) describeDown(match func(instance) bool) string {
 	var each []string
-	for _, t := range s.seats {
-		if match(t) {
-			each = append(each, fmt.Sprintf("%s is down (%s)", t.name, cmp.Or(t.trouble, "not ready")))
+	for _, inst := range s.instances {
+		if match(inst) {
+			each = append(each, fmt.Sprintf("%s is down (%s)", inst.name, cmp.Or(inst.downReason, "not ready")))
 		}
 	}
 	return strings.Join(each, "; ")

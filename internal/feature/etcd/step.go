@@ -19,9 +19,9 @@ const (
 	scale
 	addLearner
 	promote
-	moveLeader
-	remove
-	clearVolume
+	transferLeader
+	removeMember
+	deleteClaimOfRemovedMember
 	restartPod
 	relocate
 	defragment
@@ -29,146 +29,146 @@ const (
 	disarmCorrupt
 	enableDowngrade
 	cancelDowngrade
-	restartFounder
+	restartReadOnlyPod
 )
 
 // step is one thing to do. Each can be repeated, and leaves a state from which the next can be decided.
 type step struct {
-	action  action
-	seat    seat  // whom it concerns; for moveLeader, the new leader
-	pods    int   // for scale
-	version minor // for enableDowngrade
-	why     string
+	action   action
+	instance instance     // whom it concerns; for transferLeader, the new leader
+	pods     int          // for scale
+	version  minorVersion // for enableDowngrade
+	reason   string
 }
 
-func (p step) changes() bool {
-	return p.action >= writeRecord
+func (st step) isChange() bool {
+	return st.action >= writeRecord
 }
 
-func (p step) String() string {
+func (st step) String() string {
 	var text string
-	switch p.action {
+	switch st.action {
 	case writeRecord:
 		text = "record the members"
 	case scale:
-		text = fmt.Sprintf("set replicas to %d", p.pods)
+		text = fmt.Sprintf("set replicas to %d", st.pods)
 	case addLearner:
-		text = "add " + p.seat.name + " as a learner"
+		text = "add " + st.instance.name + " as a learner"
 	case promote:
-		text = "promote " + p.seat.name
-	case moveLeader:
-		text = "move leadership to " + p.seat.name
-	case remove:
-		text = "remove member " + p.seat.name
-	case clearVolume:
-		text = "delete the volume that " + p.seat.name + " had as a former member"
+		text = "promote " + st.instance.name
+	case transferLeader:
+		text = "move leadership to " + st.instance.name
+	case removeMember:
+		text = "remove member " + st.instance.name
+	case deleteClaimOfRemovedMember:
+		text = "delete the volume that " + st.instance.name + " had as a former member"
 	case restartPod:
-		text = "restart " + p.seat.name
-	case restartFounder:
-		text = "restart " + p.seat.name + " to take writes"
+		text = "restart " + st.instance.name
+	case restartReadOnlyPod:
+		text = "restart " + st.instance.name + " to take writes"
 	case relocate:
-		text = "restart " + p.seat.name + " in another zone"
+		text = "restart " + st.instance.name + " in another zone"
 	case defragment:
-		text = "defragment " + p.seat.name
+		text = "defragment " + st.instance.name
 	case disarmNoSpace:
 		text = "clear the NOSPACE alarm"
 	case disarmCorrupt:
 		text = "clear the CORRUPT alarm"
 	case enableDowngrade:
-		text = "enable the downgrade to " + p.version.String()
+		text = "enable the downgrade to " + st.version.String()
 	case cancelDowngrade:
 		text = "end the downgrade"
 	default:
-		return p.why
+		return st.reason
 	}
-	if p.why != "" {
-		text += ": " + p.why
+	if st.reason != "" {
+		text += ": " + st.reason
 	}
 	return text
 }
 
-// maxForecast is far more than any resize needs. It keeps rules that undo each other from hanging a diff.
-const maxForecast = 200
+// maxForecastSteps is far more than any resize needs. It keeps rules that undo each other from hanging a diff.
+const maxForecastSteps = 200
 
 // forecast lists the steps from here on, supposing that each works and nothing else changes. The last
 // is a refusal or a wait if they cannot reach the wanted size.
-func forecast(s state) []step {
+func forecast(s clusterState) []step {
 	var steps []step
-	s.seats, s.recorded, s.synced = slices.Clone(s.seats), true, true
-	for range maxForecast {
-		p := next(s)
-		t := &s.seats[p.seat.ordinal]
+	s.instances, s.recordUpToDate, s.templateObserved = slices.Clone(s.instances), true, true
+	for range maxForecastSteps {
+		st := nextStep(s)
+		inst := &s.instances[st.instance.ordinal]
 		switch {
-		case p.action == done:
+		case st.action == done:
 			return steps
-		case p.changes():
-			steps = append(steps, p)
-			s.suppose(p)
-		case p.action == await && s.quorum && t.isLearner() && (!t.healthy || !t.started):
-			t.revive()
-		case p.action == await && s.quorum && !t.isMember() && (t.pod == podStopping || t.volume == volumeDeleting):
-			t.pod, t.volume = podAbsent, volumeUnused
+		case st.isChange():
+			steps = append(steps, st)
+			s.simulate(st)
+		case st.action == await && s.quorum && inst.isLearner() && (!inst.healthy || !inst.started):
+			inst.markReady()
+		case st.action == await && s.quorum && !inst.isMember() && (inst.pod == podStopping || inst.volume == volumeDeleting):
+			inst.pod, inst.volume = podAbsent, volumeUnused
 		default:
-			return append(steps, p)
+			return append(steps, st)
 		}
 	}
 	return steps
 }
 
-func (s *state) suppose(p step) {
-	t := &s.seats[p.seat.ordinal]
-	switch p.action {
+func (s *clusterState) simulate(st step) {
+	inst := &s.instances[st.instance.ordinal]
+	switch st.action {
 	case writeRecord:
 		s.recordedPods = s.replicas
 	case scale:
-		s.replicas = p.pods
-		for i := p.pods; i < len(s.seats); i++ {
-			s.seats[i].pod, s.seats[i].outdated = podAbsent, false
+		s.replicas = st.pods
+		for i := st.pods; i < len(s.instances); i++ {
+			s.instances[i].pod, s.instances[i].outdated = podAbsent, false
 		}
 	case addLearner:
-		t.role, t.started, t.pod, t.binary = learner, false, podAbsent, s.target
+		inst.role, inst.started, inst.pod, inst.binaryVersion = learner, false, podAbsent, s.targetVersion
 	case promote:
-		t.role = voter
-	case moveLeader:
-		for i := range s.seats {
-			s.seats[i].leader = i == t.ordinal
+		inst.role = voter
+	case transferLeader:
+		for i := range s.instances {
+			s.instances[i].leader = i == inst.ordinal
 		}
-	case remove:
-		*t = seat{ordinal: t.ordinal, name: t.name, pod: t.pod, outdated: t.outdated, volume: t.volume}
-		if t.pod != podEmpty {
-			t.volume = volumeUsed
+	case removeMember:
+		*inst = instance{ordinal: inst.ordinal, name: inst.name, pod: inst.pod, outdated: inst.outdated, volume: inst.volume}
+		if inst.pod != podNoData {
+			inst.volume = volumeUsed
 		}
-	case clearVolume:
-		t.pod, t.volume = podAbsent, volumeUnused
-	case restartPod, restartFounder:
-		t.readOnly = false
-		t.pod, t.outdated, t.binary, t.format, t.quota = podAbsent, false, s.target, s.target, s.targetQuota
-		if t.isMember() {
-			t.revive()
+	case deleteClaimOfRemovedMember:
+		inst.pod, inst.volume = podAbsent, volumeUnused
+	case restartPod, restartReadOnlyPod:
+		inst.readOnly = false
+		inst.pod, inst.outdated, inst.binaryVersion, inst.storageVersion, inst.quota = podAbsent, false, s.targetVersion, s.targetVersion, s.targetQuota
+		if inst.isMember() {
+			inst.markReady()
 		}
 	case relocate:
-		t.zone, t.witness, t.outdated, t.binary = "", false, false, s.target
+		inst.zone, inst.witness, inst.outdated, inst.binaryVersion = "", false, false, s.targetVersion
 	case defragment:
-		t.size, t.defragmented = t.inUse, true
+		inst.size, inst.defragmented = inst.inUse, true
 	case disarmNoSpace:
 		s.noSpace = false
 	case disarmCorrupt:
 		s.corrupt = false
-		for i := range s.seats {
-			if s.seats[i].isUp() {
-				s.seats[i].revive()
+		for i := range s.instances {
+			if s.instances[i].isUp() {
+				s.instances[i].markReady()
 			}
 		}
 	case enableDowngrade:
-		s.downgradeTo = p.version
-		for i := range s.seats {
-			s.seats[i].format = p.version
+		s.downgradeTo = st.version
+		for i := range s.instances {
+			s.instances[i].storageVersion = st.version
 		}
 	case cancelDowngrade:
 		s.downgradeTo = 0
 	}
 }
 
-func (t *seat) revive() {
-	t.started, t.healthy, t.pod = true, true, podReady
+func (inst *instance) markReady() {
+	inst.started, inst.healthy, inst.pod = true, true, podReady
 }

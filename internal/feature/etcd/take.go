@@ -19,54 +19,54 @@ const (
 	stepTimeout  = 15 * time.Second
 	// defragmentTimeout allows for the largest database on a slow disk.
 	defragmentTimeout = 10 * time.Minute
-	// shelfLife is how long an observation may be acted on. A process that was paused for longer may no
+	// maxObservationAge is how long an observation may be acted on. A process that was paused for longer may no
 	// longer be the one in charge.
-	shelfLife = 45 * time.Second
+	maxObservationAge = 45 * time.Second
 )
 
 // take carries out one step. A write names the version, UID or member ID that it was decided on, so it fails
 // if that has changed since, or if it is repeated. etcd itself refuses a second learner, or a second member at one URL.
-func (s *session) take(ctx context.Context, o *observation, p step) (err error) {
-	timeout := min(stepTimeout, shelfLife-time.Since(o.began))
-	if p.action == defragment && timeout > 0 {
+func (s *session) executeStep(ctx context.Context, o *observation, st step) (err error) {
+	timeout := min(stepTimeout, maxObservationAge-time.Since(o.startedAt))
+	if st.action == defragment && timeout > 0 {
 		timeout = defragmentTimeout
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	core, namespace := s.client.Typed.CoreV1(), o.set.Namespace
-	switch p.action {
+	switch st.action {
 	case writeRecord:
-		if r := newRecord(o); r.exists() {
+		if r := newMemberRecord(o); r.exists() {
 			_, err = core.ConfigMaps(namespace).Update(ctx, &r.ConfigMap, metav1.UpdateOptions{FieldManager: fieldManager})
 		} else {
 			_, err = core.ConfigMaps(namespace).Create(ctx, &r.ConfigMap, metav1.CreateOptions{FieldManager: fieldManager})
 		}
 	case scale:
-		err = s.setReplicas(ctx, o.set, int32(p.pods))
-	case clearVolume:
-		claim := o.claims[p.seat.ordinal]
+		err = s.setReplicas(ctx, o.set, int32(st.pods))
+	case deleteClaimOfRemovedMember:
+		claim := o.claims[st.instance.ordinal]
 		err = core.PersistentVolumeClaims(namespace).Delete(ctx, claim.Name, *metav1.NewPreconditionDeleteOptions(string(claim.UID)))
 	case restartPod:
-		err = s.restart(ctx, o, p.seat)
-	case restartFounder:
-		options := metav1.NewPreconditionDeleteOptions(string(o.pods[p.seat.ordinal].UID))
+		err = s.evictOrDeletePod(ctx, o, st.instance)
+	case restartReadOnlyPod:
+		options := metav1.NewPreconditionDeleteOptions(string(o.pods[st.instance.ordinal].UID))
 		// A leader would take seconds trying to hand over to members that are stopping too.
 		options.GracePeriodSeconds = new(int64(1))
-		err = core.Pods(namespace).Delete(ctx, p.seat.name, *options)
-		s.founded = true
+		err = core.Pods(namespace).Delete(ctx, st.instance.name, *options)
+		s.restartedReadOnlyPods = true
 	case relocate:
-		r := newRecord(o)
-		r.Annotations[relocationAnnotation] = relocation{p.seat.ordinal, o.pods[p.seat.ordinal].UID, p.seat.zone, time.Now()}.String()
+		r := newMemberRecord(o)
+		r.Annotations[relocationAnnotation] = relocation{st.instance.ordinal, o.pods[st.instance.ordinal].UID, st.instance.zone, time.Now()}.String()
 		if _, err = core.ConfigMaps(namespace).Update(ctx, &r.ConfigMap, metav1.UpdateOptions{FieldManager: fieldManager}); err == nil {
-			err = s.restart(ctx, o, p.seat)
+			err = s.evictOrDeletePod(ctx, o, st.instance)
 		}
 	default:
-		err = s.reconfigure(ctx, o, p)
+		err = s.executeEtcdStep(ctx, o, st)
 	}
 	return err
 }
 
-func (s *session) setReplicas(ctx context.Context, set *set, replicas int32) error {
+func (s *session) setReplicas(ctx context.Context, set *memberSet, replicas int32) error {
 	_, err := s.client.Typed.AppsV1().StatefulSets(set.Namespace).UpdateScale(ctx, set.Name, &autoscalingv1.Scale{
 		ObjectMeta: metav1.ObjectMeta{Name: set.Name, ResourceVersion: set.ResourceVersion},
 		Spec:       autoscalingv1.ScaleSpec{Replicas: replicas},
@@ -74,55 +74,55 @@ func (s *session) setReplicas(ctx context.Context, set *set, replicas int32) err
 	return err
 }
 
-func (s *session) restart(ctx context.Context, o *observation, t seat) error {
-	pods, pod := s.client.Typed.CoreV1().Pods(o.set.Namespace), o.pods[t.ordinal]
+func (s *session) evictOrDeletePod(ctx context.Context, o *observation, inst instance) error {
+	pods, pod := s.client.Typed.CoreV1().Pods(o.set.Namespace), o.pods[inst.ordinal]
 	options := metav1.NewPreconditionDeleteOptions(string(pod.UID))
-	if t.isUp() && o.want > 1 {
+	if inst.isUp() && o.desiredMembers > 1 {
 		// Through the budget, or a drain could take another member in the same instant.
 		return pods.EvictV1(ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, DeleteOptions: options})
 	}
 	return pods.Delete(ctx, pod.Name, *options)
 }
 
-func (s *session) reconfigure(ctx context.Context, o *observation, p step) error {
-	through, found := o.first(func(t seat) bool { return t.leader })
-	if p.action == defragment {
-		through, found = p.seat, true
+func (s *session) executeEtcdStep(ctx context.Context, o *observation, st step) error {
+	via, found := o.first(func(inst instance) bool { return inst.leader })
+	if st.action == defragment {
+		via, found = st.instance, true
 	} else if !found {
 		// Any voter passes a change on to a leader that cannot be reached from here.
-		through, found = o.first(func(t seat) bool { return t.isUp() && t.id != p.seat.id })
+		via, found = o.first(func(inst instance) bool { return inst.isUp() && inst.id != st.instance.id })
 	}
 	if !found {
 		return errors.New("no voter can be reached")
 	}
-	link, err := s.link(ctx, o, through.ordinal)
+	member, err := s.connect(ctx, o, via.ordinal)
 	if err != nil {
 		return err
 	}
 	if err := cluster.PassFence(ctx); err != nil {
 		return err
 	}
-	maintenance := pb.NewMaintenanceClient(link.ActiveConnection())
-	switch p.action {
+	maintenance := pb.NewMaintenanceClient(member.ActiveConnection())
+	switch st.action {
 	case defragment:
 		_, err = maintenance.Defragment(ctx, &pb.DefragmentRequest{})
-		s.defragmented[p.seat.ordinal] = err == nil
+		s.defragmented[st.instance.ordinal] = err == nil
 	case disarmNoSpace:
-		err = disarm(ctx, maintenance, o.alarms, pb.AlarmType_NOSPACE)
+		err = disarmAlarms(ctx, maintenance, o.alarms, pb.AlarmType_NOSPACE)
 	case disarmCorrupt:
-		err = disarm(ctx, maintenance, o.alarms, pb.AlarmType_CORRUPT)
+		err = disarmAlarms(ctx, maintenance, o.alarms, pb.AlarmType_CORRUPT)
 	case enableDowngrade:
-		_, err = maintenance.Downgrade(ctx, &pb.DowngradeRequest{Action: pb.DowngradeRequest_ENABLE, Version: p.version.String()})
+		_, err = maintenance.Downgrade(ctx, &pb.DowngradeRequest{Action: pb.DowngradeRequest_ENABLE, Version: st.version.String()})
 	case cancelDowngrade:
 		_, err = maintenance.Downgrade(ctx, &pb.DowngradeRequest{Action: pb.DowngradeRequest_CANCEL})
 	case addLearner:
-		_, err = link.MemberAddAsLearner(ctx, []string{o.set.url(p.seat.ordinal, peerPort)})
+		_, err = member.MemberAddAsLearner(ctx, []string{o.set.url(st.instance.ordinal, peerPort)})
 	case promote:
-		_, err = link.MemberPromote(ctx, p.seat.id)
-	case moveLeader:
-		_, err = link.MoveLeader(ctx, p.seat.id)
-	case remove:
-		_, err = link.MemberRemove(ctx, p.seat.id)
+		_, err = member.MemberPromote(ctx, st.instance.id)
+	case transferLeader:
+		_, err = member.MoveLeader(ctx, st.instance.id)
+	case removeMember:
+		_, err = member.MemberRemove(ctx, st.instance.id)
 	}
 	if errors.Is(err, rpctypes.ErrUnhealthy) {
 		return errors.New("etcd allows it once its members have been connected for five seconds")
@@ -131,7 +131,7 @@ func (s *session) reconfigure(ctx context.Context, o *observation, p step) error
 }
 
 // disarm clears only the alarms that the step was decided on.
-func disarm(ctx context.Context, maintenance pb.MaintenanceClient, alarms []*pb.AlarmMember, kind pb.AlarmType) error {
+func disarmAlarms(ctx context.Context, maintenance pb.MaintenanceClient, alarms []*pb.AlarmMember, kind pb.AlarmType) error {
 	for _, alarm := range alarms {
 		if alarm.Alarm != kind {
 			continue

@@ -140,7 +140,7 @@ func raisedQuota(r *release) {
 	r.write().finish(3)
 }
 
-func loneFounderIsNotAwaited(r *release) {
+func singleMemberWithoutWait(r *release) {
 	r.apply(1, "--wait=false")
 	r.write().finish(1)
 	r.wipe("etcd-0")
