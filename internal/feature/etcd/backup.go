@@ -7,21 +7,19 @@ import (
 	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/cluster"
 	"github.com/topoform/topoform/internal/feature/snapshot"
-	"github.com/topoform/topoform/manifest"
 )
 
 const (
-	// BackupTimeout is how long a backup or a restore may take, unless the user says otherwise.
+	// BackupTimeout is the default time limit of a backup or a restore.
 	BackupTimeout = 30 * time.Minute
 
-	// lastBackupAnnotation holds an [apply.Backup], on the record.
+	// lastBackupAnnotation holds an [apply.Backup] as JSON, on the member record.
 	lastBackupAnnotation = "topoform.io/last-backup"
 )
 
@@ -30,10 +28,10 @@ type Backup struct {
 	apply.Backup
 
 	Member string `json:"member"`
-	// Revision is the member's just before the snapshot, which holds at least that.
+	// Revision is the member's revision just before the snapshot. The snapshot may also hold later ones.
 	Revision int64 `json:"revision"`
 	Bytes    int64 `json:"bytes"`
-	// Warnings say what fell short, though the snapshot is sound.
+	// Warnings describe problems that did not affect the snapshot's integrity.
 	Warnings []string `json:"warnings,omitempty"`
 }
 
@@ -41,22 +39,7 @@ func (b Backup) String() string {
 	return fmt.Sprintf("revision %d from %s, %.1f MiB, in %s", b.Revision, b.Member, float64(b.Bytes)/(1<<20), b.Location)
 }
 
-func newSession(client *cluster.Client, namespace, name string) *session {
-	return &session{client: client, id: manifest.ID{Group: "apps", Kind: "StatefulSet", Namespace: namespace, Name: name}}
-}
-
-// getMemberSet is for a StatefulSet that the user has named, and that may be anything.
-func (s *session) getMemberSet(ctx context.Context) (*memberSet, error) {
-	statefulSet, err := s.getStatefulSet(ctx)
-	if apierrors.IsNotFound(err) || err == nil && statefulSet.Annotations[apply.MembershipAnnotation] != "etcd" {
-		return nil, terminalError{fmt.Errorf("namespace %s has no release of builtin:etcd named %s", s.id.Namespace, s.id.Name)}
-	} else if err != nil {
-		return nil, err
-	}
-	return newMemberSet(statefulSet)
-}
-
-// BackUp streams a snapshot from the member that is furthest ahead into a store. It needs no quorum.
+// BackUp streams a snapshot from the most up-to-date member into a store. It does not need a quorum.
 func BackUp(ctx context.Context, client *cluster.Client, namespace, name string, to snapshot.Store) (Backup, error) {
 	s := newSession(client, namespace, name)
 	defer s.close()
@@ -76,8 +59,8 @@ func BackUp(ctx context.Context, client *cluster.Client, namespace, name string,
 	if err := s.recordLastBackup(ctx, o.set, backup.Backup); err != nil {
 		backup.Warnings = append(backup.Warnings, "status will not show this backup: "+err.Error())
 	}
-	if _, vouched := o.majorityHash(); o.corrupt && !vouched {
-		backup.Warnings = append(backup.Warnings, "etcd has raised a CORRUPT alarm, and no majority vouches for this data")
+	if _, agreed := o.majorityHash(); o.corrupt && !agreed {
+		backup.Warnings = append(backup.Warnings, "etcd has raised a CORRUPT alarm, and no majority of the members agrees on this data")
 	}
 	if !o.quorum {
 		backup.Warnings = append(backup.Warnings, "no quorum answers, so later writes may be missing: "+strings.Join(describeDataSources(o, sources), "; "))
@@ -85,7 +68,8 @@ func BackUp(ctx context.Context, client *cluster.Client, namespace, name string,
 	return backup, nil
 }
 
-// backUpBestSource goes on to the next member if the volume of one cannot be read, since an older backup is better than none.
+// backUpBestSource backs up the first of the sources. If that member's volume cannot be read it tries the next member,
+// because an older backup is better than none.
 func (s *session) backUpBestSource(ctx context.Context, o *observation, sources []dataSource, to snapshot.Store) (Backup, error) {
 	var failures []string
 	for _, from := range sources {
@@ -110,7 +94,7 @@ func (s *session) backUpBestSource(ctx context.Context, o *observation, sources 
 	if failures == nil {
 		failures = describeDataSources(o, nil)
 	}
-	return Backup{}, fmt.Errorf("no member gives a snapshot: %s", strings.Join(failures, "; "))
+	return Backup{}, fmt.Errorf("no member can provide a snapshot: %s", strings.Join(failures, "; "))
 }
 
 func (s *session) backUpMember(ctx context.Context, o *observation, from dataSource, to snapshot.Store) (Backup, error) {
@@ -146,7 +130,7 @@ func (s *session) recordLastBackup(ctx context.Context, set *memberSet, backup a
 }
 
 func jsonString(text string) []byte {
-	encoded, _ := json.Marshal(text) // Any string can be encoded.
+	encoded, _ := json.Marshal(text) // Marshaling a string cannot fail.
 	return encoded
 }
 

@@ -56,7 +56,7 @@ func TestOperatorBacksUp(t *testing.T) {
 	for _, pod := range []string{"etcd-0", "etcd-1", "etcd-2"} {
 		r.wipe(pod)
 	}
-	r.awaitEvents("BackupFailed", "no member gives a snapshot", 1)
+	r.awaitEvents("BackupFailed", "no member can provide a snapshot", 1)
 	old := r.volumes("")
 	r.run(0, restore(to, "--secret", "s3", "--yes")...)
 	r.holds(3, w.acknowledged)

@@ -14,11 +14,11 @@ import (
 	"github.com/topoform/topoform/internal/feature/snapshot"
 )
 
-// readerStartTimeout allows for copying the largest database on a slow disk.
+// readerStartTimeout is long enough to copy the largest database on a slow disk.
 const readerStartTimeout = 5 * time.Minute
 
-// backUpVolume is for a member that has restarted with no quorum, and so takes no client. Nor does it write, so a
-// pod beside it can copy its database, and give a snapshot of that.
+// backUpVolume backs up a member that restarted without a quorum and therefore serves no clients. Such a member does
+// not write either, so a reader pod on the same node can copy its database and serve a snapshot of the copy.
 func (s *session) backUpVolume(ctx context.Context, o *observation, from dataSource, to snapshot.Store) (Backup, error) {
 	pods, member := s.client.Typed.CoreV1().Pods(o.set.Namespace), o.pods[from.ordinal]
 	reader, err := pods.Create(ctx, o.set.readerPod(member, from.ordinal), metav1.CreateOptions{FieldManager: fieldManager})
@@ -39,12 +39,13 @@ func (s *session) backUpVolume(ctx context.Context, o *observation, from dataSou
 		return Backup{}, err
 	}
 	if revision != from.revision {
-		return Backup{}, errors.New("it took writes again while it was copied")
+		return Backup{}, errors.New("the member resumed writing while its database was being copied")
 	}
 	return s.backUpMember(ctx, throughReader, from, to)
 }
 
-// awaitReader returns the observation with the reader in the member's place, once it answers.
+// awaitReader waits until the reader pod responds. It returns a copy of the observation in which the reader replaces
+// the member's pod, so that connect reaches the reader.
 func (s *session) awaitReader(ctx context.Context, o observation, ordinal int, name string) (*observation, error) {
 	ctx, cancel := context.WithTimeout(ctx, readerStartTimeout)
 	defer cancel()
@@ -58,9 +59,9 @@ func (s *session) awaitReader(ctx context.Context, o observation, ordinal int, n
 		case pod.Status.Phase == corev1.PodFailed:
 			return nil, errors.New(podFailureReason(pod))
 		}
-		var state podState
-		state, waitReason = podStateOf(pod)
+		state, reason := podStateOf(pod)
 		if state < podRunning {
+			waitReason = reason
 			continue
 		}
 		o.pods[ordinal] = pod
@@ -73,22 +74,24 @@ func (s *session) awaitReader(ctx context.Context, o observation, ordinal int, n
 	}
 }
 
-// readerPod runs on the member's node, where its volume is attached. If topoform is killed, it stops at its
-// deadline, and goes with the member's pod.
+// readerPod runs on the member's node, where the volume is attached. If topoform is killed, the reader stops at its
+// deadline and is garbage collected with the member's pod.
 func (s *memberSet) readerPod(member *corev1.Pod, ordinal int) *corev1.Pod {
 	pod := s.helperPod(metav1.ObjectMeta{
 		GenerateName:    s.Name + "-backup-",
 		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: member.Name, UID: member.UID}},
 	}, map[string]string{sourceMount: s.claimName(ordinal)})
 	spec, server := &pod.Spec, &pod.Spec.Containers[0]
-	spec.NodeName, spec.ActiveDeadlineSeconds = member.Spec.NodeName, new(int64(BackupTimeout.Seconds()))
+	spec.NodeName = member.Spec.NodeName
+	spec.ActiveDeadlineSeconds = new(int64(BackupTimeout.Seconds()))
 	spec.Volumes = append(spec.Volumes, corev1.Volume{Name: "copy", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
 	server.VolumeMounts = append(server.VolumeMounts, corev1.VolumeMount{Name: "copy", MountPath: targetMount})
-	server.Image = etcdContainer(member.Spec).Image // The template's may not read this data.
+	server.Image = etcdContainer(member.Spec).Image // The template's image may be unable to read this data.
 	data := "--data-dir=" + path.Join(targetMount, dataDir)
 
 	copier := *server
-	copier.Name, copier.Command = "copy", []string{"etcdutl"}
+	copier.Name = "copy"
+	copier.Command = []string{"etcdutl"}
 	copier.Args = []string{"snapshot", "restore", path.Join(sourceMount, dataDir, databaseFile), data, "--skip-hash-check"}
 	spec.InitContainers = []corev1.Container{copier}
 	server.Args = append(s.tlsFlags(""), data,

@@ -24,12 +24,13 @@ func (r *Resizer) Describe(ctx context.Context, id manifest.ID) (apply.Membershi
 		return apply.Membership{}, err
 	}
 	if o.witnessZone == "" {
-		_ = s.readZones(ctx, o) // Only a witness needs the right to read nodes.
+		_ = s.readZones(ctx, o) // Without a witness zone, permission to read nodes is optional.
 	}
 	report := apply.Membership{Quorum: o.quorum || o.unreachable, Certificates: s.readCertificates(ctx, o.set), LastBackup: o.record.lastBackup()}
 	report.Problems, report.Failed = o.healthProblems()
 	for _, name := range expiredCertificates(report.Certificates, time.Now()) {
-		report.Problems, report.Failed = append(report.Problems, fmt.Sprintf("the %s certificate has expired", name)), true
+		report.Problems = append(report.Problems, fmt.Sprintf("the %s certificate has expired", name))
+		report.Failed = true
 	}
 	if o.unreachable {
 		report.Unknown = "etcd cannot be reached: " + o.instances[0].downReason
@@ -47,7 +48,8 @@ func (r *Resizer) Describe(ctx context.Context, id manifest.ID) (apply.Membershi
 	return report, nil
 }
 
-// expired names the kinds of certificate of which none is valid any more. A bundle may keep a CA that is not in use.
+// expiredCertificates returns the names under which every certificate has expired. One valid certificate is enough,
+// because a CA bundle may still hold an expired CA that is no longer used.
 func expiredCertificates(certificates []apply.Certificate, now time.Time) []string {
 	var names []string
 	for _, c := range certificates {
@@ -81,7 +83,7 @@ func (inst instance) describe() apply.Member {
 	return member
 }
 
-// certificates leaves out what it cannot read: the members' trouble tells of that.
+// readCertificates skips a Secret that it cannot read. The members' own errors already report that problem.
 func (s *session) readCertificates(ctx context.Context, set *memberSet) []apply.Certificate {
 	read := func(secretName string) map[string][]byte {
 		if secretName == "" {
@@ -101,7 +103,7 @@ func (s *session) readCertificates(ctx context.Context, set *memberSet) []apply.
 	)
 }
 
-// lifetimes describes each certificate of a bundle, or the first of a chain.
+// describeCertificates describes every certificate of a CA bundle, or only the leaf of a chain.
 func describeCertificates(name string, encoded []byte, bundle bool) []apply.Certificate {
 	parsed, _ := cert.ParseCertsPEM(encoded)
 	var all []apply.Certificate

@@ -17,7 +17,8 @@ import (
 	"github.com/topoform/topoform/cluster"
 )
 
-// dial connects to a port of a pod: directly from a pod of the same cluster, else through the apiserver.
+// dialPod connects to a port of a pod. It connects directly if topoform runs in the same Kubernetes cluster, and
+// otherwise through the apiserver's port-forward.
 func dialPod(ctx context.Context, client *cluster.Client, pod *corev1.Pod, port string) (net.Conn, error) {
 	if pod.Status.PodIP == "" {
 		return nil, errors.New("its pod has no address")
@@ -35,18 +36,19 @@ func dialPod(ctx context.Context, client *cluster.Client, pod *corev1.Pod, port 
 		_ = tunnel.Close()
 		return nil, fmt.Errorf("port-forward: %w", err)
 	}
-	// A pipe gives the stream deadlines, and opens no local port for others to use.
+	// net.Pipe adds deadlines to the stream and, unlike a local listener, opens no port that other users could reach.
 	near, far := net.Pipe()
 	relay := func(to io.Writer, from io.Reader) {
 		_, _ = io.Copy(to, from)
-		_, _ = far.Close(), tunnel.Close()
+		_ = far.Close()
+		_ = tunnel.Close()
 	}
 	go relay(far, stream)
 	go relay(stream, far)
 	return near, nil
 }
 
-// openTunnel uses WebSockets where it can, as they pass more proxies, and SPDY before Kubernetes 1.31.
+// openTunnel prefers WebSockets, which more proxies support, and falls back to SPDY before Kubernetes 1.31.
 func openTunnel(client *cluster.Client, pod *corev1.Pod) (httpstream.Connection, error) {
 	url := client.Typed.CoreV1().RESTClient().Post().
 		Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("portforward").URL()
@@ -65,7 +67,7 @@ func openTunnel(client *cluster.Client, pod *corev1.Pod) (httpstream.Connection,
 	return tunnel, err
 }
 
-// openStream opens the pair of streams that the kubelet expects, and returns the one for data.
+// openStream opens the error stream and the data stream that the kubelet expects, and returns the data stream.
 func openStream(tunnel httpstream.Connection, port string) (httpstream.Stream, error) {
 	open := func(kind string) (httpstream.Stream, error) {
 		headers := http.Header{}

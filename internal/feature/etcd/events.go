@@ -8,7 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 )
 
-// eventReasons has every step that is told of. Writing the record is not, since it follows nearly every other.
+// eventReasons maps each action to the reason of its Event. writeRecord has none, because it follows nearly every other
+// step.
 var eventReasons = map[action]string{
 	scale:                      "Scaled",
 	addLearner:                 "LearnerAdded",
@@ -26,7 +27,7 @@ var eventReasons = map[action]string{
 	cancelDowngrade:            "DowngradeCancelled",
 }
 
-// announce records an Event on the StatefulSet. What it tells of stands whether or not that works.
+// recordEvent records an Event on the StatefulSet. It ignores errors, because the step has already been taken.
 func (s *session) recordEvent(ctx context.Context, set *memberSet, eventType, reason, message string) {
 	ctx, cancel := context.WithTimeout(ctx, shortQueryTimeout)
 	defer cancel()

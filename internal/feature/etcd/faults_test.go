@@ -92,7 +92,7 @@ func (r *release) wipe(pod string) {
 	r.awaitRefusalToStart(pod)
 }
 
-// Its founding settings name it alone, so with them it would elect itself and accept writes.
+// Its bootstrap settings name it alone, so with them it would elect itself and accept writes.
 func firstMemberIsWipedAfterGrowth(r *release) {
 	r.apply(1)
 	r.apply(3)
@@ -147,7 +147,7 @@ func noPortForward(r *release) {
 	r.says(r.apply(1), "were not checked", "pods/portforward")
 	r.says(r.run(2, chart("apply", 3)...), "stay as they are", "pods/portforward")
 	r.hasMembers(1, 0)
-	r.wipe("etcd-0") // Its founding has ended all the same.
+	r.wipe("etcd-0") // Its bootstrap has finished all the same.
 }
 
 func badTemplate(r *release) {
@@ -186,10 +186,10 @@ func scaledByHand(r *release) {
 
 func noWaiting(r *release) {
 	lift := r.stall("etcd-0")
-	r.says(r.run(2, chart("apply", 1, "--wait=false", "--timeout", "15s")...), "not founded yet")
+	r.says(r.run(2, chart("apply", 1, "--wait=false", "--timeout", "15s")...), "not bootstrapped yet")
 	lift()
 	r.refusesWrites("etcd-0")
-	r.says(r.run(0, "status", "etcd"), "1 unhealthy", "the founding has not ended")
+	r.says(r.run(0, "status", "etcd"), "1 unhealthy", "the bootstrap has not finished")
 	r.says(r.apply(3, "--wait=false"), "promote etcd-2")
 	r.write().finish(3)
 }
@@ -213,7 +213,7 @@ func reinstalledOnKeptVolumes(r *release) {
 	r.apply(0, "--topology", "SingleReplica")
 	r.holds(3, w.acknowledged)
 
-	// With the last claim goes the record, which would keep a new cluster from being founded.
+	// With the last claim goes the record, which would keep a new cluster from being bootstrapped.
 	r.delete()
 	check(r.T, r.claims.DeleteCollection(r.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
 	testcluster.Eventually(r.T, func() error {

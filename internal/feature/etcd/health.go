@@ -10,11 +10,11 @@ const (
 		"Once there is room, an apply or the operator clears it"
 	corruptMessage = "etcd has raised a CORRUPT alarm, and serves no keys. " +
 		"Once a majority of the members agrees on the data, an apply or the operator replaces the others; if none does, restore a backup"
-	unrecordedBootstrapMessage = "the founding has not ended, so a member that lost its volume could start again empty: apply again"
-	readOnlyBootstrapMessage   = "the founding has not ended, so etcd refuses writes: apply again"
+	unrecordedBootstrapMessage = "the bootstrap has not finished, so a member that lost its volume could start again empty: apply again"
+	readOnlyBootstrapMessage   = "the bootstrap has not finished, so etcd refuses writes: apply again"
 )
 
-// faults are what is wrong with a cluster that has a quorum, though each of its pods may be ready.
+// clusterFaults lists what is wrong with a cluster that has a quorum. All of its pods may still be ready.
 func (s clusterState) clusterFaults() []string {
 	var faults []string
 	if s.corrupt {
@@ -30,8 +30,8 @@ func (s clusterState) clusterFaults() []string {
 	return faults
 }
 
-// problems are all that keeps the cluster from being healthy, and failed is whether that is more than a change
-// under way. They quote no pod, whose words may hold a secret.
+// healthProblems lists everything that keeps the cluster from being healthy. failed is false if the cause is only a
+// change in progress. The messages never quote a pod's log or status, which could contain a secret.
 func (s clusterState) healthProblems() (problems []string, failed bool) {
 	switch {
 	case s.count(instance.isReadOnly) > 0 && (s.quorum || s.unreachable):
@@ -39,15 +39,16 @@ func (s clusterState) healthProblems() (problems []string, failed bool) {
 	case s.recordedPods == 0 && (s.quorum || s.unreachable):
 		return append(s.clusterFaults(), unrecordedBootstrapMessage), true
 	case s.recordedPods == 0:
-		return []string{"the cluster is not founded yet"}, false
+		return []string{"the cluster is not bootstrapped yet"}, false
 	case s.unreachable:
-		return nil, false // Ready pods have a quorum.
+		return nil, false // A pod is ready only while its member has a quorum.
 	case !s.quorum:
 		return []string{"no quorum answers" + s.recoveryAdvice()}, true
 	}
 	problems = s.clusterFaults()
 	failed = len(problems) > 0
-	if up := s.count(func(inst instance) bool { return inst.isUp() || inst.isVoter() && inst.pod == podReady }); up < s.desiredMembers {
+	up := s.count(func(inst instance) bool { return inst.isUp() || inst.isVoter() && inst.pod == podReady })
+	if up < s.desiredMembers {
 		problems = append(problems, fmt.Sprintf("%d of %d members are up and vote", up, s.desiredMembers))
 	}
 	return problems, failed
@@ -57,7 +58,8 @@ func (s clusterState) countMembersWithoutData() int {
 	return s.count(func(inst instance) bool { return inst.ordinal < s.recordedPods && inst.pod == podNoData })
 }
 
-// recoveryAdvice is for a cluster with no quorum, where any claim may hold the last copy of a write.
+// recoveryAdvice tells the user how to recover a cluster without a quorum. It never suggests deleting a claim, because
+// any claim may hold the last copy of a write.
 func (s clusterState) recoveryAdvice() string {
 	lost := s.countMembersWithoutData()
 	switch {
@@ -76,7 +78,7 @@ func (s clusterState) recoveryAdvice() string {
 	return ". Delete no claim: it may hold the last copy. If a majority is lost for good, run: " + s.restoreCommand + Survivor
 }
 
-// awaitHealth keeps a wait from ending well on a cluster that does not.
+// awaitHealth keeps an apply from reporting success while the cluster has a fault.
 func awaitHealth(s clusterState) step {
 	if faults := s.clusterFaults(); len(faults) > 0 {
 		return step{action: idle, reason: strings.Join(faults, "; ")}

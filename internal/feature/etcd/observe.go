@@ -2,11 +2,8 @@ package etcd
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -18,7 +15,7 @@ import (
 	"github.com/topoform/topoform/internal/base/parallel"
 )
 
-// observation is a state, with the objects that it was read from.
+// observation is a clusterState together with the Kubernetes objects that it was read from.
 type observation struct {
 	clusterState
 
@@ -30,7 +27,7 @@ type observation struct {
 
 	clusterID string
 	alarms    []*pb.AlarmMember
-	// silence is whether a member failed to answer in time, which unlike a refusal may be mere slowness.
+	// timedOut means that a member did not respond in time. Unlike a refused connection, that may be mere slowness.
 	timedOut bool
 }
 
@@ -50,7 +47,7 @@ func (s *session) observe(ctx context.Context) (*observation, error) {
 	return s.observeSet(ctx, live)
 }
 
-// observeSet reads Kubernetes' view of the members, and then their own.
+// observeSet reads the members' Kubernetes objects, and then queries the members themselves.
 func (s *session) observeSet(ctx context.Context, live *memberSet) (o *observation, err error) {
 	o = &observation{startedAt: time.Now(), set: live}
 	if err := s.readObjects(ctx, o); err != nil {
@@ -73,7 +70,8 @@ func (s *session) observeSet(ctx context.Context, live *memberSet) (o *observati
 		return nil, err
 	}
 	if o.unreachable && o.timedOut {
-		// Members that have just frozen still looked ready. By now their probes have failed.
+		// The pods of members that had only just hung were still ready when first read. Read them again, because
+		// their probes have had time to fail while the queries timed out.
 		later := &observation{set: live}
 		if err := s.readObjects(ctx, later); err != nil {
 			return nil, err
@@ -111,7 +109,7 @@ func (s *session) readObjects(ctx context.Context, o *observation) error {
 		return err
 	})
 	group.Go(func() error {
-		// A kept claim may have the labels of an earlier selector.
+		// List without a selector, because a retained claim may have the labels of an earlier one.
 		claims, err := core.PersistentVolumeClaims(namespace).List(ctx, metav1.ListOptions{})
 		if err == nil {
 			o.claims = byOrdinal(claims.Items, o.set.claimName)
@@ -141,11 +139,12 @@ func (o *observation) newInstance(ordinal int) instance {
 	inst.readOnly = o.record.startedReadOnly(pod)
 	inst.outdated = pod != nil && o.templateObserved && pod.Labels[appsv1.StatefulSetRevisionLabel] != o.set.Status.UpdateRevision
 	if pod != nil {
-		inst.trustedCAs, inst.stuckTerminating = parseTrustedCAs(pod.Annotations), isStuckTerminating(pod)
+		inst.trustedCAs = parseTrustedCAs(pod.Annotations)
+		inst.stuckTerminating = isStuckTerminating(pod)
 		inst.unschedulable = podCondition(pod, corev1.PodScheduled).Status == corev1.ConditionFalse
 	}
 	if inst.pod >= podRunning {
-		inst.binaryVersion = imageMinorVersion(etcdContainer(pod.Spec).Image) // Until it answers.
+		inst.binaryVersion = imageMinorVersion(etcdContainer(pod.Spec).Image) // Replaced when the member responds.
 	}
 	switch claim := o.claims[ordinal]; {
 	case claim == nil:
@@ -155,64 +154,4 @@ func (o *observation) newInstance(ordinal int) instance {
 		inst.volume = volumeUsed
 	}
 	return inst
-}
-
-// podStateOf tells a pod's state, and what keeps its etcd from running.
-func podStateOf(pod *corev1.Pod) (podState, string) {
-	if pod == nil {
-		return podAbsent, "it has no pod"
-	}
-	if isStuckTerminating(pod) {
-		return podStopping, "its pod does not stop: if the machine is off for good, delete Node/" + pod.Spec.NodeName
-	} else if pod.DeletionTimestamp != nil {
-		return podStopping, "its pod is stopping"
-	}
-	i := slices.IndexFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.Name == "etcd" })
-	if i < 0 {
-		if scheduled := podCondition(pod, corev1.PodScheduled); scheduled.Status == corev1.ConditionFalse {
-			return podDown, "not scheduled: " + scheduled.Message
-		}
-		return podDown, "its pod is pending"
-	}
-	container := pod.Status.ContainerStatuses[i]
-	exit := container.State.Terminated
-	if exit == nil {
-		exit = container.LastTerminationState.Terminated
-	}
-	switch waiting := container.State.Waiting; {
-	case container.State.Running != nil && podCondition(pod, corev1.PodReady).Status == corev1.ConditionTrue:
-		return podReady, ""
-	case container.State.Running != nil:
-		return podRunning, ""
-	case exit != nil && strings.Contains(exit.Message, notInInitialClusterError):
-		return podNoData, "its volume is empty"
-	case exit != nil:
-		return podDown, strings.TrimSuffix(fmt.Sprintf("exit status %d: %s", exit.ExitCode, exitReasonFromLog(exit.Message)), ": ")
-	case waiting != nil:
-		return podDown, strings.TrimSuffix(waiting.Reason+": "+waiting.Message, ": ")
-	}
-	return podDown, "its pod is pending"
-}
-
-func isStuckTerminating(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp != nil && time.Since(pod.DeletionTimestamp.Time) > time.Minute
-}
-
-// exitReasonFromLog picks the reason from the end of etcd's log, if it gave one.
-func exitReasonFromLog(log string) string {
-	var entry struct{ Level, Msg, Error string }
-	log = strings.TrimSpace(log)
-	if json.Unmarshal([]byte(log[strings.LastIndexByte(log, '\n')+1:]), &entry) != nil || entry.Level == "info" {
-		return ""
-	}
-	return strings.TrimSuffix(entry.Msg+": "+entry.Error, ": ")
-}
-
-func podCondition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == kind {
-			return c
-		}
-	}
-	return corev1.PodCondition{}
 }

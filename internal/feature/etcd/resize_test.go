@@ -19,11 +19,11 @@ import (
 
 func TestMembership(t *testing.T) {
 	startKubernetes(t, testcluster.Options{}, "a", "b", "c").scenarios(t, map[string]func(*release){
-		"up and down":                upAndDown,
-		"founder loses data":         firstMemberLosesItsVolume,
-		"out of space":               outOfSpace,
-		"founded without waiting":    singleMemberWithoutWait,
-		"killed before the founding": killedDuringBootstrap(1),
+		"up and down":                 upAndDown,
+		"founder loses data":          firstMemberLosesItsVolume,
+		"out of space":                outOfSpace,
+		"founded without waiting":     singleMemberWithoutWait,
+		"killed during the bootstrap": killedDuringBootstrap(1),
 	})
 }
 

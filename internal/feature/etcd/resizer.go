@@ -1,8 +1,3 @@
-// Package etcd resizes, repairs and maintains an etcd cluster that runs as a StatefulSet, without losing quorum
-// or data.
-//
-// It keeps no account of work in progress. It observes the pods and the members, decides one step with a
-// pure function (see rules.go), takes it and observes again, so it can be killed at any point.
 package etcd
 
 import (
@@ -11,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +14,7 @@ import (
 
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/base/parallel"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -33,8 +28,9 @@ func NewResizer(client *cluster.Client) *Resizer {
 	return &Resizer{client: client}
 }
 
-// Steps forecasts what Resize would do. It refuses a new size that cannot be reached safely. A size that
-// was asked for earlier refuses nothing, since this apply may bring the cure.
+// Steps forecasts what Resize would do once the object is applied. It returns an error if the object asks for a new
+// size that cannot be reached safely. An unsafe size from an earlier apply is not an error, because this apply may fix
+// the cause.
 func (r *Resizer) Steps(ctx context.Context, object *manifest.Object) (apply.MemberSteps, error) {
 	statefulSet, err := manifest.As[appsv1.StatefulSet](object)
 	if err != nil {
@@ -51,8 +47,9 @@ func (r *Resizer) Steps(ctx context.Context, object *manifest.Object) (apply.Mem
 		return apply.MemberSteps{}, err
 	}
 	exists := err == nil
-	// A zone that has lost its nodes since it was named must not stop the repairs.
-	if zone := rendered.Annotations[WitnessZoneAnnotation]; zone != "" && (!exists || zone != live.Annotations[WitnessZoneAnnotation]) {
+	// Check the zone only when it changes. A witness zone that later loses its nodes must not block repairs.
+	zone := rendered.Annotations[WitnessZoneAnnotation]
+	if zone != "" && (!exists || zone != live.Annotations[WitnessZoneAnnotation]) {
 		if err := s.checkWitnessZone(ctx, zone); err != nil {
 			return apply.MemberSteps{}, err
 		}
@@ -63,6 +60,7 @@ func (r *Resizer) Steps(ctx context.Context, object *manifest.Object) (apply.Mem
 	return s.forecastSteps(ctx, &memberSet{StatefulSet: live}, rendered)
 }
 
+// forecastSteps observes the live cluster as if the rendered StatefulSet had been applied, and simulates the steps.
 func (s *session) forecastSteps(ctx context.Context, live, rendered *memberSet) (apply.MemberSteps, error) {
 	resized := live.Annotations[apply.MembersAnnotation] != rendered.Annotations[apply.MembersAnnotation]
 	hypothetical := &memberSet{StatefulSet: live.DeepCopy(), desiredMembers: rendered.desiredMembers}
@@ -78,7 +76,8 @@ func (s *session) forecastSteps(ctx context.Context, live, rendered *memberSet) 
 		return unknownSteps(o.replicas, o.desiredMembers, requireQuorum(o.clusterState).reason), err
 	}
 	o.targetVersion, o.targetQuota = to.version, to.quota
-	if from.version != to.version || from.quota != to.quota || !slices.Equal(from.trustedCAs, to.trustedCAs) {
+	needsRestart := from.version != to.version || from.quota != to.quota || !slices.Equal(from.trustedCAs, to.trustedCAs)
+	if needsRestart {
 		for i, pod := range o.pods {
 			o.instances[i].outdated = pod != nil
 		}
@@ -99,7 +98,7 @@ func unknownSteps(replicas, desired int, reason string) apply.MemberSteps {
 	if replicas == desired {
 		return apply.MemberSteps{}
 	}
-	step := fmt.Sprintf("go from %d to %d members, by steps that cannot be told now (%s)", replicas, desired, reason)
+	step := fmt.Sprintf("go from %d to %d members, by steps that cannot be forecast now (%s)", replicas, desired, reason)
 	return apply.MemberSteps{Steps: []string{step}, ChangesSize: true}
 }
 
@@ -112,45 +111,51 @@ func (r *Resizer) Resize(ctx context.Context, id manifest.ID, options apply.Resi
 	return progress.taken, err
 }
 
+// resize is the membership loop. It retries after most errors, because the next observation may allow progress.
 func (s *session) resize(ctx context.Context, progress *progress, options apply.ResizeOptions) error {
 	for {
-		o, err := s.observe(ctx)
-		if err == nil {
-			progress.noteSizeChange(o)
-			st, unreachable := nextStep(o.clusterState), progress.trackUnreachable(o)
-			switch {
-			case st.action == done:
-				return nil
-			case st.isChange() && options.ReadOnly:
-				return apply.ErrPlanOutdated
-			case st.isChange():
-				if err = s.executeStep(ctx, o, st); err == nil {
-					progress.reportStep(st)
-					if reason := eventReasons[st.action]; reason != "" {
-						s.recordEvent(ctx, o.set, corev1.EventTypeNormal, reason, st.String())
-					}
-					continue
-				}
-				err = fmt.Errorf("%s: %w", st, err)
-			case unreachable || o.unreachable && st.action == idle:
-				return progress.giveUpUnreachable(o)
-			case !options.Wait && (st.action == idle || progress.hasNoPodsForTooLong(o)):
-				progress.reportNotWaiting(o, st)
-				return nil
-			default:
-				err = errors.New(st.reason)
-			}
-		}
-		if apierrors.IsForbidden(err) || errors.Is(err, errUnmanageable) {
+		finished, err := s.resizeOnce(ctx, progress, options)
+		switch {
+		case finished, apierrors.IsForbidden(err), errors.Is(err, errUnmanageable):
 			return err
-		}
-		if ctx.Err() != nil {
+		case err == nil:
+			continue
+		case ctx.Err() != nil:
 			return fmt.Errorf("%w: %w", cmp.Or(progress.waitCause, err), context.Cause(ctx))
 		}
 		progress.reportWaiting(err)
-		select {
-		case <-ctx.Done():
-		case <-time.After(progress.pollInterval()):
-		}
+		parallel.Sleep(ctx, progress.pollInterval())
 	}
+}
+
+// resizeOnce observes the cluster and takes at most one step. Unless finished is true, an error is a reason to wait.
+func (s *session) resizeOnce(ctx context.Context, progress *progress, options apply.ResizeOptions) (finished bool, err error) {
+	o, err := s.observe(ctx)
+	if err != nil {
+		return false, err
+	}
+	progress.noteSizeChange(o)
+	unreachableTooLong := progress.trackUnreachable(o)
+	st := nextStep(o.clusterState)
+	switch {
+	case st.action == done:
+		return true, nil
+	case st.isChange() && options.ReadOnly:
+		return true, apply.ErrPlanOutdated
+	case st.isChange():
+		if err := s.executeStep(ctx, o, st); err != nil {
+			return false, fmt.Errorf("%s: %w", st, err)
+		}
+		progress.reportStep(st)
+		if reason := eventReasons[st.action]; reason != "" {
+			s.recordEvent(ctx, o.set, corev1.EventTypeNormal, reason, st.String())
+		}
+		return false, nil
+	case unreachableTooLong || o.unreachable && st.action == idle:
+		return true, progress.giveUpUnreachable(o)
+	case !options.Wait && (st.action == idle || progress.hasNoPodsForTooLong(o)):
+		progress.reportNotWaiting(o, st)
+		return true, nil
+	}
+	return false, errors.New(st.reason)
 }

@@ -20,39 +20,41 @@ import (
 	"github.com/topoform/topoform/internal/feature/snapshot"
 )
 
-// Survivor is the [RestoreOptions.From] that stands for the member which is furthest ahead.
+// Survivor is the value of [RestoreOptions.From] that selects the most up-to-date running member.
 const Survivor = "survivor"
 
 // RestoreOptions say what to restore.
 type RestoreOptions struct {
-	// From is [Survivor], a snapshot, or a folder of backups.
+	// From is [Survivor], a snapshot file, or a directory of backups.
 	From     string
 	Settings snapshot.Settings
 	// Force allows a restore over a cluster that has a quorum.
 	Force bool
-	// Confirm is shown the effects before anything changes, and its error ends the restore. One that resumes does not ask again.
+	// Confirm is called with the effects before anything changes, and aborts the restore by returning an error. It is
+	// not called again when a restore resumes.
 	Confirm func(effects []string) error
 	Report  func(apply.Event)
 }
 
 // Restored is the outcome of a restore.
 type Restored struct {
-	// Source is a snapshot, or a survivor's claim.
+	// Source is the snapshot's location, or the name of the survivor's claim.
 	Source string    `json:"source"`
 	Begun  time.Time `json:"begun"`
-	// Kept lists the claims with old data, of this restore and of earlier ones.
+	// Kept lists the claims that hold old data, from this restore and from earlier ones.
 	Kept []string `json:"kept"`
 }
 
-// terminalError is one that trying again at once would only repeat.
+// terminalError marks an error that a retry would only repeat.
 type terminalError struct{ error }
 
 func (e terminalError) Unwrap() error { return e.error }
 
-// Restore replaces a cluster with one that has the data of a snapshot or of a survivor, or finishes doing so.
+// Restore replaces the cluster's data with that of a snapshot or a surviving member. It resumes an interrupted restore
+// from the same source.
 //
-// It makes the new data on a new volume, stops the members, passes their volumes to other claims, and gives the
-// new one to the first member. The Resizer then grows the cluster. See restore_rules.go.
+// It writes the new data to a new volume, stops the members, rebinds their volumes to other claims, and gives the new
+// volume to the first member. The Resizer then adds the other members. restore_rules.go has the steps.
 func Restore(ctx context.Context, client *cluster.Client, namespace, name string, options RestoreOptions) (Restored, error) {
 	s := newSession(client, namespace, name)
 	defer s.close()
@@ -77,7 +79,7 @@ func Restore(ctx context.Context, client *cluster.Client, namespace, name string
 	return restored, nil
 }
 
-// CancelRestore gives up a restore that has not touched the old volumes, and starts the old members again.
+// CancelRestore abandons a restore that has not touched the old volumes yet, and starts the old members again.
 func CancelRestore(ctx context.Context, client *cluster.Client, namespace, name string, report func(apply.Event)) error {
 	s := newSession(client, namespace, name)
 	defer s.close()
@@ -130,8 +132,8 @@ func (s *session) beginOrResume(ctx context.Context, options RestoreOptions) (re
 	return j, nil
 }
 
-// isStillGrowing tells a restore that was cut short from one whose journal was left behind while an apply finished the
-// work. By then the same command asks for a new restore.
+// isStillGrowing reports whether a journal in the growing phase belongs to an interrupted restore. If instead an apply
+// finished the work long ago and left the journal behind, running the same command asks for a new restore.
 func isStillGrowing(o *observation, j restoreJournal) bool {
 	started := o.record.clusterID() != ""
 	if !o.quorum {
@@ -140,6 +142,7 @@ func isStillGrowing(o *observation, j restoreJournal) bool {
 	return o.count(instance.isVoter) < o.desiredMembers || o.startedAt.Sub(j.Begun) < time.Hour
 }
 
+// beginRestore verifies the source, asks the user to confirm, and writes the journal.
 func (s *session) beginRestore(ctx context.Context, options RestoreOptions) (restoreJournal, error) {
 	if err := s.checkRestorePermissions(ctx); err != nil {
 		return restoreJournal{}, err
@@ -172,7 +175,7 @@ func (s *session) beginRestore(ctx context.Context, options RestoreOptions) (res
 			}
 		}
 		confirmed = &plan.journal
-		if time.Since(asked) > stallThreshold { // The quorum may have come back while the user was thinking.
+		if time.Since(asked) > stallThreshold { // The quorum may have returned while the user was deciding.
 			continue
 		}
 		err = s.beginJournal(ctx, o.set, o.record, plan.journal)
@@ -185,46 +188,50 @@ func (s *session) beginRestore(ctx context.Context, options RestoreOptions) (res
 	}
 }
 
-// followJournal takes steps for as long as the restore holds the members.
+// followJournal takes restore steps until the Resizer can take over, or until a cancellation is complete.
 func (s *session) followJournal(ctx context.Context, j restoreJournal, options RestoreOptions) error {
-	return s.runSteps(ctx, options.Report, func() (taken string, err error) {
-		o, err := s.observeRestore(ctx)
-		if err != nil {
-			return "", err
-		}
-		ours := o.journal.Begun.Equal(j.Begun) && (o.phase == cancelling) == (j.Phase == cancelling)
-		finished := o.phase == noRestore && (j.Phase == cancelling || o.record.revisionBump() == j.Bump)
-		if !ours && !finished {
-			return "", terminalError{errors.New("another run has cancelled this restore")}
-		}
-		var file snapshot.File
-		st := nextRestoreStep(o.restoreState)
-		switch st.action {
-		case restoreDone:
-			return "", nil
-		case restoreAwait:
-			return "", errors.New(st.reason)
-		case restoreFail:
-			s.recordEvent(ctx, o.set, corev1.EventTypeWarning, "RestoreFailed", st.reason)
-			return "", terminalError{errors.New(st.reason)}
-		case sendSnapshot:
-			if file, err = snapshot.At(j.File, options.Settings); err != nil {
-				return "", terminalError{err}
-			}
-		}
-		if err := s.executeRestoreStep(ctx, o, st, file); err != nil {
-			return "", fmt.Errorf("%s: %w", st, err)
-		}
-		if st.action == reportFailure {
-			// The pod's last words may quote its data.
-			s.recordEvent(ctx, o.set, corev1.EventTypeWarning, "RestoreFailed", "pod "+st.name+" has failed")
-			return "", terminalError{fmt.Errorf("%s\nThe old data is untouched. Run the command again to retry, or give up with --cancel", st)}
-		}
-		return st.String(), nil
-	})
+	return s.runSteps(ctx, options.Report, func() (string, error) { return s.restoreOnce(ctx, j, options.Settings) })
 }
 
-// regrow starts the restored member, lets the Resizer add the others, and ends the journal.
+// restoreOnce observes the restore and takes at most one step. It returns a description of the step, or "" if none is left.
+func (s *session) restoreOnce(ctx context.Context, j restoreJournal, settings snapshot.Settings) (taken string, err error) {
+	o, err := s.observeRestore(ctx)
+	if err != nil {
+		return "", err
+	}
+	sameJournal := o.journal.Begun.Equal(j.Begun) && (o.phase == cancelling) == (j.Phase == cancelling)
+	finished := o.phase == noRestore && (j.Phase == cancelling || o.record.revisionBump() == j.Bump)
+	if !sameJournal && !finished {
+		return "", terminalError{errors.New("another run has cancelled this restore")}
+	}
+	var file snapshot.File
+	st := nextRestoreStep(o.restoreState)
+	switch st.action {
+	case restoreDone:
+		return "", nil
+	case restoreAwait:
+		return "", errors.New(st.reason)
+	case restoreFail:
+		s.recordEvent(ctx, o.set, corev1.EventTypeWarning, "RestoreFailed", st.reason)
+		return "", terminalError{errors.New(st.reason)}
+	case sendSnapshot:
+		file, err = snapshot.At(j.File, settings)
+		if err != nil {
+			return "", terminalError{err}
+		}
+	}
+	if err := s.executeRestoreStep(ctx, o, st, file); err != nil {
+		return "", fmt.Errorf("%s: %w", st, err)
+	}
+	if st.action == reportFailure {
+		// The Event leaves out the pod's log, which may quote stored data.
+		s.recordEvent(ctx, o.set, corev1.EventTypeWarning, "RestoreFailed", "pod "+st.name+" has failed")
+		return "", terminalError{fmt.Errorf("%s\nThe old data is untouched. Run the command again to retry, or give up with --cancel", st)}
+	}
+	return st.String(), nil
+}
+
+// growRestoredCluster starts the restored member, lets the Resizer add the others, and removes the journal.
 func (s *session) growRestoredCluster(ctx context.Context, j restoreJournal, report func(apply.Event)) error {
 	err := s.runSteps(ctx, report, func() (taken string, err error) {
 		o, err := s.observe(ctx)
@@ -255,7 +262,8 @@ func (s *session) growRestoredCluster(ctx context.Context, j restoreJournal, rep
 	return nil
 }
 
-// disarmInheritedAlarm clears an alarm that came with the data. It is of a member that no longer exists, and would refuse every write.
+// disarmInheritedAlarm disarms one alarm that was stored in the restored data. Such an alarm names a member that no
+// longer exists, and would block every write.
 func (s *session) disarmInheritedAlarm(ctx context.Context, o *observation) (taken string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
@@ -278,7 +286,7 @@ func (s *session) disarmInheritedAlarm(ctx context.Context, o *observation) (tak
 	return "disarm the old cluster's " + list.Alarms[i].Alarm.String() + " alarm", err
 }
 
-// persist calls try until it has no step left to take. It tells of each step, and waits out errors that may pass.
+// runSteps calls takeNextStep until it returns no step. It reports each step, and retries after transient errors.
 func (s *session) runSteps(ctx context.Context, report func(apply.Event), takeNextStep func() (taken string, err error)) error {
 	live, err := s.getMemberSet(ctx)
 	if err != nil {

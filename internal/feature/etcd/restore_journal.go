@@ -15,43 +15,45 @@ import (
 )
 
 const (
-	// journalAnnotation holds a [journal], on the record.
+	// journalAnnotation holds a [restoreJournal] as JSON, on the member record.
 	journalAnnotation = "topoform.io/restore"
-	// bumpAnnotation is by how much the last restore raised the revision. The next must exceed it.
+	// bumpAnnotation holds the amount by which the last restore raised the revision. The next restore must use more.
 	bumpAnnotation = "topoform.io/revision-bump"
 )
 
-// phase is how far a restore has got.
+// restorePhase is the stage that a restore has reached.
 type restorePhase string
 
 const (
 	noRestore  restorePhase = ""
-	uploading  restorePhase = "upload" // the snapshot goes to a volume of its own
-	unpacking  restorePhase = "unpack" // etcdutl makes a member's data of it, on another
-	swapping   restorePhase = "swap"   // the old volumes make way for that one; there is no way back
-	growing    restorePhase = "grow"   // the Resizer is in charge again
+	uploading  restorePhase = "upload" // The snapshot is uploaded to a scratch volume.
+	unpacking  restorePhase = "unpack" // etcdutl turns it into a data directory on a second volume.
+	swapping   restorePhase = "swap"   // That volume replaces the old ones. This cannot be cancelled.
+	growing    restorePhase = "grow"   // The Resizer adds the other members.
 	cancelling restorePhase = "cancel"
 )
 
-// journal is what the user has agreed to, and the little that cannot be observed. It is kept on the record, so
-// that a Resizer sees it, and so that one write both ends the swap and describes the new cluster.
+// restoreJournal holds what the user confirmed, and the progress that cannot be observed from other objects. It is
+// stored on the member record so that a Resizer sees it, and so that a single write both ends the swap and describes
+// the new cluster.
 type restoreJournal struct {
 	Phase restorePhase `json:"phase"`
 	Begun time.Time    `json:"begun"`
 	// From is the source as the user gave it.
 	From string `json:"from"`
-	// File and Digest are those of the snapshot. A folder may have a newer one by the time that the restore resumes.
+	// File and Digest identify the snapshot, because the directory may hold a newer one when the restore resumes.
 	File   string `json:"file,omitempty"`
 	Digest string `json:"digest,omitempty"`
-	// Survivor and SurvivorUID are those of the claim to read in its place.
+	// Survivor and SurvivorUID identify the claim to restore from when there is no snapshot.
 	Survivor    string    `json:"survivor,omitempty"`
 	SurvivorUID types.UID `json:"survivorUID,omitempty"`
-	Bump        int64     `json:"bump"`
-	// Volume is the PersistentVolume with the restored data, once that is complete.
+	// Bump is the value of etcdutl's --bump-revision.
+	Bump int64 `json:"bump"`
+	// Volume is the PersistentVolume that holds the restored data. It is set once unpacking has succeeded.
 	Volume string `json:"volume,omitempty"`
 }
 
-// id tells the objects of this restore from those of another, and the new cluster from the old.
+// id is unique to this restore. It goes into the names of its objects and into the new cluster's token.
 func (j restoreJournal) id() string {
 	return strconv.FormatInt(j.Begun.UnixMilli(), 36)
 }
@@ -59,7 +61,7 @@ func (j restoreJournal) id() string {
 func (j restoreJournal) source() string { return cmp.Or(j.File, j.Survivor) }
 
 func (j restoreJournal) encode() string {
-	encoded, _ := json.Marshal(j) // It has no field that can fail.
+	encoded, _ := json.Marshal(j) // Marshaling these field types cannot fail.
 	return string(encoded)
 }
 
@@ -77,12 +79,12 @@ func (r memberRecord) revisionBump() int64 {
 	return bump
 }
 
-// needsExclusiveAccess reports whether the restore must be alone with the StatefulSet and its claims.
+// needsExclusiveAccess reports whether nothing but the restore may change the StatefulSet and its claims.
 func (j restoreJournal) needsExclusiveAccess() bool {
 	return j.Phase != noRestore && j.Phase != growing
 }
 
-// refuseDuringRestore keeps an apply or an operator from starting pods, or clearing volumes, under a restore.
+// refuseDuringRestore keeps an apply or the operator from starting pods or deleting claims during a restore.
 func (r memberRecord) refuseDuringRestore(name string) error {
 	j, err := r.journal()
 	if err != nil || !j.needsExclusiveAccess() {
@@ -107,7 +109,7 @@ func restoreCommand(namespace, name, from string) string {
 	return fmt.Sprintf("topoform etcd restore %s -n %s --from %s", name, namespace, from)
 }
 
-// beginJournal fails if the record has changed since it was read.
+// beginJournal writes the journal to the member record. It fails if the record has changed since it was read.
 func (s *session) beginJournal(ctx context.Context, set *memberSet, r memberRecord, j restoreJournal) (err error) {
 	configMaps := s.client.Typed.CoreV1().ConfigMaps(set.Namespace)
 	if r.exists() {
@@ -124,8 +126,8 @@ func (s *session) beginJournal(ctx context.Context, set *memberSet, r memberReco
 	return err
 }
 
-// replaceJournal fails if the journal has changed since it was read. The rest of the record may have, during
-// a long upload. An empty journal ends the restore.
+// replaceJournal writes the next journal, or removes the journal if next is empty. It fails if the journal has changed
+// since it was read. The rest of the record may change, as it can during a long upload.
 func (s *session) replaceJournal(ctx context.Context, r memberRecord, next restoreJournal) error {
 	const path = `"/metadata/annotations/topoform.io~1restore"`
 	change := `{"op":"remove","path":` + path + `}`
@@ -137,15 +139,16 @@ func (s *session) replaceJournal(ctx context.Context, r memberRecord, next resto
 	return err
 }
 
-// restoredRecord describes a cluster whose one member has started before, so that no pod can found another.
-// Its ID is recorded when it first answers.
+// restoredRecord returns the member record of the restored cluster. It lists the only member as already started, so
+// that no pod can bootstrap another cluster. The cluster ID is recorded later, when the member first responds.
 func restoredRecord(o *restoreObservation) memberRecord {
 	restored := &observation{set: o.set, record: o.record}
 	restored.instances = []instance{{name: o.set.podName(0), role: voter, started: true}}
 	restored.claims[0] = o.claims[o.set.claimName(0)]
-	r, j := newMemberRecord(restored), o.journal
+	r := newMemberRecord(restored)
+	j := o.journal
 	j.Phase = growing
-	delete(r.Annotations, versionAnnotation) // The restored data may need another.
+	delete(r.Annotations, versionAnnotation) // The restored data may need a different etcd version.
 	maps.Copy(r.Annotations, map[string]string{journalAnnotation: j.encode(), bumpAnnotation: strconv.FormatInt(j.Bump, 10)})
 	return r
 }

@@ -10,15 +10,15 @@ import (
 )
 
 const (
-	// ReplacedLabel marks the claims that keep a release's data from before a restore. Its value is the release's name.
+	// ReplacedLabel marks the claims that hold a release's data from before a restore. Its value is the release's name.
 	ReplacedLabel = "topoform.io/replaced-in"
 
-	// receivedFile is where etcd puts a snapshot with the index that [snapshotMessage] gives.
+	// receivedFile is where etcd stores a received snapshot that has the index in [snapshotMessage].
 	receivedFile = "member/snap/0000000000000001.snap.db"
 )
 
-// scratch is the metadata of what a restore makes for its own use. It has none of the members' labels, or their
-// Services and their budget would count it.
+// scratchMetadata returns the metadata of a restore's temporary pods and claims. It has none of the members' labels, so
+// that their Services and their PodDisruptionBudget do not select the pods.
 func (o *restoreObservation) scratchMetadata(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Name: name, Labels: map[string]string{"topoform.io/restore-of": o.set.Name},
@@ -26,7 +26,8 @@ func (o *restoreObservation) scratchMetadata(name string) metav1.ObjectMeta {
 	}
 }
 
-// scratchClaim is as large as any member's, which may have been expanded beyond the template.
+// scratchClaim returns a claim as large as the largest member's claim, which may have been expanded beyond the
+// template.
 func (o *restoreObservation) scratchClaim(name string) *corev1.PersistentVolumeClaim {
 	template := o.set.Spec.VolumeClaimTemplates[0].DeepCopy()
 	for ordinal := range MaxMembers {
@@ -39,21 +40,23 @@ func (o *restoreObservation) scratchClaim(name string) *corev1.PersistentVolumeC
 	return c
 }
 
-// successorClaim asks for the very volume of another claim.
+// successorClaim returns a claim that requests the same PersistentVolume as from.
 func (o *restoreObservation) successorClaim(from *corev1.PersistentVolumeClaim, name string) *corev1.PersistentVolumeClaim {
 	c := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{ReplacedLabel: o.set.Name}}, Spec: from.Spec}
 	c.Spec.DataSource, c.Spec.DataSourceRef = nil, nil
-	if name == o.set.claimName(0) { // As the StatefulSet's controller would have made it.
+	if name == o.set.claimName(0) { // Use the metadata that the StatefulSet controller would.
 		template := o.set.Spec.VolumeClaimTemplates[0]
-		c.Labels, c.Annotations = map[string]string{}, template.Annotations
+		c.Annotations = template.Annotations
+		c.Labels = map[string]string{}
 		maps.Copy(c.Labels, template.Labels)
 		maps.Copy(c.Labels, o.set.Spec.Selector.MatchLabels)
 	}
 	return c
 }
 
-// receiverPod is an empty etcd, since its image has no other program that can take a file. It trusts whom the
-// members trust. It listens for peers on the clients' port, which is the one that topoform is known to reach.
+// receiverPod returns the pod that receives the snapshot. It runs an empty etcd, because the image has no other program
+// that can accept a file, and it trusts the same CAs as the members. It listens for peers on the client port, because
+// that is the only port that topoform is known to be able to reach.
 func (o *restoreObservation) receiverPod() *corev1.Pod {
 	pod := o.set.helperPod(o.scratchMetadata(o.receiver.name), map[string]string{targetMount: o.uploadClaim.name})
 	container := &pod.Spec.Containers[0]
@@ -65,8 +68,8 @@ func (o *restoreObservation) receiverPod() *corev1.Pod {
 	return pod
 }
 
-// unpackerPod makes the data of a cluster with one member and a new ID. Marking the raised revision as compacted
-// ends every watch, so that clients read again.
+// unpackerPod returns the pod that runs etcdutl to create the data of a one-member cluster with a new cluster ID.
+// Bumping the revision and marking it compacted ends every watch, so that clients list again.
 func (o *restoreObservation) unpackerPod() *corev1.Pod {
 	source, file := o.uploadClaim.name, receivedFile
 	if o.fromSurvivor {
@@ -80,7 +83,7 @@ func (o *restoreObservation) unpackerPod() *corev1.Pod {
 		"snapshot", "restore", path.Join(sourceMount, dataDir, file), "--data-dir=" + path.Join(targetMount, dataDir),
 		"--name=" + name, "--initial-cluster=" + name + "=" + url, "--initial-advertise-peer-urls=" + url,
 		"--initial-cluster-token=" + o.objectName("cluster"), "--bump-revision=" + strconv.FormatInt(o.journal.Bump, 10), "--mark-compacted",
-		"--skip-hash-check=" + strconv.FormatBool(o.fromSurvivor), // Only a snapshot has one.
+		"--skip-hash-check=" + strconv.FormatBool(o.fromSurvivor), // A member's database file has no checksum.
 	}
 	return pod
 }

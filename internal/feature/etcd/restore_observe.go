@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,7 +14,7 @@ import (
 	"github.com/topoform/topoform/cluster"
 )
 
-// restoreObservation is a restoreState, with the objects that it was read from.
+// restoreObservation is a restoreState together with the Kubernetes objects that it was read from.
 type restoreObservation struct {
 	restoreState
 
@@ -23,7 +22,7 @@ type restoreObservation struct {
 	set       *memberSet
 	record    memberRecord
 	journal   restoreJournal
-	// These are by name.
+	// These maps are keyed by name.
 	pods    map[string]*corev1.Pod
 	claims  map[string]*corev1.PersistentVolumeClaim
 	volumes map[string]*corev1.PersistentVolume
@@ -37,19 +36,24 @@ func (s *session) readRecord(ctx context.Context, set *memberSet) (memberRecord,
 	return memberRecord{*configMap}, nil
 }
 
-// observeRestore reads the journal before and after the rest, since another run may be taking the same steps.
+// observeRestore reads the journal both before and after the other objects, and fails if it changed in between.
+// Another run may be taking steps of the same restore.
 func (s *session) observeRestore(ctx context.Context) (o *restoreObservation, err error) {
 	o = &restoreObservation{startedAt: time.Now()}
-	if o.set, err = s.getMemberSet(ctx); err != nil {
+	o.set, err = s.getMemberSet(ctx)
+	if err != nil {
 		return nil, err
 	}
-	if o.record, err = s.readRecord(ctx, o.set); err != nil {
+	o.record, err = s.readRecord(ctx, o.set)
+	if err != nil {
 		return nil, err
 	}
-	if o.journal, err = o.record.journal(); err != nil {
+	o.journal, err = o.record.journal()
+	if err != nil {
 		return nil, err
 	}
-	if o.phase = o.journal.Phase; !o.journal.needsExclusiveAccess() {
+	o.phase = o.journal.Phase
+	if !o.journal.needsExclusiveAccess() {
 		return o, nil
 	}
 	if err := s.readRestoreObjects(ctx, o); err != nil {
@@ -66,7 +70,8 @@ func (s *session) observeRestore(ctx context.Context) (o *restoreObservation, er
 	return o, nil
 }
 
-// readRestoreObjects reads claims before pods, so that the unpacker's claim is never seen without the pod that was made first.
+// readRestoreObjects lists claims before pods. The unpacker pod is created before its claim, so in this order a new
+// claim is never seen without its pod, which would look like a leftover (see unpackSnapshot).
 func (s *session) readRestoreObjects(ctx context.Context, o *restoreObservation) error {
 	core := s.client.Typed.CoreV1()
 	claims, err := core.PersistentVolumeClaims(o.set.Namespace).List(ctx, metav1.ListOptions{})
@@ -77,7 +82,9 @@ func (s *session) readRestoreObjects(ctx context.Context, o *restoreObservation)
 	if err != nil {
 		return err
 	}
-	o.claims, o.pods, o.volumes = byName(claims.Items), byName(pods.Items), map[string]*corev1.PersistentVolume{}
+	o.claims = byName(claims.Items)
+	o.pods = byName(pods.Items)
+	o.volumes = map[string]*corev1.PersistentVolume{}
 	if o.phase != swapping {
 		return nil
 	}
@@ -136,12 +143,12 @@ func (o *restoreObservation) newState() restoreState {
 	return s
 }
 
-// name names a pod or a claim of this restore.
+// objectName returns the name of a pod or a claim of this restore.
 func (o *restoreObservation) objectName(purpose string) string {
 	return fmt.Sprintf("%s-restore-%s-%s", o.set.Name, o.journal.id(), purpose)
 }
 
-// keptClaimName is unique, however often an ordinal is restored over.
+// keptClaimName names the claim that keeps an old volume. The UID makes the name unique across repeated restores.
 func keptClaimName(old *corev1.PersistentVolumeClaim) string {
 	return fmt.Sprintf("old-%s-%.8s", old.Name, old.UID)
 }
@@ -181,19 +188,8 @@ func (o *restoreObservation) helperStatus(name string) helperStatus {
 	case pod.Status.Phase == corev1.PodFailed:
 		return helperStatus{name, helperFailed, podFailureReason(pod)}
 	case state >= podRunning:
-		return helperStatus{name, helperRunning, "it is at work"}
+		return helperStatus{name, helperRunning, "it is running"}
 	default:
 		return helperStatus{name, helperWaiting, reason}
 	}
-}
-
-// failure is the end of a failed pod's log, or else what the kubelet says.
-func podFailureReason(pod *corev1.Pod) string {
-	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if exit := container.State.Terminated; exit != nil && exit.ExitCode != 0 && pod.Status.Message == "" {
-			log := strings.TrimSpace(exit.Message)
-			return cmp.Or(exitReasonFromLog(log), log[strings.LastIndexByte(log, '\n')+1:], exit.Reason)
-		}
-	}
-	return cmp.Or(pod.Status.Message, pod.Status.Reason)
 }

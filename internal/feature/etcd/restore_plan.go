@@ -16,65 +16,94 @@ import (
 	"github.com/topoform/topoform/internal/feature/snapshot"
 )
 
-// revisionBumpMargin is more than a cluster is likely to have written since a backup: 1,000 writes a second for 11 days.
+// revisionBumpMargin is more revisions than a cluster is likely to have written since a backup: 1,000 writes a second
+// for 11 days.
 const revisionBumpMargin = 1_000_000_000
 
-// ErrHasQuorum refuses to restore over a cluster that works.
+// ErrHasQuorum is returned for a restore over a working cluster, unless [RestoreOptions.Force] is set.
 var ErrHasQuorum = errors.New("the cluster has a quorum")
 
-// restorePlan is a restore that has not begun.
+// restorePlan describes a restore that the user has not confirmed yet.
 type restorePlan struct {
 	journal restoreJournal
-	// effects tell the user what there is, what would be lost, and what is kept.
+	// effects tell the user which data exists, what would be lost, and what is kept.
 	effects []string
 }
 
-// backupSource is a snapshot that has been read in full and found sound.
+// backupSource is a snapshot that has been read in full and whose checksum is correct.
 type backupSource struct {
 	file    snapshot.File
 	summary snapshot.Summary
 }
 
-// planRestore decides whether a restore may begin, from a backup or with none from a survivor.
+// planRestore checks that a restore may begin, and describes its effects. If backup is nil, the source is a survivor.
 func planRestore(o *observation, sources []dataSource, backup *backupSource, options RestoreOptions) (plan restorePlan, err error) {
 	if err := validateRestore(o, sources, options.Force); err != nil {
 		return restorePlan{}, err
 	}
-	var newest int64
-	if len(sources) > 0 {
-		newest = sources[0].revision
-	}
-	plan.journal = restoreJournal{Begun: o.startedAt.UTC(), From: options.From, Bump: max(newest, o.record.revisionBump()) + revisionBumpMargin}
+	bump := max(newestRevision(sources), o.record.revisionBump()) + revisionBumpMargin
+	plan.journal = restoreJournal{Begun: o.startedAt.UTC(), From: options.From, Bump: bump}
 	plan.effects = describeDataSources(o, sources)
 
 	if backup != nil {
-		plan.journal.Phase, plan.journal.File, plan.journal.Digest = uploading, backup.file.String(), backup.summary.Digest
+		plan.journal.Phase = uploading
+		plan.journal.File = backup.file.String()
+		plan.journal.Digest = backup.summary.Digest
 		plan.effects = append(plan.effects, backupEffects(o, sources, backup.file)...)
 	} else {
-		if notCompared := membersNotCompared(o, sources); newest <= 1 && notCompared != "" {
-			return restorePlan{}, fmt.Errorf("no running member holds any data, but the volume of %s may: get its pod to run, and try again. %s",
-				notCompared, strings.Join(plan.effects, "; "))
-		} else if newest <= 1 {
-			return restorePlan{}, fmt.Errorf("no running member holds any data, so restore a backup: %s", strings.Join(plan.effects, "; "))
+		claim, err := survivorClaim(o, sources)
+		if err != nil {
+			return restorePlan{}, err
 		}
-		name, c := o.set.podName(sources[0].ordinal), o.claims[sources[0].ordinal]
-		if c == nil || c.DeletionTimestamp != nil {
-			return restorePlan{}, fmt.Errorf("the claim of %s is being deleted, and its data will go when its pod stops: take a backup now, and restore that", name)
-		}
-		plan.journal.Phase, plan.journal.Survivor, plan.journal.SurvivorUID = unpacking, c.Name, c.UID
+		plan.journal.Phase = unpacking
+		plan.journal.Survivor = claim.Name
+		plan.journal.SurvivorUID = claim.UID
 		plan.effects = append(plan.effects, survivorEffects(o, sources[0])...)
 	}
-	if notCompared := membersNotCompared(o, sources); notCompared != "" && !o.quorum {
-		plan.effects = append(plan.effects, fmt.Sprintf("the volume of %s may hold later writes. To use them, get its pod to run first", notCompared))
+	if names := membersNotCompared(o, sources); names != "" && !o.quorum {
+		plan.effects = append(plan.effects, fmt.Sprintf("the volume of %s may hold later writes. To use them, get its pod to run first", names))
 	}
-	for _, c := range o.claims {
-		if c != nil && c.DeletionTimestamp != nil {
-			plan.effects = append(plan.effects, fmt.Sprintf("lost: the volume of %s, which someone has deleted", c.Name))
-		} else if c != nil && c.Spec.VolumeName != "" {
-			plan.effects = append(plan.effects, fmt.Sprintf("kept: the volume of %s, as %s", c.Name, keptClaimName(c)))
+	plan.effects = append(plan.effects, volumeEffects(o)...)
+	return plan, nil
+}
+
+func newestRevision(sources []dataSource) int64 {
+	if len(sources) == 0 {
+		return 0
+	}
+	return sources[0].revision
+}
+
+// survivorClaim returns the claim of the most up-to-date member.
+func survivorClaim(o *observation, sources []dataSource) (*corev1.PersistentVolumeClaim, error) {
+	if newestRevision(sources) <= 1 { // An empty etcd is at revision 1.
+		members := strings.Join(describeDataSources(o, sources), "; ")
+		if names := membersNotCompared(o, sources); names != "" {
+			return nil, fmt.Errorf("no running member holds any data, but the volume of %s may: get its pod to run, and try again. %s", names, members)
+		}
+		return nil, fmt.Errorf("no running member holds any data, so restore a backup: %s", members)
+	}
+	ordinal := sources[0].ordinal
+	claim := o.claims[ordinal]
+	if claim == nil || claim.DeletionTimestamp != nil {
+		return nil, fmt.Errorf("the claim of %s is being deleted, and its data will go when its pod stops: take a backup now, and restore that",
+			o.set.podName(ordinal))
+	}
+	return claim, nil
+}
+
+// volumeEffects says what happens to each member's current volume.
+func volumeEffects(o *observation) (effects []string) {
+	for _, claim := range o.claims {
+		switch {
+		case claim == nil:
+		case claim.DeletionTimestamp != nil:
+			effects = append(effects, fmt.Sprintf("lost: the volume of %s, which someone has deleted", claim.Name))
+		case claim.Spec.VolumeName != "":
+			effects = append(effects, fmt.Sprintf("kept: the volume of %s, as %s", claim.Name, keptClaimName(claim)))
 		}
 	}
-	return plan, nil
+	return effects
 }
 
 func validateRestore(o *observation, sources []dataSource, force bool) error {
@@ -93,7 +122,8 @@ func validateRestore(o *observation, sources []dataSource, force bool) error {
 	return nil
 }
 
-// membersNotCompared names those whose pods do not run, though their volumes may be sound.
+// membersNotCompared names the members whose revision is unknown because their pods do not run, although their volumes
+// may be intact.
 func membersNotCompared(o *observation, sources []dataSource) string {
 	var names []string
 	for _, inst := range o.instances[:o.recordedPods] {
@@ -105,7 +135,7 @@ func membersNotCompared(o *observation, sources []dataSource) string {
 	return strings.Join(names, " or ")
 }
 
-// lastExitedEmpty also tells an empty member in the moment for which it runs between two exits.
+// lastExitedEmpty recognizes a crash-looping member without data even during the moment in which its container runs.
 func lastExitedEmpty(pod *corev1.Pod) bool {
 	return pod != nil && slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
 		exit := c.LastTerminationState.Terminated
@@ -113,7 +143,8 @@ func lastExitedEmpty(pod *corev1.Pod) bool {
 	})
 }
 
-// survivorEffects cannot count what is lost: only the members that are gone knew what they had acknowledged.
+// survivorEffects describes a restore from a survivor. It cannot count the lost writes, because only the lost members
+// knew which writes they had acknowledged.
 func survivorEffects(o *observation, survivor dataSource) []string {
 	name := o.set.podName(survivor.ordinal)
 	source := fmt.Sprintf("source: %s, which is furthest ahead", name)
@@ -124,7 +155,7 @@ func survivorEffects(o *observation, survivor dataSource) []string {
 		lost = fmt.Sprintf("lost: writes that are acknowledged as the members stop, unless %s leads then. Stop the clients first", name)
 	case survivor.servesClients:
 		lost += fmt.Sprintf("There is none if %s was the last leader. If not, the others %s", name, doubt)
-	default: // In a crash, even a leader forgets which of its last entries were committed.
+	default: // After a crash, even a leader does not know which of its last entries were committed.
 		lost += "The members " + doubt
 	}
 	return []string{source, lost}
@@ -132,10 +163,10 @@ func survivorEffects(o *observation, survivor dataSource) []string {
 
 func backupEffects(o *observation, sources []dataSource, file snapshot.File) []string {
 	effects := []string{"source: " + file.String() + ", whose checksum is right"}
-	name, known := snapshot.ParseName(file.Name)
+	name, parsed := snapshot.ParseName(file.Name)
 	own := name.Namespace == o.set.Namespace && name.Release == o.set.Name
 	switch {
-	case !known:
+	case !parsed:
 		return append(effects, "lost: every write that is not in that snapshot")
 	case !own:
 		return append(effects, fmt.Sprintf("lost: all that this cluster holds, since that is a backup of %s/%s", name.Namespace, name.Release))
@@ -148,7 +179,8 @@ func backupEffects(o *observation, sources []dataSource, file snapshot.File) []s
 	return effects
 }
 
-// checkRestorePermissions asks beforehand, since some are not needed until the members have been stopped.
+// checkRestorePermissions checks all permissions up front, because some are first used after the members have been
+// stopped.
 func (s *session) checkRestorePermissions(ctx context.Context) error {
 	namespace := s.id.Namespace
 	needed := []authorizationv1.ResourceAttributes{

@@ -2,7 +2,7 @@ package etcd
 
 import "fmt"
 
-// helperState is what has become of a pod that a restore runs.
+// helperState is the state of a pod that a restore runs: the receiver or the unpacker.
 type helperState int
 
 const (
@@ -33,39 +33,39 @@ type claimStatus struct {
 	state claimState
 }
 
-// handover passes a volume from one claim to another. The volume is bound to one of them at every moment, so its
-// reclaim policy never comes into play.
+// volumeTransfer moves a PersistentVolume from one claim to another. The volume is always bound to one of the two, so
+// its reclaim policy is never triggered.
 type volumeTransfer struct {
 	from, to claimStatus
-	// held is whether the volume is still bound to the first.
+	// boundToSource means that the volume is still bound to from.
 	boundToSource bool
 }
 
-// restoreState is all that a step of a restore is decided on.
+// restoreState is the whole input of [nextRestoreStep].
 type restoreState struct {
 	phase        restorePhase
 	fromSurvivor bool
-	// survivorLost is whether the claim that the user agreed to restore from has gone.
+	// survivorLost means that the claim which the user agreed to restore from has been deleted.
 	survivorLost bool
 
 	replicas int
-	// stopping says which members' pods are left, and is empty if none is.
+	// remainingPods describes the member pods that have not stopped yet. It is empty once all are gone.
 	remainingPods string
 
 	receiver, unpacker helperStatus
 	uploadClaim        claimStatus
-	// restored goes from the claim that is unpacked into, to the first member's.
+	// restoredVolume moves from the unpacker's claim to the first member's claim.
 	restoredVolume volumeTransfer
-	// installed is whether the first member's claim has the restored volume.
+	// installed means that the first member's claim is bound to the restored volume.
 	installed bool
-	// old has the claims that members had before.
+	// oldVolumes move from the members' claims to the claims that keep the old data.
 	oldVolumes []volumeTransfer
 }
 
 type restoreAction int
 
 const (
-	// These change nothing.
+	// The first three actions change nothing.
 	restoreDone restoreAction = iota
 	restoreAwait
 	restoreFail
@@ -78,14 +78,14 @@ const (
 	sendSnapshot
 	deleteHelper
 	deleteClaim
-	reportFailure // and delete the helper, so that the next run tries again
+	reportFailure // It also deletes the failed pod, so that the next run tries again.
 	createSuccessor
 	rebindVolume
 	enterPhase
 	recordRestored
 )
 
-// restoreStep is one thing to do. Each can be repeated, and leaves a state from which the next can be decided.
+// restoreStep is one action of a restore. Every step is safe to repeat, and the next can be decided from its result.
 type restoreStep struct {
 	action restoreAction
 	name   string // of the pod or claim
@@ -94,8 +94,9 @@ type restoreStep struct {
 	reason string
 }
 
-// nextRestoreStep decides what to do, up to where the Resizer takes over. No old volume is touched before the
-// restored data is complete, and none is ever deleted.
+// nextRestoreStep decides the next step, up to the point where the Resizer takes over. The first rule of the current
+// phase that returns a step wins. No old volume is touched before the restored data is complete, and none is ever
+// deleted.
 func nextRestoreStep(s restoreState) restoreStep {
 	rules := map[restorePhase][]func(restoreState) restoreStep{
 		uploading:  {uploadSnapshot},
@@ -127,6 +128,7 @@ func uploadSnapshot(s restoreState) restoreStep {
 	return s.receiver.awaitOrFail()
 }
 
+// checkSource fails if the survivor's claim is gone, and goes back to uploading if the uploaded snapshot is gone.
 func checkSource(s restoreState) restoreStep {
 	switch {
 	case s.unpacker.state == helperSucceeded:
@@ -141,7 +143,8 @@ func checkSource(s restoreState) restoreStep {
 	return restoreStep{}
 }
 
-// stopSurvivor lets its database be read at rest. From a backup, the members run on until the swap.
+// stopSurvivor stops the members, so that the survivor's database does not change while it is read. When the source is
+// a backup, the members keep running until the swap.
 func stopSurvivor(s restoreState) restoreStep {
 	if !s.fromSurvivor {
 		return restoreStep{}
@@ -149,8 +152,8 @@ func stopSurvivor(s restoreState) restoreStep {
 	return stopAllMembers(s)
 }
 
-// unpackSnapshot makes the pod before its claim. So a claim with no pod holds the remains of an earlier attempt,
-// over which etcdutl would refuse to write.
+// unpackSnapshot creates the unpacker pod before its claim. A claim without a pod is therefore left over from an
+// earlier attempt, and is deleted because etcdutl does not overwrite a data directory.
 func unpackSnapshot(s restoreState) restoreStep {
 	target := s.restoredVolume.from
 	switch {
@@ -168,7 +171,8 @@ func unpackSnapshot(s restoreState) restoreStep {
 	return s.unpacker.awaitOrFail()
 }
 
-// stopAllMembers waits for every pod, since one that ran on could serve the old data beside the new.
+// stopAllMembers waits until every member's pod is gone, because a remaining one could serve the old data next to the
+// new.
 func stopAllMembers(s restoreState) restoreStep {
 	switch {
 	case s.replicas > 0:
@@ -179,7 +183,7 @@ func stopAllMembers(s restoreState) restoreStep {
 	return restoreStep{}
 }
 
-// keepOldVolumes does nothing unless there is data to put in their place.
+// keepOldVolumes rebinds the members' volumes to other claims, but only if the restored volume exists to replace them.
 func keepOldVolumes(s restoreState) restoreStep {
 	if !s.restoredVolume.boundToSource && !s.installed {
 		return restoreStep{action: restoreFail, reason: "the volume with the restored data has gone: cancel this restore, and begin again"}
@@ -208,7 +212,8 @@ func deleteUploadClaim(s restoreState) restoreStep   { return s.uploadClaim.ensu
 func deleteRestoredClaim(s restoreState) restoreStep { return s.restoredVolume.from.ensureDeleted() }
 func endJournal(restoreState) restoreStep            { return restoreStep{action: enterPhase, phase: noRestore} }
 
-// cancellable reports whether the old cluster can still be had back, or the new one no longer.
+// cancellable reports whether the old volumes are still in place, or the restored volume is lost so that the restore
+// cannot finish anyway.
 func (s restoreState) cancellable() bool {
 	return s.phase != growing && (s.phase != swapping || !s.restoredVolume.boundToSource && !s.installed)
 }
@@ -245,6 +250,7 @@ func (h helperStatus) ensureDeleted() restoreStep {
 	return restoreStep{action: deleteHelper, name: h.name}
 }
 
+// awaitOrFail waits for the pod, and reports a failure if it has already exited.
 func (h helperStatus) awaitOrFail() restoreStep {
 	if h.state >= helperSucceeded {
 		return restoreStep{action: reportFailure, name: h.name, reason: h.detail}

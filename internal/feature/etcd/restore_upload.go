@@ -18,14 +18,15 @@ import (
 
 const clusterIDHeader = "X-Etcd-Cluster-ID"
 
-// upload sends a snapshot to the receiver as a leader sends one to a follower. The receiver writes it to disk
-// before it looks at the message, which it then drops as outdated.
+// uploadToReceiver sends a snapshot to the receiver pod with the request that a leader uses to send one to a follower.
+// The receiver writes the snapshot to disk before it handles the Raft message, which it then drops as outdated.
 func (s *session) uploadToReceiver(ctx context.Context, o *restoreObservation, file snapshot.File) (err error) {
 	transport := s.podTransport(o.pods[o.receiver.name], clientPort)
-	if transport.TLSClientConfig, err = s.clientTLSConfig(ctx, o.set); err != nil {
+	transport.TLSClientConfig, err = s.clientTLSConfig(ctx, o.set)
+	if err != nil {
 		return err
 	}
-	url := o.set.url(0, clientPort) // It has the members' certificate.
+	url := o.set.url(0, clientPort) // The receiver serves the members' certificate, so use a member's host name.
 	clusterID, memberID, err := fetchPeerIDs(ctx, transport, url)
 	if err != nil {
 		return err
@@ -53,7 +54,7 @@ func (s *session) uploadToReceiver(ctx context.Context, o *restoreObservation, f
 	return nil
 }
 
-// identify asks a cluster of one for the IDs that a peer must address it by.
+// fetchPeerIDs asks a one-member cluster for the cluster ID and the member ID that a peer's request must carry.
 func fetchPeerIDs(ctx context.Context, transport *http.Transport, url string) (clusterID string, memberID uint64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
@@ -71,13 +72,13 @@ func fetchPeerIDs(ctx context.Context, transport *http.Transport, url string) (c
 		return "", 0, fmt.Errorf("%s: %w", response.Status, err)
 	}
 	if len(members) != 1 {
-		return "", 0, errors.New("it is not a cluster of one")
+		return "", 0, errors.New("the receiver does not have exactly one member")
 	}
 	return response.Header.Get(clusterIDHeader), members[0].ID, nil
 }
 
-// snapshotMessage is a raftpb.Message after its length: {type: MsgSnap, to, term: 1, snapshot: {metadata: {index: 1}}}.
-// Linking raft for four numbers would slow the start of every command.
+// snapshotMessage encodes the length-prefixed raftpb.Message {type: MsgSnap, to, term: 1, snapshot: {metadata: {index:
+// 1}}}. It is encoded by hand because linking the raft package would slow the start of every command.
 func snapshotMessage(to uint64) []byte {
 	number := func(field protowire.Number, value uint64) []byte {
 		return protowire.AppendVarint(protowire.AppendTag(nil, field, protowire.VarintType), value)

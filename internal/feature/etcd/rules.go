@@ -2,7 +2,8 @@ package etcd
 
 import "fmt"
 
-// next decides what to do. The first rule that has a step wins, so each can count on those before it.
+// nextStep decides the next step. The first rule that returns a step wins, so each rule may assume that the rules
+// before it had nothing to do. In particular, every rule after requireQuorum has a confirmed member list.
 func nextStep(s clusterState) step {
 	for _, rule := range []func(clusterState) step{
 		recordMembers,
@@ -35,8 +36,9 @@ func nextStep(s clusterState) step {
 	return step{}
 }
 
-// recordMembers comes first so that a new member is invited before its pod starts, and the invitation is
-// withdrawn before it may vote. Ready pods prove a founding too, and it must end even if they are out of reach.
+// recordMembers updates the member record. It runs first, so that a new member is listed by name before its pod starts,
+// and loses that permission to start without data before it is promoted. Ready pods also prove that the bootstrap
+// succeeded, so the first record is written even if the members are unreachable.
 func recordMembers(s clusterState) step {
 	if s.quorum && !s.recordUpToDate || s.unreachable && s.recordedPods == 0 {
 		return step{action: writeRecord}
@@ -44,7 +46,7 @@ func recordMembers(s clusterState) step {
 	return step{}
 }
 
-// matchPodsToMembers makes the pod count follow the member list. With no list to follow it only rises.
+// matchPodsToMembers makes the replica count follow the member list. Without a quorum it only scales up.
 func matchPodsToMembers(s clusterState) step {
 	switch {
 	case s.quorum && s.replicas != s.neededPods():
@@ -55,34 +57,36 @@ func matchPodsToMembers(s clusterState) step {
 	return step{}
 }
 
-// replaceBrokenPod gives the new template to a pod that is of no use as it is, since it may be the cure.
-// That stops while a pod that has the new template is failing, since it may be the cause.
+// replaceBrokenPod restarts a broken pod that has an outdated template, because the new template may fix it. It does
+// nothing while a pod that has the new template is failing too, because then the new template may be the cause.
 func replaceBrokenPod(s clusterState) step {
 	broken := func(inst instance) bool {
-		// Without a quorum, or under a CORRUPT alarm, a sound member runs unready too.
-		return inst.ordinal < s.replicas && !inst.healthy && inst.pod != podReady && (inst.pod != podRunning || s.quorum && !s.corrupt || s.replicas == 1)
+		// Without a quorum, or under a CORRUPT alarm, even a good member runs without being ready.
+		unreadyIsExpected := inst.pod == podRunning && (!s.quorum || s.corrupt) && s.replicas != 1
+		return inst.ordinal < s.replicas && !inst.healthy && inst.pod != podReady && !unreadyIsExpected
 	}
 	inst, found := s.last(func(inst instance) bool { return broken(inst) && inst.outdated && inst.pod != podStopping })
-	_, suspect := s.first(func(inst instance) bool {
-		// The pod of a removed member fails under any template.
+	_, newTemplateFails := s.first(func(inst instance) bool {
+		// The pod of a removed member fails with any template, so it says nothing about the new one.
 		return broken(inst) && (!inst.outdated || inst.pod == podStopping) && inst.pod != podNoData && (inst.isMember() || !s.quorum)
 	})
-	if !found || suspect {
+	if !found || newTemplateFails {
 		return step{}
 	}
 	return step{action: restartPod, instance: inst, reason: "it is down and its template has changed"}
 }
 
+// requireQuorum stops the later rules from running while there is no quorum.
 func requireQuorum(s clusterState) step {
 	if s.quorum {
 		return step{}
 	}
 	down := s.describeDown(func(inst instance) bool { return inst.ordinal < s.replicas })
 	if s.recordedPods == 0 {
-		return step{action: await, reason: "the cluster is not founded yet: " + down}
+		return step{action: await, reason: "the cluster is not bootstrapped yet: " + down}
 	}
 	if s.restartedReadOnlyPods && !s.unreachable {
-		return step{action: await, reason: "the founders are starting again: " + down}
+		return step{action: await, reason: "the members are restarting to accept writes: " + down}
 	}
 	down += s.recoveryAdvice()
 	if _, outdated := s.first(func(inst instance) bool { return inst.outdated }); outdated || s.recordedPods != s.desiredMembers {
@@ -91,7 +95,7 @@ func requireQuorum(s clusterState) step {
 	return step{action: idle, reason: "no quorum answers: " + down}
 }
 
-// moveLeaderOffWitness keeps writes from detouring through the witness zone.
+// moveLeaderOffWitness keeps the leader out of the witness zone, so that writes do not take a detour through it.
 func moveLeaderOffWitness(s clusterState) step {
 	_, misplaced := s.first(func(inst instance) bool { return inst.leader && inst.witness })
 	if inst, found := s.leaderTransferee(); misplaced && found && !inst.witness && !s.corrupt {
@@ -100,7 +104,7 @@ func moveLeaderOffWitness(s clusterState) step {
 	return step{}
 }
 
-// removeUnwantedLearner also drops one that may have copied corrupt data.
+// removeUnwantedLearner removes a learner beyond the desired size, or one that may have copied corrupt data.
 func removeUnwantedLearner(s clusterState) step {
 	if inst, found := s.first(func(inst instance) bool { return inst.isLearner() && (inst.ordinal >= s.desiredMembers || s.corrupt) }); found {
 		return step{action: removeMember, instance: inst}
@@ -108,8 +112,8 @@ func removeUnwantedLearner(s clusterState) step {
 	return step{}
 }
 
-// removeLostMember frees the ordinal to join afresh. Under its old ID the member would have forgotten its
-// votes and the writes that it acknowledged.
+// removeLostMember removes a member that has lost its data, so that its ordinal can join again as a new member. Under
+// its old ID it would have forgotten its votes and the writes that it acknowledged, which breaks Raft's guarantees.
 func removeLostMember(s clusterState) step {
 	inst, found := s.first(func(inst instance) bool {
 		return inst.isMember() && inst.started && !inst.healthy && inst.pod == podNoData
@@ -123,7 +127,8 @@ func removeLostMember(s clusterState) step {
 	return step{action: removeMember, instance: inst, reason: "it has lost its data"}
 }
 
-// restartAddedMember spares a pod that started before its invitation the rest of its back-off.
+// restartAddedMember restarts a pod that began crash-looping before its member was added, to skip the kubelet's
+// back-off.
 func restartAddedMember(s clusterState) step {
 	if inst, found := s.first(func(inst instance) bool { return inst.isMember() && !inst.started && inst.pod == podNoData }); found {
 		return step{action: restartPod, instance: inst, reason: "it may now join"}
@@ -131,8 +136,8 @@ func restartAddedMember(s clusterState) step {
 	return step{}
 }
 
-// promoteLearner holds back all other growth, so there is one learner at a time. etcd itself refuses
-// until the learner has caught up.
+// promoteLearner promotes the learner. It blocks the later rules until then, so there is only one learner at a time.
+// etcd itself rejects the promotion until the learner has caught up.
 func promoteLearner(s clusterState) step {
 	inst, found := s.first(instance.isLearner)
 	if !found {
@@ -152,6 +157,7 @@ func promoteLearner(s clusterState) step {
 	return step{action: promote, instance: inst}
 }
 
+// grow adds the lowest missing ordinal as a learner, after deleting any volume that an earlier member left there.
 func grow(s clusterState) step {
 	inst, found := s.first(func(inst instance) bool { return !inst.isMember() && inst.ordinal < s.desiredMembers })
 	voters := s.count(instance.isVoter)
@@ -161,7 +167,7 @@ func grow(s clusterState) step {
 	case s.corrupt:
 		return refuseWhileCorrupt()
 	case voters > 1 && s.count(instance.isUp) < majority(voters+1):
-		// etcd asks the same: a quorum must remain if the newcomer fails as soon as it votes.
+		// etcd makes the same check: a quorum must remain if the new member fails right after its promotion.
 		return refuseQuorumRisk(s, "adding "+inst.name)
 	case inst.volume == volumeUsed:
 		return step{action: deleteClaimOfRemovedMember, instance: inst}
@@ -173,7 +179,8 @@ func grow(s clusterState) step {
 	return step{action: addLearner, instance: inst}
 }
 
-// shrink takes those that are down first, which can only help the quorum.
+// shrink removes the voting members beyond the desired size. Members that are down go first, which can only help the
+// quorum.
 func shrink(s clusterState) step {
 	leaving := func(inst instance) bool { return inst.isVoter() && inst.ordinal >= s.desiredMembers }
 	inst, found := s.last(func(inst instance) bool { return leaving(inst) && !inst.healthy })
@@ -196,8 +203,8 @@ func shrink(s clusterState) step {
 	return step{action: removeMember, instance: inst}
 }
 
-// rollOut restarts one pod at a time, while all others serve, and the leader's last. The StatefulSet
-// controller's rolling update would restart one pod while a lower one is down.
+// rollOut restarts outdated pods one at a time, only while all other members are ready, and the leader last. The
+// StatefulSet controller's rolling update is not used, because it restarts a pod even while a lower ordinal is down.
 func rollOut(s clusterState) step {
 	if !s.templateObserved {
 		return step{action: await, reason: "the StatefulSet controller has not seen the latest change"}
@@ -212,7 +219,8 @@ func rollOut(s clusterState) step {
 	return s.afterLeaderTransfer(step{action: restartPod, instance: inst, reason: "its template has changed"})
 }
 
-// awaitVoters keeps watch, since a member that is still starting may turn out to have lost its data.
+// awaitVoters keeps waiting while a voting member is down, because a member that is still starting may turn out to have
+// lost its data.
 func awaitVoters(s clusterState) step {
 	if down := s.describeDown(func(inst instance) bool { return inst.isDown() && inst.pod != podReady }); down != "" {
 		return step{action: idle, reason: down + s.lostNodeAdvice()}

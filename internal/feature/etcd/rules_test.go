@@ -152,7 +152,7 @@ func TestForecast(t *testing.T) {
 				"zone b has 3 of 5 voters, so the quorum would go with it. Once another zone has a node for one, an apply or the operator moves it",
 			}},
 		{name: "a second witness that cannot move is left", seats: "leader,b voter,b voter,a voter,c voter,c,unmoved", want: 5},
-		{name: "a founding ends though the members are out of reach", seats: "-", want: 1,
+		{name: "a bootstrap finishes though the members are out of reach", seats: "-", want: 1,
 			edit:  func(s *clusterState) { s.quorum, s.unreachable, s.recordedPods = false, true, 0 },
 			steps: []string{"record the members", "no quorum answers: e0 is down (not ready)" + keep}},
 		{name: "founders are restarted before anything else", seats: "leader,read-only voter,read-only", want: 3, steps: []string{
@@ -160,7 +160,7 @@ func TestForecast(t *testing.T) {
 		}},
 		{name: "but not before they are recorded", seats: "-,unready,read-only", want: 1,
 			edit:  func(s *clusterState) { s.quorum, s.recordedPods = false, 0 },
-			steps: []string{"the cluster is not founded yet: e0 is down (not ready)"}},
+			steps: []string{"the cluster is not bootstrapped yet: e0 is down (not ready)"}},
 		{name: "a new certificate is awaited", seats: "leader", want: 1,
 			edit:  func(s *clusterState) { s.signingCA, s.instances[0].issuer = "0002:new", "old" },
 			steps: []string{"e0 has not been given its new certificate yet"}},

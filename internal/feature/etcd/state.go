@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// role is what the member list says of an ordinal.
+// memberRole is an ordinal's role in etcd's member list.
 type memberRole int
 
 const (
@@ -16,101 +16,106 @@ const (
 	voter
 )
 
-// podState is what Kubernetes says of an ordinal.
+// podState is the state of an ordinal's pod. The order matters, because the rules compare states with < and >.
 type podState int
 
 const (
 	podAbsent podState = iota
 	podStopping
 	podDown    // its container is not running
-	podNoData  // etcd exited because it has no data and no invitation to join
-	podRunning // but not ready
+	podNoData  // etcd exited because it has no data and the member record does not let it join
+	podRunning // its container is running but not ready
 	podReady
 )
 
-// volumeState is what an ordinal's claim may hold.
+// volumeState says whether an ordinal's claim may hold a member's data.
 type volumeState int
 
 const (
-	volumeUnused volumeState = iota // or there is no claim
-	volumeUsed                      // by a member, now or in the past
+	volumeUnused volumeState = iota // no member has used the claim, or there is no claim
+	volumeUsed                      // a current or former member has used the claim
 	volumeDeleting
 )
 
-// seat is all that is known of one ordinal.
+// instance is everything that is known about one ordinal of the StatefulSet: its etcd member, its pod and its claim.
+// Any of the three may be missing.
 type instance struct {
 	ordinal int
 	name    string
 
 	role       memberRole
 	id         uint64
-	started    bool // has ever announced itself to the cluster
-	healthy    bool // answers, and if it is a voter, can reach a quorum
+	started    bool // the member has joined the cluster at least once
+	healthy    bool // the member responds and, unless it is a learner, can reach a quorum
 	leader     bool
 	downReason string // why it is not healthy
 
 	pod        podState
 	outdated   bool // the pod predates the StatefulSet's template
-	readOnly   bool // the pod was started to found the cluster
+	readOnly   bool // the pod was started read-only, to bootstrap the cluster
 	volume     volumeState
 	trustedCAs []string // the CAs that its pod started with
-	issuer     string   // the fingerprint of the CA of the certificate that it shows
+	issuer     string   // the fingerprint of the CA that signed the certificate it serves
 
 	zone             string
 	witness          bool
-	unschedulable    bool // no node takes its pod
-	stuckTerminating bool // its pod does not stop
-	relocationFailed bool // it was evicted to leave its zone, and has not
+	unschedulable    bool // the scheduler finds no node for the pod
+	stuckTerminating bool // the pod is still terminating a minute after its deadline
+	relocationFailed bool // the pod was evicted to leave its zone, but could not
 
 	databaseSize
-	defragmented bool // in this run, so a second time would free no more
+	defragmented bool // already defragmented in this session, so repeating it would free nothing
 
 	version                       string
-	binaryVersion, storageVersion minorVersion // of its etcd, and of its data
+	binaryVersion, storageVersion minorVersion
 
-	namedInCorruptAlarm bool   // by a CORRUPT alarm
-	hash                string // of its keys, read only under that alarm
+	namedInCorruptAlarm bool
+	hash                string // the hash of its keys, which is read only under a CORRUPT alarm
 }
 
-// state is all that a step is decided on.
+// clusterState is the whole input of [nextStep]. It is plain data, so the rules can be tested without a cluster.
 type clusterState struct {
 	desiredMembers int
 	replicas       int
-	instances      []instance // by ordinal
+	instances      []instance // indexed by ordinal
 
-	// quorum is whether a quorum vouched for the member list. If not, every seat looks vacant.
+	// quorum means that a quorum confirmed the member list. Without it, every instance has the role notMember.
 	quorum bool
 	// corrupt and noSpace are etcd's alarms.
 	corrupt, noSpace bool
-	// unreachable is whether every pod is ready and yet none answers: the fault is on the way to them.
+	// unreachable means that every pod is ready but no member responds, so the fault is in the network path.
 	unreachable bool
-	// recordedPods is how many pods the members needed when last recorded, and 0 before the founding.
+	// recordedPods is the number of pods that the member record calls for. It is 0 until the bootstrap is recorded.
 	recordedPods int
-	// recordedVersion is that of the oldest member when last recorded.
+	// recordedVersion is the version of the oldest member, according to the member record.
 	recordedVersion minorVersion
-	// founded is whether this run has restarted the founders, so that a quorum is about to return.
+	// restartedReadOnlyPods means that this session has just finished the bootstrap, so a missing quorum is expected to
+	// return.
 	restartedReadOnlyPods bool
-	// recorded is whether the record agrees with the member list.
+	// recordUpToDate means that the member record matches the member list.
 	recordUpToDate bool
-	// synced is whether the StatefulSet's controller has seen its template. If not, no pod looks outdated.
+	// templateObserved means that the StatefulSet controller has seen the latest template. Until then no pod counts as
+	// outdated.
 	templateObserved bool
 
-	// target is the version of the template's image, and downgradeTo that of a downgrade which etcd has enabled.
+	// targetVersion is the version of the template's image. downgradeTo is the target of a downgrade that is enabled in
+	// etcd, or 0.
 	targetVersion, downgradeTo minorVersion
-	// targetQuota is the template's.
+	// targetQuota is the quota in the template.
 	targetQuota int64
-	// signer is the CA of the certificates in the Secrets, if the chart makes them.
+	// signingCA is the CA that signed the certificates in the Secrets, if the chart generates them.
 	signingCA string
 
-	// restoreCommand is for advice, and lacks only its source.
+	// restoreCommand is the command line that messages suggest, up to the value of --from.
 	restoreCommand string
 
 	witnessZone string
-	// schedulableZones have a node for a member. They are read only where one is out of place.
+	// schedulableZones are the zones with a node that allows a member's pod. They are read only when a member is
+	// misplaced or cannot run.
 	schedulableZones []string
 }
 
-// majority is the number of voters, out of so many, that make a quorum.
+// majority returns the size of a quorum for a number of voting members.
 func majority(voters int) int {
 	return voters/2 + 1
 }
@@ -123,7 +128,8 @@ func (inst instance) isDown() bool    { return inst.isVoter() && !inst.healthy }
 
 func (inst instance) isReadOnly() bool { return inst.readOnly && inst.pod > podStopping }
 
-// isUnready also counts a voter that answers, but that the Service and the budget do not yet.
+// isUnready also counts a voting member that responds but whose pod is not ready yet, because the Service and the
+// PodDisruptionBudget do not count that pod.
 func (inst instance) isUnready() bool {
 	return inst.isVoter() && (!inst.healthy || inst.pod != podReady)
 }
@@ -155,14 +161,14 @@ func (s clusterState) count(match func(instance) bool) (n int) {
 	return n
 }
 
-// neededPods is the least replica count that gives every member a pod.
+// neededPods is the smallest replica count that gives every member a pod.
 func (s clusterState) neededPods() int {
 	highest, _ := s.last(instance.isMember)
 	return highest.ordinal + 1
 }
 
-// successor is the best voter to take over from the leader: one that stays, outside the witness zone if
-// there is one.
+// leaderTransferee picks the member to transfer leadership to: a healthy voting member that is not being removed, and
+// outside the witness zone if possible.
 func (s clusterState) leaderTransferee() (instance, bool) {
 	able := func(inst instance) bool { return inst.isUp() && !inst.leader && inst.ordinal < s.desiredMembers }
 	if inst, found := s.first(func(inst instance) bool { return able(inst) && !inst.witness }); found {
@@ -171,7 +177,7 @@ func (s clusterState) leaderTransferee() (instance, bool) {
 	return s.first(able)
 }
 
-// nextToDisrupt finds the highest voter that matches, and the leader last.
+// nextToDisrupt returns the matching voting member with the highest ordinal, but the leader only if no other matches.
 func (s clusterState) nextToDisrupt(match func(instance) bool) (instance, bool) {
 	if inst, found := s.last(func(inst instance) bool { return inst.isVoter() && match(inst) && !inst.leader }); found {
 		return inst, true
@@ -179,15 +185,18 @@ func (s clusterState) nextToDisrupt(match func(instance) bool) (instance, bool) 
 	return s.last(func(inst instance) bool { return inst.isVoter() && match(inst) })
 }
 
-// afterLeaderTransfer moves leadership ahead of a step that would pause the leader, unless only the witness could take it.
+// afterLeaderTransfer returns a leader transfer if the given step would disrupt the leader, and otherwise the step
+// itself. It does not move leadership into the witness zone.
 func (s clusterState) afterLeaderTransfer(disruption step) step {
-	if transferee, found := s.leaderTransferee(); disruption.instance.leader && found && (disruption.instance.witness || !transferee.witness) {
+	transferee, found := s.leaderTransferee()
+	entersWitnessZone := transferee.witness && !disruption.instance.witness
+	if disruption.instance.leader && found && !entersWitnessZone {
 		return step{action: transferLeader, instance: transferee}
 	}
 	return disruption
 }
 
-// troubles says what ails each seat that matches.
+// describeDown says why each matching instance is down.
 func (s clusterState) describeDown(match func(instance) bool) string {
 	var each []string
 	for _, inst := range s.instances {
@@ -196,4 +205,13 @@ func (s clusterState) describeDown(match func(instance) bool) string {
 		}
 	}
 	return strings.Join(each, "; ")
+}
+
+// removeAfterLeaderTransfer removes a voting member. If it is the leader, the step instead transfers leadership to a
+// member that canLead accepts, and the removal follows in the next round.
+func (s clusterState) removeAfterLeaderTransfer(inst instance, canLead func(instance) bool, reason string) step {
+	if transferee, found := s.first(func(other instance) bool { return canLead(other) && !other.leader }); inst.leader && found {
+		return step{action: transferLeader, instance: transferee}
+	}
+	return step{action: removeMember, instance: inst, reason: reason}
 }

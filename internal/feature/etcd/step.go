@@ -2,19 +2,20 @@ package etcd
 
 import (
 	"fmt"
-	"slices"
 )
 
+// action is the kind of a step. The zero value, done, means that a rule has nothing to do.
 type action int
 
 const (
 	done action = iota
 
-	// These change nothing. Resize looks again, since the cause may pass.
+	// These three change nothing. Resize observes again, because the cause may be temporary.
 	await  // a change is under way
-	idle   // no change is due, but a member is not up
+	idle   // no change is due, but the cluster is not fully healthy
 	refuse // the change that is due is not safe
 
+	// The rest are changes. isChange relies on writeRecord being the first of them.
 	writeRecord
 	scale
 	addLearner
@@ -32,10 +33,10 @@ const (
 	restartReadOnlyPod
 )
 
-// step is one thing to do. Each can be repeated, and leaves a state from which the next can be decided.
+// step is one action on the cluster. Every step is safe to repeat, and the next can be decided from its result.
 type step struct {
 	action   action
-	instance instance     // whom it concerns; for transferLeader, the new leader
+	instance instance     // the instance to act on; for transferLeader, the new leader
 	pods     int          // for scale
 	version  minorVersion // for enableDowngrade
 	reason   string
@@ -85,90 +86,4 @@ func (st step) String() string {
 		text += ": " + st.reason
 	}
 	return text
-}
-
-// maxForecastSteps is far more than any resize needs. It keeps rules that undo each other from hanging a diff.
-const maxForecastSteps = 200
-
-// forecast lists the steps from here on, supposing that each works and nothing else changes. The last
-// is a refusal or a wait if they cannot reach the wanted size.
-func forecast(s clusterState) []step {
-	var steps []step
-	s.instances, s.recordUpToDate, s.templateObserved = slices.Clone(s.instances), true, true
-	for range maxForecastSteps {
-		st := nextStep(s)
-		inst := &s.instances[st.instance.ordinal]
-		switch {
-		case st.action == done:
-			return steps
-		case st.isChange():
-			steps = append(steps, st)
-			s.simulate(st)
-		case st.action == await && s.quorum && inst.isLearner() && (!inst.healthy || !inst.started):
-			inst.markReady()
-		case st.action == await && s.quorum && !inst.isMember() && (inst.pod == podStopping || inst.volume == volumeDeleting):
-			inst.pod, inst.volume = podAbsent, volumeUnused
-		default:
-			return append(steps, st)
-		}
-	}
-	return steps
-}
-
-func (s *clusterState) simulate(st step) {
-	inst := &s.instances[st.instance.ordinal]
-	switch st.action {
-	case writeRecord:
-		s.recordedPods = s.replicas
-	case scale:
-		s.replicas = st.pods
-		for i := st.pods; i < len(s.instances); i++ {
-			s.instances[i].pod, s.instances[i].outdated = podAbsent, false
-		}
-	case addLearner:
-		inst.role, inst.started, inst.pod, inst.binaryVersion = learner, false, podAbsent, s.targetVersion
-	case promote:
-		inst.role = voter
-	case transferLeader:
-		for i := range s.instances {
-			s.instances[i].leader = i == inst.ordinal
-		}
-	case removeMember:
-		*inst = instance{ordinal: inst.ordinal, name: inst.name, pod: inst.pod, outdated: inst.outdated, volume: inst.volume}
-		if inst.pod != podNoData {
-			inst.volume = volumeUsed
-		}
-	case deleteClaimOfRemovedMember:
-		inst.pod, inst.volume = podAbsent, volumeUnused
-	case restartPod, restartReadOnlyPod:
-		inst.readOnly = false
-		inst.pod, inst.outdated, inst.binaryVersion, inst.storageVersion, inst.quota = podAbsent, false, s.targetVersion, s.targetVersion, s.targetQuota
-		if inst.isMember() {
-			inst.markReady()
-		}
-	case relocate:
-		inst.zone, inst.witness, inst.outdated, inst.binaryVersion = "", false, false, s.targetVersion
-	case defragment:
-		inst.size, inst.defragmented = inst.inUse, true
-	case disarmNoSpace:
-		s.noSpace = false
-	case disarmCorrupt:
-		s.corrupt = false
-		for i := range s.instances {
-			if s.instances[i].isUp() {
-				s.instances[i].markReady()
-			}
-		}
-	case enableDowngrade:
-		s.downgradeTo = st.version
-		for i := range s.instances {
-			s.instances[i].storageVersion = st.version
-		}
-	case cancelDowngrade:
-		s.downgradeTo = 0
-	}
-}
-
-func (inst *instance) markReady() {
-	inst.started, inst.healthy, inst.pod = true, true, podReady
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// minor is the 7 of etcd 3.7.4, or 0 where it is not known.
+// minorVersion is the minor version of etcd 3, such as 7 for 3.7.4. It is 0 if unknown.
 type minorVersion int
 
 var minorPattern = regexp.MustCompile(`^v?3\.(\d+)`)
@@ -30,11 +30,12 @@ func imageMinorVersion(image string) minorVersion {
 
 func (m minorVersion) String() string { return "3." + strconv.Itoa(int(m)) }
 
-// span is the least and the greatest that is known of the members that answer.
+// versionRange returns the lowest and the highest known version among the healthy members.
 func (s clusterState) versionRange(of func(instance) minorVersion) (least, greatest minorVersion) {
 	for _, inst := range s.instances {
 		if version := of(inst); inst.healthy && version != 0 {
-			if greatest = max(greatest, version); least == 0 || version < least {
+			greatest = max(greatest, version)
+			if least == 0 || version < least {
 				least = version
 			}
 		}
@@ -42,8 +43,8 @@ func (s clusterState) versionRange(of func(instance) minorVersion) (least, great
 	return least, greatest
 }
 
-// changeVersion holds back every restart until the members' data suits the template's etcd. That reads the
-// format of the minor version before it, and of none after it.
+// changeVersion blocks restarts until the template's etcd can read the members' data, and enables or cancels a
+// downgrade when needed. An etcd binary reads its own storage version and the previous one, but no later one.
 func changeVersion(s clusterState) step {
 	oldest, newest := s.versionRange(func(inst instance) minorVersion { return inst.binaryVersion })
 	oldestStorage, newestStorage := s.versionRange(func(inst instance) minorVersion { return inst.storageVersion })
@@ -61,8 +62,8 @@ func changeVersion(s clusterState) step {
 	case s.downgradeTo != 0 && s.downgradeTo < s.targetVersion:
 		return step{action: cancelDowngrade, reason: "the image is of " + s.targetVersion.String()}
 	case s.downgradeTo != 0 && missingVoters:
-		// The format stays as it is if any member has been downgraded.
-		return step{action: cancelDowngrade, reason: "etcd admits no member while it lasts"}
+		// Cancelling leaves the storage version as it is if any member has already been downgraded.
+		return step{action: cancelDowngrade, reason: "etcd accepts no new member during a downgrade"}
 	case oldest <= s.targetVersion:
 		return step{}
 	case s.downgradeTo == s.targetVersion && newestStorage == s.targetVersion:
@@ -70,7 +71,7 @@ func changeVersion(s clusterState) step {
 	case s.downgradeTo != 0:
 		return awaitConversion(s.downgradeTo)
 	case newestStorage == s.targetVersion && s.count(instance.isDown) > 0:
-		return step{} // An upgrade that never reached every member.
+		return step{} // The upgrade never reached every member, so the data was not converted.
 	case s.count(instance.isDown) > 0:
 		return step{action: refuse, reason: fmt.Sprintf(
 			"a downgrade to %s needs every member, so keep the image of %s while %s", s.targetVersion, newest, s.describeDown(instance.isDown))}
@@ -83,7 +84,8 @@ func changeVersion(s clusterState) step {
 	return step{action: enableDowngrade, version: s.targetVersion}
 }
 
-// awaitStorageVersion ends an upgrade only once the next may begin.
+// awaitStorageVersion waits until etcd has converted its data after an upgrade, so that another upgrade is safe when
+// this apply returns.
 func awaitStorageVersion(s clusterState) step {
 	oldest, _ := s.versionRange(func(inst instance) minorVersion { return inst.binaryVersion })
 	format, _ := s.versionRange(func(inst instance) minorVersion { return inst.storageVersion })
@@ -93,7 +95,7 @@ func awaitStorageVersion(s clusterState) step {
 	return step{}
 }
 
-// converting waits the few seconds in which etcd changes the format of its data.
+// awaitConversion waits for etcd to change its storage version, which takes a few seconds.
 func awaitConversion(version minorVersion) step {
 	return step{action: await, reason: "the members are converting their data to " + version.String()}
 }

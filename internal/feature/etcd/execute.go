@@ -19,13 +19,14 @@ const (
 	stepTimeout  = 15 * time.Second
 	// defragmentTimeout allows for the largest database on a slow disk.
 	defragmentTimeout = 10 * time.Minute
-	// maxObservationAge is how long an observation may be acted on. A process that was paused for longer may no
-	// longer be the one in charge.
+	// maxObservationAge is how long an observation may be acted on. A process that was paused for longer may have lost
+	// the release's lock to another run.
 	maxObservationAge = 45 * time.Second
 )
 
-// take carries out one step. A write names the version, UID or member ID that it was decided on, so it fails
-// if that has changed since, or if it is repeated. etcd itself refuses a second learner, or a second member at one URL.
+// executeStep carries out one step. Each write carries the resourceVersion, UID or member ID from the observation, so
+// it fails if the object has changed or the step was already taken. Adding a learner has no such precondition, but etcd
+// itself rejects a second learner and a second member with the same URL.
 func (s *session) executeStep(ctx context.Context, o *observation, st step) (err error) {
 	timeout := min(stepTimeout, maxObservationAge-time.Since(o.startedAt))
 	if st.action == defragment && timeout > 0 {
@@ -50,14 +51,16 @@ func (s *session) executeStep(ctx context.Context, o *observation, st step) (err
 		err = s.evictOrDeletePod(ctx, o, st.instance)
 	case restartReadOnlyPod:
 		options := metav1.NewPreconditionDeleteOptions(string(o.pods[st.instance.ordinal].UID))
-		// A leader would take seconds trying to hand over to members that are stopping too.
+		// Use a short grace period, or the leader spends seconds trying to transfer leadership to members that are
+		// stopping too.
 		options.GracePeriodSeconds = new(int64(1))
 		err = core.Pods(namespace).Delete(ctx, st.instance.name, *options)
 		s.restartedReadOnlyPods = true
 	case relocate:
 		r := newMemberRecord(o)
 		r.Annotations[relocationAnnotation] = relocation{st.instance.ordinal, o.pods[st.instance.ordinal].UID, st.instance.zone, time.Now()}.String()
-		if _, err = core.ConfigMaps(namespace).Update(ctx, &r.ConfigMap, metav1.UpdateOptions{FieldManager: fieldManager}); err == nil {
+		_, err = core.ConfigMaps(namespace).Update(ctx, &r.ConfigMap, metav1.UpdateOptions{FieldManager: fieldManager})
+		if err == nil {
 			err = s.evictOrDeletePod(ctx, o, st.instance)
 		}
 	default:
@@ -78,18 +81,19 @@ func (s *session) evictOrDeletePod(ctx context.Context, o *observation, inst ins
 	pods, pod := s.client.Typed.CoreV1().Pods(o.set.Namespace), o.pods[inst.ordinal]
 	options := metav1.NewPreconditionDeleteOptions(string(pod.UID))
 	if inst.isUp() && o.desiredMembers > 1 {
-		// Through the budget, or a drain could take another member in the same instant.
+		// Evict, so that the PodDisruptionBudget keeps a node drain from stopping another member at the same time.
 		return pods.EvictV1(ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, DeleteOptions: options})
 	}
 	return pods.Delete(ctx, pod.Name, *options)
 }
 
+// executeEtcdStep carries out a step that is a request to etcd and not to Kubernetes.
 func (s *session) executeEtcdStep(ctx context.Context, o *observation, st step) error {
 	via, found := o.first(func(inst instance) bool { return inst.leader })
 	if st.action == defragment {
 		via, found = st.instance, true
 	} else if !found {
-		// Any voter passes a change on to a leader that cannot be reached from here.
+		// The leader is unreachable from here, but any voting member forwards the request to it.
 		via, found = o.first(func(inst instance) bool { return inst.isUp() && inst.id != st.instance.id })
 	}
 	if !found {
@@ -130,7 +134,7 @@ func (s *session) executeEtcdStep(ctx context.Context, o *observation, st step) 
 	return err
 }
 
-// disarm clears only the alarms that the step was decided on.
+// disarmAlarms disarms only the observed alarms of one type, and none that was raised since.
 func disarmAlarms(ctx context.Context, maintenance pb.MaintenanceClient, alarms []*pb.AlarmMember, kind pb.AlarmType) error {
 	for _, alarm := range alarms {
 		if alarm.Alarm != kind {

@@ -13,35 +13,37 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Until the record lists the members, one that lost its volume would found the cluster again, empty. topoform may
-// be killed before it writes that list, so the founders start read-only, and are restarted once it is written.
+// Until the member record lists the members, a member that lost its volume would bootstrap the cluster again, with no
+// data. topoform may be killed before it writes the record. So the first pods start read-only, and are restarted to
+// accept writes once the record is written.
 
 const (
-	// bootstrapFlagVariable is a flag on etcd's command line. The chart gives it a value that changes nothing.
+	// bootstrapFlagVariable is the environment variable that the chart expands into a flag on etcd's command line. The
+	// chart's own value has no effect, and the member record overrides it with readOnlyFlag.
 	bootstrapFlagVariable = "FOUNDING_FLAG"
-	// readOnlyFlag lets a cluster form and answer, and store no key.
+	// readOnlyFlag sets a quota of one byte, so the cluster can elect a leader and respond but cannot store a key.
 	readOnlyFlag  = "--quota-backend-bytes=1"
 	readOnlyQuota = 1
 
-	// readOnlyPodsAnnotation has, on the record, the UIDs of the founders that have not been restarted yet.
+	// readOnlyPodsAnnotation lists, on the member record, the UIDs of the read-only pods that still need a restart.
 	readOnlyPodsAnnotation = "topoform.io/read-only-pods"
 )
 
-// PrepareFounding makes the founders of a new cluster read-only.
+// PrepareFounding runs before the StatefulSet is created, and makes the first pods of a new cluster start read-only.
 func (r *Resizer) PrepareFounding(ctx context.Context, id manifest.ID) error {
 	core := r.client.Typed.CoreV1()
 	running, err := core.Pods(id.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + PodName(id.Name, 0)})
-	if err != nil || len(running.Items) > 0 { // The members of an earlier StatefulSet run on.
+	if err != nil || len(running.Items) > 0 { // Pods of an earlier StatefulSet are still running.
 		return err
 	}
-	founding, err := core.ConfigMaps(id.Namespace).Get(ctx, id.Name+"-founding", metav1.GetOptions{})
-	if err != nil || founding.Data[bootstrapFlagVariable] == "" {
+	bootstrap, err := core.ConfigMaps(id.Namespace).Get(ctx, id.Name+"-founding", metav1.GetOptions{})
+	if err != nil || bootstrap.Data[bootstrapFlagVariable] == "" {
 		return cluster.IgnoreNotFound(err)
 	}
 	_, err = core.ConfigMaps(id.Namespace).Create(ctx, &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{
 			Name: recordName(id.Name), Annotations: map[string]string{formatAnnotation: recordFormat},
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: founding.Name, UID: founding.UID}},
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: bootstrap.Name, UID: bootstrap.UID}},
 		},
 		Data: map[string]string{bootstrapFlagVariable: readOnlyFlag},
 	}, metav1.CreateOptions{FieldManager: fieldManager})
@@ -51,13 +53,14 @@ func (r *Resizer) PrepareFounding(ctx context.Context, id manifest.ID) error {
 	return err
 }
 
-// startedReadOnly tells by the record alone, since the member may be out of reach.
+// startedReadOnly decides from the record alone, because the member may be unreachable.
 func (r memberRecord) startedReadOnly(pod *corev1.Pod) bool {
 	return pod != nil && pod.DeletionTimestamp == nil &&
 		(r.Data[bootstrapFlagVariable] != "" || slices.Contains(strings.Fields(r.Annotations[readOnlyPodsAnnotation]), string(pod.UID)))
 }
 
-// finishBootstrap restarts the founders all at once, since they have no writes to keep serving.
+// finishBootstrap restarts the read-only pods once the members are recorded. It does not wait between restarts, because
+// the cluster accepts no writes yet and so has no availability to protect.
 func finishBootstrap(s clusterState) step {
 	if inst, found := s.last(instance.isReadOnly); found && s.recordedPods > 0 {
 		return step{action: restartReadOnlyPod, instance: inst}

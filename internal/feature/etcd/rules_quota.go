@@ -2,22 +2,25 @@ package etcd
 
 import "fmt"
 
-// minDefragmentBytes is how much a defragmentation must free, unless a tenth of the quota is less.
+// minDefragmentBytes is the least that a defragmentation must free. A tenth of the quota applies instead if that is
+// smaller.
 const minDefragmentBytes = 100 << 20
 
-// space is a member's database, in bytes. Deleted and compacted keys count against the quota until a defragmentation.
+// databaseSize holds the sizes of a member's database, in bytes. Deleted and compacted keys count against the quota
+// until the member is defragmented.
 type databaseSize struct {
 	size, inUse, quota int64
 }
 
-// fits leaves a tenth free, or the next few writes would raise the alarm again.
+// fitsQuota requires a tenth of the quota to be free. With less, the next few writes would raise the NOSPACE alarm
+// again.
 func fitsQuota(size, quota int64) bool { return size < quota-quota/10 }
 
 func (d databaseSize) isFull() bool       { return d.quota > 0 && !fitsQuota(d.size, d.quota) }
 func (d databaseSize) isNearlyFull() bool { return d.quota > 0 && d.size >= d.quota-d.quota/5 }
 func (d databaseSize) reclaimable() int64 { return d.size - d.inUse }
 
-// clearNoSpace lets etcd take writes again. It never does that by itself.
+// clearNoSpace disarms the NOSPACE alarm once every member has room. etcd never disarms it by itself.
 func clearNoSpace(s clusterState) step {
 	if _, full := s.first(func(inst instance) bool { return inst.healthy && inst.isFull() }); s.noSpace && !full {
 		return step{action: disarmNoSpace, reason: "there is room again"}
@@ -25,15 +28,16 @@ func clearNoSpace(s clusterState) step {
 	return step{}
 }
 
-// defragmentMembers pauses one member at a time, while all others serve. A lone member pauses the whole
-// cluster, so it is left until its quota is near.
+// defragmentMembers defragments one member at a time while all others are ready, because a member serves no requests
+// meanwhile. In a one-member cluster that is an outage, so the member is left alone until it nears its quota.
 func defragmentMembers(s clusterState) step {
 	alone := s.count(instance.isVoter) == 1
 	inst, found := s.nextToDisrupt(func(inst instance) bool {
-		worthIt := inst.quota > 0 && inst.reclaimable() >= min(minDefragmentBytes, inst.quota/10) && (inst.isNearlyFull() || !alone && inst.reclaimable() >= inst.size/2)
-		return inst.healthy && worthIt && !inst.defragmented
+		freesEnough := inst.quota > 0 && inst.reclaimable() >= min(minDefragmentBytes, inst.quota/10)
+		isDue := inst.isNearlyFull() || !alone && inst.reclaimable() >= inst.size/2
+		return inst.healthy && freesEnough && isDue && !inst.defragmented
 	})
-	// Under a NOSPACE alarm there are no writes to hold up.
+	// Under a NOSPACE alarm writes fail anyway, so there is no need to wait for the other members.
 	if !found || s.corrupt || !s.noSpace && s.count(instance.isUnready) > 0 {
 		return step{}
 	}

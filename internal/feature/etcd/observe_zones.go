@@ -18,10 +18,10 @@ import (
 	"github.com/topoform/topoform/cluster"
 )
 
-// relocationRetryInterval is how long a member that did not move is left in peace.
+// relocationRetryInterval is how long to wait before evicting a member again after it failed to change zones.
 const relocationRetryInterval = time.Hour
 
-// readPlacement fills in what the rules for a witness zone need.
+// readPlacement adds what the rules in rules_zones.go need to the observation.
 func (s *session) readPlacement(ctx context.Context, o *observation) (err error) {
 	if err := s.readZones(ctx, o); err != nil {
 		return err
@@ -36,7 +36,7 @@ func (s *session) readPlacement(ctx context.Context, o *observation) (err error)
 	return err
 }
 
-// readZones fills in where each pod runs.
+// readZones sets each instance's zone from the node that its pod runs on.
 func (s *session) readZones(ctx context.Context, o *observation) error {
 	for i, pod := range o.pods {
 		if pod == nil || pod.Spec.NodeName == "" {
@@ -53,7 +53,8 @@ func (s *session) readZones(ctx context.Context, o *observation) error {
 	return nil
 }
 
-// schedulableZones lists the zones with a node that would take a member, if it has room.
+// listSchedulableZones lists the zones that have a node whose labels and taints allow a member's pod. It does not check
+// free capacity.
 func (s *session) listSchedulableZones(ctx context.Context, set *memberSet) ([]string, error) {
 	pod := &corev1.Pod{Spec: set.Spec.Template.Spec}
 	nodes, err := s.client.Typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{
@@ -76,7 +77,7 @@ func (s *session) listSchedulableZones(ctx context.Context, set *memberSet) ([]s
 	return slices.Compact(zones), nil
 }
 
-// checkWitnessZone catches a misspelt zone, with which every zone would pass for a site.
+// checkWitnessZone catches a misspelled witness zone, which would make every real zone count as a full site.
 func (s *session) checkWitnessZone(ctx context.Context, zone string) error {
 	nodes, err := s.client.Typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{
 		LabelSelector: labels.Set{corev1.LabelTopologyZone: zone}.String(), Limit: 1,
@@ -90,8 +91,8 @@ func (s *session) checkWitnessZone(ctx context.Context, zone string) error {
 	return nil
 }
 
-// relocation is the last eviction that was to move a member out of a zone. Kept in the record, it stops a
-// member that cannot move from being evicted over and over.
+// relocation describes the last eviction that was meant to move a member out of a zone. It is stored on the member
+// record, so that a member that cannot move is not evicted again and again.
 type relocation struct {
 	ordinal int
 	pod     types.UID
@@ -103,11 +104,12 @@ func (r relocation) String() string {
 	return fmt.Sprintf("%d %s %s %d", r.ordinal, r.pod, r.zone, r.at.Unix())
 }
 
-// pendingRelocation returns the recorded relocation, unless it has worked or is old.
+// pendingRelocation returns the recorded relocation, unless it has succeeded or expired.
 func (o *observation) pendingRelocation() (r relocation, pending bool) {
 	var seconds int64
 	_, err := fmt.Fscan(strings.NewReader(o.record.Annotations[relocationAnnotation]), &r.ordinal, &r.pod, &r.zone, &seconds)
-	if r.at = time.Unix(seconds, 0); err != nil || r.ordinal < 0 || r.ordinal >= MaxMembers || time.Since(r.at) > relocationRetryInterval {
+	r.at = time.Unix(seconds, 0)
+	if err != nil || r.ordinal < 0 || r.ordinal >= MaxMembers || time.Since(r.at) > relocationRetryInterval {
 		return r, false
 	}
 	inst := o.instances[r.ordinal]

@@ -10,10 +10,10 @@ import (
 	"github.com/topoform/topoform/internal/feature/snapshot"
 )
 
-// executeRestoreStep carries out one step. As in [session.take], a write names the version that it was decided on.
+// executeRestoreStep carries out one step. As in [session.executeStep], writes have preconditions from the observation.
 func (s *session) executeRestoreStep(ctx context.Context, o *restoreObservation, st restoreStep, file snapshot.File) (err error) {
 	next := o.journal
-	if st.action == sendSnapshot { // It takes as long as it takes.
+	if st.action == sendSnapshot { // An upload can be large, so stepTimeout does not apply.
 		if err := s.uploadToReceiver(ctx, o, file); err != nil {
 			return err
 		}
@@ -44,11 +44,13 @@ func (s *session) executeRestoreStep(ctx context.Context, o *restoreObservation,
 	case rebindVolume:
 		volume := o.volumes[o.claims[st.name].Spec.VolumeName].DeepCopy()
 		volume.Spec.ClaimRef = &corev1.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: namespace, Name: st.to, UID: o.claims[st.to].UID}
-		if _, err = core.PersistentVolumes().Update(ctx, volume, update); err == nil {
+		_, err = core.PersistentVolumes().Update(ctx, volume, update)
+		if err == nil {
 			s.triggerBinding(ctx, o.claims[st.to])
 		}
 	case enterPhase:
-		if next.Phase = st.phase; st.phase == swapping {
+		next.Phase = st.phase
+		if st.phase == swapping {
 			next.Volume = o.claims[o.restoredVolume.from.name].Spec.VolumeName
 		}
 		err = s.replaceJournal(ctx, o.record, next)
@@ -59,7 +61,8 @@ func (s *session) executeRestoreStep(ctx context.Context, o *restoreObservation,
 	return err
 }
 
-// triggerBinding makes Kubernetes look at a claim now, and not in 15 seconds. If that fails, it only takes longer.
+// triggerBinding touches a claim so that the volume controller binds it now instead of at its next resync, in up to 15
+// seconds. An error is ignored, because it only makes the binding slower.
 func (s *session) triggerBinding(ctx context.Context, c *corev1.PersistentVolumeClaim) {
 	c = c.DeepCopy()
 	metav1.SetMetaDataAnnotation(&c.ObjectMeta, "topoform.io/moved-at", time.Now().UTC().Format(time.RFC3339))

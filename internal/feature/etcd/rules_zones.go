@@ -5,52 +5,58 @@ import (
 	"slices"
 )
 
-// maxVotersPerZone is how many voters a zone may have, so that the others are a quorum without it.
+// maxVotersPerZone is the most voting members that a zone may have, so that the others keep a quorum if the zone fails.
 func (s clusterState) maxVotersPerZone() int { return max(1, s.desiredMembers/2) }
 
 func (s clusterState) votersIn(zone string) int {
 	return s.count(func(inst instance) bool { return inst.isVoter() && inst.zone == zone })
 }
 
-// overloaded reports a voter whose zone the quorum depends on.
+// inQuorumCriticalZone reports whether the instance is a voting member in a zone whose failure would cost the quorum.
 func (s clusterState) inQuorumCriticalZone(inst instance) bool {
 	return s.witnessZone != "" && inst.isVoter() && inst.zone != "" && s.votersIn(inst.zone) > s.maxVotersPerZone()
 }
 
-// crowded reports a voter whose zone has more than its share.
+// inCrowdedZone also counts a voting member that shares the witness zone with another.
 func (s clusterState) inCrowdedZone(inst instance) bool {
 	return s.inQuorumCriticalZone(inst) || inst.isVoter() && inst.witness && s.votersIn(inst.zone) > 1
 }
 
-// hasZoneWithRoom reports whether a zone that pods can go to has less than its share.
+// hasZoneWithRoom reports whether a schedulable zone could take another voting member.
 func (s clusterState) hasZoneWithRoom() bool {
 	return slices.ContainsFunc(s.schedulableZones, func(zone string) bool {
 		return s.votersIn(zone) == 0 || zone != s.witnessZone && s.votersIn(zone) < s.maxVotersPerZone()
 	})
 }
 
-// spreadOverZones has the scheduler place a crowded member anew. One whose volume holds it back is replaced
-// if the quorum depends on its zone, or if it can no longer run there.
+// spreadOverZones evicts a member from a crowded zone, so that the scheduler places it elsewhere. If a zonal volume
+// keeps the member from moving, it is replaced, but only if the quorum depends on its zone or its pod cannot run.
 func spreadOverZones(s clusterState) step {
 	if s.witnessZone == "" || s.corrupt || !s.hasZoneWithRoom() {
 		return step{}
 	}
-	inst, found := s.first(func(inst instance) bool {
+	stuck, found := s.first(func(inst instance) bool {
 		return inst.isVoter() && inst.relocationFailed && (inst.unschedulable || s.inQuorumCriticalZone(inst))
 	})
-	if found && s.count(func(other instance) bool { return other.isUnready() && other.ordinal != inst.ordinal }) == 0 {
-		return s.removeAfterLeaderTransfer(inst, instance.isUp, "its volume cannot leave a zone that has too many members")
+	othersReady := s.count(func(other instance) bool { return other.isUnready() && other.ordinal != stuck.ordinal }) == 0
+	if found && othersReady {
+		return s.removeAfterLeaderTransfer(stuck, instance.isUp, "its volume cannot leave a zone that has too many members")
 	}
-	if inst, found = s.nextToDisrupt(s.inQuorumCriticalZone); !found {
+
+	inst, found := s.nextToDisrupt(s.inQuorumCriticalZone)
+	if !found {
 		inst, found = s.nextToDisrupt(s.inCrowdedZone)
 	}
-	if !found || s.count(func(inst instance) bool { return inst.relocationFailed }) > 0 || s.count(instance.isUnready) > 0 {
+	recentlyFailed := s.count(func(inst instance) bool { return inst.relocationFailed }) > 0
+	if !found || recentlyFailed || s.count(instance.isUnready) > 0 {
 		return step{}
 	}
-	return step{action: relocate, instance: inst, reason: fmt.Sprintf("zone %s has %d of %d voters", inst.zone, s.votersIn(inst.zone), s.count(instance.isVoter))}
+	reason := fmt.Sprintf("zone %s has %d of %d voters", inst.zone, s.votersIn(inst.zone), s.count(instance.isVoter))
+	return step{action: relocate, instance: inst, reason: reason}
 }
 
-// lostNodeAdvice is for a member that has nowhere to run. It must be given only while a quorum holds the data.
+// lostNodeAdvice tells the user how to replace a member that has nowhere to run. It suggests deleting a claim, so
+// callers must use it only while a quorum holds the data.
 func (s clusterState) lostNodeAdvice() string {
 	if s.count(func(inst instance) bool { return inst.isMember() && (inst.unschedulable || inst.stuckTerminating) }) == 0 {
 		return ""

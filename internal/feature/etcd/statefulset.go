@@ -16,15 +16,16 @@ import (
 const (
 	// MaxMembers is the size of the largest cluster.
 	MaxMembers = 9
-	// WitnessZoneAnnotation names the zone that gets one voter at most. Telling a member's zone takes reading its node.
+	// WitnessZoneAnnotation names the zone that may have at most one voting member. Setting it requires permission to
+	// read nodes.
 	WitnessZoneAnnotation = "topoform.io/witness-zone"
 
-	// clientSecretAnnotation names the Secret with a client's tls.crt, tls.key and ca.crt. Without it the
-	// members speak plain HTTP.
+	// clientSecretAnnotation names the Secret with a client's tls.crt, tls.key and ca.crt. Without it the members use
+	// plain HTTP.
 	clientSecretAnnotation = "topoform.io/client-secret"
 	// signingCAAnnotation has the number and fingerprint of the CA that signs the generated certificates.
 	signingCAAnnotation = "topoform.io/signing-ca"
-	// trustedCAsAnnotation has, on a pod, the same of the CAs that it trusts.
+	// trustedCAsAnnotation lists, on a pod, the number and fingerprint of each CA that the pod trusts.
 	trustedCAsAnnotation = "topoform.io/trusted-cas"
 
 	claimTemplate = "data"
@@ -34,12 +35,12 @@ const (
 
 var errUnmanageable = errors.New("cannot manage etcd's members")
 
-// unmanageable makes an error that waiting will not cure.
+// unmanageableError returns an error that waiting cannot resolve, so the membership loop stops at once.
 func unmanageableError(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", errUnmanageable, fmt.Sprintf(format, args...))
 }
 
-// set is a StatefulSet of etcd members, with the names that follow from it.
+// memberSet is a StatefulSet of etcd members. Its methods derive the names and URLs of the members.
 type memberSet struct {
 	*appsv1.StatefulSet
 
@@ -71,7 +72,7 @@ func ClaimName(statefulSet string, ordinal int) string {
 func (s *memberSet) podName(ordinal int) string   { return PodName(s.Name, ordinal) }
 func (s *memberSet) claimName(ordinal int) string { return ClaimName(s.Name, ordinal) }
 
-// etcdContainer is empty if the pod has none.
+// etcdContainer returns the pod's etcd container, or the zero value if it has none.
 func etcdContainer(pod corev1.PodSpec) corev1.Container {
 	for _, container := range pod.Containers {
 		if container.Name == "etcd" {
@@ -119,14 +120,15 @@ func (s *memberSet) scheme() string {
 	return "https://"
 }
 
-// listenURL is the one on which a pod takes clients.
+// listenURL is the URL on which a pod listens for clients.
 func (s *memberSet) listenURL() string { return s.scheme() + "0.0.0.0:" + clientPort }
 
 func (s *memberSet) url(ordinal int, port string) string {
 	return s.scheme() + net.JoinHostPort(strings.Join([]string{s.podName(ordinal), s.Spec.ServiceName, s.Namespace, "svc"}, "."), port)
 }
 
-// ordinalOf finds the ordinal that a peer URL belongs to. A member has no name until it starts.
+// ordinalOf finds the ordinal that a peer URL belongs to. Members are matched by URL, because a member has no name
+// until it starts.
 func (s *memberSet) ordinalOf(peerURL string) (int, bool) {
 	for ordinal := range MaxMembers {
 		if s.url(ordinal, peerPort) == peerURL {

@@ -20,7 +20,7 @@ func (r *release) refusesWrites(pod string) {
 	r.ask(pod, func(ctx context.Context, client *clientv3.Client) error {
 		_, err := client.Put(ctx, "key", "value")
 		if err == nil {
-			r.Errorf("%s has acknowledged a write before the founding ended", pod)
+			r.Errorf("%s has acknowledged a write before the bootstrap finished", pod)
 		} else if !errors.Is(err, rpctypes.ErrNoSpace) {
 			return err
 		}

@@ -20,23 +20,25 @@ const (
 
 	recordFormat = "1"
 
-	// uninvited is what etcd says as it exits, when it has no data and its name is not in the initial cluster.
+	// notInInitialClusterError is what etcd logs as it exits when it has no data and its name is not in
+	// ETCD_INITIAL_CLUSTER.
 	notInInitialClusterError = "couldn't find local name"
 )
 
-// record is a ConfigMap that lists the members from the cluster's founding on. The pods read it as their
-// environment, over the chart's founding settings, and etcd heeds it only when it has no data.
+// memberRecord is the ConfigMap that lists the members once the cluster is bootstrapped. The pods read it as their
+// environment, where it overrides the chart's bootstrap settings. etcd uses these variables only when it has no data.
 //
-// It gives every member's URL, as etcd requires, but by its own name only a member that has never started.
-// So a member that loses its volume can neither found a cluster nor rejoin under its old ID: it exits.
+// The record lists every member's peer URL, as etcd requires. But only a member that has never started is listed under
+// its real name; the others get the suffix ".joined". So a member that loses its volume does not find its name and
+// exits, instead of bootstrapping a new cluster or rejoining under its old ID.
 //
-// Its owners are the StatefulSet and the claims that members have used. That tells a former member's claim
-// from a new one, and makes the record last exactly as long as there is something to protect.
+// The record's owners are the StatefulSet and every claim that a member has used. The owner references distinguish a
+// former member's claim from a new one, and the record is garbage collected only when no data is left to protect.
 type memberRecord struct {
 	corev1.ConfigMap
 }
 
-// newMemberRecord describes the members as they are now.
+// newMemberRecord returns the record that describes the observed members.
 func newMemberRecord(o *observation) memberRecord {
 	r := memberRecord{corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
 		Name: o.set.recordName(), Namespace: o.set.Namespace, ResourceVersion: o.record.ResourceVersion,
@@ -60,7 +62,7 @@ func newMemberRecord(o *observation) memberRecord {
 			readOnly = append(readOnly, string(o.pods[inst.ordinal].UID))
 		}
 		if o.unreachable && inst.pod == podReady {
-			inst.role, inst.started = voter, true // No other passes the readiness probe.
+			inst.role, inst.started = voter, true // Only a voting member passes the readiness probe.
 		}
 		if inst.isMember() {
 			r.Annotations[podsAnnotation] = strconv.Itoa(inst.ordinal + 1)
@@ -70,7 +72,9 @@ func newMemberRecord(o *observation) memberRecord {
 			}
 			peers = append(peers, name+"="+o.set.url(inst.ordinal, peerPort))
 		}
-		if claim := o.claims[inst.ordinal]; claim != nil && inst.pod != podNoData && (inst.isMember() || o.record.hasUsedClaim(claim.UID)) {
+		claim := o.claims[inst.ordinal]
+		mayHoldData := claim != nil && inst.pod != podNoData
+		if mayHoldData && (inst.isMember() || o.record.hasUsedClaim(claim.UID)) {
 			r.OwnerReferences = append(r.OwnerReferences,
 				metav1.OwnerReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Name: claim.Name, UID: claim.UID})
 		}

@@ -12,18 +12,21 @@ import (
 
 const (
 	sourceMount, targetMount = "/source", "/target"
-	// dataDir is where a member has its data, within its volume.
+	// dataDir is etcd's data directory, relative to the member's volume.
 	dataDir      = "data"
 	databaseFile = "member/snap/db"
 )
 
-// helperPod has a member's image, user and nodes, so it may run, and make a volume, wherever a member may.
+// helperPod returns the base of the pods that backup and restore run. It copies the members' image, security context
+// and node constraints, so it can run, and have a volume provisioned, wherever a member can.
 func (s *memberSet) helperPod(metadata metav1.ObjectMeta, claimsByPath map[string]string) *corev1.Pod {
 	template := s.Spec.Template.DeepCopy()
 	pod := &corev1.Pod{ObjectMeta: metadata, Spec: template.Spec}
 	pod.Annotations = template.Annotations
 	spec := &pod.Spec
-	spec.RestartPolicy, spec.InitContainers, spec.TopologySpreadConstraints = corev1.RestartPolicyNever, nil, nil
+	spec.RestartPolicy = corev1.RestartPolicyNever
+	spec.InitContainers = nil
+	spec.TopologySpreadConstraints = nil
 	if spec.Affinity != nil {
 		spec.Affinity.PodAntiAffinity = nil
 	}
@@ -44,7 +47,8 @@ func (s *memberSet) helperPod(metadata metav1.ObjectMeta, claimsByPath map[strin
 	return pod
 }
 
-// tlsFlags are those with which the members serve clients, or with the prefix "peer-" each other.
+// tlsFlags returns the members' TLS flags for client connections. With the prefix "peer-" it returns the flags for peer
+// connections.
 func (s *memberSet) tlsFlags(prefix string) []string {
 	return slices.DeleteFunc(slices.Clone(s.container().Args), func(arg string) bool {
 		flag, _, _ := strings.Cut(strings.TrimPrefix(arg, "--"+prefix), "=")

@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func TestAdmit(t *testing.T) {
+func TestValidateChange(t *testing.T) {
 	image := func(name string) memberSettings { return memberSettings{image: name, version: imageMinorVersion(name)} }
 	lostQuorum := func(s *clusterState) { s.quorum, s.recordedVersion = false, 6 }
 	rotated := memberSettings{signingCA: "0002:new", trustedCAs: []string{"0001:old", "0002:new"}}

@@ -12,35 +12,39 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/cluster"
 	"github.com/topoform/topoform/manifest"
 )
 
-// session is one call's dealings with one cluster of members.
+// session holds the connections and the short-lived state of one call on one etcd cluster.
 type session struct {
 	client        *cluster.Client
 	id            manifest.ID
 	memberClients [MaxMembers]*memberClient
 
+	// These remember steps taken in this call that cannot be observed afterwards.
 	defragmented          [MaxMembers]bool
 	restartedReadOnlyPods bool
 }
 
-// link is a client of one pod's etcd.
+// memberClient is an etcd client that is connected to exactly one pod.
 type memberClient struct {
 	*clientv3.Client
 
 	podUID types.UID
-	// dialError keeps the cause, which gRPC would pass on in several layers of quotes.
+	// dialError keeps the original error, which gRPC would wrap in several layers of quotes.
 	dialError atomic.Pointer[error]
-	// issuer is the fingerprint of the CA that the member's certificate was verified by.
+	// issuer is the fingerprint of the CA that signed the member's certificate.
 	issuer atomic.Pointer[string]
 }
 
-// link returns a client for an ordinal's pod. Different ordinals may be asked for at once.
+// connect returns a client for the pod with the given ordinal, and reuses it until the pod is replaced. It may be
+// called concurrently for different ordinals.
 func (s *session) connect(ctx context.Context, o *observation, ordinal int) (*memberClient, error) {
 	pod := o.pods[ordinal]
 	if member := s.memberClients[ordinal]; member != nil && member.podUID == pod.UID {
@@ -110,4 +114,19 @@ func (s *session) close() {
 	for ordinal := range s.memberClients {
 		s.disconnect(ordinal)
 	}
+}
+
+func newSession(client *cluster.Client, namespace, name string) *session {
+	return &session{client: client, id: manifest.ID{Group: "apps", Kind: "StatefulSet", Namespace: namespace, Name: name}}
+}
+
+// getMemberSet gets the StatefulSet that the user named, and checks that it really is a release of builtin:etcd.
+func (s *session) getMemberSet(ctx context.Context) (*memberSet, error) {
+	statefulSet, err := s.getStatefulSet(ctx)
+	if apierrors.IsNotFound(err) || err == nil && statefulSet.Annotations[apply.MembershipAnnotation] != "etcd" {
+		return nil, terminalError{fmt.Errorf("namespace %s has no release of builtin:etcd named %s", s.id.Namespace, s.id.Name)}
+	} else if err != nil {
+		return nil, err
+	}
+	return newMemberSet(statefulSet)
 }

@@ -6,36 +6,41 @@ import (
 	"fmt"
 )
 
-// settings are the parts of a StatefulSet that running members cannot follow to just any value.
+// memberSettings are the parts of the StatefulSet whose changes must be validated against the running members.
 type memberSettings struct {
 	image   string
 	version minorVersion
 	quota   int64
-	// signer is the CA of the certificates, and trusted are those that a new pod accepts, by their fingerprints.
-	// The signer is known only where the chart makes the certificates.
+	// signingCA signs the certificates, and trustedCAs are the CAs that a new pod accepts. Each is written as
+	// NUMBER:FINGERPRINT. signingCA is empty unless the chart generates the certificates.
 	signingCA  string
 	trustedCAs []string
 }
 
-// admit refuses a change of settings that the members would not survive. It comes before any write, since a
-// pod may restart at any time. What was asked for earlier refuses nothing, since this apply may bring the cure.
+// validateChange refuses a change of settings that would break the members. It runs before any write, because a pod
+// can restart with the new template at any time. It judges only what this apply changes: refusing because of an
+// earlier mistake would also block the apply that fixes it.
 func validateChange(s clusterState, from, to memberSettings) error {
 	if err := validateImageChange(s, from, to); err != nil {
 		return err
 	}
 	if !s.quorum && !s.unreachable {
-		return nil // New certificates may be the cure.
+		return nil // The cluster is down, and new certificates may be what fixes it.
 	}
-	if inst, found := s.first(func(inst instance) bool { return inst.healthy && !fitsQuota(inst.inUse, to.quota) }); found && to.quota > 0 && to.quota < inst.quota {
-		return fmt.Errorf("a quota of %s leaves no room for writes, since %s holds %s: raise quotaBytes", formatMiB(to.quota), inst.name, formatMiB(inst.inUse))
+	inst, tooLarge := s.first(func(inst instance) bool { return inst.healthy && !fitsQuota(inst.inUse, to.quota) })
+	lowersQuota := to.quota > 0 && to.quota < inst.quota
+	if tooLarge && lowersQuota {
+		return fmt.Errorf("a quota of %s leaves no room for writes, since %s holds %s: raise quotaBytes",
+			formatMiB(to.quota), inst.name, formatMiB(inst.inUse))
 	}
 	return validateCAChange(s, from, to)
 }
 
-// validateImageChange keeps to etcd's rules for versions. With no quorum there can be no downgrade, and it goes by the record.
+// validateImageChange enforces etcd's rules for upgrades and downgrades. Without a quorum a downgrade is impossible,
+// and the running version is taken from the member record.
 func validateImageChange(s clusterState, from, to memberSettings) error {
 	s.targetVersion = to.version
-	// The template is no evidence: it may never have run.
+	// The live template does not tell the running version, because no pod may ever have run it.
 	first, _ := s.first(func(inst instance) bool { return inst.binaryVersion != 0 })
 	running := cmp.Or(s.recordedVersion, first.binaryVersion)
 	hasData := s.quorum || s.unreachable || s.countMembersWithoutData() < s.recordedPods

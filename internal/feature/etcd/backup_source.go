@@ -22,19 +22,19 @@ const (
 	revisionMetric = "etcd_debugging_mvcc_current_revision"
 )
 
-// dataSource is the data that one running member holds.
+// dataSource is a running member whose data can be backed up or restored from.
 type dataSource struct {
 	ordinal  int
 	revision int64
-	// applied is the raft index, which unlike the revision counts leases, users and roles too.
+	// appliedIndex is the Raft index. Unlike the revision, it also counts changes to leases, users and roles.
 	appliedIndex uint64
 	leader       bool
-	// serves is false for a member that has restarted and not found a quorum since. It takes no client until it does.
+	// servesClients is false for a member that has restarted and not found a quorum since.
 	servesClients bool
 }
 
-// findDataSources asks each running member how far it has got, which takes no quorum. The one that is furthest ahead
-// comes first. Members that are corrupt, or of another cluster, are left out.
+// findDataSources asks each running member for its revision, which needs no quorum, and returns the most up-to-date
+// member first. It leaves out members that are corrupt or belong to another cluster.
 func (s *session) findDataSources(ctx context.Context, o *observation) []dataSource {
 	var found [MaxMembers]*dataSource
 	var queries sync.WaitGroup
@@ -54,7 +54,7 @@ func (s *session) findDataSources(ctx context.Context, o *observation) []dataSou
 	return sources
 }
 
-// mostUpToDateFirst spares the leader where a follower is level with it.
+// mostUpToDateFirst orders sources by revision. On a tie it prefers a follower, to keep the load off the leader.
 func mostUpToDateFirst(a, b dataSource) int {
 	rank := map[bool]int{true: 1}
 	return cmp.Or(cmp.Compare(b.revision, a.revision), cmp.Compare(b.appliedIndex, a.appliedIndex), rank[a.leader]-rank[b.leader])
@@ -90,6 +90,7 @@ func (s *session) memberStatus(ctx context.Context, o *observation, ordinal int)
 	return pb.NewMaintenanceClient(member.ActiveConnection()).Status(ctx, &pb.StatusRequest{})
 }
 
+// revisionFromMetrics reads the revision of a member that serves no clients. Its metrics endpoint still responds.
 func (s *session) revisionFromMetrics(ctx context.Context, pod *corev1.Pod) (int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, shortQueryTimeout)
 	defer cancel()
@@ -109,10 +110,10 @@ func (s *session) revisionFromMetrics(ctx context.Context, pod *corev1.Pod) (int
 			return int64(revision), err
 		}
 	}
-	return 0, cmp.Or(lines.Err(), errors.New("it has no metric "+revisionMetric))
+	return 0, cmp.Or(lines.Err(), errors.New("the member does not export the metric "+revisionMetric))
 }
 
-// transport sends every request to one port of one pod.
+// podTransport sends every request to one port of one pod, whatever the URL's host is.
 func (s *session) podTransport(pod *corev1.Pod, port string) *http.Transport {
 	return &http.Transport{
 		DisableKeepAlives: true,
@@ -120,7 +121,7 @@ func (s *session) podTransport(pod *corev1.Pod, port string) *http.Transport {
 	}
 }
 
-// describeDataSources says what each member holds, or why that is not known.
+// describeDataSources returns a line for each member, with its revision or the reason that it has no usable data.
 func describeDataSources(o *observation, sources []dataSource) []string {
 	var lines []string
 	for _, inst := range o.instances[:min(max(o.replicas, o.recordedPods), MaxMembers)] {
