@@ -120,6 +120,46 @@ func BenchmarkRepair(b *testing.B) {
 	}
 }
 
+// BenchmarkReact reports how the operator reacts to a restart, an edit of its release file, and a CRD that no chart
+// asks about. Run it with -benchtime=3x.
+func BenchmarkReact(b *testing.B) {
+	for _, releases := range []int{1, 100} {
+		b.Run(fmt.Sprint(releases, " releases"), func(b *testing.B) {
+			s, p := runApps(b, 1, releases, 50*releases)
+			last := fmt.Sprint("r", releases-1)
+			b.Run("start to first repair", func(b *testing.B) {
+				for b.Loop() {
+					b.StopTimer()
+					p.terminate()
+					s.scribble(last + "-0")
+					p = s.start("op")
+					b.StartTimer()
+					s.noteSays(last+"-0", "first")
+				}
+			})
+			b.Run("edit to applied", func(b *testing.B) {
+				count := 10
+				for b.Loop() {
+					file := string(must(os.ReadFile(s.path("topoform.yaml"))))
+					s.write("topoform.yaml", strings.Replace(file, fmt.Sprint("count: ", count), fmt.Sprint("count: ", count+1), 1))
+					s.noteSays(fmt.Sprint("r0-", count), "first")
+					count++
+				}
+			})
+			b.Run("unrelated CRD", func(b *testing.B) {
+				time.Sleep(3 * time.Second) // Let the work of the last step end.
+				crds, before := 0, p.cpuMilliseconds()
+				for b.Loop() {
+					s.define(fmt.Sprintf("unrelated%d.example.com", crds), "Widget")
+					time.Sleep(8 * time.Second) // Discovery is polled every 5 s.
+					crds++
+				}
+				b.ReportMetric((p.cpuMilliseconds()-before)/float64(crds), "cpu-ms/CRD")
+			})
+		})
+	}
+}
+
 // BenchmarkIdle reports what a hundred releases with 5,000 objects take while nothing changes. Run it with -benchtime=30x.
 func BenchmarkIdle(b *testing.B) {
 	for _, namespaces := range []int{1, 10, 100} {
