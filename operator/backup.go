@@ -14,34 +14,35 @@ import (
 	"github.com/topoform/topoform/release"
 )
 
-// A backup that fails is tried again after this long at first, and then ever later, but no later than the next is due.
+// firstBackupRetry is the delay after a failed backup. It doubles with each failure, but never delays the next
+// scheduled backup.
 const firstBackupRetry = 10 * time.Second
 
-// backupJob backs up one release on its schedule. It has its own goroutine, since a release that is suspended, or
-// cannot be applied, needs its backups most.
+// backupJob backs up one etcd release on its schedule. It does not run in the release's worker, because a release that
+// is suspended or cannot be applied still needs its backups.
 type backupJob struct {
 	*shared
 
-	key     key
+	key     releaseKey
 	spec    release.Backup
 	started time.Time
-	dismiss context.CancelFunc
+	cancel  context.CancelFunc
 }
 
-// scheduleBackups gives each release that asks for backups a job, and dismisses the others.
+// scheduleBackups starts a job for each release that has a backup schedule, and stops the jobs that are out of date.
 func (l *leader) scheduleBackups(stop context.Context) {
-	wanted := l.state.Backups
+	desired := l.state.Backups
 	for key, job := range l.backupJobs {
-		if spec, found := wanted[key]; !found || spec != job.spec {
-			job.dismiss()
+		if spec, found := desired[key]; !found || spec != job.spec {
+			job.cancel()
 			delete(l.backupJobs, key)
 			l.monitor.backups.forget(key)
 		}
 	}
-	for key, spec := range wanted {
+	for key, spec := range desired {
 		if l.backupJobs[key] == nil {
-			ctx, dismiss := context.WithCancel(stop)
-			job := &backupJob{shared: l.shared, key: key, spec: spec, started: time.Now(), dismiss: dismiss}
+			ctx, cancel := context.WithCancel(stop)
+			job := &backupJob{shared: l.shared, key: key, spec: spec, started: time.Now(), cancel: cancel}
 			l.backupJobs[key] = job
 			l.running.Go(func() { job.run(ctx) })
 		}
@@ -51,7 +52,7 @@ func (l *leader) scheduleBackups(stop context.Context) {
 func (j *backupJob) run(ctx context.Context) {
 	namespace, name := j.key.split()
 	failures := j.monitor.backups.failures.WithLabelValues(namespace, name)
-	j.monitor.backups.successes.WithLabelValues(namespace, name) // A counter that starts at 1 shows no increase.
+	j.monitor.backups.successes.WithLabelValues(namespace, name) // Export 0 now, or increase() would miss the first backup.
 	for retry := firstBackupRetry; ctx.Err() == nil; {
 		var due time.Time
 		err := parallel.Catch(func() (err error) {
@@ -62,16 +63,17 @@ func (j *backupJob) run(ctx context.Context) {
 			retry = firstBackupRetry
 		} else if ctx.Err() == nil {
 			failures.Inc()
-			j.announce.warning(ctx, "BackupFailed", fmt.Sprintf("release %s: %v", j.key, err))
+			j.events.warning(ctx, "BackupFailed", fmt.Sprintf("release %s: %v", j.key, err))
 			next, _ := j.spec.Next(time.Now())
-			due, retry = earliest(next, time.Now().Add(retry)), min(2*retry, time.Hour)
+			due = earliest(next, time.Now().Add(retry))
+			retry = min(2*retry, time.Hour)
 		}
 		parallel.Sleep(ctx, time.Until(due))
 	}
 }
 
-// backUpIfDue asks the store when the last backup was. So a new leader neither repeats one nor misses one, and bad
-// credentials show at once.
+// backUpIfDue takes a backup if one is due, and returns when the next is. It reads the time of the last backup from the
+// store, so a new leader neither repeats nor misses a backup, and bad credentials are reported at once.
 func (j *backupJob) backUpIfDue(ctx context.Context) (next time.Time, err error) {
 	ctx, cancel := context.WithTimeout(ctx, etcd.BackupTimeout)
 	defer cancel()
@@ -89,8 +91,9 @@ func (j *backupJob) backUpIfDue(ctx context.Context) (next time.Time, err error)
 		return time.Time{}, err
 	}
 	last, now := j.started, time.Now()
-	// One from a clock that was ahead must not put off the others.
-	if backups = slices.DeleteFunc(backups, func(b snapshot.Name) bool { return b.Time.After(now) }); len(backups) > 0 {
+	// Ignore backups that a wrong clock dated in the future, or none would be taken until then.
+	backups = slices.DeleteFunc(backups, func(b snapshot.Name) bool { return b.Time.After(now) })
+	if len(backups) > 0 {
 		last = backups[len(backups)-1].Time
 		j.monitor.backups.last.WithLabelValues(namespace, name).Set(float64(last.Unix()))
 	}
@@ -103,22 +106,22 @@ func (j *backupJob) backUpIfDue(ctx context.Context) (next time.Time, err error)
 	return j.spec.Next(time.Now())
 }
 
-// backUp deletes old backups only once it has a new one.
+// backUp takes a backup, and prunes old backups only if that has succeeded.
 func (j *backupJob) backUp(ctx context.Context, store snapshot.Store) error {
 	namespace, name := j.key.split()
 	backup, err := etcd.BackUp(ctx, j.client, namespace, name, store)
 	if err != nil {
 		return err
 	}
-	defer j.afterApply.notify()
+	defer j.garbageLeft.notify()
 	j.monitor.backups.successes.WithLabelValues(namespace, name).Inc()
 	j.monitor.backups.last.WithLabelValues(namespace, name).Set(float64(backup.Time.Unix()))
-	j.announce.normal(ctx, "BackedUp", fmt.Sprintf("release %s: %s", j.key, backup))
+	j.events.normal(ctx, "BackedUp", fmt.Sprintf("release %s: %s", j.key, backup))
 	if err := snapshot.Prune(ctx, store, namespace, name, j.spec.Keep); err != nil {
 		backup.Warnings = append(backup.Warnings, err.Error())
 	}
 	for _, warning := range backup.Warnings {
-		j.announce.warning(ctx, "BackupWarning", fmt.Sprintf("release %s: %s", j.key, warning))
+		j.events.warning(ctx, "BackupWarning", fmt.Sprintf("release %s: %s", j.key, warning))
 	}
 	return nil
 }
@@ -143,7 +146,7 @@ func (m backupMetrics) collectors() []prometheus.Collector {
 	return []prometheus.Collector{m.successes, m.failures, m.last}
 }
 
-func (m backupMetrics) forget(release key) {
+func (m backupMetrics) forget(release releaseKey) {
 	m.successes.DeleteLabelValues(release.split())
 	m.failures.DeleteLabelValues(release.split())
 	m.last.DeleteLabelValues(release.split())

@@ -8,13 +8,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// maxRelated keeps a ClusterOperator small. Namespaces come first, and must-gather takes them whole.
+// maxRelated keeps a ClusterOperator small. Namespaces are listed first, since must-gather collects all that is in
+// them.
 const maxRelated = 500
 
-// bundleVersion names the entry of versions that has the digest of the bundle. No release is called so: theirs have a slash.
+// bundleVersion names the entry of status.versions with the bundle's digest. It cannot clash with a release's entry,
+// whose name has a slash.
 const bundleVersion = "bundle"
 
-// clusterOperator is the part of that object which is ours.
+// clusterOperator has the fields of an OpenShift ClusterOperator that the operator manages.
 type clusterOperator struct {
 	Name   string `json:"-"`
 	Status struct {
@@ -31,17 +33,18 @@ type relatedObject struct {
 	Name      string `json:"name"`
 }
 
-// takeOver starts from the status that another operator has left, so that replacing it is an upgrade and no
-// install. Until that could be read, nothing is written over it.
-func (l *leader) takeOver(ctx context.Context) error {
+// adoptClusterOperator continues from the status that an earlier operator left in the ClusterOperator, so that
+// replacing that operator is reported as an upgrade and not as an install. The object is not written until this has
+// succeeded.
+func (l *leader) adoptClusterOperator(ctx context.Context) error {
 	name := l.state.ClusterOperator
-	if name != l.takenOver && len(l.state.Status.Versions) == 0 {
-		left, err := l.writer.read(ctx, l.seen.api, name)
+	if name != l.adoptedClusterOperator && len(l.state.Status.Versions) == 0 {
+		existing, err := l.clusterOperatorWriter.read(ctx, l.view.api, name)
 		if err != nil {
 			return err
-		} else if len(left.Versions) > 0 {
-			left.Versions = slices.DeleteFunc(left.Versions, func(v version) bool { return v.Name == bundleVersion })
-			l.state.Status = left
+		} else if len(existing.Versions) > 0 {
+			existing.Versions = slices.DeleteFunc(existing.Versions, func(v version) bool { return v.Name == bundleVersion })
+			l.state.Status = existing
 			for key := range l.workers {
 				if l.state.Releases[key].Revision == 0 {
 					l.state.Releases[key] = rollout{Inherited: true}
@@ -49,40 +52,40 @@ func (l *leader) takeOver(ctx context.Context) error {
 			}
 		}
 	}
-	l.takenOver = name
+	l.adoptedClusterOperator = name
 	return nil
 }
 
 // clusterOperator returns nil unless the release file asks for one.
-func (l *leader) clusterOperator() *clusterOperator {
-	wanted := &clusterOperator{Name: l.state.ClusterOperator}
-	if wanted.Name == "" || wanted.Name != l.takenOver {
+func (l *leader) desiredClusterOperator() *clusterOperator {
+	desired := &clusterOperator{Name: l.state.ClusterOperator}
+	if desired.Name == "" || desired.Name != l.adoptedClusterOperator {
 		return nil
 	}
-	wanted.Status.Conditions, wanted.Status.Versions = l.state.Status.Conditions, l.state.Status.Versions
-	if l.state.Bundle != "" && len(wanted.Status.Versions) > 0 {
-		wanted.Status.Versions = append(slices.Clip(wanted.Status.Versions), version{bundleVersion, l.state.Bundle})
+	desired.Status.Conditions, desired.Status.Versions = l.state.Status.Conditions, l.state.Status.Versions
+	if l.state.Bundle != "" && len(desired.Status.Versions) > 0 {
+		desired.Status.Versions = append(slices.Clip(desired.Status.Versions), version{bundleVersion, l.state.Bundle})
 	}
 
 	related := []relatedObject{{Resource: "namespaces", Name: l.options.Namespace}}
-	for key, a := range l.workers {
-		report := a.latest.Load()
+	for key, handle := range l.workers {
+		report := handle.latest.Load()
 		if report.related == nil && l.state.Releases[key].Revision != 0 {
-			return wanted // After a restart the list that is there is better than a part of it.
+			return desired // Just after a restart, keep the existing list rather than write a partial one.
 		}
 		namespace, _ := key.split()
 		related = append(append(related, relatedObject{Resource: "namespaces", Name: namespace}), report.related...)
 	}
-	wanted.Status.Related = mostRelated(related)
-	return wanted
+	desired.Status.Related = sortAndLimitRelated(related)
+	return desired
 }
 
-// mostRelated sorts the objects, and returns as many as a ClusterOperator lists.
-func mostRelated(objects []relatedObject) []relatedObject {
+// sortAndLimitRelated sorts objects with namespaces first, and returns at most maxRelated distinct ones.
+func sortAndLimitRelated(objects []relatedObject) []relatedObject {
 	rank := func(object relatedObject) int { return oneIf(object.Resource != "namespaces") }
-	slices.SortFunc(objects, func(a, b relatedObject) int {
-		return cmp.Or(rank(a)-rank(b), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Group, b.Group),
-			cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Name, b.Name))
+	slices.SortFunc(objects, func(handle, b relatedObject) int {
+		return cmp.Or(rank(handle)-rank(b), cmp.Compare(handle.Namespace, b.Namespace), cmp.Compare(handle.Group, b.Group),
+			cmp.Compare(handle.Resource, b.Resource), cmp.Compare(handle.Name, b.Name))
 	})
 	objects = slices.Compact(objects)
 	return slices.Clone(objects[:min(len(objects), maxRelated)])

@@ -22,11 +22,11 @@ const (
 	asExpected = "AsExpected"
 	// operatorVersion names the entry of versions that OpenShift waits for in an upgrade.
 	operatorVersion = "operator"
-	// patience is how long a failure must last to be more than the weather of a cluster.
-	patience = 2 * time.Minute
+	// gracePeriod is how long a failure must last to change a condition. Shorter failures are normal in a cluster.
+	gracePeriod = 2 * time.Minute
 )
 
-// status is what the operator says of itself.
+// status is the part of a ClusterOperator's status that the operator also keeps in its state.
 type status struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	Versions   []version          `json:"versions,omitempty"`
@@ -37,21 +37,21 @@ type version struct {
 	Version string `json:"version"`
 }
 
-// problems holds the time since which each subject has been failing.
-type problems map[string]time.Time
+// failingSince maps the subject of each current problem to the time when it began.
+type failingSince map[string]time.Time
 
-// statusInput is all that the conditions follow from.
+// statusInput is everything that the conditions are computed from.
 type statusInput struct {
 	version  string
 	releases []releaseStatus
-	// failures are the operator's own.
+	// failures are those of the operator itself, such as a release file that does not load.
 	failures []problem
 	now      time.Time
 }
 
-// update returns the next status, and when time alone would change it.
-func (s statusInput) update(was status, since problems) (next status, due time.Time) {
-	v := verdict{statusInput: s, since: since, status: status{Conditions: slices.Clone(was.Conditions), Versions: was.Versions}}
+// nextStatus returns the new status, and when a grace period next ends. It updates since.
+func (s statusInput) nextStatus(previous status, since failingSince) (next status, due time.Time) {
+	b := statusBuilder{statusInput: s, since: since, status: status{Conditions: slices.Clone(previous.Conditions), Versions: previous.Versions}}
 	failures, outages := slices.Clone(s.failures), []problem(nil)
 	for _, release := range s.releases {
 		failing, down := release.problems()
@@ -61,114 +61,117 @@ func (s statusInput) update(was status, since problems) (next status, due time.T
 		return !slices.ContainsFunc(slices.Concat(failures, outages), func(p problem) bool { return p.subject == subject })
 	})
 
-	v.moveVersions()
-	v.judgeAvailable(outages)
-	v.judgeProgressing()
-	v.judgeDegraded(failures)
-	v.judgeUpgradeable()
-	return v.status, v.due
+	b.setVersions()
+	b.setAvailable(outages)
+	b.setProgressing()
+	b.setDegraded(failures)
+	b.setUpgradeable()
+	return b.status, b.due
 }
 
-func (s statusInput) every(holds func(releaseStatus) bool) bool {
-	return len(s.releases) > 0 && !slices.ContainsFunc(s.releases, func(release releaseStatus) bool { return !holds(release) })
-}
-
-// verdict is a status on its way from one statusInput to the next. A condition that cannot be judged yet stays as it was.
-type verdict struct {
+// statusBuilder starts from the previous status. A condition that cannot be decided yet, as just after a restart, keeps
+// its previous value.
+type statusBuilder struct {
 	statusInput
 	status
 
-	since problems
+	since failingSince
 	due   time.Time
 }
 
-func (v *verdict) moveVersions() {
-	if !v.every(releaseStatus.settled) || len(v.failures) > 0 {
+// setVersions reports the new versions only once every release has rolled out, as OpenShift requires.
+func (b *statusBuilder) setVersions() {
+	if !every(b.releases, releaseStatus.isRolledOut) || len(b.failures) > 0 {
 		return
 	}
-	v.Versions = []version{{operatorVersion, v.version}}
-	for _, release := range v.releases {
-		v.Versions = append(v.Versions, version{string(release.key), release.version})
+	b.Versions = []version{{operatorVersion, b.version}}
+	for _, release := range b.releases {
+		b.Versions = append(b.Versions, version{string(release.key), release.version})
 	}
 }
 
-func (v *verdict) judgeAvailable(outages []problem) {
-	installed := len(v.Versions) > 0
-	switch reason, lines := v.lasting(outages, !v.is(available)); {
+func (b *statusBuilder) setAvailable(outages []problem) {
+	installed := len(b.Versions) > 0
+	reason, lines := b.pastGracePeriod(outages, !b.isTrue(available))
+	switch {
 	case reason != "":
-		v.set(available, metav1.ConditionFalse, reason, lines...)
-	case v.every(releaseStatus.settled) || installed && v.every(releaseStatus.seen):
-		v.set(available, metav1.ConditionTrue, asExpected)
-	case !installed && !v.is(available):
-		v.set(available, metav1.ConditionFalse, "Installing", "the first rollout has not finished")
+		b.set(available, metav1.ConditionFalse, reason, lines...)
+	case every(b.releases, releaseStatus.isRolledOut) || installed && every(b.releases, releaseStatus.isObserved):
+		b.set(available, metav1.ConditionTrue, asExpected)
+	case !installed && !b.isTrue(available):
+		b.set(available, metav1.ConditionFalse, "Installing", "the first rollout has not finished")
 	}
 }
 
-func (v *verdict) judgeProgressing() {
+func (b *statusBuilder) setProgressing() {
 	var lines []string
-	for _, release := range v.releases {
-		if release.rolling() && release.blockedBy != "" && !release.applied {
+	for _, release := range b.releases {
+		if release.isRollingOut() && release.blockedBy != "" && !release.applied {
 			lines = append(lines, fmt.Sprintf("release %s waits for %s", release.key, release.blockedBy))
-		} else if release.rolling() {
+		} else if release.isRollingOut() {
 			lines = append(lines, fmt.Sprintf("release %s is rolling out", release.key))
 		}
 	}
 	switch {
 	case len(lines) > 0:
-		v.set(progressing, metav1.ConditionTrue, "RollingOut", lines...)
-	case !slices.Contains(v.Versions, version{operatorVersion, v.version}):
-		v.set(progressing, metav1.ConditionTrue, "RollingOut", "moving to version "+v.version)
-	case v.every(releaseStatus.seen):
-		v.set(progressing, metav1.ConditionFalse, asExpected)
+		b.set(progressing, metav1.ConditionTrue, "RollingOut", lines...)
+	case !slices.Contains(b.Versions, version{operatorVersion, b.version}):
+		b.set(progressing, metav1.ConditionTrue, "RollingOut", "moving to version "+b.version)
+	case every(b.releases, releaseStatus.isObserved):
+		b.set(progressing, metav1.ConditionFalse, asExpected)
 	}
 }
 
-func (v *verdict) judgeDegraded(failures []problem) {
-	if reason, lines := v.lasting(failures, v.is(degraded)); reason != "" {
-		v.set(degraded, metav1.ConditionTrue, reason, lines...)
-	} else if v.every(releaseStatus.seen) || !v.is(degraded) {
-		v.set(degraded, metav1.ConditionFalse, asExpected)
+func (b *statusBuilder) setDegraded(failures []problem) {
+	reason, lines := b.pastGracePeriod(failures, b.isTrue(degraded))
+	if reason != "" {
+		b.set(degraded, metav1.ConditionTrue, reason, lines...)
+	} else if every(b.releases, releaseStatus.isObserved) || !b.isTrue(degraded) {
+		b.set(degraded, metav1.ConditionFalse, asExpected)
 	}
 }
 
-func (v *verdict) judgeUpgradeable() {
+func (b *statusBuilder) setUpgradeable() {
 	var suspended []string
-	for _, release := range v.releases {
+	for _, release := range b.releases {
 		if release.suspended {
 			suspended = append(suspended, fmt.Sprintf("release %s is suspended; run topoform resume", release.key))
 		}
 	}
 	switch {
-	case v.is(degraded):
-		v.set(upgradeable, metav1.ConditionFalse, degraded, "the operator is Degraded")
+	case b.isTrue(degraded):
+		b.set(upgradeable, metav1.ConditionFalse, degraded, "the operator is Degraded")
 	case len(suspended) > 0:
-		v.set(upgradeable, metav1.ConditionFalse, "ReleaseSuspended", suspended...)
-	case v.every(releaseStatus.seen) || meta.FindStatusCondition(v.Conditions, upgradeable) == nil:
-		v.set(upgradeable, metav1.ConditionTrue, asExpected)
+		b.set(upgradeable, metav1.ConditionFalse, "ReleaseSuspended", suspended...)
+	case every(b.releases, releaseStatus.isObserved) || meta.FindStatusCondition(b.Conditions, upgradeable) == nil:
+		b.set(upgradeable, metav1.ConditionTrue, asExpected)
 	}
 }
 
-// lasting picks the problems that count. While the condition already tells of one, as it may from before
-// a restart, all count at once.
-func (v *verdict) lasting(all []problem, told bool) (reason string, lines []string) {
+// pastGracePeriod returns the first reason and all messages of the problems that have outlasted their grace period. If
+// the condition already reports a problem, perhaps from before a restart, there is no grace period.
+func (b *statusBuilder) pastGracePeriod(all []problem, alreadyReported bool) (reason string, lines []string) {
 	for _, p := range all {
-		if v.since[p.subject].IsZero() {
-			v.since[p.subject] = v.now
+		if b.since[p.subject].IsZero() {
+			b.since[p.subject] = b.now
 		}
-		if end := v.since[p.subject].Add(p.patience); !told && v.now.Before(end) {
-			v.due = earliest(v.due, end)
+		if end := b.since[p.subject].Add(p.gracePeriod); !alreadyReported && b.now.Before(end) {
+			b.due = earliest(b.due, end)
 		} else {
-			reason, lines = cmp.Or(reason, p.reason), append(lines, p.message)
+			reason = cmp.Or(reason, p.reason)
+			lines = append(lines, p.message)
 		}
 	}
 	return reason, lines
 }
 
-func (v *verdict) is(kind string) bool { return meta.IsStatusConditionTrue(v.Conditions, kind) }
+func (b *statusBuilder) isTrue(conditionType string) bool {
+	return meta.IsStatusConditionTrue(b.Conditions, conditionType)
+}
 
-func (v *verdict) set(kind string, state metav1.ConditionStatus, reason string, lines ...string) {
-	meta.SetStatusCondition(&v.Conditions, metav1.Condition{
-		Type: kind, Status: state, Reason: reason, Message: shorten(strings.Join(lines, "\n")),
-		LastTransitionTime: metav1.NewTime(v.now).Rfc3339Copy(),
+func (b *statusBuilder) set(conditionType string, state metav1.ConditionStatus, reason string, lines ...string) {
+	meta.SetStatusCondition(&b.Conditions, metav1.Condition{
+		Type: conditionType, Status: state, Reason: reason, Message: truncateMessage(strings.Join(lines, "\n")),
+		LastTransitionTime: metav1.NewTime(b.now).Rfc3339Copy(),
 	})
 }

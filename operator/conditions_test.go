@@ -17,18 +17,18 @@ func TestConditions(t *testing.T) {
 	pod := apply.Health{ID: manifest.ID{Kind: "Deployment", Name: "web"}}
 	down, stuck := pod, pod
 	down.Down, stuck.Failed = true, true
-	on := func(revision, rolledOut int, unhealthy ...apply.Health) releaseStatus {
+	on := func(revision, lastHealthy int, unhealthy ...apply.Health) releaseStatus {
 		return releaseStatus{
-			key: "shop/web", current: true, deadline: 5 * time.Minute, rolledOut: rollout{Revision: rolledOut},
+			key: "shop/web", current: true, deadline: 5 * time.Minute, lastHealthy: rollout{Revision: lastHealthy},
 			report: report{applied: true, checked: true, rollout: rollout{Revision: revision}, unhealthy: unhealthy},
 		}
 	}
-	unseen := releaseStatus{key: "shop/web", rolledOut: rollout{Revision: 2}}
+	unseen := releaseStatus{key: "shop/web", lastHealthy: rollout{Revision: 2}}
 	failing, suspended, stale := on(2, 2), on(2, 2), on(1, 1)
 	failing.err, suspended.suspended, stale.current = errors.New("forbidden"), true, false
 
 	var (
-		now, since = time.Now(), problems{}
+		now, since = time.Now(), failingSince{}
 		current    status
 	)
 	for _, step := range []struct {
@@ -43,7 +43,7 @@ func TestConditions(t *testing.T) {
 		{"installing", 0, false, "1", on(1, 0, down), "Progressing Upgradeable", "", 5 * time.Minute},
 		{"a slow install is no failure", 3 * time.Minute, false, "1", on(1, 0, down), "Progressing Upgradeable", "", 2 * time.Minute},
 		{"installed", 0, false, "1", on(1, 1), "Available Upgradeable", "1", 0},
-		{"a node reboots", time.Hour, false, "1", on(1, 1, down), "Available Upgradeable", "1", patience},
+		{"a node reboots", time.Hour, false, "1", on(1, 1, down), "Available Upgradeable", "1", gracePeriod},
 		{"and is back", time.Minute, false, "1", on(1, 1), "Available Upgradeable", "1", 0},
 		{"a node takes one of several pods with it", time.Hour, false, "1", on(1, 1, pod), "Available Upgradeable", "1", 5 * time.Minute},
 		{"for a slow reboot", 3 * time.Minute, false, "1", on(1, 1, pod), "Available Upgradeable", "1", 2 * time.Minute},
@@ -54,22 +54,23 @@ func TestConditions(t *testing.T) {
 		{"the rollout is stuck", 3 * time.Minute, false, "2", on(2, 1, stuck), "Available Progressing Degraded", "1", 0},
 		{"upgraded", 0, false, "2", on(2, 2), "Available Upgradeable", "2", 0},
 		{"a restart is no transition", 0, true, "2", unseen, "Available Upgradeable", "2", 0},
-		{"an apply fails", 0, false, "2", failing, "Available Upgradeable", "2", patience},
-		{"for almost two minutes", patience - time.Second, false, "2", failing, "Available Upgradeable", "2", time.Second},
+		{"an apply fails", 0, false, "2", failing, "Available Upgradeable", "2", gracePeriod},
+		{"for almost two minutes", gracePeriod - time.Second, false, "2", failing, "Available Upgradeable", "2", time.Second},
 		{"for two minutes", time.Second, false, "2", failing, "Available Degraded", "2", 0},
 		{"a restart is no cure", 0, true, "2", unseen, "Available Degraded", "2", 0},
 		{"nor starts the count again", 0, false, "2", failing, "Available Degraded", "2", 0},
 		{"suspended", 0, false, "2", suspended, "Available", "2", 0},
-		{"no pod is left", 0, false, "2", on(2, 2, down), "Available Upgradeable", "2", patience},
-		{"for two minutes", patience, false, "2", on(2, 2, down), "Degraded", "2", 0},
+		{"no pod is left", 0, false, "2", on(2, 2, down), "Available Upgradeable", "2", gracePeriod},
+		{"for two minutes", gracePeriod, false, "2", on(2, 2, down), "Degraded", "2", 0},
 		{"one is back", 0, false, "2", on(2, 2, pod), "Available Degraded", "2", 0},
 		{"all are back", 0, false, "2", on(2, 2), "Available Upgradeable", "2", 0},
 	} {
-		if now = now.Add(step.after); step.restart {
+		now = now.Add(step.after)
+		if step.restart {
 			clear(since)
 		}
 		var due time.Time
-		current, due = statusInput{version: step.version, releases: []releaseStatus{step.release}, now: now}.update(current, since)
+		current, due = statusInput{version: step.version, releases: []releaseStatus{step.release}, now: now}.nextStatus(current, since)
 
 		var holding []string
 		for _, condition := range current.Conditions {

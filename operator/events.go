@@ -17,41 +17,41 @@ import (
 // maxMessage is the apiserver's limit for an Event, and plenty for a condition.
 const maxMessage = 1024
 
-// announcer tells of a transition twice: in the log, and in an Event on the operator's Lease. It writes
-// at once, unlike client-go's recorder, because the most important Event is the last before an exit.
-type announcer struct {
+// eventRecorder writes a message to the log, and as an Event on the operator's Lease. Unlike client-go's recorder it is
+// synchronous, because the most important Event is the last one before the process exits.
+type eventRecorder struct {
 	client          *cluster.Client
 	namespace, name string
 	log             *slog.Logger
 }
 
-func (a announcer) normal(ctx context.Context, reason, message string, attributes ...any) {
-	a.log.InfoContext(ctx, message, append(attributes, "reason", reason)...)
-	a.record(ctx, corev1.EventTypeNormal, reason, message)
+func (r eventRecorder) normal(ctx context.Context, reason, message string, attributes ...any) {
+	r.log.InfoContext(ctx, message, append(attributes, "reason", reason)...)
+	r.record(ctx, corev1.EventTypeNormal, reason, message)
 }
 
-func (a announcer) warning(ctx context.Context, reason, message string, attributes ...any) {
-	a.log.WarnContext(ctx, message, append(attributes, "reason", reason)...)
-	a.record(ctx, corev1.EventTypeWarning, reason, message)
+func (r eventRecorder) warning(ctx context.Context, reason, message string, attributes ...any) {
+	r.log.WarnContext(ctx, message, append(attributes, "reason", reason)...)
+	r.record(ctx, corev1.EventTypeWarning, reason, message)
 }
 
-func (a announcer) record(ctx context.Context, kind, reason, message string) {
+func (r eventRecorder) record(ctx context.Context, eventType, reason, message string) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	now := metav1.Now()
-	// With a name of ours, a request that is repeated makes no second Event.
-	_, err := a.client.Typed.CoreV1().Events(a.namespace).Create(ctx, &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{Name: a.name + "-" + rand.String(10)},
-		InvolvedObject: corev1.ObjectReference{APIVersion: "coordination.k8s.io/v1", Kind: "Lease", Namespace: a.namespace, Name: a.name},
-		Type:           kind, Reason: reason, Message: shorten(message),
+	// Choose the name here, not with generateName, so that a retried request cannot create a second Event.
+	_, err := r.client.Typed.CoreV1().Events(r.namespace).Create(ctx, &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Name: r.name + "-" + rand.String(10)},
+		InvolvedObject: corev1.ObjectReference{APIVersion: "coordination.k8s.io/v1", Kind: "Lease", Namespace: r.namespace, Name: r.name},
+		Type:           eventType, Reason: reason, Message: truncateMessage(message),
 		Source: corev1.EventSource{Component: "topoform"}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	}, metav1.CreateOptions{FieldManager: fieldManager})
 	if err != nil && !apierrors.IsAlreadyExists(err) {
-		a.log.WarnContext(ctx, "cannot record an Event", "reason", reason, "error", err)
+		r.log.WarnContext(ctx, "cannot record an Event", "reason", reason, "error", err)
 	}
 }
 
-func shorten(message string) string {
+func truncateMessage(message string) string {
 	const more = "..."
 	if len(message) <= maxMessage {
 		return message

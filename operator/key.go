@@ -6,12 +6,12 @@ import (
 	"github.com/topoform/topoform/release"
 )
 
-// key is a release's NAMESPACE/NAME.
-type key string
+// releaseKey identifies a release as NAMESPACE/NAME.
+type releaseKey string
 
-func keyOf(spec release.Spec) key { return key(spec.Namespace + "/" + spec.Name) }
+func keyOf(spec release.Spec) releaseKey { return releaseKey(spec.Namespace + "/" + spec.Name) }
 
-func (k key) split() (namespace, name string) {
+func (k releaseKey) split() (namespace, name string) {
 	namespace, name, _ = strings.Cut(string(k), "/")
 	return namespace, name
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -20,84 +19,88 @@ import (
 const exitGrace = 20 * time.Second
 
 const (
-	turnsAtOnce = 8
-	longestTurn = 5 * time.Second
+	slotCount   = 8
+	maxSlotTime = 5 * time.Second
 )
 
-// shared is what the leader and its workers have in common.
+// shared is what the leader has in common with its workers, backup jobs and source. It is safe for concurrent use.
 type shared struct {
-	options  *Options
-	client   *cluster.Client
-	announce announcer
-	monitor  *monitor
-	watches  *sharedWatches
-	// turns has a token for each worker that is loading or applying.
-	turns chan struct{}
-	// reported fires when a worker has a new report, and afterApply when one has left garbage behind.
-	reported, afterApply signal
+	options *Options
+	client  *cluster.Client
+	events  eventRecorder
+	monitor *monitor
+	watches *sharedWatches
+	// slots is a semaphore for the workers that are loading or applying.
+	slots chan struct{}
+	// reported fires when a worker has a new report. garbageLeft fires after work that allocates a lot, such as a
+	// render.
+	reported, garbageLeft signal
 }
 
 func (s *shared) runner(progress func(string, apply.Event)) *release.Runner {
 	return &release.Runner{Cluster: s.client, Resizers: etcd.Resizers(s.client), Report: progress, Operator: s.options.Namespace + "/" + s.options.Name}
 }
 
-// takeTurn paces the workers, since a hundred renders at once would scatter the heap for good. A turn ends by itself
-// after a while, so that no release can stall another.
-func (s *shared) takeTurn(ctx context.Context) (end func()) {
+// acquireSlot limits how many workers load or apply at once, because a hundred renders in parallel fragment the heap
+// permanently. A slot is released after maxSlotTime at the latest, so that a slow release cannot stall the others.
+func (s *shared) acquireSlot(ctx context.Context) (end func()) {
 	select {
 	case <-ctx.Done():
 		return func() {}
-	case s.turns <- struct{}{}:
+	case s.slots <- struct{}{}:
 	}
-	end = sync.OnceFunc(func() { <-s.turns })
-	time.AfterFunc(longestTurn, end)
+	end = sync.OnceFunc(func() { <-s.slots })
+	time.AfterFunc(maxSlotTime, end)
 	return end
 }
 
-// leader is the one goroutine that decides on the shape, gives workers their tasks, and writes status.
+// leader decides which topology to render for, gives the workers their tasks, and writes all status. Its fields belong
+// to the goroutine that calls run.
 type leader struct {
 	*shared
 
-	facts  *factsWatcher
-	store  *stateStore
-	state  *state
-	writer *clusterOperatorWriter
-	// takenOver names the ClusterOperator whose earlier status is known.
-	takenOver string
+	facts                 *factsWatcher
+	store                 *stateStore
+	state                 *state
+	clusterOperatorWriter *clusterOperatorWriter
+	// adoptedClusterOperator names the ClusterOperator whose existing status has been read.
+	adoptedClusterOperator string
 
-	feed *feed
-	// inputs are the source's latest, and inForce the last that had a file.
-	inputs, inForce inputs
-	// requests has the Lease's request for a reconcile, and request is the last that was passed on.
-	requests   mailbox[string]
-	request    string
-	seen       observation
-	workers    map[key]*assignment
-	backupJobs map[key]*backupJob
-	running    sync.WaitGroup
-	problems   problems
-	// orphans has the releases that have left the file, and when to look next whether they still exist.
-	orphans map[key]time.Time
-	// troubles has the errors that were last told, by what they are of.
-	troubles map[string]string
+	feed *sourceFeed
+	// inputs is the source's latest update, and active is the last update that had a release file.
+	inputs, active inputs
+	// requests receives reconcile requests from the Lease. lastRequest is the last one that was passed to the source.
+	requests     mailbox[string]
+	lastRequest  string
+	view         clusterView
+	workers      map[releaseKey]*workerHandle
+	backupJobs   map[releaseKey]*backupJob
+	running      sync.WaitGroup
+	failingSince failingSince
+	// orphans has the releases that have left the file, with the time to check again whether they still exist.
+	orphans map[releaseKey]time.Time
+	// These errors are remembered so that a lasting failure is reported only once.
+	lastInputsError, lastStatusError error
 }
 
 func newLeader(options *Options, client *cluster.Client, facts *factsWatcher, monitor *monitor, requests mailbox[string]) *leader {
 	return &leader{
 		shared: &shared{
-			options: options, client: client, monitor: monitor, watches: newSharedWatches(client.Metadata), turns: make(chan struct{}, turnsAtOnce),
-			reported: newSignal(), afterApply: newSignal(),
-			announce: announcer{client, options.Namespace, options.Name, options.Log},
+			options: options, client: client, monitor: monitor, watches: newSharedWatches(client.Metadata), slots: make(chan struct{}, slotCount),
+			reported: newSignal(), garbageLeft: newSignal(),
+			events: eventRecorder{client, options.Namespace, options.Name, options.Log},
 		},
-		facts: facts, store: newStateStore(client, options.Namespace, options.Name), writer: newClusterOperatorWriter(client),
-		requests: requests, workers: map[key]*assignment{}, backupJobs: map[key]*backupJob{},
-		problems: problems{}, orphans: map[key]time.Time{}, troubles: map[string]string{},
+		facts: facts, store: newStateStore(client, options.Namespace, options.Name), clusterOperatorWriter: newClusterOperatorWriter(client),
+		requests: requests, workers: map[releaseKey]*workerHandle{}, backupJobs: map[releaseKey]*backupJob{},
+		failingSince: failingSince{}, orphans: map[releaseKey]time.Time{},
 	}
 }
 
-// run leads until ctx or the tenure ends, or a mode changes. When it returns, nothing is writing.
-func (l *leader) run(ctx, tenure context.Context) error {
-	abort, abortWrites := context.WithCancel(tenure)
+// run leads until ctx ends, the Lease is lost, or a pool's mode changes. When it returns, no write is in flight.
+func (l *leader) run(ctx, leaseCtx context.Context) error {
+	// These two contexts are passed down to the workers. When stop ends, they start no new work. When abort ends, their
+	// writes in flight are cancelled too.
+	abort, abortWrites := context.WithCancel(leaseCtx)
 	stop, stopWork := context.WithCancel(abort)
 	defer func() {
 		stopWork()
@@ -107,11 +110,11 @@ func (l *leader) run(ctx, tenure context.Context) error {
 	}()
 	context.AfterFunc(ctx, stopWork)
 
-	l.feed = &feed{shared: l.shared, news: newMailbox[inputs](), requests: newMailbox[string]()}
+	l.feed = &sourceFeed{shared: l.shared, updates: newMailbox[inputs](), requests: newMailbox[string]()}
 	if err := l.start(stop); err != nil || stop.Err() != nil {
 		return err
 	}
-	go l.returnMemory(stop)
+	go l.freeMemoryWhenIdle(stop)
 
 	for {
 		due, modeChanged := l.step(stop, abort)
@@ -121,39 +124,43 @@ func (l *leader) run(ctx, tenure context.Context) error {
 		select {
 		case <-stop.Done():
 			return nil
-		case l.seen = <-l.facts.news:
-		case l.inputs = <-l.feed.news:
+		case l.view = <-l.facts.updates:
+		case l.inputs = <-l.feed.updates:
 		case request := <-l.requests:
-			if request != l.request {
-				l.request = request
+			if request != l.lastRequest {
+				l.lastRequest = request
 				l.feed.requests.put(request)
 			}
 		case <-l.reported:
-		case <-l.writer.changed:
-			l.writer.written = nil
-		case <-at(due):
+		case <-l.clusterOperatorWriter.changed:
+			l.clusterOperatorWriter.written = nil
+		case <-timerAt(due):
 		}
 	}
 }
 
-// start reads what the last leader left, and waits for that if the apiserver is away.
-func (l *leader) start(ctx context.Context) (err error) {
-	for l.state, err = l.store.read(ctx); transient(err) && ctx.Err() == nil; l.state, err = l.store.read(ctx) {
+// start reads the last leader's state, starts the source, and waits for the first cluster view and inputs.
+func (l *leader) start(ctx context.Context) error {
+	stored, err := l.store.read(ctx)
+	for isTransient(err) && ctx.Err() == nil {
 		parallel.Sleep(ctx, time.Second)
+		stored, err = l.store.read(ctx)
 	}
 	if ctx.Err() != nil {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	l.seen = l.facts.news.take(ctx)
+	l.state = stored
+	l.view = l.facts.updates.take(ctx)
 	if ctx.Err() != nil {
 		return nil
 	}
-	l.request, l.feed.lastBundle = l.state.Answered, cmp.Or(l.state.NextBundle, l.state.Bundle)
-	l.feed.seen.Store(new(l.shaped()))
-	l.running.Go(func() { l.options.Source.follow(ctx, l.feed) })
-	l.inputs = l.feed.news.take(ctx)
+	l.lastRequest = l.state.LastRequest
+	l.feed.lastBundle = cmp.Or(l.state.NextBundle, l.state.Bundle)
+	l.feed.view.Store(new(l.viewForRendering()))
+	l.running.Go(func() { l.options.Source.watch(ctx, l.feed) })
+	l.inputs = l.feed.updates.take(ctx)
 	if l.inputs.pending && l.state.InputsError != "" {
 		l.inputs.err, l.inputs.reason = errors.New(l.state.InputsError), reasonUnavailable
 	} else if l.inputs.reason == reasonFileBroken && l.inputs.file == nil && len(l.state.Releases) == 0 {
@@ -162,26 +169,34 @@ func (l *leader) start(ctx context.Context) (err error) {
 	return nil
 }
 
-// step acts on all that is known, and returns when time alone next calls for another.
+// step is one pass of the leader's loop. It returns when to run again if no event arrives.
 func (l *leader) step(stop, abort context.Context) (due time.Time, modeChanged bool) {
 	ctx, cancel := context.WithTimeout(stop, requestTimeout)
 	defer cancel()
-	l.takeInputs(ctx)
+	l.activateInputs()
+	l.reportInputsError(ctx)
 
-	holdEnds, modeChanged, err := l.reshape(ctx)
+	holdEnds, modeChanged, err := l.updateTopology(ctx)
 	if modeChanged {
 		return time.Time{}, true
 	}
-	l.feed.seen.Store(new(l.shaped()))
-	if l.inForce.file == nil || l.state.Shape.known() || !l.seen.hasShape() {
-		l.assign(stop, abort)
+	l.feed.view.Store(new(l.viewForRendering()))
+	// Do not render for a detected topology until the holds have been applied to it and the result is stored.
+	holdsPending := l.active.file != nil && l.view.hasTopology() && !l.state.Topology.isKnown()
+	if !holdsPending {
+		l.assignTasks(stop, abort)
 		l.scheduleBackups(stop)
 	}
-	err = errors.Join(err, l.takeOver(ctx))
-	due = earliest(holdEnds, l.reportOrphans(ctx), l.assess(ctx, time.Now()))
+	err = errors.Join(err, l.adoptClusterOperator(ctx))
+	orphanCheck := l.reportOrphans(ctx)
+	graceEnds := l.updateStatus(ctx, time.Now())
+	due = earliest(holdEnds, orphanCheck, graceEnds)
 
-	err = errors.Join(err, l.store.write(ctx, l.state), l.writer.write(ctx, stop, l.seen.api, l.clusterOperator()))
-	if l.isNew("status", err) && stop.Err() == nil {
+	err = errors.Join(err, l.store.write(ctx, l.state))
+	err = errors.Join(err, l.clusterOperatorWriter.write(ctx, stop, l.view.api, l.desiredClusterOperator()))
+	previous := l.lastStatusError
+	l.lastStatusError = err
+	if isNewError(err, previous) && stop.Err() == nil {
 		l.options.Log.Warn("cannot write the operator's status", "error", err)
 	}
 	if err != nil {
@@ -190,43 +205,50 @@ func (l *leader) step(stop, abort context.Context) (due time.Time, modeChanged b
 	return due, false
 }
 
-// takeInputs puts the source's latest file in force, or says why there is none.
-func (l *leader) takeInputs(ctx context.Context) {
-	if file := l.inputs.file; file != nil {
-		l.inForce, l.state.ClusterOperator, l.state.Backups = l.inputs, file.Operator.ClusterOperator, map[key]release.Backup{}
-		for _, spec := range file.Releases {
-			if spec.Backup != nil {
-				l.state.Backups[keyOf(spec)] = *spec.Backup
-			}
-		}
+// activateInputs makes the source's latest release file the active one, if it has sent one.
+func (l *leader) activateInputs() {
+	file := l.inputs.file
+	if file == nil {
+		return
 	}
-	err, told := l.inputs.err, l.inputs.err
-	if err != nil && l.inputs.reason == reasonUnavailable {
-		told = errors.New(reasonUnavailable) // One outage has many messages.
-	}
-	if !l.inputs.pending && l.isNew("inputs", told) {
-		fallback := "keeping the last good inputs"
-		if l.inForce.file == nil {
-			fallback = "keeping the stored revisions"
+	l.active = l.inputs
+	l.state.ClusterOperator = file.Operator.ClusterOperator
+	l.state.Backups = map[releaseKey]release.Backup{}
+	for _, spec := range file.Releases {
+		if spec.Backup != nil {
+			l.state.Backups[keyOf(spec)] = *spec.Backup
 		}
-		l.announce.warning(ctx, l.inputs.reason, fallback+": "+err.Error())
 	}
 }
 
-// isNew reports whether err is an error, and another than the last of its subject.
-func (l *leader) isNew(subject string, err error) bool {
-	was := l.troubles[subject]
-	l.troubles[subject] = fmt.Sprint(err)
-	return err != nil && err.Error() != was
+// reportInputsError records one Event for each new reason why the source has no usable inputs.
+func (l *leader) reportInputsError(ctx context.Context) {
+	if l.inputs.pending {
+		return
+	}
+	previous := l.lastInputsError
+	l.lastInputsError = l.inputs.err
+	if l.inputs.err != nil && l.inputs.reason == reasonUnavailable {
+		l.lastInputsError = errors.New(reasonUnavailable) // A registry's error messages vary during one outage.
+	}
+	if !isNewError(l.lastInputsError, previous) {
+		return
+	}
+	fallback := "keeping the last good inputs"
+	if l.active.file == nil {
+		fallback = "keeping the stored revisions"
+	}
+	l.events.warning(ctx, l.inputs.reason, fallback+": "+l.inputs.err.Error())
 }
 
-// returnMemory hands back what rendering took once all is quiet. The runtime would keep it for minutes.
-func (l *leader) returnMemory(ctx context.Context) {
+// freeMemoryWhenIdle returns the memory of renders to the system once they have stopped. The Go runtime would keep it
+// for minutes.
+func (l *leader) freeMemoryWhenIdle(ctx context.Context) {
 	var quiet <-chan time.Time
 	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
-		case <-l.afterApply:
+		case <-l.garbageLeft:
 			quiet = time.After(2 * time.Second)
 		case <-quiet:
 			debug.FreeOSMemory()

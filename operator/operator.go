@@ -11,7 +11,7 @@ import (
 	"github.com/topoform/topoform/cluster"
 )
 
-// DefaultName is that of an operator whose [Options] give none.
+// DefaultName is the operator's name when [Options] has none.
 const DefaultName = "topoform"
 
 // requestTimeout bounds the operator's own requests, so that a dead connection cannot stall a loop.
@@ -20,15 +20,15 @@ const requestTimeout = 30 * time.Second
 // Options configure [Run]. Cluster, Namespace and Source are required.
 type Options struct {
 	Cluster *cluster.Client
-	// Namespace and Name are those of the operator's Lease. Replicas of one operator share them.
-	// Releases that name no namespace go there too.
+	// Namespace and Name identify the Lease that the operator's replicas share. Namespace is also the default for
+	// releases.
 	Namespace, Name string
 	Source          Source
 	// Environment picks one of the release file's environments.
 	Environment string
 	// Holds are [DefaultHolds] if nil.
 	Holds *Holds
-	// Listen is the address for health checks and metrics. With none they are not served.
+	// Listen is the address for health checks and metrics. If it is empty, they are not served.
 	Listen string
 	// Version is reported as the operator's, once the releases have rolled out.
 	Version string
@@ -36,9 +36,11 @@ type Options struct {
 	Log *slog.Logger
 }
 
-// Run operates until ctx ends or a pool's mode changes, and then returns nil: the next process renders
-// for the new topology. Losing the Lease is an error. Inputs that do not load are not, unless they are
-// local and the operator has never run: it then has no release to keep repaired.
+// Run keeps the source's releases applied. It returns nil when ctx ends, or when the mode of a node pool changes: the
+// caller should then exit, and the next process renders for the new topology.
+//
+// It returns an error if the Lease is lost. Inputs that do not load are an error only if they are local and the
+// operator has never run, because otherwise it still has releases to repair.
 func Run(ctx context.Context, options Options) error {
 	if options.Cluster == nil || options.Namespace == "" || options.Source == nil {
 		return errors.New("an operator needs a Cluster, a Namespace and a Source")
@@ -61,10 +63,10 @@ func Run(ctx context.Context, options Options) error {
 	}
 
 	facts := newFactsWatcher(options.Cluster, options.Log)
-	if err := facts.first(ctx); err != nil || ctx.Err() != nil {
+	if err := facts.waitForFirstView(ctx); err != nil || ctx.Err() != nil {
 		return err
 	}
-	timing := timingFor(facts.seen.facts)
+	timing := timingFor(facts.view.facts)
 	background.Go(func() { facts.run(ctx) })
 
 	election, err := newElection(ctx, &options, timing)
@@ -72,7 +74,7 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	monitor.election.Store(election)
-	return election.lead(ctx, func(tenure context.Context, fenced *cluster.Client) error {
-		return newLeader(&options, fenced, facts, monitor, election.requests).run(ctx, tenure)
+	return election.lead(ctx, func(leaseCtx context.Context, fenced *cluster.Client) error {
+		return newLeader(&options, fenced, facts, monitor, election.requests).run(ctx, leaseCtx)
 	})
 }

@@ -46,11 +46,11 @@ func TestEachWriterExpectsItsOwnWrite(t *testing.T) {
 	record.RenewTime.Time = record.RenewTime.Add(time.Second)
 	check(first.Update(ctx, record))
 	second, rival := elect()
-	if err := second.Create(ctx, rival); err == nil || second.everHeld() || !first.everHeld() {
-		t.Errorf("a rival got %v; it has held the Lease: %t, and the first: %t", err, second.everHeld(), first.everHeld())
+	if err := second.Create(ctx, rival); err == nil || second.wasEverHeld() || !first.wasEverHeld() {
+		t.Errorf("a rival got %v; it has held the Lease: %t, and the first: %t", err, second.wasEverHeld(), first.wasEverHeld())
 	}
 
-	announcer{twice, options.Namespace, options.Name, options.Log}.normal(ctx, "Once", "once")
+	eventRecorder{twice, options.Namespace, options.Name, options.Log}.normal(ctx, "Once", "once")
 	events, err := c.Client.Typed.CoreV1().Events(options.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil || len(events.Items) != 1 {
 		t.Errorf("%d Events, %v", len(events.Items), err)

@@ -11,30 +11,35 @@ import (
 
 const (
 	maxRetryDelay = 5 * time.Minute
-	// maxPassingRetryDelay is for a failure that time alone may cure, so that the end of an outage is soon noticed.
-	maxPassingRetryDelay = 30 * time.Second
+	// maxTransientRetryDelay is shorter, so that the operator soon notices the end of an outage.
+	maxTransientRetryDelay = 30 * time.Second
 )
 
-// backoff paces the attempts after failures. The zero backoff is due.
+// backoff says when to retry after failures. The zero value allows an attempt at once.
 type backoff struct {
 	failures int
 	next     time.Time
 }
 
-func (b backoff) failed(now time.Time, limit time.Duration) backoff {
-	return backoff{b.failures + 1, now.Add(doubled(500*time.Millisecond, b.failures+1, limit))}
+func (b backoff) afterFailure(now time.Time, limit time.Duration) backoff {
+	return backoff{b.failures + 1, now.Add(exponentialDelay(500*time.Millisecond, b.failures+1, limit))}
 }
 
 func (b backoff) isDue(now time.Time) bool { return !now.Before(b.next) }
 
-// doubled is the delay before the nth attempt, counted from 1.
-func doubled(first time.Duration, n int, limit time.Duration) time.Duration {
+// exponentialDelay returns the delay before the nth retry, counted from 1.
+func exponentialDelay(first time.Duration, n int, limit time.Duration) time.Duration {
 	return min(first<<min(n-1, 20), limit)
 }
 
-// transient reports whether an error is of an apiserver that is away or busy, and not a refusal.
-func transient(err error) bool {
-	// A name may fail to resolve while a pod's network comes up.
+// isNewError reports whether err is worth logging: it is not nil, and its message differs from the previous error's.
+func isNewError(err, previous error) bool {
+	return err != nil && (previous == nil || previous.Error() != err.Error())
+}
+
+// isTransient reports whether err means that the apiserver or a webhook is unreachable or busy, so a retry may work.
+func isTransient(err error) bool {
+	// Network errors include DNS failures, which happen while a pod's network is coming up.
 	_, network := errors.AsType[*net.OpError](err)
 	kind := apierr.Classify(err)
 	return network || kind == apierr.Transient || kind == apierr.WebhookDown || errors.Is(err, context.DeadlineExceeded)

@@ -17,52 +17,54 @@ const reasonFileBroken = "ReleaseFileBroken"
 
 // Source is where an operator's releases come from: a [File], a [Bundle], or [Embedded] in the program.
 type Source interface {
-	// follow tells the inputs at once, and then each change and the answer to each request, until ctx ends.
-	follow(ctx context.Context, feed *feed)
+	// watch sends the inputs to feed at once, after each change, and after each reconcile request, until ctx ends.
+	watch(ctx context.Context, feed *sourceFeed)
 }
 
-// feed connects a source to the leader.
-type feed struct {
+// sourceFeed connects a source to the leader.
+type sourceFeed struct {
 	*shared
 
-	news mailbox[inputs]
-	// requests are those for a reconcile.
+	updates mailbox[inputs]
+	// requests receives reconcile requests.
 	requests mailbox[string]
-	// lastBundle is the digest of the bundle that the last leader had in force.
+	// lastBundle is the digest of the last leader's active bundle.
 	lastBundle string
-	// seen is the cluster as releases are rendered for it.
-	seen atomic.Pointer[observation]
+	// view is the cluster view that releases are rendered for.
+	view atomic.Pointer[clusterView]
 }
 
-// inputs is what a source has to say.
+// inputs is one update from a source.
 type inputs struct {
-	// file is nil if there is none to go by. err, beside a file too, is why a newer one is not to be had.
+	// file is nil if there is no usable release file. If both file and err are set, err says why a newer file cannot be
+	// used.
 	file *release.File
 	err  error
-	// reason is that of the Event and the condition for err.
+	// reason is the reason to give err in an Event and a condition.
 	reason string
-	// pending is set until the source has had its first look. What the last leader said of it stands until then.
+	// pending is set until the source has been polled once. The error that the last leader stored is reported until
+	// then.
 	pending bool
-	// stamps change with each release's own files, which loader reads.
-	stamps map[key]stamp
-	loader loader
-	// digest is that of the bundle which the file is from.
+	// fingerprints cover the files that each release names. loader reads those files.
+	fingerprints map[releaseKey]fingerprint
+	loader       loader
+	// digest is set if the file comes from a bundle.
 	digest string
-	// request is the last request for a reconcile that these inputs answer.
+	// request is the last reconcile request that was received before these inputs were read.
 	request string
 }
 
-func (in inputs) same(other inputs) bool {
-	return reflect.DeepEqual(in.file, other.file) && maps.Equal(in.stamps, other.stamps) && fmt.Sprint(in.err) == fmt.Sprint(other.err)
+func (in inputs) equal(other inputs) bool {
+	return reflect.DeepEqual(in.file, other.file) && maps.Equal(in.fingerprints, other.fingerprints) && fmt.Sprint(in.err) == fmt.Sprint(other.err)
 }
 
-// loader reads a release's chart and values. It is given the last remote chart, which it may use again.
+// loader reads a release's chart and values. fetched is the last result that had a remote chart, which it may reuse.
 type loader interface {
-	load(ctx context.Context, task task, fetched *release.Prepared) (loaded, error)
+	load(ctx context.Context, task task, fetched *release.Prepared) (loadResult, error)
 }
 
-// narrow returns the file's releases for this operator's environment, each with a namespace.
-func (o *Options) narrow(whole *release.File) (*release.File, error) {
+// forEnvironment returns the release file for the operator's environment, with a namespace for every release.
+func (o *Options) forEnvironment(whole *release.File) (*release.File, error) {
 	file, err := whole.In(o.Environment)
 	if err != nil {
 		return nil, err
@@ -75,14 +77,14 @@ func (o *Options) narrow(whole *release.File) (*release.File, error) {
 
 // Embedded is a [Source] that never changes: releases whose charts and files of values are in FS.
 type Embedded struct {
-	// FS is an embed.FS, say. Write //go:embed all:FOLDER, or Go leaves out files such as _helpers.tpl.
+	// FS is usually an embed.FS. Write //go:embed all:DIRECTORY, or Go leaves out files such as _helpers.tpl.
 	FS       fs.FS
 	Releases []release.Spec
-	// ClusterOperator is the name under which to report, where OpenShift's API exists.
+	// ClusterOperator names the object to report status to, on a cluster that has OpenShift's API.
 	ClusterOperator string
 }
 
-func (e Embedded) follow(ctx context.Context, feed *feed) {
+func (e Embedded) watch(ctx context.Context, feed *sourceFeed) {
 	file := &release.File{Releases: slices.Clone(e.Releases), Operator: release.Operator{ClusterOperator: e.ClusterOperator}}
 	in := inputs{loader: &e, reason: reasonFileBroken, err: file.DefaultNamespace(feed.options.Namespace)}
 	if len(file.Releases) == 0 {
@@ -92,7 +94,7 @@ func (e Embedded) follow(ctx context.Context, feed *feed) {
 		in.file = file
 	}
 	for {
-		feed.news.put(in)
+		feed.updates.put(in)
 		select {
 		case <-ctx.Done():
 			return
@@ -101,7 +103,7 @@ func (e Embedded) follow(ctx context.Context, feed *feed) {
 	}
 }
 
-func (e *Embedded) load(ctx context.Context, task task, _ *release.Prepared) (loaded, error) {
+func (e *Embedded) load(ctx context.Context, task task, _ *release.Prepared) (loadResult, error) {
 	prepared, err := release.PrepareFS(ctx, e.FS, task.spec)
-	return loaded{prepared: prepared}, err
+	return loadResult{prepared: prepared}, err
 }

@@ -16,16 +16,18 @@ import (
 	"github.com/topoform/topoform/render/remote"
 )
 
-// DefaultInterval is that of a [Bundle] which gives none.
+// DefaultInterval is the interval of a [Bundle] that sets none.
 const DefaultInterval = time.Minute
 
 const (
-	// jitter is the share by which a poll may come early, so that the clusters of a fleet drift apart.
+	// jitter is the fraction of the interval by which a poll may come early, so that many clusters do not poll
+	// together.
 	jitter = 0.2
 	// pullTimeout allows for a large bundle on a slow link.
 	pullTimeout = 10 * time.Minute
-	// keptOpen is how many bundles stay unpacked. A release's last good inputs may read an earlier one's facts or post-renderer.
-	keptOpen = 3
+	// maxOpenBundles is how many bundles stay unpacked. A release that runs on its last good inputs may still read a
+	// facts file or a post-renderer from an earlier bundle.
+	maxOpenBundles = 3
 
 	reasonUnavailable = "BundleUnavailable"
 	reasonRefused     = "BundleRefused"
@@ -33,15 +35,16 @@ const (
 
 // Bundle is a [Source] that follows what `topoform push` has published.
 //
-// A new bundle is put in force only if it is signed, if it loads and renders for this cluster, and if the operator has
-// the rights that it takes. The one in force is kept in Secrets beside the Lease, so a restart needs no registry.
+// A new bundle is accepted only if it passes the signature check, loads, renders for this cluster, and needs no right
+// that the operator lacks. The active bundle is stored in Secrets in the Lease's namespace, so a restart needs no
+// registry.
 type Bundle struct {
 	// Location is oci://HOST/PATH with a tag or a digest. It may also be a file that `topoform operator install` has packed.
 	Location string
 	// Interval is the longest time between two polls.
 	Interval time.Duration
 	Access   remote.Access
-	// KeyFile, if set, has cosign's public keys, of which one must have signed the bundle. It is read anew at each poll.
+	// KeyFile, if set, has cosign public keys, one of which must have signed the bundle. It is read again at each poll.
 	KeyFile string
 	// AllowEnv names the environment variables that a bundle may read. A * stands for any text.
 	AllowEnv          []string
@@ -50,49 +53,49 @@ type Bundle struct {
 	AllowSOPS bool
 }
 
-// origin is a registry, or a packed file.
+// origin is where bundles come from: a registry, or a packed file.
 type origin interface {
 	Resolve(ctx context.Context) (digest string, err error)
 	Pull(ctx context.Context, digest string) (*bundle.Artifact, error)
 	Verify(ctx context.Context, digest string, keys bundle.Keys) error
 }
 
-// bundleFollower is a [Bundle] for the time of one leader.
+// bundleFollower polls a [Bundle] while this process is the leader.
 type bundleFollower struct {
 	Bundle
-	*feed
+	*sourceFeed
 
 	origin origin
-	// store is nil for a packed file, which is there after a restart anyway.
+	// store is nil for a packed file, which is still on disk after a restart.
 	store *bundleStore
 
-	inForce  inputs
-	accepted admission
+	active   inputs
+	accepted bundleIdentity
 	opened   []*bundle.Bundle
-	// verified and pulled spare the registry, while a bundle is refused for something that this cluster may yet mend.
-	verified admission
+	// verified and pulled avoid repeated requests to the registry while a bundle is being refused.
+	verified bundleIdentity
 	pulled   *bundle.Artifact
 }
 
-// admission is a bundle, and a hash of the keys and the environment that it is judged by. What has passed on some terms
-// has not passed on others.
-type admission struct{ digest, terms string }
+// bundleIdentity is a bundle's digest, and a hash of the policy that it is checked against: the public keys and the
+// environment. A bundle has to be checked again when the policy changes.
+type bundleIdentity struct{ digest, policy string }
 
-func (b Bundle) follow(ctx context.Context, feed *feed) {
-	f := &bundleFollower{Bundle: b, feed: feed, origin: &packedFile{path: b.Location}}
-	defer f.closeAllBut(0)
+func (b Bundle) watch(ctx context.Context, feed *sourceFeed) {
+	f := &bundleFollower{Bundle: b, sourceFeed: feed, origin: &packedFile{path: b.Location}}
+	defer f.closeAllButNewest(0)
 	if bundle.IsReference(b.Location) {
 		registry, err := bundle.NewRegistry(b.Location, b.Access)
 		if err != nil {
-			feed.news.put(inputs{err: err, reason: reasonUnavailable})
+			feed.updates.put(inputs{err: err, reason: reasonUnavailable})
 			return
 		}
 		f.origin, f.store = registry, &bundleStore{feed.client, feed.options.Namespace, feed.options.Name}
 		f.restore(ctx)
 	}
-	first := f.inForce
+	first := f.active
 	first.pending = true
-	feed.news.put(first)
+	feed.updates.put(first)
 
 	for request := ""; ctx.Err() == nil; {
 		next := time.After(time.Duration(float64(cmp.Or(b.Interval, DefaultInterval)) * (1 - jitter*rand.Float64())))
@@ -104,9 +107,10 @@ func (b Bundle) follow(ctx context.Context, feed *feed) {
 		if ctx.Err() != nil {
 			return
 		}
-		news := f.inForce
-		news.err, news.reason, news.request = err, cmp.Or(reason, reasonRefused), request
-		feed.news.put(news)
+		update := f.active
+		update.err, update.reason = err, cmp.Or(reason, reasonRefused)
+		update.request = request
+		feed.updates.put(update)
 		select {
 		case <-ctx.Done():
 		case <-next:
@@ -115,25 +119,26 @@ func (b Bundle) follow(ctx context.Context, feed *feed) {
 	}
 }
 
-// restore puts in force what the last leader had. Without that, releases are only repaired until the registry answers.
+// restore activates the last leader's bundle from the store. If that fails, releases are repaired but not rendered
+// until the registry answers.
 func (f *bundleFollower) restore(ctx context.Context) {
 	if f.lastBundle == "" {
 		return
 	}
 	var artifact *bundle.Artifact
-	last, _, err := f.admissionOf(f.lastBundle)
+	last, _, err := f.identify(f.lastBundle)
 	if err == nil {
 		artifact, err = f.store.read(ctx, last)
 	}
 	if err == nil {
-		err = f.open(artifact, last, func(*release.File) error { return nil })
+		err = f.activate(artifact, last, func(*release.File) error { return nil })
 	}
 	if err != nil {
 		f.options.Log.Warn("cannot restore the last good bundle", "digest", f.lastBundle, "error", err)
 	}
 }
 
-// poll puts the origin's bundle in force, or says why not.
+// poll activates the origin's current bundle. On failure it also returns the reason for the Event.
 func (f *bundleFollower) poll(ctx context.Context) (reason string, err error) {
 	resolving, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -145,66 +150,67 @@ func (f *bundleFollower) poll(ctx context.Context) (reason string, err error) {
 
 	ctx, cancel = context.WithTimeout(ctx, pullTimeout)
 	defer cancel()
-	wanted, err := f.verify(ctx, digest)
+	latest, err := f.verify(ctx, digest)
 	if err != nil {
 		return reasonRefused, err
 	}
-	if wanted == f.accepted {
+	if latest == f.accepted {
 		f.pulled = nil
 		return "", nil
 	}
 	if f.pulled == nil || f.pulled.Digest() != digest {
-		if f.pulled, err = f.origin.Pull(ctx, digest); err != nil {
+		f.pulled, err = f.origin.Pull(ctx, digest)
+		if err != nil {
 			return reasonUnavailable, err
 		}
 	}
-	defer f.afterApply.notify()
-	err = f.open(f.pulled, wanted, func(file *release.File) error {
-		if err := f.admit(ctx, file); err != nil || f.store == nil {
+	defer f.garbageLeft.notify()
+	err = f.activate(f.pulled, latest, func(file *release.File) error {
+		if err := f.preflight(ctx, file); err != nil || f.store == nil {
 			return err
 		}
-		return f.store.write(ctx, f.pulled, wanted.terms)
+		return f.store.write(ctx, f.pulled, latest.policy)
 	})
 	if err != nil {
 		return reasonRefused, fmt.Errorf("bundle %s is refused, with nothing written: %w", digest, err)
 	}
 	f.pulled = nil
-	f.announce.normal(ctx, "BundleAccepted", "applying bundle "+digest)
+	f.events.normal(ctx, "BundleAccepted", "applying bundle "+digest)
 	return "", nil
 }
 
-// admissionOf returns a bundle on the terms that hold now, and the content of the key file.
-func (f *bundleFollower) admissionOf(digest string) (_ admission, pem []byte, err error) {
+// identify returns the bundle's identity under the current policy, and the content of the key file.
+func (f *bundleFollower) identify(digest string) (_ bundleIdentity, pem []byte, err error) {
 	if f.KeyFile != "" {
 		pem, err = os.ReadFile(f.KeyFile)
 	}
-	terms := sha256.Sum256(fmt.Appendf(nil, "%q %t %s", f.options.Environment, f.KeyFile != "", pem))
-	return admission{digest, fmt.Sprintf("%x", terms)}, pem, err
+	policy := sha256.Sum256(fmt.Appendf(nil, "%q %t %s", f.options.Environment, f.KeyFile != "", pem))
+	return bundleIdentity{digest, fmt.Sprintf("%x", policy)}, pem, err
 }
 
-func (f *bundleFollower) verify(ctx context.Context, digest string) (admission, error) {
-	wanted, pem, err := f.admissionOf(digest)
-	if err != nil || f.KeyFile == "" || wanted == f.verified {
-		return wanted, err
+func (f *bundleFollower) verify(ctx context.Context, digest string) (bundleIdentity, error) {
+	latest, pem, err := f.identify(digest)
+	if err != nil || f.KeyFile == "" || latest == f.verified {
+		return latest, err
 	}
 	keys, err := bundle.ParseKeys(pem)
 	if err != nil {
-		return admission{}, fmt.Errorf("%s: %w", f.KeyFile, err)
+		return bundleIdentity{}, fmt.Errorf("%s: %w", f.KeyFile, err)
 	}
 	if err := f.origin.Verify(ctx, digest, keys); err != nil {
-		return admission{}, err
+		return bundleIdentity{}, err
 	}
-	f.verified = wanted
-	return wanted, nil
+	f.verified = latest
+	return latest, nil
 }
 
-// open puts an artifact in force, if accept lets its file pass.
-func (f *bundleFollower) open(artifact *bundle.Artifact, as admission, accept func(*release.File) error) error {
+// activate unpacks an artifact and makes it the active bundle, unless accept returns an error for its release file.
+func (f *bundleFollower) activate(artifact *bundle.Artifact, identity bundleIdentity, accept func(*release.File) error) error {
 	opened, err := artifact.Open(bundle.Trust{PostRenderer: f.AllowPostRenderer, SOPS: f.AllowSOPS, Variables: f.AllowEnv})
 	if err != nil {
 		return err
 	}
-	file, err := f.options.narrow(opened.File)
+	file, err := f.options.forEnvironment(opened.File)
 	if err == nil {
 		err = accept(file)
 	}
@@ -212,42 +218,46 @@ func (f *bundleFollower) open(artifact *bundle.Artifact, as admission, accept fu
 		_ = opened.Close()
 		return opened.Explain(err)
 	}
-	f.inForce, f.opened = inputs{file: file, loader: bundleLoader{opened}, digest: opened.Digest}, append(f.opened, opened)
-	f.accepted = as
-	f.closeAllBut(keptOpen)
+	f.active = inputs{file: file, loader: bundleLoader{opened}, digest: opened.Digest}
+	f.opened = append(f.opened, opened)
+	f.accepted = identity
+	f.closeAllButNewest(maxOpenBundles)
 	return nil
 }
 
-func (f *bundleFollower) closeAllBut(newest int) {
-	for ; len(f.opened) > newest; f.opened = slices.Delete(f.opened, 0, 1) {
+func (f *bundleFollower) closeAllButNewest(count int) {
+	for len(f.opened) > count {
 		_ = f.opened[0].Close()
+		f.opened = slices.Delete(f.opened, 0, 1)
 	}
 }
 
 type bundleLoader struct{ *bundle.Bundle }
 
-func (l bundleLoader) load(ctx context.Context, task task, _ *release.Prepared) (loaded, error) {
+func (l bundleLoader) load(ctx context.Context, task task, _ *release.Prepared) (loadResult, error) {
 	prepared, err := release.Prepare(ctx, task.spec)
-	return loaded{prepared: prepared}, l.Explain(err)
+	return loadResult{prepared: prepared}, l.Explain(err)
 }
 
-// packedFile is an origin on disk. It is parsed again only once it has changed.
+// packedFile is a bundle on disk, as `topoform operator install` mounts it. It is parsed again only after it has
+// changed.
 type packedFile struct {
-	path     string
-	stamp    stamp
-	artifact *bundle.Artifact
+	path        string
+	fingerprint fingerprint
+	artifact    *bundle.Artifact
 }
 
 func (p *packedFile) Resolve(context.Context) (string, error) {
-	if now := stampPaths([]string{p.path}); p.artifact == nil || now != p.stamp {
+	if now := fingerprintPaths([]string{p.path}); p.artifact == nil || now != p.fingerprint {
 		data, err := os.ReadFile(p.path)
 		if err != nil {
 			return "", err
 		}
-		if p.artifact, err = bundle.Parse(data); err != nil {
+		p.artifact, err = bundle.Parse(data)
+		if err != nil {
 			return "", fmt.Errorf("%s: %w", p.path, err)
 		}
-		p.stamp = now
+		p.fingerprint = now
 	}
 	return p.artifact.Digest(), nil
 }

@@ -16,17 +16,17 @@ import (
 )
 
 const (
-	// maxParts is as many Secrets as builtin:operator grants by name.
+	// maxParts is the number of Secrets that builtin:operator grants rights for, by name.
 	maxParts = 16
 	partSize = corev1.MaxSecretSize - 1<<10
 
 	contentKey = "content"
 	partsKey   = "parts"
-	termsKey   = "terms"
+	policyKey  = "terms"
 )
 
-// bundleStore keeps the bundle in force in Secrets beside the Lease. A write that is cut short leaves none, which its
-// digest shows.
+// bundleStore keeps the active bundle in Secrets in the Lease's namespace. An interrupted write leaves parts of two
+// bundles, which read detects by the digest.
 type bundleStore struct {
 	client              *cluster.Client
 	namespace, operator string
@@ -36,26 +36,25 @@ func (s *bundleStore) partName(part int) string {
 	return fmt.Sprintf("topoform.bundle.%s.%d", s.operator, part)
 }
 
-// write keeps nothing of a bundle that is too large.
-func (s *bundleStore) write(ctx context.Context, artifact *bundle.Artifact, terms string) error {
+// write does nothing for a bundle that needs more than maxParts Secrets.
+func (s *bundleStore) write(ctx context.Context, artifact *bundle.Artifact, policy string) error {
 	parts := slices.Collect(slices.Chunk(artifact.Bytes(), partSize))
 	if len(parts) > maxParts {
 		return nil
 	}
 	for i, part := range parts {
 		secret := corev1ac.Secret(s.partName(i), s.namespace).WithType("topoform.io/bundle").
-			WithData(map[string][]byte{contentKey: part, partsKey: []byte(strconv.Itoa(len(parts))), termsKey: []byte(terms)})
+			WithData(map[string][]byte{contentKey: part, partsKey: []byte(strconv.Itoa(len(parts))), policyKey: []byte(policy)})
 		_, err := s.client.Typed.CoreV1().Secrets(s.namespace).Apply(ctx, secret, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
 		if err != nil {
-			return fmt.Errorf("keeping it for a restart: %w", err)
+			return fmt.Errorf("storing the bundle for a restart: %w", err)
 		}
 	}
 	return nil
 }
 
-// read returns the bundle only if it has this digest, and has passed on these terms. An older one would undo what has
-// been applied since.
-func (s *bundleStore) read(ctx context.Context, wanted admission) (*bundle.Artifact, error) {
+// read returns the stored bundle only if it has this identity. An older bundle would undo what has been applied since.
+func (s *bundleStore) read(ctx context.Context, identity bundleIdentity) (*bundle.Artifact, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	var data []byte
@@ -64,15 +63,15 @@ func (s *bundleStore) read(ctx context.Context, wanted admission) (*bundle.Artif
 		if err != nil {
 			return nil, err
 		}
-		if string(secret.Data[termsKey]) != wanted.terms {
+		if string(secret.Data[policyKey]) != identity.policy {
 			return nil, errors.New("it was accepted with other keys, or for another environment")
 		}
 		parts, _ = strconv.Atoi(string(secret.Data[partsKey]))
 		data = append(data, secret.Data[contentKey]...)
 	}
 	artifact, err := bundle.Parse(data)
-	if err == nil && artifact.Digest() != wanted.digest {
-		return nil, errors.New("another one is stored")
+	if err == nil && artifact.Digest() != identity.digest {
+		return nil, errors.New("the stored bundle has a different digest")
 	}
 	return artifact, err
 }

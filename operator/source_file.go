@@ -17,19 +17,20 @@ import (
 )
 
 const (
-	// filePoll paces the look at the files. Polling sees alike an edit, a rename, and the link that a
-	// mounted ConfigMap swaps, on any file system.
-	filePoll = 500 * time.Millisecond
-	// rereadInterval is for what no stamp shows: a new file that an include matches.
+	// filePollInterval is how often files are checked for changes. Unlike inotify, polling works the same for an edit,
+	// a rename and the symlink swap of a mounted ConfigMap, on any file system.
+	filePollInterval = 500 * time.Millisecond
+	// rereadInterval catches the change that no fingerprint shows: a new file that matches an include pattern.
 	rereadInterval = 10 * time.Second
-	// maxStamped ends the walk of a folder that links to itself.
-	maxStamped = 20_000
+	// maxFingerprintedFiles ends the walk of a directory that has a symlink loop.
+	maxFingerprintedFiles = 20_000
 )
 
 // File is a [Source] that follows a release file on disk, and the files that it names.
 type File struct {
 	Path string
-	// Check, if set, may refuse each version of the file, which then counts as one that does not load.
+	// Check, if set, is called for each version of the file. If it returns an error, that version is treated as one
+	// that does not load.
 	Check func(*release.File) error
 }
 
@@ -38,53 +39,57 @@ func (f File) read(options *Options) inputs {
 	if err != nil {
 		return inputs{err: err, reason: reasonFileBroken}
 	}
-	file, err = options.narrow(file)
+	file, err = options.forEnvironment(file)
 	if err == nil && f.Check != nil {
 		err = f.Check(file)
 	}
 	if err != nil {
 		return inputs{err: err, reason: reasonFileBroken}
 	}
-	in := inputs{file: file, stamps: map[key]stamp{}, loader: diskLoader{}}
+	in := inputs{file: file, fingerprints: map[releaseKey]fingerprint{}, loader: diskLoader{}}
 	for _, spec := range file.Releases {
-		in.stamps[keyOf(spec)] = stampOf(spec)
+		in.fingerprints[keyOf(spec)] = fingerprintInputs(spec)
 	}
 	return in
 }
 
-// reader returns a function that reads the release file again only where that could give something new.
-func (f File) reader(options *Options) func() inputs {
+// cachingReader returns a function that parses the release file again only if it, or a file that it names, may have
+// changed.
+func (f File) cachingReader(options *Options) func() inputs {
 	var (
-		last   inputs
-		paths  []string
-		before stamp
-		readAt time.Time
+		last            inputs
+		paths           []string
+		lastFingerprint fingerprint
+		readAt          time.Time
 	)
 	return func() inputs {
-		if now := stampPaths(paths); last.file == nil || now != before || time.Since(readAt) > rereadInterval {
-			last, before, readAt = f.read(options), now, time.Now()
+		current := fingerprintPaths(paths)
+		if last.file == nil || current != lastFingerprint || time.Since(readAt) > rereadInterval {
+			last = f.read(options)
+			lastFingerprint = current
+			readAt = time.Now()
 			if last.file != nil {
-				paths = last.file.Paths() // If these are others, so is the next stamp.
+				paths = last.file.Paths() // If the paths have changed, the next call reads again.
 			}
 		}
 		return last
 	}
 }
 
-func (f File) follow(ctx context.Context, feed *feed) {
-	read, changes := f.reader(feed.options), newMailbox[inputs]()
+func (f File) watch(ctx context.Context, feed *sourceFeed) {
+	read, changes := f.cachingReader(feed.options), newMailbox[inputs]()
 	current, request := read(), ""
-	go pollFiles(ctx, current, read, inputs.same, changes.put)
+	go pollFiles(ctx, current, read, inputs.equal, changes.put)
 	for {
 		current.request = request
-		feed.news.put(current)
+		feed.updates.put(current)
 		select {
 		case <-ctx.Done():
 			return
 		case current = <-changes:
 		case request = <-feed.requests:
-			// An edit that came just before the request is taken up with it, once it has stood still.
-			parallel.Sleep(ctx, 3*filePoll)
+			// Give pollFiles time to report an edit that was made just before the request.
+			parallel.Sleep(ctx, 3*filePollInterval)
 			select {
 			case current = <-changes:
 			default:
@@ -93,15 +98,15 @@ func (f File) follow(ctx context.Context, feed *feed) {
 	}
 }
 
-// pollFiles tells of a change once it has lasted for one poll, since a file that is being written looks
-// like a shorter one, and a values file that is empty is valid.
-func pollFiles[T any](ctx context.Context, told T, read func() T, same func(T, T) bool, tell func(T)) {
-	for previous := told; ctx.Err() == nil; {
-		parallel.Sleep(ctx, filePoll)
+// pollFiles calls report for a change once two polls in a row agree on it. A half-written file looks like a shorter
+// file, and even an empty values file is valid.
+func pollFiles[T any](ctx context.Context, reported T, read func() T, equal func(T, T) bool, report func(T)) {
+	for previous := reported; ctx.Err() == nil; {
+		parallel.Sleep(ctx, filePollInterval)
 		current := read()
-		if same(current, previous) && !same(current, told) && ctx.Err() == nil {
-			told = current
-			tell(current)
+		if equal(current, previous) && !equal(current, reported) && ctx.Err() == nil {
+			reported = current
+			report(current)
 		}
 		previous = current
 	}
@@ -109,7 +114,7 @@ func pollFiles[T any](ctx context.Context, told T, read func() T, same func(T, T
 
 type diskLoader struct{}
 
-func (diskLoader) load(ctx context.Context, task task, fetched *release.Prepared) (result loaded, err error) {
+func (diskLoader) load(ctx context.Context, task task, fetched *release.Prepared) (result loadResult, err error) {
 	spec := task.spec
 	_, statErr := os.Stat(spec.Chart)
 	result.remote = statErr != nil || spec.Repo != ""
@@ -119,43 +124,43 @@ func (diskLoader) load(ctx context.Context, task task, fetched *release.Prepared
 		result.prepared, err = release.Prepare(ctx, spec)
 	}
 	if err != nil {
-		return loaded{}, err
+		return loadResult{}, err
 	}
-	if stampOf(spec) != task.stamp {
-		return loaded{}, errFilesChanged
+	if fingerprintInputs(spec) != task.fingerprint {
+		return loadResult{}, errFilesChanged
 	}
 	result.paths = slices.DeleteFunc(slices.Clone(result.prepared.Chart.Paths()), func(path string) bool { return filepath.Clean(path) == filepath.Clean(spec.Chart) })
 	return result, nil
 }
 
-// stamp changes when a file does.
-type stamp uint64
+// fingerprint is a hash of the names, sizes and modification times of files.
+type fingerprint uint64
 
-// stampOf covers whichever of a release's inputs are files.
-func stampOf(spec release.Spec) stamp {
+// fingerprintInputs covers the local files and directories that a spec names.
+func fingerprintInputs(spec release.Spec) fingerprint {
 	paths := []string{spec.Chart, spec.Topology, spec.PostRenderer}
 	for _, layer := range slices.Concat(spec.Values, spec.In.Values) {
 		paths = append(paths, layer.File)
 	}
-	for _, assignment := range spec.SetFile {
-		_, path, _ := strings.Cut(assignment, "=")
+	for _, workerHandle := range spec.SetFile {
+		_, path, _ := strings.Cut(workerHandle, "=")
 		paths = append(paths, strings.NewReplacer(`\\`, `\`, `\,`, ",").Replace(path))
 	}
-	return stampPaths(paths)
+	return fingerprintPaths(paths)
 }
 
-func stampPaths(paths []string) stamp {
-	hash, budget := fnv.New64a(), maxStamped
+func fingerprintPaths(paths []string) fingerprint {
+	hash, budget := fnv.New64a(), maxFingerprintedFiles
 	for _, path := range paths {
-		// Two revisions of a mounted volume may differ in nothing but where the link points.
+		// Two versions of a mounted volume may differ only in the target of the symlink.
 		if resolved, err := filepath.EvalSymlinks(path); err == nil && path != "" {
-			describe(hash, resolved, &budget)
+			hashFileInfo(hash, resolved, &budget)
 		}
 	}
-	return stamp(hash.Sum64())
+	return fingerprint(hash.Sum64())
 }
 
-func describe(to io.Writer, path string, budget *int) {
+func hashFileInfo(to io.Writer, path string, budget *int) {
 	*budget--
 	info, err := os.Stat(path)
 	if err != nil || *budget < 0 {
@@ -165,10 +170,10 @@ func describe(to io.Writer, path string, budget *int) {
 		fmt.Fprintln(to, path, info.Size(), info.ModTime().UnixNano())
 		return
 	}
-	entries, _ := os.ReadDir(path) // loading the chart reports it
+	entries, _ := os.ReadDir(path) // Loading the chart reports the error.
 	for _, entry := range entries {
 		if entry.Name() != ".git" {
-			describe(to, filepath.Join(path, entry.Name()), budget)
+			hashFileInfo(to, filepath.Join(path, entry.Name()), budget)
 		}
 	}
 }

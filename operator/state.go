@@ -21,39 +21,40 @@ const (
 	fieldManager = "topoform-operator"
 )
 
-// state is what one leader tells the next. It is stored as JSON, so a field's name and meaning are fixed.
+// state is what a leader stores for the next leader. It is stored as JSON, so the keys and their meanings must not
+// change.
 type state struct {
-	Format int   `json:"format"`
-	Shape  shape `json:"shape,omitzero"`
+	Format   int          `json:"format"`
+	Topology heldTopology `json:"shape,omitzero"`
 	// Releases has each release that this operator has run and that still exists, in the file or not.
-	Releases map[key]rollout `json:"releases"`
-	Status   status          `json:"status"`
+	Releases map[releaseKey]rollout `json:"releases"`
+	Status   status                 `json:"status"`
 
-	// ClusterOperator and Backups are of the last release file that loaded, for a leader that has none.
-	ClusterOperator string                 `json:"clusterOperator,omitempty"`
-	Backups         map[key]release.Backup `json:"backups,omitempty"`
+	// ClusterOperator and Backups come from the last release file that loaded, for a leader whose file does not load.
+	ClusterOperator string                        `json:"clusterOperator,omitempty"`
+	Backups         map[releaseKey]release.Backup `json:"backups,omitempty"`
 
-	// These are for [Status], and Answered is the last request for a reconcile that was carried out.
+	// The rest is for [ReadStatus]. LastRequest is the last reconcile request that was carried out.
 	Bundle      string            `json:"bundle,omitempty"`
 	NextBundle  string            `json:"nextBundle,omitempty"`
 	InputsError string            `json:"inputsError,omitempty"`
 	Failures    map[string]string `json:"failures,omitempty"`
-	Answered    string            `json:"answered,omitempty"`
+	LastRequest string            `json:"answered,omitempty"`
 }
 
 // rollout is the last revision of a release that was seen healthy, if any was.
 type rollout struct {
 	Revision int `json:"revision,omitempty"`
-	// Inputs is the digest of its chart and values. A digest of a weak password tells the password, which
-	// is why the state is a Secret.
+	// Inputs is the digest of the revision's chart and values. A weak password could be guessed from its digest, which
+	// is why the state is in a Secret.
 	Inputs string `json:"inputs,omitempty"`
-	// Inherited stands in for a revision where the ClusterOperator showed that an earlier operator had rolled out.
+	// Inherited is set in place of Revision if the ClusterOperator showed that an earlier operator had rolled out.
 	Inherited bool `json:"inherited,omitempty"`
 	// Orphaned is set once the release has left the release file.
 	Orphaned bool `json:"orphaned,omitempty"`
 }
 
-// stateStore reads and writes the state, in a Secret beside the Lease.
+// stateStore reads and writes the state, in a Secret in the Lease's namespace.
 type stateStore struct {
 	client          *cluster.Client
 	namespace, name string
@@ -67,7 +68,7 @@ func newStateStore(client *cluster.Client, namespace, operator string) *stateSto
 func (s *stateStore) read(ctx context.Context) (*state, error) {
 	secret, err := s.client.Typed.CoreV1().Secrets(s.namespace).Get(ctx, s.name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return &state{Format: stateFormat, Releases: map[key]rollout{}}, nil
+		return &state{Format: stateFormat, Releases: map[releaseKey]rollout{}}, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("reading the operator's state: %w", err)
 	}
@@ -89,7 +90,7 @@ func decodeState(data []byte) (*state, error) {
 			decoded.Format, stateFormat)
 	}
 	if decoded.Releases == nil {
-		decoded.Releases = map[key]rollout{}
+		decoded.Releases = map[releaseKey]rollout{}
 	}
 	return decoded, nil
 }

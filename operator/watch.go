@@ -12,8 +12,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// source is a client for one resource, whose lists are of type L.
-type source[L runtime.Object] interface {
+// listerWatcher is a client for one resource, whose lists are of type L.
+type listerWatcher[L runtime.Object] interface {
 	List(context.Context, metav1.ListOptions) (L, error)
 	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
 }
@@ -24,82 +24,83 @@ type object[T any] interface {
 	metav1.Object
 }
 
-// sightings takes objects by name, with nil for one that is gone. If they are complete, so is any other.
-type sightings[T any, P object[T]] func(seen map[string]P, complete bool)
+// watchHandler receives changed objects by name, with nil for a deleted object. complete is set for the result of a
+// list: any object that is missing from it does not exist.
+type watchHandler[T any, P object[T]] func(objects map[string]P, complete bool)
 
 type metadata = metav1.PartialObjectMetadata
 
-// follow lists and watches until ctx ends. Unlike an informer it keeps nothing, so that memory does not
-// grow with what is watched.
-func follow[L runtime.Object, T any, P object[T]](ctx context.Context, what string, from source[L], only metav1.ListOptions, see sightings[T, P]) {
-	narrow := func(options metav1.ListOptions) metav1.ListOptions {
-		options.LabelSelector, options.FieldSelector = only.LabelSelector, only.FieldSelector
+// listAndWatch passes objects and their changes to handle until ctx ends. Unlike an informer it caches nothing, so
+// memory does not grow with the number of objects.
+func listAndWatch[L runtime.Object, T any, P object[T]](ctx context.Context, name string, client listerWatcher[L], selectors metav1.ListOptions, handle watchHandler[T, P]) {
+	withSelectors := func(options metav1.ListOptions) metav1.ListOptions {
+		options.LabelSelector, options.FieldSelector = selectors.LabelSelector, selectors.FieldSelector
 		return options
 	}
 	cache.NewReflectorWithOptions(listThenWatch{&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return from.List(ctx, narrow(options))
+			return client.List(ctx, withSelectors(options))
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			return from.Watch(ctx, narrow(options))
+			return client.Watch(ctx, withSelectors(options))
 		},
-	}}, new(T), see, cache.ReflectorOptions{
-		Name: what,
-		// By default drift would go unseen for up to a minute after an outage.
+	}}, new(T), handle, cache.ReflectorOptions{
+		Name: name,
+		// With the default back-off, drift would go unnoticed for up to a minute after an outage.
 		Backoff: &wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 6, Cap: 5 * time.Second},
 	}).RunWithContext(ctx)
 }
 
-// listThenWatch spares the attempt at a streaming list, which most apiservers before 1.34 refuse.
+// listThenWatch stops the reflector from trying a streaming list first, which most apiservers before 1.34 reject.
 type listThenWatch struct{ *cache.ListWatch }
 
 func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }
 
-func named(name string) metav1.ListOptions {
+func selectByName(name string) metav1.ListOptions {
 	return metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()}
 }
 
-// notifying is for those who read the object anew themselves.
-func notifying(b signal) sightings[metadata, *metadata] {
-	return func(map[string]*metadata, bool) { b.notify() }
+// notifyOnChange returns a handler for a caller that reads the object itself after each change.
+func notifyOnChange(changed signal) watchHandler[metadata, *metadata] {
+	return func(map[string]*metadata, bool) { changed.notify() }
 }
 
-// The methods of cache.ReflectorStore. A reflector passes on only objects of the type that it was given.
+// These methods implement cache.ReflectorStore. The type assertions are safe, because a reflector drops other types.
 
-func (see sightings[T, P]) Add(item any) error { return see.Update(item) }
-func (see sightings[T, P]) Resync() error      { return nil }
+func (handle watchHandler[T, P]) Add(item any) error { return handle.Update(item) }
+func (handle watchHandler[T, P]) Resync() error      { return nil }
 
-func (see sightings[T, P]) Update(item any) error {
-	see(map[string]P{item.(P).GetName(): item.(P)}, false)
+func (handle watchHandler[T, P]) Update(item any) error {
+	handle(map[string]P{item.(P).GetName(): item.(P)}, false)
 	return nil
 }
 
-func (see sightings[T, P]) Delete(item any) error {
-	see(map[string]P{item.(P).GetName(): nil}, false)
+func (handle watchHandler[T, P]) Delete(item any) error {
+	handle(map[string]P{item.(P).GetName(): nil}, false)
 	return nil
 }
 
-func (see sightings[T, P]) Replace(items []any, _ string) error {
-	seen := make(map[string]P, len(items))
+func (handle watchHandler[T, P]) Replace(items []any, _ string) error {
+	objects := make(map[string]P, len(items))
 	for _, item := range items {
-		seen[item.(P).GetName()] = item.(P)
+		objects[item.(P).GetName()] = item.(P)
 	}
-	see(seen, true)
+	handle(objects, true)
 	return nil
 }
 
-// watches runs one goroutine for each key that is wanted.
-type watches[K comparable] map[K]context.CancelFunc
+// watchSet runs one goroutine for each of a changing set of keys.
+type watchSet[K comparable] map[K]context.CancelFunc
 
-// keep stops the goroutines whose keys are no longer wanted, and starts the missing ones.
-func (w watches[K]) keep(ctx context.Context, wanted map[K]bool, run func(context.Context, K)) {
+// sync stops the goroutines whose keys are no longer desired, and starts the missing ones.
+func (w watchSet[K]) sync(ctx context.Context, desired map[K]bool, run func(context.Context, K)) {
 	for key, stop := range w {
-		if !wanted[key] {
+		if !desired[key] {
 			stop()
 			delete(w, key)
 		}
 	}
-	for key, want := range wanted {
+	for key, want := range desired {
 		if want && w[key] == nil {
 			ctx, stop := context.WithCancel(ctx)
 			w[key] = stop

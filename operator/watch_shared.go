@@ -13,8 +13,8 @@ import (
 	"github.com/topoform/topoform/internal/base/parallel"
 )
 
-// sharedWatches runs one watch of metadata for all the releases that have objects of one kind in one namespace. A watch
-// takes more memory than ten objects do.
+// sharedWatches runs one metadata watch for all the releases that have objects of one kind in one namespace, because
+// each watch takes as much memory as ten objects.
 type sharedWatches struct {
 	client metadataclient.Interface
 
@@ -22,7 +22,8 @@ type sharedWatches struct {
 	running map[topic]*sharedWatch
 }
 
-// topic is the objects of a resource in a namespace that have a label. Each subscriber wants those with one value of it.
+// topic selects the objects of one resource in one namespace that have a label. Each subscriber receives those with one
+// value of the label.
 type topic struct {
 	resource         schema.GroupVersionResource
 	namespace, label string
@@ -31,46 +32,48 @@ type topic struct {
 type sharedWatch struct {
 	stop        context.CancelFunc
 	subscribers map[*subscriber]bool
-	// values has each object's value of the label, which tells whose it was when it goes. It is nil until the first list.
-	values map[string]string
+	// labelValues maps each object's name to its value of the label, to know whom to notify when the object is deleted
+	// or relabelled. It is nil until the first list.
+	labelValues map[string]string
 }
 
 type subscriber struct {
-	value string
-	see   sightings[metadata, *metadata]
-	// ahead is not nil while the subscriber's own first list is under way, and has what the watch has seen meanwhile.
-	ahead map[string]*metadata
+	value  string
+	handle watchHandler[metadata, *metadata]
+	// buffered collects the watch's events while a late subscriber's own list is in flight. Otherwise it is nil.
+	buffered map[string]*metadata
 }
 
 func newSharedWatches(client metadataclient.Interface) *sharedWatches {
 	return &sharedWatches{client: client, running: map[topic]*sharedWatch{}}
 }
 
-// subscribe is [follow] for the topic's objects with one value of the label, but returns at once. see must not block.
-func (s *sharedWatches) subscribe(ctx context.Context, t topic, value string, see sightings[metadata, *metadata]) {
+// subscribe passes the topic's objects whose label has this value to handle, until ctx ends. It returns at once. handle
+// must not block.
+func (s *sharedWatches) subscribe(ctx context.Context, t topic, value string, handle watchHandler[metadata, *metadata]) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	client, joining := s.client.Resource(t.resource).Namespace(t.namespace), &subscriber{value: value, see: see}
+	client, joiner := s.client.Resource(t.resource).Namespace(t.namespace), &subscriber{value: value, handle: handle}
 	watch := s.running[t]
 	if watch == nil {
 		watching, stop := context.WithCancel(context.WithoutCancel(ctx))
 		watch = &sharedWatch{stop: stop, subscribers: map[*subscriber]bool{}}
 		s.running[t] = watch
-		go follow(watching, t.resource.Resource, client, metav1.ListOptions{LabelSelector: t.label}, func(seen map[string]*metadata, complete bool) {
+		go listAndWatch(watching, t.resource.Resource, client, metav1.ListOptions{LabelSelector: t.label}, func(objects map[string]*metadata, complete bool) {
 			s.mutex.Lock()
 			defer s.mutex.Unlock()
-			watch.dispatch(t.label, seen, complete)
+			watch.dispatch(t.label, objects, complete)
 		})
-	} else if watch.values != nil {
-		joining.ahead = map[string]*metadata{}
-		go s.catchUp(ctx, client, t.label, joining)
+	} else if watch.labelValues != nil {
+		joiner.buffered = map[string]*metadata{}
+		go s.catchUp(ctx, client, t.label, joiner)
 	}
-	watch.subscribers[joining] = true
+	watch.subscribers[joiner] = true
 
 	context.AfterFunc(ctx, func() {
 		s.mutex.Lock()
 		defer s.mutex.Unlock()
-		delete(watch.subscribers, joining)
+		delete(watch.subscribers, joiner)
 		if len(watch.subscribers) == 0 {
 			watch.stop()
 			delete(s.running, t)
@@ -78,8 +81,8 @@ func (s *sharedWatches) subscribe(ctx context.Context, t topic, value string, se
 	})
 }
 
-// catchUp lists for a subscriber that has missed the watch's list. What the watch has seen since wins: if that is
-// older, the watch has yet to tell of the rest.
+// catchUp lists the objects for a subscriber that joined after the watch's own list. Buffered events override the list:
+// if one is older than the list, the watch will still deliver the newer event.
 func (s *sharedWatches) catchUp(ctx context.Context, client metadataclient.ResourceInterface, label string, late *subscriber) {
 	for ; ctx.Err() == nil; parallel.Sleep(ctx, time.Second) {
 		request, cancel := context.WithTimeout(ctx, requestTimeout)
@@ -87,16 +90,16 @@ func (s *sharedWatches) catchUp(ctx context.Context, client metadataclient.Resou
 		cancel()
 
 		s.mutex.Lock()
-		if err == nil && late.ahead != nil {
-			seen := make(map[string]*metadata, len(list.Items))
+		if err == nil && late.buffered != nil {
+			objects := make(map[string]*metadata, len(list.Items))
 			for i := range list.Items {
-				seen[list.Items[i].Name] = &list.Items[i]
+				objects[list.Items[i].Name] = &list.Items[i]
 			}
-			maps.Copy(seen, late.ahead)
-			late.ahead = nil
-			late.see(seen, true)
+			maps.Copy(objects, late.buffered)
+			late.buffered = nil
+			late.handle(objects, true)
 		}
-		done := late.ahead == nil
+		done := late.buffered == nil
 		s.mutex.Unlock()
 		if done {
 			return
@@ -104,26 +107,27 @@ func (s *sharedWatches) catchUp(ctx context.Context, client metadataclient.Resou
 	}
 }
 
-// dispatch tells each subscriber of its own objects. To the one that an object's label named before, it is gone.
-func (w *sharedWatch) dispatch(label string, seen map[string]*metadata, complete bool) {
+// dispatch sends each subscriber its own objects. An object whose label has changed is reported to its previous
+// subscriber as deleted.
+func (w *sharedWatch) dispatch(label string, objects map[string]*metadata, complete bool) {
 	if complete {
-		w.values = map[string]string{}
+		w.labelValues = map[string]string{}
 	}
 	byValue := map[string]map[string]*metadata{}
-	tell := func(value, name string, live *metadata) {
+	add := func(value, name string, live *metadata) {
 		if byValue[value] == nil {
 			byValue[value] = map[string]*metadata{}
 		}
 		byValue[value][name] = live
 	}
-	for name, live := range seen {
-		if was, known := w.values[name]; known {
-			tell(was, name, nil)
-			delete(w.values, name)
+	for name, live := range objects {
+		if previous, known := w.labelValues[name]; known {
+			add(previous, name, nil)
+			delete(w.labelValues, name)
 		}
 		if live != nil {
-			w.values[name] = live.Labels[label]
-			tell(live.Labels[label], name, live)
+			w.labelValues[name] = live.Labels[label]
+			add(live.Labels[label], name, live)
 		}
 	}
 	for subscriber := range w.subscribers {
@@ -131,12 +135,12 @@ func (w *sharedWatch) dispatch(label string, seen map[string]*metadata, complete
 		maps.Copy(own, byValue[subscriber.value])
 		switch {
 		case complete:
-			subscriber.ahead = nil
-			subscriber.see(own, true)
-		case subscriber.ahead != nil:
-			maps.Copy(subscriber.ahead, own)
+			subscriber.buffered = nil
+			subscriber.handle(own, true)
+		case subscriber.buffered != nil:
+			maps.Copy(subscriber.buffered, own)
 		case len(own) > 0:
-			subscriber.see(own, false)
+			subscriber.handle(own, false)
 		}
 	}
 }

@@ -23,41 +23,41 @@ const recordLabel = "topoform.io/record"
 // task is what the leader asks of a worker.
 type task struct {
 	// generation changes when the spec or its files do. It is 0, and the spec empty, until the release file has loaded.
-	generation int
-	spec       release.Spec
-	stamp      stamp
-	loader     loader
-	// request is the last request for a reconcile.
+	generation  int
+	spec        release.Spec
+	fingerprint fingerprint
+	loader      loader
+	// request is the last reconcile request.
 	request string
-	cluster observation
+	cluster clusterView
 	// rolledOut is the release's last healthy revision.
-	rolledOut rollout
-	// blockedBy names a release that this one needs and that is not ready.
+	lastHealthy rollout
+	// blockedBy names a dependency that is not ready.
 	blockedBy string
 }
 
-// report is a worker's view of its release. One goroutine applies and then reads health, so the health
-// is never older than the apply.
+// report is what a worker tells the leader. The same goroutine applies and then reads health, so the health is never
+// from before the apply.
 type report struct {
 	generation int
-	// applied is set once this generation's inputs are on the cluster as it was seen then.
+	// applied is set once this generation's inputs have been applied, for the view in cluster.
 	applied bool
-	cluster observation
-	// upgrading is set from when a new revision is written until its apply has ended well.
+	cluster clusterView
+	// upgrading is set from when a new revision is written until its apply has succeeded.
 	upgrading bool
 	rollout   rollout
 	version   string
-	// needsShape is set for a release that is rendered from the cluster's own topology.
-	needsShape bool
-	suspended  bool
+	// needsTopology is set if the release is rendered for the cluster's detected topology.
+	needsTopology bool
+	suspended     bool
 	// fromRecord is set for a release that has no inputs, once its record has been read.
 	fromRecord bool
-	// err is why the inputs are not applied, or else why a repair has failed. unloadable is set if they did not load.
+	// err says why the inputs are not applied, or else why a repair has failed. unloadable is set if they did not load.
 	err         error
 	unloadable  bool
 	lastSuccess time.Time
 
-	// checked is set where unhealthy is up to date.
+	// checked is set if unhealthy is up to date.
 	checked     bool
 	unhealthy   []apply.Health
 	memberships []apply.Membership
@@ -66,16 +66,17 @@ type report struct {
 	related []relatedObject
 }
 
-func (r *report) healthy() bool {
+func (r *report) isHealthy() bool {
 	return r.applied && r.err == nil && r.checked && len(r.unhealthy) == 0
 }
 
-// worker keeps one release applied. Each has its own goroutine, watches and back-off, so that none stalls another.
+// worker keeps one release applied. Each worker has its own goroutine and back-off, so that one release cannot stall
+// another. The leader writes to inbox and reads latest. All other fields belong to the worker's goroutine.
 type worker struct {
 	*shared
 
 	log    *slog.Logger
-	key    key
+	key    releaseKey
 	runner *release.Runner
 	inbox  mailbox[task]
 	latest atomic.Pointer[report]
@@ -83,118 +84,140 @@ type worker struct {
 	state  workerState
 	task   task
 	report report
-	// wanted is what the files say, and good what was last applied in full.
-	wanted, good *target
-	loads        loads
-	probe        probe
-	// rollback is how wanted has failed as an atomic upgrade.
-	rollback error
-	// announced holds the kinds of failure that have had their Event, since the inputs changed or last worked.
-	announced map[failureKind]bool
-	// applyAt is when an apply is next due with no news.
+	// desired is the newest inputs that loaded, and lastGood is the inputs that were last applied in full.
+	desired, lastGood *loadedRelease
+	loads             loadState
+	probe             probe
+	// rollbackErr is the error to report while state.rolledBack is set.
+	rollbackErr error
+	// reportedFailures has the kinds of failure that got an Event since the inputs last changed or were applied.
+	reportedFailures map[failureKind]bool
+	// applyAt is when to apply again if nothing else triggers an apply.
 	applyAt time.Time
-	// endTurn lets another worker go, once this one only waits.
-	endTurn func()
+	// releaseSlot lets another worker start, as soon as this worker's apply only waits for health.
+	releaseSlot func()
 
-	objects   *objects
-	repairs   repairs
-	contested contested
-	health    health
-	// outdated fires when something that an apply reads has changed, and waiting when an apply only waits.
-	outdated, waiting signal
+	objects      *objectTracker
+	repairs      repairState
+	driftBackoff driftBackoff
+	health       healthTracker
+	// recordChanged fires when the release is suspended, resumed or deleted. waiting fires when the apply or repair in
+	// flight starts to wait, and so can be interrupted safely.
+	recordChanged, waiting signal
 }
 
-func newWorker(shared *shared, key key) *worker {
+func newWorker(shared *shared, key releaseKey) *worker {
 	namespace, name := key.split()
 	w := &worker{
 		shared: shared, key: key, log: shared.options.Log.With("release", key), inbox: newMailbox[task](),
-		state: workerState{stale: true}, loads: newLoads(), announced: map[failureKind]bool{},
-		objects: newObjects(shared.watches, namespace, name), contested: contested{},
-		health:   health{unhealthy: map[manifest.ID]apply.Health{}},
-		outdated: newSignal(), waiting: newSignal(),
+		state: workerState{stale: true}, loads: newLoadState(), reportedFailures: map[failureKind]bool{},
+		objects: newObjectTracker(shared.watches, namespace, name), driftBackoff: driftBackoff{},
+		health:        healthTracker{unhealthy: map[manifest.ID]apply.Health{}},
+		recordChanged: newSignal(), waiting: newSignal(),
 	}
-	w.runner = shared.runner(w.progress)
+	w.runner = shared.runner(w.onProgress)
 	w.repairs.Repairer = w.runner.Repairer(namespace, name)
 	w.latest.Store(&report{})
 	return w
 }
 
-// run returns when stop ends, once the write in flight has. abort ends that too.
+// run is the worker's loop. When stop ends, it finishes the write in flight and returns. abort cancels that write too.
 func (w *worker) run(stop, abort context.Context) {
 	defer w.saveRepairs(abort)
 	w.watchRecord(stop)
 	select {
 	case <-stop.Done():
 	case first := <-w.inbox:
-		w.accept(first)
+		w.acceptTask(first)
 	}
 	for stop.Err() == nil {
 		due := w.reconcile(stop, abort)
 		select {
 		case <-stop.Done():
 		case next := <-w.inbox:
-			w.accept(next)
+			w.acceptTask(next)
 		case result := <-w.loads.done:
-			w.takeLoaded(stop, result)
+			w.handleLoadResult(stop, result)
 		case <-w.loads.edited:
-			w.handle(inputsChanged)
-		case <-w.outdated:
-			w.handle(clusterChanged)
+			w.transition(inputsChanged)
+		case <-w.recordChanged:
+			w.transition(clusterChanged)
 		case <-w.objects.changed:
-		case <-at(due):
+		case <-timerAt(due):
 		}
 	}
 }
 
-func (w *worker) handle(e event) {
+func (w *worker) transition(e event) {
 	w.state = w.state.after(e, time.Now())
 	if e == inputsChanged {
-		clear(w.announced)
+		clear(w.reportedFailures)
 	}
 }
 
-func (w *worker) accept(next task) {
+func (w *worker) acceptTask(next task) {
 	if next.request != w.task.request {
 		w.loads.fetched = nil
-		w.handle(reconcileRequested)
+		w.transition(reconcileRequested)
 	}
 	if next.generation != w.task.generation {
-		w.handle(inputsChanged)
+		w.transition(inputsChanged)
 	}
-	if !next.cluster.rendersLike(w.task.cluster, w.report.needsShape) {
-		w.handle(clusterChanged)
+	if !next.cluster.rendersSameAs(w.task.cluster, w.report.needsTopology) {
+		w.transition(clusterChanged)
 	}
 	w.task = next
 }
 
-// reconcile takes one action and reports on it. It returns when the next is due, if nothing else happens.
+// reconcile takes one action and reports the result. It returns when to run again if no event arrives.
 func (w *worker) reconcile(stop, abort context.Context) (due time.Time) {
 	now := time.Now()
-	w.objects.judge()
-	if w.objects.membersChanged {
-		w.objects.membersChanged, w.applyAt = false, earliest(w.applyAt, now.Add(time.Second))
-	}
-	if isDue(w.applyAt, now) {
-		w.applyAt = time.Time{}
-		w.handle(applyDue)
-	}
-	drift := w.drift(now)
-	c := circumstances{now: now, drift: len(drift.due()) > 0}
-	c.blocked = w.task.blockedBy != "" && w.wanted != nil && w.task.rolledOut.Inputs != w.wanted.digest
+	w.objects.processEvents()
+	w.checkApplyTimer(now)
+	drift := w.pendingDrift(now)
+	hasNewInputs := w.desired != nil && w.task.lastHealthy.Inputs != w.desired.digest
+	current := situation{now: now, hasDrift: len(drift.due()) > 0, blocked: hasNewInputs && w.task.blockedBy != ""}
 
-	next := w.state.next(c)
-	if next == load || next == applyWanted || next == applyLastGood {
-		w.endTurn = w.takeTurn(stop)
-		defer w.endTurn()
+	next := w.state.nextAction(current)
+	if next == load || next == applyDesired || next == applyLastGood {
+		w.releaseSlot = w.acquireSlot(stop)
+		defer w.releaseSlot()
 	}
 	if stop.Err() != nil {
 		return now
 	}
+	w.perform(stop, abort, next, drift)
+	if isDue(w.repairs.saveAt, now) {
+		w.saveRepairs(abort)
+	}
+	if next != load { // After a load, report only once it is known whether the new inputs can be applied.
+		w.health.refresh(stop, w)
+		w.publishReport()
+	}
+	if next != idle {
+		return now
+	}
+	return earliest(w.state.retryAt(current), w.applyAt, w.repairs.due(), w.driftBackoff.nextExpiry(now), w.health.due(w.objects))
+}
+
+// checkApplyTimer makes an apply due when applyAt has come. A change to etcd's StatefulSet brings that time forward.
+func (w *worker) checkApplyTimer(now time.Time) {
+	if w.objects.etcdChanged {
+		w.objects.etcdChanged = false
+		w.applyAt = earliest(w.applyAt, now.Add(time.Second))
+	}
+	if isDue(w.applyAt, now) {
+		w.applyAt = time.Time{}
+		w.transition(applyDue)
+	}
+}
+
+func (w *worker) perform(stop, abort context.Context, next action, drift driftSet) {
 	switch next {
 	case load:
 		w.load(stop)
-	case applyWanted:
-		w.applyWanted(stop, abort, drift)
+	case applyDesired:
+		w.applyDesired(stop, abort, drift)
 	case applyLastGood:
 		w.applyLastGood(stop, abort, drift)
 	case recheck:
@@ -203,53 +226,46 @@ func (w *worker) reconcile(stop, abort context.Context) (due time.Time) {
 		w.repair(stop, abort, drift)
 	case idle:
 	}
-	if isDue(w.repairs.saveAt, now) {
-		w.saveRepairs(abort)
-	}
-	if next != load { // Inputs that have just loaded are not reported before it is known whether they apply.
-		w.health.check(stop, w)
-		w.publish()
-	}
-	if next != idle {
-		return now
-	}
-	return earliest(w.state.retryAt(c), w.applyAt, w.repairs.due(), w.contested.next(now), w.health.due(w.objects))
 }
 
-// failureKind tells failures apart whose messages do not: a retry may meet another object first.
+// failureKind groups the failures that share one Event. Messages cannot be compared for that, because each retry may
+// fail on a different object first.
 type failureKind struct {
 	action     action
-	answer     apierr.Kind
+	apiError   apierr.Kind
 	rolledBack bool
 }
 
-// failed counts a failure, and returns it with advice. Each kind of failure gets one Event, and not one for each retry.
-func (w *worker) failed(ctx context.Context, during action, err, before error) error {
+// reportFailure counts and logs a failure, and returns it with advice added. Retries record no further Events.
+func (w *worker) reportFailure(ctx context.Context, during action, err, previous error) error {
 	kind := failureKind{during, apierr.Classify(err), errors.Is(err, release.ErrRolledBack)}
 	err = advice.Keys.Advised(err)
 	w.monitor.errors.WithLabelValues(w.key.split()).Inc()
 	message := "release " + string(w.key) + ": " + err.Error()
-	if during != repair && (w.state.lastGood == olderGood || w.state.lastGood == wantedGood && during == load) {
+	hasFallback := w.state.lastGood == lastGoodIsOlder || w.state.lastGood == lastGoodIsDesired && during == load
+	if hasFallback && during != repair {
 		message = "keeping the last good inputs of " + message
 	}
 	switch {
 	case ctx.Err() != nil:
-	case !w.announced[kind]:
-		w.announced[kind] = true
-		w.announce.warning(ctx, "ReleaseFailed", message)
-	case before == nil || before.Error() != err.Error():
+	case !w.reportedFailures[kind]:
+		w.reportedFailures[kind] = true
+		w.events.warning(ctx, "ReleaseFailed", message)
+	case isNewError(err, previous):
 		w.log.Warn(message)
 	}
 	return err
 }
 
-// publish wakes the leader only for news.
-func (w *worker) publish() {
+// publishReport stores a new report and wakes the leader, unless nothing has changed.
+func (w *worker) publishReport() {
 	report := w.report
 	if report.err == nil {
 		report.err = w.repairs.err
 	}
-	report.suspended, report.related, report.contested = w.state.suspended, w.objects.related, w.contested.count()
+	report.suspended = w.state.suspended
+	report.related = w.objects.related
+	report.contested = w.driftBackoff.contestedCount()
 	report.checked, report.unhealthy = w.health.current(w.objects)
 	report.memberships = w.health.memberships
 	if !reflect.DeepEqual(&report, w.latest.Load()) {
@@ -258,19 +274,20 @@ func (w *worker) publish() {
 	}
 }
 
-// watchRecord sees what people do to the release, and passes over the writes of each apply.
+// watchRecord fires recordChanged when a user suspends, resumes or deletes the release. It ignores other changes to the
+// record, which are the worker's own writes.
 func (w *worker) watchRecord(ctx context.Context) {
 	namespace, name := w.key.split()
 	records := topic{corev1.SchemeGroupVersion.WithResource("secrets"), namespace, recordLabel}
 	var existed, wasSuspended bool
 	w.watches.subscribe(ctx, records, name, func(seen map[string]*metadata, complete bool) {
-		record, told := seen[release.RecordName(name)]
-		if !told && !complete {
+		record, hasEvent := seen[release.RecordName(name)]
+		if !hasEvent && !complete {
 			return
 		}
 		isSuspended := record != nil && record.Labels[release.SuspendedLabel] == "true"
 		if isSuspended != wasSuspended || existed && record == nil {
-			w.outdated.notify()
+			w.recordChanged.notify()
 		}
 		existed, wasSuspended = record != nil, isSuspended
 	})

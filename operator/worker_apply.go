@@ -15,95 +15,102 @@ import (
 const (
 	// resyncInterval catches what no watch shows, such as a change in an object that a chart looks up.
 	resyncInterval = 10 * time.Minute
-	// recheckInterval is for objects that depend on more than their fields, as etcd's members do.
+	// recheckInterval is for objects that need periodic work even when their fields are unchanged, such as etcd's
+	// StatefulSet.
 	recheckInterval = 30 * time.Second
 )
 
-func (w *worker) applyWanted(stop, abort context.Context, drift drift) {
-	target, seen := w.wanted, w.task.cluster
-	result, err := w.apply(stop, abort, target, drift)
+func (w *worker) applyDesired(stop, abort context.Context, drift driftSet) {
+	inputs, view := w.desired, w.task.cluster
+	result, err := w.apply(stop, abort, inputs, drift)
 	switch {
 	case errors.Is(err, errInterrupted):
 	case errors.Is(err, release.ErrSuspended):
 		w.report.err = nil
 	case err == nil:
-		w.handle(applySucceeded)
-		clear(w.announced)
-		w.good = target
-		w.report.applied, w.report.cluster, w.report.err, w.report.lastSuccess = true, seen, nil, time.Now()
-		w.report.rollout, w.report.version = rollout{Revision: result.Revision, Inputs: target.digest}, versionOf(target.Prepared)
+		w.transition(applySucceeded)
+		clear(w.reportedFailures)
+		w.lastGood = inputs
+		w.report.applied = true
+		w.report.cluster = view
+		w.report.err = nil
+		w.report.lastSuccess = time.Now()
+		w.report.rollout = rollout{Revision: result.Revision, Inputs: inputs.digest}
+		w.report.version = chartVersion(inputs.Prepared)
 	default:
-		w.handle(failureOf(err))
-		w.report.err = w.failed(stop, applyWanted, err, w.report.err)
-		w.rollback = w.report.err
+		w.transition(failureEvent(err))
+		w.report.err = w.reportFailure(stop, applyDesired, err, w.report.err)
+		w.rollbackErr = w.report.err
 	}
 }
 
-func failureOf(err error) event {
+func failureEvent(err error) event {
 	switch {
 	case errors.Is(err, release.ErrRolledBack):
 		return applyRolledBack
 	case apply.Retryable(err):
-		return applyFailedForNow
+		return applyFailedTransiently
 	default:
-		return applyRefused
+		return applyFailed
 	}
 }
 
-func (w *worker) applyLastGood(stop, abort context.Context, drift drift) {
-	result, err := w.apply(stop, abort, w.good, drift)
+func (w *worker) applyLastGood(stop, abort context.Context, drift driftSet) {
+	result, err := w.apply(stop, abort, w.lastGood, drift)
 	if err == nil {
 		w.report.rollout.Revision = result.Revision
 	} else if !errors.Is(err, errInterrupted) && !errors.Is(err, release.ErrSuspended) {
-		w.log.Warn("cannot keep up the last good inputs", "error", err)
+		w.log.Warn("cannot apply the last good inputs", "error", err)
 		w.applyAt = time.Now().Add(recheckInterval)
 	}
 }
 
 // apply runs the pipeline once, which also repairs the drift that is due.
-func (w *worker) apply(stop, abort context.Context, target *target, drift drift) (*release.Result, error) {
+func (w *worker) apply(stop, abort context.Context, inputs *loadedRelease, drift driftSet) (*release.Result, error) {
 	started := time.Now()
-	w.handle(applyStarted)
+	w.transition(applyStarted)
 	w.saveRepairs(abort)
-	nowContested := w.claim(drift)
+	nowContested := w.claimDrift(drift)
 
 	var result *release.Result
-	facts, err := w.facts(abort, target.Prepared)
+	facts, err := w.factsFor(abort, inputs.Prepared)
 	if err == nil {
-		result, err = w.await(stop, abort, w.withWait(target), release.ApplyOptions{Facts: facts, Leave: drift.paused})
+		result, err = w.runApply(stop, abort, w.withWaitPolicy(inputs), release.ApplyOptions{Facts: facts, Leave: drift.paused})
 	}
 	w.monitor.reconciles.WithLabelValues(w.key.split()).Inc()
 	w.monitor.durations.WithLabelValues(w.key.split()).Observe(time.Since(started).Seconds())
-	defer w.afterApply.notify()
+	defer w.garbageLeft.notify()
 
 	w.applyAt = time.Now().Add(resyncInterval)
 	if result != nil {
-		w.noteResult(stop, result)
-		w.noteChanges(stop, result.Changes, nowContested)
+		w.trackResult(stop, result)
+		w.reportChanges(stop, result.Changes, nowContested)
 	}
 	if err == nil {
 		w.report.upgrading = false
 		w.repairs.forgetFailure()
 	} else {
-		w.objects.suspect(drift.due()...)
+		w.objects.markSuspect(drift.due()...)
 	}
-	if err != nil && result != nil && result.Upgraded && !errors.Is(err, release.ErrRolledBack) {
-		w.good, w.report.upgrading = nil, true
-		w.handle(lastGoodLost)
+	upgradeUnfinished := err != nil && result != nil && result.Upgraded && !errors.Is(err, release.ErrRolledBack)
+	if upgradeUnfinished {
+		w.lastGood = nil
+		w.report.upgrading = true
+		w.transition(lastGoodLost)
 	}
 	if errors.Is(err, errInterrupted) {
-		w.handle(applyInterrupted)
+		w.transition(applyInterrupted)
 	} else {
 		w.readRecord(stop)
 	}
 	return result, err
 }
 
-// noteResult takes in what an apply did, whether or not it got to its end.
-func (w *worker) noteResult(ctx context.Context, result *release.Result) {
-	w.follow(ctx, result.Inventory)
-	w.health.next = time.Time{}
-	// A certificate that could not be renewed stays due.
+// trackResult updates the watches and timers after an apply, whether or not the apply finished.
+func (w *worker) trackResult(ctx context.Context, result *release.Result) {
+	w.trackInventory(ctx, result.Inventory)
+	w.health.notBefore = time.Time{}
+	// RetryAt is in the past if a certificate could not be renewed. Using it would cause a hot loop.
 	if result.RetryAt.After(time.Now()) {
 		w.applyAt = earliest(w.applyAt, result.RetryAt)
 	}
@@ -112,9 +119,9 @@ func (w *worker) noteResult(ctx context.Context, result *release.Result) {
 	}
 }
 
-// follow watches the objects of this inventory from now on.
-func (w *worker) follow(ctx context.Context, inventory apply.Inventory) {
-	w.objects.follow(ctx, w.task.cluster.api, inventory)
+// trackInventory watches the inventory's objects, and schedules the periodic work that some of them need.
+func (w *worker) trackInventory(ctx context.Context, inventory apply.Inventory) {
+	w.objects.track(ctx, w.task.cluster.api, inventory)
 	if slices.ContainsFunc(inventory, needsRechecks) {
 		w.applyAt = earliest(w.applyAt, time.Now().Add(recheckInterval))
 	}
@@ -122,8 +129,8 @@ func (w *worker) follow(ctx context.Context, inventory apply.Inventory) {
 
 func needsRechecks(entry apply.Entry) bool { return entry.Recheck || entry.Membership != "" }
 
-// readRecord readies the repairs for the current revision, and finds out whether the release is suspended. A person's
-// edits to one that is are not repaired, but their health is still reported.
+// readRecord loads the current revision for repairs, and finds out whether the release is suspended. The objects of a
+// suspended release are still watched, to report their health.
 func (w *worker) readRecord(stop context.Context) (status *release.Status, ok bool) {
 	status, readiness, err := w.repairs.Read(stop)
 	if err != nil {
@@ -133,7 +140,7 @@ func (w *worker) readRecord(stop context.Context) (status *release.Status, ok bo
 		w.applyAt = earliest(w.applyAt, time.Now().Add(discoveryInterval))
 		return nil, false
 	}
-	w.follow(stop, status.Inventory)
+	w.trackInventory(stop, status.Inventory)
 	w.health.readiness = readiness
 	if status.Suspended || w.state.phase == noInputs {
 		w.report.rollout.Revision = status.Revision
@@ -142,9 +149,9 @@ func (w *worker) readRecord(stop context.Context) (status *release.Status, ok bo
 	return status, true
 }
 
-// recheck does what can be done of an apply without a render.
+// recheck does the part of an apply that needs no render.
 func (w *worker) recheck(stop context.Context) {
-	w.handle(applyStarted)
+	w.transition(applyStarted)
 	w.applyAt = time.Now().Add(resyncInterval)
 	status, ok := w.readRecord(stop)
 	if !ok {
@@ -153,7 +160,7 @@ func (w *worker) recheck(stop context.Context) {
 	w.report.fromRecord = w.state.phase == noInputs
 	for _, entry := range status.Inventory {
 		if needsRechecks(entry) || entry.Withheld != nil {
-			w.objects.suspect(entry.ID)
+			w.objects.markSuspect(entry.ID)
 		}
 	}
 }
@@ -161,16 +168,16 @@ func (w *worker) recheck(stop context.Context) {
 func (w *worker) setSuspended(ctx context.Context, isSuspended bool) {
 	switch {
 	case isSuspended && !w.state.suspended:
-		w.handle(suspended)
+		w.transition(suspended)
 		w.repairs.forgetFailure()
-		w.announce.warning(ctx, "ReleaseSuspended", "release "+string(w.key)+" is suspended, and is left alone until it is resumed")
+		w.events.warning(ctx, "ReleaseSuspended", "release "+string(w.key)+" is suspended, and is left alone until it is resumed")
 	case !isSuspended && w.state.suspended:
-		w.handle(resumed)
-		w.announce.normal(ctx, "ReleaseResumed", "release "+string(w.key)+" is applied again")
+		w.transition(resumed)
+		w.events.normal(ctx, "ReleaseResumed", "release "+string(w.key)+" is applied again")
 	}
 }
 
-func (w *worker) progress(_ string, event apply.Event) {
+func (w *worker) onProgress(_ string, event apply.Event) {
 	switch {
 	case event.Waiting:
 		w.waiting.notify()
@@ -182,6 +189,6 @@ func (w *worker) progress(_ string, event apply.Event) {
 	}
 }
 
-func versionOf(prepared *release.Prepared) string {
+func chartVersion(prepared *release.Prepared) string {
 	return cmp.Or(prepared.Chart.AppVersion(), prepared.Chart.Version())
 }

@@ -10,35 +10,35 @@ import (
 	"github.com/topoform/topoform/topology"
 )
 
-// needsShape reports whether a release is rendered from the cluster's own shape.
-func needsShape(prepared *release.Prepared) bool {
+// needsTopology reports whether a release is rendered for the cluster's detected topology.
+func needsTopology(prepared *release.Prepared) bool {
 	return !prepared.Spec.Pinned() && prepared.Needs() > topology.NeedNothing
 }
 
-// probe is what the apiserver supported in one epoch.
+// probe caches which optional fields the apiserver supports, for one epoch of the cluster view.
 type probe struct {
 	supports topology.Supports
 	epoch    time.Time
 }
 
-// facts returns nil for a release that takes none from the operator.
-func (w *worker) facts(ctx context.Context, prepared *release.Prepared) (*topology.Facts, error) {
-	seen := w.task.cluster
+// factsFor returns the facts to render a release for, or nil if the release does not use the detected topology.
+func (w *worker) factsFor(ctx context.Context, prepared *release.Prepared) (*topology.Facts, error) {
+	view := w.task.cluster
 	switch {
-	case !needsShape(prepared):
+	case !needsTopology(prepared):
 		return nil, nil
-	case !seen.hasShape():
-		return nil, seen.err
+	case !view.hasTopology():
+		return nil, view.err
 	case prepared.Needs() < topology.NeedSupport:
-		return seen.facts, nil
-	case !w.probe.epoch.Equal(seen.epoch):
+		return view.facts, nil
+	case !w.probe.epoch.Equal(view.epoch):
 		supports, err := w.probeSupport(ctx, prepared.Spec)
 		if err != nil {
-			return w.recordedSupport(ctx, prepared.Spec, err)
+			return w.factsWithRecordedSupport(ctx, prepared.Spec, err)
 		}
-		w.probe = probe{supports, seen.epoch}
+		w.probe = probe{supports, view.epoch}
 	}
-	return seen.facts.WithSupports(w.probe.supports), nil
+	return view.facts.WithSupports(w.probe.supports), nil
 }
 
 func (w *worker) probeSupport(ctx context.Context, spec release.Spec) (topology.Supports, error) {
@@ -47,9 +47,9 @@ func (w *worker) probeSupport(ctx context.Context, spec release.Spec) (topology.
 	return topology.Probe(ctx, w.client, spec.Namespace)
 }
 
-// recordedSupport returns the facts with the support that the release was last rendered for, where a webhook stands in
-// the probe's way. The release may be what mends that webhook. The next apply probes again.
-func (w *worker) recordedSupport(ctx context.Context, spec release.Spec, probeErr error) (*topology.Facts, error) {
+// factsWithRecordedSupport falls back on the supported fields in the release's record when a webhook blocks the probe.
+// Applying the release may be what repairs that webhook. The next apply probes again.
+func (w *worker) factsWithRecordedSupport(ctx context.Context, spec release.Spec, probeErr error) (*topology.Facts, error) {
 	if kind := apierr.Classify(probeErr); kind == apierr.Transient || kind == apierr.Unauthorized {
 		return nil, probeErr
 	}

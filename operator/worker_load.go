@@ -12,46 +12,48 @@ import (
 	"github.com/topoform/topoform/release"
 )
 
-// loadPatience is how long a load may hold up repairs. A slower one, as from a registry that hangs, goes on beside them.
-const loadPatience = time.Second
+// maxBlockingLoad is how long a load may delay repairs. A slower load, as from a registry that hangs, continues in the
+// background.
+const maxBlockingLoad = time.Second
 
 var errFilesChanged = errors.New("its files changed while they were being read")
 
-// loads is a worker's reading of its chart and values.
-type loads struct {
-	// done is that of the load in flight, and cancel ends it.
-	done   chan loaded
+// loadState is a worker's state for loading its chart and values.
+type loadState struct {
+	// done receives the result of the load in flight, and cancel ends that load.
+	done   chan loadResult
 	cancel context.CancelFunc
-	// fetched is what was last loaded, if its chart is remote. It is kept for as long as the spec asks for the same,
-	// so that a registry may be down, and a range of versions does not move with each edit of the values.
+	// fetched is the last result, if its chart is remote. The chart is reused while the spec names the same source, so
+	// an edit of the values needs no registry and does not resolve a version range again.
 	fetched *release.Prepared
-	// edited fires for an input that the source does not follow: a file:// dependency, or an object of valuesFrom.
+	// edited fires when an input that the source does not watch has changed: a file:// dependency, or a valuesFrom
+	// object.
 	edited       signal
 	stopWatching context.CancelFunc
 }
 
-func newLoads() loads {
-	return loads{cancel: func() {}, edited: newSignal(), stopWatching: func() {}}
+func newLoadState() loadState {
+	return loadState{cancel: func() {}, edited: newSignal(), stopWatching: func() {}}
 }
 
-// target is a release's inputs, loaded.
-type target struct {
+// loadedRelease is a release's inputs, ready to be applied.
+type loadedRelease struct {
 	*release.Prepared
 
 	values []valuesObject
-	// digest identifies them as far as that can be: a post-renderer's cannot.
+	// digest identifies the chart, the values, and the versions of the valuesFrom objects.
 	digest string
 }
 
-func newTarget(prepared *release.Prepared, values []valuesObject) *target {
+func newLoadedRelease(prepared *release.Prepared, values []valuesObject) *loadedRelease {
 	digest := cmp.Or(prepared.Digest(), prepared.Chart.Digest()+prepared.Values.Digest())
 	for _, object := range values {
 		digest += "+" + object.version
 	}
-	return &target{prepared, values, digest}
+	return &loadedRelease{prepared, values, digest}
 }
 
-type loaded struct {
+type loadResult struct {
 	prepared *release.Prepared
 	values   []valuesObject
 	// remote is set for a chart that was fetched.
@@ -62,16 +64,17 @@ type loaded struct {
 }
 
 func (w *worker) load(stop context.Context) {
-	w.handle(loadStarted)
+	w.transition(loadStarted)
 	w.loads.cancel()
 	ctx, cancel := context.WithTimeout(stop, w.task.spec.Deadline())
-	done, task, fetched := make(chan loaded, 1), w.task, w.loads.fetched
+	done, task, fetched := make(chan loadResult, 1), w.task, w.loads.fetched
 	w.loads.done, w.loads.cancel = done, cancel
 	go func() {
 		defer cancel()
-		var result loaded
+		var result loadResult
 		err := parallel.Catch(func() (err error) {
-			if result, err = task.loader.load(ctx, task, fetched); err == nil {
+			result, err = task.loader.load(ctx, task, fetched)
+			if err == nil {
 				result.values, err = readValuesObjects(ctx, w.client, task.spec)
 			}
 			return err
@@ -81,48 +84,52 @@ func (w *worker) load(stop context.Context) {
 	}()
 	select {
 	case result := <-done:
-		w.takeLoaded(stop, result)
-	case <-time.After(loadPatience):
+		w.handleLoadResult(stop, result)
+	case <-time.After(maxBlockingLoad):
 	}
 }
 
-func (w *worker) takeLoaded(stop context.Context, result loaded) {
+func (w *worker) handleLoadResult(stop context.Context, result loadResult) {
 	if w.state.phase != loading {
 		return // The inputs have changed again.
 	}
-	w.report.generation, w.report.applied, w.report.fromRecord = w.task.generation, false, false
+	w.report.generation = w.task.generation
+	w.report.applied = false
+	w.report.fromRecord = false
 	w.report.unloadable = result.err != nil
 	if result.err != nil {
-		w.handle(loadFailed)
-		w.report.err = w.failed(stop, load, result.err, w.report.err)
+		w.transition(loadFailed)
+		w.report.err = w.reportFailure(stop, load, result.err, w.report.err)
 		return
 	}
 
-	next := newTarget(result.prepared, result.values)
+	next := newLoadedRelease(result.prepared, result.values)
 	w.loads.fetched = nil
 	if result.remote {
 		w.loads.fetched = next.Prepared
 	}
 	w.watchInputs(stop, result)
-	if w.good != nil && len(w.good.values) > 0 && !slices.Equal(w.good.values, next.values) {
-		w.good = nil
-		w.handle(lastGoodLost)
+	// An apply reads valuesFrom from the cluster, so the last good inputs would now get the new, untested values.
+	if w.lastGood != nil && len(w.lastGood.values) > 0 && !slices.Equal(w.lastGood.values, next.values) {
+		w.lastGood = nil
+		w.transition(lastGoodLost)
 	}
-	// A mounted ConfigMap renews all of its files when one changes.
-	if w.wanted != nil && next.digest == w.wanted.digest && reflect.DeepEqual(next.Spec, w.wanted.Spec) {
-		w.handle(loadedSame)
+	// A mounted ConfigMap rewrites all of its files when one changes, so the content may be the same as before.
+	if w.desired != nil && next.digest == w.desired.digest && reflect.DeepEqual(next.Spec, w.desired.Spec) {
+		w.transition(loadedSame)
 	} else {
-		w.wanted = next
-		w.handle(loadedNew)
+		w.desired = next
+		w.transition(loadedNew)
 	}
-	w.report.needsShape, w.report.err = needsShape(next.Prepared), nil
+	w.report.needsTopology = needsTopology(next.Prepared)
+	w.report.err = nil
 	if w.state.rolledBack {
-		w.report.err = w.rollback
+		w.report.err = w.rollbackErr
 	}
 }
 
-// watchInputs follows what only a load can name, in place of what the last one did.
-func (w *worker) watchInputs(ctx context.Context, result loaded) {
+// watchInputs watches the inputs that only a load discovers. It replaces the watches of the previous load.
+func (w *worker) watchInputs(ctx context.Context, result loadResult) {
 	w.loads.stopWatching()
 	ctx, w.loads.stopWatching = context.WithCancel(ctx)
 	edited := w.loads.edited
@@ -130,7 +137,7 @@ func (w *worker) watchInputs(ctx context.Context, result loaded) {
 		go object.watch(ctx, w.client, result.prepared.Spec.Namespace, edited)
 	}
 	if paths := result.paths; len(paths) > 0 {
-		read := func() stamp { return stampPaths(paths) }
-		go pollFiles(ctx, read(), read, func(a, b stamp) bool { return a == b }, func(stamp) { edited.notify() })
+		read := func() fingerprint { return fingerprintPaths(paths) }
+		go pollFiles(ctx, read(), read, func(a, b fingerprint) bool { return a == b }, func(fingerprint) { edited.notify() })
 	}
 }

@@ -15,41 +15,42 @@ import (
 	"github.com/topoform/topoform/release"
 )
 
-// A record of more than largeRecord objects takes longer to write than an object to repair. So saveDelay gathers what
-// several repairs change in it into one write.
+// Writing a record of more than largeRecord objects takes longer than a repair. For such a release, all the repairs
+// within saveDelay share one write of the record.
 const (
 	largeRecord = 500
 	saveDelay   = time.Second
 )
 
-// repairs is a worker's repair of drift from the stored revision.
-type repairs struct {
+// repairState is a worker's state for repairing drift from the stored revision.
+type repairState struct {
 	*release.Repairer
 
-	// failing objects are retried together after a back-off, so that they hold up no other.
+	// failing objects are retried together after a back-off, so that they do not delay the repair of other objects.
 	failing []manifest.ID
 	retry   backoff
 	err     error
 	saveAt  time.Time
 }
 
-func (r *repairs) forgetFailure() { r.failing, r.retry, r.err = nil, backoff{}, nil }
+func (r *repairState) forgetFailure() { r.failing, r.retry, r.err = nil, backoff{}, nil }
 
-func (r *repairs) due() time.Time { return earliest(r.retry.next, r.saveAt) }
+func (r *repairState) due() time.Time { return earliest(r.retry.next, r.saveAt) }
 
-// drift is the objects that may need a repair.
-type drift struct {
-	// changed objects are known to differ, and suspects have to be read to tell. paused ones are contested, and wait.
+// driftSet lists the objects that may need a repair.
+type driftSet struct {
+	// changed objects are known to have drifted, and suspects have to be read to find out. paused objects have drifted,
+	// but are contested and must wait.
 	changed, suspects, paused []manifest.ID
-	// retrying is set where the suspects include those whose repair has failed.
+	// retrying is set if the suspects are the objects whose last repair failed.
 	retrying bool
 }
 
-func (d drift) due() []manifest.ID { return slices.Concat(d.changed, d.suspects) }
+func (d driftSet) due() []manifest.ID { return slices.Concat(d.changed, d.suspects) }
 
-func (w *worker) drift(now time.Time) drift {
-	var d drift
-	d.changed, d.paused = w.contested.sort(w.objects.drifted, now)
+func (w *worker) pendingDrift(now time.Time) driftSet {
+	var d driftSet
+	d.changed, d.paused = w.driftBackoff.partition(w.objects.drifted, now)
 	d.suspects = slices.Collect(maps.Keys(w.objects.suspects))
 	if len(w.repairs.failing) > 0 && w.repairs.retry.isDue(now) && len(d.due()) == 0 {
 		d.suspects, d.retrying = w.repairs.failing, true
@@ -57,52 +58,60 @@ func (w *worker) drift(now time.Time) drift {
 	return d
 }
 
-// claim takes the drift that is due off the list, and returns the objects that become contested with this repair.
-func (w *worker) claim(d drift) (nowContested []manifest.ID) {
+// claimDrift removes the drift that is about to be repaired from the tracker. It returns the objects that become
+// contested with this repair.
+func (w *worker) claimDrift(d driftSet) (nowContested []manifest.ID) {
 	clear(w.objects.suspects)
 	now := time.Now()
 	for _, id := range d.changed {
 		delete(w.objects.drifted, id)
-		if !w.state.suspended && w.contested.repairing(id, now) {
+		if w.state.suspended {
+			continue
+		}
+		becameContested := w.driftBackoff.recordRepair(id, now)
+		if becameContested {
 			nowContested = append(nowContested, id)
 		}
 	}
 	return nowContested
 }
 
-func (w *worker) repair(stop, abort context.Context, d drift) {
-	nowContested := w.claim(d)
-	done, err := w.awaitRepair(stop, abort, d.due())
-	w.objects.update(done.Entries)
+func (w *worker) repair(stop, abort context.Context, d driftSet) {
+	nowContested := w.claimDrift(d)
+	done, err := w.runRepair(stop, abort, d.due())
+	w.objects.updateEntries(done.Entries)
 	if len(w.objects.entries) > largeRecord {
 		w.repairs.saveAt = earliest(w.repairs.saveAt, time.Now().Add(saveDelay))
 	} else {
 		w.saveRepairs(abort)
 	}
-	w.noteChanges(stop, done.Changes, nowContested)
-	// A suspect is no reason for an apply, since an apply that fails makes suspects.
+	w.reportChanges(stop, done.Changes, nowContested)
+	// Only known drift triggers an apply. A failed apply marks objects as suspects, so including those would cause a
+	// loop.
 	if slices.ContainsFunc(done.NeedApply, func(id manifest.ID) bool { return slices.Contains(d.changed, id) }) {
-		w.handle(applyDue)
+		w.transition(applyDue)
 	}
 	switch {
 	case errors.Is(err, release.ErrSuspended):
-		w.objects.suspect(d.due()...)
+		w.objects.markSuspect(d.due()...)
 		w.setSuspended(stop, true)
 	case err != nil:
 		failing := slices.Concat(w.repairs.failing, d.due())
 		slices.SortFunc(failing, manifest.ID.Compare)
-		w.repairs.failing, w.repairs.retry = slices.Compact(failing), w.repairs.retry.failed(time.Now(), maxPassingRetryDelay)
+		w.repairs.failing = slices.Compact(failing)
+		w.repairs.retry = w.repairs.retry.afterFailure(time.Now(), maxTransientRetryDelay)
 		if !errors.Is(err, errInterrupted) {
-			w.repairs.err = w.failed(stop, repair, err, w.repairs.err)
+			w.repairs.err = w.reportFailure(stop, repair, err, w.repairs.err)
 		}
 	case d.retrying:
 		w.repairs.forgetFailure()
-		maps.DeleteFunc(w.announced, func(kind failureKind, _ bool) bool { return kind.action == repair })
+		maps.DeleteFunc(w.reportedFailures, func(kind failureKind, _ bool) bool { return kind.action == repair })
 	}
 }
 
-// awaitRepair runs a repair. Once that only waits, as for a webhook that is down, it gives way to any other work.
-func (w *worker) awaitRepair(stop, abort context.Context, ids []manifest.ID) (release.Repair, error) {
+// runRepair runs a repair in another goroutine. Once the repair only waits, for example for a webhook that is down, any
+// other event interrupts it.
+func (w *worker) runRepair(stop, abort context.Context, ids []manifest.ID) (release.Repair, error) {
 	ctx, cancel := context.WithCancel(abort)
 	defer cancel()
 	var (
@@ -110,8 +119,8 @@ func (w *worker) awaitRepair(stop, abort context.Context, ids []manifest.ID) (re
 		repaired  release.Repair
 		done      = make(chan error, 1)
 	)
-	if w.good != nil {
-		spec = w.good.Spec
+	if w.lastGood != nil {
+		spec = w.lastGood.Spec
 	}
 	w.waiting.reset()
 	go func() {
@@ -131,13 +140,13 @@ func (w *worker) awaitRepair(stop, abort context.Context, ids []manifest.ID) (re
 		return repaired, err
 	case <-stop.Done():
 	case next := <-w.inbox:
-		w.accept(next)
+		w.acceptTask(next)
 	case result := <-w.loads.done:
-		w.takeLoaded(stop, result)
+		w.handleLoadResult(stop, result)
 	case <-w.loads.edited:
-		w.handle(inputsChanged)
-	case <-w.outdated: // A repair holds no lock, so this is how it learns of a suspension.
-		w.handle(clusterChanged)
+		w.transition(inputsChanged)
+	case <-w.recordChanged: // A repair holds no lock, so this is how it learns of a suspension.
+		w.transition(clusterChanged)
 	case <-w.objects.changed:
 	}
 	cancel()
@@ -157,19 +166,20 @@ func (w *worker) saveRepairs(ctx context.Context) {
 	}
 }
 
-func (w *worker) noteChanges(ctx context.Context, changes []apply.Change, nowContested []manifest.ID) {
+// reportChanges counts the repaired objects, and records an Event for each that has become contested.
+func (w *worker) reportChanges(ctx context.Context, changes []apply.Change, nowContested []manifest.ID) {
 	for _, change := range changes {
 		w.objects.touched[change.ID] = true
 		if change.Drift {
 			w.monitor.repairs.WithLabelValues(w.key.split()).Inc()
 		}
 		if slices.Contains(nowContested, change.ID) {
-			rival := "someone keeps deleting or changing"
+			culprit := "someone keeps deleting or changing"
 			if len(change.Managers) > 0 {
-				rival = strings.Join(change.Managers, ", ") + " keeps changing"
+				culprit = strings.Join(change.Managers, ", ") + " keeps changing"
 			}
-			w.announce.warning(ctx, "FieldContested", fmt.Sprintf(
-				"release %s: %s %s, so it is repaired less and less often; stop that, or list the field under ignore", w.key, rival, change.ID))
+			w.events.warning(ctx, "FieldContested", fmt.Sprintf(
+				"release %s: %s %s, so it is repaired less and less often; stop that, or list the field under ignore", w.key, culprit, change.ID))
 		}
 	}
 }

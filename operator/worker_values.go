@@ -12,7 +12,8 @@ import (
 	"github.com/topoform/topoform/release"
 )
 
-// valuesObject is a Secret or a ConfigMap that valuesFrom names, at the version that was loaded. That is "" if it is absent.
+// valuesObject is a Secret or ConfigMap that valuesFrom names. version is its resourceVersion at the last load, or ""
+// if it did not exist.
 type valuesObject struct{ kind, name, version string }
 
 func (o valuesObject) client(client *cluster.Client, namespace string) metadataclient.ResourceInterface {
@@ -20,15 +21,15 @@ func (o valuesObject) client(client *cluster.Client, namespace string) metadatac
 	return client.Metadata.Resource(corev1.SchemeGroupVersion.WithResource(resource)).Namespace(namespace)
 }
 
-func versionOfObject(live *metadata) string {
+func resourceVersionOf(live *metadata) string {
 	if live == nil {
 		return ""
 	}
 	return live.ResourceVersion
 }
 
-// readValuesObjects leaves their content to each apply. Their versions make a change count as new values, which wait
-// for health and are rolled back as those of a file are.
+// readValuesObjects reads only the objects' versions; each apply reads their content. The versions make an edit count
+// as new values, so that the apply waits for health and rolls back as it does for an edited file.
 func readValuesObjects(ctx context.Context, client *cluster.Client, spec release.Spec) ([]valuesObject, error) {
 	var objects []valuesObject
 	for _, from := range spec.ValuesFrom {
@@ -37,15 +38,15 @@ func readValuesObjects(ctx context.Context, client *cluster.Client, spec release
 		if cluster.IgnoreNotFound(err) != nil {
 			return nil, fmt.Errorf("valuesFrom: %w", err)
 		}
-		object.version = versionOfObject(live)
+		object.version = resourceVersionOf(live)
 		objects = append(objects, object)
 	}
 	return objects, nil
 }
 
 func (o valuesObject) watch(ctx context.Context, client *cluster.Client, namespace string, changed signal) {
-	follow(ctx, o.kind+" "+o.name, o.client(client, namespace), named(o.name), func(seen map[string]*metadata, _ bool) {
-		if versionOfObject(seen[o.name]) != o.version && ctx.Err() == nil {
+	listAndWatch(ctx, o.kind+" "+o.name, o.client(client, namespace), selectByName(o.name), func(seen map[string]*metadata, _ bool) {
+		if resourceVersionOf(seen[o.name]) != o.version && ctx.Err() == nil {
 			changed.notify()
 		}
 	})

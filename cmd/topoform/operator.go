@@ -15,7 +15,7 @@ import (
 func newOperatorCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "operator",
-		Short: "Install the operator, see how it fares, or ask it to reconcile now",
+		Short: "Install the operator, show its status, or ask it to reconcile now",
 		Long: `The operator is 'topoform run' in a pod. It is known by its namespace and its NAME, which is topoform
 unless you give another.`,
 		Example: `  topoform operator install -c topoform.yaml -n topoform --image registry.example.com/topoform:1
@@ -35,7 +35,7 @@ func operatorName(args []string) string {
 }
 
 func newOperatorStatusCommand(g *globals) *cobra.Command {
-	return reportingCommand(g, operator.ReadStatus, &cobra.Command{
+	return withOperatorStatusOutput(g, operator.ReadStatus, &cobra.Command{
 		Use:     "status [NAME]",
 		Short:   "Show which bundle the operator runs, and what fails",
 		Long:    "Show what the operator last reported. The exit status is 1 if it is not running, or if anything fails.",
@@ -52,7 +52,7 @@ func newReconcileCommand(g *globals) *cobra.Command {
 		})
 		return status, err
 	}
-	cmd := reportingCommand(g, reconcile, &cobra.Command{
+	cmd := withOperatorStatusOutput(g, reconcile, &cobra.Command{
 		Use:   "reconcile [NAME]",
 		Short: "Have the operator read its source and apply every release now",
 		Long: `Have the operator read its files or poll its registry now, and apply every release, whatever its
@@ -64,7 +64,8 @@ back-offs. Wait for that, and show the status. The exit status is 1 if anything 
 	return cmd
 }
 
-func reportingCommand(g *globals, read func(context.Context, *cluster.Client, string, string) (*operator.Status, error), cmd *cobra.Command) *cobra.Command {
+// withOperatorStatusOutput makes cmd print the status that read returns, and exit with 1 if anything fails.
+func withOperatorStatusOutput(g *globals, read func(context.Context, *cluster.Client, string, string) (*operator.Status, error), cmd *cobra.Command) *cobra.Command {
 	output := addOutputFlag(cmd, "text", "json")
 	cmd.Args = cobra.MaximumNArgs(1)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -79,7 +80,7 @@ func reportingCommand(g *globals, read func(context.Context, *cluster.Client, st
 		if output.format == "json" {
 			err = printJSON(cmd.OutOrStdout(), status)
 		} else {
-			printOperator(cmd, g.namespace()+"/"+operatorName(args), status)
+			printOperatorStatus(cmd, g.namespace()+"/"+operatorName(args), status)
 		}
 		if err == nil && isFailing(status) {
 			return errFindings
@@ -89,7 +90,7 @@ func reportingCommand(g *globals, read func(context.Context, *cluster.Client, st
 	return cmd
 }
 
-func printOperator(cmd *cobra.Command, name string, status *operator.Status) {
+func printOperatorStatus(cmd *cobra.Command, name string, status *operator.Status) {
 	state := "is running"
 	if status.Stopped && len(status.Conditions) == 0 {
 		state = "has never run"

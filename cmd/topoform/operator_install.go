@@ -26,10 +26,10 @@ import (
 // maxPacked leaves room for keys in the operator's Secret.
 const maxPacked = 960 << 10
 
-// dropKey is what --set takes to have the operator check no more signatures.
+// dropKey is the argument of --set that turns off the operator's signature check.
 const dropKey = "bundle.publicKey="
 
-// operatorValues are those of builtin:operator that install decides on.
+// operatorValues are the values of builtin:operator that the install command sets.
 type operatorValues struct {
 	Image       string       `json:"image"`
 	Environment string       `json:"environment,omitempty"`
@@ -62,9 +62,9 @@ type installFlags struct {
 func newOperatorInstallCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "install [NAME] -c FILE --image IMAGE",
-		Short: "Install or update the operator, with its release file or bundle and the rights that those take",
-		Long: `Apply builtin:operator as the release NAME. The rights that its releases take are derived and granted.
-A release file is packed with all that it names, wherever that lies. A bundle's tag is followed.
+		Short: "Install or update the operator, with its release file or bundle and the rights that it needs",
+		Long: `Apply builtin:operator as the release NAME. The rights that its releases need are derived and granted.
+A release file is packed together with every file that it names. For a bundle, the operator follows the tag.
 
 Run it again after a change of the file, or when the operator says that a new bundle needs more rights.
 The keys and the login that it was given before are kept unless you give others.`,
@@ -76,7 +76,9 @@ The keys and the login that it was given before are kept unless you give others.
     --image registry.example.com/topoform:1 --verify-key cosign.pub --age-key edge.key`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	f, changes, flags := &installFlags{fileFlags: addFileFlags(cmd, g)}, addChangeFlags(cmd, g), cmd.Flags()
+	f := &installFlags{fileFlags: addFileFlags(cmd, g)}
+	changes := addChangeFlags(cmd, g)
+	flags := cmd.Flags()
 	flags.StringVar(&f.image, "image", "", "image of topoform, as 'make image' builds it")
 	flags.DurationVar(&f.interval, "interval", 0, "longest time between two polls of a bundle's tag (default 1m)")
 	flags.StringVar(&f.ageKeyFile, "age-key", "", "file of the age key with which the operator opens encrypted values")
@@ -99,7 +101,9 @@ The keys and the login that it was given before are kept unless you give others.
 			return err
 		}
 		spec := f.chart
-		spec.Name, spec.Namespace, spec.Chart, spec.CreateNamespace = operatorName(args), g.namespace(), "builtin:operator", true
+		spec.Name, spec.Namespace = operatorName(args), g.namespace()
+		spec.Chart = "builtin:operator"
+		spec.CreateNamespace = true
 		if flags.Changed("wait") {
 			spec.Wait = &f.wait
 		}
@@ -141,12 +145,13 @@ func (f *installFlags) operatorValues(ctx context.Context, runner *release.Runne
 		return nil, err
 	}
 	for _, prepared := range releases {
-		// With values of the user's own, the key may come from a Secret of theirs.
-		if values.AgeKey == "" && len(f.values)+len(f.chart.Set) == 0 && hasEncrypted(ctx, prepared) {
+		// With -f or --set, the user may be mounting the key from a Secret of their own.
+		if values.AgeKey == "" && len(f.values)+len(f.chart.Set) == 0 && readsEncryptedFiles(ctx, prepared) {
 			return nil, fmt.Errorf("release %s reads encrypted files; give the operator its key with --age-key FILE", prepared.Spec.Name)
 		}
 	}
-	if values.RBAC, err = f.rights(ctx, runner, file, releases); err != nil {
+	values.RBAC, err = f.deriveRights(ctx, runner, file, releases)
+	if err != nil {
 		return nil, err
 	}
 	encoded, err := json.Marshal(values)
@@ -161,7 +166,8 @@ func (f *installFlags) operatorValues(ctx context.Context, runner *release.Runne
 func (f *installFlags) addSource(ctx context.Context, values *operatorValues) error {
 	if source := &values.Bundle; bundle.IsReference(f.config) {
 		trust := f.globals.bundles.trust
-		source.Location, source.PlainHTTP = f.config, registryAccess(f.cmd.Flags()).PlainHTTP
+		source.Location = f.config
+		source.PlainHTTP = registryAccess(f.cmd.Flags()).PlainHTTP
 		source.AllowEnv, source.AllowPostRenderer = trust.Variables, trust.PostRenderer
 		if f.interval > 0 {
 			source.Interval = f.interval.String()
@@ -180,7 +186,7 @@ func (f *installFlags) addSource(ctx context.Context, values *operatorValues) er
 		return fmt.Errorf("packed, %s and its charts take %d KiB, and a Secret holds %d; publish it with topoform push, and install from there",
 			f.config, size>>10, maxPacked>>10)
 	}
-	// A bundle may not name all that a file may.
+	// A bundle may not do all that a release file may, such as read values from a URL. Fail now, and not in the pod.
 	opened, err := artifact.Open(bundle.Trust{PostRenderer: true, SOPS: true, Variables: []string{"*"}})
 	if err != nil {
 		return err
@@ -188,16 +194,17 @@ func (f *installFlags) addSource(ctx context.Context, values *operatorValues) er
 	return opened.Close()
 }
 
-// addSecrets keeps what the operator has been given before, so that a flag which is forgotten switches no check off.
+// addSecrets sets the keys, the CA and the login. Those with no flag are kept from the previous install, so that a
+// forgotten flag never turns a check off.
 func (f *installFlags) addSecrets(ctx context.Context, client *cluster.Client, self release.Spec, values *operatorValues) error {
-	earlier, err := client.Typed.CoreV1().Secrets(self.Namespace).Get(ctx, self.Name, metav1.GetOptions{})
+	existing, err := client.Typed.CoreV1().Secrets(self.Namespace).Get(ctx, self.Name, metav1.GetOptions{})
 	if cluster.IgnoreNotFound(err) != nil {
 		return err
 	}
 	var failures error
 	read := func(path, key string) string {
 		if path == "" {
-			return string(earlier.Data[key])
+			return string(existing.Data[key])
 		}
 		content, err := text.ReadBytes(path)
 		failures = errors.Join(failures, err)
@@ -206,7 +213,9 @@ func (f *installFlags) addSecrets(ctx context.Context, client *cluster.Client, s
 	values.AgeKey = read(f.ageKeyFile, "age.key")
 	if source := &values.Bundle; source.Location != "" {
 		access := registryAccess(f.cmd.Flags())
-		source.PublicKey, source.CA, source.Login = read(f.globals.bundles.keyFile, "cosign.pub"), read(access.CAFile, "ca.crt"), read("", "config.json")
+		source.PublicKey = read(f.globals.bundles.keyFile, "cosign.pub")
+		source.CA = read(access.CAFile, "ca.crt")
+		source.Login = string(existing.Data["config.json"])
 		if access.Username != "" {
 			source.Login = dockerLogin(source.Location, access.Username, access.Password)
 		}
@@ -214,7 +223,8 @@ func (f *installFlags) addSecrets(ctx context.Context, client *cluster.Client, s
 	return failures
 }
 
-// verifyWithKeptKey stands in for --verify-key, so that no right is granted for a bundle which the operator would refuse.
+// verifyWithKeptKey checks the bundle against the previous install's key when --verify-key is not given, so that no
+// right is granted for a bundle that the operator would refuse.
 func (f *installFlags) verifyWithKeptKey(ctx context.Context, key string) error {
 	bundles := &f.globals.bundles
 	if key == "" || bundles.keyFile != "" || slices.Contains(strings.Split(strings.Join(f.chart.Set, ","), ","), dropKey) {
@@ -243,9 +253,9 @@ func dockerLogin(location, username, password string) string {
 	return string(config)
 }
 
-// hasEncrypted reports whether a release reads values or manifests that SOPS has encrypted. One that does not render
-// here is for the derivation of rights to report.
-func hasEncrypted(ctx context.Context, prepared *release.Prepared) bool {
+// readsEncryptedFiles reports whether a release reads values or manifests that SOPS has encrypted. It ignores render
+// errors, which deriveRights reports.
+func readsEncryptedFiles(ctx context.Context, prepared *release.Prepared) bool {
 	env, err := prepared.Spec.Offline()
 	if err != nil {
 		return false
@@ -254,8 +264,9 @@ func hasEncrypted(ctx context.Context, prepared *release.Prepared) bool {
 	return err == nil && len(output.Secrets) > 0
 }
 
-// rights covers this cluster, every other topology that it may come to have, and the prune of what is installed.
-func (f *installFlags) rights(ctx context.Context, runner *release.Runner, file *release.File, releases []*release.Prepared) (*rbac.Rights, error) {
+// deriveRights returns the rights for this cluster, for every other topology that it may get, and for pruning what is
+// installed.
+func (f *installFlags) deriveRights(ctx context.Context, runner *release.Runner, file *release.File, releases []*release.Prepared) (*rbac.Rights, error) {
 	options, err := fileRBACOptions(f.cmd, file)
 	if err != nil {
 		return nil, err
@@ -264,7 +275,9 @@ func (f *installFlags) rights(ctx context.Context, runner *release.Runner, file 
 	if err != nil {
 		return nil, err
 	}
-	options.Operator, options.Facts, options.API = true, append(options.Facts, facts), api
+	options.Operator = true
+	options.Facts = append(options.Facts, facts)
+	options.API = api
 	options.Cluster = runner.Cluster
 	options.Installed = func(spec release.Spec) (apply.Inventory, error) {
 		status, _, err := runner.Repairer(spec.Namespace, spec.Name).Read(ctx)

@@ -12,10 +12,10 @@ import (
 	"github.com/topoform/topoform/release"
 )
 
-// operatorStatusOf returns what a release's operator says of it. That is nil if it has none, or if the user may not
-// read the operator's namespace.
-func operatorStatusOf(ctx context.Context, client *cluster.Client, of release.Summary) *operator.Status {
-	namespace, name, isOperated := strings.Cut(of.Operator, "/")
+// operatorStatusOf returns the status of a release's operator, with only that release's failures. It returns nil if the
+// release has no operator, or if the status cannot be read.
+func operatorStatusOf(ctx context.Context, client *cluster.Client, summary release.Summary) *operator.Status {
+	namespace, name, isOperated := strings.Cut(summary.Operator, "/")
 	if !isOperated {
 		return nil
 	}
@@ -23,16 +23,16 @@ func operatorStatusOf(ctx context.Context, client *cluster.Client, of release.Su
 	if err != nil {
 		return nil
 	}
-	maps.DeleteFunc(status.Failures, func(key, _ string) bool { return key != of.Namespace+"/"+of.Name })
+	maps.DeleteFunc(status.Failures, func(key, _ string) bool { return key != summary.Namespace+"/"+summary.Name })
 	return status
 }
 
-// isFailing takes nil for a status that is not known.
+// isFailing is false for a nil status.
 func isFailing(status *operator.Status) bool {
 	return status != nil && (status.Stopped || status.InputsError != "" || len(status.Failures) > 0)
 }
 
-// operatorLines takes nil for a status that is not known.
+// operatorLines formats a status, which may be nil, with prefix before each line.
 func operatorLines(status *operator.Status, prefix string) (lines []string) {
 	if status == nil {
 		return nil
@@ -56,7 +56,7 @@ func operatorLines(status *operator.Status, prefix string) (lines []string) {
 		add("fails on release %s: %s", key, status.Failures[key])
 	}
 	for _, condition := range status.Conditions {
-		if condition.Message != "" { // One that is as expected has none.
+		if condition.Message != "" { // A condition in its normal state has no message.
 			add("%s is %s: %s", condition.Type, condition.Status, condition.Message)
 		}
 	}

@@ -47,7 +47,8 @@ builtin:operator, with what 'topoform run' needs besides.`,
 			if err != nil {
 				return err
 			}
-			options.Facts, options.API = append(options.Facts, facts), api
+			options.Facts = append(options.Facts, facts)
+			options.API = api
 		}
 		prepared, err := prepareRedacted(cmd.Context(), specs)
 		if err != nil {
@@ -66,8 +67,8 @@ builtin:operator, with what 'topoform run' needs besides.`,
 	return cmd
 }
 
-// rbacSpecs takes -n, for an operator, as that operator's own namespace, which its releases need not be in.
-// Rights are for one cluster, and so for one environment.
+// rbacSpecs returns the releases of one environment, since rights are for one cluster. For an operator, -n is the
+// operator's own namespace, and does not have to match the releases' namespaces.
 func rbacSpecs(releases *releaseFlags, args []string, forOperator bool) (*release.File, []release.Spec, error) {
 	if !forOperator || releases.config == "" {
 		specs, err := releases.specs(args)
@@ -84,7 +85,7 @@ func rbacSpecs(releases *releaseFlags, args []string, forOperator bool) (*releas
 	return file, specs, err
 }
 
-// fileRBACOptions takes nil for a release that is in no file.
+// fileRBACOptions returns the options that a release file implies. file is nil for a release from the command line.
 func fileRBACOptions(cmd *cobra.Command, file *release.File) (rbac.Options, error) {
 	options := rbac.Options{Warn: func(warning string) { fmt.Fprintln(cmd.ErrOrStderr(), "Warning:", warning) }}
 	if file == nil {
@@ -104,7 +105,7 @@ func fileRBACOptions(cmd *cobra.Command, file *release.File) (rbac.Options, erro
 	return options, nil
 }
 
-// prepareRedacted needs no key, since rights do not depend on what a secret is.
+// prepareRedacted loads releases without decrypting their values, since rights do not depend on a secret's content.
 func prepareRedacted(ctx context.Context, specs []release.Spec) ([]*release.Prepared, error) {
 	prepared := make([]*release.Prepared, len(specs))
 	err := release.InOrder(ctx, specs, func(ctx context.Context, spec release.Spec) (err error) {

@@ -28,7 +28,7 @@ func newRunCommand(g *globals) *cobra.Command {
 		Use:   "run -c FILE|oci://…",
 		Short: "Keep a release file or a bundle applied, as an operator",
 		Long: `Apply the releases of a file or a bundle, repair drift, and follow the files, the bundle's tag and the
-cluster's facts. Inputs that do not load leave the last good ones in force.
+cluster's facts. If new inputs do not load, the operator keeps using the last good ones.
 
 When a pool's mode changes the operator exits with status 0, and the next process renders for the new
 topology: run it under something that restarts it, as 'topoform operator install' does.
@@ -68,11 +68,12 @@ RELEASE_VERSION, where set, is the version that it reports.`,
 		case interval <= 0 || flags.Changed("interval") && !bundle.IsReference(files.config):
 			return usageError(cmd, errors.New("--interval takes a time above zero, and is for a bundle: -c oci://…"))
 		}
-		if options.Environment, err = files.environment(); err != nil {
+		options.Environment, err = files.environment()
+		if err != nil {
 			return err
 		}
 		switch {
-		case packed != "": // It is the user's own file, and is trusted as one.
+		case packed != "": // This is the user's own release file, so it has no limits of a bundle from a registry.
 			options.Source = operator.Bundle{Location: packed, Interval: time.Second, AllowEnv: []string{"*"}, AllowPostRenderer: true, AllowSOPS: true}
 		case bundle.IsReference(files.config):
 			options.Source, err = bundleSource(&g.bundles, files.config, interval)
@@ -86,22 +87,26 @@ RELEASE_VERSION, where set, is the version that it reports.`,
 		if err != nil {
 			return err
 		}
-		// Each apply logs the warnings about its own objects, and plain text would break the log's format.
+		// client-go would print warnings as plain text into the JSON log. Each apply already logs those for its
+		// objects.
 		client.Config.WarningHandler = rest.NoWarnings{}
-		if options.Cluster, err = cluster.New(client.Config); err != nil {
+		options.Cluster, err = cluster.New(client.Config)
+		if err != nil {
 			return err
 		}
 		if os.Getenv("GOGC") == "" {
 			debug.SetGCPercent(operatorGCPercent)
 		}
 		options.Log = newOperatorLog(cmd.ErrOrStderr(), level)
-		options.Namespace, options.Version = g.namespace(), cmp.Or(os.Getenv("RELEASE_VERSION"), version())
+		options.Namespace = g.namespace()
+		options.Version = cmp.Or(os.Getenv("RELEASE_VERSION"), version())
 		return operator.Run(cmd.Context(), options)
 	}
 	return cmd
 }
 
-// bundleSource refuses at once the flags that could never work. It sends no request.
+// bundleSource checks the address and the key file now, so that a mistake stops the operator at its start. It sends no
+// request.
 func bundleSource(flags *bundleFlags, location string, interval time.Duration) (operator.Source, error) {
 	_, addressErr := flags.registry(location)
 	_, keyErr := flags.keys()
@@ -111,7 +116,8 @@ func bundleSource(flags *bundleFlags, location string, interval time.Duration) (
 	}, errors.Join(addressErr, keyErr)
 }
 
-// fileSource follows the file's kubeContext, if it loads now. If it does not, the operator still has releases to repair.
+// fileSource also selects the release file's kubeContext. It ignores a file that does not load, because the operator
+// can still repair its releases.
 func fileSource(g *globals, path, environment string) (operator.Source, error) {
 	source := operator.File{Path: path}
 	if g.isInPod() {
@@ -130,13 +136,14 @@ func fileSource(g *globals, path, environment string) (operator.Source, error) {
 	return source, nil
 }
 
-// isInPod reports that there is one cluster to talk to, and no kubeconfig in which a kubeContext could mean anything.
+// isInPod reports whether the process runs in a pod with no kubeconfig, where a kubeContext has no meaning.
 func (g *globals) isInPod() bool {
 	raw, _ := g.clientConfig().RawConfig()
 	return len(raw.Contexts) == 0 && os.Getenv("KUBERNETES_SERVICE_HOST") != ""
 }
 
-// refuseOtherContexts returns a check for the release files that come after the connection is made.
+// refuseOtherContexts returns a check that refuses a later version of the release file if it names another kubeContext
+// than the connected one.
 func (g *globals) refuseOtherContexts() func(*release.File) error {
 	raw, _ := g.clientConfig().RawConfig()
 	chosen, connected := g.overrides.CurrentContext != "", cmp.Or(g.context(), raw.CurrentContext)
@@ -155,6 +162,6 @@ func newOperatorLog(w io.Writer, level slog.Level) *slog.Logger {
 	if isTerminal(w) {
 		log = slog.New(slog.NewTextHandler(w, options))
 	}
-	klog.SetSlogLogger(log) // A watch or an election has no other way to tell of its errors.
+	klog.SetSlogLogger(log) // client-go reports the errors of watches and elections only through klog.
 	return log
 }

@@ -9,10 +9,10 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Admission asks for more rights than the request's own verb, for certain fields. OpenShift does all of this.
+// Some admission plugins require an extra right to set certain fields. OpenShift enables all of the plugins below.
 
-// setRouteHost is for a Route that names its host or brings its certificate.
-func setRouteHost(d *derivation, p placed) error {
+// grantRouteHost is for a Route that sets its own host or certificate.
+func grantRouteHost(d *derivation, p scopedObject) error {
 	if !p.is("route.openshift.io", "Route") {
 		return nil
 	}
@@ -20,30 +20,30 @@ func setRouteHost(d *derivation, p placed) error {
 	if secret != "" {
 		d.grants.add(p.namespace, schema.GroupResource{Resource: "secrets"}, secret, "get", "list", "watch")
 	}
-	certified := slices.ContainsFunc([]string{"certificate", "key", "caCertificate", "destinationCACertificate"},
+	hasCertificate := slices.ContainsFunc([]string{"certificate", "key", "caCertificate", "destinationCACertificate"},
 		func(field string) bool { return p.Text("spec", "tls", field) != "" })
-	if certified || secret != "" || p.Text("spec", "host") != "" || p.Text("spec", "subdomain") != "" {
+	if hasCertificate || secret != "" || p.Text("spec", "host") != "" || p.Text("spec", "subdomain") != "" {
 		d.allow(p.namespace, "routes/custom-host.route.openshift.io", "create", "update")
 	}
 	return nil
 }
 
-// setEndpointAddresses is for addresses that may lie in the cluster's own networks.
-func setEndpointAddresses(d *derivation, p placed) error {
+// grantEndpointAddresses is for endpoints, whose addresses may be in the cluster's own networks.
+func grantEndpointAddresses(d *derivation, p scopedObject) error {
 	if p.is("", "Endpoints") && p.Field("subsets") != nil || p.is(discoveryv1.GroupName, "EndpointSlice") && p.Field("endpoints") != nil {
 		d.grants.add(p.namespace, schema.GroupResource{Group: p.Group, Resource: p.Resource + "/restricted"}, "", "create")
 	}
 	return nil
 }
 
-// blockOwnerDeletion meets the plugin OwnerReferencesPermissionEnforcement.
-func blockOwnerDeletion(d *derivation, p placed) error {
+// grantOwnerFinalizers is for blockOwnerDeletion, which the plugin OwnerReferencesPermissionEnforcement checks.
+func grantOwnerFinalizers(d *derivation, p scopedObject) error {
 	for _, reference := range p.GetOwnerReferences() {
 		if reference.BlockOwnerDeletion == nil || !*reference.BlockOwnerDeletion {
 			continue
 		}
-		owner := d.kinds.of(manifest.ID{Group: schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind).Group, Kind: reference.Kind})
-		namespace := everywhere
+		owner := d.kinds.resolve(manifest.ID{Group: schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind).Group, Kind: reference.Kind})
+		namespace := clusterWide
 		if owner.namespaced {
 			namespace = p.namespace
 		}

@@ -11,23 +11,23 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// kind is what RBAC calls a kind, and where its objects live.
+// kind is the resource and scope of a kind, which is what RBAC rules need.
 type kind struct {
 	schema.GroupResource
 
 	namespaced bool
 }
 
-type catalog struct {
+type kindCatalog struct {
 	options Options
 	known   map[schema.GroupKind]kind
 }
 
-func newCatalog(options Options) *catalog {
-	return &catalog{options: options, known: map[schema.GroupKind]kind{}}
+func newKindCatalog(options Options) *kindCatalog {
+	return &kindCatalog{options: options, known: map[schema.GroupKind]kind{}}
 }
 
-func (k *catalog) learn(objects []*manifest.Object) {
+func (k *kindCatalog) addCRDs(objects []*manifest.Object) {
 	for _, object := range objects {
 		if object.ID().GroupKind() == kinds.CRD {
 			k.known[kinds.DefinedBy(object)] = kind{resourceDefinedBy(object), object.Text("spec", "scope") != "Cluster"}
@@ -39,8 +39,9 @@ func resourceDefinedBy(crd *manifest.Object) schema.GroupResource {
 	return schema.GroupResource{Group: crd.Text("spec", "group"), Resource: crd.Text("spec", "names", "plural")}
 }
 
-// of asks the releases' own CRDs, then the cluster, then goes by convention and says so.
-func (k *catalog) of(id manifest.ID) kind {
+// resolve looks in the releases' own CRDs and then asks the cluster. Failing that, it guesses, with a warning for a
+// custom kind.
+func (k *kindCatalog) resolve(id manifest.ID) kind {
 	if known, found := k.known[id.GroupKind()]; found {
 		return known
 	}
@@ -49,22 +50,25 @@ func (k *catalog) of(id manifest.ID) kind {
 			return kind{served.GroupResource(), served.Namespaced}
 		}
 	}
-	guess := kind{GroupResource: conventional(id.GroupKind().WithVersion(""))}
+	guess := kind{GroupResource: conventionalResource(id.GroupKind().WithVersion(""))}
 	if kinds.BuiltIn(id.GroupKind()) {
 		guess.namespaced = !kinds.ClusterScoped(id.GroupKind())
 	} else {
 		guess.namespaced = id.Namespace != "" || !strings.HasPrefix(id.Kind, "Cluster") && !strings.HasSuffix(id.Kind, "Class")
-		k.options.Warn(fmt.Sprintf("assuming that %s is the %s resource %s; --topology cluster asks the cluster",
-			id.Kind, map[bool]string{true: "namespaced", false: "cluster-wide"}[guess.namespaced], guess.GroupResource))
+		scope := "cluster-wide"
+		if guess.namespaced {
+			scope = "namespaced"
+		}
+		k.options.Warn(fmt.Sprintf("assuming that %s is the %s resource %s; --topology cluster asks the cluster", id.Kind, scope, guess.GroupResource))
 	}
 	k.known[id.GroupKind()] = guess
 	return guess
 }
 
-// conventional is a kind's resource as nearly all are named.
-func conventional(kind schema.GroupVersionKind) schema.GroupResource {
+// conventionalResource returns the lower-case plural of a kind, which is how nearly all resources are named.
+func conventionalResource(kind schema.GroupVersionKind) schema.GroupResource {
 	plural, _ := meta.UnsafeGuessKindToResource(kind)
-	if stem, found := strings.CutSuffix(plural.Resource, "aies"); found { // as for Gateway
+	if stem, found := strings.CutSuffix(plural.Resource, "aies"); found { // The library turns Gateway into gatewaies.
 		plural.Resource = stem + "ays"
 	}
 	return plural.GroupResource()

@@ -12,20 +12,20 @@ import (
 	"github.com/topoform/topoform/render"
 )
 
-// lookupFor notes what a release looks up, and finds only the objects of its valuesFrom. What those hold decides what
-// it renders.
-func (d *derivation) lookupFor(found *footprint) render.Lookup {
+// lookupFor returns a lookup function that records what a release asks for. It finds nothing except the release's
+// valuesFrom objects, whose content decides what the release renders.
+func (d *derivation) lookupFor(r *renderedRelease) render.Lookup {
 	return func(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
 		gvk := schema.FromAPIVersionAndKind(apiVersion, kind)
-		found.lookups = append(found.lookups, manifest.ID{Group: gvk.Group, Kind: kind, Namespace: namespace, Name: name})
-		holdsValues := gvk.Group == "" && namespace == found.Spec.Namespace &&
-			slices.ContainsFunc(found.Spec.ValuesFrom, func(from release.ValuesReference) bool { return from.Kind == kind && from.Name == name })
+		r.lookups = append(r.lookups, manifest.ID{Group: gvk.Group, Kind: kind, Namespace: namespace, Name: name})
+		holdsValues := gvk.Group == "" && namespace == r.Spec.Namespace &&
+			slices.ContainsFunc(r.Spec.ValuesFrom, func(from release.ValuesReference) bool { return from.Kind == kind && from.Name == name })
 		if d.Cluster == nil || !holdsValues {
 			return map[string]any{}, nil
 		}
-		object, err := d.Cluster.Dynamic.Resource(conventional(gvk).WithVersion(gvk.Version)).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
-		if err != nil { // Another release may bring it, or the right to read it may be among those that are being derived.
-			found.lacksValues = true
+		object, err := d.Cluster.Dynamic.Resource(conventionalResource(gvk).WithVersion(gvk.Version)).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+		if err != nil { // Another release may create the object, or the caller may not have the right to read it yet.
+			r.missingValuesFrom = true
 			return map[string]any{}, nil
 		}
 		return object.Object, nil

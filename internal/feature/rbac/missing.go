@@ -20,7 +20,7 @@ import (
 // noNamespace is not a valid name, so a review of it finds only the rules that hold across the cluster.
 const noNamespace = "no_namespace"
 
-// Missing describes, a line for each rule, those of the rights that the client's user does not have. It changes nothing.
+// Missing returns a line for each rule that the client's user does not have. It changes nothing on the cluster.
 func (r *Rights) Missing(ctx context.Context, client *cluster.Client) ([]string, error) {
 	lacking := grants{}
 	for namespace, rules := range r.byNamespace() {
@@ -36,7 +36,7 @@ func (r *Rights) Missing(ctx context.Context, client *cluster.Client) ([]string,
 	folded := lacking.rights().byNamespace()
 	for _, namespace := range slices.Sorted(maps.Keys(folded)) {
 		for _, rule := range folded[namespace] {
-			lines = append(lines, describe(namespace, rule))
+			lines = append(lines, describeRule(namespace, rule))
 		}
 	}
 	return lines, nil
@@ -45,12 +45,12 @@ func (r *Rights) Missing(ctx context.Context, client *cluster.Client) ([]string,
 func (r *Rights) byNamespace() map[string][]rbacv1.PolicyRule {
 	rules := maps.Clone(r.NamespaceRules)
 	if len(r.ClusterRules) > 0 {
-		rules[everywhere] = r.ClusterRules
+		rules[clusterWide] = r.ClusterRules
 	}
 	return rules
 }
 
-// uncoveredIn returns rules of one verb on one thing each.
+// uncoveredIn returns the needed rules that the user lacks in a namespace, split into rules of one verb and one target.
 func uncoveredIn(ctx context.Context, client *cluster.Client, namespace string, needed []rbacv1.PolicyRule) ([]rbacv1.PolicyRule, error) {
 	review, err := client.Typed.AuthorizationV1().SelfSubjectRulesReviews().Create(ctx, &authorizationv1.SelfSubjectRulesReview{
 		Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: cmp.Or(namespace, noNamespace)},
@@ -70,7 +70,7 @@ func uncoveredIn(ctx context.Context, client *cluster.Client, namespace string, 
 		return uncovered, nil
 	}
 
-	// An authorizer that is a webhook, as on managed clusters, can only be asked about one request at a time.
+	// A webhook authorizer, as on managed clusters, cannot list its rules. Ask about each remaining rule separately.
 	var denied []rbacv1.PolicyRule
 	for _, rule := range uncovered {
 		answer, err := client.Typed.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, accessReview(namespace, rule), metav1.CreateOptions{})
@@ -96,16 +96,16 @@ func accessReview(namespace string, rule rbacv1.PolicyRule) *authorizationv1.Sel
 	return review
 }
 
-func describe(namespace string, rule rbacv1.PolicyRule) string {
-	things := slices.Clone(rule.NonResourceURLs)
+func describeRule(namespace string, rule rbacv1.PolicyRule) string {
+	targets := slices.Clone(rule.NonResourceURLs)
 	for _, resource := range rule.Resources {
-		things = append(things, schema.GroupResource{Group: rule.APIGroups[0], Resource: resource}.String())
+		targets = append(targets, schema.GroupResource{Group: rule.APIGroups[0], Resource: resource}.String())
 	}
-	line := strings.Join(rule.Verbs, ", ") + " on " + strings.Join(things, ", ")
+	line := strings.Join(rule.Verbs, ", ") + " on " + strings.Join(targets, ", ")
 	if len(rule.ResourceNames) > 0 {
 		line += " named " + strings.Join(rule.ResourceNames, ", ")
 	}
-	if namespace == everywhere {
+	if namespace == clusterWide {
 		return line + " across the cluster"
 	}
 	return line + " in namespace " + namespace

@@ -1,4 +1,9 @@
-// Package rbac derives the rights that applying releases takes, from what they render on every topology.
+// Package rbac derives the RBAC rights that applying a set of releases needs. It serves `topoform rbac`, `topoform
+// operator install`, and the operator's check of a new bundle.
+//
+// Start at [Derive]. It renders each release for every topology that it may meet, runs the rules in rules.go and
+// admission.go on the release and on each object, and merges what they grant into [Rights]. [Rights.Missing] asks a
+// cluster which of those rights the caller lacks.
 package rbac
 
 import (
@@ -14,92 +19,108 @@ import (
 	"github.com/topoform/topoform/topology"
 )
 
-// Options say whom the rights are for, and where.
+// Options say who the rights are for, and which clusters to render for.
 type Options struct {
-	// Operator adds what `topoform run` takes beyond `topoform apply`, but for its own Lease and state.
+	// Operator adds what `topoform run` needs beyond `topoform apply`, except for its own Lease and state.
 	Operator bool
-	// ClusterOperator is the name under which that operator reports, if it does.
+	// ClusterOperator names the object that the operator reports its status to, if any.
 	ClusterOperator string
 	// Facts are clusters to render for, besides every profile.
 	Facts []*topology.Facts
 	// NoProfiles renders for Facts alone, or for the topology that a release is pinned to.
 	NoProfiles bool
-	// Essential leaves out the rights that only let an apply check more before it writes.
+	// Essential leaves out the rights that are only needed for optional checks before a write.
 	Essential bool
 	// Installed, if set, lists a release's objects on the cluster. Those that have left its chart have yet to be pruned.
 	Installed func(release.Spec) (apply.Inventory, error)
-	// API, if there is a cluster, tells the resource and scope of kinds that nothing else does.
+	// API, if set, gives the resource and scope of kinds that the releases do not define.
 	API *cluster.API
 	// Cluster, if set, is where the objects of valuesFrom are read.
 	Cluster *cluster.Client
-	// Warn is told of each assumption.
+	// Warn is called for each assumption that Derive makes.
 	Warn func(string)
 }
 
-// footprint is all that one release may render or look up.
-type footprint struct {
+// renderedRelease is everything that one release rendered or looked up, on all topologies together.
+type renderedRelease struct {
 	*release.Prepared
 
 	objects []*manifest.Object
 	lookups []manifest.ID
-	// lacksValues is set if the cluster has not given an object of valuesFrom, without which the chart may not render yet.
-	lacksValues bool
+	// missingValuesFrom is set if a valuesFrom object could not be read. The chart may then fail to render for now.
+	missingValuesFrom bool
 }
 
-// Derive returns the rights that the releases take together.
+// Derive returns the rights that the releases need together.
 func Derive(ctx context.Context, releases []*release.Prepared, options Options) (*Rights, error) {
-	d := &derivation{Options: options, grants: grants{}, kinds: newCatalog(options)}
-	var footprints []*footprint
-	for _, prepared := range inOrderOfNeeds(releases) {
-		found, err := d.trace(ctx, prepared)
+	d := &derivation{Options: options, grants: grants{}, kinds: newKindCatalog(options)}
+	var rendered []*renderedRelease
+	for _, prepared := range sortByDependencies(releases) {
+		r, err := d.renderEverywhere(ctx, prepared)
 		if err != nil {
 			return nil, fmt.Errorf("release %s: %w", prepared.Spec.Name, err)
 		}
-		d.kinds.learn(found.objects) // One release may define the kinds of another.
-		d.served = append(d.served, manifest.ServedAPIs(found.objects)...)
-		footprints = append(footprints, found)
+		d.kinds.addCRDs(r.objects) // One release may define the kinds of another.
+		d.served = append(d.served, manifest.ServedAPIs(r.objects)...)
+		rendered = append(rendered, r)
 	}
-
-	var created []string
-	for _, found := range footprints {
-		for _, rule := range releaseRules() {
-			rule(d, found)
-		}
-		if err := pruneInstalled(d, found); err != nil {
-			return nil, fmt.Errorf("release %s: %w", found.Spec.Name, err)
-		}
-		if found.Spec.CreateNamespace {
-			created = append(created, found.Spec.Namespace)
-		}
-		for _, object := range found.objects {
-			placed := d.place(found, object)
-			for _, rule := range objectRules() {
-				if err := rule(d, placed); err != nil {
-					return nil, fmt.Errorf("release %s: %s: %w", found.Spec.Name, object.ID(), err)
-				}
-			}
-			if placed.is("", "Namespace") {
-				created = append(created, object.GetName())
-			}
+	for _, r := range rendered {
+		if err := d.grantRelease(r); err != nil {
+			return nil, fmt.Errorf("release %s: %w", r.Spec.Name, err)
 		}
 	}
 	rights := d.grants.rights()
-	slices.Sort(created)
-	rights.CreateNamespaces = slices.DeleteFunc(slices.Compact(created), func(namespace string) bool { return rights.NamespaceRules[namespace] == nil })
+	rights.CreateNamespaces = slices.DeleteFunc(createdNamespaces(rendered), func(namespace string) bool {
+		return rights.NamespaceRules[namespace] == nil
+	})
 	return rights, nil
 }
 
+// grantRelease runs every rule on a release and its objects.
+func (d *derivation) grantRelease(r *renderedRelease) error {
+	for _, rule := range releaseRules() {
+		rule(d, r)
+	}
+	for _, object := range r.objects {
+		scoped := d.scope(r, object)
+		for _, rule := range objectRules() {
+			if err := rule(d, scoped); err != nil {
+				return fmt.Errorf("%s: %w", object.ID(), err)
+			}
+		}
+	}
+	return pruneInstalled(d, r)
+}
+
+// createdNamespaces returns the sorted names of the namespaces that the releases create.
+func createdNamespaces(releases []*renderedRelease) []string {
+	var names []string
+	for _, r := range releases {
+		if r.Spec.CreateNamespace {
+			names = append(names, r.Spec.Namespace)
+		}
+		for _, object := range r.objects {
+			if id := object.ID(); id.Group == "" && id.Kind == "Namespace" {
+				names = append(names, id.Name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// derivation is the state of one call of Derive.
 type derivation struct {
 	Options
 
 	grants grants
-	kinds  *catalog
-	// served lists the APIs that the releases so far define.
+	kinds  *kindCatalog
+	// served lists the APIs that the releases rendered so far define.
 	served []string
 }
 
 // inOrderOfNeeds puts each release after those that it needs.
-func inOrderOfNeeds(releases []*release.Prepared) (ordered []*release.Prepared) {
+func sortByDependencies(releases []*release.Prepared) (ordered []*release.Prepared) {
 	specs := make([]release.Spec, len(releases))
 	for i, prepared := range releases {
 		specs[i] = prepared.Spec
@@ -121,57 +142,60 @@ func inOrderOfNeeds(releases []*release.Prepared) (ordered []*release.Prepared) 
 	return ordered
 }
 
-// trace renders a release as an install and as an upgrade, on each cluster that it may meet. A chart may
-// refuse some of them.
-func (d *derivation) trace(ctx context.Context, prepared *release.Prepared) (*footprint, error) {
+// renderEverywhere renders a release as an install and as an upgrade, for each cluster that it may meet. It fails only
+// if the chart renders for none of them.
+func (d *derivation) renderEverywhere(ctx context.Context, prepared *release.Prepared) (*renderedRelease, error) {
 	clusters, err := d.clusters(prepared)
 	if err != nil {
 		return nil, err
 	}
-	found := &footprint{Prepared: prepared}
+	r := &renderedRelease{Prepared: prepared}
 	var failures []error
 	for _, facts := range clusters {
 		env := prepared.Spec.Environment(facts)
 		if len(prepared.Spec.Needs) > 0 {
 			env.APIVersions = slices.Concat(env.APIVersions, d.served)
 		}
-		env.Lookup = d.lookupFor(found)
-		if err := found.add(ctx, &env); err != nil {
+		env.Lookup = d.lookupFor(r)
+		if err := r.render(ctx, &env); err != nil {
 			failures = append(failures, fmt.Errorf("on %s: %w", facts.ControlPlane.Mode, err))
 			continue
 		}
-		// Many charts refuse an upgrade that finds none of their Secrets, as this one does not.
+		// Ignore a failure here. Many charts refuse an upgrade when lookup finds none of their Secrets.
 		env.Release = render.ReleaseInfo{Revision: 2, Upgrade: true}
-		_ = found.add(ctx, &env)
+		_ = r.render(ctx, &env)
 	}
-	if len(failures) == len(clusters) && !found.lacksValues {
+	if len(failures) == len(clusters) && !r.missingValuesFrom {
 		return nil, failures[0]
 	}
 	for i, failure := range failures {
-		if !slices.ContainsFunc(failures[:i], func(told error) bool { return told.Error() == failure.Error() }) {
+		if !slices.ContainsFunc(failures[:i], func(earlier error) bool { return earlier.Error() == failure.Error() }) {
 			d.Warn(fmt.Sprintf("release %s gets no rights for what it cannot render %v", prepared.Spec.Name, failure))
 		}
 	}
-	return found, nil
+	return r, nil
 }
 
-func (f *footprint) add(ctx context.Context, env *render.Environment) error {
-	output, err := f.Render(ctx, *env)
+// render adds the objects of one render.
+func (r *renderedRelease) render(ctx context.Context, env *render.Environment) error {
+	output, err := r.Render(ctx, *env)
 	if err != nil {
 		return err
 	}
-	env.Generated = output.Generated // Keys take long to make.
+	env.Generated = output.Generated // Reuse generated values in the next render, since keys are slow to generate.
 	objects, err := output.Objects()
 	if err != nil {
 		return err
 	}
 	crds, err := output.CRDs()
-	if f.Spec.SkipCRDs {
+	if r.Spec.SkipCRDs {
 		crds = nil
 	}
 	for _, object := range slices.Concat(crds, objects) {
-		if !object.IsHook() || !f.Spec.NoHooks && object.RunsOutsideTests() || f.Spec.Test && object.RunsAt(manifest.Test) {
-			f.objects = append(f.objects, object)
+		runsAsHook := !r.Spec.NoHooks && object.RunsOutsideTests()
+		runsAsTest := r.Spec.Test && object.RunsAt(manifest.Test)
+		if !object.IsHook() || runsAsHook || runsAsTest {
+			r.objects = append(r.objects, object)
 		}
 	}
 	return err
@@ -202,7 +226,7 @@ func (d *derivation) clusters(prepared *release.Prepared) ([]*topology.Facts, er
 		clusters = append(clusters, facts)
 	}
 	if prepared.Needs() > topology.NeedNothing && !d.NoProfiles {
-		// An administrator can turn this on at any time, and charts for OpenShift then render more.
+		// An administrator can turn on Tech Preview at any time, and OpenShift's charts then render more objects.
 		for _, facts := range slices.Clone(clusters) {
 			preview := *facts
 			preview.OpenShift.FeatureSet = "TechPreviewNoUpgrade"

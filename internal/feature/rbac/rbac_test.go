@@ -142,7 +142,7 @@ func TestBuiltInKindsAreAsAnAPIServerHasThem(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	offline, checked := newCatalog(Options{Warn: func(warning string) { t.Error(warning) }}), 0
+	offline, checked := newKindCatalog(Options{Warn: func(warning string) { t.Error(warning) }}), 0
 	for _, version := range api.Versions() {
 		slash := strings.LastIndex(version, "/")
 		gvk := schema.FromAPIVersionAndKind(version[:max(slash, 0)], version[slash+1:])
@@ -151,7 +151,7 @@ func TestBuiltInKindsAreAsAnAPIServerHasThem(t *testing.T) {
 			continue
 		}
 		checked++
-		if got, want := offline.of(manifest.ID{Group: gvk.Group, Kind: gvk.Kind}), (kind{served.GroupResource(), served.Namespaced}); got != want {
+		if got, want := offline.resolve(manifest.ID{Group: gvk.Group, Kind: gvk.Kind}), (kind{served.GroupResource(), served.Namespaced}); got != want {
 			t.Errorf("%s: got %+v, want %+v", gvk.Kind, got, want)
 		}
 	}
@@ -165,15 +165,15 @@ func TestFoldingNeitherWidensNorNarrows(t *testing.T) {
 		pick := func(from ...string) string { return rapid.SampledFrom(from).Draw(t, "") }
 		all, want := grants{}, map[string][]rbacv1.PolicyRule{}
 		for range rapid.IntRange(1, 20).Draw(t, "grants") {
-			on := subject{GroupResource: schema.GroupResource{Group: pick("", "apps"), Resource: pick("a", "b", "c")}, name: pick("", "x", "y")}
-			namespace, rule := pick(everywhere, "shop"), on.rule(pick("get", "patch"))
+			on := target{GroupResource: schema.GroupResource{Group: pick("", "apps"), Resource: pick("a", "b", "c")}, name: pick("", "x", "y")}
+			namespace, rule := pick(clusterWide, "shop"), on.rule(pick("get", "patch"))
 			all.addRule(namespace, rule)
 			want[namespace] = append(want[namespace], rule)
 		}
 		rights := all.rights()
 		for _, scope := range [][2][]rbacv1.PolicyRule{
-			{want[everywhere], rights.ClusterRules},
-			{slices.Concat(want[everywhere], want["shop"]), slices.Concat(rights.ClusterRules, rights.NamespaceRules["shop"])},
+			{want[clusterWide], rights.ClusterRules},
+			{slices.Concat(want[clusterWide], want["shop"]), slices.Concat(rights.ClusterRules, rights.NamespaceRules["shop"])},
 		} {
 			_, wider := validation.Covers(scope[0], scope[1])
 			_, lost := validation.Covers(scope[1], scope[0])

@@ -13,16 +13,16 @@ import (
 	"k8s.io/component-helpers/auth/rbac/validation"
 )
 
-// Rights are RBAC rules by where they hold. They are also the value rbac of the chart builtin:operator.
+// Rights are RBAC rules, grouped by namespace. As JSON they are the value rbac of the chart builtin:operator.
 type Rights struct {
 	ClusterRules   []rbacv1.PolicyRule            `json:"clusterRules"`
 	NamespaceRules map[string][]rbacv1.PolicyRule `json:"namespaceRules"`
-	// CreateNamespaces lists those namespaces that the releases would create. A Role needs them sooner.
+	// CreateNamespaces lists the namespaces that the releases would create. They must exist first, to hold the Roles.
 	CreateNamespaces []string `json:"createNamespaces"`
 }
 
-// Roles returns the rights as a ClusterRole, if one is needed, and a Role for each namespace.
-// The two kinds differ only in name.
+// Roles returns a ClusterRole, if one is needed, and a Role for each namespace. The ClusterRole uses the Go type Role,
+// which has the same fields.
 func (r *Rights) Roles(name string) []rbacv1.Role {
 	var roles []rbacv1.Role
 	add := func(kind, namespace string, rules []rbacv1.PolicyRule) {
@@ -41,14 +41,14 @@ func (r *Rights) Roles(name string) []rbacv1.Role {
 	return roles
 }
 
-// subject is what verbs act on: one object, all of a resource if it has no name, or a URL.
-type subject struct {
+// target is what a verb acts on: one object, a whole resource if name is empty, or a non-resource URL.
+type target struct {
 	schema.GroupResource
 
 	namespace, name, url string
 }
 
-func (s subject) rule(verbs ...string) rbacv1.PolicyRule {
+func (s target) rule(verbs ...string) rbacv1.PolicyRule {
 	if s.url != "" {
 		return rbacv1.PolicyRule{Verbs: verbs, NonResourceURLs: []string{s.url}}
 	}
@@ -59,30 +59,31 @@ func (s subject) rule(verbs ...string) rbacv1.PolicyRule {
 	return rule
 }
 
-type grants map[subject]sets.Set[string]
+// grants is the set of verbs that is needed on each target.
+type grants map[target]sets.Set[string]
 
 func (g grants) add(namespace string, resource schema.GroupResource, name string, verbs ...string) {
-	on := subject{GroupResource: resource, namespace: namespace, name: name}
+	on := target{GroupResource: resource, namespace: namespace, name: name}
 	g[on] = g[on].Union(sets.New(verbs...))
 }
 
 func (g grants) addRule(namespace string, rule rbacv1.PolicyRule) {
-	for _, one := range validation.BreakdownRule(rule) {
-		if len(one.NonResourceURLs) > 0 {
-			on := subject{url: one.NonResourceURLs[0]}
-			g[on] = g[on].Union(sets.New(one.Verbs...))
+	for _, single := range validation.BreakdownRule(rule) {
+		if len(single.NonResourceURLs) > 0 {
+			on := target{url: single.NonResourceURLs[0]}
+			g[on] = g[on].Union(sets.New(single.Verbs...))
 		} else {
-			g.add(namespace, schema.GroupResource{Group: one.APIGroups[0], Resource: one.Resources[0]}, cmp.Or(one.ResourceNames...), one.Verbs...)
+			g.add(namespace, schema.GroupResource{Group: single.APIGroups[0], Resource: single.Resources[0]}, cmp.Or(single.ResourceNames...), single.Verbs...)
 		}
 	}
 }
 
-// own returns the verbs on a subject that no wider one has already.
-func (g grants) own(on subject) []string {
+// verbsNotImplied returns the verbs on a target that are not already granted cluster-wide or on its whole resource.
+func (g grants) verbsNotImplied(on target) []string {
 	verbs := g[on]
-	for _, namespace := range []string{on.namespace, everywhere} {
+	for _, namespace := range []string{on.namespace, clusterWide} {
 		for _, name := range []string{on.name, ""} {
-			if wider := (subject{on.GroupResource, namespace, name, on.url}); wider != on {
+			if wider := (target{on.GroupResource, namespace, name, on.url}); wider != on {
 				verbs = verbs.Difference(g[wider])
 			}
 		}
@@ -90,38 +91,40 @@ func (g grants) own(on subject) []string {
 	return sets.List(verbs)
 }
 
-// rights folds the grants into few rules, in a fixed order, without widening any.
+// rights merges the grants into few rules, in a fixed order, without widening any.
 func (g grants) rights() *Rights {
 	byNamespace := map[string][]rbacv1.PolicyRule{}
-	for _, on := range slices.SortedFunc(maps.Keys(g), func(a, b subject) int {
+	for _, on := range slices.SortedFunc(maps.Keys(g), func(a, b target) int {
 		return cmp.Or(cmp.Compare(a.url, b.url), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.name, b.name))
 	}) {
-		if verbs := g.own(on); len(verbs) > 0 {
+		if verbs := g.verbsNotImplied(on); len(verbs) > 0 {
 			byNamespace[on.namespace] = append(byNamespace[on.namespace], on.rule(verbs...))
 		}
 	}
 	for namespace, rules := range byNamespace {
-		rules = fold(rules, func(rule *rbacv1.PolicyRule) *[]string { return &rule.ResourceNames })
-		byNamespace[namespace] = fold(rules, func(rule *rbacv1.PolicyRule) *[]string { return &rule.Resources })
+		rules = mergeRules(rules, func(rule *rbacv1.PolicyRule) *[]string { return &rule.ResourceNames })
+		byNamespace[namespace] = mergeRules(rules, func(rule *rbacv1.PolicyRule) *[]string { return &rule.Resources })
 	}
-	rights := &Rights{ClusterRules: byNamespace[everywhere], NamespaceRules: byNamespace}
-	delete(byNamespace, everywhere)
+	rights := &Rights{ClusterRules: byNamespace[clusterWide], NamespaceRules: byNamespace}
+	delete(byNamespace, clusterWide)
 	return rights
 }
 
-// fold joins the rules that differ only in one list. An empty list, which means all, joins no other.
-func fold(rules []rbacv1.PolicyRule, list func(*rbacv1.PolicyRule) *[]string) []rbacv1.PolicyRule {
-	var folded []rbacv1.PolicyRule
+// mergeRules merges the rules that differ only in one list. A rule whose list is empty, which means "all", is never
+// merged with one that has names.
+func mergeRules(rules []rbacv1.PolicyRule, list func(*rbacv1.PolicyRule) *[]string) []rbacv1.PolicyRule {
+	var merged []rbacv1.PolicyRule
 	positions := map[string]int{}
 	for _, rule := range rules {
 		rest := rule
 		*list(&rest) = nil
-		likeness := fmt.Sprint(rest.String(), len(*list(&rule)) == 0)
-		if i, found := positions[likeness]; found {
-			*list(&folded[i]) = append(*list(&folded[i]), *list(&rule)...)
+		mergeKey := fmt.Sprint(rest.String(), len(*list(&rule)) == 0)
+		if i, found := positions[mergeKey]; found {
+			*list(&merged[i]) = append(*list(&merged[i]), *list(&rule)...)
 		} else {
-			positions[likeness], folded = len(folded), append(folded, rule)
+			positions[mergeKey] = len(merged)
+			merged = append(merged, rule)
 		}
 	}
-	return folded
+	return merged
 }

@@ -17,86 +17,90 @@ import (
 	"github.com/topoform/topoform/topology"
 )
 
-// everywhere is the namespace of a right that holds across the cluster.
-const everywhere = ""
+// clusterWide is the namespace of a right that applies across the cluster.
+const clusterWide = ""
 
-// releaseRules give the rights that a release takes whatever it renders.
-func releaseRules() []func(*derivation, *footprint) {
-	return []func(*derivation, *footprint){keepRecord, identifyCluster, readValues, createNamespace, detectShape, probeSupport, lookUp, reportStatus}
-}
-
-// objectRules give the rights that one object takes.
-func objectRules() []func(*derivation, placed) error {
-	return []func(*derivation, placed) error{
-		writeObject, holdWhatRolesGrant, bindRoles, guardDefinitions, readDefinition, checkPods, guardOwnedData,
-		tendWorkloads, tendVolumes, noteTrafficDistribution, stepMembership,
-		setRouteHost, setEndpointAddresses, blockOwnerDeletion,
+// releaseRules grant the rights that a release needs whatever it renders.
+func releaseRules() []func(*derivation, *renderedRelease) {
+	return []func(*derivation, *renderedRelease){
+		grantRecord, grantClusterIdentity, grantValuesFrom, grantCreateNamespace, grantTopologyDetection, grantProbes,
+		grantLookups, grantClusterOperator,
 	}
 }
 
-// allow takes a resource as kubectl spells it, such as "poddisruptionbudgets.policy".
+// objectRules grant the rights that one rendered object needs.
+func objectRules() []func(*derivation, scopedObject) error {
+	return []func(*derivation, scopedObject) error{
+		grantWrite, grantRoleRules, grantBind, grantSchemaCheck, grantReadCRD, grantPodChecks, grantPruneChecks,
+		grantWorkloadReads, grantVolumeUpkeep, grantTrafficDistributionEvents, grantEtcdMembership,
+		grantRouteHost, grantEndpointAddresses, grantOwnerFinalizers,
+	}
+}
+
+// allow grants verbs on a whole resource, written as for kubectl, such as "poddisruptionbudgets.policy".
 func (d *derivation) allow(namespace, resource string, verbs ...string) {
 	d.grants.add(namespace, schema.ParseGroupResource(resource), "", verbs...)
 }
 
-// watching adds what an operator takes to follow what it reads.
-func (d *derivation) watching(verbs ...string) []string {
+// withWatchVerbs adds list and watch for an operator, which watches what it reads.
+func (d *derivation) withWatchVerbs(verbs ...string) []string {
 	if d.Operator {
 		return append(verbs, "list", "watch")
 	}
 	return verbs
 }
 
-func keepRecord(d *derivation, r *footprint) {
-	d.allow(r.Spec.Namespace, "secrets", d.watching("get", "list", "create", "update", "patch", "delete")...)
+func grantRecord(d *derivation, r *renderedRelease) {
+	d.allow(r.Spec.Namespace, "secrets", d.withWatchVerbs("get", "list", "create", "update", "patch", "delete")...)
 }
 
-func identifyCluster(d *derivation, r *footprint) {
+func grantClusterIdentity(d *derivation, r *renderedRelease) {
 	if saved := r.Spec.In.Saved; saved != nil && saved.ClusterID != "" {
-		d.grants.add(everywhere, schema.GroupResource{Resource: "namespaces"}, metav1.NamespaceSystem, "get")
+		d.grants.add(clusterWide, schema.GroupResource{Resource: "namespaces"}, metav1.NamespaceSystem, "get")
 	}
 }
 
-func readValues(d *derivation, r *footprint) {
+func grantValuesFrom(d *derivation, r *renderedRelease) {
 	for _, from := range r.Spec.ValuesFrom {
-		d.grants.add(r.Spec.Namespace, conventional(schema.GroupVersionKind{Kind: from.Kind}), from.Name, d.watching("get")...)
+		d.grants.add(r.Spec.Namespace, conventionalResource(schema.GroupVersionKind{Kind: from.Kind}), from.Name, d.withWatchVerbs("get")...)
 	}
 }
 
-func createNamespace(d *derivation, r *footprint) {
+func grantCreateNamespace(d *derivation, r *renderedRelease) {
 	if r.Spec.CreateNamespace {
-		d.grants.add(everywhere, schema.GroupResource{Resource: "namespaces"}, r.Spec.Namespace, "create", "patch")
+		d.grants.add(clusterWide, schema.GroupResource{Resource: "namespaces"}, r.Spec.Namespace, "create", "patch")
 	}
 }
 
-func detectShape(d *derivation, r *footprint) {
+func grantTopologyDetection(d *derivation, r *renderedRelease) {
 	if r.Needs() == topology.NeedNothing || r.Spec.Pinned() {
 		return
 	}
-	d.allow(everywhere, "nodes", d.watching("list")...)
+	d.allow(clusterWide, "nodes", d.withWatchVerbs("list")...)
 	for _, kind := range topology.OpenShiftKinds() {
-		d.grants.add(everywhere, conventional(kind), "cluster", d.watching("get")...)
+		d.grants.add(clusterWide, conventionalResource(kind), "cluster", d.withWatchVerbs("get")...)
 	}
 }
 
-// probeSupport cannot be narrower: RBAC does not know a dry run from a write.
-func probeSupport(d *derivation, r *footprint) {
+// grantProbes allows the dry runs that detect optional fields. It must grant create, since RBAC cannot tell a dry run
+// from a write.
+func grantProbes(d *derivation, r *renderedRelease) {
 	if r.Needs() == topology.NeedSupport {
 		d.allow(r.Spec.Namespace, "services", "create")
 		d.allow(r.Spec.Namespace, "poddisruptionbudgets.policy", "create")
 	}
 	if !d.Essential {
 		for _, kind := range topology.ProbedKinds(r.AskedFields()) {
-			d.grants.add(r.Spec.Namespace, conventional(kind), "", "create")
+			d.grants.add(r.Spec.Namespace, conventionalResource(kind), "", "create")
 		}
 	}
 }
 
-func lookUp(d *derivation, r *footprint) {
+func grantLookups(d *derivation, r *renderedRelease) {
 	for _, id := range r.lookups {
-		kind := d.kinds.of(id)
+		kind := d.kinds.resolve(id)
 		if !kind.namespaced {
-			id.Namespace = everywhere
+			id.Namespace = clusterWide
 		}
 		if id.Name == "" {
 			d.grants.add(id.Namespace, kind.GroupResource, "", "list")
@@ -106,17 +110,17 @@ func lookUp(d *derivation, r *footprint) {
 	}
 }
 
-func reportStatus(d *derivation, _ *footprint) {
+func grantClusterOperator(d *derivation, _ *renderedRelease) {
 	if d.Operator && d.ClusterOperator != "" {
-		resource := conventional(topology.OpenShiftKind("ClusterOperator"))
-		d.grants.add(everywhere, resource, d.ClusterOperator, d.watching("get", "create", "patch")...)
+		resource := conventionalResource(topology.OpenShiftKind("ClusterOperator"))
+		d.grants.add(clusterWide, resource, d.ClusterOperator, d.withWatchVerbs("get", "create", "patch")...)
 		resource.Resource += "/status"
-		d.grants.add(everywhere, resource, d.ClusterOperator, "update")
+		d.grants.add(clusterWide, resource, d.ClusterOperator, "update")
 	}
 }
 
 // pruneInstalled keeps the rights to delete what a release has now, in the same change that takes it out of the chart.
-func pruneInstalled(d *derivation, r *footprint) error {
+func pruneInstalled(d *derivation, r *renderedRelease) error {
 	if d.Installed == nil {
 		return nil
 	}
@@ -129,35 +133,36 @@ func pruneInstalled(d *derivation, r *footprint) error {
 		object.SetGroupVersionKind(entry.GroupKind().WithVersion(entry.Version))
 		object.SetNamespace(entry.Namespace)
 		object.SetName(entry.Name)
-		err = errors.Join(err, writeObject(d, d.place(r, object)), guardOwnedData(d, d.place(r, object)))
+		err = errors.Join(err, grantWrite(d, d.scope(r, object)), grantPruneChecks(d, d.scope(r, object)))
 	}
 	return err
 }
 
-// placed is a rendered object, with where it goes.
-type placed struct {
+// scopedObject is a rendered object with its resource and namespace resolved.
+type scopedObject struct {
 	*manifest.Object
 	kind
 
-	release   *footprint
+	release   *renderedRelease
 	namespace string
 }
 
-func (d *derivation) place(release *footprint, object *manifest.Object) placed {
-	p := placed{Object: object, kind: d.kinds.of(object.ID()), release: release}
+func (d *derivation) scope(release *renderedRelease, object *manifest.Object) scopedObject {
+	p := scopedObject{Object: object, kind: d.kinds.resolve(object.ID()), release: release}
 	if p.namespaced {
 		p.namespace = cmp.Or(object.GetNamespace(), release.Spec.Namespace)
 	}
 	return p
 }
 
-func (p placed) is(group string, names ...string) bool {
+func (p scopedObject) is(group string, names ...string) bool {
 	return p.Group == group && slices.Contains(names, p.GetKind())
 }
 
-// writeObject names each object that has no namespace to bound the right. Server-side apply shows the
-// name to RBAC even as it creates. A hook's name may change with every run.
-func writeObject(d *derivation, p placed) error {
+// grantWrite grants a namespaced object by kind in its namespace, and a cluster-scoped object by name. That works for
+// create too, because server-side apply has the name in the URL. Hooks are granted by kind, since their names may
+// change with every run.
+func grantWrite(d *derivation, p scopedObject) error {
 	name := ""
 	if !p.namespaced && !p.IsHook() {
 		name = p.GetName()
@@ -169,22 +174,23 @@ func writeObject(d *derivation, p placed) error {
 	if !holdsData || p.IsHook() || allowDelete || recreate {
 		d.grants.add(p.namespace, p.GroupResource, name, "delete")
 	}
-	// A replacement is first tried with a dry-run POST, which shows RBAC no name.
+	// A replacement is first tried as a dry-run POST, which has no name in the URL.
 	if p.is(rbacv1.GroupName, "ClusterRoleBinding") || recreate && (!holdsData || allowDelete) {
 		d.grants.add(p.namespace, p.GroupResource, "", "create")
 	}
 	return nil
 }
 
-// holdWhatRolesGrant meets Kubernetes' rule that one may only grant what one has. The other way, the verb
-// escalate, allows granting anything at all, and is kept for an aggregated role, which nothing less can write.
-func holdWhatRolesGrant(d *derivation, p placed) error {
+// grantRoleRules grants all that a chart's role grants, because Kubernetes lets a user write only roles whose rights
+// that user has. The alternative, the verb escalate, allows granting anything. It is used only for an aggregated
+// ClusterRole, which cannot be written without it.
+func grantRoleRules(d *derivation, p scopedObject) error {
 	if !p.is(rbacv1.GroupName, "Role", "ClusterRole") {
 		return nil
 	}
 	role, err := manifest.As[rbacv1.ClusterRole](p.Object)
 	if role.AggregationRule != nil {
-		d.grants.add(everywhere, p.GroupResource, p.GetName(), "escalate")
+		d.grants.add(clusterWide, p.GroupResource, p.GetName(), "escalate")
 		return err
 	}
 	for _, rule := range role.Rules {
@@ -193,49 +199,49 @@ func holdWhatRolesGrant(d *derivation, p placed) error {
 	return err
 }
 
-func bindRoles(d *derivation, p placed) error {
+func grantBind(d *derivation, p scopedObject) error {
 	if p.is(rbacv1.GroupName, "RoleBinding", "ClusterRoleBinding") {
 		role := schema.GroupVersionKind{Group: rbacv1.GroupName, Kind: p.Text("roleRef", "kind")}
 		if name := p.Text("roleRef", "name"); name != "" {
-			d.grants.add(p.namespace, conventional(role), name, "bind")
+			d.grants.add(p.namespace, conventionalResource(role), name, "bind")
 		}
 	}
 	return nil
 }
 
-// guardDefinitions lets an upgrade see whether a field that leaves a schema is in use.
-func guardDefinitions(d *derivation, p placed) error {
+// grantSchemaCheck lets an upgrade of a CRD check whether a field that leaves its schema is in use.
+func grantSchemaCheck(d *derivation, p scopedObject) error {
 	if p.ID().GroupKind() == kinds.CRD {
 		resource := resourceDefinedBy(p.Object)
-		d.grants.add(everywhere, resource, "", "list")
+		d.grants.add(clusterWide, resource, "", "list")
 	}
 	return nil
 }
 
-// readDefinition lets a first install check a custom resource against its CRD.
-func readDefinition(d *derivation, p placed) error {
+// grantReadCRD lets a first install validate a custom resource against its CRD.
+func grantReadCRD(d *derivation, p scopedObject) error {
 	if !d.Essential && !kinds.BuiltIn(p.ID().GroupKind()) && d.isClusterWide(p.release) {
-		d.grants.add(everywhere, conventional(kinds.CRD.WithVersion("")), schema.GroupResource{Group: p.Group, Resource: p.Resource}.String(), "get")
+		d.grants.add(clusterWide, conventionalResource(kinds.CRD.WithVersion("")), schema.GroupResource{Group: p.Group, Resource: p.Resource}.String(), "get")
 	}
 	return nil
 }
 
-// guardOwnedData lets a prune see whether data would go with an object, which any kind can own.
-func guardOwnedData(d *derivation, p placed) error {
+// grantPruneChecks lets a prune check whether the object owns data, such as a claim, that would be deleted with it.
+func grantPruneChecks(d *derivation, p scopedObject) error {
 	d.allow(p.namespace, "persistentvolumeclaims", "list")
 	if !kinds.BuiltIn(p.ID().GroupKind()) {
 		d.allow(p.namespace, "statefulsets.apps", "get")
 	}
 	if !p.namespaced {
 		for _, resource := range []string{"namespaces", "persistentvolumes", "customresourcedefinitions.apiextensions.k8s.io"} {
-			d.allow(everywhere, resource, "list")
+			d.allow(clusterWide, resource, "list")
 		}
 	}
 	return nil
 }
 
-// tendWorkloads finds the autoscalers that own their replicas, and explains their failures.
-func tendWorkloads(d *derivation, p placed) error {
+// grantWorkloadReads lets an apply find the autoscaler of a workload, and explain why its pods fail.
+func grantWorkloadReads(d *derivation, p scopedObject) error {
 	if p.namespaced && (p.Field("spec", "replicas") != nil || p.is("apps", "Deployment", "StatefulSet", "ReplicaSet")) {
 		d.allow(p.namespace, "horizontalpodautoscalers.autoscaling", "list")
 	}
@@ -247,9 +253,9 @@ func tendWorkloads(d *derivation, p placed) error {
 	return nil
 }
 
-// checkPods lets an apply try a workload's pod in a dry run, which is no more than the workload's own right allows.
-// A Role can grant the reading of its own Namespace.
-func checkPods(d *derivation, p placed) error {
+// grantPodChecks lets an apply try a workload's pod in a dry run, and read what the pod refers to. Creating pods is no
+// more than the right to create the workload already allows. A Role can grant get on its own Namespace.
+func grantPodChecks(d *derivation, p scopedObject) error {
 	template := podspec.Of(p.Object)
 	if d.Essential || template == nil {
 		return nil
@@ -258,23 +264,24 @@ func checkPods(d *derivation, p placed) error {
 	d.allow(p.namespace, "resourcequotas", "list")
 	d.grants.add(p.namespace, schema.GroupResource{Resource: "namespaces"}, p.namespace, "get")
 	for _, reference := range podspec.References(&template.Spec, p.namespace) {
-		if kind := d.kinds.of(reference.ID); !reference.Optional && (kind.namespaced || d.isClusterWide(p.release)) {
+		if kind := d.kinds.resolve(reference.ID); !reference.Optional && (kind.namespaced || d.isClusterWide(p.release)) {
 			d.grants.add(reference.Namespace, kind.GroupResource, reference.Name, "get")
 		}
 	}
 	return nil
 }
 
-// isClusterWide reports whether a release has any object outside a namespace. One that has none gets no ClusterRole
-// for a check that it can do without.
-func (d *derivation) isClusterWide(r *footprint) bool {
-	return slices.ContainsFunc(r.objects, func(object *manifest.Object) bool { return !d.kinds.of(object.ID()).namespaced })
+// isClusterWide reports whether a release has a cluster-scoped object. A release without one gets no ClusterRole just
+// for an optional check.
+func (d *derivation) isClusterWide(r *renderedRelease) bool {
+	return slices.ContainsFunc(r.objects, func(object *manifest.Object) bool { return !d.kinds.resolve(object.ID()).namespaced })
 }
 
-// tendVolumes is for a claim that waits for its first pod, and a StatefulSet whose pods must be relabelled or unstuck.
-func tendVolumes(d *derivation, p placed) error {
+// grantVolumeUpkeep lets an apply see whether a claim waits for its first pod, and relabel or delete the pods of a
+// StatefulSet.
+func grantVolumeUpkeep(d *derivation, p scopedObject) error {
 	if p.is("", "PersistentVolumeClaim") || p.Field("spec", "volumeClaimTemplates") != nil {
-		d.allow(everywhere, "storageclasses.storage.k8s.io", "get")
+		d.allow(clusterWide, "storageclasses.storage.k8s.io", "get")
 	}
 	if p.is("apps", "StatefulSet") {
 		d.allow(p.namespace, "pods", "patch", "delete")
@@ -283,14 +290,14 @@ func tendVolumes(d *derivation, p placed) error {
 	return nil
 }
 
-func noteTrafficDistribution(d *derivation, p placed) error {
+func grantTrafficDistributionEvents(d *derivation, p scopedObject) error {
 	if p.is("", "Service") && p.Field("spec", "trafficDistribution") != nil {
 		d.allow(p.namespace, "events", "create")
 	}
 	return nil
 }
 
-func stepMembership(d *derivation, p placed) error {
+func grantEtcdMembership(d *derivation, p scopedObject) error {
 	if !p.is("apps", "StatefulSet") || p.Annotation(apply.MembershipAnnotation) == "" {
 		return nil
 	}
@@ -298,7 +305,7 @@ func stepMembership(d *derivation, p placed) error {
 	for ordinal := range etcd.MaxMembers {
 		pod, claim := etcd.PodName(p.GetName(), ordinal), etcd.ClaimName(p.GetName(), ordinal)
 		d.grants.add(p.namespace, schema.GroupResource{Resource: "pods/eviction"}, pod, "create")
-		if !d.Operator { // From a pod, members are dialled directly.
+		if !d.Operator { // The operator runs in a pod, and connects to the members directly.
 			d.grants.add(p.namespace, schema.GroupResource{Resource: "pods/portforward"}, pod, "get", "create")
 		}
 		d.grants.add(p.namespace, schema.GroupResource{Resource: "persistentvolumeclaims"}, claim, "get", "delete")
@@ -306,9 +313,9 @@ func stepMembership(d *derivation, p placed) error {
 	d.allow(p.namespace, "configmaps", "get", "create", "update", "delete")
 	d.allow(p.namespace, "secrets", "get")
 	d.allow(p.namespace, "events", "create")
-	d.allow(everywhere, "nodes", "get")
+	d.allow(clusterWide, "nodes", "get")
 	if p.Annotation(etcd.WitnessZoneAnnotation) != "" {
-		d.allow(everywhere, "nodes", "list")
+		d.allow(clusterWide, "nodes", "list")
 	}
 	return nil
 }

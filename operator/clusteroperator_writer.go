@@ -26,14 +26,14 @@ func clusterOperatorKind() schema.GroupVersionKind { return topology.OpenShiftKi
 // clusterOperatorWriter keeps a ClusterOperator equal to the operator's status, where that API exists.
 type clusterOperatorWriter struct {
 	client *cluster.Client
-	// changed fires when the object does. written is what it is known to hold.
+	// changed fires when the live object changes. written is what it is known to contain, or nil.
 	changed signal
 	written *clusterOperator
-	watches watches[string]
+	watches watchSet[string]
 }
 
 func newClusterOperatorWriter(client *cluster.Client) *clusterOperatorWriter {
-	return &clusterOperatorWriter{client: client, changed: newSignal(), watches: watches[string]{}}
+	return &clusterOperatorWriter{client: client, changed: newSignal(), watches: watchSet[string]{}}
 }
 
 func (w *clusterOperatorWriter) read(ctx context.Context, api *cluster.API, name string) (status, error) {
@@ -54,26 +54,26 @@ func (w *clusterOperatorWriter) read(ctx context.Context, api *cluster.API, name
 	return status{Conditions: ours, Versions: found.Status.Versions}, err
 }
 
-// write sends no request if the object is as wanted. Its watch lasts until lifetime ends.
-func (w *clusterOperatorWriter) write(ctx, lifetime context.Context, api *cluster.API, wanted *clusterOperator) error {
+// write sends no request if the object is already as desired. It starts a watch that runs until lifetime ends.
+func (w *clusterOperatorWriter) write(ctx, lifetime context.Context, api *cluster.API, desired *clusterOperator) error {
 	resource, served := api.Resource(clusterOperatorKind())
-	if !served || wanted == nil {
-		w.watches.keep(lifetime, nil, nil)
+	if !served || desired == nil {
+		w.watches.sync(lifetime, nil, nil)
 		return nil
 	}
-	w.watches.keep(lifetime, map[string]bool{wanted.Name: true}, func(ctx context.Context, name string) {
-		follow(ctx, "the ClusterOperator", w.client.Metadata.Resource(resource.GroupVersionResource), named(name), notifying(w.changed))
+	w.watches.sync(lifetime, map[string]bool{desired.Name: true}, func(ctx context.Context, name string) {
+		listAndWatch(ctx, "the ClusterOperator", w.client.Metadata.Resource(resource.GroupVersionResource), selectByName(name), notifyOnChange(w.changed))
 	})
-	if reflect.DeepEqual(wanted, w.written) {
+	if reflect.DeepEqual(desired, w.written) {
 		return nil
 	}
 
 	client := w.client.Dynamic.Resource(resource.GroupVersionResource)
-	// A conflict may be with our own write, if its answer was lost.
-	if err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return wanted.store(ctx, client) }); err != nil {
-		return fmt.Errorf("ClusterOperator/%s: %w", wanted.Name, err)
+	// The conflict may be with our own earlier attempt, whose response was lost.
+	if err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return desired.store(ctx, client) }); err != nil {
+		return fmt.Errorf("ClusterOperator/%s: %w", desired.Name, err)
 	}
-	w.written = wanted
+	w.written = desired
 	return nil
 }
 
@@ -88,15 +88,15 @@ func (c *clusterOperator) store(ctx context.Context, client dynamic.ResourceInte
 	if err != nil {
 		return err
 	}
-	changed, err := c.layOver(live)
+	changed, err := c.mergeInto(live)
 	if changed {
 		_, err = client.UpdateStatus(ctx, live, metav1.UpdateOptions{FieldManager: fieldManager})
 	}
 	return err
 }
 
-// layOver leaves the conditions of others in place.
-func (c *clusterOperator) layOver(live *unstructured.Unstructured) (changed bool, err error) {
+// mergeInto sets our part of the status in live, and keeps the conditions that others have added.
+func (c *clusterOperator) mergeInto(live *unstructured.Unstructured) (changed bool, err error) {
 	found, err := manifest.As[clusterOperator](manifest.New(live.Object))
 	if err != nil {
 		return false, err

@@ -22,7 +22,7 @@ func TestWritesPassOnlyWhileTheLeaseIsFresh(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	fenced, err := e.guard(c.Client)
+	fenced, err := e.fenceClient(c.Client)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -5,11 +5,12 @@ import (
 	"time"
 )
 
-// mailbox holds the latest value that was put, so that a slow reader never blocks a writer.
+// mailbox is a channel that keeps only the latest value, so that a slow reader never blocks a writer.
 type mailbox[T any] chan T
 
 func newMailbox[T any]() mailbox[T] { return make(chan T, 1) }
 
+// put replaces any value that has not been read yet.
 func (m mailbox[T]) put(value T) {
 	for {
 		select {
@@ -29,26 +30,27 @@ func (m mailbox[T]) take(ctx context.Context) (value T) {
 	return value
 }
 
-// signal tells that something has happened, once or many times.
+// signal wakes a goroutine. Several notifications before it wakes count as one.
 type signal chan struct{}
 
 func newSignal() signal { return make(chan struct{}, 1) }
 
-func (b signal) notify() {
+func (s signal) notify() {
 	select {
-	case b <- struct{}{}:
+	case s <- struct{}{}:
 	default:
 	}
 }
 
-func (b signal) reset() {
+// reset drops a notification that has not been received.
+func (s signal) reset() {
 	select {
-	case <-b:
+	case <-s:
 	default:
 	}
 }
 
-// earliest returns the first of the times that are not zero.
+// earliest returns the earliest of the times. In this package the zero time means "never", so it is ignored.
 func earliest(times ...time.Time) (first time.Time) {
 	for _, t := range times {
 		if !t.IsZero() && (first.IsZero() || t.Before(first)) {
@@ -58,11 +60,11 @@ func earliest(times ...time.Time) (first time.Time) {
 	return first
 }
 
-// isDue reports whether a time that is not zero has come.
+// isDue reports whether t has come. The zero time is never due.
 func isDue(t, now time.Time) bool { return !t.IsZero() && !now.Before(t) }
 
-// at fires at that time, and for the zero time never.
-func at(t time.Time) <-chan time.Time {
+// timerAt returns a channel that fires at t, or never if t is zero.
+func timerAt(t time.Time) <-chan time.Time {
 	if t.IsZero() {
 		return nil
 	}

@@ -45,16 +45,17 @@ func TestHolds(t *testing.T) {
 			t.Fatal(err)
 		}
 		// Each step is a new process, which has only what the last one stored.
-		var s shape
+		var s heldTopology
 		if err := json.Unmarshal(stored, &s); err != nil {
 			t.Fatal(err)
 		}
 		facts.Source, now = step.source, now.Add(step.after)
-		due := s.see(facts, DefaultHolds(), now)
-		if stored, err = json.Marshal(s); err != nil {
+		due := s.observe(facts, DefaultHolds(), now)
+		stored, err = json.Marshal(s)
+		if err != nil {
 			t.Fatal(err)
 		}
-		got := fmt.Sprintf("%d replicas, quorum %d", s.on(facts).Workers.Replicas, s.on(facts).Workers.Quorum)
+		got := fmt.Sprintf("%d replicas, quorum %d", s.applyTo(facts).Workers.Replicas, s.applyTo(facts).Workers.Quorum)
 		if !due.IsZero() {
 			got += ", due in " + due.Sub(now).String()
 		}

@@ -10,13 +10,13 @@ import (
 	"github.com/topoform/topoform/topology"
 )
 
-// admit finds what would stop a bundle halfway, before any of its releases is written: inputs that do not load or do not
-// render for this cluster, and rights that the operator lacks.
-func (f *feed) admit(ctx context.Context, file *release.File) error {
+// preflight finds what would make a bundle fail halfway, before any of its releases is written: inputs that do not load
+// or do not render for this cluster, and rights that the operator lacks.
+func (f *sourceFeed) preflight(ctx context.Context, file *release.File) error {
 	var releases []*release.Prepared
 	for _, spec := range file.Releases {
-		// That shows whether there is a key for what is encrypted. The render then does without the secrets, and without
-		// any object of valuesFrom that is missing, since another release of the bundle may bring it.
+		// Prepare without Redact proves that encrypted files can be decrypted. The render is then redacted, which
+		// tolerates a missing valuesFrom object: another release of the bundle may create it.
 		prepared, err := release.Prepare(ctx, spec)
 		if err == nil {
 			spec.Redact = true
@@ -28,11 +28,11 @@ func (f *feed) admit(ctx context.Context, file *release.File) error {
 		releases = append(releases, prepared)
 	}
 
-	seen := f.seen.Load()
+	view := f.view.Load()
 	options := rbac.Options{Operator: true, Essential: true, ClusterOperator: file.Operator.ClusterOperator, Warn: func(string) {}}
-	options.API, options.Cluster = seen.api, f.client
-	if seen.hasShape() {
-		options.Facts, options.NoProfiles = []*topology.Facts{seen.facts}, true
+	options.API, options.Cluster = view.api, f.client
+	if view.hasTopology() {
+		options.Facts, options.NoProfiles = []*topology.Facts{view.facts}, true
 	}
 	rights, err := rbac.Derive(ctx, releases, options)
 	if err != nil {

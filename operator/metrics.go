@@ -14,9 +14,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// monitor serves health checks and metrics.
+// monitor holds the Prometheus metrics, and serves them and the health checks.
 type monitor struct {
-	// election is set once the apiserver has answered, on a standby too.
+	// election is nil until the apiserver has answered. A standby has one too.
 	election atomic.Pointer[election]
 
 	reconciles, errors, repairs *prometheus.CounterVec
@@ -50,7 +50,7 @@ func (m *monitor) counters() []*prometheus.CounterVec {
 }
 
 // forget drops the counters of a release that has left the file.
-func (m *monitor) forget(release key) {
+func (m *monitor) forget(release releaseKey) {
 	for _, counter := range m.counters() {
 		counter.DeleteLabelValues(release.split())
 	}
@@ -61,38 +61,38 @@ func gauge[N int | int64](name, help string, value N, labels []string, values ..
 	return prometheus.MustNewConstMetric(prometheus.NewDesc("topoform_"+name, help, labels, nil), prometheus.GaugeValue, float64(value), values...)
 }
 
-func oneIf(holds bool) int {
-	if holds {
+func oneIf(condition bool) int {
+	if condition {
 		return 1
 	}
 	return 0
 }
 
-func (m *monitor) show(state *state, releases []releaseStatus, orphans []key) {
+func (m *monitor) setGauges(state *state, releases []releaseStatus, orphans []releaseKey) {
 	var gauges []prometheus.Metric
-	ofRelease := func(release key, name, help string, value int) {
+	addReleaseGauge := func(release releaseKey, name, help string, value int) {
 		namespace, releaseName := release.split()
 		gauges = append(gauges, gauge("release_"+name, help, value, releaseLabels(), namespace, releaseName))
 	}
 	for _, r := range releases {
 		for _, counter := range m.counters() {
-			counter.WithLabelValues(r.key.split()) // A counter that starts at 1 shows no increase.
+			counter.WithLabelValues(r.key.split()) // Export 0 now, or increase() would miss the first increment.
 		}
-		ofRelease(r.key, "healthy", "1 if the release is applied and all of its objects are healthy.",
+		addReleaseGauge(r.key, "healthy", "1 if the release is applied and all of its objects are healthy.",
 			oneIf((r.applied || r.suspended || r.fromRecord) && r.err == nil && len(r.unhealthy) == 0))
-		ofRelease(r.key, "revision", "The revision that was last applied in full.", r.rollout.Revision)
-		ofRelease(r.key, "suspended", "1 if the release is suspended.", oneIf(r.suspended))
-		ofRelease(r.key, "contested_objects", "Objects that someone keeps changing back.", r.contested)
-		ofRelease(r.key, "inputs_loaded", "0 while the release's chart or values do not load.", oneIf(!r.unloadable && !r.fromRecord))
+		addReleaseGauge(r.key, "revision", "The revision that was last applied in full.", r.rollout.Revision)
+		addReleaseGauge(r.key, "suspended", "1 if the release is suspended.", oneIf(r.suspended))
+		addReleaseGauge(r.key, "contested_objects", "Objects that someone keeps changing back.", r.contested)
+		addReleaseGauge(r.key, "inputs_loaded", "0 while the release's chart or values do not load.", oneIf(!r.unloadable && !r.fromRecord))
 		if !r.lastSuccess.IsZero() {
-			ofRelease(r.key, "last_success_timestamp_seconds", "When the release's newest inputs were last applied, or found to need no change.", int(r.lastSuccess.Unix()))
+			addReleaseGauge(r.key, "last_success_timestamp_seconds", "When the release's newest inputs were last applied, or found to need no change.", int(r.lastSuccess.Unix()))
 		}
 		for _, membership := range r.memberships {
 			gauges = append(gauges, membershipGauges(r.key, membership)...)
 		}
 	}
 	for _, orphan := range orphans {
-		ofRelease(orphan, "orphaned", "1 for a release that has left the release file and still exists.", 1)
+		addReleaseGauge(orphan, "orphaned", "1 for a release that has left the release file and still exists.", 1)
 	}
 	gauges = append(gauges, gauge("inputs_loaded", "0 while the release file or the newest bundle does not load.", oneIf(state.InputsError == ""), nil))
 	if state.Bundle != "" {
@@ -101,18 +101,18 @@ func (m *monitor) show(state *state, releases []releaseStatus, orphans []key) {
 	for _, c := range state.Status.Conditions {
 		gauges = append(gauges, gauge("condition", "1 if the condition is True.", oneIf(c.Status == metav1.ConditionTrue), []string{"type"}, c.Type))
 	}
-	for pool, shape := range map[string]poolShape{"controlPlane": state.Shape.ControlPlane, "workers": state.Shape.Workers} {
-		if state.Shape.known() {
+	for pool, held := range map[string]heldPool{"controlPlane": state.Topology.ControlPlane, "workers": state.Topology.Workers} {
+		if state.Topology.isKnown() {
 			gauges = append(gauges,
-				gauge("topology", "1 for the mode that a pool is rendered for.", 1, []string{"pool", "mode"}, pool, string(shape.Mode.Value)),
+				gauge("topology", "1 for the mode that a pool is rendered for.", 1, []string{"pool", "mode"}, pool, string(held.Mode.Value)),
 				gauge("topology_change_pending", "1 while a change of the pool's nodes is being held.",
-					oneIf(shape.Mode.Next != "" || shape.Quorum.Next != 0), []string{"pool"}, pool))
+					oneIf(held.Mode.Next != "" || held.Quorum.Next != 0), []string{"pool"}, pool))
 		}
 	}
 	m.gauges.Store(&gauges)
 }
 
-// Describe describes nothing, which tells the registry that the set of metrics changes.
+// Describe sends nothing, which makes this an unchecked collector whose set of metrics may change.
 func (m *monitor) Describe(chan<- *prometheus.Desc) {}
 
 // Collect sends the gauges.
@@ -137,8 +137,8 @@ func (m *monitor) serve(address string, log *slog.Logger) (stop func(), err erro
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true}))
 	// A standby is ready too, or a rollout of the operator would never finish.
-	routes.Handle("GET /readyz", check("the apiserver has not answered yet", func() bool { return m.election.Load() != nil }))
-	routes.Handle("GET /healthz", check("the Lease has long expired, and the leader has not exited", func() bool {
+	routes.Handle("GET /readyz", healthHandler("the apiserver has not answered yet", func() bool { return m.election.Load() != nil }))
+	routes.Handle("GET /healthz", healthHandler("the Lease has long expired, and the leader has not exited", func() bool {
 		e := m.election.Load()
 		return e == nil || !e.leading.Load() || e.renewedWithin(e.timing.lease+2*time.Minute)
 	}))
@@ -153,7 +153,7 @@ func (m *monitor) serve(address string, log *slog.Logger) (stop func(), err erro
 	return func() { server.Close() }, nil
 }
 
-func check(failure string, passes func() bool) http.HandlerFunc {
+func healthHandler(failure string, passes func() bool) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		if !passes() {
 			http.Error(w, failure, http.StatusServiceUnavailable)

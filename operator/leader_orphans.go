@@ -9,22 +9,23 @@ import (
 	"github.com/topoform/topoform/release"
 )
 
-// orphanInterval paces the look at whether someone has deleted an orphan, or taken it over.
+// orphanInterval is how often the leader checks whether an orphaned release still exists.
 const orphanInterval = time.Minute
 
-// reportOrphans tells of each release that has left the file, and gives it up. It never deletes one: a
-// line lost in an edit must not cost a database. It returns when to look again.
+// reportOrphans records an Event for each release that has left the release file, and removes the operator's name from
+// its record. It never deletes the release, because a line that is lost in an edit must not cost a database. It returns
+// when to check again.
 func (l *leader) reportOrphans(ctx context.Context) (due time.Time) {
 	for key := range l.orphans {
 		if l.workers[key] != nil {
 			delete(l.orphans, key)
 		}
 	}
-	for key, rolledOut := range l.state.Releases {
-		if !rolledOut.Orphaned {
+	for key, lastHealthy := range l.state.Releases {
+		if !lastHealthy.Orphaned {
 			continue
 		}
-		next, told := l.orphans[key]
+		next, reported := l.orphans[key]
 		if !time.Now().Before(next) {
 			namespace, name := key.split()
 			err := l.runner(nil).Disown(ctx, namespace, name)
@@ -32,11 +33,11 @@ func (l *leader) reportOrphans(ctx context.Context) (due time.Time) {
 				delete(l.state.Releases, key)
 				delete(l.orphans, key)
 				continue
-			} else if err != nil && !told {
+			} else if err != nil && !reported {
 				l.options.Log.Warn("cannot give up an orphaned release; suspend it before deleting it", "release", key, "error", err)
 			}
-			if !told {
-				l.announce.warning(ctx, "ReleaseOrphaned", fmt.Sprintf("release %s has left the release file, and is left as it is; "+
+			if !reported {
+				l.events.warning(ctx, "ReleaseOrphaned", fmt.Sprintf("release %s has left the release file, and is left as it is; "+
 					"put it back, or run topoform delete %s -n %s", key, name, namespace))
 			}
 			l.orphans[key] = time.Now().Add(orphanInterval)

@@ -8,8 +8,8 @@ import (
 	"github.com/topoform/topoform/apply"
 )
 
-// membershipGauges shows what status does of a StatefulSet's members.
-func membershipGauges(release key, m apply.Membership) []prometheus.Metric {
+// membershipGauges returns what `topoform status` shows about the members of an etcd, as metrics.
+func membershipGauges(release releaseKey, m apply.Membership) []prometheus.Metric {
 	var gauges []prometheus.Metric
 	namespace, releaseName := release.split()
 	add := func(name, help string, value int64, labels []string, values ...string) {
