@@ -15,20 +15,20 @@ import (
 	"github.com/topoform/topoform/render/remote"
 )
 
-// takesNoBundle is the annotation of a command whose -c is always a file.
+// takesNoBundle is the annotation of a command whose -c must be a local file.
 const takesNoBundle = "takes-no-bundle"
 
-// bundleFlags say how to reach a bundle that -c names, and how far to trust it.
+// bundleFlags say how to reach the bundle that -c names, and what the bundle is allowed to do.
 type bundleFlags struct {
 	trust   bundle.Trust
 	keyFile string
 
-	// flags are those of the command that runs, and opened is its bundle, once that has been read.
+	// flags belong to the running command. opened is set once its bundle has been pulled and unpacked.
 	flags  *pflag.FlagSet
 	opened *bundle.Bundle
 }
 
-// register gives the flags to cmd and to every command below it that has -c, so that a new one cannot lack them.
+// register adds the flags to cmd and to every subcommand that has -c, so that a new command gets them automatically.
 func (b *bundleFlags) register(cmd *cobra.Command) {
 	for _, child := range cmd.Commands() {
 		b.register(child)
@@ -47,7 +47,8 @@ func (b *bundleFlags) register(cmd *cobra.Command) {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		b.flags = flags
 		isBundle := bundle.IsReference(flags.Lookup("config").Value.String())
-		// A variable that is not set must not switch the check off, and nor must a mistake in -c.
+		// Fail rather than skip verification when the flag is empty, as with an unset shell variable, or when -c is not
+		// a bundle.
 		if flags.Changed("verify-key") && (b.keyFile == "" || !isBundle) {
 			return usageError(cmd, errors.New("--verify-key takes the file of a public key, and is for a bundle: -c oci://…"))
 		}
@@ -63,7 +64,7 @@ func (b *bundleFlags) register(cmd *cobra.Command) {
 	}
 }
 
-// addRegistryFlags adds those that a command does not have already for its charts.
+// addRegistryFlags adds the registry flags, unless the command already has them for its charts.
 func addRegistryFlags(flags *pflag.FlagSet) {
 	if flags.Lookup("plain-http") == nil {
 		flags.Bool("plain-http", false, "reach the bundle's registry without TLS")
@@ -73,7 +74,7 @@ func addRegistryFlags(flags *pflag.FlagSet) {
 	}
 }
 
-// registryAccess reads whichever of Helm's flags for a server the command has.
+// registryAccess reads whichever of Helm's authentication and TLS flags the command has.
 func registryAccess(flags *pflag.FlagSet) remote.Access {
 	given := func(name string) string {
 		if flag := flags.Lookup(name); flag != nil {
@@ -92,7 +93,7 @@ func (b *bundleFlags) registry(location string) (*bundle.Registry, error) {
 	return bundle.NewRegistry(location, registryAccess(b.flags))
 }
 
-// keys returns those of --verify-key, or nil without that flag.
+// keys returns the public keys of --verify-key, or nil without that flag.
 func (b *bundleFlags) keys() (bundle.Keys, error) {
 	if b.keyFile == "" {
 		return nil, nil
@@ -108,7 +109,7 @@ func (b *bundleFlags) keys() (bundle.Keys, error) {
 	return keys, nil
 }
 
-// pull returns the bundle at an address, once its signature is verified if there is a key.
+// pull fetches the bundle at an address, and verifies its signature if --verify-key is set.
 func (b *bundleFlags) pull(ctx context.Context, location string) (*bundle.Artifact, error) {
 	keys, err := b.keys()
 	if err != nil {
@@ -128,7 +129,8 @@ func (b *bundleFlags) pull(ctx context.Context, location string) (*bundle.Artifa
 	return artifact, nil
 }
 
-// loadFile is the one way in which a command reads what -c names. A bundle is pulled once, as its tag may move.
+// loadFile reads the release file or the bundle that -c names. Every command goes through it. A bundle is pulled only
+// once, because its tag may move while the command runs.
 func (g *globals) loadFile(ctx context.Context, config string) (*release.File, error) {
 	if !bundle.IsReference(config) {
 		return release.LoadFile(config)
@@ -138,20 +140,22 @@ func (g *globals) loadFile(ctx context.Context, config string) (*release.File, e
 		if err != nil {
 			return nil, err
 		}
-		if g.bundles.opened, err = artifact.Open(g.bundles.trust); err != nil {
+		g.bundles.opened, err = artifact.Open(g.bundles.trust)
+		if err != nil {
 			return nil, fmt.Errorf("bundle %s: %w", config, err)
 		}
 	}
 	return g.bundles.opened.File, nil
 }
 
-// checkBundlesContext keeps a bundle from choosing among the user's clusters. Nor is its kubeContext passed over,
-// which would send it to whichever cluster is current.
+// checkBundlesContext refuses a bundle whose kubeContext is not the current context, unless the user chose one.
+// Following the kubeContext would let a bundle pick among the user's clusters, and ignoring it would apply the bundle
+// to the wrong cluster.
 func (g *globals) checkBundlesContext() error {
 	if g.bundles.opened == nil || g.fileContext == "" || g.overrides.CurrentContext != "" || os.Getenv("HELM_KUBECONTEXT") != "" {
 		return nil
 	}
-	if raw, _ := g.clientConfig().RawConfig(); raw.CurrentContext != g.fileContext { // connect reports a broken one.
+	if raw, _ := g.clientConfig().RawConfig(); raw.CurrentContext != g.fileContext { // connect reports a broken kubeconfig.
 		return fmt.Errorf("the bundle is for the context %s, which is not the current one, and a bundle does not choose the cluster; choose with --context", g.fileContext)
 	}
 	return nil

@@ -19,7 +19,8 @@ import (
 	"github.com/topoform/topoform/internal/feature/snapshot"
 )
 
-// streamingGCPercent keeps the buffers that a snapshot passes through from piling up. They are cheap to collect.
+// streamingGCPercent collects garbage more often than usual, so that the buffers that a snapshot passes through do not
+// pile up. They are cheap to collect.
 const streamingGCPercent = 25
 
 func newEtcdCommand(g *globals) *cobra.Command {
@@ -28,7 +29,7 @@ func newEtcdCommand(g *globals) *cobra.Command {
 		Short: "Back up and restore a release of builtin:etcd",
 		Example: `  topoform etcd backup etcd -n db --to s3://bucket/etcd
   topoform etcd restore etcd -n db --from survivor`,
-		// A command that cannot run shows its help for a misspelt verb, and succeeds.
+		// Without RunE, cobra would print the help and exit 0 for a misspelled subcommand.
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
@@ -36,7 +37,7 @@ func newEtcdCommand(g *globals) *cobra.Command {
 	return cmd
 }
 
-// etcdFlags are those that backup and restore share.
+// etcdFlags are the flags that backup and restore share.
 type etcdFlags struct {
 	files   *fileFlags
 	output  *outputFlag
@@ -47,7 +48,7 @@ type etcdFlags struct {
 func addEtcdFlags(cmd *cobra.Command, g *globals) *etcdFlags {
 	f := &etcdFlags{files: addFileFlags(cmd, g), output: addOutputFlag(cmd, "text", "json")}
 	cmd.Flags().StringVar(&f.secret, "secret", "", "Secret with the AWS_* settings of S3, in place of the environment")
-	cmd.Flags().DurationVar(&f.timeout, "timeout", etcd.BackupTimeout, "how long it may take")
+	cmd.Flags().DurationVar(&f.timeout, "timeout", etcd.BackupTimeout, "time limit for the whole operation")
 	return f
 }
 
@@ -59,6 +60,7 @@ type etcdTarget struct {
 	progress        *progress
 }
 
+// run connects to the cluster, loads the S3 settings, and calls do under the --timeout.
 func (f *etcdFlags) run(cmd *cobra.Command, g *globals, name string, do func(context.Context, etcdTarget) error) error {
 	spec, err := f.files.installed(cmd.Context(), name)
 	if err != nil {
@@ -84,7 +86,7 @@ func newBackupCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "backup NAME --to DIR|s3://BUCKET/PREFIX",
 		Short: "Store a verified snapshot; needs no quorum",
-		Long: `Stream a snapshot from the member that is furthest ahead, check it, and read it back.
+		Long: `Stream a snapshot from the most up-to-date member, verify its checksum, and read it back.
 
 S3 takes AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and where they apply AWS_SESSION_TOKEN, AWS_REGION,
 AWS_ENDPOINT_URL and AWS_CA_BUNDLE. With no keys it takes a profile or a web identity, as AWS's tools do.`,
@@ -93,7 +95,7 @@ AWS_ENDPOINT_URL and AWS_CA_BUNDLE. With no keys it takes a profile or a web ide
 		Args: releaseName(0), ValidArgsFunction: g.completeInstalled,
 	}
 	flags := addEtcdFlags(cmd, g)
-	to := cmd.Flags().String("to", "", "a folder, or s3://BUCKET/PREFIX")
+	to := cmd.Flags().String("to", "", "a directory, or s3://BUCKET/PREFIX")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *to == "" {
 			return usageError(cmd, errors.New("say where the backup goes, with --to"))
@@ -124,33 +126,33 @@ func newRestoreCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "restore NAME --from FILE|DIR|s3://...|survivor",
 		Short: "Replace the cluster with one that has a backup's or a survivor's data",
-		Long: `Replace the cluster with one that has the data of a snapshot, of the last backup in a folder, or of the
-surviving member that is furthest ahead. It says what would be lost, and asks.
+		Long: `Replace the cluster with one that has the data of a snapshot, of the last backup in a directory, or of the
+most up-to-date surviving member. It shows what would be lost, and asks for confirmation.
 
 The old volumes are kept under other claims until you delete them. If it is interrupted, run it again.`,
-		Example: `  # A majority has lost its volumes
+		Example: `  # A majority of the members have lost their volumes
   topoform etcd restore etcd -n db --from survivor
 
-  # All have
+  # All members have lost their volumes
   topoform etcd restore etcd -n db --from s3://bucket/etcd`,
 		Args: releaseName(0), ValidArgsFunction: g.completeInstalled,
 	}
 	var options etcd.RestoreOptions
 	flags := addEtcdFlags(cmd, g)
-	cmd.Flags().StringVar(&options.From, "from", "", "a snapshot or a folder of backups, on disk or in S3; or survivor")
+	cmd.Flags().StringVar(&options.From, "from", "", "a snapshot or a directory of backups, on disk or in S3; or survivor")
 	cmd.Flags().BoolVar(&options.Force, "force", false, "restore although the cluster has a quorum")
-	yes := cmd.Flags().Bool("yes", false, "do not ask")
+	yes := cmd.Flags().Bool("yes", false, "do not ask for confirmation")
 	cancel := cmd.Flags().Bool("cancel", false, "give up an unfinished restore, and go back to the old data")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *cancel == (options.From != "") {
 			return usageError(cmd, errors.New("give either --from or --cancel"))
 		}
 		return flags.run(cmd, g, args[0], func(ctx context.Context, target etcdTarget) error {
-			client, namespace, name, progress := target.client, target.namespace, target.name, target.progress
+			namespace, name, progress := target.namespace, target.name, target.progress
 			options.Report = func(event apply.Event) { progress.report(name, event) }
 			if *cancel {
 				defer progress.finish(name, func() {})
-				return etcd.CancelRestore(ctx, client, namespace, name, options.Report)
+				return etcd.CancelRestore(ctx, target.client, namespace, name, options.Report)
 			}
 			options.Settings = target.settings
 			options.Confirm = func(effects []string) error {
@@ -158,9 +160,9 @@ The old volumes are kept under other claims until you delete them. If it is inte
 				if *yes {
 					return nil
 				}
-				return confirm(ctx, cmd)
+				return confirmOnTerminal(ctx, cmd)
 			}
-			restored, err := etcd.Restore(ctx, client, namespace, name, options)
+			restored, err := etcd.Restore(ctx, target.client, namespace, name, options)
 			progress.finish(name, func() {})
 			switch {
 			case errors.Is(err, etcd.ErrHasQuorum):
@@ -181,8 +183,9 @@ The old volumes are kept under other claims until you delete them. If it is inte
 	return cmd
 }
 
-// confirm takes only a person's word: what a pipe holds was not written in answer to this question.
-func confirm(ctx context.Context, cmd *cobra.Command) error {
+// confirmOnTerminal asks the user to type yes. It refuses piped input, which was not written in answer to this
+// question.
+func confirmOnTerminal(ctx context.Context, cmd *cobra.Command) error {
 	input, isFile := cmd.InOrStdin().(*os.File)
 	if !isFile || !term.IsTerminal(int(input.Fd())) {
 		return errors.New("nothing was changed, since there is no terminal to ask on: pass --yes to go ahead")

@@ -37,7 +37,7 @@ func TestConfirmTakesOnlyAYesFromATerminal(t *testing.T) {
 		cmd.SetIn(from)
 		cmd.SetErr(io.Discard)
 		fmt.Fprint(to, answer)
-		return confirm(t.Context(), cmd) == nil
+		return confirmOnTerminal(t.Context(), cmd) == nil
 	}
 	const endOfFile = "\x04"
 	for answer, want := range map[string]bool{"yes\n": true, "no\n": false, "\n": false, endOfFile: false} {

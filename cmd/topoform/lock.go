@@ -22,7 +22,7 @@ func newLockCommand(g *globals) *cobra.Command {
 from a server, in each environment. Every other command follows it from then on.
 
 A pin stays for as long as the file allows its version. --update moves pins to the newest versions
-that it allows, and --from to those of another environment; -e, -l and names say which.`,
+that it allows, and --from to those of another environment; -e, -l and release names select the pins.`,
 		Example: `  # Pin what has no pin yet
   topoform lock -c topoform.yaml
 
@@ -30,7 +30,7 @@ that it allows, and --from to those of another environment; -e, -l and names say
   topoform lock -c topoform.yaml --outdated
   topoform lock -c topoform.yaml --update -e staging web
 
-  # Give production the very archive that staging has
+  # Give production the same archive that staging has
   topoform lock -c topoform.yaml --from staging -e prod web`,
 	}
 	var (
@@ -60,28 +60,29 @@ that it allows, and --from to those of another environment; -e, -l and names say
 		if err != nil {
 			return err
 		}
-		isPicked, err := pickedToLock(file, files.environments, files.selection(args))
+		isSelected, err := selectReleasesToLock(file, files.environments, files.selection(args))
 		switch {
 		case err != nil:
 			return err
 		case outdated:
-			return printOutdated(cmd, file, isPicked, output.format)
+			return printOutdated(cmd, file, isSelected, output.format)
 		case update:
-			return writeLock(cmd, file, pin.Options{Update: isPicked})
+			return writeLock(cmd, file, pin.Options{Update: isSelected})
 		case from != "":
-			// That environment must exist, and have each release that is named.
-			if _, err := pickedToLock(file, []string{from}, release.Selection{Names: args}); err != nil {
+			// Check that the source environment exists and has each named release.
+			if _, err := selectReleasesToLock(file, []string{from}, release.Selection{Names: args}); err != nil {
 				return err
 			}
-			return writeLock(cmd, file, pin.Options{Update: isPicked, From: from})
+			return writeLock(cmd, file, pin.Options{Update: isSelected, From: from})
 		}
 		return writeLock(cmd, file, pin.Options{})
 	}
 	return cmd
 }
 
-// pickedToLock leaves namespaces as the file has them, since a lock must not depend on a kubeconfig.
-func pickedToLock(file *release.File, environments []string, selection release.Selection) (func(release.Spec) bool, error) {
+// selectReleasesToLock returns a predicate for the releases that the flags and arguments select. It does not default
+// namespaces, because a lock must not depend on the kubeconfig.
+func selectReleasesToLock(file *release.File, environments []string, selection release.Selection) (func(release.Spec) bool, error) {
 	files, err := file.Unlocked().InEach(environments...)
 	if err != nil {
 		return nil, err
@@ -115,13 +116,13 @@ func writeLock(cmd *cobra.Command, file *release.File, options pin.Options) erro
 	return nil
 }
 
-func printOutdated(cmd *cobra.Command, file *release.File, isPicked func(release.Spec) bool, format string) error {
-	// With no lock, or one that no longer fits, this is what `lock` would pin.
+func printOutdated(cmd *cobra.Command, file *release.File, isSelected func(release.Spec) bool, format string) error {
+	// If the lock is missing or out of date, compare with what `lock` would pin.
 	releases, err := pin.Resolve(cmd.Context(), file, pin.Options{})
 	if err != nil {
 		return err
 	}
-	outdated, err := pin.FindOutdated(cmd.Context(), slices.DeleteFunc(releases, func(r pin.Release) bool { return !isPicked(r.Spec) }))
+	outdated, err := pin.FindOutdated(cmd.Context(), slices.DeleteFunc(releases, func(r pin.Release) bool { return !isSelected(r.Spec) }))
 	switch {
 	case err != nil:
 		return err

@@ -12,12 +12,12 @@ import (
 func newPushCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "push -c FILE oci://HOST/PATH:TAG",
-		Short: "Publish a release file and all that it names as one bundle",
-		Long: `Pack a release file, all that it names and its locked charts into one OCI artifact, render every
-environment from that, and push it if they all render. Encrypted files stay encrypted.
+		Short: "Publish a release file with its values and charts as one bundle",
+		Long: `Pack a release file, the files that it refers to and its locked charts into one OCI artifact. Render
+every environment from that artifact, and push it if they all render. Encrypted files stay encrypted.
 
-The same files give the same digest. The bundle's address by digest is all that goes to standard
-output. Any command takes it, or the tag, as -c.`,
+The same files always give the same digest. Standard output has only the bundle's address by digest.
+Other commands accept that address, or the tag, as -c.`,
 		Example: `  # Publish, and apply one environment from the registry alone
   topoform push -c topoform.yaml oci://registry.example.com/platform/fleet:stable
   topoform apply -c oci://registry.example.com/platform/fleet:stable -e edge`,

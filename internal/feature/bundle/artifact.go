@@ -1,7 +1,3 @@
-// Package bundle packs a release file, all that it names and its charts into one OCI artifact, and opens one.
-//
-// [Pack] makes an [Artifact], and [Artifact.Check] renders it. A [Registry] pushes, polls, pulls and verifies.
-// [Artifact.Open] gives a release file that reads nothing outside the bundle. Package layout says what is where.
 package bundle
 
 import (
@@ -25,7 +21,7 @@ const (
 	maxManifest = 1 << 20
 )
 
-// A registry that knows no artifactType tells artifacts by the type of their configuration.
+// The config's media type identifies a bundle, because older registries do not support artifactType.
 const (
 	configType = "application/vnd.topoform.bundle.config.v1+json"
 	layerType  = "application/vnd.topoform.bundle.content.v1.tar+gzip"
@@ -34,16 +30,16 @@ const (
 	emptyConfig    = "{}"
 )
 
-// IsReference reports whether what -c names is a bundle in a registry.
+// IsReference reports whether the value of -c is the address of a bundle in a registry.
 func IsReference(config string) bool { return strings.HasPrefix(config, "oci://") }
 
 // Artifact is a packed bundle: an OCI manifest and its one layer. It never changes.
 type Artifact struct {
 	manifest, layer []byte
-	// releaseFile is its path in the layer.
+	// releaseFile is the path of the release file in the layer.
 	releaseFile string
 
-	// Warnings are those of [Pack].
+	// Warnings are set by [Pack].
 	Warnings []string
 }
 
@@ -59,13 +55,13 @@ func newArtifact(releaseFile string, layer []byte) (*Artifact, error) {
 	return &Artifact{manifest: manifest, layer: layer, releaseFile: releaseFile}, err
 }
 
-// Digest is that of the manifest, by which a registry knows the bundle.
+// Digest returns the manifest's digest, which identifies the bundle in a registry.
 func (a *Artifact) Digest() string { return digest.FromBytes(a.manifest).String() }
 
-// separator cannot occur in JSON.
+// separator goes between the manifest and the layer. A NUL byte cannot occur in JSON.
 var separator = []byte{0}
 
-// Bytes returns the manifest and the layer as one piece, for [Parse].
+// Bytes serializes the manifest and the layer for [Parse].
 func (a *Artifact) Bytes() []byte { return bytes.Join([][]byte{a.manifest, a.layer}, separator) }
 
 // Parse reads what [Artifact.Bytes] returned.
@@ -92,13 +88,13 @@ func readManifest(data []byte) (layer ocispec.Descriptor, releaseFile string, er
 	case err != nil || kind != configType || len(manifest.Layers) != 1 || manifest.Layers[0].MediaType != layerType:
 		return layer, "", errors.New("it is not a bundle; `topoform push` makes one")
 	case manifest.Layers[0].Size > MaxPacked:
-		return layer, "", errPacked
+		return layer, "", errPackedTooLarge
 	}
 	return manifest.Layers[0], manifest.Annotations[fileAnnotation], nil
 }
 
 var (
-	errPacked   = fmt.Errorf("the bundle is larger than the limit of %d MiB", MaxPacked>>20)
-	errUnpacked = fmt.Errorf("unpacked, the bundle is larger than the limit of %d MiB", maxUnpacked>>20)
-	errFiles    = fmt.Errorf("the bundle holds more than the limit of %d files and folders", maxFiles)
+	errPackedTooLarge   = fmt.Errorf("the bundle is larger than the limit of %d MiB", MaxPacked>>20)
+	errUnpackedTooLarge = fmt.Errorf("unpacked, the bundle is larger than the limit of %d MiB", maxUnpacked>>20)
+	errTooManyFiles     = fmt.Errorf("the bundle holds more than the limit of %d files and directories", maxFiles)
 )

@@ -17,7 +17,7 @@ import (
 	"github.com/topoform/topoform/internal/base/text"
 )
 
-// Keys are public keys, of which any one may have signed a bundle. Two let a key be rotated.
+// Keys are public keys. A signature by any one of them is accepted, so that a key can be rotated.
 type Keys []crypto.PublicKey
 
 // ParseKeys reads one or more PEM public keys, such as cosign.pub.
@@ -43,9 +43,9 @@ func ParseKeys(data []byte) (Keys, error) {
 	return keys, nil
 }
 
-// signed reports whether one of the keys has signed the message. Which hash cosign takes depends on its version
-// and on the key.
-func (keys Keys) signed(message, signature []byte) bool {
+// verify reports whether one of the keys signed the message. It tries each hash that cosign may use, because the choice
+// depends on cosign's version and on the key.
+func (keys Keys) verify(message, signature []byte) bool {
 	for _, hash := range []crypto.Hash{crypto.SHA256, crypto.SHA384, crypto.SHA512} {
 		hasher := hash.New()
 		hasher.Write(message)

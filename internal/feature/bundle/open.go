@@ -15,16 +15,17 @@ import (
 	"github.com/topoform/topoform/render"
 )
 
-// Trust is what whoever runs a bundle allows it, beyond reading its own files. The zero value allows nothing.
+// Trust says what the user allows a bundle to do beyond reading its own files. The zero value allows nothing.
 type Trust struct {
+	// PostRenderer lets the bundle run its post-renderers.
 	PostRenderer bool
-	// SOPS lets the user's sops open its files, and so contact whatever key service they name.
+	// SOPS lets the user's sops program decrypt the bundle's files, which contacts any key service that they name.
 	SOPS bool
-	// Variables names the environment variables that it may read. A * stands for any text.
+	// Variables names the environment variables that the bundle may read. A * matches any text.
 	Variables []string
 }
 
-// Bundle is an artifact that has been unpacked into a temporary folder.
+// Bundle is an artifact that has been unpacked into a temporary directory.
 type Bundle struct {
 	File   *release.File
 	Digest string
@@ -43,10 +44,11 @@ func (a *Artifact) Open(trust Trust) (*Bundle, error) {
 	}
 	dir, err := os.MkdirTemp(temporary, "topoform-bundle-")
 	if err != nil {
-		return nil, fmt.Errorf("a bundle needs a folder to be unpacked in, which TMPDIR names: %w", err)
+		return nil, fmt.Errorf("a bundle needs a writable directory to be unpacked in, which TMPDIR names: %w", err)
 	}
 	b := &Bundle{Digest: a.Digest(), dir: dir}
-	if err = extract(a.layer, dir); err == nil {
+	err = extractLayer(a.layer, dir)
+	if err == nil {
 		b.File, err = release.LoadBundled(filepath.Join(dir, a.releaseFile), &render.Bundle{
 			Files: filepath.Join(dir, layout.Files), Archives: filepath.Join(dir, layout.Charts),
 			Variables: trust.Variables, PostRenderer: trust.PostRenderer, SOPS: trust.SOPS,
@@ -58,10 +60,10 @@ func (a *Artifact) Open(trust Trust) (*Bundle, error) {
 	return b, nil
 }
 
-// Close removes the folder.
+// Close removes the temporary directory.
 func (b *Bundle) Close() error { return os.RemoveAll(b.dir) }
 
-// Explain returns err with the bundle's paths as its author knows them, and not as they are unpacked.
+// Explain rewrites the temporary paths in an error to the paths that the bundle's author used.
 func (b *Bundle) Explain(err error) error {
 	if err == nil {
 		return nil
@@ -71,19 +73,19 @@ func (b *Bundle) Explain(err error) error {
 		filepath.Join(files, layout.Relative)+string(filepath.Separator), "",
 		filepath.Join(files, layout.Absolute), "",
 	)
-	return &shortened{err, shorten.Replace(err.Error())}
+	return &rewrittenError{err, shorten.Replace(err.Error())}
 }
 
-type shortened struct {
+type rewrittenError struct {
 	error
 	message string
 }
 
-func (e *shortened) Error() string { return e.message }
-func (e *shortened) Unwrap() error { return e.error }
+func (e *rewrittenError) Error() string { return e.message }
+func (e *rewrittenError) Unwrap() error { return e.error }
 
-// Check renders every release in every environment from the artifact alone, and with no key. It is for the
-// bundle's author, so it allows all that a bundle can ask for.
+// Check renders every release in every environment from the artifact alone, without decrypting anything. The bundle's
+// author runs it, so it allows post-renderers and all environment variables.
 func (a *Artifact) Check(ctx context.Context) error {
 	b, err := a.Open(Trust{PostRenderer: true, Variables: []string{"*"}})
 	if err != nil {
@@ -96,7 +98,7 @@ func (a *Artifact) Check(ctx context.Context) error {
 	}
 	charts := &matrix.Charts{}
 	for _, file := range environments {
-		releases := matrix.Releases{All: file.Releases, Picked: file.Releases, Charts: charts, Cases: offline}
+		releases := matrix.Releases{All: file.Releases, Picked: file.Releases, Charts: charts, Cases: offlineCases}
 		err := releases.Each(ctx, func(*release.Prepared) func(matrix.Rendered) error {
 			return func(rendered matrix.Rendered) error {
 				_, err := rendered.Output.CRDs()
@@ -113,8 +115,8 @@ func (a *Artifact) Check(ctx context.Context) error {
 	return nil
 }
 
-// offline gives the cluster that `render` would assume.
-func offline(spec release.Spec) ([]matrix.Case, error) {
+// offlineCases returns the one cluster that `topoform render` would assume for a release.
+func offlineCases(spec release.Spec) ([]matrix.Case, error) {
 	if spec.Topology == release.ClusterTopology {
 		spec.Topology = ""
 	}

@@ -22,7 +22,7 @@ func handMade(t *testing.T, content texts) *Artifact {
 	for name, text := range content {
 		files["files/relative/"+name] = file{data: []byte(text)}
 	}
-	layer, err := archive(files)
+	layer, err := packLayer(files)
 	must(t, err)
 	artifact, err := newArtifact(mainFile, layer)
 	must(t, err)

@@ -20,11 +20,11 @@ import (
 	"github.com/topoform/topoform/release"
 )
 
-// Pack packs a release file, all that it names in any environment, and its charts. With no lock, it pins them at
-// their newest versions. It decrypts nothing and renders nothing.
+// Pack packs a release file, the files that it refers to in any environment, and its charts. Without a lock, it pins
+// the charts at their newest allowed versions. It neither decrypts nor renders.
 func Pack(ctx context.Context, releaseFile string) (*Artifact, error) {
-	// From here on, a path is absolute only if a file has written it so.
-	releaseFile, err := relativeToHere(releaseFile)
+	// Make the path relative, so that a path is absolute only where the release file spells it that way.
+	releaseFile, err := relativeToWorkingDirectory(releaseFile)
 	if err != nil {
 		return nil, err
 	}
@@ -32,11 +32,11 @@ func Pack(ctx context.Context, releaseFile string) (*Artifact, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := loaded.InEach(); err != nil { // It refuses a lock that does not fit.
+	if _, err := loaded.InEach(); err != nil { // This fails if the lock does not match the file.
 		return nil, err
 	}
-	g := &gatherer{read: map[string]file{}, archives: map[string]file{}}
-	releases, err := pin.Resolve(ctx, loaded, pin.Options{FS: g, Keep: g.keep})
+	c := &collector{files: map[string]file{}, archives: map[string]file{}}
+	releases, err := pin.Resolve(ctx, loaded, pin.Options{FS: c, Keep: c.addArchive})
 	if err != nil {
 		return nil, err
 	}
@@ -44,25 +44,25 @@ func Pack(ctx context.Context, releaseFile string) (*Artifact, error) {
 	if err != nil {
 		return nil, err
 	}
-	strays, err := dropStrays(g.read)
+	excludedKeys, err := excludeUnrelatedFiles(c.files)
 	if err != nil {
 		return nil, err
 	}
-	if err := g.readNamed(named(loaded, releases)); err != nil {
+	if err := c.addFiles(referencedFiles(loaded, releases)); err != nil {
 		return nil, err
 	}
-	for _, stray := range strays {
-		if _, isNamed := g.read[stray]; !isNamed {
-			warnings = append(warnings, stray+" is a private key that no template names, and is left out")
+	for _, key := range excludedKeys {
+		if _, isReferenced := c.files[key]; !isReferenced {
+			warnings = append(warnings, key+" is a private key that no template names, and is left out")
 		}
 	}
 	lock, err := lockfile.Marshal(releaseFile, pin.Entries(releases))
 	if err != nil {
 		return nil, err
 	}
-	g.read[lockfile.Path(releaseFile)] = file{data: lock}
+	c.files[lockfile.Path(releaseFile)] = file{data: lock}
 
-	artifact, err := g.artifact(releaseFile)
+	artifact, err := c.buildArtifact(releaseFile)
 	if err != nil {
 		return nil, err
 	}
@@ -70,26 +70,27 @@ func Pack(ctx context.Context, releaseFile string) (*Artifact, error) {
 	return artifact, nil
 }
 
-// workingDirectory has no links in it, so that .. means to a path what it means to the system.
+// workingDirectory resolves symbolic links, so that ".." means the same to package filepath as to the operating system.
 func workingDirectory() (string, error) {
-	here, err := os.Getwd()
+	workDir, err := os.Getwd()
 	if err != nil {
 		return "", err
 	}
-	return filepath.EvalSymlinks(here)
+	return filepath.EvalSymlinks(workDir)
 }
 
-func relativeToHere(name string) (string, error) {
+func relativeToWorkingDirectory(name string) (string, error) {
 	if !filepath.IsAbs(name) {
 		return filepath.Clean(name), nil
 	}
-	here, err := workingDirectory()
+	workDir, err := workingDirectory()
 	if err != nil {
 		return "", err
 	}
-	return filepath.Rel(here, name)
+	return filepath.Rel(workDir, name)
 }
 
+// checkPins fails if the lock lacks a pin that packing needed, and warns if there is no lock at all.
 func checkPins(releaseFile string, releases []pin.Release) (warnings []string, _ error) {
 	_, hasLock, err := lockfile.Read(releaseFile)
 	for _, r := range releases {
@@ -104,9 +105,9 @@ func checkPins(releaseFile string, releases []pin.Release) (warnings []string, _
 	return warnings, err
 }
 
-// named lists the files that are packed whole. What reaches a chart's server is not among them: a bundle reaches
-// none, and one of those is a private key.
-func named(file *release.File, releases []pin.Release) []string {
+// referencedFiles lists the files that the release file refers to. It leaves out the TLS files for chart servers,
+// because a bundle contacts no chart server and one of those files is a private key.
+func referencedFiles(file *release.File, releases []pin.Release) []string {
 	paths := slices.Concat(file.Paths(), file.Golden.Lookup)
 	for _, topology := range file.Golden.Topologies {
 		if _, err := os.Stat(topology); err == nil {
@@ -123,44 +124,45 @@ func named(file *release.File, releases []pin.Release) []string {
 	})
 }
 
-// gatherer is the machine's files, and keeps those that are read. So a chart's own loader says what belongs to it.
-type gatherer struct {
+// collector is an [fs.FS] over the local disk that keeps every file that is read. Charts are loaded through it, so the
+// chart loader decides which files belong to a chart.
+type collector struct {
 	mutex sync.Mutex
-	// read is by path, and archives by place in the bundle.
-	read, archives map[string]file
+	// files is keyed by local path, and archives by path in the layer.
+	files, archives map[string]file
 }
 
-func (*gatherer) Open(name string) (fs.File, error)     { return os.Open(name) }
-func (*gatherer) Stat(name string) (fs.FileInfo, error) { return os.Stat(name) }
+func (*collector) Open(name string) (fs.File, error)     { return os.Open(name) }
+func (*collector) Stat(name string) (fs.FileInfo, error) { return os.Stat(name) }
 
-func (g *gatherer) ReadFile(name string) ([]byte, error) {
+func (c *collector) ReadFile(name string) ([]byte, error) {
 	data, err := os.ReadFile(name)
 	if err == nil {
-		g.mutex.Lock()
-		defer g.mutex.Unlock()
-		g.read[filepath.Clean(name)] = file{data: data}
+		c.mutex.Lock()
+		defer c.mutex.Unlock()
+		c.files[filepath.Clean(name)] = file{data: data}
 	}
 	return data, err
 }
 
-func (g *gatherer) keep(archive []byte) {
-	g.mutex.Lock()
-	defer g.mutex.Unlock()
-	g.archives[path.Join(layout.Charts, digest.FromBytes(archive).Encoded())] = file{data: archive}
+func (c *collector) addArchive(archive []byte) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.archives[path.Join(layout.Charts, digest.FromBytes(archive).Encoded())] = file{data: archive}
 }
 
-func (g *gatherer) readNamed(paths []string) error {
+func (c *collector) addFiles(paths []string) error {
 	for _, name := range paths {
 		info, err := os.Stat(name)
 		switch {
 		case err != nil:
 			return err
-		case info.IsDir(): // A chart, of which the loader has read what counts.
+		case info.IsDir(): // A chart, whose files the loader has already read.
 			continue
 		case !info.Mode().IsRegular():
 			return fmt.Errorf("%s is not a regular file", name)
 		case info.Size() > maxUnpacked:
-			return fmt.Errorf("%s: %w", name, errUnpacked)
+			return fmt.Errorf("%s: %w", name, errUnpackedTooLarge)
 		}
 		data, err := os.ReadFile(name)
 		if err != nil {
@@ -168,41 +170,41 @@ func (g *gatherer) readNamed(paths []string) error {
 		}
 		// Some file systems mark every file as executable.
 		isProgram := info.Mode()&0o100 != 0 && !slices.Contains([]string{".yaml", ".yml", ".json", ".gotmpl"}, filepath.Ext(name))
-		g.read[filepath.Clean(name)] = file{data: data, executable: isProgram}
+		c.files[filepath.Clean(name)] = file{data: data, executable: isProgram}
 	}
 	return nil
 }
 
-// artifact lays the files out below the innermost folder that has all the relative ones, so that nothing tells
-// where the checkout was.
-func (g *gatherer) artifact(releaseFile string) (*Artifact, error) {
-	here, err := workingDirectory()
+// buildArtifact stores the files relative to their deepest common directory, so that the artifact does not depend on
+// where the checkout is.
+func (c *collector) buildArtifact(releaseFile string) (*Artifact, error) {
+	workDir, err := workingDirectory()
 	if err != nil {
 		return nil, err
 	}
-	top := filepath.Dir(filepath.Join(here, releaseFile))
-	below := func(name string) string {
-		relative, _ := filepath.Rel(top, filepath.Join(here, name)) // Both are absolute.
+	top := filepath.Dir(filepath.Join(workDir, releaseFile))
+	relativeToTop := func(name string) string {
+		relative, _ := filepath.Rel(top, filepath.Join(workDir, name)) // Both are absolute.
 		return relative
 	}
-	for name := range g.read {
-		for !filepath.IsAbs(name) && !filepath.IsLocal(below(name)) && top != filepath.Dir(top) {
+	for name := range c.files {
+		for !filepath.IsAbs(name) && !filepath.IsLocal(relativeToTop(name)) && top != filepath.Dir(top) {
 			top = filepath.Dir(top)
 		}
 	}
-	place := func(name string) string {
+	pathInLayer := func(name string) string {
 		if filepath.IsAbs(name) {
 			return filepath.ToSlash(layout.Inside(layout.Files, name))
 		}
-		return path.Join(layout.Files, layout.Relative, filepath.ToSlash(below(name)))
+		return path.Join(layout.Files, layout.Relative, filepath.ToSlash(relativeToTop(name)))
 	}
-	files := maps.Clone(g.archives)
-	for name, content := range g.read {
-		files[place(name)] = content
+	files := maps.Clone(c.archives)
+	for name, content := range c.files {
+		files[pathInLayer(name)] = content
 	}
-	layer, err := archive(files)
+	layer, err := packLayer(files)
 	if err != nil {
 		return nil, err
 	}
-	return newArtifact(place(releaseFile), layer)
+	return newArtifact(pathInLayer(releaseFile), layer)
 }

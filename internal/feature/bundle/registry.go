@@ -12,10 +12,10 @@ import (
 	"github.com/topoform/topoform/render/remote"
 )
 
-// Registry is where one bundle is kept. It keeps its token between calls, and is safe for concurrent use.
+// Registry is a client for one bundle address. It reuses its token between calls, and is safe for concurrent use.
 type Registry struct{ client remote.Registry }
 
-// NewRegistry takes oci://host/path with :tag or @sha256:…, and sends no request. As for images, no tag means latest.
+// NewRegistry takes oci://host/path with :tag or @sha256:…, and sends no request. The default tag is latest.
 func NewRegistry(location string, access remote.Access) (*Registry, error) {
 	client, err := remote.OpenRegistry(location, access)
 	if err == nil && !IsReference(location) {
@@ -41,38 +41,39 @@ func (r *Registry) At(digest string) string { return r.Repository() + "@" + dige
 
 func (r *Registry) isPinned() bool { return r.client.Reference.ValidateReferenceAsDigest() == nil }
 
-func (r *Registry) explain(err error) error {
+func (r *Registry) wrapError(err error) error {
 	if err == nil {
 		return nil
 	}
 	return fmt.Errorf("bundle %s: %w", r, r.client.Explain(err))
 }
 
-// Resolve returns the digest that the tag has now. That is one HEAD request while the token lasts.
+// Resolve returns the tag's current digest. It costs one HEAD request while the token is valid.
 func (r *Registry) Resolve(ctx context.Context) (string, error) {
 	if r.isPinned() {
 		return r.client.Reference.Reference, nil
 	}
 	descriptor, err := r.client.Resolve(ctx, r.client.Reference.Reference)
-	return descriptor.Digest.String(), r.explain(err)
+	return descriptor.Digest.String(), r.wrapError(err)
 }
 
-// Pull fetches the bundle with a digest, or with "" the one at the registry's own address.
+// Pull fetches the bundle with the given digest. If digest is empty, it uses the tag or digest of the Registry's
+// address.
 func (r *Registry) Pull(ctx context.Context, digest string) (*Artifact, error) {
 	if digest == "" {
 		digest = r.client.Reference.Reference
 	}
 	manifest, err := r.fetchManifest(ctx, digest)
 	if err != nil {
-		return nil, r.explain(err)
+		return nil, r.wrapError(err)
 	}
 	descriptor, releaseFile, err := readManifest(manifest)
 	if err != nil {
-		return nil, r.explain(err)
+		return nil, r.wrapError(err)
 	}
 	layer, err := content.FetchAll(ctx, r.client.Blobs(), descriptor) // It checks the digest.
 	if err != nil {
-		return nil, r.explain(err)
+		return nil, r.wrapError(err)
 	}
 	return &Artifact{manifest: manifest, layer: layer, releaseFile: releaseFile}, nil
 }
@@ -89,10 +90,10 @@ func (r *Registry) fetchManifest(ctx context.Context, reference string) ([]byte,
 	return content.ReadAll(body, descriptor)
 }
 
-// Push uploads a bundle, and moves the tag last, so that no one who follows it sees half of one.
+// Push uploads a bundle. It moves the tag last, so that a client that follows the tag never sees an incomplete bundle.
 func (r *Registry) Push(ctx context.Context, a *Artifact) error {
 	if r.isPinned() {
-		return r.explain(errors.New("push to a tag; the digest follows from the content"))
+		return r.wrapError(errors.New("push to a tag; the digest follows from the content"))
 	}
 	for mediaType, data := range map[string][]byte{configType: []byte(emptyConfig), layerType: a.layer} {
 		descriptor := content.NewDescriptorFromBytes(mediaType, data)
@@ -100,9 +101,9 @@ func (r *Registry) Push(ctx context.Context, a *Artifact) error {
 			continue
 		}
 		if err := r.client.Push(ctx, descriptor, bytes.NewReader(data)); err != nil {
-			return r.explain(err)
+			return r.wrapError(err)
 		}
 	}
 	descriptor := content.NewDescriptorFromBytes(ocispec.MediaTypeImageManifest, a.manifest)
-	return r.explain(r.client.PushReference(ctx, descriptor, bytes.NewReader(a.manifest), r.client.Reference.Reference))
+	return r.wrapError(r.client.PushReference(ctx, descriptor, bytes.NewReader(a.manifest), r.client.Reference.Reference))
 }

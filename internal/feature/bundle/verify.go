@@ -15,7 +15,8 @@ import (
 	"oras.land/oras-go/v2/errdef"
 )
 
-// ErrUnsigned says that no key has signed a bundle. That may change, since cosign signs after the push.
+// ErrUnsigned means that none of the keys has signed the bundle. A retry may succeed, because cosign signs after the
+// push.
 var ErrUnsigned = errors.New("it has no signature by the key")
 
 // The limits on what is fetched to verify one bundle.
@@ -24,68 +25,75 @@ const (
 	maxSignatureSize = 1 << 20
 )
 
-// Verify returns nil if `cosign sign --key` has signed the bundle with this digest, with one of the keys. It takes
-// the registry's word for nothing, and asks no transparency log.
+// Verify returns nil if `cosign sign --key` has signed the bundle that has this digest with one of the keys. It does
+// not trust the registry, and consults no transparency log.
 func (r *Registry) Verify(ctx context.Context, bundleDigest string, keys Keys) error {
 	subject, err := digest.Parse(bundleDigest)
 	if err != nil {
-		return r.explain(err)
+		return r.wrapError(err)
 	}
 	v := &verifier{Registry: r, subject: subject, keys: keys}
-	// Up to version 2 cosign keeps signatures under a tag, and from 3 in artifacts that refer to the bundle.
-	if v.inManifest(ctx, fmt.Sprintf("%s-%s.sig", subject.Algorithm(), subject.Encoded())) || v.inReferrers(ctx) {
+	// cosign 2 and earlier store signatures under a tag. cosign 3 stores them as referrers of the bundle.
+	if v.hasSignatureInManifest(ctx, fmt.Sprintf("%s-%s.sig", subject.Algorithm(), subject.Encoded())) || v.hasSignatureInReferrers(ctx) {
 		return nil
 	}
-	if v.failure != nil {
-		return r.explain(v.failure)
+	if v.firstError != nil {
+		return r.wrapError(v.firstError)
 	}
 	return fmt.Errorf("bundle %s: %w; sign it with `cosign sign --key`", r.At(bundleDigest), ErrUnsigned)
 }
 
-// verifier looks for one good signature. What it cannot read does not stop it, since another may be good.
+// verifier searches for one valid signature. It continues after an error, because another signature may be valid.
 type verifier struct {
 	*Registry
 	subject digest.Digest
 	keys    Keys
 
-	fetches int
-	failure error
+	fetches    int
+	firstError error
 }
 
-// succeeded notes an error, unless that only says that there is no such signature.
-func (v *verifier) succeeded(err error) bool {
-	if err != nil && !errors.Is(err, errdef.ErrNotFound) && v.failure == nil {
-		v.failure = err
+// recordError keeps the first error, to report if no valid signature is found. "Not found" is expected and ignored.
+func (v *verifier) recordError(err error) {
+	if v.firstError == nil && !errors.Is(err, errdef.ErrNotFound) {
+		v.firstError = err
 	}
-	return err == nil
 }
 
-var errSignatures = fmt.Errorf("it has more signatures and attachments than the limit of %d", maxSignatures)
+var errTooManySignatures = fmt.Errorf("it has more signatures and attachments than the limit of %d", maxSignatures)
 
-func (v *verifier) mayFetch() bool {
+// countFetch fails once the search has made too many requests. A signature takes two: its manifest and its layer.
+func (v *verifier) countFetch() error {
 	v.fetches++
-	return v.fetches <= 2*maxSignatures || v.succeeded(errSignatures)
+	if v.fetches > 2*maxSignatures {
+		return errTooManySignatures
+	}
+	return nil
 }
 
-// inReferrers does not go by artifactType, which the index that stands in for the referrers API may lack.
-func (v *verifier) inReferrers(ctx context.Context) bool {
+// hasSignatureInReferrers does not filter by artifactType, because the fallback index of a registry without the
+// referrers API may omit it.
+func (v *verifier) hasSignatureInReferrers(ctx context.Context) bool {
 	var referrers []ocispec.Descriptor
-	v.succeeded(v.client.Referrers(ctx, ocispec.Descriptor{Digest: v.subject}, "", func(page []ocispec.Descriptor) error {
-		if referrers = append(referrers, page...); len(referrers) > maxSignatures {
-			return errSignatures
+	v.recordError(v.client.Referrers(ctx, ocispec.Descriptor{Digest: v.subject}, "", func(page []ocispec.Descriptor) error {
+		referrers = append(referrers, page...)
+		if len(referrers) > maxSignatures {
+			return errTooManySignatures
 		}
 		return nil
 	}))
-	return slices.ContainsFunc(referrers, func(referrer ocispec.Descriptor) bool { return v.inManifest(ctx, referrer.Digest.String()) })
+	return slices.ContainsFunc(referrers, func(referrer ocispec.Descriptor) bool { return v.hasSignatureInManifest(ctx, referrer.Digest.String()) })
 }
 
-func (v *verifier) inManifest(ctx context.Context, reference string) bool {
-	if !v.mayFetch() {
+func (v *verifier) hasSignatureInManifest(ctx context.Context, reference string) bool {
+	if err := v.countFetch(); err != nil {
+		v.recordError(err)
 		return false
 	}
 	data, err := v.fetchManifest(ctx, reference)
+	v.recordError(err)
 	var manifest ocispec.Manifest
-	if !v.succeeded(err) || json.Unmarshal(data, &manifest) != nil {
+	if err != nil || json.Unmarshal(data, &manifest) != nil {
 		return false
 	}
 	return slices.ContainsFunc(manifest.Layers, func(layer ocispec.Descriptor) bool {
@@ -100,14 +108,19 @@ func (v *verifier) inManifest(ctx context.Context, reference string) bool {
 }
 
 func (v *verifier) fetchLayer(ctx context.Context, layer ocispec.Descriptor) []byte {
-	if layer.Size > maxSignatureSize || !v.mayFetch() {
+	if layer.Size > maxSignatureSize {
+		return nil
+	}
+	if err := v.countFetch(); err != nil {
+		v.recordError(err)
 		return nil
 	}
 	data, err := content.FetchAll(ctx, v.client.Blobs(), layer)
-	v.succeeded(err)
+	v.recordError(err)
 	return data
 }
 
+// isSimpleSignature verifies a signature in the "simple signing" format of cosign 2.
 func (v *verifier) isSimpleSignature(payload []byte, encoded string) bool {
 	var claim struct {
 		Critical struct {
@@ -118,11 +131,11 @@ func (v *verifier) isSimpleSignature(payload []byte, encoded string) bool {
 		}
 	}
 	signature, err := base64.StdEncoding.DecodeString(encoded)
-	return err == nil && v.keys.signed(payload, signature) && json.Unmarshal(payload, &claim) == nil &&
+	return err == nil && v.keys.verify(payload, signature) && json.Unmarshal(payload, &claim) == nil &&
 		claim.Critical.Type == "cosign container image signature" && claim.Critical.Image.Digest == v.subject
 }
 
-// envelope is a signed payload in DSSE's form.
+// envelope is a signed payload in the DSSE format.
 type envelope struct {
 	Payload     []byte
 	PayloadType string
@@ -131,7 +144,7 @@ type envelope struct {
 
 type envelopeSignature struct{ Sig []byte }
 
-// statement is in-toto's: it says something of its subjects.
+// statement is an in-toto statement: a claim of some type about its subjects.
 type statement struct {
 	PredicateType string
 	Subject       []statementSubject
@@ -139,6 +152,7 @@ type statement struct {
 
 type statementSubject struct{ Digest map[digest.Algorithm]string }
 
+// isSigstoreSignature verifies a signature in the Sigstore bundle format of cosign 3.
 func (v *verifier) isSigstoreSignature(data []byte) bool {
 	var signed struct{ DSSEEnvelope envelope }
 	if json.Unmarshal(data, &signed) != nil {
@@ -146,12 +160,12 @@ func (v *verifier) isSigstoreSignature(data []byte) bool {
 	}
 	e := signed.DSSEEnvelope
 	message := fmt.Appendf(nil, "DSSEv1 %d %s %d %s", len(e.PayloadType), e.PayloadType, len(e.Payload), e.Payload)
-	if !slices.ContainsFunc(e.Signatures, func(s envelopeSignature) bool { return v.keys.signed(message, s.Sig) }) {
+	if !slices.ContainsFunc(e.Signatures, func(s envelopeSignature) bool { return v.keys.verify(message, s.Sig) }) {
 		return false
 	}
-	// The same key may attest to other things, such as a scan that has failed.
-	var said statement
-	return e.PayloadType == "application/vnd.in-toto+json" && json.Unmarshal(e.Payload, &said) == nil &&
-		said.PredicateType == "https://sigstore.dev/cosign/sign/v1" &&
-		slices.ContainsFunc(said.Subject, func(s statementSubject) bool { return s.Digest[v.subject.Algorithm()] == v.subject.Encoded() })
+	// Check the predicate type, because the same key may also sign attestations, such as a failed scan's report.
+	var attested statement
+	return e.PayloadType == "application/vnd.in-toto+json" && json.Unmarshal(e.Payload, &attested) == nil &&
+		attested.PredicateType == "https://sigstore.dev/cosign/sign/v1" &&
+		slices.ContainsFunc(attested.Subject, func(s statementSubject) bool { return s.Digest[v.subject.Algorithm()] == v.subject.Encoded() })
 }

@@ -159,7 +159,8 @@ func runKilled(r *release, args []string) {
 			r.says(r.run(2, chart("apply", 3)...), "a restore has been under way", "topoform etcd restore etcd")
 		}
 	}
-	if r.Logf("it was killed %d times", kills); kills < 12 {
+	r.Logf("it was killed %d times", kills)
+	if kills < 12 {
 		r.Error("that is too few to be every step")
 	}
 }
@@ -175,7 +176,8 @@ func (r *release) runUntil(args []string, match func(line string) bool) bool {
 	lines := bufio.NewScanner(must(cmd.StderrPipe())(r.T))
 	check(r.T, cmd.Start())
 	for lines.Scan() {
-		if r.Log(lines.Text()); match(lines.Text()) {
+		r.Log(lines.Text())
+		if match(lines.Text()) {
 			_, _ = cmd.Process.Kill(), cmd.Wait()
 			return false
 		}

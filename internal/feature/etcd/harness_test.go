@@ -66,7 +66,8 @@ func runGo(dir string, args ...string) (string, error) {
 
 func TestMain(m *testing.M) {
 	var err error
-	if binDir, err = os.MkdirTemp("", "topoform-bin-"); err != nil {
+	binDir, err = os.MkdirTemp("", "topoform-bin-")
+	if err != nil {
 		panic(err)
 	}
 	defer os.RemoveAll(binDir)
@@ -193,7 +194,8 @@ func (r *release) says(text string, phrases ...string) {
 	rest := text
 	for _, phrase := range phrases {
 		var found bool
-		if _, rest, found = strings.Cut(rest, phrase); !found {
+		_, rest, found = strings.Cut(rest, phrase)
+		if !found {
 			r.Fatalf("%q is missing or out of order in:\n%s", phrase, text)
 		}
 	}

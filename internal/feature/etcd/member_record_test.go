@@ -19,7 +19,8 @@ import (
 func TestRecordFormat(t *testing.T) {
 	o := &observation{clusterState: parseState(3, "leader learner,unstarted"), clusterID: "cdf818194e3a8c32"}
 	fixture, err := os.ReadFile("testdata/record-v1.yaml")
-	if err = errors.Join(err, yaml.UnmarshalStrict(fixture, &o.record.ConfigMap), o.record.validate()); err != nil {
+	err = errors.Join(err, yaml.UnmarshalStrict(fixture, &o.record.ConfigMap), o.record.validate())
+	if err != nil {
 		t.Fatal(err)
 	}
 	o.set = &memberSet{StatefulSet: &appsv1.StatefulSet{

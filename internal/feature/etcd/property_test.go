@@ -80,7 +80,8 @@ func (w *world) advance(i int) {
 	if !m.pod {
 		w.createPod(m)
 	}
-	if m.pod = i < w.replicas; !m.pod || m.crashed {
+	m.pod = i < w.replicas
+	if !m.pod || m.crashed {
 		m.running, m.empty, m.outdated = false, false, m.outdated && m.pod
 		return
 	}
@@ -105,7 +106,8 @@ func (w *world) disturb(random *rand.Rand) {
 			m.data, m.running, m.corrupt = 0, false, false
 		}
 	case 3, 4:
-		if w.want = 1 + 2*random.IntN(5); w.witnessZone != "" {
+		w.want = 1 + 2*random.IntN(5)
+		if w.witnessZone != "" {
 			w.want = min(w.want, 5)
 		}
 	case 5:
@@ -191,11 +193,13 @@ func (w *world) take(st step) string {
 		if m.witness && w.tally(func(m *machine) bool { return m.role == voter && m.witness }) > 0 {
 			return "gave the witness zone a second vote"
 		}
-		if m.role = voter; m.invited || !m.serves() {
+		m.role = voter
+		if m.invited || !m.serves() {
 			return "promoted a learner that is down, or could still rejoin without its data"
 		}
 	case transferLeader:
-		if w.leader = st.instance.ordinal; m.role != voter || !m.serves() {
+		w.leader = st.instance.ordinal
+		if m.role != voter || !m.serves() {
 			return "moved leadership to one that cannot lead"
 		}
 	case removeMember:

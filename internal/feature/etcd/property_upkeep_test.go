@@ -81,7 +81,8 @@ func (w *world) schedule(m *machine) {
 	if others("b") < others("a") {
 		site = "b"
 	}
-	if m.zone = site; others(site) >= max(1, w.want/2) && others("c") == 0 {
+	m.zone = site
+	if others(site) >= max(1, w.want/2) && others("c") == 0 {
 		m.zone = "c"
 	}
 	m.witness = m.zone == w.witnessZone
@@ -95,7 +96,8 @@ func (w *world) monitor() {
 	for i := range w.machines {
 		if m := &w.machines[i]; m.corrupt && m.role == voter && m.serves() && !w.corruptAlarm {
 			w.corruptAlarm = true
-			if m.accused = i != w.leader; i == w.leader {
+			m.accused = i != w.leader
+			if i == w.leader {
 				w.machines[(i+1)%MaxMembers].accused = w.machines[(i+1)%MaxMembers].role == voter
 			}
 		}
@@ -186,14 +188,16 @@ func (w *world) takeUpkeep(st step) string {
 	othersDown := w.tally(func(other *machine) bool { return other != m && other.role == voter && !other.serves() }) > 0
 	switch st.action {
 	case defragment:
-		if m.size = m.inUse; othersDown && !w.noSpaceAlarm {
+		m.size = m.inUse
+		if othersDown && !w.noSpaceAlarm {
 			return "paused a member while another is down"
 		}
 		if st.instance.leader && seen(func(other *machine) bool { return other != m && !other.witness }) {
 			return "paused the leader, though another could lead"
 		}
 	case disarmNoSpace:
-		if w.noSpaceAlarm = false; seen(func(m *machine) bool { return m.size >= simulatedQuota }) {
+		w.noSpaceAlarm = false
+		if seen(func(m *machine) bool { return m.size >= simulatedQuota }) {
 			return "cleared the alarm of a full member"
 		}
 	case disarmCorrupt:
@@ -212,7 +216,8 @@ func (w *world) takeUpkeep(st step) string {
 	case cancelDowngrade:
 		w.downgradeTo = 0
 	case relocate:
-		if m.unmoved = m.pinned; !m.pinned {
+		m.unmoved = m.pinned
+		if !m.pinned {
 			w.schedule(m)
 		}
 		if othersDown {

@@ -146,12 +146,14 @@ func (r *release) applyAnd(members int, react func(step string) bool) bool {
 		select {
 		case <-records.ResultChan():
 		case printed, more := <-lines:
-			if line = printed; !more {
+			line = printed
+			if !more {
 				check(r.T, cmd.Wait())
 				return true
 			}
 		}
-		if r.Log(line); stepLine.MatchString(line) && !react(line) {
+		r.Log(line)
+		if stepLine.MatchString(line) && !react(line) {
 			_, _ = cmd.Process.Kill(), cmd.Wait()
 			return false
 		}
@@ -170,7 +172,8 @@ func tourWithTopoformKilled(r *release) {
 		r.hasMembers(members, 0)
 	}
 	w.finish(3)
-	if r.Logf("topoform was killed %d times", kills); kills < 30 {
+	r.Logf("topoform was killed %d times", kills)
+	if kills < 30 {
 		r.Error("that is too few for a kill at each step")
 	}
 }
@@ -194,7 +197,8 @@ func tourWithMembersKilled(r *release) {
 			}
 			return true
 		})
-		if r.hasMembers(members, 0); !killed {
+		r.hasMembers(members, 0)
+		if !killed {
 			r.Fatalf("there was no step %q", victims[i][0])
 		}
 	}

@@ -86,7 +86,8 @@ func TestNoCopyIsTakenOfDataThatAMajorityContradicts(t *testing.T) {
 	if !s.differsFromMajority(s.instances[0]) || s.count(func(inst instance) bool { return inst.isMember() && s.differsFromMajority(inst) }) != 1 {
 		t.Error("the leader alone should be left out")
 	}
-	if s = parseState(3, "leader voter voter"); s.count(s.differsFromMajority) > 0 {
+	s = parseState(3, "leader voter voter")
+	if s.count(s.differsFromMajority) > 0 {
 		t.Error("with no alarm, none should be left out")
 	}
 }
@@ -95,7 +96,8 @@ func TestTheCopyFurthestAheadComesFirst(t *testing.T) {
 	want := []dataSource{{revision: 9}, {revision: 8, appliedIndex: 12}, {revision: 8, appliedIndex: 12, leader: true}, {revision: 8, appliedIndex: 11}, {revision: 7, appliedIndex: 20}}
 	got := slices.Clone(want)
 	slices.Reverse(got)
-	if slices.SortStableFunc(got, mostUpToDateFirst); !slices.Equal(got, want) {
+	slices.SortStableFunc(got, mostUpToDateFirst)
+	if !slices.Equal(got, want) {
 		t.Errorf("the order is %+v", got)
 	}
 }

@@ -103,7 +103,8 @@ func (w *restoreWorld) runStatefulSet() {
 		if pod := w.pods[name]; pod != nil && !wanted {
 			pod.DeletionTimestamp = new(metav1.Now())
 		} else if pod == nil && wanted {
-			if w.addPod(name); w.claims[w.set.claimName(ordinal)] == nil {
+			w.addPod(name)
+			if w.claims[w.set.claimName(ordinal)] == nil {
 				w.addClaim(w.set.claimName(ordinal), "")
 			}
 		}
@@ -210,7 +211,8 @@ func (w *restoreWorld) take(st restoreStep) {
 		}
 		w.volumes[volume].Spec.ClaimRef.UID = w.claims[st.to].UID
 	case enterPhase:
-		if w.journal.Phase = st.phase; st.phase == swapping {
+		w.journal.Phase = st.phase
+		if st.phase == swapping {
 			w.journal.Volume = w.claims[w.objectName("data")].Spec.VolumeName
 		}
 	case recordRestored:

@@ -20,7 +20,8 @@ func parseState(want int, words string) clusterState {
 			switch trait {
 			case "leader", "voter", "learner":
 				inst.role, inst.leader, inst.volume = voter, trait == "leader", volumeUsed
-				if inst.markReady(); trait == "learner" {
+				inst.markReady()
+				if trait == "learner" {
 					inst.role = learner
 				}
 			case "down":

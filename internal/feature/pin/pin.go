@@ -1,4 +1,7 @@
 // Package pin finds the version and the digest of each chart that a release file takes from a server.
+//
+// [Resolve] compares each release with the lock and fetches what has no valid pin. [Entries] turns the result into what
+// package lockfile writes, and report.go describes the changes and finds newer versions.
 package pin
 
 import (
@@ -22,41 +25,43 @@ import (
 // Release is one release in one environment, with its pins.
 type Release struct {
 	Spec release.Spec
-	// Was is what the lock had, and Now what it is to have.
-	Was, Now lockfile.Entry
+	// Old is the lock's current entry, and New is the resolved one.
+	Old, New lockfile.Entry
 }
 
 // Options adjust [Resolve]. The functions are called concurrently.
 type Options struct {
-	// Update picks the releases whose pins are made anew. It may be nil.
+	// Update selects the releases whose existing pins are discarded. It may be nil.
 	Update func(release.Spec) bool
-	// From, if it is set, names the environment whose pins those releases take, in place of the newest. One that is
-	// not in that environment keeps its own.
+	// From names an environment. If it is set, the selected releases take their pins from that environment instead of
+	// the newest versions. A release that is not in that environment keeps its pins.
 	From string
-	// Keep, if it is set, gets every archive, even one that is pinned already.
+	// Keep is called with every chart archive, including those that are already pinned. It may be nil.
 	Keep func(archive []byte)
-	// FS, if it is set, has the charts that are local.
+	// FS is the file system that local charts are read from. If it is nil, they are read from disk.
 	FS fs.FS
 }
 
-// Resolve returns every release of every environment. A pin is kept for as long as its release allows that version.
+// Resolve returns every release of every environment with its pins. An existing pin is kept as long as the release's
+// version constraint allows it.
 func Resolve(ctx context.Context, file *release.File, options Options) ([]Release, error) {
-	releases, err := locked(file)
+	releases, err := readLockedReleases(file)
 	if err != nil {
 		return nil, err
 	}
 	r := &resolver{Options: options, releases: releases}
 	return parallel.Map(releases, func(pinned Release) (Release, error) {
 		var err error
-		if pinned.Now, err = r.entry(ctx, pinned); err != nil {
+		pinned.New, err = r.resolveEntry(ctx, pinned)
+		if err != nil {
 			return pinned, fmt.Errorf("%s: %w", pinned, err)
 		}
 		return pinned, nil
 	})
 }
 
-// locked returns every release of every environment, with only what the lock has for it.
-func locked(file *release.File) ([]Release, error) {
+// readLockedReleases returns every release of every environment, with Old set from the lock.
+func readLockedReleases(file *release.File) ([]Release, error) {
 	entries, _, err := lockfile.Read(file.Path())
 	if err != nil {
 		return nil, err
@@ -67,96 +72,97 @@ func locked(file *release.File) ([]Release, error) {
 	}
 	var releases []Release
 	for _, environment := range environments {
-		namesakes := map[string]int{}
+		countByName := map[string]int{}
 		for _, spec := range environment.Releases {
-			namesakes[spec.Name]++
+			countByName[spec.Name]++
 		}
 		for _, spec := range environment.Releases {
-			releases = append(releases, Release{Spec: spec, Was: entries.Find(spec.In.Name, spec.Namespace, spec.Name, namesakes[spec.Name])})
+			releases = append(releases, Release{Spec: spec, Old: entries.Find(spec.In.Name, spec.Namespace, spec.Name, countByName[spec.Name])})
 		}
 	}
 	return releases, nil
 }
 
 func (r Release) String() string {
-	if r.Was.Environment == "" {
-		return "release " + r.Was.Release
+	if r.Old.Environment == "" {
+		return "release " + r.Old.Release
 	}
-	return "release " + r.Was.Release + " in " + r.Was.Environment
+	return "release " + r.Old.Release + " in " + r.Old.Environment
 }
 
-// Entries returns what the lock is to have.
+// Entries returns the entries to write to the lock.
 func Entries(releases []Release) lockfile.Entries {
 	entries := lockfile.Entries{}
 	for _, pinned := range releases {
-		if len(pinned.Now.Pins()) > 0 {
-			entries = append(entries, pinned.Now)
+		if len(pinned.New.Pins()) > 0 {
+			entries = append(entries, pinned.New)
 		}
 	}
 	return entries
 }
 
-// resolver asks once for each chart, so that environments which ask for the same get the same.
+// resolver fetches each chart once, so that environments with the same constraint get the same version even if a new
+// one is published meanwhile.
 type resolver struct {
 	Options
-	releases []Release
-	archives parallel.Once[remote.Reference, remote.Pin]
-	folders  parallel.Once[folder, []remote.Pin]
+	releases    []Release
+	archives    parallel.Once[remote.Reference, remote.Pin]
+	localCharts parallel.Once[localChart, []remote.Pin]
 }
 
-// folder is a local chart, with the text of the pins that it keeps.
-type folder struct {
+// localChart is the cache key for a chart directory. kept is the text of the pins that its dependencies keep.
+type localChart struct {
 	source render.Source
 	kept   string
 }
 
-func (r *resolver) entry(ctx context.Context, pinned Release) (lockfile.Entry, error) {
+func (r *resolver) resolveEntry(ctx context.Context, pinned Release) (lockfile.Entry, error) {
 	source := slices.IndexFunc(r.releases, func(other Release) bool {
-		return other.Was.Environment == r.From && other.Was.Release == pinned.Was.Release
+		return other.Old.Environment == r.From && other.Old.Release == pinned.Old.Release
 	})
 	switch picked := r.Update != nil && r.Update(pinned.Spec); {
 	case picked && r.From == "":
-		return r.keeping(ctx, pinned, lockfile.Entry{})
+		return r.resolveKeeping(ctx, pinned, lockfile.Entry{})
 	case picked && source >= 0:
-		return r.promote(ctx, pinned, r.releases[source].Was)
+		return r.promote(ctx, pinned, r.releases[source].Old)
 	}
-	return r.keeping(ctx, pinned, pinned.Was)
+	return r.resolveKeeping(ctx, pinned, pinned.Old)
 }
 
-// promote gives a release the pins of another environment's entry, and no others.
+// promote gives a release the pins of another environment's entry. It fails if the release needs any other pin.
 func (r *resolver) promote(ctx context.Context, pinned Release, from lockfile.Entry) (lockfile.Entry, error) {
-	entry, err := r.keeping(ctx, pinned, from)
+	entry, err := r.resolveKeeping(ctx, pinned, from)
 	if err != nil {
 		return entry, err
 	}
-	for _, now := range entry.Pins() {
-		if slices.ContainsFunc(from.Pins(), func(pin remote.Pin) bool { return pin.Digest == now.Digest }) {
+	for _, newPin := range entry.Pins() {
+		if slices.ContainsFunc(from.Pins(), func(pin remote.Pin) bool { return pin.Digest == newPin.Digest }) {
 			continue
 		}
 		var has []string
 		for _, pin := range from.Pins() {
-			has = append(has, path.Base(pin.Chart)+" "+label(pin))
+			has = append(has, path.Base(pin.Chart)+" "+versionOrDigest(pin))
 		}
 		if len(has) == 0 {
 			return entry, fmt.Errorf("it has no pin in %s to take", from.Environment)
 		}
-		return entry, fmt.Errorf("it asks for %s, which rules out what %s has: %s; change that in the release file first", now, from.Environment, strings.Join(has, ", "))
+		return entry, fmt.Errorf("it asks for %s, which rules out what %s has: %s; change that in the release file first", newPin, from.Environment, strings.Join(has, ", "))
 	}
 	return entry, nil
 }
 
-// keeping pins a release, with those of the kept pins that it allows.
-func (r *resolver) keeping(ctx context.Context, pinned Release, kept lockfile.Entry) (entry lockfile.Entry, err error) {
-	entry = lockfile.Entry{Environment: pinned.Was.Environment, Release: pinned.Was.Release}
+// resolveKeeping pins a release. It reuses the pins in kept where the release's constraints allow them.
+func (r *resolver) resolveKeeping(ctx context.Context, pinned Release, kept lockfile.Entry) (entry lockfile.Entry, err error) {
+	entry = lockfile.Entry{Environment: pinned.Old.Environment, Release: pinned.Old.Release}
 	if pinned.Spec.IsRemote() {
-		entry.Pin, err = r.chart(ctx, pinned.Spec.Source().Reference(), kept.Pin)
+		entry.Pin, err = r.resolveChart(ctx, pinned.Spec.Source().Reference(), kept.Pin)
 	} else {
-		entry.Dependencies, err = r.dependencies(ctx, pinned.Spec.Source(), kept.Dependencies)
+		entry.Dependencies, err = r.resolveDependencies(ctx, pinned.Spec.Source(), kept.Dependencies)
 	}
 	return entry, err
 }
 
-func (r *resolver) chart(ctx context.Context, reference remote.Reference, old remote.Pin) (remote.Pin, error) {
+func (r *resolver) resolveChart(ctx context.Context, reference remote.Reference, old remote.Pin) (remote.Pin, error) {
 	kept, isKept := old.For(reference)
 	if !isKept {
 		return r.fetch(ctx, reference)
@@ -171,29 +177,29 @@ func (r *resolver) chart(ctx context.Context, reference remote.Reference, old re
 func (r *resolver) fetch(ctx context.Context, reference remote.Reference) (remote.Pin, error) {
 	return r.archives.Do(reference, func() (remote.Pin, error) {
 		archive, err := remote.Fetch(ctx, reference)
-		// Some servers answer any address with a page.
+		// Some servers answer every URL with an HTML page and status 200.
 		if err == nil && http.DetectContentType(archive.Data) != "application/x-gzip" {
 			err = errors.New("what the server has there is not a chart archive")
 		}
 		if err != nil {
 			return remote.Pin{}, fmt.Errorf("chart %s: %w", remote.Redacted(reference.Chart), err)
 		}
-		r.keep(archive)
+		r.passToKeep(archive)
 		return reference.Pin(archive), nil
 	})
 }
 
-func (r *resolver) keep(archive remote.Archive) {
+func (r *resolver) passToKeep(archive remote.Archive) {
 	if r.Keep != nil {
 		r.Keep(archive.Data)
 	}
 }
 
-func (r *resolver) dependencies(ctx context.Context, source render.Source, kept []remote.Pin) ([]remote.Pin, error) {
-	return r.folders.Do(folder{source, fmt.Sprintf("%#v", kept)}, func() (pins []remote.Pin, err error) {
+func (r *resolver) resolveDependencies(ctx context.Context, source render.Source, kept []remote.Pin) ([]remote.Pin, error) {
+	return r.localCharts.Do(localChart{source, fmt.Sprintf("%#v", kept)}, func() (pins []remote.Pin, err error) {
 		source.Dependencies = &remote.Pins{List: kept, Record: func(pin remote.Pin, archive remote.Archive) {
 			pins = append(pins, pin)
-			r.keep(archive)
+			r.passToKeep(archive)
 		}}
 		if r.FS == nil {
 			_, err = render.Load(ctx, source)

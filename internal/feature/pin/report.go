@@ -13,36 +13,36 @@ import (
 	"github.com/topoform/topoform/render/remote"
 )
 
-// Changes says in a line each how the release's pins differ from the lock's.
+// Changes returns one line for each pin that differs from the lock.
 func (r Release) Changes() []string {
 	var lines []string
-	for _, now := range r.Now.Pins() {
-		was := r.Was.Pins()
-		if slices.Contains(was, now) {
+	for _, newPin := range r.New.Pins() {
+		oldPins := r.Old.Pins()
+		if slices.Contains(oldPins, newPin) {
 			continue
 		}
-		change := "pinned at " + label(now)
-		if i := slices.IndexFunc(was, func(pin remote.Pin) bool { return pin.Chart == now.Chart && pin.Repo == now.Repo }); i >= 0 {
-			change = describe(was[i], now)
+		change := "pinned at " + versionOrDigest(newPin)
+		if i := slices.IndexFunc(oldPins, func(pin remote.Pin) bool { return pin.Chart == newPin.Chart && pin.Repo == newPin.Repo }); i >= 0 {
+			change = describeChange(oldPins[i], newPin)
 		}
-		lines = append(lines, fmt.Sprintf("%s: %s %s", r, path.Base(now.Chart), change))
+		lines = append(lines, fmt.Sprintf("%s: %s %s", r, path.Base(newPin.Chart), change))
 	}
 	return lines
 }
 
-func describe(was, now remote.Pin) string {
+func describeChange(oldPin, newPin remote.Pin) string {
 	switch {
-	case was.Digest == now.Digest:
-		return "stays at " + label(now)
-	case was.Version == now.Version && now.Version != "":
-		return fmt.Sprintf("%s was replaced on its server: %s -> %s", now.Version, was.Digest, now.Digest)
+	case oldPin.Digest == newPin.Digest:
+		return "stays at " + versionOrDigest(newPin)
+	case oldPin.Version == newPin.Version && newPin.Version != "":
+		return fmt.Sprintf("%s was replaced on its server: %s -> %s", newPin.Version, oldPin.Digest, newPin.Digest)
 	}
-	return label(was) + " -> " + label(now)
+	return versionOrDigest(oldPin) + " -> " + versionOrDigest(newPin)
 }
 
-func label(pin remote.Pin) string { return cmp.Or(pin.Version, pin.Digest) }
+func versionOrDigest(pin remote.Pin) string { return cmp.Or(pin.Version, pin.Digest) }
 
-// Outdated is a chart of which a server has a newer version than the pinned one.
+// Outdated is a chart whose server has a newer version than the pinned one.
 type Outdated struct {
 	Environment string `json:"environment,omitempty"`
 	Release     string `json:"release"`
@@ -55,18 +55,18 @@ type Outdated struct {
 
 // FindOutdated asks the servers about each pin of the releases.
 func FindOutdated(ctx context.Context, releases []Release) ([]Outdated, error) {
-	var asked parallel.Once[remote.Reference, Outdated]
+	var queries parallel.Once[remote.Reference, Outdated]
 	found, err := parallel.Map(releases, func(r Release) (outdated []Outdated, _ error) {
-		for _, pin := range r.Now.Pins() {
-			reference := r.reference(pin)
-			row, err := asked.Do(reference, func() (row Outdated, err error) {
+		for _, pin := range r.New.Pins() {
+			reference := r.referenceFor(pin)
+			row, err := queries.Do(reference, func() (row Outdated, err error) {
 				row.Allowed, row.Newest, err = remote.Newest(ctx, reference)
 				return row, err
 			})
 			if err != nil {
 				return nil, fmt.Errorf("%s: chart %s: %w", r, pin.Chart, err)
 			}
-			row.Environment, row.Release, row.Chart, row.Locked = r.Was.Environment, r.Was.Release, pin.Chart, pin.Version
+			row.Environment, row.Release, row.Chart, row.Locked = r.Old.Environment, r.Old.Release, pin.Chart, pin.Version
 			row.Allowed = cmp.Or(row.Allowed, row.Locked)
 			if isNewer(row.Allowed, row.Locked) || isNewer(row.Newest, row.Locked) {
 				outdated = append(outdated, row)
@@ -77,10 +77,11 @@ func FindOutdated(ctx context.Context, releases []Release) ([]Outdated, error) {
 	return slices.Concat(found...), err
 }
 
-// reference gives a dependency only the access that loading it would.
-func (r Release) reference(pin remote.Pin) remote.Reference {
+// referenceFor returns how to ask for a pin's chart. As in the chart loader, a dependency does not get the release's
+// credentials.
+func (r Release) referenceFor(pin remote.Pin) remote.Reference {
 	own := r.Spec.Source().Reference()
-	if pin == r.Now.Pin {
+	if pin == r.New.Pin {
 		return own
 	}
 	return remote.Reference{Chart: pin.Chart, Repo: pin.Repo, Version: pin.Constraint, Access: remote.Access{CAFile: own.CAFile, PlainHTTP: own.PlainHTTP}}

@@ -16,8 +16,8 @@ const (
 	extension  = ".db"
 )
 
-// Name is all that is known of a backup without reading it, as in db_etcd_20270104T154200Z_r1234.db.
-// Neither a namespace nor a release can have an underscore.
+// Name is the parsed file name of a backup, such as db_etcd_20270104T154200Z_r1234.db. The underscore is a safe
+// separator, because neither a namespace nor a release name can contain one.
 type Name struct {
 	Namespace, Release string
 	Time               time.Time
@@ -28,7 +28,7 @@ func (n Name) String() string {
 	return fmt.Sprintf("%s_%s_%s_r%d%s", n.Namespace, n.Release, n.Time.UTC().Format(timeLayout), n.Revision, extension)
 }
 
-// ParseName reads exactly what [Name.String] writes.
+// ParseName parses a file name, and reports whether it is exactly what [Name.String] would write.
 func ParseName(file string) (Name, bool) {
 	parts := strings.Split(strings.TrimSuffix(file, extension), "_")
 	if len(parts) != 4 {
@@ -43,7 +43,7 @@ func ParseName(file string) (Name, bool) {
 // List returns a release's backups, oldest first.
 func List(ctx context.Context, store Store, namespace, release string) ([]Name, error) {
 	all, err := listAll(ctx, store)
-	return only(all, namespace, release), err
+	return filterByRelease(all, namespace, release), err
 }
 
 func listAll(ctx context.Context, store Store) (names []Name, err error) {
@@ -60,16 +60,19 @@ func listAll(ctx context.Context, store Store) (names []Name, err error) {
 	return names, nil
 }
 
-func only(names []Name, namespace, release string) []Name {
+func filterByRelease(names []Name, namespace, release string) []Name {
 	return slices.DeleteFunc(slices.Clone(names), func(n Name) bool { return n.Namespace != namespace || n.Release != release })
 }
 
 func byRevision(a, b Name) int { return cmp.Compare(a.Revision, b.Revision) }
 
-// Find returns the snapshot at a location, or if that is a folder, the release's last backup in it.
+// Find returns the snapshot at a location. If the location is a directory, it returns the release's latest backup
+// there.
 func Find(ctx context.Context, location string, settings Settings, namespace, release string) (File, error) {
 	info, err := os.Stat(location)
-	if isDir := err == nil && info.IsDir(); !isDir && (strings.HasSuffix(location, extension) || !strings.Contains(location, "://")) {
+	isDir := err == nil && info.IsDir()
+	looksLikeFile := strings.HasSuffix(location, extension) || !strings.Contains(location, "://")
+	if !isDir && looksLikeFile {
 		return At(location, settings)
 	}
 	store, err := Open(location, settings)
@@ -80,10 +83,11 @@ func Find(ctx context.Context, location string, settings Settings, namespace, re
 	if err != nil {
 		return File{}, err
 	}
-	own := only(all, namespace, release)
+	own := filterByRelease(all, namespace, release)
 	b, isBucket := store.(*bucket)
 	switch {
 	case len(all) == 0 && isBucket && b.prefix != "" && !strings.HasSuffix(location, "/"):
+		// Nothing is below this prefix, so it may be an object whose name lacks the usual extension.
 		return At(location, settings)
 	case len(all) == 0:
 		return File{}, fmt.Errorf("%s has no backups", location)
@@ -91,16 +95,16 @@ func Find(ctx context.Context, location string, settings Settings, namespace, re
 		return File{}, fmt.Errorf("%s has no backup of %s/%s. To restore that of another release, name the file, such as %s",
 			location, namespace, release, store.location(all[len(all)-1].String()))
 	}
-	last, furthest := own[len(own)-1], slices.MaxFunc(own, byRevision)
-	if furthest.Revision > last.Revision {
+	last, highest := own[len(own)-1], slices.MaxFunc(own, byRevision)
+	if highest.Revision > last.Revision {
 		return File{}, fmt.Errorf("the last backup is behind an earlier one, as when a cluster has started again empty: name either %s or %s",
-			store.location(furthest.String()), store.location(last.String()))
+			store.location(highest.String()), store.location(last.String()))
 	}
 	return File{store, last.String()}, nil
 }
 
-// Prune deletes all but the last keep of a release's backups. It spares any that is ahead of the last one, or a
-// cluster that had started again empty would soon push out every copy of the data.
+// Prune deletes a release's backups except for the latest keep. It also keeps any with a higher revision than the
+// latest. Otherwise, the backups of a cluster that restarted empty would soon replace every copy of the data.
 func Prune(ctx context.Context, store Store, namespace, release string, keep int) error {
 	names, err := List(ctx, store, namespace, release)
 	if err != nil || keep < 1 || len(names) <= keep {

@@ -12,20 +12,20 @@ import (
 	"github.com/topoform/topoform/cluster"
 )
 
-// Settings say where S3 is and who calls it. They all come from one place, so that the endpoint of a Secret
-// never gets the credentials of the environment.
+// Settings are the endpoint and the credentials for S3. They all come from one source, a Secret or the environment, so
+// that the environment's credentials are never sent to an endpoint that a Secret names.
 type Settings struct {
 	origin string
 	get    func(name string) string
-	// caBundle returns no certificates where the system's are to be trusted.
+	// caBundle returns nothing if the system's CAs are to be trusted.
 	caBundle func() ([]byte, error)
-	// ambient allows profiles and web identity in place of keys.
-	ambient bool
+	// useDefaultChain allows AWS profiles and web identity when no keys are set.
+	useDefaultChain bool
 }
 
-// FromEnvironment reads the variables that AWS's own tools do.
+// FromEnvironment reads the same environment variables as the AWS CLI.
 func FromEnvironment() Settings {
-	return Settings{origin: "the environment", get: os.Getenv, ambient: true, caBundle: func() ([]byte, error) {
+	return Settings{origin: "the environment", get: os.Getenv, useDefaultChain: true, caBundle: func() ([]byte, error) {
 		if path := os.Getenv("AWS_CA_BUNDLE"); path != "" {
 			return os.ReadFile(path)
 		}
@@ -33,7 +33,8 @@ func FromEnvironment() Settings {
 	}}
 }
 
-// LoadSettings reads a Secret whose keys are named like those variables, or with no name the environment.
+// LoadSettings reads a Secret whose keys are named like those variables. If secretName is empty, it reads the
+// environment.
 func LoadSettings(ctx context.Context, client *cluster.Client, namespace, secretName string) (Settings, error) {
 	if secretName == "" {
 		return FromEnvironment(), nil
@@ -49,8 +50,9 @@ func LoadSettings(ctx context.Context, client *cluster.Client, namespace, secret
 	}, nil
 }
 
-// value is that of the first name which is set. One that was read from a file often ends with a newline.
-func (s Settings) value(names ...string) (value string) {
+// firstValue returns the value of the first name that is set. It trims white space, because a value that came from a
+// file often ends with a newline.
+func (s Settings) firstValue(names ...string) (value string) {
 	for _, name := range names {
 		value = cmp.Or(value, strings.TrimSpace(s.get(name)))
 	}

@@ -1,5 +1,8 @@
-// Package snapshot keeps etcd's snapshots in a folder or an S3 bucket, and checks them as they pass. Its memory
-// does not grow with their size.
+// Package snapshot stores etcd snapshots in a directory or an S3 bucket. It verifies each snapshot's checksum while
+// streaming it, so memory use does not grow with the snapshot's size.
+//
+// [Open] returns a [Store], and a [File] is one snapshot in it. catalog.go names, finds and prunes the backups of a
+// release, and [Settings] holds the endpoint and credentials for S3.
 package snapshot
 
 import (
@@ -11,9 +14,9 @@ import (
 	"strings"
 )
 
-// Store is a folder, on disk or in a bucket.
+// Store is a directory on disk, or a prefix in an S3 bucket.
 type Store interface {
-	// put makes the file appear only if content ends with io.EOF.
+	// put creates the file atomically, and only if content ends with io.EOF.
 	put(ctx context.Context, name string, content io.Reader) error
 	get(ctx context.Context, name string) (io.ReadCloser, error)
 	list(ctx context.Context) ([]string, error)
@@ -27,11 +30,11 @@ func Open(location string, settings Settings) (Store, error) {
 		return openBucket(address, settings)
 	}
 	if scheme, _, isURL := strings.Cut(location, "://"); isURL || location == "" {
-		// The rest of a URL may have a password or a signature.
+		// Quote only the scheme, because the rest of a URL may contain a password or a signature.
 		return nil, fmt.Errorf("a location that begins with %q is neither a path nor s3://BUCKET/PREFIX", scheme)
 	}
 	path, err := filepath.Abs(location)
-	return folder(path), err
+	return directory(path), err
 }
 
 // File is one snapshot in a store.
@@ -52,7 +55,8 @@ func At(location string, settings Settings) (File, error) {
 
 func (f File) String() string { return f.Store.location(f.Name) }
 
-// Save stores a snapshot if it is sound, and then reads it back. It leaves no file that has failed either check.
+// Save stores a snapshot if its checksum is correct, and then reads it back to verify it. No file is left behind if
+// either check fails.
 func (f File) Save(ctx context.Context, content io.Reader) (Summary, error) {
 	sent := newVerifier(content, "")
 	if err := f.Store.put(ctx, f.Name, sent); err != nil {
@@ -67,7 +71,7 @@ func (f File) Save(ctx context.Context, content io.Reader) (Summary, error) {
 	return stored, nil
 }
 
-// Verify reads a snapshot in full.
+// Verify reads the whole snapshot and checks its checksum.
 func (f File) Verify(ctx context.Context) (Summary, error) {
 	return f.verify(ctx, "")
 }
@@ -85,7 +89,8 @@ func (f File) verify(ctx context.Context, digest string) (Summary, error) {
 	return v.summary(), nil
 }
 
-// Open reads a snapshot that was verified before. If it has changed since, it ends with an error and not with io.EOF.
+// Open opens a snapshot that was verified earlier. If it no longer has that digest, the last read returns an error
+// instead of io.EOF.
 func (f File) Open(ctx context.Context, digest string) (io.ReadCloser, error) {
 	content, err := f.Store.get(ctx, f.Name)
 	if err != nil {

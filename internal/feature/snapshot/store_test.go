@@ -65,8 +65,8 @@ func TestFolder(t *testing.T) {
 	if err := errors.Join(os.WriteFile(abandoned, nil, 0o600), os.WriteFile(inUse, nil, 0o600), os.Chtimes(abandoned, time.Time{}, time.Now().Add(-2*time.Hour))); err != nil {
 		t.Fatal(err)
 	}
-	must(File{folder(dir), "a.db"}.Save(t.Context(), bytes.NewReader(sound(4096))))(t)
-	if names := must(folder(dir).list(t.Context()))(t); !slices.Equal(names, []string{partialPrefix + "2", "a.db"}) {
+	must(File{directory(dir), "a.db"}.Save(t.Context(), bytes.NewReader(sound(4096))))(t)
+	if names := must(directory(dir).list(t.Context()))(t); !slices.Equal(names, []string{partialPrefix + "2", "a.db"}) {
 		t.Errorf("the folder has %v", names)
 	}
 	if mode := must(os.Stat(filepath.Join(dir, "a.db")))(t).Mode(); mode.Perm()&0o077 != 0 {
@@ -90,7 +90,8 @@ func TestBucket(t *testing.T) {
 		settings := settingsFor(t, server.URL)
 		t.Setenv("AWS_SECRET_ACCESS_KEY", "not-the-key\n")
 		err := save(t, settings)
-		if wantError(t, err, "SignatureDoesNotMatch"); err != nil && strings.Contains(err.Error(), "not-the-key") {
+		wantError(t, err, "SignatureDoesNotMatch")
+		if err != nil && strings.Contains(err.Error(), "not-the-key") {
 			t.Error("the error has the key")
 		}
 	})
@@ -135,7 +136,8 @@ func testStore(t *testing.T, root string, settings Settings) {
 			wantError(t, err, phrase)
 		}
 		_, err := File{forgetful{file.Store}, file.Name}.Save(ctx, bytes.NewReader(content))
-		if wantError(t, err, "cut off"); len(must(file.Store.list(ctx))(t)) > 0 {
+		wantError(t, err, "cut off")
+		if len(must(file.Store.list(ctx))(t)) > 0 {
 			t.Error("a bad snapshot was kept")
 		}
 	})
@@ -152,7 +154,8 @@ func testStore(t *testing.T, root string, settings Settings) {
 		leaves := func(want ...string) {
 			t.Helper()
 			must(0, Prune(ctx, store, "db", "etcd", 2))(t)
-			if slices.Sort(want); !slices.Equal(must(store.list(ctx))(t), want) {
+			slices.Sort(want)
+			if !slices.Equal(must(store.list(ctx))(t), want) {
 				t.Errorf("want %v, got %v", want, must(store.list(ctx))(t))
 			}
 		}

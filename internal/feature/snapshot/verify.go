@@ -10,34 +10,34 @@ import (
 	"io"
 )
 
-// ErrUnusable is a snapshot that reading again will not mend.
+// ErrUnusable marks a snapshot that is truncated, corrupt or replaced, so that reading it again will not help.
 var ErrUnusable = errors.New("the snapshot cannot be used")
 
-// sector divides the size of any database.
-const sector = 512
+// sectorSize divides the size of every etcd database, which is how a trailing checksum can be recognized.
+const sectorSize = 512
 
-// Summary describes a sound snapshot.
+// Summary describes a verified snapshot.
 type Summary struct {
 	Bytes int64
-	// Digest is the checksum that it ends with, in hex.
+	// Digest is the snapshot's trailing SHA-256 checksum, in hexadecimal.
 	Digest string
 }
 
-// verifier passes a snapshot on, and ends with io.EOF only if it is sound. etcd sends its database, and then the
-// SHA-256 of that.
+// verifier is a reader that passes a snapshot through, and ends with io.EOF only if the snapshot is intact. A snapshot
+// is etcd's database followed by the SHA-256 of that database.
 type verifier struct {
 	content io.Reader
-	// want is the digest that it must have, if that is known.
-	want string
+	// wantDigest is the expected digest, or empty if any is accepted.
+	wantDigest string
 
 	bytes int64
 	hash  hash.Hash
-	// tail has the last bytes, which are not hashed until more follow.
+	// tail holds the last bytes read. They may be the checksum, so they are hashed only once more bytes follow.
 	tail []byte
 }
 
 func newVerifier(content io.Reader, digest string) *verifier {
-	return &verifier{content: content, want: digest, hash: sha256.New()}
+	return &verifier{content: content, wantDigest: digest, hash: sha256.New()}
 }
 
 func (v *verifier) Read(p []byte) (int, error) {
@@ -52,11 +52,11 @@ func (v *verifier) Read(p []byte) (int, error) {
 		return n, err
 	}
 	switch {
-	case v.bytes < sector || v.bytes%sector != sha256.Size:
+	case v.bytes < sectorSize || v.bytes%sectorSize != sha256.Size:
 		return n, fmt.Errorf("%w: its %d bytes end with no checksum, so it is cut off or is not from etcd's snapshot API", ErrUnusable, v.bytes)
 	case !bytes.Equal(v.hash.Sum(nil), v.tail):
 		return n, fmt.Errorf("%w: its checksum is wrong, so it is corrupt or cut off", ErrUnusable)
-	case v.want != "" && v.summary().Digest != v.want:
+	case v.wantDigest != "" && v.summary().Digest != v.wantDigest:
 		return n, fmt.Errorf("%w: another has taken its place", ErrUnusable)
 	}
 	return n, io.EOF

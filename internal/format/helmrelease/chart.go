@@ -14,7 +14,7 @@ type Chart struct {
 	Name       string
 	Version    string
 	AppVersion string
-	// HasDependencies says that the revision used subcharts which Chart.yaml lists.
+	// HasDependencies means that Chart.yaml lists subcharts.
 	HasDependencies bool
 
 	stored storedChart
@@ -33,7 +33,7 @@ type storedFile struct {
 	Data []byte `json:"data"`
 }
 
-// UnmarshalJSON reads Helm's form.
+// UnmarshalJSON decodes a chart as Helm stores it.
 func (c *Chart) UnmarshalJSON(data []byte) error {
 	if err := json.Unmarshal(data, &c.stored); err != nil {
 		return err
@@ -52,7 +52,7 @@ func (c *Chart) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// Files returns the chart as a folder's content, by slash-separated paths that stay inside it.
+// Files returns the chart's files, keyed by slash-separated paths that cannot escape the chart's directory.
 func (c *Chart) Files() (map[string][]byte, error) {
 	files := map[string][]byte{}
 	for _, file := range append(c.stored.Files, c.stored.Templates...) {
@@ -63,7 +63,8 @@ func (c *Chart) Files() (map[string][]byte, error) {
 	}
 	for name, content := range map[string]json.RawMessage{"Chart.yaml": c.stored.Metadata, "values.yaml": c.stored.Values} {
 		var err error
-		if files[name], err = yaml.JSONToYAML(content); err != nil {
+		files[name], err = yaml.JSONToYAML(content)
+		if err != nil {
 			return nil, fmt.Errorf("%s of chart %s: %w", name, c.Name, err)
 		}
 	}

@@ -16,9 +16,9 @@ import (
 	"github.com/topoform/topoform/internal/base/parallel"
 )
 
-const readsAtOnce = 8
+const maxConcurrentReads = 8
 
-// revision is what the labels of one of Helm's Secrets tell.
+// revision is what the labels of one of Helm's Secrets say about it.
 type revision struct {
 	namespace, release, secret, status string
 	number                             int
@@ -26,7 +26,7 @@ type revision struct {
 
 // Last returns Helm's release of that name, or nil if there is none or it was uninstalled.
 func Last(ctx context.Context, client *cluster.Client, namespace, name string) (*Release, error) {
-	releases, err := find(ctx, client, namespace, labels.Set{"owner": "helm", "name": name})
+	releases, err := findReleases(ctx, client, namespace, labels.Set{"owner": "helm", "name": name})
 	if len(releases) == 0 {
 		return nil, err
 	}
@@ -35,10 +35,10 @@ func Last(ctx context.Context, client *cluster.Client, namespace, name string) (
 
 // List returns Helm's releases in a namespace, or in all if it is empty, by namespace and name.
 func List(ctx context.Context, client *cluster.Client, namespace string) ([]*Release, error) {
-	return find(ctx, client, namespace, labels.Set{"owner": "helm"})
+	return findReleases(ctx, client, namespace, labels.Set{"owner": "helm"})
 }
 
-func find(ctx context.Context, client *cluster.Client, namespace string, selector labels.Set) ([]*Release, error) {
+func findReleases(ctx context.Context, client *cluster.Client, namespace string, selector labels.Set) ([]*Release, error) {
 	histories, err := listHistories(ctx, client, namespace, selector)
 	if err != nil {
 		return nil, err
@@ -47,10 +47,10 @@ func find(ctx context.Context, client *cluster.Client, namespace string, selecto
 
 	releases := make([]*Release, len(histories))
 	group, ctx := parallel.WithContext(ctx)
-	group.SetLimit(readsAtOnce)
+	group.SetLimit(maxConcurrentReads)
 	for i, history := range histories {
 		group.Go(func() (err error) {
-			releases[i], err = read(ctx, client, history)
+			releases[i], err = readRelease(ctx, client, history)
 			return err
 		})
 	}
@@ -60,8 +60,8 @@ func find(ctx context.Context, client *cluster.Client, namespace string, selecto
 	return releases, nil
 }
 
-// listHistories returns each release's revisions, newest first. It lists metadata alone, as every
-// revision holds a whole chart.
+// listHistories returns each release's revisions, newest first. It lists only metadata, because every Secret holds a
+// whole chart.
 func listHistories(ctx context.Context, client *cluster.Client, namespace string, selector labels.Set) ([][]revision, error) {
 	valid, err := labels.ValidatedSelectorFromSet(selector)
 	if err != nil {
@@ -91,30 +91,33 @@ func listHistories(ctx context.Context, client *cluster.Client, namespace string
 	return histories, nil
 }
 
-func read(ctx context.Context, client *cluster.Client, history []revision) (*Release, error) {
+func readRelease(ctx context.Context, client *cluster.Client, history []revision) (*Release, error) {
 	newest := history[0]
 	release := &Release{Name: newest.release, Namespace: newest.namespace, Revision: newest.number, Status: newest.status}
 
-	// A failed rollback leaves none deployed. The newest superseded one is then the last that was.
-	settled := slices.IndexFunc(history, func(r revision) bool { return r.status == Deployed })
-	if settled < 0 {
-		settled = slices.IndexFunc(history, func(r revision) bool { return r.status == superseded })
+	// After a failed rollback no revision is marked as deployed. The newest superseded one was then the last to be.
+	deployed := slices.IndexFunc(history, func(r revision) bool { return r.status == Deployed })
+	if deployed < 0 {
+		deployed = slices.IndexFunc(history, func(r revision) bool { return r.status == superseded })
 	}
 	recent := history
-	if settled >= 0 {
-		recent = history[:settled+1]
+	if deployed >= 0 {
+		recent = history[:deployed+1]
 	}
 	for i, revision := range recent {
 		stored, err := revision.read(ctx, client)
 		if err != nil {
 			return nil, err
 		}
-		if i != max(settled, 0) {
+		if i != max(deployed, 0) {
 			release.Unsettled = append(release.Unsettled, stored.Manifest)
 			continue
 		}
-		release.Chart, release.Values, release.Manifest = stored.Chart, stored.Config, stored.Manifest
-		if release.ByHelm4, err = isRenderedByHelm4(ctx, client, stored, history[i+1:]); err != nil {
+		release.Chart = stored.Chart
+		release.Values = stored.Config
+		release.Manifest = stored.Manifest
+		release.ByHelm4, err = isRenderedByHelm4(ctx, client, stored, history[i+1:])
+		if err != nil {
 			return nil, err
 		}
 		release.LastDeployed, _ = time.Parse(time.RFC3339, stored.Info.LastDeployed)
@@ -122,7 +125,7 @@ func read(ctx context.Context, client *cluster.Client, history []revision) (*Rel
 	return release, nil
 }
 
-func (r revision) read(ctx context.Context, client *cluster.Client) (*record, error) {
+func (r revision) read(ctx context.Context, client *cluster.Client) (*storedRevision, error) {
 	secret, err := client.Typed.CoreV1().Secrets(r.namespace).Get(ctx, r.secret, metav1.GetOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("reading Helm's release %s: %w", r.release, err)
@@ -134,12 +137,14 @@ func (r revision) read(ctx context.Context, client *cluster.Client) (*record, er
 	return stored, nil
 }
 
-// isRenderedByHelm4 follows a rollback, which renders nothing, to the older revision whose manifest it has copied.
-func isRenderedByHelm4(ctx context.Context, client *cluster.Client, stored *record, older []revision) (bool, error) {
+// isRenderedByHelm4 reports whether Helm 4 rendered a revision's manifest. A rollback only copies a manifest, so it is
+// followed back to the revision that it copied.
+func isRenderedByHelm4(ctx context.Context, client *cluster.Client, stored *storedRevision, older []revision) (bool, error) {
 	for _, revision := range older {
 		if stored.Info.Description == fmt.Sprint("Rollback to ", revision.number) {
 			var err error
-			if stored, err = revision.read(ctx, client); err != nil {
+			stored, err = revision.read(ctx, client)
+			if err != nil {
 				return false, err
 			}
 		}

@@ -18,14 +18,14 @@ const (
 	uninstalled = "uninstalled"
 )
 
-// maxRecord bounds what a Secret of at most 1 MiB may unpack to.
-const maxRecord = 256 << 20
+// maxDecodedSize limits how much a Secret may decompress to, as a guard against gzip bombs.
+const maxDecodedSize = 256 << 20
 
 // Release is what Helm has on the cluster under one name.
 type Release struct {
 	Name      string
 	Namespace string
-	// Revision and Status are the newest revision's, whatever became of it.
+	// Revision and Status describe the newest revision, even if it failed.
 	Revision int
 	Status   string
 
@@ -38,14 +38,14 @@ type Release struct {
 	// ByHelm4 says that Helm 4 has rendered that revision.
 	ByHelm4 bool
 
-	// Unsettled holds the manifests of the other revisions since, any of whose objects may exist.
+	// Unsettled holds the manifests of the failed or pending revisions since then. Any of their objects may exist.
 	Unsettled []string
 }
 
 // record is one revision as Helm stores it.
-type record struct {
+type storedRevision struct {
 	Info struct {
-		// Helm writes "" for no time, which time.Time refuses.
+		// This is a string because Helm writes "" for a missing time, which time.Time cannot parse.
 		LastDeployed string `json:"last_deployed"`
 		Description  string `json:"description"`
 	} `json:"info"`
@@ -57,13 +57,13 @@ type record struct {
 }
 
 // decode unpacks base64 of gzipped JSON, which is inside the Secret's own base64.
-func decode(data []byte) (*record, error) {
+func decode(data []byte) (*storedRevision, error) {
 	unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(data)))
 	if err != nil {
 		return nil, fmt.Errorf("not a Helm release: %w", err)
 	}
-	stored := &record{}
-	decoder := json.NewDecoder(io.LimitReader(unzipped, maxRecord))
+	stored := &storedRevision{}
+	decoder := json.NewDecoder(io.LimitReader(unzipped, maxDecodedSize))
 	decoder.UseNumber()
 	if err := decoder.Decode(stored); err != nil {
 		return nil, fmt.Errorf("not a Helm release: %w", err)

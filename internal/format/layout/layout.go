@@ -1,8 +1,8 @@
-// Package layout says where things are in a bundle, for package bundle, which packs them, and package release,
-// which finds them.
+// Package layout defines the paths inside a bundle. Package bundle writes files to them, and package release reads
+// them.
 //
-//	files/relative/…   the release file, and what it names by a relative path, as they lay to each other
-//	files/absolute/…   what it names by an absolute path, under that path
+//	files/relative/…   the release file, and the files that it refers to by relative paths
+//	files/absolute/…   the files that it refers to by absolute paths, under those paths
 //	charts/DIGEST      the archive of each remote chart
 package layout
 
@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-// The folders of a bundle. Relative and Absolute are in Files.
+// The directories of a bundle. Relative and Absolute are subdirectories of Files.
 const (
 	Files    = "files"
 	Charts   = "charts"
@@ -19,7 +19,7 @@ const (
 	Absolute = "absolute"
 )
 
-// Inside returns where a path is in the folder of a bundle's files. No path leads anywhere else.
+// Inside maps a path into files, the directory of a bundle's files. The result is never outside that directory.
 func Inside(files, path string) string {
 	if below, err := filepath.Rel(files, path); err == nil && filepath.IsLocal(below) {
 		return filepath.Join(files, below)

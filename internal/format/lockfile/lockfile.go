@@ -1,5 +1,5 @@
-// Package lockfile reads and writes topoform.lock, which pins the charts of the release files in its folder.
-// Package pin makes the pins, and package release follows them.
+// Package lockfile reads and writes topoform.lock, which pins the charts of the release files in its directory. Package
+// pin computes the pins, and package release applies them.
 package lockfile
 
 import (
@@ -21,7 +21,7 @@ import (
 	"github.com/topoform/topoform/render/remote"
 )
 
-// Name is that of the lock, which lies beside the release file.
+// Name is the file name of the lock, which is next to the release file.
 const Name = "topoform.lock"
 
 const (
@@ -32,16 +32,18 @@ const (
 // Path returns where a release file's lock is, or would be.
 func Path(releaseFile string) string { return filepath.Join(filepath.Dir(releaseFile), Name) }
 
-// Entry holds the pins of one release in one environment: its chart's, or those of a folder's dependencies.
+// Entry holds the pins of one release in one environment: the pin of a remote chart, or the pins of a local chart's
+// dependencies.
 type Entry struct {
 	Environment string `json:"environment" yaml:"environment,omitempty"`
-	// Release is NAME, so that a release which moves keeps its pins. It is NAMESPACE/NAME where two have that name.
+	// Release is the release's name, so that it keeps its pins when it moves to another namespace. It is NAMESPACE/NAME
+	// if two releases have the same name.
 	Release      string `json:"release" yaml:"release"`
 	remote.Pin   `yaml:",inline"`
 	Dependencies []remote.Pin `json:"dependencies" yaml:"dependencies,omitempty"`
 }
 
-// Pins lists all that the entry has.
+// Pins lists all of the entry's pins.
 func (e Entry) Pins() []remote.Pin {
 	if e.Pin == (remote.Pin{}) {
 		return e.Dependencies
@@ -49,7 +51,7 @@ func (e Entry) Pins() []remote.Pin {
 	return append([]remote.Pin{e.Pin}, e.Dependencies...)
 }
 
-// Validate refuses a pin that would hold nothing in place.
+// Validate checks that every pin has a SHA-256 digest, without which it would pin nothing.
 func (e Entry) Validate() error {
 	for _, pin := range e.Pins() {
 		if sum, err := digest.Parse(pin.Digest); err != nil || sum.Algorithm() != digest.SHA256 {
@@ -59,14 +61,16 @@ func (e Entry) Validate() error {
 	return nil
 }
 
-// Entries are those of one release file.
+// Entries are the entries of one release file.
 type Entries []Entry
 
-// Find returns a release's entry, or one with no pins. namesakes is how many in its environment have that name now.
-// When that changes the release keeps its pins, or adding a second of its name would upgrade it.
-func (entries Entries) Find(environment, namespace, name string, namesakes int) Entry {
-	found, keys := Entry{Environment: environment}, []string{name, namespace + "/" + name}
-	if namesakes > 1 {
+// Find returns a release's entry, or an entry without pins. sameNameCount is the number of releases in the environment
+// that have this name. Both forms of the key are tried, so that adding or removing a release with the same name does
+// not drop this release's pins and upgrade it.
+func (entries Entries) Find(environment, namespace, name string, sameNameCount int) Entry {
+	found := Entry{Environment: environment}
+	keys := []string{name, namespace + "/" + name}
+	if sameNameCount > 1 {
 		slices.Reverse(keys)
 	}
 	for _, key := range keys {
@@ -81,27 +85,27 @@ func (entries Entries) Find(environment, namespace, name string, namesakes int) 
 
 type document struct {
 	Format int `json:"format" yaml:"format"`
-	// Files is by the release file's name, as several may share a folder.
+	// Files is keyed by the release file's base name, because several release files may share a directory.
 	Files map[string]Entries `json:"files" yaml:"files"`
 }
 
 // Read returns the entries of a release file, and whether there is a lock at all.
 func Read(releaseFile string) (entries Entries, exists bool, err error) {
-	lock, err := read(releaseFile)
+	lock, err := readDocument(releaseFile)
 	if err != nil || lock.Files == nil {
 		return nil, false, err
 	}
 	if entries, found := lock.Files[filepath.Base(releaseFile)]; found {
 		return entries, true, nil
 	}
-	// A file that was renamed keeps its pins.
-	if gone := lock.gone(releaseFile); len(gone) == 1 {
-		return lock.Files[gone[0]], true, nil
+	// If exactly one release file has disappeared, assume that it was renamed to this one and keep its pins.
+	if deleted := lock.deletedReleaseFiles(releaseFile); len(deleted) == 1 {
+		return lock.Files[deleted[0]], true, nil
 	}
 	return nil, true, nil
 }
 
-func read(releaseFile string) (document, error) {
+func readDocument(releaseFile string) (document, error) {
 	path := Path(releaseFile)
 	data, err := text.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -109,7 +113,7 @@ func read(releaseFile string) (document, error) {
 	} else if err != nil {
 		return document{}, err
 	}
-	// A later format may have keys that this one refuses.
+	// Check the format first, because a later format may have keys that strict decoding rejects.
 	var head struct{ Format int }
 	if yaml.Unmarshal(data, &head) == nil && head.Format > format {
 		return document{}, fmt.Errorf("%s has format %d, and this topoform reads format %d; upgrade topoform", path, head.Format, format)
@@ -125,15 +129,15 @@ func read(releaseFile string) (document, error) {
 	return lock, nil
 }
 
-// gone lists the release files that have entries but no longer exist.
-func (lock document) gone(releaseFile string) []string {
+// deletedReleaseFiles lists the release files that have entries but no longer exist.
+func (lock document) deletedReleaseFiles(releaseFile string) []string {
 	return slices.DeleteFunc(slices.Collect(maps.Keys(lock.Files)), func(name string) bool {
 		_, err := os.Stat(filepath.Join(filepath.Dir(releaseFile), filepath.Base(name)))
 		return !errors.Is(err, fs.ErrNotExist)
 	})
 }
 
-// Marshal returns the text of a lock with the entries of one release file alone.
+// Marshal returns the text of a lock that has only the entries of one release file.
 func Marshal(releaseFile string, entries Entries) ([]byte, error) {
 	return document{Files: map[string]Entries{filepath.Base(releaseFile): entries}}.marshal()
 }
@@ -152,16 +156,16 @@ func (lock document) marshal() ([]byte, error) {
 	return out.Bytes(), err
 }
 
-// Write replaces a release file's entries, keeps those of the folder's other files, and reports whether that has
-// changed the lock.
+// Write replaces a release file's entries and keeps those of the other release files in the directory. It reports
+// whether the lock changed.
 func Write(releaseFile string, entries Entries) (changed bool, err error) {
-	lock, err := read(releaseFile)
+	lock, err := readDocument(releaseFile)
 	if err != nil {
 		return false, err
 	}
 	files := map[string]Entries{}
 	maps.Copy(files, lock.Files)
-	for _, name := range lock.gone(releaseFile) {
+	for _, name := range lock.deletedReleaseFiles(releaseFile) {
 		delete(files, name)
 	}
 	files[filepath.Base(releaseFile)] = entries
@@ -169,10 +173,11 @@ func Write(releaseFile string, entries Entries) (changed bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	// An operator may be reading it, and a line ending that Git has changed is no change.
+	// Compare canonical text, so that line endings converted by Git do not count as a change.
 	if before, _ := lock.marshal(); lock.Files != nil && bytes.Equal(before, data) {
 		return false, nil
 	}
+	// Replace the file atomically, because an operator may be reading it.
 	temporary := Path(releaseFile) + "." + rand.Text()
 	defer os.Remove(temporary)
 	if err := os.WriteFile(temporary, data, 0o644); err != nil {

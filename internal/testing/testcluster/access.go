@@ -20,7 +20,7 @@ import (
 	"github.com/topoform/topoform/cluster"
 )
 
-// Access is one user's way into a cluster.
+// Access is a client configuration for one user of a cluster.
 type Access struct {
 	Config *rest.Config
 	Client *cluster.Client
@@ -39,14 +39,14 @@ func (c *Cluster) User(t testing.TB, name string, rules ...rbacv1.PolicyRule) Ac
 	return access
 }
 
-// Grant gives a user rights in one namespace, or with "" in all, and waits until they hold.
+// Grant gives a user permissions in one namespace, or in all if namespace is empty, and waits until they take effect.
 func (c *Cluster) Grant(t testing.TB, user, namespace string, rules ...rbacv1.PolicyRule) {
 	t.Helper()
 	rbac, create := c.Client.Typed.RbacV1(), metav1.CreateOptions{}
 	role := metav1.ObjectMeta{Name: "test-" + rand.String(8)}
 	subjects := []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: user}}
 	ref := rbacv1.RoleRef{Kind: "ClusterRole", Name: role.Name}
-	// A right that nothing else gives shows when the authorizer has seen both objects.
+	// This unique permission shows when the authorizer has seen both the role and its binding.
 	marker := rbacv1.PolicyRule{Verbs: []string{"get"}, APIGroups: []string{""}, Resources: []string{role.Name}}
 	_, err := rbac.ClusterRoles().Create(t.Context(), &rbacv1.ClusterRole{ObjectMeta: role, Rules: append([]rbacv1.PolicyRule{marker}, rules...)}, create)
 	check(t, err)
@@ -69,7 +69,7 @@ func (c *Cluster) Grant(t testing.TB, user, namespace string, rules ...rbacv1.Po
 	}))
 }
 
-// ServiceAccount returns access by a token of an existing ServiceAccount, as a pod has it.
+// ServiceAccount returns access with a token of an existing ServiceAccount, as a pod would have.
 func (c *Cluster) ServiceAccount(t testing.TB, namespace, name string) Access {
 	t.Helper()
 	token, err := c.Client.Typed.CoreV1().ServiceAccounts(namespace).CreateToken(t.Context(), name, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})

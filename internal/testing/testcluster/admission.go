@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// Admit puts a mutating webhook in front of one core resource in one namespace, and waits until it is called.
-// Where answer returns nil, the webhook is down.
+// Admit registers a mutating webhook for one core resource in one namespace, and waits until it is called. If answer
+// returns nil, the webhook behaves as if it were down.
 func (c *Cluster) Admit(t testing.TB, namespace, resource string, answer func(*admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse) {
 	t.Helper()
 	var called atomic.Bool

@@ -25,7 +25,7 @@ rules:
   - {level: Metadata, omitStages: [ResponseStarted]}
 `
 
-// markerPath starts the requests by which Audit knows that the log has caught up.
+// markerPath is the prefix of the marker requests that tell Audit when the log has caught up.
 const markerPath = "/version?audit="
 
 // Request is one entry of the audit log.
@@ -48,8 +48,8 @@ func (r Request) String() string {
 	return r.Verb + " " + r.URI
 }
 
-// Audit returns every request so far, but for the control plane's own. The list only grows, so that
-// those of one step are c.Audit(t)[before:]. On a shared cluster, pick yours by user or by namespace.
+// Audit returns every request so far, except the control plane's own. The list only grows, so the requests of one step
+// are c.Audit(t)[before:]. On a shared cluster, filter them by user or by namespace.
 func (c *Cluster) Audit(t testing.TB) []Request {
 	t.Helper()
 	requests, err := c.Requests(t.Context())
@@ -93,7 +93,7 @@ func (l *auditLog) readThrough(marker string) ([]Request, error) {
 	for lines := bufio.NewReader(file); ; {
 		line, err := lines.ReadBytes('\n')
 		if err != nil {
-			break // a part of a line is read again next time
+			break // An incomplete line is read again next time.
 		}
 		l.offset += int64(len(line))
 		l.add(line)
@@ -112,7 +112,7 @@ func (l *auditLog) add(line []byte) {
 		ResponseStatus              struct{ Code int }
 	}
 	if json.Unmarshal(line, &event) != nil {
-		return // cut short by killing the apiserver
+		return // The line was truncated when the apiserver was killed.
 	}
 	if strings.HasPrefix(event.RequestURI, markerPath) {
 		l.markers = append(l.markers, event.RequestURI)

@@ -16,7 +16,8 @@ const setupEnvtest = "sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3
 
 var errNoBinary = errors.New("a control plane binary is missing")
 
-// Versions lists the apiservers that tests run on, oldest first. Each treats spec.trafficDistribution in its own way.
+// Versions lists the apiserver versions that tests run on, oldest first. Each handles spec.trafficDistribution
+// differently.
 func Versions() []string {
 	return []string{"1.29.4", "1.30.3", "1.33.4", "1.34.3"}
 }
@@ -28,7 +29,7 @@ func AllVersions() []string {
 
 // findBinary looks in KUBEBUILDER_ASSETS, then in the cache, which micromamba fills, and last asks setup-envtest.
 func findBinary(name, version string) (string, error) {
-	if assets := os.Getenv("KUBEBUILDER_ASSETS"); assets != "" && exists(filepath.Join(assets, name)) && holds(assets, version) {
+	if assets := os.Getenv("KUBEBUILDER_ASSETS"); assets != "" && exists(filepath.Join(assets, name)) && hasVersion(assets, version) {
 		return filepath.Join(assets, name), nil
 	}
 
@@ -39,15 +40,15 @@ func findBinary(name, version string) (string, error) {
 	} else if i < 0 {
 		return "", fmt.Errorf("version %q is not one of %v", version, known)
 	}
-	folder, condaPackage := "kubernetes-"+known[i], "kubernetes-server="+known[i]
+	dir, condaPackage := "kubernetes-"+known[i], "kubernetes-server="+known[i]
 	if name == "etcd" {
-		folder, condaPackage = "etcd", "etcd"
+		dir, condaPackage = "etcd", "etcd"
 	}
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
 	}
-	prefix := filepath.Join(cache, "topoform", folder)
+	prefix := filepath.Join(cache, "topoform", dir)
 	if cached := filepath.Join(prefix, "bin", name); exists(cached) {
 		return cached, nil
 	}
@@ -62,8 +63,8 @@ func findBinary(name, version string) (string, error) {
 	return filepath.Join(bin, name), nil
 }
 
-// fetch returns a folder of binaries. Test binaries that run at once take turns, and an interrupted
-// download leaves nothing that looks complete.
+// fetch installs a conda-forge package and returns its bin directory. Concurrent test binaries take turns, and an
+// interrupted download is never mistaken for a complete one.
 func fetch(prefix, condaPackage, minorVersion string) (bin string, err error) {
 	cache := filepath.Dir(prefix)
 	if err := os.MkdirAll(cache, 0o750); err != nil {
@@ -93,12 +94,12 @@ func fetch(prefix, condaPackage, minorVersion string) (bin string, err error) {
 	return filepath.Join(prefix, "bin"), nil
 }
 
-// holds reports whether a folder's apiserver is of the wanted minor version. Any will do for the default.
-func holds(folder, version string) bool {
+// hasVersion reports whether the apiserver in a directory has the given minor version. An empty version matches any.
+func hasVersion(dir, version string) bool {
 	if version == "" {
 		return true
 	}
-	banner, err := output(filepath.Join(folder, "kube-apiserver"), "--version")
+	banner, err := output(filepath.Join(dir, "kube-apiserver"), "--version")
 	return err == nil && strings.Contains(banner, "v"+minor(version)+".")
 }
 

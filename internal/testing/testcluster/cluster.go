@@ -1,5 +1,9 @@
-// Package testcluster runs real control planes for tests and for the demo: etcd and kube-apiserver,
-// started through envtest, and on request kube-controller-manager and kube-scheduler.
+// Package testcluster runs real control planes for tests, benchmarks and the demo: etcd and kube-apiserver through
+// envtest, and optionally kube-controller-manager and kube-scheduler.
+//
+// Most tests call [Main] from TestMain and use the [Shared] cluster, with a namespace of their own. A test that needs
+// another version, controllers or a restart calls [Start]. Methods of [Cluster] add users, nodes, webhooks and proxies,
+// and read the audit log. Package testkubelet makes pods run.
 package testcluster
 
 import (
@@ -14,14 +18,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 )
 
-// patience bounds each wait. It is long because tests share a few cores with several control planes.
-const patience = 90 * time.Second
+// waitTimeout limits each wait. It is long because tests share a few cores with several control planes.
+const waitTimeout = 90 * time.Second
 
 // Options say what to run.
 type Options struct {
 	// Version is one of [AllVersions], or its major and minor alone. The default is the newest.
 	Version string
-	// Controllers runs kube-controller-manager, less the controller that expects heartbeats from nodes.
+	// Controllers runs kube-controller-manager, without the controller that expects heartbeats from nodes.
 	Controllers bool
 	// Scheduler runs kube-scheduler.
 	Scheduler bool
@@ -29,7 +33,7 @@ type Options struct {
 	Flags map[string]string
 }
 
-// Cluster is a running control plane. Its own Access is an administrator's, under the name "admin".
+// Cluster is a running control plane. Its embedded Access is for an administrator named "admin".
 type Cluster struct {
 	Access
 
@@ -41,8 +45,7 @@ type Cluster struct {
 	signing sync.Mutex
 }
 
-// Start runs a control plane until the test ends. If a binary cannot be had the test skips, or fails
-// where CI is set.
+// Start runs a control plane until the test ends. If a binary is unavailable the test skips, or fails when CI is set.
 func Start(t testing.TB, options Options) *Cluster {
 	t.Helper()
 	c, err := Launch(options)
@@ -90,11 +93,11 @@ func Launch(options Options) (*Cluster, error) {
 }
 
 func (c *Cluster) launch(options Options) error {
-	etcd, err := c.program("etcd", options.Version)
+	etcd, err := c.wrappedBinary("etcd", options.Version)
 	if err != nil {
 		return err
 	}
-	apiserver, err := c.program("kube-apiserver", options.Version)
+	apiserver, err := c.wrappedBinary("kube-apiserver", options.Version)
 	if err != nil {
 		return err
 	}
@@ -103,9 +106,9 @@ func (c *Cluster) launch(options Options) error {
 		return err
 	}
 
-	c.plane.Etcd = &envtest.Etcd{Path: etcd, DataDir: filepath.Join(c.dir, "etcd.data"), StartTimeout: patience}
+	c.plane.Etcd = &envtest.Etcd{Path: etcd, DataDir: filepath.Join(c.dir, "etcd.data"), StartTimeout: waitTimeout}
 	c.plane.Etcd.Configure().Set("unsafe-no-fsync", "true")
-	c.plane.APIServer = &envtest.APIServer{Path: apiserver, CertDir: c.dir, StartTimeout: patience}
+	c.plane.APIServer = &envtest.APIServer{Path: apiserver, CertDir: c.dir, StartTimeout: waitTimeout}
 	flags := c.plane.APIServer.Configure().
 		Set("service-cluster-ip-range", "10.96.0.0/16").
 		Set("endpoint-reconciler-type", "none").
@@ -119,7 +122,8 @@ func (c *Cluster) launch(options Options) error {
 	if err := c.plane.Start(); err != nil {
 		return c.withLog(err, "kube-apiserver")
 	}
-	if c.Access, err = c.newUser("admin", "system:masters"); err != nil {
+	c.Access, err = c.newUser("admin", "system:masters")
+	if err != nil {
 		return err
 	}
 	if err := c.awaitReady(); err != nil {
@@ -138,7 +142,7 @@ func (c *Cluster) Stop(t testing.TB) {
 func (c *Cluster) Restart(t testing.TB, version string) {
 	t.Helper()
 	c.Stop(t)
-	_, err := c.program("kube-apiserver", version)
+	_, err := c.wrappedBinary("kube-apiserver", version)
 	check(t, err)
 	c.plane.APIServer.Args = nil //nolint:staticcheck,nolintlint // envtest has stored the last start's there, and would add to them
 	check(t, c.withLog(c.plane.APIServer.Start(), "kube-apiserver"))

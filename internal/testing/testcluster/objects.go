@@ -46,7 +46,7 @@ func (c *Cluster) Apply(t testing.TB, resource schema.GroupVersionResource, name
 	check(t, c.apply(t.Context(), resource, name, []byte(object)))
 }
 
-// Define adds a namespaced kind at version v1. It does not wait until that is served.
+// Define creates a CRD for a namespaced kind at version v1. It does not wait until the kind is served.
 func (c *Cluster) Define(t testing.TB, group, kind string) {
 	t.Helper()
 	plural := strings.ToLower(kind) + "s"
@@ -55,7 +55,8 @@ func (c *Cluster) Define(t testing.TB, group, kind string) {
     versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`, plural, group, kind))
 }
 
-// Store writes straight to the cluster's etcd, for an object that only an older apiserver would have taken.
+// Store writes an object directly to the cluster's etcd. Use it for an object that only an older apiserver would
+// accept.
 func (c *Cluster) Store(t testing.TB, key, object string) {
 	t.Helper()
 	put, err := json.Marshal(map[string][]byte{"key": []byte(key), "value": []byte(object)})
@@ -98,6 +99,6 @@ func (c *Cluster) CreateNode(ctx context.Context, name string, labels ...string)
 	if _, err := nodes.Create(ctx, node, metav1.CreateOptions{}); err != nil {
 		return nil, err
 	}
-	// Admission taints each new node as not ready, for a controller that does not run here to undo.
+	// Admission taints a new node as not ready, and the controller that would remove the taint does not run here.
 	return nodes.Patch(ctx, name, types.MergePatchType, []byte(`{"spec":{"taints":null}}`), metav1.PatchOptions{})
 }

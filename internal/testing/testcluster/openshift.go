@@ -16,8 +16,8 @@ import (
 
 const openShiftGroup = "config.openshift.io"
 
-// looseDefinition stands in for one of OpenShift's CRDs, given its plural and its kind.
-const looseDefinition = `apiVersion: apiextensions.k8s.io/v1
+// minimalCRD stands in for one of OpenShift's CRDs, given its plural and its kind.
+const minimalCRD = `apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: %[1]s.config.openshift.io}
 spec:
@@ -37,9 +37,9 @@ func OpenShiftResource(plural string) schema.GroupVersionResource {
 	return schema.GroupVersionResource{Group: openShiftGroup, Version: "v1", Resource: plural}
 }
 
-// InstallOpenShift makes the cluster look like single-node OpenShift until the test ends, to every test
-// that uses it. The CRDs are the real ones if TOPOFORM_OPENSHIFT_CRDS names a folder of PLURAL.yaml files.
-// more names other kinds of its configuration, which get minimal CRDs.
+// InstallOpenShift makes the cluster look like single-node OpenShift until the test ends. This affects every test that
+// shares the cluster. The real CRDs are used if TOPOFORM_OPENSHIFT_CRDS names a directory of PLURAL.yaml files. more
+// names further OpenShift configuration kinds, which get minimal CRDs.
 func (c *Cluster) InstallOpenShift(t testing.TB, more ...string) {
 	t.Helper()
 	kinds := map[string]string{
@@ -49,10 +49,10 @@ func (c *Cluster) InstallOpenShift(t testing.TB, more ...string) {
 		kinds[strings.ToLower(kind)+"s"] = kind
 	}
 	for plural, kind := range kinds {
-		definition := fmt.Appendf(nil, looseDefinition, plural, kind)
-		if folder := os.Getenv("TOPOFORM_OPENSHIFT_CRDS"); folder != "" && !slices.Contains(more, kind) {
+		definition := fmt.Appendf(nil, minimalCRD, plural, kind)
+		if dir := os.Getenv("TOPOFORM_OPENSHIFT_CRDS"); dir != "" && !slices.Contains(more, kind) {
 			var err error
-			definition, err = os.ReadFile(filepath.Join(folder, plural+".yaml"))
+			definition, err = os.ReadFile(filepath.Join(dir, plural+".yaml"))
 			check(t, err)
 		}
 		check(t, c.apply(t.Context(), definitions, plural+"."+openShiftGroup, definition))
@@ -94,7 +94,7 @@ func (c *Cluster) apply(ctx context.Context, resource schema.GroupVersionResourc
 	return err
 }
 
-// awaitKinds waits until discovery lists so many of OpenShift's kinds.
+// awaitKinds waits until discovery lists the given number of OpenShift kinds.
 func (c *Cluster) awaitKinds(want int) error {
 	return await(func(ctx context.Context) error {
 		api, err := c.Client.Discover(ctx)

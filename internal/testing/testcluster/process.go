@@ -13,10 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// tether runs the binary that is linked beside it for as long as its parent lives. envtest gives each
-// process a group of its own, so one would otherwise outlive a test that panics or is killed. Nothing here
-// is worth a graceful shutdown, which open watches hold up for a minute.
-const tether = `#!/bin/sh
+// parentWatchScript runs the binary that is linked next to it, and kills it when the parent process exits. envtest puts
+// each process in its own process group, so it would otherwise outlive a test that panics or is killed. There is no
+// graceful shutdown, because open watches delay one by a minute.
+const parentWatchScript = `#!/bin/sh
 [ "$1" = --help ] && exit 0
 "$(readlink "$0.binary")" "$@" >>"$0.log" 2>&1 &
 child=$!
@@ -30,13 +30,14 @@ wait $child
 rm -rf "${0%/*}"
 `
 
-// program returns the path of a tethered binary.
-func (c *Cluster) program(name, version string) (string, error) {
+// wrappedBinary returns the path of a script that runs the named binary under parentWatchScript.
+func (c *Cluster) wrappedBinary(name, version string) (string, error) {
 	binary, err := findBinary(name, version)
 	if err != nil {
 		return "", err
 	}
-	if binary, err = filepath.Abs(binary); err != nil {
+	binary, err = filepath.Abs(binary)
+	if err != nil {
 		return "", err
 	}
 	path := filepath.Join(c.dir, name)
@@ -44,10 +45,10 @@ func (c *Cluster) program(name, version string) (string, error) {
 	// A child forked while the script is open for writing would make it "text file busy".
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	return path, errors.Join(os.Symlink(binary, path+".binary"), os.WriteFile(path, []byte(tether), 0o700))
+	return path, errors.Join(os.Symlink(binary, path+".binary"), os.WriteFile(path, []byte(parentWatchScript), 0o700))
 }
 
-// component is a client of the apiserver that envtest does not know how to run.
+// component is a control plane process that envtest cannot run itself, such as the scheduler.
 type component struct{ *exec.Cmd }
 
 func (c *component) stop() {
@@ -80,7 +81,7 @@ func (c *Cluster) startComponents(options Options) error {
 }
 
 func (c *Cluster) startComponent(name, version string, flags ...string) error {
-	path, err := c.program(name, version)
+	path, err := c.wrappedBinary(name, version)
 	if err != nil {
 		return err
 	}
@@ -107,7 +108,7 @@ func (c *Cluster) awaitReady() error {
 // await repeats attempt until it succeeds, and returns its last error if it never does.
 func await(attempt func(context.Context) error) error {
 	var last error
-	timeout := wait.PollUntilContextTimeout(context.Background(), 25*time.Millisecond, patience, true, func(ctx context.Context) (bool, error) {
+	timeout := wait.PollUntilContextTimeout(context.Background(), 25*time.Millisecond, waitTimeout, true, func(ctx context.Context) (bool, error) {
 		err := attempt(ctx)
 		if ctx.Err() == nil {
 			last = err

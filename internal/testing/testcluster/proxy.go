@@ -35,8 +35,8 @@ func (c *Cluster) Proxy(t testing.TB, handle func(w http.ResponseWriter, r *http
 	return access
 }
 
-// Flaky is a [Cluster.Proxy] that fails one request in ten, with a 500 or a dropped connection.
-// Half of those have reached the apiserver.
+// Flaky is a [Cluster.Proxy] that fails one request in ten, with a 500 or a dropped connection. Half of the failed
+// requests do reach the apiserver.
 func (c *Cluster) Flaky(t testing.TB, seed uint64) Access {
 	t.Helper()
 	var drawing sync.Mutex

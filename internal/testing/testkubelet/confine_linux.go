@@ -5,11 +5,11 @@ import (
 	"syscall"
 )
 
-// confine makes root a process's whole file system, so that it has its own /etc/hosts and mount paths.
+// confine runs a process chrooted into root, so that it has its own /etc/hosts and mount paths.
 func confine(root string) (*syscall.SysProcAttr, error) {
 	attributes := &syscall.SysProcAttr{Chroot: root, Pdeathsig: syscall.SIGKILL}
 	if os.Geteuid() != 0 {
-		// In a user namespace of its own, any user may change root.
+		// In a new user namespace, an unprivileged user may call chroot.
 		attributes.Cloneflags = syscall.CLONE_NEWUSER
 		attributes.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
 		attributes.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}

@@ -1,9 +1,12 @@
-// Package testkubelet stands in for the kubelets of a test cluster that has no container runtime.
+// Package testkubelet replaces the kubelets of a test cluster that has no container runtime.
 //
-// It serves every Node that exists, provisions every claim, finishes deletions, and answers for logs and
-// port-forwards. A pod whose image it was given runs as a local process, with the pod's own command,
-// environment and files, on a loopback address of its own. Any other pod is only reported on: as ready, or
-// as complete if it is a Job's.
+// It acts for every Node, provisions a volume for every claim, completes pod deletions, and serves logs and
+// port-forwards. If [Start] was given a pod's image, the pod runs as a local process with its own command, environment,
+// files and loopback address. Any other pod only gets a simulated status: ready, or complete if it belongs to a Job.
+// [Kubelet.Script] makes pods stall or crash instead.
+//
+// Each pod has a worker (worker.go), which prepares a root directory (sandbox.go) and supervises the process
+// (process.go).
 package testkubelet
 
 import (
@@ -54,8 +57,9 @@ type Kubelet struct {
 	addresses map[types.NamespacedName]netip.Addr
 }
 
-// Start serves the cluster until the test ends. Images are keyed by repository, for any tag, or with one; with none,
-// nothing is run. Where pods cannot be run the test skips, or fails if CI is set.
+// Start serves the cluster until the test ends. A key of images is either a repository, which matches any tag, or a
+// repository with a tag. If images is empty, no process runs. If this machine cannot run pods the test skips, or fails
+// when CI is set.
 func Start(t testing.TB, client *cluster.Client, images map[string]Image) *Kubelet {
 	t.Helper()
 	factory := informers.NewSharedInformerFactory(client.Typed, 0)
@@ -90,7 +94,7 @@ func Start(t testing.TB, client *cluster.Client, images map[string]Image) *Kubel
 	factory.Start(ctx.Done())
 	factory.WaitForCacheSync(ctx.Done())
 
-	// Each pass starts from what it finds, so one that fails is made good by the next.
+	// Each pass works from the current state, so the next pass retries whatever failed.
 	k.running.Go(func() { wait.UntilWithContext(ctx, k.admitPods, tick) })
 	k.running.Go(func() { wait.UntilWithContext(ctx, k.reportNodes, tick) })
 	k.running.Go(func() { wait.UntilWithContext(ctx, k.provisionClaims, tick) })

@@ -21,7 +21,8 @@ func TestPodsThatAreOnlyReported(t *testing.T) {
 	pods := c.Client.Typed.CoreV1().Pods(c.Namespace(t))
 	for _, policy := range []corev1.RestartPolicy{corev1.RestartPolicyAlways, corev1.RestartPolicyNever} {
 		pod := &corev1.Pod{Spec: corev1.PodSpec{NodeName: "node", RestartPolicy: policy, Containers: []corev1.Container{{Name: "app", Image: "app"}}}}
-		if pod.Name = "server"; policy == corev1.RestartPolicyNever {
+		pod.Name = "server"
+		if policy == corev1.RestartPolicyNever {
 			pod.Name = "job"
 		}
 		if _, err := pods.Create(t.Context(), pod, metav1.CreateOptions{}); err != nil {

@@ -13,13 +13,14 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// listen claims 127.x.0.0/16 for this kubelet and its pods, by holding the kubelet's port on 127.x.0.1.
+// listen reserves 127.x.0.0/16 for this kubelet and its pods, by listening on the kubelet's port on 127.x.0.1.
 func listen() (listener net.Listener, err error) {
 	if runtime.GOOS != "linux" {
 		return net.Listen("tcp", "127.0.0.1:0") // Only this one loopback address is up, and no pod runs.
 	}
 	for _, x := range rand.Perm(250) {
-		if listener, err = net.Listen("tcp", fmt.Sprintf("127.%d.0.1:10250", x+1)); err == nil {
+		listener, err = net.Listen("tcp", fmt.Sprintf("127.%d.0.1:10250", x+1))
+		if err == nil {
 			break
 		}
 	}
@@ -30,8 +31,8 @@ func (k *Kubelet) podAddress(n int) netip.Addr {
 	return netip.AddrFrom4([4]byte{127, k.address.Addr().As4()[1], byte(1 + n/250), byte(1 + n%250)})
 }
 
-// hosts stands in for cluster DNS, as a pod in the namespace would see it. A Service's name resolves
-// straight to its pods, so its ports must be theirs.
+// hosts returns the /etc/hosts that replaces cluster DNS for a pod in the namespace. A Service's name resolves directly
+// to its pods, so the Service's ports must equal the pods' ports.
 func (k *Kubelet) hosts(namespace string) []byte {
 	lines := []string{"127.0.0.1 localhost\n"}
 	services, _ := k.cache.Services().Lister().List(labels.Everything())

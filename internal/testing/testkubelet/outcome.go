@@ -2,10 +2,10 @@ package testkubelet
 
 import corev1 "k8s.io/api/core/v1"
 
-// State is what becomes of a pod's containers.
+// State is the behavior that a test chooses for a pod's containers.
 type State int
 
-// The states that a test can ask for. Of these only Stalled bears on a pod that really runs.
+// The states that a test can choose. Only Stalled affects a pod that runs as a real process.
 const (
 	// Normal containers become ready, or complete if the pod's restart policy lets them.
 	Normal State = iota
@@ -15,13 +15,13 @@ const (
 	Crashing
 )
 
-// Outcome is how a pod fares.
+// Outcome is the scripted behavior of one pod.
 type Outcome struct {
 	State State
 	Log   string
 }
 
-// Script sets how pods fare from now on, those that already exist too.
+// Script sets the behavior of all pods from now on, including existing ones.
 func (k *Kubelet) Script(outcome func(*corev1.Pod) Outcome) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -34,8 +34,8 @@ func (k *Kubelet) outcome(pod *corev1.Pod) Outcome {
 	return k.script(pod)
 }
 
-// pretend gives the status of a container that is not really run.
-func (w *worker) pretend(pod *corev1.Pod) corev1.ContainerStatus {
+// simulatedStatus returns the status of a container that does not run as a process.
+func (w *worker) simulatedStatus(pod *corev1.Pod) corev1.ContainerStatus {
 	switch state := w.kubelet.outcome(pod).State; {
 	case state == Stalled:
 		return corev1.ContainerStatus{State: waiting("ContainerCreating", "")}

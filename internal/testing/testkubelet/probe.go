@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// probeInterval is shorter than any that a pod can ask for, so that tests see changes soon.
+// probeInterval is shorter than any period that a pod can specify, so that tests see changes quickly.
 const probeInterval = 300 * time.Millisecond
 
 // probes holds the outcome of a process's HTTP probes.
@@ -38,7 +38,8 @@ func (p *probes) check(ctx context.Context, container *corev1.Container, address
 	}
 	if passes(ctx, vital, container, address) {
 		p.started, p.lastLive = true, time.Now()
-		if p.successes++; !passes(ctx, container.ReadinessProbe, container, address) {
+		p.successes++
+		if !passes(ctx, container.ReadinessProbe, container, address) {
 			p.successes = 0
 		}
 		p.ready = container.ReadinessProbe == nil || p.successes >= container.ReadinessProbe.SuccessThreshold

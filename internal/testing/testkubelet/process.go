@@ -73,7 +73,8 @@ func (w *worker) start(ctx context.Context, pod *corev1.Pod, image Image) (err e
 		return errors.New("the test kubelet runs pods of one container")
 	}
 	if w.sandbox == nil {
-		if w.sandbox, err = w.kubelet.newSandbox(ctx, pod, image); err != nil {
+		w.sandbox, err = w.kubelet.newSandbox(ctx, pod, image)
+		if err != nil {
 			return err
 		}
 	}
@@ -120,10 +121,12 @@ func (w *worker) initialize(ctx context.Context, pod *corev1.Pod, image Image) e
 	return nil
 }
 
-// canConfine tries to start a program that is not there, which only a confined process gets to find out.
+// canConfine checks that this machine allows confine. It starts a program that does not exist: "not found" means that
+// the chroot itself succeeded.
 func canConfine(root string) (err error) {
 	cmd := &exec.Cmd{Path: "/absent"}
-	if cmd.SysProcAttr, err = confine(root); err != nil {
+	cmd.SysProcAttr, err = confine(root)
+	if err != nil {
 		return err
 	}
 	if err := cmd.Run(); !errors.Is(err, os.ErrNotExist) {
@@ -132,7 +135,7 @@ func canConfine(root string) (err error) {
 	return nil
 }
 
-// stop ends the pod's process and gives its volumes back.
+// stop ends the pod's process and releases its volumes.
 func (w *worker) stop(grace time.Duration) {
 	if p := w.process.Load(); p != nil {
 		_ = p.cmd.Process.Signal(syscall.SIGTERM)

@@ -21,20 +21,20 @@ const serviceAccountPath = "/var/run/secrets/kubernetes.io/serviceaccount"
 // files maps relative paths to contents.
 type files map[string][]byte
 
-// sandbox is the directory that a pod's process sees as its root. Nothing is mounted: a claim's
-// directory is moved in for as long as the pod has it, which also keeps a second pod from it. One on the same
-// node that only reads gets a copy.
+// sandbox is the directory that a pod's process sees as its root. Nothing is mounted. Instead, a claim's directory is
+// moved into the sandbox while the pod uses it, which also keeps other pods from using it. A pod on the same node that
+// mounts the claim read-only gets a copy.
 type sandbox struct {
 	kubelet   *Kubelet
 	root      string
-	claims    map[string]string // where each is now, to where it belongs
+	claims    map[string]string // from each volume's current path to the path that it returns to
 	published map[string]files
 }
 
-// attachment is where a volume is while a pod has it.
+// attachment is the location of a volume while a pod uses it.
 type attachment struct{ node, path string }
 
-// pull copies the images' files to where sandboxes can link to them.
+// pull copies the images' files to a directory from which sandboxes can link to them.
 func (k *Kubelet) pull(images map[string]Image) {
 	k.t.Helper()
 	k.images = map[string]Image{}
@@ -135,7 +135,7 @@ func (s *sandbox) attach(pod *corev1.Pod, name, path string) error {
 	return nil
 }
 
-// refresh brings the names that the pod can resolve, its Secrets and its ConfigMaps up to date.
+// refresh updates the pod's /etc/hosts and its Secret and ConfigMap volumes.
 func (s *sandbox) refresh(pod *corev1.Pod) error {
 	// With only "files" as a source, a name that is missing is never asked of the network.
 	err := s.publish("/etc", files{"hosts": s.kubelet.hosts(pod.Namespace), "nsswitch.conf": []byte("hosts: files\n")})
@@ -221,7 +221,8 @@ func (s *sandbox) remove() {
 		s.kubelet.attachments.Delete(home)
 		err = errors.Join(err, os.Rename(mounted, home))
 	}
-	if err = errors.Join(err, os.RemoveAll(s.root)); err != nil {
+	err = errors.Join(err, os.RemoveAll(s.root))
+	if err != nil {
 		s.kubelet.t.Errorf("removing a pod's files: %v", err)
 	}
 }

@@ -37,7 +37,7 @@ func (k *Kubelet) provisionClaims(ctx context.Context) {
 	}
 }
 
-// volumeDir follows the volume, which may have been made for another claim.
+// volumeDir returns the directory of a claim's volume, which may have been provisioned for another claim.
 func (k *Kubelet) volumeDir(claim *corev1.PersistentVolumeClaim) string {
 	return filepath.Join(k.dir, cmp.Or(claim.Spec.VolumeName, "pvc-"+string(claim.UID)))
 }

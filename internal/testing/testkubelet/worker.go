@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// worker sees one pod through its life.
+// worker manages one pod from its start to its deletion.
 type worker struct {
 	kubelet  *Kubelet
 	name     types.NamespacedName
@@ -57,7 +57,7 @@ func (w *worker) run(ctx context.Context) {
 		case finished(pod):
 			w.stop(0)
 		default:
-			container := w.pretend(pod)
+			container := w.simulatedStatus(pod)
 			if image, found := w.kubelet.image(pod); found {
 				container = w.supervise(ctx, pod, image)
 			}
@@ -67,7 +67,7 @@ func (w *worker) run(ctx context.Context) {
 	})
 }
 
-// report gives each of the pod's containers the one status.
+// report updates the pod's status, and gives all of its containers the same container status.
 func (w *worker) report(ctx context.Context, pod *corev1.Pod, phase corev1.PodPhase, container corev1.ContainerStatus) {
 	updated := pod.DeepCopy()
 	status := &updated.Status
@@ -119,7 +119,7 @@ func setCondition(status *corev1.PodStatus, kind corev1.PodConditionType, holds 
 	status.Conditions = append(status.Conditions, condition)
 }
 
-// now is as precise as the apiserver stores it, so that a status compares equal to its stored self.
+// now returns the time at the precision that the apiserver stores, so that a status equals its stored copy.
 func now() metav1.Time {
 	return metav1.Now().Rfc3339Copy()
 }

@@ -25,7 +25,7 @@ func Check(t *testing.T, property func(*rapid.T)) {
 	rapid.Check(t, property)
 }
 
-// Trees draws values with so few keys that they often override each other.
+// Trees generates nested values from so few keys that they often override each other.
 func Trees(depth int, keys ...string) *rapid.Generator[map[string]any] {
 	value := rapid.SampledFrom([]any{nil, true, false, 1.0, "text", []any{1.0}})
 	if depth > 0 {

@@ -29,7 +29,7 @@ func NewSigner(t testing.TB, privateKeyFile ...string) *Signer {
 	return s
 }
 
-// Sign signs what is at an oci:// address. With no flags, that is in the form that cosign prefers.
+// Sign signs the artifact at an oci:// address. Without flags, it uses cosign's default format.
 func (s *Signer) Sign(t testing.TB, address string, flags ...string) {
 	t.Helper()
 	s.upload(t, "sign", address, flags)
@@ -50,7 +50,7 @@ func (s *Signer) upload(t testing.TB, verb, address string, flags []string) {
 func (s *Signer) run(t testing.TB, args ...string) {
 	t.Helper()
 	command := exec.CommandContext(t.Context(), s.program, args...)
-	// Loopback bypasses a proxy, so one that does not listen keeps cosign from every other host.
+	// Loopback requests bypass the proxy, so a proxy that does not listen blocks every other host.
 	command.Dir, command.Env = s.dir, []string{"HOME=" + s.dir, "COSIGN_PASSWORD=", "HTTPS_PROXY=http://127.0.0.1:0", "HTTP_PROXY=http://127.0.0.1:0"}
 	if output, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("cosign %s: %v\n%s", args[0], err, output)

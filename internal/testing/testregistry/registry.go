@@ -24,7 +24,7 @@ type Registry struct {
 	down     bool
 }
 
-// Launch starts a registry. It has the referrers API only if an option asks for that.
+// Launch starts a registry. It serves the referrers API only if an option enables it.
 func Launch(options ...registry.Option) *Registry {
 	r := &Registry{}
 	handler := registry.New(append(options, registry.Logger(log.New(io.Discard, "", 0)))...)

@@ -24,13 +24,13 @@ const (
 	SecretKey = "test-secret-key"
 )
 
-// Server lasts until its test ends.
+// Server is an S3 server that runs until its test ends.
 type Server struct {
 	URL    string
 	Client *s3.Client
 }
 
-// Variables lead a client to a server at this URL, and to no other host.
+// Variables returns the AWS environment variables that point a client at this URL and at no other host.
 func Variables(url string) map[string]string {
 	return map[string]string{
 		"AWS_ENDPOINT_URL": url, "AWS_ENDPOINT_URL_S3": url, "AWS_EC2_METADATA_DISABLED": "true", "AWS_REGION": "us-east-1",
@@ -38,7 +38,7 @@ func Variables(url string) map[string]string {
 	}
 }
 
-// Start returns once the bucket takes writes.
+// Start runs a server, and returns once its bucket accepts writes.
 func Start(t testing.TB) *Server {
 	t.Helper()
 	weed, dir := testcluster.Program(t, "seaweedfs", "weed"), t.TempDir()
@@ -78,7 +78,7 @@ func Start(t testing.TB) *Server {
 		}),
 	})
 	testcluster.Eventually(t, func() error {
-		_, _ = s.Client.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: new(Bucket)}) // The write tells.
+		_, _ = s.Client.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: new(Bucket)}) // The write below reports any failure.
 		_, err := s.Client.PutObject(t.Context(), &s3.PutObjectInput{Bucket: new(Bucket), Key: new("ready"), Body: strings.NewReader("ready")})
 		return err
 	})

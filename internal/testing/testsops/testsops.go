@@ -21,7 +21,7 @@ type Key struct {
 	Recipient string
 }
 
-// NewKey draws a key.
+// NewKey generates a key.
 func NewKey(t testing.TB) Key {
 	t.Helper()
 	identity, err := age.GenerateX25519Identity() //nolint:staticcheck // It is the kind that most users have.
@@ -38,13 +38,13 @@ func (k Key) Use(t testing.TB) {
 	t.Setenv("XDG_CONFIG_HOME", t.TempDir())
 }
 
-// Encrypt returns what sops makes of a file. Its name decides the format.
+// Encrypt returns a file as sops encrypts it. The name's extension decides the format.
 func (k Key) Encrypt(t testing.TB, name, text string, flags ...string) string {
 	t.Helper()
 	return k.run(t, name, text, slices.Concat([]string{"--encrypt", "--age", k.Recipient}, flags))
 }
 
-// Decrypt returns what sops makes of an encrypted file.
+// Decrypt returns a file as sops decrypts it.
 func (k Key) Decrypt(t testing.TB, name, text string) string {
 	t.Helper()
 	return k.run(t, name, text, []string{"--decrypt"})

@@ -20,33 +20,35 @@ type file struct {
 	executable bool
 }
 
-// allowance counts what a layer holds. Folders count too, as one long name can ask for thousands.
-type allowance struct {
+// sizeBudget enforces the limits on a layer's size and number of entries. Directories count as entries, because one
+// long path can create thousands of them.
+type sizeBudget struct {
 	names map[string]bool
 	bytes int64
 }
 
-func (a *allowance) add(name string, size int64) error {
-	if a.names == nil {
-		a.names = map[string]bool{}
+func (b *sizeBudget) add(name string, size int64) error {
+	if b.names == nil {
+		b.names = map[string]bool{}
 	}
-	for ; name != "." && !a.names[name] && len(a.names) <= maxFiles; name = path.Dir(name) {
-		a.names[name] = true
+	for ; name != "." && !b.names[name] && len(b.names) <= maxFiles; name = path.Dir(name) {
+		b.names[name] = true
 	}
-	if len(a.names) > maxFiles {
-		return errFiles
+	if len(b.names) > maxFiles {
+		return errTooManyFiles
 	}
-	if size > maxUnpacked-a.bytes {
-		return errUnpacked
+	if size > maxUnpacked-b.bytes {
+		return errUnpackedTooLarge
 	}
-	a.bytes += size
+	b.bytes += size
 	return nil
 }
 
-// archive leaves out times, owners and all but one bit of the modes, which differ between checkouts.
-func archive(files map[string]file) ([]byte, error) {
+// packLayer returns the files as a tar.gz. It omits times, owners and every mode bit but the executable one, because
+// those differ between checkouts and would change the digest.
+func packLayer(files map[string]file) ([]byte, error) {
 	var layer bytes.Buffer
-	var used allowance
+	var budget sizeBudget
 	zipped := gzip.NewWriter(&layer)
 	entries := tar.NewWriter(zipped)
 	for _, name := range slices.Sorted(maps.Keys(files)) {
@@ -54,7 +56,7 @@ func archive(files map[string]file) ([]byte, error) {
 		if files[name].executable {
 			header.Mode = 0o755
 		}
-		if err := used.add(name, header.Size); err != nil {
+		if err := budget.add(name, header.Size); err != nil {
 			return nil, err
 		}
 		if err := entries.WriteHeader(header); err != nil {
@@ -68,13 +70,13 @@ func archive(files map[string]file) ([]byte, error) {
 		return nil, err
 	}
 	if layer.Len() > MaxPacked {
-		return nil, errPacked
+		return nil, errPackedTooLarge
 	}
 	return layer.Bytes(), nil
 }
 
-// extract writes only plain files, so no later path can leave dir through a link.
-func extract(layer []byte, dir string) error {
+// extractLayer unpacks a layer into dir. It accepts only regular files, so that no path can escape through a link.
+func extractLayer(layer []byte, dir string) error {
 	unzipped, err := gzip.NewReader(bytes.NewReader(layer))
 	if err != nil {
 		return fmt.Errorf("the bundle is damaged: %w", err)
@@ -85,8 +87,8 @@ func extract(layer []byte, dir string) error {
 	}
 	defer root.Close()
 
-	var used allowance
-	// Headers that describe no file would be read without end.
+	var budget sizeBudget
+	// Limit the whole stream too, or an endless run of tar metadata headers would bypass the budget.
 	const roomForHeaders = maxFiles * 4 << 10
 	for entries := tar.NewReader(io.LimitReader(unzipped, maxUnpacked+roomForHeaders)); ; {
 		header, err := entries.Next()
@@ -100,7 +102,7 @@ func extract(layer []byte, dir string) error {
 		case header.Typeflag != tar.TypeReg:
 			return fmt.Errorf("the bundle has the entry %q, which is not a plain file", header.Name)
 		}
-		if err := used.add(header.Name, header.Size); err != nil {
+		if err := budget.add(header.Name, header.Size); err != nil {
 			return err
 		}
 		if err := extractFile(root, header, entries); err != nil {

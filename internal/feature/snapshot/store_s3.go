@@ -17,7 +17,8 @@ import (
 
 const (
 	s3Scheme = "s3://"
-	// partSize is all that is held in memory, and the least that S3 takes. Its 10,000 parts then allow 48 GiB.
+	// partSize is the smallest part that S3 accepts, and the only data held in memory. With S3's limit of 10,000 parts,
+	// a snapshot can be up to 48 GiB.
 	partSize = 5 << 20
 )
 
@@ -33,10 +34,11 @@ func openBucket(address string, settings Settings) (Store, error) {
 	if name == "" || strings.ContainsAny(name, ":@?") {
 		return nil, errors.New("an S3 location is s3://BUCKET/PREFIX, with its server in AWS_ENDPOINT_URL")
 	}
-	if prefix = strings.Trim(prefix, "/"); prefix != "" {
+	prefix = strings.Trim(prefix, "/")
+	if prefix != "" {
 		prefix += "/"
 	}
-	client, err := settings.client()
+	client, err := settings.newS3Client()
 	if err != nil {
 		return nil, err
 	}
@@ -69,12 +71,13 @@ func (b *bucket) uploadParts(ctx context.Context, part s3.UploadPartInput, conte
 	buffer := bytes.NewBuffer(make([]byte, 0, partSize+bytes.MinRead))
 	for {
 		buffer.Reset()
-		// Unlike io.ReadFull, this tells the end of the content from a connection that was cut.
+		// Unlike io.ReadFull, ReadFrom distinguishes the end of the content from a broken connection.
 		if n, err := buffer.ReadFrom(io.LimitReader(content, partSize)); err != nil || n == 0 {
 			return parts, err
 		}
 		sum := md5.Sum(buffer.Bytes())
-		part.PartNumber, part.Body = new(int32(len(parts)+1)), bytes.NewReader(buffer.Bytes())
+		part.PartNumber = new(int32(len(parts) + 1))
+		part.Body = bytes.NewReader(buffer.Bytes())
 		part.ContentMD5 = new(base64.StdEncoding.EncodeToString(sum[:]))
 		stored, err := b.client.UploadPart(ctx, &part)
 		if err != nil {
@@ -102,7 +105,8 @@ func (b *bucket) list(ctx context.Context) (names []string, err error) {
 		for _, object := range page.Contents {
 			names = append(names, strings.TrimPrefix(aws.ToString(object.Key), b.prefix))
 		}
-		if input.ContinuationToken = page.NextContinuationToken; aws.ToString(input.ContinuationToken) == "" {
+		input.ContinuationToken = page.NextContinuationToken
+		if aws.ToString(input.ContinuationToken) == "" {
 			return names, nil
 		}
 	}
@@ -113,7 +117,7 @@ func (b *bucket) remove(ctx context.Context, name string) error {
 	return err
 }
 
-// cleanupContext outlasts an interruption, but not for long.
+// cleanupContext gives cleanup a few seconds, even if ctx has been cancelled.
 func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 }

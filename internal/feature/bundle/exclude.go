@@ -13,40 +13,43 @@ import (
 	"github.com/gobwas/glob"
 )
 
-// dropStrays takes out what lies in a chart's folder without being part of the chart, though Helm's loader reads it:
-// hidden files such as those of .git, and private keys. One stays if a template or the chart's values quote its
-// path, and a hidden one also if a template's Glob takes it in. It returns the keys that it has dropped.
-func dropStrays(files map[string]file) (keys []string, _ error) {
-	var strays []string
+// excludeUnrelatedFiles deletes from files what Helm's loader reads from a chart's directory but should not be
+// published: hidden files, such as those in .git, and private keys. Such a file stays if a template or values.yaml
+// quotes its path. A hidden file also stays if a template's Glob pattern matches it. The result lists the private keys
+// that were excluded.
+func excludeUnrelatedFiles(files map[string]file) (keys []string, _ error) {
+	var excluded []string
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		chart, inChart := innermostChart(files, name)
-		// Without its .helmignore, a chart would take in what else the bundle has in its folder.
+		// Keep .helmignore. Without it, the unpacked chart would include other bundled files from its directory.
 		if chart == "" || inChart == ".helmignore" {
 			continue
 		}
-		isHidden, isKey := strings.Contains("/"+inChart, "/."), privateKey().Match(files[name].data)
+		isHidden, isKey := strings.Contains("/"+inChart, "/."), privateKeyPattern().Match(files[name].data)
 		if !isHidden && !isKey {
 			continue
 		}
-		switch isQuoted, isGlobbed := mentions(files, chart, inChart); {
+		switch isQuoted, isGlobbed := findReferences(files, chart, inChart); {
 		case isQuoted, isGlobbed && !isKey:
-		case isGlobbed: // To leave it out would change the render, and to publish it cannot be undone.
+		case isGlobbed: // Excluding the key would change the render, and publishing it cannot be undone.
 			return nil, fmt.Errorf("%s is a private key that a template reads with Glob; list it in .helmignore, "+
 				"or to publish it, write %q in a template or in values.yaml", name, inChart)
 		case isHidden:
-			strays = append(strays, name)
+			excluded = append(excluded, name)
 		default:
-			strays, keys = append(strays, name), append(keys, name)
+			excluded = append(excluded, name)
+			keys = append(keys, name)
 		}
 	}
-	for _, name := range strays {
+	for _, name := range excluded {
 		delete(files, name)
 	}
 	return keys, nil
 }
 
-// privateKey matches a file that is one, as age, cosign, OpenSSL and SSH write them, but not one that shows an example.
-var privateKey = sync.OnceValue(func() *regexp.Regexp {
+// privateKeyPattern matches a key file as age, cosign, OpenSSL and SSH write it. It does not match a file that only
+// contains an example key further down.
+var privateKeyPattern = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\A(?:\s|#.*\n)*(?:AGE-SECRET-KEY-|-----BEGIN [A-Z ]*PRIVATE KEY)`)
 })
 
@@ -62,10 +65,11 @@ func innermostChart(files map[string]file, name string) (chart, inChart string) 
 	}
 }
 
-var globCall = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\.Glob\s+"([^"]+)"`) })
+var globCallPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\.Glob\s+"([^"]+)"`) })
 
-// mentions tells how a chart's templates and values name one of its files.
-func mentions(files map[string]file, chart, inChart string) (isQuoted, isGlobbed bool) {
+// findReferences reports whether a chart's templates or values.yaml quote the path of one of its files, and whether a
+// Glob pattern in them matches it.
+func findReferences(files map[string]file, chart, inChart string) (isQuoted, isGlobbed bool) {
 	if strings.Contains("/"+inChart, "/.git/") {
 		return false, false
 	}
@@ -75,7 +79,7 @@ func mentions(files map[string]file, chart, inChart string) (isQuoted, isGlobbed
 			continue
 		}
 		isQuoted = isQuoted || bytes.Contains(content.data, []byte(`"`+inChart+`"`))
-		for _, call := range globCall().FindAllSubmatch(content.data, -1) {
+		for _, call := range globCallPattern().FindAllSubmatch(content.data, -1) {
 			pattern, err := glob.Compile(string(call[1]), '/')
 			isGlobbed = isGlobbed || err == nil && pattern.Match(inChart)
 		}

@@ -22,25 +22,26 @@ import (
 
 const defaultRegion = "us-east-1"
 
-func (s Settings) client() (*s3.Client, error) {
-	endpoint := s.value("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
+func (s Settings) newS3Client() (*s3.Client, error) {
+	endpoint := s.firstValue("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
 	if endpoint != "" && !isServerURL(endpoint) {
 		return nil, fmt.Errorf("AWS_ENDPOINT_URL in %s must be like https://HOST:PORT", s.origin)
 	}
-	httpClient, err := s.httpClient()
+	httpClient, err := s.newHTTPClient()
 	if err != nil {
 		return nil, err
 	}
-	account, err := s.account()
+	awsConfig, err := s.awsConfig()
 	if err != nil {
 		return nil, err
 	}
-	return s3.NewFromConfig(account, func(options *s3.Options) {
+	return s3.NewFromConfig(awsConfig, func(options *s3.Options) {
 		if endpoint != "" {
 			options.BaseEndpoint = &endpoint
 		}
-		options.HTTPClient, options.UsePathStyle = httpClient, options.BaseEndpoint != nil
-		// Many servers know none of the newer checksums. Each part has an MD5, and the whole is read back.
+		options.HTTPClient = httpClient
+		options.UsePathStyle = options.BaseEndpoint != nil
+		// Many S3-compatible servers lack the newer checksums. Each part has an MD5 instead, and the file is read back.
 		options.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		options.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 	}), nil
@@ -51,41 +52,42 @@ func isServerURL(text string) bool {
 	return err == nil && (parsed.Scheme == "https" || parsed.Scheme == "http") && parsed.Host != "" && parsed.User == nil
 }
 
-// account takes the keys if there are any, and else looks where AWS's own tools do. It never takes the role of the
-// machine, which nobody chose for these backups.
-func (s Settings) account() (aws.Config, error) {
-	id, key := s.value("AWS_ACCESS_KEY_ID"), s.value("AWS_SECRET_ACCESS_KEY")
+// awsConfig uses static keys if they are set, and otherwise the AWS SDK's default credential chain. It never uses the
+// EC2 instance role, because nobody chose that role for these backups.
+func (s Settings) awsConfig() (aws.Config, error) {
+	id, key := s.firstValue("AWS_ACCESS_KEY_ID"), s.firstValue("AWS_SECRET_ACCESS_KEY")
 	if id != "" && key != "" {
 		return aws.Config{
-			Region:      cmp.Or(s.value("AWS_REGION", "AWS_DEFAULT_REGION"), defaultRegion),
-			Credentials: credentials.NewStaticCredentialsProvider(id, key, s.value("AWS_SESSION_TOKEN")),
+			Region:      cmp.Or(s.firstValue("AWS_REGION", "AWS_DEFAULT_REGION"), defaultRegion),
+			Credentials: credentials.NewStaticCredentialsProvider(id, key, s.firstValue("AWS_SESSION_TOKEN")),
 		}, nil
 	}
 	noKeys := fmt.Errorf("S3 needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY in %s", s.origin)
-	if id != "" || key != "" || !s.ambient {
+	if id != "" || key != "" || !s.useDefaultChain {
 		return aws.Config{}, noKeys
 	}
-	account, err := config.LoadDefaultConfig(context.Background(), // It reads only files.
+	awsConfig, err := config.LoadDefaultConfig(context.Background(), // It reads only files.
 		config.WithDefaultRegion(defaultRegion), config.WithEC2IMDSClientEnableState(imds.ClientDisabled))
 	if err != nil {
 		return aws.Config{}, fmt.Errorf("reading the profile of S3: %w", err)
 	}
-	from := func(provider aws.CredentialsProvider) bool {
-		return aws.IsCredentialsProvider(account.Credentials, provider)
+	usesProvider := func(provider aws.CredentialsProvider) bool {
+		return aws.IsCredentialsProvider(awsConfig.Credentials, provider)
 	}
-	assumesRole := from((*stscreds.WebIdentityRoleProvider)(nil)) || from((*stscreds.AssumeRoleProvider)(nil))
+	assumesRole := usesProvider((*stscreds.WebIdentityRoleProvider)(nil)) || usesProvider((*stscreds.AssumeRoleProvider)(nil))
 	switch {
-	case from((*ec2rolecreds.Provider)(nil)):
+	case usesProvider((*ec2rolecreds.Provider)(nil)):
 		return aws.Config{}, fmt.Errorf("%w, or a profile, or a web identity", noKeys)
-	case assumesRole && account.BaseEndpoint != nil && s.value("AWS_ENDPOINT_URL_STS") == "":
-		// The SDK would send the token to AWS, whatever the endpoint of all services is.
+	case assumesRole && awsConfig.BaseEndpoint != nil && s.firstValue("AWS_ENDPOINT_URL_STS") == "":
+		// The SDK would send the token to AWS's own STS, even though AWS_ENDPOINT_URL names another server.
 		return aws.Config{}, errors.New("a role with a server other than AWS needs AWS_ENDPOINT_URL_STS too")
 	}
-	return account, nil
+	return awsConfig, nil
 }
 
-// httpClient follows no redirect, which would take the credentials and the snapshot to another server.
-func (s Settings) httpClient() (*http.Client, error) {
+// newHTTPClient returns a client that follows no redirects, which could send the credentials and the snapshot to
+// another server.
+func (s Settings) newHTTPClient() (*http.Client, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.ResponseHeaderTimeout = 2 * time.Minute
 	bundle, err := s.caBundle()

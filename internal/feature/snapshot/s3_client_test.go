@@ -74,7 +74,7 @@ func TestCredentialsOfTheUsualEnvironment(t *testing.T) {
 		signsWith(t, "of-the-profile", "eu-west-1")
 
 		t.Setenv("AWS_ENDPOINT_URL", "")
-		if endpoint := must(FromEnvironment().client())(t).Options().BaseEndpoint; endpoint == nil || *endpoint != server.URL {
+		if endpoint := must(FromEnvironment().newS3Client())(t).Options().BaseEndpoint; endpoint == nil || *endpoint != server.URL {
 			t.Error("the profile's credentials would go to another server than the profile's")
 		}
 		t.Setenv("AWS_PROFILE", "misspelt")
@@ -103,7 +103,8 @@ func TestCredentialsOfTheUsualEnvironment(t *testing.T) {
 
 func TestAURLIsNotQuoted(t *testing.T) {
 	_, err := Find(t.Context(), "https://user:password@localhost/a.db", Settings{}, "db", "etcd")
-	if wantError(t, err, "neither a path"); strings.Contains(fmt.Sprint(err), "password") {
+	wantError(t, err, "neither a path")
+	if strings.Contains(fmt.Sprint(err), "password") {
 		t.Error(err)
 	}
 }
