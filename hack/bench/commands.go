@@ -2,75 +2,164 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 
-	"github.com/topoform/topoform/release"
-	"github.com/topoform/topoform/render"
-	"github.com/topoform/topoform/topology"
+	"github.com/topoform/topoform/internal/testing/testregistry"
 )
 
-// commands times those that have no target of their own, on an installed fleet.
-func (b *bench) commands(ctx context.Context) error {
-	namespace, err := b.namespace(ctx)
-	if err != nil {
-		return err
-	}
-	if _, err := b.time(ctx, b.tools[ours], fleet.args("apply", namespace)...); err != nil {
-		return err
-	}
-	t := soloTable("other commands, on fleet")
-	for _, args := range [][]string{{"version"}, {"detect"}, {"check", "app", fleet.path}, {"status", "app"}, {"history", "app"}} {
-		s, err := b.repeat(func() (sample, error) { return b.count(ctx, b.tools[ours], append(args, "-n", namespace)...) })
-		if err != nil {
-			return err
-		}
-		t.addSolo(args[0], s)
-	}
-	b.report.tables = append(b.report.tables, t)
-	return nil
+// commandInput is the size of the inputs of the commands row.
+type commandInput struct {
+	// apps is the size of the one release. Each app has five objects.
+	apps int
+	// releases is the size of the release file. Each release has two apps.
+	releases int
 }
 
-// api times the Go packages as a long-running caller has them: connected, and with the chart loaded.
-func (b *bench) api(ctx context.Context) error {
-	namespace, err := b.namespace(ctx)
-	if err != nil {
-		return err
-	}
-	spec := release.Spec{Name: "app", Namespace: namespace, Chart: fleet.path, Wait: new(false)}
-	client := b.cluster.Client
-	runner := &release.Runner{Cluster: client}
-	prepared, err := release.Prepare(ctx, spec)
-	if err != nil {
-		return err
-	}
-	if _, err := runner.Apply(ctx, prepared, release.ApplyOptions{}); err != nil {
-		return err
-	}
-	served, err := client.Discover(ctx)
-	if err != nil {
-		return err
-	}
-	everything := topology.Options{Namespace: namespace, Need: topology.NeedSupport}
+// namedCommand is a step of a scenario. A step without a name only prepares for the next one, and is not reported.
+type namedCommand struct {
+	name        string
+	commandLine []string
+}
 
-	t := table{title: "the Go API, on fleet", header: []string{"", "time"}}
-	for _, call := range []struct {
-		name string
-		work func() error
+// timeCommands times the commands that have no peer, on a small input and on one that is ten times as large.
+func (b *bench) timeCommands(ctx context.Context) error {
+	registry := testregistry.Launch()
+	defer registry.Close()
+	helm := b.tools[helm4]
+	if err := b.runUntimed(ctx, helm.args("package", fleet.path, "--destination", b.dir)); err != nil {
+		return err
+	}
+	archive := filepath.Join(b.dir, "fleet-1.0.0.tgz")
+	if err := b.runUntimed(ctx, helm.args("push", archive, registry.Address("charts"), "--plain-http")); err != nil {
+		return err
+	}
+
+	small, large := commandInput{apps: 10, releases: 5}, commandInput{apps: 100, releases: 50}
+	for _, scenario := range []struct {
+		title string
+		steps func(commandInput) ([]namedCommand, error)
 	}{
-		{"Client.Discover", func() error { return failure(client.Discover(ctx)) }},
-		{"topology.Detect", func() error { return failure(topology.Detect(ctx, client, served, everything)) }},
-		{"release.Prepare", func() error { return failure(release.Prepare(ctx, spec)) }},
-		{"Prepared.Render", func() error { return failure(prepared.Render(ctx, render.Environment{})) }},
-		{"Runner.Apply, nothing changed", func() error { return failure(runner.Apply(ctx, prepared, release.ApplyOptions{})) }},
-		{"Runner.Status", func() error { return failure(runner.Status(ctx, namespace, spec.Name)) }},
+		{
+			fmt.Sprintf("Other commands, on a release of %d and of %d objects", 5*small.apps, 5*large.apps),
+			func(input commandInput) ([]namedCommand, error) { return b.releaseCommands(ctx, input) },
+		},
+		{
+			fmt.Sprintf("Other commands, on a file of %d and of %d releases", small.releases, large.releases),
+			func(input commandInput) ([]namedCommand, error) { return b.fileCommands(ctx, input, registry) },
+		},
 	} {
-		s, err := b.repeat(func() (sample, error) { return inProcess(call.work) })
+		steps, onSmall, err := b.timeScenario(ctx, func() ([]namedCommand, error) { return scenario.steps(small) })
 		if err != nil {
 			return err
 		}
-		t.rows = append(t.rows, []string{call.name, duration(s.wall)})
+		_, onLarge, err := b.timeScenario(ctx, func() ([]namedCommand, error) { return scenario.steps(large) })
+		if err != nil {
+			return err
+		}
+		t := growthTable(scenario.title)
+		for i, step := range steps {
+			if step.name != "" {
+				t.addGrowth("`"+step.name+"`", onSmall[i], onLarge[i])
+			}
+		}
+		b.report.addTable(t)
 	}
-	b.report.tables = append(b.report.tables, t)
 	return nil
 }
 
-func failure[T any](_ T, err error) error { return err }
+// timeScenario returns the steps of a scenario and the median of each. prepare gives each run new inputs.
+func (b *bench) timeScenario(ctx context.Context, prepare func() ([]namedCommand, error)) (steps []namedCommand, medians []sample, err error) {
+	runs := make([][]sample, b.runs)
+	for i := range runs {
+		steps, err = prepare()
+		if err != nil {
+			return nil, nil, err
+		}
+		var commandLines [][]string
+		for _, step := range steps {
+			commandLines = append(commandLines, step.commandLine)
+		}
+		runs[i], err = b.timeInOrder(ctx, commandLines)
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	return steps, medianOfSteps(runs), nil
+}
+
+// releaseCommands follows one release through its life, then to Helm, and back again.
+func (b *bench) releaseCommands(ctx context.Context, input commandInput) ([]namedCommand, error) {
+	namespace, err := b.createNamespace(ctx)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp(b.dir, "commands-")
+	if err != nil {
+		return nil, err
+	}
+	size := []string{"--set", fmt.Sprintf("apps=%d,test=true", input.apps)}
+	ours, helm := b.tools[topoform], b.tools[helm4]
+	onRelease := func(args ...string) []string { return append(ours.args(args...), "-n", namespace) }
+	onChart := func(verb string, flags ...string) []string {
+		return slices.Concat(onRelease(verb, "app", fleet.path), size, flags)
+	}
+	return []namedCommand{
+		{"version", ours.args("version")},
+		{"detect", onRelease("detect")},
+		{"check", onChart("check")},
+		{"diff --against", onChart("diff", "--against", "SingleReplica", "--topology", "MultiZone")},
+		{"adapt", onChart("adapt", "--output-dir", filepath.Join(dir, "adapted"))},
+		{"rbac", onChart("rbac")},
+		{"", onChart("apply", "--wait=false")},
+		{"status", onRelease("status", "app")},
+		{"get values", onRelease("get", "values", "app")},
+		{"get manifest", onRelease("get", "manifest", "app")},
+		{"test", onRelease("test", "app")},
+		{"", onChart("apply", "--set", fleet.editKey+"=second", "--wait=false")},
+		{"history", onRelease("history", "app")},
+		{"rollback", onRelease("rollback", "app", "--wait=false")},
+		{"suspend", onRelease("suspend", "app")},
+		{"resume", onRelease("resume", "app")},
+		{"leave", onRelease("leave", "app")},
+		{"", helm.upgrade(fleet, namespace, append(size, "--install")...)},
+		{"import", onRelease("import", "--output-dir", filepath.Join(dir, "imported"))},
+		{"apply --adopt", onChart("apply", "--adopt", "--wait=false")},
+	}, nil
+}
+
+// fileCommands works on a release file whose chart is in a registry.
+func (b *bench) fileCommands(ctx context.Context, input commandInput, registry *testregistry.Registry) ([]namedCommand, error) {
+	namespace, err := b.createNamespace(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var releases []mapping
+	for i := range input.releases {
+		releases = append(releases, mapping{"name": releaseName(i)})
+	}
+	file, err := b.writeYAML(filepath.Join(namespace, "topoform.yaml"), mapping{
+		"releases": releases,
+		"defaults": mapping{
+			"chart": registry.Address("charts/fleet"), "version": "^1", "plainHTTP": true,
+			"namespace": namespace, "set": []string{"apps=2"}, "wait": false,
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	onFile := func(args ...string) []string { return append(b.tools[topoform].args(args...), "-c", file) }
+	return []namedCommand{
+		{"lock", onFile("lock")},
+		{"lock --outdated", onFile("lock", "--outdated")},
+		{"push", onFile("push", registry.Address("bundles/"+namespace+":latest"), "--plain-http")},
+		{"render --gitops", onFile("render", "--gitops", "--output-dir", filepath.Join(filepath.Dir(file), "manifests"))},
+		{"rbac", onFile("rbac")},
+		{"apply", onFile("apply")},
+		{"diff", onFile("diff")},
+		{"status", onFile("status")},
+		{"delete --all", onFile("delete", "--all", "--wait=false")},
+	}, nil
+}

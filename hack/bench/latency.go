@@ -12,8 +12,8 @@ import (
 
 const roundTrip = 50 * time.Millisecond
 
-// latency is a first apply of fleet, to an apiserver that seems far away.
-func (b *bench) latency(ctx context.Context) error {
+// timeLatency installs fleet through a proxy that makes the apiserver seem far away.
+func (b *bench) timeLatency(ctx context.Context) error {
 	apiserver, err := url.Parse(b.cluster.Config.Host)
 	if err != nil {
 		return err
@@ -26,37 +26,37 @@ func (b *bench) latency(ctx context.Context) error {
 	go proxy(listener, apiserver.Host)
 
 	install := func(t tool, flags ...string) (sample, error) {
-		namespace, err := b.namespace(ctx)
+		namespace, err := b.createNamespace(ctx)
 		if err != nil {
 			return sample{}, err
 		}
 		flags = append(flags, "--kube-apiserver", "https://"+listener.Addr().String())
-		return b.time(ctx, t, fleet.args(t.verb("apply", "install"), namespace, flags...)...)
+		return b.time(ctx, t.install(fleet, namespace, flags...))
 	}
 
-	// Each Helm runs once, and both together: they spend that half minute waiting, with no noise to speak of.
+	// The two Helms run once and at the same time. Each spends half a minute waiting, so they hardly disturb each other.
 	c := comparison{name: fleet.name}
 	var (
 		errs  [3]error
 		helms sync.WaitGroup
 	)
 	for i := helm3; i <= helm4; i++ {
-		// Helm's discovery cache is by address.
+		// Helm keeps a discovery cache for each address, so warm the one for the proxy.
 		if _, err := install(b.tools[i], "--set", "apps=1"); err != nil {
 			return err
 		}
 		helms.Go(func() { c.samples[i], errs[i] = install(b.tools[i]) })
 	}
 	helms.Wait()
-	c.samples[ours], errs[ours] = b.repeat(func() (sample, error) { return install(b.tools[ours]) })
+	c.samples[topoform], errs[topoform] = b.repeat(func() (sample, error) { return install(b.tools[topoform]) })
 	if err := errors.Join(errs[:]...); err != nil {
 		return err
 	}
-	b.report.addComparisons("first apply, 50 ms round trip", 10, []comparison{c})
+	b.report.addComparisons("Apply fleet for the first time, with a round trip of 50 ms", 10, []comparison{c})
 	return nil
 }
 
-// proxy passes bytes, so that TLS and HTTP/2 pay for their round trips as they would on a network.
+// proxy works at the level of TCP, so that TLS and HTTP/2 pay for their round trips as they would on a network.
 func proxy(listener net.Listener, address string) {
 	for {
 		client, err := listener.Accept()
@@ -68,13 +68,13 @@ func proxy(listener net.Listener, address string) {
 			client.Close()
 			continue
 		}
-		go delay(server, client)
-		go delay(client, server)
+		go copyWithDelay(server, client)
+		go copyWithDelay(client, server)
 	}
 }
 
-// delay holds each chunk for half a round trip, and meanwhile reads on.
-func delay(to io.WriteCloser, from io.Reader) {
+// copyWithDelay holds each chunk back for half a round trip. It keeps reading meanwhile, so throughput is not limited.
+func copyWithDelay(to io.WriteCloser, from io.Reader) {
 	type chunk struct {
 		data []byte
 		due  time.Time

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,55 +14,64 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// operator times `topoform run` on an installed fleet, by how soon it undoes an edit.
-func (b *bench) operator(ctx context.Context) error {
-	namespace, err := b.namespace(ctx)
+// betweenEdits lets the operator become idle again.
+const betweenEdits = time.Second
+
+// timeOperator runs `topoform run` on an installed fleet, and measures how soon it repairs an edited object.
+func (b *bench) timeOperator(ctx context.Context) error {
+	namespace, err := b.createNamespace(ctx)
 	if err != nil {
 		return err
 	}
-	file, err := b.releaseFile(fleet, "namespace: "+namespace, "")
+	path, err := filepath.Abs(fleet.path)
 	if err != nil {
 		return err
 	}
-	if _, err := b.time(ctx, b.tools[ours], "apply", "-c", file); err != nil {
+	file, err := b.writeYAML("operator.yaml", mapping{"releases": []mapping{{"name": "app", "namespace": namespace, "chart": path, "wait": false}}})
+	if err != nil {
+		return err
+	}
+	if err := b.runUntimed(ctx, b.tools[topoform].args("apply", "-c", file)); err != nil {
 		return err
 	}
 
 	var log bytes.Buffer
-	cmd := b.command(ctx, b.tools[ours].path, "run", "-c", file, "-n", namespace, "--listen", "127.0.0.1:0")
+	cmd := b.command(ctx, b.tools[topoform].path, "run", "-c", file, "-n", namespace, "--listen", "127.0.0.1:0")
 	cmd.Stderr = &log
-	start, err := b.repair(ctx, namespace, 0, cmd.Start)
+	start, err := b.timeRepair(ctx, namespace, 0, cmd.Start)
 	if cmd.Process == nil {
 		return err
 	}
 	var drift sample
 	if err == nil {
-		app := 0 // Edits of one object in quick succession would count as a fight.
+		app := 0 // Each run edits another object, because the operator backs off from one that keeps changing.
 		drift, err = b.repeat(func() (sample, error) {
 			app++
-			time.Sleep(settle)
-			return b.repair(ctx, namespace, app, func() error { return nil })
+			time.Sleep(betweenEdits)
+			return b.timeRepair(ctx, namespace, app, func() error { return nil })
 		})
 	}
 	_ = cmd.Process.Signal(os.Interrupt)
-	if stopped := cmd.Wait(); err != nil || stopped != nil {
-		return fmt.Errorf("%w\n%s", errors.Join(err, stopped), &log)
+	err = errors.Join(err, cmd.Wait())
+	if err != nil {
+		return fmt.Errorf("%w\n%s", err, &log)
 	}
-	b.report.tables = append(b.report.tables, table{"the operator, on fleet", []string{"", "time"}, [][]string{
-		{"from its start to a first repair", duration(start.wall)},
-		{"from an edit to its repair", duration(drift.wall)},
-	}})
+	t := table{title: "The operator, on fleet", header: []string{"interval", "time"}}
+	t.addRow("From its start to its first repair", duration(start.wall))
+	t.addRow("From an edit to the repair", duration(drift.wall))
+	b.report.addTable(t)
 	return nil
 }
 
-// repair edits one app's ConfigMap, calls then, and waits until the edit is undone.
-func (b *bench) repair(ctx context.Context, namespace string, app int, then func() error) (sample, error) {
-	configMaps, name := b.cluster.Client.Typed.CoreV1().ConfigMaps(namespace), fmt.Sprintf("app-%04d", app)
+// timeRepair edits one app's ConfigMap, calls afterEdit, and waits until the edit is undone.
+func (b *bench) timeRepair(ctx context.Context, namespace string, app int, afterEdit func() error) (sample, error) {
+	configMaps := b.cluster.Client.Typed.CoreV1().ConfigMaps(namespace)
+	name := fmt.Sprintf("app-%04d", app)
 	if _, err := configMaps.Patch(ctx, name, types.MergePatchType, []byte(`{"data":{"SERVICE":"edited"}}`), metav1.PatchOptions{}); err != nil {
 		return sample{}, err
 	}
-	return inProcess(func() error {
-		if err := then(); err != nil {
+	return timeInProcess(func() error {
+		if err := afterEdit(); err != nil {
 			return err
 		}
 		return wait.PollUntilContextTimeout(ctx, 5*time.Millisecond, 30*time.Second, false, func(ctx context.Context) (bool, error) {

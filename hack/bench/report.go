@@ -3,118 +3,137 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"html"
-	"math"
 	"os"
 	"slices"
 	"strings"
 )
 
 const (
-	page  = "docs/performance.md"
-	chart = "docs/performance.svg"
-	// marker ends the page's method. All that follows it is generated.
+	page    = "docs/performance.md"
+	picture = "docs/performance.svg"
+	// marker separates the hand-written part of the page from the generated part after it.
 	marker = "<!-- make bench writes the rest of this page -->\n"
 )
 
+// report collects the results of a run.
 type report struct {
-	setting string
+	machine  string
+	versions []string
+	runs     int
+
 	targets []target
 	tables  []table
-	// compared holds every comparison, for the target on memory.
-	compared []comparison
+	// againstHelm holds every comparison with Helm, for the target on memory.
+	againstHelm []comparison
+	// againstHelmfile and estateNotes come from several rows, and make up one table.
+	againstHelmfile []comparison
+	estateNotes     []string
 }
 
-// target is a ratio that should be at least its goal or, if it is a cost, at most.
+// target is a measured ratio with its goal. A speed-up should reach the goal, and a cost should not exceed it.
 type target struct {
 	work           string
 	measured, goal float64
-	cost           bool
+	isCost         bool
 }
 
 func (t target) met() bool {
-	return t.cost && t.measured <= t.goal || !t.cost && t.measured >= t.goal
+	if t.isCost {
+		return t.measured <= t.goal
+	}
+	return t.measured >= t.goal
 }
 
-type table struct {
-	title  string
-	header []string
-	rows   [][]string
+func (r *report) addTable(t table) {
+	r.tables = append(r.tables, t)
 }
 
-// addComparisons adds a table, and a target for its geometric mean.
+func (r *report) addSpeedup(work string, measured, goal float64) {
+	r.targets = append(r.targets, target{work: work, measured: measured, goal: goal})
+}
+
+func (r *report) addCost(work string, measured, goal float64) {
+	r.targets = append(r.targets, target{work: work, measured: measured, goal: goal, isCost: true})
+}
+
+// addDetails adds comparisons with Helm that have no target.
+func (r *report) addDetails(work string, comparisons []comparison) {
+	r.addTable(detailTable(work, helmPeers, comparisons))
+	r.againstHelm = append(r.againstHelm, comparisons...)
+}
+
+// addComparisons adds comparisons with Helm, and a target for their mean.
 func (r *report) addComparisons(work string, goal float64, comparisons []comparison) {
-	r.tables = append(r.tables, comparisonTable(work, comparisons))
-	r.targets = append(r.targets, target{work: work, measured: meanSpeedup(comparisons), goal: goal})
-	r.compared = append(r.compared, comparisons...)
+	r.addDetails(work, comparisons)
+	r.addSpeedup(work, meanSpeedup(comparisons), goal)
 }
 
-func (r *report) markdown() string {
+func (r *report) addAgainstHelmfile(c comparison, goal float64) {
+	r.againstHelmfile = append(r.againstHelmfile, c)
+	r.addTable(detailTable(c.name, helmfilePeers, []comparison{c}))
+	r.addSpeedup(c.name+", against helmfile", c.speedup(), goal)
+}
+
+func (r *report) addEstateNote(note string) {
+	if !slices.Contains(r.estateNotes, note) {
+		r.estateNotes = append(r.estateNotes, note)
+	}
+}
+
+func (r *report) addVersion(version string) {
+	if !slices.Contains(r.versions, version) {
+		r.versions = append(r.versions, version)
+	}
+}
+
+// markdown returns the targets and the comparisons with helmfile, followed by the given tables.
+func (r *report) markdown(tables []table) string {
+	leading := []table{r.targetsTable()}
+	if len(r.againstHelmfile) > 0 {
+		estate := comparisonTable("A whole release file, against helmfile", helmfilePeers, r.againstHelmfile)
+		estate.notes = r.estateNotes
+		leading = append(leading, estate)
+	}
+	var text strings.Builder
+	fmt.Fprintf(&text, "Measured on %s, with %s. Times are medians of %d runs.\n", r.machine, strings.Join(r.versions, ", "), r.runs)
+	for _, t := range slices.Concat(leading, tables) {
+		text.WriteString(t.markdown())
+	}
+	return text.String()
+}
+
+func (r *report) targetsTable() table {
 	targets := slices.Clone(r.targets)
-	if len(r.compared) > 0 {
-		worst := slices.MaxFunc(r.compared, func(a, b comparison) int { return cmp.Compare(a.memoryShare(), b.memoryShare()) })
-		targets = append(targets, target{"peak memory against Helm's, worst case (" + worst.name + ")", worst.memoryShare(), 1, true})
+	if len(r.againstHelm) > 0 {
+		worst := slices.MaxFunc(r.againstHelm, func(a, b comparison) int { return cmp.Compare(a.memoryRatio(), b.memoryRatio()) })
+		work := "Peak memory against Helm's, worst case (" + worst.name + ")"
+		targets = append(targets, target{work: work, measured: worst.memoryRatio(), goal: 1, isCost: true})
 	}
 	summary := table{title: "Targets", header: []string{"work", "measured", "target", "met"}}
 	for _, t := range targets {
 		bound, met := "at least", "**no**"
-		if t.cost {
+		if t.isCost {
 			bound = "at most"
 		}
 		if t.met() {
 			met = "yes"
 		}
-		summary.rows = append(summary.rows, []string{t.work, times(t.measured), fmt.Sprintf("%s %gx", bound, t.goal), met})
+		summary.addRow(t.work, times(t.measured), fmt.Sprintf("%s %gx", bound, t.goal), met)
 	}
-
-	var text strings.Builder
-	fmt.Fprintf(&text, "Measured on %s.\n", r.setting)
-	for _, t := range append([]table{summary}, r.tables...) {
-		fmt.Fprintf(&text, "\n### %s\n\n", t.title)
-		for _, cells := range append([][]string{t.header, slices.Repeat([]string{"---"}, len(t.header))}, t.rows...) {
-			fmt.Fprintf(&text, "| %s |\n", strings.Join(cells, " | "))
-		}
-	}
-	return text.String()
+	return summary
 }
 
+// publish replaces the generated part of the page, and the picture.
 func (r *report) publish() error {
 	old, err := os.ReadFile(page)
 	if err != nil {
 		return err
 	}
-	method, _, _ := strings.Cut(string(old), marker)
-	figures := "\n![Speed-up over the faster Helm](performance.svg)\n\n" + r.markdown()
-	if err := os.WriteFile(page, []byte(method+marker+figures), 0o644); err != nil {
+	handWritten, _, _ := strings.Cut(string(old), marker)
+	tables := slices.DeleteFunc(slices.Clone(r.tables), func(t table) bool { return t.isDetail })
+	figures := "\n![Speed-up over Helm and helmfile](performance.svg)\n\n" + r.markdown(tables)
+	if err := os.WriteFile(page, []byte(handWritten+marker+figures), 0o644); err != nil {
 		return err
 	}
-	return os.WriteFile(chart, []byte(r.svg()), 0o644)
-}
-
-// svg draws a bar for each speed-up, on a logarithmic scale from Helm's 1x, with a tick at its target.
-func (r *report) svg() string {
-	const left, span, top, pitch = 300, 400, 44, 30
-	speedups := slices.DeleteFunc(slices.Clone(r.targets), func(t target) bool { return t.cost })
-	widest := 2.0
-	for _, t := range speedups {
-		widest = max(widest, t.measured, t.goal)
-	}
-	width := func(ratio float64) float64 { return max(1, span*math.Log(ratio)/math.Log(widest)) }
-
-	var svg strings.Builder
-	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="780" height="%d" font-family="sans-serif" font-size="13">
-<rect width="100%%" height="100%%" fill="white"/>
-<text x="12" y="24" font-weight="bold">Times faster than the faster of Helm 3 and Helm 4 (log scale from 1x; a tick marks the target)</text>
-`, top+pitch*len(speedups)+8)
-	for i, t := range speedups {
-		y, color := top+pitch*i, "#c8553d"
-		if t.met() {
-			color = "#2a7f9e"
-		}
-		fmt.Fprintf(&svg, `<text x="%d" y="%d" text-anchor="end">%s</text>`, left-8, y+15, html.EscapeString(t.work))
-		fmt.Fprintf(&svg, `<rect x="%d" y="%d" width="%.0f" height="20" fill="%s"/>`, left, y, width(t.measured), color)
-		fmt.Fprintf(&svg, `<rect x="%.0f" y="%d" width="2" height="26"/>`, left+width(t.goal), y-3)
-		fmt.Fprintf(&svg, `<text x="%.0f" y="%d">%.1fx</text>`+"\n", left+width(max(t.measured, t.goal))+8, y+15, t.measured)
-	}
-	return svg.String() + "</svg>\n"
+	return os.WriteFile(picture, []byte(r.svg()), 0o644)
 }

@@ -42,7 +42,7 @@ func TestPublishReplacesOnlyTheFigures(t *testing.T) {
 			t.Errorf("the page has %q %d times, want %d", want, got, count)
 		}
 	}
-	drawn, _ := os.ReadFile(chart)
+	drawn, _ := os.ReadFile(picture)
 	var svg struct {
 		Texts []string `xml:"text"`
 	}

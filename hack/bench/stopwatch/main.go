@@ -3,7 +3,7 @@
 // Stopwatch runs a program with its output discarded, and prints its wall time and CPU time in
 // nanoseconds and its peak memory in bytes.
 //
-// It is a small program of its own because Linux counts a parent's memory into its child's peak.
+// It is a separate, small program because Linux counts the memory of the parent towards the peak of its child.
 package main
 
 import (
