@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/cluster"
 	"github.com/topoform/topoform/manifest"
 )
@@ -28,6 +29,9 @@ const (
 	// readOnlyPodsAnnotation lists, on the member record, the UIDs of the read-only pods that still need a restart.
 	readOnlyPodsAnnotation = "topoform.io/read-only-pods"
 )
+
+// The applier finds PrepareFounding by a type assertion, which would fail silently if the method did not match.
+var _ apply.Founder = (*Resizer)(nil)
 
 // PrepareFounding runs before the StatefulSet is created, and makes the first pods of a new cluster start read-only.
 func (r *Resizer) PrepareFounding(ctx context.Context, id manifest.ID) error {
