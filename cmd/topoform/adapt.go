@@ -27,24 +27,26 @@ import (
 func newAdaptCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "adapt" + releaseUse,
-		Short: "Write the values and fit rules that make a chart follow the topology; needs no cluster",
-		Long: `Find out, by trying a chart's values, which of them set replicas, budgets, spreading and
-trafficDistribution. Write them to NAME.yaml.gotmpl, computed from the topology, with fit rules where the
-chart has none. Only what the chart shows to be safe is scaled, and your own values stay as they are.
+		Short: "Write the values and fit rules that make a chart follow the topology",
+		Long: `Find the values of a chart that set replicas, disruption budgets, spreading and trafficDistribution,
+by rendering it with different values. Write them to NAME.yaml.gotmpl, a template that computes them
+from the topology. Where the chart has no such value, add a fit rule that edits the rendered object.
+A workload is scaled only if the chart shows that this is safe, and your own values are not changed.
 
-NAME CHART also gets a topoform.yaml. For a release file, the lines to add are printed. No file is
-overwritten. The result is checked on every profile, and a blocking finding gives exit status 1.`,
-		Example: `  # A public chart, ready to apply
+Given NAME CHART, adapt also writes a release file, topoform.yaml. Given -c FILE, it prints the lines
+to add to that file. It never overwrites a file. The result is checked for every topology profile,
+and the exit status is 1 if there is a blocking finding.`,
+		Example: `  # Adapt a public chart, and install it
   topoform adapt argocd argo-cd --repo https://argoproj.github.io/argo-helm -n argocd --output-dir argocd
   topoform apply -c argocd/topoform.yaml
 
-  # One release of a file
+  # Adapt one release of a release file
   topoform adapt -c topoform.yaml web`,
 	}
 	cmd.Annotations = map[string]string{takesNoBundle: "true"}
 	a := &adapter{checker: checker{cmd: cmd, releases: addReleaseFlags(cmd, g)}}
 	output := addOutputFlag(cmd, "text", "json")
-	cmd.Flags().StringVar(&a.dir, "output-dir", "", "folder to write into (default: the release file's, or else the current one)")
+	cmd.Flags().StringVar(&a.dir, "output-dir", "", "directory to write into (default: the release file's, or else the current one)")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		adapted, err := a.run(cmd.Context(), args)
@@ -64,6 +66,7 @@ overwritten. The result is checked on every profile, and a blocking finding give
 	return cmd
 }
 
+// adapter runs `topoform adapt`. It embeds the checker of `topoform check`, with which it verifies its result.
 type adapter struct {
 	checker
 
@@ -78,18 +81,18 @@ type adaptedRelease struct {
 	Fit       []adapt.Rule     `json:"fit,omitempty"`
 	// Files are the paths that were written.
 	Files []string `json:"files,omitempty"`
-	// Lines are to be added to the release in its file.
+	// Lines is the YAML that the user has to add to the release in an existing release file.
 	Lines    string       `json:"lines,omitempty"`
 	Findings []check.Line `json:"findings"`
 
-	files []newfiles.File
+	toWrite []newfiles.File
 }
 
 func (r adaptedRelease) blocking() []check.Line {
 	return slices.DeleteFunc(slices.Clone(r.Findings), func(l check.Line) bool { return !l.Blocking })
 }
 
-// run writes nothing until every release is adapted and checked.
+// run adapts the releases. It writes no file until every one of them has been adapted and checked.
 func (a *adapter) run(ctx context.Context, args []string) ([]adaptedRelease, error) {
 	if bundle.IsReference(a.releases.config) {
 		return nil, errors.New("a bundle cannot change; adapt the release file that it was made from, and push that")
@@ -102,8 +105,8 @@ func (a *adapter) run(ctx context.Context, args []string) ([]adaptedRelease, err
 		a.dir = filepath.Dir(file.Path())
 	}
 	a.dir = cmp.Or(a.dir, ".")
-	if a.releases.file == nil {
-		if err := cmp.Or(adapt.RefuseStreams(specs[0]), a.refuseTaken(newfiles.File{Name: helmimport.FileName})); err != nil {
+	if a.releases.file == nil { // Fail before the slow part if the release file cannot be written.
+		if err := cmp.Or(adapt.RefuseStreams(specs[0]), a.refuseOverwrite(newfiles.File{Name: helmimport.FileName})); err != nil {
 			return nil, err
 		}
 	}
@@ -112,33 +115,35 @@ func (a *adapter) run(ctx context.Context, args []string) ([]adaptedRelease, err
 	var files []newfiles.File
 	for i, spec := range specs {
 		name := adapt.TemplateName(spec)
-		if slices.ContainsFunc(specs, func(other release.Spec) bool { return other.Name == spec.Name && !other.Is(spec) }) {
+		sharesName := slices.ContainsFunc(specs, func(other release.Spec) bool { return other.Name == spec.Name && !other.Is(spec) })
+		if sharesName {
 			name = spec.Namespace + "." + name
 		}
-		if adapted[i], err = a.adapt(ctx, spec, name); err != nil {
+		adapted[i], err = a.adaptRelease(ctx, spec, name)
+		if err != nil {
 			return nil, err
 		}
-		files = append(files, adapted[i].files...)
+		files = append(files, adapted[i].toWrite...)
 	}
-	if err := a.refuseTaken(files...); err != nil || len(files) == 0 {
+	if err := a.refuseOverwrite(files...); err != nil || len(files) == 0 {
 		return adapted, err
 	}
 	return adapted, newfiles.Write(a.dir, files...)
 }
 
-func (a *adapter) refuseTaken(files ...newfiles.File) error {
-	if path := newfiles.Taken(a.dir, files...); path != "" {
+func (a *adapter) refuseOverwrite(files ...newfiles.File) error {
+	if path := newfiles.FirstExisting(a.dir, files...); path != "" {
 		return fmt.Errorf("%s exists, and adapt overwrites nothing; choose another --output-dir", path)
 	}
 	return nil
 }
 
-func (a *adapter) adapt(ctx context.Context, spec release.Spec, templateName string) (adaptedRelease, error) {
-	everywhere, err := onEveryProfile(spec)
+func (a *adapter) adaptRelease(ctx context.Context, spec release.Spec, templateName string) (adaptedRelease, error) {
+	unpinned, err := withoutTopology(spec)
 	if err != nil {
 		return adaptedRelease{}, err
 	}
-	prepared, cases, err := a.prepare(ctx, everywhere)
+	prepared, cases, err := a.prepare(ctx, unpinned)
 	if err != nil {
 		return adaptedRelease{}, err
 	}
@@ -147,33 +152,36 @@ func (a *adapter) adapt(ctx context.Context, spec release.Spec, templateName str
 		return adaptedRelease{}, err
 	}
 	r := adaptedRelease{Name: spec.Name, Namespace: spec.Namespace, Workloads: append([]adapt.Decision{}, result.Workloads...), Fit: result.Rules}
-	if r.Findings, err = a.prove(result, everywhere); err != nil {
+	r.Findings, err = a.checkResult(result, unpinned)
+	if err != nil {
 		return r, err
 	}
 
 	if result.Template != "" {
-		r.files = []newfiles.File{{Name: templateName, Content: []byte(result.Template)}}
+		r.toWrite = []newfiles.File{{Name: templateName, Content: []byte(result.Template)}}
 	}
 	var text []byte
 	switch file := a.releases.file; {
 	case file == nil:
-		if len(prepared.Chart.Paths()) == 0 && !strings.HasPrefix(spec.Chart, "builtin:") { // Another version may have other keys.
+		isRemote := len(prepared.Chart.Paths()) == 0 && !strings.HasPrefix(spec.Chart, "builtin:")
+		if isRemote { // Pin the version that was tried, since another one may name its values differently.
 			spec.Version = prepared.Chart.Version()
 		}
 		text, err = result.ReleaseFile(spec, a.dir)
-		r.files = append(r.files, newfiles.File{Name: helmimport.FileName, Content: text, Private: adapt.MayHoldSecrets(spec)})
+		r.toWrite = append(r.toWrite, newfiles.File{Name: helmimport.FileName, Content: text, Private: adapt.MayHoldSecrets(spec)})
 	case result.Template != "" || len(result.Rules) > 0:
 		text, err = result.Lines(filepath.Dir(file.Path()), filepath.Join(a.dir, templateName))
 		r.Lines = string(text)
 	}
-	for _, file := range r.files {
+	for _, file := range r.toWrite {
 		r.Files = append(r.Files, filepath.Join(a.dir, file.Name))
 	}
 	return r, err
 }
 
-// onEveryProfile frees a release from its topology. The version and the APIs of a file of facts stay.
-func onEveryProfile(spec release.Spec) (release.Spec, error) {
+// withoutTopology returns the release with no topology set, so that it is rendered for every profile. If it had a facts
+// file, it keeps that file's Kubernetes version and APIs.
+func withoutTopology(spec release.Spec) (release.Spec, error) {
 	if spec.Topology == release.ClusterTopology {
 		spec.Topology = ""
 	}
@@ -185,7 +193,8 @@ func onEveryProfile(spec release.Spec) (release.Spec, error) {
 	return spec, err
 }
 
-// prepare returns a release with its cases as check has them, which serve the CRDs of the releases that it needs.
+// prepare loads a release, and returns the cases that `topoform check` would render it for. Each case includes the CRDs
+// of the release's dependencies.
 func (a *adapter) prepare(ctx context.Context, spec release.Spec) (prepared *release.Prepared, cases []matrix.Case, err error) {
 	var mutex sync.Mutex
 	scope := scope{a.releases.file, []release.Spec{spec}}
@@ -203,8 +212,8 @@ func (a *adapter) prepare(ctx context.Context, spec release.Spec) (prepared *rel
 	return prepared, cases, err
 }
 
-// prove runs check on the result as it will be written, template and all.
-func (a *adapter) prove(result *adapt.Result, spec release.Spec) ([]check.Line, error) {
+// checkResult runs `topoform check` on the release as it will be once the template and the fit rules are added.
+func (a *adapter) checkResult(result *adapt.Result, spec release.Spec) ([]check.Line, error) {
 	dir, err := os.MkdirTemp("", "topoform-adapt-")
 	if err != nil {
 		return nil, err
@@ -214,7 +223,8 @@ func (a *adapter) prove(result *adapt.Result, spec release.Spec) ([]check.Line, 
 	if err := newfiles.Write(dir, template); err != nil {
 		return nil, err
 	}
-	a.report, a.targets = check.Report{}, targets{}
+	a.report = check.Report{}
+	a.targets = targets{}
 	if err := a.environment(scope{a.releases.file, []release.Spec{result.Added(spec, filepath.Join(dir, template.Name))}}); err != nil {
 		return nil, err
 	}
@@ -242,19 +252,20 @@ func (a *adapter) print(w io.Writer, adapted []adaptedRelease) error {
 		}
 		switch {
 		case r.Lines != "":
-			fmt.Fprintf(w, "Add these lines to it, with the values before your own and the rules after:\n\n%s\n", r.Lines)
+			fmt.Fprintf(w, "Add these lines to the release. List the template before your own values, and the fit rules after your own:\n\n%s\n", r.Lines)
 		case a.releases.file != nil:
-			fmt.Fprintln(w, "There is nothing to add to it.")
+			fmt.Fprintln(w, "There is nothing to add to the release.")
 		}
-		if err := printProof(w, r); err != nil {
+		if err := printFindings(w, r); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func printProof(w io.Writer, r adaptedRelease) error {
-	switch blocking := r.blocking(); {
+func printFindings(w io.Writer, r adaptedRelease) error {
+	blocking := r.blocking()
+	switch {
 	case len(blocking) > 0:
 		return check.Print(w, blocking)
 	case len(r.Findings) > 0:

@@ -10,20 +10,22 @@ import (
 
 func newApplyCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "apply" + releaseUse,
-		Short: "Apply a release, wait until it is healthy, and prune",
-		Long: `Render a release for the cluster and apply it with server-side apply. An upgrade is checked by
-dry run before its first write. With nothing to change, nothing is written.`,
+		Use:        "apply" + releaseUse,
+		SuggestFor: []string{"install", "upgrade", "sync"},
+		Short:      "Install or upgrade a release, and wait until it is healthy",
+		Long: `Render a release for the cluster, apply it with server-side apply, and wait until it is healthy.
+Objects that the chart no longer has are then deleted, unless they hold data. An upgrade is checked
+with a dry run before anything is written. If nothing has changed, nothing is written.`,
 		Example: `  # Install or upgrade a built-in chart
   topoform apply web builtin:service --set image=nginx:1.27 -n shop --create-namespace
 
-  # Take over the Helm release of the same name, and go back to it if that fails
+  # Take over the Helm release of the same name, and roll back if the upgrade fails
   topoform apply web ./chart -f values.yaml --adopt --atomic
 
-  # Every release of a file, in the order of their needs
+  # Apply every release of a release file, dependencies first
   topoform apply -c topoform.yaml
 
-  # Some releases of one environment, and what they need
+  # Apply some releases of one environment, with their dependencies
   topoform apply -c topoform.yaml -e prod -l tier=app --include-needs`,
 	}
 	releases := addReleaseFlags(cmd, g).withApplyFlags()
@@ -38,7 +40,11 @@ dry run before its first write. With nothing to change, nothing is written.`,
 		if releases.file != nil {
 			options.Listing = releases.file.Listing()
 		}
-		return changes.runAll(specs, release.InOrder, func(ctx context.Context, runner *release.Runner, spec release.Spec) (*release.Result, error) {
+		changer, err := changes.connect()
+		if err != nil {
+			return err
+		}
+		return changer.runAll(specs, release.InOrder, func(ctx context.Context, runner *release.Runner, spec release.Spec) (*release.Result, error) {
 			prepared, err := prepareInTime(ctx, spec)
 			if err != nil {
 				return nil, err

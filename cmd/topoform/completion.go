@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -16,10 +15,10 @@ import (
 	"github.com/topoform/topoform/topology"
 )
 
-// completionTime keeps a cluster that does not answer from freezing the shell.
-const completionTime = 3 * time.Second
+// completionTimeout keeps a cluster that does not answer from freezing the shell.
+const completionTimeout = 3 * time.Second
 
-// complete gives a flag its shell completion. That fails only for a flag that does not exist.
+// complete registers a flag's shell completion. It panics if the flag does not exist, which is a programming error.
 func complete(cmd *cobra.Command, flag string, completions cobra.CompletionFunc) {
 	if err := cmd.RegisterFlagCompletionFunc(flag, completions); err != nil {
 		panic(err)
@@ -30,17 +29,18 @@ func completeTopologies(*cobra.Command, []string, string) ([]string, cobra.Shell
 	return append(topology.Profiles(), release.ClusterTopology), cobra.ShellCompDirectiveDefault
 }
 
-// addCompletions gives the commands what their usage lines call for, and cobra's own command its examples.
+// addCompletions sets up completion of the global flags, and of each command's arguments according to its usage line.
+// It also gives cobra's `completion` command an example.
 func addCompletions(root *cobra.Command, g *globals) {
 	complete(root, "kube-context", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-		config, _ := g.clientConfig().RawConfig()
-		return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp
+		return g.contextNames(), cobra.ShellCompDirectiveNoFileComp
 	})
 	complete(root, "namespace", func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-		return g.fromCluster(cmd, namespaceNames)
+		return g.completeFromCluster(cmd, namespaceNames)
 	})
 	for _, cmd := range root.Commands() {
-		switch usage := strings.Fields(cmd.Use); {
+		usage := strings.Fields(cmd.Use)
+		switch {
 		case strings.Contains(cmd.Use, "-c FILE [NAME...]"):
 			cmd.ValidArgsFunction = g.completeRelease
 		case len(usage) > 1 && strings.Trim(usage[1], "[]") == "NAME":
@@ -56,14 +56,16 @@ func addCompletions(root *cobra.Command, g *globals) {
   topoform completion fish > ~/.config/fish/completions/topoform.fish`
 }
 
-// completeRelease completes RELEASE.
+// completeRelease completes NAME CHART, or the names after -c FILE.
 func (g *globals) completeRelease(cmd *cobra.Command, args []string, prefix string) (names []string, _ cobra.ShellCompDirective) {
 	config, _ := cmd.Flags().GetString("config")
+	// Of the commands that take NAME CHART, only those with --adopt may contact a cluster.
+	isFirstArgumentOfLiveCommand := len(args) == 0 && cmd.Flags().Lookup("adopt") != nil
 	switch {
 	case config != "":
 		listed := slices.DeleteFunc(releaseNames(cmd, config), func(name string) bool { return slices.Contains(args, name) })
 		return listed, cobra.ShellCompDirectiveNoFileComp
-	case cmd.Name() == "delete", cmd.Name() == "status", len(args) == 0 && cmd.Flags().Lookup("adopt") != nil: // The others need no cluster.
+	case cmd.Name() == "delete", cmd.Name() == "status", isFirstArgumentOfLiveCommand:
 		return g.completeInstalled(cmd, args, prefix)
 	case len(args) == 1:
 		for _, name := range charts.Names() {
@@ -99,7 +101,7 @@ func (g *globals) completeInstalled(cmd *cobra.Command, args []string, _ string)
 	if config, _ := cmd.Flags().GetString("config"); config != "" {
 		return releaseNames(cmd, config), cobra.ShellCompDirectiveNoFileComp
 	}
-	return g.fromCluster(cmd, func(ctx context.Context, client *cluster.Client) (names []string) {
+	return g.completeFromCluster(cmd, func(ctx context.Context, client *cluster.Client) (names []string) {
 		releases, _ := (&release.Runner{Cluster: client}).List(ctx, g.namespace())
 		for _, summary := range releases {
 			names = append(names, cobra.CompletionWithDesc(summary.Name, summary.Chart))
@@ -117,13 +119,13 @@ func namespaceNames(ctx context.Context, client *cluster.Client) (names []string
 	return names
 }
 
-// fromCluster offers nothing where anything fails, as a shell has no place for an error.
-func (g *globals) fromCluster(cmd *cobra.Command, list func(context.Context, *cluster.Client) []string) ([]string, cobra.ShellCompDirective) {
+// completeFromCluster offers what list finds in the cluster. It offers nothing on an error, which a shell cannot show.
+func (g *globals) completeFromCluster(cmd *cobra.Command, list func(context.Context, *cluster.Client) []string) ([]string, cobra.ShellCompDirective) {
 	client, err := g.connect()
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	ctx, cancel := context.WithTimeout(cmd.Context(), completionTime)
+	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 	defer cancel()
 	return list(ctx, client), cobra.ShellCompDirectiveNoFileComp
 }

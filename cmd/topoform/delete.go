@@ -14,66 +14,66 @@ func newDeleteCommand(g *globals) *cobra.Command {
 		Use:     "delete (NAME | -c FILE [NAME...])",
 		Aliases: []string{"uninstall"},
 		Short:   "Delete a release, but not its data",
-		Long: `Delete a release's objects. CRDs, Namespaces, volumes and their claims are kept, unless
---allow-delete names them, and so is whatever has helm.sh/resource-policy: keep.`,
+		Long: `Delete the objects of a release. CRDs, Namespaces, volumes and volume claims are kept, unless
+--allow-delete names them. Objects with the annotation helm.sh/resource-policy: keep are kept too.`,
 		Example: `  topoform delete web -n shop
 
-  # With its volume claims
+  # Also delete its volume claims
   topoform delete db --allow-delete 'PersistentVolumeClaim/*'
 
-  # A whole environment, each release before those that it needs
+  # Delete a whole environment, dependencies last
   topoform delete -c topoform.yaml -e preview --all`,
 	}
-	files, flags := addFileFlags(cmd, g).withSelectors().withoutCharts(), addPolicyFlags(cmd, g)
+	files := addFileFlags(cmd, g).withSelectors().withoutCharts()
+	flags := addPolicyFlags(cmd, g)
 	all := cmd.Flags().Bool("all", false, "delete every release of the file")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		remove := func(ctx context.Context, runner *release.Runner, spec release.Spec) (*release.Result, error) {
-			return runner.Delete(ctx, spec.Namespace, spec.Name, flags.of(spec))
+		deleteRelease := func(ctx context.Context, runner *release.Runner, spec release.Spec) (*release.Result, error) {
+			return runner.Delete(ctx, spec.Namespace, spec.Name, flags.policyFor(spec))
 		}
-		switch given, err := files.given(); {
+		hasFile, err := files.given()
+		switch {
 		case err != nil:
 			return err
-		case !given && (len(args) != 1 || *all), given && files.selection(args).IsAll() != *all:
-			return usageError(cmd, errors.New("name a release; or give -c FILE with names, -l or --all"))
-		case !given:
-			return flags.runOne(release.Spec{Name: args[0], Namespace: g.namespace()}, remove)
+		case !hasFile && len(args) == 1 && !*all:
+			return flags.runOne(release.Spec{Name: args[0], Namespace: g.namespace()}, deleteRelease)
+		case hasFile && files.selection(args).IsAll() == *all: // A whole file is deleted only with --all.
+			return deleteFromFile(files, flags.changeFlags, args, deleteRelease)
 		}
-		specs, err := toDelete(cmd.Context(), files, args)
-		if err != nil {
-			return err
-		}
-		return flags.runAll(specs, release.InReverseOrder, func(ctx context.Context, runner *release.Runner, spec release.Spec) (*release.Result, error) {
-			result, err := remove(ctx, runner, spec)
-			if errors.Is(err, release.ErrNotFound) { // So that a delete which has stopped half-way can be run again.
-				return nil, nil
-			}
-			return result, err
-		})
+		return usageError(cmd, errors.New("name the release to delete, or give -c FILE with either names, -l or --all"))
 	}
 	return cmd
 }
 
-// toDelete picks from the file's releases. A name may also be that of one which has left it.
-func toDelete(ctx context.Context, files *fileFlags, names []string) ([]release.Spec, error) {
+// deleteFromFile deletes the selected releases of a release file, dependencies last. A name may also refer to a release
+// that was removed from the file but is still installed.
+func deleteFromFile(files *fileFlags, changes *changeFlags, names []string, deleteRelease changeFunc) error {
+	ctx := files.cmd.Context()
 	file, err := files.one(ctx)
 	if err != nil {
-		return nil, err
+		return err
+	}
+	changer, err := changes.connect()
+	if err != nil {
+		return err
 	}
 	if len(names) > 0 {
-		client, err := files.globals.connect()
+		removed, err := changer.runner.Left(ctx, file)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		left, err := (&release.Runner{Cluster: client}).Left(ctx, file)
-		if err != nil {
-			return nil, err
-		}
-		file.Releases = append(file.Releases, specsOf(left)...)
+		file.Releases = append(file.Releases, specsOf(removed)...)
 	}
-	picked, err := files.pick([]*release.File{file}, names)
+	selected, err := files.pick([]*release.File{file}, names)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return picked[0], nil
+	return changer.runAll(selected[0], release.InReverseOrder, func(ctx context.Context, runner *release.Runner, spec release.Spec) (*release.Result, error) {
+		result, err := deleteRelease(ctx, runner, spec)
+		if errors.Is(err, release.ErrNotFound) { // A delete that stopped half-way can then be run again.
+			return nil, nil
+		}
+		return result, err
+	})
 }

@@ -17,25 +17,25 @@ func newDiffCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff" + releaseUse,
 		Short: "Show what apply would change",
-		Long: `Show the plan that apply would execute, field by field, as the apiserver's own dry run gives it.
-Of a Secret only the keys that change are shown. The exit status is 1 if anything would change.`,
-		Example: `  # What an upgrade would do
+		Long: `Show what apply would change, field by field, using a dry run on the apiserver. For a Secret, only
+the keys that change are shown, and never their values. The exit status is 1 if anything would change.`,
+		Example: `  # See what an upgrade would do
   topoform diff web ./chart -f values.yaml
 
-  # As a comment for a pull request; read-only rights are enough
+  # Write a comment for a pull request; read-only permissions are enough
   topoform diff -c topoform.yaml -o markdown
 
-  # With no cluster: what changes when one node becomes three zones
+  # Without a cluster, see what changes when one node grows to three zones
   topoform diff web ./chart --against SingleReplica --topology MultiZone
 
-  # What changed between two revisions
+  # See what changed between two revisions
   topoform diff web --revisions 3,5`,
 	}
 	releases := addReleaseFlags(cmd, g).withApplyFlags()
 	output := addOutputFlag(cmd, "text", "json", "markdown")
-	against := cmd.Flags().String("against", "", "compare offline with a profile, a file of facts, or saved manifests (- for standard input)")
+	against := cmd.Flags().String("against", "", "compare with a profile, a facts file or saved manifests (- for standard input) instead of a cluster")
 	complete(cmd, "against", completeTopologies)
-	revisions := cmd.Flags().IntSlice("revisions", nil, "compare two stored revisions of NAME, as 3,5; with one, compare it with the current one")
+	revisions := cmd.Flags().IntSlice("revisions", nil, "compare two stored revisions of NAME, as in 3,5; a single revision is compared with the current one")
 	cmd.MarkFlagsMutuallyExclusive("against", "revisions")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -56,38 +56,52 @@ Of a Secret only the keys that change are shown. The exit status is 1 if anythin
 				return runAgainst(cmd, g, scope{releases.file, specs}, *against, output.format)
 			})
 		}
-		runner, _, err := newRunner(cmd, g, len(specs) > 1)
-		if err != nil {
-			return err
-		}
-
-		var (
-			previews []*release.Preview
-			left     []release.Summary
-		)
-		group, ctx := parallel.WithContext(cmd.Context())
-		group.Go(func() (err error) { previews, err = diffAll(ctx, runner, specs); return err })
-		if releases.file != nil && releases.selection(args).IsAll() {
-			group.Go(func() (err error) { left, err = runner.Left(ctx, releases.file); return err })
-		}
-		if err := group.Wait(); err != nil {
-			return err
-		}
-		notices := cmd.OutOrStdout()
-		if output.format == "json" {
-			notices = cmd.ErrOrStderr()
-		}
-		for _, summary := range left {
-			fmt.Fprintf(notices, "Release %s/%s %s.\n\n", summary.Namespace, summary.Name, hasLeft)
-		}
-		return printPreviews(cmd.OutOrStdout(), previews, output.format)
+		return diffWithCluster(releases, args, specs, output.format)
 	}
 	return cmd
 }
 
-const hasLeft = "has left the file, and stays on the cluster until topoform delete removes it"
+// diffWithCluster prints what applying specs would change. For a whole release file, it also names the releases that
+// were removed from the file but are still installed.
+func diffWithCluster(flags *releaseFlags, args []string, specs []release.Spec, format string) error {
+	cmd := flags.cmd
+	runner, _, err := newRunner(cmd, flags.globals, len(specs) > 1)
+	if err != nil {
+		return err
+	}
 
-// diffAll plans each release for the cluster as the releases that it needs would leave it.
+	var (
+		previews []*release.Preview
+		removed  []release.Summary
+	)
+	group, ctx := parallel.WithContext(cmd.Context())
+	group.Go(func() (err error) {
+		previews, err = diffAll(ctx, runner, specs)
+		return err
+	})
+	if flags.file != nil && flags.selection(args).IsAll() {
+		group.Go(func() (err error) {
+			removed, err = runner.Left(ctx, flags.file)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+
+	notices := cmd.OutOrStdout()
+	if format == "json" {
+		notices = cmd.ErrOrStderr()
+	}
+	for _, summary := range removed {
+		fmt.Fprintf(notices, "Release %s/%s %s.\n\n", summary.Namespace, summary.Name, removedFromFileNotice)
+	}
+	return printPreviews(cmd.OutOrStdout(), previews, format)
+}
+
+const removedFromFileNotice = "has left the file, and stays on the cluster until topoform delete removes it"
+
+// diffAll plans each release as if its dependencies had already been applied, so that it sees their CRDs and objects.
 func diffAll(ctx context.Context, runner *release.Runner, specs []release.Spec) ([]*release.Preview, error) {
 	previews := make([]*release.Preview, len(specs))
 	err := release.InOrder(ctx, specs, func(ctx context.Context, spec release.Spec) error {
@@ -97,9 +111,10 @@ func diffAll(ctx context.Context, runner *release.Runner, specs []release.Spec) 
 		}
 		return inTime(ctx, spec.Deadline(), func(ctx context.Context) error {
 			prepared, err := release.Prepare(ctx, spec)
-			if err == nil {
-				previews[slices.IndexFunc(specs, spec.Is)], err = runner.Diff(ctx, prepared, options)
+			if err != nil {
+				return err
 			}
+			previews[slices.IndexFunc(specs, spec.Is)], err = runner.Diff(ctx, prepared, options)
 			return err
 		})
 	})
@@ -115,13 +130,13 @@ func diffRevisions(files *fileFlags, args []string, revisions []int, format stri
 	if err != nil {
 		return err
 	}
-	revisions = append(revisions, 0)
+	revisions = append(revisions, 0) // TO defaults to 0, which is the current revision.
 	return showPreview(cmd, files.globals, format, func(runner *release.Runner) (*release.Preview, error) {
 		return runner.DiffRevisions(cmd.Context(), spec.Namespace, spec.Name, revisions[0], revisions[1])
 	})
 }
 
-// showPreview prints one release's preview, and returns errFindings if it has changes.
+// showPreview connects to the cluster and prints the preview that get makes. It returns errFindings if that has changes.
 func showPreview(cmd *cobra.Command, g *globals, format string, get func(*release.Runner) (*release.Preview, error)) error {
 	runner, _, err := newRunner(cmd, g, false)
 	if err != nil {

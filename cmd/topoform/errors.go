@@ -16,8 +16,7 @@ import (
 	"github.com/topoform/topoform/release"
 )
 
-// explain adds what to do about the failures that any command can meet, which the packages report only
-// as their libraries word them.
+// explain returns an error's message, followed by the next step if it is a failure that any command can meet.
 func explain(err error, interrupted bool) string {
 	var (
 		network     *net.OpError
@@ -26,30 +25,30 @@ func explain(err error, interrupted bool) string {
 	)
 	switch {
 	case interrupted:
-		next = "Interrupted. Run the command again to carry on."
+		next = "Interrupted. Run the command again to continue."
 	case errors.Is(err, release.ErrNotFound):
-		next = "topoform status --all-namespaces lists all releases."
+		next = "Check -n, or run 'topoform status --all-namespaces' to list all releases."
 	case apierrors.IsUnauthorized(err):
 		next = "The apiserver does not accept your credentials, which may have expired. Log in again, or choose another --kube-context."
 	case apierr.Classify(err) == apierr.Unauthorized:
-		next = "Ask the cluster's administrator for that right. For a release, 'topoform rbac' prints all that it needs."
+		next = "Ask the cluster's administrator for this permission. 'topoform rbac' prints all the permissions that a release needs."
 	case errors.As(err, &certificate):
-		next = "Its certificate is not trusted. Give its CA: in the kubeconfig for a cluster, or with --ca-file for a chart repository."
+		next = "The server's certificate is not trusted. For a cluster, put its CA in the kubeconfig. For a chart repository, pass --ca-file."
 	case errors.As(err, &network):
-		next = "Check that the server is up and that this is its address. A cluster's comes from --kubeconfig and --kube-context."
+		next = "Check that the server is up and that the address is right. For a cluster, --kubeconfig and --kube-context choose the address."
 	default:
 		return advice.Flags.Error(err)
 	}
 	return advice.Flags.Error(err) + "\n" + next
 }
 
-// usageError points from a mistake on the command line to the command's help.
+// usageError adds a pointer to the command's help to a mistake on the command line.
 func usageError(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%w\nSee '%s --help'.", err, cmd.CommandPath()) //nolint:staticcheck // Printed as it is.
 }
 
-// flagError says what stands in for a flag that is unknown, be it a typo or a habit from Helm.
-func flagError(cmd *cobra.Command, err error) error {
+// explainFlagError suggests what to use in place of an unknown flag, which may be a typo or one of Helm's.
+func explainFlagError(cmd *cobra.Command, err error) error {
 	unknown, ok := errors.AsType[*pflag.NotExistError](err)
 	if !ok || unknown.GetSpecifiedShortnames() != "" {
 		return usageError(cmd, err)
@@ -57,14 +56,14 @@ func flagError(cmd *cobra.Command, err error) error {
 	name := unknown.GetSpecifiedName()
 	instead := map[string]string{
 		"dry-run":           "use topoform diff, or topoform render",
-		"install":           "apply both installs and upgrades",
-		"reuse-values":      "give every value each time; topoform import writes a Helm release's to a file",
-		"reset-values":      "values are never reused",
+		"install":           "leave it out, since apply both installs and upgrades",
+		"reuse-values":      "pass all values each time; topoform import writes the values of a Helm release to a file",
+		"reset-values":      "leave it out, since topoform never reuses values",
 		"take-ownership":    "use --adopt",
 		"force":             "use --recreate Kind/name",
 		"force-replace":     "use --recreate Kind/name",
 		"wait-for-jobs":     "apply waits for Jobs, unless --no-wait names them",
-		"dependency-update": "missing dependencies are fetched as Chart.lock pins them",
+		"dependency-update": "leave it out, since missing dependencies are fetched at the versions in Chart.lock",
 		"devel":             "use --version '>0.0.0-0'",
 	}[name]
 	if instead == "" {

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/yaml"
 
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
@@ -17,10 +16,10 @@ import (
 func newGetCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "get",
-		Short: "Print the values, the manifest or the notes of a live revision",
+		Short: "Print the values, the manifest or the notes of an installed release",
 		Example: `  topoform get values web -n shop
   topoform get manifest web -n shop --revision 1`,
-		// A command that cannot run shows its help for a misspelt verb, and succeeds.
+		// Without these two, cobra would answer a misspelt subcommand with the help and exit status 0.
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
@@ -31,18 +30,18 @@ func newGetCommand(g *globals) *cobra.Command {
 func newGetValuesCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "values NAME",
-		Short:   "Print the values that a revision was given, merged and computed",
+		Short:   "Print the values that a revision was given, after merging and computing them",
 		Example: `  topoform get values web -n shop`,
 	}
 	output := addOutputFlag(cmd, "yaml", "json")
-	return printingRevision(cmd, g, func(w io.Writer, c *release.Contents) error {
+	return withRevisionReader(cmd, g, func(w io.Writer, c *release.Contents) error {
 		switch {
 		case c.Values == nil:
-			return notStored(c, "values")
+			return notStoredError(c, "values")
 		case output.format == "json":
 			return printJSON(w, c.Values)
 		}
-		return printAsYAML(w, c.Values)
+		return printYAML(w, c.Values)
 	})
 }
 
@@ -54,7 +53,7 @@ func newGetManifestCommand(g *globals) *cobra.Command {
 	}
 	withHooks := cmd.Flags().Bool("include-hooks", false, "also print hooks and tests")
 	withCRDs := cmd.Flags().Bool("include-crds", false, "also print the objects of crds/")
-	return printingRevision(cmd, g, func(w io.Writer, c *release.Contents) error {
+	return withRevisionReader(cmd, g, func(w io.Writer, c *release.Contents) error {
 		objects := c.Objects
 		if !*withHooks {
 			objects = slices.DeleteFunc(objects, (*manifest.Object).IsHook)
@@ -64,7 +63,7 @@ func newGetManifestCommand(g *globals) *cobra.Command {
 		}
 		for _, object := range objects {
 			fmt.Fprintf(w, "---\n# Source: %s\n", cmp.Or(object.Source, "unknown"))
-			if err := printAsYAML(w, object.Object); err != nil {
+			if err := printYAML(w, object.Object); err != nil {
 				return err
 			}
 		}
@@ -78,9 +77,9 @@ func newGetNotesCommand(g *globals) *cobra.Command {
 		Short:   "Print the chart's notes for a revision",
 		Example: `  topoform get notes web -n shop`,
 	}
-	return printingRevision(cmd, g, func(w io.Writer, c *release.Contents) (err error) {
+	return withRevisionReader(cmd, g, func(w io.Writer, c *release.Contents) (err error) {
 		if c.Values == nil {
-			return notStored(c, "notes")
+			return notStoredError(c, "notes")
 		}
 		if notes := strings.TrimSpace(c.Notes); notes != "" {
 			_, err = fmt.Fprintln(w, notes)
@@ -89,13 +88,15 @@ func newGetNotesCommand(g *globals) *cobra.Command {
 	})
 }
 
-// printingRevision makes cmd read the revision that its argument and flags name, and show it.
-func printingRevision(cmd *cobra.Command, g *globals, show func(io.Writer, *release.Contents) error) *cobra.Command {
+// withRevisionReader completes a subcommand of get: cmd reads the revision that its argument and flags name, and passes
+// it to show.
+func withRevisionReader(cmd *cobra.Command, g *globals, show func(io.Writer, *release.Contents) error) *cobra.Command {
 	var options release.GetOptions
 	files := addFileFlags(cmd, g)
-	cmd.Flags().IntVar(&options.Revision, "revision", 0, "revision to read, in place of the newest")
+	cmd.Flags().IntVar(&options.Revision, "revision", 0, "revision to read (default: the newest)")
 	cmd.Flags().BoolVar(&options.ShowSecrets, "show-secrets", false, "do not mask secret values")
-	cmd.Args, cmd.ValidArgsFunction = releaseName(0), g.completeInstalled
+	cmd.Args = releaseName(0)
+	cmd.ValidArgsFunction = g.completeInstalled
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		spec, runner, _, err := files.installedWithRunner(args[0])
 		if err != nil {
@@ -110,15 +111,7 @@ func printingRevision(cmd *cobra.Command, g *globals, show func(io.Writer, *rele
 	return cmd
 }
 
-func notStored(c *release.Contents, what string) error {
-	return fmt.Errorf("revision %d has its manifest, but no %s: it was made by Helm, or by a topoform that did not store them; "+
+func notStoredError(c *release.Contents, what string) error {
+	return fmt.Errorf("revision %d has its manifest, but no %s, since it was made by Helm or by an older topoform; "+
 		"the next revision that apply makes will have them", c.Revision.Number, what)
-}
-
-func printAsYAML(w io.Writer, content map[string]any) error {
-	text, err := yaml.Marshal(content)
-	if err == nil {
-		_, err = w.Write(text)
-	}
-	return err
 }

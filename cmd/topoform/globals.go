@@ -23,7 +23,7 @@ import (
 	"github.com/topoform/topoform/release"
 )
 
-// globals holds the flags of every command: which cluster, as whom, and in which namespace.
+// globals holds what all commands share: which cluster to connect to, as which user, and in which namespace.
 type globals struct {
 	flags      *pflag.FlagSet
 	debug      bool
@@ -32,20 +32,22 @@ type globals struct {
 	// fileContext is the kubeContext of a release file, which --kube-context overrides.
 	fileContext string
 	bundles     bundleFlags
-	// environment is that of the release file, whose cluster a command must be talking to.
+	// environment is the one that -e names. A command refuses any cluster other than the one in its saved facts.
 	environment release.Environment
 }
 
 func (g *globals) register(root *cobra.Command) {
-	flags, o := root.PersistentFlags(), &g.overrides
-	g.flags, root.PersistentPreRunE = flags, func(cmd *cobra.Command, _ []string) error {
+	g.flags = root.PersistentFlags()
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		if g.debug {
 			klog.SetSlogLogger(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelDebug})))
 		}
 		return g.readPluginNamespace()
 	}
+
+	flags, o := g.flags, &g.overrides
 	flags.BoolVar(&g.debug, "debug", false, "log what the client library does, and the stack of any panic")
-	flags.StringVarP(&o.Context.Namespace, "namespace", "n", "", "namespace (default: that of the kubeconfig context)")
+	flags.StringVarP(&o.Context.Namespace, "namespace", "n", "", "namespace of the release (default: the kubeconfig context's)")
 	flags.StringVar(&g.kubeconfig, "kubeconfig", "", "path to the kubeconfig file")
 	flags.StringVar(&o.CurrentContext, "kube-context", "", "kubeconfig context to use")
 	flags.StringVar(&o.ClusterInfo.Server, "kube-apiserver", "", "address of the apiserver")
@@ -60,7 +62,7 @@ func (g *globals) register(root *cobra.Command) {
 		switch name {
 		case "context": // kubectl's spelling
 			name = "kube-context"
-		case "rollback-on-failure": // Helm 4's
+		case "rollback-on-failure": // Helm 4's spelling
 			name = "atomic"
 		}
 		return pflag.NormalizedName(name)
@@ -72,9 +74,9 @@ func (g *globals) context() string {
 	return cmp.Or(g.overrides.CurrentContext, os.Getenv("HELM_KUBECONTEXT"), g.fileContext)
 }
 
-// settings returns the flags. Helm's variables stand in for them, as they do in Helm; they are also how Helm
-// hands its flags to a plugin.
-func (g *globals) settings() *clientcmd.ConfigOverrides {
+// effectiveOverrides returns the connection flags. A flag that is not given is read from Helm's environment variable,
+// which is also how Helm passes its own flags to a plugin.
+func (g *globals) effectiveOverrides() *clientcmd.ConfigOverrides {
 	o := g.overrides
 	o.CurrentContext = g.context()
 	for variable, flag := range map[string]*string{
@@ -97,20 +99,22 @@ func (g *globals) settings() *clientcmd.ConfigOverrides {
 }
 
 // clientConfig finds the cluster as kubectl does.
-func (g *globals) clientConfig() clientcmd.ClientConfig { return g.clientConfigWith(g.settings()) }
+func (g *globals) clientConfig() clientcmd.ClientConfig {
+	return g.clientConfigWith(g.effectiveOverrides())
+}
 
 func (g *globals) clientConfigWith(overrides *clientcmd.ConfigOverrides) clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = g.kubeconfig
-	rules.MigrationRules = nil // They would write to the home directory.
+	rules.MigrationRules = nil // Migrating an old kubeconfig would write to the home directory.
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
 }
 
-// namespace returns that of -n, of the kubeconfig context or of the pod that we run in, or else "default".
-// A broken kubeconfig is left for connect to report, since some commands need none.
+// namespace returns the namespace of -n, of the kubeconfig context or of the pod that topoform runs in, or else
+// "default". It ignores a broken kubeconfig, since some commands need none; connect reports that.
 func (g *globals) namespace() string {
 	namespace, _, _ := g.clientConfig().Namespace()
-	return cmp.Or(g.settings().Context.Namespace, namespace, "default")
+	return cmp.Or(g.effectiveOverrides().Context.Namespace, namespace, "default")
 }
 
 // connect returns a client for the chosen cluster. It sends no request.
@@ -118,19 +122,13 @@ func (g *globals) connect() (*cluster.Client, error) {
 	if err := g.checkBundlesContext(); err != nil {
 		return nil, err
 	}
-	loader := g.clientConfig()
-	config, err := loader.ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New("no cluster is configured: set KUBECONFIG, or pass --kubeconfig and --kube-context " +
-			"(render, check and golden work without one)")
-	} else if err != nil {
-		if raw, _ := loader.RawConfig(); g.context() != "" && len(raw.Contexts) > 0 && raw.Contexts[g.context()] == nil {
-			err = fmt.Errorf("%w; %s", err, text.Suggest(g.context(), slices.Sorted(maps.Keys(raw.Contexts))))
-		}
-		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
+	config, err := g.clientConfig().ClientConfig()
+	if err != nil {
+		return nil, g.explainKubeconfigError(err)
 	}
-	// For a pod's own credentials client-go ignores these, and would act with all of the pod's rights.
-	given := g.settings()
+	// client-go ignores these overrides when it uses a pod's service account. --kube-as-user would then silently act
+	// with all of the pod's permissions.
+	given := g.effectiveOverrides()
 	config.ServerName = cmp.Or(given.ClusterInfo.TLSServerName, config.ServerName)
 	config.Impersonate.UserName = cmp.Or(given.AuthInfo.Impersonate, config.Impersonate.UserName)
 	if groups := given.AuthInfo.ImpersonateGroups; len(groups) > 0 {
@@ -139,4 +137,23 @@ func (g *globals) connect() (*cluster.Client, error) {
 	config.UserAgent = "topoform/" + version()
 	config.WarningHandler = rest.NewWarningWriter(os.Stderr, rest.WarningWriterOptions{Deduplicate: true})
 	return cluster.New(config)
+}
+
+// explainKubeconfigError says how to configure a cluster if there is none, and suggests a context for a misspelt one.
+func (g *globals) explainKubeconfigError(err error) error {
+	if clientcmd.IsEmptyConfig(err) {
+		return errors.New("no cluster is configured: set KUBECONFIG, or pass --kubeconfig and --kube-context " +
+			"(render, check and golden work without one)")
+	}
+	known := g.contextNames()
+	if wanted := g.context(); wanted != "" && len(known) > 0 && !slices.Contains(known, wanted) {
+		err = fmt.Errorf("%w; %s", err, text.Suggest(wanted, known))
+	}
+	return fmt.Errorf("reading the kubeconfig: %w", err)
+}
+
+// contextNames lists the kubeconfig's contexts, or none if it cannot be read.
+func (g *globals) contextNames() []string {
+	config, _ := g.clientConfig().RawConfig()
+	return slices.Sorted(maps.Keys(config.Contexts))
 }

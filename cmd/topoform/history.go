@@ -9,10 +9,13 @@ import (
 
 func newHistoryCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "history NAME",
-		Short:   "List a release's last ten revisions",
-		Example: `  topoform history web -n shop`,
-		Args:    releaseName(0),
+		Use:   "history NAME",
+		Short: "List a release's last ten revisions",
+		Example: `  topoform history web -n shop
+
+  # Then see what changed between two of them
+  topoform diff web -n shop --revisions 1,2`,
+		Args: releaseName(0),
 	}
 	files, output := addFileFlags(cmd, g), addOutputFlag(cmd, "text", "json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

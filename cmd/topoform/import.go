@@ -17,16 +17,17 @@ import (
 func newImportCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import [NAME...]",
-		Short: "Write a release file from live Helm releases",
+		Short: "Write a release file for the releases that Helm has installed",
 		Long: `Write topoform.yaml and values files from the releases that Helm 3 or 4 has installed.
-It changes nothing in the cluster and overwrites no file. Only you can read the values files.`,
-		Example: `  # Every release in the cluster, then what adopting them would change
+It changes nothing in the cluster and overwrites no file. The values files may hold passwords, so
+they are readable only by you.`,
+		Example: `  # Import every release in the cluster, then see what taking them over would change
   topoform import --all-namespaces --output-dir prod
   topoform diff -c prod/topoform.yaml --adopt`,
 	}
 	output := addOutputFlag(cmd, "text", "json")
 	all := cmd.Flags().BoolP("all-namespaces", "A", false, "look in every namespace")
-	dir := cmd.Flags().String("output-dir", ".", "folder to write into")
+	dir := cmd.Flags().String("output-dir", ".", "directory to write into")
 
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		client, err := g.connect()
@@ -37,7 +38,7 @@ It changes nothing in the cluster and overwrites no file. Only you can read the 
 		if *all {
 			namespace = ""
 		}
-		releases, err := helmReleases(cmd.Context(), client, namespace, names)
+		releases, err := findHelmReleases(cmd.Context(), client, namespace, names)
 		if err != nil {
 			return err
 		}
@@ -63,7 +64,8 @@ It changes nothing in the cluster and overwrites no file. Only you can read the 
 	return cmd
 }
 
-func helmReleases(ctx context.Context, client *cluster.Client, namespace string, names []string) ([]*helmrelease.Release, error) {
+// findHelmReleases returns the named releases of a namespace, or all of them. The namespace "" is every namespace.
+func findHelmReleases(ctx context.Context, client *cluster.Client, namespace string, names []string) ([]*helmrelease.Release, error) {
 	releases, err := helmrelease.List(ctx, client, namespace)
 	switch {
 	case err != nil:

@@ -9,7 +9,7 @@ import (
 func newLeaveCommand(g *globals) *cobra.Command {
 	return &cobra.Command{
 		Use:   "leave NAME",
-		Short: "Hand a release to Helm, with no object recreated",
+		Short: "Hand a release over to Helm, without recreating any object",
 		Long: `Mark a release's objects as Helm's, and remove topoform's record and history of it.
 Only metadata changes, so no pod restarts. 'topoform apply --adopt' takes it back.`,
 		Example: `  topoform leave web -n shop
@@ -26,7 +26,7 @@ Only metadata changes, so no pod restarts. 'topoform apply --adopt' takes it bac
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "The objects of release %s/%s are now Helm's.\n", namespace, name)
 			fmt.Fprintf(cmd.ErrOrStderr(), `Next, with the same chart and values: helm upgrade --install %s CHART -n %s --no-hooks
-Helm draws anew each password that the chart does not look up: give those as values.
+Helm will generate a new value for each password that the chart does not look up, so pass those as values.
 `, name, namespace)
 			return nil
 		},

@@ -56,12 +56,13 @@ func isTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 }
 
-// wantsColor reports whether to colour what goes to w. See https://no-color.org.
+// wantsColor reports whether to colour the output to w. See https://no-color.org.
 func wantsColor(w io.Writer) bool {
 	return isTerminal(w) && os.Getenv("NO_COLOR") == ""
 }
 
-// printYAML follows json tags, and keeps fields in their declared order, which puts the long lists last.
+// printYAML prints a struct or a map by its json tags. It keeps a struct's fields in their declared order, so that the
+// long lists in a facts file come last.
 func printYAML(w io.Writer, value any) error {
 	data, err := json.Marshal(value)
 	if err != nil {

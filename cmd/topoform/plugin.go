@@ -8,17 +8,20 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-// readPluginNamespace works out whether `helm topoform` was given -n. Helm keeps that flag to itself, and sets
-// HELM_NAMESPACE in any case: without the flag, to the namespace of the context that Helm knows of.
+// readPluginNamespace works out whether `helm topoform` was given -n. Helm does not pass that flag on to a plugin. It
+// always sets HELM_NAMESPACE instead: to the flag's value, or else to the namespace of Helm's own kubeconfig context.
 func (g *globals) readPluginNamespace() error {
 	if os.Getenv("HELM_PLUGIN_NAME") == "" || g.overrides.Context.Namespace != "" {
 		return nil
 	}
 	passed := os.Getenv("HELM_NAMESPACE")
-	if passed != g.namespaceOf(os.Getenv("HELM_KUBECONTEXT")) {
+	if passed != g.namespaceOf(os.Getenv("HELM_KUBECONTEXT")) { // It can only have come from -n.
 		g.overrides.Context.Namespace = passed
-	} else if own := g.namespaceOf(g.context()); own != passed {
-		return fmt.Errorf("context %s has the namespace %s, but Helm passes %s, which may be that of another context; add --kube-context %[1]s",
+		return nil
+	}
+	// It may or may not have come from -n. That matters only if topoform uses a context with another namespace.
+	if own := g.namespaceOf(g.context()); own != passed {
+		return fmt.Errorf("context %s has the namespace %s, but Helm passes %s without saying whether that came from -n; add --kube-context %[1]s",
 			g.context(), own, passed)
 	}
 	return nil

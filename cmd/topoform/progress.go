@@ -16,36 +16,45 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// shownWaits bounds the live part of the display, which must fit on the screen to be redrawn.
-const shownWaits = 8
+// maxLiveLines limits the live lines, which can be redrawn only if they all fit on the screen.
+const maxLiveLines = 8
 
-// progress prints events as plain lines. On a terminal, what is still awaited stays below them and is
-// redrawn in place.
+// ANSI text styles.
+const (
+	dim    = "2"
+	yellow = "33"
+)
+
+// progress prints a runner's events as lines. On a terminal, it shows what is still being waited for as live lines
+// below the others, and redraws those in place.
 type progress struct {
 	out io.Writer
-	// named prefixes each line with its release, for a run of several.
-	named bool
-	// brief gives each release one live line, and lets only what needs attention last.
+	// prefixRelease starts each line with the name of its release, for a command that works on several.
+	prefixRelease bool
+	// brief shows one live line for each release, and prints permanently only the events that need attention.
 	brief bool
 	color bool
-	// width is zero off a terminal.
+	// width is the terminal's, or zero if out is not a terminal.
 	width int
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// waiting has a line for each object that is being waited for, keyed by "RELEASE OBJECT".
 	waiting map[string]string
-	latest  map[string]string
-	drawn   int
+	// latest has the last line of each release.
+	latest map[string]string
+	// liveLineCount is how many live lines are on the screen now.
+	liveLineCount int
 }
 
-func newProgress(out io.Writer, named bool) *progress {
-	p := &progress{out: out, named: named, color: wantsColor(out), waiting: map[string]string{}, latest: map[string]string{}}
+func newProgress(out io.Writer, prefixRelease bool) *progress {
+	p := &progress{out: out, prefixRelease: prefixRelease, color: wantsColor(out), waiting: map[string]string{}, latest: map[string]string{}}
 	if file, isFile := out.(*os.File); isFile && isTerminal(out) {
 		p.width, _, _ = term.GetSize(int(file.Fd()))
 	}
 	return p
 }
 
-// start puts a release on the brief display, before it has anything to report.
+// start gives a release its live line in brief mode, before it has reported any event.
 func (p *progress) start(release string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -54,8 +63,9 @@ func (p *progress) start(release string) {
 }
 
 func (p *progress) report(release string, event apply.Event) {
-	key, line := release+" "+event.Object.String(), advice.Flags.Event(event)
-	if p.named && release != "" {
+	key := release + " " + event.Object.String()
+	line := advice.Flags.Event(event)
+	if p.prefixRelease && release != "" {
 		line = release + ": " + line
 	}
 	p.mu.Lock()
@@ -73,17 +83,22 @@ func (p *progress) report(release string, event apply.Event) {
 	}
 
 	needsAttention := event.Trouble || event.Needs != (apply.Consent{}) || event.Object == (manifest.ID{})
+	isLiveOnly := event.Waiting && p.width > 0
+	if p.brief {
+		isLiveOnly = !needsAttention
+	}
 	switch {
 	case event.Warning:
-		p.draw(p.paint("33", "Warning: ") + line + "\n")
-	case p.brief && !needsAttention, !p.brief && event.Waiting && p.width > 0:
+		p.draw(p.colorize(yellow, "Warning: ") + line + "\n")
+	case isLiveOnly:
 		p.draw("")
 	default:
 		p.draw(line + "\n")
 	}
 }
 
-// liveLines returns what is awaited or, if brief, a line for each release: something that it awaits, or its latest news.
+// liveLines returns a line for each object that is being waited for. In brief mode it returns a line for each release:
+// an object that the release is waiting for, or else its latest event.
 func (p *progress) liveLines() []string {
 	if !p.brief {
 		return slices.Sorted(maps.Values(p.waiting))
@@ -96,46 +111,50 @@ func (p *progress) liveLines() []string {
 	return slices.Sorted(maps.Values(lines))
 }
 
-// finish takes a release off the live display, and lets print write while the display is out of the way.
+// finish removes a release from the live lines. It calls print while they are erased, so that print can write to the
+// same terminal.
 func (p *progress) finish(release string, print func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	fmt.Fprint(p.out, p.erasure())
-	p.drawn = 0
+	fmt.Fprint(p.out, p.eraseSequence())
+	p.liveLineCount = 0
 	print()
 	maps.DeleteFunc(p.waiting, func(key, _ string) bool { return strings.HasPrefix(key, release+" ") })
 	delete(p.latest, release)
 	p.draw("")
 }
 
-// erasure takes the live part off the screen.
-func (p *progress) erasure() string {
-	if p.drawn == 0 {
+// eraseSequence returns the escape sequence that erases the live lines.
+func (p *progress) eraseSequence() string {
+	if p.liveLineCount == 0 {
 		return ""
 	}
-	return fmt.Sprintf("\x1b[%dF\x1b[J", p.drawn)
+	return fmt.Sprintf("\x1b[%dF\x1b[J", p.liveLineCount)
 }
 
-// draw replaces the live part with the lasting text and a new live part, in one write.
-func (p *progress) draw(lasting string) {
+// draw erases the live lines, prints the permanent text, and prints the current live lines. It does so in one write, to
+// avoid flicker.
+func (p *progress) draw(permanent string) {
 	var screen strings.Builder
-	screen.WriteString(p.erasure() + lasting)
+	screen.WriteString(p.eraseSequence() + permanent)
 	if p.width > 0 {
 		lines := p.liveLines()
-		if len(lines) > shownWaits {
-			lines = append(lines[:shownWaits], fmt.Sprintf("and %d more", len(lines)-shownWaits))
+		if len(lines) > maxLiveLines {
+			lines = append(lines[:maxLiveLines], fmt.Sprintf("and %d more", len(lines)-maxLiveLines))
 		}
 		for _, line := range lines {
-			fmt.Fprintln(&screen, p.paint("2", fmt.Sprintf("%.*s", p.width-1, "… "+strings.Join(strings.Fields(line), " "))))
+			// A line that wrapped would take two rows, and only one of them would be erased.
+			oneRow := fmt.Sprintf("%.*s", p.width-1, "… "+strings.Join(strings.Fields(line), " "))
+			fmt.Fprintln(&screen, p.colorize(dim, oneRow))
 		}
-		p.drawn = len(lines)
+		p.liveLineCount = len(lines)
 	}
 	if screen.Len() > 0 {
 		fmt.Fprint(p.out, screen.String())
 	}
 }
 
-func (p *progress) paint(style, text string) string {
+func (p *progress) colorize(style, text string) string {
 	if !p.color {
 		return text
 	}

@@ -13,28 +13,30 @@ import (
 func newRollbackCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rollback NAME [REVISION]",
-		Short: "Go back to an earlier revision; needs no chart",
-		Long: `Apply an earlier revision's objects as a new revision, with the same checks and guards as apply.
-Generated values stay as they are, no etcd member is removed, and no CRD loses a field.`,
-		Example: `  # To the last revision that worked
+		Short: "Roll a release back to an earlier revision",
+		Long: `Apply the objects of an earlier revision as a new revision, with the same checks as apply. The chart
+is not needed. Generated passwords and certificates keep their current values, no etcd member is
+removed, and no CRD loses a field.`,
+		Example: `  # Go back to the last revision that worked
   topoform rollback web
 
-  # To one that topoform history lists
+  # Go back to a revision that topoform history lists
   topoform rollback web 3
 
-  # What that would change, in an environment
+  # See what that would change in an environment
   topoform rollback web 3 -c topoform.yaml -e prod --dry-run`,
 		Args: releaseName(1),
 	}
 	files, flags := addFileFlags(cmd, g), addPolicyFlags(cmd, g)
-	cmd.Flags().Var((*targetsFlag)(&flags.policy.Recreate), "recreate", "replace this object if an immutable field changes; a name may hold *")
+	cmd.Flags().Var((*targetsFlag)(&flags.policy.Recreate), "recreate", "delete and recreate these objects if an immutable field changes; * matches any text; repeatable")
 	dryRun := cmd.Flags().Bool("dry-run", false, "only show what would change, as diff does")
 	addServerSideFlags(cmd.Flags())
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		var number int
+		var number int // 0 is the last revision that worked.
 		if len(args) > 1 {
-			if number, err = strconv.Atoi(args[1]); err != nil || number < 0 {
+			number, err = strconv.Atoi(args[1])
+			if err != nil || number < 0 {
 				return usageError(cmd, fmt.Errorf("%q is not the number of a revision", args[1]))
 			}
 		}
@@ -44,11 +46,11 @@ Generated values stay as they are, no etcd member is removed, and no CRD loses a
 		}
 		if *dryRun {
 			return showPreview(cmd, g, flags.output.format, func(runner *release.Runner) (*release.Preview, error) {
-				return runner.PreviewRollback(cmd.Context(), spec.Namespace, spec.Name, number, flags.of(spec))
+				return runner.PreviewRollback(cmd.Context(), spec.Namespace, spec.Name, number, flags.policyFor(spec))
 			})
 		}
 		return flags.runOne(spec, func(ctx context.Context, runner *release.Runner, spec release.Spec) (*release.Result, error) {
-			return runner.Rollback(ctx, spec.Namespace, spec.Name, number, flags.of(spec))
+			return runner.Rollback(ctx, spec.Namespace, spec.Name, number, flags.policyFor(spec))
 		})
 	}
 	return cmd

@@ -17,37 +17,28 @@ func newStatusCommand(g *globals) *cobra.Command {
 		Use:     "status [NAME | -c FILE [NAME...]]",
 		Aliases: []string{"list"},
 		Short:   "Show releases, their health and their drift",
-		Example: `  # Every release in the cluster
+		Long: `Show the revision and the health of each release, and any drift: objects that someone has changed or
+deleted since topoform applied them. Without NAME or -c, it lists the releases of the namespace.`,
+		Example: `  # List every release in the cluster
   topoform status -A
 
-  # One release, as JSON
+  # Show one release as JSON
   topoform status web -n shop -o json
 
-  # An environment, for a monitor to alert on
+  # Check an environment from a monitoring job
   topoform status -c topoform.yaml -e prod --exit-code`,
 	}
 	files, output := addFileFlags(cmd, g).withSelectors().withoutCharts(), addOutputFlag(cmd, "text", "json")
-	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "show the releases of every namespace")
+	allNamespaces := cmd.Flags().BoolP("all-namespaces", "A", false, "show the releases of every namespace")
 	exitCode := cmd.Flags().Bool("exit-code", false, "exit with status 1 if a release is unhealthy, has drifted, has failed or is not installed")
 	cmd.MarkFlagsMutuallyExclusive("config", "all-namespaces")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		var statuses []*releaseStatus
-		given, err := files.given()
-		switch {
-		case err != nil:
-		case given:
-			statuses, err = statusesOfFile(files, args)
-		case len(args) > 1:
-			err = usageError(cmd, errors.New("name one release, or give a release file with -c"))
-		case *everywhere:
-			statuses, err = statusesIn(cmd, g, "", args)
-		default:
-			statuses, err = statusesIn(cmd, g, g.namespace(), args)
-		}
-
+		// The statuses that could be read are printed even if another one could not.
+		statuses, err := collectStatuses(files, args, *allNamespaces)
 		switch {
 		case err != nil && len(statuses) == 0:
+			return err
 		case output.format == "json":
 			err = errors.Join(err, printJSON(cmd.OutOrStdout(), statuses))
 		case len(statuses) == 0:
@@ -63,15 +54,33 @@ func newStatusCommand(g *globals) *cobra.Command {
 	return cmd
 }
 
-// notInstalled is the state of a release that only its file knows of.
+// collectStatuses reads the releases that the arguments and flags select.
+func collectStatuses(files *fileFlags, names []string, allNamespaces bool) ([]*releaseStatus, error) {
+	hasFile, err := files.given()
+	switch {
+	case err != nil:
+		return nil, err
+	case hasFile:
+		return statusesOfFile(files, names)
+	case len(names) > 1:
+		return nil, usageError(files.cmd, errors.New("name one release, or give a release file with -c"))
+	case allNamespaces:
+		return statusesInNamespace(files.cmd, files.globals, "", names)
+	default:
+		return statusesInNamespace(files.cmd, files.globals, files.globals.namespace(), names)
+	}
+}
+
+// notInstalled is the state of a release that is in the release file but not in the cluster.
 const notInstalled release.State = "not installed"
 
-func statusesIn(cmd *cobra.Command, g *globals, namespace string, names []string) ([]*releaseStatus, error) {
+// statusesInNamespace reads the named release, or all releases. The namespace "" is every namespace.
+func statusesInNamespace(cmd *cobra.Command, g *globals, namespace string, names []string) ([]*releaseStatus, error) {
 	runner, _, err := newRunner(cmd, g, false)
 	if err != nil {
 		return nil, err
 	}
-	specs, err := chooseReleases(cmd.Context(), runner, namespace, names)
+	specs, err := findReleases(cmd.Context(), runner, namespace, names)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +89,8 @@ func statusesIn(cmd *cobra.Command, g *globals, namespace string, names []string
 	})
 }
 
-// statusesOfFile also has the releases that are not installed yet and, unless some are picked, those that have left.
+// statusesOfFile reads the selected releases of a release file, including those that are not installed yet. If the whole
+// file is selected, it adds the releases that were removed from the file but are still installed.
 func statusesOfFile(files *fileFlags, names []string) ([]*releaseStatus, error) {
 	ctx := files.cmd.Context()
 	file, specs, err := files.releases(ctx, names)
@@ -92,18 +102,20 @@ func statusesOfFile(files *fileFlags, names []string) ([]*releaseStatus, error) 
 		return nil, err
 	}
 	if files.selection(names).IsAll() {
-		left, err := runner.Left(ctx, file)
+		removed, err := runner.Left(ctx, file)
 		if err != nil {
 			return nil, err
 		}
-		specs = append(specs, specsOf(left)...)
+		specs = append(specs, specsOf(removed)...)
 	}
 	return readStatuses(ctx, specs, func(ctx context.Context, spec release.Spec) (*releaseStatus, error) {
 		status, err := readStatus(ctx, runner, spec)
-		if errors.Is(err, release.ErrNotFound) || err == nil && status.State == release.Deleted {
+		isAbsent := errors.Is(err, release.ErrNotFound) || err == nil && status.State == release.Deleted
+		if isAbsent {
 			absent := release.Summary{Name: spec.Name, Namespace: spec.Namespace, State: notInstalled}
 			return &releaseStatus{Status: &release.Status{Summary: absent}}, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		status.LeftFile = !slices.ContainsFunc(file.Releases, spec.Is)
@@ -111,11 +123,11 @@ func statusesOfFile(files *fileFlags, names []string) ([]*releaseStatus, error) 
 	})
 }
 
-// readStatuses returns those that it could read beside any error, since a release that cannot be read hides no other.
+// readStatuses reads the releases concurrently. If some fail, it returns the others together with the error.
 func readStatuses(ctx context.Context, specs []release.Spec, read func(context.Context, release.Spec) (*releaseStatus, error)) ([]*releaseStatus, error) {
 	specs = slices.Clone(specs)
 	for i := range specs {
-		specs[i].Needs = nil
+		specs[i].Needs = nil // Otherwise a dependency that cannot be read would hide the releases that need it.
 	}
 	statuses := make([]*releaseStatus, len(specs))
 	err := release.InOrder(ctx, specs, func(ctx context.Context, spec release.Spec) (err error) {
@@ -125,19 +137,23 @@ func readStatuses(ctx context.Context, specs []release.Spec, read func(context.C
 	return slices.DeleteFunc(statuses, func(status *releaseStatus) bool { return status == nil }), err
 }
 
-// releaseStatus adds what the release's operator reports, to one who may read that.
+// releaseStatus is what `topoform status` shows for one release.
 type releaseStatus struct {
 	*release.Status
 
-	// Drift explains those of Drifted that it can.
-	Drift    []release.Drift `json:"drift,omitempty"`
-	LeftFile bool            `json:"leftFile,omitempty"`
-	// OperatorStatus has only this release among its failures.
+	// Drift has the changed fields and their field managers, for those objects in Drifted where they are known.
+	Drift []release.Drift `json:"drift,omitempty"`
+	// LeftFile is set for a release that was removed from the release file.
+	LeftFile bool `json:"leftFile,omitempty"`
+	// OperatorStatus is what the release's operator reports, if the user may read it. It lists only this release's failures.
 	OperatorStatus *operator.Status `json:"operatorStatus,omitempty"`
 }
 
 func (s *releaseStatus) needsAttention() bool {
-	return s.State != release.Deleted && (s.State != release.Deployed || !s.Healthy || len(s.Drifted) > 0 || isFailing(s.OperatorStatus))
+	if s.State == release.Deleted {
+		return false
+	}
+	return s.State != release.Deployed || !s.Healthy || len(s.Drifted) > 0 || isFailing(s.OperatorStatus)
 }
 
 func readStatus(ctx context.Context, runner *release.Runner, spec release.Spec) (*releaseStatus, error) {
@@ -146,18 +162,22 @@ func readStatus(ctx context.Context, runner *release.Runner, spec release.Spec) 
 		return nil, err
 	}
 	shown := &releaseStatus{Status: status, OperatorStatus: operatorStatusOf(ctx, runner.Cluster, status.Summary)}
-	if len(status.Drifted) > 0 { // If this fails, the objects are still named.
+	if len(status.Drifted) > 0 {
+		// The error is ignored: the drifted objects are still listed, only without their fields.
 		shown.Drift, _ = runner.Drift(ctx, spec.Namespace, spec.Name)
 	}
 	return shown, nil
 }
 
-func chooseReleases(ctx context.Context, runner *release.Runner, namespace string, names []string) ([]release.Spec, error) {
+func findReleases(ctx context.Context, runner *release.Runner, namespace string, names []string) ([]release.Spec, error) {
 	if namespace != "" && len(names) > 0 {
 		return []release.Spec{{Name: names[0], Namespace: namespace}}, nil
 	}
 	summaries, err := runner.List(ctx, namespace)
-	return specsOf(slices.DeleteFunc(summaries, func(summary release.Summary) bool { return len(names) > 0 && summary.Name != names[0] })), err
+	if len(names) > 0 {
+		summaries = slices.DeleteFunc(summaries, func(summary release.Summary) bool { return summary.Name != names[0] })
+	}
+	return specsOf(summaries), err
 }
 
 func specsOf(summaries []release.Summary) []release.Spec {

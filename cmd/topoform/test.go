@@ -14,24 +14,26 @@ import (
 func newTestCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "test NAME",
-		Short: "Run a release's test hooks; needs no chart",
+		Short: "Run the tests of an installed release",
 		Long: `Run the hooks that the release's chart marks with helm.sh/hook: test, in order, until one fails.
-The exit status is 2 if one does, and its error has its events and the end of its log.`,
-		Example: `  # Every test, with the logs of those that pass too
+The chart is not needed. If a test fails, its events and the end of its log are printed, and the
+exit status is 2.`,
+		Example: `  # Run every test, and show the logs even of those that pass
   topoform test web -n shop --logs
 
-  # All but one
+  # Run all tests but one
   topoform test web --filter '!name=web-load-test'`,
 		Args: releaseName(0),
 	}
 	var options release.TestOptions
 	files, output := addFileFlags(cmd, g), addOutputFlag(cmd, "text", "json")
-	cmd.Flags().BoolVar(&options.Logs, "logs", false, "show the logs of tests that pass too")
-	cmd.Flags().DurationVar(&options.Timeout, "timeout", release.DefaultTimeout, "how long it may take")
-	filters := cmd.Flags().StringSlice("filter", nil, "run only name=NAME, or leave out !name=NAME; a name may hold *")
+	cmd.Flags().BoolVar(&options.Logs, "logs", false, "also show the logs of tests that pass")
+	cmd.Flags().DurationVar(&options.Timeout, "timeout", release.DefaultTimeout, "how long the tests may take")
+	filters := cmd.Flags().StringSlice("filter", nil, "name=NAME runs only that test, and !name=NAME skips it; * matches any text")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if options.Only, options.Skip, err = parseFilters(*filters); err != nil {
+		options.Only, options.Skip, err = parseFilters(*filters)
+		if err != nil {
 			return usageError(cmd, err)
 		}
 		spec, runner, progress, err := files.installedWithRunner(args[0])
@@ -55,10 +57,11 @@ The exit status is 2 if one does, and its error has its events and the end of it
 	return cmd
 }
 
-// parseFilters reads the filters of helm test.
+// parseFilters parses --filter, which has the syntax of `helm test`.
 func parseFilters(filters []string) (only, skip manifest.Targets, err error) {
 	for _, filter := range filters {
-		switch attribute, name, _ := strings.Cut(filter, "="); {
+		attribute, name, _ := strings.Cut(filter, "=")
+		switch {
 		case attribute == "name" && name != "":
 			only = append(only, manifest.Target("*/"+name))
 		case attribute == "!name" && name != "":

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// version is what the go command stamps into a binary: a tag, or a pseudo-version that names the commit.
+// version returns what the go command stamps into a binary: a tag, or a pseudo-version that names the commit.
 func version() string {
 	return moduleVersion("github.com/topoform/topoform")
 }
@@ -27,7 +27,7 @@ func moduleVersion(path string) string {
 func newVersionCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "version",
-		Short:   "Print the version of topoform and of the Helm engine in it",
+		Short:   "Print the version of topoform, and of the Helm library that it was built with",
 		Example: "  topoform version -o json",
 		Args:    cobra.NoArgs,
 	}

@@ -1,5 +1,7 @@
-// Package advice adds to the packages' errors and events what a user can do about them. The packages cannot, since
-// that is a flag on the command line, and a key of the release file for the operator.
+// Package advice adds the user's next step to errors and events. The packages that return them cannot do so, because the
+// step depends on the caller: the CLI has to name a flag, and the operator a key of the release file.
+//
+// Use [Flags] or [Keys]. To give advice for another typed error, add a case to adviceFor.
 package advice
 
 import (
@@ -16,9 +18,10 @@ import (
 // Style is how the user gives options.
 type Style int
 
-// The styles.
 const (
+	// Flags names command-line flags, for the CLI.
 	Flags Style = iota
+	// Keys names keys of the release file, for the operator.
 	Keys
 )
 
@@ -29,7 +32,7 @@ func (s Style) choose(flag, key string) string {
 	return key
 }
 
-// Consent says how to give it.
+// Consent says how to give the consent that an operation needs, such as "pass --adopt to take it over".
 func (s Style) Consent(needed apply.Consent) string {
 	naming := func(flag, key string) string {
 		return s.choose(fmt.Sprintf("pass --%s %s", flag, needed.Object), fmt.Sprintf("list %s under %s", needed.Object, key))
@@ -50,7 +53,7 @@ func (s Style) Consent(needed apply.Consent) string {
 	}
 }
 
-// Event returns the event as a line.
+// Event returns the event as a line, followed by how to give consent if the event needs any.
 func (s Style) Event(event apply.Event) string {
 	if event.Needs == (apply.Consent{}) {
 		return event.String()
@@ -58,24 +61,25 @@ func (s Style) Event(event apply.Event) string {
 	return event.String() + "; " + s.Consent(event.Needs)
 }
 
-// Error returns the error's message, with advice after each part of it that has any.
+// Error returns the error's message with advice added. An error that joins several failures gets the advice for each one
+// right after that failure's own text.
 func (s Style) Error(err error) string {
 	text := err.Error()
 	var advised strings.Builder
 	var unplaced []string
 	written := 0
-	for _, part := range parts(err) {
-		advice := s.adviceOn(part)
+	for _, part := range flatten(err) {
+		advice := s.adviceFor(part)
 		if advice == "" {
 			continue
 		}
-		// A part ends after those inside it, so it may begin before what is written.
+		// A wrapping error comes after the errors inside it, so its text may start before the part already written.
 		from := max(0, written-len(part.Error())+1)
 		if i := strings.Index(text[from:], part.Error()); i >= 0 {
 			end := from + i + len(part.Error())
 			advised.WriteString(text[written:end] + advice)
 			written = end
-		} else { // It has been masked.
+		} else { // A secret in this part's text was masked, so it cannot be found. Its advice goes at the end.
 			unplaced = append(unplaced, strings.TrimLeft(advice, ": "))
 		}
 	}
@@ -95,9 +99,9 @@ type advisedError struct {
 func (e advisedError) Error() string { return e.message }
 func (e advisedError) Unwrap() error { return e.cause }
 
-// adviceOn looks at one error alone, and not at what it wraps.
-func (s Style) adviceOn(err error) string {
-	switch err := err.(type) { //nolint:errorlint // parts has unwrapped it.
+// adviceFor returns the text to append to one error. It ignores the errors that this one wraps.
+func (s Style) adviceFor(err error) string {
+	switch err := err.(type) { //nolint:errorlint // The caller has already unwrapped it.
 	case *apply.ConsentError:
 		return ": " + s.Consent(err.Needs)
 	case *apply.UnhealthyError:
@@ -107,7 +111,7 @@ func (s Style) adviceOn(err error) string {
 	case release.TimeoutError:
 		return " (see " + s.choose("--timeout", "timeout") + ")"
 	}
-	is := func(sentinel error) bool { return len(parts(err)) == 1 && errors.Is(err, sentinel) }
+	is := func(sentinel error) bool { return len(flatten(err)) == 1 && errors.Is(err, sentinel) }
 	switch {
 	case is(apply.ErrEmptyRender):
 		return ": check its values, or use topoform delete"
@@ -119,8 +123,8 @@ func (s Style) adviceOn(err error) string {
 	return ""
 }
 
-// parts lists an error and all that it wraps, in the order in which their messages end.
-func parts(err error) []error {
+// flatten lists an error and every error that it wraps, in the order in which their messages end: the innermost first.
+func flatten(err error) []error {
 	var wrapped []error
 	switch err := err.(type) { //nolint:errorlint // This is the unwrapping.
 	case nil:
@@ -132,7 +136,7 @@ func parts(err error) []error {
 	}
 	var all []error
 	for _, inner := range wrapped {
-		all = slices.Concat(all, parts(inner))
+		all = slices.Concat(all, flatten(inner))
 	}
 	return append(all, err)
 }

@@ -1,4 +1,8 @@
-// Package helmimport turns live Helm releases into a release file and the files that it names.
+// Package helmimport implements `topoform import`: it turns installed Helm releases into a release file, their values
+// files, and a copy of each chart whose source cannot be found.
+//
+// [New] builds the files in memory, and [Import.Write] writes them. Helm does not record where a chart came from, so
+// repository.go searches the user's repositories for it. integers.go finds the numbers that a values file would change.
 package helmimport
 
 import (
@@ -31,20 +35,20 @@ type Entry struct {
 	Helm      render.Helm `json:"helm,omitempty" yaml:"helm,omitempty"`
 	Values    []string    `json:"values,omitempty" yaml:"values,omitempty"`
 	Set       []string    `json:"-" yaml:"set,omitempty"`
-	// Notes say what could not be learnt, and what to do about it.
+	// Notes tell the user what could not be found out, and what to do about it.
 	Notes []string `json:"notes,omitempty" yaml:"-"`
 }
 
-// Import is what there is to write.
+// Import holds the imported releases, and the files to write for them.
 type Import struct {
 	Entries []Entry
 	// files holds contents by slash-separated path.
 	files map[string][]byte
-	// private is set if the release file holds a secret too.
-	private bool
+	// releaseFileHasSecret is set if a number under `set` is part of a Secret.
+	releaseFileHasSecret bool
 }
 
-// New plans an import. A kubeContext that is not empty goes into the release file.
+// New builds the files for the releases, without writing them. If kubeContext is not empty, the release file names it.
 func New(ctx context.Context, releases []*helmrelease.Release, kubeContext string) (*Import, error) {
 	im := &Import{files: map[string][]byte{}}
 	for _, live := range releases {
@@ -65,7 +69,7 @@ func New(ctx context.Context, releases []*helmrelease.Release, kubeContext strin
 }
 
 func (im *Import) add(ctx context.Context, live *helmrelease.Release) error {
-	// The name becomes part of a path.
+	// The name and the namespace become part of a file path, so they must be valid.
 	if err := (release.Spec{Name: live.Name, Namespace: live.Namespace, Chart: live.Chart.Name}).Validate(); err != nil {
 		return err
 	}
@@ -76,10 +80,10 @@ func (im *Import) add(ctx context.Context, live *helmrelease.Release) error {
 	dir := path.Join("releases", live.Namespace, live.Name)
 	if live.Status != helmrelease.Deployed {
 		entry.Notes = append(entry.Notes, fmt.Sprintf(
-			"its newest revision, %d, is %s; chart and values are those of the last one that was deployed, if any was", live.Revision, live.Status))
+			"its newest revision, %d, is %s; the chart and the values come from the last deployed revision, if there is one", live.Revision, live.Status))
 	}
 	if len(live.Values) > 0 {
-		im.moveIntegers(&entry, live)
+		im.moveLargeIntegersToSet(&entry, live)
 		values, err := sigsyaml.Marshal(live.Values)
 		if err != nil {
 			return err
@@ -94,18 +98,21 @@ func (im *Import) add(ctx context.Context, live *helmrelease.Release) error {
 	return nil
 }
 
-func (im *Import) moveIntegers(entry *Entry, live *helmrelease.Release) {
-	large := newIntegers(live.Manifest)
-	large.take("", live.Values)
-	if entry.Set = large.assignments; len(entry.Set) > 0 {
+// moveLargeIntegersToSet moves the integers that were probably given with --set from the values to the entry's `set`.
+func (im *Import) moveLargeIntegersToSet(entry *Entry, live *helmrelease.Release) {
+	large := newIntegerFinder(live.Manifest)
+	large.extract("", live.Values)
+	entry.Set = large.assignments
+	if len(entry.Set) > 0 {
 		entry.Notes = append(entry.Notes, "these numbers are under set, since from a values file they could print as 1e+06: "+strings.Join(large.keys, ", "))
 	}
-	if large.private {
-		im.private = true
+	if large.foundInSecretOnly {
+		im.releaseFileHasSecret = true
 		entry.Notes = append(entry.Notes, "one of them is part of a Secret, so only you can read "+FileName+": move it out before you share the file")
 	}
 }
 
+// addChart points the entry at the chart: in one of the user's repositories if it is there, or else at a copy in dir.
 func (im *Import) addChart(ctx context.Context, entry *Entry, live *helmrelease.Release, dir string) error {
 	chart := live.Chart
 	files, err := chart.Files()
@@ -113,15 +120,17 @@ func (im *Import) addChart(ctx context.Context, entry *Entry, live *helmrelease.
 		return err
 	}
 	entry.Chart, entry.Version = chart.Name, chart.Version
-	if entry.Repo = findRepository(ctx, chart, files); entry.Repo != "" {
+	entry.Repo = findRepository(ctx, chart, files)
+	if entry.Repo != "" {
 		entry.Notes = append(entry.Notes, fmt.Sprintf(
 			"Helm does not record where a chart came from; of your repositories, %s has the same files as %s %s", entry.Repo, chart.Name, chart.Version))
 		return nil
 	}
 
 	unknown := fmt.Sprintf("Helm does not record where chart %s %s came from", chart.Name, chart.Version)
-	if chart.HasDependencies || strings.Contains(live.Manifest, "\n# Source: "+chart.Name+"/charts/") {
-		entry.Notes = append(entry.Notes, unknown+", and keeps no subcharts: add its repo, or set chart to its folder or oci:// address")
+	usesSubcharts := chart.HasDependencies || strings.Contains(live.Manifest, "\n# Source: "+chart.Name+"/charts/")
+	if usesSubcharts {
+		entry.Notes = append(entry.Notes, unknown+", and keeps no subcharts: add its repo, or set chart to its directory or oci:// address")
 		return nil
 	}
 	for name, content := range files {

@@ -43,8 +43,8 @@ func TestLargeIntegersMoveToSet(t *testing.T) {
 		if values := string(imported.files["releases/shop/web/values.yaml"]); !strings.HasSuffix(values, "\n"+want.values+"small: 3\n") || strings.Contains(values, "pin") != (want.values != "") {
 			t.Errorf("the values file has:\n%s", values)
 		}
-		if imported.private != want.private {
-			t.Errorf("the release file is private: %t", imported.private)
+		if imported.releaseFileHasSecret != want.private {
+			t.Errorf("the release file is private: %t", imported.releaseFileHasSecret)
 		}
 	}
 }
@@ -68,7 +68,7 @@ func TestAForkIsNotTakenForItsOriginal(t *testing.T) {
 		if err := errors.Join(entries.AddFS(c.files), entries.Close(), zipped.Close()); err != nil {
 			t.Fatal(err)
 		}
-		if got := holds(archive.Bytes(), copied, true); got != c.same {
+		if got := archiveMatches(archive.Bytes(), copied, true); got != c.same {
 			t.Errorf("%s: holds is %t", name, got)
 		}
 	}

@@ -12,21 +12,21 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// integers finds the numbers that a values file would spoil.
+// integerFinder finds the numbers that would render differently if they were read from a values file.
 //
-// Helm's record does not tell an integer given by --set from the float64 of a values file, but from a
-// million up they print differently, as 1000000 and 1e+06. So the manifest tells.
-type integers struct {
-	// public and secret are the manifest's text, outside Secrets and within them.
+// A number is an int64 if it comes from --set, and a float64 if it comes from a values file. Helm does not record which
+// it was. From a million up the two print differently, as 1000000 and 1e+06, so the rendered manifest shows the type.
+type integerFinder struct {
+	// public is the manifest's text outside Secrets, and secret is the text of the Secrets, with their data decoded.
 	public, secret string
 
-	// assignments are for --set, and keys are theirs.
+	// assignments has "key=number" for each number that was found, and keys has the keys alone.
 	assignments, keys []string
-	// private is set if a number shows only in a Secret.
-	private bool
+	// foundInSecretOnly is set if one of the numbers appears only in a Secret.
+	foundInSecretOnly bool
 }
 
-func newIntegers(rendered string) *integers {
+func newIntegerFinder(rendered string) *integerFinder {
 	var public, secret strings.Builder
 	for document := range strings.SplitSeq(rendered, "\n---\n") {
 		objects, _ := manifest.Parse("", []byte(document))
@@ -43,32 +43,42 @@ func newIntegers(rendered string) *integers {
 			}
 		}
 	}
-	return &integers{public: public.String(), secret: secret.String()}
+	return &integerFinder{public: public.String(), secret: secret.String()}
 }
 
-// take moves such numbers out of value, where editing them would do nothing, and reports whether value is one.
-func (in *integers) take(path string, value any) bool {
+// extract records each such number in value, and reports whether value itself is one. It removes them from the maps and
+// lists, since `set` overrides the values file and editing them there would have no effect.
+func (in *integerFinder) extract(path string, value any) bool {
 	switch value := value.(type) {
 	case map[string]any:
 		escape := strings.NewReplacer(`\`, `\\`, ".", `\.`, ",", `\,`, "=", `\=`, "[", `\[`)
 		for _, key := range slices.Sorted(maps.Keys(value)) {
-			if in.take(strings.TrimPrefix(path+"."+escape.Replace(key), "."), value[key]) {
+			extracted := in.extract(strings.TrimPrefix(path+"."+escape.Replace(key), "."), value[key])
+			if extracted {
 				delete(value, key)
 			}
 		}
 	case []any:
 		for i, item := range value {
-			if in.take(fmt.Sprintf("%s[%d]", path, i), item) {
+			extracted := in.extract(fmt.Sprintf("%s[%d]", path, i), item)
+			if extracted {
 				value[i] = nil
 			}
 		}
 	case json.Number:
-		shows := func(text string) bool { return strings.Contains(in.public, text) || strings.Contains(in.secret, text) }
-		if integer, err := value.Int64(); err == nil && shows(value.String()) && !shows(fmt.Sprint(float64(integer))) {
-			in.assignments, in.keys = append(in.assignments, path+"="+value.String()), append(in.keys, path)
-			in.private = in.private || !strings.Contains(in.public, value.String())
+		if in.wasRenderedAsInteger(value) {
+			in.assignments = append(in.assignments, path+"="+value.String())
+			in.keys = append(in.keys, path)
+			in.foundInSecretOnly = in.foundInSecretOnly || !strings.Contains(in.public, value.String())
 			return true
 		}
 	}
 	return false
+}
+
+// wasRenderedAsInteger reports whether the manifest has the number in full, and nowhere in the form of a float64.
+func (in *integerFinder) wasRenderedAsInteger(number json.Number) bool {
+	inManifest := func(text string) bool { return strings.Contains(in.public, text) || strings.Contains(in.secret, text) }
+	integer, err := number.Int64()
+	return err == nil && inManifest(number.String()) && !inManifest(fmt.Sprint(float64(integer)))
 }

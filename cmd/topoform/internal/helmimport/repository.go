@@ -21,16 +21,16 @@ import (
 )
 
 const (
-	// searchTime keeps a repository that is gone from holding up the import.
-	searchTime = 20 * time.Second
-	// maxUnpacked bounds what is read of a stranger's archive.
+	// searchTimeout keeps a repository that does not answer from delaying the import.
+	searchTimeout = 20 * time.Second
+	// maxUnpacked limits how many bytes are unpacked from a downloaded archive.
 	maxUnpacked = 256 << 20
 )
 
-// findRepository returns the first of the user's Helm repositories that has the very chart, or "".
-// It is a convenience, so a repository that fails is one that does not have it.
+// findRepository returns the first of the user's Helm repositories that has exactly this chart, or "".
+// The search is only a convenience, so a repository that fails is treated as not having the chart.
 func findRepository(ctx context.Context, chart helmrelease.Chart, files map[string][]byte) string {
-	ctx, cancel := context.WithTimeout(ctx, searchTime)
+	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
 	defer cancel()
 	repositories, _ := remote.Repositories()
 	names := slices.Sorted(maps.Keys(repositories))
@@ -39,13 +39,13 @@ func findRepository(ctx context.Context, chart helmrelease.Chart, files map[stri
 	var searches sync.WaitGroup
 	for i, name := range names {
 		searches.Go(func() {
-			// The URL works on any machine, unless it had credentials in it.
+			// Prefer the URL, which works on any machine. If the URL had credentials in it, only the alias works.
 			for _, repo := range []string{repositories[name], "@" + name} {
 				archive, err := remote.Fetch(ctx, remote.Reference{Chart: chart.Name, Repo: repo, Version: chart.Version})
 				if err != nil {
 					continue
 				}
-				if holds(archive.Data, files, !chart.HasDependencies) {
+				if archiveMatches(archive.Data, files, !chart.HasDependencies) {
 					found[i] = repo
 				}
 				return
@@ -56,9 +56,10 @@ func findRepository(ctx context.Context, chart helmrelease.Chart, files map[stri
 	return cmp.Or(found...)
 }
 
-// holds reports whether an archive has Helm's copy of a chart, since a fork keeps the name and version.
-// Helm merges subcharts' values into its copy, so values can be compared only where there are none.
-func holds(archive []byte, files map[string][]byte, compareValues bool) bool {
+// archiveMatches reports whether an archive has the same files as Helm's stored copy of a chart. The name and the version
+// are not enough, since a fork keeps both. Helm merges the values of subcharts into its copy, so values.yaml can be
+// compared only for a chart without subcharts.
+func archiveMatches(archive []byte, files map[string][]byte, compareValues bool) bool {
 	unzipped, err := gzip.NewReader(bytes.NewReader(archive))
 	if err != nil {
 		return false
@@ -68,7 +69,8 @@ func holds(archive []byte, files map[string][]byte, compareValues bool) bool {
 	if !compareValues {
 		delete(missing, "values.yaml")
 	}
-	for entries := tar.NewReader(io.LimitReader(unzipped, maxUnpacked)); ; {
+	entries := tar.NewReader(io.LimitReader(unzipped, maxUnpacked))
+	for {
 		header, err := entries.Next()
 		if err != nil {
 			return len(missing) == 0

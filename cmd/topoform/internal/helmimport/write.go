@@ -9,14 +9,15 @@ import (
 	"github.com/topoform/topoform/cmd/topoform/internal/newfiles"
 )
 
-// Write writes the files into dir: all of them or, if one exists or fails, none. Those that may hold
-// a password are private to the user.
+// Write writes all the files into dir, or none if one of them exists or cannot be written. Files that may hold a
+// password are readable only by the user.
 func (im *Import) Write(dir string) error {
 	var files []newfiles.File
 	for _, name := range slices.Sorted(maps.Keys(im.files)) {
-		files = append(files, newfiles.File{Name: name, Content: im.files[name], Private: name != FileName || im.private})
+		files = append(files, newfiles.File{Name: name, Content: im.files[name], Private: name != FileName || im.releaseFileHasSecret})
 	}
-	if path := cmp.Or(newfiles.Taken(dir, newfiles.File{Name: FileName}), newfiles.Taken(dir, files...)); path != "" {
+	// If several files are in the way, the release file is the most useful one to name.
+	if path := cmp.Or(newfiles.FirstExisting(dir, newfiles.File{Name: FileName}), newfiles.FirstExisting(dir, files...)); path != "" {
 		return fmt.Errorf("%s exists, and import overwrites nothing; choose another --output-dir", path)
 	}
 	return newfiles.Write(dir, files...)

@@ -1,4 +1,5 @@
-// Package newfiles writes a set of files, and never over one that exists.
+// Package newfiles writes a set of new files for `topoform adapt` and `topoform import`: either all of them or none, and
+// never over an existing file.
 package newfiles
 
 import (
@@ -10,15 +11,15 @@ import (
 
 // File is one file to write.
 type File struct {
-	// Name is below the folder, with slashes.
+	// Name is the path relative to the output directory, with slashes.
 	Name    string
 	Content []byte
-	// Private is for a file that may hold a password. Only the user can read it.
+	// Private makes the file readable only by the user, since it may hold a password.
 	Private bool
 }
 
-// Taken returns the path of the first of the files that exists in dir, or "".
-func Taken(dir string, files ...File) string {
+// FirstExisting returns the path of the first of the files that already exists in dir, or "".
+func FirstExisting(dir string, files ...File) string {
 	for _, file := range files {
 		if _, err := os.Lstat(filepath.Join(dir, file.Name)); err == nil {
 			return filepath.Join(dir, file.Name)
@@ -27,7 +28,7 @@ func Taken(dir string, files ...File) string {
 	return ""
 }
 
-// Write writes the files into dir: all of them or, if one exists or fails, none.
+// Write writes the files into dir. If one of them exists or cannot be written, it removes those that it has written.
 func Write(dir string, files ...File) error {
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return err
@@ -44,7 +45,8 @@ func Write(dir string, files ...File) error {
 }
 
 func (f File) create(dir string) error {
-	path, mode := filepath.Join(dir, f.Name), fs.FileMode(0o644)
+	path := filepath.Join(dir, f.Name)
+	mode := fs.FileMode(0o644)
 	if f.Private {
 		mode = 0o600
 	}

@@ -36,16 +36,17 @@ func printStatuses(w io.Writer, statuses []*releaseStatus) error {
 		return err
 	}
 	for _, s := range statuses {
-		if lines := details(s); len(lines) > 0 {
+		if lines := statusDetails(s); len(lines) > 0 {
 			fmt.Fprintf(w, "\n%s/%s:\n  %s\n", s.Namespace, s.Name, strings.Join(lines, "\n  "))
 		}
 	}
 	return nil
 }
 
-func details(s *releaseStatus) (lines []string) {
+// statusDetails returns the lines that explain a release's row below the table.
+func statusDetails(s *releaseStatus) (lines []string) {
 	if s.LeftFile {
-		lines = append(lines, "it "+hasLeft)
+		lines = append(lines, "it "+removedFromFileNotice)
 	}
 	if s.Operator != "" {
 		lines = append(lines, "operator: "+s.Operator)
@@ -73,9 +74,9 @@ func details(s *releaseStatus) (lines []string) {
 	return append(lines, s.Members...)
 }
 
-// describeDrift returns what to say after a drifted object's name, if anything is known.
+// describeDrift returns the text after a drifted object's name: which fields changed and who changed them, if known.
 func describeDrift(drifts []release.Drift, id manifest.ID) string {
-	const shown = 5
+	const maxFields = 5
 	i := slices.IndexFunc(drifts, func(drift release.Drift) bool { return drift.Object == id })
 	switch {
 	case i >= 0 && drifts[i].Missing:
@@ -84,9 +85,9 @@ func describeDrift(drifts []release.Drift, id manifest.ID) string {
 		return ""
 	}
 	fields := drifts[i].Fields
-	text := ": " + strings.Join(fields[:min(len(fields), shown)], ", ")
-	if len(fields) > shown {
-		text += fmt.Sprintf(" and %d more", len(fields)-shown)
+	text := ": " + strings.Join(fields[:min(len(fields), maxFields)], ", ")
+	if len(fields) > maxFields {
+		text += fmt.Sprintf(" and %d more", len(fields)-maxFields)
 	}
 	if managers := drifts[i].Managers; len(managers) > 0 {
 		text += ", by " + strings.Join(managers, " and ")

@@ -11,13 +11,14 @@ import (
 	"github.com/topoform/topoform/release"
 )
 
-const approximateNotice = "This diff is approximate: without the right to dry-run, objects were compared locally."
+const approximateNotice = "This diff is approximate: you lack the permission for a dry run, so objects were compared locally."
 
-// printPreviews returns errFindings if anything would change, and the refusal if an apply would be refused for its pods.
+// printPreviews prints the diffs of the releases. It returns an error if apply would refuse one of them because its pods
+// could not run, and otherwise errFindings if anything would change.
 func printPreviews(w io.Writer, previews []*release.Preview, format string) (err error) {
 	var refusals []error
 	for _, preview := range previews {
-		preview.Changes = withAdvice(preview)
+		preview.Changes = changesWithAdvice(preview)
 		refusal := preview.Refusal()
 		if refusal != nil && len(previews) > 1 {
 			refusal = fmt.Errorf("release %s: %w", preview.Name, refusal)
@@ -27,7 +28,7 @@ func printPreviews(w io.Writer, previews []*release.Preview, format string) (err
 	if format == "json" {
 		err = printJSON(w, previews)
 	} else {
-		err = reportOf(previews).Print(w, diffStyle(w, format))
+		err = buildDiffReport(previews).Print(w, diffStyle(w, format))
 	}
 	err = errors.Join(err, errors.Join(refusals...))
 	if err == nil && slices.ContainsFunc(previews, func(preview *release.Preview) bool { return len(preview.Changes) > 0 }) {
@@ -36,8 +37,8 @@ func printPreviews(w io.Writer, previews []*release.Preview, format string) (err
 	return err
 }
 
-// withAdvice says of each kept object how to delete it.
-func withAdvice(preview *release.Preview) []diff.Entry {
+// changesWithAdvice adds to each change that needs consent, such as deleting a volume, the flag that gives it.
+func changesWithAdvice(preview *release.Preview) []diff.Entry {
 	changes := slices.Clone(preview.Changes)
 	for _, needed := range preview.Needs {
 		i := slices.IndexFunc(changes, func(change diff.Entry) bool { return change.Object == needed.Object })
@@ -46,16 +47,19 @@ func withAdvice(preview *release.Preview) []diff.Entry {
 	return changes
 }
 
-func reportOf(previews []*release.Preview) diff.Report {
+func buildDiffReport(previews []*release.Preview) diff.Report {
 	var report diff.Report
 	var all []diff.Entry
 	for _, preview := range previews {
-		section, note := diff.Section{Entries: preview.Changes}, ""
+		section := diff.Section{Entries: preview.Changes}
+		var note string
 		if len(previews) > 1 {
-			section.Title, note = fmt.Sprintf("Release %s/%s", preview.Namespace, preview.Name), "release "+preview.Name
+			section.Title = fmt.Sprintf("Release %s/%s", preview.Namespace, preview.Name)
+			note = "release " + preview.Name
 		}
 		if len(preview.Changes) > 0 {
-			report.Sections, all = append(report.Sections, section), append(all, preview.Changes...)
+			report.Sections = append(report.Sections, section)
+			all = append(all, preview.Changes...)
 		}
 		for _, effect := range preview.Effects {
 			report.Effects = append(report.Effects, diff.Effect{Effect: effect, Note: note})

@@ -12,11 +12,11 @@ import (
 )
 
 func addHelmFlag(cmd *cobra.Command, helm *render.Helm) {
-	cmd.Flags().IntVar((*int)(helm), "helm", 0, "render by the rules of Helm 3 or 4 (default: as the release was last applied, else 3)")
+	cmd.Flags().IntVar((*int)(helm), "helm", 0, "render as Helm 3 or Helm 4 does (default: what the release was last applied with, or else 3)")
 	complete(cmd, "helm", cobra.FixedCompletions([]string{"3", "4"}, cobra.ShellCompDirectiveNoFileComp))
 }
 
-// addWaitFlag adds --wait, which also takes the names that Helm 4 has for its ways of waiting.
+// addWaitFlag adds --wait, which is true by default. It also accepts the names of Helm 4's wait strategies.
 func addWaitFlag(flags *pflag.FlagSet, wait *bool, usage string) {
 	*wait = true
 	flags.VarPF((*waitFlag)(wait), "wait", "", usage).NoOptDefVal = "true"
@@ -28,38 +28,44 @@ func (w *waitFlag) Type() string   { return "bool" }
 func (w *waitFlag) String() string { return strconv.FormatBool(bool(*w)) }
 
 func (w *waitFlag) Set(text string) error {
-	waits, isStrategy := map[string]bool{"watcher": true, "legacy": true, "hookOnly": false}[text]
-	if !isStrategy {
-		var err error
-		if waits, err = strconv.ParseBool(text); err != nil {
+	switch text {
+	case "watcher", "legacy":
+		*w = true
+	case "hookOnly":
+		*w = false
+	default:
+		wait, err := strconv.ParseBool(text)
+		if err != nil {
 			return errors.New("use true, false, or Helm's watcher, legacy or hookOnly")
 		}
+		*w = waitFlag(wait)
 	}
-	*w = waitFlag(waits)
 	return nil
 }
 
-// addServerSideFlags accepts the flags with which Helm 4 is asked for what topoform always does.
+// addServerSideFlags adds two hidden flags of Helm 4 that ask for what topoform always does, so that a script written
+// for Helm keeps working.
 func addServerSideFlags(flags *pflag.FlagSet) {
-	for name, flag := range map[string]alwaysFlag{
+	for name, flag := range map[string]alwaysOnFlag{
 		"server-side":     {[]string{"true", "auto"}, "topoform always applies on the server side"},
 		"force-conflicts": {[]string{"true"}, "topoform always takes back the fields that the chart sets; to leave one to others, list it under ignore"},
 	} {
 		added := flags.VarPF(flag, name, "", "")
-		added.NoOptDefVal, added.Hidden = "true", true
+		added.NoOptDefVal = "true"
+		added.Hidden = true
 	}
 }
 
-// alwaysFlag is a flag that changes nothing, and refuses the values that would ask for something else.
-type alwaysFlag struct {
+// alwaysOnFlag is a flag that has no effect. It refuses any value that would turn its behaviour off.
+type alwaysOnFlag struct {
 	accepted []string
 	reason   string
 }
 
-func (alwaysFlag) Type() string   { return "bool" }
-func (alwaysFlag) String() string { return "true" }
+func (alwaysOnFlag) Type() string   { return "bool" }
+func (alwaysOnFlag) String() string { return "true" }
 
-func (f alwaysFlag) Set(text string) error {
+func (f alwaysOnFlag) Set(text string) error {
 	if !slices.Contains(f.accepted, text) {
 		return errors.New(f.reason)
 	}
