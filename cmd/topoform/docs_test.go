@@ -61,15 +61,43 @@ func TestDocumentedCommandsAndLinksExist(t *testing.T) {
 				t.Errorf("%s: %s: the Makefile has no such target", path, line)
 			}
 		}
-		for _, link := range regexp.MustCompile(`\]\(([^):#]+)[)#]`).FindAllStringSubmatch(page, -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(path), link[1])); err != nil {
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(page, -1) {
+			if err := checkLink(path, link[1], link[2]); err != nil {
 				t.Errorf("%s: %v", path, err)
 			}
 		}
 	}
 }
 
-// runsHere is false for a line that takes the internet or a release archive, or that does not end.
+// checkLink checks a relative link on a page. The target is empty for a link within the page.
+func checkLink(page, target, anchor string) error {
+	path := page
+	if target != "" {
+		path = filepath.Join(filepath.Dir(page), target)
+	}
+	if anchor == "" {
+		_, err := os.Stat(path)
+		return err
+	}
+	content, err := os.ReadFile(path)
+	if err == nil && !slices.Contains(anchors(string(content)), anchor) {
+		return fmt.Errorf("%s has no heading for #%s", path, anchor)
+	}
+	return err
+}
+
+// anchors returns the anchors that GitHub gives to a page's headings.
+func anchors(page string) []string {
+	punctuation := regexp.MustCompile(`\]\([^)]*\)|[^\pL\pN _-]`)
+	withoutCode := regexp.MustCompile("(?s)```.*?```").ReplaceAllString(page, "")
+	var all []string
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)$`).FindAllStringSubmatch(withoutCode, -1) {
+		all = append(all, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"))
+	}
+	return all
+}
+
+// runsHere is false for a line that needs the internet or a release archive, or that never exits.
 func runsHere(line string) bool {
 	outside := []string{"https://", "oci://", "bitnami/", "openshift/", "helm plugin ", "helm topoform ", "topoform run "}
 	return regexp.MustCompile(`^(topoform|helm|kubectl) `).MatchString(line) &&
@@ -102,7 +130,8 @@ func TestDocumentedCommandsRun(t *testing.T) {
 	for path, page := range pages(t, "README.md", "docs/*.md", "examples/golden/README.md") {
 		name := strings.TrimSuffix(filepath.Base(path), ".md") + ".txtar"
 		lines := slices.DeleteFunc(documented(page), func(line string) bool { return !runsHere(line) })
-		if len(lines) == 0 || strings.HasPrefix(name, "etcd") { // Those take real members: see internal/feature/etcd.
+		// The etcd pages need real members, and are run by internal/feature/etcd. TestTutorial runs the tutorial.
+		if len(lines) == 0 || strings.HasPrefix(name, "etcd") || name == "tutorial.txtar" {
 			continue
 		}
 		scene, _ := os.ReadFile(filepath.Join("testdata/docs", name))

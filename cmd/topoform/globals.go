@@ -74,6 +74,12 @@ func (g *globals) context() string {
 	return cmp.Or(g.overrides.CurrentContext, os.Getenv("HELM_KUBECONTEXT"), g.fileContext)
 }
 
+// namesCluster reports whether a flag, a variable of Helm's or the release file says which cluster to use. Otherwise it
+// is whichever one the current context points at.
+func (g *globals) namesCluster() bool {
+	return g.context() != "" || g.kubeconfig != "" || g.effectiveOverrides().ClusterInfo.Server != ""
+}
+
 // effectiveOverrides returns the connection flags. A flag that is not given is read from Helm's environment variable,
 // which is also how Helm passes its own flags to a plugin.
 func (g *globals) effectiveOverrides() *clientcmd.ConfigOverrides {

@@ -56,9 +56,12 @@ func isTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 }
 
-// wantsColor reports whether to colour the output to w. See https://no-color.org.
+// wantsColor reports whether to colour the output to w. That is so on a terminal, or with CLICOLOR_FORCE, as for a CI
+// log that shows colours. NO_COLOR overrides both.
 func wantsColor(w io.Writer) bool {
-	return isTerminal(w) && os.Getenv("NO_COLOR") == ""
+	force := os.Getenv("CLICOLOR_FORCE")
+	isForced := force != "" && force != "0"
+	return (isForced || isTerminal(w)) && os.Getenv("NO_COLOR") == ""
 }
 
 // printYAML prints a struct or a map by its json tags. It keeps a struct's fields in their declared order, so that the
