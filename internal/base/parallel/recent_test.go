@@ -1,0 +1,24 @@
+package parallel
+
+import "testing"
+
+func TestRecentKeepsOnlyWhatIsStillAskedFor(t *testing.T) {
+	var recent Recent[int, int]
+	const shared = -1
+	computed := map[int]int{}
+	for round := range 100 {
+		for _, key := range []int{shared, round} {
+			got, _ := recent.Do(key, func() (int, error) {
+				computed[key]++
+				return 2 * key, nil
+			})
+			if got != 2*key {
+				t.Fatalf("got %d for key %d", got, key)
+			}
+		}
+		recent.Trim()
+	}
+	if computed[shared] != 1 || recent.Has(0) || len(recent.results) > keptRounds+1 {
+		t.Errorf("the shared result was computed %d times, and %d results are kept", computed[shared], len(recent.results))
+	}
+}
