@@ -9,42 +9,45 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Applier applies one release, once. Its errors and events are masked: they hold no Secret's value.
+// Applier runs one apply of one release. Create a new Applier for each run. Secret values are masked in all its errors
+// and events.
 type Applier struct {
 	Cluster *cluster.Client
 	API     *cluster.API
 
-	// Name and Namespace are the release's.
+	// Name and Namespace identify the release.
 	Name, Namespace string
 	// Previous is the inventory of the last apply's [Outcome].
 	Previous Inventory
-	// Ahead is for a preview: the objects that other releases will have written before this one is applied. Their CRDs
-	// count as served, and their Namespaces as present.
+	// Ahead is used when previewing several releases. It holds the objects that other releases will write before this
+	// release is applied. The plan treats their CRDs as served and their Namespaces as existing.
 	Ahead []*manifest.Object
-	// Readiness says what healthy means, and what is awaited.
+	// Readiness holds the release's custom health checks, and the objects not to wait for.
 	Readiness Readiness
-	// Resizers are chosen by a StatefulSet's [MembershipAnnotation].
+	// Resizers holds the available resizers by name. A StatefulSet selects one with [MembershipAnnotation].
 	Resizers map[string]Resizer
 	// Report, if set, receives progress. It is called from many goroutines.
 	Report func(Event)
-	// Masker is for a caller that knows of more secrets, or prints objects itself. It may be nil.
+	// Masker is optional. Set it to mask additional secrets, or to share the masker with code that prints objects.
 	Masker Masker
 
-	vault mask.Vault
-	// definitions holds the objects of crds/, which are large, and the same in every render of one run.
-	definitions parallel.Once[*manifest.Object, *desiredObject]
+	defaultMasker mask.Vault
+	// preparedCRDs caches the CRDs of the crds/ directory. They are large, and the same in every render of a run.
+	preparedCRDs parallel.Once[*manifest.Object, *desiredObject]
 }
 
-// Masker hides the values of the Secrets that an [Applier] has met, rendered or live.
+// Masker hides the values of the rendered and live Secrets that an [Applier] has seen.
 type Masker interface {
-	// Learn is given objects, of which some may be Secrets. It is called from many goroutines.
+	// Learn remembers the values of any Secrets among the objects. It is called from many goroutines.
 	Learn(objects ...*manifest.Object)
 	Text(text string) string
 	Error(err error) error
 }
 
-// Apply brings the cluster from [Applier.Previous] to these objects. Store the outcome's inventory, also beside an
-// error. To be safe from a crash as well, store what [Execution.Checkpoint] is given.
+// Apply applies the objects, and prunes what [Applier.Previous] lists and the objects no longer include.
+//
+// Store the outcome's inventory even when Apply returns an error. To survive a crash too, also store the outcomes that
+// are passed to [Execution.Checkpoint].
 func (a *Applier) Apply(ctx context.Context, objects []*manifest.Object, options Options, execution Execution) (Outcome, error) {
 	untouched := Outcome{Inventory: a.Previous}
 	desired, err := a.Desire(objects, nil)
@@ -76,17 +79,18 @@ func (a *Applier) masker() Masker {
 	if a.Masker != nil {
 		return a.Masker
 	}
-	return &a.vault
+	return &a.defaultMasker
 }
 
-func (a *Applier) masked(err error) error {
+func (a *Applier) maskError(err error) error {
 	if err == nil {
 		return nil
 	}
 	return a.masker().Error(err)
 }
 
-// report passes on an Event in our own words. Text from elsewhere goes through reportMasked, which is slower.
+// report sends an event without masking it. Use reportMasked, which is slower, if the message quotes an object or an
+// error.
 func (a *Applier) report(event Event) {
 	if a.Report != nil {
 		a.Report(event)

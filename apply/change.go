@@ -18,37 +18,38 @@ const (
 	Prune   Action = "prune"
 	Keep    Action = "keep"
 	RunHook Action = "hook"
-	// Resize changes how many members a StatefulSet has, and Repair replaces or restarts some and keeps their number.
+	// Resize changes the number of a StatefulSet's members. Repair replaces or restarts members without changing their
+	// number.
 	Resize Action = "resize"
 	Repair Action = "repair"
 )
 
-// Change is one line of a [Plan], or of an [Outcome].
+// Change describes what a [Plan] will do, or an [Outcome] has done, to one object.
 type Change struct {
 	manifest.ID
 
 	Action Action `json:"action"`
 	// Source is the template that rendered the object.
 	Source string `json:"source,omitempty"`
-	// Note gives the reason, where the action does not speak for itself.
+	// Note explains the action where the reason is not obvious.
 	Note string `json:"note,omitempty"`
-	// Open says why the apiserver's verdict on the change is still to come. Only a plan has such changes.
+	// Open is set when the dry run of this change is deferred, and says why. It is only set in a plan.
 	Open string `json:"open,omitempty"`
-	// Needs is what would let a kept object be deleted.
+	// Needs is the consent that would allow a kept object to be deleted.
 	Needs Consent `json:"needs,omitzero"`
-	// Drift is set where the chart asks for what it did before, and the cluster has moved.
+	// Drift is set when the chart is unchanged and the change repairs a modification made in the cluster.
 	Drift bool `json:"drift,omitempty"`
-	// Managers names those who had changed the fields that are taken back.
+	// Managers lists the field managers whose changes this change overrides.
 	Managers []string `json:"managers,omitempty"`
 
-	// Before and After are the object as it is and as it will be, where a plan has read them. They belong to
-	// the plan, and must not be changed. A Secret's values are not masked here.
+	// Before is the live object and After is the expected result, if the plan has read them. They belong to the plan
+	// and must not be modified. Secret values are not masked here.
 	Before *manifest.Object `json:"-"`
 	After  *manifest.Object `json:"-"`
 }
 
-// shown copies an object for a diff, without the marks that say whose it is.
-func shown(object *manifest.Object) *manifest.Object {
+// withoutOwnershipMetadata returns a copy without the labels and annotations that record who owns the object.
+func withoutOwnershipMetadata(object *manifest.Object) *manifest.Object {
 	if object == nil {
 		return nil
 	}
@@ -67,13 +68,13 @@ func shown(object *manifest.Object) *manifest.Object {
 	return object
 }
 
-// Shown returns the object before and after the change, for a diff: either may be nil. Labels and
-// annotations that only record ownership are left out, since the Note tells of that.
+// Shown returns the object before and after the change, prepared for a diff. Either may be nil. Labels and annotations
+// that only record ownership are left out, because the Note already reports a change of owner.
 func (c Change) Shown() (before, after *manifest.Object) {
 	before = c.Before
 	if before != nil && c.After != nil && helmRelease(before) != "" && c.After.Text("metadata", "labels", managedByLabel) == "" {
 		before = before.Clone()
 		unstructured.RemoveNestedField(before.Object, "metadata", "labels", managedByLabel)
 	}
-	return shown(before), shown(c.After)
+	return withoutOwnershipMetadata(before), withoutOwnershipMetadata(c.After)
 }

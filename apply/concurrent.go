@@ -8,46 +8,51 @@ import (
 	"github.com/topoform/topoform/internal/base/parallel"
 )
 
-// concurrency bounds the requests in flight. It hides latency, and stays within what the apiserver's
-// default fairness settings queue for one user.
+// concurrency limits the requests in flight. It is high enough to hide latency, and low enough to stay within what the
+// apiserver's default priority and fairness settings queue for one user.
 const concurrency = 48
 
-// collect runs do on every item concurrently, and returns the results of those that succeed, in order. One failure
-// stops no other, so all are reported at once.
-func collect[T, R any](ctx context.Context, items []T, do func(T) (R, error)) ([]R, error) {
-	results, failures := make([]*R, len(items)), make([]error, len(items))
+// runConcurrently calls do for every item, and returns each item's result and error at the item's index. A failure does
+// not stop the other items, so the user sees all failures at once. Once the context ends, no more items are started, and
+// the slices end at the first item that was skipped.
+func runConcurrently[T, R any](ctx context.Context, items []T, do func(T) (R, error)) ([]R, []error) {
+	results, errs := make([]R, len(items)), make([]error, len(items))
 	group := parallel.NewGroup(concurrency)
+	count := len(items)
 	for i, item := range items {
 		if ctx.Err() != nil {
-			failures[i] = context.Cause(ctx)
+			errs[i] = context.Cause(ctx)
+			count = i + 1
 			break
 		}
 		group.Go(func() error {
-			failures[i] = parallel.Catch(func() error {
-				result, err := do(item)
-				if err == nil {
-					results[i] = &result
-				}
+			errs[i] = parallel.Catch(func() (err error) {
+				results[i], err = do(item)
 				return err
 			})
 			return nil
 		})
 	}
-	_ = group.Wait()
-
-	succeeded := make([]R, 0, len(items))
-	for _, result := range results {
-		if result != nil {
-			succeeded = append(succeeded, *result)
-		}
-	}
-	return succeeded, errors.Join(failures...)
+	_ = group.Wait() // The errors are in errs.
+	return results[:count], errs[:count]
 }
 
-// each is collect for work that has no result.
-func each[T any](ctx context.Context, items []T, do func(T) error) error {
-	_, err := collect(ctx, items, func(item T) (struct{}, error) { return struct{}{}, do(item) })
-	return err
+// collectSuccesses is runConcurrently for callers that only use the results of the items that succeeded.
+func collectSuccesses[T, R any](ctx context.Context, items []T, do func(T) (R, error)) ([]R, error) {
+	results, errs := runConcurrently(ctx, items, do)
+	succeeded := make([]R, 0, len(results))
+	for i, result := range results {
+		if errs[i] == nil {
+			succeeded = append(succeeded, result)
+		}
+	}
+	return succeeded, errors.Join(errs...)
+}
+
+// forEach is runConcurrently for work that has no result.
+func forEach[T any](ctx context.Context, items []T, do func(T) error) error {
+	_, errs := runConcurrently(ctx, items, func(item T) (struct{}, error) { return struct{}{}, do(item) })
+	return errors.Join(errs...)
 }
 
 func filter[T any](items []T, keep func(T) bool) []T {

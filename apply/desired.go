@@ -2,7 +2,6 @@ package apply
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,23 +20,27 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Desired is a release's objects in the form in which they are sent. It never changes.
+// Desired holds a release's objects in the form in which they are sent to the apiserver. It is immutable.
 type Desired struct {
 	objects, hooks []*desiredObject
-	// tests are the hooks that only a test runs. A fault in one must not stop an apply, so they stay as rendered.
-	tests    []*manifest.Object
+	// tests are the hooks that run only as tests. They stay as rendered, so that an invalid test cannot fail an apply.
+	tests []*manifest.Object
+	// testDocuments are the tests, encoded.
+	testDocuments []Document
+
 	byID     map[manifest.ID]*desiredObject
 	warnings []Event
 }
 
-// Document is one object of [Desired], encoded. Desiring it again gives the same object.
+// Document is one encoded object of [Desired]. Passing it to [Applier.Desire] again yields the same object.
 type Document struct {
 	Source string `json:"source,omitempty"`
-	// CRD marks a definition from the chart's crds/ folder.
+	// CRD is set for a CRD from the chart's crds/ directory.
 	CRD    bool            `json:"crd,omitempty"`
 	Object json.RawMessage `json:"object"`
 }
 
+// desiredObject is one normalized object, with its encoded request body and the hash of that body.
 type desiredObject struct {
 	*manifest.Object
 
@@ -50,62 +53,67 @@ type desiredObject struct {
 	warnings []Event
 }
 
-// Desire prepares rendered objects, hooks among them, and those of the chart's crds/ folder. It sends no request, and
-// changes none of the objects.
+// Desire normalizes and encodes the rendered objects, including hooks, and the CRDs of the chart's crds/ directory. It
+// sends no request and does not modify its arguments.
 func (a *Applier) Desire(objects, crds []*manifest.Object) (*Desired, error) {
 	a.masker().Learn(objects...)
 	tests := filter(objects, func(object *manifest.Object) bool { return object.RunsAt(manifest.Test) && !object.RunsOutsideTests() })
 	objects = filter(objects, func(object *manifest.Object) bool { return !object.IsHook() || object.RunsOutsideTests() })
-	defined := definedResources(slices.Concat(a.Ahead, crds, objects))
+	defined := resourcesDefinedBy(slices.Concat(a.Ahead, crds, objects))
 
 	definitions, crdErr := prepareAll(crds, func(crd *manifest.Object) (*desiredObject, error) {
-		return a.definitions.Do(crd, func() (*desiredObject, error) { return a.prepare(crd, true, defined) })
+		return a.preparedCRDs.Do(crd, func() (*desiredObject, error) { return a.prepareObject(crd, true, defined) })
 	})
-	rendered, err := prepareAll(objects, func(object *manifest.Object) (*desiredObject, error) { return a.prepare(object, false, defined) })
+	rendered, err := prepareAll(objects, func(object *manifest.Object) (*desiredObject, error) {
+		return a.prepareObject(object, false, defined)
+	})
 	if err := errors.Join(crdErr, err); err != nil {
-		return nil, a.masked(err)
+		return nil, a.maskError(err)
 	}
 
 	hooks, rendered := partition(rendered, (*desiredObject).IsHook)
-	desired := &Desired{hooks: hooks, tests: tests, byID: map[manifest.ID]*desiredObject{}}
-	var order []manifest.ID
-	for _, want := range slices.Concat(definitions, rendered) {
-		switch first := desired.byID[want.id]; {
-		case first == nil:
-			order, desired.byID[want.id] = append(order, want.id), want
-		case first.hash != want.hash && !want.fromCRDs: // Of subcharts' copies of one CRD, Helm installs the first.
-			desired.byID[want.id] = want
-			desired.warnings = append(desired.warnings, warning(want.id,
-				"rendered twice with different content, by %s and by %s; as in Helm, the last is applied", first.Source, want.Source))
-		}
-	}
-	for _, id := range order {
-		desired.objects = append(desired.objects, desired.byID[id])
-	}
+	desired := &Desired{hooks: hooks, tests: tests, testDocuments: encodeTests(tests)}
+	desired.objects, desired.byID, desired.warnings = deduplicate(slices.Concat(definitions, rendered))
 	for _, want := range slices.Concat(desired.objects, hooks) {
 		desired.warnings = append(desired.warnings, want.warnings...)
 	}
 	return desired, nil
 }
 
-// prepareAll reports every object that cannot be prepared, and not just the first.
-func prepareAll(objects []*manifest.Object, prepare func(*manifest.Object) (*desiredObject, error)) ([]*desiredObject, error) {
-	type attempt struct {
-		want *desiredObject
-		err  error
+// deduplicate keeps one object for each ID, at the position of its first occurrence. As in Helm, the last rendered copy
+// wins, except that of several subcharts' copies of a CRD in crds/ the first wins.
+func deduplicate(objects []*desiredObject) (unique []*desiredObject, byID map[manifest.ID]*desiredObject, warnings []Event) {
+	byID = make(map[manifest.ID]*desiredObject, len(objects))
+	var order []manifest.ID
+	for _, want := range objects {
+		earlier := byID[want.id]
+		switch {
+		case earlier == nil:
+			order = append(order, want.id)
+			byID[want.id] = want
+		case earlier.hash != want.hash && !want.fromCRDs:
+			byID[want.id] = want
+			warnings = append(warnings, newWarning(want.id,
+				"rendered twice with different content, by %s and by %s; as in Helm, the last is applied", earlier.Source, want.Source))
+		}
 	}
-	attempts, err := parallel.Map(objects, func(object *manifest.Object) (attempt, error) {
-		want, err := prepare(object)
-		return attempt{want, objectError(object.ID(), object.Source, err)}, nil
-	})
-	prepared, problems := make([]*desiredObject, len(attempts)), make([]error, len(attempts))
-	for i, one := range attempts {
-		prepared[i], problems[i] = one.want, one.err
+	for _, id := range order {
+		unique = append(unique, byID[id])
 	}
-	return prepared, cmp.Or(err, errors.Join(problems...))
+	return unique, byID, warnings
 }
 
-func (a *Applier) prepare(rendered *manifest.Object, fromCRDs bool, defined map[schema.GroupVersionKind]cluster.Resource) (*desiredObject, error) {
+// prepareAll prepares the objects on all processors. Its error lists every object that failed, not just the first.
+func prepareAll(objects []*manifest.Object, prepare func(*manifest.Object) (*desiredObject, error)) ([]*desiredObject, error) {
+	return parallel.MapAll(objects, func(object *manifest.Object) (*desiredObject, error) {
+		want, err := prepare(object)
+		return want, objectError(object.ID(), object.Source, err)
+	})
+}
+
+// prepareObject finds the object's resource, sets its namespace and the release label on a normalized copy, and encodes
+// it.
+func (a *Applier) prepareObject(rendered *manifest.Object, fromCRDs bool, defined map[schema.GroupVersionKind]cluster.Resource) (*desiredObject, error) {
 	gvk := rendered.GroupVersionKind()
 	resource, served := a.API.Resource(gvk)
 	if !served {
@@ -118,7 +126,7 @@ func (a *Applier) prepare(rendered *manifest.Object, fromCRDs bool, defined map[
 
 	object := editableCopy(rendered)
 	clusterWide := !resource.Namespaced
-	if !served {
+	if !served { // Discovery cannot tell the scope while the API is unavailable, so use that of the last apply.
 		clusterWide = slices.ContainsFunc(a.Previous, func(entry Entry) bool {
 			return entry.GroupKind() == gvk.GroupKind() && entry.Namespace == ""
 		})
@@ -134,15 +142,16 @@ func (a *Applier) prepare(rendered *manifest.Object, fromCRDs bool, defined map[
 		}
 	}
 	warnings := dropRepeatedEnv(object)
-	a.owner().label(object)
+	a.owner().addLabel(object)
 
-	body, err := encode(object.Object)
+	body, err := encodeJSON(object.Object)
 	return &desiredObject{
 		Object: object, id: object.ID(), resource: resource, fromCRDs: fromCRDs, body: body, hash: fields.Digest(body), warnings: warnings,
 	}, err
 }
 
-// editableCopy is Clone, but shares a CRD's schemas, which are large and which no normalizer touches.
+// editableCopy returns a deep copy, except that it shares a CRD's schemas. They are large, and no normalizer changes
+// them.
 func editableCopy(object *manifest.Object) *manifest.Object {
 	if object.ID().GroupKind() != kinds.CRD || object.Field("spec", "versions") == nil {
 		return object.Clone()
@@ -156,8 +165,8 @@ func editableCopy(object *manifest.Object) *manifest.Object {
 	return copied
 }
 
-// definedResources lists what CRDs will serve.
-func definedResources(objects []*manifest.Object) map[schema.GroupVersionKind]cluster.Resource {
+// resourcesDefinedBy lists the resources that the CRDs among the objects will serve.
+func resourcesDefinedBy(objects []*manifest.Object) map[schema.GroupVersionKind]cluster.Resource {
 	defined := map[schema.GroupVersionKind]cluster.Resource{}
 	for _, crd := range objects {
 		if crd.ID().GroupKind() != kinds.CRD {
@@ -176,7 +185,7 @@ func definedResources(objects []*manifest.Object) map[schema.GroupVersionKind]cl
 	return defined
 }
 
-// Digest is equal for two renders that ask for the same objects and hooks, in whatever order. Tests do not count.
+// Digest returns a hash of the objects and hooks that does not depend on their order. Tests are not included.
 func (d *Desired) Digest() string {
 	var hashes [][]byte
 	for _, want := range slices.Concat(d.objects, d.hooks) {
@@ -186,41 +195,41 @@ func (d *Desired) Digest() string {
 	return fields.Digest(hashes...)
 }
 
-// TestDigest is equal for two renders that have the same tests, and "" for none.
+// TestDigest returns a hash of the tests, or "" if there are none.
 func (d *Desired) TestDigest() string {
 	if len(d.tests) == 0 {
 		return ""
 	}
 	var bodies [][]byte
-	for _, document := range d.testDocuments() {
+	for _, document := range d.testDocuments {
 		bodies = append(bodies, document.Object)
 	}
 	return fields.Digest(bodies...)
 }
 
-// Documents returns everything desired, for storing.
+// Documents returns all objects, hooks and tests in the form in which a revision stores them.
 func (d *Desired) Documents() []Document {
 	var documents []Document
 	for _, want := range slices.Concat(d.objects, d.hooks) {
 		documents = append(documents, Document{Source: want.Source, CRD: want.fromCRDs, Object: want.body})
 	}
-	return append(documents, d.testDocuments()...)
+	return append(documents, d.testDocuments...)
 }
 
-func (d *Desired) testDocuments() []Document {
+func encodeTests(tests []*manifest.Object) []Document {
 	var documents []Document
-	for _, test := range d.tests {
-		if body, err := encode(test.Object); err == nil {
+	for _, test := range tests {
+		if body, err := encodeJSON(test.Object); err == nil {
 			documents = append(documents, Document{Source: test.Source, Object: body})
 		}
 	}
 	return documents
 }
 
-// Objects returns the objects that stay on the cluster. They are not copies.
+// Objects returns the release's objects, without hooks. They are not copies.
 func (d *Desired) Objects() []*manifest.Object { return objectsOf(d.objects) }
 
-// Hooks returns the hooks, but for those that only a test runs. They are not copies.
+// Hooks returns the hooks, except those that run only as tests. They are not copies.
 func (d *Desired) Hooks() []*manifest.Object { return objectsOf(d.hooks) }
 
 func objectsOf(desired []*desiredObject) []*manifest.Object {
@@ -231,7 +240,7 @@ func objectsOf(desired []*desiredObject) []*manifest.Object {
 	return objects
 }
 
-// object returns the desired object with that ID, or nil. A nil Desired has none.
+// object returns the desired object with that ID, or nil. It may be called on a nil Desired.
 func (d *Desired) object(id manifest.ID) *manifest.Object {
 	if d == nil || d.byID[id] == nil {
 		return nil
@@ -239,9 +248,9 @@ func (d *Desired) object(id manifest.ID) *manifest.Object {
 	return d.byID[id].Object
 }
 
-// encode writes JSON that is also YAML, as which the apiserver reads an apply. YAML rejects or folds
-// a few characters that JSON leaves bare.
-func encode(value any) ([]byte, error) {
+// encodeJSON returns JSON that is also valid YAML, because the apiserver parses the body of a server-side apply as
+// YAML. YAML rejects or folds a few characters that JSON leaves unescaped, so those are escaped here.
+func encodeJSON(value any) ([]byte, error) {
 	body, err := json.Marshal(value)
 	unsafe := func(r rune) bool { return r >= 0x7f && (r <= 0x9f || r == 0xfeff || r == 0xfffe || r == 0xffff) }
 	if err != nil || !bytes.ContainsFunc(body, unsafe) {

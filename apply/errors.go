@@ -14,17 +14,17 @@ import (
 )
 
 var (
-	// ErrEmptyRender refuses to prune a whole release, as a values file that switches a chart off by mistake would.
+	// ErrEmptyRender is returned instead of pruning a whole release, as when a values file disables a chart by mistake.
 	ErrEmptyRender = errors.New("the chart rendered no objects, so everything would be pruned")
-	// ErrPlanOutdated says that a read-only run has met something that needs a write. Plan again.
+	// ErrPlanOutdated is returned when a read-only run finds that a write is needed after all. Make a new plan.
 	ErrPlanOutdated = errors.New("the cluster has changed since the plan was made")
 )
 
-// ObjectError is a failure about one object. Several are joined by [errors.Join].
+// ObjectError is a failure that concerns one object. The failures of several objects are combined with [errors.Join].
 type ObjectError struct {
 	manifest.ID
 
-	// Source is the template that rendered the object, if one did.
+	// Source is the template that rendered the object, if any.
 	Source string
 	Err    error
 }
@@ -38,7 +38,7 @@ func (e *ObjectError) Error() string {
 
 func (e *ObjectError) Unwrap() error { return e.Err }
 
-// objectError returns nil for a nil err.
+// objectError wraps err in an [ObjectError]. It returns nil if err is nil.
 func objectError(id manifest.ID, source string, err error) error {
 	if err == nil {
 		return nil
@@ -46,28 +46,30 @@ func objectError(id manifest.ID, source string, err error) error {
 	return &ObjectError{ID: id, Source: source, Err: err}
 }
 
-// Permission is something that a plan does only where its [Options] say so.
+// Permission names a risky action that a plan takes only if its [Options] allow it.
 type Permission string
 
 // The permissions.
 const (
-	// ToAdopt is [Options.Adopt].
+	// ToAdopt is granted by [Options.Adopt].
 	ToAdopt Permission = "adopt"
-	// ToDelete and ToLoseFields are [Options.AllowDelete], for an object and for fields that leave a CRD.
+	// ToDelete and ToLoseFields are granted by [Options.AllowDelete]. They allow deleting an object, and removing
+	// fields that are in use from a CRD.
 	ToDelete     Permission = "delete"
 	ToLoseFields Permission = "loseFields"
-	// ToRecreate and ToDeleteFirst are [Options.Recreate], for an object in the chart and for one that has left it.
+	// ToRecreate and ToDeleteFirst are granted by [Options.Recreate]. They allow replacing an object of the chart, and
+	// deleting an obsolete object before its successor is written.
 	ToRecreate    Permission = "recreate"
 	ToDeleteFirst Permission = "deleteFirst"
 )
 
-// Consent is a permission for one object. The zero Consent is none.
+// Consent is a permission for one object. The zero value means that no consent is needed.
 type Consent struct {
 	Permission Permission  `json:"permission"`
 	Object     manifest.ID `json:"object"`
 }
 
-// ConsentError refuses a change that the caller could allow.
+// ConsentError is returned for a refused change that the caller can allow through [Options].
 type ConsentError struct {
 	Needs Consent
 	Err   error
@@ -80,7 +82,7 @@ func needsConsent(permission Permission, id manifest.ID, format string, args ...
 	return &ConsentError{Needs: Consent{permission, id}, Err: fmt.Errorf(format, args...)}
 }
 
-// HookError is the failure of a hook or a test. It stands inside an [ObjectError].
+// HookError is the failure of a hook or a test. It is wrapped in an [ObjectError].
 type HookError struct {
 	Event manifest.HookEvent
 	Err   error
@@ -89,12 +91,12 @@ type HookError struct {
 func (e *HookError) Error() string { return fmt.Sprintf("%s hook: %v", e.Event, e.Err) }
 func (e *HookError) Unwrap() error { return e.Err }
 
-// UnhealthyError ends a wait.
+// UnhealthyError is returned when a wait ends before all objects are healthy.
 type UnhealthyError struct {
 	Objects []Health
-	// Cause is why the wait ended: the context's cause, or an object that has failed for good.
+	// Cause is why the wait ended: the context's cause, or the permanent failure of an object.
 	Cause error
-	// PendingHooks names the event whose hooks were held back until all was healthy, if there is one.
+	// PendingHooks names the event whose hooks did not run because they were waiting for the objects, if any.
 	PendingHooks manifest.HookEvent
 }
 
@@ -112,15 +114,16 @@ func (e *UnhealthyError) Error() string {
 
 func (e *UnhealthyError) Unwrap() error { return e.Cause }
 
-// Retryable reports whether the same apply could succeed later with nobody's help: every failure in err is of
-// something that was away, busy or slow. Otherwise the chart, the options or the cluster has to change first.
+// Retryable reports whether the same apply could succeed later without intervention. That is the case when every
+// failure in err is temporary, such as a timeout or a webhook that is down. Otherwise the chart, the options or the
+// cluster has to change first.
 func Retryable(err error) bool {
 	switch err := err.(type) { //nolint:errorlint // This is the walk that errors.As would do.
 	case nil:
 		return false
 	case apierrors.APIStatus:
-		refusal := &apierrors.StatusError{ErrStatus: err.Status()}
-		return isPassing(refusal) || apierr.Classify(refusal) == apierr.Transient || apierrors.IsConflict(refusal)
+		status := &apierrors.StatusError{ErrStatus: err.Status()}
+		return isTemporary(status) || apierr.Classify(status) == apierr.Transient || apierrors.IsConflict(status)
 	case interface{ Unwrap() []error }:
 		return !slices.ContainsFunc(err.Unwrap(), func(err error) bool { return !Retryable(err) })
 	case interface{ Unwrap() error }:
@@ -132,9 +135,9 @@ func Retryable(err error) bool {
 		apierr.Unreachable(err) || apierr.Dropped(err)
 }
 
-// isPassing reports a failure that says nothing about the object, and that time alone may cure. A 500 is not one:
-// the client has repeated the request already, and some are permanent.
-func isPassing(err error) bool {
+// isTemporary reports whether a failure is unrelated to the object and may go away by itself. A 500 does not count: the
+// client has already retried the request, and some 500s are permanent.
+func isTemporary(err error) bool {
 	switch apierr.Classify(err) {
 	case apierr.WebhookDown, apierr.AwaitsController:
 		return true

@@ -6,17 +6,17 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Event is a piece of progress. It holds no Secret's value.
+// Event is a progress message. It never contains a Secret's value.
 type Event struct {
-	// Object is zero for news of the whole release.
+	// Object is zero for a message about the whole release.
 	Object  manifest.ID
 	Message string
 	Warning bool
-	// Waiting marks a state that a later Event for the same object replaces.
+	// Waiting marks a temporary state, which the next Event for the same object replaces.
 	Waiting bool
 	// Trouble marks a wait that is not going well, as when a pod crashes or cannot be placed.
 	Trouble bool
-	// Needs is what would let topoform do what it has held back.
+	// Needs is the consent that would allow an action that topoform has skipped.
 	Needs Consent
 }
 
@@ -27,6 +27,6 @@ func (e Event) String() string {
 	return e.Object.String() + ": " + e.Message
 }
 
-func warning(id manifest.ID, format string, args ...any) Event {
+func newWarning(id manifest.ID, format string, args ...any) Event {
 	return Event{Object: id, Message: fmt.Sprintf(format, args...), Warning: true}
 }

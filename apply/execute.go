@@ -11,56 +11,59 @@ import (
 
 // Execution says how a plan is carried out.
 type Execution struct {
-	// Wait holds back the later hooks and the prune until every object is healthy.
+	// Wait delays the post hooks and the prune until every object is healthy.
 	Wait bool
-	// HookPatience, if set, runs those hooks anyway once nothing has made progress for that long, and then waits on.
-	// Some charts' pods need them, as for a database's migration.
+	// HookPatience, if set, runs the post hooks anyway once no object has made progress for that long, and then resumes
+	// the wait. In some charts the pods only become ready after a post hook, such as a database migration, has run.
 	HookPatience time.Duration
-	// TestLogs reports the logs of tests that pass too.
+	// TestLogs also reports the logs of tests that pass.
 	TestLogs bool
-	// ReadOnly is for a plan with no changes, whose caller holds no lock. Where a write turns out to be needed after
-	// all, Execute returns [ErrPlanOutdated].
+	// ReadOnly is for executing a plan with no changes without holding the release's lock. If a write turns out to be
+	// needed, Execute returns [ErrPlanOutdated].
 	ReadOnly bool
 
-	// Checkpoint, if set, is given the outcome so far, whenever a crash would otherwise lose something of it.
+	// Checkpoint, if set, receives the outcome so far whenever there is progress that must survive a crash.
 	Checkpoint func(context.Context, Outcome) error
 	// Written, if set, is called once the objects are written, before any resize or wait.
 	Written func(Inventory)
 }
 
-// Outcome is what was really done, whether or not all went well.
+// Outcome records what an execution really did, whether or not it succeeded.
 type Outcome struct {
-	// Changes are those that were made. They differ from the plan's after a failure, and where a verdict was open.
+	// Changes lists the changes that were made. It can differ from the plan after a failure or a deferred dry run.
 	Changes []Change
-	// Inventory is what the next apply needs.
+	// Inventory must be stored and passed to the next apply as [Applier.Previous].
 	Inventory Inventory
-	// HooksRan lists the events whose hooks have all succeeded, which a run that resumes need not repeat.
+	// HooksRan lists the events whose hooks have all succeeded. A run that resumes this one need not repeat them.
 	HooksRan []manifest.HookEvent
 }
 
-// Execute takes a plan's steps in order, until one fails or the context ends. It does not care what kind of plan that
-// is. Store [Plan.Inventory] before it, and the outcome's after it, also beside an error.
+// Execute runs a plan's steps in order, until a step fails or the context ends. It treats all plans alike, whether they
+// install, upgrade, test or delete.
+//
+// Store [Plan.Inventory] before calling Execute, and the outcome's inventory afterwards, even if there is an error.
 func (a *Applier) Execute(ctx context.Context, plan *Plan, execution Execution) (Outcome, error) {
-	for _, warned := range plan.warnings {
-		a.report(warned)
+	for _, warning := range plan.warnings {
+		a.report(warning)
 	}
 	e := executor{applier: a, plan: plan, execution: execution, recent: &recentWrites{}}
 	done := newJournal(plan)
 	for i, s := range plan.steps {
-		s.operations = done.latest(s.operations)
-		result, err := e.take(ctx, s, plan.steps[i+1:], done)
+		s.operations = done.withReplanned(s.operations)
+		result, err := e.runStep(ctx, s, plan.steps[i+1:], done)
 		done.record(result)
 		if err == nil && result.checkpoint && execution.Checkpoint != nil {
 			err = execution.Checkpoint(ctx, done.outcome())
 		}
 		if err != nil {
-			return done.outcome(), a.masked(err)
+			return done.outcome(), a.maskError(err)
 		}
 	}
 	return done.outcome(), nil
 }
 
-// executor takes steps. Each reads the journal and returns a result, which Execute then records.
+// executor runs the steps of one plan. A step reads the journal and returns a result, which Execute adds to the
+// journal.
 type executor struct {
 	applier   *Applier
 	plan      *Plan
@@ -68,25 +71,24 @@ type executor struct {
 	recent    *recentWrites
 }
 
-func (e executor) take(ctx context.Context, s step, later []step, done *journal) (stepResult, error) {
-	due := func(op operation) bool { return op.isDue() && !done.written.Has(op.ID) }
-	open := filter(s.operations, operation.isOpen)
-	if len(open) == 0 && (s.kind == stepDryRun || s.kind == stepLastDryRun) {
+func (e executor) runStep(ctx context.Context, s step, later []step, done *journal) (stepResult, error) {
+	deferred := filter(s.operations, operation.isDeferred)
+	if len(deferred) == 0 && (s.kind == stepRetryDryRun || s.kind == stepFinalDryRun) {
 		return stepResult{}, nil
 	}
 	switch s.kind {
 	case stepWrite:
-		return e.writeAll(ctx, filter(s.operations, due))
-	case stepDryRun:
-		return e.dryRunAgain(ctx, open, sync.OnceValue(func() []operation { return done.pendingChanges(later) }))
-	case stepLastDryRun:
-		return e.dryRunLast(ctx, open)
-	case stepFindDeleted:
-		return e.findDeleted(ctx, s.operations)
-	case stepMigrate:
+		return e.writeAll(ctx, filter(s.operations, func(op operation) bool { return op.isReadyToWrite() && !done.written.Has(op.ID) }))
+	case stepRetryDryRun:
+		return e.retryDeferredDryRuns(ctx, deferred, sync.OnceValue(func() []operation { return done.pendingChanges(later) }))
+	case stepFinalDryRun:
+		return e.finishDeferredDryRuns(ctx, deferred)
+	case stepReplanDeleted:
+		return e.replanDeleted(ctx, s.operations)
+	case stepPrepareMigration:
 		return stepResult{}, e.prepareMigrations(ctx, s.operations)
-	case stepFound:
-		return stepResult{}, e.prepareFoundings(ctx, s.operations)
+	case stepPrepareMembership:
+		return stepResult{}, e.prepareNewMemberships(ctx, s.operations)
 	case stepHooks:
 		return e.runHooks(ctx, s.event, s.operations)
 	case stepDeletePods:
@@ -101,30 +103,22 @@ func (e executor) take(ctx context.Context, s step, later []step, done *journal)
 		if e.execution.Wait && !done.healthy {
 			return e.wait(ctx, s, done)
 		}
-	case stepRemove:
-		return e.remove(ctx, s.operations)
+	case stepDeletePredecessors:
+		return e.deletePredecessors(ctx, s.operations)
 	case stepPrune:
 		return e.prune(ctx, done.withHookObjects(s.operations))
 	}
 	return stepResult{}, nil
 }
 
+// resize runs the resizers. The steps that a resizer took before it failed are part of the result too.
 func (e executor) resize(ctx context.Context, sets []operation) (stepResult, error) {
-	type attempt struct {
-		change Change
-		err    error
-	}
 	options := ResizeOptions{Wait: e.execution.Wait, ReadOnly: e.execution.ReadOnly, Report: e.applier.reportMasked}
-	attempts, err := collect(ctx, sets, func(op operation) (attempt, error) {
+	changes, errs := runConcurrently(ctx, sets, func(op operation) (Change, error) {
 		taken, err := e.applier.Resizers[op.next.Membership].Resize(ctx, op.ID, options)
-		return attempt{taken.change(op), op.failure(err)}, nil
+		return taken.toChange(op), op.wrapError(err)
 	})
-	var result stepResult
-	for _, one := range attempts {
-		if one.change.Action != "" {
-			result.changes = append(result.changes, one.change)
-		}
-		err = errors.Join(err, one.err)
-	}
-	return result, err
+	return stepResult{changes: filter(changes, Change.hasAction)}, errors.Join(errs...)
 }
+
+func (c Change) hasAction() bool { return c.Action != "" }

@@ -8,33 +8,34 @@ import (
 	"github.com/topoform/topoform/internal/kube/apierr"
 )
 
-// dryRunAgain takes again the verdicts that were put off. It waits for nothing that is down, since the pending changes
-// may hold the cure, and leaves open a refusal that they could lift.
-func (e executor) dryRunAgain(ctx context.Context, open []operation, pending func() []operation) (stepResult, error) {
-	p, leaving := e.newPlanner(ctx), e.plan.leaving()
-	return e.replanAll(ctx, p, open, func(op operation) error {
-		_, err := p.reasonToPutOff(ctx, op, func() []operation { return precede(pending(), op) }, leaving)
+// retryDeferredDryRuns repeats the deferred dry runs. A dry run stays deferred if a pending change may still resolve its
+// rejection. It does not wait for a webhook or an API that is down, because a pending change may be what fixes it.
+func (e executor) retryDeferredDryRuns(ctx context.Context, deferred []operation, pending func() []operation) (stepResult, error) {
+	p := e.newPlanner(ctx)
+	obsolete := e.plan.obsolete()
+	return e.replanAll(ctx, p, deferred, func(op operation) error {
+		_, err := p.deferralReason(ctx, op, func() []operation { return changesBefore(pending(), op) }, obsolete)
 		return err
 	})
 }
 
-// dryRunLast leaves no verdict open.
-func (e executor) dryRunLast(ctx context.Context, open []operation) (stepResult, error) {
-	result, err := e.replanAll(ctx, e.newPlanner(ctx), open, func(op operation) error {
-		if apierr.Classify(op.open) == apierr.NoDryRun { // Only the write can tell.
+// finishDeferredDryRuns repeats the deferred dry runs for the last time. Any rejection is now an error.
+func (e executor) finishDeferredDryRuns(ctx context.Context, deferred []operation) (stepResult, error) {
+	result, err := e.replanAll(ctx, e.newPlanner(ctx), deferred, func(op operation) error {
+		if apierr.Classify(op.deferredBy) == apierr.NoDryRun { // A webhook supports no dry run, so the write has to decide.
 			return nil
 		}
-		obstacle, _ := obstacleTo(op, e.plan.leaving())
-		return withWayOut(op.open, obstacle)
+		blocker, _ := findBlocker(op, e.plan.obsolete())
+		return withBlockerHint(op.deferredBy, blocker)
 	})
 	for i := range result.replanned {
-		result.replanned[i].open = nil
+		result.replanned[i].deferredBy = nil
 	}
 	return result, err
 }
 
-// findDeleted plans anew each object that is no longer the one that was planned for.
-func (e executor) findDeleted(ctx context.Context, operations []operation) (stepResult, error) {
+// replanDeleted plans again the objects that have been deleted or recreated since the plan, typically by a hook's Job.
+func (e executor) replanDeleted(ctx context.Context, operations []operation) (stepResult, error) {
 	var entries []Entry
 	for _, op := range operations {
 		entries = append(entries, entryFor(op.want))
@@ -45,7 +46,7 @@ func (e executor) findDeleted(ctx context.Context, operations []operation) (step
 	}
 	deleted := filter(operations, func(op operation) bool {
 		state := states[op.ID]
-		return state.unknown == nil && (!state.exists() || state.meta.UID != op.meta.UID)
+		return state.readErr == nil && (!state.exists() || state.meta.UID != op.liveMeta.UID)
 	})
 	return e.replanAll(ctx, e.newPlanner(ctx), deleted, func(operation) error { return nil })
 }
@@ -54,35 +55,44 @@ func (e executor) newPlanner(ctx context.Context) planner {
 	return e.applier.newPlanner(ctx, e.plan.desired, e.plan.survey, e.plan.options)
 }
 
-// replanAll plans objects again, as the cluster is now. judge says whether one whose verdict is still open is refused.
-func (e executor) replanAll(ctx context.Context, p planner, operations []operation, judge func(operation) error) (stepResult, error) {
-	replanned, err := collect(ctx, operations, func(planned operation) (op operation, err error) {
-		err = e.retry(ctx, planned, func(schemaMayBeStale bool) error {
+// replanAll plans the objects again against the current state of the cluster. For an operation whose dry run is deferred
+// again, checkDeferral returns an error if the deferral is not acceptable.
+func (e executor) replanAll(ctx context.Context, p planner, operations []operation, checkDeferral func(operation) error) (stepResult, error) {
+	replanned, err := collectSuccesses(ctx, operations, func(planned operation) (operation, error) {
+		var op operation
+		err := e.retry(ctx, planned, func(schemaMayBeStale bool) (err error) {
 			p := p
 			p.schemaMayBeStale = schemaMayBeStale
-			if op, err = p.replan(ctx, planned); err != nil || !op.isOpen() {
+			op, err = p.replan(ctx, planned)
+			if err != nil || !op.isDeferred() {
 				return err
 			}
-			return planned.failure(judge(op))
+			return planned.wrapError(checkDeferral(op))
 		})
-		for _, warned := range op.warnings {
-			if !slices.Contains(planned.warnings, warned) {
-				e.applier.reportMasked(warned)
-			}
-		}
+		e.reportNewWarnings(op.warnings, planned)
 		return op, err
 	})
-	// What a successor needs to know of an object is stored before that is deleted.
+	// The inventory must record a replacement, with the replica count to carry over, before the old object is deleted.
 	replaces := slices.ContainsFunc(replanned, func(op operation) bool { return op.Action == Replace })
 	return stepResult{replanned: replanned, checkpoint: replaces}, err
 }
 
+// reportNewWarnings reports the warnings that the plan has not already reported for the operation.
+func (e executor) reportNewWarnings(warnings []Event, planned operation) {
+	for _, warning := range warnings {
+		if !slices.Contains(planned.warnings, warning) {
+			e.applier.reportMasked(warning)
+		}
+	}
+}
+
 func (p planner) replan(ctx context.Context, planned operation) (operation, error) {
-	resource, err := p.applier.resolve(ctx, planned)
-	state := liveState{unknown: err}
+	resource, err := p.applier.discoverResource(ctx, planned)
+	state := liveState{readErr: err}
 	if err == nil {
-		if state, err = p.applier.getState(ctx, resource, planned.ID); err != nil {
-			return planned, planned.failure(err)
+		state, err = p.applier.getState(ctx, resource, planned.ID)
+		if err != nil {
+			return planned, planned.wrapError(err)
 		}
 	}
 	state.resource = resource
@@ -91,8 +101,9 @@ func (p planner) replan(ctx context.Context, planned operation) (operation, erro
 	return op, err
 }
 
-// resolve finds the resource of an object whose API was unavailable when it was desired.
-func (a *Applier) resolve(ctx context.Context, op operation) (cluster.Resource, error) {
+// discoverResource returns the operation's resource. It repeats discovery if the API was unavailable when the plan was
+// made.
+func (a *Applier) discoverResource(ctx context.Context, op operation) (cluster.Resource, error) {
 	if op.resource.Resource != "" {
 		return op.resource, nil
 	}
@@ -107,13 +118,13 @@ func (a *Applier) resolve(ctx context.Context, op operation) (cluster.Resource, 
 	return resource, nil
 }
 
-// leaving returns the operations on what has left the chart.
-func (p *Plan) leaving() []operation {
-	var leaving []operation
+// obsolete returns the operations on the objects that have left the chart.
+func (p *Plan) obsolete() []operation {
+	var obsolete []operation
 	for _, s := range p.steps {
 		if s.kind == stepPrune {
-			leaving = append(leaving, s.operations...)
+			obsolete = append(obsolete, s.operations...)
 		}
 	}
-	return leaving
+	return obsolete
 }

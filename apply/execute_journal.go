@@ -13,13 +13,14 @@ import (
 // stepResult is what one step has done, even if it then failed.
 type stepResult struct {
 	changes []Change
-	// entries replace those of the same ID. gone lists objects that no longer exist, and cleanedUp hooks that do not.
-	entries         []Entry
-	written         []manifest.ID
-	gone, cleanedUp []manifest.ID
-	// replanned replace the plan's operations in later steps.
+	// entries replace the inventory entries with the same ID.
+	entries []Entry
+	written []manifest.ID
+	// deleted lists the pruned objects, and deletedHooks the hook objects that a delete policy removed.
+	deleted, deletedHooks []manifest.ID
+	// replanned operations replace the plan's operations in later steps.
 	replanned []operation
-	// hookObjects holds what hooks have made.
+	// hookObjects holds the metadata of the objects that were written for hooks.
 	hookObjects map[manifest.ID]*metav1.PartialObjectMetadata
 	hooksRan    []manifest.HookEvent
 	healthy     bool
@@ -27,7 +28,7 @@ type stepResult struct {
 	checkpoint bool
 }
 
-// journal is the sum of the results so far. It changes only between steps.
+// journal accumulates the results of the steps so far. It is only modified between steps.
 type journal struct {
 	changes     []Change
 	entries     map[manifest.ID]Entry
@@ -40,26 +41,28 @@ type journal struct {
 
 func newJournal(plan *Plan) *journal {
 	return &journal{
-		entries: maps.Clone(plan.intent), written: sets.New[manifest.ID](),
+		entries: maps.Clone(plan.pendingEntries), written: sets.New[manifest.ID](),
 		replanned: map[manifest.ID]operation{}, hookObjects: map[manifest.ID]*metav1.PartialObjectMetadata{},
 	}
 }
 
 func (j *journal) record(result stepResult) {
-	j.changes, j.hooksRan = append(j.changes, result.changes...), append(j.hooksRan, result.hooksRan...)
+	j.changes = append(j.changes, result.changes...)
+	j.hooksRan = append(j.hooksRan, result.hooksRan...)
 	j.healthy = j.healthy || result.healthy
 	j.written.Insert(result.written...)
 	maps.Copy(j.hookObjects, result.hookObjects)
 	for _, op := range result.replanned {
-		j.replanned[op.ID], j.entries[op.ID] = op, op.pendingEntry()
+		j.replanned[op.ID] = op
+		j.entries[op.ID] = op.pendingEntry()
 	}
 	for _, entry := range result.entries {
 		j.entries[entry.ID] = entry
 	}
-	for _, id := range result.gone {
+	for _, id := range result.deleted {
 		delete(j.entries, id)
 	}
-	for _, id := range result.cleanedUp {
+	for _, id := range result.deletedHooks {
 		if j.entries[id].Role == Hooked { // An object of the chart may have the same name.
 			delete(j.entries, id)
 		}
@@ -67,11 +70,11 @@ func (j *journal) record(result stepResult) {
 }
 
 func (j *journal) outcome() Outcome {
-	return Outcome{Changes: slices.Clone(j.changes), Inventory: sorted(j.entries), HooksRan: slices.Clone(j.hooksRan)}
+	return Outcome{Changes: slices.Clone(j.changes), Inventory: sortedInventory(j.entries), HooksRan: slices.Clone(j.hooksRan)}
 }
 
-// latest returns the operations on the chart's objects as they were last planned.
-func (j *journal) latest(operations []operation) []operation {
+// withReplanned returns the operations, with each that has been planned again replaced by its latest version.
+func (j *journal) withReplanned(operations []operation) []operation {
 	if len(j.replanned) == 0 {
 		return operations
 	}
@@ -84,24 +87,25 @@ func (j *journal) latest(operations []operation) []operation {
 	return latest
 }
 
-// pendingChanges lists the writes and removals that later steps have yet to make.
+// pendingChanges lists the writes and the early deletions that the later steps have yet to make.
 func (j *journal) pendingChanges(later []step) []operation {
 	var pending []operation
 	for _, s := range later {
-		if s.kind == stepWrite || s.kind == stepRemove {
-			pending = append(pending, filter(j.latest(s.operations), func(op operation) bool { return op.Action != "" && !j.written.Has(op.ID) })...)
+		if s.kind == stepWrite || s.kind == stepDeletePredecessors {
+			pending = append(pending, filter(j.withReplanned(s.operations), func(op operation) bool { return op.Action != "" && !j.written.Has(op.ID) })...)
 		}
 	}
 	return pending
 }
 
-// withHookObjects aims each prune at what a hook has since made in its object's place.
+// withHookObjects updates the prunes for objects that a hook has since recreated, because a delete is conditional on
+// the UID.
 func (j *journal) withHookObjects(prunes []operation) []operation {
-	aimed := slices.Clone(prunes)
-	for i, op := range aimed {
-		if made := j.hookObjects[op.ID]; made != nil {
-			aimed[i].meta = made
+	updated := slices.Clone(prunes)
+	for i, op := range updated {
+		if recreated := j.hookObjects[op.ID]; recreated != nil {
+			updated[i].liveMeta = recreated
 		}
 	}
-	return aimed
+	return updated
 }

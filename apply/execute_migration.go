@@ -18,7 +18,8 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// migrationManager writes to pods and claims, which stay the StatefulSet's and are no release's own.
+// migrationManager is the field manager for writes to a StatefulSet's pods and claims. It differs from the release's
+// manager because those objects belong to the StatefulSet, not to the release.
 const migrationManager = "topoform-migration"
 
 func (a *Applier) patchClaim(ctx context.Context, namespace, name string, patch []byte, dryRun ...string) error {
@@ -27,8 +28,8 @@ func (a *Applier) patchClaim(ctx context.Context, namespace, name string, patch 
 	return err
 }
 
-// prepareMigration readies claims and pods for the new StatefulSet. It also serves one that is created
-// after an interrupted run has deleted the old.
+// prepareMigration patches the claims and labels the pods for the new StatefulSet. It also runs when an interrupted run
+// has already deleted the old StatefulSet, in which case only the pods are labelled.
 func (a *Applier) prepareMigration(ctx context.Context, op operation) error {
 	if op.migration != nil {
 		for _, name := range slices.Sorted(maps.Keys(op.migration.claims)) {
@@ -40,8 +41,8 @@ func (a *Applier) prepareMigration(ctx context.Context, op operation) error {
 	return a.labelPods(ctx, op)
 }
 
-// labelPods returns once every pod of the set carries the labels that the new selector asks for. Other
-// new pod labels come only with the rollout, which cannot start before the new set exists.
+// labelPods gives every pod of the StatefulSet the labels that the new selector requires, so that the new StatefulSet
+// adopts the pods. Other new labels of the pod template arrive later, with the rollout.
 func (a *Applier) labelPods(ctx context.Context, op operation) error {
 	set, err := manifest.As[appsv1.StatefulSet](op.request.object)
 	if err != nil {
@@ -69,11 +70,11 @@ func (a *Applier) labelPods(ctx context.Context, op operation) error {
 	if err != nil {
 		return err
 	}
-	return each(ctx, pods, func(pod metav1.Object) error {
+	return forEach(ctx, pods, func(pod metav1.Object) error {
 		if !isOrdinalOf(op.Name, pod.GetName()) || selector.Matches(labels.Set(pod.GetLabels())) {
 			return nil
 		}
-		labelled, err := a.metadata(resource, op.Namespace).Patch(ctx, pod.GetName(), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: migrationManager})
+		labelled, err := a.metadataClient(resource, op.Namespace).Patch(ctx, pod.GetName(), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: migrationManager})
 		if err == nil && !selector.Matches(labels.Set(labelled.Labels)) {
 			return fmt.Errorf("pod %s did not keep the new selector's labels", pod.GetName())
 		}
@@ -81,6 +82,7 @@ func (a *Applier) labelPods(ctx context.Context, op operation) error {
 	})
 }
 
+// isOrdinalOf reports whether name is prefix followed by an ordinal, as in web-0.
 func isOrdinalOf(prefix, name string) bool {
 	ordinal, found := strings.CutPrefix(name, prefix+"-")
 	_, err := strconv.ParseUint(ordinal, 10, 32)

@@ -14,18 +14,18 @@ import (
 	"github.com/topoform/topoform/internal/kube/kinds"
 )
 
-// cacheLag is how long an apiserver or a webhook may go on judging by the state before a write. They read schemas,
+// cacheLag is how long after a write an apiserver or a webhook may still act on the old state. They read schemas,
 // limits, roles and policies from caches.
 const cacheLag = 5 * time.Second
 
-// recentWrites tells whether a refusal may rest on such a cache.
+// recentWrites records when this run last wrote, to tell whether a rejection may be caused by a stale cache.
 type recentWrites struct {
 	mu      sync.Mutex
 	last    time.Time
 	schemas map[schema.GroupKind]time.Time
 }
 
-func (r *recentWrites) note(op operation) {
+func (r *recentWrites) record(op operation) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.last = time.Now()
@@ -37,15 +37,16 @@ func (r *recentWrites) note(op operation) {
 	}
 }
 
-// mayBeStale reports on admission at large, and on the schema of one kind.
+// mayBeStale reports whether admission in general, and the schema of the given kind, may not yet reflect this run's
+// writes.
 func (r *recentWrites) mayBeStale(kind schema.GroupKind) (admission, schema bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return time.Since(r.last) < cacheLag, time.Since(r.schemas[kind]) < cacheLag
 }
 
-// retry repeats an attempt for as long as it fails on something that is still coming up, such as the chart's own
-// webhook. A refusal is repeated only while it may come from a cache that has yet to see our own writes.
+// retry repeats an attempt while it fails because something is still starting, such as the chart's own webhook or a new
+// CRD. A rejection is retried only while it may come from a cache that has not yet seen this run's writes.
 func (e executor) retry(ctx context.Context, op operation, attempt func(schemaMayBeStale bool) error) error {
 	backoff := wait.Backoff{Duration: 10 * time.Millisecond, Factor: 1.5, Steps: 20, Cap: time.Second}
 	var last error
@@ -57,10 +58,10 @@ func (e executor) retry(ctx context.Context, op operation, attempt func(schemaMa
 		}
 		staleAdmission, _ := e.recent.mayBeStale(op.GroupKind()) // Another object of this step may just have been written.
 		kind := apierr.Classify(err)
-		comingUp := isPassing(err) || kind == apierr.Unserved
-		outdated := staleSchema && (kind == apierr.Malformed || kind == apierr.Invalid) ||
-			staleAdmission && dependsOnOtherObjects(err) && kind != apierr.Unauthorized
-		if !comingUp && !outdated {
+		starting := isTemporary(err) || kind == apierr.Unserved
+		byOldSchema := staleSchema && (kind == apierr.Malformed || kind == apierr.Invalid)
+		byOldAdmission := staleAdmission && dependsOnOtherObjects(err) && kind != apierr.Unauthorized
+		if !starting && !byOldSchema && !byOldAdmission {
 			return err
 		}
 		last = err

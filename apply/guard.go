@@ -11,132 +11,137 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// A guard says why an object that has left the chart must stay, if it must.
-type guard func(leavingObject) (keeping, error)
+// A guard decides whether an obsolete object must be kept instead of pruned.
+type guard func(guardInput) (guardResult, error)
 
+// guards run in this order. The first that gives a reason decides.
 var guards = []guard{
 	keepByPolicy,
 	keepSharedNamespace,
-	keepWhatTheChartNeeds,
-	keepWhatHoldsKept,
-	keepKeptOnRollback,
-	keepBudgetOfMembers,
+	keepNeededByChart,
+	keepContainerOfKept,
+	keepPreviouslyKeptOnRollback,
+	keepMemberBudgetOnRollback,
 	keepData,
-	keepOwnerOfWhatStays,
+	keepOwnerOfRemaining,
 }
 
-// leavingObject is what a guard is given. It must change none of it.
-type leavingObject struct {
+// guardInput describes an obsolete object to a guard. Guards must not modify it.
+type guardInput struct {
 	manifest.ID
 
-	meta    metav1.Object
-	was     Entry
-	owner   owner
-	options Options
-	desired []*desiredObject
-	// staying holds the other objects that have left the chart and are not deleted.
-	staying []operation
-	// owned holds those and the desired objects, by their owners.
-	owned dependents
+	liveMeta metav1.Object
+	previous Entry
+	owner    owner
+	options  Options
+	desired  []*desiredObject
+	// kept holds the other obsolete objects that will not be deleted.
+	kept []operation
+	// dependents indexes the kept and the desired objects by their owners.
+	dependents dependentsByOwner
 
-	// These read the cluster.
-	cascade func() (cascade, error)
-	live    func() (*manifest.Object, error)
+	// These functions send requests.
+	readCascade func() (cascade, error)
+	readLive    func() (*manifest.Object, error)
 }
 
-// keeping is a guard's verdict. With no reason the object may go.
-type keeping struct {
+// guardResult is a guard's decision. An empty reason means that the guard allows the delete.
+type guardResult struct {
 	reason string
-	// overridable is set where [Options.AllowDelete] would let it go.
+	// overridable is set if [Options.AllowDelete] would allow the delete.
 	overridable bool
 }
 
-func (p planner) leavingObject(ctx context.Context, op operation, staying []operation) leavingObject {
-	return leavingObject{
-		ID: op.ID, meta: op.meta, was: op.was, owner: p.owner, options: p.options, desired: p.desired.objects, staying: staying,
-		cascade: func() (cascade, error) { return p.cascadeIn(ctx, op.Namespace) },
-		live:    func() (*manifest.Object, error) { return p.applier.get(ctx, op.resource, op.ID) },
+func (p planner) newGuardInput(ctx context.Context, op operation, kept []operation) guardInput {
+	return guardInput{
+		ID: op.ID, liveMeta: op.liveMeta, previous: op.previous, owner: p.owner, options: p.options, desired: p.desired.objects, kept: kept,
+		readCascade: func() (cascade, error) { return p.readCascade(ctx, op.Namespace) },
+		readLive:    func() (*manifest.Object, error) { return p.applier.getObject(ctx, op.resource, op.ID) },
 	}
 }
 
-func askGuards(object leavingObject) (keeping, error) {
+func runGuards(object guardInput) (guardResult, error) {
 	for _, guard := range guards {
-		if verdict, err := guard(object); err != nil || verdict.reason != "" {
-			return verdict, err
+		result, err := guard(object)
+		if err != nil || result.reason != "" {
+			return result, err
 		}
 	}
-	return keeping{}, nil
+	return guardResult{}, nil
 }
 
-func keepByPolicy(object leavingObject) (keeping, error) {
-	if kinds.AsksToBeKept(object.meta) || object.was.Keep {
-		return keeping{reason: kinds.ResourcePolicyAnnotation + " is keep"}, nil
+func keepByPolicy(object guardInput) (guardResult, error) {
+	if kinds.AsksToBeKept(object.liveMeta) || object.previous.Keep {
+		return guardResult{reason: kinds.ResourcePolicyAnnotation + " is keep"}, nil
 	}
-	return keeping{}, nil
+	return guardResult{}, nil
 }
 
-func keepSharedNamespace(object leavingObject) (keeping, error) {
-	if other := object.owner.otherRelease(object.meta); other != "" {
-		return keeping{reason: "release " + other + " applies it too"}, nil
+func keepSharedNamespace(object guardInput) (guardResult, error) {
+	if other := object.owner.otherRelease(object.liveMeta); other != "" {
+		return guardResult{reason: "release " + other + " applies it too"}, nil
 	}
-	return keeping{}, nil
+	return guardResult{}, nil
 }
 
-// keepWhatTheChartNeeds spares what holds or defines a desired object, and what the chart looked up: a
-// template that renders a Secret only while there is none must not have it pruned by the next apply.
-func keepWhatTheChartNeeds(object leavingObject) (keeping, error) {
+// keepNeededByChart keeps the Namespace or the CRD of a desired object, and any object that the chart read with lookup.
+// A template may render a Secret only if lookup finds none, and the next apply must not prune that Secret.
+func keepNeededByChart(object guardInput) (guardResult, error) {
 	if slices.Contains(object.options.LookedUp, object.ID) && !object.options.AllowDelete.Matches(object.ID) {
-		return keeping{reason: "the chart reads it with lookup, and may not make it again", overridable: true}, nil
+		return guardResult{reason: "the chart reads it with lookup, and may not make it again", overridable: true}, nil
 	}
 	if object.GroupKind() == kindNamespace && object.Name == object.owner.namespace && !object.options.Delete {
-		return keeping{reason: "the release is recorded in it"}, nil
+		return guardResult{reason: "the release is recorded in it"}, nil
 	}
 	for _, want := range object.desired {
 		if object.contains(want.id, want.resource) {
-			return keeping{reason: want.id.String() + " would go with it"}, nil
+			return guardResult{reason: want.id.String() + " would go with it"}, nil
 		}
 	}
-	return keeping{}, nil
+	return guardResult{}, nil
 }
 
-func keepWhatHoldsKept(object leavingObject) (keeping, error) {
-	for _, kept := range object.staying {
+// keepContainerOfKept keeps the Namespace or the CRD of an object that is kept.
+func keepContainerOfKept(object guardInput) (guardResult, error) {
+	for _, kept := range object.kept {
 		if object.contains(kept.ID, kept.resource) {
-			return keeping{reason: kept.String() + ", which is kept, would go with it"}, nil
+			return guardResult{reason: kept.String() + ", which is kept, would go with it"}, nil
 		}
 	}
-	return keeping{}, nil
+	return guardResult{}, nil
 }
 
-// keepOwnerOfWhatStays is for a controller that has made its resource the owner of another of the release's objects,
-// as those that fill Secrets do.
-func keepOwnerOfWhatStays(object leavingObject) (keeping, error) {
+// keepOwnerOfRemaining keeps an object whose deletion would cascade to another object of the release. For example, a
+// controller that fills a Secret often makes its custom resource the owner of that Secret.
+func keepOwnerOfRemaining(object guardInput) (guardResult, error) {
 	allowed := object.options.AllowDelete
-	if id, found := object.owned.unpermitted(object.meta.GetUID(), allowed); found && !allowed.Matches(object.ID) {
-		return keeping{reason: id.String() + " would go with it", overridable: true}, nil
+	if id, found := object.dependents.findProtected(object.liveMeta.GetUID(), allowed); found && !allowed.Matches(object.ID) {
+		return guardResult{reason: id.String() + " would go with it", overridable: true}, nil
 	}
-	return keeping{}, nil
+	return guardResult{}, nil
 }
 
-// contains reports whether the object is the Namespace or the CRD of another.
-func (o leavingObject) contains(id manifest.ID, resource cluster.Resource) bool {
+// contains reports whether o is the Namespace or the CRD of the given object.
+func (o guardInput) contains(id manifest.ID, resource cluster.Resource) bool {
 	return o.GroupKind() == kindNamespace && o.Name == id.Namespace ||
 		o.GroupKind() == kinds.CRD && o.Name == resource.GroupResource().String()
 }
 
-// keepKeptOnRollback stands by an earlier verdict, for which a rollback has no chart to ask.
-func keepKeptOnRollback(object leavingObject) (keeping, error) {
-	if object.options.Rollback && object.was.Role == Kept && !object.options.AllowDelete.Matches(object.ID) {
-		return keeping{reason: "an earlier run kept it"}, nil
+// keepPreviouslyKeptOnRollback keeps what an earlier run kept. A rollback renders no chart, so it cannot tell whether
+// the chart still looks the object up.
+func keepPreviouslyKeptOnRollback(object guardInput) (guardResult, error) {
+	if object.options.Rollback && object.previous.Role == Kept && !object.options.AllowDelete.Matches(object.ID) {
+		return guardResult{reason: "an earlier run kept it"}, nil
 	}
-	return keeping{}, nil
+	return guardResult{}, nil
 }
 
-// keepBudgetOfMembers goes with [keepMembersOnRollback]: members that stay need their budget.
-func keepBudgetOfMembers(object leavingObject) (keeping, error) {
-	hasMembers := func(want *desiredObject) bool { return membership(want.Object) != "" }
+// keepMemberBudgetOnRollback keeps a PodDisruptionBudget, because [keepMembersOnRollback] keeps the members that it
+// protects.
+func keepMemberBudgetOnRollback(object guardInput) (guardResult, error) {
+	hasMembers := func(want *desiredObject) bool { return resizerName(want.Object) != "" }
 	if object.options.Rollback && object.Kind == "PodDisruptionBudget" && slices.ContainsFunc(object.desired, hasMembers) {
-		return keeping{reason: "a rollback removes no members, and they need it"}, nil
+		return guardResult{reason: "a rollback removes no members, and they need it"}, nil
 	}
-	return keeping{}, nil
+	return guardResult{}, nil
 }

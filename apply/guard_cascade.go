@@ -17,19 +17,19 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// cascade tells what data the garbage collector would delete after an object. An owner does not list its
-// dependents, so it is found from the other end: from each object that holds data, up its owner references.
+// cascade tells which data the garbage collector would delete together with an object. An owner does not list its
+// dependents, so this is computed in reverse: from each object that holds data, up its owner references.
 type cascade struct {
-	dependents dependents
-	// unreadable names something that may not be read, and so may hide more.
+	dependents dependentsByOwner
+	// unreadable names a resource or an owner that could not be read, so the dependents may be incomplete.
 	unreadable string
 }
 
-// dependents holds objects by the UID of each direct or indirect owner.
-type dependents map[types.UID][]manifest.ID
+// dependentsByOwner lists objects under the UID of each of their direct and indirect owners.
+type dependentsByOwner map[types.UID][]manifest.ID
 
-// unpermitted finds an object that would go with the owner, and that the user has not allowed to.
-func (d dependents) unpermitted(owner types.UID, allowed manifest.Targets) (manifest.ID, bool) {
+// findProtected returns a dependent of the owner that the user has not allowed to be deleted.
+func (d dependentsByOwner) findProtected(owner types.UID, allowed manifest.Targets) (manifest.ID, bool) {
 	for _, id := range d[owner] {
 		if !allowed.Matches(id) {
 			return id, true
@@ -39,19 +39,19 @@ func (d dependents) unpermitted(owner types.UID, allowed manifest.Targets) (mani
 }
 
 func (op operation) hasOwner() bool {
-	return op.meta != nil && len(op.meta.OwnerReferences) > 0
+	return op.liveMeta != nil && len(op.liveMeta.OwnerReferences) > 0
 }
 
-func (p planner) dependentsAmong(ctx context.Context, objects []operation) (dependents, error) {
+func (p planner) indexByOwner(ctx context.Context, objects []operation) (dependentsByOwner, error) {
 	objects = filter(objects, operation.hasOwner)
-	owners, err := collect(ctx, objects, func(op operation) ([]types.UID, error) {
-		owners, _, err := p.allOwners(ctx, op.meta)
+	owners, err := collectSuccesses(ctx, objects, func(op operation) ([]types.UID, error) {
+		owners, _, err := p.readOwnerChain(ctx, op.liveMeta)
 		return owners, err
 	})
 	if err != nil {
 		return nil, err
 	}
-	found := dependents{}
+	found := dependentsByOwner{}
 	for i, op := range objects {
 		for _, owner := range owners[i] {
 			found[owner] = append(found[owner], op.ID)
@@ -60,20 +60,21 @@ func (p planner) dependentsAmong(ctx context.Context, objects []operation) (depe
 	return found, nil
 }
 
-// cascades works out each cascade once.
-type cascades struct {
+// cascadeCache holds the reads that the guards of all objects share.
+type cascadeCache struct {
 	byNamespace parallel.Once[string, cascade]
 	owners      parallel.Once[types.UID, []metav1.OwnerReference]
 }
 
-// cascadeIn covers the owners in one namespace, or with "" those that have none and can own anything.
-func (p planner) cascadeIn(ctx context.Context, namespace string) (cascade, error) {
+// readCascade finds the data that the objects of one namespace own. The namespace "" stands for cluster-scoped owners,
+// which can own objects anywhere.
+func (p planner) readCascade(ctx context.Context, namespace string) (cascade, error) {
 	return p.reads.cascades.byNamespace.Do(namespace, func() (cascade, error) {
 		holders := []schema.GroupKind{kindClaim}
 		if namespace == "" {
 			holders = append(holders, kindNamespace, schema.GroupKind{Kind: "PersistentVolume"}, kinds.CRD)
 		}
-		found := cascade{dependents: dependents{}}
+		found := cascade{dependents: dependentsByOwner{}}
 		for _, kind := range holders {
 			resource, _ := p.applier.API.Resource(kind.WithVersion(""))
 			list, err := p.applier.listAll(ctx, scope{resource, namespace}, metav1.ListOptions{})
@@ -84,7 +85,7 @@ func (p planner) cascadeIn(ctx context.Context, namespace string) (cascade, erro
 				return found, fmt.Errorf("listing %s: %w", resource.Resource, err)
 			}
 			for _, holder := range list {
-				owners, unreadable, err := p.allOwners(ctx, holder)
+				owners, unreadable, err := p.readOwnerChain(ctx, holder)
 				if err != nil {
 					return found, err
 				}
@@ -100,20 +101,21 @@ func (p planner) cascadeIn(ctx context.Context, namespace string) (cascade, erro
 	})
 }
 
-// allOwners follows owner references to the top. It also names an owner that it could not read.
-func (p planner) allOwners(ctx context.Context, object metav1.Object) (owners []types.UID, unreadable string, err error) {
+// readOwnerChain returns the UIDs of the object's direct and indirect owners, and the name of any owner that it could
+// not read.
+func (p planner) readOwnerChain(ctx context.Context, object metav1.Object) (owners []types.UID, unreadable string, err error) {
 	for queue := slices.Clone(object.GetOwnerReferences()); len(queue) > 0; queue = queue[1:] {
 		owner := queue[0]
 		kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()
-		// A pod's claim is an ephemeral volume, which is meant to go with it.
+		// A claim that a pod owns is an ephemeral volume, which is meant to be deleted with the pod.
 		if kind == kindPod || slices.Contains(owners, owner.UID) {
 			continue
 		}
 		owners = append(owners, owner.UID)
 		above, err := p.reads.cascades.owners.Do(owner.UID, func() ([]metav1.OwnerReference, error) {
-			return p.ownersOf(ctx, kind, object.GetNamespace(), owner)
+			return p.readOwnerReferences(ctx, kind, object.GetNamespace(), owner)
 		})
-		if apierrors.IsForbidden(err) || isPassing(err) {
+		if apierrors.IsForbidden(err) || isTemporary(err) {
 			unreadable = owner.Kind + "/" + owner.Name
 		} else if err != nil {
 			return nil, "", fmt.Errorf("reading %s/%s, which owns %s: %w", owner.Kind, owner.Name, object.GetName(), err)
@@ -123,7 +125,7 @@ func (p planner) allOwners(ctx context.Context, object metav1.Object) (owners []
 	return owners, unreadable, nil
 }
 
-func (p planner) ownersOf(ctx context.Context, kind schema.GroupKind, namespace string, owner metav1.OwnerReference) ([]metav1.OwnerReference, error) {
+func (p planner) readOwnerReferences(ctx context.Context, kind schema.GroupKind, namespace string, owner metav1.OwnerReference) ([]metav1.OwnerReference, error) {
 	resource, served := p.applier.API.Resource(kind.WithVersion(""))
 	switch {
 	case !served && p.applier.API.Unavailable(kind.Group):
@@ -135,7 +137,7 @@ func (p planner) ownersOf(ctx context.Context, kind schema.GroupKind, namespace 
 	}
 	state, err := p.applier.getState(ctx, resource, manifest.ID{Group: kind.Group, Kind: kind.Kind, Namespace: namespace, Name: owner.Name})
 	if state.meta == nil || state.meta.UID != owner.UID {
-		return nil, cmp.Or(err, state.unknown)
+		return nil, cmp.Or(err, state.readErr)
 	}
 	return state.meta.OwnerReferences, nil
 }

@@ -11,44 +11,47 @@ import (
 	"github.com/topoform/topoform/internal/kube/kinds"
 )
 
-// keepData says what data would go with the object, unless the user has allowed that.
-func keepData(object leavingObject) (keeping, error) {
-	because := func(format string, args ...any) (keeping, error) {
-		return keeping{reason: fmt.Sprintf(format, args...), overridable: true}, nil
+// keepData keeps an object that holds data, or whose deletion would cascade to data, unless the user has allowed the
+// delete.
+func keepData(object guardInput) (guardResult, error) {
+	because := func(format string, args ...any) (guardResult, error) {
+		return guardResult{reason: fmt.Sprintf(format, args...), overridable: true}, nil
 	}
 	allowed := object.options.AllowDelete
 	switch {
 	case allowed.Matches(object.ID):
-		return keeping{}, nil
+		return guardResult{}, nil
 	case kinds.HoldsData(object.GroupKind()):
 		return because("deleting it would delete data")
 	}
 
-	found, err := object.cascade()
+	found, err := object.readCascade()
 	if err != nil {
-		return keeping{}, err
+		return guardResult{}, err
 	}
-	if id, doomed := found.dependents.unpermitted(object.meta.GetUID(), allowed); doomed {
+	if id, owns := found.dependents.findProtected(object.liveMeta.GetUID(), allowed); owns {
 		return because("%s would go with it", id)
 	}
-	// Only a custom resource's controller can be expected to make it an owner of data.
+	// Without full read access, assume the worst only for custom resources, whose controllers often make them owners of
+	// claims.
 	if found.unreadable != "" && !kinds.BuiltIn(object.GroupKind()) {
 		return because("data may go with it, and %s cannot be read to tell", found.unreadable)
 	}
-	if object.GroupKind() != kindStatefulSet || len(found.dependents[object.meta.GetUID()]) > 0 {
-		return keeping{}, nil
+	if object.GroupKind() != kindStatefulSet || len(found.dependents[object.liveMeta.GetUID()]) > 0 {
+		return guardResult{}, nil
 	}
 
-	// The controller may not have marked the claims yet, or we may not list them.
-	live, err := object.live()
+	// No claim is known to be owned by this StatefulSet. Its controller may not have set the owner references yet, or
+	// the user may not list claims, so check the retention policy too.
+	live, err := object.readLive()
 	if err == nil && live.Text("spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete" &&
 		live.Field("spec", "volumeClaimTemplates") != nil {
 		return because("its claims would go with it (whenDeleted: Delete)")
 	}
-	return keeping{}, cluster.IgnoreNotFound(err)
+	return guardResult{}, cluster.IgnoreNotFound(err)
 }
 
-func (p planner) claims(ctx context.Context, namespace string) ([]corev1.PersistentVolumeClaim, error) {
+func (p planner) listClaims(ctx context.Context, namespace string) ([]corev1.PersistentVolumeClaim, error) {
 	return p.reads.claims.Do(namespace, func() ([]corev1.PersistentVolumeClaim, error) {
 		list, err := p.applier.Cluster.Typed.CoreV1().PersistentVolumeClaims(namespace).List(ctx, metav1.ListOptions{})
 		if err != nil {

@@ -19,10 +19,10 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Readiness is what a release adds to the built-in meaning of healthy.
+// Readiness customizes how a release's health is judged and awaited.
 type Readiness struct {
 	Checks []HealthCheck `json:"checks,omitempty"`
-	// NoWait names objects that no wait waits for.
+	// NoWait selects objects that are applied but never waited for.
 	NoWait manifest.Targets `json:"noWait,omitempty"`
 }
 
@@ -31,72 +31,73 @@ type Health struct {
 	manifest.ID
 
 	Message string `json:"message"`
-	// Failed is set where the object is past merely rolling out.
+	// Failed is set if the object has failed, as opposed to still rolling out.
 	Failed bool `json:"failed,omitempty"`
 	// Down is set for a workload of which no replica is available.
 	Down bool `json:"down,omitempty"`
-	// NoWait is set for an object that is not awaited, and so does not count against its release.
+	// NoWait is set for an object that is not waited for, and so does not make its release unhealthy.
 	NoWait bool `json:"noWait,omitempty"`
-	// Diagnosis has events and the last log lines, each line after a line break. Only a wait that fails gives it.
+	// Diagnosis holds events and the last log lines, each preceded by a line break. It is only set when a wait fails.
 	Diagnosis string `json:"-"`
 }
 
-// Unhealthy lists the inventory's objects that are not healthy now, with what is wrong with their pods. One that
-// cannot be read is among them, and hides no other.
+// Unhealthy lists the inventory's objects that are not healthy now, including what is wrong with their pods. A custom
+// resource whose API is temporarily down is listed as unhealthy, and does not stop the others from being checked.
 func (a *Applier) Unhealthy(ctx context.Context, inventory Inventory) ([]Health, error) {
 	checker, err := a.newHealthChecker(ctx, inventory)
 	if err != nil {
 		return nil, err
 	}
-	// A CRD is large to read, and stays established.
-	groups := checker.groups(filter(inventory, func(entry Entry) bool { return entry.GroupKind() != kinds.CRD }))
-	found, err := collect(ctx, groups, func(group entryGroup) ([]checked, error) {
-		var all []checked
+	// CRDs are skipped because they are large to read and stay established.
+	groups := checker.groupByScope(filter(inventory, func(entry Entry) bool { return entry.GroupKind() != kinds.CRD }))
+	found, err := collectSuccesses(ctx, groups, func(group entryGroup) ([]checkResult, error) {
+		var all []checkResult
 		unseen := entryGroup{group.scope, maps.Clone(group.entries)}
-		_, _, err := group.watcher(a, func(entry Entry, live *manifest.Object) bool {
+		_, _, err := group.newWatcher(a, func(entry Entry, live *manifest.Object) bool {
 			all = append(all, checker.check(ctx, group.scope, entry, live))
 			delete(unseen.entries, entry.Name)
 			return false
 		}).read(ctx)
-		if isPassing(err) && !kinds.BuiltIn(group.kind()) {
-			return append(all, unseen.unread(err)...), nil
+		if isTemporary(err) && !kinds.BuiltIn(group.kind()) {
+			return append(all, unseen.unreadResults(err)...), nil
 		}
 		return all, err
 	})
 	if err != nil {
-		return nil, a.masked(err)
+		return nil, a.maskError(err)
 	}
-	unhealthy := filter(slices.Concat(found...), func(one checked) bool { return !one.passes() })
-	slices.SortFunc(unhealthy, func(a, b checked) int { return a.id.Compare(b.id) })
-	return collect(ctx, unhealthy, func(one checked) (Health, error) {
-		one.podTrouble = a.podTrouble(ctx, one.live)
-		return checker.describe(one), nil
+	unhealthy := filter(slices.Concat(found...), func(result checkResult) bool { return !result.passes() })
+	slices.SortFunc(unhealthy, func(a, b checkResult) int { return a.id.Compare(b.id) })
+	return collectSuccesses(ctx, unhealthy, func(result checkResult) (Health, error) {
+		result.podTrouble = a.findPodTrouble(ctx, result.live)
+		return checker.describe(result), nil
 	})
 }
 
-// checked is one object's verdict, with the state that it rests on.
-type checked struct {
+// checkResult is the health verdict for one object, with the live object that it is based on.
+type checkResult struct {
 	id manifest.ID
 	health.Verdict
 
 	live       *manifest.Object
 	podTrouble string
-	// readErr is set where there is no state, since it could not be read.
+	// readErr is set if the object could not be read.
 	readErr error
 }
 
-// passes counts what cannot be judged as healthy, since waiting for it would be in vain.
-func (c checked) passes() bool {
+// passes reports whether a wait can stop for this object. An object that cannot be judged passes, since waiting would
+// never end.
+func (c checkResult) passes() bool {
 	return c.Status == health.Healthy || c.Status == health.Unknown
 }
 
-// healthChecker gives the judge what it needs from the cluster.
+// healthChecker connects a [health.Judge], which sends no requests, to the cluster.
 type healthChecker struct {
 	applier *Applier
 	judge   *health.Judge
-	// learnSecrets is called before anything is said of an object, since a status may quote a Secret.
+	// learnSecrets must be called before a status is reported, because a status may quote a Secret's value.
 	learnSecrets func()
-	// noReadyColumn holds the kinds that have turned out to print none.
+	// noReadyColumn holds the kinds that were found to have no Ready column.
 	noReadyColumn sync.Map
 }
 
@@ -105,11 +106,11 @@ func (a *Applier) newHealthChecker(ctx context.Context, inventory Inventory) (*h
 	return &healthChecker{applier: a, judge: judge, learnSecrets: sync.OnceFunc(func() { a.learnSecrets(ctx, inventory) })}, err
 }
 
-func (c *healthChecker) check(ctx context.Context, where scope, entry Entry, live *manifest.Object) checked {
-	result := checked{id: entry.ID, live: live}
+func (c *healthChecker) check(ctx context.Context, where scope, entry Entry, live *manifest.Object) checkResult {
+	result := checkResult{id: entry.ID, live: live}
 	switch {
 	case entry.Run != "" && (live == nil || live.GetDeletionTimestamp() != nil && health.Condition(live, "Failed") == nil):
-		result.Status = health.Healthy // A Job that has expired.
+		result.Status = health.Healthy // The Job has finished and was deleted after its ttlSecondsAfterFinished.
 	case live == nil:
 		result.Status, result.Message = health.Progressing, "it does not exist"
 	default:
@@ -121,19 +122,20 @@ func (c *healthChecker) check(ctx context.Context, where scope, entry Entry, liv
 	return result
 }
 
-// describe returns a masked account of an object that is not healthy.
-func (c *healthChecker) describe(one checked) Health {
+// describe turns the result for an unhealthy object into a masked [Health].
+func (c *healthChecker) describe(result checkResult) Health {
 	c.learnSecrets()
-	message := withPodTrouble(one.Message, one.podTrouble)
-	isWorkload := one.id.GroupKind() == kindDeployment || one.id.GroupKind() == kindStatefulSet
+	message := withPodTrouble(result.Message, result.podTrouble)
+	isWorkload := result.id.GroupKind() == kindDeployment || result.id.GroupKind() == kindStatefulSet
 	return Health{
-		ID: one.id, Message: c.applier.masker().Text(message), Failed: one.Status == health.Failed,
-		Down:   isWorkload && (one.live == nil || health.Down(one.live)),
-		NoWait: c.applier.Readiness.NoWait.Matches(one.id),
+		ID: result.id, Message: c.applier.masker().Text(message), Failed: result.Status == health.Failed,
+		Down:   isWorkload && (result.live == nil || health.Down(result.live)),
+		NoWait: c.applier.Readiness.NoWait.Matches(result.id),
 	}
 }
 
-// readyColumn reads the table that kubectl prints. Unlike the CRD, that needs no right beyond the object's own.
+// readyColumn returns the object's Ready cell in the table that kubectl get prints. Reading the columns from the CRD
+// would need more RBAC rights.
 func (c *healthChecker) readyColumn(ctx context.Context, where scope, name string) (cell string, printed bool) {
 	if _, none := c.noReadyColumn.Load(where.kind()); none {
 		return "", false
@@ -156,18 +158,19 @@ func (c *healthChecker) readyColumn(ctx context.Context, where scope, name strin
 	}
 }
 
-// bindsOnFirstUse reports a claim that stays Pending until a pod mounts it, which may be never.
+// bindsOnFirstUse reports whether a claim stays Pending until a pod mounts it, which may never happen.
 func (a *Applier) bindsOnFirstUse(ctx context.Context, claim *manifest.Object) bool {
 	class, err := a.Cluster.Typed.StorageV1().StorageClasses().Get(ctx, claim.Text("spec", "storageClassName"), metav1.GetOptions{})
 	return err == nil && class.VolumeBindingMode != nil && *class.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer
 }
 
-// podTrouble says what is wrong with the first of a workload's pods that has anything wrong. A Pod's own verdict has that.
-func (a *Applier) podTrouble(ctx context.Context, workload *manifest.Object) string {
+// findPodTrouble describes the first of a workload's pods that has a problem. It returns "" for a Pod, whose own
+// verdict already says so.
+func (a *Applier) findPodTrouble(ctx context.Context, workload *manifest.Object) string {
 	if workload == nil || workload.ID().GroupKind() == kindPod {
 		return ""
 	}
-	return troubleOf(a.podsOf(ctx, workload))
+	return firstPodTrouble(a.listPods(ctx, workload))
 }
 
 func withPodTrouble(message, trouble string) string {
@@ -177,7 +180,7 @@ func withPodTrouble(message, trouble string) string {
 	return message + "; " + trouble
 }
 
-func troubleOf(pods []corev1.Pod) string {
+func firstPodTrouble(pods []corev1.Pod) string {
 	for _, pod := range pods {
 		if trouble := health.PodTrouble(pod); trouble != "" {
 			return "Pod/" + pod.Name + ": " + trouble
@@ -186,15 +189,16 @@ func troubleOf(pods []corev1.Pod) string {
 	return ""
 }
 
-// entryGroup is the entries that one watch covers.
+// entryGroup holds the inventory entries, by name, that one watch covers.
 type entryGroup struct {
 	scope
 
 	entries map[string]Entry
 }
 
-// groups sorts the entries that have a health into scopes.
-func (c *healthChecker) groups(entries []Entry) []entryGroup {
+// groupByScope groups the entries by resource and namespace. It leaves out the kinds that are healthy as soon as they
+// exist.
+func (c *healthChecker) groupByScope(entries []Entry) []entryGroup {
 	byScope := map[scope]map[string]Entry{}
 	for _, entry := range entries {
 		resource, served := c.applier.resourceFor(entry)
@@ -214,19 +218,22 @@ func (c *healthChecker) groups(entries []Entry) []entryGroup {
 	return groups
 }
 
-func (g entryGroup) watcher(a *Applier, see func(Entry, *manifest.Object) bool) watcher {
-	return watcher{a, g.scope, slices.Sorted(maps.Keys(g.entries)), func(name string, live *manifest.Object) bool { return see(g.entries[name], live) }}
+func (g entryGroup) newWatcher(a *Applier, observe func(Entry, *manifest.Object) bool) watcher {
+	return watcher{
+		applier: a, scope: g.scope, names: slices.Sorted(maps.Keys(g.entries)),
+		observe: func(name string, live *manifest.Object) bool { return observe(g.entries[name], live) },
+	}
 }
 
-// unread gives each object the verdict that it could not be read.
-func (g entryGroup) unread(cause error) []checked {
+// unreadResults returns a result for each object which says that its state could not be read.
+func (g entryGroup) unreadResults(cause error) []checkResult {
 	message := "its state could not be read"
 	if cause != nil {
 		message += ": " + cause.Error()
 	}
-	var all []checked
+	var all []checkResult
 	for _, entry := range g.entries {
-		all = append(all, checked{id: entry.ID, readErr: cause, Verdict: health.Verdict{Status: health.Progressing, Message: message}})
+		all = append(all, checkResult{id: entry.ID, readErr: cause, Verdict: health.Verdict{Status: health.Progressing, Message: message}})
 	}
 	return all
 }

@@ -19,16 +19,16 @@ const (
 	managedByLabel = "app.kubernetes.io/managed-by"
 )
 
-// GiveToHelm hands the inventory's objects to a Helm release of the same name. It changes only their
-// metadata, and skips those that are no longer ours, so it can be repeated.
+// GiveToHelm transfers the inventory's objects to a Helm release of the same name. It changes only their metadata. It
+// skips objects that this release no longer owns, so it is safe to repeat.
 func (a *Applier) GiveToHelm(ctx context.Context, inventory Inventory) error {
-	return each(ctx, inventory, func(entry Entry) error {
+	return forEach(ctx, inventory, func(entry Entry) error {
 		if a.API.Unavailable(entry.Group) {
 			return fmt.Errorf("%s: its API is not answering; try again when it is", entry.ID)
 		}
 		err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return a.giveToHelm(ctx, entry) })
 		if err != nil && !apierrors.IsNotFound(err) {
-			return fmt.Errorf("%s: %w", entry.ID, a.masked(err))
+			return fmt.Errorf("%s: %w", entry.ID, a.maskError(err))
 		}
 		return nil
 	})
@@ -39,7 +39,7 @@ func (a *Applier) giveToHelm(ctx context.Context, entry Entry) error {
 	if !served {
 		return nil
 	}
-	client := a.metadata(resource, entry.Namespace)
+	client := a.metadataClient(resource, entry.Namespace)
 	live, err := client.Get(ctx, entry.Name, metav1.GetOptions{})
 	if err != nil || !a.owner().owns(live, entry) {
 		return err
@@ -49,7 +49,7 @@ func (a *Applier) giveToHelm(ctx context.Context, entry Entry) error {
 	if a.owner().otherRelease(live) == "" {
 		labels[ReleaseLabel] = nil
 	}
-	if entry.Role == Applied { // Helm takes no object that lacks these.
+	if entry.Role == Applied { // Helm refuses to manage an object without this label and these annotations.
 		labels[managedByLabel] = new("Helm")
 		annotations[helmNameAnnotation], annotations[helmNamespaceAnnotation] = a.Name, a.Namespace
 	}
@@ -57,7 +57,7 @@ func (a *Applier) giveToHelm(ctx context.Context, entry Entry) error {
 		"resourceVersion": live.ResourceVersion,
 		"labels":          labels,
 		"annotations":     annotations,
-		"managedFields":   a.fieldsForHelm(live, resource.GroupVersion().String()),
+		"managedFields":   a.managedFieldsForHelm(live, resource.GroupVersion().String()),
 	}})
 	if err != nil {
 		return err
@@ -66,9 +66,9 @@ func (a *Applier) giveToHelm(ctx context.Context, entry Entry) error {
 	return err
 }
 
-// fieldsForHelm makes our fields Helm's. Were they left ours, Helm 4 would meet a conflict on each one
-// that it changes, and could remove none.
-func (a *Applier) fieldsForHelm(live metav1.Object, apiVersion string) []metav1.ManagedFieldsEntry {
+// managedFieldsForHelm returns the object's managedFields with the release's fields assigned to Helm. Otherwise Helm 4
+// would get a conflict for every field that it changes, and could not remove any field.
+func (a *Applier) managedFieldsForHelm(live metav1.Object, apiVersion string) []metav1.ManagedFieldsEntry {
 	handed := func(entry metav1.ManagedFieldsEntry) bool {
 		return entry.Manager == a.owner().manager() || entry.Manager == helmManager && entry.Operation == metav1.ManagedFieldsOperationApply
 	}

@@ -18,31 +18,31 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// A Job is work, and making one again does the work again. A chart's version is in most labels, so
-// labels alone are never a reason to.
+// Recreating a Job runs it again. Most charts put their version in the labels, so a change of labels alone must never
+// recreate a Job.
 
-// expiringRun identifies the work of a Job that deletes itself when finished. Other objects have none.
-func expiringRun(job *manifest.Object) string {
+// expiringJobHash returns a hash of what a Job with ttlSecondsAfterFinished runs. It returns "" for any other object.
+func expiringJobHash(job *manifest.Object) string {
 	if job.ID().GroupKind() != kindJob || job.Field("spec", "ttlSecondsAfterFinished") == nil {
 		return ""
 	}
 	spec := untyped.Map(runtime.DeepCopyJSONValue(job.Field("spec")))
-	removeNulls(spec, "") // An inherited Job is as Helm rendered it.
+	removeNulls(spec, "") // A Job that is inherited from Helm has not been normalized.
 	template := untyped.Map(spec["template"])
-	work, _ := encode([]any{template["spec"], untyped.Map(template["metadata"])["annotations"], spec["completions"]})
+	work, _ := encodeJSON([]any{template["spec"], untyped.Map(template["metadata"])["annotations"], spec["completions"]})
 	return fields.Digest(work)
 }
 
-// hasExpired reports whether the Job is gone because it has done this same work.
+// hasExpired reports whether the Job is missing because it has already run with the same spec and was then deleted.
 func hasExpired(op operation, state liveState) bool {
-	return !state.exists() && op.next.Run != "" && op.was.Replacing == nil && op.was.Run == op.next.Run
+	return !state.exists() && op.next.Run != "" && op.previous.Replacing == nil && op.previous.Run == op.next.Run
 }
 
-// keepJobLabels is the rule that sends back the pod labels that a Job has, which are immutable.
-func keepJobLabels(object liveObject) (verdict, error) {
+// keepJobLabels is the rule that keeps a live Job's pod labels, which are immutable.
+func keepJobLabels(object ruleInput) (ruleResult, error) {
 	labels := object.live.Field("spec", "template", "metadata", "labels")
 	if object.GroupKind() != kindJob || labels == nil {
-		return verdict{}, nil
+		return ruleResult{}, nil
 	}
 	metadata := maps.Clone(untyped.Map(object.want.Field("spec", "template", "metadata")))
 	if metadata == nil {
@@ -50,22 +50,23 @@ func keepJobLabels(object liveObject) (verdict, error) {
 	}
 	metadata["labels"] = labels
 	edit := fields.Edit{Path: fieldpath.MakePathOrDie("spec", "template", "metadata"), Value: metadata}
-	return verdict{object: fields.Edited(object.want, edit)}, nil
+	return ruleResult{object: fields.Edited(object.want, edit)}, nil
 }
 
-// letJobFinish waits while a Job is at work, at most until the deadline if there is one. A Job whose pods cannot start
-// never will be, and its replacement is most likely the cure. The Job's status does not tell of that, so this polls.
-func (a *Applier) letJobFinish(ctx context.Context, op operation, deadline time.Time) error {
+// awaitRunningJob waits until a Job has no active pods, or until the deadline if that is not zero. It stops early if
+// all the pods are stuck, since the Job would never finish and its replacement is probably the fix. It polls because
+// the Job's status does not show stuck pods.
+func (a *Applier) awaitRunningJob(ctx context.Context, op operation, deadline time.Time) error {
 	const waiting = "waiting for the running Job to finish"
 	for ; ctx.Err() == nil; parallel.Sleep(ctx, pollInterval) {
-		job, err := a.get(ctx, op.resource, op.ID)
+		job, err := a.getObject(ctx, op.resource, op.ID)
 		if err != nil {
 			return cluster.IgnoreNotFound(err)
 		}
 		if active, _ := job.Field("status", "active").(int64); active == 0 || !deadline.IsZero() && time.Now().After(deadline) {
 			return nil
 		}
-		pods := filter(a.podsOf(ctx, job), func(pod corev1.Pod) bool {
+		pods := filter(a.listPods(ctx, job), func(pod corev1.Pod) bool {
 			return pod.Status.Phase == corev1.PodPending || pod.Status.Phase == corev1.PodRunning
 		})
 		if len(pods) > 0 && len(filter(pods, health.Stuck)) == len(pods) {

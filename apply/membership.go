@@ -13,7 +13,7 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Membership is what a [Resizer] finds of a StatefulSet's members.
+// Membership is a [Resizer]'s report on the members of a StatefulSet.
 type Membership struct {
 	Set          manifest.ID   `json:"set"`
 	Quorum       bool          `json:"quorum"`
@@ -22,11 +22,11 @@ type Membership struct {
 	Certificates []Certificate `json:"certificates,omitempty"`
 	LastBackup   *Backup       `json:"lastBackup,omitempty"`
 
-	// Problems make the StatefulSet unhealthy, however ready its pods are. They quote nothing that may be secret.
+	// Problems make the StatefulSet unhealthy even if its pods are ready. They never quote anything secret.
 	Problems []string `json:"problems,omitempty"`
-	// Failed is set where they are more than a change under way.
+	// Failed is set if the problems are failures, as opposed to a change that is still in progress.
 	Failed bool `json:"failed,omitempty"`
-	// Unknown says why the members could not be asked.
+	// Unknown says why the members could not be queried.
 	Unknown string `json:"unknown,omitempty"`
 }
 
@@ -40,7 +40,7 @@ const (
 	Learner  MemberRole = "learner"
 )
 
-// Member is one pod of a [Membership]. It has an ID and a role only while a quorum vouches for them.
+// Member is one pod of a [Membership]. ID and Role are only known while the cluster has a quorum.
 type Member struct {
 	Name    string     `json:"name"`
 	ID      string     `json:"id,omitempty"`
@@ -50,19 +50,19 @@ type Member struct {
 	Zone    string     `json:"zone,omitempty"`
 	Witness bool       `json:"witness,omitempty"`
 	Version string     `json:"version,omitempty"`
-	// SizeBytes counts against QuotaBytes, and is InUseBytes after a defragmentation.
+	// SizeBytes is the database size, which counts against QuotaBytes. A defragmentation would reduce it to InUseBytes.
 	SizeBytes  int64 `json:"sizeBytes,omitempty"`
 	InUseBytes int64 `json:"inUseBytes,omitempty"`
 	QuotaBytes int64 `json:"quotaBytes,omitempty"`
 }
 
-// Alarm is one that the members have raised.
+// Alarm is an alarm that a member has raised.
 type Alarm struct {
 	Member string `json:"member"`
 	Type   string `json:"type"`
 }
 
-// Certificate is one that the members or their clients depend on.
+// Certificate describes a certificate that the members or their clients use.
 type Certificate struct {
 	Name      string    `json:"name"`
 	Serial    string    `json:"serial"`
@@ -76,7 +76,7 @@ type Backup struct {
 	Time     time.Time `json:"time"`
 }
 
-// Memberships describes those of the inventory's StatefulSets that have members.
+// Memberships reports on each StatefulSet in the inventory that has a [Resizer].
 func (a *Applier) Memberships(ctx context.Context, inventory Inventory) []Membership {
 	var all []Membership
 	for _, entry := range inventory {
@@ -91,7 +91,8 @@ func (a *Applier) Memberships(ctx context.Context, inventory Inventory) []Member
 		if err != nil && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
 			found.Problems = []string{"its members could not be checked"}
 		}
-		found.Set, found.Unknown = entry.ID, a.masker().Text(found.Unknown)
+		found.Set = entry.ID
+		found.Unknown = a.masker().Text(found.Unknown)
 		for i, member := range found.Members {
 			found.Members[i].Trouble = a.masker().Text(member.Trouble)
 		}
@@ -100,7 +101,7 @@ func (a *Applier) Memberships(ctx context.Context, inventory Inventory) []Member
 	return all
 }
 
-// WithProblems returns the unhealthy objects, with the problems of the memberships among them.
+// WithProblems returns the unhealthy objects with the problems of the memberships merged in.
 func (r Readiness) WithProblems(unhealthy []Health, memberships []Membership) []Health {
 	unhealthy = slices.Clone(unhealthy)
 	for _, m := range memberships {
@@ -116,12 +117,14 @@ func (r Readiness) WithProblems(unhealthy []Health, memberships []Membership) []
 		if unhealthy[i].Message != "" {
 			health.Message += "; " + unhealthy[i].Message
 		}
-		unhealthy[i].Message, unhealthy[i].Failed = health.Message, health.Failed || unhealthy[i].Failed
+		unhealthy[i].Message = health.Message
+		unhealthy[i].Failed = unhealthy[i].Failed || health.Failed
 	}
 	return unhealthy
 }
 
-// Lines tells of each member, alarm and certificate, and of the last backup.
+// Lines formats the membership for display, with a line for each member, alarm and certificate, and one for the last
+// backup.
 func (m Membership) Lines(now time.Time) []string {
 	var lines []string
 	if m.Unknown != "" {
@@ -146,9 +149,11 @@ func (m Membership) Lines(now time.Time) []string {
 }
 
 func (m Member) String() string {
-	name, facts := m.Name, []string(nil)
+	name := m.Name
+	var facts []string
 	if m.ID != "" {
-		name, facts = name+" ("+m.ID+")", append(facts, string(m.Role))
+		name += " (" + m.ID + ")"
+		facts = append(facts, string(m.Role))
 	}
 	if !m.Up {
 		facts = append(facts, "down ("+m.Trouble+")")

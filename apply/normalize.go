@@ -14,16 +14,16 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// normalizers turn what a chart means into what server-side apply needs to be told. They change
-// a copy, look at nothing else, and a second pass changes nothing.
+// normalizers rewrite a rendered object so that server-side apply does what the chart's author meant. Each modifies a
+// copy of the object, depends on nothing else, and is idempotent.
 var normalizers = []func(*manifest.Object) error{
 	dropServerFields,
 	dropNulls,
 	checkLabels,
-	completeName,
+	resolveGenerateName,
 	foldStringData,
-	leaveAggregatedRules,
-	leaveInjectedCABundles,
+	dropAggregatedRules,
+	dropPlaceholderCABundles,
 	dropEmptyTrafficDistribution,
 }
 
@@ -37,8 +37,8 @@ func dropServerFields(object *manifest.Object) error {
 	return nil
 }
 
-// dropNulls removes the keys that a template left without a value, which an apply would claim. In a
-// custom resource or a schema a null may be meant, so there only metadata is cleaned.
+// dropNulls removes the keys that a template left without a value, because an apply would take ownership of them. A
+// null may be intended in a custom resource or a CRD's schema, so in those only the metadata is cleaned.
 func dropNulls(object *manifest.Object) error {
 	if kind := object.ID().GroupKind(); kinds.BuiltIn(kind) && kind != kinds.CRD {
 		removeNulls(object.Object, "")
@@ -56,11 +56,11 @@ func removeNulls(node any, name string) {
 	for key, value := range children {
 		switch {
 		case name == "metadata" && key == "annotations" && untyped.Map(value) != nil && len(untyped.Map(value)) == 0:
-			delete(children, key) // Or the first controller to add one would seem to take a field of ours.
+			delete(children, key) // Owning the empty map would look like drift as soon as a controller adds an annotation.
 		case value != nil:
 			removeNulls(value, key)
 		case isStringMap(name, key):
-			children[key] = "" // As the apiserver reads it when Helm sends it.
+			children[key] = "" // This is how the apiserver decodes the null when Helm sends it.
 		default:
 			delete(children, key)
 		}
@@ -84,21 +84,22 @@ func checkLabels(object *manifest.Object) error {
 	return nil
 }
 
-// completeName settles a generateName, which an apply cannot use, on a name that follows the content.
-func completeName(object *manifest.Object) error {
+// resolveGenerateName turns a generateName, which server-side apply does not support, into a name with a hash of the
+// content.
+func resolveGenerateName(object *manifest.Object) error {
 	if object.GetName() != "" {
 		return nil
 	}
 	if object.GetGenerateName() == "" {
 		return errors.New("metadata.name is missing, or is not a string")
 	}
-	body, err := encode(object.Object)
+	body, err := encodeJSON(object.Object)
 	object.SetName(object.GetGenerateName() + fields.Digest(body)[:5])
 	return err
 }
 
-// foldStringData moves stringData into data. The apiserver does so too, but only after it has noted the
-// owner, so that a key could be neither removed nor seen to drift.
+// foldStringData moves a Secret's stringData into data. The apiserver does this too, but only after it has recorded the
+// field's owner. A key sent as stringData could therefore never be removed, and its drift would go unnoticed.
 func foldStringData(object *manifest.Object) error {
 	if object.ID().GroupKind() != kindSecret {
 		return nil
@@ -119,16 +120,16 @@ func foldStringData(object *manifest.Object) error {
 	return nil
 }
 
-// leaveAggregatedRules leaves the rules of an aggregated ClusterRole to the controller that fills them.
-func leaveAggregatedRules(object *manifest.Object) error {
+// dropAggregatedRules removes the rules of an aggregated ClusterRole, because a controller fills them in.
+func dropAggregatedRules(object *manifest.Object) error {
 	if object.ID().GroupKind() == kindClusterRole && object.Field("aggregationRule") != nil {
 		delete(object.Object, "rules")
 	}
 	return nil
 }
 
-// leaveInjectedCABundles leaves a caBundle that holds no certificate to the injector that will fill it.
-func leaveInjectedCABundles(object *manifest.Object) error {
+// dropPlaceholderCABundles removes each caBundle that holds no certificate, because an injector will fill it in.
+func dropPlaceholderCABundles(object *manifest.Object) error {
 	var configs []any
 	switch kind := object.ID().GroupKind(); {
 	case kind == kindAPIService:

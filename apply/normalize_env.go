@@ -9,8 +9,8 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// dropRepeatedEnv keeps the last of a container's variables of one name, which is the one that the pod
-// would see. Server-side apply refuses a list with both.
+// dropRepeatedEnv keeps only the last of a container's environment variables with the same name, which is the value
+// that the pod would see. Server-side apply rejects a list with duplicate keys.
 func dropRepeatedEnv(object *manifest.Object) (warnings []Event) {
 	spec := podSpec(object)
 	for _, container := range slices.Concat(untyped.List(spec["initContainers"]), untyped.List(spec["containers"])) {
@@ -23,7 +23,7 @@ func dropRepeatedEnv(object *manifest.Object) (warnings []Event) {
 			if next < 0 || !expandReferences(untyped.Map(env[i]), name, later[:next+1]) {
 				continue
 			}
-			warnings = append(warnings, warning(object.ID(),
+			warnings = append(warnings, newWarning(object.ID(),
 				"container %v sets %s more than once; the last value is applied", container["name"], name))
 			env = slices.Delete(env, i, i+1)
 			container["env"] = env
@@ -33,8 +33,8 @@ func dropRepeatedEnv(object *manifest.Object) (warnings []Event) {
 	return warnings
 }
 
-// expandReferences writes the variable's value in place of $(NAME) in those that read it. It fails
-// where one is read whose value only the kubelet knows.
+// expandReferences substitutes the variable's value for $(NAME) in the variables that follow it. It returns false if
+// one of them refers to a variable with valueFrom, whose value only the kubelet knows.
 func expandReferences(variable map[string]any, name string, readers []any) bool {
 	reference := "$(" + name + ")"
 	value, _ := variable["value"].(string)

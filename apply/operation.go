@@ -11,31 +11,32 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// operation is what a plan does about one object. With no Action that is nothing. It is passed by value, and its
-// methods return a new one.
+// operation is the plan for one object. An empty Action means that nothing is done. It is passed by value, and its
+// methods return a modified copy.
 type operation struct {
 	Change
 
-	// want is nil for an object that has left the chart.
+	// want is nil for an obsolete object.
 	want     *desiredObject
 	resource cluster.Resource
-	// meta is the object as it was seen, or nil if there was none.
-	meta  *metav1.PartialObjectMetadata
-	stage stage
-	// was is the entry from the last apply, and next the one that holds once the operation is done.
-	was, next Entry
+	// liveMeta is the metadata of the live object when it was read, or nil if the object did not exist.
+	liveMeta *metav1.PartialObjectMetadata
+	stage    stage
+	// previous is the inventory entry from the last apply. next is the entry to record once the operation is done.
+	previous, next Entry
 
 	request request
-	// migration is set for a StatefulSet that is replaced under its running pods.
+	// migration is set for a StatefulSet that is replaced while its pods keep running.
 	migration *migration
-	// open is why the apiserver's verdict is put off: its refusal, or errAwaitsFoundation.
-	open error
+	// deferredBy is set while the dry run is deferred. It is the apiserver's error, or errAwaitsPrerequisite.
+	deferredBy error
 
-	// outlastsStage is set for a predecessor that stays until its successor, whose verdict is open, has been written.
-	outlastsStage bool
+	// deleteAfterSuccessor is set for a predecessor whose successor's dry run is deferred. The predecessor is then
+	// deleted at the end of the stage, once the successor has been accepted and written.
+	deleteAfterSuccessor bool
 
 	adopts bool
-	// approximate is set where a preview may not make a dry run.
+	// approximate is set if a preview was not allowed to send a dry run.
 	approximate bool
 	warnings    []Event
 }
@@ -44,37 +45,48 @@ func (op operation) writes() bool {
 	return op.Action == Create || op.Action == Update || op.Action == Replace
 }
 
-func (op operation) isOpen() bool {
-	return op.open != nil
+func (op operation) isDeferred() bool {
+	return op.deferredBy != nil
 }
 
-func (op operation) warned(format string, args ...any) operation {
-	op.warnings = append(slices.Clip(op.warnings), warning(op.ID, format, args...))
+func (op operation) withWarning(format string, args ...any) operation {
+	op.warnings = append(slices.Clip(op.warnings), newWarning(op.ID, format, args...))
 	return op
 }
 
-// untouched does nothing, and remembers what was remembered.
-func (op operation) untouched() operation {
-	op.Change, op.next = Change{ID: op.ID}, op.was
+// asUnchanged returns an operation that does nothing and keeps the previous inventory entry.
+func (op operation) asUnchanged() operation {
+	op.Change = Change{ID: op.ID}
+	op.next = op.previous
 	return op
 }
 
-// failure says which object and template an error is about.
-func (op operation) failure(err error) error {
+// asUpToDate returns an operation that does nothing and records the live object as the result of applying the chart.
+func (op operation) asUpToDate(server string) operation {
+	op.Change = Change{ID: op.ID}
+	op.next = op.appliedEntry(op.request, op.request.live, op.request.live, server)
+	return op
+}
+
+// wrapError adds the object and its template to an error. It returns nil if err is nil.
+func (op operation) wrapError(err error) error {
 	return objectError(op.ID, op.Source, err)
 }
 
-// settledEntry completes the entry from the object as the apiserver now has it. The order of items is read off
-// content, since the answer to a write has only metadata.
-func (op operation) settledEntry(sent request, live metav1.Object, content *manifest.Object, server string) Entry {
-	manager, entry := sent.handover.Manager, op.next
-	entry.UID, entry.Fields, entry.Replacing = live.GetUID(), entry.fieldsHash(manager, live), nil
+// appliedEntry returns the inventory entry for an object that the apiserver has stored. The order of list items is taken
+// from content rather than live, because the response to a write may hold only metadata.
+func (op operation) appliedEntry(sent request, live metav1.Object, content *manifest.Object, server string) Entry {
+	manager := sent.handover.Manager
+	entry := op.next
+	entry.UID = live.GetUID()
+	entry.Fields = entry.fieldsHash(manager, live)
+	entry.Replacing = nil
 	entry.Withheld = sent.withheld
 	if len(sent.dropped) > 0 {
 		entry.Dropped, entry.DroppedBy = slices.Sorted(slices.Values(sent.dropped)), server
 	}
 	if live.GetGeneration() > 0 && kinds.BuiltIn(op.GroupKind()) && op.GroupKind() != kinds.CRD {
-		entry.Order = fields.Order(content, fields.OwnedBy(live.GetManagedFields(), manager))
+		entry.Order = fields.OrderHash(content, fields.OwnedBy(live.GetManagedFields(), manager))
 	}
 	if entry.Order != "" {
 		entry.Generation = live.GetGeneration()
@@ -82,19 +94,23 @@ func (op operation) settledEntry(sent request, live metav1.Object, content *mani
 	return entry
 }
 
-// pendingEntry is the entry that holds until the operation is done. One that writes has no hash, so that whatever an
-// interrupted run has touched is looked at again.
+// pendingEntry returns the inventory entry to store until the operation is done. The entry of a write has no hash, so
+// that the next run checks the object if this run is interrupted.
 func (op operation) pendingEntry() Entry {
 	if !op.writes() {
 		return op.next
 	}
-	pending := op.was
-	pending.ID, pending.Version, pending.Resource, pending.Hash = op.ID, op.next.Version, op.next.Resource, ""
-	pending.Keep, pending.Replacing = op.was.Keep || op.next.Keep, op.next.Replacing
-	pending.Appended = slices.Compact(slices.Sorted(slices.Values(slices.Concat(op.was.Appended, op.next.Appended))))
-	if op.Drift && op.Action != Replace && op.was.Role == Applied {
-		// A repair that fails is still a repair the next time. Without a field set the object is looked at again.
-		pending.Hash, pending.Fields = op.was.Hash, ""
+	pending := op.previous
+	pending.ID, pending.Version, pending.Resource = op.ID, op.next.Version, op.next.Resource
+	pending.Hash = ""
+	pending.Keep = op.previous.Keep || op.next.Keep
+	pending.Replacing = op.next.Replacing
+	pending.Appended = slices.Compact(slices.Sorted(slices.Values(slices.Concat(op.previous.Appended, op.next.Appended))))
+	if op.Drift && op.Action != Replace && op.previous.Role == Applied {
+		// Keep the hash, so that a failed repair still counts as drift in the next run and not as a change to the chart.
+		// Clearing Fields is enough to have the object checked again.
+		pending.Hash = op.previous.Hash
+		pending.Fields = ""
 	}
 	if pending.Role == Borrowed {
 		pending.UID = ""

@@ -7,43 +7,45 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Options shape a plan.
+// Options control how a plan is made.
 type Options struct {
-	// Upgrade is set once the release has something to break. Then new objects get a dry run too, and an
-	// unknown field is an error.
+	// Upgrade is set when the release is already running, so a partial apply could break it. New objects then get a dry
+	// run too, and an unknown field is an error.
 	Upgrade bool
-	// Rollback leaves a CRD as it is rather than take anything from it, and lowers no membership.
+	// Rollback keeps a CRD unchanged if it would lose a field or a version, and never removes members from a
+	// StatefulSet.
 	Rollback bool
-	// Delete plans the end of the release: everything goes, and only hooks are taken from what is desired.
+	// Delete plans the deletion of the whole release. Of the desired objects, only the hooks are used.
 	Delete bool
-	// Preview is set for a plan that is only shown. Without the right to a dry run it is approximate.
+	// Preview is set for a plan that is only displayed. If the user may not send dry runs, the plan is approximate.
 	Preview bool
-	// Before and After name the hooks that run around the changes, if any are to.
+	// Before and After name the hook events to run before and after the changes. Either may be empty.
 	Before, After manifest.HookEvent
-	// Test runs the test hooks once all else is done, before the prune.
+	// Test runs the test hooks after everything else, except the prune.
 	Test bool
 
 	// Adopt takes over objects that belong to someone else.
 	Adopt bool
-	// AllowDelete names objects that may be deleted although data goes with them.
+	// AllowDelete selects objects that may be deleted even though data is deleted with them.
 	AllowDelete manifest.Targets
-	// Recreate names objects that may be replaced when an immutable field changes. One that has left the chart
-	// may be deleted ahead of its successor, if that is refused while it exists.
+	// Recreate selects objects that may be replaced when an immutable field changes. It also allows an obsolete object
+	// to be deleted early, if its successor is rejected while it exists.
 	Recreate manifest.Targets
 	Ignore   []Ignore
-	// Leave lists objects whose drift is not repaired this time.
+	// Leave lists objects whose drift is not repaired in this run.
 	Leave []manifest.ID
-	// Forget lists objects that are neither applied nor pruned, and leave the inventory.
+	// Forget lists objects that are removed from the inventory without being pruned.
 	Forget []manifest.ID
-	// LookedUp lists objects that the chart read. It may have left one out only because it exists.
+	// LookedUp lists the objects that the chart read with lookup. They are not pruned, because the chart may have
+	// skipped rendering them only because they exist.
 	LookedUp []manifest.ID
 
-	// LastApplied, if set, returns the objects of the last apply. It is called at most once, and only where
-	// managedFields cannot tell what is ours: after that was wiped, or when someone has added to an atomic list.
+	// LastApplied, if set, returns the objects of the last apply. It is called at most once, and only if managedFields
+	// cannot tell what the release owns: after managedFields was wiped, or when someone has added to an atomic list.
 	LastApplied func(context.Context) (*Desired, error)
-	// AsUpgrade is what the chart renders for an upgrade, where what is desired was rendered for an install. Fields
-	// that it lacks are initial values, and are not taken back from someone who has changed them.
+	// AsUpgrade is what the chart renders for an upgrade, if the desired objects were rendered for an install. Fields
+	// that only the install has are initial values, which are not restored after someone has changed them.
 	AsUpgrade *Desired
-	// Now is the time by which back-offs are judged. Zero is the present.
+	// Now is the time against which back-offs are checked. The zero value means the current time.
 	Now time.Time
 }

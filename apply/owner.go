@@ -14,8 +14,8 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// ReleaseLabel is on every applied object, so that one list or watch per kind finds them all. Its value
-// is the release's name, except on a Namespace, which releases may share: there it is empty.
+// ReleaseLabel is set on every applied object, so that one list or watch per kind finds them all. Its value is the
+// release's name. On a Namespace it is empty, because releases may share a Namespace.
 const ReleaseLabel = "topoform.io/release"
 
 const (
@@ -25,9 +25,9 @@ const (
 	helmNamespaceAnnotation = "meta.helm.sh/release-namespace"
 )
 
-// deployers are the managers whose fields came from a manifest. Those of controllers, and of people
-// editing by hand, stay theirs in an adoption.
-var deployers = []string{
+// deploymentToolManagers are the field managers whose fields came from a manifest. An adoption takes over their fields,
+// and leaves those of controllers and of manual edits alone.
+var deploymentToolManagers = []string{
 	"helm", "kubectl", "kubectl-client-side-apply", "kubectl-create", "kubectl-last-applied", "kubectl-replace",
 	fields.BeforeFirstApply, "argocd-controller", "helm-controller", "kustomize-controller",
 }
@@ -37,7 +37,7 @@ func FieldManager(namespace, name string) string {
 	return managerPrefix + namespace + "/" + name
 }
 
-// owner is a release, as the owner of objects.
+// owner identifies a release, and answers whether the release owns a live object.
 type owner struct{ namespace, name string }
 
 func (o owner) manager() string {
@@ -51,8 +51,9 @@ func (o owner) labelValue(kind schema.GroupKind) string {
 	return o.name
 }
 
-func (o owner) label(object *manifest.Object) {
-	_ = unstructured.SetNestedField(object.Object, o.labelValue(object.ID().GroupKind()), "metadata", "labels", ReleaseLabel) // See checkLabels.
+func (o owner) addLabel(object *manifest.Object) {
+	value := o.labelValue(object.ID().GroupKind())
+	_ = unstructured.SetNestedField(object.Object, value, "metadata", "labels", ReleaseLabel) // checkLabels has ruled out an error.
 }
 
 func (o owner) selector(kind schema.GroupKind) string {
@@ -62,12 +63,13 @@ func (o owner) selector(kind schema.GroupKind) string {
 	return ReleaseLabel + "=" + o.name
 }
 
-// owns reports whether the live object is the release's. A label can be copied with a manifest, so it proves nothing.
-// Our field manager does, or else the UID. Only after a restore, which keeps neither, does the label have to do.
+// owns reports whether the live object belongs to the release. The proof is the release's field manager or the recorded
+// UID. The label proves nothing, because it can be copied with a manifest. It is only trusted after a restore from a
+// backup, which keeps neither the field manager nor the UID.
 func (o owner) owns(live metav1.Object, entry Entry) bool {
 	ours := func() *fieldpath.Set { return fields.OwnedBy(live.GetManagedFields(), o.manager()) }
 	if helmRelease(live) != "" && !ours().Has(annotationPath(helmNameAnnotation)) {
-		return false // Helm has taken it, and leaves other managers in place.
+		return false // Helm has adopted the object. It does not remove our entry from managedFields when it does so.
 	}
 	if o.manages(live) {
 		return true
@@ -82,12 +84,12 @@ func (o owner) manages(live metav1.Object) bool {
 	return slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == o.manager() })
 }
 
-// inherits reports whether the live object is one that the adopted Helm release leaves to us.
+// inherits reports whether the live object still belongs to the Helm release that is being adopted.
 func (o owner) inherits(live metav1.Object, entry Entry) bool {
 	return entry.Role == Inherited && helmRelease(live) == o.namespace+"/"+o.name && o.otherRelease(live) == ""
 }
 
-// otherRelease gives namespace/name of another topoform release that applies the object, or "".
+// otherRelease returns namespace/name of another topoform release that applies the object, or "".
 func (o owner) otherRelease(live metav1.Object) string {
 	for _, entry := range live.GetManagedFields() {
 		if release, found := strings.CutPrefix(entry.Manager, managerPrefix); found && entry.Manager != o.manager() {
@@ -97,7 +99,7 @@ func (o owner) otherRelease(live metav1.Object) string {
 	return ""
 }
 
-// helmRelease gives namespace/name of the Helm release that claims the object, or "".
+// helmRelease returns namespace/name of the Helm release that owns the object, or "".
 func helmRelease(live metav1.Object) string {
 	annotations := live.GetAnnotations()
 	if annotations[helmNameAnnotation] == "" {
@@ -106,8 +108,8 @@ func helmRelease(live metav1.Object) string {
 	return annotations[helmNamespaceAnnotation] + "/" + annotations[helmNameAnnotation]
 }
 
-// stranger says whose an object is that is not ours.
-func (o owner) stranger(live metav1.Object) string {
+// describeOtherOwner names the owner of an object that does not belong to this release, for use in messages.
+func (o owner) describeOtherOwner(live metav1.Object) string {
 	switch {
 	case o.otherRelease(live) != "":
 		return "topoform release " + o.otherRelease(live)
@@ -122,24 +124,24 @@ func (o owner) stranger(live metav1.Object) string {
 	}
 }
 
-func (o owner) refuseStrangers(id manifest.ID, live metav1.Object) error {
-	return needsConsent(ToAdopt, id, "exists and belongs to %s", o.stranger(live))
+func (o owner) foreignOwnerError(id manifest.ID, live metav1.Object) error {
+	return needsConsent(ToAdopt, id, "exists and belongs to %s", o.describeOtherOwner(live))
 }
 
-// installedLoosely reports a CRD that a deployment tool made and no other release claims, as Helm leaves
-// those of crds/.
-func (o owner) installedLoosely(live metav1.Object) bool {
+// isUnclaimedCRD reports whether a deployment tool created the CRD and no other release owns it. That is the state in
+// which Helm leaves the CRDs of a crds/ directory.
+func (o owner) isUnclaimedCRD(live metav1.Object) bool {
 	return o.otherRelease(live) == "" && slices.Contains([]string{"", o.namespace + "/" + o.name}, helmRelease(live)) &&
-		slices.Contains(deployers, firstManager(live))
+		slices.Contains(deploymentToolManagers, firstManager(live))
 }
 
-// adoption takes an object's fields from whoever deployed it.
-func (o owner) adoption(live metav1.Object) fields.Handover {
+// adoptionHandover returns the handover that takes an object's fields over from the tools that deployed it.
+func (o owner) adoptionHandover(live metav1.Object) fields.Handover {
 	handover := fields.NoHandover(o.manager())
 	for _, entry := range live.GetManagedFields() {
-		// A program that embeds Helm writes under its own name.
-		embedsHelm := fields.Of(entry).Has(annotationPath(helmNameAnnotation)) && !strings.HasPrefix(entry.Manager, "kubectl-")
-		if embedsHelm || slices.Contains(deployers, entry.Manager) || strings.HasPrefix(entry.Manager, managerPrefix) {
+		// A program that embeds Helm has its own manager name, but it owns Helm's annotation.
+		embedsHelm := fields.Decode(entry).Has(annotationPath(helmNameAnnotation)) && !strings.HasPrefix(entry.Manager, "kubectl-")
+		if embedsHelm || slices.Contains(deploymentToolManagers, entry.Manager) || strings.HasPrefix(entry.Manager, managerPrefix) {
 			handover.Predecessors = append(handover.Predecessors, entry.Manager)
 		}
 	}
@@ -149,7 +151,7 @@ func (o owner) adoption(live metav1.Object) fields.Handover {
 	return handover
 }
 
-// firstManager is most likely the one that made the object.
+// firstManager returns the field manager that most likely created the object.
 func firstManager(live metav1.Object) string {
 	for _, entry := range live.GetManagedFields() {
 		if entry.Subresource == "" && entry.Manager != "kube-apiserver" {

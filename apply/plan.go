@@ -1,73 +1,80 @@
 package apply
 
 import (
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/topoform/topoform/manifest"
 )
 
-// Plan is everything that an apply will do, as steps in order. It never changes once it is made.
+// Plan is the ordered list of steps that an apply will run. It is immutable.
 type Plan struct {
-	steps []step
-	// intent covers whatever the steps could leave behind, wherever they stop.
-	intent   map[manifest.ID]Entry
-	warnings []Event
+	steps   []step
+	changes []Change
+	// pendingEntries is the inventory that covers every object the steps may leave behind, wherever they stop.
+	pendingEntries map[manifest.ID]Entry
+	warnings       []Event
 
-	// These let a dry run that was put off be taken as the others were.
-	options Options
-	desired *Desired
-	survey  *Survey
-	began   time.Time
+	// These are the planner's inputs. The executor needs them to repeat a deferred dry run.
+	options   Options
+	desired   *Desired
+	survey    *Survey
+	startedAt time.Time
 }
 
-// step is work on several objects at once. The next step begins when it has succeeded for all of them.
+// step is work that is done concurrently on several objects. The next step starts once it has succeeded for all of
+// them.
 type step struct {
 	kind       stepKind
 	operations []operation
-	// event is set for hooks, and for a wait that holds some back.
+	// event is set for a hook step, and for the wait that precedes the post hooks.
 	event manifest.HookEvent
 }
 
 type stepKind int
 
 const (
-	// stepWrite writes those of its objects whose verdict is not open.
+	// stepWrite writes the objects that are not yet written and whose dry run is not deferred.
 	stepWrite stepKind = iota
-	// stepDryRun takes again the verdicts that were put off. One may stay open, if a later step could yet lift it.
-	stepDryRun
-	// stepLastDryRun lets none stay open, and waits for a webhook or an API that is down.
-	stepLastDryRun
-	// stepFindDeleted plans anew the objects that a hook has deleted.
-	stepFindDeleted
-	// stepMigrate readies the pods and claims of StatefulSets that are about to be replaced.
-	stepMigrate
-	// stepFound tells each [Founder] of the StatefulSets that the next step creates.
-	stepFound
+	// stepRetryDryRun repeats the deferred dry runs. A dry run stays deferred if a later step may resolve its
+	// rejection.
+	stepRetryDryRun
+	// stepFinalDryRun repeats the deferred dry runs for the last time. It waits for a webhook or an API that is down.
+	stepFinalDryRun
+	// stepReplanDeleted plans again the objects that a hook has deleted.
+	stepReplanDeleted
+	// stepPrepareMigration prepares the pods and claims of StatefulSets that are about to be replaced.
+	stepPrepareMigration
+	// stepPrepareMembership calls the [Founder] of each StatefulSet that the next step creates.
+	stepPrepareMembership
 	stepHooks
 	stepDeletePods
 	// stepReportWritten calls [Execution.Written].
 	stepReportWritten
 	stepResize
 	stepWait
-	// stepRemove deletes objects that stand in their successors' way, and waits until they are gone.
-	stepRemove
+	// stepDeletePredecessors deletes obsolete objects that block their successors, and waits until they are gone.
+	stepDeletePredecessors
 	stepPrune
 )
 
-// Changes lists what the plan does, in the order in which it does it.
+// Changes lists what the plan does, in the order of execution.
 func (p *Plan) Changes() []Change {
+	return slices.Clone(p.changes)
+}
+
+// changesOf lists the changes that the steps make. An object may be in several write steps, but is written only once.
+func changesOf(steps []step) []Change {
 	var changes []Change
 	written := map[manifest.ID]bool{}
-	for _, s := range p.steps {
+	for _, s := range steps {
 		for _, op := range s.operations {
 			switch {
 			case op.Action == "":
 			case s.kind == stepWrite && !written[op.ID]:
 				written[op.ID] = true
 				changes = append(changes, op.Change)
-			case slices.Contains([]stepKind{stepHooks, stepDeletePods, stepResize, stepRemove, stepPrune}, s.kind):
+			case slices.Contains([]stepKind{stepHooks, stepDeletePods, stepResize, stepDeletePredecessors, stepPrune}, s.kind):
 				changes = append(changes, op.Change)
 			}
 		}
@@ -75,40 +82,43 @@ func (p *Plan) Changes() []Change {
 	return changes
 }
 
-// Warnings lists what the plan does other than the chart asked.
+// Warnings lists the ways in which the plan deviates from the chart.
 func (p *Plan) Warnings() []Event {
 	return slices.Clone(p.warnings)
 }
 
-// Inventory is what to store before [Applier.Execute]. It covers whatever an interrupted run leaves behind.
+// Inventory returns the inventory to store before [Applier.Execute]. It covers whatever an interrupted run may leave
+// behind.
 func (p *Plan) Inventory() Inventory {
-	return sorted(maps.Clone(p.intent))
+	return sortedInventory(p.pendingEntries)
 }
 
-// Adopts reports whether the plan takes over any object but a foundation, which a first install may find in place.
+// Adopts reports whether the plan adopts any object. Namespaces and CRDs do not count, because they may exist before a
+// first install.
 func (p *Plan) Adopts() bool {
-	return p.has(func(op operation) bool { return op.adopts && !isFoundation(op.ID) })
+	return p.anyOperation(func(op operation) bool { return op.adopts && !isPrerequisite(op.ID) })
 }
 
-// FindsRunning reports whether any of the chart's objects exists already, but for foundations and for what a delete has kept.
+// FindsRunning reports whether any of the chart's objects already exists. Namespaces, CRDs and objects that an earlier
+// delete kept do not count.
 func (p *Plan) FindsRunning() bool {
-	return p.has(func(op operation) bool {
-		return op.want != nil && op.meta != nil && op.Action != RunHook && op.was.Role != Kept && !isFoundation(op.ID)
+	return p.anyOperation(func(op operation) bool {
+		return op.want != nil && op.liveMeta != nil && op.Action != RunHook && op.previous.Role != Kept && !isPrerequisite(op.ID)
 	})
 }
 
-// Approximate reports whether a preview had to do without the apiserver's dry run.
+// Approximate reports whether a preview had to compare locally, because it was not allowed to send a dry run.
 func (p *Plan) Approximate() bool {
-	return p.has(func(op operation) bool { return op.approximate })
+	return p.anyOperation(func(op operation) bool { return op.approximate })
 }
 
-// CreatesNamespace reports whether the plan makes the namespace.
+// CreatesNamespace reports whether the plan creates the named Namespace.
 func (p *Plan) CreatesNamespace(name string) bool {
-	return p.has(func(op operation) bool {
+	return p.anyOperation(func(op operation) bool {
 		return op.GroupKind() == kindNamespace && op.Name == name && op.Action == Create
 	})
 }
 
-func (p *Plan) has(matches func(operation) bool) bool {
+func (p *Plan) anyOperation(matches func(operation) bool) bool {
 	return slices.ContainsFunc(p.steps, func(s step) bool { return slices.ContainsFunc(s.operations, matches) })
 }

@@ -13,82 +13,84 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// errAwaitsFoundation puts off a dry run that would be judged by the wrong schema, or find no namespace.
-var errAwaitsFoundation = errors.New("it needs its Namespace or its CRD to be written first")
+// errAwaitsPrerequisite defers a dry run that would use an outdated CRD schema, or whose Namespace does not exist yet.
+var errAwaitsPrerequisite = errors.New("it needs its Namespace or its CRD to be written first")
 
-func (f foundations) holdBack(id manifest.ID) bool {
+// block reports whether the object's CRD or Namespace has yet to be written.
+func (f prerequisites) block(id manifest.ID) bool {
 	return f.kinds.Has(id.GroupKind()) || f.namespaces.Has(id.Namespace)
 }
 
-// dryRun returns the object as the write would leave it, or nil where the apiserver cannot tell yet. The error is
-// a fault of the object itself, or an immutable field.
+// dryRun returns the object as the write would leave it, or nil if the dry run is deferred or not allowed. It returns
+// an error only if the object itself is invalid or changes an immutable field.
 func (p planner) dryRun(ctx context.Context, op operation) (operation, *manifest.Object, error) {
-	if p.pending.holdBack(op.ID) {
-		op.open = errAwaitsFoundation
+	if p.pending.block(op.ID) {
+		op.deferredBy = errAwaitsPrerequisite
 		return op, nil, nil
 	}
-	sent, answer, err := p.applier.send(ctx, op.resource, op.request, true)
+	sent, body, err := p.applier.send(ctx, op.resource, op.request, true)
 	op.request = sent
 	if err != nil {
-		op, err = p.weigh(op, err)
+		op, err = p.deferOrFail(op, err)
 		return op, nil, err
 	}
 	result := &manifest.Object{}
-	err = json.Unmarshal(answer, &result.Object)
+	err = json.Unmarshal(body, &result.Object)
 	p.applier.learnIfSecret(result)
 	return op, result, err
 }
 
-// checkCreation makes sure that the object could be created if its namesake were gone. The apiserver
-// validates and admits an object before it finds the name taken.
-func (p planner) checkCreation(ctx context.Context, op operation) (operation, error) {
-	if p.pending.holdBack(op.ID) {
-		op.open = errAwaitsFoundation
+// dryRunRecreation checks that the object could be created once the live object of the same name is deleted. The
+// apiserver runs validation and admission before it checks the name, so AlreadyExists means that both have passed.
+func (p planner) dryRunRecreation(ctx context.Context, op operation) (operation, error) {
+	if p.pending.block(op.ID) {
+		op.deferredBy = errAwaitsPrerequisite
 		return op, nil
 	}
 	got, err := p.applier.create(ctx, op.resource, op.request, true)
-	heard := request{want: op.want, object: op.request.object}.hearing(got, p.survey.server)
-	op.warnings = slices.Concat(op.warnings, heard.warnings)
-	heldByNamesake := op.meta != nil && apierr.Classify(err) == apierr.Allocated
-	if err == nil || apierrors.IsAlreadyExists(err) || heldByNamesake {
+	answered := request{want: op.want, object: op.request.object}.withResponseWarnings(got, p.survey.server)
+	op.warnings = slices.Concat(op.warnings, answered.warnings)
+	allocatedToOldObject := op.liveMeta != nil && apierr.Classify(err) == apierr.Allocated
+	if err == nil || apierrors.IsAlreadyExists(err) || allocatedToOldObject {
 		return op, nil
 	}
-	return p.weigh(op, apierr.Explain(err))
+	return p.deferOrFail(op, apierr.Explain(err))
 }
 
-// weigh leaves a refusal open if it depends on anything but the object. Whether the plan could lift it is decided
-// once all of the plan is known.
-func (p planner) weigh(op operation, refusal error) (operation, error) {
-	switch kind := apierr.Classify(refusal); {
-	case kind == apierr.Unauthorized && p.options.Preview && apierrors.IsForbidden(refusal):
+// deferOrFail handles a failed dry run. It defers the dry run if the failure depends on anything other than the object
+// itself. Once the whole plan is known, reviewDeferrals checks whether the plan can really resolve the failure.
+func (p planner) deferOrFail(op operation, rejection error) (operation, error) {
+	switch kind := apierr.Classify(rejection); {
+	case kind == apierr.Unauthorized && p.options.Preview && apierrors.IsForbidden(rejection):
 		op.approximate = true
-	case len(apierr.ImmutableFields(refusal)) > 0:
-		return op, refusal
-	case isPassing(refusal) || kind == apierr.NoDryRun || dependsOnOtherObjects(refusal):
-		op.open = refusal
+	case len(apierr.ImmutableFields(rejection)) > 0:
+		return op, rejection
+	case isTemporary(rejection) || kind == apierr.NoDryRun || dependsOnOtherObjects(rejection):
+		op.deferredBy = rejection
 	default:
-		return op, refusal
+		return op, rejection
 	}
 	return op, nil
 }
 
-func dependsOnOtherObjects(refusal error) bool {
-	return apierr.BlamesPodResources(refusal) || slices.Contains([]apierr.Kind{
+// dependsOnOtherObjects reports whether changing another object, such as a quota or a Role, could resolve the rejection.
+func dependsOnOtherObjects(rejection error) bool {
+	return apierr.BlamesPodResources(rejection) || slices.Contains([]apierr.Kind{
 		apierr.Unauthorized, apierr.NoNamespace, apierr.Forbidden, apierr.PolicyDenied, apierr.WebhookDenied, apierr.Allocated,
-	}, apierr.Classify(refusal))
+	}, apierr.Classify(rejection))
 }
 
 func (p planner) lacksNamespace(op operation) bool {
-	return apierr.Classify(op.open) == apierr.NoNamespace || p.pending.namespaces.Has(op.Namespace) && !p.pending.kinds.Has(op.GroupKind())
+	return apierr.Classify(op.deferredBy) == apierr.NoNamespace || p.pending.namespaces.Has(op.Namespace) && !p.pending.kinds.Has(op.GroupKind())
 }
 
-// validateElsewhere finds the faults of an object whose namespace does not exist yet, and the fields that are dropped
-// from it, by a dry run in the one that always does. Nothing else that the apiserver says there would hold in the real one.
-func (p planner) validateElsewhere(ctx context.Context, op operation) (operation, error) {
-	stored, err := p.applier.tryAsNew(ctx, op, corev1.NamespaceDefault)
+// validateInDefaultNamespace validates an object whose namespace does not exist yet, with a dry run in the default
+// namespace. Only validation errors and dropped fields are used, because quotas and policies differ between namespaces.
+func (p planner) validateInDefaultNamespace(ctx context.Context, op operation) (operation, error) {
+	stored, err := p.applier.dryRunCreateIn(ctx, op, corev1.NamespaceDefault)
 	if apierr.Classify(err) == apierr.Invalid {
 		return op, err
 	}
-	op.request = op.request.notingDropped(stored, p.survey.server)
+	op.request = op.request.withDroppedFieldWarnings(stored, p.survey.server)
 	return op, nil
 }

@@ -17,11 +17,11 @@ func hookEntry(entry Entry) Entry {
 }
 
 func (p planner) hooksAt(event manifest.HookEvent) []*desiredObject {
-	return inHelmsOrder(filter(p.desired.hooks, func(hook *desiredObject) bool { return hook.RunsAt(event) }))
+	return sortHooks(filter(p.desired.hooks, func(hook *desiredObject) bool { return hook.RunsAt(event) }))
 }
 
-// inHelmsOrder sorts hooks by weight, then by name, and then as they were rendered.
-func inHelmsOrder(hooks []*desiredObject) []*desiredObject {
+// sortHooks orders hooks as Helm does: by weight, then by name, then in the order of rendering.
+func sortHooks(hooks []*desiredObject) []*desiredObject {
 	return slices.SortedStableFunc(slices.Values(hooks), func(a, b *desiredObject) int {
 		return cmp.Or(cmp.Compare(a.HookWeight(), b.HookWeight()), cmp.Compare(a.id.Name, b.id.Name))
 	})
@@ -32,99 +32,112 @@ func (p planner) desiredTests() ([]*desiredObject, error) {
 	if !p.options.Test {
 		return nil, nil
 	}
-	defined := definedResources(p.desired.Objects())
+	defined := resourcesDefinedBy(p.desired.Objects())
 	tests, err := prepareAll(p.desired.tests, func(test *manifest.Object) (*desiredObject, error) {
-		return p.applier.prepare(test, false, defined)
+		return p.applier.prepareObject(test, false, defined)
 	})
 	if err != nil {
 		return nil, err
 	}
-	return inHelmsOrder(slices.Concat(tests, p.hooksAt(manifest.Test))), nil
+	return sortHooks(slices.Concat(tests, p.hooksAt(manifest.Test))), nil
 }
 
 // PlanTests plans a run of the test hooks alone. The release's other objects stay as they are.
 func (a *Applier) PlanTests(ctx context.Context, desired *Desired, options Options) (*Plan, error) {
 	options.Test = true
-	began, survey := time.Now(), &Survey{owner: a.owner(), server: a.API.Version, inventory: a.Previous}
+	startedAt := time.Now()
+	survey := &Survey{owner: a.owner(), server: a.API.Version, inventory: a.Previous}
 	p := a.newPlanner(ctx, desired, survey, options)
 	hooks, err := p.desiredTests()
 	if err != nil {
-		return nil, a.masked(err)
+		return nil, a.maskError(err)
 	}
 	states, err := p.completeSurvey(ctx, hooks, nil)
 	if err != nil {
-		return nil, a.masked(err)
+		return nil, a.maskError(err)
 	}
 	tests, err := p.planHooks(ctx, manifest.Test, hooks, states)
 	if err != nil {
-		return nil, a.masked(err)
+		return nil, a.maskError(err)
 	}
+	steps := []step{{kind: stepHooks, operations: tests, event: manifest.Test}}
 	return &Plan{
-		steps:   []step{{kind: stepHooks, operations: tests, event: manifest.Test}},
-		intent:  draft{oldHooks: a.Previous, tests: tests}.intent(false),
-		options: p.options, desired: desired, survey: survey, began: began,
+		steps: steps, changes: changesOf(steps),
+		pendingEntries: draft{oldHooks: a.Previous, tests: tests}.pendingEntries(false),
+		options:        p.options, desired: desired, survey: survey, startedAt: startedAt,
 	}, nil
 }
 
 func (p planner) planHooks(ctx context.Context, event manifest.HookEvent, hooks []*desiredObject, states map[manifest.ID]liveState) ([]operation, error) {
-	return collect(ctx, hooks, func(hook *desiredObject) (operation, error) {
+	return collectSuccesses(ctx, hooks, func(hook *desiredObject) (operation, error) {
 		op := p.newOperation(hook, states[hook.id])
-		op.Action, op.Note, op.request.lenient = RunHook, string(event), true
+		op.Action, op.Note = RunHook, string(event)
+		op.request.lenient = true
 		op, err := p.planHook(ctx, op, event)
 		return op, objectError(hook.id, hook.Source, err)
 	})
 }
 
-// planHook makes sure that a hook is valid, and would cost no data and displace nothing of a stranger's.
+// planHook checks that a hook is valid, and that running it would neither lose data nor replace someone else's object.
 func (p planner) planHook(ctx context.Context, op operation, event manifest.HookEvent) (operation, error) {
-	if live := op.meta; live != nil && !p.owner.owns(live, op.was) && !p.options.Adopt {
-		// Helm marks no owner on a hook's object, and leaves it behind.
+	if live := op.liveMeta; live != nil && !p.owner.owns(live, op.previous) && !p.options.Adopt {
+		// Helm leaves a hook's object behind without marking its owner, so such an object can be replaced.
 		leftByHelm := live.Annotations[manifest.HookAnnotation] != "" && p.owner.otherRelease(live) == ""
 		if !leftByHelm {
-			return op, p.owner.refuseStrangers(op.ID, live)
+			return op, p.owner.foreignOwnerError(op.ID, live)
 		}
 	}
-	if event == manifest.Test && p.mustStay(op.ID) {
+	if event == manifest.Test && p.isReleaseObject(op.ID) {
 		return op, errors.New("the test has the name of one of the release's objects, and would replace it")
 	}
-	if op.meta != nil && op.GroupKind() == kinds.CRD {
-		verdict, err := p.guardHookCRD(ctx, op)
+	if op.liveMeta != nil && op.GroupKind() == kinds.CRD {
+		result, err := p.guardHookCRD(ctx, op)
 		if err != nil {
 			return op, err
-		} else if verdict.skip != "" {
-			return op.untouched().warned("%s", verdict.skip), nil
+		}
+		if result.skipReason != "" {
+			return op.asUnchanged().withWarning("%s", result.skipReason), nil
 		}
 	}
-	if !p.options.Upgrade && !p.options.Preview || op.resource.Resource == "" {
+	firstInstall := !p.options.Upgrade && !p.options.Preview
+	if firstInstall || op.resource.Resource == "" {
 		return op, nil
 	}
-	return p.checkCreation(ctx, op)
+	return p.dryRunRecreation(ctx, op)
 }
 
-// mustStay reports an object that the release has or keeps. A run of the tests alone knows those only from the inventory.
-func (p planner) mustStay(id manifest.ID) bool {
-	was, listed := p.was[id]
-	testsAlone := len(p.desired.objects) == 0
-	return p.desired.byID[id] != nil || listed && was.Role != Hooked && (testsAlone || was.Role == Kept || was.Keep)
+// isReleaseObject reports whether the release applies or keeps the object. A plan that only runs tests has no desired
+// objects, so it relies on the inventory.
+func (p planner) isReleaseObject(id manifest.ID) bool {
+	if p.desired.byID[id] != nil {
+		return true
+	}
+	entry, listed := p.previous[id]
+	onlyTests := len(p.desired.objects) == 0
+	return listed && entry.Role != Hooked && (onlyTests || entry.Role == Kept || entry.Keep)
 }
 
-func (p planner) guardHookCRD(ctx context.Context, op operation) (verdict, error) {
-	live, err := p.applier.get(ctx, op.resource, op.ID)
+func (p planner) guardHookCRD(ctx context.Context, op operation) (ruleResult, error) {
+	live, err := p.applier.getObject(ctx, op.resource, op.ID)
 	if err != nil {
-		return verdict{}, cluster.IgnoreNotFound(err)
+		return ruleResult{}, cluster.IgnoreNotFound(err)
 	}
 	op.request.live = live
-	return guardCRD(p.liveObject(ctx, op, nil))
+	return guardCRD(p.newRuleInput(ctx, op, nil))
 }
 
-// restoreAfterHooks creates anew each object that an earlier hook of the same name displaces.
-func (p planner) restoreAfterHooks(objects, hooks []operation) []operation {
-	restored := slices.Clone(objects)
-	for i, op := range restored {
-		if slices.ContainsFunc(hooks, func(hook operation) bool { return hook.ID == op.ID }) && !kinds.HoldsData(op.GroupKind()) {
-			restored[i] = p.newOperation(op.want, liveState{})
-			restored[i].Action, restored[i].Note, restored[i].After = Create, "after the hook of the same name", op.want.Object
+// recreateDisplacedByHooks turns the operation on an object into a Create if a pre hook has the same name, because the
+// hook replaces the live object.
+func (p planner) recreateDisplacedByHooks(objects, hooks []operation) []operation {
+	updated := slices.Clone(objects)
+	for i, op := range updated {
+		displaced := slices.ContainsFunc(hooks, func(hook operation) bool { return hook.ID == op.ID })
+		if displaced && !kinds.HoldsData(op.GroupKind()) {
+			create := p.newOperation(op.want, liveState{})
+			create.Action, create.Note = Create, "after the hook of the same name"
+			create.After = op.want.Object
+			updated[i] = create
 		}
 	}
-	return restored
+	return updated
 }

@@ -15,17 +15,17 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-var errClaimCannotFollow = errors.New("cannot follow its template")
+var errClaimPatchRejected = errors.New("cannot follow its template")
 
-// migration replaces a StatefulSet under its running pods: they get the new selector's labels, their
-// claims grow, the old set is deleted without them, and the new one adopts them.
+// migration replaces a StatefulSet while its pods keep running. The pods get the new selector's labels, their claims
+// are expanded, the old StatefulSet is deleted with its pods orphaned, and the new StatefulSet adopts them.
 type migration struct {
 	// claims holds a merge patch for each claim, by name.
 	claims map[string][]byte
 }
 
-// planMigration names the immutable fields that have changed, which the apiserver does not, and returns a
-// migration if one covers them all.
+// planMigration lists the immutable fields that have changed, which the apiserver's error does not name. It also
+// returns a migration if a migration can handle all of them.
 func (p planner) planMigration(ctx context.Context, from, to *manifest.Object) (*migration, []string, error) {
 	live, err := manifest.As[appsv1.StatefulSet](from)
 	if err != nil {
@@ -43,7 +43,7 @@ func (p planner) planMigration(ctx context.Context, from, to *manifest.Object) (
 		return nil, []string{"spec"}, nil
 	}
 
-	claims, err := p.claims(ctx, live.Namespace)
+	claims, err := p.listClaims(ctx, live.Namespace)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -54,9 +54,9 @@ func (p planner) planMigration(ctx context.Context, from, to *manifest.Object) (
 			if !isOrdinalOf(template.Name+"-"+live.Name, claim.Name) || patch == nil {
 				continue
 			}
-			// Admission knows whether the storage class can expand.
+			// The dry run shows whether the storage class allows expansion.
 			if err := p.applier.patchClaim(ctx, live.Namespace, claim.Name, patch, metav1.DryRunAll); err != nil {
-				return nil, nil, fmt.Errorf("spec.volumeClaimTemplates: claim %s %w: %w", claim.Name, errClaimCannotFollow, err)
+				return nil, nil, fmt.Errorf("spec.volumeClaimTemplates: claim %s %w: %w", claim.Name, errClaimPatchRejected, err)
 			}
 			patches[claim.Name] = patch
 		}
@@ -64,7 +64,7 @@ func (p planner) planMigration(ctx context.Context, from, to *manifest.Object) (
 	return &migration{claims: patches}, migratable, nil
 }
 
-// claimPatch gives a claim its template's labels and size, or is nil if it has them.
+// claimPatch returns a merge patch that gives a claim its template's labels and size, or nil if it already has them.
 func claimPatch(claim, template corev1.PersistentVolumeClaim) []byte {
 	patch := map[string]any{}
 	if !labels.SelectorFromSet(template.Labels).Matches(labels.Set(claim.Labels)) {

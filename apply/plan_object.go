@@ -19,41 +19,43 @@ import (
 )
 
 func (p planner) planObjects(ctx context.Context, desired []*desiredObject, states map[manifest.ID]liveState) ([]operation, error) {
-	return collect(ctx, desired, func(want *desiredObject) (operation, error) { return p.planObject(ctx, want, states[want.id]) })
+	return collectSuccesses(ctx, desired, func(want *desiredObject) (operation, error) { return p.planObject(ctx, want, states[want.id]) })
 }
 
-// planObject decides what becomes of one desired object.
+// planObject decides whether one desired object is created, updated, replaced or left alone.
 func (p planner) planObject(ctx context.Context, want *desiredObject, state liveState) (op operation, err error) {
 	op = p.newOperation(want, state)
-	same := op.was.Hash == want.hash
+	sameHash := op.previous.Hash == want.hash
 	switch {
-	case same && state.unknown != nil:
-		return op.untouched().warned("not checked: %v", state.unknown), nil
-	case same && (p.isSettled(op, state) || slices.Contains(p.options.Leave, op.ID)):
-		return op.untouched(), nil
-	case state.unknown != nil:
-		return op.unread(state.unknown), nil
+	case sameHash && state.readErr != nil:
+		return op.asUnchanged().withWarning("not checked: %v", state.readErr), nil
+	case sameHash && (p.isUnchanged(op, state) || slices.Contains(p.options.Leave, op.ID)):
+		return op.asUnchanged(), nil
+	case state.readErr != nil:
+		return op.asDeferredWrite(state.readErr), nil
 	case hasExpired(op, state):
 		return op, nil
 	case !state.exists():
-		op.Drift = same
+		op.Drift = sameHash
 		op, err = p.planCreation(ctx, op)
 	default:
-		op.Drift = same && !state.intact(op.was, p.owner)
+		op.Drift = sameHash && !state.isIntact(op.previous, p.owner)
 		op, err = p.planUpdate(ctx, op)
 	}
-	op.warnings, op.request.warnings = slices.Concat(op.warnings, op.request.warnings), nil
+	op.warnings = slices.Concat(op.warnings, op.request.warnings)
+	op.request.warnings = nil
 	return op, objectError(want.id, want.Source, err)
 }
 
 func (p planner) newOperation(want *desiredObject, state liveState) operation {
 	op := operation{
 		Change: Change{ID: want.id, Source: want.Source},
-		want:   want, resource: cmp.Or(want.resource, state.resource), meta: state.meta, stage: stageOf(want.id, want.Object),
-		was: p.was[want.id], next: entryFor(want),
+		want:   want, resource: cmp.Or(want.resource, state.resource), liveMeta: state.meta, stage: stageOf(want.id, want.Object),
+		previous: p.previous[want.id], next: entryFor(want),
 	}
 	op.next.Ignored = p.options.ignoredPointers(want.id)
-	if op.next.Membership != "" || p.scaled.Has(targetOf(want.id)) && !stopped(want.Object) {
+	autoscaled := p.autoscaled.Has(targetOf(want.id)) && !isScaledToZero(want.Object)
+	if op.next.Membership != "" || autoscaled {
 		op.next.Ignored = append(op.next.Ignored, replicasPointer)
 	}
 	op.request = p.newRequest(op)
@@ -63,7 +65,7 @@ func (p planner) newOperation(want *desiredObject, state liveState) operation {
 func entryFor(want *desiredObject) Entry {
 	entry := Entry{
 		ID: want.id, Version: want.GroupVersionKind().Version, Hash: want.hash,
-		Keep: kinds.AsksToBeKept(want.Object), Run: expiringRun(want.Object), Membership: membership(want.Object),
+		Keep: kinds.AsksToBeKept(want.Object), Run: expiringJobHash(want.Object), Membership: resizerName(want.Object),
 	}
 	if !kinds.BuiltIn(want.id.GroupKind()) {
 		entry.Resource = want.resource.Resource
@@ -71,110 +73,120 @@ func entryFor(want *desiredObject) Entry {
 	return entry
 }
 
-// newRequest sends the object as the chart has it.
+// newRequest returns a request that sends the object as rendered, before any rule has adjusted it.
 func (p planner) newRequest(op operation) request {
 	return request{
 		want: op.want, object: op.want.Object, handover: fields.NoHandover(p.owner.manager()), now: p.options.Now,
-		lenient: !p.options.Upgrade || p.options.Rollback || op.was.Role == Inherited, tolerated: op.was.Dropped,
+		lenient: !p.options.Upgrade || p.options.Rollback || op.previous.Role == Inherited, tolerated: op.previous.Dropped,
 		schemaMayBeStale: p.schemaMayBeStale,
-	}.keepingBackOff(op.was.Withheld, p.survey.server)
+	}.withBackOff(op.previous.Withheld, p.survey.server)
 }
 
-// isSettled reports whether hashes alone show that there is nothing to do.
-func (p planner) isSettled(op operation, state liveState) bool {
-	needsALook := op.was.needsRecheck(p.options.Now, p.survey.server) || op.was.Role == Borrowed && p.options.Adopt
-	return !needsALook && slices.Equal(op.was.Ignored, op.next.Ignored) && state.intact(op.was, p.owner)
+// isUnchanged reports whether the hashes alone prove that there is nothing to do.
+func (p planner) isUnchanged(op operation, state liveState) bool {
+	mayAdoptNow := op.previous.Role == Borrowed && p.options.Adopt
+	if mayAdoptNow || op.previous.needsRecheck(p.options.Now, p.survey.server) {
+		return false
+	}
+	return slices.Equal(op.previous.Ignored, op.next.Ignored) && state.isIntact(op.previous, p.owner)
 }
 
-// unread is a write whose object could not be read. It is planned in full once it can be.
-func (op operation) unread(cause error) operation {
-	op.Action, op.open = Update, cause
-	if op.was.UID == "" {
-		op.Action, op.After = Create, op.want.Object
+// asDeferredWrite returns a placeholder for an object that could not be read. The executor plans it fully once it can be read.
+func (op operation) asDeferredWrite(cause error) operation {
+	op.deferredBy = cause
+	op.Action = Update
+	if op.previous.UID == "" {
+		op.Action = Create
+		op.After = op.want.Object
 	}
 	return op
 }
 
 func (p planner) planCreation(ctx context.Context, op operation) (operation, error) {
-	op = op.succeeding(op.was.Replacing)
-	op.Action, op.After = Create, op.request.object
-	if op.meta != nil {
+	op = op.withReplacing(op.previous.Replacing)
+	op.Action = Create
+	op.After = op.request.object
+	if op.liveMeta != nil {
 		op.Note = "once the deletion of the old one has finished"
 		return op, nil
 	}
-	if !p.options.Upgrade && !p.options.Preview { // A first install has nothing to break, and the write is the verdict.
+	if !p.options.Upgrade && !p.options.Preview { // A first install cannot break anything, so it skips the dry run.
 		return op, nil
 	}
 	op, _, err := p.dryRun(ctx, op)
 	op.After = op.request.object
 	if err == nil && p.options.Preview && p.lacksNamespace(op) {
-		op, err = p.validateElsewhere(ctx, op)
+		op, err = p.validateInDefaultNamespace(ctx, op)
 	}
 	return op, err
 }
 
 func (p planner) planUpdate(ctx context.Context, op operation) (operation, error) {
-	op, err := p.claim(op)
+	op, err := p.checkOwnership(op)
 	if err != nil || op.next.Role == Borrowed {
 		return op, err
 	}
-	live, err := p.applier.get(ctx, op.resource, op.ID)
+	live, err := p.applier.getObject(ctx, op.resource, op.ID)
 	switch {
-	case apierr.Classify(err) == apierr.Unserved && p.pending.holdBack(op.ID):
-		return op.unread(errAwaitsFoundation), nil
+	case apierr.Classify(err) == apierr.Unserved && p.pending.block(op.ID):
+		return op.asDeferredWrite(errAwaitsPrerequisite), nil
 	case apierr.Classify(err) == apierr.Unserved:
-		return op.unread(err), nil
+		return op.asDeferredWrite(err), nil
 	case apierrors.IsNotFound(err):
-		op.meta = nil
+		op.liveMeta = nil
 		return p.planCreation(ctx, op)
-	case isPassing(err) && !kinds.BuiltIn(op.GroupKind()):
-		return op.unread(err), nil
+	case isTemporary(err) && !kinds.BuiltIn(op.GroupKind()):
+		return op.asDeferredWrite(err), nil
 	case err != nil:
 		return op, err
 	}
 	op.request.live = live
-	op, known, err := p.reclaimFields(ctx, op)
+	op, allFields, err := p.reclaimFields(ctx, op)
 	if err != nil {
 		return op, err
 	}
-	op, writes, err := p.applyRules(ctx, op, known)
-	if err != nil || !writes {
+	op, mayWrite, err := p.applyRules(ctx, op, allFields)
+	if err != nil || !mayWrite {
 		return op, err
 	}
-	return p.compare(ctx, op)
+	return p.compareByDryRun(ctx, op)
 }
 
-// claim decides whether the release may write to an object that exists.
-func (p planner) claim(op operation) (operation, error) {
-	shared := op.GroupKind() == kindNamespace && p.owner.otherRelease(op.meta) != ""
+// checkOwnership decides whether the release may write to an existing object, and prepares its adoption if needed.
+func (p planner) checkOwnership(op operation) (operation, error) {
+	shared := op.GroupKind() == kindNamespace && p.owner.otherRelease(op.liveMeta) != ""
 	switch {
-	case p.owner.owns(op.meta, op.was) || shared:
+	case p.owner.owns(op.liveMeta, op.previous) || shared:
 		return op, nil
-	case op.want.fromCRDs && (!p.options.Adopt || !p.owner.installedLoosely(op.meta)):
-		return op.borrowed("it belongs to " + p.owner.stranger(op.meta)), nil
-	case p.options.Adopt || p.owner.inherits(op.meta, op.was):
-		op.adopts, op.Note = true, "adopted from "+p.owner.stranger(op.meta)
-		op.request.handover, op.request.lenient = p.owner.adoption(op.meta), true
+	case op.want.fromCRDs && (!p.options.Adopt || !p.owner.isUnclaimedCRD(op.liveMeta)):
+		return op.asBorrowed("it belongs to " + p.owner.describeOtherOwner(op.liveMeta)), nil
+	case p.options.Adopt || p.owner.inherits(op.liveMeta, op.previous):
+		op.adopts = true
+		op.Note = "adopted from " + p.owner.describeOtherOwner(op.liveMeta)
+		op.request.handover = p.owner.adoptionHandover(op.liveMeta)
+		op.request.lenient = true
 		return op, nil
 	default:
-		return op, p.owner.refuseStrangers(op.ID, op.meta)
+		return op, p.owner.foreignOwnerError(op.ID, op.liveMeta)
 	}
 }
 
-// borrowed leaves a CRD of the crds/ folder to whoever has it.
-func (op operation) borrowed(reason string) operation {
-	op.Change, op.adopts = Change{ID: op.ID}, false
-	op.next = Entry{ID: op.ID, Version: op.next.Version, Role: Borrowed, UID: op.meta.UID, Hash: op.next.Hash}
-	return op.warned("skipped: %s", reason)
+// asBorrowed returns an operation that leaves a CRD of the crds/ directory to its current owner.
+func (op operation) asBorrowed(reason string) operation {
+	op.Change = Change{ID: op.ID}
+	op.adopts = false
+	op.next = Entry{ID: op.ID, Version: op.next.Version, Role: Borrowed, UID: op.liveMeta.UID, Hash: op.next.Hash}
+	return op.withWarning("skipped: %s", reason)
 }
 
-// compare asks the apiserver what the write would make of the live object.
-func (p planner) compare(ctx context.Context, op operation) (operation, error) {
+// compareByDryRun sends a dry run, and compares its result with the live object to decide whether a write is needed.
+func (p planner) compareByDryRun(ctx context.Context, op operation) (operation, error) {
 	live := op.request.live
-	op.Action, op.Before = Update, live
+	op.Action = Update
+	op.Before = live
 	op, result, err := p.dryRun(ctx, op)
 	immutable := apierr.ImmutableFields(err)
-	if err == nil && staysHeadless(op) {
+	if err == nil && losesHeadless(op) {
 		immutable = []string{"spec.clusterIP"}
 	}
 	handover := op.request.handover
@@ -192,18 +204,17 @@ func (p planner) compare(ctx context.Context, op operation) (operation, error) {
 		return fields.OwnedBy(object.GetManagedFields(), handover.Manager).String()
 	}
 	if !handover.Needed(live) && sameContent(live, result) && ours(live) == ours(result) {
-		op.Change, op.next = Change{ID: op.ID}, op.settledEntry(op.request, live, live, p.survey.server)
-		return op, nil
+		return op.asUpToDate(p.survey.server), nil
 	}
 	op.After = result
 	if !op.adopts {
-		op.Managers = fields.Losers(live, result, handover.Manager)
+		op.Managers = fields.OverriddenManagers(live, result, handover.Manager)
 		op.Note = describeUpdate(op)
 	}
 	return op, nil
 }
 
-// describeUpdate says what a diff of the content would not.
+// describeUpdate explains the changes of field ownership, which a diff of the content does not show.
 func describeUpdate(op operation) string {
 	given := op.request.handover.Give
 	switch {
@@ -220,7 +231,8 @@ func describeUpdate(op operation) string {
 	}
 }
 
-// sameContent compares two states of an object, but for what changes without anyone's asking.
+// sameContent compares two versions of an object. It ignores managedFields, resourceVersion and the status of built-in
+// kinds.
 func sameContent(a, b *manifest.Object) bool {
 	return reflect.DeepEqual(contentOf(a), contentOf(b))
 }

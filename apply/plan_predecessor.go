@@ -14,111 +14,118 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// What has left the chart is pruned last, once all else is healthy. But a renamed object may need something that
-// only one can have, and would then wait for its predecessor for ever.
+// Obsolete objects are normally pruned last, once everything else is healthy. That deadlocks when an object is renamed
+// and the new object (the successor) needs something that the old object (the predecessor) still holds, such as a host
+// port. This file finds those predecessors and deletes them earlier.
 
-// maxContestedReplicas bounds the work for a count of replicas that no cluster could run.
-const maxContestedReplicas = 10_000
+// maxReplicasChecked limits the work for a StatefulSet with an absurd replica count.
+const maxReplicasChecked = 10_000
 
-// removePredecessorsFirst moves such prunes ahead of their successors.
-func (p planner) removePredecessorsFirst(ctx context.Context, d draft) (draft, error) {
-	if !slices.ContainsFunc(d.leaving, func(op operation) bool { return op.Action == Prune }) {
+// schedulePredecessors moves the deletion of each predecessor into the stage of its successor.
+func (p planner) schedulePredecessors(ctx context.Context, d draft) (draft, error) {
+	if !slices.ContainsFunc(d.obsolete, func(op operation) bool { return op.Action == Prune }) {
 		return d, nil
 	}
-	// A successor that an earlier run has created is still waiting, so unchanged objects count too.
-	wanted := map[exclusiveUse][]operation{}
+	// Unchanged objects count too, because a successor that an earlier run created may still be waiting.
+	wanted := map[exclusiveResource][]operation{}
 	for _, op := range d.objects {
-		for use := range exclusiveUses(op.want.Object) {
+		for use := range exclusiveResources(op.want.Object) {
 			wanted[use] = append(wanted[use], op)
 		}
 	}
-	refused := filter(d.objects, operation.isOpen)
-	leaving, err := collect(ctx, d.leaving, func(op operation) (operation, error) {
+	rejected := filter(d.objects, operation.isDeferred)
+	obsolete, err := collectSuccesses(ctx, d.obsolete, func(op operation) (operation, error) {
 		if op.Action != Prune {
 			return op, nil
 		}
-		for _, successor := range refused {
-			if obstacle, _ := obstacleTo(successor, []operation{op}); obstacle != nil && p.options.Recreate.Matches(op.ID) {
-				return op.before(successor, "which is refused while it exists"), nil
+		for _, successor := range rejected {
+			if blocker, _ := findBlocker(successor, []operation{op}); blocker != nil && p.options.Recreate.Matches(op.ID) {
+				return op.scheduledBefore(successor, "which is refused while it exists"), nil
 			}
 		}
 		op, err := p.planPredecessor(ctx, op, wanted)
-		return op, op.failure(err)
+		return op, op.wrapError(err)
 	})
-	d.leaving = leaving
+	d.obsolete = obsolete
 	return d, err
 }
 
-func (p planner) planPredecessor(ctx context.Context, op operation, wanted map[exclusiveUse][]operation) (operation, error) {
+// planPredecessor schedules a prune earlier if the live object holds an exclusive resource that a successor wants.
+func (p planner) planPredecessor(ctx context.Context, op operation, wanted map[exclusiveResource][]operation) (operation, error) {
 	if len(wanted) == 0 || op.Group != "apps" && op.GroupKind() != kindPod && op.GroupKind() != kindService {
 		return op, nil
 	}
-	live, err := p.applier.get(ctx, op.resource, op.ID)
+	live, err := p.applier.getObject(ctx, op.resource, op.ID)
 	if err != nil {
 		return op, cluster.IgnoreNotFound(err)
 	}
-	for _, use := range slices.SortedFunc(slices.Values(exclusiveUses(live).UnsortedList()), exclusiveUse.compare) {
+	for _, use := range slices.SortedFunc(slices.Values(exclusiveResources(live).UnsortedList()), exclusiveResource.compare) {
 		for _, successor := range wanted[use] {
-			if isSuccessor(successor, op, use) && (use.claim == "" || p.mountsOnce(ctx, use)) {
-				// A workload can be written beside its predecessor, which a Service cannot.
-				op.outlastsStage = successor.isOpen() && op.GroupKind() != kindService
-				return op.before(successor, "which needs its "+use.String()), nil
+			if isSuccessor(successor, op, use) && (use.claim == "" || p.isSingleNodeClaim(ctx, use)) {
+				// A workload can be created while its predecessor exists. A Service is rejected until its address or
+				// port is free.
+				op.deleteAfterSuccessor = successor.isDeferred() && op.GroupKind() != kindService
+				return op.scheduledBefore(successor, "which needs its "+use.String()), nil
 			}
 		}
 	}
 	return op, nil
 }
 
-// isSuccessor tells an object that comes to need something from one that has run beside the predecessor all along.
-func isSuccessor(op, predecessor operation, use exclusiveUse) bool {
-	if op.meta == nil || op.Before != nil && !exclusiveUses(op.Before).Has(use) {
+// isSuccessor reports whether op newly needs the resource. An object that has shared it with the predecessor all along
+// is not blocked.
+func isSuccessor(op, predecessor operation, use exclusiveResource) bool {
+	if op.liveMeta == nil || op.Before != nil && !exclusiveResources(op.Before).Has(use) {
 		return true
 	}
-	// An earlier run may have made it, and ended before it pruned the predecessor.
-	return predecessor.was.Hash == "" && !op.meta.CreationTimestamp.Before(&predecessor.meta.CreationTimestamp)
+	// An earlier run may have created the object, and stopped before it pruned the predecessor.
+	return predecessor.previous.Hash == "" && !op.liveMeta.CreationTimestamp.Before(&predecessor.liveMeta.CreationTimestamp)
 }
 
-func (op operation) before(successor operation, reason string) operation {
-	op.stage, op.Note = successor.stage, fmt.Sprintf("ahead of %s, %s", successor.ID, reason)
+func (op operation) scheduledBefore(successor operation, reason string) operation {
+	op.stage = successor.stage
+	op.Note = fmt.Sprintf("ahead of %s, %s", successor.ID, reason)
 	return op
 }
 
-// exclusiveUse is a port, an address or a volume claim.
-type exclusiveUse struct {
-	what             string
+// exclusiveResource is something that only one object can use at a time: a port, a cluster IP or a volume claim.
+type exclusiveResource struct {
+	description      string
 	namespace, claim string
 }
 
-func (u exclusiveUse) String() string { return u.what }
+func (u exclusiveResource) String() string { return u.description }
 
-func (u exclusiveUse) compare(other exclusiveUse) int { return cmp.Compare(u.what, other.what) }
+func (u exclusiveResource) compare(other exclusiveResource) int {
+	return cmp.Compare(u.description, other.description)
+}
 
-func exclusiveUses(object *manifest.Object) sets.Set[exclusiveUse] {
-	uses := sets.New[exclusiveUse]()
-	useNodePort := func(port any) { // It is allocated for all protocols at once.
+func exclusiveResources(object *manifest.Object) sets.Set[exclusiveResource] {
+	uses := sets.New[exclusiveResource]()
+	useNodePort := func(port any) { // A node port is allocated for all protocols at once.
 		if number, _ := port.(int64); number > 0 {
-			uses.Insert(exclusiveUse{what: fmt.Sprint("node port ", number)})
+			uses.Insert(exclusiveResource{description: fmt.Sprint("node port ", number)})
 		}
 	}
 	useHostPort := func(port map[string]any, key string) {
 		if number, _ := port[key].(int64); number > 0 {
 			protocol, _ := port["protocol"].(string)
-			uses.Insert(exclusiveUse{what: fmt.Sprintf("host port %d/%s", number, cmp.Or(protocol, "TCP"))})
+			uses.Insert(exclusiveResource{description: fmt.Sprintf("host port %d/%s", number, cmp.Or(protocol, "TCP"))})
 		}
 	}
 	useClaim := func(name string) {
-		uses.Insert(exclusiveUse{what: "claim " + name, namespace: object.GetNamespace(), claim: name})
+		uses.Insert(exclusiveResource{description: "claim " + name, namespace: object.GetNamespace(), claim: name})
 	}
 	if object.ID().GroupKind() == kindService {
 		if address := object.Text("spec", "clusterIP"); address != "" && address != corev1.ClusterIPNone {
-			uses.Insert(exclusiveUse{what: "address " + address})
+			uses.Insert(exclusiveResource{description: "address " + address})
 		}
 		for _, port := range untyped.List(object.Field("spec", "ports")) {
 			useNodePort(untyped.Map(port)["nodePort"])
 		}
 		useNodePort(object.Field("spec", "healthCheckNodePort"))
 	}
-	if object.ID().Group == "batch" { // A Job comes and goes.
+	if object.ID().Group == "batch" { // A Job only holds its resources for a while.
 		return uses
 	}
 
@@ -142,7 +149,7 @@ func exclusiveUses(object *manifest.Object) sets.Set[exclusiveUse] {
 	return uses
 }
 
-// claimsOfReplicas names the claims that a StatefulSet makes from its templates.
+// claimsOfReplicas returns the names of the claims that a StatefulSet creates from its volumeClaimTemplates.
 func claimsOfReplicas(set *manifest.Object) []string {
 	first, _ := set.Field("spec", "ordinals", "start").(int64)
 	replicas, given := set.Field("spec", "replicas").(int64)
@@ -151,16 +158,17 @@ func claimsOfReplicas(set *manifest.Object) []string {
 	}
 	var names []string
 	for _, template := range untyped.List(set.Field("spec", "volumeClaimTemplates")) {
-		for i := range min(replicas, maxContestedReplicas) {
+		for i := range min(replicas, maxReplicasChecked) {
 			names = append(names, fmt.Sprintf("%v-%s-%d", untyped.Map(untyped.Map(template)["metadata"])["name"], set.GetName(), first+i))
 		}
 	}
 	return names
 }
 
-// mountsOnce reports a claim that pods on two nodes cannot share. One that cannot be read is no reason for an outage.
-func (p planner) mountsOnce(ctx context.Context, use exclusiveUse) bool {
-	claims, _ := p.claims(ctx, use.namespace)
+// isSingleNodeClaim reports whether pods on two nodes cannot share the claim. It returns false if the claim cannot be
+// read, because an early delete causes an outage and needs proof.
+func (p planner) isSingleNodeClaim(ctx context.Context, use exclusiveResource) bool {
+	claims, _ := p.listClaims(ctx, use.namespace)
 	return slices.ContainsFunc(claims, func(claim corev1.PersistentVolumeClaim) bool {
 		modes := claim.Spec.AccessModes
 		return claim.Name == use.claim && !slices.Contains(modes, corev1.ReadWriteMany) && !slices.Contains(modes, corev1.ReadOnlyMany)

@@ -12,102 +12,106 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// leftovers splits the entries that are no longer desired into those to prune and those of hooks.
-func (p planner) leftovers() (leaving, hooks Inventory) {
+// undesiredEntries returns the inventory entries that are no longer desired, split into obsolete objects and old hooks.
+func (p planner) undesiredEntries() (obsolete, hooks Inventory) {
 	for _, entry := range p.survey.inventory {
 		switch {
 		case p.desired.byID[entry.ID] != nil || entry.Role == Borrowed || slices.Contains(p.options.Forget, entry.ID):
 		case p.options.Delete:
-			leaving = append(leaving, entry)
+			obsolete = append(obsolete, entry)
 		case entry.Role == Hooked:
 			hooks = append(hooks, entry)
 		case slices.ContainsFunc(p.desired.hooks, func(hook *desiredObject) bool { return hook.id == entry.ID }):
-			// The object has become a hook, and has not left the chart.
+			// The object is still in the chart, but has become a hook.
 			hook := hookEntry(entry)
 			hook.UID = entry.UID
 			hooks = append(hooks, hook)
 		default:
-			leaving = append(leaving, entry)
+			obsolete = append(obsolete, entry)
 		}
 	}
-	return leaving, hooks
+	return obsolete, hooks
 }
 
-func (p planner) prunesEverything(leaving Inventory) bool {
+func (p planner) prunesEverything(obsolete Inventory) bool {
 	rendered := slices.ContainsFunc(p.desired.objects, func(want *desiredObject) bool { return !want.fromCRDs })
-	return !p.options.Delete && !rendered && slices.ContainsFunc(leaving, func(entry Entry) bool { return entry.Role != Kept })
+	return !p.options.Delete && !rendered && slices.ContainsFunc(obsolete, func(entry Entry) bool { return entry.Role != Kept })
 }
 
-// planPrunes leaves Namespaces and CRDs for last, since they must stay for whatever stays in them.
-func (p planner) planPrunes(ctx context.Context, leaving Inventory, states map[manifest.ID]liveState) ([]operation, error) {
-	if len(leaving) == 0 {
+// planPrunes decides for each obsolete object whether it is pruned or kept. Namespaces and CRDs are decided last, because
+// they must be kept if they contain an object that is kept.
+func (p planner) planPrunes(ctx context.Context, obsolete Inventory, states map[manifest.ID]liveState) ([]operation, error) {
+	if len(obsolete) == 0 {
 		return nil, nil
 	}
 	var wanted []operation
 	wantedUIDs := sets.New[types.UID]()
 	for _, want := range p.desired.objects {
 		if live := states[want.id].meta; live != nil {
-			wanted = append(wanted, operation{Change: Change{ID: want.id}, meta: live})
+			wanted = append(wanted, operation{Change: Change{ID: want.id}, liveMeta: live})
 			wantedUIDs.Insert(live.UID)
 		}
 	}
-	leaving = filter(leaving, func(entry Entry) bool {
+	obsolete = filter(obsolete, func(entry Entry) bool {
 		state := states[entry.ID]
-		// Two API groups may serve one object, and the chart may have moved from one to the other.
+		// Two API groups may serve the same object, and the chart may have moved from one group to the other.
 		moved := state.meta != nil && wantedUIDs.Has(state.meta.UID)
-		return !moved && p.remainsToPrune(entry, state)
+		return !moved && p.needsPruning(entry, state)
 	})
-	plan := func(entries Inventory, staying []operation) ([]operation, error) {
-		owned, err := p.dependentsAmong(ctx, slices.Concat(wanted, staying))
+	plan := func(entries Inventory, kept []operation) ([]operation, error) {
+		dependents, err := p.indexByOwner(ctx, slices.Concat(wanted, kept))
 		if err != nil {
 			return nil, err
 		}
-		return collect(ctx, entries, func(entry Entry) (operation, error) {
-			op, err := p.planPrune(ctx, entry, states[entry.ID], staying, owned)
-			return op, op.failure(err)
+		return collectSuccesses(ctx, entries, func(entry Entry) (operation, error) {
+			op, err := p.planPrune(ctx, entry, states[entry.ID], kept, dependents)
+			return op, op.wrapError(err)
 		})
 	}
-	stays := func(op operation) bool { return op.Action != Prune }
-	holders, contents := partition(leaving, func(entry Entry) bool { return isFoundation(entry.ID) })
+	isKept := func(op operation) bool { return op.Action != Prune }
+	containers, contents := partition(obsolete, func(entry Entry) bool { return isPrerequisite(entry.ID) })
 	contentOps, contentErr := plan(contents, nil)
-	if staying := filter(contentOps, stays); slices.ContainsFunc(staying, operation.hasOwner) { // Its owner has to stay too.
-		contentOps, contentErr = plan(contents, staying)
+	if kept := filter(contentOps, isKept); slices.ContainsFunc(kept, operation.hasOwner) {
+		// The owner of a kept object must be kept too, so plan again now that the kept objects are known.
+		contentOps, contentErr = plan(contents, kept)
 	}
-	holderOps, holderErr := plan(holders, filter(contentOps, stays))
+	containerOps, containerErr := plan(containers, filter(contentOps, isKept))
 
-	operations := slices.Concat(contentOps, holderOps)
+	operations := slices.Concat(contentOps, containerOps)
 	slices.SortFunc(operations, func(a, b operation) int { return a.Compare(b.ID) })
-	return operations, errors.Join(contentErr, holderErr)
+	return operations, errors.Join(contentErr, containerErr)
 }
 
-// remainsToPrune is false for an entry that is simply forgotten: its object is gone, going, or someone else's now.
-func (p planner) remainsToPrune(entry Entry, state liveState) bool {
+// needsPruning returns false if the entry can simply be dropped, because its object is gone, is terminating or has a
+// new owner.
+func (p planner) needsPruning(entry Entry, state liveState) bool {
 	switch {
-	case state.unknown != nil:
+	case state.readErr != nil:
 		return true
 	case state.meta == nil || !p.owner.owns(state.meta, entry) && !p.owner.inherits(state.meta, entry):
 		return false
 	default:
-		// A custom resource that an earlier run gave up on must still go before its controller does.
+		// A custom resource that is still terminating is pruned again, so that its controller is not deleted before it
+		// is gone.
 		return state.exists() || !kinds.BuiltIn(entry.GroupKind()) && entry.Role != Kept
 	}
 }
 
-// planPrune decides what becomes of an object that has left the chart.
-func (p planner) planPrune(ctx context.Context, entry Entry, state liveState, staying []operation, owned dependents) (operation, error) {
-	op := operation{Change: Change{ID: entry.ID}, resource: state.resource, meta: state.meta, stage: stagePrune, was: entry, next: entry}
-	if state.unknown != nil {
+// planPrune asks the guards whether one obsolete object is pruned or kept.
+func (p planner) planPrune(ctx context.Context, entry Entry, state liveState, kept []operation, dependents dependentsByOwner) (operation, error) {
+	op := operation{Change: Change{ID: entry.ID}, resource: state.resource, liveMeta: state.meta, stage: stagePrune, previous: entry, next: entry}
+	if state.readErr != nil {
 		op.resource, _ = p.applier.resourceFor(entry)
 		op.next.Recheck = true
-		return op.warned("not pruned yet: %v", state.unknown), nil
+		return op.withWarning("not pruned yet: %v", state.readErr), nil
 	}
 	op.next.Hash = ""
 	if state.exists() {
-		object := p.leavingObject(ctx, op, staying)
-		object.owned = owned
-		verdict, err := askGuards(object)
-		if err != nil || verdict.reason != "" {
-			return p.keep(op, verdict), err
+		input := p.newGuardInput(ctx, op, kept)
+		input.dependents = dependents
+		result, err := runGuards(input)
+		if err != nil || result.reason != "" {
+			return p.planKeep(op, result), err
 		}
 	}
 	op.Action = Prune
@@ -117,15 +121,18 @@ func (p planner) planPrune(ctx context.Context, entry Entry, state liveState, st
 	return op, nil
 }
 
-// keep tells of a kept object once, and again whenever the user asks for it to go.
-func (p planner) keep(op operation, verdict keeping) operation {
-	op.next.Role, op.next.Recheck, op.next.Withheld, op.next.Dropped = Kept, false, nil, nil
-	if op.was.Role == Inherited || op.was.Restored {
-		op.next.UID, op.next.Restored = op.meta.UID, false
+// planKeep records an object as kept. That is reported as a change the first time, and whenever the user asks to delete it.
+func (p planner) planKeep(op operation, result guardResult) operation {
+	op.next.Role = Kept
+	// A kept object is never applied again, so there is nothing to retry.
+	op.next.Recheck, op.next.Withheld, op.next.Dropped = false, nil, nil
+	if op.previous.Role == Inherited || op.previous.Restored {
+		op.next.UID = op.liveMeta.UID
+		op.next.Restored = false
 	}
-	if op.was.Role != Kept || p.options.Delete || p.options.AllowDelete.Matches(op.ID) {
-		op.Action, op.Note = Keep, verdict.reason
-		if verdict.overridable {
+	if op.previous.Role != Kept || p.options.Delete || p.options.AllowDelete.Matches(op.ID) {
+		op.Action, op.Note = Keep, result.reason
+		if result.overridable {
 			op.Needs = Consent{ToDelete, op.ID}
 		}
 	}

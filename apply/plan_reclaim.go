@@ -11,12 +11,12 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// reclaimFields restores our ownership of an object whose managedFields were wiped by an apiserver, or lost in a
-// backup. Without it, a field that later leaves the chart would stay for ever. It also returns the fields of all
-// managers, which tell the rules the object's shape.
+// reclaimFields restores the release's ownership of fields after managedFields was wiped, or lost in a restore from a
+// backup. Without ownership, a field that later leaves the chart would never be removed. It also returns the fields of
+// all managers, from which the rules learn which lists have keys and which values are atomic.
 //
-// A dry run of what we applied last shows which fields that is: those of ours that it leaves as they are. The others
-// have been changed since, and the rules decide on them as usual.
+// To find the fields to reclaim, it sends a dry run of the last applied object and takes the fields that the dry run
+// leaves unchanged. The other fields were changed by someone else, and the rules handle them as usual.
 func (p planner) reclaimFields(ctx context.Context, op operation) (operation, *fieldpath.Set, error) {
 	live, manager := op.request.live, p.owner.manager()
 	entries := live.GetManagedFields()
@@ -24,8 +24,9 @@ func (p planner) reclaimFields(ctx context.Context, op operation) (operation, *f
 	if op.adopts {
 		return op, known, nil
 	}
-	if p.owner.manages(live) || op.was.UID == "" || op.was.Role == Borrowed {
-		// An apply that followed a wipe shares our fields with the apiserver's stand-in, which would keep them.
+	if p.owner.manages(live) || op.previous.UID == "" || op.previous.Role == Borrowed {
+		// The first apply after a wipe shares its fields with the manager before-first-apply, which would stop them
+		// from being removed.
 		op.request.handover.Reclaim = fields.OwnedBy(entries, manager).Intersection(fields.OwnedBy(entries, fields.BeforeFirstApply))
 		return op, known, nil
 	}
@@ -34,7 +35,7 @@ func (p planner) reclaimFields(ctx context.Context, op operation) (operation, *f
 	if err != nil {
 		return op, nil, err
 	}
-	replayed := p.replay(ctx, op, last)
+	replayed := p.dryRunLastApplied(ctx, op, last)
 	if replayed == nil {
 		return op, known, nil
 	}
@@ -44,20 +45,21 @@ func (p planner) reclaimFields(ctx context.Context, op operation) (operation, *f
 	return op, known, nil
 }
 
-// replay returns what applying the last object again would give, or nil if that is refused.
-func (p planner) replay(ctx context.Context, op operation, last *Desired) *manifest.Object {
+// dryRunLastApplied returns the result of applying the last applied object again, or nil if the apiserver rejects that.
+func (p planner) dryRunLastApplied(ctx context.Context, op operation, last *Desired) *manifest.Object {
 	object := cmp.Or(last.object(op.ID), op.want.Object)
 	if object.GetAPIVersion() != op.want.GetAPIVersion() {
 		object = op.want.Object
 	}
 	again := p.newRequest(op)
 	again.lenient = true
-	// What has changed since may make the old object invalid, as a claim's new size does.
-	for _, attempt := range []*manifest.Object{object, fields.Agreeing(object, op.request.live)} {
+	// The old object may have become invalid, as when a claim has been expanded. The second attempt omits the values
+	// that differ.
+	for _, attempt := range []*manifest.Object{object, fields.WithoutDifferingScalars(object, op.request.live)} {
 		again.object = attempt
-		_, answer, err := p.applier.send(ctx, op.resource, again, true)
+		_, body, err := p.applier.send(ctx, op.resource, again, true)
 		result := &manifest.Object{}
-		if err == nil && json.Unmarshal(answer, &result.Object) == nil {
+		if err == nil && json.Unmarshal(body, &result.Object) == nil {
 			return result
 		}
 	}

@@ -14,32 +14,25 @@ import (
 
 var replicasPath = fieldpath.MakePathOrDie("spec", "replicas")
 
-// planReplacement decides on an object whose immutable fields have changed. Those that lose nothing by
-// it are replaced. For any other the user must say so.
+// planReplacement handles an object whose immutable fields have changed. Jobs, role bindings and StatefulSets that can be
+// migrated are replaced automatically, because nothing is lost. Any other object needs [Options.Recreate].
 func (p planner) planReplacement(ctx context.Context, op operation, immutable []string) (operation, error) {
-	kind, live := op.GroupKind(), op.request.live
-	harmless := kind == kindJob || kind == kindRoleBinding || kind == kindClusterRoleBinding
-	if kind == kindStatefulSet {
+	live := op.request.live
+	if op.GroupKind() == kindStatefulSet {
 		var err error
 		op.migration, immutable, err = p.planMigration(ctx, live, op.request.object)
-		if errors.Is(err, errClaimCannotFollow) { // The plan may change the claims' class, or their limit.
+		if errors.Is(err, errClaimPatchRejected) { // An earlier change may allow expansion in the class, or raise a limit.
 			op.After = fields.Predict(live, op.request.object, op.request.handover)
-			return p.weigh(op, err)
-		} else if err != nil {
-			return op, err
+			return p.deferOrFail(op, err)
 		}
-		harmless = op.migration != nil
-	}
-	changed := strings.Join(immutable, ", ")
-	if !harmless && !p.options.Recreate.Matches(op.ID) {
-		return op, needsConsent(ToRecreate, op.ID, "%s cannot be changed", changed)
-	}
-	if op.migration == nil {
-		loss, err := keepData(p.leavingObject(ctx, op, nil))
 		if err != nil {
 			return op, err
-		} else if loss.reason != "" {
-			return op, needsConsent(ToDelete, op.ID, "%s cannot be changed, and replacing it is refused: %s", changed, loss.reason)
+		}
+	}
+	changed := strings.Join(immutable, ", ")
+	if op.migration == nil {
+		if err := p.checkReplaceable(ctx, op, changed); err != nil {
+			return op, err
 		}
 	}
 
@@ -50,20 +43,36 @@ func (p planner) planReplacement(ctx context.Context, op operation, immutable []
 	op.Action, op.Note = Replace, changed+" cannot be changed in place"
 	op.After = fields.Predict(live, op.request.object, op.request.handover)
 
-	// The successor starts from the chart, not from what was fitted to the live object.
-	fitted := op.request
-	op.request, op.next.SharedWith, op.next.Appended = p.newRequest(op), nil, nil
-	op.request.lenient = fitted.lenient
+	// The new object is created as rendered, without the adjustments that the rules made for the live object.
+	adjusted := op.request
+	op.request = p.newRequest(op)
+	op.request.lenient = adjusted.lenient
+	op.next.SharedWith, op.next.Appended = nil, nil
 	if op.migration != nil {
 		op.Note += "; its pods keep running and its volumes stay"
-		// Its claims stay, and they never shrink.
-		op.request = op.request.edited(fields.Edit{Path: claimTemplatesPath, Value: fields.Get(fitted.object, claimTemplatesPath)})
+		// The claim templates keep their adjustment, because the existing claims stay and cannot shrink.
+		op.request = op.request.withEdits(fields.Edit{Path: claimTemplatesPath, Value: fields.Get(adjusted.object, claimTemplatesPath)})
 	}
-	return p.checkCreation(ctx, op.succeeding(replacing))
+	return p.dryRunRecreation(ctx, op.withReplacing(replacing))
 }
 
-// staysHeadless reports a Service that is to get an address. The apiserver takes that, and gives it none.
-func staysHeadless(op operation) bool {
+// checkReplaceable returns a [ConsentError] if the user has to allow the replacement, or the loss of data that it causes.
+func (p planner) checkReplaceable(ctx context.Context, op operation, changedFields string) error {
+	kind := op.GroupKind()
+	harmless := kind == kindJob || kind == kindRoleBinding || kind == kindClusterRoleBinding
+	if !harmless && !p.options.Recreate.Matches(op.ID) {
+		return needsConsent(ToRecreate, op.ID, "%s cannot be changed", changedFields)
+	}
+	loss, err := keepData(p.newGuardInput(ctx, op, nil))
+	if err != nil || loss.reason == "" {
+		return err
+	}
+	return needsConsent(ToDelete, op.ID, "%s cannot be changed, and replacing it is refused: %s", changedFields, loss.reason)
+}
+
+// losesHeadless reports whether the chart turns a headless Service into one with a cluster IP. The apiserver accepts
+// that update but leaves the Service headless, so it has to be treated as a change of an immutable field.
+func losesHeadless(op operation) bool {
 	live, want := op.request.live, op.want
 	return op.GroupKind() == kindService && live.Text("spec", "clusterIP") == corev1.ClusterIPNone &&
 		want.Text("spec", "clusterIP") == "" && want.Field("spec", "clusterIPs") == nil &&
@@ -72,11 +81,12 @@ func staysHeadless(op operation) bool {
 		fields.OwnedBy(live.GetManagedFields(), op.request.handover.Manager).Has(fieldpath.MakePathOrDie("spec", "clusterIP"))
 }
 
-// succeeding carries over to a new object what its predecessor had.
-func (op operation) succeeding(replacing *Replacing) operation {
+// withReplacing records a replacement in the inventory entry, and carries the old object's replica count over to the
+// request.
+func (op operation) withReplacing(replacing *Replacing) operation {
 	op.next.Replacing = replacing
 	if replacing != nil && replacing.Replicas != nil && slices.Contains(op.next.Ignored, replicasPointer) {
-		op.request = op.request.edited(fields.Edit{Path: replicasPath, Value: *replacing.Replicas})
+		op.request = op.request.withEdits(fields.Edit{Path: replicasPath, Value: *replacing.Replicas})
 	}
 	return op
 }

@@ -9,41 +9,42 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// stage orders objects by what they depend on. Those of one stage are written concurrently.
+// stage orders objects by their dependencies. The objects of one stage are written concurrently.
 type stage int
 
 const (
-	// stageFoundations holds and defines the rest.
-	stageFoundations stage = iota
-	// stageLimits decides what else is admitted.
+	// stagePrerequisites has Namespaces and CRDs.
+	stagePrerequisites stage = iota
+	// stageLimits has LimitRanges and ResourceQuotas, which affect the admission of everything else.
 	stageLimits
-	// stageConfig is what pods refer to, and what must be in force before they start.
+	// stageConfig has what pods refer to, and what must be in force before they start, such as a NetworkPolicy.
 	stageConfig
-	// stageBindings needs roles and service accounts.
+	// stageBindings has what needs a role, a ServiceAccount or a StorageClass to exist.
 	stageBindings
 	stageWorkloads
-	// stageCustom comes after the controllers that act on it, and is deleted before them.
+	// stageCustom has custom resources. They are created after their controllers, and deleted before them.
 	stageCustom
-	// stageInterceptors comes last, or the release would wait on pods that it has yet to create.
-	stageInterceptors
-	// stagePrune is for what has left the chart.
+	// stageExtensions has webhook configurations, admission policies and APIServices. They come last because the pods
+	// that serve them must be created first.
+	stageExtensions
+	// stagePrune has the obsolete objects.
 	stagePrune
 )
 
-// stageOf takes a nil object where only the ID is known.
+// stageOf returns the stage of an object. object may be nil if only the ID is known.
 func stageOf(id manifest.ID, object *manifest.Object) stage {
 	switch kind := id.GroupKind(); {
-	case isFoundation(id):
-		return stageFoundations
+	case isPrerequisite(id):
+		return stagePrerequisites
 	case kind == kindAPIService || kind.Group == groupAdmission:
-		return stageInterceptors
+		return stageExtensions
 	case !kinds.BuiltIn(kind):
 		return stageCustom
 	case kind.Kind == "LimitRange" || kind.Kind == "ResourceQuota":
 		return stageLimits
 	case kind == kindRoleBinding || kind == kindClusterRoleBinding,
 		kind == kindSecret && object != nil && object.Text("type") == string(corev1.SecretTypeServiceAccountToken),
-		kind == kindClaim: // A claim's class is settled when it is created.
+		kind == kindClaim: // A claim gets the default StorageClass when it is created.
 		return stageBindings
 	case kind.Group == "apps" || kind.Group == "batch" || kind.Group == "autoscaling",
 		kind == kindPod || kind.Kind == "ReplicationController" || kind.Kind == "Ingress":
@@ -53,7 +54,7 @@ func stageOf(id manifest.ID, object *manifest.Object) stage {
 	}
 }
 
-func isFoundation(id manifest.ID) bool {
+func isPrerequisite(id manifest.ID) bool {
 	return id.GroupKind() == kindNamespace || id.GroupKind() == kinds.CRD
 }
 
@@ -61,63 +62,97 @@ func inStage(operations []operation, wanted stage) []operation {
 	return filter(operations, func(op operation) bool { return op.stage == wanted })
 }
 
-// applySteps puts an install, an upgrade or a rollback in order.
+// applySteps orders the operations of an install, an upgrade or a rollback into steps.
 func (d draft) applySteps(options Options) []step {
-	// Hooks may need a Namespace, and Helm gives them the crds/ folder.
-	early, late := partition(d.objects, func(op operation) bool {
-		return isFoundation(op.ID) && (len(d.before) == 0 || op.want.fromCRDs || op.GroupKind() == kindNamespace)
+	prerequisites, rest := partition(d.objects, func(op operation) bool { return isPrerequisite(op.ID) })
+	// Pre hooks may need a Namespace or, as in Helm, a CRD of the crds/ directory. Templated CRDs are written after them.
+	beforeHooks, afterHooks := partition(prerequisites, func(op operation) bool {
+		return len(d.preHooks) == 0 || op.want.fromCRDs || op.GroupKind() == kindNamespace
 	})
-	steps := writeSteps(early, nil)
-	steps = append(steps, step{kind: stepHooks, operations: d.before, event: options.Before})
-	if slices.ContainsFunc(d.before, func(hook operation) bool { return isWork(hook.ID) }) {
-		steps = append(steps, step{kind: stepFindDeleted, operations: filter(late, func(op operation) bool { return op.meta != nil })})
-	}
-	steps = append(steps, writeSteps(inStage(late, stageFoundations), nil)...)
+	return slices.Concat(
+		writeSteps(beforeHooks, nil),
+		d.preHookSteps(options.Before, slices.Concat(afterHooks, rest)),
+		writeSteps(afterHooks, nil),
+		d.stageSteps(rest),
+		d.finalSteps(options.After),
+	)
+}
 
-	// As much as can be is judged before anything but a foundation is written.
-	rest := filter(late, func(op operation) bool { return op.stage != stageFoundations })
-	steps = append(steps, step{kind: stepDryRun, operations: filter(rest, operation.isOpen)})
-	// Pods get their new labels before a Service selects by them.
-	steps = append(steps, step{kind: stepMigrate, operations: filter(rest, func(op operation) bool { return op.GroupKind() == kindStatefulSet })})
+// preHookSteps runs the pre hooks. A hook's Job may delete objects, so the unwritten objects are then checked again.
+func (d draft) preHookSteps(event manifest.HookEvent, unwritten []operation) []step {
+	steps := []step{{kind: stepHooks, operations: d.preHooks, event: event}}
+	if slices.ContainsFunc(d.preHooks, func(hook operation) bool { return isJobOrPod(hook.ID) }) {
+		existing := filter(unwritten, func(op operation) bool { return op.liveMeta != nil })
+		steps = append(steps, step{kind: stepReplanDeleted, operations: existing})
+	}
+	return steps
+}
+
+// stageSteps writes the objects of all stages after the prerequisites.
+func (d draft) stageSteps(objects []operation) []step {
+	steps := []step{
+		// Repeat the dry runs that waited for a prerequisite now, so that a rejection is found before anything else is written.
+		{kind: stepRetryDryRun, operations: filter(objects, operation.isDeferred)},
+		// Pods must have their new labels before a Service selects by them.
+		{kind: stepPrepareMigration, operations: filter(objects, func(op operation) bool { return op.GroupKind() == kindStatefulSet })},
+	}
 	for stage := stageLimits; stage < stagePrune; stage++ {
-		steps = append(steps, step{kind: stepFound, operations: filter(inStage(rest, stage), operation.foundsMembership)})
-		steps = append(steps, writeSteps(inStage(rest, stage), inStage(d.leaving, stage))...)
+		staged := inStage(objects, stage)
+		steps = append(steps, step{kind: stepPrepareMembership, operations: filter(staged, operation.createsMembership)})
+		steps = append(steps, writeSteps(staged, inStage(d.obsolete, stage))...)
 	}
+	return steps
+}
 
-	wait := step{kind: stepWait, operations: d.objects}
-	steps = append(steps, step{kind: stepDeletePods, operations: d.brokenPods}, step{kind: stepReportWritten}, step{kind: stepResize, operations: d.resizes})
-	if len(d.after) > 0 {
+// finalSteps follows the writes: it resizes, waits for health, runs the post hooks and the tests, and prunes.
+func (d draft) finalSteps(postEvent manifest.HookEvent) []step {
+	steps := []step{
+		{kind: stepDeletePods, operations: d.brokenPods},
+		{kind: stepReportWritten},
+		{kind: stepResize, operations: d.resizes},
+	}
+	if len(d.postHooks) > 0 {
 		steps = append(steps,
-			step{kind: stepWait, operations: d.objects, event: options.After},
-			step{kind: stepHooks, operations: d.after, event: options.After})
+			step{kind: stepWait, operations: d.objects, event: postEvent},
+			step{kind: stepHooks, operations: d.postHooks, event: postEvent})
 	}
-	return append(steps, wait,
+	return append(steps,
+		step{kind: stepWait, operations: d.objects},
 		step{kind: stepHooks, operations: d.tests, event: manifest.Test},
-		step{kind: stepPrune, operations: inStage(d.leaving, stagePrune)})
+		step{kind: stepPrune, operations: inStage(d.obsolete, stagePrune)})
 }
 
-// longestChain bounds how many objects of one stage may each be refused until the one before exists.
-const longestChain = 5
+// maxDryRunRounds limits the length of a chain of objects in one stage, in which each is rejected until the previous exists.
+const maxDryRunRounds = 5
 
-// writeSteps writes one stage. What is still open when its turn comes waits for the rest of the stage, which may hold
-// the webhook's own fix, or the object that it asks for.
+// writeSteps returns the steps that write one stage. Objects whose dry run is still deferred are tried again after the rest
+// of the stage is written, because that may fix their webhook or create an object that they need. A step that finds nothing
+// left to do sends no request.
 func writeSteps(objects, predecessors []operation) []step {
-	open := filter(objects, operation.isOpen)
-	last, first := partition(predecessors, func(op operation) bool { return op.outlastsStage })
-	steps := []step{{kind: stepDryRun, operations: open}, {kind: stepRemove, operations: first}, {kind: stepWrite, operations: objects}}
-	for range min(len(open), longestChain) - 1 {
-		steps = append(steps, step{kind: stepDryRun, operations: open}, step{kind: stepWrite, operations: open})
+	deferred := filter(objects, operation.isDeferred)
+	deletedLast, deletedFirst := partition(predecessors, func(op operation) bool { return op.deleteAfterSuccessor })
+	steps := []step{
+		{kind: stepRetryDryRun, operations: deferred},
+		{kind: stepDeletePredecessors, operations: deletedFirst},
+		{kind: stepWrite, operations: objects},
 	}
-	return append(steps, step{kind: stepLastDryRun, operations: objects}, step{kind: stepWrite, operations: objects}, step{kind: stepRemove, operations: last})
+	for range min(len(deferred), maxDryRunRounds) - 1 {
+		steps = append(steps, step{kind: stepRetryDryRun, operations: deferred}, step{kind: stepWrite, operations: deferred})
+	}
+	return append(steps,
+		step{kind: stepFinalDryRun, operations: objects},
+		step{kind: stepWrite, operations: objects},
+		step{kind: stepDeletePredecessors, operations: deletedLast})
 }
 
-// deleteSteps keeps what earlier hooks have left, such as a service account, until the last hook has run.
+// deleteSteps orders the deletion of a release. The objects of earlier hooks are deleted last, because a post-delete
+// hook may need one of them, such as a ServiceAccount.
 func (d draft) deleteSteps(options Options) []step {
-	hooked, objects := partition(d.leaving, func(op operation) bool { return op.was.Role == Hooked })
+	hooked, objects := partition(d.obsolete, func(op operation) bool { return op.previous.Role == Hooked })
 	return []step{
-		{kind: stepHooks, operations: d.before, event: options.Before},
+		{kind: stepHooks, operations: d.preHooks, event: options.Before},
 		{kind: stepPrune, operations: objects},
-		{kind: stepHooks, operations: d.after, event: options.After},
+		{kind: stepHooks, operations: d.postHooks, event: options.After},
 		{kind: stepPrune, operations: hooked},
 	}
 }

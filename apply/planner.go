@@ -18,40 +18,40 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// planner is the input of one plan. Nothing changes it: its methods read the cluster, and return operations.
+// planner holds the inputs of one plan. It is passed by value. Its methods read the cluster and return operations.
 type planner struct {
-	applier *Applier
-	owner   owner
-	options Options
-	desired *Desired
-	survey  *Survey
-	was     map[manifest.ID]Entry
-	// scaled holds the targets of the chart's own autoscalers.
-	scaled sets.Set[scaleTarget]
-	// pending is what a dry run would have to wait for.
-	pending foundations
-	// schemaMayBeStale is set for an object whose CRD has just been written.
+	applier  *Applier
+	owner    owner
+	options  Options
+	desired  *Desired
+	survey   *Survey
+	previous map[manifest.ID]Entry
+	// autoscaled holds the targets of the chart's own autoscalers.
+	autoscaled sets.Set[scaleTarget]
+	// pending holds the prerequisites that are not written yet. Dry runs that need one of them are deferred.
+	pending prerequisites
+	// schemaMayBeStale is set when planning an object whose CRD has just been updated.
 	schemaMayBeStale bool
 
 	lastApplied func() (*Desired, error)
 	reads       *sharedReads
 }
 
-// sharedReads are made once for all the objects that need them.
+// sharedReads caches the requests that several objects of one plan need.
 type sharedReads struct {
 	autoscalers parallel.Once[string, []autoscalingv1.HorizontalPodAutoscaler]
 	claims      parallel.Once[string, []corev1.PersistentVolumeClaim]
-	cascades    cascades
+	cascades    cascadeCache
 }
 
-// foundations are the CRDs that a plan writes, and the Namespaces that it creates.
-type foundations struct {
+// prerequisites holds the kinds whose CRDs a plan writes, and the Namespaces that it creates.
+type prerequisites struct {
 	kinds      sets.Set[schema.GroupKind]
 	namespaces sets.Set[string]
 }
 
-func foundationsOf(ahead []*manifest.Object, operations []operation) foundations {
-	pending := foundations{sets.New[schema.GroupKind](), sets.New[string]()}
+func pendingPrerequisites(ahead []*manifest.Object, operations []operation) prerequisites {
+	pending := prerequisites{sets.New[schema.GroupKind](), sets.New[string]()}
 	for _, object := range ahead {
 		switch object.ID().GroupKind() {
 		case kinds.CRD:
@@ -64,7 +64,7 @@ func foundationsOf(ahead []*manifest.Object, operations []operation) foundations
 		switch {
 		case op.GroupKind() == kinds.CRD && op.Action != "":
 			pending.kinds.Insert(kinds.DefinedBy(op.want.Object))
-		case op.GroupKind() == kindNamespace && op.meta == nil:
+		case op.GroupKind() == kindNamespace && op.liveMeta == nil:
 			pending.namespaces.Insert(op.Name)
 		}
 	}
@@ -77,7 +77,7 @@ func (a *Applier) newPlanner(ctx context.Context, desired *Desired, survey *Surv
 	}
 	return planner{
 		applier: a, owner: a.owner(), options: options, desired: desired, survey: survey,
-		was: survey.inventory.byID(), scaled: scaledByChart(desired), reads: &sharedReads{},
+		previous: survey.inventory.byID(), autoscaled: chartAutoscalerTargets(desired), reads: &sharedReads{},
 		lastApplied: sync.OnceValues(func() (*Desired, error) {
 			if options.LastApplied == nil {
 				return nil, nil
@@ -87,91 +87,98 @@ func (a *Applier) newPlanner(ctx context.Context, desired *Desired, survey *Surv
 	}
 }
 
-// draft is a plan's operations, before they are put in order.
+// draft holds a plan's operations before they are ordered into steps.
 type draft struct {
-	// objects has one for each desired object, and leaving one for each that has left the chart.
-	objects, leaving     []operation
-	before, after, tests []operation
-	resizes, brokenPods  []operation
-	// oldHooks holds the entries of earlier hooks, which a chart may render only once and still rely on.
+	// objects has an operation for each desired object, and obsolete for each object that has left the chart.
+	objects, obsolete          []operation
+	preHooks, postHooks, tests []operation
+	resizes, brokenPods        []operation
+	// oldHooks holds the entries of earlier hooks. They are not pruned, because a chart may render a hook once and rely
+	// on it later.
 	oldHooks Inventory
 }
 
-// Plan compares what is desired with the surveyed cluster, and writes nothing. Only objects that have
-// changed are read in full and sent for a dry run. The error holds every problem found.
+// Plan compares the desired objects with the surveyed cluster. It writes nothing. Only objects that may have changed are
+// read in full and sent for a dry run. The error lists every problem that was found.
 func (a *Applier) Plan(ctx context.Context, desired *Desired, survey *Survey, options Options) (*Plan, error) {
-	began := time.Now()
+	startedAt := time.Now()
 	if options.Delete {
 		desired = &Desired{hooks: desired.hooks}
 	}
 	p := a.newPlanner(ctx, desired, survey, options)
-	operations, err := p.draft(ctx)
+	d, err := p.buildDraft(ctx)
 	if err != nil {
-		return nil, a.masked(err)
+		return nil, a.maskError(err)
 	}
-	if options.Preview && slices.ContainsFunc(operations.objects, func(op operation) bool { return op.Before != nil }) {
-		a.learnSecrets(ctx, survey.inventory) // A live object may repeat a value that only a live Secret has.
+	if options.Preview && slices.ContainsFunc(d.objects, func(op operation) bool { return op.Before != nil }) {
+		a.learnSecrets(ctx, survey.inventory) // The diff shows live objects, which may contain the value of a live Secret.
 	}
 
-	plan := &Plan{steps: operations.applySteps(p.options), options: p.options, desired: desired, survey: survey, began: began}
+	plan := &Plan{options: p.options, desired: desired, survey: survey, startedAt: startedAt}
 	if options.Delete {
-		plan.steps = operations.deleteSteps(p.options)
+		plan.steps = d.deleteSteps(p.options)
+	} else {
+		plan.steps = d.applySteps(p.options)
 	}
-	plan.intent = operations.intent(options.Delete)
-	if len(plan.Changes()) > 0 {
+	plan.changes = changesOf(plan.steps)
+	plan.pendingEntries = d.pendingEntries(options.Delete)
+	if len(plan.changes) > 0 {
 		plan.warnings = slices.Clone(desired.warnings)
 	}
-	for _, op := range slices.Concat(operations.before, operations.objects, operations.after, operations.leaving) {
+	for _, op := range slices.Concat(d.preHooks, d.objects, d.postHooks, d.obsolete) {
 		plan.warnings = append(plan.warnings, op.warnings...)
 	}
-	for i, warned := range plan.warnings {
-		plan.warnings[i].Message = a.masker().Text(warned.Message)
+	for i, warning := range plan.warnings {
+		plan.warnings[i].Message = a.masker().Text(warning.Message)
 	}
 	return plan, nil
 }
 
-func (p planner) draft(ctx context.Context) (draft, error) {
-	leaving, oldHooks := p.leftovers()
-	if p.prunesEverything(leaving) {
+// buildDraft plans every object, hook and prune. It continues after a failure, so that the user sees all problems at once.
+func (p planner) buildDraft(ctx context.Context) (draft, error) {
+	obsolete, oldHooks := p.undesiredEntries()
+	if p.prunesEverything(obsolete) {
 		return draft{}, ErrEmptyRender
 	}
 	tests, err := p.desiredTests()
 	if err != nil {
 		return draft{}, err
 	}
-	before, after := p.hooksAt(p.options.Before), p.hooksAt(p.options.After)
-	states, err := p.completeSurvey(ctx, slices.Concat(p.desired.objects, before, after, tests),
-		slices.Concat(leaving, filter(oldHooks, func(hook Entry) bool { return hook.Restored })))
+	preHooks, postHooks := p.hooksAt(p.options.Before), p.hooksAt(p.options.After)
+	restoredHooks := filter(oldHooks, func(hook Entry) bool { return hook.Restored })
+	states, err := p.completeSurvey(ctx, slices.Concat(p.desired.objects, preHooks, postHooks, tests), slices.Concat(obsolete, restoredHooks))
 	if err != nil {
 		return draft{}, err
 	}
 
-	// Whether the rest can be judged yet depends on what becomes of Namespaces and CRDs.
-	first, rest := partition(p.desired.objects, func(want *desiredObject) bool { return isFoundation(want.id) })
+	// Namespaces and CRDs are planned first, because the dry runs of other objects are deferred if those have to be written.
+	isPrerequisiteObject := func(want *desiredObject) bool { return isPrerequisite(want.id) }
+	first, rest := partition(p.desired.objects, isPrerequisiteObject)
 	firstOps, firstErr := p.planObjects(ctx, first, states)
-	firstHooks, _ := p.planHooks(ctx, p.options.Before, filter(before, func(hook *desiredObject) bool { return isFoundation(hook.id) }), states)
-	p.pending = foundationsOf(p.applier.Ahead, slices.Concat(firstOps, firstHooks))
+	firstHooks, _ := p.planHooks(ctx, p.options.Before, filter(preHooks, isPrerequisiteObject), states) // Errors recur below.
+	p.pending = pendingPrerequisites(p.applier.Ahead, slices.Concat(firstOps, firstHooks))
 
 	restOps, restErr := p.planObjects(ctx, rest, states)
-	d := draft{objects: slices.Concat(firstOps, restOps), oldHooks: p.identifyRestored(oldHooks, states)}
-	var beforeErr, afterErr, testErr, pruneErr, resizeErr error
-	d.before, beforeErr = p.planHooks(ctx, p.options.Before, before, states)
-	d.after, afterErr = p.planHooks(ctx, p.options.After, after, states)
+	d := draft{objects: slices.Concat(firstOps, restOps), oldHooks: p.updateRestoredHookUIDs(oldHooks, states)}
+	var preErr, postErr, testErr, pruneErr, resizeErr error
+	d.preHooks, preErr = p.planHooks(ctx, p.options.Before, preHooks, states)
+	d.postHooks, postErr = p.planHooks(ctx, p.options.After, postHooks, states)
 	d.tests, testErr = p.planHooks(ctx, manifest.Test, tests, states)
-	d.leaving, pruneErr = p.planPrunes(ctx, leaving, states)
+	d.obsolete, pruneErr = p.planPrunes(ctx, obsolete, states)
 	d.resizes, resizeErr = p.planResizes(ctx, d.objects)
 	d.brokenPods = p.planPodDeletions(d.objects, states)
-	d.objects = p.restoreAfterHooks(d.objects, d.before)
 
-	d, predecessorErr := p.removePredecessorsFirst(ctx, d)
-	d, refusals := p.putOffOrRefuse(ctx, d)
-	return d, errors.Join(firstErr, restErr, refusals, beforeErr, afterErr, testErr, pruneErr, predecessorErr, resizeErr)
+	// The remaining phases adjust operations in view of the whole plan.
+	d.objects = p.recreateDisplacedByHooks(d.objects, d.preHooks)
+	d, predecessorErr := p.schedulePredecessors(ctx, d)
+	d, rejections := p.reviewDeferrals(ctx, d)
+	return d, errors.Join(firstErr, restErr, rejections, preErr, postErr, testErr, pruneErr, predecessorErr, resizeErr)
 }
 
-// completeSurvey adds the objects that the survey did not cover: new ones, hooks, and those that were kept.
-func (p planner) completeSurvey(ctx context.Context, desired []*desiredObject, leaving Inventory) (map[manifest.ID]liveState, error) {
+// completeSurvey returns the survey's states, plus those of the objects that it did not cover: new objects, hooks and kept objects.
+func (p planner) completeSurvey(ctx context.Context, desired []*desiredObject, undesired Inventory) (map[manifest.ID]liveState, error) {
 	missing := map[manifest.ID]Entry{}
-	for _, entry := range leaving {
+	for _, entry := range undesired {
 		missing[entry.ID] = entry
 	}
 	for _, want := range desired {
@@ -189,12 +196,13 @@ func (p planner) completeSurvey(ctx context.Context, desired []*desiredObject, l
 	return states, nil
 }
 
-// identifyRestored gives restored hooks their new UIDs, so that their labels need be trusted no longer.
-func (p planner) identifyRestored(hooks Inventory, states map[manifest.ID]liveState) Inventory {
+// updateRestoredHookUIDs records the new UIDs of hooks that were restored from a backup, so that their labels need no
+// longer be trusted.
+func (p planner) updateRestoredHookUIDs(hooks Inventory, states map[manifest.ID]liveState) Inventory {
 	identified := slices.Clone(hooks)
 	for i, hook := range identified {
 		state := states[hook.ID]
-		if !hook.Restored || state.unknown != nil {
+		if !hook.Restored || state.readErr != nil {
 			continue
 		}
 		if state.meta != nil && p.owner.owns(state.meta, hook) {
@@ -208,22 +216,22 @@ func (p planner) identifyRestored(hooks Inventory, states map[manifest.ID]liveSt
 func (p planner) planPodDeletions(objects []operation, states map[manifest.ID]liveState) []operation {
 	var deletions []operation
 	for _, op := range objects {
-		if !op.writes() { // Otherwise it is not yet known which template is the outdated one.
-			deletions = append(deletions, p.applier.podDeletions(states[op.ID].brokenPods)...)
+		if !op.writes() { // If the StatefulSet changes, its controller has yet to work out which pods are outdated.
+			deletions = append(deletions, p.applier.newPodDeletions(states[op.ID].brokenPods)...)
 		}
 	}
 	return deletions
 }
 
-// intent returns the entries that hold before any step.
-func (d draft) intent(deleting bool) map[manifest.ID]Entry {
+// pendingEntries returns the inventory entries to store before the first step.
+func (d draft) pendingEntries(deleting bool) map[manifest.ID]Entry {
 	entries := d.oldHooks.byID()
-	if !deleting { // The hooks of a delete have no release left to belong to.
-		for _, hook := range slices.Concat(d.before, d.after, d.tests) {
+	if !deleting { // Delete hooks are not recorded, because the record is deleted with the release.
+		for _, hook := range slices.Concat(d.preHooks, d.postHooks, d.tests) {
 			entries[hook.ID] = hookEntry(hook.next)
 		}
 	}
-	for _, op := range slices.Concat(d.objects, d.leaving) {
+	for _, op := range slices.Concat(d.objects, d.obsolete) {
 		entries[op.ID] = op.pendingEntry()
 	}
 	return entries

@@ -18,7 +18,7 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// scope is what one list or watch covers.
+// scope is a resource and a namespace, which is what one list or watch request covers.
 type scope struct {
 	resource  cluster.Resource
 	namespace string
@@ -28,15 +28,16 @@ func (s scope) kind() schema.GroupKind {
 	return schema.GroupKind{Group: s.resource.Group, Kind: s.resource.Kind}
 }
 
-func (a *Applier) objects(resource cluster.Resource, namespace string) dynamic.ResourceInterface {
+func (a *Applier) objectClient(resource cluster.Resource, namespace string) dynamic.ResourceInterface {
 	return a.Cluster.Dynamic.Resource(resource.GroupVersionResource).Namespace(namespace)
 }
 
-func (a *Applier) metadata(resource cluster.Resource, namespace string) metadata.ResourceInterface {
+func (a *Applier) metadataClient(resource cluster.Resource, namespace string) metadata.ResourceInterface {
 	return a.Cluster.Metadata.Resource(resource.GroupVersionResource).Namespace(namespace)
 }
 
-// resourceFor finds an entry's resource, in another version if its own is no longer served.
+// resourceFor returns the resource through which an entry's object can be read. It falls back to another version if the
+// entry's version is no longer served, and to the recorded plural if discovery does not list the kind.
 func (a *Applier) resourceFor(entry Entry) (cluster.Resource, bool) {
 	if resource, served := a.API.Resource(entry.GroupKind().WithVersion(entry.Version)); served {
 		return resource, true
@@ -51,8 +52,9 @@ func (a *Applier) resourceFor(entry Entry) (cluster.Resource, bool) {
 	}, !a.API.Unavailable(entry.Group)
 }
 
-func (a *Applier) get(ctx context.Context, resource cluster.Resource, id manifest.ID) (*manifest.Object, error) {
-	live, err := a.objects(resource, id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
+// getObject reads a whole object. The values of a Secret are passed to the masker.
+func (a *Applier) getObject(ctx context.Context, resource cluster.Resource, id manifest.ID) (*manifest.Object, error) {
+	live, err := a.objectClient(resource, id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
 	}
@@ -67,20 +69,22 @@ func (a *Applier) learnIfSecret(object *manifest.Object) {
 	}
 }
 
-// learnSecrets reads the release's Secrets for masking. A run that has not rendered knows none of their values.
+// learnSecrets reads the release's Secrets, so that their values are masked even in a run that has not rendered the
+// chart.
 func (a *Applier) learnSecrets(ctx context.Context, inventory Inventory) {
 	secrets := filter(inventory, func(entry Entry) bool { return entry.GroupKind() == kindSecret })
-	_ = each(ctx, secrets, func(entry Entry) error {
+	_ = forEach(ctx, secrets, func(entry Entry) error {
 		resource, _ := a.resourceFor(entry)
-		_, err := a.get(ctx, resource, entry.ID)
+		_, err := a.getObject(ctx, resource, entry.ID)
 		return err
 	})
 }
 
-// listAll lists objects whose names we do not know. Where a proxy refuses lists of metadata, it reads them whole.
+// listAll lists the metadata of all objects in a scope. It falls back to whole objects, because some proxies reject
+// metadata lists.
 func (a *Applier) listAll(ctx context.Context, where scope, options metav1.ListOptions) ([]metav1.Object, error) {
 	var objects []metav1.Object
-	partial, err := a.metadata(where.resource, where.namespace).List(ctx, options)
+	partial, err := a.metadataClient(where.resource, where.namespace).List(ctx, options)
 	if err == nil {
 		for i := range partial.Items {
 			objects = append(objects, &partial.Items[i])
@@ -90,7 +94,7 @@ func (a *Applier) listAll(ctx context.Context, where scope, options metav1.ListO
 	if ctx.Err() != nil {
 		return nil, err
 	}
-	whole, err := a.objects(where.resource, where.namespace).List(ctx, options)
+	whole, err := a.objectClient(where.resource, where.namespace).List(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -100,8 +104,8 @@ func (a *Applier) listAll(ctx context.Context, where scope, options metav1.ListO
 	return objects, nil
 }
 
-// podsOf returns a workload's pods, or none if they cannot be listed.
-func (a *Applier) podsOf(ctx context.Context, object *manifest.Object) []corev1.Pod {
+// listPods returns a workload's pods, or none if they cannot be listed.
+func (a *Applier) listPods(ctx context.Context, object *manifest.Object) []corev1.Pod {
 	options := metav1.ListOptions{FieldSelector: byName(object.GetName())}
 	if object.ID().GroupKind() != kindPod {
 		var selector metav1.LabelSelector
@@ -122,8 +126,8 @@ func byName(name string) string {
 	return fields.OneTermEqualSelector("metadata.name", name).String()
 }
 
-// allResources lists a resource in all namespaces, page by page. An error ends the sequence.
-func (a *Applier) allResources(ctx context.Context, resource schema.GroupVersionResource) iter.Seq2[*manifest.Object, error] {
+// listInAllNamespaces lists a resource page by page. The sequence ends after an error.
+func (a *Applier) listInAllNamespaces(ctx context.Context, resource schema.GroupVersionResource) iter.Seq2[*manifest.Object, error] {
 	return func(yield func(*manifest.Object, error) bool) {
 		options := metav1.ListOptions{Limit: 500}
 		for more := true; more; more = options.Continue != "" {

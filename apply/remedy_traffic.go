@@ -16,7 +16,8 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// trafficDistribution only makes a Service's routing better, so a release does not fail for want of it.
+// A Service's trafficDistribution only optimizes routing. If the apiserver does not support the value, the Service is
+// applied without it and the release does not fail.
 
 // The reasons of the Warning Event on a Service that is applied without its trafficDistribution.
 const (
@@ -26,7 +27,8 @@ const (
 
 const trafficBackOff = time.Hour
 
-// Withheld is a value that is not sent until a time, or until the apiserver's version changes.
+// Withheld records a value that the apiserver did not accept. It is not sent again before Until, unless the apiserver's
+// version changes.
 type Withheld struct {
 	Value  string    `json:"value"`
 	Reason string    `json:"reason"`
@@ -34,7 +36,7 @@ type Withheld struct {
 	Server string    `json:"server"`
 }
 
-func (w *Withheld) due(now time.Time, server string) bool {
+func (w *Withheld) isRetryDue(now time.Time, server string) bool {
 	return w != nil && (!now.Before(w.Until) || server != w.Server)
 }
 
@@ -52,20 +54,20 @@ func dropEmptyTrafficDistribution(object *manifest.Object) error {
 	return nil
 }
 
-// keepingBackOff goes on withholding a value for as long as the chart asks for the same, until it is due.
-func (r request) keepingBackOff(withheld *Withheld, server string) request {
-	if withheld == nil || withheld.Value != trafficDistribution(r.object) || withheld.due(r.now, server) {
+// withBackOff keeps withholding a value while the chart asks for the same value and no retry is due.
+func (r request) withBackOff(withheld *Withheld, server string) request {
+	if withheld == nil || withheld.Value != trafficDistribution(r.object) || withheld.isRetryDue(r.now, server) {
 		return r
 	}
-	return r.withholding(withheld)
+	return r.withholdTrafficDistribution(withheld)
 }
 
-func (r request) withholding(withheld *Withheld) request {
+func (r request) withholdTrafficDistribution(withheld *Withheld) request {
 	r.withheld = withheld
-	return r.edited(fields.Edit{Path: fieldpath.MakePathOrDie("spec", "trafficDistribution")})
+	return r.withEdits(fields.Edit{Path: fieldpath.MakePathOrDie("spec", "trafficDistribution")})
 }
 
-func retryWithoutTrafficDistribution(r request, got answer) (request, bool) {
+func retryWithoutTrafficDistribution(r request, got writeResult) (request, bool) {
 	value := trafficDistribution(r.object)
 	if value == "" {
 		return r, false
@@ -81,14 +83,14 @@ func retryWithoutTrafficDistribution(r request, got answer) (request, bool) {
 		return r, false
 	}
 	until := r.now.Add(trafficBackOff).UTC().Truncate(time.Second)
-	r = r.withholding(&Withheld{Value: value, Reason: reason, Until: until, Server: got.server})
-	r.newlyWithheld = fmt.Sprintf("the apiserver (%s) %s trafficDistribution %q: applied without it, to be tried again in an hour",
+	r = r.withholdTrafficDistribution(&Withheld{Value: value, Reason: reason, Until: until, Server: got.server})
+	r.withheldMessage = fmt.Sprintf("the apiserver (%s) %s trafficDistribution %q: applied without it, to be tried again in an hour",
 		got.server, verb, value)
-	return r.warned("%s", r.newlyWithheld), true
+	return r.withWarning("%s", r.withheldMessage), true
 }
 
-// recordWithheld leaves a Warning Event on the Service. Failing to is no reason to fail the release.
-func (a *Applier) recordWithheld(ctx context.Context, service Entry, message string) {
+// recordWithheldEvent creates a Warning Event on the Service. A failure to do so is only a warning.
+func (a *Applier) recordWithheldEvent(ctx context.Context, service Entry, message string) {
 	now := metav1.Now()
 	_, err := a.Cluster.Typed.CoreV1().Events(service.Namespace).Create(ctx, &corev1.Event{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: service.Name + "."},
@@ -99,6 +101,6 @@ func (a *Applier) recordWithheld(ctx context.Context, service Entry, message str
 		Source: corev1.EventSource{Component: "topoform"}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	}, metav1.CreateOptions{FieldManager: a.owner().manager()})
 	if err != nil {
-		a.reportMasked(warning(service.ID, "recording an Event: %v", err))
+		a.reportMasked(newWarning(service.ID, "recording an Event: %v", err))
 	}
 }

@@ -10,39 +10,44 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// request is one object as it is sent. It is passed by value, and its objects are never changed in place.
+// request describes how one object is sent. It is passed by value, and the objects that it points to are never
+// modified.
 type request struct {
 	want *desiredObject
-	// object is what is sent: want, until a rule or a remedy edits it.
+	// object is what is sent. It starts as want, and rules and remedies replace it with edited copies.
 	object *manifest.Object
 	// live is nil for an object that is created.
 	live     *manifest.Object
 	handover fields.Handover
-	// overwrite is set for an object that server-side apply cannot express.
+	// overwrite selects a plain create or patch, for an object that server-side apply cannot express.
 	overwrite bool
 
-	// lenient drops unknown fields, as Helm does, where an upgrade would refuse them. Those in tolerated were dropped
-	// before, and always may be. None is while the apiserver may still be using a CRD's old schema.
-	lenient, schemaMayBeStale bool
-	tolerated                 []string
-	// dropped lists the unknown fields that were left out. typos lists those that a dry run has left out only to find more.
-	dropped, typos []string
+	// lenient drops unknown fields with a warning, as Helm does. Otherwise they are an error.
+	lenient bool
+	// tolerated lists the unknown fields that an earlier apply dropped. They are dropped even if lenient is false.
+	tolerated []string
+	// schemaMayBeStale stops any field from being dropped, because the apiserver may still be using the CRD's old schema.
+	schemaMayBeStale bool
+	// dropped lists the unknown fields that were left out.
+	dropped []string
+	// unknownFields holds an error message for each unknown field that may not be dropped.
+	unknownFields []string
 
-	// withheld is a trafficDistribution that is left out, and newlyWithheld says why, if that is news.
-	withheld      *Withheld
-	newlyWithheld string
-	now           time.Time
+	// withheld is set if trafficDistribution is left out. withheldMessage is set only in the run that first leaves it out.
+	withheld        *Withheld
+	withheldMessage string
+	now             time.Time
 
 	warnings []Event
 }
 
-func (r request) edited(edits ...fields.Edit) request {
+func (r request) withEdits(edits ...fields.Edit) request {
 	r.object = fields.Edited(r.object, edits...)
 	return r
 }
 
-func (r request) warned(format string, args ...any) request {
-	r.warnings = append(slices.Clip(r.warnings), warning(r.want.id, format, args...))
+func (r request) withWarning(format string, args ...any) request {
+	r.warnings = append(slices.Clip(r.warnings), newWarning(r.want.id, format, args...))
 	return r
 }
 
@@ -50,7 +55,7 @@ func (r request) body() ([]byte, error) {
 	if r.object == r.want.Object {
 		return r.want.body, nil
 	}
-	return encode(r.object.Object)
+	return encodeJSON(r.object.Object)
 }
 
 func (r request) needsHandover() bool {

@@ -10,7 +10,8 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// A StatefulSet whose members must be told of each other cannot be resized by setting spec.replicas.
+// A StatefulSet such as etcd cannot be resized by setting spec.replicas alone, because each member has to be added to
+// or removed from the cluster. These annotations hand its size over to a [Resizer].
 const (
 	// MembershipAnnotation names the [Resizer] that owns a StatefulSet's size once it exists.
 	MembershipAnnotation = "topoform.io/membership"
@@ -18,11 +19,12 @@ const (
 	MembersAnnotation = "topoform.io/members"
 )
 
-// Resizer moves a StatefulSet to the size in its [MembersAnnotation], by steps that its members survive.
+// Resizer brings a StatefulSet to the size in its [MembersAnnotation], in steps that keep the members' cluster
+// available.
 type Resizer interface {
-	// Steps says what Resize would do once set is applied, and only reads. An error refuses the apply.
+	// Steps returns what Resize would do after set is applied. It only reads. An error fails the plan.
 	Steps(ctx context.Context, set *manifest.Object) (MemberSteps, error)
-	// Resize takes those steps, and returns the ones that it took, also beside an error.
+	// Resize performs the steps. It returns the steps that it took, even when it returns an error.
 	Resize(ctx context.Context, set manifest.ID, options ResizeOptions) (MemberSteps, error)
 	// Describe reports on the members and their health, and only reads.
 	Describe(ctx context.Context, set manifest.ID) (Membership, error)
@@ -34,24 +36,24 @@ type Founder interface {
 	PrepareFounding(ctx context.Context, set manifest.ID) error
 }
 
-// MemberSteps is what a [Resizer] does.
+// MemberSteps describes the steps that a [Resizer] plans or has taken.
 type MemberSteps struct {
 	Steps []string
-	// ChangesSize tells a resize from the repair of a member.
+	// ChangesSize is true for a resize, and false if members are only repaired.
 	ChangesSize bool
 }
 
-// ResizeOptions are those of an [Execution].
+// ResizeOptions passes the settings of an [Execution] on to a [Resizer].
 type ResizeOptions struct {
-	// Wait stays until the members are healthy, also when no step is left.
+	// Wait makes Resize wait until the members are healthy, even if there are no steps to take.
 	Wait bool
-	// ReadOnly asks for [ErrPlanOutdated] in place of any step.
+	// ReadOnly makes Resize return [ErrPlanOutdated] instead of taking a step.
 	ReadOnly bool
 	Report   func(Event)
 }
 
-// change has no Action if there are no steps.
-func (m MemberSteps) change(op operation) Change {
+// toChange converts the steps to a Change, which has no Action if there are no steps.
+func (m MemberSteps) toChange(op operation) Change {
 	change := Change{ID: op.ID, Source: op.Source, Note: strings.Join(m.Steps, "; ")}
 	if len(m.Steps) > 0 && m.ChangesSize {
 		change.Action = Resize
@@ -61,54 +63,54 @@ func (m MemberSteps) change(op operation) Change {
 	return change
 }
 
-// keepMembersOnRollback is the rule that leaves a membership as large as it is: going back to old settings is no
-// request to remove members.
-func keepMembersOnRollback(object liveObject) (verdict, error) {
+// keepMembersOnRollback is the rule that stops a rollback from reducing the number of members. A user who returns to
+// old settings is not asking to remove members.
+func keepMembersOnRollback(object ruleInput) (ruleResult, error) {
 	live, _ := strconv.Atoi(object.live.Annotation(MembersAnnotation))
 	wanted, err := strconv.Atoi(object.want.Annotation(MembersAnnotation))
 	if !object.options.Rollback || err != nil || wanted >= live {
-		return verdict{}, nil
+		return ruleResult{}, nil
 	}
-	return verdict{
+	return ruleResult{
 		object:   fields.Edited(object.want, fields.Edit{Path: annotationPath(MembersAnnotation), Value: strconv.Itoa(live)}),
-		recheck:  true, // A later apply of the same objects does mean it.
+		recheck:  true, // A later apply of the same objects, which is not a rollback, must reduce the number.
 		warnings: []string{fmt.Sprintf("stays at %d members: a rollback removes none", live)},
 	}, nil
 }
 
-func membership(object *manifest.Object) string {
+func resizerName(object *manifest.Object) string {
 	if object.ID().GroupKind() != kindStatefulSet {
 		return ""
 	}
 	return object.Annotation(MembershipAnnotation)
 }
 
-// foundsMembership reports the creation of a StatefulSet that has members.
-func (op operation) foundsMembership() bool {
+// createsMembership reports whether the operation creates a StatefulSet that has a [Resizer].
+func (op operation) createsMembership() bool {
 	return op.next.Membership != "" && op.Action == Create
 }
 
-func (e executor) prepareFoundings(ctx context.Context, sets []operation) error {
+func (e executor) prepareNewMemberships(ctx context.Context, sets []operation) error {
 	for _, op := range sets {
 		if founder, ok := e.applier.Resizers[op.next.Membership].(Founder); ok {
 			if err := founder.PrepareFounding(ctx, op.ID); err != nil {
-				return op.failure(err)
+				return op.wrapError(err)
 			}
 		}
 	}
 	return nil
 }
 
-// planResizes returns an operation for each StatefulSet that has a membership.
+// planResizes returns an operation for each StatefulSet that has a [Resizer].
 func (p planner) planResizes(ctx context.Context, objects []operation) ([]operation, error) {
 	sets := filter(objects, func(op operation) bool { return op.next.Membership != "" })
-	return collect(ctx, sets, func(op operation) (operation, error) {
+	return collectSuccesses(ctx, sets, func(op operation) (operation, error) {
 		op.Source = op.want.Source
 		resizer := p.applier.Resizers[op.next.Membership]
 		if resizer == nil {
-			return op, op.failure(fmt.Errorf("annotation %s: no Resizer is called %q", MembershipAnnotation, op.next.Membership))
+			return op, op.wrapError(fmt.Errorf("annotation %s: no Resizer is called %q", MembershipAnnotation, op.next.Membership))
 		}
 		steps, err := resizer.Steps(ctx, op.request.object)
-		return operation{Change: steps.change(op), next: op.next}, op.failure(err)
+		return operation{Change: steps.toChange(op), next: op.next}, op.wrapError(err)
 	})
 }

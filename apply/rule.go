@@ -15,55 +15,55 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// A rule fits what is sent to the object as it lives, or refuses the change.
-type rule func(liveObject) (verdict, error)
+// A rule adjusts the request for an object in view of the live object, or refuses the change with an error.
+type rule func(ruleInput) (ruleResult, error)
 
 // rules run in this order, and only for an object that exists and may have changed.
 var rules = []rule{
-	leaveNewerCRD,
+	keepNewerCRD,
 	guardCRD,
 	shareNamespace,
 	keepJobLabels,
 	keepMembersOnRollback,
 	keepLargerClaim,
 	keepLargerClaimTemplates,
-	leaveInitialValues,
-	leaveFilledPlaceholders,
+	omitInitialValues,
+	omitFilledPlaceholders,
 	keepAppendedItems,
-	leaveAutoscaledReplicas,
-	leaveIgnoredFields,
-	clearRivals,
+	ignoreAutoscaledReplicas,
+	omitIgnoredFields,
+	clearExclusiveFields,
 }
 
-// liveObject is what a rule is given. It must change none of it.
-type liveObject struct {
+// ruleInput describes an existing object to a rule. Rules must not modify it.
+type ruleInput struct {
 	manifest.ID
 
-	// want is the object as the rules before have left it.
+	// want is the object to send, as adjusted by the earlier rules.
 	want, live *manifest.Object
-	// ours is what we will own when the apply begins, and known is what anyone does.
-	ours, known *fieldpath.Set
-	was         Entry
-	// ignored points at the fields that are left to others.
+	// ownedFields are the fields that the release owns when the apply starts. allFields are the fields of all managers.
+	ownedFields, allFields *fieldpath.Set
+	previous               Entry
+	// ignored holds JSON pointers to the fields that are left to other managers.
 	ignored []string
-	// unchanged is set where the chart asks for what it did in the last apply.
+	// unchanged is set if the chart renders the same object as in the last apply.
 	unchanged, adopting, fromCRDs bool
 
 	owner   owner
 	options Options
 	desired *Desired
 
-	// These read the cluster.
-	lastApplied func() (*Desired, error)
-	autoscalers func() ([]autoscalingv1.HorizontalPodAutoscaler, error)
-	resources   func(schema.GroupVersionResource) iter.Seq2[*manifest.Object, error]
+	// These functions send requests.
+	lastApplied     func() (*Desired, error)
+	listAutoscalers func() ([]autoscalingv1.HorizontalPodAutoscaler, error)
+	listResources   func(schema.GroupVersionResource) iter.Seq2[*manifest.Object, error]
 }
 
-// verdict is what a rule has decided. The zero verdict changes nothing.
-type verdict struct {
-	// object, if set, is sent in place of what was wanted.
+// ruleResult is a rule's decision. The zero value changes nothing.
+type ruleResult struct {
+	// object, if set, replaces the object to send.
 	object *manifest.Object
-	// take and give are fields that change their owner ahead of the apply.
+	// take and give are the fields that the release takes over and gives up before the apply.
 	take, give *fieldpath.Set
 	warnings   []string
 
@@ -71,75 +71,82 @@ type verdict struct {
 	ignore, sharedWith, appended []string
 	recheck                      bool
 
-	// skip and borrow each give a reason not to write the object at all. One that is borrowed is someone else's from
-	// now on. accept takes the live object as if it were what the chart asks for.
-	skip, borrow string
-	accept       bool
+	// Each of the following cancels the write.
+
+	// skipReason keeps the previous inventory entry, so the next apply tries the change again.
+	skipReason string
+	// borrowReason records the object as owned by someone else.
+	borrowReason string
+	// acceptLive records the live object as if the chart had produced it.
+	acceptLive bool
 }
 
-func (p planner) liveObject(ctx context.Context, op operation, known *fieldpath.Set) liveObject {
-	return liveObject{
-		ID: op.ID, want: op.request.object, live: op.request.live, ours: op.request.handover.Ours(op.request.live), known: known,
-		was: op.was, ignored: op.next.Ignored, unchanged: op.was.Hash == op.want.hash, adopting: op.adopts, fromCRDs: op.want.fromCRDs,
+func (p planner) newRuleInput(ctx context.Context, op operation, allFields *fieldpath.Set) ruleInput {
+	return ruleInput{
+		ID: op.ID, want: op.request.object, live: op.request.live,
+		ownedFields: op.request.handover.OwnedAfter(op.request.live), allFields: allFields,
+		previous: op.previous, ignored: op.next.Ignored,
+		unchanged: op.previous.Hash == op.want.hash, adopting: op.adopts, fromCRDs: op.want.fromCRDs,
 		owner: p.owner, options: p.options, desired: p.desired,
-		lastApplied: p.lastApplied,
-		autoscalers: func() ([]autoscalingv1.HorizontalPodAutoscaler, error) { return p.autoscalers(ctx, op.Namespace) },
-		resources: func(resource schema.GroupVersionResource) iter.Seq2[*manifest.Object, error] {
-			return p.applier.allResources(ctx, resource)
+		lastApplied:     p.lastApplied,
+		listAutoscalers: func() ([]autoscalingv1.HorizontalPodAutoscaler, error) { return p.listAutoscalers(ctx, op.Namespace) },
+		listResources: func(resource schema.GroupVersionResource) iter.Seq2[*manifest.Object, error] {
+			return p.applier.listInAllNamespaces(ctx, resource)
 		},
 	}
 }
 
-// applyRules returns the operation as the rules have shaped it, and whether it may still write.
-func (p planner) applyRules(ctx context.Context, op operation, known *fieldpath.Set) (operation, bool, error) {
-	object := p.liveObject(ctx, op, known)
+// applyRules runs all rules on the operation. mayWrite is false if a rule has cancelled the write.
+func (p planner) applyRules(ctx context.Context, op operation, allFields *fieldpath.Set) (_ operation, mayWrite bool, _ error) {
+	input := p.newRuleInput(ctx, op, allFields)
 	for _, rule := range rules {
-		object.want, object.ignored = op.request.object, op.next.Ignored
-		decided, err := rule(object)
+		input.want = op.request.object
+		input.ignored = op.next.Ignored
+		result, err := rule(input)
 		if err != nil {
 			return op, false, err
 		}
-		op = op.following(decided)
+		op = op.withRuleResult(result)
 		switch {
-		case decided.skip != "":
-			return op.untouched().warned("%s", decided.skip), false, nil
-		case decided.borrow != "":
-			return op.borrowed(decided.borrow), false, nil
-		case decided.accept:
-			op.Change, op.next = Change{ID: op.ID}, op.settledEntry(op.request, object.live, object.live, p.survey.server)
-			return op, false, nil
+		case result.skipReason != "":
+			return op.asUnchanged().withWarning("%s", result.skipReason), false, nil
+		case result.borrowReason != "":
+			return op.asBorrowed(result.borrowReason), false, nil
+		case result.acceptLive:
+			return op.asUpToDate(p.survey.server), false, nil
 		}
 	}
 	return op, true, nil
 }
 
-func (op operation) following(decided verdict) operation {
-	if decided.object != nil {
-		op.request.object = decided.object
+func (op operation) withRuleResult(result ruleResult) operation {
+	if result.object != nil {
+		op.request.object = result.object
 	}
-	if decided.take != nil {
-		op.request.handover.Take = op.request.handover.Take.Union(decided.take)
+	if result.take != nil {
+		op.request.handover.Take = op.request.handover.Take.Union(result.take)
 	}
-	if decided.give != nil {
-		op.request.handover.Give = op.request.handover.Give.Union(decided.give)
+	if result.give != nil {
+		op.request.handover.Give = op.request.handover.Give.Union(result.give)
 	}
-	for _, message := range decided.warnings {
-		op = op.warned("%s", message)
+	for _, message := range result.warnings {
+		op = op.withWarning("%s", message)
 	}
-	op.next.Ignored = slices.Concat(op.next.Ignored, decided.ignore)
-	op.next.SharedWith = slices.Concat(op.next.SharedWith, decided.sharedWith)
-	op.next.Appended = slices.Concat(op.next.Appended, decided.appended)
-	op.next.Recheck = op.next.Recheck || decided.recheck
+	op.next.Ignored = slices.Concat(op.next.Ignored, result.ignore)
+	op.next.SharedWith = slices.Concat(op.next.SharedWith, result.sharedWith)
+	op.next.Appended = slices.Concat(op.next.Appended, result.appended)
+	op.next.Recheck = op.next.Recheck || result.recheck
 	return op
 }
 
-// compared lists the live fields beside the wanted ones.
-func (o liveObject) compared() []fields.Field {
-	return fields.Compare(o.live, o.want, o.known)
+// compareFields pairs each live field with the wanted value at the same path.
+func (o ruleInput) compareFields() []fields.Field {
+	return fields.Compare(o.live, o.want, o.allFields)
 }
 
-// lastWanted returns what the last apply asked for at a path. Where that is not known, it is what this one does.
-func (o liveObject) lastWanted(path fieldpath.Path) (any, error) {
+// lastAppliedValue returns the value that the last apply sent at a path. If that is unknown, it returns the currently
+// desired value.
+func (o ruleInput) lastAppliedValue(path fieldpath.Path) (any, error) {
 	if o.unchanged {
 		return fields.Get(o.desired.object(o.ID), path), nil
 	}
@@ -151,23 +158,25 @@ func (o liveObject) lastWanted(path fieldpath.Path) (any, error) {
 }
 
 // owners names the managers of a field.
-func (o liveObject) owners(path fieldpath.Path) []string {
+func (o ruleInput) owners(path fieldpath.Path) []string {
 	if len(o.live.GetManagedFields()) == 0 {
 		return []string{fields.BeforeFirstApply}
 	}
 	return fields.Owners(o.live.GetManagedFields(), path)
 }
 
-// editedByHand reports whether a field was last set with a tool that people use. A browser writes as Mozilla.
-func (o liveObject) editedByHand(path fieldpath.Path) bool {
+// editedByHand reports whether a field was last set with an interactive tool. Web consoles appear as the manager
+// Mozilla.
+func (o ruleInput) editedByHand(path fieldpath.Path) bool {
 	return slices.ContainsFunc(o.owners(path), func(manager string) bool {
 		return strings.HasPrefix(manager, "kubectl") || slices.Contains([]string{"oc", "k9s", "Mozilla"}, manager)
 	})
 }
 
-// keepLive returns the edit that lets a field stay as it is. Leaving out one of ours would remove it.
-func (o liveObject) keepLive(path fieldpath.Path) fields.Edit {
-	if o.ours.Has(path) {
+// editToKeepLive returns the edit that leaves a field at its live value. A field that the release owns has to be sent
+// back, because omitting it would remove it.
+func (o ruleInput) editToKeepLive(path fieldpath.Path) fields.Edit {
+	if o.ownedFields.Has(path) {
 		return fields.Edit{Path: path, Value: fields.Get(o.live, path)}
 	}
 	return fields.Edit{Path: path}

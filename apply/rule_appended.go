@@ -7,67 +7,73 @@ import (
 	"github.com/topoform/topoform/internal/kube/kinds"
 )
 
-// keepAppendedItems leaves what a controller has added to an atomic list, as OpenShift does to a ServiceAccount's
-// imagePullSecrets, and AKS to a webhook's namespaceSelector. The apiserver gives the whole list to whoever changed it
-// last, so taking it back would start a fight, and leaving it would lose the chart's own changes.
-func keepAppendedItems(object liveObject) (verdict, error) {
+// keepAppendedItems keeps the items that a controller has added to an atomic list. OpenShift does this to a
+// ServiceAccount's imagePullSecrets, and AKS to a webhook's namespaceSelector.
+//
+// An atomic list belongs entirely to the manager that last changed it. Resetting the list would start a fight with the
+// controller, and ignoring it would block the chart's own changes. So the chart's items and the controller's are sent
+// together.
+func keepAppendedItems(object ruleInput) (ruleResult, error) {
 	if !mayBeAppendedTo(object) {
-		return verdict{}, nil
+		return ruleResult{}, nil
 	}
-	var decided verdict
+	var result ruleResult
 	var edits []fields.Edit
-	for _, field := range object.compared() {
-		ours := object.ours.Has(field.Path)
-		if !field.Atomic || ours && len(object.was.Appended) == 0 {
+	for _, field := range object.compareFields() {
+		ours := object.ownedFields.Has(field.Path)
+		if !field.Atomic || ours && len(object.previous.Appended) == 0 {
 			continue
 		}
-		appended, err := appendedTo(object, field)
+		appended, err := findAppendedItems(object, field)
 		if err != nil {
-			return verdict{}, err
-		} else if len(appended) == 0 {
+			return ruleResult{}, err
+		}
+		if len(appended) == 0 {
 			continue
 		}
 		for _, item := range appended {
-			decided.appended = append(decided.appended, item.ID)
+			result.appended = append(result.appended, item.ID)
 		}
-		edit := fields.Edit{Path: field.Path, Value: field.With(appended)}
-		if !ours && field.Holds(edit.Value) && !object.editedByHand(field.Path) {
-			edit.Value = nil // It needs no write. A change to it will show in its owners' fields.
-			decided.sharedWith = append(decided.sharedWith, object.owners(field.Path)...)
+		edit := fields.Edit{Path: field.Path, Value: field.WithItems(appended)}
+		if !ours && field.LiveEquals(edit.Value) && !object.editedByHand(field.Path) {
+			edit.Value = nil // The live list is correct. Later changes to it are detected through the fields of its owners.
+			result.sharedWith = append(result.sharedWith, object.owners(field.Path)...)
 		}
 		edits = append(edits, edit)
 	}
-	decided.object = fields.Edited(object.want, edits...)
-	return decided, nil
+	result.object = fields.Edited(object.want, edits...)
+	return result, nil
 }
 
-// mayBeAppendedTo is false where one more item could grant access or route traffic, and where we cannot tell.
-func mayBeAppendedTo(object liveObject) bool {
+// mayBeAppendedTo returns false for kinds in which an extra item could grant access or route traffic. It also returns
+// false for custom resources, where the effect of an item is unknown.
+func mayBeAppendedTo(object ruleInput) bool {
 	routes := object.Kind == "Endpoints" || object.Kind == "EndpointSlice"
 	return kinds.BuiltIn(object.GroupKind()) && !grantsAccess(object) && !routes && object.GroupKind() != kinds.CRD
 }
 
-// grantsAccess tells the kinds in which an empty list is a decision.
-func grantsAccess(object liveObject) bool {
+// grantsAccess reports whether the object is an RBAC or a networking kind, where an empty list is a deliberate
+// restriction.
+func grantsAccess(object ruleInput) bool {
 	return object.Group == groupRBAC || object.Group == "networking.k8s.io"
 }
 
-// appendedTo returns the items of a field that are a controller's.
-func appendedTo(object liveObject, field fields.Field) ([]fields.Appendix, error) {
-	unwanted := field.Unwanted()
-	remembered := filter(unwanted, func(item fields.Appendix) bool { return slices.Contains(object.was.Appended, item.ID) })
-	if len(unwanted) == 0 || object.ours.Has(field.Path) || object.editedByHand(field.Path) {
+// findAppendedItems returns the items of an atomic list that a controller has added.
+func findAppendedItems(object ruleInput, field fields.Field) ([]fields.AppendedItem, error) {
+	unwanted := field.ExtraItems()
+	remembered := filter(unwanted, func(item fields.AppendedItem) bool { return slices.Contains(object.previous.Appended, item.ID) })
+	if len(unwanted) == 0 || object.ownedFields.Has(field.Path) || object.editedByHand(field.Path) {
 		return remembered, nil
 	}
 
-	last, err := object.lastWanted(field.Path)
+	last, err := object.lastAppliedValue(field.Path)
 	if err != nil {
 		return nil, err
 	}
 	if field.Want == nil && last == nil {
-		return nil, nil // The chart has no part in this list.
+		return nil, nil // The chart has never set this list.
 	}
-	if appended := field.AppendedTo(last); len(appended) > 0 {
+	if appended := field.ItemsAppendedTo(last); len(appended) > 0 {
 		return appended, nil
 	}
 	return remembered, nil

@@ -22,9 +22,9 @@ func targetOf(id manifest.ID) scaleTarget {
 	return scaleTarget{id.Kind, id.Namespace, id.Name}
 }
 
-// scaledByChart lists the targets of the chart's own HorizontalPodAutoscalers, and of their like, such
-// as KEDA's ScaledObjects.
-func scaledByChart(desired *Desired) sets.Set[scaleTarget] {
+// chartAutoscalerTargets lists the targets of all objects in the chart that have a spec.scaleTargetRef, such as
+// HorizontalPodAutoscalers and KEDA's ScaledObjects.
+func chartAutoscalerTargets(desired *Desired) sets.Set[scaleTarget] {
 	targets := sets.New[scaleTarget]()
 	for _, want := range desired.objects {
 		if name := want.Text("spec", "scaleTargetRef", "name"); name != "" {
@@ -34,45 +34,48 @@ func scaledByChart(desired *Desired) sets.Set[scaleTarget] {
 	return targets
 }
 
-// leaveAutoscaledReplicas ignores the replicas of a workload that has an autoscaler outside the chart.
-func leaveAutoscaledReplicas(object liveObject) (verdict, error) {
+// ignoreAutoscaledReplicas ignores spec.replicas of a workload that an autoscaler outside the chart targets.
+func ignoreAutoscaledReplicas(object ruleInput) (ruleResult, error) {
 	if object.live.Field("spec", "replicas") == nil || slices.Contains(object.ignored, replicasPointer) ||
-		stopped(object.want) || restartsFromZero(object) {
-		return verdict{}, nil
+		isScaledToZero(object.want) || restartsFromZero(object) {
+		return ruleResult{}, nil
 	}
-	autoscalers, err := object.autoscalers()
+	autoscalers, err := object.listAutoscalers()
 	scaled := slices.ContainsFunc(autoscalers, func(hpa autoscalingv1.HorizontalPodAutoscaler) bool {
 		target := hpa.Spec.ScaleTargetRef
-		// One of ours is on its way out, or scaledByChart would have had it.
+		// An autoscaler that this release manages is about to be pruned. Otherwise chartAutoscalerTargets would have
+		// found it.
 		return target.Kind == object.Kind && target.Name == object.Name && !object.owner.manages(&hpa)
 	})
 	if apierrors.IsForbidden(err) {
 		scaled, err = scaledByController(object.live), nil
 	}
 	if !scaled {
-		return verdict{}, err
+		return ruleResult{}, err
 	}
-	return verdict{ignore: []string{replicasPointer}, recheck: true}, nil
+	return ruleResult{ignore: []string{replicasPointer}, recheck: true}, nil
 }
 
-// restartsFromZero reports that the chart raises a count which it had set to zero. An autoscaler stands still there,
-// so that change is the chart's to make.
-func restartsFromZero(object liveObject) bool {
-	return stopped(object.live) && object.want.Field("spec", "replicas") != nil && membership(object.want) == "" &&
-		object.ours.Has(replicasPath) && !object.adopting && !slices.Contains(object.options.ignoredPointers(object.ID), replicasPointer)
+// restartsFromZero reports whether the chart scales up a workload that it had scaled to zero. An autoscaler is inactive
+// at zero replicas, so the chart has to make that change itself.
+func restartsFromZero(object ruleInput) bool {
+	return isScaledToZero(object.live) && object.want.Field("spec", "replicas") != nil && resizerName(object.want) == "" &&
+		object.ownedFields.Has(replicasPath) && !object.adopting && !slices.Contains(object.options.ignoredPointers(object.ID), replicasPointer)
 }
 
-func stopped(object *manifest.Object) bool {
+func isScaledToZero(object *manifest.Object) bool {
 	return object.Field("spec", "replicas") == int64(0)
 }
 
+// scaledByController reports whether the autoscaler controller has written to the scale subresource. It is the fallback
+// for a user who may not list autoscalers.
 func scaledByController(live metav1.Object) bool {
 	return slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
 		return entry.Subresource == "scale" && entry.Manager == "kube-controller-manager"
 	})
 }
 
-func (p planner) autoscalers(ctx context.Context, namespace string) ([]autoscalingv1.HorizontalPodAutoscaler, error) {
+func (p planner) listAutoscalers(ctx context.Context, namespace string) ([]autoscalingv1.HorizontalPodAutoscaler, error) {
 	return p.reads.autoscalers.Do(namespace, func() ([]autoscalingv1.HorizontalPodAutoscaler, error) {
 		list, err := p.applier.Cluster.Typed.AutoscalingV1().HorizontalPodAutoscalers(namespace).List(ctx, metav1.ListOptions{})
 		if err != nil {

@@ -11,59 +11,68 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// A volume can grow, and never shrink. Asking for a smaller size would only block every other change.
+// A volume can be expanded but never shrunk. Sending a smaller size would be rejected, and would block every other
+// change.
 
 var (
 	storagePath        = fieldpath.MakePathOrDie("spec", "resources", "requests", "storage")
 	claimTemplatesPath = fieldpath.MakePathOrDie("spec", "volumeClaimTemplates")
 )
 
-func keepLargerClaim(object liveObject) (verdict, error) {
+// keepLargerClaim keeps the live size of a claim when the chart asks for less.
+func keepLargerClaim(object ruleInput) (ruleResult, error) {
 	if object.GroupKind() != kindClaim || !isSmaller(object.want, object.live) {
-		return verdict{}, nil
+		return ruleResult{}, nil
 	}
-	// A growth of ours that the storage could not give is called off by asking for less, though more than there is.
+	// Kubernetes does allow a smaller request in one case: to cancel a failed expansion, if the request stays above the
+	// capacity.
 	capacity := quantity(object.live.Field("status", "capacity", "storage"))
-	if wanted := storageOf(object.want); object.ours.Has(storagePath) && !capacity.IsZero() && wanted.Cmp(capacity) > 0 &&
-		object.live.Field("status", "allocatedResourceStatuses") != nil {
-		return verdict{}, nil
+	wanted := storageOf(object.want)
+	expanding := object.ownedFields.Has(storagePath) && object.live.Field("status", "allocatedResourceStatuses") != nil
+	if expanding && !capacity.IsZero() && wanted.Cmp(capacity) > 0 {
+		return ruleResult{}, nil
 	}
-	return verdict{
-		object:   fields.Edited(object.want, object.keepLive(storagePath)),
-		warnings: []string{staysLarger("it", object.want, object.live)},
+	return ruleResult{
+		object:   fields.Edited(object.want, object.editToKeepLive(storagePath)),
+		warnings: []string{cannotShrinkWarning("it", object.want, object.live)},
 	}, nil
 }
 
-// keepLargerClaimTemplates is for a rollback and what follows it, for a set that someone has made anew with more, and
-// for one with a membership, whose new members must hold all the data. Any other chart that itself lowers the size
-// is refused, since new claims would differ from the old.
-func keepLargerClaimTemplates(object liveObject) (verdict, error) {
+// keepLargerClaimTemplates keeps the live size of a StatefulSet's claim templates when the chart asks for less:
+//
+//   - in a rollback, and in later applies of the same objects;
+//   - if someone else has recreated the StatefulSet with a larger size;
+//   - if the StatefulSet has a [Resizer], because a new member must be able to hold all the data.
+//
+// If the chart itself lowers the size in any other case, the change is refused later as a change of an immutable field,
+// because new claims would differ from the existing ones.
+func keepLargerClaimTemplates(object ruleInput) (ruleResult, error) {
 	if object.GroupKind() != kindStatefulSet {
-		return verdict{}, nil
+		return ruleResult{}, nil
 	}
-	decided := verdict{object: object.want.Clone()}
-	for _, template := range untyped.List(fields.Get(decided.object, claimTemplatesPath)) {
+	result := ruleResult{object: object.want.Clone()}
+	for _, template := range untyped.List(fields.Get(result.object, claimTemplatesPath)) {
 		wanted := manifest.New(untyped.Map(template))
 		live := claimTemplate(object.live, wanted.GetName())
 		if !isSmaller(wanted, live) {
 			continue
 		}
-		if !object.options.Rollback && !object.unchanged && membership(object.want) == "" {
+		if !object.options.Rollback && !object.unchanged && resizerName(object.want) == "" {
 			previous, err := object.lastApplied()
 			if err != nil {
-				return verdict{}, err
+				return ruleResult{}, err
 			}
 			if last := previous.object(object.ID); last == nil || isSmaller(wanted, claimTemplate(last, wanted.GetName())) {
 				continue
 			}
 		}
-		decided.warnings = append(decided.warnings, staysLarger("claim template "+live.GetName(), wanted, live))
+		result.warnings = append(result.warnings, cannotShrinkWarning("claim template "+live.GetName(), wanted, live))
 		untyped.Map(wanted.Field("spec", "resources", "requests"))["storage"] = fields.Get(live, storagePath)
 	}
-	return decided, nil
+	return result, nil
 }
 
-// claimTemplate returns an empty object where the set has none of that name.
+// claimTemplate returns the StatefulSet's claim template of that name, or an empty object.
 func claimTemplate(set *manifest.Object, name string) *manifest.Object {
 	for _, item := range untyped.List(fields.Get(set, claimTemplatesPath)) {
 		if template := manifest.New(untyped.Map(item)); template.GetName() == name {
@@ -78,7 +87,7 @@ func isSmaller(want, live *manifest.Object) bool {
 	return !wanted.IsZero() && wanted.Cmp(storageOf(live)) < 0
 }
 
-func staysLarger(what string, want, live *manifest.Object) string {
+func cannotShrinkWarning(what string, want, live *manifest.Object) string {
 	return fmt.Sprintf("%s stays at %v, since a volume cannot shrink to %v", what, fields.Get(live, storagePath), fields.Get(want, storagePath))
 }
 
@@ -86,7 +95,7 @@ func storageOf(claim *manifest.Object) resource.Quantity {
 	return quantity(fields.Get(claim, storagePath))
 }
 
-// quantity is zero for what is not one.
+// quantity parses a resource quantity. It returns zero if the value is not valid.
 func quantity(value any) resource.Quantity {
 	parsed, _ := resource.ParseQuantity(fmt.Sprint(value))
 	return parsed

@@ -11,14 +11,14 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Ignore leaves fields to others once the object exists.
+// Ignore selects fields that are set when an object is created, and left to other managers afterwards.
 type Ignore struct {
 	Target manifest.Target `json:"target"`
 	// Paths are JSON pointers, in which * stands for every item of a list or key of a map.
 	Paths []string `json:"paths"`
 }
 
-// Validate reports a target or a path that is not well formed.
+// Validate returns an error if the target or a path is malformed.
 func (i Ignore) Validate() error {
 	errs := []error{i.Target.Validate()}
 	for _, path := range i.Paths {
@@ -39,17 +39,17 @@ func (o Options) ignoredPointers(id manifest.ID) []string {
 	return pointers
 }
 
-// leaveIgnoredFields takes the ignored fields out of what is sent, and gives up those that we own, which
-// the apiserver would otherwise remove.
-func leaveIgnoredFields(object liveObject) (verdict, error) {
+// omitIgnoredFields removes the ignored fields from the request. It also gives up the release's ownership of them,
+// because the apiserver would otherwise delete them from the object.
+func omitIgnoredFields(object ruleInput) (ruleResult, error) {
 	pointers := filter(object.ignored, func(pointer string) bool { return pointer != replicasPointer || !restartsFromZero(object) })
 	if len(pointers) == 0 {
-		return verdict{}, nil
+		return ruleResult{}, nil
 	}
-	rest, left := fields.Leave(object.want, object.live, object.known, pointers)
+	rest, omitted := fields.OmitIgnored(object.want, object.live, object.allFields, pointers)
 	give := fieldpath.NewSet()
-	for _, path := range left {
-		give = give.Union(fields.Below(object.ours, path))
+	for _, path := range omitted {
+		give = give.Union(fields.Below(object.ownedFields, path))
 	}
-	return verdict{object: rest, give: give}, nil
+	return ruleResult{object: rest, give: give}, nil
 }

@@ -7,58 +7,61 @@ import (
 	"github.com/topoform/topoform/internal/kube/kinds"
 )
 
-// A chart may ship a field only for someone else to set. Once they have, it is theirs.
+// A chart may render a field only so that someone else can set it. The rules in this file do not reset such a field
+// afterwards.
 
-// leaveFilledPlaceholders is for an empty value, such as the tls.crt of a Secret that a controller fills.
-func leaveFilledPlaceholders(object liveObject) (verdict, error) {
+// omitFilledPlaceholders omits an empty value that someone has filled in, such as the tls.crt of a Secret that a
+// controller fills.
+func omitFilledPlaceholders(object ruleInput) (ruleResult, error) {
 	var edits []fields.Edit
-	for _, field := range object.compared() {
-		if !isEmpty(field.Want) || isEmpty(field.Live) || object.ours.Has(field.Path) || !mayBePlaceholder(object, field) {
+	for _, field := range object.compareFields() {
+		if !isEmpty(field.Want) || isEmpty(field.Live) || object.ownedFields.Has(field.Path) || !mayBePlaceholder(object, field) {
 			continue
 		}
-		last, err := object.lastWanted(field.Path)
+		last, err := object.lastAppliedValue(field.Path)
 		if err != nil {
-			return verdict{}, err
+			return ruleResult{}, err
 		}
-		if last == nil || isEmpty(last) { // Otherwise the chart has emptied it.
+		if last == nil || isEmpty(last) { // Otherwise the chart has deliberately cleared the value.
 			edits = append(edits, fields.Edit{Path: field.Path})
 		}
 	}
-	return verdict{object: fields.Edited(object.want, edits...)}, nil
+	return ruleResult{object: fields.Edited(object.want, edits...)}, nil
 }
 
-// mayBePlaceholder is false where an empty value is a setting like any other.
-func mayBePlaceholder(object liveObject, field fields.Field) bool {
+// mayBePlaceholder returns false if the empty value is more likely a deliberate setting.
+func mayBePlaceholder(object ruleInput, field fields.Field) bool {
 	switch field.Want.(type) {
-	case map[string]any: // Unless it is atomic, as a selector is, it says nothing of its keys.
+	case map[string]any: // An empty atomic map, such as a selector, is a setting. Any other empty map sets no key.
 		return !field.Atomic
-	case []any: // Where a list may be appended to, the chart can still add items of its own.
+	case []any: // keepAppendedItems handles the lists that may be appended to.
 		return field.Atomic && !grantsAccess(object) && !mayBeAppendedTo(object) && !object.editedByHand(field.Path)
-	default: // People fill in passwords, and so do Jobs that run kubectl.
+	default: // In a Secret or a ConfigMap a manual edit counts too, because people and Jobs fill in passwords with kubectl.
 		holdsKeys := object.GroupKind() == kindSecret || object.Kind == "ConfigMap" && kinds.BuiltIn(object.GroupKind())
 		return field.Parent() != "labels" && (holdsKeys || !object.editedByHand(field.Path))
 	}
 }
 
-// isEmpty is false for a value that is absent.
+// isEmpty reports whether a value is an empty string, list or map. It returns false for nil.
 func isEmpty(value any) bool {
 	return value == "" || reflect.DeepEqual(value, []any{}) || reflect.DeepEqual(value, map[string]any{})
 }
 
-// leaveInitialValues is for a field that is rendered only on install, or otherwise then. Istio's webhook
-// starts with failurePolicy: Ignore, and its controller sets Fail once it is up.
-func leaveInitialValues(object liveObject) (verdict, error) {
+// omitInitialValues omits a field that someone has changed, if the chart renders it only on install or with another
+// value on upgrade. For example, Istio installs its webhook with failurePolicy: Ignore, and its controller sets Fail
+// once it is running.
+func omitInitialValues(object ruleInput) (ruleResult, error) {
 	upgraded := object.options.AsUpgrade.object(object.ID)
 	if upgraded == nil {
-		return verdict{}, nil
+		return ruleResult{}, nil
 	}
 	var edits []fields.Edit
-	for _, field := range object.compared() {
+	for _, field := range object.compareFields() {
 		later := fields.Get(upgraded, field.Path)
 		initial := later == nil || !reflect.DeepEqual(later, field.Want) && reflect.DeepEqual(later, field.Live)
-		if field.Atomic && field.Want != nil && initial && !object.ours.Has(field.Path) {
+		if field.Atomic && field.Want != nil && initial && !object.ownedFields.Has(field.Path) {
 			edits = append(edits, fields.Edit{Path: field.Path})
 		}
 	}
-	return verdict{object: fields.Edited(object.want, edits...)}, nil
+	return ruleResult{object: fields.Edited(object.want, edits...)}, nil
 }

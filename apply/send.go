@@ -22,94 +22,97 @@ import (
 	"github.com/topoform/topoform/internal/kube/apierr"
 )
 
-// The client repeats a request whose answer is lost, so each write here must bear being delivered twice.
+// The client repeats a request whose response was lost, so every write in this file must be safe to deliver twice.
 
-// metadataOnly spares the apiserver from sending back, and us from reading, a whole object.
+// metadataOnly is the Accept header that asks for only the object's metadata in the response.
 const metadataOnly = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 
-// send writes an object, or tries that in a dry run. Where a remedy applies it sends the object again. It returns the
-// request as it was last sent, with what the apiserver has warned of or dropped, and the apiserver's answer.
+// send writes an object, or sends a dry run of the write. It retries with a changed request as long as a remedy
+// applies. It returns the final request, with the apiserver's warnings and dropped fields added, and the response body.
 func (a *Applier) send(ctx context.Context, resource cluster.Resource, r request, dryRun bool) (request, []byte, error) {
 	for {
 		got, err := a.sendOnce(ctx, resource, r, dryRun)
-		cured, again := applyRemedies(r, answer{body: got.body, err: err, dryRun: dryRun, server: a.API.Version})
+		changed, retry := findRemedy(r, writeResult{body: got.body, err: err, dryRun: dryRun, server: a.API.Version})
 		switch {
-		case again:
-			r = cured
-		case len(r.typos) > 0:
-			return r, nil, errors.New(strings.Join(r.typos, "; "))
+		case retry:
+			r = changed
+		case len(r.unknownFields) > 0:
+			return r, nil, errors.New(strings.Join(r.unknownFields, "; "))
 		case err != nil:
 			return r, nil, apierr.Explain(err)
 		default:
-			return r.hearing(got, a.API.Version), got.body, nil
+			return r.withResponseWarnings(got, a.API.Version), got.body, nil
 		}
 	}
 }
 
-// reply is the answer to a request that has succeeded.
-type reply struct {
+// response is the apiserver's response to a successful request.
+type response struct {
 	body     []byte
 	warnings []net.WarningHeader
 }
 
-// hearing adds a reply's warnings, and one for each field that it lacks.
-func (r request) hearing(got reply, server string) request {
-	for _, said := range got.warnings {
-		r = r.warned("%s", said.Text)
+// withResponseWarnings adds the response's warning headers, and a warning for each field that the apiserver did not store.
+func (r request) withResponseWarnings(got response, server string) request {
+	for _, warning := range got.warnings {
+		r = r.withWarning("%s", warning.Text)
 	}
-	return r.notingDropped(got.body, server)
+	return r.withDroppedFieldWarnings(got.body, server)
 }
 
-func (a *Applier) sendOnce(ctx context.Context, resource cluster.Resource, r request, dryRun bool) (reply, error) {
-	if r.needsHandover() && dryRun { // A dry run cannot hand over first, so it sends what that would lead to.
-		return a.patchWhole(ctx, resource, r, true)
+func (a *Applier) sendOnce(ctx context.Context, resource cluster.Resource, r request, dryRun bool) (response, error) {
+	if r.needsHandover() && dryRun {
+		// A handover is a separate write, which a dry run cannot make. So send the predicted result of both writes instead.
+		return a.patchPredicted(ctx, resource, r, true)
 	}
 	if r.needsHandover() {
-		if err := a.handOver(ctx, resource, r); err != nil {
-			return reply{}, err
+		if err := a.transferOwnership(ctx, resource, r); err != nil {
+			return response{}, err
 		}
 	}
 	switch {
 	case !r.overwrite:
 		return a.serverSideApply(ctx, resource, r, dryRun)
 	case r.live != nil:
-		return a.patchWhole(ctx, resource, r, dryRun)
+		return a.patchPredicted(ctx, resource, r, dryRun)
 	}
 	got, err := a.create(ctx, resource, r, dryRun)
 	if apierrors.IsAlreadyExists(err) && !dryRun {
-		return a.patchWhole(ctx, resource, r, false)
+		return a.patchPredicted(ctx, resource, r, false)
 	}
 	return got, err
 }
 
-func (a *Applier) serverSideApply(ctx context.Context, resource cluster.Resource, r request, dryRun bool) (reply, error) {
+func (a *Applier) serverSideApply(ctx context.Context, resource cluster.Resource, r request, dryRun bool) (response, error) {
 	body, err := r.body()
 	if err != nil {
-		return reply{}, err
+		return response{}, err
 	}
-	// An apply refuses unknown fields anyway. Validation would only parse the body again, for repeated keys.
+	// Server-side apply rejects unknown fields anyway. Field validation would only parse the body again, to find
+	// duplicate keys.
 	call := a.Cluster.Request(http.MethodPatch, resource, r.object.GetNamespace()).Name(r.object.GetName()).
 		SetHeader("Content-Type", string(types.ApplyYAMLPatchType)).
 		Param("force", "true").Param("fieldValidation", metav1.FieldValidationIgnore)
-	return a.do(ctx, r, call.Body(body), dryRun)
+	return a.submit(ctx, r, call.Body(body), dryRun)
 }
 
-func (a *Applier) create(ctx context.Context, resource cluster.Resource, r request, dryRun bool) (reply, error) {
+func (a *Applier) create(ctx context.Context, resource cluster.Resource, r request, dryRun bool) (response, error) {
 	body, err := r.body()
 	if err != nil {
-		return reply{}, err
+		return response{}, err
 	}
 	call := a.Cluster.Request(http.MethodPost, resource, r.object.GetNamespace()).
 		SetHeader("Content-Type", "application/json").Param("fieldValidation", r.fieldValidation())
-	return a.do(ctx, r, call.Body(body), dryRun)
+	return a.submit(ctx, r, call.Body(body), dryRun)
 }
 
-// patchWhole sends the object as it is predicted, for the apiserver to default and validate.
-func (a *Applier) patchWhole(ctx context.Context, resource cluster.Resource, r request, dryRun bool) (answer reply, err error) {
+// patchPredicted computes the result of the apply locally, and sends it as a JSON patch for the apiserver to default and validate.
+func (a *Applier) patchPredicted(ctx context.Context, resource cluster.Resource, r request, dryRun bool) (got response, err error) {
 	live := r.live
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		if !dryRun {
-			if live, err = a.get(ctx, resource, r.want.id); err != nil {
+			live, err = a.getObject(ctx, resource, r.want.id)
+			if err != nil {
 				return err
 			}
 		}
@@ -126,12 +129,13 @@ func (a *Applier) patchWhole(ctx context.Context, resource cluster.Resource, r r
 		}
 		call := a.Cluster.Request(http.MethodPatch, resource, live.GetNamespace()).Name(live.GetName()).
 			SetHeader("Content-Type", string(types.JSONPatchType)).Param("fieldValidation", r.fieldValidation())
-		answer, err = a.do(ctx, r, call.Body(body), dryRun)
+		got, err = a.submit(ctx, r, call.Body(body), dryRun)
 		return err
 	})
-	return answer, err
+	return got, err
 }
 
+// replaceFields returns the patch that makes the map at parent equal to the map to, apart from the excepted keys.
 func replaceFields(parent string, from, to map[string]any, except ...string) []jsonpatch.Operation {
 	patch := []jsonpatch.Operation{}
 	for key := range from {
@@ -147,9 +151,10 @@ func replaceFields(parent string, from, to map[string]any, except ...string) []j
 	return patch
 }
 
-// handOver changes the owners of fields, and no field's value. An object that has gone has none to change.
-func (a *Applier) handOver(ctx context.Context, resource cluster.Resource, r request) error {
-	client := a.metadata(resource, r.live.GetNamespace())
+// transferOwnership performs the request's handover by patching managedFields. It changes no field's value, and ignores
+// a deleted object.
+func (a *Applier) transferOwnership(ctx context.Context, resource cluster.Resource, r request) error {
+	client := a.metadataClient(resource, r.live.GetNamespace())
 	return cluster.IgnoreNotFound(retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		live, err := client.Get(ctx, r.live.GetName(), metav1.GetOptions{})
 		if err != nil {
@@ -167,17 +172,18 @@ func (a *Applier) handOver(ctx context.Context, resource cluster.Resource, r req
 	}))
 }
 
-func (a *Applier) do(ctx context.Context, r request, call *rest.Request, dryRun bool) (reply, error) {
+// submit adds the options that all writes share to the call, and sends it.
+func (a *Applier) submit(ctx context.Context, r request, call *rest.Request, dryRun bool) (response, error) {
 	call.Param("fieldManager", r.handover.Manager).WarningHandlerWithContext(rest.NoWarnings{})
 	if dryRun {
 		call.Param("dryRun", metav1.DryRunAll)
-	} else if !r.wantsWholeAnswer() {
+	} else if !r.needsFullResponse() {
 		call.SetHeader("Accept", metadataOnly)
 	}
 	result := call.Do(ctx)
 	if err := result.Error(); err != nil {
-		return reply{}, err
+		return response{}, err
 	}
 	body, err := result.Raw()
-	return reply{body, result.Warnings()}, err
+	return response{body, result.Warnings()}, err
 }

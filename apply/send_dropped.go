@@ -12,43 +12,45 @@ import (
 	"github.com/topoform/topoform/internal/kube/kubeapi"
 )
 
-// largeObject is the size from which a write asks for only metadata back. Such an object is a CRD or bulk data, and
-// reading it again would cost more than the write.
-const largeObject = 32 << 10
+// largeObjectBytes is the size from which a write asks for only metadata in the response. Such an object is a CRD or
+// bulk data, and decoding it again would cost more than the write.
+const largeObjectBytes = 32 << 10
 
-func (r request) wantsWholeAnswer() bool {
+// needsFullResponse reports whether the response should hold the whole object, so that dropped fields can be detected.
+func (r request) needsFullResponse() bool {
 	kind := r.want.id.GroupKind()
-	return kind == kindService || len(r.want.body) < largeObject && kind != kindSecret && kind.String() != "ConfigMap"
+	return kind == kindService || len(r.want.body) < largeObjectBytes && kind != kindSecret && kind.String() != "ConfigMap"
 }
 
-// notingDropped warns of each field that the apiserver has accepted and not stored. One that waits for a feature gate
-// is remembered, so that it is sent again when the apiserver's version changes.
-func (r request) notingDropped(answer []byte, server string) request {
+// withDroppedFieldWarnings adds a warning for each field that the apiserver accepted but did not store. A field behind
+// a disabled feature gate is also recorded, so that it is sent again when the apiserver's version changes.
+func (r request) withDroppedFieldWarnings(body []byte, server string) request {
 	var stored map[string]any
-	if json.Unmarshal(answer, &stored) != nil || stored["kind"] != r.object.GetKind() {
+	if json.Unmarshal(body, &stored) != nil || stored["kind"] != r.object.GetKind() {
 		return r
 	}
 	sent := maps.Clone(r.object.Object)
-	delete(sent, "status") // It is not this request's to write, where it is a subresource.
+	delete(sent, "status") // The apiserver ignores it if status is a subresource.
 	for _, difference := range fields.Unstored(sent, stored) {
 		place := strings.Join(difference.Steps, ".")
 		path, builtIn, err := kubeapi.FieldName{GroupVersionKind: r.object.GroupVersionKind(), Steps: difference.Steps}.Path()
 		gated := builtIn && err == nil && path.Field().Gated.Has(kubeapi.Minor(server))
 		switch {
-		case gated && isLoss(difference, path.Field()):
-			r = r.warned("the apiserver (%s) silently drops %s, from %s: its feature gate is off", server, place, r.want.Source)
+		case gated && isGatedValueLost(difference, path.Field()):
+			r = r.withWarning("the apiserver (%s) silently drops %s, from %s: its feature gate is off", server, place, r.want.Source)
 			if !slices.Contains(r.dropped, "."+place) {
 				r.dropped = append(slices.Clip(r.dropped), "."+place)
 			}
 		case difference.Stored == nil && !isBlank(difference.Sent):
-			r = r.warned("the apiserver silently drops %s, from %s", place, r.want.Source)
+			r = r.withWarning("the apiserver silently drops %s, from %s", place, r.want.Source)
 		}
 	}
 	return r
 }
 
-// isLoss counts false and zero too, since a gated field is a pointer.
-func isLoss(difference fields.Difference, field *kubeapi.Field) bool {
+// isGatedValueLost reports whether the apiserver dropped or reset a feature-gated field. Dropping false or zero counts
+// too, because gated fields are pointers.
+func isGatedValueLost(difference fields.Difference, field *kubeapi.Field) bool {
 	if difference.Stored != nil {
 		return field.Reset != "" && difference.Stored[0] == field.Reset
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Survey is the live metadata of a release's objects. It never changes.
+// Survey is a snapshot of the live metadata of a release's objects. It is immutable.
 type Survey struct {
 	owner     owner
 	server    string
@@ -21,18 +21,18 @@ type Survey struct {
 	states    map[manifest.ID]liveState
 }
 
-// liveState is what a survey has learnt of one object: that it exists, that it is absent, or neither.
+// liveState is what a survey found out about one object: it exists, it is absent, or it could not be read.
 type liveState struct {
-	// meta is nil for an object that is absent or unknown.
+	// meta is nil if the object is absent or could not be read.
 	meta *metav1.PartialObjectMetadata
-	// resource is the one through which it could be read.
+	// resource is the API version through which the object was read.
 	resource cluster.Resource
-	// unknown says why it could not be read. Unknown is not absent.
-	unknown error
+	// readErr is set if the object could not be read. Such an object must not be treated as absent.
+	readErr error
 
-	// reordered is set where someone has moved items of ours within a list.
+	// reordered is set if someone has changed the order of the chart's items in a list.
 	reordered bool
-	// brokenPods hold up a StatefulSet's rollout.
+	// brokenPods are the pods that block a StatefulSet's rollout.
 	brokenPods []corev1.Pod
 }
 
@@ -47,34 +47,35 @@ func (a *Applier) Survey(ctx context.Context, inventory Inventory) (*Survey, err
 	if err != nil {
 		return nil, err
 	}
-	doubtful := filter(applied, func(entry Entry) bool {
+	needFullRead := filter(applied, func(entry Entry) bool {
 		state := states[entry.ID]
 		return state.exists() && entry.Role == Applied && (entry.MayBeReordered(state.meta) || entry.GroupKind() == kindStatefulSet)
 	})
-	inspected, err := collect(ctx, doubtful, func(entry Entry) (sighting, error) {
-		state, err := a.inspect(ctx, entry, states[entry.ID])
-		return sighting{entry.ID, state}, objectError(entry.ID, "", err)
+	inspected, err := collectSuccesses(ctx, needFullRead, func(entry Entry) (liveState, error) {
+		state, err := a.inspectFullObject(ctx, entry, states[entry.ID])
+		return state, objectError(entry.ID, "", err)
 	})
 	if err != nil {
 		return nil, err
 	}
-	for _, one := range inspected {
-		states[one.id] = one.state
+	for i, entry := range needFullRead {
+		states[entry.ID] = inspected[i]
 	}
 	return &Survey{owner: a.owner(), server: a.API.Version, inventory: inventory, states: states}, nil
 }
 
-// inspect reads an object whole, for what its metadata cannot tell.
-func (a *Applier) inspect(ctx context.Context, entry Entry, state liveState) (liveState, error) {
-	live, err := a.get(ctx, state.resource, entry.ID)
+// inspectFullObject reads the whole object, to find what metadata does not show: reordered lists and a StatefulSet's
+// broken pods.
+func (a *Applier) inspectFullObject(ctx context.Context, entry Entry, state liveState) (liveState, error) {
+	live, err := a.getObject(ctx, state.resource, entry.ID)
 	if err != nil {
 		return state, cluster.IgnoreNotFound(err)
 	}
 	if entry.MayBeReordered(live) {
-		state.reordered = fields.Order(live, fields.OwnedBy(live.GetManagedFields(), a.owner().manager())) != entry.Order
+		state.reordered = fields.OrderHash(live, fields.OwnedBy(live.GetManagedFields(), a.owner().manager())) != entry.Order
 	}
 	if entry.GroupKind() == kindStatefulSet && a.owner().owns(live, entry) {
-		state.brokenPods = a.brokenPodsOf(ctx, live)
+		state.brokenPods = a.listBrokenPods(ctx, live)
 	}
 	return state, nil
 }
@@ -83,14 +84,14 @@ func (a *Applier) inspect(ctx context.Context, entry Entry, state liveState) (li
 func (s *Survey) Drifted() []manifest.ID {
 	var drifted []manifest.ID
 	for _, entry := range s.inventory {
-		if !s.states[entry.ID].intact(entry, s.owner) {
+		if !s.states[entry.ID].isIntact(entry, s.owner) {
 			drifted = append(drifted, entry.ID)
 		}
 	}
 	return drifted
 }
 
-// Inherits reports whether any inherited object exists, and is still Helm's.
+// Inherits reports whether any object of the Helm release that is being adopted exists and still belongs to Helm.
 func (s *Survey) Inherits() bool {
 	return slices.ContainsFunc(s.inventory, func(entry Entry) bool {
 		live := s.states[entry.ID].meta
@@ -98,18 +99,20 @@ func (s *Survey) Inherits() bool {
 	})
 }
 
-// Settled reports whether applying the same objects again is sure to do nothing.
+// Settled reports whether applying the same objects again is certain to change nothing.
 func (s *Survey) Settled(now time.Time) bool {
 	return !slices.ContainsFunc(s.inventory, func(entry Entry) bool {
 		state := s.states[entry.ID]
-		return entry.needsRecheck(now, s.server) || entry.Membership != "" && entry.Role == Applied ||
-			!state.intact(entry, s.owner) || len(state.brokenPods) > 0
+		hasResizer := entry.Membership != "" && entry.Role == Applied // Only the Resizer can tell whether it has work to do.
+		return hasResizer || entry.needsRecheck(now, s.server) || !state.isIntact(entry, s.owner) || len(state.brokenPods) > 0
 	})
 }
 
-func (s liveState) intact(entry Entry, release owner) bool {
+// isIntact reports whether the object is as the last apply left it. An applied object that cannot be read is assumed to
+// be.
+func (s liveState) isIntact(entry Entry, release owner) bool {
 	switch {
-	case s.unknown != nil && entry.Hash != "":
+	case s.readErr != nil && entry.Hash != "":
 		return true
 	case s.meta == nil:
 		return entry.Intact(release.manager(), nil)

@@ -2,7 +2,7 @@ package apply
 
 import (
 	"context"
-	"slices"
+	"maps"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,143 +14,144 @@ import (
 )
 
 const (
-	// fewObjects are cheaper to get one by one than to find among all of their kind.
-	fewObjects = 8
-	pageSize   = 2000
+	// maxIndividualGets is the number of objects up to which separate gets are cheaper than listing all objects of
+	// their kind.
+	maxIndividualGets = 8
+	pageSize          = 2000
 )
 
 var errUnavailable = apierrors.NewServiceUnavailable("its API is unavailable")
 
-type sighting struct {
-	id    manifest.ID
-	state liveState
-}
-
-// batch is objects that one request may cover.
-type batch struct {
+// readBatch holds the objects that one list request could cover.
+type readBatch struct {
 	scope
 
 	ids []manifest.ID
 }
 
-// readStates reads the metadata of the entries' objects. With labelled, they are expected to have the release's label.
+// readStates reads the metadata of the entries' objects. If labelled is set, the objects are expected to have the release
+// label, which makes a list cheap even where the namespace has many other objects.
 func (a *Applier) readStates(ctx context.Context, entries []Entry, labelled bool) (map[manifest.ID]liveState, error) {
 	states := make(map[manifest.ID]liveState, len(entries))
-	wanted := map[scope][]manifest.ID{}
+	byScope := map[scope][]manifest.ID{}
 	for _, entry := range entries {
 		resource, served := a.resourceFor(entry)
 		where := scope{resource, entry.Namespace}
 		switch {
 		case served:
-			wanted[where] = append(wanted[where], entry.ID)
+			byScope[where] = append(byScope[where], entry.ID)
 		case a.API.Unavailable(entry.Group):
-			states[entry.ID] = liveState{unknown: errUnavailable}
+			states[entry.ID] = liveState{readErr: errUnavailable}
 		default:
 			states[entry.ID] = liveState{}
 		}
 	}
-	var batches []batch
-	for where, ids := range wanted {
-		if len(ids) > fewObjects || labelled && len(ids) > 1 {
-			batches = append(batches, batch{where, ids})
+	var reads []readBatch
+	for where, ids := range byScope {
+		batch := readBatch{where, ids}
+		if labelled || len(ids) > maxIndividualGets {
+			reads = append(reads, batch)
 		} else {
-			batches = append(batches, batch{where, ids}.singles()...)
+			reads = append(reads, batch.split()...)
 		}
 	}
 
-	found, err := collect(ctx, batches, func(b batch) ([]sighting, error) {
-		if len(b.ids) == 1 {
-			return a.getStates(ctx, b)
-		}
-		return a.listStates(ctx, b, labelled), nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	for _, one := range slices.Concat(found...) {
-		states[one.id] = one.state
-	}
-
-	// What a list could not settle is read object by object.
-	var rest []batch
-	for _, b := range batches {
-		b.ids = filter(b.ids, func(id manifest.ID) bool {
-			_, known := states[id]
-			return !known
+	// The objects that a list leaves undecided are read individually in a second round. A get always decides.
+	for len(reads) > 0 {
+		results, err := collectSuccesses(ctx, reads, func(batch readBatch) (map[manifest.ID]liveState, error) {
+			return a.readBatchStates(ctx, batch, labelled)
 		})
-		rest = append(rest, b.singles()...)
+		if err != nil {
+			return nil, err
+		}
+		var undecided []readBatch
+		for i, found := range results {
+			maps.Copy(states, found)
+			undecided = append(undecided, reads[i].without(found).split()...)
+		}
+		reads = undecided
 	}
-	found, err = collect(ctx, rest, func(b batch) ([]sighting, error) { return a.getStates(ctx, b) })
-	for _, one := range slices.Concat(found...) {
-		states[one.id] = one.state
-	}
-	return states, err
+	return states, nil
 }
 
-func (b batch) singles() []batch {
-	var singles []batch
+// split returns a batch for each object.
+func (b readBatch) split() []readBatch {
+	var singles []readBatch
 	for _, id := range b.ids {
-		singles = append(singles, batch{b.scope, []manifest.ID{id}})
+		singles = append(singles, readBatch{b.scope, []manifest.ID{id}})
 	}
 	return singles
 }
 
-// listStates returns what a list shows of the batch's objects. A list that fails shows nothing, whatever the reason:
-// the user may not list, a proxy does not pass lists of metadata, or one object of the kind cannot be converted.
-func (a *Applier) listStates(ctx context.Context, b batch, labelled bool) []sighting {
-	missing := make(map[string]manifest.ID, len(b.ids))
+// without returns the batch without the objects that have been found.
+func (b readBatch) without(found map[manifest.ID]liveState) readBatch {
+	return readBatch{b.scope, filter(b.ids, func(id manifest.ID) bool {
+		_, known := found[id]
+		return !known
+	})}
+}
+
+// readBatchStates uses a get for one object, and a list for several.
+func (a *Applier) readBatchStates(ctx context.Context, b readBatch, labelled bool) (map[manifest.ID]liveState, error) {
+	if len(b.ids) > 1 {
+		return a.listStates(ctx, b, labelled), nil
+	}
+	id := b.ids[0]
+	state, err := a.getState(ctx, b.resource, id)
+	return map[manifest.ID]liveState{id: state}, objectError(id, "", err)
+}
+
+// listStates returns the states that a list can establish for the batch's objects. A failed list is not an error, because
+// gets may still work: the user may not be allowed to list, a proxy may reject metadata lists, or an unrelated object of
+// the same kind may fail conversion.
+func (a *Applier) listStates(ctx context.Context, b readBatch, labelled bool) map[manifest.ID]liveState {
+	byName := make(map[string]manifest.ID, len(b.ids))
 	for _, id := range b.ids {
-		missing[id.Name] = id
+		byName[id.Name] = id
 	}
 	options := metav1.ListOptions{Limit: pageSize}
 	if labelled {
-		// With a limit, an older apiserver would go to etcd page by page. A release bounds this list.
+		// The size of the release bounds this list. With a limit, an older apiserver would bypass its cache and page through etcd.
 		options = metav1.ListOptions{LabelSelector: a.owner().selector(b.kind())}
 	}
-	var found []sighting
+	found := make(map[manifest.ID]liveState, len(b.ids))
 	for more := true; more; more = options.Continue != "" {
-		page, err := a.metadata(b.resource, b.namespace).List(ctx, options)
+		page, err := a.metadataClient(b.resource, b.namespace).List(ctx, options)
 		if err != nil {
 			return found
 		}
 		for _, live := range page.Items {
-			if id, wanted := missing[live.Name]; wanted {
-				found = append(found, sighting{id, liveState{meta: &live, resource: b.resource}})
-				delete(missing, live.Name)
+			if id, wanted := byName[live.Name]; wanted {
+				found[id] = liveState{meta: &live, resource: b.resource}
 			}
 		}
 		options.Continue = page.Continue
 	}
 
-	b.ids = filter(b.ids, func(id manifest.ID) bool { return missing[id.Name] == id })
+	missing := b.without(found)
 	switch {
-	case !labelled:
-		for _, id := range b.ids {
-			found = append(found, sighting{id, liveState{resource: b.resource}})
+	case !labelled: // The list was complete, so these objects do not exist.
+		for _, id := range missing.ids {
+			found[id] = liveState{resource: b.resource}
 		}
-	case len(b.ids) > fewObjects: // They may only have lost the label.
-		found = append(found, a.listStates(ctx, b, false)...)
+	case len(missing.ids) > maxIndividualGets: // They may exist without the label.
+		maps.Copy(found, a.listStates(ctx, missing, false))
 	}
 	return found
 }
 
-func (a *Applier) getStates(ctx context.Context, single batch) ([]sighting, error) {
-	id := single.ids[0]
-	state, err := a.getState(ctx, single.resource, id)
-	return []sighting{{id, state}}, objectError(id, "", err)
-}
-
-// getState reads one object's metadata. That is the same in every version, and the version in which a custom resource
-// is stored needs no conversion webhook.
+// getState reads one object's metadata. If the conversion webhook is down, it tries the other API versions: the
+// metadata is the same in all of them, and reading the storage version needs no conversion.
 func (a *Applier) getState(ctx context.Context, resource cluster.Resource, id manifest.ID) (liveState, error) {
 	others := filter(a.API.Resources(id.GroupKind()), func(other cluster.Resource) bool { return other != resource })
 	var failure error
 	for _, version := range append([]cluster.Resource{resource}, others...) {
-		live, err := a.metadata(version, id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
+		live, err := a.metadataClient(version, id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
 		kind := apierr.Classify(err)
-		if kind == apierr.Unserved { // A version that has just been added says nothing of the object.
+		if kind == apierr.Unserved { // This version may have just been added to the CRD.
 			continue
-		} else if err == nil || apierrors.IsNotFound(err) {
+		}
+		if err == nil || apierrors.IsNotFound(err) {
 			return liveState{meta: live, resource: version}, nil
 		}
 		failure = err
@@ -158,12 +159,12 @@ func (a *Applier) getState(ctx context.Context, resource cluster.Resource, id ma
 			break
 		}
 	}
-	if failure == nil { // The kind is served in no version, so there is no object of it.
+	if failure == nil { // No version of the kind is served, so the object cannot exist.
 		return liveState{resource: resource}, nil
 	}
-	// What one custom API cannot tell must not stop the rest, which may hold its cure.
-	if isPassing(failure) && !kinds.BuiltIn(id.GroupKind()) && ctx.Err() == nil {
-		return liveState{resource: resource, unknown: failure}, nil
+	// A custom API that is down must not fail the whole apply, because the apply may be what fixes it.
+	if isTemporary(failure) && !kinds.BuiltIn(id.GroupKind()) && ctx.Err() == nil {
+		return liveState{resource: resource, readErr: failure}, nil
 	}
 	return liveState{}, failure
 }

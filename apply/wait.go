@@ -14,11 +14,11 @@ import (
 )
 
 const (
-	// podInterval paces the looks at pods, whose troubles show in no workload's status. Each covers watchedWorkloads.
-	podInterval      = 2 * time.Second
-	watchedWorkloads = 10
-	// diagnosed bounds how many unhealthy objects are explained in full.
-	diagnosed = 5
+	// podCheckInterval is how often a wait lists pods, because a crashing pod does not show in its workload's status.
+	podCheckInterval     = 2 * time.Second
+	workloadsPerPodCheck = 10
+	// maxDiagnosedObjects limits how many unhealthy objects get events and logs in the error.
+	maxDiagnosedObjects = 5
 )
 
 var (
@@ -26,15 +26,16 @@ var (
 	errStalled = errors.New("nothing makes progress")
 )
 
-// Wait returns once every object of the inventory is healthy. If the context ends first, or an object fails for good,
-// the error is an [UnhealthyError]. It writes nothing, and returns [ErrPlanOutdated] if only a write can help.
+// Wait blocks until every object in the inventory is healthy. If the context ends first, or an object fails
+// permanently, it returns an [UnhealthyError]. It never writes, and returns [ErrPlanOutdated] if only a write can help.
 func (a *Applier) Wait(ctx context.Context, inventory Inventory) error {
 	awaited := filter(inventory, func(entry Entry) bool { return entry.GroupKind() != kinds.CRD })
-	_, err := a.waitFor(ctx, inventory, awaited, waitOptions{readOnly: true})
-	return a.masked(err)
+	_, err := a.waitUntilHealthy(ctx, inventory, awaited, waitOptions{readOnly: true})
+	return a.maskError(err)
 }
 
-// wait awaits a CRD only if it was just written: it is large to read, and stays established.
+// wait runs a stepWait. CRDs are waited for only if this run wrote them, because they are large to read and stay
+// established.
 func (e executor) wait(ctx context.Context, s step, done *journal) (stepResult, error) {
 	var inventory Inventory
 	for _, op := range s.operations {
@@ -45,7 +46,7 @@ func (e executor) wait(ctx context.Context, s step, done *journal) (stepResult, 
 	if s.event != "" {
 		options.patience = e.execution.HookPatience
 	}
-	deleted, err := e.applier.waitFor(ctx, inventory, awaited, options)
+	deleted, err := e.applier.waitUntilHealthy(ctx, inventory, awaited, options)
 	result := stepResult{changes: deleted, healthy: err == nil}
 
 	if errors.Is(err, errStalled) {
@@ -57,7 +58,7 @@ func (e executor) wait(ctx context.Context, s step, done *journal) (stepResult, 
 		for _, object := range unhealthy.Objects {
 			entry := done.entries[object.ID]
 			if object.Failed && entry.Run != "" {
-				entry.Run = "" // A Job that expires after failing has not done its work.
+				entry.Run = "" // The next apply must run a failed Job again, even if it has expired by then.
 				result.entries = append(result.entries, entry)
 			}
 		}
@@ -71,13 +72,14 @@ type waitOptions struct {
 	patience time.Duration
 }
 
-// waitFor returns the broken pods that it has deleted on the way.
-func (a *Applier) waitFor(ctx context.Context, inventory Inventory, awaited []Entry, options waitOptions) ([]Change, error) {
+// waitUntilHealthy watches the awaited objects until all are healthy. It returns the broken pods that it deleted
+// meanwhile.
+func (a *Applier) waitUntilHealthy(ctx context.Context, inventory Inventory, awaited []Entry, options waitOptions) ([]Change, error) {
 	checker, err := a.newHealthChecker(ctx, inventory)
 	if err != nil {
 		return nil, err
 	}
-	groups := checker.groups(filter(awaited, func(entry Entry) bool { return !a.Readiness.NoWait.Matches(entry.ID) }))
+	groups := checker.groupByScope(filter(awaited, func(entry Entry) bool { return !a.Readiness.NoWait.Matches(entry.ID) }))
 	if len(groups) == 0 {
 		return nil, nil
 	}
@@ -85,7 +87,7 @@ func (a *Applier) waitFor(ctx context.Context, inventory Inventory, awaited []En
 	defer stop(nil)
 	verdicts := checker.watchAll(watching, groups, stop)
 	tracker := newHealthTracker(checker, groups)
-	ticker := time.NewTicker(podInterval)
+	ticker := time.NewTicker(podCheckInterval)
 	defer ticker.Stop()
 
 	var deleted []Change
@@ -96,19 +98,19 @@ func (a *Applier) waitFor(ctx context.Context, inventory Inventory, awaited []En
 				verdicts = nil
 				break
 			}
-			tracker.note(verdict)
+			tracker.record(verdict)
 			if verdict.Final {
 				stop(errFailed)
 			}
 		case <-ticker.C:
-			tracker.lookAtPods(watching)
-			broken := tracker.brokenPods(watching)
+			tracker.checkPods(watching)
+			broken := tracker.findBrokenPods(watching)
 			switch {
 			case len(broken) > 0 && options.readOnly:
 				stop(ErrPlanOutdated)
 			case len(broken) > 0:
 				deleted = append(deleted, a.deletePods(watching, broken)...)
-			case options.patience > 0 && time.Since(tracker.progressed) > options.patience:
+			case options.patience > 0 && time.Since(tracker.lastProgress) > options.patience:
 				stop(errStalled)
 			}
 		}
@@ -120,19 +122,20 @@ func (a *Applier) waitFor(ctx context.Context, inventory Inventory, awaited []En
 	case errors.Is(cause, errStalled) || errors.Is(cause, ErrPlanOutdated):
 		return deleted, cause
 	default:
-		return deleted, tracker.failure(ctx, cause)
+		return deleted, tracker.waitError(ctx, cause)
 	}
 }
 
-// watchAll sends every verdict, until each group has been healthy or the context has ended. The last verdicts of a
-// group that could not be read say so. A user who may not read ends the wait.
-func (c *healthChecker) watchAll(ctx context.Context, groups []entryGroup, stop context.CancelCauseFunc) <-chan checked {
-	verdicts := make(chan checked)
+// watchAll starts a watcher for each group, and sends every result to the returned channel. It closes the channel once
+// each group has been healthy or the context has ended. If a watcher cannot read its objects, it stops the wait and
+// sends a final result with the error for each of them.
+func (c *healthChecker) watchAll(ctx context.Context, groups []entryGroup, stop context.CancelCauseFunc) <-chan checkResult {
+	verdicts := make(chan checkResult)
 	watchers := parallel.NewGroup(-1)
 	for _, group := range groups {
 		watchers.Go(func() error {
 			waiting := sets.KeySet(group.entries)
-			done, err := group.watcher(c.applier, func(entry Entry, live *manifest.Object) bool {
+			done, err := group.newWatcher(c.applier, func(entry Entry, live *manifest.Object) bool {
 				verdict := c.check(ctx, group.scope, entry, live)
 				if verdict.passes() {
 					waiting.Delete(entry.Name)
@@ -146,7 +149,7 @@ func (c *healthChecker) watchAll(ctx context.Context, groups []entryGroup, stop 
 				return nil
 			}
 			stop(err)
-			for _, verdict := range group.unread(err) {
+			for _, verdict := range group.unreadResults(err) {
 				if waiting.Has(verdict.id.Name) {
 					verdicts <- verdict
 				}

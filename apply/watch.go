@@ -19,115 +19,131 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// pollInterval paces the reads of a user who may not watch, and those after a failure.
+// pollInterval is the time between reads for a user who may not watch, and between retries after a failure.
 const pollInterval = 500 * time.Millisecond
 
-// watcher follows named objects of one scope. client-go's Reflector cannot serve a user who may only get.
+// watcher follows named objects of one scope. It is used instead of client-go's Reflector, which needs the rights to
+// list and watch.
 type watcher struct {
 	applier *Applier
 	scope
 
 	names []string
-	// see is given each state of an object, nil for none, and reports whether the watcher is done.
-	see func(name string, live *manifest.Object) bool
+	// observe receives each state of an object, or nil if it does not exist. It returns true to stop the watcher.
+	observe func(name string, live *manifest.Object) bool
 }
 
-// UnreadError ends a wait that has lost sight of what it waited for. That may well have succeeded, so the error is no
-// ground for undoing anything.
+// UnreadError is returned when a wait ends because its objects could not be read. They may well be healthy, so this
+// error must not trigger a rollback.
 type UnreadError struct{ Err error }
 
 func (e *UnreadError) Error() string { return e.Err.Error() }
 func (e *UnreadError) Unwrap() error { return e.Err }
 
-// saysNothing tells a failure to read from a conversion webhook that is down, which is a fault of the release.
-func saysNothing(readErr error) bool {
+// isInconclusive reports whether a read error says nothing about the release's health. A conversion webhook that is
+// down is conclusive, because it counts as a fault of the release.
+func isInconclusive(readErr error) bool {
 	return readErr != nil && apierr.Classify(readErr) != apierr.WebhookDown
 }
 
-// await follows one object until done reports true, from the resourceVersion since if there is one.
-func (a *Applier) await(ctx context.Context, op operation, what, since string, done func(*manifest.Object) bool) error {
+// awaitObject watches one object until done returns true. The watch starts at the resourceVersion since, if that is set.
+// what describes the wait in progress messages and errors.
+func (a *Applier) awaitObject(ctx context.Context, op operation, what, since string, done func(*manifest.Object) bool) error {
 	var last atomic.Pointer[manifest.Object]
-	see := func(_ string, live *manifest.Object) bool {
+	observe := func(_ string, live *manifest.Object) bool {
 		last.Store(live)
 		return done(live)
 	}
-	stopTelling := a.tellOfWait(ctx, op, what, last.Load)
-	defer stopTelling()
+	stopReporter := a.startWaitReporter(ctx, op, what, last.Load)
+	defer stopReporter()
 	if since != "" {
-		// A write that had to be repeated may give a version at which all is over already.
-		if live, err := a.get(ctx, op.resource, op.ID); err == nil && see(op.Name, live) {
-			return nil
+		// If the write was retried, the object may already have finished at that version, and no event would follow.
+		if live, err := a.getObject(ctx, op.resource, op.ID); err == nil {
+			finished := observe(op.Name, live)
+			if finished {
+				return nil
+			}
 		}
 	}
-	finished, unread := watcher{a, scope{op.resource, op.Namespace}, []string{op.Name}, see}.run(ctx, since)
+	w := watcher{applier: a, scope: scope{op.resource, op.Namespace}, names: []string{op.Name}, observe: observe}
+	finished, readErr := w.run(ctx, since)
 	switch {
 	case finished:
 		return nil
-	case unread == nil:
+	case readErr == nil:
 		return fmt.Errorf("%s: %w", what, context.Cause(ctx))
-	case saysNothing(unread):
-		unread = &UnreadError{unread}
+	case isInconclusive(readErr):
+		readErr = &UnreadError{readErr}
 	}
 	if ctx.Err() == nil {
-		return fmt.Errorf("%s: %w", what, unread)
+		return fmt.Errorf("%s: %w", what, readErr)
 	}
-	return fmt.Errorf("%s: %w; it could not be read: %w", what, context.Cause(ctx), unread)
+	return fmt.Errorf("%s: %w; it could not be read: %w", what, context.Cause(ctx), readErr)
 }
 
-// tellOfWait reports a wait that takes a while, and for a hook what is wrong with its pods, until it is stopped.
-func (a *Applier) tellOfWait(ctx context.Context, op operation, what string, live func() *manifest.Object) (stop func()) {
+// startWaitReporter reports a wait that takes more than a moment, until stop is called. For a hook, it also reports what is
+// wrong with the hook's pods.
+func (a *Applier) startWaitReporter(ctx context.Context, op operation, what string, live func() *manifest.Object) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	teller := parallel.NewGroup(-1)
-	teller.Go(func() error {
-		var told string
-		for parallel.Sleep(ctx, pollInterval); ctx.Err() == nil; parallel.Sleep(ctx, podInterval) {
+	reporter := parallel.NewGroup(-1)
+	reporter.Go(func() error {
+		var reported string
+		parallel.Sleep(ctx, pollInterval)
+		for ctx.Err() == nil {
 			message := what
 			if hook := live(); op.Action == RunHook && hook != nil {
-				message = withPodTrouble(what, troubleOf(a.podsOf(ctx, hook)))
+				message = withPodTrouble(what, firstPodTrouble(a.listPods(ctx, hook)))
 			}
-			if message != told && ctx.Err() == nil {
+			if message != reported && ctx.Err() == nil {
 				a.reportMasked(Event{Object: op.ID, Message: message, Waiting: true, Trouble: message != what})
 			}
-			told = message
+			reported = message
+			parallel.Sleep(ctx, podCheckInterval)
 		}
 		return nil
 	})
 	return func() {
 		cancel()
-		_ = teller.Wait()
+		_ = reporter.Wait()
 	}
 }
 
-// run reads, then watches, and reads again when a watch breaks or expires. It goes on until it is done or the context
-// ends, and returns the error of the last request if that failed. It gives up at once only for a user who has never been
-// let in: an apiserver that has just restarted denies everybody for a moment.
-func (w watcher) run(ctx context.Context, since string) (done bool, unread error) {
-	note := func(err error) {
-		if cutShort := errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx)); err == nil || !cutShort {
-			unread = err
+// run reads the objects, watches them, and reads them again whenever the watch breaks or expires. It continues until
+// observe returns true or the context ends. readErr is the error of the last request, if that failed.
+//
+// An authorization error ends the run only if no request has succeeded yet, because an apiserver that has just restarted
+// denies every request for a moment.
+func (w watcher) run(ctx context.Context, since string) (done bool, readErr error) {
+	recordResult := func(err error) {
+		causedByContext := err != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx)))
+		if !causedByContext {
+			readErr = err
 		}
 	}
-	for admitted := since != ""; ctx.Err() == nil; parallel.Sleep(ctx, pollInterval) {
+	authorized := since != ""
+	for ctx.Err() == nil {
 		var err error
 		if since == "" {
 			done, since, err = w.read(ctx)
-			note(err)
-			if !admitted && apierr.Classify(err) == apierr.Unauthorized {
+			recordResult(err)
+			if !authorized && apierr.Classify(err) == apierr.Unauthorized {
 				return false, err
 			}
-			admitted = admitted || err == nil
+			authorized = authorized || err == nil
 		}
 		if !done && since != "" {
 			done, since, err = w.watch(ctx, since)
-			if ctx.Err() != nil { // Otherwise a read follows, and a user need not be allowed to watch.
-				note(err)
+			// A failed watch matters only if it is the last request. Otherwise a read follows, which needs no right to watch.
+			if ctx.Err() != nil {
+				recordResult(err)
 			}
 		}
 		if done {
 			return true, nil
 		}
+		parallel.Sleep(ctx, pollInterval)
 	}
-	return false, unread
+	return false, readErr
 }
 
 func (w watcher) options() metav1.ListOptions {
@@ -137,15 +153,16 @@ func (w watcher) options() metav1.ListOptions {
 	return metav1.ListOptions{LabelSelector: w.applier.owner().selector(w.kind())}
 }
 
-// read sees every object once, but for those that need a conversion webhook which is down. The version is the one to
-// watch from, or empty where an object had to be read by itself.
-func (w watcher) read(ctx context.Context) (done bool, version string, unread error) {
+// read observes every object once, except those that need a conversion webhook that is down. It returns the resourceVersion
+// to watch from. That is empty if an object had to be read individually, because a watch would miss that object too.
+func (w watcher) read(ctx context.Context) (done bool, version string, readErr error) {
 	listed := map[string]*manifest.Object{}
-	// A list also fails for a user who may only get, and over a stranger's object that cannot be converted.
-	list, listErr := w.applier.objects(w.resource, w.namespace).List(ctx, w.options())
+	// The list may fail while gets work: the user may not be allowed to list, or an unrelated object may fail conversion.
+	list, listErr := w.applier.objectClient(w.resource, w.namespace).List(ctx, w.options())
 	if listErr != nil && ctx.Err() != nil {
 		return false, "", listErr
-	} else if listErr == nil {
+	}
+	if listErr == nil {
 		version = list.GetResourceVersion()
 		for _, item := range list.Items {
 			listed[item.GetName()] = manifest.New(item.Object)
@@ -153,29 +170,33 @@ func (w watcher) read(ctx context.Context) (done bool, version string, unread er
 	}
 	for _, name := range w.names {
 		live := listed[name]
-		if listErr != nil || live == nil && len(w.names) > 1 { // It may only have lost the label.
+		mayHaveLostLabel := live == nil && len(w.names) > 1
+		if listErr != nil || mayHaveLostLabel {
 			var err error
-			live, err = w.applier.get(ctx, w.resource, manifest.ID{Namespace: w.namespace, Name: name})
+			live, err = w.applier.getObject(ctx, w.resource, manifest.ID{Namespace: w.namespace, Name: name})
 			if !apierrors.IsNotFound(err) {
 				version = ""
 			}
-			if err = cluster.IgnoreNotFound(err); saysNothing(err) {
+			err = cluster.IgnoreNotFound(err)
+			if isInconclusive(err) {
 				return false, "", err
-			} else if err != nil {
-				unread = err
+			}
+			if err != nil {
+				readErr = err
 				continue
 			}
 		}
-		done = w.see(name, live)
+		done = w.observe(name, live)
 	}
-	return done, version, unread
+	return done, version, readErr
 }
 
-// watch returns the version to go on from, or none if the objects must be read again.
+// watch observes events until the watch ends. It returns the resourceVersion to resume from, or "" if the objects must
+// be read again.
 func (w watcher) watch(ctx context.Context, since string) (done bool, version string, err error) {
 	options := w.options()
 	options.ResourceVersion = since
-	events, err := w.applier.objects(w.resource, w.namespace).Watch(ctx, options)
+	events, err := w.applier.objectClient(w.resource, w.namespace).Watch(ctx, options)
 	if err != nil {
 		return false, "", err
 	}
@@ -189,10 +210,16 @@ func (w watcher) watch(ctx context.Context, since string) (done bool, version st
 		if !slices.Contains(w.names, object.GetName()) {
 			continue
 		}
-		if w.see(object.GetName(), manifest.New(object.Object)) || event.Type == watch.Deleted && w.see(object.GetName(), nil) {
+		// A delete event carries the object's final state, which is observed before its absence.
+		done = w.observe(object.GetName(), manifest.New(object.Object))
+		if !done && event.Type == watch.Deleted {
+			done = w.observe(object.GetName(), nil)
+		}
+		if done {
 			return true, version, nil
 		}
 	}
-	// client-go gives an empty watch for a broken connection, and only a read says why.
+	// client-go returns an empty watch for a broken connection. The version is then empty, so a read follows and finds
+	// the error.
 	return false, version, nil
 }

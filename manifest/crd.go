@@ -2,7 +2,7 @@ package manifest
 
 import "fmt"
 
-// ServedAPIs lists what the CRDs among objects add to a cluster's API, as its discovery will.
+// ServedAPIs lists the APIs that the CRDs among the objects add to a cluster, in the form that discovery reports them.
 func ServedAPIs(objects []*Object) []string {
 	var served []string
 	for _, object := range objects {

@@ -26,7 +26,7 @@ const (
 	Test         HookEvent = "test"
 )
 
-// HookDeletion is a moment at which a hook's object is deleted.
+// HookDeletion is a delete policy, which says when a hook's object is deleted.
 type HookDeletion string
 
 // The policies of Helm's helm.sh/hook-delete-policy annotation.
@@ -44,10 +44,18 @@ func (o *Object) IsHook() bool {
 	return o.Field("metadata", "annotations", HookAnnotation) != nil
 }
 
+// ParseHookEvent returns the event that a name in the helm.sh/hook annotation stands for. It accepts test-success, which is
+// Helm 2's name for the test event.
+func ParseHookEvent(name string) HookEvent {
+	if name == "test-success" {
+		return Test
+	}
+	return HookEvent(name)
+}
+
 // RunsAt reports whether the object is a hook for the event.
 func (o *Object) RunsAt(event HookEvent) bool {
-	events := words(o.Annotation(HookAnnotation))
-	return slices.Contains(events, string(event)) || event == Test && slices.Contains(events, "test-success") // Helm 2's name.
+	return slices.ContainsFunc(splitList(o.Annotation(HookAnnotation)), func(name string) bool { return ParseHookEvent(name) == event })
 }
 
 // RunsOutsideTests reports whether the object is a hook that an install, an upgrade, a rollback or a delete runs.
@@ -61,35 +69,36 @@ func (o *Object) HookWeight() int {
 	return weight
 }
 
-// DeletedAt reports whether the hook's delete policy names the moment.
-func (o *Object) DeletedAt(moment HookDeletion) bool {
-	policy := o.Annotation("helm.sh/hook-delete-policy")
-	if policy == "" {
-		return moment == BeforeHookCreation
+// DeletedAt reports whether the hook has the given delete policy. As in Helm, the default is [BeforeHookCreation].
+func (o *Object) DeletedAt(policy HookDeletion) bool {
+	policies := o.Annotation("helm.sh/hook-delete-policy")
+	if policies == "" {
+		return policy == BeforeHookCreation
 	}
-	return slices.Contains(words(policy), string(moment))
+	return slices.Contains(splitList(policies), string(policy))
 }
 
 // LogsSuccess reports whether the hook asks for its log to be shown when it has succeeded.
 func (o *Object) LogsSuccess() bool {
-	return slices.Contains(words(o.Annotation("helm.sh/hook-output-log-policy")), string(HookSucceeded))
+	return slices.Contains(splitList(o.Annotation("helm.sh/hook-output-log-policy")), string(HookSucceeded))
 }
 
-// asHookOf returns an item of a List with the List's hook annotations, by which Helm runs all that it holds.
-func (o *Object) asHookOf(list *Object) *Object {
+// withHookAnnotationsOf returns a copy of a List's item with the List's hook annotations, because Helm runs all items
+// of such a List as hooks.
+func (o *Object) withHookAnnotationsOf(list *Object) *Object {
 	item := o.Clone()
 	own, _ := item.Field("metadata", "annotations").(map[string]any)
 	annotations := map[string]any{}
 	maps.Copy(annotations, own)
 	for key, value := range list.Field("metadata", "annotations").(map[string]any) {
 		if strings.HasPrefix(key, HookAnnotation) {
-			annotations[key] = fmt.Sprint(value) // Helm takes a weight without quotes here.
+			annotations[key] = fmt.Sprint(value) // Helm accepts an unquoted weight here.
 		}
 	}
-	_ = unstructured.SetNestedField(item.Object, annotations, "metadata", "annotations") // An item with no such place is refused later.
+	_ = unstructured.SetNestedField(item.Object, annotations, "metadata", "annotations") // Malformed metadata is refused later.
 	return item
 }
 
-func words(list string) []string {
+func splitList(list string) []string {
 	return strings.FieldsFunc(strings.ToLower(list), func(r rune) bool { return r == ',' || r == ' ' || r == '\n' })
 }

@@ -1,5 +1,8 @@
-// Package manifest holds the Kubernetes objects that flow from rendering to applying, and the names by
-// which users pick them out.
+// Package manifest defines the Kubernetes objects that flow from rendering to applying.
+//
+// An [Object] is decoded JSON together with the template that produced it, and [Parse] reads objects from YAML. An [ID]
+// identifies an object in a cluster, and a [Target] is the Kind/name pattern with which users select objects. The
+// methods in hook.go interpret Helm's hook annotations.
 package manifest
 
 import (

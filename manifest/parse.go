@@ -17,7 +17,7 @@ import (
 
 // Parse reads a stream of YAML or JSON documents. It skips empty ones and unwraps lists.
 func Parse(source string, data []byte) ([]*Object, error) {
-	// YAML takes a lone CR for a line break, but the library that finds the documents does not.
+	// YAML treats a lone CR as a line break, but the library that splits the documents does not.
 	if bytes.IndexByte(data, '\r') >= 0 {
 		data = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)))
 	}
@@ -27,7 +27,7 @@ func Parse(source string, data []byte) ([]*Object, error) {
 		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			// Its only error quotes the line, which may be part of a secret.
+			// The reader's only possible error quotes the line, which may be part of a secret.
 			return nil, fmt.Errorf("%s: a line that starts with --- has more on it than a comment", source)
 		}
 		documents = append(documents, text)
@@ -72,7 +72,7 @@ func Unwrap(source string, content map[string]any) ([]*Object, error) {
 		}
 		for _, item := range unwrapped {
 			if object.IsHook() {
-				item = item.asHookOf(object)
+				item = item.withHookAnnotationsOf(object)
 			}
 			objects = append(objects, item)
 		}

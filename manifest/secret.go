@@ -6,14 +6,16 @@ import (
 	"maps"
 )
 
-// AsStored returns a Secret with its stringData moved into its data, as the apiserver stores it and lookup
-// finds it. It shares all else with o. Any other object is returned as it is.
+// AsStored returns a Secret with its stringData moved into data, which is how the apiserver stores it and how lookup
+// returns it. The result shares all other fields with o. Any other object is returned unchanged.
 func (o *Object) AsStored() *Object {
 	plain, _ := o.Object["stringData"].(map[string]any)
 	if plain == nil || o.GetKind() != "Secret" || o.GetAPIVersion() != "v1" {
 		return o
 	}
-	stored, data := New(maps.Clone(o.Object)), map[string]any{}
+	stored := New(maps.Clone(o.Object))
+	stored.Source = o.Source
+	data := map[string]any{}
 	if encoded, isMap := o.Object["data"].(map[string]any); isMap {
 		maps.Copy(data, encoded)
 	}
@@ -23,7 +25,7 @@ func (o *Object) AsStored() *Object {
 		}
 		data[key] = base64.StdEncoding.EncodeToString(fmt.Append(nil, value))
 	}
-	stored.Source, stored.Object["data"] = o.Source, data
+	stored.Object["data"] = data
 	delete(stored.Object, "stringData")
 	return stored
 }

@@ -6,10 +6,10 @@ import (
 	"strings"
 )
 
-// Target picks objects as Kind/name. The kind matches in any letter case, and * stands for any text.
+// Target selects objects by Kind/name. The kind is case-insensitive, and * stands for any text.
 type Target string
 
-// Validate reports whether t has the form Kind/name.
+// Validate returns an error unless t has the form Kind/name.
 func (t Target) Validate() error {
 	if kind, name, _ := strings.Cut(string(t), "/"); kind == "" || name == "" {
 		return fmt.Errorf("target %q must be Kind/name, such as Deployment/api or Secret/db-*", string(t))
@@ -17,22 +17,22 @@ func (t Target) Validate() error {
 	return nil
 }
 
-// Matches reports whether t picks the object.
+// Matches reports whether t selects the object.
 func (t Target) Matches(id ID) bool {
 	kind, name, _ := strings.Cut(string(t), "/")
-	return glob(strings.ToLower(kind), strings.ToLower(id.Kind)) && glob(name, id.Name)
+	return matchGlob(strings.ToLower(kind), strings.ToLower(id.Kind)) && matchGlob(name, id.Name)
 }
 
-// Targets picks the objects that any of its members picks.
+// Targets selects the objects that any of its elements selects.
 type Targets []Target
 
-// Matches reports whether any target picks the object.
+// Matches reports whether any target selects the object.
 func (ts Targets) Matches(id ID) bool {
 	return slices.ContainsFunc(ts, func(t Target) bool { return t.Matches(id) })
 }
 
-// glob knows only *. Unlike path.Match it has no other syntax that an RBAC name could trip over.
-func glob(pattern, text string) bool {
+// matchGlob supports only *. path.Match would treat other characters that RBAC names may contain as special.
+func matchGlob(pattern, text string) bool {
 	parts := strings.Split(pattern, "*")
 	if len(parts) == 1 {
 		return pattern == text

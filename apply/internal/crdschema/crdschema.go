@@ -1,4 +1,5 @@
-// Package crdschema tells what data a change of a CRD's schema would lose.
+// Package crdschema compares two OpenAPI schemas of a CRD, to find the fields whose data a schema change would lose.
+// [LostPaths] lists those fields, and [HasValue] checks whether a custom resource uses one of them.
 package crdschema
 
 import (
@@ -10,13 +11,14 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Lost lists the paths that one schema keeps and the other prunes. A * stands for any item or key.
-func Lost(from, to map[string]any, path []string) [][]string {
+// LostPaths lists the paths that the schema from keeps and the schema to prunes. A * in a path stands for any item or
+// key. path is the location of both schemas, and is nil at the root.
+func LostPaths(from, to map[string]any, path []string) [][]string {
 	const preserves = "x-kubernetes-preserve-unknown-fields"
 	var lost [][]string
 	descend := func(name string, from, to map[string]any, open bool) {
 		if below := append(slices.Clone(path), name); to != nil {
-			lost = append(lost, Lost(from, to, below)...)
+			lost = append(lost, LostPaths(from, to, below)...)
 		} else if from != nil && !open {
 			lost = append(lost, below)
 		}
@@ -34,32 +36,32 @@ func Lost(from, to map[string]any, path []string) [][]string {
 	}
 	descend("*", untyped.Map(from["items"]), untyped.Map(to["items"]), open)
 	if (from[preserves] == true || from["additionalProperties"] != nil) && !open && to["additionalProperties"] == nil {
-		// Any key was kept, and now only the named ones are.
+		// The old schema kept arbitrary keys, and the new schema keeps only its named properties.
 		kept := slices.Sorted(maps.Keys(untyped.Map(to["properties"])))
 		if len(path) == 0 {
 			kept = append(kept, "apiVersion", "kind", "metadata")
 		}
-		return append(lost, append(slices.Clone(path), anyKeyBut+strings.Join(kept, ",")))
+		return append(lost, append(slices.Clone(path), anyKeyExcept+strings.Join(kept, ",")))
 	}
 	descend("*", untyped.Map(from["additionalProperties"]), untyped.Map(to["additionalProperties"]), open)
 	return lost
 }
 
-const anyKeyBut = "* but "
+const anyKeyExcept = "* but "
 
-// Holds reports whether a resource has a value at a path that [Lost] gave.
-func Holds(node any, path []string) bool {
+// HasValue reports whether a resource has a value at a path that [LostPaths] returned.
+func HasValue(node any, path []string) bool {
 	if len(path) == 0 {
 		return node != nil
 	}
-	exceptions, open := strings.CutPrefix(path[0], anyKeyBut)
+	exceptions, open := strings.CutPrefix(path[0], anyKeyExcept)
 	for key, value := range untyped.Map(node) {
 		matches := key == path[0] || path[0] == "*" || open && !slices.Contains(strings.Split(exceptions, ","), key)
-		if matches && Holds(value, path[1:]) {
+		if matches && HasValue(value, path[1:]) {
 			return true
 		}
 	}
-	return path[0] == "*" && slices.ContainsFunc(untyped.List(node), func(item any) bool { return Holds(item, path[1:]) })
+	return path[0] == "*" && slices.ContainsFunc(untyped.List(node), func(item any) bool { return HasValue(item, path[1:]) })
 }
 
 // Versions returns the entries of a CRD's spec.versions, by name.
@@ -72,16 +74,16 @@ func Versions(crd *manifest.Object) map[string]map[string]any {
 	return versions
 }
 
-// Of returns a version's schema.
-func Of(version map[string]any) map[string]any {
+// Schema returns the schema of one entry of spec.versions.
+func Schema(version map[string]any) map[string]any {
 	return untyped.Map(untyped.Map(version["schema"])["openAPIV3Schema"])
 }
 
-// Stored returns the schema of the storage version.
-func Stored(versions map[string]map[string]any) map[string]any {
+// StorageSchema returns the schema of the storage version.
+func StorageSchema(versions map[string]map[string]any) map[string]any {
 	for _, version := range versions {
 		if version["storage"] == true {
-			return Of(version)
+			return Schema(version)
 		}
 	}
 	return nil

@@ -26,8 +26,8 @@ func TestLostFields(t *testing.T) {
 		}
 		parsed := objects[0]
 		lost := false
-		for _, path := range Lost(untyped.Map(parsed.Field("from")), untyped.Map(parsed.Field("to")), []string{"spec"}) {
-			lost = lost || Holds(parsed.Object, path)
+		for _, path := range LostPaths(untyped.Map(parsed.Field("from")), untyped.Map(parsed.Field("to")), []string{"spec"}) {
+			lost = lost || HasValue(parsed.Object, path)
 		}
 		if lost != test.lost {
 			t.Errorf("%+v: lost = %t", test, lost)

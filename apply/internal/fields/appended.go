@@ -9,34 +9,34 @@ import (
 	"github.com/topoform/topoform/internal/base/untyped"
 )
 
-// Appendix is an item that someone else has added to a list in an atomic value.
-type Appendix struct {
-	// key is the list's, where the value is a map.
+// AppendedItem is an item that someone else has added to an atomic list, or to a list inside an atomic map.
+type AppendedItem struct {
+	// key is the map key of the list, if the atomic value is a map.
 	key  string
 	item any
-	// ID identifies the item and its field, and tells nothing of its content.
+	// ID is a hash of the item and its path, so it can be stored without revealing the item.
 	ID string
 }
 
-// Unwanted lists the objects in the field's lists that match none that is wanted. Lists of scalars, such as a
-// container's arguments, are one value, and have no items of their own.
-func (f Field) Unwanted() []Appendix {
-	var found []Appendix
+// ExtraItems returns the live list items that match no wanted item. It only considers items that are objects, because a
+// list of scalars, such as a container's args, only makes sense as a whole.
+func (f Field) ExtraItems() []AppendedItem {
+	var found []AppendedItem
 	lists, wanted := listsIn(f.Live), listsIn(f.Want)
 	for _, key := range slices.Sorted(maps.Keys(lists)) {
 		for _, item := range lists[key] {
 			if untyped.Map(item) != nil && !matchesAny(item, wanted[key]) {
 				encoded, _ := json.Marshal(item) // It was read from JSON.
-				found = append(found, Appendix{key, item, Digest([]byte(f.Path.String()), []byte(key), encoded)})
+				found = append(found, AppendedItem{key, item, Digest([]byte(f.Path.String()), []byte(key), encoded)})
 			}
 		}
 	}
 	return found
 }
 
-// AppendedTo lists the unwanted items that were added to last, the value that we applied before. If an item of
-// last is gone, the lists were edited and not appended to, and there are none.
-func (f Field) AppendedTo(last any) []Appendix {
+// ItemsAppendedTo returns the extra items that were added to last, the previously applied value. It returns nil if an
+// item of last is missing, because the list was then edited rather than appended to.
+func (f Field) ItemsAppendedTo(last any) []AppendedItem {
 	lists, before := listsIn(f.Live), listsIn(last)
 	for key, items := range before {
 		for _, item := range items {
@@ -45,11 +45,11 @@ func (f Field) AppendedTo(last any) []Appendix {
 			}
 		}
 	}
-	return slices.DeleteFunc(f.Unwanted(), func(a Appendix) bool { return matchesAny(a.item, before[a.key]) })
+	return slices.DeleteFunc(f.ExtraItems(), func(a AppendedItem) bool { return matchesAny(a.item, before[a.key]) })
 }
 
-// With returns the wanted value with the items added.
-func (f Field) With(appended []Appendix) any {
+// WithItems returns the wanted value with the items appended.
+func (f Field) WithItems(appended []AppendedItem) any {
 	if untyped.Map(f.Live) == nil {
 		merged := slices.Clone(untyped.List(f.Want))
 		for _, a := range appended {
@@ -65,8 +65,8 @@ func (f Field) With(appended []Appendix) any {
 	return merged
 }
 
-// Holds reports whether the live value is this one, but for the defaults and the order of the items in its lists.
-func (f Field) Holds(value any) bool {
+// LiveEquals reports whether the live value equals value, ignoring defaults and the order of list items.
+func (f Field) LiveEquals(value any) bool {
 	for key, live := range untyped.Map(f.Live) {
 		if untyped.List(live) == nil && !reflect.DeepEqual(live, untyped.Map(value)[key]) {
 			return false
@@ -93,7 +93,7 @@ func matchesAny(live any, wanted []any) bool {
 	return slices.ContainsFunc(wanted, func(want any) bool { return Satisfies(live, want) })
 }
 
-// Satisfies reports whether live is what applying want gives, but for defaults and the order of items.
+// Satisfies reports whether live could be the result of applying want, ignoring defaults and the order of list items.
 func Satisfies(live, want any) bool {
 	switch want := want.(type) {
 	case map[string]any:
@@ -109,7 +109,7 @@ func Satisfies(live, want any) bool {
 			return !slices.ContainsFunc(items, func(item any) bool { return Satisfies(item, wanted) })
 		})
 	default:
-		// The apiserver leaves out what is empty.
+		// The apiserver omits empty strings.
 		return live == want || live == nil && want == ""
 	}
 }

@@ -7,14 +7,14 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Drop returns a copy of object without the field at a path such as .spec.containers.image, in every item of the
-// lists on the way, and reports whether there was any. Keys may hold dots.
+// Drop returns a copy of object without the field at a path such as .spec.containers.image, and reports whether the
+// field was present. The path applies to every item of the lists along it. Keys may contain dots.
 func Drop(object *manifest.Object, path string) (*manifest.Object, bool) {
 	rest := object.Clone()
 	return rest, drop(rest.Object, path, func(any) bool { return true })
 }
 
-// DropNull is [Drop] for a field only where it is null.
+// DropNull is like [Drop], but removes the field only where its value is null.
 func DropNull(object *manifest.Object, path string) (*manifest.Object, bool) {
 	rest := object.Clone()
 	return rest, drop(rest.Object, path, func(value any) bool { return value == nil })

@@ -100,7 +100,7 @@ func TestHandover(t *testing.T) {
 			test.change(&handover)
 			var got []string
 			for _, entry := range handover.Entries(live, "v2") {
-				owned := strings.Fields(strings.ReplaceAll(Of(entry).String(), ".spec.", ""))
+				owned := strings.Fields(strings.ReplaceAll(Decode(entry).String(), ".spec.", ""))
 				got = append(got, fmt.Sprintf("%s %s: %s", entry.Manager, entry.APIVersion, strings.Join(slices.Sorted(slices.Values(owned)), " ")))
 			}
 			if needed := handover.Needed(live); needed != (test.want != "") {
@@ -135,7 +135,7 @@ func TestHashSeesOnlyOurFields(t *testing.T) {
 func TestOrder(t *testing.T) {
 	order := func(spec string) string {
 		live := object(t, spec, "us: {f:env: {"+itemA+", "+itemB+"}, f:volumes: {"+itemA+", "+itemB+"}}")
-		return Order(live, OwnedBy(live.GetManagedFields(), "us"))
+		return OrderHash(live, OwnedBy(live.GetManagedFields(), "us"))
 	}
 	applied := order("{env: [{name: a}, {name: b}], volumes: [{name: a}, {name: b}]}")
 	for live, same := range map[string]bool{
@@ -168,7 +168,7 @@ func TestRivals(t *testing.T) {
 		"edited lone port":   {"Service", "{ports: [{port: 8080}]}", port8080, "{ports: [{port: 80}]}", `.spec.ports[port=8080,protocol="TCP"]`},
 		"added port":         {"Service", "{ports: [{name: debug, port: 8080}]}", port8080, "{ports: [{name: http, port: 80}]}", ""},
 	} {
-		got := fieldpath.NewSet(Rivals(test.kind, compared(object(t, test.live, test.owner), object(t, test.sent)))...).String()
+		got := fieldpath.NewSet(ExcludedByWanted(test.kind, compared(object(t, test.live, test.owner), object(t, test.sent)))...).String()
 		if got != test.want {
 			t.Errorf("%s: rivals = %q, want %q", name, got, test.want)
 		}
@@ -188,7 +188,7 @@ func TestAppended(t *testing.T) {
 			sent := object(t, "{v: "+test.sent+"}")
 			all := compared(object(t, "{v: "+test.live+"}", "them: {f:v: {}}"), sent)
 			field := all[slices.IndexFunc(all, func(field Field) bool { return field.Name == "v" })]
-			merged := field.With(field.AppendedTo(object(t, "{v: "+test.last+"}").Field("spec", "v")))
+			merged := field.WithItems(field.ItemsAppendedTo(object(t, "{v: "+test.last+"}").Field("spec", "v")))
 			wantSpec(t, Edited(sent, Edit{field.Path, merged}), "{v: "+test.want+"}")
 			wantSpec(t, sent, "{v: "+test.sent+"}")
 		})
@@ -204,7 +204,7 @@ func TestLeave(t *testing.T) {
 		"/spec/atomic/0/x":  {"{a: 2, env: [{name: a, value: new}], atomic: [{x: live, z: new}]}", ""},
 	} {
 		t.Run(pointer, func(t *testing.T) {
-			rest, left := Leave(object(t, sent), live, All(live.GetManagedFields()), []string{pointer})
+			rest, left := OmitIgnored(object(t, sent), live, All(live.GetManagedFields()), []string{pointer})
 			wantSpec(t, rest, test.want)
 			if got := fieldpath.NewSet(left...).String(); got != test.left {
 				t.Errorf("left %q, want %q", got, test.left)

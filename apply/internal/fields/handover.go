@@ -8,37 +8,42 @@ import (
 )
 
 const (
-	// IgnoredManager holds the fields that a release has given up, until someone else sets them.
+	// IgnoredManager owns the fields that a release has given up, so that they stay in the object until someone else
+	// sets them.
 	IgnoredManager = "topoform-ignored"
-	// BeforeFirstApply is whom the apiserver gives all fields to, when it applies to an object with no managedFields.
+	// BeforeFirstApply is the manager to which the apiserver assigns all fields when it applies to an object without
+	// managedFields.
 	BeforeFirstApply = "before-first-apply"
 )
 
-// Handover is a change of owners ahead of an apply, which changes no field's value. Taking a field lets the apply
-// remove it, and giving one up spares it. client-go's csaupgrade does this only for whole managers of updates.
+// Handover is an edit of managedFields that is made before an apply. It changes no field's value. Taking a field over
+// lets the apply remove it, and giving a field up stops the apply from removing it. client-go's csaupgrade is not
+// enough, because it can only move all fields of a manager.
 type Handover struct {
-	// Manager is the one who is about to apply.
+	// Manager is the field manager that is about to apply.
 	Manager string
-	// Predecessors deployed the object before. All their fields are taken.
+	// Predecessors are the managers that deployed the object before. All their fields are taken over.
 	Predecessors []string
-	// Take is taken from every other manager, with all that is inside it. Give is given up.
+	// Take holds fields that are taken from all other managers, including their children. Give holds fields that are
+	// given up.
 	Take, Give *fieldpath.Set
-	// Reclaim was ours before managedFields was lost. It is taken from those who came by it through an update,
-	// such as a restore, but what they have added inside it stays theirs.
+	// Reclaim holds fields that Manager owned before managedFields was lost. They are taken from the managers that got
+	// them through an update, such as a restore tool. Children that those managers added stay theirs.
 	Reclaim *fieldpath.Set
-	// Unowned, if set, is every field of an object with no managedFields. What is not reclaimed gets an owner, or it
-	// would be removed together with the last key of ours beside it.
+	// Unowned, if set, holds all fields of an object that has no managedFields. Those that are not reclaimed are
+	// assigned to [BeforeFirstApply]. Otherwise they would be removed when the release drops the last field of their
+	// parent map.
 	Unowned *fieldpath.Set
 	// Migrate moves every entry to the API version that is applied.
 	Migrate bool
 }
 
-// NoHandover changes no owner.
+// NoHandover returns a Handover that changes nothing.
 func NoHandover(manager string) Handover {
 	return Handover{Manager: manager, Take: fieldpath.NewSet(), Give: fieldpath.NewSet(), Reclaim: fieldpath.NewSet()}
 }
 
-func (h Handover) absorbs(entry metav1.ManagedFieldsEntry) bool {
+func (h Handover) takesOver(entry metav1.ManagedFieldsEntry) bool {
 	return entry.Manager == h.Manager || entry.Subresource == "" && slices.Contains(h.Predecessors, entry.Manager)
 }
 
@@ -47,19 +52,19 @@ func (h Handover) Needed(live metav1.Object) bool {
 	return h.Migrate || !h.Take.Empty() || !h.Give.Empty() || !h.Reclaim.Empty() ||
 		slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
 			applied := entry.Manager == h.Manager && entry.Operation == metav1.ManagedFieldsOperationApply
-			return h.absorbs(entry) && !applied
+			return h.takesOver(entry) && !applied
 		})
 }
 
-// Ours returns what the manager owns after the handover.
-func (h Handover) Ours(live metav1.Object) *fieldpath.Set {
+// OwnedAfter returns the fields that Manager owns after the handover.
+func (h Handover) OwnedAfter(live metav1.Object) *fieldpath.Set {
 	ours := h.Take.Union(h.Reclaim)
 	for _, entry := range live.GetManagedFields() {
-		if h.absorbs(entry) {
-			ours = ours.Union(Of(entry))
+		if h.takesOver(entry) {
+			ours = ours.Union(Decode(entry))
 		}
 	}
-	// Keys that were applied as stringData live in data.
+	// A Secret's keys that were applied as stringData are stored in data.
 	for key := range ours.WithPrefix(fieldpath.FieldNameElement("stringData")).Members.All() {
 		ours = ours.Union(fieldpath.NewSet(fieldpath.Path{fieldpath.FieldNameElement("data"), key}))
 	}
@@ -83,9 +88,9 @@ func (h Handover) Entries(live metav1.Object, apiVersion string) []metav1.Manage
 	for _, entry := range live.GetManagedFields() {
 		switch {
 		case entry.Manager == IgnoredManager:
-			given = given.Union(Of(entry))
-		case !h.absorbs(entry):
-			theirs := Of(entry).RecursiveDifference(h.Take)
+			given = given.Union(Decode(entry))
+		case !h.takesOver(entry):
+			theirs := Decode(entry).RecursiveDifference(h.Take)
 			if entry.Operation == metav1.ManagedFieldsOperationUpdate {
 				theirs = theirs.Difference(reclaimed)
 			}
@@ -98,12 +103,13 @@ func (h Handover) Entries(live metav1.Object, apiVersion string) []metav1.Manage
 	applied := func(manager string) metav1.ManagedFieldsEntry {
 		return metav1.ManagedFieldsEntry{Manager: manager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: apiVersion}
 	}
-	add(applied(h.Manager), h.Ours(live))
+	add(applied(h.Manager), h.OwnedAfter(live))
 	add(applied(IgnoredManager), given)
 	return entries
 }
 
-// withParents adds the maps that hold the fields. An update owns those too, which would keep them, empty, for ever.
+// withParents adds the parents of all fields in the set. An update also owns the parent maps, which would keep them in
+// the object, empty, after their fields are removed.
 func withParents(set *fieldpath.Set) *fieldpath.Set {
 	all := fieldpath.NewSet()
 	for path := range set.All() {

@@ -9,36 +9,36 @@ import (
 	"github.com/topoform/topoform/internal/base/untyped"
 )
 
-// node is what a field set says about one place in an object. With no schema at hand, it is also how we learn
-// which lists have keys, and which values are atomic.
+// node is one position in a field set. No OpenAPI schema is available here, so field sets are also the source for which
+// lists have keys and which values are atomic.
 type node struct {
-	// member is set where the place itself is in the set.
+	// member is set if the field itself is in the set.
 	member bool
-	// below is nil where nothing inside the place is.
-	below *fieldpath.Set
+	// children is the part of the set below the field, or nil.
+	children *fieldpath.Set
 }
 
-// atomic reports whether the place is owned as one value, as a scalar or an atomic list or map is.
+// atomic reports whether the field is owned as a single value, as scalars and atomic lists and maps are.
 func (n node) atomic() bool {
-	return n.member && n.below == nil
+	return n.member && n.children == nil
 }
 
 func (n node) at(element fieldpath.PathElement) node {
-	if n.below == nil {
+	if n.children == nil {
 		return node{}
 	}
-	below, _ := n.below.Children.Get(element)
-	return node{member: n.below.Members.Has(element), below: below}
+	below, _ := n.children.Children.Get(element)
+	return node{member: n.children.Members.Has(element), children: below}
 }
 
 func (n node) field(name string) node {
 	return n.at(fieldpath.FieldNameElement(name))
 }
 
-// elementFor finds the key under which the set knows an item of a list.
+// elementFor returns the path element under which the set holds a list item.
 func (n node) elementFor(item any) (fieldpath.PathElement, bool) {
-	if n.below != nil {
-		for _, element := range slices.AppendSeq(slices.Collect(n.below.Members.All()), n.below.Children.All()) {
+	if n.children != nil {
+		for _, element := range slices.AppendSeq(slices.Collect(n.children.Members.All()), n.children.Children.All()) {
 			if identifies(element, item) {
 				return element, true
 			}
@@ -47,7 +47,7 @@ func (n node) elementFor(item any) (fieldpath.PathElement, bool) {
 	return fieldpath.PathElement{}, false
 }
 
-// identifies reports whether a path element stands for this very item of a list.
+// identifies reports whether a path element selects exactly this list item.
 func identifies(element fieldpath.PathElement, item any) bool {
 	if element.Value != nil {
 		return value.Equals(*element.Value, value.NewValueInterface(item))
@@ -57,15 +57,15 @@ func identifies(element fieldpath.PathElement, item any) bool {
 	}
 	return !slices.ContainsFunc(*element.Key, func(key value.Field) bool {
 		given, found := untyped.Map(item)[key.Name]
-		if !found && key.Name == "protocol" { // The only key of a built-in list that has a default.
+		if !found && key.Name == "protocol" { // This is the only key of a built-in list that has a default.
 			given = "TCP"
 		}
 		return !value.Equals(key.Value, value.NewValueInterface(given))
 	})
 }
 
-// indexOf finds the wanted item that a path element stands for, or returns -1. A CRD may default any key of a list,
-// so an item that leaves out some keys and agrees on the rest is the next best match.
+// indexOf returns the index of the wanted item that a path element selects, or -1. A CRD may default any key of a list,
+// so without an exact match it accepts an item that omits some keys and agrees on the others.
 func indexOf(want []any, element fieldpath.PathElement) int {
 	exact := slices.IndexFunc(want, func(item any) bool { return identifies(element, item) })
 	if exact >= 0 || element.Key == nil {

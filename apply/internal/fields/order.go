@@ -10,28 +10,28 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// ordered names the built-in lists that have keys, and whose order matters too.
-var ordered = []string{"containers", "initContainers", "env", "webhooks"}
+// orderedLists names the built-in lists that are merged by key, but whose order also matters.
+var orderedLists = []string{"containers", "initContainers", "env", "webhooks"}
 
-// Order is a hash of the order of our items in those lists, or "" if none has two. Moving an item of a list with
-// keys changes no owner, so [Hash] does not show it.
-func Order(object *manifest.Object, ours *fieldpath.Set) string {
-	sequences := order(object.Object, node{below: ours})
+// OrderHash returns a hash of the order of the owned items in orderedLists, or "" if no list has two owned items.
+// Reordering such a list does not change managedFields, so [Hash] does not detect it.
+func OrderHash(object *manifest.Object, ours *fieldpath.Set) string {
+	sequences := itemOrder(object.Object, node{children: ours})
 	if len(sequences) == 0 {
 		return ""
 	}
 	return Digest(sequences...)
 }
 
-func order(value any, ours node) [][]byte {
-	if ours.below == nil {
+func itemOrder(value any, ours node) [][]byte {
+	if ours.children == nil {
 		return nil
 	}
 	var sequences [][]byte
 	for _, name := range slices.Sorted(maps.Keys(untyped.Map(value))) {
 		child, owned := untyped.Map(value)[name], ours.field(name)
-		if !slices.Contains(ordered, name) || untyped.List(child) == nil {
-			sequences = append(sequences, order(child, owned)...)
+		if !slices.Contains(orderedLists, name) || untyped.List(child) == nil {
+			sequences = append(sequences, itemOrder(child, owned)...)
 			continue
 		}
 		var keys [][]byte
@@ -39,7 +39,7 @@ func order(value any, ours node) [][]byte {
 			key, _ := untyped.Map(item)["name"].(string)
 			if inside := owned.at(fieldpath.KeyElementByFields("name", key)); inside != (node{}) {
 				keys = append(keys, []byte(key+"\n"))
-				sequences = append(sequences, order(item, inside)...)
+				sequences = append(sequences, itemOrder(item, inside)...)
 			}
 		}
 		if len(keys) > 1 {

@@ -10,31 +10,32 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Predict works out locally what applying want makes of the live object. It serves where the apiserver cannot be
-// asked: before a handover, and without the right to a dry run. It knows no defaults.
+// Predict computes locally the result of applying want to the live object. It is used where no dry run is possible:
+// before a handover, and when the user may not send dry runs. It does not add defaults.
 func Predict(live, want *manifest.Object, h Handover) *manifest.Object {
 	entries := h.Entries(live, want.GetAPIVersion())
-	theirs := Where(entries, func(manager string) bool { return manager != h.Manager })
-	owned := owners{node{below: OwnedBy(entries, h.Manager)}, node{below: theirs}}
+	theirs := OwnedByAny(entries, func(manager string) bool { return manager != h.Manager })
+	owned := owners{node{children: OwnedBy(entries, h.Manager)}, node{children: theirs}}
 	predicted := manifest.New(untyped.Map(overlay(live.Object, want.Object, owned))).Clone()
 	restoreDefaults(live.Object, predicted.Object, "")
 	return predicted
 }
 
-// owners is what we and the other managers own of one place.
+// owners holds what the applying manager and all other managers own at one position.
 type owners struct{ ours, theirs node }
 
 func (o owners) at(element fieldpath.PathElement) owners {
 	return owners{o.ours.at(element), o.theirs.at(element)}
 }
 
+// overlay merges want into live as server-side apply would.
 func overlay(live, want any, owned owners) any {
 	switch {
 	case owned.ours.atomic() && len(untyped.Map(want)) > 0:
 		return want
 	case untyped.Map(live) != nil && untyped.Map(want) != nil:
 		return overlayMap(untyped.Map(live), untyped.Map(want), owned)
-	case untyped.List(live) != nil && untyped.List(want) != nil && (owned.ours.below != nil || owned.theirs.below != nil):
+	case untyped.List(live) != nil && untyped.List(want) != nil && (owned.ours.children != nil || owned.theirs.children != nil):
 		return overlayList(untyped.List(live), untyped.List(want), owned)
 	default:
 		return want
@@ -49,7 +50,7 @@ func overlayMap(live, want map[string]any, owned owners) map[string]any {
 			merged[key] = overlay(current, wanted, field)
 		} else if field.ours == (node{}) {
 			merged[key] = current
-		} else if rest := theirPart(current, field.theirs); rest != nil {
+		} else if rest := partOwnedByOthers(current, field.theirs); rest != nil {
 			merged[key] = rest
 		}
 	}
@@ -76,12 +77,13 @@ func overlayList(live, want []any, owned owners) []any {
 	return merged
 }
 
-// theirPart is what others own of a place that we no longer ask for, or nil. The rest goes, defaults too.
-func theirPart(live any, theirs node) any {
+// partOwnedByOthers returns what remains of a field that is no longer wanted: the part that other managers own, or nil.
+// Everything else is removed, including defaults.
+func partOwnedByOthers(live any, theirs node) any {
 	switch {
 	case theirs.atomic():
 		return live
-	case theirs.below == nil:
+	case theirs.children == nil:
 		return nil
 	case untyped.List(live) != nil:
 		return slices.DeleteFunc(slices.Clone(untyped.List(live)), func(item any) bool {
@@ -91,15 +93,15 @@ func theirPart(live any, theirs node) any {
 	}
 	rest := map[string]any{}
 	for key, value := range untyped.Map(live) {
-		if part := theirPart(value, theirs.field(key)); part != nil {
+		if part := partOwnedByOthers(value, theirs.field(key)); part != nil {
 			rest[key] = part
 		}
 	}
 	return rest
 }
 
-// restoreDefaults puts back what the apiserver defaults inside atomic values, which a prediction would
-// show as removed.
+// restoreDefaults copies well-known defaults inside atomic values from live to predicted. Otherwise a diff would show
+// them as removed.
 func restoreDefaults(live, predicted any, name string) {
 	for i := range min(len(untyped.List(live)), len(untyped.List(predicted))) {
 		restoreDefaults(untyped.List(live)[i], untyped.List(predicted)[i], name)

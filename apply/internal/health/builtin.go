@@ -17,24 +17,24 @@ var (
 	kindStatefulSet = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
 )
 
-// builtIn has a rule for each of Kubernetes' own kinds that takes time to work.
-var builtIn = map[schema.GroupKind]func(*manifest.Object, Hints) Verdict{
-	kindDeployment:                      workload(deployment),
-	kindStatefulSet:                     workload(statefulSet),
-	{Group: "apps", Kind: "DaemonSet"}:  workload(daemonSet),
-	{Group: "apps", Kind: "ReplicaSet"}: workload(replicaSet),
-	{Kind: "ReplicationController"}:     workload(replicaSet),
+// builtInRules has a rule for each built-in kind that is not healthy as soon as it exists.
+var builtInRules = map[schema.GroupKind]func(*manifest.Object, Hints) Verdict{
+	kindDeployment:                      workloadRule(deploymentVerdict),
+	kindStatefulSet:                     workloadRule(statefulSetVerdict),
+	{Group: "apps", Kind: "DaemonSet"}:  workloadRule(daemonSetVerdict),
+	{Group: "apps", Kind: "ReplicaSet"}: workloadRule(replicaSetVerdict),
+	{Kind: "ReplicationController"}:     workloadRule(replicaSetVerdict),
 
-	kindJob:                         job,
-	{Kind: "Pod"}:                   barePod,
-	{Kind: "PersistentVolumeClaim"}: claim,
-	kinds.CRD:                       crd,
+	kindJob:                         jobVerdict,
+	{Kind: "Pod"}:                   podVerdict,
+	{Kind: "PersistentVolumeClaim"}: claimVerdict,
+	kinds.CRD:                       crdVerdict,
 
-	{Group: "apiregistration.k8s.io", Kind: "APIService"}: apiService,
+	{Group: "apiregistration.k8s.io", Kind: "APIService"}: apiServiceVerdict,
 }
 
-// kstatus is the verdict of the library of that name, for the cases that it gets right.
-func kstatus(live *manifest.Object) Verdict {
+// kstatusVerdict asks the kstatus library. The rules call it only for the cases that it judges correctly.
+func kstatusVerdict(live *manifest.Object) Verdict {
 	result, err := status.Compute(&live.Unstructured)
 	switch {
 	case err != nil:
@@ -48,11 +48,11 @@ func kstatus(live *manifest.Object) Verdict {
 	}
 }
 
-func job(live *manifest.Object, _ Hints) Verdict {
-	// FailureTarget comes first, and Failed only once the last pod has stopped.
+func jobVerdict(live *manifest.Object, _ Hints) Verdict {
+	// A failing Job gets FailureTarget first, and Failed only after its last pod has stopped.
 	for _, name := range []string{"Failed", "FailureTarget"} {
 		if failure := conditionOf(live, name); failure.isTrue() {
-			return Verdict{Status: Failed, Message: sentence("Job Failed", failure.reason(), failure.message()), Final: true}
+			return Verdict{Status: Failed, Message: joinMessage("Job Failed", failure.reason(), failure.message()), Final: true}
 		}
 	}
 	switch {
@@ -65,11 +65,11 @@ func job(live *manifest.Object, _ Hints) Verdict {
 	case live.Field("status", "startTime") == nil:
 		return progressing("Job not started")
 	default:
-		return progressing("not complete: %d active, %d succeeded, %d failed", count(live, "active"), count(live, "succeeded"), count(live, "failed"))
+		return progressing("not complete: %d active, %d succeeded, %d failed", statusCount(live, "active"), statusCount(live, "succeeded"), statusCount(live, "failed"))
 	}
 }
 
-func barePod(live *manifest.Object, _ Hints) Verdict {
+func podVerdict(live *manifest.Object, _ Hints) Verdict {
 	pod, err := manifest.As[corev1.Pod](live)
 	if err != nil {
 		return unknown("%v", err)
@@ -78,17 +78,17 @@ func barePod(live *manifest.Object, _ Hints) Verdict {
 	case corev1.PodSucceeded:
 		return healthy
 	case corev1.PodFailed:
-		return Verdict{Status: Failed, Message: sentence("the pod failed", PodTrouble(*pod)), Final: true}
+		return Verdict{Status: Failed, Message: joinMessage("the pod failed", PodTrouble(*pod)), Final: true}
 	}
-	verdict := kstatus(live)
+	verdict := kstatusVerdict(live)
 	if verdict.Status != Healthy {
 		verdict.Message = cmp.Or(PodTrouble(*pod), verdict.Message)
 	}
 	return verdict
 }
 
-func claim(live *manifest.Object, hints Hints) Verdict {
-	// A claim that names its volume is bound at once, whatever its class. Any other may never be mounted.
+func claimVerdict(live *manifest.Object, hints Hints) Verdict {
+	// A claim with a volumeName binds immediately. Otherwise its class may wait for a pod, which may never come.
 	unused := live.Text("status", "phase") == "Pending" && live.Text("spec", "volumeName") == ""
 	switch {
 	case live.Text("status", "phase") == "Lost":
@@ -96,17 +96,17 @@ func claim(live *manifest.Object, hints Hints) Verdict {
 	case unused && hints.BindsOnFirstUse != nil && hints.BindsOnFirstUse():
 		return healthy
 	default:
-		return kstatus(live)
+		return kstatusVerdict(live)
 	}
 }
 
-func crd(live *manifest.Object, _ Hints) Verdict {
-	return kstatus(live)
+func crdVerdict(live *manifest.Object, _ Hints) Verdict {
+	return kstatusVerdict(live)
 }
 
-func apiService(live *manifest.Object, _ Hints) Verdict {
+func apiServiceVerdict(live *manifest.Object, _ Hints) Verdict {
 	if available := conditionOf(live, "Available"); !available.isTrue() {
-		return progressing("%s", sentence("it is not Available", available.message()))
+		return progressing("%s", joinMessage("it is not Available", available.message()))
 	}
 	return healthy
 }

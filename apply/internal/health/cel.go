@@ -15,7 +15,7 @@ import (
 // costLimit is the apiserver's limit for one validation rule, about a tenth of a second.
 const costLimit = 1_000_000
 
-// errUnusable marks a fault of the expression, as opposed to an object that lacks what it reads.
+// errUnusable marks an error in the expression itself, as opposed to a field that the object does not have yet.
 var errUnusable = errors.New("cannot be evaluated")
 
 // predicate evaluates an expression, whose variables are the object's top-level fields.
@@ -35,7 +35,7 @@ func compilePredicate(source string) (predicate, error) {
 	if issues.Err() != nil {
 		return nil, firstIssue(issues)
 	}
-	if env, err = env.Extend(variables(env, parsed)...); err != nil {
+	if env, err = env.Extend(declareVariables(env, parsed)...); err != nil {
 		return nil, err
 	}
 	checked, issues := env.Check(parsed)
@@ -45,7 +45,7 @@ func compilePredicate(source string) (predicate, error) {
 	if result := checked.OutputType(); !result.IsAssignableType(cel.BoolType) {
 		return nil, fmt.Errorf("its result is of type %s, and must be a bool", result)
 	}
-	// Optimizing also compiles each constant regular expression now, when an error has a line to go with it.
+	// OptOptimize also compiles constant regular expressions now, while an error can still be reported with its line.
 	program, err := env.Program(checked, cel.CostLimit(costLimit), cel.EvalOptions(cel.OptOptimize))
 	if err != nil {
 		return nil, err
@@ -53,9 +53,9 @@ func compilePredicate(source string) (predicate, error) {
 	return func(object map[string]any) (bool, error) { return evaluate(program, object) }, nil
 }
 
-// variables declares each name in the expression, since a kind may have any top-level field. That leaves
-// the checker able to find unknown functions, and results that cannot be a bool.
-func variables(env *cel.Env, parsed *cel.Ast) []cel.EnvOption {
+// declareVariables declares every identifier in the expression as dynamic, because a kind may have any top-level field.
+// The type checker still finds unknown functions and results that cannot be a bool.
+func declareVariables(env *cel.Env, parsed *cel.Ast) []cel.EnvOption {
 	var declared []cel.EnvOption
 	for _, ident := range ast.MatchDescendants(ast.NavigateAST(parsed.NativeRep()), ast.KindMatcher(ast.IdentKind)) {
 		if _, isType := env.CELTypeProvider().FindIdent(ident.AsIdent()); !isType {
@@ -65,7 +65,7 @@ func variables(env *cel.Env, parsed *cel.Ast) []cel.EnvOption {
 	return declared
 }
 
-// firstIssue leaves out the later ones, which mostly follow from it.
+// firstIssue returns only the first issue, because the later ones are usually its consequences.
 func firstIssue(issues *cel.Issues) error {
 	issue := issues.Errors()[0]
 	message := strings.TrimSuffix(issue.Message, " (in container '')")
@@ -78,7 +78,7 @@ func firstIssue(issues *cel.Issues) error {
 func evaluate(program cel.Program, object map[string]any) (bool, error) {
 	result, _, err := program.Eval(object)
 	if err != nil {
-		// cel-go has no error type for operands that do not go together.
+		// cel-go has no error type for mismatched operand types, so the message has to be matched.
 		if _, tooCostly := errors.AsType[interpreter.EvalCancelledError](err); tooCostly || strings.HasPrefix(err.Error(), "no such overload") {
 			return false, fmt.Errorf("%w: %w", errUnusable, err)
 		}

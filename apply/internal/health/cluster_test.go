@@ -64,7 +64,7 @@ func (s subject) becomes(want string) (live *manifest.Object) {
 
 func (s subject) wantCount(live *manifest.Object, field string, want int64) {
 	s.Helper()
-	if got := count(live, field); got != want {
+	if got := statusCount(live, field); got != want {
 		s.Errorf("status.%s is %d, want %d", field, got, want)
 	}
 }

@@ -16,8 +16,8 @@ func Condition(object *manifest.Object, name string) map[string]any {
 	return nil
 }
 
-// condition is an entry of a list of conditions, or nil. It is not a metav1.Condition, which refuses the
-// dates and types that some controllers write.
+// condition is one entry of status.conditions, or nil. It is not a metav1.Condition, because some controllers write
+// timestamps and value types that do not decode into that type.
 type condition map[string]any
 
 func (c condition) name() string    { return c.text("type") }
@@ -35,9 +35,9 @@ func (c condition) isTrue() bool {
 
 func (c condition) String() string {
 	if c.isTrue() {
-		return sentence(c.name(), c.reason(), c.message())
+		return joinMessage(c.name(), c.reason(), c.message())
 	}
-	return sentence("not "+c.name(), c.reason(), c.message())
+	return joinMessage("not "+c.name(), c.reason(), c.message())
 }
 
 func conditionOf(object *manifest.Object, name string) condition {
@@ -60,18 +60,19 @@ func asConditions(field any) []condition {
 	return conditions
 }
 
-// conditionsBelow returns a status' own conditions, and then those of its parts, such as a route's parents.
-func conditionsBelow(node any) []condition {
+// nestedConditions returns the top-level conditions of a status, followed by nested ones, such as those of a route's
+// parents.
+func nestedConditions(node any) []condition {
 	var found []condition
 	switch node := node.(type) {
 	case []any:
 		for _, item := range node {
-			found = append(found, conditionsBelow(item)...)
+			found = append(found, nestedConditions(item)...)
 		}
 	case map[string]any:
 		found = asConditions(node["conditions"])
 		for _, key := range slices.Sorted(maps.Keys(node)) {
-			found = append(found, conditionsBelow(node[key])...)
+			found = append(found, nestedConditions(node[key])...)
 		}
 	}
 	return found

@@ -8,8 +8,8 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// customResource judges a kind for which the user has no expressions.
-func customResource(live *manifest.Object, hints Hints) Verdict {
+// customResourceVerdict judges a custom resource for which the user has defined no health check.
+func customResourceVerdict(live *manifest.Object, hints Hints) Verdict {
 	shipped, err := shippedRule(live.ID().GroupKind())
 	if err != nil {
 		return unknown("%v", err)
@@ -20,7 +20,7 @@ func customResource(live *manifest.Object, hints Hints) Verdict {
 	} else {
 		verdict = byConvention(live, hints)
 	}
-	// A controller that is told to leave an object alone does not update its status either.
+	// A controller does not update the status of a suspended object, so waiting would never end.
 	for _, field := range []string{"suspend", "suspended", "paused"} {
 		if verdict.Status == Progressing && live.Field("spec", field) == true {
 			return unknown("spec.%s is set", field)
@@ -29,12 +29,13 @@ func customResource(live *manifest.Object, hints Hints) Verdict {
 	return verdict
 }
 
-// byConvention follows kstatus, which gives up on a status that has other types than it expects.
+// byConvention judges by the Ready, Reconciling and Stalled conditions. It follows the kstatus conventions, but does
+// not call kstatus, which fails on a status with unexpected value types.
 func byConvention(live *manifest.Object, hints Hints) Verdict {
 	ready, reconciling, stalled := conditionOf(live, "Ready"), conditionOf(live, "Reconciling"), conditionOf(live, "Stalled")
 	switch {
 	case freshnessOf(live, ready) == stale:
-		return behind(live)
+		return staleVerdict(live)
 	case stalled.isTrue():
 		return Verdict{Status: Failed, Message: cmp.Or(stalled.message(), stalled.String())}
 	case reconciling.isTrue():
@@ -52,22 +53,22 @@ func byConvention(live *manifest.Object, hints Hints) Verdict {
 	return healthy
 }
 
-// byReadyColumn reads the cell as a person would: a yes or no, a number of replicas, or 2/3.
+// byReadyColumn interprets a Ready cell, which may be a yes or no, a number of replicas, or a fraction such as 2/3.
 func byReadyColumn(live *manifest.Object, cell string) Verdict {
 	wanted, scalable := live.Field("spec", "replicas").(int64)
 	switch strings.ToLower(cell) {
 	case "true", "yes", "ready":
 		return healthy
 	case "false", "no", "notready", "unknown":
-		return progressing("%s", sentence("its Ready column shows "+cell, explain(live)))
+		return progressing("%s", joinMessage("its Ready column shows "+cell, statusMessage(live)))
 	case "":
 		if !hasStatus(live) {
 			return noStatus
 		}
-		if scalable { // A count of 0 is left out.
+		if scalable { // A status omits a count of 0.
 			return atLeast("Ready", 0, wanted)
 		}
-		return progressing("%s", sentence("its Ready column is empty", explain(live)))
+		return progressing("%s", joinMessage("its Ready column is empty", statusMessage(live)))
 	}
 
 	have, want, isFraction := strings.Cut(cell, "/")

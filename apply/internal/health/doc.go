@@ -1,6 +1,7 @@
-// Package health judges live objects by what their own controllers mean by healthy. It makes no requests.
+// Package health decides whether a live object is healthy, based on the status that its controller reports. It sends no
+// requests.
 //
-// A [Judge] takes the first of these that knows the object's kind:
+// [Judge.Verdict] is the entry point. It uses the first of these that covers the object's kind:
 //
 //  1. The user's CEL expressions.
 //  2. The rule for a built-in kind.

@@ -13,7 +13,8 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Expr says in CEL when the objects of one kind are healthy. It is an entry of Flux's healthCheckExprs.
+// Expr holds the CEL expressions that define when the objects of one kind are healthy, in the format of Flux's
+// healthCheckExprs.
 type Expr struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
@@ -22,12 +23,12 @@ type Expr struct {
 	Current    string `json:"current"`
 }
 
-// GroupKind returns the kind that e is for, in any version.
+// GroupKind returns the kind that e applies to.
 func (e Expr) GroupKind() schema.GroupKind {
 	return schema.FromAPIVersionAndKind(e.APIVersion, e.Kind).GroupKind()
 }
 
-// Validate reports a key that is missing, or an expression that does not compile.
+// Validate returns an error if a key is missing or an expression does not compile.
 func (e Expr) Validate() error {
 	_, err := e.compile()
 	return err
@@ -66,11 +67,11 @@ func (e Expr) compile() (rule, error) {
 	return clauses, nil
 }
 
-// verdict leaves the generations of conditions to the expressions, as Flux does. Some controllers do not
-// keep them up to date, and a user could then write no expression that ends the wait.
+// verdict evaluates the clauses in order. Like Flux, it checks status.observedGeneration but leaves the generations of
+// conditions to the expressions. Some controllers never update those, and no expression could then end the wait.
 func (r rule) verdict(live *manifest.Object) Verdict {
 	if freshnessOf(live) == stale {
-		return behind(live)
+		return staleVerdict(live)
 	}
 	for _, c := range r {
 		holds, err := c.holds(live.Object)
@@ -80,38 +81,39 @@ func (r rule) verdict(live *manifest.Object) Verdict {
 		case err != nil && !hasStatus(live) && strings.Contains(c.source, "status"):
 			return noStatus
 		case err != nil:
-			return progressing("%s", sentence("the "+c.key+" expression has no result yet", err.Error()))
+			return progressing("%s", joinMessage("the "+c.key+" expression has no result yet", err.Error()))
 		case holds && c.status == Healthy:
 			return healthy
 		case holds && c.status == Failed:
 			return c.failure(live)
 		case holds:
-			return pending(live, "the inProgress expression is true")
+			return pendingVerdict(live, "the inProgress expression is true")
 		}
 	}
-	return pending(live, "its health check does not pass yet")
+	return pendingVerdict(live, "its health check does not pass yet")
 }
 
-// failure tells a failure of the current spec from one that is left over, by the conditions that c names.
+// failure returns the verdict for a failed expression that is true. It uses the conditions that the expression names to
+// tell a failure of the current spec from a failure of an earlier one.
 func (c clause) failure(live *manifest.Object) Verdict {
-	named := slices.DeleteFunc(conditionsBelow(live.Field("status")), func(found condition) bool {
+	named := slices.DeleteFunc(nestedConditions(live.Field("status")), func(found condition) bool {
 		return !strings.Contains(c.source, "'"+found.name()+"'") && !strings.Contains(c.source, `"`+found.name()+`"`)
 	})
 	age := freshnessOf(live, named...)
 	if age == stale {
-		return behind(live)
+		return staleVerdict(live)
 	}
 	return Verdict{
 		Status:  Failed,
-		Message: cmp.Or(describe(named), explain(live), "the failed expression is true"),
-		// An undated failure may be that of the spec before, unless there was none.
+		Message: cmp.Or(describeConditions(named), statusMessage(live), "the failed expression is true"),
+		// A failure without a generation may belong to the previous spec, unless there was no previous spec.
 		Final: age == fresh || live.GetGeneration() <= 1,
 	}
 }
 
-func pending(live *manifest.Object, fallback string) Verdict {
-	if freshnessOf(live, conditionsBelow(live.Field("status"))...) == stale {
-		return behind(live)
+func pendingVerdict(live *manifest.Object, fallback string) Verdict {
+	if freshnessOf(live, nestedConditions(live.Field("status"))...) == stale {
+		return staleVerdict(live)
 	}
-	return progressing("%s", cmp.Or(explain(live), fallback))
+	return progressing("%s", cmp.Or(statusMessage(live), fallback))
 }

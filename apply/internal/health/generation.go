@@ -8,16 +8,16 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// freshness says which spec a status is about.
+// freshness says whether a status describes the current generation of the spec.
 type freshness int
 
 const (
-	undated freshness = iota // The status does not say.
+	unknownGeneration freshness = iota // The status does not say.
 	stale
 	fresh
 )
 
-// freshnessOf goes by status.observedGeneration, or else by the newest of the conditions' own.
+// freshnessOf uses status.observedGeneration or, if that is missing, the highest observedGeneration of the conditions.
 func freshnessOf(live *manifest.Object, conditions ...condition) freshness {
 	observed, dated := asGeneration(live.Field("status", "observedGeneration"))
 	if !dated {
@@ -29,7 +29,7 @@ func freshnessOf(live *manifest.Object, conditions ...condition) freshness {
 	}
 	switch behind := live.GetGeneration() - observed; {
 	case !dated:
-		return undated
+		return unknownGeneration
 	case behind <= 0, behind == 1 && statusRaisesGeneration(live):
 		return fresh
 	default:
@@ -37,7 +37,8 @@ func freshnessOf(live *manifest.Object, conditions ...condition) freshness {
 	}
 }
 
-// asGeneration reads a number, also from a string. Some controllers write a hash there, which is none.
+// asGeneration parses a generation from a number or a string. It returns false for anything else, such as the hash that
+// some controllers write.
 func asGeneration(field any) (int64, bool) {
 	switch field := field.(type) {
 	case int64:
@@ -50,8 +51,8 @@ func asGeneration(field any) (int64, bool) {
 	}
 }
 
-// statusRaisesGeneration detects a CRD without the status subresource, by who manages the status. There the
-// write of observedGeneration is itself a new generation, so it is always one behind.
+// statusRaisesGeneration uses managedFields to detect a CRD without the status subresource. For such a CRD, writing
+// observedGeneration itself raises the generation, so observedGeneration is always one behind.
 func statusRaisesGeneration(live *manifest.Object) bool {
 	entries, _ := live.Field("metadata", "managedFields").([]any)
 	var direct bool

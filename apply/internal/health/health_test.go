@@ -36,9 +36,9 @@ type row struct{ name, object, want string }
 
 func summary(v Verdict) string {
 	if v.Final {
-		return sentence(v.Status.String()+" for good", v.Message)
+		return joinMessage(v.Status.String()+" for good", v.Message)
 	}
-	return sentence(v.Status.String(), v.Message)
+	return joinMessage(v.Status.String(), v.Message)
 }
 
 func matches(v Verdict, want string) bool {

@@ -9,8 +9,8 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Hints give what an object does not say of itself. Each may cost a request, and is called only when
-// nothing else decides. Either may be nil.
+// Hints supply information that is not in the object. Each function may send a request, so it is called only if nothing
+// else decides. Either may be nil.
 type Hints struct {
 	// ReadyColumn returns what `kubectl get` shows of a custom resource in a column called Ready, and whether
 	// there is such a column. A cell without a value is "".
@@ -19,7 +19,7 @@ type Hints struct {
 	BindsOnFirstUse func() bool
 }
 
-// Judge gives verdicts. It is safe for concurrent use, and its zero value has no expressions of the user's.
+// Judge decides the health of objects. It is safe for concurrent use. The zero value has no custom health checks.
 type Judge struct {
 	rules map[schema.GroupKind]rule
 }
@@ -40,15 +40,15 @@ func NewJudge(exprs []Expr) (*Judge, error) {
 	return &Judge{rules}, nil
 }
 
-// Covers tells the kinds that take time to work from those that are ready once they exist.
+// Covers returns false for the kinds that are healthy as soon as they exist.
 func (j *Judge) Covers(kind schema.GroupKind) bool {
-	return j.rules[kind] != nil || builtIn[kind] != nil || !kinds.BuiltIn(kind)
+	return j.rules[kind] != nil || builtInRules[kind] != nil || !kinds.BuiltIn(kind)
 }
 
 // Verdict judges an object that exists.
 func (j *Judge) Verdict(live *manifest.Object, hints Hints) Verdict {
 	verdict := j.byKind(live, hints)
-	// A Job that deletes itself when it has finished still has an outcome.
+	// A finished Job keeps its result while it is being deleted after its ttlSecondsAfterFinished.
 	finishedJob := live.ID().GroupKind() == kindJob && (verdict.Status == Healthy || verdict.Final)
 	if live.GetDeletionTimestamp() != nil && !finishedJob {
 		return progressing("it is being deleted")
@@ -60,11 +60,11 @@ func (j *Judge) byKind(live *manifest.Object, hints Hints) Verdict {
 	switch kind := live.ID().GroupKind(); {
 	case j.rules[kind] != nil:
 		return j.rules[kind].verdict(live)
-	case builtIn[kind] != nil:
-		return builtIn[kind](live, hints)
+	case builtInRules[kind] != nil:
+		return builtInRules[kind](live, hints)
 	case kinds.BuiltIn(kind):
 		return healthy
 	default:
-		return customResource(live, hints)
+		return customResourceVerdict(live, hints)
 	}
 }

@@ -7,16 +7,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Unready reports a pod that neither is ready nor has succeeded.
+// Unready reports whether a pod is neither ready nor succeeded.
 func Unready(pod corev1.Pod) bool {
 	return pod.Status.Phase != corev1.PodSucceeded && !slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
 }
 
-// Stuck reports a pod that no node takes, or that has a container which the kubelet cannot keep running.
+// Stuck reports whether a pod is unschedulable, or has a container that the kubelet cannot start or keep running.
 func Stuck(pod corev1.Pod) bool {
-	return unplaced(pod) != "" || slices.ContainsFunc(containersOf(pod), blocked)
+	return unschedulableMessage(pod) != "" || slices.ContainsFunc(containersOf(pod), isBlocked)
 }
 
 // PodTrouble says in one line what is wrong with a pod. It is "" for one that is fine, or merely starting.
@@ -24,12 +24,12 @@ func PodTrouble(pod corev1.Pod) string {
 	if !Unready(pod) || pod.DeletionTimestamp != nil {
 		return ""
 	}
-	if trouble := unplaced(pod); trouble != "" {
+	if trouble := unschedulableMessage(pod); trouble != "" {
 		return trouble
 	}
-	// The kubelet gives a reason of the pod's own when it evicts or rejects it.
+	// The kubelet sets status.reason when it evicts or rejects a pod.
 	if pod.Status.Phase == corev1.PodFailed && pod.Status.Reason != "" {
-		return sentence(pod.Status.Reason, pod.Status.Message)
+		return joinMessage(pod.Status.Reason, pod.Status.Message)
 	}
 	for _, container := range containersOf(pod) {
 		if trouble := containerTrouble(container); trouble != "" {
@@ -39,10 +39,10 @@ func PodTrouble(pod corev1.Pod) string {
 	return ""
 }
 
-func unplaced(pod corev1.Pod) string {
+func unschedulableMessage(pod corev1.Pod) string {
 	for _, c := range pod.Status.Conditions {
 		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
-			return sentence("cannot be placed", c.Reason, c.Message)
+			return joinMessage("cannot be placed", c.Reason, c.Message)
 		}
 	}
 	return ""
@@ -52,7 +52,7 @@ func containersOf(pod corev1.Pod) []corev1.ContainerStatus {
 	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
 }
 
-func blocked(container corev1.ContainerStatus) bool {
+func isBlocked(container corev1.ContainerStatus) bool {
 	waiting := container.State.Waiting
 	return waiting != nil && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing"
 }
@@ -63,11 +63,11 @@ func containerTrouble(container corev1.ContainerStatus) string {
 	case container.Ready:
 		return ""
 	case state.Terminated != nil && state.Terminated.ExitCode != 0:
-		return ending(state.Terminated)
+		return describeTermination(state.Terminated)
 	case state.Running != nil && last != nil && last.ExitCode != 0:
-		// Between two crashes it runs, and the line should not come and go.
-		return "was restarted: it " + ending(last)
-	case !blocked(container):
+		// A crashing container runs between restarts. Report it then too, so that the message does not flicker.
+		return "was restarted: it " + describeTermination(last)
+	case !isBlocked(container):
 		return ""
 	}
 	switch waiting := state.Waiting; waiting.Reason {
@@ -75,16 +75,17 @@ func containerTrouble(container corev1.ContainerStatus) string {
 		if last == nil {
 			return "is in CrashLoopBackOff"
 		}
-		return "is in CrashLoopBackOff: it " + ending(last)
+		return "is in CrashLoopBackOff: it " + describeTermination(last)
 	case "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName":
-		return sentence("cannot pull "+container.Image, waiting.Reason, waiting.Message)
+		return joinMessage("cannot pull "+container.Image, waiting.Reason, waiting.Message)
 	default:
-		return sentence("cannot start", waiting.Reason, waiting.Message)
+		return joinMessage("cannot start", waiting.Reason, waiting.Message)
 	}
 }
 
-// ending leaves out the termination message, which can be the end of the container's log.
-func ending(end *corev1.ContainerStateTerminated) string {
+// describeTermination says how a container ended. It omits the termination message, which can hold the end of the
+// container's log.
+func describeTermination(end *corev1.ContainerStateTerminated) string {
 	switch end.Reason {
 	case "OOMKilled":
 		return "ran out of memory (OOMKilled)"

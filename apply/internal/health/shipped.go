@@ -11,7 +11,7 @@ import (
 //go:embed rules.yaml
 var rulesYAML []byte
 
-// shippedRules reads rules.yaml when the first custom resource is met. Each rule compiles at its first use.
+// shippedRules parses rules.yaml on first use. Each rule is compiled when its kind is first judged.
 var shippedRules = sync.OnceValues(func() (map[schema.GroupKind]func() (rule, error), error) {
 	var exprs []Expr
 	err := yaml.UnmarshalStrict(rulesYAML, &exprs)
@@ -22,7 +22,7 @@ var shippedRules = sync.OnceValues(func() (map[schema.GroupKind]func() (rule, er
 	return rules, err
 })
 
-// shippedRule returns nil for a kind that has none.
+// shippedRule returns the rule from rules.yaml for a kind, or nil.
 func shippedRule(kind schema.GroupKind) (rule, error) {
 	rules, err := shippedRules()
 	if err != nil || rules[kind] == nil {

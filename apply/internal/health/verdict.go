@@ -2,17 +2,17 @@ package health
 
 import "fmt"
 
-// Status is how an object is doing.
+// Status is the health of an object, without the details.
 type Status int
 
 const (
-	// Healthy is an object that does what its current spec asks for.
+	// Healthy means that the object does what its current spec asks for.
 	Healthy Status = iota
-	// Progressing is an object that is not there yet.
+	// Progressing means that the object is not healthy yet.
 	Progressing
-	// Failed is an object that is past merely rolling out.
+	// Failed means that the object has failed, as opposed to still rolling out.
 	Failed
-	// Unknown is an object that cannot be judged, so that waiting for it would be in vain.
+	// Unknown means that the health cannot be judged, so a wait would never end.
 	Unknown
 )
 
@@ -30,7 +30,7 @@ type Verdict struct {
 }
 
 var (
-	// healthy is the zero Verdict, so cmp.Or picks the first of several that is not.
+	// healthy is the zero Verdict, so cmp.Or returns the first of several verdicts that is not healthy.
 	healthy    = Verdict{Status: Healthy}
 	unobserved = progressing("its controller has not seen the latest change")
 	noStatus   = progressing("it has no status yet")

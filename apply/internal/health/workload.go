@@ -6,79 +6,80 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Down reports a Deployment or StatefulSet that wants replicas and has none available.
+// Down reports whether a Deployment or a StatefulSet wants replicas and has none available.
 func Down(live *manifest.Object) bool {
 	kind := live.ID().GroupKind()
-	return (kind == kindDeployment || kind == kindStatefulSet) && replicas(live) > 0 && count(live, "availableReplicas") == 0
+	return (kind == kindDeployment || kind == kindStatefulSet) && desiredReplicas(live) > 0 && statusCount(live, "availableReplicas") == 0
 }
 
-// workload adds what the controllers of pods share: each reports the generation that it has seen, and
-// some report why they cannot create a pod.
-func workload(rollout func(*manifest.Object) Verdict) func(*manifest.Object, Hints) Verdict {
+// workloadRule wraps a rollout check with what all workloads share: the status must be of the current generation, and a
+// ReplicaFailure condition explains why pods cannot be created.
+func workloadRule(rollout func(*manifest.Object) Verdict) func(*manifest.Object, Hints) Verdict {
 	return func(live *manifest.Object, _ Hints) Verdict {
 		if live.Field("status", "observedGeneration") != live.GetGeneration() {
 			return unobserved
 		}
 		verdict := rollout(live)
 		if failure := conditionOf(live, "ReplicaFailure"); verdict.Status != Healthy && failure.isTrue() {
-			verdict.Message = sentence(verdict.Message, failure.message())
+			verdict.Message = joinMessage(verdict.Message, failure.message())
 		}
 		return verdict
 	}
 }
 
-// deployment never gives a final verdict. The controller carries on past its progress deadline, and after
-// a return to an earlier template it keeps that condition until a pod makes progress.
-func deployment(live *manifest.Object) Verdict {
+// deploymentVerdict never returns a final failure. The controller keeps trying after the progress deadline, and after a
+// rollback it keeps the ProgressDeadlineExceeded condition until a pod makes progress.
+func deploymentVerdict(live *manifest.Object) Verdict {
 	if live.Field("spec", "paused") != true {
-		return kstatus(live)
+		return kstatusVerdict(live)
 	}
-	// Nothing rolls out while it is paused, and one that was created so has no pods at all.
-	if count(live, "replicas") == 0 || conditionOf(live, "Available").isTrue() {
+	// A paused Deployment does not roll out, and has no pods at all if it was created paused.
+	if statusCount(live, "replicas") == 0 || conditionOf(live, "Available").isTrue() {
 		return healthy
 	}
-	return atLeast("Available", count(live, "availableReplicas"), replicas(live))
+	return atLeast("Available", statusCount(live, "availableReplicas"), desiredReplicas(live))
 }
 
-func statefulSet(live *manifest.Object) Verdict {
-	verdict := scaled(live)
+func statefulSetVerdict(live *manifest.Object) Verdict {
+	verdict := readyReplicasVerdict(live)
 	if live.Text("spec", "updateStrategy", "type") != "OnDelete" {
-		// A partition counts from the first ordinal, so spec.ordinals.start changes no number here.
-		verdict = kstatus(live)
+		// A partition is relative to the first ordinal, so kstatus is also right when spec.ordinals.start is set.
+		verdict = kstatusVerdict(live)
 	}
-	return cmp.Or(verdict, settled(live))
+	return cmp.Or(verdict, minReadySecondsVerdict(live))
 }
 
-func daemonSet(live *manifest.Object) Verdict {
+func daemonSetVerdict(live *manifest.Object) Verdict {
 	if live.Text("spec", "updateStrategy", "type") != "OnDelete" {
-		return kstatus(live)
+		return kstatusVerdict(live)
 	}
-	wanted := count(live, "desiredNumberScheduled")
+	wanted := statusCount(live, "desiredNumberScheduled")
 	return cmp.Or(
-		atLeast("Current", count(live, "currentNumberScheduled"), wanted),
-		atLeast("Available", count(live, "numberAvailable"), wanted),
+		atLeast("Current", statusCount(live, "currentNumberScheduled"), wanted),
+		atLeast("Available", statusCount(live, "numberAvailable"), wanted),
 	)
 }
 
-// replicaSet does not ask for fullyLabeledReplicas: no pod is replaced when the template gains a label.
-func replicaSet(live *manifest.Object) Verdict {
-	return cmp.Or(scaled(live), settled(live))
+// replicaSetVerdict ignores fullyLabeledReplicas, because a ReplicaSet does not replace its pods when its template
+// gains a label.
+func replicaSetVerdict(live *manifest.Object) Verdict {
+	return cmp.Or(readyReplicasVerdict(live), minReadySecondsVerdict(live))
 }
 
-// scaled asks for the wanted number of ready pods, of whichever revision.
-func scaled(live *manifest.Object) Verdict {
-	if extra := count(live, "replicas") - replicas(live); extra > 0 {
+// readyReplicasVerdict requires the desired number of ready pods, of any revision.
+func readyReplicasVerdict(live *manifest.Object) Verdict {
+	if extra := statusCount(live, "replicas") - desiredReplicas(live); extra > 0 {
 		return progressing("Pending termination: %d", extra)
 	}
-	return atLeast("Ready", count(live, "readyReplicas"), replicas(live))
+	return atLeast("Ready", statusCount(live, "readyReplicas"), desiredReplicas(live))
 }
 
-// settled asks that the pods have been ready for minReadySeconds.
-func settled(live *manifest.Object) Verdict {
+// minReadySecondsVerdict requires that the pods have been ready for minReadySeconds.
+func minReadySecondsVerdict(live *manifest.Object) Verdict {
 	if seconds, _ := live.Field("spec", "minReadySeconds").(int64); seconds == 0 {
 		return healthy
 	}
-	return atLeast("Available", count(live, "availableReplicas"), replicas(live))
+	return atLeast("Available", statusCount(live, "availableReplicas"), desiredReplicas(live))
 }
 
 func atLeast(what string, have, want int64) Verdict {
@@ -88,16 +89,16 @@ func atLeast(what string, have, want int64) Verdict {
 	return healthy
 }
 
-// replicas returns spec.replicas, which defaults to 1.
-func replicas(live *manifest.Object) int64 {
+// desiredReplicas returns spec.replicas, which defaults to 1.
+func desiredReplicas(live *manifest.Object) int64 {
 	if wanted, set := live.Field("spec", "replicas").(int64); set {
 		return wanted
 	}
 	return 1
 }
 
-// count returns a number of the status, where 0 is left out.
-func count(live *manifest.Object, field string) int64 {
+// statusCount returns a number from the status, or 0 if it is omitted.
+func statusCount(live *manifest.Object, field string) int64 {
 	number, _ := live.Field("status", field).(int64)
 	return number
 }

@@ -1,4 +1,5 @@
-// Package jsonpatch writes JSON patches that can be delivered twice.
+// Package jsonpatch builds JSON patch (RFC 6902) operations. Add and Remove are idempotent, so a client may safely
+// resend a patch whose response was lost.
 package jsonpatch
 
 // Operation is one step of a patch.

@@ -9,11 +9,11 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// debugVerbosity is the level of klog that slog calls debug.
+// debugVerbosity is the klog verbosity that corresponds to slog's debug level.
 const debugVerbosity = 4
 
-// Catch turns a panic into an error, and logs its stack at debug level. A panic in any goroutine would
-// end the program, and an operator's other releases with it.
+// Catch turns a panic into an error, and logs the stack at debug level. An uncaught panic in any goroutine would end
+// the process, and so stop an operator from reconciling its other releases.
 func Catch(work func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -43,7 +43,7 @@ func WithContext(ctx context.Context) (Group, context.Context) {
 // SetLimit bounds how many goroutines run at a time.
 func (g Group) SetLimit(limit int) { g.group.SetLimit(limit) }
 
-// Go starts work.
+// Go runs work in a new goroutine.
 func (g Group) Go(work func() error) {
 	g.group.Go(func() error { return Catch(work) })
 }

@@ -2,13 +2,13 @@ package parallel
 
 import "sync"
 
-// Once computes one result for each key, however many goroutines ask for it. The zero value is ready.
+// Once computes one result for each key, however many goroutines ask for it. The zero value is ready to use.
 type Once[K comparable, V any] struct {
 	mutex   sync.Mutex
 	results map[K]func() (V, error)
 }
 
-// Do returns what compute gave the first caller with that key.
+// Do calls compute the first time that it is called for a key, and returns that result to every caller.
 func (o *Once[K, V]) Do(key K, compute func() (V, error)) (V, error) {
 	o.mutex.Lock()
 	result := o.results[key]

@@ -28,7 +28,7 @@ var (
 	ciphertextForm = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^ENC\[AES256_GCM,data:([^,]*),iv:([^,]+),tag:([^,]+),type:(\w+)\]$`)
 	})
-	// macEntry finds the metadata in any format.
+	// macEntry matches the MAC entry of the SOPS metadata, in any file format.
 	macEntry = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`mac"?\s*[:=]\s*["']?ENC\[AES256_GCM,`) })
 )
 
@@ -49,8 +49,9 @@ func parseCiphertext(text string) (*ciphertext, bool) {
 	return &ciphertext{data, iv, tag, parts[4]}, errors.Join(dataErr, ivErr, tagErr) == nil
 }
 
-// open fails unless context is what the value was encrypted with, which binds it to its place.
-func (c *ciphertext) open(key []byte, context string) (string, error) {
+// decrypt fails unless additionalData is what the value was encrypted with. SOPS uses the value's path, so that a value
+// cannot be moved to another key.
+func (c *ciphertext) decrypt(key []byte, additionalData string) (string, error) {
 	block, err := aes.NewCipher(key)
 	if err != nil {
 		return "", err
@@ -59,12 +60,13 @@ func (c *ciphertext) open(key []byte, context string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	plain, err := gcm.Open(nil, c.iv, slices.Concat(c.data, c.tag), []byte(context))
+	plain, err := gcm.Open(nil, c.iv, slices.Concat(c.data, c.tag), []byte(additionalData))
 	return string(plain), err
 }
 
-// FindStray returns the path to ciphertext in a tree of values that nothing can decrypt, because it was copied
-// without its file's sops key. Ciphertext that still has that key is let be: a controller may be meant to get it.
+// FindStray returns the path of ciphertext that can never be decrypted, because it was copied into the values without
+// its file's sops key. Ciphertext that still has its sops key is allowed, because it may be meant for a controller to
+// decrypt.
 func FindStray(value any) (path []string, found bool) {
 	switch value := value.(type) {
 	case string:
@@ -88,7 +90,7 @@ func FindStray(value any) (path []string, found bool) {
 	return nil, false
 }
 
-// HasMetadata reports whether a decoded document is that of a SOPS file.
+// HasMetadata reports whether a decoded document has the sops key of an encrypted file.
 func HasMetadata(document map[string]any) bool {
 	metadata, _ := document[metadataKey].(map[string]any)
 	mac, _ := metadata["mac"].(string)

@@ -24,37 +24,39 @@ func (f *file) decrypt(mayRunProgram bool) (Plain, error) {
 		return f.decryptFlat()
 	}
 	keys := loadKeyring()
-	key, noKey := keys.dataKey(f.metadata)
-	if noKey == nil {
+	key, keyErr := keys.dataKey(f.metadata)
+	if keyErr == nil {
 		return f.decryptWith(key)
 	}
-	if !keys.incomplete && !f.metadata.hasOtherKeys() {
-		return Plain{}, noKey
+	programMayHaveKey := keys.incomplete || f.metadata.hasOtherKeys()
+	if !programMayHaveKey {
+		return Plain{}, keyErr
 	}
 	if !mayRunProgram {
-		return Plain{}, fmt.Errorf("%w; so %w", noKey, ErrNeedsProgram)
+		return Plain{}, fmt.Errorf("%w; so %w", keyErr, ErrNeedsProgram)
 	}
 	plain, err := f.decryptByProgram()
 	if errors.Is(err, exec.ErrNotFound) {
-		return Plain{}, fmt.Errorf("%w; only plain age keys work without the sops program, which is not in PATH", noKey)
+		return Plain{}, fmt.Errorf("%w; only plain age keys work without the sops program, which is not in PATH", keyErr)
 	}
 	return plain, err
 }
 
 func (f *file) decryptWith(key []byte) (Plain, error) {
-	mac, texts := sha512.New(), make([]string, len(f.leaves))
+	mac := sha512.New()
+	texts := make([]string, len(f.leaves))
 	if f.metadata.MACOnlyEncrypted {
-		// This start keeps the setting itself from being changed.
+		// SOPS seeds the MAC differently in this mode, so that the setting itself cannot be tampered with.
 		start := sha256.Sum256([]byte("sops"))
 		mac.Write(start[:])
 	}
 	for i, l := range f.leaves {
 		var err error
 		switch {
-		case l.sealed != nil:
-			texts[i], err = l.sealed.open(key, strings.Join(l.path, ":")+":")
+		case l.encrypted != nil:
+			texts[i], err = l.encrypted.decrypt(key, strings.Join(l.path, ":")+":")
 		case !f.metadata.MACOnlyEncrypted:
-			texts[i], err = authenticated(l.node)
+			texts[i], err = macText(l.node)
 		}
 		if err != nil {
 			return Plain{}, fmt.Errorf("line %d: %w", l.node.Line, errChanged)
@@ -64,11 +66,11 @@ func (f *file) decryptWith(key []byte) (Plain, error) {
 	if f.metadata.mac(key) != fmt.Sprintf("%X", mac.Sum(nil)) {
 		return Plain{}, errChanged
 	}
-	return f.fill(texts)
+	return f.printWith(texts)
 }
 
-// authenticated returns the form in which an unencrypted value counts in the MAC.
-func authenticated(node *yaml.Node) (string, error) {
+// macText returns the text that SOPS adds to the MAC for an unencrypted value.
+func macText(node *yaml.Node) (string, error) {
 	var value any
 	err := node.Decode(&value)
 	switch value := value.(type) {
@@ -88,13 +90,13 @@ func authenticated(node *yaml.Node) (string, error) {
 	}
 }
 
-// mac returns the file's MAC, or "" if it cannot be opened.
+// mac returns the file's decrypted MAC, or "" if it cannot be decrypted.
 func (m metadata) mac(key []byte) string {
-	sealed, isSealed := parseCiphertext(m.MAC)
+	encrypted, isEncrypted := parseCiphertext(m.MAC)
 	modified, err := time.Parse(time.RFC3339, m.LastModified)
-	if !isSealed || err != nil {
+	if !isEncrypted || err != nil {
 		return ""
 	}
-	mac, _ := sealed.open(key, modified.Format(time.RFC3339))
+	mac, _ := encrypted.decrypt(key, modified.Format(time.RFC3339))
 	return mac
 }

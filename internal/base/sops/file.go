@@ -15,7 +15,7 @@ import (
 
 const metadataKey = "sops"
 
-// format is how a file is written, by the name that sops has for it.
+// format is a file format, named as in sops --input-type.
 type format string
 
 const (
@@ -26,11 +26,11 @@ const (
 	formatINI    format = "ini"
 )
 
-// file is a SOPS file, parsed. One in a flat format has only its source.
+// file is a parsed SOPS file. For the flat formats, dotenv and INI, only source and format are set.
 type file struct {
 	source []byte
 	format format
-	// documents lack their sops key and their comments.
+	// documents have their sops key and their comments removed.
 	documents []*yaml.Node
 	metadata  metadata
 	// leaves are the documents' scalars, in order.
@@ -39,17 +39,17 @@ type file struct {
 
 type leaf struct {
 	node *yaml.Node
-	// path has the keys that lead to it. The items of a list share theirs.
+	// path holds the map keys that lead to the value. List indexes are not part of it.
 	path []string
-	// sealed is nil for a value that was left unencrypted.
-	sealed *ciphertext
+	// encrypted is nil for a value that was left unencrypted.
+	encrypted *ciphertext
 }
 
 var flatMetadata = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?m)^(sops_mac=|mac +\= )ENC\[AES256_GCM,`)
 })
 
-// flatFormat returns "" for what is neither a dotenv nor an INI file of SOPS.
+// flatFormat returns the format of an encrypted dotenv or INI file, and "" for any other file.
 func flatFormat(data []byte) format {
 	switch entry := flatMetadata().Find(data); {
 	case entry == nil:
@@ -79,26 +79,27 @@ func parseFile(name string, data []byte) (*file, error) {
 			return nil, fmt.Errorf("line %d: the sops key is damaged", document.Content[at].Line)
 		}
 		document.Content = slices.Delete(document.Content, at, at+2)
-		if err := f.collect(document, nil); err != nil {
+		if err := f.collectLeaves(document, nil); err != nil {
 			return nil, err
 		}
 	}
 	if len(documents) == 1 && documents[0].Style == yaml.FlowStyle {
 		f.format = formatJSON
-		if f.isOneBlob() && !strings.HasSuffix(name, ".json") {
+		if f.isBinaryWrapper() && !strings.HasSuffix(name, ".json") {
 			f.format = formatBinary
 		}
 	}
 	return f, nil
 }
 
-// isOneBlob reports whether the file has the shape that SOPS gives to a format which it does not know.
-func (f *file) isOneBlob() bool {
+// isBinaryWrapper reports whether the file is the JSON wrapper, {"data": ...}, in which SOPS stores files of unknown
+// formats.
+func (f *file) isBinaryWrapper() bool {
 	content := f.documents[0].Content
 	return len(content) == 2 && content[0].Value == "data" && content[1].ShortTag() == "!!str"
 }
 
-// parseDocuments leaves out empty ones.
+// parseDocuments returns the root nodes of all documents that are not empty.
 func parseDocuments(data []byte) ([]*yaml.Node, error) {
 	var documents []*yaml.Node
 	for stream := yaml.NewDecoder(bytes.NewReader(data)); ; {
@@ -118,46 +119,46 @@ func hasMetadata(documents []*yaml.Node) bool {
 	return slices.ContainsFunc(documents, func(document *yaml.Node) bool { return metadataIndex(document) >= 0 })
 }
 
-// metadataIndex returns the place of the sops key in a document's content, or -1. A chart may have a value of
-// that name too, but not with these keys.
+// metadataIndex returns the index of the sops key in a document's content, or -1. A chart may have its own value called
+// sops, so the key counts only if it holds a mac or a lastmodified.
 func metadataIndex(document *yaml.Node) int {
-	isTelling := func(node *yaml.Node) bool { return node.Value == "mac" || node.Value == "lastmodified" }
+	isMetadataField := func(node *yaml.Node) bool { return node.Value == "mac" || node.Value == "lastmodified" }
 	for i := 0; document.Kind == yaml.MappingNode && i < len(document.Content); i += 2 {
-		if document.Content[i].Value == metadataKey && slices.ContainsFunc(document.Content[i+1].Content, isTelling) {
+		if document.Content[i].Value == metadataKey && slices.ContainsFunc(document.Content[i+1].Content, isMetadataField) {
 			return i
 		}
 	}
 	return -1
 }
 
-// collect finds the leaves below a node, and removes the comments.
-func (f *file) collect(node *yaml.Node, path []string) error {
+// collectLeaves appends the scalars below a node to f.leaves, and removes comments.
+func (f *file) collectLeaves(node *yaml.Node, path []string) error {
 	dropComments(node)
 	switch node.Kind {
 	case yaml.MappingNode:
 		for pair := range slices.Chunk(node.Content, 2) {
 			dropComments(pair[0])
-			if err := f.collect(pair[1], append(slices.Clip(path), pair[0].Value)); err != nil {
+			if err := f.collectLeaves(pair[1], append(slices.Clip(path), pair[0].Value)); err != nil {
 				return err
 			}
 		}
 	case yaml.SequenceNode:
-		// In a list, an encrypted comment is an item.
+		// SOPS stores an encrypted comment in a list as an item.
 		node.Content = slices.DeleteFunc(node.Content, func(item *yaml.Node) bool {
-			sealed, isSealed := parseCiphertext(item.Value)
-			return isSealed && sealed.valueType == typeComment
+			encrypted, isEncrypted := parseCiphertext(item.Value)
+			return isEncrypted && encrypted.valueType == typeComment
 		})
 		for _, item := range node.Content {
-			if err := f.collect(item, path); err != nil {
+			if err := f.collectLeaves(item, path); err != nil {
 				return err
 			}
 		}
 	case yaml.ScalarNode:
-		sealed, isSealed := parseCiphertext(node.Value)
-		if !isSealed && strings.HasPrefix(node.Value, ciphertextPrefix) {
+		encrypted, isEncrypted := parseCiphertext(node.Value)
+		if !isEncrypted && strings.HasPrefix(node.Value, ciphertextPrefix) {
 			return fmt.Errorf("line %d: the encrypted value of %s is damaged", node.Line, strings.Join(path, "."))
 		}
-		f.leaves = append(f.leaves, leaf{node, path, sealed})
+		f.leaves = append(f.leaves, leaf{node, path, encrypted})
 	default:
 		return fmt.Errorf("line %d: sops writes no aliases, so this one was added without it", node.Line)
 	}

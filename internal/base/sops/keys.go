@@ -18,10 +18,10 @@ import (
 	"github.com/topoform/topoform/internal/base/text"
 )
 
-// metadata is what a file has under its sops key.
+// metadata is the content of a file's sops key.
 type metadata struct {
 	Keys keyGroup `yaml:",inline"`
-	// Groups stand in place of Keys. Where there are several, each holds a share of the data key.
+	// Groups is an alternative to Keys. If there are several groups, each holds one share of the data key.
 	Groups           []keyGroup `yaml:"key_groups"`
 	LastModified     string     `yaml:"lastmodified"`
 	MAC              string     `yaml:"mac"`
@@ -44,7 +44,7 @@ type ageKey struct {
 	Enc       string `yaml:"enc"`
 }
 
-// group returns the keys of which any one opens the file.
+// group returns the master keys, any one of which decrypts the file.
 func (m metadata) group() keyGroup {
 	if len(m.Groups) == 1 {
 		return m.Groups[0]
@@ -52,7 +52,7 @@ func (m metadata) group() keyGroup {
 	return m.Keys
 }
 
-// hasOtherKeys reports whether the sops program knows a way into the file that this package does not.
+// hasOtherKeys reports whether the file has a master key that the sops program supports and this package does not.
 func (m metadata) hasOtherKeys() bool {
 	g := m.group()
 	return len(g.Age) == 0 || len(slices.Concat(g.PGP, g.AWS, g.GCP, g.Azure, g.Vault, g.Huawei)) > 0 ||
@@ -65,9 +65,9 @@ func (m metadata) hasOtherKeys() bool {
 // keyring is the user's age keys, from all the places where sops looks.
 type keyring struct {
 	identities []age.Identity
-	// origins says where they came from, and problems what could not be read.
+	// origins lists where the keys came from, and problems lists the sources that could not be read.
 	origins, problems []string
-	// incomplete is set if the sops program may find more, as with a plugin, a passphrase or a command.
+	// incomplete is set if the sops program may find more keys, through a plugin, a passphrase or a command.
 	incomplete bool
 }
 
@@ -88,9 +88,10 @@ func loadKeyring() keyring {
 }
 
 func defaultKeyFile() string {
-	// On macOS too, sops goes by the variable first.
+	// sops prefers XDG_CONFIG_HOME even on macOS, where os.UserConfigDir ignores it.
 	config, _ := os.UserConfigDir()
-	if config = cmp.Or(os.Getenv("XDG_CONFIG_HOME"), config); config == "" {
+	config = cmp.Or(os.Getenv("XDG_CONFIG_HOME"), config)
+	if config == "" {
 		return ""
 	}
 	return filepath.Join(config, "sops", "age", "keys.txt")
@@ -102,7 +103,8 @@ func (k *keyring) add(origin string, keys []byte) {
 		line, _, _ = bytes.Cut(line, []byte("#"))
 		for word := range bytes.FieldsSeq(line) {
 			identities, err := age.ParseIdentities(bytes.NewReader(word))
-			k.identities, k.incomplete = append(k.identities, identities...), k.incomplete || err != nil
+			k.identities = append(k.identities, identities...)
+			k.incomplete = k.incomplete || err != nil
 		}
 	}
 	if len(k.identities) > before {
@@ -133,7 +135,7 @@ func (k *keyring) dataKey(m metadata) ([]byte, error) {
 		return nil, errors.New("it is not encrypted to an age key")
 	case len(k.identities) == 0:
 		reason = fmt.Sprintf("there is no age key: put one for %s in SOPS_AGE_KEY, in the file that SOPS_AGE_KEY_FILE names, or in %s",
-			to, cmp.Or(defaultKeyFile(), "sops/age/keys.txt of your config folder"))
+			to, cmp.Or(defaultKeyFile(), "sops/age/keys.txt of your config directory"))
 	default:
 		reason = fmt.Sprintf("wrong key: it is encrypted to %s, and no age key in %s opens it", to, strings.Join(k.origins, " or "))
 	}

@@ -14,19 +14,19 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// fill gives each encrypted leaf the text of the same index, and prints the file.
-func (f *file) fill(texts []string) (Plain, error) {
+// printWith replaces each encrypted leaf with the text at the same index, and prints the file.
+func (f *file) printWith(texts []string) (Plain, error) {
 	plain := Plain{Opaque: f.format == formatBinary}
 	for i, l := range f.leaves {
-		if l.sealed == nil {
+		if l.encrypted == nil {
 			continue
 		}
-		node, err := scalar(l.sealed.valueType, texts[i])
+		node, err := newScalar(l.encrypted.valueType, texts[i])
 		if err != nil {
-			return Plain{}, fmt.Errorf("line %d: the value of %s is not of its type, %s", l.node.Line, strings.Join(l.path, "."), l.sealed.valueType)
+			return Plain{}, fmt.Errorf("line %d: the value of %s is not of its type, %s", l.node.Line, strings.Join(l.path, "."), l.encrypted.valueType)
 		}
 		*l.node = node
-		if l.sealed.valueType != typeBool {
+		if l.encrypted.valueType != typeBool {
 			plain.Secrets = append(plain.Secrets, texts[i])
 		}
 	}
@@ -42,8 +42,9 @@ func (f *file) fill(texts []string) (Plain, error) {
 	return plain, err
 }
 
-// scalar checks text against its type, which nothing authenticates.
-func scalar(valueType, text string) (node yaml.Node, err error) {
+// newScalar returns the YAML node for a decrypted value. It checks the text against the type, because the MAC does not
+// cover the type.
+func newScalar(valueType, text string) (node yaml.Node, err error) {
 	node = yaml.Node{Kind: yaml.ScalarNode, Value: text}
 	switch valueType {
 	case typeInt, typeFloat:
@@ -55,7 +56,7 @@ func scalar(valueType, text string) (node yaml.Node, err error) {
 		truth, err = strconv.ParseBool(text)
 		node.Value = strconv.FormatBool(truth)
 	default:
-		// Quotes keep "yes" and "0777" text for any reader. What is not UTF-8 the encoder tags as binary.
+		// Quotes make every YAML parser read "yes" and "0777" as strings. The encoder tags invalid UTF-8 as binary.
 		if utf8.ValidString(text) {
 			node.Tag, node.Style = "!!str", yaml.DoubleQuotedStyle
 		}

@@ -16,29 +16,30 @@ const (
 	// programTimeout leaves time to type a passphrase or touch a token.
 	programTimeout  = 2 * time.Minute
 	exitMACMismatch = 51
-	// maxPrinted bounds what an operator remembers as its files change.
-	maxPrinted = 256
+	// maxProgramOutputs limits the cache in a long-running operator, whose files change over time.
+	maxProgramOutputs = 256
 )
 
-// printed holds what sops has made of each file. Every release of an environment reads the same files, and each
-// run may ask for a passphrase, so they also take turns.
-var printed struct {
+// programOutputs caches the output of sops by the content of the encrypted file. All releases of an environment read
+// the same files, and each run of sops may prompt for a passphrase. The mutex also keeps two prompts from overlapping.
+var programOutputs struct {
 	sync.Mutex
 	bySource map[string][]byte
 }
 
-// decryptByProgram takes the values from what the user's sops prints.
+// decryptByProgram runs the user's sops program, and takes the values from its output.
 func (f *file) decryptByProgram() (Plain, error) {
 	output, err := runProgram(f.source, f.format)
 	if err != nil {
 		return Plain{}, err
-	} else if f.format == formatBinary {
-		return f.fill([]string{string(output)})
+	}
+	if f.format == formatBinary {
+		return f.printWith([]string{string(output)})
 	}
 	var decrypted file
 	documents, err := parseDocuments(output)
 	for _, document := range documents {
-		err = errors.Join(err, decrypted.collect(document, nil))
+		err = errors.Join(err, decrypted.collectLeaves(document, nil))
 	}
 	if err != nil || len(decrypted.leaves) != len(f.leaves) {
 		return Plain{}, errors.New("what sops printed does not match the file")
@@ -47,7 +48,7 @@ func (f *file) decryptByProgram() (Plain, error) {
 	for i, l := range decrypted.leaves {
 		texts[i] = l.node.Value
 	}
-	return f.fill(texts)
+	return f.printWith(texts)
 }
 
 // decryptFlat is for dotenv and INI files, which hold name=value on each line.
@@ -66,9 +67,9 @@ func (f *file) decryptFlat() (Plain, error) {
 }
 
 func runProgram(source []byte, as format) ([]byte, error) {
-	printed.Lock()
-	defer printed.Unlock()
-	if output, found := printed.bySource[string(source)]; found {
+	programOutputs.Lock()
+	defer programOutputs.Unlock()
+	if output, found := programOutputs.bySource[string(source)]; found {
 		return output, nil
 	}
 	// The file may have come from a pipe or a server, and sops reads standard input only in recent versions.
@@ -78,7 +79,8 @@ func runProgram(source []byte, as format) ([]byte, error) {
 	}
 	defer os.Remove(copied.Name())
 	_, err = copied.Write(source)
-	if err = errors.Join(err, copied.Close()); err != nil {
+	err = errors.Join(err, copied.Close())
+	if err != nil {
 		return nil, err
 	}
 
@@ -92,13 +94,13 @@ func runProgram(source []byte, as format) ([]byte, error) {
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("sops did not finish in %s", programTimeout)
 	case exit != nil && exit.ExitCode() == exitMACMismatch:
-		return nil, errChanged // Its own message has the MAC, a hash of the values.
+		return nil, errChanged // The message of sops contains the MAC, which is a hash of the secret values.
 	case err != nil:
 		return nil, fmt.Errorf("sops: %w\n%s", err, bytes.TrimSpace(stderr.Bytes()))
 	}
-	if printed.bySource == nil || len(printed.bySource) >= maxPrinted {
-		printed.bySource = map[string][]byte{}
+	if programOutputs.bySource == nil || len(programOutputs.bySource) >= maxProgramOutputs {
+		programOutputs.bySource = map[string][]byte{}
 	}
-	printed.bySource[string(source)] = output
+	programOutputs.bySource[string(source)] = output
 	return output, nil
 }

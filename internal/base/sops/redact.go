@@ -9,18 +9,18 @@ import (
 	"sync"
 )
 
-// numberPlaceholder stands for any number. It does as a count, a port and a divisor.
+// numberPlaceholder replaces any encrypted number. It is valid as a count, a port and a divisor.
 const numberPlaceholder = 1
 
 var placeholderForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`redacted[0-9a-f]{8}`) })
 
-// Placeholder returns text to stand for the secret that name identifies. It has 16 characters, and passes for a
-// DNS label, for base64, and for a string in YAML without quotes.
+// Placeholder returns a stable stand-in for the secret that name identifies. It has 16 characters, and is valid as a
+// DNS label, as base64 and as an unquoted YAML string.
 func Placeholder(name string) string {
 	return fmt.Sprintf("redacted%08x", crc32.ChecksumIEEE([]byte(name)))
 }
 
-// HasPlaceholder reports whether text has a [Placeholder] in it, so that its real form is not known.
+// HasPlaceholder reports whether text contains a [Placeholder], which means that its real value is unknown.
 func HasPlaceholder(text string) bool { return placeholderForm().MatchString(text) }
 
 // IsPlaceholder reports whether a decoded value may have come from [Redact].
@@ -39,13 +39,13 @@ func (f *file) redact() (Plain, error) {
 	}
 	texts, seen := make([]string, len(f.leaves)), map[string]int{}
 	for i, l := range f.leaves {
-		if l.sealed != nil {
+		if l.encrypted != nil {
 			path := strings.Join(l.path, ".")
 			seen[path]++
-			texts[i] = l.sealed.placeholder(fmt.Sprint(path, " ", seen[path]))
+			texts[i] = l.encrypted.placeholder(fmt.Sprint(path, " ", seen[path]))
 		}
 	}
-	plain, err := f.fill(texts)
+	plain, err := f.printWith(texts)
 	plain.Secrets = slices.DeleteFunc(plain.Secrets, func(text string) bool { return !HasPlaceholder(text) })
 	return plain, err
 }
@@ -58,8 +58,8 @@ func (f *file) redactDotenv() Plain {
 		if !isAssignment || strings.HasPrefix(name, "#") || strings.HasPrefix(name, metadataKey+"_") {
 			continue
 		}
-		if sealed, isSealed := parseCiphertext(value); isSealed {
-			value = sealed.placeholder(name)
+		if encrypted, isEncrypted := parseCiphertext(value); isEncrypted {
+			value = encrypted.placeholder(name)
 			plain.Secrets = append(plain.Secrets, value)
 		}
 		plain.Text = fmt.Appendf(plain.Text, "%s=%s\n", name, value)
@@ -67,7 +67,7 @@ func (f *file) redactDotenv() Plain {
 	return plain
 }
 
-// placeholder goes by the type and the length of a value, which SOPS does not hide.
+// placeholder returns a stand-in with the value's type and at least its length. SOPS hides neither of them.
 func (c *ciphertext) placeholder(name string) string {
 	switch c.valueType {
 	case typeInt, typeFloat:
@@ -77,7 +77,7 @@ func (c *ciphertext) placeholder(name string) string {
 	case typeTime:
 		return "2025-01-01T00:00:00Z"
 	}
-	// Charts insist on the length of some keys.
+	// Some charts validate the length of a key.
 	text := Placeholder(name)
 	return text + strings.Repeat("x", max(len(c.data)-len(text), 0))
 }

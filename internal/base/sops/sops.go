@@ -1,8 +1,8 @@
-// Package sops reads the files that SOPS has encrypted, which it knows by their content.
+// Package sops reads files that were encrypted with SOPS. It recognizes them by their content, not their names.
 //
-// [Decrypt] opens YAML, JSON and binary files with age keys itself, since SOPS's own library would bring every
-// cloud's SDK. For any other key or format it runs the user's sops. [Redact] needs no key: it puts a placeholder of
-// the same type where each encrypted value was.
+// [Decrypt] decrypts YAML, JSON and binary files with age keys itself, because the SOPS library would link in the SDK
+// of every cloud. For any other key type or format it runs the user's sops program. [Redact] needs no key: it replaces
+// each encrypted value with a placeholder of the same type.
 //
 // No error of this package quotes a value or a key.
 package sops
@@ -18,10 +18,10 @@ import (
 // Plain is a file without its encryption, its comments and its sops key.
 type Plain struct {
 	Text []byte
-	// Secrets are the values that were encrypted, but for true and false. From [Redact], they are the placeholders
-	// for text.
+	// Secrets are the values that were encrypted, except booleans. After [Redact], they are the placeholders for
+	// strings.
 	Secrets []string
-	// Opaque is set for a file that is neither YAML nor JSON to SOPS, so that its keys cannot be read without decrypting it.
+	// Opaque is set if SOPS did not encrypt the file as YAML or JSON, so its keys cannot be read without decrypting it.
 	Opaque bool
 }
 
@@ -38,35 +38,35 @@ func IsEncrypted(data []byte) bool {
 	return hasMetadata(documents) || flatFormat(data) != ""
 }
 
-// Decrypt opens a file and verifies that nobody has changed it without the key. Its name is for errors, and
-// tells a .json file whose only key is data from a binary one.
+// Decrypt decrypts a file and verifies its MAC. name is used in errors, and to tell a .json file whose only key is data
+// from a binary file.
 func Decrypt(name string, data []byte) (Plain, error) { return decrypt(name, data, true) }
 
-// ErrNeedsProgram is from [DecryptWithAge], for a file that only the sops program may open.
+// ErrNeedsProgram is returned by [DecryptWithAge] for a file that only the sops program could decrypt.
 var ErrNeedsProgram = errors.New("it takes the sops program, which contacts whatever key service the file names")
 
-// DecryptWithAge is [Decrypt] for a file from someone else. It never runs sops.
+// DecryptWithAge is like [Decrypt], but never runs the sops program. Use it for files from an untrusted source.
 func DecryptWithAge(name string, data []byte) (Plain, error) { return decrypt(name, data, false) }
 
 func decrypt(name string, data []byte, mayRunProgram bool) (Plain, error) {
-	plain, err := open(name, data, func(f *file) (Plain, error) { return f.decrypt(mayRunProgram) })
+	plain, err := parseAndReveal(name, data, func(f *file) (Plain, error) { return f.decrypt(mayRunProgram) })
 	if err != nil {
 		return Plain{}, fmt.Errorf("decrypting %s: %w", name, err)
 	}
 	return plain, nil
 }
 
-// Redact returns a file as [Decrypt] would, but with placeholders for its encrypted values. They stay the same
-// when the file is encrypted anew.
+// Redact returns a file as [Decrypt] would, but with placeholders for its encrypted values. The placeholders do not
+// change when the file is encrypted again.
 func Redact(name string, data []byte) (Plain, error) {
-	plain, err := open(name, data, (*file).redact)
+	plain, err := parseAndReveal(name, data, (*file).redact)
 	if err != nil {
 		return Plain{}, fmt.Errorf("reading the encrypted file %s: %w", name, err)
 	}
 	return plain, nil
 }
 
-func open(name string, data []byte, reveal func(*file) (Plain, error)) (Plain, error) {
+func parseAndReveal(name string, data []byte, reveal func(*file) (Plain, error)) (Plain, error) {
 	data, err := text.Decode(data)
 	if err != nil {
 		return Plain{}, err

@@ -13,8 +13,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// decoder fills Go values from YAML nodes. The libraries cannot: those that follow json tags lose line
-// numbers and the spelling of 1.30 on their way through JSON.
+// decoder fills Go values from YAML nodes. The libraries that follow json tags convert to JSON first, which loses line
+// numbers and turns the version 1.30 into 1.3.
 type decoder struct{ filename string }
 
 func (d decoder) errorf(at *yaml.Node, format string, args ...any) error {
@@ -22,7 +22,7 @@ func (d decoder) errorf(at *yaml.Node, format string, args ...any) error {
 }
 
 func (d decoder) decode(node *yaml.Node, key string, into reflect.Value) error {
-	node = resolve(node)
+	node = followAlias(node)
 	if node.ShortTag() == "!!null" {
 		return nil
 	}
@@ -37,13 +37,13 @@ func (d decoder) decode(node *yaml.Node, key string, into reflect.Value) error {
 	}
 	if value, ok := into.Addr().Interface().(interface{ Validate() error }); ok {
 		if err := value.Validate(); err != nil {
-			return d.errorf(culprit(node, err), "%w", err)
+			return d.errorf(nodeAtFault(node, err), "%w", err)
 		}
 	}
 	return nil
 }
 
-// KeyError is an error of a Validate method that is about one key, and so gets that key's line.
+// KeyError lets a Validate method name the key at fault, so that the error is reported with that key's line.
 type KeyError struct {
 	Key string
 	Err error
@@ -52,13 +52,13 @@ type KeyError struct {
 func (e *KeyError) Error() string { return e.Err.Error() }
 func (e *KeyError) Unwrap() error { return e.Err }
 
-// ListOrMap marks a list for which a file may give a single map.
+// ListOrMap marks a slice type for which a file may also give a single map instead of a list.
 type ListOrMap interface{ ListOrMap() }
 
-// culprit returns the part of node that err is about.
-func culprit(node *yaml.Node, err error) *yaml.Node {
+// nodeAtFault returns the value of the key that a [KeyError] names, or else node itself.
+func nodeAtFault(node *yaml.Node, err error) *yaml.Node {
 	if about, ok := errors.AsType[*KeyError](err); ok && node.Kind == yaml.MappingNode {
-		for _, entry := range entries(node) {
+		for _, entry := range mapEntries(node) {
 			if entry.key.Value == about.Key {
 				return entry.value
 			}
@@ -69,7 +69,7 @@ func culprit(node *yaml.Node, err error) *yaml.Node {
 
 func (d decoder) fill(node *yaml.Node, key string, into reflect.Value) error {
 	if custom, ok := into.Addr().Interface().(json.Unmarshaler); ok || into.Kind() == reflect.Interface {
-		data, err := json.Marshal(untyped(node))
+		data, err := json.Marshal(toUntyped(node))
 		if err == nil && ok {
 			err = custom.UnmarshalJSON(data)
 		} else if err == nil {
@@ -99,17 +99,18 @@ func (d decoder) fill(node *yaml.Node, key string, into reflect.Value) error {
 	case node.Kind == yaml.ScalarNode && node.Decode(into.Addr().Interface()) == nil:
 		return nil
 	}
-	return d.errorf(node, "%s must be %s", key, expected(into.Type()))
+	return d.errorf(node, "%s must be %s", key, describeType(into.Type()))
 }
 
 func (d decoder) fillStruct(node *yaml.Node, into reflect.Value) error {
 	fields := Fields(into.Type())
-	for _, entry := range entries(node) {
+	for _, entry := range mapEntries(node) {
 		key := entry.key.Value
-		field, known := fields[key]
 		if strings.HasPrefix(key, "x-") {
 			continue
-		} else if !known {
+		}
+		field, known := fields[key]
+		if !known {
 			return d.errorf(entry.key, "unknown key %q; %s", key, Suggest(key, slices.Sorted(maps.Keys(fields))))
 		}
 		if err := d.decode(entry.value, key, into.FieldByIndex(field.Index)); err != nil {
@@ -121,7 +122,7 @@ func (d decoder) fillStruct(node *yaml.Node, into reflect.Value) error {
 
 func (d decoder) fillMap(node *yaml.Node, into reflect.Value) error {
 	into.Set(reflect.MakeMap(into.Type()))
-	for _, entry := range entries(node) {
+	for _, entry := range mapEntries(node) {
 		value := reflect.New(into.Type().Elem()).Elem()
 		if err := d.decode(entry.value, entry.key.Value, value); err != nil {
 			return err
@@ -144,7 +145,7 @@ func (d decoder) fillSlice(node *yaml.Node, key string, into reflect.Value) erro
 	return nil
 }
 
-// Fields returns a struct's fields by the keys that they have in a file.
+// Fields returns a struct's fields by the names in their json tags.
 func Fields(structure reflect.Type) map[string]reflect.StructField {
 	fields := map[string]reflect.StructField{}
 	for _, field := range reflect.VisibleFields(structure) {
@@ -155,7 +156,7 @@ func Fields(structure reflect.Type) map[string]reflect.StructField {
 	return fields
 }
 
-func expected(t reflect.Type) string {
+func describeType(t reflect.Type) string {
 	if t == reflect.TypeFor[time.Duration]() {
 		return "a duration with its unit, such as 90s or 10m"
 	}

@@ -8,27 +8,27 @@ import (
 
 type entry struct{ key, value *yaml.Node }
 
-func resolve(node *yaml.Node) *yaml.Node {
+func followAlias(node *yaml.Node) *yaml.Node {
 	if node.Kind == yaml.AliasNode {
 		return node.Alias
 	}
 	return node
 }
 
-// entries lists a map's keys, with those merged in by "<<" that it does not set itself.
-func entries(mapping *yaml.Node) []entry {
+// mapEntries lists a map's entries, followed by those that it merges in with "<<" and does not override.
+func mapEntries(mapping *yaml.Node) []entry {
 	var own, merged []entry
 	for pair := range slices.Chunk(mapping.Content, 2) {
-		key, value := resolve(pair[0]), resolve(pair[1])
+		key, value := followAlias(pair[0]), followAlias(pair[1])
 		switch {
 		case key.ShortTag() != "!!merge":
 			own = append(own, entry{key, value})
 		case value.Kind == yaml.SequenceNode:
 			for _, source := range value.Content {
-				merged = append(merged, entries(resolve(source))...)
+				merged = append(merged, mapEntries(followAlias(source))...)
 			}
 		default:
-			merged = append(merged, entries(value)...)
+			merged = append(merged, mapEntries(value)...)
 		}
 	}
 	for _, candidate := range merged {
@@ -39,19 +39,19 @@ func entries(mapping *yaml.Node) []entry {
 	return own
 }
 
-// untyped reads a node as Helm reads values, which is by YAML 1.1 and with dates left as text.
-func untyped(node *yaml.Node) any {
-	switch node = resolve(node); node.Kind {
+// toUntyped decodes a node as Helm decodes values: by the rules of YAML 1.1, with dates left as strings.
+func toUntyped(node *yaml.Node) any {
+	switch node = followAlias(node); node.Kind {
 	case yaml.MappingNode:
 		mapping := map[string]any{}
-		for _, entry := range entries(node) {
-			mapping[entry.key.Value] = untyped(entry.value)
+		for _, entry := range mapEntries(node) {
+			mapping[entry.key.Value] = toUntyped(entry.value)
 		}
 		return mapping
 	case yaml.SequenceNode:
 		list := make([]any, len(node.Content))
 		for i, item := range node.Content {
-			list[i] = untyped(item)
+			list[i] = toUntyped(item)
 		}
 		return list
 	default:

@@ -8,14 +8,14 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Partial is a struct of which a file may give any part, to be merged with others. So it is not validated as it is
-// read, and it knows which keys were given: "atomic: false" is not the same as silence.
+// Partial is a struct of which a file may set only some keys, to be merged with other parts later. It is therefore not
+// validated when it is read. It records which keys were set, so that "atomic: false" differs from an absent key.
 type Partial[T any] struct {
 	Value T
 	Origin
 }
 
-// Origin is where a map stands in a file.
+// Origin records the file and the lines at which a map and its keys were written.
 type Origin struct {
 	filename string
 	line     int
@@ -31,7 +31,7 @@ func (o Origin) Has(key string) bool {
 	return given
 }
 
-// Locate puts the file and line before err. Those of a [KeyError] are its key's.
+// Locate prefixes err with the file and line of the map, or of the key that a [KeyError] names.
 func (o Origin) Locate(err error) error {
 	if err == nil {
 		return nil
@@ -53,7 +53,7 @@ func (p *Partial[T]) read(d decoder, node *yaml.Node, key string) error {
 		return err
 	}
 	p.Origin = Origin{filename: d.filename, line: node.Line, keys: map[string]int{}}
-	for _, entry := range entries(node) {
+	for _, entry := range mapEntries(node) {
 		if entry.value.ShortTag() != "!!null" {
 			p.keys[entry.key.Value] = entry.key.Line
 		}

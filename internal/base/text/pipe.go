@@ -6,7 +6,7 @@ import (
 	"sync"
 )
 
-// pipes holds what each pipe gave. A second read would find it empty, or wait for ever.
+// pipes caches the content of each pipe that was read. A second read would find the pipe empty, or block forever.
 var pipes struct {
 	sync.Mutex
 	all []pipe
@@ -17,8 +17,8 @@ type pipe struct {
 	read func() ([]byte, error)
 }
 
-// ReadBytes is [os.ReadFile] for a file that a user names. A pipe, such as a shell's <(…), gives every
-// caller the same bytes, which none may change.
+// ReadBytes is [os.ReadFile] for a path that the user gave. If the path is a pipe, such as a shell's <(…), every call
+// returns the same slice, which callers must not modify.
 func ReadBytes(path string) ([]byte, error) {
 	file, err := os.Stat(path)
 	if err != nil || file.Mode().Type() != fs.ModeNamedPipe {
@@ -27,7 +27,7 @@ func ReadBytes(path string) ([]byte, error) {
 	return pipeAt(path, file).read()
 }
 
-// pipeAt goes by the file and not by its path, since /dev/fd/63 names one pipe after another.
+// pipeAt identifies a pipe by its file rather than its path, because a shell reuses paths such as /dev/fd/63.
 func pipeAt(path string, file fs.FileInfo) pipe {
 	pipes.Lock()
 	defer pipes.Unlock()

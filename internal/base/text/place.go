@@ -8,17 +8,17 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Place is where a value is written in a YAML file.
+// Place is the position of a value in a YAML file.
 type Place struct {
 	filename string
 	line     int
-	// documents has the value, or for a whole file each of its documents.
+	// documents holds the value's node, or the root of each document if the place is a whole file.
 	documents []*yaml.Node
-	// anchored is set at or below an anchor.
+	// anchored is set if the value or one of its parents has a YAML anchor.
 	anchored bool
 }
 
-// Placed is a value that [UnmarshalStrict] tells where it was read.
+// Placed is implemented by values that want [UnmarshalStrict] to tell them their position.
 type Placed interface {
 	SetPlace(filename string, node *yaml.Node)
 }
@@ -28,7 +28,7 @@ func PlaceAt(filename string, node *yaml.Node) *Place {
 	return &Place{filename: filename, line: node.Line, documents: []*yaml.Node{node}}
 }
 
-// PlaceOf returns the top of a file, as far as that is valid YAML.
+// PlaceOf returns the place of a whole file. It ignores everything from the first invalid document on.
 func PlaceOf(filename string, data []byte) *Place {
 	p := &Place{filename: filename}
 	for stream := yaml.NewDecoder(bytes.NewReader(data)); ; {
@@ -43,16 +43,17 @@ func PlaceOf(filename string, data []byte) *Place {
 // Filename returns the name of the file.
 func (p *Place) Filename() string { return p.filename }
 
-// Line returns that of the value's key, or 0 at the top of a file.
+// Line returns the line of the value's key, or 0 for a whole file.
 func (p *Place) Line() int { return p.line }
 
-// Below follows a path of keys and indexes as far as it leads.
+// Below follows a path of keys and indexes, and returns the deepest place along it that exists.
 func (p *Place) Below(path []string) *Place {
 	for _, key := range path {
 		below := Place{filename: p.filename}
 		for _, document := range p.documents {
-			if at, value := child(document, key); value != nil {
-				below.line, below.documents = at.Line, append(below.documents, resolve(value))
+			if at, value := findChild(document, key); value != nil {
+				below.line = at.Line
+				below.documents = append(below.documents, followAlias(value))
 				below.anchored = p.anchored || value.Anchor != ""
 			}
 		}
@@ -64,14 +65,15 @@ func (p *Place) Below(path []string) *Place {
 	return p
 }
 
-// child leaves an alias that the map itself has as it is.
-func child(node *yaml.Node, key string) (at, value *yaml.Node) {
+// findChild returns the node that gives a key's position, and its value. If the map's own value is an alias, the alias
+// is not followed.
+func findChild(node *yaml.Node, key string) (at, value *yaml.Node) {
 	if node.Kind == yaml.SequenceNode {
 		if i, err := strconv.Atoi(key); err == nil && i >= 0 && i < len(node.Content) {
 			return node.Content[i], node.Content[i]
 		}
 	} else if node.Kind == yaml.MappingNode {
-		for _, e := range entries(node) {
+		for _, e := range mapEntries(node) {
 			if e.key.Value != key {
 				continue
 			}

@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// Suggest says what to write in place of an unknown word: the known one that it most resembles, as
-// `did you mean "x"?`, or else all of them.
+// Suggest returns a hint for an unknown word: `did you mean "x"?` if a known word is similar, or else the list of known
+// words.
 func Suggest(word string, known []string) string {
 	if closest := Closest(word, known); closest != "" {
 		return fmt.Sprintf("did you mean %q?", closest)
@@ -14,19 +14,19 @@ func Suggest(word string, known []string) string {
 	return "use one of " + strings.Join(known, ", ")
 }
 
-// Closest returns the known word that could be mistyped as word, or "".
+// Closest returns the known word of which word is most likely a misspelling, or "".
 func Closest(word string, known []string) string {
 	best, least := "", len(word)/3+2
 	for _, candidate := range known {
-		if d := distance(strings.ToLower(word), strings.ToLower(candidate)); d < least {
+		if d := editDistance(strings.ToLower(word), strings.ToLower(candidate)); d < least {
 			best, least = candidate, d
 		}
 	}
 	return best
 }
 
-// distance counts the insertions, deletions and replacements that turn a into b.
-func distance(a, b string) int {
+// editDistance returns the Levenshtein distance between a and b.
+func editDistance(a, b string) int {
 	row := make([]int, len(b)+1)
 	for j := range row {
 		row[j] = j

@@ -1,4 +1,7 @@
-// Package text reads the files that people write, however their editors saved them.
+// Package text reads the files that users write, and reports mistakes in them with a file name and a line.
+//
+// [ReadFile] handles byte order marks, UTF-16 and pipes. [UnmarshalStrict] decodes YAML into structs and rejects
+// unknown keys. [Place] finds the line of a value, and [Suggest] proposes a correction for a misspelt word.
 package text
 
 import (
@@ -20,7 +23,7 @@ func ReadFile(path string) ([]byte, error) {
 	return data, nil
 }
 
-// Decode drops a byte order mark, and turns the UTF-16 that one announces into UTF-8.
+// Decode removes a byte order mark. If the mark indicates UTF-16, it converts the text to UTF-8.
 func Decode(data []byte) ([]byte, error) {
 	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	return decoded, err

@@ -32,7 +32,8 @@ func UnmarshalStrict(filename string, data []byte, into any) error {
 	return decoder{filename}.decode(document, "the file", reflect.ValueOf(into).Elem())
 }
 
-// onlyDocument returns nil for a file of comments and markers alone.
+// onlyDocument returns the root of the file's single document, or nil if the file has only comments and document
+// markers.
 func onlyDocument(data []byte) (*yaml.Node, error) {
 	var only *yaml.Node
 	for stream := yaml.NewDecoder(bytes.NewReader(data)); ; {
@@ -42,7 +43,7 @@ func onlyDocument(data []byte) (*yaml.Node, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		// The library finds duplicate keys, and aliases that loop or explode, only as it decodes.
+		// The library detects duplicate keys, alias cycles and excessive aliasing only while it decodes.
 		var content any
 		switch err := document.Decode(&content); {
 		case err != nil:

@@ -1,4 +1,4 @@
-// Package untyped reads decoded JSON whose shape is not known. What is not of the type asked for reads as empty.
+// Package untyped reads decoded JSON whose shape is not known. A value of another type than expected reads as nil.
 package untyped
 
 // Map returns value as an object, or nil.

@@ -1,5 +1,5 @@
-// Package yamlvalue decodes YAML to the maps, lists and scalars that sigs.k8s.io/yaml gives. That library
-// prints JSON and parses it again; ordinary documents take half the time without the detour.
+// Package yamlvalue decodes YAML into the same maps, lists and scalars as sigs.k8s.io/yaml. That library converts to
+// JSON text and parses it again. Skipping that step halves the time for ordinary documents.
 package yamlvalue
 
 import (
@@ -35,7 +35,8 @@ func Map(data []byte, numbers Numbers) (map[string]any, error) {
 	value, ordinary := numbers.convert(raw)
 	if !ordinary {
 		var err error
-		if value, err = numbers.throughJSON(data); err != nil {
+		value, err = numbers.decodeViaJSON(data)
+		if err != nil {
 			return nil, withoutContent(err)
 		}
 	}
@@ -46,7 +47,7 @@ func Map(data []byte, numbers Numbers) (map[string]any, error) {
 	return content, nil
 }
 
-// OnlyDocument returns YAML whose first document is the only one of data that is not empty.
+// OnlyDocument returns YAML that starts with the single non-empty document of data. It fails if there are several.
 func OnlyDocument(data []byte) ([]byte, error) {
 	if !bytes.Contains(data, []byte("\n---")) {
 		return data, nil
@@ -73,7 +74,7 @@ func OnlyDocument(data []byte) ([]byte, error) {
 	}
 }
 
-func (n Numbers) throughJSON(data []byte) (value any, err error) {
+func (n Numbers) decodeViaJSON(data []byte) (value any, err error) {
 	if data, err = yaml.YAMLToJSON(data); err != nil {
 		return nil, err
 	}
@@ -85,7 +86,8 @@ func (n Numbers) throughJSON(data []byte) (value any, err error) {
 	return value, err
 }
 
-// convert gives up on whatever JSON would change in a way that is not obvious.
+// convert turns the YAML library's value into what a round trip through JSON would give. It returns false for unusual
+// values, such as keys that are not strings, which are left to decodeViaJSON.
 func (n Numbers) convert(raw any) (value any, ordinary bool) {
 	switch typed := raw.(type) {
 	case nil, bool:
@@ -101,7 +103,8 @@ func (n Numbers) convert(raw any) (value any, ordinary bool) {
 		return raw, math.Abs(typed) < math.MaxFloat64 && (n == Floats || typed != math.Trunc(typed))
 	case []any:
 		for i, item := range typed {
-			if typed[i], ordinary = n.convert(item); !ordinary {
+			typed[i], ordinary = n.convert(item)
+			if !ordinary {
 				return nil, false
 			}
 		}
@@ -110,7 +113,8 @@ func (n Numbers) convert(raw any) (value any, ordinary bool) {
 		converted := make(map[string]any, len(typed))
 		for key, item := range typed {
 			name, isText := key.(string)
-			if converted[name], ordinary = n.convert(item); !ordinary || !isText || !utf8.ValidString(name) {
+			converted[name], ordinary = n.convert(item)
+			if !ordinary || !isText || !utf8.ValidString(name) {
 				return nil, false
 			}
 		}

@@ -11,8 +11,8 @@ import (
 
 // Classify returns the kind of a failure.
 //
-// Two answers read the same as an object's own NotFound: a missing namespace, and the missing role of a binding.
-// Classify takes them as answers to an apply or a create. After any other verb, ask [apierrors.IsNotFound] first.
+// Classify assumes that a NotFound answers an apply or a create, and so takes it for a missing namespace or the missing
+// role of a binding. After a get or a delete it may mean the object itself, so check [apierrors.IsNotFound] first.
 func Classify(err error) Kind {
 	status, answered := statusOf(err)
 	switch {
@@ -22,7 +22,8 @@ func Classify(err error) Kind {
 		return Transient
 	case !answered:
 		return Other
-	// A webhook chooses its code, reason and causes, and a policy its code, so these two come first.
+	// A webhook chooses its own code, reason and causes, and a policy its own code, so these two are checked before the
+	// code.
 	case webhookDenial().MatchString(status.Message):
 		return WebhookDenied
 	case Policy(err) != "":
@@ -66,7 +67,7 @@ func Policy(err error) string {
 	return ""
 }
 
-// classifyServerError finds the verdicts among the errors that the apiserver has no code for.
+// classifyServerError recognizes the permanent failures that the apiserver reports as a 500.
 func classifyServerError(message string) Kind {
 	switch {
 	case untypedPatch().MatchString(message):
@@ -75,7 +76,7 @@ func classifyServerError(message string) Kind {
 		return Other // The stored object no longer fits its CRD.
 	case untypedVersion().MatchString(message):
 		return StaleManagedFields
-	case webhookCall().MatchString(message), conversionCall().MatchString(unquoted(message)):
+	case webhookCall().MatchString(message), conversionCall().MatchString(withoutQuotedText(message)):
 		return WebhookDown
 	case undecodable().MatchString(message), tooLarge().MatchString(message):
 		return Invalid
@@ -90,7 +91,7 @@ func classifyForbidden(err error, status metav1.Status) Kind {
 	case missingRight().MatchString(status.Message):
 		return Unauthorized
 	case apierrors.IsUnexpectedServerError(err):
-		return Unauthorized // A proxy's answer, since admission always gives a Status.
+		return Unauthorized // This came from a proxy, because admission always returns a Status.
 	case missingController().MatchString(status.Message):
 		return AwaitsController
 	}
@@ -104,7 +105,7 @@ func classifyNotFound(err error, missing *metav1.StatusDetails) Kind {
 	case missing.Group == "" && missing.Kind == "namespaces":
 		return NoNamespace
 	case missing.Group == rbacv1.GroupName:
-		return Forbidden // The role of a binding. Newer apiservers give its name with the binding's resource.
+		return Forbidden // A binding's role is missing. Newer apiservers report its name with the binding's resource.
 	}
 	return Other
 }

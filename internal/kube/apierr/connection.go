@@ -16,8 +16,8 @@ var (
 	handshakeTimeout = pattern(`^net/http: TLS handshake timeout$`)
 )
 
-// Unreachable reports that no connection could be made, so that the request was not delivered.
-// A name that does not exist and a certificate that is not trusted are mistakes, and do not count.
+// Unreachable reports whether no connection could be made, so the request was not delivered. An unknown host name and
+// an untrusted certificate do not count, because they are configuration mistakes.
 func Unreachable(err error) bool {
 	cause := transportError(err)
 	if lookup, ok := errors.AsType[*net.DNSError](cause); ok {
@@ -29,7 +29,7 @@ func Unreachable(err error) bool {
 	return cause != nil && handshakeTimeout().MatchString(cause.Error())
 }
 
-// Dropped reports that a connection broke before the answer was complete. The request may have been delivered.
+// Dropped reports whether the connection broke before the response was complete. The request may have been delivered.
 func Dropped(err error) bool {
 	cause := transportError(err)
 	if operation, ok := errors.AsType[*net.OpError](cause); ok {
@@ -39,7 +39,8 @@ func Dropped(err error) bool {
 		utilnet.IsProbableEOF(cause) || brokenConnection().MatchString(cause.Error()))
 }
 
-// transportError returns why an HTTP request failed, unless its caller gave it up. An EOF from elsewhere is a short file.
+// transportError returns the cause of a failed HTTP request. It returns nil for a cancelled request, and for errors
+// that did not come from HTTP, such as the EOF of a truncated file.
 func transportError(err error) error {
 	request, ok := errors.AsType[*url.Error](err)
 	if !ok || errors.Is(request.Err, context.Canceled) {

@@ -1,9 +1,9 @@
-// Package apierr tells what an apiserver's answer means. It sends nothing, and sees through wrapped errors.
+// Package apierr interprets the errors that an apiserver returns. It sends no requests, and accepts wrapped errors.
 //
-// [Classify] gives the kind of a failure. [UnknownFields], [NullFields], [ImmutableFields] and [Blames] name the
-// fields at fault, and [Explain] rewords an answer for people.
+// [Classify] returns the kind of a failure. [UnknownFields], [NullFields], [ImmutableFields] and [Blames] identify the
+// fields at fault, and [Explain] rewords an error for users.
 //
-// An answer's code, reason, details and causes decide wherever they tell. Many failures differ only in their message,
-// which also quotes names, values and what a webhook chose to say. So words count only in the place where the
-// apiserver itself puts them.
+// The status code, reason, details and causes are used wherever they suffice. Many failures differ only in their
+// message, which can also contain names, values and arbitrary text from a webhook. So the patterns in message.go match
+// words only at the position where the apiserver itself writes them.
 package apierr

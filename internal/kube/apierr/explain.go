@@ -2,23 +2,23 @@ package apierr
 
 import "strings"
 
-// Explain rewords what the apiserver says of an object that does not fit its schema, and returns any other error as
-// it is. The result wraps err, whose own message may quote the whole object.
+// Explain rewords the apiserver's error for an object that does not fit its schema, and returns any other error
+// unchanged. The result wraps err, whose original message may quote the whole object.
 func Explain(err error) error {
 	if causes := validationCauses(err); len(causes) == 1 && causes[0].Field == "patch" {
 		parts := strings.Split(causes[0].Message, `}": `)
-		return &explained{parts[len(parts)-1], err}
+		return &explainedError{parts[len(parts)-1], err}
 	}
-	if faults := typingFaults(err); len(faults) > 0 {
-		return &explained{strings.ReplaceAll(strings.Join(faults, "; "), undeclared, ": unknown field"), err}
+	if faults := typingErrors(err); len(faults) > 0 {
+		return &explainedError{strings.ReplaceAll(strings.Join(faults, "; "), undeclared, ": unknown field"), err}
 	}
 	return err
 }
 
-type explained struct {
+type explainedError struct {
 	message string
-	answer  error
+	cause   error
 }
 
-func (e *explained) Error() string { return e.message }
-func (e *explained) Unwrap() error { return e.answer }
+func (e *explainedError) Error() string { return e.message }
+func (e *explainedError) Unwrap() error { return e.cause }

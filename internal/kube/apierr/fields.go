@@ -11,7 +11,7 @@ import (
 // .spec.containers[name="app"].imagee. The apiserver names only the first of each map.
 func UnknownFields(err error) []string {
 	var paths []string
-	for _, fault := range typingFaults(err) {
+	for _, fault := range typingErrors(err) {
 		path, unknown := strings.CutSuffix(fault, undeclared)
 		if unknown && strings.HasPrefix(path, ".") {
 			paths = append(paths, path)
@@ -20,17 +20,17 @@ func UnknownFields(err error) []string {
 	return paths
 }
 
-// typingFaults lists what server-side apply holds against a Malformed object.
-func typingFaults(err error) []string {
+// typingErrors splits the message of a Malformed error into its individual errors.
+func typingErrors(err error) []string {
 	status, _ := statusOf(err)
 	opening := untypedPatch().FindString(status.Message)
 	if opening == "" {
 		return nil
 	}
-	return typingFault().FindAllString(status.Message[len(opening):], -1)
+	return typingError().FindAllString(status.Message[len(opening):], -1)
 }
 
-// NullFields lists the nulls that a custom resource's schema refuses, such as spec.ports[0].name.
+// NullFields lists the null fields that a custom resource's schema rejects, such as spec.ports[0].name.
 func NullFields(err error) []string {
 	var fields []string
 	for _, cause := range validationCauses(err) {
@@ -41,8 +41,8 @@ func NullFields(err error) []string {
 	return slices.Compact(fields)
 }
 
-// ImmutableFields lists the fields that an update was refused for changing, by validation, a CEL rule or a webhook
-// that gives causes. Any other fault, such as a typo, is no reason to replace a live object.
+// ImmutableFields lists the fields that an update may not change, as reported by validation, a CEL rule or a webhook
+// that gives causes. It ignores other invalid fields, because a typo is no reason to replace a live object.
 func ImmutableFields(err error) []string {
 	if kind := Classify(err); kind != Invalid && kind != WebhookDenied {
 		return nil
@@ -50,31 +50,32 @@ func ImmutableFields(err error) []string {
 	status, _ := statusOf(err)
 	var fields []string
 	for _, cause := range status.Details.Causes {
-		if cause.Field != "" && immutable().MatchString(reason(cause)) {
+		if cause.Field != "" && immutable().MatchString(causeReason(cause)) {
 			fields = append(fields, cause.Field)
 		}
 	}
 	return slices.Compact(fields)
 }
 
-// reason is a cause's message without the value that precedes it and the diff that may follow.
-func reason(cause metav1.StatusCause) string {
-	line, _, _ := strings.Cut(unquoted(cause.Message), "\n")
+// causeReason returns a cause's message without the quoted value before it and the diff that may follow it.
+func causeReason(cause metav1.StatusCause) string {
+	line, _, _ := strings.Cut(withoutQuotedText(cause.Message), "\n")
 	return line[max(0, strings.LastIndex(line, "}: ")):]
 }
 
-// Blames reports whether the apiserver objects to a field, such as "spec.trafficDistribution", among others or alone.
+// Blames reports whether a field, such as "spec.trafficDistribution", is among those that the apiserver rejected.
 func Blames(err error, path string) bool {
 	return slices.Contains(BlamedFields(err), path)
 }
 
-// BlamesOnly reports whether the apiserver objects to a field and to nothing else. The request is then worth
-// repeating without it.
+// BlamesOnly reports whether the field is the only one that the apiserver rejected, so that a retry without it may
+// succeed.
 func BlamesOnly(err error, path string) bool {
 	return slices.Equal(slices.Compact(BlamedFields(err)), []string{path})
 }
 
-// BlamesPodResources reports a pod whose only fault is in its requests and limits, which a LimitRange may have defaulted.
+// BlamesPodResources reports whether a pod was rejected only for its requests and limits, which a LimitRange may have
+// defaulted.
 func BlamesPodResources(err error) bool {
 	status, _ := statusOf(err)
 	blamed := BlamedFields(err)
@@ -82,7 +83,7 @@ func BlamesPodResources(err error) bool {
 		!slices.ContainsFunc(blamed, func(field string) bool { return !strings.Contains(field, ".resources.") })
 }
 
-// BlamedFields lists the fields that the apiserver objects to, such as spec.ports[0].name.
+// BlamedFields lists the fields that the apiserver rejected, such as spec.ports[0].name.
 func BlamedFields(err error) []string {
 	var fields []string
 	for _, cause := range validationCauses(err) {

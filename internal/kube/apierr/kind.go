@@ -8,15 +8,15 @@ type Kind int
 const (
 	// None is the kind of a nil error.
 	None Kind = iota
-	// Other is none of the rest: the object's own NotFound, a Conflict, a cancelled context, an error of ours.
+	// Other is any failure without a kind of its own, such as the object's NotFound, a Conflict or a cancelled context.
 	Other
-	// Transient says nothing of the object: a refused, reset or dropped connection, a 429, or a 5xx of no other kind.
+	// Transient is unrelated to the object: a refused, reset or dropped connection, a 429, or a 5xx of no other kind.
 	Transient
 	// WebhookDown is an admission or conversion webhook that could not be called.
 	WebhookDown
 	// NoDryRun is a webhook that does not support dry runs.
 	NoDryRun
-	// Unserved is a resource that the apiserver does not have, as for a moment after its CRD is created.
+	// Unserved is a resource that the apiserver does not serve, as in the moment after its CRD is created.
 	Unserved
 	// Unauthorized is a user who is unknown, or may not use this verb on this resource.
 	Unauthorized
@@ -24,12 +24,12 @@ const (
 	NoNamespace
 	// AwaitsController is a pod's ServiceAccount that does not exist yet, or a quota that has no status yet.
 	AwaitsController
-	// Forbidden is a refusal by the apiserver's own admission or RBAC because of other objects, such as a LimitRange,
-	// a quota, a namespace's labels, a missing class or Role, or rights that the user would grant and does not hold.
+	// Forbidden is a rejection by built-in admission or RBAC that depends on other objects: a LimitRange, a quota, a
+	// namespace's labels, a missing class or Role, or an attempt to grant rights that the user does not have.
 	Forbidden
-	// PolicyDenied is a refusal by a ValidatingAdmissionPolicy.
+	// PolicyDenied is a rejection by a ValidatingAdmissionPolicy.
 	PolicyDenied
-	// WebhookDenied is a refusal by an admission webhook, whatever code and causes it chose.
+	// WebhookDenied is a rejection by an admission webhook, whatever code and causes the webhook chose.
 	WebhookDenied
 	// Allocated is a Service whose only fault is an address or a node port that is taken.
 	Allocated

@@ -11,12 +11,13 @@ import (
 
 const (
 	quoted = `"(?:\\.|[^"\\])*"`
-	// refusal opens what authorization and the apiserver's own admission say, as in `pods "web" is forbidden: `.
-	refusal    = `^(?:\S+ (?:` + quoted + ` )?is )?forbidden: `
-	undeclared = ": field not declared in schema"
+	// forbiddenPrefix starts the messages of authorization and built-in admission, as in `pods "web" is forbidden: `.
+	forbiddenPrefix = `^(?:\S+ (?:` + quoted + ` )?is )?forbidden: `
+	undeclared      = ": field not declared in schema"
 )
 
-// What the apiserver says only in words. Most commands need none of these, so each is compiled on first use.
+// These patterns match failures that only the message identifies. Most commands need none, so each is compiled on first
+// use.
 var (
 	quotation = pattern(quoted)
 
@@ -26,12 +27,12 @@ var (
 	conversionCall = pattern(`(?:^|: )conversion webhook for \S+, Kind=\w+ (?:failed|returned)`)
 	policyDenial   = pattern(`^ValidatingAdmissionPolicy '([^']+)' (?:with binding '[^']+' )?denied request: `)
 
-	missingRight      = pattern(refusal + `User ` + quoted + ` cannot \S+ (?:resource|path) "`)
-	missingController = pattern(refusal + `(?:error looking up service account |status unknown for quota: )`)
+	missingRight      = pattern(forbiddenPrefix + `User ` + quoted + ` cannot \S+ (?:resource|path) "`)
+	missingController = pattern(forbiddenPrefix + `(?:error looking up service account |status unknown for quota: )`)
 
 	untypedPatch = pattern(`^failed to create typed patch object \(.*?, Kind=\w*\): (?:errors:\n  )?`)
-	// A fault is one line, but for the value of a wrong type, which is printed in braces and without quotes.
-	typingFault = pattern(`(?m)\S.*?, got &\S*?\{(?s:.*?)\}$|\S.*`)
+	// Each error is one line, except that a value of the wrong type is printed in braces, unquoted, and may span lines.
+	typingError = pattern(`(?m)\S.*?, got &\S*?\{(?s:.*?)\}$|\S.*`)
 	untypedLive = pattern(`^failed to create typed live object \(`)
 	// Server-side apply converts the live and the merged object to the version of each entry in managedFields.
 	untypedVersion = pattern(`^(?:failed [a-z ]+(?: \S+)?: )*(?:errors:\n  )?\.[^\n]*?(?:` + undeclared + `|: expected \w+)`)
@@ -46,12 +47,13 @@ func pattern(expression string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }
 
-// unquoted empties the quotations in a message, since a name or a value may say anything.
-func unquoted(message string) string {
+// withoutQuotedText empties the quoted strings in a message, so that a name or a value cannot match a pattern by
+// accident.
+func withoutQuotedText(message string) string {
 	return quotation().ReplaceAllString(message, `""`)
 }
 
-// statusOf returns the apiserver's answer, whose Details are never nil. It is empty for any other error.
+// statusOf returns the Status in an apiserver's error, or an empty Status for any other error. Details is never nil.
 func statusOf(err error) (status metav1.Status, answered bool) {
 	var answer apierrors.APIStatus
 	answered = errors.As(err, &answer)

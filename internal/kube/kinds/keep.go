@@ -6,10 +6,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// ResourcePolicyAnnotation is Helm's way for an object to outlast its release.
+// ResourcePolicyAnnotation is the annotation with which Helm charts protect an object from deletion.
 const ResourcePolicyAnnotation = "helm.sh/resource-policy"
 
-// AsksToBeKept reports whether an object of any kind is never to be pruned.
+// AsksToBeKept reports whether an object has the resource policy "keep".
 func AsksToBeKept(object metav1.Object) bool {
 	return strings.EqualFold(strings.TrimSpace(object.GetAnnotations()[ResourcePolicyAnnotation]), "keep")
 }

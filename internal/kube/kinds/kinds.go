@@ -1,4 +1,5 @@
-// Package kinds holds what applying, checking and deriving rights must agree on about kinds of objects.
+// Package kinds classifies Kubernetes kinds: built-in or custom, cluster-scoped or namespaced, and whether they hold
+// data. Applying, checking and deriving RBAC rules share it so that they agree.
 package kinds
 
 import (
@@ -11,7 +12,7 @@ import (
 // CRD is the kind of a CustomResourceDefinition.
 var CRD = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 
-// BuiltIn tells Kubernetes' own kinds from custom resources.
+// BuiltIn reports whether a kind is part of Kubernetes itself, as opposed to a custom resource.
 func BuiltIn(kind schema.GroupKind) bool {
 	return kind.Group == CRD.Group || kind.Group == "apiregistration.k8s.io" || scheme.Scheme.IsGroupRegistered(kind.Group)
 }

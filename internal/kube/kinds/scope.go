@@ -7,7 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// clusterScoped lists Kubernetes' own kinds that have no namespace. Only an apiserver could tell otherwise.
+// clusterScoped lists the built-in kinds that have no namespace. client-go does not record scope, and offline there is
+// no discovery.
 const clusterScoped = `APIService CSIDriver CSINode CertificateSigningRequest ClusterRole ClusterRoleBinding ClusterTrustBundle
 	ComponentStatus CustomResourceDefinition DeviceClass DeviceTaintRule FlowSchema IPAddress IngressClass
 	MutatingAdmissionPolicy MutatingAdmissionPolicyBinding MutatingWebhookConfiguration Namespace Node PersistentVolume
@@ -15,7 +16,7 @@ const clusterScoped = `APIService CSIDriver CSINode CertificateSigningRequest Cl
 	StorageVersionMigration ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration
 	VolumeAttachment VolumeAttributesClass`
 
-// ClusterScoped reports whether a kind is one of Kubernetes' own that has no namespace.
+// ClusterScoped reports whether a kind is built in and has no namespace.
 func ClusterScoped(kind schema.GroupKind) bool {
 	return BuiltIn(kind) && slices.Contains(strings.Fields(clusterScoped), kind.Kind)
 }

@@ -1,5 +1,8 @@
-// Package kubeapi tells which of its own APIs and fields each release of Kubernetes has. APIs are known by the client
-// library's types, and fields by a table that hack/fields generates. It sends no request.
+// Package kubeapi knows which built-in APIs and fields each Kubernetes release has. It sends no requests.
+//
+// [Defaults] and [LifecycleOf] describe APIs, based on client-go's types. [Kind] and [FieldName.Path] describe fields,
+// based on fields.txt, which hack/fields generates. Where a feature gate decides whether a cluster keeps a field,
+// [NewProbe] builds an object whose dry run finds out.
 package kubeapi
 
 import (
@@ -14,12 +17,13 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
-// Defaults lists what an apiserver of that version serves by default, as discovery would. Offline, Helm
-// has no kinds and long-removed betas, so charts that ask would be blamed for an API they'd never pick.
+// Defaults lists the APIs that an apiserver of that version serves by default, in the form that discovery gives. Helm's
+// offline list has no kinds and includes long-removed betas, which makes charts pick APIs that they never would on a
+// cluster.
 func Defaults(kubeVersion string) []string {
 	release, err := version.ParseGeneric(kubeVersion)
 	if err != nil {
-		return nil // rendering reports it
+		return nil // Rendering reports the invalid version.
 	}
 	const betasOffFrom = 24
 	minor := int(release.Minor())
@@ -28,7 +32,7 @@ func Defaults(kubeVersion string) []string {
 		"apiregistration.k8s.io/v1", "apiregistration.k8s.io/v1/APIService",
 	}
 	for gvk := range scheme.Scheme.AllKnownTypes() {
-		typed, _ := scheme.Scheme.New(gvk) // it has just listed the type
+		typed, _ := scheme.Scheme.New(gvk) // The scheme has just listed the type.
 		life, _ := LifecycleOf(gvk)
 		_, isResource := typed.(metav1.Object)
 		off := strings.Contains(gvk.Version, "alpha") || strings.Contains(gvk.Version, "beta") && life.Introduced >= betasOffFrom
@@ -40,12 +44,12 @@ func Defaults(kubeVersion string) []string {
 	return slices.Compact(apis)
 }
 
-// AreDiscovered reports whether a list of APIs is a cluster's. One that was written by hand may have a few
-// versions, but only a cluster's has kinds.
+// AreDiscovered reports whether a list of APIs came from a cluster's discovery. A handwritten list names a few group
+// versions, while a discovered list also has all the kinds.
 func AreDiscovered(apis []string) bool { return slices.Contains(apis, "v1/Pod") }
 
-// Moved returns what a cluster that serves apis would serve at another version of Kubernetes. It keeps its
-// custom resources, and what it has turned on or off.
+// Moved returns the APIs that a cluster would serve after moving from one Kubernetes version to another. Its custom
+// resources are kept, and so are the built-in APIs that it has enabled or disabled.
 func Moved(apis []string, from, to *version.Version) []string {
 	if !AreDiscovered(apis) || from.Minor() == to.Minor() {
 		return apis
@@ -66,7 +70,8 @@ func Moved(apis []string, from, to *version.Version) []string {
 	return sets.List(moved.Difference(emptied.Difference(inUse)))
 }
 
-// Lifecycle holds minor versions of Kubernetes 1. Zero is unknown or never.
+// Lifecycle holds the minor versions of Kubernetes 1 in which an API was introduced and removed. Zero means unknown or
+// never.
 type Lifecycle struct {
 	Introduced, Removed int
 	Replacement         string
@@ -76,7 +81,7 @@ func (l Lifecycle) includes(minor int) bool {
 	return l.Introduced <= minor && (l.Removed == 0 || minor < l.Removed)
 }
 
-// LifecycleOf reports false for a kind that is not one of Kubernetes' own.
+// LifecycleOf returns the lifecycle of a built-in API. known is false for any other kind.
 func LifecycleOf(gvk schema.GroupVersionKind) (life Lifecycle, known bool) {
 	// The client library has dropped these types, or never had them.
 	switch api := gvk.GroupVersion().String(); {

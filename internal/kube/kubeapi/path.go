@@ -18,7 +18,7 @@ type FieldName struct {
 	Steps []string
 }
 
-// ParseFieldName checks only the form of a name.
+// ParseFieldName parses a field name. It does not check that the field exists.
 func ParseFieldName(name string) (FieldName, error) {
 	slash := strings.LastIndex(name, "/")
 	groupVersion, err := schema.ParseGroupVersion(name[:max(slash, 0)])
@@ -38,7 +38,7 @@ type Path struct {
 	Steps []*Field
 }
 
-// Path finds the field in the table. found is false for a kind that is not there.
+// Path looks the field up in the table. found is false if the table does not have the kind.
 func (n FieldName) Path() (path Path, found bool, err error) {
 	path.Kind = Kind(n.API())
 	if path.Kind == nil {
@@ -73,7 +73,7 @@ func (p Path) Struct() *Type {
 	return p.Field().Type.Innermost()
 }
 
-// Within returns the path less its kind, as in spec.containers.image.
+// Within returns the path without its kind, as in spec.containers.image.
 func (p Path) Within() string {
 	names := make([]string, len(p.Steps))
 	for i, step := range p.Steps {
@@ -84,7 +84,7 @@ func (p Path) Within() string {
 
 func (p Path) String() string { return strings.TrimSuffix(p.Kind.Name+"."+p.Within(), ".") }
 
-// Prefixes returns the path to each of its steps, itself last.
+// Prefixes returns the paths to each of the steps, ending with p itself.
 func (p Path) Prefixes() []Path {
 	prefixes := make([]Path, len(p.Steps))
 	for i := range p.Steps {
@@ -93,17 +93,19 @@ func (p Path) Prefixes() []Path {
 	return prefixes
 }
 
-// Canonical gives a field of a pod's or a Job's spec one name, in whichever kind's template it stands.
+// Canonical returns the path from Pod or Job for a field in a pod or Job template, so that the field has one name in
+// all workloads.
 func (p Path) Canonical() Path {
 	for _, kind := range []*Type{Kind("v1/Pod"), Kind("batch/v1/Job")} {
-		if moved, found := p.rebased(Path{kind, []*Field{kind.Field("spec")}}); found {
+		if moved, found := p.rebase(Path{kind, []*Field{kind.Field("spec")}}); found {
 			return moved
 		}
 	}
 	return p
 }
 
-// IsKept reports whether a cluster keeps the last step. probed has what it has answered, by canonical name.
+// IsKept reports whether a cluster stores the field. probed holds the results of probes by canonical name, and
+// overrides the table.
 func (p Path) IsKept(probed map[string]bool, minor int) bool {
 	if kept, answered := probed[p.Canonical().String()]; answered {
 		return kept
@@ -111,8 +113,8 @@ func (p Path) IsKept(probed map[string]bool, minor int) bool {
 	return p.Field().Kept.Has(minor)
 }
 
-// rebased leads to the same field by way of base, if p passes through the struct that base ends in.
-func (p Path) rebased(base Path) (moved Path, found bool) {
+// rebase replaces the start of p with base, if p passes through the struct type in which base ends.
+func (p Path) rebase(base Path) (moved Path, found bool) {
 	i := slices.IndexFunc(p.Steps[:len(p.Steps)-1], func(step *Field) bool { return step.Type == base.Struct() })
 	if i < 0 {
 		return p, false

@@ -19,7 +19,7 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// ProbeName names the objects of probes, and is a value that no enumeration has.
+// ProbeName is the name of probe objects. It is also used as a string value, because no enumeration contains it.
 const ProbeName = "topoform-probe"
 
 //go:embed examples.yaml
@@ -30,30 +30,32 @@ var examples = sync.OnceValue(func() (byType map[string]map[string]any) {
 	return byType
 })
 
-// Probe is an object to create in a dry run. It is valid but for one field, whose value may be nonsense. An apiserver
-// drops disabled fields before it validates, so the field is kept if it either comes back or is blamed.
+// Probe is an object whose dry-run creation shows whether a cluster keeps a field. It is valid except for that field,
+// whose value may be nonsense. An apiserver drops disabled fields before it validates, so the field is supported if it
+// is either returned or rejected.
 type Probe struct {
 	*manifest.Object
 
 	path Path
 }
 
-// NewProbe returns the probe of a field. That of a pod's is a Deployment, which admission leaves alone.
+// NewProbe returns the probe for a field. A pod's field is probed in a Deployment, which avoids the admission checks
+// for pods.
 func NewProbe(field Path) Probe {
 	name, _ := ParseFieldName("apps/v1/Deployment.spec.template.spec")
 	if template, found, _ := name.Path(); found {
-		field, _ = field.rebased(template)
+		field, _ = field.rebase(template)
 	}
 	content := example(field.Kind)
 	parent := content
 	for _, step := range field.Steps[:len(field.Steps)-1] {
-		parent = descend(parent, step)
+		parent = ensureChild(parent, step)
 	}
 	parent[field.Field().Name] = Sample(field.Field().Type)
 	return Probe{NewObject(field.Kind, content), field}
 }
 
-// NewObject completes the content of an object of that kind.
+// NewObject turns content into an object of that kind, by setting its apiVersion, its kind and, if missing, its name.
 func NewObject(kind *Type, content map[string]any) *manifest.Object {
 	object := manifest.New(content)
 	object.SetAPIVersion(path.Dir(kind.Name))
@@ -64,8 +66,8 @@ func NewObject(kind *Type, content map[string]any) *manifest.Object {
 	return object
 }
 
-// descend returns the struct that a field of parent holds. A list gets a new item for it.
-func descend(parent map[string]any, field *Field) map[string]any {
+// ensureChild returns the struct in a field of parent, and creates it if necessary. For a list, it appends a new item.
+func ensureChild(parent map[string]any, field *Field) map[string]any {
 	if child := untyped.Map(parent[field.Name]); child != nil && field.Type.Shape == Struct {
 		return child
 	}
@@ -78,7 +80,7 @@ func descend(parent map[string]any, field *Field) map[string]any {
 	return child
 }
 
-// example returns a valid value of a struct, as far as that can be told.
+// example returns a minimal valid value of a struct: the one in examples.yaml, or else one with all required fields.
 func example(t *Type) map[string]any {
 	content := map[string]any{}
 	if written := examples()[t.Name]; written != nil {
@@ -126,36 +128,36 @@ func Sample(t *Type) any {
 	}
 }
 
-// Answer is what a probe has shown.
+// Answer is the result of a probe.
 type Answer struct {
-	// Known is false where the apiserver's answer says nothing of the field.
+	// Known is false if the apiserver's response says nothing about the field.
 	Known, Kept bool
 	// Reset is the value that was stored in place of the probe's.
 	Reset string
 }
 
-// Read takes the object as it would be stored, or a refusal.
-func (p Probe) Read(stored map[string]any, refusal error) (answer Answer) {
-	if refusal == nil {
+// Read interprets the dry run of the probe, given either the object that it returned or its error.
+func (p Probe) Read(stored map[string]any, rejection error) (answer Answer) {
+	if rejection == nil {
 		value := valueAt(stored, p.path.Steps)
 		if text, isText := value.(string); isText && p.path.Field().Type.Shape == String && text != ProbeName {
 			return Answer{Known: true, Reset: text}
 		}
 		return Answer{Known: true, Kept: value != nil}
 	}
-	for _, cause := range Causes(refusal) {
+	for _, cause := range Causes(rejection) {
 		switch {
 		case slices.Contains(strings.Split(cause.Field, "."), p.path.Field().Name): // Validation's paths are not all exact.
 			disabled := cause.Type == metav1.CauseTypeForbidden && strings.Contains(cause.Message, "feature")
 			return Answer{Known: true, Kept: !disabled}
 		case Under(p.path.Within(), cause.Field) && strings.Contains(cause.Message, "must specify"):
-			answer.Known = true // It was the one member of a union, which is now empty.
+			answer.Known = true // The field was the only member of a union, which is empty now that the field was dropped.
 		}
 	}
 	return answer
 }
 
-// valueAt looks into the last item of each list, which is the one that the probe added.
+// valueAt returns the value at a path. In a list it follows the last item, which is the item that the probe added.
 func valueAt(value any, steps []*Field) any {
 	for _, step := range steps {
 		if items := untyped.List(value); len(items) > 0 {
@@ -166,20 +168,20 @@ func valueAt(value any, steps []*Field) any {
 	return value
 }
 
-var index = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\[[^\]]*\]`) })
+var indexPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\[[^\]]*\]`) })
 
-// Causes lists what validation holds against an object, with no index or key in the paths.
-func Causes(refusal error) []metav1.StatusCause {
-	status, found := errors.AsType[*apierrors.StatusError](refusal)
+// Causes returns the causes of a validation error, with list indexes and map keys removed from their paths.
+func Causes(rejection error) []metav1.StatusCause {
+	status, found := errors.AsType[*apierrors.StatusError](rejection)
 	if !found || !apierrors.IsInvalid(status) || status.ErrStatus.Details == nil {
 		return nil
 	}
 	causes := slices.Clone(status.ErrStatus.Details.Causes)
 	for i, cause := range causes {
-		causes[i].Field = index().ReplaceAllString(cause.Field, "")
+		causes[i].Field = indexPattern().ReplaceAllString(cause.Field, "")
 	}
 	return causes
 }
 
-// Under reports whether a dotted path is the place, or leads into it.
+// Under reports whether the dotted path equals place or is below it.
 func Under(dotted, place string) bool { return strings.HasPrefix(dotted+".", place+".") }

@@ -20,12 +20,13 @@ type Releases uint32
 // Always has every release.
 const Always Releases = 1<<(Newest-Oldest+1) - 1
 
-// Release returns the set of one minor release. One that is outside the table counts as the nearest inside.
+// Release returns the set that holds one minor release. A release outside the table is treated as the nearest release
+// inside it.
 func Release(minor int) Releases {
 	return 1 << (min(max(minor, Oldest), Newest) - Oldest)
 }
 
-// Minor returns the 34 of v1.34.3, or [Newest] for what is no version.
+// Minor returns the minor version, such as 34 for v1.34.3. It returns [Newest] if the version cannot be parsed.
 func Minor(kubeVersion string) int {
 	parsed, err := version.ParseGeneric(kubeVersion)
 	if err != nil {
@@ -58,7 +59,8 @@ func (r Releases) String() string {
 		for last < Newest && r.Has(last+1) {
 			last++
 		}
-		runs, first = append(runs, fmt.Sprintf("%d-%d", first, last)), last
+		runs = append(runs, fmt.Sprintf("%d-%d", first, last))
+		first = last
 	}
 	if runs == nil {
 		return "never"

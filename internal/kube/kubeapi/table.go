@@ -12,7 +12,7 @@ import (
 //go:embed fields.txt
 var tableText string
 
-// Shape is what JSON a [Type] takes.
+// Shape is the JSON representation of a [Type].
 type Shape string
 
 // The shapes, as the table spells them.
@@ -37,23 +37,24 @@ type Type struct {
 	Shape Shape
 	// Name is a struct's name in Go, or group/version/Kind.
 	Name string
-	// Fields are a struct's, by name.
+	// Fields holds a struct's fields, sorted by name.
 	Fields []*Field
 	// Elem is the type of a list's items, or of a map's values.
 	Elem *Type
 }
 
-// Field is a field of a struct, with the releases in which each thing holds by default.
+// Field is a field of a struct. Its sets of releases describe an apiserver with default feature gates.
 type Field struct {
 	Name string
 	Type *Type
-	// Declared is where the schema has it, and Kept where the apiserver also stores it.
+	// Declared holds the releases whose schema has the field. Kept holds those that also store it.
 	Declared, Kept Releases
-	// Reset is the value that it is given where it is not kept, for the few that are not removed.
+	// Reset is the value that replaces the field in a release that does not keep it. Most fields have none, and are
+	// removed.
 	Reset string
-	// Gated is where a feature gate can make a cluster differ from Kept.
+	// Gated holds the releases in which a feature gate decides whether the field is kept.
 	Gated Releases
-	// Required is where the apiserver refuses the struct without it, whatever else is set.
+	// Required holds the releases that always reject the struct without this field.
 	Required Releases
 }
 
@@ -75,7 +76,7 @@ func (t *Type) FieldNames() []string {
 	return names
 }
 
-// Innermost looks through lists and maps.
+// Innermost returns the element type inside any nesting of lists and maps.
 func (t *Type) Innermost() *Type {
 	for t.Elem != nil {
 		t = t.Elem
@@ -83,8 +84,8 @@ func (t *Type) Innermost() *Type {
 	return t
 }
 
-// Kind returns the type of a kind such as apps/v1/Deployment, less its status. It is nil for a custom resource, and for
-// an alpha or beta version.
+// Kind returns the type of a kind such as apps/v1/Deployment, without its status. It returns nil for a custom resource,
+// and for an alpha or beta version.
 func Kind(name string) *Type { return table()[name] }
 
 // ObjectMeta returns the type of every object's metadata.
@@ -94,9 +95,9 @@ func kindNames() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(table())), func(name string) bool { return !strings.Contains(name, "/") })
 }
 
-// table holds the structs by the names that the file gives them. Its opening comment has the format.
-var table = sync.OnceValue(func() types {
-	known := types{}
+// table parses fields.txt on first use. The comment at the top of that file describes the format.
+var table = sync.OnceValue(func() typeTable {
+	known := typeTable{}
 	var current *Type
 	for line := range strings.Lines(tableText) {
 		switch words := strings.Fields(line); {
@@ -110,9 +111,9 @@ var table = sync.OnceValue(func() types {
 	return known
 })
 
-type types map[string]*Type
+type typeTable map[string]*Type
 
-func (known types) parseField(words []string) *Field {
+func (known typeTable) parseField(words []string) *Field {
 	field := &Field{Name: words[0], Type: known.named(words[1]), Declared: Always, Kept: Always}
 	for _, word := range words[2:] {
 		attribute, list, limited := strings.Cut(word, "=")
@@ -136,7 +137,7 @@ func (known types) parseField(words []string) *Field {
 	return field
 }
 
-func (known types) named(name string) *Type {
+func (known typeTable) named(name string) *Type {
 	for _, shape := range []Shape{List, Map} {
 		if elem, found := strings.CutPrefix(name, string(shape)); found {
 			return &Type{Shape: shape, Elem: known.named(elem)}

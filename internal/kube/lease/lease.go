@@ -1,4 +1,4 @@
-// Package lease reads a Lease as leader election means it.
+// Package lease interprets a coordination.k8s.io Lease in the way that leader election does.
 package lease
 
 import (
@@ -7,7 +7,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 )
 
-// Holder returns who the Lease names, which may be nil, or "".
+// Holder returns the identity of the Lease's holder, or "" if the Lease is nil or has no holder.
 func Holder(lease *coordinationv1.Lease) string {
 	if lease == nil || lease.Spec.HolderIdentity == nil {
 		return ""

@@ -11,26 +11,26 @@ import (
 	"strings"
 )
 
-// A checksum lets a weak password be found by guessing. Charts mostly take it of a whole rendered
-// template, which can't be worked out from the objects, so checksums are also known by their looks.
+// A checksum of a weak password reveals the password by brute force, so checksums are masked too. Charts usually hash a
+// whole rendered template, which cannot be recomputed from the objects, so checksums are also recognized by their form.
 
-// checksums returns the digests of a value itself.
-func checksums(value string) []needle {
+// checksumPatterns returns patterns for the common digests of a value.
+func checksumPatterns(value string) []pattern {
 	data := []byte(value)
 	sum5, sum1, sum256, sum512 := md5.Sum(data), sha1.Sum(data), sha256.Sum256(data), sha512.Sum512(data)
-	var needles []needle
+	var patterns []pattern
 	if adler := strconv.FormatUint(uint64(adler32.Checksum(data)), 10); len(adler) >= 8 {
-		needles = append(needles, needle{adler, wholeWord})
+		patterns = append(patterns, pattern{adler, wholeWord})
 	}
 	for _, sum := range [][]byte{sum5[:], sum1[:], sum256[:], sum512[:]} {
-		needles = append(needles, needle{hex.EncodeToString(sum[:4]), inBase64}) // charts often truncate them
+		patterns = append(patterns, pattern{hex.EncodeToString(sum[:4]), inBase64}) // Charts often truncate digests.
 	}
-	return needles
+	return patterns
 }
 
 // isChecksum reports whether a field's name says that its value is a digest.
 func isChecksum(key, value string) bool {
-	if len(value) < distinctive || len(key) < len("sha") {
+	if len(value) < minDistinctiveLength || len(key) < len("sha") {
 		return false
 	}
 	if strings.ContainsFunc(value, func(r rune) bool { return r > 0x7f || !isBase64(byte(r)) && r != '=' }) {
@@ -44,8 +44,8 @@ func isChecksum(key, value string) bool {
 		strings.Contains(key, "sha2") || strings.Contains(key, "secret"))
 }
 
-// digests finds SHA-256 and SHA-512 sums, also when cut to fit a label. An image's digest stays.
-func digests(text string) []span {
+// findDigests finds SHA-256 and SHA-512 sums, even if they were truncated to fit a label. It skips image digests.
+func findDigests(text string) []span {
 	const shortest = 62
 	var spans []span
 	for start := 0; start+shortest <= len(text); start++ {

@@ -13,22 +13,23 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// distinctive is the length from which text is unlikely to turn up inside other text by chance.
-const distinctive = 6
+// minDistinctiveLength is the length from which a string is unlikely to appear inside other text by chance.
+const minDistinctiveLength = 6
 
-// collector decides what to look for. Secrets also hold user names, ports and whole configuration
-// files, so hiding every piece of them everywhere would leave nothing to read.
+// collector builds the patterns to search for. Secrets also hold user names, ports and whole configuration files, so
+// masking every part of them everywhere would make the output unreadable.
 type collector struct {
-	// public is the text that is printed in any case: the names of objects and of Secrets' keys.
-	public  string
-	needles []needle
-	added   map[needle]bool
-	found   bool
-	// whole holds the extra values. Even one that is too short to look for in text is hidden where it fills a field.
-	whole map[string]bool
+	// public holds the text that is printed anyway: the names of objects and the keys of Secrets.
+	public     string
+	patterns   []pattern
+	added      map[pattern]bool
+	hasSecrets bool
+	// exactValues holds the extra values. They are masked when they fill a whole field, even if they are too short to
+	// search for in text.
+	exactValues map[string]bool
 }
 
-func collect(objects []*manifest.Object, extra []string) *collector {
+func collectPatterns(objects []*manifest.Object, extra []string) *collector {
 	var (
 		public  strings.Builder
 		secrets []*manifest.Object
@@ -42,27 +43,29 @@ func collect(objects []*manifest.Object, extra []string) *collector {
 		}
 	}
 	var (
-		entries []entry
-		strays  []string
+		entries   []entry
+		fragments []string
 	)
 	for _, secret := range secrets {
-		entries, strays = append(entries, entriesOf(secret)...), append(strays, strayNames(secret)...)
+		entries = append(entries, entriesOf(secret)...)
+		fragments = append(fragments, valueFragmentKeys(secret)...)
 	}
 	for _, e := range entries {
-		if !slices.Contains(strays, e.key) {
+		if !slices.Contains(fragments, e.key) {
 			fmt.Fprintln(&public, e.key)
 		}
 	}
-	c := &collector{public: public.String(), added: map[needle]bool{}, whole: map[string]bool{}}
+	c := &collector{public: public.String(), added: map[pattern]bool{}, exactValues: map[string]bool{}}
 	for _, e := range entries {
 		c.addValue(e.value, SuggestsCredential(e.key))
 	}
-	for _, name := range strays {
-		c.found = c.add(name, false) || c.found
+	for _, name := range fragments {
+		added := c.add(name, false)
+		c.hasSecrets = c.hasSecrets || added
 	}
 	for _, value := range extra {
-		c.addValue(value, len(value) >= distinctive)
-		c.whole[value] = value != "" && !isSwitch(value)
+		c.addValue(value, len(value) >= minDistinctiveLength)
+		c.exactValues[value] = value != "" && !isKeyword(value)
 	}
 	return c
 }
@@ -70,13 +73,14 @@ func collect(objects []*manifest.Object, extra []string) *collector {
 // lastApplied returns the copy of a Secret that kubectl keeps in an annotation, with its older values.
 func lastApplied(secret *manifest.Object) *manifest.Object {
 	var content map[string]any
-	_ = json.Unmarshal([]byte(secret.Annotation(corev1.LastAppliedConfigAnnotation)), &content) // most have none
+	_ = json.Unmarshal([]byte(secret.Annotation(corev1.LastAppliedConfigAnnotation)), &content) // Most Secrets have no such annotation.
 	return manifest.New(content)
 }
 
 type entry struct{ key, value string }
 
-// entriesOf also reads a malformed Secret, as that is the one that the apiserver's error will quote.
+// entriesOf returns a Secret's keys and values. It also handles a malformed Secret, because the apiserver's error will
+// quote that.
 func entriesOf(secret *manifest.Object) []entry {
 	var entries []entry
 	for _, path := range DataPaths(secret) {
@@ -120,22 +124,28 @@ func Scalars(value any) []string {
 	return texts
 }
 
+// addValue adds the patterns for one value, for its lines and for the credentials inside it. credential is set if the
+// value is likely a password or a token, as opposed to a user name or a setting.
 func (c *collector) addValue(value string, credential bool) {
 	trimmed := strings.TrimSpace(value)
 	if trimmed == "" {
 		return
 	}
-	c.found = true
-	c.needles = append(c.needles, checksums(value)...)
-	// A long file is found by its lines, and need not be escaped whole as well.
+	c.hasSecrets = true
+	c.patterns = append(c.patterns, checksumPatterns(value)...)
+	// A long file is matched line by line, so the escaped forms of the whole file are not needed.
 	const long = 4096
 	if multiline := strings.Contains(trimmed, "\n"); multiline && len(trimmed) > long {
-		c.needles = slices.Concat(c.needles, []needle{{trimmed, anywhere}}, inBase64Forms(trimmed), asNumbers(trimmed))
-	} else if c.add(trimmed, credential) {
-		c.needles = append(c.needles, asNumbers(trimmed)...)
+		c.patterns = slices.Concat(c.patterns, []pattern{{trimmed, anywhere}}, base64Patterns(trimmed), numericPatterns(trimmed))
+	} else {
+		added := c.add(trimmed, credential)
+		if added {
+			c.patterns = append(c.patterns, numericPatterns(trimmed)...)
+		}
 	}
 	for line := range strings.Lines(trimmed) {
-		if line = strings.TrimSpace(line); line != trimmed && !isStructure(line) {
+		line = strings.TrimSpace(line)
+		if line != trimmed && !isBoilerplateLine(line) {
 			c.add(line, false)
 		}
 	}
@@ -143,42 +153,45 @@ func (c *collector) addValue(value string, credential bool) {
 		c.add(inner, false)
 	}
 	if credential {
-		for _, piece := range pieces(trimmed) {
+		for _, piece := range yamlFragments(trimmed) {
 			c.add(piece, false)
 		}
 	}
 }
 
-// isStructure reports whether a line of a file is one that any file of its format might have.
-func isStructure(line string) bool {
-	return len(line) < distinctive || strings.HasPrefix(line, "-----") ||
+// isBoilerplateLine reports whether a line could appear in any file of its format, such as a PEM header or an opening
+// brace.
+func isBoilerplateLine(line string) bool {
+	return len(line) < minDistinctiveLength || strings.HasPrefix(line, "-----") ||
 		strings.ContainsAny(line[len(line)-1:], ":{[") && len(line) < 40
 }
 
-// add looks for text as widely as it can without hiding what is no secret, and reports whether at all.
+// add adds the patterns for text in all its encodings. Text that could appear by chance is matched only as a whole
+// word, or not at all. It reports whether text will be matched.
 func (c *collector) add(text string, credential bool) bool {
 	const longestName = 253
 	public := len(text) <= longestName && !strings.ContainsAny(text, " =") && strings.Contains(c.public, text)
 	where := anywhere
 	switch {
-	case isSwitch(text), !credential && (public || isSmall(text)):
+	case isKeyword(text), !credential && (public || isTooShort(text)):
 		return false
-	case public, len(text) < distinctive, !credential && isPlainWord(text):
+	case public, len(text) < minDistinctiveLength, !credential && isPlainWord(text):
 		where = wholeWord
 	}
-	if added := (needle{text, where}); !c.added[added] {
+	if added := (pattern{text, where}); !c.added[added] {
 		c.added[added] = true
-		c.needles = append(append(c.needles, escaped(text, where)...), inBase64Forms(text)...)
+		c.patterns = append(append(c.patterns, escapedPatterns(text, where)...), base64Patterns(text)...)
 	}
 	return true
 }
 
-func isSwitch(text string) bool {
-	return len(text) < distinctive && slices.Contains([]string{"true", "false", "yes", "no", "on", "off", "null", "none", "{}", "[]", `""`, Hidden}, strings.ToLower(text))
+// isKeyword reports whether text is a value such as true or null, which is never worth masking.
+func isKeyword(text string) bool {
+	return len(text) < minDistinctiveLength && slices.Contains([]string{"true", "false", "yes", "no", "on", "off", "null", "none", "{}", "[]", `""`, Hidden}, strings.ToLower(text))
 }
 
-// isSmall reports whether text is too short to tell from chance.
-func isSmall(text string) bool {
+// isTooShort reports whether text is so short that most matches would be coincidences.
+func isTooShort(text string) bool {
 	return len(text) < 4
 }
 

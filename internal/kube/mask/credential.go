@@ -10,7 +10,7 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// credentialWords is the program's one list of the words that give a name away as a credential's.
+// credentialWords lists the words that mark a name as that of a credential. The whole program uses this list.
 const credentialWords = `pass|pwd|secret|token|key|auth|cred|salt|cookie`
 
 // SuggestsCredential reports whether a name, such as a key or an environment variable, may be a credential's.
@@ -24,13 +24,14 @@ func SuggestsCredential(name string) bool {
 	return strings.HasSuffix(name, "pin")
 }
 
-// Credentials lists what may be secret in a tree of values: all that is below a telling name or in the manifest
-// of a Secret, and from any other text its addresses and the credentials inside it.
+// Credentials lists the possible secrets in a chart's values: everything below a key that suggests a credential, the
+// data of embedded Secret manifests, URLs and data source names, and credentials inside other strings.
 func Credentials(values any) []string {
 	var found []string
 	switch values := values.(type) {
 	case string:
-		if found = innerCredentials(values); isPrivateAddress(values) {
+		found = innerCredentials(values)
+		if isPrivateAddress(values) {
 			found = append(found, values)
 		}
 	case []any:
@@ -54,7 +55,8 @@ func Credentials(values any) []string {
 	return found
 }
 
-// nameOf returns what a field is called. The value of an environment variable goes by the variable's name.
+// nameOf returns the name by which a field is judged. For the value of an environment variable, that is the variable's
+// name.
 func nameOf(fields map[string]any, key string) string {
 	if name, ok := fields["name"].(string); ok && key == "value" {
 		return name
@@ -62,8 +64,8 @@ func nameOf(fields map[string]any, key string) string {
 	return key
 }
 
-// isPrivateAddress reports whether text is a URL or a data source name. Any part of one may be a token, as
-// the path of a webhook is.
+// isPrivateAddress reports whether text is a URL or a data source name. Any part of those may be a token, such as the
+// path of a webhook URL.
 func isPrivateAddress(text string) bool {
 	user, _, hasUser := strings.Cut(text, "@")
 	return !strings.ContainsAny(text, " \n") && (strings.Contains(text, "://") || hasUser && strings.Contains(user, ":") && !hasDigest(text))
@@ -74,11 +76,13 @@ var innerCredential = sync.OnceValue(func() *regexp.Regexp {
 		`(?:"([^"]+)"|'([^']+)'|([^\s"',;&{\[]+))|://[^\s:/@]*:([^\s@]+)@`)
 })
 
-// innerCredentials finds the credentials inside a configuration file or a URL, which may recur without the rest of it.
+// innerCredentials finds the credentials inside a configuration file or a URL, because they may also appear on their
+// own.
 func innerCredentials(text string) []string {
 	var found []string
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); strings.ContainsAny(line, ":=") && (strings.Contains(line, "://") || SuggestsCredential(line)) {
+		line = strings.TrimSpace(line)
+		if strings.ContainsAny(line, ":=") && (strings.Contains(line, "://") || SuggestsCredential(line)) {
 			for _, match := range innerCredential().FindAllStringSubmatch(line, -1) {
 				found = append(found, strings.Join(match[1:], ""))
 			}
@@ -87,8 +91,8 @@ func innerCredentials(text string) []string {
 	return slices.Concat(found, passphrases(text))
 }
 
-// passphrases finds the credentials of several words in a YAML file. They need no quotes, and may be folded
-// over lines, so only a parser can tell where they end.
+// passphrases finds credentials with spaces in a YAML file. They may be unquoted and folded over several lines, so only
+// a parser can tell where they end.
 func passphrases(text string) []string {
 	const longestParsed = 64 << 10
 	if len(text) > longestParsed || !strings.Contains(text, ": ") || !SuggestsCredential(text) {
@@ -112,7 +116,7 @@ func passphrases(text string) []string {
 			}
 		}
 	}
-	content, _ := yamlvalue.Map([]byte(text), yamlvalue.Integers) // Most files are no YAML.
+	content, _ := yamlvalue.Map([]byte(text), yamlvalue.Integers) // Most values are not YAML.
 	visit("", content)
 	return found
 }

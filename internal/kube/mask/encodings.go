@@ -12,16 +12,17 @@ import (
 	"strings"
 )
 
-// sampleLength is how much of a long value is looked for in encoded text. The whole run is then hidden.
+// sampleLength is how many bytes of a long value are searched for in encoded text. A match hides the whole encoded run.
 const sampleLength = 48
 
-// escaped returns text in the forms that it takes in manifests, URLs and the apiserver's errors.
-func escaped(text string, where reach) []needle {
-	needles := []needle{{text, where}}
+// escapedPatterns returns patterns for text itself, and for its escaped forms in manifests, URLs and the apiserver's
+// errors.
+func escapedPatterns(text string, where matchMode) []pattern {
+	patterns := []pattern{{text, where}}
 	add := func(forms ...string) {
 		for _, form := range forms {
-			if !slices.Contains(needles, needle{form, where}) {
-				needles = append(needles, needle{form, where})
+			if !slices.Contains(patterns, pattern{form, where}) {
+				patterns = append(patterns, pattern{form, where})
 			}
 		}
 	}
@@ -30,50 +31,50 @@ func escaped(text string, where reach) []needle {
 	}
 	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`"'\<>&`, r) }) {
 		inGo, inJSON := goQuoted(text), jsonQuoted(text)
-		add(inGo, inJSON, goQuoted(inGo), goQuoted(inJSON), // twice for a patch that an error quotes
-			unwrap(strconv.QuoteToASCII(text)), strings.ReplaceAll(text, "'", "''"), html.EscapeString(text))
+		add(inGo, inJSON, goQuoted(inGo), goQuoted(inJSON), // An error that quotes a patch escapes the text twice.
+			trimDelimiters(strconv.QuoteToASCII(text)), strings.ReplaceAll(text, "'", "''"), html.EscapeString(text))
 	}
-	return needles
+	return patterns
 }
 
-// sample takes the middle, since files of one kind start and end alike.
+// sample returns the middle of the text, because files of the same format have similar starts and ends.
 func sample(text string) []byte {
 	start := max(len(text)-sampleLength, 0) / 2
 	return []byte(text[start:min(start+sampleLength, len(text))])
 }
 
-// inBase64Forms finds text inside base64, whatever was encoded before it.
-func inBase64Forms(text string) []needle {
-	if isSmall(text) {
-		return []needle{{base64.StdEncoding.EncodeToString([]byte(text)), wholeWord}}
+// base64Patterns returns patterns that match text inside base64, at each of the three possible alignments.
+func base64Patterns(text string) []pattern {
+	if isTooShort(text) {
+		return []pattern{{base64.StdEncoding.EncodeToString([]byte(text)), wholeWord}}
 	}
-	var needles []needle
+	var patterns []pattern
 	for offset := range 3 {
 		core := base64At(sample(text), offset)
-		needles = append(needles, needle{core, inBase64})
+		patterns = append(patterns, pattern{core, inBase64})
 		if strings.ContainsAny(core, "+/") {
-			needles = append(needles, needle{strings.ReplaceAll(strings.ReplaceAll(core, "+", "-"), "/", "_"), inBase64})
+			patterns = append(patterns, pattern{strings.ReplaceAll(strings.ReplaceAll(core, "+", "-"), "/", "_"), inBase64})
 		}
 	}
-	return needles
+	return patterns
 }
 
-// asNumbers finds text in hex, and as Go and JSON print a list of bytes.
-func asNumbers(text string) []needle {
-	if isSmall(text) {
+// numericPatterns returns patterns for text in hex, and as a list of bytes in Go's and JSON's formats.
+func numericPatterns(text string) []pattern {
+	if isTooShort(text) {
 		return nil
 	}
 	data := sample(text)
-	decimal := unwrap(fmt.Sprintf("%d", data))
-	return []needle{
+	decimal := trimDelimiters(fmt.Sprintf("%d", data))
+	return []pattern{
 		{hex.EncodeToString(data), inBase64},
 		{decimal, inByteList},
 		{strings.ReplaceAll(decimal, " ", ","), inByteList},
-		{unwrap(strings.TrimPrefix(fmt.Sprintf("%#v", data), "[]byte")), inByteList},
+		{trimDelimiters(strings.TrimPrefix(fmt.Sprintf("%#v", data), "[]byte")), inByteList},
 	}
 }
 
-// base64At returns the characters that data alone decides when it is encoded after offset other bytes.
+// base64At encodes data as if it followed offset other bytes, and returns the characters that depend on data alone.
 func base64At(data []byte, offset int) string {
 	encoding := base64.RawStdEncoding
 	encoded := encoding.EncodeToString(append(make([]byte, offset), data...))
@@ -81,15 +82,15 @@ func base64At(data []byte, offset int) string {
 }
 
 func goQuoted(text string) string {
-	return unwrap(strconv.Quote(text))
+	return trimDelimiters(strconv.Quote(text))
 }
 
 func jsonQuoted(text string) string {
-	quoted, _ := json.Marshal(text) // a string always marshals
-	return unwrap(string(quoted))
+	quoted, _ := json.Marshal(text) // A string always marshals.
+	return trimDelimiters(string(quoted))
 }
 
-// unwrap drops the quotes or brackets around text.
-func unwrap(text string) string {
+// trimDelimiters drops the quotes or brackets around text.
+func trimDelimiters(text string) string {
 	return text[1 : len(text)-1]
 }

@@ -7,7 +7,8 @@ import (
 	"sync"
 )
 
-// A YAML printer breaks a long value at any of its spaces. The break is still one where an error quotes the YAML.
+// lineBreak matches a place where a YAML printer may have folded a long value at a space. It also matches the escaped
+// form, which appears when an error quotes the YAML.
 var lineBreak = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:\r?\n|\\+n) *(?:\\+( ))?`) })
 
 // findFolded finds the secrets that are broken over lines in text.
@@ -16,7 +17,8 @@ func (x *index) findFolded(text string) []span {
 		return nil
 	}
 	var spans []span
-	// A value in double quotes has escaped line breaks of its own, which are no folds.
+	// A double-quoted value can contain escaped line breaks that are not folds, so real and escaped breaks are tried
+	// separately.
 	for _, isFold := range []func(string) bool{
 		func(lineBreak string) bool { return lineBreak[0] != '\\' },
 		func(lineBreak string) bool { return lineBreak[0] == '\\' && strings.HasSuffix(lineBreak, " ") },
@@ -25,7 +27,7 @@ func (x *index) findFolded(text string) []span {
 		if unfolded == text {
 			continue
 		}
-		for _, found := range x.findWhere(unfolded, func(n needle) bool { return n.reach == anywhere && strings.Contains(n.text, " ") }) {
+		for _, found := range x.findWhere(unfolded, func(p pattern) bool { return p.mode == anywhere && strings.Contains(p.text, " ") }) {
 			spans = append(spans, span{original(found.start), original(found.end)})
 		}
 	}
@@ -36,7 +38,8 @@ func (x *index) findFolded(text string) []span {
 func unfold(text string, isFold func(string) bool) (unfolded string, original func(int) int) {
 	var (
 		joined strings.Builder
-		// starts holds where each line but the first starts in the result, and shifts how much further on in text.
+		// starts holds the offset in the result of each line after the first. shifts holds how much larger that offset
+		// is in text.
 		starts, shifts []int
 		copied         int
 	)
@@ -45,11 +48,12 @@ func unfold(text string, isFold func(string) bool) (unfolded string, original fu
 			continue
 		}
 		joined.WriteString(text[copied:match[0]] + " ")
-		// A second space is kept by a backslash.
-		if copied = match[1]; match[2] >= 0 {
+		copied = match[1]
+		if match[2] >= 0 { // A backslash protects a second space, which belongs to the value.
 			copied = match[2]
 		}
-		starts, shifts = append(starts, joined.Len()), append(shifts, copied-joined.Len())
+		starts = append(starts, joined.Len())
+		shifts = append(shifts, copied-joined.Len())
 	}
 	return joined.String() + text[copied:], func(offset int) int {
 		if line := sort.SearchInts(starts, offset+1); line > 0 {

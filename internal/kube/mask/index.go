@@ -8,47 +8,50 @@ import (
 	"strings"
 )
 
-// reach says where a needle counts as found, and how much is then hidden.
-type reach int
+// matchMode says where a pattern matches, and how much text a match hides.
+type matchMode int
 
 const (
-	anywhere   reach = iota
-	wholeWord        // not as part of a longer word or name
-	inBase64         // anywhere, and the encoded text around it goes too, as its edges hold bits of the secret
-	inByteList       // anywhere, with the rest of the list
+	anywhere matchMode = iota
+	// wholeWord does not match inside a longer word or name.
+	wholeWord
+	// inBase64 also hides the surrounding encoded text, because the neighbouring characters hold bits of the secret.
+	inBase64
+	// inByteList also hides the rest of the list.
+	inByteList
 )
 
-type needle struct {
-	text  string
-	reach reach
+type pattern struct {
+	text string
+	mode matchMode
 }
 
 type span struct{ start, end int }
 
 const prefixLength = 4
 
-// index finds any number of needles in one pass over a text.
+// index finds any number of patterns in one pass over a text.
 type index struct {
-	byPrefix map[uint32][]needle
-	short    []needle
-	whole    map[string]bool
-	// hasSpaces is set if any needle could be folded over lines.
+	byPrefix    map[uint32][]pattern
+	short       []pattern
+	exactValues map[string]bool
+	// hasSpaces is set if any pattern could be folded over lines.
 	hasSpaces bool
 }
 
 // newIndex returns nil if there are no secrets.
 func newIndex(c *collector) *index {
-	if !c.found {
+	if !c.hasSecrets {
 		return nil
 	}
-	x := &index{byPrefix: map[uint32][]needle{}, whole: c.whole}
-	slices.SortFunc(c.needles, func(a, b needle) int { return strings.Compare(a.text, b.text) })
-	for _, n := range c.needles {
-		x.hasSpaces = x.hasSpaces || n.reach == anywhere && strings.Contains(n.text, " ")
-		if len(n.text) < prefixLength {
-			x.short = append(x.short, n)
+	x := &index{byPrefix: map[uint32][]pattern{}, exactValues: c.exactValues}
+	slices.SortFunc(c.patterns, func(a, b pattern) int { return strings.Compare(a.text, b.text) })
+	for _, p := range c.patterns {
+		x.hasSpaces = x.hasSpaces || p.mode == anywhere && strings.Contains(p.text, " ")
+		if len(p.text) < prefixLength {
+			x.short = append(x.short, p)
 		} else {
-			x.byPrefix[prefix(n.text)] = append(x.byPrefix[prefix(n.text)], n)
+			x.byPrefix[prefix(p.text)] = append(x.byPrefix[prefix(p.text)], p)
 		}
 	}
 	return x
@@ -59,18 +62,19 @@ func prefix(text string) uint32 {
 }
 
 func (x *index) find(text string) []span {
-	return append(x.findWhere(text, func(needle) bool { return true }), x.findFolded(text)...)
+	return append(x.findWhere(text, func(pattern) bool { return true }), x.findFolded(text)...)
 }
 
-func (x *index) findWhere(text string, wanted func(needle) bool) []span {
+func (x *index) findWhere(text string, wanted func(pattern) bool) []span {
 	var spans []span
-	try := func(needles []needle, at int) {
-		for n := range prefixesOf(text[at:], needles) {
-			// Each line of a file is found again inside the run that the first one has hidden.
-			if covered := len(spans) > 0 && at+len(n.text) < spans[len(spans)-1].end; covered || !wanted(n) {
+	try := func(patterns []pattern, at int) {
+		for p := range prefixesOf(text[at:], patterns) {
+			// Skip a match inside the last span, such as one line of a file that has already matched as a whole.
+			covered := len(spans) > 0 && at+len(p.text) < spans[len(spans)-1].end
+			if covered || !wanted(p) {
 				continue
 			}
-			if found, ok := n.extent(text, at); ok {
+			if found, ok := p.spanAt(text, at); ok {
 				spans = append(spans, found)
 			}
 		}
@@ -84,30 +88,32 @@ func (x *index) findWhere(text string, wanted func(needle) bool) []span {
 	return spans
 }
 
-// prefixesOf yields the sorted needles that text starts with. It searches, as a file's lines may all start alike.
-func prefixesOf(text string, needles []needle) iter.Seq[needle] {
-	return func(yield func(needle) bool) {
-		for len(needles) > 0 {
-			end := sort.Search(len(needles), func(i int) bool { return needles[i].text > text })
+// prefixesOf yields the patterns that text starts with. They must be sorted. It uses binary search, because thousands
+// of lines of a file may share a prefix.
+func prefixesOf(text string, patterns []pattern) iter.Seq[pattern] {
+	return func(yield func(pattern) bool) {
+		for len(patterns) > 0 {
+			end := sort.Search(len(patterns), func(i int) bool { return patterns[i].text > text })
 			if end == 0 {
 				return
 			}
-			last, shared := needles[end-1], 0
+			last, shared := patterns[end-1], 0
 			for shared < min(len(text), len(last.text)) && text[shared] == last.text[shared] {
 				shared++
 			}
 			if shared == len(last.text) && !yield(last) {
 				return
 			}
-			text, needles = text[:shared], needles[:end-1]
+			text, patterns = text[:shared], patterns[:end-1]
 		}
 	}
 }
 
-// extent returns what to hide for a needle that stands at text[start:].
-func (n needle) extent(text string, start int) (span, bool) {
-	end := start + len(n.text)
-	switch n.reach {
+// spanAt returns the span to hide for a pattern found at text[start:], and whether the match counts in the pattern's
+// mode.
+func (p pattern) spanAt(text string, start int) (span, bool) {
+	end := start + len(p.text)
+	switch p.mode {
 	case wholeWord:
 		escaped := start >= 2 && text[start-2] == '\\' || start >= 3 && text[start-3] == '%' // after \n or %3A
 		return span{start, end}, (escaped || !continuesWord(text, start-1, -1)) && !continuesWord(text, end, 1)
@@ -132,7 +138,7 @@ func (s span) widen(text string, belongs func(byte) bool) span {
 	return s
 }
 
-// continuesWord reports whether a name, such as cluster-admin or admin.example, goes on at text[at].
+// continuesWord reports whether a word or a name, such as cluster-admin or admin.example, continues at text[at].
 func continuesWord(text string, at, direction int) bool {
 	if at >= 0 && at < len(text) && strings.IndexByte("-_.", text[at]) >= 0 {
 		at += direction
@@ -148,8 +154,8 @@ func isBase64(c byte) bool {
 	return isAlphanumeric(c) || c == '+' || c == '/'
 }
 
-// hide replaces each run of overlapping spans with one mask.
-func hide(text string, spans []span) string {
+// hideSpans replaces each run of overlapping spans with one mask.
+func hideSpans(text string, spans []span) string {
 	if len(spans) == 0 {
 		return text
 	}

@@ -17,8 +17,8 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// IsSecret reports whether the object is a core Secret, or is meant to be one: an error quotes just what is
-// misspelt. The group of a custom resource has a dot.
+// IsSecret reports whether the object is a core Secret. It accepts a misspelt kind or apiVersion, because the
+// apiserver's error would quote such an object. Custom resources are excluded by the dot in their group.
 func IsSecret(o *manifest.Object) bool {
 	if o == nil || !strings.EqualFold(strings.TrimSuffix(o.GetKind(), "s"), "Secret") {
 		return false
@@ -26,8 +26,8 @@ func IsSecret(o *manifest.Object) bool {
 	return !strings.Contains(o.GroupVersionKind().Group, ".")
 }
 
-// DataPaths leads to the fields of a Secret that hold values: data and stringData, however they are misspelt
-// or indented. That is any field but those which a Secret is known to have besides.
+// DataPaths returns the paths of the fields of a Secret that hold values. To cover a misspelt or wrongly indented data
+// or stringData, it returns every field except those that are known to hold something else.
 func DataPaths(secret *manifest.Object) [][]string {
 	var paths [][]string
 	add := func(isKnown func(key string, value any) bool, parent ...string) {
@@ -64,9 +64,10 @@ var metadataFields = sync.OnceValue(func() []string {
 	return names
 })
 
-// Object returns o with every secret in it hidden, as [Masker.Value] does. What identifies the object stays.
+// Object returns a copy of o with every secret hidden, as [Masker.Value] does. The apiVersion, kind, name and namespace
+// are never masked.
 func (m *Masker) Object(o *manifest.Object) *manifest.Object {
-	// What is set below must not reach o.
+	// Copy the parts that are modified below.
 	content := maps.Clone(o.Object)
 	if metadata, isMap := content["metadata"].(map[string]any); isMap {
 		content["metadata"] = runtime.DeepCopyJSON(metadata)
@@ -78,7 +79,7 @@ func (m *Masker) Object(o *manifest.Object) *manifest.Object {
 	for _, path := range dataPaths {
 		unstructured.RemoveNestedField(content, path...)
 	}
-	content, _ = m.fields(content)
+	content, _ = m.maskFields(content)
 	masked := manifest.New(content)
 	masked.Source = o.Source
 	masked.SetAPIVersion(o.GetAPIVersion())
@@ -111,30 +112,33 @@ func (m *Masker) hideValues(data any) any {
 	return hidden
 }
 
-// Value masks decoded JSON, and shares with it the parts that hold no secret. key is the name that the value
-// stands under, which can give it away as a checksum.
+// Value masks decoded JSON. The result shares the parts that hold no secret with the input. key is the name of the
+// value's field, which is used to recognize checksums.
 func (m *Masker) Value(key string, value any) any {
-	masked, _ := m.value(key, value)
+	masked, _ := m.maskValue(key, value)
 	return masked
 }
 
-func (m *Masker) value(key string, value any) (_ any, changed bool) {
+func (m *Masker) maskValue(key string, value any) (_ any, changed bool) {
 	switch typed := value.(type) {
 	case map[string]any:
-		return m.fields(typed)
+		return m.maskFields(typed)
 	case []any:
 		for i, item := range typed {
-			if masked, hidden := m.value(key, item); hidden {
+			if masked, hidden := m.maskValue(key, item); hidden {
 				if !changed {
-					typed, changed = slices.Clone(typed), true
+					typed = slices.Clone(typed)
+					changed = true
 				}
-				typed[i], value = masked, typed
+				typed[i] = masked
+				value = typed
 			}
 		}
 	case string:
-		if m.knowsSecrets() && (m.index().whole[typed] || isChecksum(key, typed)) {
+		if m.knowsSecrets() && (m.index().exactValues[typed] || isChecksum(key, typed)) {
 			return Hidden, true
-		} else if masked := m.Text(typed); masked != typed {
+		}
+		if masked := m.Text(typed); masked != typed {
 			return masked, true
 		}
 	case int64:
@@ -149,19 +153,20 @@ func (m *Masker) value(key string, value any) (_ any, changed bool) {
 	return value, changed
 }
 
-// hidesNumber allows for a PIN that is written unquoted. Counts and ports, which are shorter, stay readable
-// where a Secret merely has the same.
+// hidesNumber reports whether a number is a secret, such as an unquoted PIN. Short numbers such as counts and ports
+// stay readable even if a Secret happens to hold the same number.
 func (m *Masker) hidesNumber(digits string) bool {
-	return m.knowsSecrets() && (m.index().whole[digits] || len(digits) >= distinctive && m.Text(digits) == Hidden)
+	return m.knowsSecrets() && (m.index().exactValues[digits] || len(digits) >= minDistinctiveLength && m.Text(digits) == Hidden)
 }
 
-func (m *Masker) fields(fields map[string]any) (masked map[string]any, changed bool) {
+func (m *Masker) maskFields(fields map[string]any) (masked map[string]any, changed bool) {
 	masked = fields
 	for key, value := range fields {
 		maskedKey := m.Key(key)
-		if maskedValue, hidden := m.value(nameOf(fields, key), value); hidden || maskedKey != key {
+		if maskedValue, hidden := m.maskValue(nameOf(fields, key), value); hidden || maskedKey != key {
 			if !changed {
-				masked, changed = maps.Clone(fields), true
+				masked = maps.Clone(fields)
+				changed = true
 			}
 			delete(masked, key)
 			masked[maskedKey] = maskedValue
@@ -170,15 +175,16 @@ func (m *Masker) fields(fields map[string]any) (masked map[string]any, changed b
 	return masked, changed
 }
 
-// Key masks the name of a field. Short secrets are let be, as they would hide the API's own words.
+// Key masks the name of a field. It ignores the patterns that match whole words only, because those would hide ordinary
+// field names.
 func (m *Masker) Key(key string) string {
 	if !m.knowsSecrets() {
 		return key
 	}
-	return hide(key, m.index().findWhere(key, func(n needle) bool { return n.reach != wholeWord }))
+	return hideSpans(key, m.index().findWhere(key, func(p pattern) bool { return p.mode != wholeWord }))
 }
 
-// DataKey masks a key of a Secret's data. A valid one is as public as the Secret's name.
+// DataKey masks a key of a Secret's data. A valid key is not masked, because it is as public as the Secret's name.
 func (m *Masker) DataKey(key string) string {
 	if isValidKey(key) {
 		return key

@@ -7,10 +7,11 @@ import (
 )
 
 // URLs returns text with the password of each URL in it hidden.
-func URLs(text string) string { return hide(text, urlPasswords(text)) }
+func URLs(text string) string { return hideSpans(text, findURLPasswords(text)) }
 
-// urlPasswords finds passwords that no Secret holds, such as that of the cluster's proxy.
-func urlPasswords(text string) []span {
+// findURLPasswords finds the passwords in URLs, including those that are in no Secret, such as that of the cluster's
+// proxy.
+func findURLPasswords(text string) []span {
 	if !strings.Contains(text, "@") {
 		return nil
 	}
@@ -26,14 +27,14 @@ func urlPasswords(text string) []span {
 }
 
 var (
-	// userInfo takes a password up to the last @ before the path.
+	// userInfo matches a password up to the last @ before the path.
 	userInfo = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([^\s:/@]*):([^\s/"']+)@([^\s/"']*)`) })
-	// unescapedUserInfo also takes slashes, which a password from a base64 generator often has.
+	// unescapedUserInfo also allows slashes in the password, which generated base64 passwords often contain.
 	unescapedUserInfo = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([^\s:/@\[]*):([^\s"']+)@([^\s/"']*)`) })
 	portAndPath       = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\d{1,5}/`) })
 )
 
-// passwordIn takes what follows the scheme of a URL.
+// passwordIn finds the password in the part of a URL that follows the scheme.
 func passwordIn(address string) (span, bool) {
 	match := userInfo().FindStringSubmatch(address)
 	if match == nil || !strings.ContainsAny(match[3], ".:") {

@@ -6,13 +6,14 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Values returns a chart's values with the known secrets hidden, and also all that [Credentials] takes for one.
+// Values returns a chart's values with the known secrets hidden, and also everything that [Credentials] would list.
 func (m *Masker) Values(values map[string]any) map[string]any {
-	masked, _ := m.fields(withoutCredentials(values, false).(map[string]any))
+	masked, _ := m.maskFields(withoutCredentials(values, false).(map[string]any))
 	return masked
 }
 
-// withoutCredentials goes by where a value stands, so that the same text elsewhere stays readable.
+// withoutCredentials hides values by their position rather than their text, so the same text under another key stays
+// readable.
 func withoutCredentials(value any, secret bool) any {
 	switch value := value.(type) {
 	case nil, bool:
@@ -24,7 +25,8 @@ func withoutCredentials(value any, secret bool) any {
 		}
 		return items
 	case map[string]any:
-		fields, isSecret := make(map[string]any, len(value)), IsSecret(manifest.New(value))
+		fields := make(map[string]any, len(value))
+		isSecret := IsSecret(manifest.New(value))
 		for key, item := range value {
 			isData := isSecret && key != "metadata" && !slices.Contains(scalarFields(), key)
 			fields[key] = withoutCredentials(item, secret || isData || SuggestsCredential(nameOf(value, key)))

@@ -6,8 +6,8 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Vault gathers the secrets that one run meets, and masks all that it has been given so far. The zero Vault is
-// empty. It is safe for concurrent use.
+// Vault gathers the secrets that one run encounters, and masks all that it has been given so far. The zero value is
+// ready to use. It is safe for concurrent use.
 type Vault struct {
 	mu      sync.Mutex
 	objects []*manifest.Object
@@ -19,17 +19,19 @@ type Vault struct {
 func (v *Vault) Learn(objects ...*manifest.Object) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.objects, v.masker = append(v.objects, objects...), nil
+	v.objects = append(v.objects, objects...)
+	v.masker = nil
 }
 
 // LearnValues adds secrets that no object holds yet, such as generated passwords.
 func (v *Vault) LearnValues(values ...string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.values, v.masker = append(v.values, values...), nil
+	v.values = append(v.values, values...)
+	v.masker = nil
 }
 
-// Masker hides what is known now.
+// Masker returns a Masker for the secrets that the Vault holds now.
 func (v *Vault) Masker() *Masker {
 	v.mu.Lock()
 	defer v.mu.Unlock()

@@ -12,7 +12,7 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Field is one field of a live object, beside what is wanted in its place.
+// Field pairs one field of a live object with the wanted value at the same path.
 type Field struct {
 	Path fieldpath.Path
 	Name string
@@ -21,15 +21,15 @@ type Field struct {
 	// Atomic is set for a value that is owned, and replaced, as a whole.
 	Atomic bool
 
-	// siblings is the wanted map that has, or would have, the field.
+	// siblings is the wanted map at the field's parent.
 	siblings map[string]any
 	known    node
 }
 
-// Compare lists the fields of live whose parents are wanted too, but for status, down to atomic values. known holds
-// the fields of all managers.
+// Compare lists every field of live whose parent is also in want. It skips status, and does not descend into atomic
+// values. known holds the fields of all managers.
 func Compare(live, want *manifest.Object, known *fieldpath.Set) []Field {
-	return slices.DeleteFunc(compare(live.Object, want.Object, node{below: known}, nil), func(field Field) bool {
+	return slices.DeleteFunc(compare(live.Object, want.Object, node{children: known}, nil), func(field Field) bool {
 		return *field.Path[0].FieldName == "status"
 	})
 }
@@ -58,7 +58,7 @@ func compare(live, want any, known node, path fieldpath.Path) []Field {
 	return found
 }
 
-// Parent names the nearest field that holds this one.
+// Parent returns the name of the nearest enclosing field.
 func (f Field) Parent() string {
 	for _, element := range slices.Backward(f.Path[:len(f.Path)-1]) {
 		if element.FieldName != nil {
@@ -81,7 +81,7 @@ func Get(object *manifest.Object, path fieldpath.Path) any {
 	return value
 }
 
-// Edit sets a field whose parent exists, or with no Value leaves it out.
+// Edit sets a field whose parent exists. A nil Value removes the field.
 type Edit struct {
 	Path  fieldpath.Path
 	Value any
@@ -94,41 +94,44 @@ func Edited(object *manifest.Object, edits ...Edit) *manifest.Object {
 	}
 	edited := object.Clone()
 	for _, edit := range edits {
-		parent, name := holderOf(edited, edit.Path)
+		parent, name := parentMap(edited, edit.Path)
 		if edit.Value != nil && parent != nil {
 			parent[name] = runtime.DeepCopyJSONValue(edit.Value)
 		}
 	}
 	for _, edit := range edits {
 		if edit.Value == nil {
-			leaveOut(edited, edit.Path)
+			removeField(edited, edit.Path)
 		}
 	}
 	return edited
 }
 
-// leaveOut removes a field, and the maps that held nothing else. An apply would claim an empty one.
-func leaveOut(object *manifest.Object, path fieldpath.Path) {
-	parent, name := holderOf(object, path)
+// removeField removes a field, and any parent maps that become empty, because an apply would take ownership of an empty
+// map.
+func removeField(object *manifest.Object, path fieldpath.Path) {
+	parent, name := parentMap(object, path)
 	if _, found := parent[name]; !found {
 		return
 	}
 	delete(parent, name)
 	if above := path[:len(path)-1]; len(parent) == 0 && len(above) > 0 && above[len(above)-1].FieldName != nil {
-		leaveOut(object, above)
+		removeField(object, above)
 	}
 }
 
-func holderOf(object *manifest.Object, path fieldpath.Path) (parent map[string]any, name string) {
+func parentMap(object *manifest.Object, path fieldpath.Path) (parent map[string]any, name string) {
 	last := len(path) - 1
 	return untyped.Map(Get(object, path[:last])), *path[last].FieldName
 }
 
-// Unchanged returns the fields of a set that have one value in both objects, and its items that are in both.
+// Unchanged returns the fields of the set that have the same value in both objects, and the list items that exist in
+// before.
 func Unchanged(set *fieldpath.Set, before, after *manifest.Object) *fieldpath.Set {
 	unchanged := fieldpath.NewSet()
 	for path := range set.All() {
-		was, isItem := Get(before, path), path[len(path)-1].Key != nil
+		was := Get(before, path)
+		isItem := path[len(path)-1].Key != nil
 		if isItem && was != nil || reflect.DeepEqual(was, Get(after, path)) {
 			unchanged.Insert(path.Copy())
 		}
@@ -136,18 +139,19 @@ func Unchanged(set *fieldpath.Set, before, after *manifest.Object) *fieldpath.Se
 	return unchanged
 }
 
-// Agreeing returns want without the scalars in its maps for which live has another value. Lists stay as they are.
-func Agreeing(want, live *manifest.Object) *manifest.Object {
+// WithoutDifferingScalars returns a copy of want without the scalars for which live has another value. It does not
+// descend into lists.
+func WithoutDifferingScalars(want, live *manifest.Object) *manifest.Object {
 	agreeing := want.Clone()
-	dropDisagreeing(agreeing.Object, live.Object)
+	dropDifferingScalars(agreeing.Object, live.Object)
 	return agreeing
 }
 
-func dropDisagreeing(want, live map[string]any) {
+func dropDifferingScalars(want, live map[string]any) {
 	for key, wanted := range want {
 		switch wanted := wanted.(type) {
 		case map[string]any:
-			dropDisagreeing(wanted, untyped.Map(live[key]))
+			dropDifferingScalars(wanted, untyped.Map(live[key]))
 		case []any:
 		default:
 			if live[key] != nil && live[key] != wanted {

@@ -8,15 +8,15 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// A template that prints a value with no quotes lets YAML cut it at a comma, a colon or a line break. The rest
-// becomes the name of a field, and the apiserver quotes that as an unknown one.
+// If a template prints a secret without quotes, YAML may split it at a comma, a colon or a line break. The remainder
+// becomes a map key, which the apiserver then quotes in an "unknown field" error.
 
-// strayNames lists the names in a Secret that are more likely the rest of a value.
-func strayNames(secret *manifest.Object) []string {
+// valueFragmentKeys returns the keys in a Secret that are probably fragments of a value.
+func valueFragmentKeys(secret *manifest.Object) []string {
 	var names []string
 	for _, path := range DataPaths(secret) {
 		values, isMap := secret.Field(path...).(map[string]any)
-		if name := path[len(path)-1]; !isMap && !isMeantAsName(name) {
+		if name := path[len(path)-1]; !isMap && !isLikelyFieldName(name) {
 			names = append(names, name)
 		}
 		for key := range values {
@@ -28,19 +28,20 @@ func strayNames(secret *manifest.Object) []string {
 	return names
 }
 
-// isMeantAsName reports whether a name is that of a field which is only misspelt or misplaced.
-func isMeantAsName(name string) bool {
+// isLikelyFieldName reports whether a key looks like a real field name that is only misspelt or misplaced.
+func isLikelyFieldName(name string) bool {
 	fields := slices.Concat(scalarFields(), metadataFields(), []string{"data", "stringData"})
 	return slices.Contains(fields, name) || text.Closest(name, fields) != "" || IsLowerCaseName(name) && SuggestsCredential(name)
 }
 
-// IsLowerCaseName reports whether text looks like a word or a name, and not like something drawn at random.
+// IsLowerCaseName reports whether text looks like a word or a name, rather than a random string.
 func IsLowerCaseName(text string) bool {
 	return strings.Trim(text, "abcdefghijklmnopqrstuvwxyz-_./") == ""
 }
 
-// pieces returns what YAML may cut a password into. A file or a URL is none.
-func pieces(password string) []string {
+// yamlFragments returns the fragments into which YAML may split an unquoted password. It returns nil for files and
+// URLs.
+func yamlFragments(password string) []string {
 	const longest = 256
 	if len(password) > longest || strings.Contains(password, "://") || strings.Contains(password, `":`) {
 		return nil
@@ -49,5 +50,5 @@ func pieces(password string) []string {
 	for i, piece := range cut {
 		cut[i] = strings.TrimSpace(piece)
 	}
-	return slices.DeleteFunc(cut, func(piece string) bool { return len(piece) < distinctive || IsLowerCaseName(piece) })
+	return slices.DeleteFunc(cut, func(piece string) bool { return len(piece) < minDistinctiveLength || IsLowerCaseName(piece) })
 }

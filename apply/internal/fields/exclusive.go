@@ -8,24 +8,27 @@ import (
 	"github.com/topoform/topoform/internal/base/untyped"
 )
 
-// Rivals returns the live fields and items of a built-in kind that cannot stand beside those that are wanted, although
-// the schema does not say so. While a default or another manager holds one, the apply is Invalid.
-func Rivals(kind string, compared []Field) []fieldpath.Path {
-	var rivals []fieldpath.Path
+// ExcludedByWanted returns the live fields and list items of a built-in kind that are mutually exclusive with wanted
+// ones. The schema does not express these constraints. The apply is rejected as long as a default or another manager
+// keeps such a field.
+func ExcludedByWanted(kind string, compared []Field) []fieldpath.Path {
+	var excluded []fieldpath.Path
 	for _, field := range compared {
 		if field.Want == nil && field.isExcluded(kind) {
-			rivals = append(rivals, field.Path)
+			excluded = append(excluded, field.Path)
 		}
-		if field.leavesRollingUpdate() {
-			rivals = append(rivals, append(field.Path.Copy(), fieldpath.FieldNameElement("rollingUpdate")))
+		if field.dropsRollingUpdate() {
+			excluded = append(excluded, append(field.Path.Copy(), fieldpath.FieldNameElement("rollingUpdate")))
 		}
-		rivals = append(rivals, field.rekeyedItems()...)
+		excluded = append(excluded, field.rekeyedItems()...)
 	}
-	return rivals
+	return excluded
 }
 
-// leavesRollingUpdate looks from the strategy, since one that was applied as {} seems atomic, and is full of defaults.
-func (f Field) leavesRollingUpdate() bool {
+// dropsRollingUpdate reports whether f is a strategy that changes from RollingUpdate to another type. It checks the
+// strategy rather than its children, because a strategy that was applied as {} looks atomic even though it holds
+// defaults.
+func (f Field) dropsRollingUpdate() bool {
 	want := untyped.Map(f.Want)
 	strategy, _ := want["type"].(string)
 	return strategy != "" && strategy != "RollingUpdate" && want["rollingUpdate"] == nil && untyped.Map(f.Live)["rollingUpdate"] != nil
@@ -33,14 +36,15 @@ func (f Field) leavesRollingUpdate() bool {
 
 func (f Field) isExcluded(kind string) bool {
 	for sibling := range f.siblings {
-		if exclusive(kind, f.Parent(), f.Name, sibling) {
+		if areExclusive(kind, f.Parent(), f.Name, sibling) {
 			return true
 		}
 	}
 	return false
 }
 
-func exclusive(kind, parent, a, b string) bool {
+// areExclusive reports whether the fields a and b of the same parent cannot both be set.
+func areExclusive(kind, parent, a, b string) bool {
 	among := func(names ...string) bool { return slices.Contains(names, a) && slices.Contains(names, b) }
 	switch parent {
 	case "spec":
@@ -57,26 +61,26 @@ func exclusive(kind, parent, a, b string) bool {
 	return false
 }
 
-// rekeyedItems finds items of ours whose key someone has edited. To the apiserver, changing the port named http
-// from 80 to 8080 removes our item and adds theirs, and applying ours again would give two ports of one name.
+// rekeyedItems finds the chart's list items whose merge key someone has edited. If someone changes the port named http
+// from 80 to 8080, the apiserver sees a new item. Applying port 80 again would then give two ports with the same name.
 func (f Field) rekeyedItems() []fieldpath.Path {
 	want := untyped.List(f.Want)
 	matched := make([]bool, len(want))
-	strangers := map[int]fieldpath.PathElement{}
+	unmatched := map[int]fieldpath.PathElement{}
 	for i, item := range untyped.List(f.Live) {
 		element, keyed := f.known.elementFor(item)
 		if j := indexOf(want, element); j >= 0 {
 			matched[j] = true
 		} else if keyed && element.Key != nil {
-			strangers[i] = element
+			unmatched[i] = element
 		}
 	}
 	var rekeyed []fieldpath.Path
-	for i, element := range strangers {
+	for i, element := range unmatched {
 		name, _ := untyped.Map(untyped.List(f.Live)[i])["name"].(string)
 		for j, wanted := range want {
 			wantedName, _ := untyped.Map(wanted)["name"].(string)
-			// A lone port needs no name, and one that has none can have no other beside it.
+			// A single port needs no name, but an unnamed port is invalid next to any other port.
 			lone := f.Name == "ports" && len(want) == 1 && (name == "" || wantedName == "")
 			if !matched[j] && (name != "" && name == wantedName || lone) {
 				rekeyed = append(rekeyed, append(f.Path.Copy(), element))

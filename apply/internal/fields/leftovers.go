@@ -9,10 +9,11 @@ import (
 	"github.com/topoform/topoform/internal/base/untyped"
 )
 
-// Remnants returns the structs that we had a part in and no longer want, and in which the apiserver has found a fault.
-// What others own of a probe is no probe. blamed holds paths without list items, such as spec.containers.livenessProbe.
-func Remnants(compared []Field, ours *fieldpath.Set, blamed []string) *fieldpath.Set {
-	remnants := fieldpath.NewSet()
+// InvalidLeftovers returns the structs that the release partly owns and no longer wants, and that the apiserver has
+// reported as invalid. For example, a probe is invalid once only its defaulted fields remain. blamed holds the reported
+// paths without list selectors, such as spec.containers.livenessProbe.
+func InvalidLeftovers(compared []Field, ours *fieldpath.Set, blamed []string) *fieldpath.Set {
+	leftovers := fieldpath.NewSet()
 	for _, field := range compared {
 		if field.Want != nil || field.Atomic || untyped.Map(field.Live) == nil {
 			continue
@@ -25,8 +26,8 @@ func Remnants(compared []Field, ours *fieldpath.Set, blamed []string) *fieldpath
 		}
 		faulty := slices.ContainsFunc(blamed, func(path string) bool { return strings.HasPrefix(path+".", prefix.String()) })
 		if faulty && !Below(ours, field.Path).Empty() {
-			remnants.Insert(field.Path)
+			leftovers.Insert(field.Path)
 		}
 	}
-	return remnants
+	return leftovers
 }

@@ -11,22 +11,22 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Leave returns want without the fields at the JSON pointers, in which * stands for every item or key, and the paths
-// of what it has left out. known holds the fields of all managers.
-func Leave(want, live *manifest.Object, known *fieldpath.Set, pointers []string) (*manifest.Object, []fieldpath.Path) {
+// OmitIgnored returns a copy of want without the fields at the JSON pointers, and the paths that it omitted. In a
+// pointer, * stands for every item or key. known holds the fields of all managers.
+func OmitIgnored(want, live *manifest.Object, known *fieldpath.Set, pointers []string) (*manifest.Object, []fieldpath.Path) {
 	rest := want.Clone()
-	var left []fieldpath.Path
+	var omitted []fieldpath.Path
 	for _, pointer := range pointers {
-		leave(rest.Object, live.Object, node{below: known}, manifest.Segments(pointer), nil, func(path fieldpath.Path) {
-			left = append(left, path)
+		omitIgnored(rest.Object, live.Object, node{children: known}, manifest.Segments(pointer), nil, func(path fieldpath.Path) {
+			omitted = append(omitted, path)
 		})
 	}
-	return rest, left
+	return rest, omitted
 }
 
-// leave follows a pointer through want and live together, and removes from want what it points at. Part
-// of an atomic value cannot be left out, so there the live value is sent back.
-func leave(want, live any, owned node, pointer []string, path fieldpath.Path, left func(fieldpath.Path)) {
+// omitIgnored follows a pointer through want and live together, and removes its target from want. A part of an atomic
+// value cannot be omitted, so there it copies the live value into want instead.
+func omitIgnored(want, live any, owned node, pointer []string, path fieldpath.Path, omitted func(fieldpath.Path)) {
 	segment, rest := pointer[0], pointer[1:]
 	for i, current := range untyped.List(live) {
 		if segment != "*" && segment != strconv.Itoa(i) {
@@ -42,9 +42,9 @@ func leave(want, live any, owned node, pointer []string, path fieldpath.Path, le
 		case len(rest) == 0:
 			untyped.List(want)[j] = runtime.DeepCopyJSONValue(current)
 		case keyed:
-			leave(untyped.List(want)[j], current, owned.at(element), rest, append(path.Copy(), element), left)
+			omitIgnored(untyped.List(want)[j], current, owned.at(element), rest, append(path.Copy(), element), omitted)
 		default:
-			leave(untyped.List(want)[j], current, node{member: true}, rest, nil, left)
+			omitIgnored(untyped.List(want)[j], current, node{member: true}, rest, nil, omitted)
 		}
 	}
 
@@ -56,12 +56,12 @@ func leave(want, live any, owned node, pointer []string, path fieldpath.Path, le
 		current, below := untyped.Map(live)[key], append(path.Copy(), fieldpath.FieldNameElement(key))
 		switch {
 		case len(rest) > 0 && owned.atomic():
-			leave(untyped.Map(want)[key], current, owned, rest, nil, left)
+			omitIgnored(untyped.Map(want)[key], current, owned, rest, nil, omitted)
 		case len(rest) > 0:
-			leave(untyped.Map(want)[key], current, owned.field(key), rest, below, left)
+			omitIgnored(untyped.Map(want)[key], current, owned.field(key), rest, below, omitted)
 		case !owned.atomic():
 			delete(untyped.Map(want), key)
-			left(below)
+			omitted(below)
 		case current == nil:
 			delete(untyped.Map(want), key)
 		case untyped.Map(want) != nil:

@@ -7,14 +7,15 @@ import (
 	"github.com/topoform/topoform/internal/base/untyped"
 )
 
-// Difference is a place where an apiserver has not stored what it was sent. The items of a list count as one place.
+// Difference is a field for which the apiserver did not store what was sent. The items of a list share one Difference.
 type Difference struct {
 	Steps []string
-	// Sent are the values there. Stored is empty if the place is gone.
+	// Sent and Stored are the values of the field in all list items. Stored is empty if the field was dropped.
 	Sent, Stored []any
 }
 
-// Unstored lists the outermost places that are gone, and the strings that have changed.
+// Unstored compares a request with its response. It returns the outermost fields that were dropped, and the strings
+// that were changed.
 func Unstored(sent, stored map[string]any) []Difference {
 	return unstored(nil, []any{sent}, []any{stored})
 }
@@ -36,7 +37,7 @@ func unstored(steps []string, sent, stored []any) (differences []Difference) {
 	return differences
 }
 
-// byKey gathers the fields of maps, also of those in lists.
+// byKey groups the values of the given maps by key. A list stands for all its items.
 func byKey(values []any) (children map[string][]any) {
 	for _, value := range values {
 		items := untyped.List(value)
