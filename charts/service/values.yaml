@@ -3,11 +3,11 @@ imagePullSecrets: []
 command: []
 args: []
 
-# NAME: value, or NAME: {valueFrom: ...}
+# Environment variables, each as NAME: value or NAME: {valueFrom: ...}.
 env: {}
 envFrom: []
 
-# port is the Service's, and defaults to containerPort. With no ports there is no Service.
+# port is the Service's port, and defaults to containerPort. With no ports there is no Service.
 ports:
   - {name: http, containerPort: 8080, port: 80}
 
@@ -19,19 +19,19 @@ startupProbe: {}
 resources:
   requests: {cpu: 10m, memory: 32Mi}
 
-# The root file system is read-only. /tmp is in memory, unless a mount here takes its place.
+# The root file system is read-only. /tmp is in memory, unless you mount another volume there.
 volumes: []
 volumeMounts: []
 
 service:
   type: ClusterIP
   annotations: {}
-  # auto, off, PreferClose, PreferSameZone or PreferSameNode
+  # One of auto, off, PreferClose, PreferSameZone or PreferSameNode.
   trafficDistribution: auto
 
-# workers or controlPlane
+# The pool of nodes to run on: workers or controlPlane.
 pool: workers
-# Unset, it follows the pool: 1 on a single node, else 2.
+# The default follows the pool: 1 on a single node, and otherwise 2.
 replicas:
 nodeSelector: {}
 tolerations: []
@@ -39,9 +39,9 @@ priorityClassName: ""
 
 podLabels: {}
 podAnnotations: {}
-# With no account named, the pod gets no API token.
+# Without a ServiceAccount name, the pod gets no API token.
 serviceAccountName: ""
 
-# Keys here replace those of the restricted defaults.
+# Each key here replaces the same key of the defaults, which meet the restricted Pod Security Standard.
 podSecurityContext: {}
 securityContext: {}

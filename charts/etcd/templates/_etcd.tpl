@@ -1,4 +1,4 @@
-{{/* The wanted size. Unless it is given, it is never below what the cluster has, or had when its release was deleted. */}}
+{{/* The desired size. The default is never below the cluster's current size, or its size when the release was deleted. */}}
 {{- define "etcd.members" -}}
 {{- if .Values.members }}
 {{- .Values.members | int }}
@@ -12,7 +12,7 @@
 {{- end }}
 {{- end }}
 
-{{/* The founding settings that the cluster has, as JSON, if it has any. */}}
+{{/* The live cluster's bootstrap settings as JSON, or an empty object. */}}
 {{- define "etcd.liveFounding" -}}
 {{- printf "%s-founding" .Release.Name | lookup "v1" "ConfigMap" .Release.Namespace | dig "data" dict | toJson }}
 {{- end }}
@@ -29,7 +29,7 @@
 {{- mulf $number $unit | int64 }}
 {{- end }}
 
-{{/* The size of a member's volume. topoform keeps a larger one than is asked for, since a volume cannot shrink. */}}
+{{/* The size of a member's volume. The live size wins if it is larger, because a volume cannot shrink. */}}
 {{- define "etcd.volumeSize" -}}
 {{- $size := .Values.storage.size }}
 {{- range lookup "apps/v1" "StatefulSet" .Release.Namespace .Release.Name | dig "spec" "volumeClaimTemplates" list }}
@@ -41,7 +41,7 @@
 {{- $size }}
 {{- end }}
 
-{{/* The quota in bytes. Past the volume's size it would protect nothing: etcd would crash on a full disk. */}}
+{{/* The quota in bytes. It must be below the volume's size, or etcd would crash on a full disk before reaching it. */}}
 {{- define "etcd.quota" -}}
 {{- $size := include "etcd.volumeSize" . }}
 {{- $volume := include "etcd.bytes" (dict "name" "storage.size" "value" $size) | int64 }}
@@ -67,7 +67,7 @@ their numbers, and .Values.tls.signer is the first that is listed.
 {{- $keys := list }}
 {{- range $tls.authorities }}{{ $keys = printf "%04d" (int .) | append $keys }}{{ end }}
 {{- $generated := dict }}
-{{- /* A generated value is known by its item of a range, if that is text. */}}
+{{- /* Range over strings, because topoform tells generated values apart by the range item only if it is a string. */}}
 {{- range $key := sortAlpha (deepCopy $keys) }}
 {{- $_ := genCA (eq $key "0001" | ternary "etcd" (printf "etcd-%d" (atoi $key))) 3650 | set $generated $key }}
 {{- end }}
@@ -96,7 +96,7 @@ their numbers, and .Values.tls.signer is the first that is listed.
 
 {{/*
 The library's placement. With a witness zone, no zone may have a majority, even while another is down, and
-the witness comes last.
+the scheduler prefers the other zones.
 */}}
 {{- define "etcd.placement" -}}
 {{- $spec := include "library.placement" (dict "root" . "spread" true) | fromYaml }}

@@ -10,7 +10,7 @@
 {{- $trusted := "" }}
 {{- range .Values.tls.generated }}{{ $trusted = print $trusted .Cert }}{{ end }}
 {{- $member := genSignedCert "member" (list "127.0.0.1" "::1") (.Values.tls.extraNames | default list | concat $names) 365 $ca }}
-{{- /* If etcd's own authentication is turned on, it takes the common name for the user's. */}}
+{{- /* If etcd's own authentication is turned on, it uses the common name as the user name. */}}
 {{- $client := genSignedCert "root" list list 365 $ca }}
 {{- range $suffix, $certificate := dict "member" $member "client" $client }}
 ---

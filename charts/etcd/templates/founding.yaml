@@ -1,13 +1,13 @@
 {{- /*
-etcd reads these only when it has no data. As soon as the cluster is founded, topoform overrides them with
-the ConfigMap NAME-members. They never change, or the pods of a larger size could found a second cluster.
+etcd reads these only when it has no data. Once the cluster is bootstrapped, topoform overrides them with
+the ConfigMap NAME-members. They never change, or the pods of a larger size could bootstrap a second cluster.
 */}}
 {{- $data := include "etcd.liveFounding" . | fromJson }}
 {{- if not $data }}
 {{- $founders := include "etcd.members" . | int }}
 {{- $kept := printf "data-%s-0" .Release.Name | lookup "v1" "PersistentVolumeClaim" .Release.Namespace }}
 {{- if or $kept (and .Values.witnessZone (gt $founders 3)) }}
-{{- /* The others join as learners: to a kept or restored cluster, or with topoform checking their zones. */}}
+{{- /* The other members join as learners, because the first has existing data or because their zones need checking. */}}
 {{- $founders = 1 }}
 {{- end }}
 {{- $peers := list }}
@@ -17,7 +17,7 @@ the ConfigMap NAME-members. They never change, or the pods of a larger size coul
 {{- end }}
 {{- $data = dict "ETCD_INITIAL_CLUSTER_STATE" "new" "ETCD_INITIAL_CLUSTER" (join "," $peers) }}
 {{- $_ := printf "%s/%s" .Release.Namespace .Release.Name | set $data "ETCD_INITIAL_CLUSTER_TOKEN" }}
-{{- /* This is etcd's default. Until the founding has ended, topoform overrides it with a flag that refuses writes. */}}
+{{- /* This is etcd's default. During the bootstrap, topoform overrides it with a flag that blocks writes. */}}
 {{- $_ := set $data "FOUNDING_FLAG" "--logger=zap" }}
 {{- end -}}
 apiVersion: v1

@@ -11,7 +11,7 @@
 {{- fail "tls.enabled cannot change, since the members know each other by URL: restore a backup into a new release" }}
 {{- end }}
 {{- if and $tls.enabled (not $tls.memberSecret) }}
-{{- /* A new CA in the place of another would be taken for that one, and keep its value. */}}
+{{- /* If one apply both dropped a CA and added one, topoform would give the new CA the dropped one's generated value. */}}
 {{- $had := dig "metadata" "annotations" "topoform.io/authorities" "1" . | splitList " " }}
 {{- $wanted := toStrings $tls.authorities }}
 {{- $highest := 0 }}
@@ -37,7 +37,7 @@
 {{- fail "with a witnessZone there can be 5 members at most" }}
 {{- end }}
 
-{{- /* By revision, etcd would take 1h for its count of nanoseconds, and never compact. */}}
+{{- /* In mode revision, etcd would read 1h as that many nanoseconds' worth of revisions, and never compact. */}}
 {{- $retention := include "library.text" .Values.autoCompaction.retention | mustFromJson }}
 {{- if not (regexMatch "^[0-9]*$" $retention) }}
 {{- if eq .Values.autoCompaction.mode "revision" }}

@@ -12,7 +12,7 @@
 {{- else if .Values.tls.enabled }}
 {{- include "etcd.makeAuthorities" . }}
 {{- range $number, $ca := .Values.tls.generated }}{{ $trusted = sha256sum $ca.Cert | printf "%s:%s" $number | append $trusted }}{{ end }}
-{{- /* A rollback gives an old number today's CA. With the number in it, that is refused as a swap. */}}
+{{- /* Include the number: a rollback can give an old number the current CA, and that must be refused as a change of CA. */}}
 {{- $signer = sha256sum .Values.tls.signer.Cert | printf "%04d:%s" (first .Values.tls.authorities | int) }}
 {{- end }}
 {{- $podAnnotations := .Values.podAnnotations | default dict | deepCopy }}
@@ -80,7 +80,7 @@ spec:
             {{- if or (not $founding) $founding.FOUNDING_FLAG }}
             - $(FOUNDING_FLAG)
             {{- end }}
-            {{- /* A compaction reads the keys anyway. The other check reads them for itself, so it is rare. */}}
+            {{- /* The hash check at compaction is nearly free. The periodic check reads every key, so it runs only daily. */}}
             - --feature-gates=CompactHashCheck=true,StopGRPCServiceOnDefrag=true
             - --corrupt-check-time=24h
             - --auto-compaction-mode={{ .Values.autoCompaction.mode }}
@@ -110,7 +110,7 @@ spec:
             - {name: client, containerPort: 2379}
             - {name: peer, containerPort: 2380}
             - {name: metrics, containerPort: 2381}
-          {{- /* /livez asks nothing of the other members, so a learner passes it. /readyz needs a vote and a quorum. */}}
+          {{- /* /livez does not depend on other members, so a learner passes it. /readyz needs a voting member with a quorum. */}}
           startupProbe:
             httpGet: {path: /livez, port: metrics}
             periodSeconds: 2
@@ -125,7 +125,7 @@ spec:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 2
             timeoutSeconds: 5
-            {{- /* A joiner learns from the log that it is a learner, so it can pass one probe as it catches up. */}}
+            {{- /* A new member finds out from the Raft log that it is a learner, so it can pass one probe before that. */}}
             successThreshold: 2
           {{- /* This is how topoform learns that a member has lost its data. */}}
           terminationMessagePolicy: FallbackToLogsOnError
