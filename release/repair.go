@@ -318,7 +318,7 @@ func (p *Repairer) Save(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		snapshot, err := p.store.Amend(ctx, p.saved.Snapshot, encoded)
+		snapshot, err := p.store.Replace(ctx, p.saved.Snapshot, encoded)
 		if err == nil {
 			p.saved.Snapshot = snapshot
 			clear(p.unsaved)

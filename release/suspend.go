@@ -37,7 +37,8 @@ func (r *Runner) updateRecord(ctx context.Context, namespace, name string, chang
 		if err != nil {
 			return nil, err
 		}
-		return nil, run.store.Replace(ctx, run.saved.Snapshot, encoded)
+		_, err = run.store.Replace(ctx, run.saved.Snapshot, encoded)
+		return nil, err
 	})
 	return err
 }

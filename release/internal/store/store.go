@@ -13,7 +13,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/metadata"
 
 	"github.com/topoform/topoform/cluster"
 )
@@ -66,6 +68,9 @@ func (s Snapshot) Release() (namespace, name string) {
 // Data returns the content of a record that exists.
 func (s Snapshot) Data() []byte { return s.secret.Data[recordKey] }
 
+// UID returns the UID of the Secret of a record that exists.
+func (s Snapshot) UID() types.UID { return s.secret.UID }
+
 // Holder names the run that has the lock, dead or alive, or is "".
 func (s Snapshot) Holder() string {
 	if s.secret == nil {
@@ -89,6 +94,10 @@ func RecordName(release string) string {
 
 func (s Store) secrets() corev1client.SecretInterface {
 	return s.Cluster.Typed.CoreV1().Secrets(s.Namespace)
+}
+
+func (s Store) secretMetadata() metadata.ResourceInterface {
+	return s.Cluster.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(s.Namespace)
 }
 
 // List reads the records of a namespace, or of all if it is empty.
@@ -115,12 +124,25 @@ func (s Store) Read(ctx context.Context) (Snapshot, error) {
 	return Snapshot{secret}, nil
 }
 
-// Replace stores next in place of what was read, with no lock.
-func (s Store) Replace(ctx context.Context, read Snapshot, next Record) error {
-	_, err := s.write(ctx, read, next, "")
-	return err
+// Unchanged reports whether the record is still the one that was read. It fetches only metadata, so it costs the same
+// for a release of any size.
+func (s Store) Unchanged(ctx context.Context, read Snapshot) (bool, error) {
+	live, err := s.secretMetadata().Get(ctx, RecordName(s.Name), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return !read.Exists(), nil
+	} else if err != nil {
+		return false, fmt.Errorf("reading the record of release %s: %w", s.Name, err)
+	}
+	return read.Exists() && live.ResourceVersion == read.secret.ResourceVersion, nil
 }
 
+// Replace stores next without taking the lock. It returns [ErrConflict] if the record has changed since it was read.
+func (s Store) Replace(ctx context.Context, read Snapshot, next Record) (Snapshot, error) {
+	secret, err := s.write(ctx, read, next, "")
+	return Snapshot{secret}, err
+}
+
+// write creates or updates the record's Secret, with holder as the holder of the lock.
 func (s Store) write(ctx context.Context, read Snapshot, next Record, holder string) (*corev1.Secret, error) {
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: RecordName(s.Name)}, Type: recordType}
 	if read.Exists() {
@@ -138,10 +160,11 @@ func (s Store) write(ctx context.Context, read Snapshot, next Record, holder str
 	} else {
 		secret, err = s.secrets().Create(ctx, secret, metav1.CreateOptions{FieldManager: fieldManager})
 	}
-	switch {
-	case err == nil:
+	if err == nil {
 		return secret, nil
-	case !apierrors.IsAlreadyExists(err) && !apierrors.IsConflict(err) && (!apierrors.IsNotFound(err) || !read.Exists()):
+	}
+	changedSinceRead := apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) || apierrors.IsNotFound(err) && read.Exists()
+	if !changedSinceRead {
 		return nil, s.writeError(err)
 	}
 	// The write that got in first may be this very one, whose answer was lost.
