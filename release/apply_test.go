@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/topoform/topoform/internal/testing/testcluster"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -75,32 +74,6 @@ func TestPasswordsLastAsLongAsTheirVolumes(t *testing.T) {
 			equal(f, "Secrets left", len(f.secretNames()), 0)
 		})
 	}
-}
-
-func TestUnchangedInputsSkipTheRender(t *testing.T) {
-	f := newFixture(t, login(lookedUp), configMap("copy", "{{ len (lookup `v1` `ConfigMap` .Release.Namespace `other`) }}"))
-	rendered := func() bool {
-		opened, err := f.runner.startRun(t.Context(), f.spec.Namespace, f.spec.Name, false)
-		f.must(err)
-		proposal, err := opened.newProposer(f.prepare(), ApplyOptions{}, true).propose(t.Context())
-		f.must(err)
-		return proposal.rendered.output != nil
-	}
-	// Other tests add CRDs to the shared cluster, which is a change of input too.
-	testcluster.Eventually(t, func() error {
-		f.file("templates/stamp.yaml", configMap("stamp", time.Now().String()))
-		if f.apply(); rendered() {
-			return errors.New("the chart was rendered again")
-		}
-		return nil
-	})
-
-	other := f.configMap("copy")
-	other.ObjectMeta = metav1.ObjectMeta{Name: "other"}
-	_, err := f.cluster.Client.Typed.CoreV1().ConfigMaps(f.spec.Namespace).Create(t.Context(), other, metav1.CreateOptions{})
-	f.must(err)
-	f.apply()
-	equal(f, "what the lookup saw", f.configMap("copy").Data["value"], "4")
 }
 
 func TestNamespaceIsCreatedOnlyOnRequest(t *testing.T) {

@@ -56,7 +56,7 @@ func (r *Runner) Diff(ctx context.Context, prepared *Prepared, options ApplyOpti
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
 	proposer.showWarnings(proposed)
-	preview, pods := run.buildPreview(ctx, proposed), proposer.checkPods(ctx, proposed)
+	preview, pods := run.buildPreview(ctx, proposed), proposed.pods
 	if len(preview.Effects)+len(pods.effects) > 0 {
 		preview.Effects = append([]Effect{}, effect.Sorted(withoutWaived(preview.Effects, nil, spec.checkOptions()), pods.effects)...)
 	}

@@ -13,28 +13,47 @@ import (
 	"github.com/topoform/topoform/topology"
 )
 
-// detectOrRecallFacts returns what the release reads of the cluster. Where the probe cannot run, support is what the record says.
-// A preview that may not probe and has no record assumes it, and either way is approximate.
-func (r *run) detectOrRecallFacts(ctx context.Context, prepared *Prepared, preview bool) (facts *topology.Facts, approximate bool, err error) {
-	need := prepared.Needs()
-	facts, probeErr := r.detectFacts(ctx, prepared.Spec, need)
-	if probeErr == nil || need != topology.NeedSupport || ctx.Err() != nil {
-		return facts, false, probeErr
+// findFacts returns the facts that the release reads, or nil if it reads none. They are approximate in a preview by
+// a user who may not probe the apiserver.
+func (p proposer) findFacts(ctx context.Context) (facts *topology.Facts, approximate bool, err error) {
+	spec, need := p.prepared.Spec, p.prepared.Needs()
+	if need == topology.NeedNothing {
+		return nil, false, nil
 	}
-	known, denied := r.saved.Facts, apierr.Classify(probeErr) == apierr.Unauthorized
+	facts = p.options.Facts
+	if facts == nil {
+		facts, err = p.detectFacts(ctx, spec, need)
+	}
+	if err != nil && need == topology.NeedSupport && ctx.Err() == nil {
+		facts, approximate, err = p.detectWithoutProbe(ctx, err)
+	}
+	if err != nil {
+		return nil, false, err
+	}
+	facts, err = p.probeAskedFields(ctx, facts, p.prepared)
+	return facts, approximate, err
+}
+
+// detectWithoutProbe is the fallback for a probe that has failed with probeErr, for example because a webhook is down.
+// It takes what the apiserver supports from the record. If the user lacks the right to probe, only a preview goes on,
+// and with no record it assumes the defaults of the apiserver's version.
+func (p proposer) detectWithoutProbe(ctx context.Context, probeErr error) (facts *topology.Facts, approximate bool, err error) {
+	known, denied := p.saved.Facts, apierr.Classify(probeErr) == apierr.Unauthorized
 	switch {
-	case denied && !preview, !denied && known == nil:
+	case denied && !p.preview, !denied && known == nil:
 		return nil, false, probeErr
 	case known == nil:
-		if known, err = topology.Load(string(topology.SingleReplica), r.api.Version); err != nil {
+		known, err = topology.Load(string(topology.SingleReplica), p.api.Version)
+		if err != nil {
 			return nil, false, err
 		}
 	}
-	if facts, err = r.detectFacts(ctx, prepared.Spec, topology.NeedShape); err != nil {
+	facts, err = p.detectFacts(ctx, p.prepared.Spec, topology.NeedShape)
+	if err != nil {
 		return nil, false, err
 	}
 	if !denied {
-		r.warn("the apiserver cannot be probed, so it is taken to support what it did last time: " + rootCause(probeErr).Error())
+		p.warn("the apiserver cannot be probed, so it is taken to support what it did last time: " + rootCause(probeErr).Error())
 	}
 	return facts.WithSupports(known.Supports), denied, nil
 }
@@ -47,19 +66,22 @@ func rootCause(err error) error {
 }
 
 func (r *run) detectFacts(ctx context.Context, spec Spec, need topology.Need) (*topology.Facts, error) {
-	if !spec.Pinned() {
-		facts, err := topology.Detect(ctx, r.Cluster, r.api, topology.Options{Namespace: spec.Namespace, Need: need})
-		if err != nil || r.saved.Facts == nil || !r.saved.hasRevision() {
-			return facts, err
-		}
-		facts, reasons := facts.Stabilize(r.saved.Facts)
-		for _, reason := range reasons {
-			r.warn(reason)
-		}
-		return facts, nil
+	if spec.Pinned() {
+		return r.loadPinnedFacts(ctx, spec, need)
 	}
+	facts, err := topology.Detect(ctx, r.Cluster, r.api, topology.Options{Namespace: spec.Namespace, Need: need})
+	if err != nil || r.saved.Facts == nil || !r.saved.hasRevision() {
+		return facts, err
+	}
+	facts, reasons := facts.Stabilize(r.saved.Facts)
+	for _, reason := range reasons {
+		r.warn(reason)
+	}
+	return facts, nil
+}
 
-	// A pinned topology gives the shape. What the apiserver supports is still its own to say.
+// loadPinnedFacts takes the cluster's shape from the pinned topology. What the apiserver supports is still probed.
+func (r *run) loadPinnedFacts(ctx context.Context, spec Spec, need topology.Need) (*topology.Facts, error) {
 	facts, err := topology.Load(spec.Topology, r.api.Version)
 	if err != nil || need != topology.NeedSupport {
 		return facts, err
@@ -68,12 +90,33 @@ func (r *run) detectFacts(ctx context.Context, spec Spec, need topology.Need) (*
 	return facts.WithSupports(supports), err
 }
 
-// apiVersions lists what the cluster serves, and more.
-func (r *run) apiVersions(api *cluster.API, more ...string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(api.VersionsSince(r.saved.APIVersions), more))))
+// probeAskedFields adds to the facts whether the apiserver supports the fields that templates name in supportsField. If
+// a probe fails, the recorded answer is used, so that objects do not change because a webhook is down or a policy is new.
+func (r *run) probeAskedFields(ctx context.Context, facts *topology.Facts, prepared *Prepared) (*topology.Facts, error) {
+	names := prepared.AskedFields()
+	if len(names) == 0 {
+		return facts, nil
+	}
+	answers, err := topology.ProbeFields(ctx, r.Cluster, r.api, prepared.Spec.Namespace, names)
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	if err != nil {
+		r.warn("support is taken to be what it was last time, or else what this version has by default: " + err.Error())
+		if known := r.saved.Facts; known != nil {
+			facts = facts.WithFields(known.Supports.Fields)
+		}
+	}
+	return facts.WithFields(answers), nil
 }
 
-// withAPIVersions returns env with these as what is served, also in facts that list it.
+// apiVersions returns a sorted list of the APIs that the cluster serves, and of the extra ones. For an API group that is
+// unavailable, it lists what the record has.
+func (r *run) apiVersions(api *cluster.API, extra ...string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(api.VersionsSince(r.saved.APIVersions), extra))))
+}
+
+// withAPIVersions returns env with another list of served APIs. If its facts have such a list, that is replaced too.
 func withAPIVersions(env render.Environment, versions []string) render.Environment {
 	env.APIVersions = versions
 	if env.Facts != nil && len(env.Facts.APIVersions) > 0 {
@@ -84,7 +127,7 @@ func withAPIVersions(env render.Environment, versions []string) render.Environme
 	return env
 }
 
-// storableFacts returns facts as the record keeps them.
+// storableFacts returns the facts as the record keeps them: without credentials, and without the list of APIs.
 func storableFacts(facts *topology.Facts) *topology.Facts {
 	if facts == nil {
 		return nil

@@ -2,7 +2,6 @@ package release
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,12 +16,18 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
+const maxConcurrentLookups = 16
+
 // lookupQuery is the arguments of a template's call to lookup.
 type lookupQuery struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	Namespace  string `json:"namespace,omitempty"`
 	Name       string `json:"name,omitempty"`
+}
+
+func (q lookupQuery) groupVersionKind() schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(q.APIVersion, q.Kind)
 }
 
 // recordedLookup is a query with the hash of its answer.
@@ -64,7 +69,7 @@ func (l *lookupCache) get(ctx context.Context, q lookupQuery) (map[string]any, e
 }
 
 func (l *lookupCache) fetch(ctx context.Context, q lookupQuery) (map[string]any, error) {
-	gvk := schema.FromAPIVersionAndKind(q.APIVersion, q.Kind)
+	gvk := q.groupVersionKind()
 	// A diff sees an object as a needed release is about to write it.
 	for _, object := range l.run.applier.Ahead {
 		if object.GroupVersionKind() == gvk && object.GetName() == q.Name && (object.GetNamespace() == q.Namespace || object.GetNamespace() == "") {
@@ -124,7 +129,7 @@ func (l *lookupCache) recordedLookups(ctx context.Context) []recordedLookup {
 func (r *run) lookedUpIDs(made []recordedLookup) []manifest.ID {
 	var ids []manifest.ID
 	for _, q := range made {
-		gvk := schema.FromAPIVersionAndKind(q.APIVersion, q.Kind)
+		gvk := q.groupVersionKind()
 		if resource, _ := r.api.Resource(gvk); !resource.Namespaced {
 			q.Namespace = ""
 		}
@@ -133,17 +138,21 @@ func (r *run) lookedUpIDs(made []recordedLookup) []manifest.ID {
 	return ids
 }
 
-// answersMatch reports whether earlier lookups would still get the same answers.
-func (l *lookupCache) answersMatch(ctx context.Context, earlier []recordedLookup) bool {
-	group := parallel.NewGroup(16)
-	for _, made := range earlier {
+// repeat makes earlier lookups again, and returns them with the hashes of their present answers.
+func (l *lookupCache) repeat(ctx context.Context, earlier []recordedLookup) ([]recordedLookup, error) {
+	repeated, group := make([]recordedLookup, len(earlier)), parallel.NewGroup(maxConcurrentLookups)
+	for i, lookup := range earlier {
 		group.Go(func() error {
-			answer, err := l.get(ctx, made.lookupQuery)
-			if err == nil && hashOf(answer) != made.Hash {
-				return errors.New("the answer has changed")
-			}
+			answer, err := l.get(ctx, lookup.lookupQuery)
+			repeated[i] = recordedLookup{lookup.lookupQuery, hashOf(answer)}
 			return err
 		})
 	}
-	return group.Wait() == nil
+	return repeated, group.Wait()
+}
+
+// answersMatch reports whether earlier lookups still get the same answers.
+func (l *lookupCache) answersMatch(ctx context.Context, earlier []recordedLookup) bool {
+	repeated, err := l.repeat(ctx, earlier)
+	return err == nil && slices.Equal(repeated, earlier)
 }

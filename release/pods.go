@@ -36,9 +36,8 @@ type podCheck struct {
 	desired  map[manifest.ID]*manifest.Object
 }
 
-// vetPods warns of the pods that may not run, and refuses the plan if some certainly will not.
-func (p proposer) vetPods(ctx context.Context, proposed proposal) error {
-	report := p.checkPods(ctx, proposed)
+// reportPods warns of the pods that may not run, and refuses the plan if some certainly will not.
+func (p proposer) reportPods(ctx context.Context, report podReport) error {
 	for _, found := range report.effects {
 		if !found.Blocking {
 			p.warn(found.String())
@@ -65,25 +64,27 @@ func blockingErrors(effects []Effect) error {
 }
 
 // checkPods sends no request unless the chart asks for other pods than it did: repairing drift is never held up.
-func (p proposer) checkPods(ctx context.Context, proposed proposal) podReport {
-	if proposed.plan == nil {
-		return podReport{}
-	}
+func (p proposer) checkPods(ctx context.Context, proposed proposal) (podReport, error) {
 	changes := slices.DeleteFunc(proposed.plan.Changes(), func(change apply.Change) bool { return change.Drift })
 	if len(changes) == 0 {
-		return podReport{}
+		return podReport{}, nil
 	}
 	desired := proposed.rendered.desired
 	c := p.newPodCheck(changes, desired)
 	hooks := slices.DeleteFunc(desired.Hooks(), func(hook *manifest.Object) bool { return c.plannedAction(hook.ID()) != apply.RunHook })
 	change := p.effectInput(proposed, changes)
 
+	// References that the change itself breaks are found offline, while the apiserver is asked about the rest.
+	waitForBroken := async(func() ([]Effect, error) {
+		return slices.DeleteFunc(effect.OnPods(change), func(found Effect) bool { return found.Name != effect.MissingReference }), nil
+	})
+
 	ctx, cancel := context.WithTimeout(ctx, podCheckTimeout)
 	defer cancel()
 	report := c.findEffects(ctx, effect.PodsOf(change, hooks))
-	within := slices.DeleteFunc(effect.OnPods(change), func(found Effect) bool { return found.Name != effect.MissingReference })
-	report.effects = p.visibleEffects(effect.Sorted(report.effects, within), desired, p.prepared.Spec.checkOptions())
-	return report
+	broken, err := waitForBroken()
+	report.effects = p.visibleEffects(effect.Sorted(report.effects, broken), desired, p.prepared.Spec.checkOptions())
+	return report, err
 }
 
 // newPodCheck counts what needed releases will write as the plan's first changes.

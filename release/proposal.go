@@ -2,54 +2,58 @@ package release
 
 import (
 	"context"
-	"fmt"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/topoform/topoform/apply"
-	"github.com/topoform/topoform/internal/base/parallel"
-	"github.com/topoform/topoform/internal/inspect/check"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render"
 	"github.com/topoform/topoform/topology"
 )
 
-// ApplyOptions are what a caller knows beyond the release's spec.
+// ApplyOptions hold what a caller knows beyond the release's spec.
 type ApplyOptions struct {
-	// Facts are used as they are. When nil, they are found as [Spec.Topology] says.
+	// Facts are used as they are. If they are nil, they are detected or loaded as [Spec.Topology] says.
 	Facts *topology.Facts
 	// Leave lists objects whose drift is not repaired this time.
 	Leave []manifest.ID
-	// Listing is that of the release's file, if it comes from one.
+	// Listing describes the release file that the release comes from, if there is one.
 	Listing Listing
-	// Ahead is for a diff: the [Preview.Writes] of the releases that this one needs, which an apply would have made first.
+	// Ahead is only for a diff. It holds the [Preview.Writes] of the release's dependencies, which an apply would have
+	// written first.
 	Ahead []*manifest.Object
 	// Written, if set, is called once the objects are written, before any resize or wait.
 	Written func(apply.Inventory)
 }
 
-// proposal is a plan, with all that it was made from. Apply executes it, and Diff prints it.
+// proposal is a plan, together with everything that it was made from. Apply executes it, and Diff prints it.
 type proposal struct {
-	// plan is nil where the hashes of the inputs and the objects show that there is nothing to do.
+	// plan is nil if the render was skipped, because neither the inputs nor the live objects have changed.
 	plan *apply.Plan
-	// next is the record as it is to be stored before the plan is executed.
+	// next is the record to store before the plan is executed.
 	next     record
 	rendered rendering
 	survey   *apply.Survey
-	// recordChanges are the changes to the record that no change to an object implies.
-	recordChanges []apply.Change
-	// unused are the warnings about values that nothing reads.
-	unused []string
-	// details are those of the revision that a rollback goes back to.
+	// details are stored with the revision. They are nil in a rollback to a revision that has none.
 	details *revisionDetails
-	// helm is set where a Helm release is adopted.
+	// testDigest is what [Revision.Tests] becomes once the revision is stored.
+	testDigest string
+	// runsTests is set if the success of the plan means that the chart's tests have passed.
+	runsTests bool
+	// recordChanges describe changes to the record that come with no change to an object.
+	recordChanges []apply.Change
+	// helm is set if a Helm release is being adopted.
 	helm *adoption
-	// approximate is set for a preview that could not probe.
+	// approximate is set for a preview that was not allowed to probe the apiserver.
 	approximate bool
+
+	// waitForUnused returns the result of the search for unused values, which starts as soon as the chart is rendered.
+	waitForUnused func() (unusedValues, error)
+	// warnings and pods are the findings of [proposer.runChecks].
+	warnings []string
+	pods     podReport
 }
 
-// proposer is the pipeline from a prepared release to a proposal: facts, environment, render, plan.
+// proposer turns a prepared release into a proposal: it finds the facts, renders the chart, plans, and checks the plan.
 type proposer struct {
 	renderer
 	options ApplyOptions
@@ -64,61 +68,53 @@ func (r *run) newProposer(prepared *Prepared, options ApplyOptions, preview bool
 	return proposer{own.newRenderer(prepared), options, preview}
 }
 
+// propose works out what an apply would do. It writes nothing to the cluster.
 func (p proposer) propose(ctx context.Context) (proposal, error) {
-	survey := sync.OnceValues(func() (*apply.Survey, error) { return p.applier.Survey(ctx, p.saved.Inventory) })
-	go parallel.Catch(func() error { _, err := survey(); return err }) //nolint:errcheck // The cluster is read while the chart is rendered. Who needs the result gets the error.
+	// The live objects are read while the chart is rendered.
+	waitForSurvey := async(func() (*apply.Survey, error) { return p.applier.Survey(ctx, p.saved.Inventory) })
 
 	if err := p.CheckCluster(ctx, p.prepared.Spec.In); err != nil {
 		return proposal{}, err
 	}
 	facts, approximate, err := p.findFacts(ctx)
-	if err == nil {
-		facts, err = p.probeAskedFields(ctx, facts, p.prepared)
-	}
 	if err != nil {
 		return proposal{}, err
 	}
 	env := WithCRDs(p.environment(facts), p.applier.Ahead)
-	if p.inputsHold(ctx, env) {
-		surveyed, err := survey()
-		if err != nil || surveyed.Settled(p.started) {
-			return proposal{next: p.saved.record, approximate: approximate}, err
+	if p.canSkipRender(ctx, env) {
+		survey, err := waitForSurvey()
+		if err != nil {
+			return proposal{}, err
+		}
+		if survey.Settled(p.started) {
+			return proposal{next: p.saved.record, approximate: approximate}, nil
 		}
 	}
-	if env.Generated, err = p.loadGenerated(ctx); err != nil {
+
+	proposed, err := p.renderAndPlan(ctx, env, waitForSurvey)
+	if err != nil {
 		return proposal{}, err
 	}
-	result, err := p.renderAndPlan(ctx, env, survey)
-	result.approximate = approximate
-	return result, err
-}
-
-func (p proposer) findFacts(ctx context.Context) (facts *topology.Facts, approximate bool, err error) {
-	switch {
-	case p.prepared.Needs() == topology.NeedNothing:
-		return nil, false, nil
-	case p.options.Facts != nil:
-		return p.options.Facts, false, nil
-	default:
-		return p.detectOrRecallFacts(ctx, p.prepared, p.preview)
+	proposed.approximate = approximate
+	proposed, err = p.runChecks(ctx, proposed)
+	if err != nil {
+		return proposal{}, newRefusedError(ctx, err, p.preview)
 	}
+	p.rememberIfNoOp(ctx, proposed)
+	return proposed, nil
 }
 
-// inputsHold reports whether the last apply finished, and nothing that it was made from has changed since.
-func (p proposer) inputsHold(ctx context.Context, env render.Environment) bool {
-	spec, current := p.prepared.Spec, p.saved.current()
-	asksForMore := len(spec.Regenerate) > 0 || spec.Test && !current.Tested || slices.ContainsFunc(p.saved.Inventory, func(entry apply.Entry) bool {
-		return entry.Role == apply.Kept && spec.AllowDelete.Matches(entry.ID) || entry.Role == apply.Borrowed && spec.Adopt
-	})
-	return current.State == Deployed && current.Stored && !asksForMore && !p.mustTakeLock() &&
-		p.saved.Inputs.hold(ctx, inputsDigest(p.prepared, env), p.started, p.lookups)
-}
-
-func (p proposer) renderAndPlan(ctx context.Context, env render.Environment, survey func() (*apply.Survey, error)) (proposal, error) {
+func (p proposer) renderAndPlan(ctx context.Context, env render.Environment, waitForSurvey func() (*apply.Survey, error)) (proposal, error) {
+	generated, err := p.loadGenerated(ctx)
+	if err != nil {
+		return proposal{}, err
+	}
+	env.Generated = generated
 	helm, err := p.findHelmRelease(ctx)
 	if err != nil {
 		return proposal{}, err
-	} else if helm != nil {
+	}
+	if helm != nil {
 		return p.proposeAdoption(ctx, env, *helm)
 	}
 
@@ -127,64 +123,64 @@ func (p proposer) renderAndPlan(ctx context.Context, env render.Environment, sur
 		if err != nil {
 			return proposal{}, err
 		}
-		surveyed, err := survey()
+		survey, err := waitForSurvey()
 		if err != nil {
 			return proposal{}, err
 		}
-		return p.plan(ctx, from, rendered, surveyed)
+		return p.plan(ctx, from, rendered, survey)
 	}
-	result, err := proposeFrom(env, p.saved.record)
-	if err != nil || p.saved.Installed || !result.plan.Adopts() {
-		return result, err
+	proposed, err := proposeFrom(env, p.saved.record)
+	if err != nil || p.saved.Installed || !proposed.plan.Adopts() {
+		return proposed, err
 	}
-	// Loose objects turn out to be running already, so this is no install.
-	running := p.saved.record
-	running.Installed = true
-	return proposeFrom(result.rendered.environmentForRerender(), running)
+	// The plan adopts objects that are already running, so the chart has to be rendered as an upgrade.
+	installed := p.saved.record
+	installed.Installed = true
+	return proposeFrom(proposed.rendered.environmentForRerender(), installed)
 }
 
-// plan proposes what was rendered as the revision after those in from.
+// plan proposes the rendered objects as the revision that follows those in from.
 func (p proposer) plan(ctx context.Context, from record, rendered rendering, survey *apply.Survey) (proposal, error) {
-	spec, chart := p.prepared.Spec, p.prepared.Chart
-	revision := Revision{
-		Operation: Install, Time: p.started.UTC().Truncate(time.Second), Chart: chart.Name() + "-" + chart.Version(),
-		AppVersion: chart.AppVersion(), Digest: rendered.desired.Digest(), Release: rendered.env.Release, Helm: rendered.env.Helm, Ignore: spec.Ignore,
-	}
-	if from.Installed {
-		revision.Operation = Upgrade
-	}
-	next := p.withRendering(ctx, from.withProposedRevision(revision), rendered)
-	findUnused := p.findUnused(ctx, rendered, next)
+	spec, tests := p.prepared.Spec, testDigest(rendered.desired)
+	next := p.withRendering(ctx, from.withProposedRevision(p.newRevision(from, rendered)), rendered)
 	next.Listing = p.options.Listing.toStore(next.Listing)
+	current := next.current()
+	waitForUnused := async(func() (unusedValues, error) { return p.findUnused(ctx, rendered, current), nil })
 
 	options := p.planOptions(next, spec)
 	options.Preview, options.Leave, options.Forget = p.preview, p.options.Leave, rendered.skipped
 	options.LookedUp = p.lookedUpIDs(next.Inputs.Lookups)
-	options.Test = spec.Test && (!next.current().Tested || next.current().Tests != testDigest(rendered.desired))
-	if len(survey.Drifted()) > 0 || p.Operator != "" {
+	options.Test = spec.Test && (!current.Tested || current.Tests != tests)
+	// Only a repair of drift, by this run or later by the operator, needs to know which fields are initial values.
+	if rendered.mayDifferOnUpgrade() && (p.Operator != "" || len(survey.Drifted()) > 0) {
 		options.AsUpgrade = p.renderAsUpgrade(ctx, rendered)
 		next.Initial = next.Initial.updatedFor(rendered.desired, options.AsUpgrade)
 	}
 	plan, err := p.applier.Plan(ctx, rendered.desired, survey, options)
-	unused := findUnused()
-	next.Inputs.Unused = unused.paths
-	if err == nil {
-		err = p.validate(ctx, plan)
-	}
-	if err == nil {
-		next.Inventory = plan.Inventory()
-		err = checkRecordSize(next)
-	}
 	if err != nil {
 		return proposal{}, newRefusedError(ctx, err, p.preview)
 	}
+	next.Inventory = plan.Inventory()
 	return proposal{
-		plan: plan, next: next, rendered: rendered, survey: survey, unused: unused.warnings,
-		recordChanges: p.recordChanges(ctx, next, rendered.desired, plan),
+		plan: plan, next: next, rendered: rendered, survey: survey,
+		details: rendered.details(), testDigest: tests, runsTests: spec.Test,
+		recordChanges: p.recordChanges(ctx, next, rendered.desired, plan), waitForUnused: waitForUnused,
 	}, nil
 }
 
-// planOptions shapes the plan for the record's current revision. Hooks run only for one that is unfinished.
+func (p proposer) newRevision(from record, rendered rendering) Revision {
+	chart, operation := p.prepared.Chart, Install
+	if from.Installed {
+		operation = Upgrade
+	}
+	return Revision{
+		Operation: operation, Time: p.started.UTC().Truncate(time.Second),
+		Chart: chart.Name() + "-" + chart.Version(), AppVersion: chart.AppVersion(),
+		Digest: rendered.desired.Digest(), Release: rendered.env.Release, Helm: rendered.env.Helm, Ignore: p.prepared.Spec.Ignore,
+	}
+}
+
+// planOptions returns the options for planning the record's current revision. Hooks run only if it is unfinished.
 func (r *run) planOptions(next record, spec Spec) apply.Options {
 	current := next.current()
 	options := apply.Options{
@@ -197,7 +193,7 @@ func (r *run) planOptions(next record, spec Spec) apply.Options {
 	return options
 }
 
-// surveyAndPlan is for a run that has no chart to render while the cluster is read.
+// surveyAndPlan reads the live objects and then plans. It is for commands that have no chart to render in the meantime.
 func (r *run) surveyAndPlan(ctx context.Context, desired *apply.Desired, options apply.Options) (*apply.Plan, *apply.Survey, error) {
 	survey, err := r.applier.Survey(ctx, r.saved.Inventory)
 	if err != nil {
@@ -208,20 +204,4 @@ func (r *run) surveyAndPlan(ctx context.Context, desired *apply.Desired, options
 		return nil, nil, newRefusedError(ctx, err, options.Preview)
 	}
 	return plan, survey, nil
-}
-
-// showWarnings reports the render's, and for a new revision what would block a drain or a rollout.
-func (p proposer) showWarnings(proposed proposal) {
-	for _, warning := range slices.Concat(proposed.next.Inputs.Warnings, proposed.unused) {
-		p.warn(warning)
-	}
-	if proposed.next.current().State != Deployed {
-		for _, finding := range check.Warnings(proposed.rendered.desired.Objects(), proposed.rendered.env.Facts, p.prepared.Spec.checkOptions()) {
-			p.warn(fmt.Sprintf("%s: %s (%s); fix: %s", finding.Object, finding.Message, finding.Rule, finding.Fix))
-		}
-	}
-}
-
-func (s Spec) checkOptions() check.Options {
-	return check.Options{Namespace: s.Namespace, Waivers: s.Waive}
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -134,6 +135,16 @@ func (l recordLock) save(ctx context.Context, r record) error {
 		return err
 	}
 	return l.Save(ctx, encoded.Data)
+}
+
+// finishRun stores the record of a run that has ended with runErr, and releases the lock. If the lock was lost, that is
+// the cause of every other error, so it is the only one returned.
+func (l recordLock) finishRun(ctx context.Context, next record, runErr error) error {
+	err := l.unlock(ctx, next)
+	if errors.Is(err, ErrLockLost) {
+		return ErrLockLost
+	}
+	return errors.Join(runErr, err)
 }
 
 func (l recordLock) unlock(ctx context.Context, r record) error {

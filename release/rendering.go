@@ -122,26 +122,35 @@ func (r renderer) renderRevision(ctx context.Context, env render.Environment, fr
 	}
 }
 
-// renderAsUpgrade returns what an upgrade would render in place of an install's objects, or nil if that is the same or
-// cannot be told.
+// mayDifferOnUpgrade reports whether this is the render of an install by a chart that can tell an install from an upgrade.
+func (r rendering) mayDifferOnUpgrade() bool {
+	return !r.env.Release.Upgrade && r.output.UsesRelease
+}
+
+// renderAsUpgrade returns the objects that an upgrade would render in place of an install's, or nil if that render fails.
 func (r renderer) renderAsUpgrade(ctx context.Context, install rendering) *apply.Desired {
 	info := install.env.Release
-	if info.Upgrade || !install.output.UsesRelease {
-		return nil
-	}
-	info.Upgrade, info.Revision = true, info.Revision+1
+	info.Upgrade = true
+	info.Revision++
 	env := install.environmentForRerender()
-	env.Lookup = r.lookups.read // What only this render looks up is no input of the release.
+	env.Lookup = r.lookups.read // An object that only this render looks up is not an input of the release.
 	upgrade, _ := r.render(ctx, env, info)
 	return upgrade.desired
 }
 
-// withRendering returns next with all that a later run must know of a render.
+// withRendering returns next with everything that a later run has to know about a render.
 func (r renderer) withRendering(ctx context.Context, next record, rendered rendering) record {
 	env, output := rendered.env, rendered.output
-	next.Format, next.Generated, next.ChecksumKey = recordFormat, output.Generated, env.ChecksumKey
-	next.Facts, next.APIVersions, next.Readiness = storableFacts(env.Facts), env.APIVersions, r.prepared.Spec.Readiness()
-	next.Inputs.Digest, next.Inputs.Lookups = inputsDigest(r.prepared, env), r.lookups.recordedLookups(ctx)
-	next.Inputs.RenewAt, next.Inputs.Warnings = output.RenewAt, output.Warnings
+	next.Format = recordFormat
+	next.Generated = output.Generated
+	next.ChecksumKey = env.ChecksumKey
+	next.Facts = storableFacts(env.Facts)
+	next.APIVersions = env.APIVersions
+	next.Readiness = r.prepared.Spec.Readiness()
+	next.Inputs.APIs = rendered.relevantAPIs()
+	next.Inputs.Digest = inputsDigest(r.prepared, env, next.Inputs.APIs)
+	next.Inputs.Lookups = r.lookups.recordedLookups(ctx)
+	next.Inputs.RenewAt = output.RenewAt
+	next.Inputs.Warnings = output.Warnings
 	return next
 }

@@ -77,10 +77,7 @@ func (r *run) rollBackTo(ctx context.Context, target Revision, spec Spec) (*Resu
 	if err != nil {
 		return nil, err
 	}
-	return r.rollOut(ctx, rollout{
-		next: proposed.next, plan: proposed.plan, desired: proposed.rendered.desired, testDigest: target.Tests,
-		recordChanges: proposed.recordChanges, execution: spec.execution(), details: proposed.details,
-	})
+	return r.rollOut(ctx, proposed, rolloutOptions{execution: spec.execution()})
 }
 
 func (r *run) proposeRollback(ctx context.Context, target Revision, spec Spec, preview bool) (proposal, error) {
@@ -122,7 +119,7 @@ func (r *run) proposeRollback(ctx context.Context, target Revision, spec Spec, p
 		return proposal{}, newRefusedError(ctx, err, preview)
 	}
 	return proposal{
-		plan: plan, next: next, rendered: rendering{desired: desired}, survey: survey, recordChanges: r.recordChanges(ctx, next, desired, plan),
-		details: stored.details,
+		plan: plan, next: next, rendered: rendering{desired: desired}, survey: survey,
+		details: stored.details, testDigest: target.Tests, recordChanges: r.recordChanges(ctx, next, desired, plan),
 	}, nil
 }

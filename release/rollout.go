@@ -13,93 +13,69 @@ import (
 	"github.com/topoform/topoform/internal/base/parallel"
 )
 
-// rollout is a plan, with the record that is to be stored before it.
-type rollout struct {
-	next    record
-	plan    *apply.Plan
-	desired *apply.Desired
-	// details may be nil.
-	details *revisionDetails
-	// testDigest is what [Revision.Tests] is to be.
-	testDigest string
-	// recordChanges count as done once the record is stored.
-	recordChanges []apply.Change
-
+// rolloutOptions say how a proposal is executed.
+type rolloutOptions struct {
 	execution       apply.Execution
 	createNamespace bool
-	// tests is set where the plan's success means that the tests have passed.
-	tests bool
-	// finish, if set, amends the record after the plan has succeeded.
-	finish func(context.Context, record, apply.Outcome) record
+	// onSuccess, if set, may change the record after the plan has succeeded.
+	onSuccess func(context.Context, record, apply.Outcome) record
 }
 
-// rollOut is the one way in which an apply or a rollback writes: intent, objects, outcome.
-func (r *run) rollOut(ctx context.Context, ro rollout) (*Result, error) {
-	intent := r.withOperator(ro.next)
-	intent.Inventory = ro.plan.Inventory()
-	// Until the rollout has succeeded, objects may hold the secrets of either revision.
-	intent.Inputs.Secrets = sets.List(sets.New(r.saved.Inputs.Secrets...).Insert(ro.details.secrets()...))
-	upgrading := intent.current().State != Deployed
-	if !upgrading && len(ro.plan.Changes()) == 0 && !r.mustTakeLock() && !r.mustSave(intent, ro) {
-		ro.execution.ReadOnly = true
-		outcome, err := r.applier.Execute(readOnlyContext(ctx), ro.plan, ro.execution)
+// rollOut executes the proposal of an apply or a rollback. It first stores the intent, which is a record that lists
+// everything the plan may create, so that a crash orphans nothing. Then it writes the objects, and stores the outcome.
+func (r *run) rollOut(ctx context.Context, proposed proposal, options rolloutOptions) (*Result, error) {
+	intent, execution := r.withOperator(proposed.next), options.execution
+	if r.isNoOp(proposed) {
+		execution.ReadOnly = true
+		outcome, err := r.applier.Execute(readOnlyContext(ctx), proposed.plan, execution)
 		return r.newResult(intent.withOutcome(outcome), outcome.Changes), err
 	}
 
-	ctx, lock, err := r.beginWrite(ctx, intent, ro.createNamespace || ro.plan.CreatesNamespace(r.store.Namespace))
+	// Until the rollout has succeeded, live objects may hold the secrets of either revision.
+	intent.Inputs.Secrets = sets.List(sets.New(r.saved.Inputs.Secrets...).Insert(proposed.details.secrets()...))
+	ctx, lock, err := r.beginWrite(ctx, intent, options.createNamespace || proposed.plan.CreatesNamespace(r.store.Namespace))
 	if err != nil {
 		return nil, err
 	}
-	stored := r.storeRevision(ctx, ro)
-	ro.execution.Checkpoint = func(ctx context.Context, outcome apply.Outcome) error {
+	waitUntilStored := r.startStoringRevision(ctx, proposed)
+	execution.Checkpoint = func(ctx context.Context, outcome apply.Outcome) error {
 		return lock.save(ctx, intent.withOutcome(outcome))
 	}
-	outcome, err := r.applier.Execute(ctx, ro.plan, ro.execution)
-	storeErr := stored()
+	outcome, err := r.applier.Execute(ctx, proposed.plan, execution)
+	storeErr := waitUntilStored()
 
-	next := intent.withOutcome(outcome)
-	current := next.current()
+	next, isNewRevision := intent.withOutcome(outcome), intent.current().State != Deployed
 	if storeErr == nil {
-		current.Tested = current.Tested && current.Tests == ro.testDigest || ro.tests && err == nil
-		current.Stored, current.Tests = true, ro.testDigest
-		next = next.withCurrent(current)
+		next = r.withStoredRevision(next, proposed, err == nil)
 	}
-	if err == nil {
+	switch {
+	case err == nil:
 		next = next.markedDeployed()
-	} else if upgrading {
+		if proposed.details != nil {
+			next.Inputs.Secrets = proposed.details.Secrets
+		}
+		if options.onSuccess != nil {
+			next = options.onSuccess(ctx, next, outcome)
+		}
+	case isNewRevision:
 		next = next.markedFailed(err)
 	}
-	if err == nil && ro.finish != nil {
-		next = ro.finish(ctx, next, outcome)
-	}
-	if storeErr == nil && r.needsStoring(ro) {
-		next.Inputs.Values = ro.details.digest()
-	}
-	if err == nil && ro.details != nil {
-		next.Inputs.Secrets = ro.details.Secrets
-	}
-	if trimmed := next.withoutOldRevisions(); len(trimmed.Revisions) < len(next.Revisions) && r.deleteUnlistedRevisions(ctx, trimmed) == nil {
-		next = trimmed
-	}
+	next = r.deleteOldRevisions(ctx, next)
 
-	result := r.newResult(next, slices.Concat(outcome.Changes, ro.recordChanges))
-	result.Upgraded = upgrading
+	result := r.newResult(next, slices.Concat(outcome.Changes, proposed.recordChanges))
+	result.Upgraded = isNewRevision
 	return result, lock.finishRun(ctx, next, errors.Join(err, storeErr))
 }
 
-// finishRun stores the record of a run that has ended with runErr, and gives up the lock. A lock that was lost is the
-// cause of all else that went wrong.
-func (l recordLock) finishRun(ctx context.Context, next record, runErr error) error {
-	err := l.unlock(ctx, next)
-	if errors.Is(err, ErrLockLost) {
-		return ErrLockLost
-	}
-	return errors.Join(runErr, err)
-}
-
-// readOnlyContext is for a run with no lock, which must not write.
+// readOnlyContext is for a run that holds no lock. Its reads wait out an outage of the apiserver, as those of a locked
+// run do, and any write fails with [apply.ErrPlanOutdated].
 func readOnlyContext(ctx context.Context) context.Context {
 	return cluster.WithFence(ctx, func(context.Context) error { return apply.ErrPlanOutdated })
+}
+
+// isNoOp reports whether executing the proposal would write neither an object nor the record.
+func (r *run) isNoOp(proposed proposal) bool {
+	return proposed.next.current().State == Deployed && len(proposed.plan.Changes()) == 0 && !r.mustTakeLock() && !r.mustSaveRecord(proposed)
 }
 
 // mustTakeLock reports whether the run has to write the record, whatever it renders.
@@ -107,39 +83,67 @@ func (r *run) mustTakeLock() bool {
 	return r.mustLock || r.saved.Holder() != "" || r.changesOperator()
 }
 
-// mustSave reports whether the record needs a write although no object does.
-func (r *run) mustSave(next record, ro rollout) bool {
-	was, is := r.saved.current(), next.current()
-	// A template that is renamed or moved changes where its values are drawn, which a later render must know.
-	return !next.Generated.Equal(r.saved.Generated) || !next.Inventory.Equal(r.saved.Inventory) ||
-		next.helm() != r.saved.helm() || is.chartVersion() != was.chartVersion() || !sameReadiness(next.Readiness, r.saved.Readiness) ||
-		next.Initial.Digest != r.saved.Initial.Digest || !is.Stored || is.Tests != ro.testDigest || ro.tests && !is.Tested ||
-		r.hasNewSecrets(ro)
-}
-
-// hasNewSecrets reports whether there is a decrypted value that later runs do not yet know to mask. Other values that
-// change no object are no reason for a write.
-func (r *run) hasNewSecrets(ro rollout) bool {
-	return !sets.New(r.saved.Inputs.Secrets...).HasAll(ro.details.secrets()...)
+// mustSaveRecord reports whether the record has to be written even if no object changes.
+func (r *run) mustSaveRecord(proposed proposal) bool {
+	next, current := proposed.next, proposed.next.current()
+	// Generated changes when a template is renamed, for example, and a later render must know the new generator calls.
+	stateChanged := !next.Generated.Equal(r.saved.Generated) || !next.Inventory.Equal(r.saved.Inventory) ||
+		next.Initial.Digest != r.saved.Initial.Digest
+	settingsChanged := next.helm() != r.saved.helm() || current.chartVersion() != r.saved.current().chartVersion() ||
+		!sameReadiness(next.Readiness, r.saved.Readiness)
+	testsChanged := current.Tests != proposed.testDigest || proposed.runsTests && !current.Tested
+	// Later runs must know to mask a new decrypted value. Any other value that changes no object is no reason to write.
+	hasNewSecret := !sets.New(r.saved.Inputs.Secrets...).HasAll(proposed.details.secrets()...)
+	return !current.Stored || stateChanged || settingsChanged || testsChanged || hasNewSecret
 }
 
 func sameReadiness(a, b apply.Readiness) bool {
 	return slices.Equal(a.Checks, b.Checks) && slices.Equal(a.NoWait, b.NoWait)
 }
 
-func (r *run) needsStoring(ro rollout) bool {
-	revision := ro.next.current()
-	return !revision.Stored || cmp.Or(revision.Tests, noTests) != cmp.Or(ro.testDigest, noTests) ||
-		ro.details != nil && revision.chartVersion() != r.saved.current().chartVersion()
+// mustStoreRevision reports whether the revision's content is missing, or is out of date in its tests or its chart.
+func (r *run) mustStoreRevision(proposed proposal) bool {
+	revision := proposed.next.current()
+	testsChanged := cmp.Or(revision.Tests, noTests) != cmp.Or(proposed.testDigest, noTests)
+	chartChanged := proposed.details != nil && revision.chartVersion() != r.saved.current().chartVersion()
+	return !revision.Stored || testsChanged || chartChanged
 }
 
-// storeRevision writes the revision's content while its objects are applied. The function that it
-// returns waits for that.
-func (r *run) storeRevision(ctx context.Context, ro rollout) func() error {
+// startStoringRevision writes the revision's content in the background, and returns a function that waits for the write.
+func (r *run) startStoringRevision(ctx context.Context, proposed proposal) (wait func() error) {
 	group := parallel.NewGroup(-1)
-	if r.needsStoring(ro) {
-		stored := revisionContent{Format: recordFormat, Documents: ro.desired.Documents(), Generated: ro.next.Generated, Details: ro.details}
-		group.Go(func() error { return r.putRevision(ctx, ro.next.current().Number, stored) })
+	if r.mustStoreRevision(proposed) {
+		group.Go(func() error {
+			return r.putRevision(ctx, proposed.next.current().Number, revisionContent{
+				Format: recordFormat, Documents: proposed.rendered.desired.Documents(), Generated: proposed.next.Generated, Details: proposed.details,
+			})
+		})
 	}
 	return group.Wait
+}
+
+// withStoredRevision notes in the record that the proposal's revision is stored, and whether its tests have passed.
+func (r *run) withStoredRevision(next record, proposed proposal, planSucceeded bool) record {
+	current := next.current()
+	passedBefore := current.Tested && current.Tests == proposed.testDigest
+	current.Tested = passedBefore || proposed.runsTests && planSucceeded
+	current.Tests = proposed.testDigest
+	current.Stored = true
+	if r.mustStoreRevision(proposed) {
+		next.Inputs.Values = proposed.details.digest()
+	}
+	return next.withCurrent(current)
+}
+
+// deleteOldRevisions deletes the revisions beyond those that are kept, and returns the record without them. If that
+// fails, the record still lists them, so that the next rollout tries again.
+func (r *run) deleteOldRevisions(ctx context.Context, next record) record {
+	trimmed := next.withoutOldRevisions()
+	if len(trimmed.Revisions) == len(next.Revisions) {
+		return next
+	}
+	if err := r.deleteUnlistedRevisions(ctx, trimmed); err != nil {
+		return next
+	}
+	return trimmed
 }

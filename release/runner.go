@@ -27,6 +27,9 @@ type Runner struct {
 	// Operator is namespace/name of the Lease under which an operator calls. While that Lease is held,
 	// others may write to its releases only once they are suspended.
 	Operator string
+	// CacheDir, if set, is a local directory in which Apply and Diff remember the inputs that they have found to change
+	// nothing, so that the next run need not render. It holds only empty files, and may be deleted at any time.
+	CacheDir string
 
 	// Tests set these.
 	now        func() time.Time

@@ -133,6 +133,11 @@ func (s Spec) Waits() bool {
 	return s.Wait == nil || *s.Wait || s.Atomic || s.Test
 }
 
+// asksToWait reports whether the user has set Wait explicitly.
+func (s Spec) asksToWait() bool {
+	return s.Wait != nil && *s.Wait
+}
+
 // Readiness returns what the release adds to the meaning of healthy.
 func (s Spec) Readiness() apply.Readiness {
 	return apply.Readiness{Checks: s.HealthCheckExprs, NoWait: s.NoWait}
@@ -144,7 +149,7 @@ const maxHookDelay = time.Minute
 // execution keeps Helm's strict order only for a user who has asked to wait.
 func (s Spec) execution() apply.Execution {
 	execution := apply.Execution{Wait: s.Waits()}
-	if s.Wait == nil || !*s.Wait {
+	if !s.asksToWait() {
 		execution.HookPatience = min(s.Deadline()/3, maxHookDelay)
 	}
 	return execution

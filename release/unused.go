@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/topoform/topoform/internal/base/parallel"
 	"github.com/topoform/topoform/internal/inspect/check"
@@ -139,34 +138,26 @@ type unusedValues struct {
 // maxUnusedWarnings keeps a file that was written for another chart from burying all else.
 const maxUnusedWarnings = 10
 
-// findUnused starts to look for unused values, unless chart and values are those that were last applied. The function
-// that it returns waits for that.
-func (r renderer) findUnused(ctx context.Context, rendered rendering, next record) func() unusedValues {
+// findUnused looks for unused values, unless the chart and the values are those that were last applied.
+func (r renderer) findUnused(ctx context.Context, rendered rendering, revision Revision) unusedValues {
 	known := r.saved.Inputs.Unused
-	if rendered.details().digest() == r.saved.Inputs.Values && next.current().chartVersion() == r.saved.current().chartVersion() {
-		return func() unusedValues { return unusedValues{paths: known} }
+	if rendered.details().digest() == r.saved.Inputs.Values && revision.chartVersion() == r.saved.current().chartVersion() {
+		return unusedValues{paths: known}
 	}
 	target := Target{Prepared: r.prepared, Environment: rendered.env}
-	target.Lookup = r.lookups.read // What only these renders look up is no input of the release.
+	target.Lookup = r.lookups.read // An object that only these renders look up is not an input of the release.
 
-	var found []render.UnusedValue
-	group := parallel.NewGroup(-1)
-	group.Go(func() error {
-		all, err := UnusedValues(ctx, []Target{target})
-		found = slices.Concat(all...)
-		return err
-	})
-	return sync.OnceValue(func() (unused unusedValues) {
-		_ = group.Wait() // This is only advice, and the real render has worked.
-		for _, value := range found {
-			unused.paths = append(unused.paths, value.Path)
-			if !slices.Contains(known, value.Path) {
-				unused.warnings = append(unused.warnings, fmt.Sprintf("%s (%s); %s", value.Message(), check.UnusedValueRule, value.Fix()))
-			}
+	found, _ := UnusedValues(ctx, []Target{target}) // This is only advice, and the real render has worked.
+
+	var unused unusedValues
+	for _, value := range slices.Concat(found...) {
+		unused.paths = append(unused.paths, value.Path)
+		if !slices.Contains(known, value.Path) {
+			unused.warnings = append(unused.warnings, fmt.Sprintf("%s (%s); %s", value.Message(), check.UnusedValueRule, value.Fix()))
 		}
-		if more := len(unused.warnings) - maxUnusedWarnings; more > 1 {
-			unused.warnings = append(unused.warnings[:maxUnusedWarnings], fmt.Sprintf("nothing reads %d more values; topoform check lists them", more))
-		}
-		return unused
-	})
+	}
+	if more := len(unused.warnings) - maxUnusedWarnings; more > 1 {
+		unused.warnings = append(unused.warnings[:maxUnusedWarnings], fmt.Sprintf("nothing reads %d more values; topoform check lists them", more))
+	}
+	return unused
 }
