@@ -10,9 +10,9 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Some live text can never be rendered again: what Helm printed of its own clock, a checksum of a password that
-// it never stored, or a value that is live only as a template has transformed it. A release adopts such text in
-// place of its own, for as long as its own stays the same.
+// Some text in a release that Helm installed can never be rendered again: a timestamp, the checksum of a password that
+// Helm never stored, or a value that is live only in a transformed form. The release adopts such text, and uses it in
+// place of the text that it renders for as long as the rendered text stays the same.
 
 const adoptedPrefix = "stand-in#"
 
@@ -23,14 +23,15 @@ func (f Field) adoptedKey() string {
 	return adoptedPrefix + digest(id.Kind, id.Namespace, id.Name, strings.Join(manifest.Segments(f.Path), "\n"))
 }
 
-// adopt changes the store in place.
-func (s Store) adopt(field Field, ours, live string) {
-	if ours != "" && live != "" && live != ours {
-		s[field.adoptedKey()] = Value{Content: Content{Text: live, Input: digest(ours)}}
+// adopt records, in place, that live replaces the rendered text of a field.
+func (s Store) adopt(field Field, rendered, live string) {
+	if rendered != "" && live != "" && live != rendered {
+		s[field.adoptedKey()] = Value{Content: Content{Text: live, Input: digest(rendered)}}
 	}
 }
 
-// adoptedEdits returns the edits that give rendered objects some other texts, and then the adopted ones.
+// adoptedEdits returns the edits that set the given texts in the rendered objects, and then replace texts with adopted
+// ones.
 func (s Store) adoptedEdits(rendered *snapshot, texts map[Field]string) edits {
 	changes := edits{}
 	for field, text := range texts {
@@ -39,7 +40,7 @@ func (s Store) adoptedEdits(rendered *snapshot, texts map[Field]string) edits {
 	if !slices.ContainsFunc(slices.Collect(maps.Keys(s)), isAdoptedKey) {
 		return changes
 	}
-	candidates := rendered.all(func(field Field) bool { return field.isPodAnnotation() || field.isConfiguration() })
+	candidates := rendered.textsWhere(func(field Field) bool { return field.isPodAnnotation() || field.isConfiguration() })
 	maps.Copy(candidates, texts)
 	for field, ours := range candidates {
 		if adopted, found := s[field.adoptedKey()]; found && adopted.Input == digest(ours) {
@@ -49,11 +50,12 @@ func (s Store) adoptedEdits(rendered *snapshot, texts map[Field]string) edits {
 	return changes
 }
 
-// withKeptTexts adopts the fields that the chart keeps through lookup, where their values cannot be read back.
+// withKeptTexts adopts the fields that the chart keeps through lookup, if they hold their values only in a transformed
+// form.
 func (s Store) withKeptTexts(install *solution, kept map[Field]string) Store {
 	next := s.clone()
-	for field, arrivals := range install.trace.byField(install.draws) {
-		if live, isKept := kept[field]; isKept && !slices.ContainsFunc(arrivals, func(a arrival) bool { return !a.Transformed }) {
+	for field, uses := range install.trace.byField(install.calls) {
+		if live, isKept := kept[field]; isKept && !slices.ContainsFunc(uses, func(u callUse) bool { return !u.Transformed }) {
 			delete(next, field.adoptedKey())
 			next.adopt(field, install.snapshot().text(field), live)
 		}
@@ -61,9 +63,10 @@ func (s Store) withKeptTexts(install *solution, kept map[Field]string) Store {
 	return next
 }
 
-// adoptUnrepeatable keeps adoption from restarting any pod. texts are those that replace the rendered ones.
+// adoptUnrepeatable adopts the live timestamps and checksums, so that taking over a release from Helm restarts no pod.
+// texts replace the rendered ones.
 func (r *resolver) adoptUnrepeatable(ctx context.Context, solved, install *solution, texts map[Field]string, store Store) (Store, error) {
-	timed, err := r.fieldsOfClock(ctx, solved.pass)
+	timed, err := r.clockDependentFields(ctx, solved.pass)
 	if err != nil {
 		return nil, err
 	}
@@ -73,8 +76,7 @@ func (r *resolver) adoptUnrepeatable(ctx context.Context, solved, install *solut
 	}
 	annotations := slices.DeleteFunc(dependent, func(field Field) bool { return !field.isPodAnnotation() || !rendered.has(field) })
 	timestamps := slices.DeleteFunc(timed, func(field Field) bool {
-		layers := layersOf(rendered.text(field))
-		return !field.isPodAnnotation() && !field.isSecretData() || strings.Trim(layers[len(layers)-1], "0123456789-+:./ TZUC") != ""
+		return !field.isPodAnnotation() && !field.isSecretData() || !looksLikeTimestamp(rendered.text(field))
 	})
 	live, err := r.readLive(ctx, rendered, slices.Concat(annotations, timestamps))
 	if err != nil || len(live.objects) == 0 {
@@ -92,8 +94,8 @@ func (r *resolver) adoptUnrepeatable(ctx context.Context, solved, install *solut
 		}
 	}
 	adopt(timestamps)
-	// Helm renders a Secret's template again for its checksum, and so draws again. But if what a checksum
-	// stands for does change, the pods should restart.
+	// Helm renders a Secret's template a second time for its checksum, and so sums values that it never stored. Adopt
+	// those checksums only if no Secret or ConfigMap changes, since otherwise the pods should restart.
 	if changes, err := r.changesConfiguration(ctx, rendered, next); err != nil || changes {
 		return next, err
 	}
@@ -101,25 +103,27 @@ func (r *resolver) adoptUnrepeatable(ctx context.Context, solved, install *solut
 	return next, nil
 }
 
-func (r *resolver) fieldsOfClock(ctx context.Context, base *pass) ([]Field, error) {
+// clockDependentFields returns the fields that differ in a render at another time. The offset changes every part of a
+// date.
+func (r *resolver) clockDependentFields(ctx context.Context, base *pass) ([]Field, error) {
 	if !base.UsesClock() {
 		return nil, nil
 	}
 	later := base.scenario
-	later.later = 400*24*time.Hour + time.Hour + time.Minute + time.Second
+	later.clockOffset = 400*24*time.Hour + time.Hour + time.Minute + time.Second
 	probe, err := r.probe(ctx, base, later, nil)
 	if err != nil {
-		return nil, context.Cause(ctx) // What a chart does next year is no reason to fail today.
+		return nil, context.Cause(ctx) // A chart that would fail next year is no reason to fail today.
 	}
 	var fields []Field
-	for _, d := range base.snapshot().differences(probe.snapshot()) {
-		fields = append(fields, d.Field)
+	for _, diff := range base.snapshot().differences(probe.snapshot()) {
+		fields = append(fields, diff.Field)
 	}
 	return fields, nil
 }
 
 func (r *resolver) changesConfiguration(ctx context.Context, rendered *snapshot, store Store) (bool, error) {
-	texts := rendered.all(Field.isConfiguration)
+	texts := rendered.textsWhere(Field.isConfiguration)
 	live, err := r.readLive(ctx, rendered, sortedFields(texts))
 	if err != nil {
 		return false, err
@@ -130,4 +134,9 @@ func (r *resolver) changesConfiguration(ctx context.Context, rendered *snapshot,
 		}
 	}
 	return false, nil
+}
+
+func looksLikeTimestamp(text string) bool {
+	layers := base64Layers(text)
+	return strings.Trim(layers[len(layers)-1], "0123456789-+:./ TZUC") == ""
 }

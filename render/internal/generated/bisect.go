@@ -11,43 +11,47 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// maxDependencies is how many blocks of draws are followed in a field that has transformed them. To follow a checksum
-// of a thousand values would take a thousand probes.
-const maxDependencies = 16
+// maxBlocksPerField limits how many blocks of calls are followed for one field. Without it, a checksum of a thousand
+// values would take a thousand probes.
+const maxBlocksPerField = 16
 
-// bisect finds which of the suspects each field depends on, for all fields at once.
+// bisect finds which of the suspects each field depends on, for all fields at once, and adds those uses to t.
 //
-// The suspects are cut into blocks, which are halved at each level. A field keeps the blocks that change it.
-// Blocks that no field has both of can share a probe, so a thousand fields that each hash their own password
-// take two probes a level.
-func (r *resolver) bisect(ctx context.Context, t *trace, base *pass, fields []observation, suspects []*draw) error {
+// The suspects are cut into numbered blocks, whose size is halved at each level. A field keeps as candidates the halves
+// of the blocks that changed it. Blocks can share a probe unless some field has both as candidates, so a thousand fields
+// that each hash their own password take only two probes for each level.
+func (r *resolver) bisect(ctx context.Context, t *trace, base *pass, fields []observation, suspects []*call) error {
 	if len(fields) == 0 || len(suspects) == 0 {
 		return nil
 	}
 	candidates, places := map[Field][]int{}, map[Field]Place{}
 	for _, o := range fields {
-		candidates[o.Field], places[o.Field] = []int{0}, o.Place
+		candidates[o.Field] = []int{0}
+		places[o.Field] = o.Place
 	}
-	var vague []arrival
+	var unresolved []callUse
 	for size := 1 << bits.Len(uint(len(suspects)-1)); len(candidates) > 0; size /= 2 {
-		block := func(number int) []*draw { return suspects[number*size : min((number+1)*size, len(suspects))] }
+		block := func(number int) []*call { return suspects[number*size : min((number+1)*size, len(suspects))] }
 		confirmed, err := r.testBlocks(ctx, base, candidates, block)
 		if err != nil {
 			return err
 		}
 		candidates = map[Field][]int{}
 		for _, field := range sortedFields(confirmed) {
+			hasTooManyBlocks := size > 1 && len(confirmed[field]) > maxBlocksPerField
 			for _, number := range slices.Sorted(maps.Keys(confirmed[field])) {
-				switch o := confirmed[field][number]; {
-				case o.probe == nil || size > 1 && len(confirmed[field]) > maxDependencies:
-					for _, d := range block(number) {
-						vague = append(vague, arrival{landing{Place: places[field]}, d})
+				o := confirmed[field][number]
+				probeFailed := o.probe == nil
+				switch {
+				case probeFailed || hasTooManyBlocks:
+					for _, c := range block(number) {
+						unresolved = append(unresolved, callUse{use{Place: places[field]}, c})
 					}
 				case size == 1:
-					t.add(suspects[number].id, landingOf(suspects[number], o))
+					t.add(suspects[number].id, useFromObservation(suspects[number], o))
 				default:
 					candidates[field] = append(candidates[field], 2*number)
-					if (2*number+1)*size/2 < len(suspects) {
+					if secondHalfStart := (2*number + 1) * size / 2; secondHalfStart < len(suspects) {
 						candidates[field] = append(candidates[field], 2*number+1)
 					}
 				}
@@ -55,21 +59,21 @@ func (r *resolver) bisect(ctx context.Context, t *trace, base *pass, fields []ob
 		}
 	}
 
-	// Where the search had to stop, a suspect that has landed nowhere else may well be in the field.
-	vague = slices.DeleteFunc(vague, func(a arrival) bool { return len(t.byDraw[a.draw.id]) > 0 })
-	for _, a := range vague {
-		a.Transformed = true
-		t.add(a.draw.id, a.landing)
+	// Where the search had to stop, assume that the field uses each of its suspects that no other field uses.
+	unresolved = slices.DeleteFunc(unresolved, func(u callUse) bool { return len(t.byCall[u.call.id]) > 0 })
+	for _, u := range unresolved {
+		u.Transformed = true
+		t.add(u.call.id, u.use)
 	}
 	return nil
 }
 
-// testBlocks returns those of each field's candidates that change it. Where a probe fails, its blocks count
+// testBlocks returns for each field the candidate blocks that change it. If a probe fails to render, its blocks count
 // as changing the field, with an empty observation.
-func (r *resolver) testBlocks(ctx context.Context, base *pass, candidates map[Field][]int, block func(int) []*draw) (map[Field]map[int]observation, error) {
+func (r *resolver) testBlocks(ctx context.Context, base *pass, candidates map[Field][]int, block func(int) []*call) (map[Field]map[int]observation, error) {
 	confirmed := map[Field]map[int]observation{}
-	for _, batch := range batches(candidates) {
-		var changed []*draw
+	for _, batch := range independentBatches(candidates) {
+		var changed []*call
 		for number := range batch {
 			changed = append(changed, block(number)...)
 		}
@@ -98,8 +102,8 @@ func (r *resolver) testBlocks(ctx context.Context, base *pass, candidates map[Fi
 	return confirmed, nil
 }
 
-// batches groups blocks so that no field has two of its candidates in one batch.
-func batches(candidates map[Field][]int) []map[int]bool {
+// independentBatches groups the blocks so that no field has two of its candidates in one batch.
+func independentBatches(candidates map[Field][]int) []map[int]bool {
 	conflicts := map[int][]int{}
 	for _, numbers := range candidates {
 		for _, number := range numbers {
@@ -112,47 +116,52 @@ func batches(candidates map[Field][]int) []map[int]bool {
 			return !slices.ContainsFunc(conflicts[number], func(other int) bool { return batch[other] })
 		})
 		if i < 0 {
-			i, all = len(all), append(all, map[int]bool{})
+			i = len(all)
+			all = append(all, map[int]bool{})
 		}
 		all[i][number] = true
 	}
 	return all
 }
 
-// landingOf describes a field in which nothing differs but for one draw.
-func landingOf(d *draw, o observation) landing {
-	l := landing{Place: o.Place, text: o.base}
-	if h, isVisible := findShort(d, o); isVisible {
-		l.holes, l.Label, l.Form = []hole{h}, labelOf(o.base, []hole{h}, 0), h.form
-		return l
+// useFromObservation describes how a field uses a call, given a probe in which no other of the field's calls changed.
+func useFromObservation(c *call, o observation) use {
+	u := use{Place: o.Place, text: o.base}
+	if sp, isVisible := findShortValue(c, o); isVisible {
+		u.spans = []span{sp}
+		u.Label = labelOf(o.base, u.spans, 0)
+		u.Form = sp.form
+		return u
 	}
-	spans := differingSpans(o.base, o.restored)
-	l.Transformed, l.Label = true, labelOf(o.base, spans, 0)
-	for _, span := range spans {
-		l.Derived = append(l.Derived, span.text)
+	spans := differingSpans(o.base, o.reverted)
+	u.Transformed = true
+	u.Label = labelOf(o.base, spans, 0)
+	for _, sp := range spans {
+		u.Derived = append(u.Derived, sp.text)
 	}
-	return l
+	return u
 }
 
-// findShort finds a value that is too short to be searched for: it stands where the probe has its own.
-func findShort(d *draw, o observation) (hole, bool) {
-	twin, same := o.probe.byID[d.id], commonPrefix(o.base, o.restored)
-	if twin == nil || isPEM(d.Text) {
-		return hole{}, false
+// findShortValue locates a value that is too short to search for. It is at the position where replacing it with the
+// probe's value gives the probe's text.
+func findShortValue(c *call, o observation) (span, bool) {
+	counterpart, same := o.probe.byID[c.id], commonPrefix(o.base, o.reverted)
+	if counterpart == nil || isPEM(c.Text) {
+		return span{}, false
 	}
-	for _, p := range partsOf(d.id, d.Content) {
-		h := hole{part: p, text: p.in(d.Content)}
-		for h.start = max(0, same-len(h.text)); h.start <= same; h.start++ {
-			if strings.HasPrefix(o.base[h.start:], h.text) && o.base[:h.start]+p.in(twin.Content)+o.base[h.end():] == o.restored {
-				return h, true
+	for _, p := range variantsOf(c.id, c.Content) {
+		sp := span{variant: p, text: p.textOf(c.Content)}
+		for sp.start = max(0, same-len(sp.text)); sp.start <= same; sp.start++ {
+			if strings.HasPrefix(o.base[sp.start:], sp.text) && o.base[:sp.start]+p.textOf(counterpart.Content)+o.base[sp.end():] == o.reverted {
+				return sp, true
 			}
 		}
 	}
-	return hole{}, false
+	return span{}, false
 }
 
 // differingSpans returns the parts of base that differ in other.
-func differingSpans(base, other string) []hole {
+func differingSpans(base, other string) []span {
 	lines, otherLines := strings.SplitAfter(base, "\n"), strings.SplitAfter(other, "\n")
 	if len(lines) != len(otherLines) {
 		if runs := missingRuns(lines, otherLines); len(runs) > 0 {
@@ -160,22 +169,22 @@ func differingSpans(base, other string) []hole {
 		}
 		lines, otherLines = []string{base}, []string{other}
 	}
-	var spans []hole
+	var spans []span
 	offset := 0
 	for i, line := range lines {
 		if line != otherLines[i] {
 			start, end := differingWords(line, otherLines[i])
-			spans = append(spans, hole{text: line[start:end], start: offset + start})
+			spans = append(spans, span{text: line[start:end], start: offset + start})
 		}
 		offset += len(line)
 	}
 	return spans
 }
 
-// missingRuns returns each run of lines that other lacks, as those of an indented key.
-func missingRuns(lines, other []string) []hole {
+// missingRuns returns each run of consecutive lines that other lacks, such as the lines of an indented private key.
+func missingRuns(lines, other []string) []span {
 	known := sets.New(other...)
-	var runs []hole
+	var runs []span
 	offset := 0
 	for _, line := range lines {
 		switch last := len(runs) - 1; {
@@ -183,14 +192,15 @@ func missingRuns(lines, other []string) []hole {
 		case last >= 0 && runs[last].end() == offset:
 			runs[last].text += line
 		default:
-			runs = append(runs, hole{text: line, start: offset})
+			runs = append(runs, span{text: line, start: offset})
 		}
 		offset += len(line)
 	}
 	return runs
 }
 
-// differingWords widens a difference to whole words, since two random words may start or end alike.
+// differingWords returns the range in which a differs from b. It widens the range to whole words, since two random
+// words may happen to start or end with the same characters.
 func differingWords(a, b string) (start, end int) {
 	start, end = commonPrefix(a, b), len(a)
 	for otherEnd := len(b); end > start && otherEnd > start && a[end-1] == b[otherEnd-1]; otherEnd-- {

@@ -25,8 +25,8 @@ import (
 // keyPair has the fields of Sprig's certificate.
 type keyPair struct{ Cert, Key string }
 
-// Certificate reads like Sprig's in a template, but is not made until it is used. Many charts call genCA
-// before they check whether TLS is on, and a key takes longer than all the rest of their render.
+// Certificate behaves like Sprig's certificate in a template, but is generated only when it is first used. Many charts
+// call genCA before they check whether TLS is on, and an RSA key takes longer than all the rest of their render.
 type Certificate func() (keyPair, error)
 
 // Cert returns the certificate in PEM.
@@ -55,50 +55,51 @@ func (c Certificate) String() string {
 	return fmt.Sprint(made)
 }
 
-// request is a certificate that a template asks for.
-type request struct {
+// certificateRequest is a certificate that a template asks for.
+type certificateRequest struct {
 	name     string
 	ips, dns []any
 	days     int
 	isCA     bool
-	// key is set if the template brings its own.
+	// key is set if the template supplies the private key.
 	key *string
-	// issuer is nil for a certificate that signs itself.
+	// issuer is nil for a self-signed certificate.
 	issuer Certificate
 }
 
-// genCA draws a CA. It stays whatever its arguments become, since servers do not reload theirs.
+// genCA generates a CA. It is kept even if its arguments change, since running servers do not reload their CA.
 func (f functions) genCA(site engine.Site, name string, days int) (Certificate, error) {
-	return f.certificate(site, "genCA", request{name: name, days: days, isCA: true})
+	return f.generateCertificate(site, "genCA", certificateRequest{name: name, days: days, isCA: true})
 }
 
-// genCAWithKey draws a CA, which stays for as long as key does.
+// genCAWithKey generates a CA, which is kept for as long as key is unchanged.
 func (f functions) genCAWithKey(site engine.Site, name string, days int, key string) (Certificate, error) {
-	return f.certificate(site, "genCAWithKey", request{name: name, days: days, isCA: true, key: &key})
+	return f.generateCertificate(site, "genCAWithKey", certificateRequest{name: name, days: days, isCA: true, key: &key})
 }
 
-// genSelfSignedCert draws a certificate, which is renewed with the same key.
+// genSelfSignedCert generates a certificate, which is renewed with the same key.
 func (f functions) genSelfSignedCert(site engine.Site, name string, ips, dns []any, days int) (Certificate, error) {
-	return f.certificate(site, "genSelfSignedCert", request{name: name, ips: ips, dns: dns, days: days})
+	return f.generateCertificate(site, "genSelfSignedCert", certificateRequest{name: name, ips: ips, dns: dns, days: days})
 }
 
 // genSelfSignedCertWithKey is genSelfSignedCert for a given key.
 func (f functions) genSelfSignedCertWithKey(site engine.Site, name string, ips, dns []any, days int, key string) (Certificate, error) {
-	return f.certificate(site, "genSelfSignedCertWithKey", request{name: name, ips: ips, dns: dns, days: days, key: &key})
+	return f.generateCertificate(site, "genSelfSignedCertWithKey", certificateRequest{name: name, ips: ips, dns: dns, days: days, key: &key})
 }
 
-// genSignedCert draws a certificate, which is made anew when it is due or its names or its CA change.
+// genSignedCert generates a certificate, which is issued again when it is due, or its names or its CA change.
 func (f functions) genSignedCert(site engine.Site, name string, ips, dns []any, days int, ca any) (Certificate, error) {
-	return f.signed(site, "genSignedCert", request{name: name, ips: ips, dns: dns, days: days}, ca)
+	return f.generateSigned(site, "genSignedCert", certificateRequest{name: name, ips: ips, dns: dns, days: days}, ca)
 }
 
 // genSignedCertWithKey is genSignedCert for a given key.
 func (f functions) genSignedCertWithKey(site engine.Site, name string, ips, dns []any, days int, ca any, key string) (Certificate, error) {
-	return f.signed(site, "genSignedCertWithKey", request{name: name, ips: ips, dns: dns, days: days, key: &key}, ca)
+	return f.generateSigned(site, "genSignedCertWithKey", certificateRequest{name: name, ips: ips, dns: dns, days: days, key: &key}, ca)
 }
 
-// signed takes a CA of ours, or one from Sprig's buildCustomCert, whose type has no name here.
-func (f functions) signed(site engine.Site, function string, r request, ca any) (Certificate, error) {
+// generateSigned accepts a CA from genCA, or from Sprig's buildCustomCert. The latter's type is unexported, so it is
+// converted by reflection.
+func (f functions) generateSigned(site engine.Site, function string, r certificateRequest, ca any) (Certificate, error) {
 	r.issuer, _ = ca.(Certificate)
 	if value, wanted := reflect.ValueOf(ca), reflect.TypeFor[keyPair](); value.IsValid() && value.CanConvert(wanted) {
 		r.issuer = func() (keyPair, error) { return value.Convert(wanted).Interface().(keyPair), nil }
@@ -106,11 +107,11 @@ func (f functions) signed(site engine.Site, function string, r request, ca any) 
 	if r.issuer == nil {
 		return nil, errors.New("the CA must come from genCA or buildCustomCert")
 	}
-	return f.certificate(site, function, r)
+	return f.generateCertificate(site, function, r)
 }
 
 // template returns the certificate as Sprig would fill it in.
-func (r request) template(now time.Time) (*x509.Certificate, error) {
+func (r certificateRequest) template(now time.Time) (*x509.Certificate, error) {
 	template := &x509.Certificate{
 		Subject:               pkix.Name{CommonName: r.name},
 		NotBefore:             now,
@@ -141,22 +142,24 @@ func (r request) template(now time.Time) (*x509.Certificate, error) {
 	return template, nil
 }
 
-// issue signs template for key.
-func (g *Generator) issue(template *x509.Certificate, key crypto.Signer, issuer *keyPair, chance *rand.ChaCha8) (string, error) {
+// sign returns the certificate for key in PEM. It is self-signed if issuer is nil.
+func (g *Generator) sign(template *x509.Certificate, key crypto.Signer, issuer *keyPair, rng *rand.ChaCha8) (string, error) {
 	parent, signer := template, key
 	if issuer != nil {
-		var err error
-		if parent = parseCertificate(issuer.Cert); parent == nil {
+		parent = parseCertificate(issuer.Cert)
+		if parent == nil {
 			return "", errors.New("the CA's certificate is not PEM")
 		}
-		if signer, err = parseKey(issuer.Key); err != nil {
+		var err error
+		signer, err = parseKey(issuer.Key)
+		if err != nil {
 			return "", err
 		}
 	}
 	serial := make([]byte, 16)
-	_, _ = chance.Read(serial) // It never fails.
+	_, _ = rng.Read(serial) // It never fails.
 	template.SerialNumber = new(big.Int).SetBytes(serial)
-	var entropy io.Reader // With none, even an ECDSA signature is repeatable.
+	var entropy io.Reader // Without entropy, even an ECDSA signature is repeatable.
 	if g.seed == "" {
 		entropy = cryptorand.Reader
 	}
@@ -172,8 +175,8 @@ func parseCertificate(text string) *x509.Certificate {
 	return certificates[0]
 }
 
-// names lists whom a certificate is for, in an order of its own.
-func names(certificate *x509.Certificate) []string {
+// subjectNames returns a certificate's common name, DNS names and IP addresses, sorted for comparison.
+func subjectNames(certificate *x509.Certificate) []string {
 	names := append([]string{"CN=" + certificate.Subject.CommonName}, certificate.DNSNames...)
 	for _, ip := range certificate.IPAddresses {
 		names = append(names, "IP="+ip.String())

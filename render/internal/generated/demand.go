@@ -8,24 +8,25 @@ import (
 	"github.com/topoform/topoform/render/internal/values"
 )
 
-// Demand is the error of a chart that has called fail with a message that names values which are empty.
+// Demand is the error of a chart that calls fail with a message which names empty values. Bitnami's charts do that on
+// an upgrade, to demand the current passwords.
 type Demand struct {
 	Err error
-	// Message is what fail was given, and Paths lead to the values that it names.
+	// Message is the argument of fail, and Paths are the paths of the values that it names.
 	Message string
 	Paths   [][]string
 }
 
-func (d *Demand) Error() string { return d.Err.Error() }
-func (d *Demand) Unwrap() error { return d.Err }
+func (c *Demand) Error() string { return c.Err.Error() }
+func (c *Demand) Unwrap() error { return c.Err }
 
-// renderWaiving renders an upgrade, past any demand to repeat the passwords that are kept anyway. Some charts
-// make it because Helm would draw new ones. It returns the solver whose scenario has those demands waived.
+// renderWaiving renders an upgrade, and ignores each demand for passwords that are kept anyway. Charts make such
+// demands only because Helm would generate new ones. It returns a solver whose scenario waives those demands.
 func (r *resolver) renderWaiving(ctx context.Context, s *solver, install *solution) (*solver, *pass, error) {
 	for {
 		p, err := s.renderWith(ctx, nil)
 		demand, isDemand := errors.AsType[*Demand](err)
-		if !isDemand || slices.Contains(s.scenario.waived, demand.Message) || !r.isMet(ctx, demand, s.scenario, install) {
+		if !isDemand || slices.Contains(s.scenario.waived, demand.Message) || !r.demandsOnlyGeneratedValues(ctx, demand, s.scenario, install) {
 			return s, p, err
 		}
 		waiving := s.scenario
@@ -34,19 +35,18 @@ func (r *resolver) renderWaiving(ctx context.Context, s *solver, install *soluti
 	}
 }
 
-// isMet finds out by experiment whether a demand is only for generated values. It supplies each value that
-// the demand names, and keeps those that take the place of a draw. With them the demand must be gone.
-func (r *resolver) isMet(ctx context.Context, demand *Demand, actual scenario, install *solution) bool {
+// demandsOnlyGeneratedValues finds out by experiment whether a demand can be ignored. It sets each named value in turn,
+// to see which of them replace a generated value. With just those set, the demand has to be gone.
+func (r *resolver) demandsOnlyGeneratedValues(ctx context.Context, demand *Demand, actual scenario, install *solution) bool {
 	const marker = "SuppliedByTopoform0123456789abcd"
-	places := install.trace.byField(install.draws)
+	uses := install.trace.byField(install.calls)
+	hasGeneratedValue := func(diff difference) bool { return len(uses[diff.Field]) > 0 && !diff.isPodAnnotation() }
 	actual.supplied = map[string]any{}
 	for _, path := range demand.Paths {
 		experiment := install.scenario
 		experiment.supplied = nested(path, marker)
 		p, err := r.probe(ctx, install.pass, experiment, nil)
-		if err == nil && slices.ContainsFunc(install.snapshot().differences(p.snapshot()), func(d difference) bool {
-			return len(places[d.Field]) > 0 && !d.isPodAnnotation()
-		}) {
+		if err == nil && slices.ContainsFunc(install.snapshot().differences(p.snapshot()), hasGeneratedValue) {
 			values.Overlay(actual.supplied, nested(path, marker))
 		}
 	}
@@ -54,7 +54,8 @@ func (r *resolver) isMet(ctx context.Context, demand *Demand, actual scenario, i
 		return false
 	}
 	_, err := r.probe(ctx, install.pass, actual, nil)
-	// Another demand may come next. One that still names a value of this one is the same, and wants more.
+	// The chart may go on to make a different demand. One that names any of the same values is this demand again,
+	// asking for more than generated values.
 	next, isDemand := errors.AsType[*Demand](err)
 	return err == nil || isDemand && next.Message != demand.Message && !slices.ContainsFunc(next.Paths, func(path []string) bool {
 		return slices.ContainsFunc(demand.Paths, func(named []string) bool { return slices.Equal(path, named) })

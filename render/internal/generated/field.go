@@ -18,7 +18,7 @@ import (
 // Ref holds the arguments of a lookup.
 type Ref struct{ APIVersion, Kind, Namespace, Name string }
 
-// object names the object in whichever version of its API, as in Deployment.apps/shop/web.
+// object returns a name for the object that does not depend on its API version, as in Deployment.apps/shop/web.
 func (r Ref) object() string {
 	return schema.FromAPIVersionAndKind(r.APIVersion, r.Kind).GroupKind().String() + "/" + r.Namespace + "/" + r.Name
 }
@@ -32,8 +32,8 @@ func (r Ref) id() manifest.ID { return manifest.ID{Kind: r.Kind, Namespace: r.Na
 // Field is one field of one object.
 type Field struct {
 	Object string `json:"object"`
-	// Path is a JSON pointer, in which an entry of a list goes by its name. A list whose entries have no
-	// names is one field, since their order says nothing of which is which.
+	// Path is a JSON pointer, except that a list's entry is identified by its name. A list of unnamed entries counts as
+	// one field, since an index does not identify an entry.
 	Path string `json:"field"`
 }
 
@@ -64,12 +64,12 @@ func sortedFields[V any](byField map[Field]V) []Field {
 	return slices.SortedFunc(maps.Keys(byField), Field.compare)
 }
 
-// snapshot is a set of objects, read as fields.
+// snapshot is a set of objects, viewed as fields with text.
 type snapshot struct {
 	objects []*object
-	// byName has the last of the objects that share a name, as a hook and a resource may.
+	// byName has the last object of each name. A hook and an ordinary object can share a name.
 	byName map[string]*object
-	// guessed marks the fields of a prediction that do change, but perhaps to other text.
+	// guessed marks the fields of a predicted snapshot that are known to change, but whose new text is uncertain.
 	guessed map[Field]bool
 }
 
@@ -77,13 +77,13 @@ type object struct {
 	*manifest.Object
 	ref  Ref
 	name string
-	// texts is filled on demand, since most objects have nothing to do with any generated value.
-	texts map[string]string
-	// isPredicted is set where only texts is right, and Object is that of another render.
+	// fieldTexts is filled on demand, since most objects use no generated value.
+	fieldTexts map[string]string
+	// isPredicted is set if only fieldTexts is valid, and Object comes from another render.
 	isPredicted bool
 }
 
-// newSnapshot leaves out the objects that have no name. Those with no namespace are in the given one.
+// newSnapshot leaves out the objects that have no name. Those without a namespace are filed under the given one.
 func newSnapshot(objects []*manifest.Object, namespace string) *snapshot {
 	s := &snapshot{byName: map[string]*object{}}
 	for _, o := range objects {
@@ -95,8 +95,12 @@ func newSnapshot(objects []*manifest.Object, namespace string) *snapshot {
 }
 
 func (s *snapshot) add(ref Ref, o *manifest.Object) {
-	added := &object{Object: o, ref: ref, name: ref.object()}
-	s.objects, s.byName[added.name] = append(s.objects, added), added
+	s.insert(&object{Object: o, ref: ref, name: ref.object()})
+}
+
+func (s *snapshot) insert(o *object) {
+	s.objects = append(s.objects, o)
+	s.byName[o.name] = o
 }
 
 // text returns "" for a field that does not exist.
@@ -107,7 +111,7 @@ func (s *snapshot) has(field Field) bool {
 	return found
 }
 
-// isScalar is false of a list whose entries have no names.
+// isScalar reports whether a field is a single scalar, and not a list of unnamed entries.
 func (s *snapshot) isScalar(field Field) bool {
 	text, isWhole := s.text(field), false
 	editAt(s.byName[field.Object].AsStored().Clone().Object, manifest.Segments(field.Path), func(scalar string) string {
@@ -117,8 +121,8 @@ func (s *snapshot) isScalar(field Field) bool {
 	return isWhole
 }
 
-// all returns the text of every field that matches.
-func (s *snapshot) all(matches func(Field) bool) map[Field]string {
+// textsWhere returns the text of every field that matches.
+func (s *snapshot) textsWhere(matches func(Field) bool) map[Field]string {
 	texts := map[Field]string{}
 	for _, o := range s.objects {
 		for path, text := range o.fields() {
@@ -135,11 +139,11 @@ func (o *object) fields() map[string]string {
 	if o == nil {
 		return nil
 	}
-	if o.texts == nil {
-		o.texts = map[string]string{}
-		addFields(o.texts, "", o.AsStored().Object)
+	if o.fieldTexts == nil {
+		o.fieldTexts = map[string]string{}
+		addFields(o.fieldTexts, "", o.AsStored().Object)
 	}
-	return o.texts
+	return o.fieldTexts
 }
 
 var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
@@ -170,7 +174,7 @@ func entryName(item any) string {
 	return name
 }
 
-// listText has a line for each entry, so that the entry's other fields label a value in it.
+// listText prints each entry of a list on one line, so that the entry's other fields become the Label of a value in it.
 func listText(list []any) string {
 	lines := make([]string, len(list))
 	for i, entry := range list {
@@ -184,7 +188,7 @@ func listText(list []any) string {
 	return strings.Join(lines, "\n")
 }
 
-// difference is a field that two snapshots disagree on.
+// difference is a field whose text differs between two snapshots.
 type difference struct {
 	Field
 	base, other string
@@ -193,13 +197,13 @@ type difference struct {
 // differences lists the fields of s that have other text in another render of the same chart.
 func (s *snapshot) differences(other *snapshot) []difference {
 	var found []difference
-	for i, twin := range s.twinsIn(other) {
+	for i, counterpart := range s.counterpartsIn(other) {
 		o := s.objects[i]
-		if twin != nil && !o.isPredicted && !twin.isPredicted && reflect.DeepEqual(o.Object.Object, twin.Object.Object) {
+		if counterpart != nil && !o.isPredicted && !counterpart.isPredicted && reflect.DeepEqual(o.Object.Object, counterpart.Object.Object) {
 			continue
 		}
 		for _, path := range slices.Sorted(maps.Keys(o.fields())) {
-			if text, otherText := o.fields()[path], twin.fields()[path]; text != otherText {
+			if text, otherText := o.fields()[path], counterpart.fields()[path]; text != otherText {
 				found = append(found, difference{Field{o.name, path}, text, otherText})
 			}
 		}
@@ -207,8 +211,9 @@ func (s *snapshot) differences(other *snapshot) []difference {
 	return found
 }
 
-// twinsIn finds each object in another render: by its name, or else by its template, since a name may be generated.
-func (s *snapshot) twinsIn(other *snapshot) []*object {
+// counterpartsIn finds each object in another render, or nil. It goes by name, or else by kind and template, since a
+// name may itself be generated.
+func (s *snapshot) counterpartsIn(other *snapshot) []*object {
 	queueOf := func(o *object, in *snapshot) string {
 		if in.byName[o.name] != nil {
 			return o.name
@@ -219,21 +224,23 @@ func (s *snapshot) twinsIn(other *snapshot) []*object {
 	for _, o := range other.objects {
 		queues[queueOf(o, s)] = append(queues[queueOf(o, s)], o)
 	}
-	twins := make([]*object, len(s.objects))
+	counterparts := make([]*object, len(s.objects))
 	for i, o := range s.objects {
 		if queue := queues[queueOf(o, other)]; len(queue) > 0 {
-			twins[i], queues[queueOf(o, other)] = queue[0], queue[1:]
+			counterparts[i] = queue[0]
+			queues[queueOf(o, other)] = queue[1:]
 		}
 	}
-	return twins
+	return counterparts
 }
 
-// edits holds a function for each field to change. In a list without names it is given each scalar in turn.
+// edits holds a function for each field to change. For a list of unnamed entries, the function is called for each
+// scalar.
 type edits map[Field]func(text string) string
 
 func setTo(text string) func(string) string { return func(string) string { return text } }
 
-// apply returns the objects with the edits made. It changes none of those that it is given.
+// apply returns the objects with the edits made. It does not change the given objects.
 func (e edits) apply(objects []*manifest.Object, namespace string) []*manifest.Object {
 	byObject := map[string][]Field{}
 	for field := range e {

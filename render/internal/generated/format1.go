@@ -10,24 +10,26 @@ import (
 	"github.com/topoform/topoform/render/internal/engine"
 )
 
-// A record of format 1 has each value under the path of its draw, and knows no places. Golden files of
-// format 1 hold values that are seeded with that path. So none of this may change.
+// A record of format 1 stores each value under a key that describes its call, and has no places. Golden files of format
+// 1 contain values that are seeded with that key. So the way in which the key is computed must never change.
 
-// pathOf returns the file, a digest of the includes on the way and of the text that they were given, and a count.
-func (g *Generator) pathOf(call engine.Call, function string) string {
-	file, includes := call.File, call.Path[:len(call.Path)-1]
-	if call.OfValues {
-		file, includes = call.File+"/result", slices.Concat([]engine.Step{{Callee: call.File + "/_template"}}, includes)
+// format1KeyOf returns the file, a digest of the includes that led to the call and of their arguments, and an ordinal.
+func (g *Generator) format1KeyOf(position engine.Call, function string) string {
+	file, includes := position.File, position.Path[:len(position.Path)-1]
+	if position.OfValues {
+		file += "/result"
+includes = slices.Concat([]engine.Step{{Callee: position.File + "/_template"}}, includes)
 	}
-	parts, given := []string{siteInPath(call.Path[len(call.Path)-1]), function}, []string(nil)
+	parts, given := []string{siteInPath(position.Path[len(position.Path)-1]), function}, []string(nil)
 	for _, step := range slices.Backward(includes) {
-		parts, given = append(parts, siteInPath(step), step.Callee), append(given, textArguments(step.Dot))
+		parts = append(parts, siteInPath(step), step.Callee)
+		given = append(given, textArguments(step.Dot))
 	}
 	group := file + "#" + digest(parts...)
 	if strings.Join(given, "") != "" {
 		group += "/" + digest(given...)
 	}
-	return group + "#" + g.count(call, group)
+	return group + "#" + g.nextOrdinal(position, group)
 }
 
 func siteInPath(step engine.Step) string {
@@ -42,7 +44,7 @@ func siteInPath(step engine.Step) string {
 	return site
 }
 
-// textArguments returns the text that an include is given, and nothing that is nested deeper.
+// textArguments returns the strings at the top level of an include's argument.
 func textArguments(dot any) string {
 	var texts []string
 	switch dot := dot.(type) {
@@ -66,15 +68,16 @@ func textArguments(dot any) string {
 
 func (v Value) isFormat1() bool { return v.Function == "" }
 
-// isUnlocated is true of a value of format 1 that was visible nowhere. It may be in any field, transformed.
+// isUnlocated reports whether the value is of format 1 and was not visible in any field. It may be transformed in any
+// of them.
 func (v Value) isUnlocated() bool { return v.Text != "" && v.isFormat1() && len(v.Places) == 0 }
 
-func (s Store) has(matches func(Value) bool) bool {
+func (s Store) containsFunc(matches func(Value) bool) bool {
 	return slices.ContainsFunc(s.keys(), func(key string) bool { return matches(s[key]) })
 }
 
-// Locate gives the values of format 1 the places in which they are visible in objects, which were rendered
-// with them.
+// Locate returns the store with places for its values of format 1. It searches for them in objects, which must have
+// been rendered with those values.
 func (s Store) Locate(objects []*manifest.Object, namespace string) Store {
 	unlocated := map[string]Content{}
 	for _, key := range s.keys() {
@@ -86,10 +89,10 @@ func (s Store) Locate(objects []*manifest.Object, namespace string) Store {
 		return s
 	}
 	located := s.clone()
-	for key, landings := range newSnapshot(objects, namespace).search(unlocated) {
+	for key, uses := range newSnapshot(objects, namespace).search(unlocated) {
 		var places []Place
-		for _, l := range landings {
-			places = append(places, l.Place)
+		for _, u := range uses {
+			places = append(places, u.Place)
 		}
 		located[key] = located[key].movedTo(places, anyField)
 	}

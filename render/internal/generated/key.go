@@ -20,47 +20,48 @@ import (
 	"github.com/topoform/topoform/render/internal/engine"
 )
 
-// genPrivateKey draws a key of the type rsa, dsa, ecdsa or ed25519.
+// genPrivateKey generates a key of the type rsa, dsa, ecdsa or ed25519.
 func (f functions) genPrivateKey(site engine.Site, keyType string) (string, error) {
 	keyType = cmp.Or(keyType, "rsa")
 	isKey := func(v Content) bool { block, _ := pem.Decode([]byte(v.Text)); return block != nil }
-	return f.text(f.stack.Call(site), "genPrivateKey "+keyType, recipe{kind: anchor, fits: isKey}, func(chance *rand.ChaCha8) (string, error) {
+	return f.generateText(f.stack.Call(site), "genPrivateKey "+keyType, recipe{kind: rootOfTrust, couldProduce: isKey}, func(rng *rand.ChaCha8) (string, error) {
 		if keyType == "rsa" || f.seed != "" {
-			return encodeKey(f.newKey(chance, 4096))
+			return encodeKey(f.newKey(rng, 4096))
 		}
 		return sprig.GenericFuncMap()["genPrivateKey"].(func(string) string)(keyType), nil
 	})
 }
 
 // newKey returns an RSA key. rsa.GenerateKey cannot be seeded, so a repeatable key is Ed25519.
-func (g *Generator) newKey(chance *rand.ChaCha8, bits int) crypto.Signer {
+func (g *Generator) newKey(rng *rand.ChaCha8, bits int) crypto.Signer {
 	if g.seed == "" {
 		return g.keys.take(bits)
 	}
 	seed := make([]byte, ed25519.SeedSize)
-	_, _ = chance.Read(seed) // It never fails.
+	_, _ = rng.Read(seed) // It never fails.
 	return ed25519.NewKeyFromSeed(seed)
 }
 
-// rsaKeys searches for several keys at once, by size. One takes longer than all else in a render, by an
-// amount that is mostly luck, and a chart that draws one draws more.
-type rsaKeys struct {
-	mutex sync.Mutex
-	found map[int]chan *rsa.PrivateKey
+// rsaKeyPool generates RSA keys on several cores at once. The search for primes takes longer than the rest of a render
+// and its duration varies widely, so the first of several searches ends sooner. A chart that needs one key usually
+// needs the others too.
+type rsaKeyPool struct {
+	mutex  sync.Mutex
+	bySize map[int]chan *rsa.PrivateKey
 }
 
-func (k *rsaKeys) take(bits int) *rsa.PrivateKey {
+func (k *rsaKeyPool) take(bits int) *rsa.PrivateKey {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	searches := 1
-	if k.found == nil {
-		k.found = map[int]chan *rsa.PrivateKey{}
+	if k.bySize == nil {
+		k.bySize = map[int]chan *rsa.PrivateKey{}
 	}
-	if k.found[bits] == nil {
+	if k.bySize[bits] == nil {
 		searches = min(runtime.GOMAXPROCS(0), 4)
-		k.found[bits] = make(chan *rsa.PrivateKey, searches)
+		k.bySize[bits] = make(chan *rsa.PrivateKey, searches)
 	}
-	found := k.found[bits]
+	found := k.bySize[bits]
 	for range searches {
 		go func() {
 			key, _ := rsa.GenerateKey(cryptorand.Reader, bits) // It fails only for a size under 1024.
@@ -70,7 +71,7 @@ func (k *rsaKeys) take(bits int) *rsa.PrivateKey {
 	return <-found
 }
 
-// encodeKey uses the forms that Sprig does.
+// encodeKey uses the same PEM formats as Sprig.
 func encodeKey(key crypto.Signer) (string, error) {
 	switch key.(type) {
 	case *rsa.PrivateKey, *ecdsa.PrivateKey:
@@ -89,8 +90,8 @@ func parseKey(text string) (crypto.Signer, error) {
 	return nil, errors.New("the private key is not RSA, ECDSA or Ed25519 in PEM")
 }
 
-// belongs reports whether key is the certificate's.
-func belongs(key crypto.Signer, certificate *x509.Certificate) bool {
+// keyMatches reports whether key is the private key of the certificate.
+func keyMatches(key crypto.Signer, certificate *x509.Certificate) bool {
 	public, canCompare := key.Public().(interface{ Equal(crypto.PublicKey) bool })
 	return canCompare && public.Equal(certificate.PublicKey)
 }

@@ -12,29 +12,32 @@ import (
 	"github.com/topoform/topoform/render/internal/engine"
 )
 
-// counter counts the draws that are alike in one visit of a file.
-type counter struct {
+// ordinalKey groups the calls that are otherwise indistinguishable in one execution of a file.
+type ordinalKey struct {
 	file  string
 	visit int
 	alike string
 }
 
-func (g *Generator) count(call engine.Call, alike string) string {
-	c := counter{call.File, call.Visit, alike}
-	g.counts[c]++
-	return strconv.Itoa(g.counts[c])
+// nextOrdinal numbers the calls that have the same key, starting at 1.
+func (g *Generator) nextOrdinal(position engine.Call, alike string) string {
+	key := ordinalKey{position.File, position.Visit, alike}
+	g.counts[key]++
+	return strconv.Itoa(g.counts[key])
 }
 
-// sourceOf leaves out what an include is given. That often holds the name of the object, and a draw has to
-// stay the same when its object is renamed.
-func (g *Generator) sourceOf(call engine.Call, function string) (source Source, inUnnamedItem bool) {
+// sourceOf describes where a call comes from. It ignores the arguments of includes, because those often contain the
+// object's name, and a call has to keep its origin when the object is renamed.
+func (g *Generator) sourceOf(position engine.Call, function string) (source Source, inUnnamedItem bool) {
 	var names, sites, items, traits []string
-	for _, step := range call.Path {
-		names, sites = append(names, step.Name), append(sites, step.ID, step.Callee)
+	for _, step := range position.Path {
+		names = append(names, step.Name)
+sites = append(sites, step.ID, step.Callee)
 		for _, turn := range step.Turns {
 			name, isNamed := itemName(turn.Key, turn.Element)
 			if !isNamed {
-				inUnnamedItem, name = true, accountName(turn.Element)
+				inUnnamedItem = true
+name = accountName(turn.Element)
 			}
 			if entry, isMap := turn.Element.(map[string]any); isMap {
 				traits = traitsOf(name, entry)
@@ -49,8 +52,9 @@ func (g *Generator) sourceOf(call engine.Call, function string) (source Source, 
 	source.Function = function
 	name, _, _ := strings.Cut(function, " ")
 	site := digest(slices.Concat([]string{name}, names, items)...)
-	origin := digest(append(sites, call.File, site)...)
-	source.Site, source.Origin = shortDigest(site), digest(origin, g.count(call, origin))
+	origin := digest(append(sites, position.File, site)...)
+	source.Site = shortDigest(site)
+source.Origin = digest(origin, g.nextOrdinal(position, origin))
 	if len(items) > 0 {
 		source.Item = shortDigest(items...)
 	}
@@ -61,7 +65,7 @@ func (g *Generator) sourceOf(call engine.Call, function string) (source Source, 
 	return source, inUnnamedItem
 }
 
-// itemName names one turn of a range by its key, or else by its element if that is text or has a name.
+// itemName identifies an iteration of a range by its key, or else by its element if that is a string or has a name.
 func itemName(key, element any) (string, bool) {
 	if named, isMap := element.(map[string]any); isMap {
 		element = named["name"]
@@ -74,7 +78,7 @@ func itemName(key, element any) (string, bool) {
 	return "", false
 }
 
-// accountName names an item that has no name by the fields that an account is usually known by, or returns "".
+// accountName identifies an item without a name by a field that usually names an account, or returns "".
 func accountName(element any) string {
 	entry, _ := element.(map[string]any)
 	for _, key := range []string{"username", "user", "login", "id"} {
@@ -85,20 +89,21 @@ func accountName(element any) string {
 	return ""
 }
 
-// traitsOf lists the scalars near the top of an item, as path=value, the shallowest first. Each starts with the
-// item's name, so that items of different names have none in common.
+// traitsOf lists the scalars near the top of an item as path=value, the shallowest first. They let an item be
+// recognized after some of its fields have changed. Each starts with the item's name, so that items of different names
+// share none.
 func traitsOf(name string, item any) []string {
 	type entry struct {
 		path  string
 		value any
 	}
-	// An item may hold the whole chart, or itself.
+	// Bound the walk, since an item may contain the whole chart, or itself.
 	const maxEntries = 200
 	var traits []string
 	queue := []entry{{name, item}}
 	for i := 0; i < len(queue) && i < maxEntries; i++ {
 		switch path, value := queue[i].path, queue[i].value; value := value.(type) {
-		case chartutil.Values: // The chart's own dot or values, which say nothing of the item.
+		case chartutil.Values: // The chart's root context or values, which say nothing about the item.
 		case map[string]any:
 			for _, key := range slices.Sorted(maps.Keys(value)) {
 				queue = append(queue, entry{path + "." + key, value[key]})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math"
 	"path"
 	"slices"
 	"strings"
@@ -11,39 +12,41 @@ import (
 	"github.com/topoform/topoform/render/internal/documents"
 )
 
-// A value's place is where it lands once the post-renderer has renamed, moved and edited objects. But that is a
-// program of the user's, which may be slow or have side effects. So it runs only on a render that is thought to
-// be final, and what it would make of any other is predicted from that run.
+// A value's place is where it ends up after the post-renderer has renamed, moved and edited the objects. But the
+// post-renderer is the user's program, which may be slow or have side effects. So it runs only on a render that is
+// expected to be final, and its output for every other render is predicted from that run.
 
-// postRun is what the post-renderer was given, and what it made of that.
-type postRun struct {
+// postRenderRun is the input and the output of one run of the post-renderer.
+type postRenderRun struct {
 	input, output *documents.Set
 	before, after *snapshot
-	// byText holds the fields of after by their text, and written those whose text the program has made up.
-	byText  map[string][]Field
-	written []Field
+	// byText holds the fields of after by their text. rewritten lists those whose text is nowhere in the input.
+	byText    map[string][]Field
+	rewritten []Field
 }
 
-// solveFinal solves the real scenario, and post-renders the result. That takes one run, unless the run shows
-// that values land elsewhere than was thought.
+// solveFinal solves the real scenario, and post-renders the result. The post-renderer runs once, unless its output
+// shows that values end up in other fields than expected.
 func (s *solver) solveFinal(ctx context.Context, p *pass) (*solution, error) {
 	const maxRuns = 4
-	anyPicked := s.anyPicked
+	regenerateMatched := s.regenerateMatched
 	for range maxRuns + 1 {
 		solved, err := s.solve(ctx, p)
 		if err != nil || s.PostRender == nil || solved.isPostRendered() {
 			return solved, err
 		}
-		if p, err = s.postRender(ctx, solved.pass); err != nil {
+		p, err = s.postRender(ctx, solved.pass)
+		if err != nil {
 			return nil, err
 		}
-		// These went by names that the objects may not have after all.
-		s.recovered, s.anyPicked = map[string]Content{}, anyPicked
+		// These were found by the objects' names, which the post-renderer may have changed.
+		s.recovered = map[string]Content{}
+		s.regenerateMatched = regenerateMatched
 	}
 	return nil, errors.New("the chart's generated values do not settle: each run of the post-renderer puts them in other places")
 }
 
-// postRender returns the pass with the post-renderer's own output, if there is one.
+// postRender returns the pass with the post-renderer's real output, or unchanged if there is no post-renderer.
 func (r *resolver) postRender(ctx context.Context, p *pass) (*pass, error) {
 	if r.PostRender == nil {
 		return p, nil
@@ -53,41 +56,41 @@ func (r *resolver) postRender(ctx context.Context, p *pass) (*pass, error) {
 		if err != nil {
 			return nil, err
 		}
-		r.lastRun = &postRun{input: input, output: output}
+		r.lastRun = &postRenderRun{input: input, output: output}
 	}
 	final := *p
-	final.run, final.objects = r.lastRun, nil
+	final.postRenderRun = r.lastRun
+	final.objects = nil
 	return &final, nil
 }
 
 func (p *pass) isPostRendered() bool {
-	return p.run != nil && p.run.input.Equal(p.Rendering.Documents())
+	return p.postRenderRun != nil && p.postRenderRun.input.Equal(p.Rendering.Documents())
 }
 
-// predict returns the fields that the post-renderer would make of another render: those of its output, with
-// each change to its input carried over.
-func (run *postRun) predict(other *snapshot, namespace string) *snapshot {
+// predict returns the fields that the post-renderer would produce for another render. It starts from this run's output,
+// and carries over each difference between the two inputs.
+func (run *postRenderRun) predict(other *snapshot, namespace string) *snapshot {
 	run.index(namespace)
 	predicted := &snapshot{byName: map[string]*object{}, guessed: map[Field]bool{}}
-	add := func(o *object) { predicted.objects, predicted.byName[o.name] = append(predicted.objects, o), o }
 	for _, o := range run.after.objects {
-		add(&object{Object: o.Object, ref: o.ref, name: o.name, texts: maps.Clone(o.fields()), isPredicted: true})
+		predicted.insert(&object{Object: o.Object, ref: o.ref, name: o.name, fieldTexts: maps.Clone(o.fields()), isPredicted: true})
 	}
-	for _, d := range run.before.differences(other) {
-		if target, text, found := run.follow(d); found {
-			predicted.byName[target.Object].texts[target.Path] = text
-			predicted.guessed[target] = run.after.text(target) != d.base
+	for _, diff := range run.before.differences(other) {
+		if target, text, found := run.follow(diff); found {
+			predicted.byName[target.Object].fieldTexts[target.Path] = text
+			predicted.guessed[target] = run.after.text(target) != diff.base
 		}
 	}
-	// What the program has never seen is taken to pass through it as it is.
-	for i, twin := range other.twinsIn(run.before) {
+	// Assume that objects and fields which the post-renderer has not seen pass through it unchanged.
+	for i, counterpart := range other.counterpartsIn(run.before) {
 		o := other.objects[i]
-		if image := predicted.byName[o.name]; twin == nil && image == nil {
-			add(o)
+		if image := predicted.byName[o.name]; counterpart == nil && image == nil {
+			predicted.insert(o)
 		} else if image != nil {
 			for path, text := range o.fields() {
-				if _, wasGiven := twin.fields()[path]; !wasGiven {
-					image.texts[path] = text
+				if _, wasGiven := counterpart.fields()[path]; !wasGiven {
+					image.fieldTexts[path] = text
 				}
 			}
 		}
@@ -95,63 +98,64 @@ func (run *postRun) predict(other *snapshot, namespace string) *snapshot {
 	return predicted
 }
 
-func (run *postRun) index(namespace string) {
+func (run *postRenderRun) index(namespace string) {
 	if run.before != nil {
 		return
 	}
 	run.before, run.after = newSnapshot(run.input.Applied(), namespace), newSnapshot(run.output.Applied(), namespace)
 	given := map[string]bool{}
-	for _, text := range run.before.all(anyField) {
+	for _, text := range run.before.textsWhere(anyField) {
 		given[text] = true
 	}
-	texts := run.after.all(anyField)
+	texts := run.after.textsWhere(anyField)
 	run.byText = map[string][]Field{}
 	for _, field := range sortedFields(texts) {
 		run.byText[texts[field]] = append(run.byText[texts[field]], field)
 		if !given[texts[field]] {
-			run.written = append(run.written, field)
+			run.rewritten = append(run.rewritten, field)
 		}
 	}
 }
 
-// follow finds the field of the output that a field of the input has become, and the text that it would have
-// if that one differed. The program may have kept the text, edited it around the part that differs, or turned
-// it into something else under the same key, as when it seals a Secret.
-func (run *postRun) follow(d difference) (target Field, text string, found bool) {
-	replace := replacer(changedParts(d.base, d.other))
+// follow finds the output field that a differing input field became, and predicts its text. The post-renderer may have
+// kept the text, edited it around the part that differs, or turned it into something else under the same key, as when
+// it seals a Secret.
+func (run *postRenderRun) follow(diff difference) (target Field, text string, found bool) {
+	replace := newReplacer(changedParts(diff.base, diff.other))
 	isEdited := func(field Field) bool { return replace(run.after.text(field)) != run.after.text(field) }
-	hasSameKey := func(field Field) bool { return path.Base(field.Path) == path.Base(d.Path) }
+	hasSameKey := func(field Field) bool { return path.Base(field.Path) == path.Base(diff.Path) }
 
-	kept := run.byText[d.base]
-	if target, found = run.likeliest(d.Field, kept, func(field Field) bool { return field.Path == d.Path }); found {
-		return target, d.other, true
+	kept := run.byText[diff.base]
+	if target, found := run.bestMatch(diff.Field, kept, func(field Field) bool { return field.Path == diff.Path }); found {
+		return target, diff.other, true
 	}
-	if target, found = run.likeliest(d.Field, run.written, isEdited); found {
+	if target, found := run.bestMatch(diff.Field, run.rewritten, isEdited); found {
 		return target, replace(run.after.text(target)), true
 	}
-	if target, found = run.likeliest(d.Field, kept, func(field Field) bool { return !run.before.has(field) }); found {
-		return target, d.other, true
+	if target, found := run.bestMatch(diff.Field, kept, func(field Field) bool { return !run.before.has(field) }); found {
+		return target, diff.other, true
 	}
-	target, found = run.likeliest(d.Field, run.written, func(field Field) bool { return hasSameKey(field) && run.mayBeSame(d.Field, field) })
-	return target, digest(d.other), found
+	target, found = run.bestMatch(diff.Field, run.rewritten, func(field Field) bool { return hasSameKey(field) && run.mayBeRenamed(diff.Field, field) })
+	return target, digest(diff.other), found
 }
 
-// mayBeSame reports whether an object of the output has the name of one of the input, or one made from it.
-func (run *postRun) mayBeSame(given, made Field) bool {
+// mayBeRenamed reports whether the name of an output object contains that of an input object.
+func (run *postRenderRun) mayBeRenamed(given, made Field) bool {
 	return strings.Contains(run.after.byName[made.Object].ref.Name, run.before.byName[given.Object].ref.Name)
 }
 
-// likeliest picks, of the candidates that match, the one whose object is most like that of the given field.
-func (run *postRun) likeliest(given Field, candidates []Field, matches func(Field) bool) (Field, bool) {
+// bestMatch picks, among the matching output fields, the one whose object is most like that of the given input field.
+func (run *postRenderRun) bestMatch(given Field, candidates []Field, matches func(Field) bool) (Field, bool) {
 	candidates = slices.DeleteFunc(slices.Clone(candidates), func(field Field) bool { return !matches(field) })
 	if len(candidates) == 0 {
 		return Field{}, false
 	}
 	original := run.before.byName[given.Object]
 	likeness := func(candidate Field) []int {
-		o, shared, name := run.after.byName[candidate.Object], 0, -1<<16
-		if run.mayBeSame(given, candidate) {
-			name = len(original.ref.Name) - len(o.ref.Name) // The shorter a prefix, the likelier.
+		o := run.after.byName[candidate.Object]
+		shared, name := 0, math.MinInt
+		if run.mayBeRenamed(given, candidate) {
+			name = len(original.ref.Name) - len(o.ref.Name) // The less was added to the name, the better.
 		}
 		for path, text := range original.fields() {
 			if o.fields()[path] == text {
@@ -163,9 +167,10 @@ func (run *postRun) likeliest(given Field, candidates []Field, matches func(Fiel
 	return slices.MaxFunc(candidates, func(a, b Field) int { return slices.Compare(likeness(a), likeness(b)) }), true
 }
 
-// changedParts pairs a text with another, and each run of words in which they differ with its counterpart.
+// changedParts returns replacements that turn base into other: one for the whole text, and one for each run of words
+// that differs.
 func changedParts(base, other string) [][2]string {
-	base, other, _ = peel(base, other)
+	base, other, _ = decodeBoth(base, other)
 	pairs := [][2]string{{base, other}}
 	if from, to := differingSpans(base, other), differingSpans(other, base); len(from) == len(to) {
 		for i := range from {

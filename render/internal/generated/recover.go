@@ -10,7 +10,7 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// readLive reads the objects of some fields from the cluster. Those that do not exist are left out.
+// readLive reads from the cluster the objects that the fields belong to. Those that do not exist are left out.
 func (r *resolver) readLive(ctx context.Context, rendered *snapshot, fields []Field) (*snapshot, error) {
 	refs := map[Ref]bool{}
 	for _, field := range fields {
@@ -26,7 +26,8 @@ func readAll(ctx context.Context, read LookupFunc, refs []Ref) (*snapshot, error
 	contents, group := make([]map[string]any, len(refs)), parallel.NewGroup(readsAtOnce)
 	for i, ref := range refs {
 		group.Go(func() (err error) {
-			if contents[i], err = read(ctx, ref); err != nil {
+			contents[i], err = read(ctx, ref)
+			if err != nil {
 				return fmt.Errorf("%s: reading its generated values: %w", ref.id(), err)
 			}
 			return nil
@@ -44,38 +45,38 @@ func readAll(ctx context.Context, read LookupFunc, refs []Ref) (*snapshot, error
 	return live, nil
 }
 
-// recoverContents returns what the cluster holds in place of some draws, by their IDs. What is made from another
-// value, as a hash or a signed certificate is, can be checked only once that value is right, so it waits
-// for a later round.
-func (b *binder) recoverContents(draws []*draw, liveText func(Field) string) map[string]Content {
+// recoverContents returns the values that the cluster has for some calls, by call ID. A hash or a signed certificate
+// can be verified only once the value that it is made from is right, so it may have to wait for a later round.
+func (b *binder) recoverContents(calls []*call, liveText func(Field) string) map[string]Content {
 	contents := map[string]Content{}
-	var open []*draw
-	for _, d := range draws {
-		if content, isDone := b.recovered[d.id]; isDone {
-			contents[d.id] = content
+	var pending []*call
+	for _, c := range calls {
+		if content, isDone := b.recovered[c.id]; isDone {
+			contents[c.id] = content
 		} else {
-			open = append(open, d)
+			pending = append(pending, c)
 		}
 	}
-	found := b.readBack(open, liveText)
+	found := b.findLiveValues(pending, liveText)
 	if len(found) == 0 {
 		return contents
 	}
 
 	byText := b.store.keysByText()
-	inputsAreRight := !slices.ContainsFunc(b.pass.draws, func(d *draw) bool {
-		bound, isBound := b.bindings[d.id]
-		return isBound && !bound.agrees(d)
+	inputsAreRight := !slices.ContainsFunc(b.pass.calls, func(c *call) bool {
+		bound, isBound := b.bindings[c.id]
+		return isBound && !bound.isSatisfiedBy(c)
 	})
-	for _, kinds := range [][]kind{{random, anchor}, {issued, salted}} {
-		for _, d := range open {
-			if !slices.Contains(kinds, d.kind) {
+	for _, kinds := range [][]valueKind{{randomValue, rootOfTrust}, {issuedCertificate, saltedValue}} {
+		for _, c := range pending {
+			if !slices.Contains(kinds, c.kind) {
 				continue
 			}
-			content := Content{Text: found[part{owner: d.id}], Key: found[part{owner: d.id, isKey: true}]}
-			if content, fits := b.check(d, content, b.store[byText[content.Text]].Content); fits {
-				b.recovered[d.id], contents[d.id] = content, content
-				inputsAreRight = inputsAreRight && content == d.Content
+			content := Content{Text: found[variant{owner: c.id}], Key: found[variant{owner: c.id, isKey: true}]}
+			if content, fits := b.verifyRecovered(c, content, b.store[byText[content.Text]].Content); fits {
+				b.recovered[c.id] = content
+				contents[c.id] = content
+				inputsAreRight = inputsAreRight && content == c.Content
 			}
 		}
 		if !inputsAreRight {
@@ -85,43 +86,47 @@ func (b *binder) recoverContents(draws []*draw, liveText func(Field) string) map
 	return contents
 }
 
-// check returns a value that was found as it is to be remembered. known is a remembered one of the same text.
-func (b *binder) check(d *draw, found, known Content) (Content, bool) {
+// verifyRecovered checks a value that was found in the cluster, and returns it ready to be stored. known is a stored
+// value with the same text, if there is one.
+func (b *binder) verifyRecovered(c *call, found, known Content) (Content, bool) {
 	switch {
 	case found.Text == "":
 		return found, false
-	case found.Text == known.Text && known.shape() == d.shape():
-		// A CA's key is often in no object, but it is remembered if the CA has only moved within the chart.
+	case found.Text == known.Text && known.shape() == c.shape():
+		// A CA's key is often in no object, but the Store still has it if the CA has only moved within the chart.
 		return known, true
-	case found.Key == "" && slices.ContainsFunc(b.trace.byDraw[d.id], func(l landing) bool { return holds(l.text, d.Key) }):
-		return found, false // The chart prints the key, and that was not found.
+	case found.Key == "" && slices.ContainsFunc(b.trace.byCall[c.id], func(u use) bool { return containsValue(u.text, c.Key) }):
+		return found, false // The chart prints the private key too, and that was not found.
 	}
-	return d.verify(found)
+	return c.verify(found)
 }
 
-// readBack finds the live text of each part of some draws. Secrets have the last word, and where they
-// disagree nothing is found.
-func (b *binder) readBack(draws []*draw, liveText func(Field) string) map[part]string {
-	found, inSecrets := map[part]string{}, map[part]string{}
-	arrivals := b.trace.byField(draws)
-	for _, field := range sortedFields(arrivals) {
-		var holes []hole
+// findLiveValues reads the calls' values out of the live fields. A value in a Secret wins over one in another object.
+// If two Secrets disagree, the value counts as not found.
+func (b *binder) findLiveValues(calls []*call, liveText func(Field) string) map[variant]string {
+	found, inSecrets := map[variant]string{}, map[variant]string{}
+	uses := b.trace.byField(calls)
+	for _, field := range sortedFields(uses) {
+		var spans []span
 		var text string
-		for _, a := range arrivals[field] {
-			if len(a.holes) > 0 && (text == "" || text == a.text) {
-				holes, text = append(holes, a.holes...), a.text
+		for _, u := range uses[field] {
+			if len(u.spans) > 0 && (text == "" || text == u.text) {
+				spans = append(spans, u.spans...)
+				text = u.text
 			}
 		}
-		if len(holes) == 0 || liveText(field) == "" || b.picks(field) {
+		if len(spans) == 0 || liveText(field) == "" || b.isRegenerateTarget(field) {
 			continue
 		}
-		for p, value := range readHoles(holes, text, b.pass.snapshot().text(field), liveText(field)) {
-			if other, twice := inSecrets[p]; !field.isSecretData() {
-				found[p] = value
-			} else if twice && other != value {
-				inSecrets[p] = ""
-			} else {
-				inSecrets[p] = value
+		for v, value := range readLiveValues(spans, text, b.pass.snapshot().text(field), liveText(field)) {
+			other, seenInSecret := inSecrets[v]
+			switch {
+			case !field.isSecretData():
+				found[v] = value
+			case seenInSecret && other != value:
+				inSecrets[v] = ""
+			default:
+				inSecrets[v] = value
 			}
 		}
 	}

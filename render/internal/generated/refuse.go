@@ -9,11 +9,11 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// refuseReplacing fails if a key of a live Secret would lose a generated value. On adoption that holds for any
-// field but a pod's annotation.
-func (r *resolver) refuseReplacing(ctx context.Context, solved *solution, after remembering) error {
-	suspects := r.suspects(solved, after)
-	fields := sortedFields(suspects)
+// refuseLosingValues fails if applying the render would overwrite a generated value in a key of a live Secret. When a
+// release is adopted, that covers every field except a pod's annotations.
+func (r *resolver) refuseLosingValues(ctx context.Context, solved *solution, update storeUpdate) error {
+	atRisk := r.fieldsAtRisk(solved, update)
+	fields := sortedFields(atRisk)
 	live, err := r.readLive(ctx, solved.snapshot(), fields)
 	if err != nil {
 		return err
@@ -23,14 +23,16 @@ func (r *resolver) refuseReplacing(ctx context.Context, solved *solution, after 
 	var objects []manifest.ID
 	for _, field := range fields {
 		text := live.text(field)
-		if text == "" || text == solved.snapshot().text(field) || !slices.ContainsFunc(suspects[field], func(replaces suspicion) bool { return replaces(text) }) {
+		changes := text != "" && text != solved.snapshot().text(field)
+		if !changes || !slices.ContainsFunc(atRisk[field], func(loses lossTest) bool { return loses(text) }) {
 			continue
 		}
 		place := fmt.Sprintf("%s field %s", field.id(), field.Path)
 		if field.isSecretData() {
 			place = fmt.Sprintf("%s key %q", field.id(), manifest.Segments(field.Path)[1])
 		}
-		places, objects = append(places, place), append(objects, field.id())
+		places = append(places, place)
+		objects = append(objects, field.id())
 	}
 	if len(places) == 0 {
 		return nil
@@ -39,60 +41,75 @@ func (r *resolver) refuseReplacing(ctx context.Context, solved *solution, after 
 		"give it in the chart's values, or pass %s to replace it", strings.Join(places, ", "), regenerateFlags(objects))
 }
 
-// suspicion reports whether a field, which is live with other text than is rendered, would lose a value.
-type suspicion func(live string) bool
+// lossTest reports whether a field would lose a value, given a live text that differs from the rendered one.
+type lossTest func(live string) bool
 
-// suspects finds the fields that have to be compared with the cluster, which on most upgrades is none.
-func (r *resolver) suspects(solved *solution, after remembering) map[Field][]suspicion {
-	occupants, hasUnlocated := r.Store.occupants(false), r.hasFormat1 && r.Store.has(Value.isUnlocated)
-	suspects := map[Field][]suspicion{}
-	for field, arrivals := range solved.trace.byField(solved.draws) {
-		if r.picks(field) || !field.isSecretData() && (r.LiveValues != Adopting || field.isPodAnnotation()) {
+// fieldsAtRisk returns the fields that have to be compared with the cluster. On most upgrades there are none.
+func (r *resolver) fieldsAtRisk(solved *solution, update storeUpdate) map[Field][]lossTest {
+	stored := r.Store.valuesByField(false)
+	hasUnlocated := r.hasFormat1 && r.Store.containsFunc(Value.isUnlocated)
+	atRisk := map[Field][]lossTest{}
+	for field, uses := range solved.trace.byField(solved.calls) {
+		isProtected := field.isSecretData() || r.LiveValues == Adopting && !field.isPodAnnotation()
+		if !isProtected || r.isRegenerateTarget(field) {
 			continue
 		}
 		present := map[string]bool{}
-		for _, a := range arrivals {
-			present[after.keys[a.draw.id]] = true
+		for _, u := range uses {
+			present[update.keys[u.call.id]] = true
 		}
-		lost := slices.DeleteFunc(slices.Clone(occupants[field]), func(o occupant) bool { return present[o.key] || o.shape == hashShape })
-		for _, a := range arrivals {
-			key := after.keys[a.draw.id]
-			before, _ := r.Store[key].placeAt(field)
-			isText := a.draw.kind == random && a.via == nil
-			switch {
-			case !field.isSecretData() && !a.Transformed:
-				// It has been read back, or else the field has changed for other reasons.
-			case r.mayReplace(a, key, lost, hasUnlocated && len(occupants[field]) == 0):
-				// An input does not matter where what was made from it stays.
-				suspects[field] = append(suspects[field], func(live string) bool { return a.via == nil || !holds(live, a.via.Text) })
-			case isText && r.history[key] == recovered && !a.Transformed:
-				// What was read back may not come out of the template as it went in.
-				suspects[field] = append(suspects[field], func(live string) bool {
-					return len(a.holes) == 0 || !slices.ContainsFunc(layersOf(live), func(layer string) bool { return strings.Contains(layer, a.holes[0].text) })
-				})
-			case isText && r.history[key] == remembered && before.Digest != "" && !before.Transformed && len(a.holes) == 0 && a.draw.input == "":
-				// The value was plain to see here, and the template now makes something else of it.
-				suspects[field] = append(suspects[field], func(live string) bool {
-					return holds(live, a.draw.Text) && !holds(solved.snapshot().text(field), a.draw.Text)
-				})
+		lost := slices.DeleteFunc(slices.Clone(stored[field]), func(v fieldValue) bool { return present[v.key] || v.shape == hashShape })
+		mayHoldUnlocated := hasUnlocated && len(stored[field]) == 0
+		for _, u := range uses {
+			key := update.keys[u.call.id]
+			if test := r.lossTestFor(u, key, solved.snapshot().text(field), r.mayReplace(u, key, lost, mayHoldUnlocated)); test != nil {
+				atRisk[field] = append(atRisk[field], test)
 			}
 		}
 	}
-	return suspects
+	return atRisk
 }
 
-// refuseIdleHooks fails if a value is regenerated in a live hook that no upgrade runs. The record and the value's
-// copies would change, and the hook's object would not.
-func (r *resolver) refuseIdleHooks(ctx context.Context, solved *solution) error {
-	if r.PostRender != nil && solved.run == nil {
-		return nil // It may yet make a hook run.
+// lossTestFor returns nil if a use cannot overwrite a live value. key is the Store's key for the call's value, and
+// rendered is the text of the field.
+func (r *resolver) lossTestFor(u callUse, key, rendered string, mayReplace bool) lossTest {
+	before, _ := r.Store[key].placeAt(u.Field)
+	isPassword := u.call.kind == randomValue && u.via == nil
+	wasVisible := before.Digest != "" && !before.Transformed
+	switch {
+	case !u.isSecretData() && !u.Transformed:
+		// Either the value has been read from the cluster, or the field has changed for other reasons.
+		return nil
+	case mayReplace:
+		// A new input is harmless if the value that is made from it stays the same.
+		return func(live string) bool { return u.via == nil || !containsValue(live, u.via.Text) }
+	case isPassword && r.outcomes[key] == recovered && !u.Transformed:
+		// The template may alter a value that was read from the cluster, for example by truncating it.
+		return func(live string) bool {
+			containsRendered := func(layer string) bool { return strings.Contains(layer, u.spans[0].text) }
+			return len(u.spans) == 0 || !slices.ContainsFunc(base64Layers(live), containsRendered)
+		}
+	case isPassword && r.outcomes[key] == remembered && wasVisible && len(u.spans) == 0 && u.call.input == "":
+		// The value used to be visible in this field, and the template now transforms it.
+		return func(live string) bool {
+			return containsValue(live, u.call.Text) && !containsValue(rendered, u.call.Text)
+		}
+	}
+	return nil
+}
+
+// refuseRegeneratingInstallHooks fails if a value is regenerated in a live hook that no upgrade runs. The record and
+// the copies of the value would change, but the hook's own object would not.
+func (r *resolver) refuseRegeneratingInstallHooks(ctx context.Context, solved *solution) error {
+	if r.PostRender != nil && solved.postRenderRun == nil {
+		return nil // The post-renderer has not run yet, and may change when a hook runs.
 	}
 	var fields []Field
-	for _, d := range solved.draws {
-		for _, l := range solved.trace.byDraw[d.id] {
-			o := solved.snapshot().byName[l.Object]
-			if solved.bindings[d.id].regenerated && o.ref.isConfiguration() && o.IsHook() && !o.RunsAt(manifest.PreUpgrade) && !o.RunsAt(manifest.PostUpgrade) {
-				fields = append(fields, l.Field)
+	for _, c := range solved.calls {
+		for _, u := range solved.trace.byCall[c.id] {
+			o := solved.snapshot().byName[u.Object]
+			if solved.bindings[c.id].regenerated && o.ref.isConfiguration() && isSkippedOnUpgrade(o.Object) {
+				fields = append(fields, u.Field)
 			}
 		}
 	}
@@ -109,22 +126,29 @@ func (r *resolver) refuseIdleHooks(ctx context.Context, solved *solution) error 
 	return nil
 }
 
-// mayReplace reports whether a draw could take the place of another value. lost lists those that are remembered
-// in its field and no longer land there. isUnknown says that a value of format 1 may be there, transformed.
-func (r *resolver) mayReplace(a arrival, key string, lost []occupant, isUnknown bool) bool {
-	before, outcome := r.Store[key], r.history[key]
-	_, wasThere := before.placeAt(a.Field)
+// mayReplace reports whether a call's value could overwrite another value in its field. lost lists the values that are
+// stored for the field and no longer used in it. mayHoldUnlocated says that the field may hold a transformed value of
+// format 1.
+func (r *resolver) mayReplace(u callUse, key string, lost []fieldValue, mayHoldUnlocated bool) bool {
+	before, outcome := r.Store[key], r.outcomes[key]
+	_, wasThere := before.placeAt(u.Field)
 	switch {
-	case a.draw.kind == salted, a.draw.kind == anchor && a.via != nil:
-		// A hash of the same input is as good as the old one, and a CA counts where it is held.
+	case u.call.kind == saltedValue, u.call.kind == rootOfTrust && u.via != nil:
+		// A new hash of the same input is as good as the old one. A CA is protected in the fields that contain it, and
+		// not in the certificates that it signed.
 		return false
 	case outcome == recovered || outcome == regenerated || wasThere && outcome == remembered:
 		return false
-	case outcome == drawnAnew && (r.LiveValues == Adopting || isUnknown && a.Transformed):
+	case outcome == newlyGenerated && (r.LiveValues == Adopting || mayHoldUnlocated && u.Transformed):
 		return true
-	case before.isUnlocated() && len(a.Derived) == 1 && a.Derived[0] == a.text:
-		// Only its path says that the value belongs here, and nothing else in the field can have changed.
+	case before.isUnlocated() && len(u.Derived) == 1 && u.Derived[0] == u.text:
+		// Only the key of format 1 says that the value belongs here. The field is derived from the value alone, so any
+		// difference means that this was wrong.
 		return true
 	}
-	return slices.ContainsFunc(lost, func(o occupant) bool { return o.mayBeSameItem(occupant{Source: a.draw.Source}) })
+	return slices.ContainsFunc(lost, func(o fieldValue) bool { return o.mayBeSameItem(fieldValue{Source: u.call.Source}) })
+}
+
+func isSkippedOnUpgrade(o *manifest.Object) bool {
+	return o.IsHook() && !o.RunsAt(manifest.PreUpgrade) && !o.RunsAt(manifest.PostUpgrade)
 }

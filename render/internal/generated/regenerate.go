@@ -7,52 +7,59 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// picks reports whether the user has asked for new values in a field's object.
-func (r *resolver) picks(field Field) bool { return r.Regenerate.Matches(field.id()) }
+// isRegenerateTarget reports whether --regenerate names the field's object.
+func (r *resolver) isRegenerateTarget(field Field) bool { return r.Regenerate.Matches(field.id()) }
 
+// bindRegenerated makes the calls that --regenerate covers generate new values. A value is regenerated only once in a
+// [Resolve].
 func (b *binder) bindRegenerated() {
 	if len(b.Regenerate) == 0 {
 		return
 	}
-	calls := map[string]bool{}
-	regenerate := func(d *draw) {
-		if key := b.bindings[d.id].key; b.history[key] != regenerated {
-			b.bindings[d.id], calls[d.call] = binding{key: key, regenerated: true}, true
+	helperSites := map[string]bool{}
+	regenerate := func(c *call) {
+		if key := b.bindings[c.id].key; b.outcomes[key] != regenerated {
+			b.bindings[c.id] = binding{key: key, regenerated: true}
+			helperSites[c.helperSite] = true
 		}
 	}
-	for _, d := range b.pass.draws {
-		if !b.isPicked(d) {
+	for _, c := range b.pass.calls {
+		if !b.shouldRegenerate(c) {
 			continue
 		}
-		b.anyPicked = true
-		// A value that comes from elsewhere is new to the objects that are picked.
-		if key := b.bindings[d.id].key; key == "" || b.store[key].hasPlace(b.picks) {
-			regenerate(d)
+		b.regenerateMatched = true
+		// A value that was stored only for other objects is already new to the targets.
+		if key := b.bindings[c.id].key; key == "" || b.store[key].hasPlace(b.isRegenerateTarget) {
+			regenerate(c)
 		}
 	}
-	// A helper that is included again for a checksum draws a value of its own, and the pods have to restart.
-	for _, d := range b.pass.draws {
-		if d.call != "" && calls[d.call] && b.trace.isOnlyInChecksums(d) {
-			regenerate(d)
+	// A helper that is included again for a checksum generates a separate value. Regenerate that too, so that the pods
+	// restart.
+	for _, c := range b.pass.calls {
+		if c.helperSite != "" && helperSites[c.helperSite] && b.trace.isOnlyInChecksums(c) {
+			regenerate(c)
 		}
 	}
 }
 
-// isPicked reports whether a draw is one of a picked object's own. Other Secrets change only with a value that
-// a picked Secret really holds: a CA's certificate is not its key.
-func (b *binder) isPicked(d *draw) bool {
-	var inPicked, ownedByPicked, inOtherSecret bool
-	for _, l := range b.trace.byDraw[d.id] {
+// shouldRegenerate reports whether a call's value belongs to a target of --regenerate. A value that other Secrets use
+// too is regenerated only if a targeted Secret holds the secret itself. Holding a CA's certificate without its key is
+// not enough.
+func (b *binder) shouldRegenerate(c *call) bool {
+	var inTarget, ownedByTarget, inOtherSecret bool
+	for _, u := range b.trace.byCall[c.id] {
 		switch {
-		case !b.picks(l.Field):
-			inOtherSecret = inOtherSecret || l.isSecretData()
-		case d.kind == anchor:
-			inPicked, ownedByPicked = true, ownedByPicked || holds(b.pass.snapshot().text(l.Field), d.secret())
+		case !b.isRegenerateTarget(u.Field):
+			inOtherSecret = inOtherSecret || u.isSecretData()
+		case c.kind == rootOfTrust:
+			inTarget = true
+			ownedByTarget = ownedByTarget || containsValue(b.pass.snapshot().text(u.Field), c.secret())
 		default:
-			inPicked, ownedByPicked = true, ownedByPicked || l.isSecretData()
+			inTarget = true
+			ownedByTarget = ownedByTarget || u.isSecretData()
 		}
 	}
-	return inPicked && (ownedByPicked || !inOtherSecret)
+	return inTarget && (ownedByTarget || !inOtherSecret)
 }
 
 func regenerateFlags(objects []manifest.ID) string {

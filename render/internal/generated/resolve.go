@@ -12,7 +12,7 @@ import (
 // LookupFunc reads an object, and returns nil if there is none. Its result must not be changed.
 type LookupFunc func(context.Context, Ref) (map[string]any, error)
 
-// LiveValuePolicy says what to do when a value is drawn for an object that already exists.
+// LiveValuePolicy says what to do when a value is generated for an object that already exists.
 type LiveValuePolicy int
 
 const (
@@ -27,9 +27,9 @@ const (
 // Input is a release, and a way to render it.
 type Input struct {
 	Render func(context.Context, Scenario) (Rendering, error)
-	// PostRender is nil unless a program changes the documents of a Rendering. It is never given a probe.
+	// PostRender is nil unless the release has a post-renderer. It is never given a probe.
 	PostRender func(context.Context, Rendering) (*documents.Set, error)
-	// Lookup answers the templates of a render that may be applied, and Read all else.
+	// Lookup serves the templates of a render that may be applied. Read serves probes, and this package's own reads.
 	Lookup, Read LookupFunc
 
 	Store      Store
@@ -37,9 +37,9 @@ type Input struct {
 	Upgrade    bool
 	LiveValues LiveValuePolicy
 	Regenerate manifest.Targets
-	// Repeatable draws the same on every run.
+	// Repeatable generates the same values on every run, for golden files.
 	Repeatable bool
-	// Now is the time at which certificates are issued and found due.
+	// Now is the time at which certificates are issued, and checked for renewal.
 	Now time.Time
 }
 
@@ -53,11 +53,11 @@ type Scenario struct {
 	Generator *Generator
 	Lookup    LookupFunc
 	Upgrade   bool
-	// IsProbe is set for a render that only shows what depends on what. Its values need no checking.
+	// IsProbe is set for a render that is only compared. The chart's values need not be validated for it.
 	IsProbe bool
-	// Later moves the clock.
+	// Later is added to the time that templates see.
 	Later time.Duration
-	// Supplied goes over the user's values, and Waived holds the messages with which fail does nothing.
+	// Supplied overrides the user's values. Waived holds the messages for which the function fail does nothing.
 	Supplied map[string]any
 	Waived   []string
 }
@@ -71,7 +71,7 @@ type Rendering interface {
 // Result is the render that is to be applied.
 type Result struct {
 	Rendering Rendering
-	// Documents are those of Rendering, post-rendered and with the texts that the release has adopted.
+	// Documents are the rendered ones after the post-renderer, with any adopted text in place.
 	Documents *documents.Set
 	Store     Store
 	// RenewAt is when the first certificate falls due, or zero.
@@ -79,78 +79,84 @@ type Result struct {
 	Warnings []string
 }
 
-// resolver is one call of Resolve.
+// resolver holds the state of one [Resolve].
 type resolver struct {
 	Input
-	keys       rsaKeys
+	keys       rsaKeyPool
 	hasFormat1 bool
-	// history tells, by their keys, what has become of values in any of the scenarios.
-	history           map[string]outcome
+	// outcomes says where each value came from in any of the scenarios, by its key in the Store.
+	outcomes          map[string]outcome
 	probesWithSymbols bool
-	// anyPicked is set once Regenerate has been found to pick a value.
-	anyPicked bool
+	// regenerateMatched is set once a target of Regenerate has been found to have a generated value.
+	regenerateMatched bool
 	// lastRun is nil until the post-renderer has run.
-	lastRun *postRun
+	lastRun *postRenderRun
 }
 
-// Resolve renders so that no generated value changes unasked.
+// Resolve renders a release so that each field keeps its generated value, unless the user asks for a new one.
 func Resolve(ctx context.Context, in Input) (*Result, error) {
-	r := &resolver{Input: in, hasFormat1: in.Store.has(Value.isFormat1), history: map[string]outcome{}}
+	r := &resolver{Input: in, hasFormat1: in.Store.containsFunc(Value.isFormat1), outcomes: map[string]outcome{}}
 	s := r.newSolver(in.Store, scenario{upgrade: in.Upgrade, isReal: true})
-	first, err := s.renderWith(ctx, nil)
 	if in.RendersOnce() {
-		if err == nil {
-			first, err = r.postRender(ctx, first)
-		}
+		return s.renderOnce(ctx)
+	}
+
+	first, failure := s.renderWith(ctx, nil)
+	start := startingPoint{solver: s, first: first}
+	// If lookup has found the release's own objects, the chart may have skipped its generator calls.
+	complete := failure == nil && !r.readsOwnObjects(first)
+	if !complete {
+		var err error
+		start, err = r.startFromInstall(ctx, start, failure)
 		if err != nil {
 			return nil, err
 		}
-		untraced := &solution{pass: first, trace: &trace{}}
-		return &Result{Rendering: first.Rendering, Documents: first.Documents(), Store: s.remember(untraced, false).store}, nil
 	}
-
-	var install *solution
-	complete := err == nil && !r.readsOwnObjects(first)
-	if !complete && err == nil {
-		// The install needs the objects' real names. Where lookup keeps the values, this render is mostly the final one.
-		if first, err = r.postRender(ctx, first); err != nil {
-			return nil, err
-		}
-	}
-	if !complete {
-		if s, first, install, err = r.afterInstall(ctx, s, first, err); err != nil {
-			return nil, err
-		}
-	}
-	solved, err := s.solveFinal(ctx, first)
+	solved, err := start.solver.solveFinal(ctx, start.first)
 	if err != nil {
 		return nil, err
 	}
-	after := s.remember(solved, complete)
-	if err := r.refuseReplacing(ctx, solved, after); err != nil {
+	update := start.solver.updateStore(solved, complete)
+	if err := r.refuseLosingValues(ctx, solved, update); err != nil {
 		return nil, err
 	}
-	return r.finish(ctx, solved, install, after.store)
+	return r.finish(ctx, solved, start.install, update.store)
 }
 
-// finish completes the result. install may be nil.
-func (r *resolver) finish(ctx context.Context, solved, install *solution, store Store) (_ *Result, err error) {
-	result := &Result{Rendering: solved.Rendering, Store: store}
-	if result.Warnings, result.RenewAt, err = reviewCertificates(solved, install); err != nil {
+// renderOnce renders without finding out where the values are used.
+func (s *solver) renderOnce(ctx context.Context) (*Result, error) {
+	p, err := s.renderWith(ctx, nil)
+	if err != nil {
 		return nil, err
 	}
-	if !r.anyPicked {
+	p, err = s.postRender(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	untraced := &solution{pass: p, trace: &trace{}}
+	return &Result{Rendering: p.Rendering, Documents: p.Documents(), Store: s.updateStore(untraced, false).store}, nil
+}
+
+// finish adds the warnings to a solution, and edits in the texts that replace rendered ones. install may be nil.
+func (r *resolver) finish(ctx context.Context, solved, install *solution, store Store) (_ *Result, err error) {
+	result := &Result{Rendering: solved.Rendering, Store: store}
+	result.Warnings, result.RenewAt, err = reviewCertificates(solved, install)
+	if err != nil {
+		return nil, err
+	}
+	if !r.regenerateMatched {
 		for _, target := range r.Regenerate {
 			result.Warnings = append(result.Warnings, fmt.Sprintf("--regenerate %s: no such object has a generated value of its own", target))
 		}
 	}
 
-	texts, err := r.anticipateLookups(ctx, solved)
+	texts, err := r.predictSecondApply(ctx, solved)
 	if err != nil {
 		return nil, err
 	}
 	if r.LiveValues == Adopting {
-		if result.Store, err = r.adoptUnrepeatable(ctx, solved, install, texts, store); err != nil {
+		result.Store, err = r.adoptUnrepeatable(ctx, solved, install, texts, store)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -13,23 +13,27 @@ import (
 type Revision struct {
 	Objects []*manifest.Object
 	Store   Store
-	// Warnings name the fields of a restored revision that could not be given today's values.
+	// Warnings name the fields of a restored revision that could not be given the current values.
 	Warnings []string
 }
 
-// Restore returns an earlier revision with today's values in it: a place keeps its value through a rollback.
-// The store of the result is today's, with the values in that revision's places.
+// Restore returns an earlier revision with the current generated values in it, so that a rollback does not bring back
+// an old password. The store of the result has the current values, in the earlier revision's places.
 //
-// lookup reads the objects that the chart looks up, in which a value may have been changed by hand. It
-// returns nil for all others.
-func Restore(ctx context.Context, earlier, today Revision, namespace string, lookup LookupFunc) (Revision, error) {
+// There is no chart to render, so it edits text. Each place of the earlier revision is matched with the current value
+// in that place, and the earlier text is replaced with the current one. For a transformed value, [Place.Derived] has
+// both texts.
+//
+// lookup reads the objects that the chart looks up, in which a value may have been changed by hand. It returns nil
+// for all other objects.
+func Restore(ctx context.Context, earlier, current Revision, namespace string, lookup LookupFunc) (Revision, error) {
 	earlier.Store = earlier.Store.Locate(earlier.Objects, namespace)
 	rendered := newSnapshot(earlier.Objects, namespace)
-	successions := findSuccessions(rendered, earlier.Store, today.Store)
+	replacements := findReplacements(rendered, earlier.Store, current.Store)
 
 	refs := map[Ref]bool{}
-	for _, s := range successions {
-		for _, place := range s.places {
+	for _, r := range replacements {
+		for _, place := range r.places {
 			refs[rendered.byName[place.Object].ref] = true
 		}
 	}
@@ -37,89 +41,101 @@ func Restore(ctx context.Context, earlier, today Revision, namespace string, loo
 	if err != nil {
 		return Revision{}, err
 	}
-	for _, s := range successions {
-		s.followLookup(rendered, live)
+	for _, r := range replacements {
+		r.takeHandEditedValue(rendered, live)
 	}
-	settleMadeValues(successions)
+	resolveHashesAndCertificates(replacements)
 
-	objects := inPlaces(successions, live).apply(earlier.Objects, namespace)
-	if pairs := everywhere(successions, live); len(pairs) > 0 {
-		objects = replaceInAll(objects, replacer(pairs))
-		checksums := today.Store[checksumsKey].Places
-		objects = todaysChecksums(checksums, newSnapshot(objects, namespace), newSnapshot(today.Objects, namespace)).apply(objects, namespace)
+	objects := editsInPlaces(replacements, live).apply(earlier.Objects, namespace)
+	if pairs := globalPairs(replacements, live); len(pairs) > 0 {
+		objects = replaceInAll(objects, newReplacer(pairs))
+		checksums := current.Store[checksumsKey].Places
+		objects = keepCurrentChecksums(checksums, newSnapshot(objects, namespace), newSnapshot(current.Objects, namespace)).apply(objects, namespace)
 	}
 	restored := newSnapshot(objects, namespace)
-	return Revision{objects, today.Store.after(successions, restored), staleFields(successions, restored)}, nil
+	return Revision{objects, current.Store.afterRollback(replacements, restored), staleFieldWarnings(replacements, restored)}, nil
 }
 
-// succession is a value of the earlier revision in some of its places, and what belongs in those today.
-type succession struct {
+// replacement is a value of the earlier revision in some of its places, with the current value that belongs there.
+type replacement struct {
 	earlierKey string
 	earlier    Value
 	places     []Place
-	// key is empty, and today is the same as earlier, where no value has followed it.
-	key   string
-	today Value
-	// isFromLookup is set where today's content is live, and was changed by hand.
+	// key is the current value's key in the Store. If there is no current value, it is empty and current equals
+	// earlier.
+	key     string
+	current Value
+	// isFromLookup is set if the current content was read from the cluster, where it had been changed by hand.
 	isFromLookup bool
 }
 
-func findSuccessions(rendered *snapshot, earlier, today Store) []*succession {
-	// followers holds the key of today's value in each place of each earlier one.
-	followers, claimed := map[string]map[Field]string{}, map[string]bool{}
-	then, now := earlier.occupants(false), today.occupants(false)
-	for field, occupants := range then {
-		if !rendered.has(field) {
-			continue
-		}
-		pairs := pair(occupants, now[field])
-		for i, o := range occupants {
-			if followers[o.key] == nil {
-				followers[o.key] = map[Field]string{}
-			}
-			followers[o.key][field] = ""
-			if j, isPaired := pairs[i]; isPaired {
-				followers[o.key][field], claimed[now[field][j].key] = now[field][j].key, true
-			}
-		}
-	}
-
-	var successions []*succession
+// findReplacements groups the places of each earlier value by the current value that belongs in them.
+func findReplacements(rendered *snapshot, earlier, current Store) []*replacement {
+	successors, claimed := findSuccessors(rendered, earlier, current)
+	var replacements []*replacement
 	for _, key := range earlier.keys() {
-		value, byField := earlier[key], followers[key]
-		if value.isUnlocated() && today[key].Text != "" && !claimed[key] {
-			value, byField = value.transformedAs(today[key], rendered), map[Field]string{}
+		value, byField := earlier[key], successors[key]
+		if value.isUnlocated() && current[key].Text != "" && !claimed[key] {
+			value = value.withDerivedPlacesOf(current[key], rendered)
+			byField = map[Field]string{}
 			for _, place := range value.Places {
 				byField[place.Field] = key
 			}
 		}
-		// A place that is gone today gets what the value's other places do, or what it has become elsewhere.
+		// A place that no longer exists gets the same value as the other places, or else the value under the same key.
 		fallback := ""
 		for _, field := range sortedFields(byField) {
 			fallback = cmp.Or(fallback, byField[field])
 		}
-		if fallback == "" && !claimed[key] && today[key].descendsFrom(value) {
+		if fallback == "" && !claimed[key] && current[key].descendsFrom(value) {
 			fallback = key
 		}
 
-		byKey := map[string]*succession{}
+		byKey := map[string]*replacement{}
 		for _, field := range sortedFields(byField) {
-			follower := cmp.Or(byField[field], fallback)
-			if byKey[follower] == nil {
-				byKey[follower] = &succession{earlierKey: key, earlier: value, key: follower, today: value}
-				if follower != "" {
-					byKey[follower].today = today[follower]
+			successor := cmp.Or(byField[field], fallback)
+			if byKey[successor] == nil {
+				byKey[successor] = &replacement{earlierKey: key, earlier: value, key: successor, current: value}
+				if successor != "" {
+					byKey[successor].current = current[successor]
 				}
-				successions = append(successions, byKey[follower])
+				replacements = append(replacements, byKey[successor])
 			}
 			place, _ := value.placeAt(field)
-			byKey[follower].places = append(byKey[follower].places, place)
+			byKey[successor].places = append(byKey[successor].places, place)
 		}
 	}
-	return successions
+	return replacements
 }
 
-// descendsFrom checks a value that has the key of an earlier one. In format 1, a key could pass to a stranger.
+// findSuccessors returns, for the key of each earlier value and each of its fields, the key of the current value in
+// that field, or "". claimed holds all the current keys that it found.
+func findSuccessors(rendered *snapshot, earlier, current Store) (successors map[string]map[Field]string, claimed map[string]bool) {
+	successors = map[string]map[Field]string{}
+	claimed = map[string]bool{}
+	currentByField := current.valuesByField(false)
+	for field, values := range earlier.valuesByField(false) {
+		if !rendered.has(field) {
+			continue
+		}
+		pairs := matchValues(values, currentByField[field])
+		for i, value := range values {
+			successor := ""
+			if j, isPaired := pairs[i]; isPaired {
+				successor = currentByField[field][j].key
+				claimed[successor] = true
+			}
+			if successors[value.key] == nil {
+				successors[value.key] = map[Field]string{}
+			}
+			successors[value.key][field] = successor
+		}
+	}
+	return successors, claimed
+}
+
+// descendsFrom reports whether v really continues an earlier value with the same key. In format 1, a key could be
+// reused for an unrelated value.
 func (v Value) descendsFrom(earlier Value) bool {
 	return v.Text == earlier.Text || v.Text != "" && v.shape() == earlier.shape() && slices.ContainsFunc(earlier.Places, func(place Place) bool {
 		_, wasThere := v.placeAt(place.Field)
@@ -127,11 +143,12 @@ func (v Value) descendsFrom(earlier Value) bool {
 	})
 }
 
-// transformedAs gives a value of format 1 that is visible nowhere the fields that today's fills entirely.
-func (v Value) transformedAs(today Value, rendered *snapshot) Value {
-	for _, place := range today.Places {
-		if !place.Former && rendered.has(place.Field) && len(place.Derived) == 1 && today.isAllOf(place) {
-			layers := layersOf(rendered.text(place.Field))
+// withDerivedPlacesOf gives an unlocated value of format 1 the places whose whole text is derived from the current
+// value.
+func (v Value) withDerivedPlacesOf(current Value, rendered *snapshot) Value {
+	for _, place := range current.Places {
+		if !place.Former && rendered.has(place.Field) && len(place.Derived) == 1 && current.fillsField(place) {
+			layers := base64Layers(rendered.text(place.Field))
 			place.Derived = []string{layers[len(layers)-1]}
 			v.Places = append(v.Places, place)
 		}
@@ -139,56 +156,57 @@ func (v Value) transformedAs(today Value, rendered *snapshot) Value {
 	return v
 }
 
-// isAllOf reports whether the value, or what it has become, is all that the field of one of its places holds.
-func (v Value) isAllOf(place Place) bool {
+// fillsField reports whether the field of a place holds nothing but the value, or what is derived from it.
+func (v Value) fillsField(place Place) bool {
 	text := v.Text
 	if place.Transformed && len(place.Derived) == 1 {
 		text = place.Derived[0]
 	}
-	return digest(text) == place.Digest || digest(encode(text)) == place.Digest
+	return digest(text) == place.Digest || digest(encodeBase64(text)) == place.Digest
 }
 
-// followLookup takes a value from the cluster, where it has been changed by hand since the last apply.
-func (s *succession) followLookup(rendered, live *snapshot) {
-	x := newIndex(map[string]Content{"": s.earlier.Content})
-	for _, place := range s.places {
+// takeHandEditedValue updates the current value from the cluster, if it has been changed by hand since the last apply.
+func (r *replacement) takeHandEditedValue(rendered, live *snapshot) {
+	index := newValueIndex(map[string]Content{"": r.earlier.Content})
+	for _, place := range r.places {
 		text := live.text(place.Field)
-		if s.key == "" || !s.today.hasPlace(place.is) || text == "" || holds(text, s.today.Text) || holds(text, s.today.Key) {
+		if r.key == "" || !r.current.hasPlace(place.isAt) || text == "" || containsValue(text, r.current.Text) || containsValue(text, r.current.Key) {
 			continue
 		}
-		for _, layer := range slices.Backward(layersOf(rendered.text(place.Field))) {
-			holes := x.find(layer)
-			if len(holes) == 0 {
+		for _, layer := range slices.Backward(base64Layers(rendered.text(place.Field))) {
+			spans := index.find(layer)
+			if len(spans) == 0 {
 				continue
 			}
-			found := readHoles(holes, layer, rendered.text(place.Field), text)
-			before := s.today.Content
-			s.today.Text, s.today.Key = cmp.Or(found[part{}], before.Text), cmp.Or(found[part{isKey: true}], before.Key)
-			s.isFromLookup = s.isFromLookup || s.today.Content != before
+			found := readLiveValues(spans, layer, rendered.text(place.Field), text)
+			before := r.current.Content
+			r.current.Text, r.current.Key = cmp.Or(found[variant{}], before.Text), cmp.Or(found[variant{isKey: true}], before.Key)
+			r.isFromLookup = r.isFromLookup || r.current.Content != before
 			break
 		}
 	}
 }
 
-func (p Place) is(field Field) bool { return p.Field == field }
+func (p Place) isAt(field Field) bool { return p.Field == field }
 
-// after returns the store once a rollback has put the values into the earlier revision's places.
-func (s Store) after(successions []*succession, restored *snapshot) Store {
+// afterRollback returns the store with the current values moved to the earlier revision's places.
+func (s Store) afterRollback(replacements []*replacement, restored *snapshot) Store {
 	next, placed := s.clone(), map[string][]Place{}
 	origins := map[string]string{}
-	for _, succession := range successions {
-		key, value := succession.key, succession.today
+	for _, r := range replacements {
+		key, value := r.key, r.current
 		if key == "" {
-			key = next.unusedKey(succession.earlierKey)
+			key = next.unusedKey(r.earlierKey)
 		}
-		for _, place := range succession.places {
+		for _, place := range r.places {
 			place.Digest = digest(restored.text(place.Field))
-			place.Derived, _ = succession.derivedToday(place)
+			place.Derived, _ = r.currentDerived(place)
 			placed[key] = append(placed[key], place)
 		}
-		// Its origin in the earlier chart is the better guess, since that chart is likely to be applied next.
-		if _, isTaken := origins[succession.earlier.Origin]; succession.earlier.Origin != "" && !isTaken {
-			value.Source, origins[succession.earlier.Origin] = succession.earlier.Source, key
+		// The value's origin in the earlier chart is the better guess, since that chart is likely to be applied next.
+		if _, isTaken := origins[r.earlier.Origin]; r.earlier.Origin != "" && !isTaken {
+			value.Source = r.earlier.Source
+			origins[r.earlier.Origin] = key
 		}
 		next[key] = value.movedTo(placed[key], anyField)
 	}
@@ -205,14 +223,14 @@ func (s Store) after(successions []*succession, restored *snapshot) Store {
 	return next
 }
 
-// Edited reports whether a value is not in the objects that the chart looks up as the store knows it. Those
-// objects are then its only copy. lookedUp holds those that exist.
+// Edited reports whether a value may have been changed by hand in an object that the chart looks up. That object then
+// has the only copy of the value. lookedUp holds those of the objects that exist.
 func (s Store) Edited(lookedUp []*manifest.Object, namespace string) bool {
 	live := newSnapshot(lookedUp, namespace)
-	return s.has(func(value Value) bool {
+	return s.containsFunc(func(value Value) bool {
 		return value.isUnlocated() || slices.ContainsFunc(value.Places, func(place Place) bool {
 			text := live.text(place.Field)
-			return !place.Former && text != "" && digest(text) != place.Digest && !holds(text, value.Text)
+			return !place.Former && text != "" && digest(text) != place.Digest && !containsValue(text, value.Text)
 		})
 	})
 }

@@ -10,28 +10,28 @@ import (
 )
 
 const (
-	// distinctive is the length from which a value is unlikely to turn up in a field by chance.
-	distinctive = 4
-	// unmistakable is the length from which that can be relied on, with no probe to confirm it.
-	unmistakable = 8
-	// maxLayers is how deep in base64 a value is looked for: a Secret's own, and one more.
+	// minSearchLength is the length from which a value is unlikely to occur in a field by chance.
+	minSearchLength = 4
+	// minUniqueLength is the length from which an occurrence can be trusted without a probe to confirm it.
+	minUniqueLength = 8
+	// maxLayers is how many layers of base64 are searched: that of a Secret's data, and one more.
 	maxLayers = 2
 )
 
-// decode undoes base64 where that gives text.
-func decode(encoded string) (string, bool) {
+// decodeBase64 decodes a text, and reports whether it was base64 of printable text.
+func decodeBase64(encoded string) (string, bool) {
 	data, err := base64.StdEncoding.DecodeString(encoded)
 	isBinary := func(r rune) bool { return r == utf8.RuneError || unicode.IsControl(r) && !unicode.IsSpace(r) }
 	return string(data), err == nil && len(data) > 0 && !strings.ContainsFunc(string(data), isBinary)
 }
 
-func encode(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
+func encodeBase64(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 
-// peel takes off the layers of base64 that two texts have in common.
-func peel(a, b string) (_, _ string, layers int) {
+// decodeBoth removes the layers of base64 that both texts have.
+func decodeBoth(a, b string) (_, _ string, layers int) {
 	for ; layers < maxLayers; layers++ {
-		innerA, isEncodedA := decode(a)
-		innerB, isEncodedB := decode(b)
+		innerA, isEncodedA := decodeBase64(a)
+		innerB, isEncodedB := decodeBase64(b)
 		if !isEncodedA || !isEncodedB {
 			break
 		}
@@ -40,10 +40,10 @@ func peel(a, b string) (_, _ string, layers int) {
 	return a, b, layers
 }
 
-// layersOf returns a text, and what is within each layer of base64 around it.
-func layersOf(text string) []string {
+// base64Layers returns a text, followed by what each layer of base64 in it decodes to.
+func base64Layers(text string) []string {
 	layers := []string{text}
-	for inner, isEncoded := decode(text); isEncoded && len(layers) <= maxLayers; inner, isEncoded = decode(inner) {
+	for inner, isEncoded := decodeBase64(text); isEncoded && len(layers) <= maxLayers; inner, isEncoded = decodeBase64(inner) {
 		layers = append(layers, inner)
 	}
 	return layers
@@ -59,10 +59,10 @@ const (
 	upperForm
 )
 
-func (f form) of(value string) string {
+func (f form) apply(value string) string {
 	switch f {
 	case base64Form:
-		return encode(value)
+		return encodeBase64(value)
 	case lowerForm:
 		return strings.ToLower(value)
 	case upperForm:
@@ -74,91 +74,92 @@ func (f form) of(value string) string {
 	return value
 }
 
-// part is one text of a value, in one form. A certificate has two texts.
-type part struct {
-	// owner is a draw's ID, or a key of the store.
+// variant is one way in which a value can appear in a field: its text or its private key, in one form.
+type variant struct {
+	// owner is the ID of a call, or a key of the Store.
 	owner string
 	isKey bool
 	form  form
 }
 
-func (p part) in(content Content) string {
-	if p.isKey {
-		return p.form.of(content.Key)
+func (v variant) textOf(content Content) string {
+	if v.isKey {
+		return v.form.apply(content.Key)
 	}
-	return p.form.of(content.Text)
+	return v.form.apply(content.Text)
 }
 
-func partsOf(owner string, content Content) []part {
-	parts := []part{{owner, false, plainForm}, {owner, false, base64Form}}
+func variantsOf(owner string, content Content) []variant {
+	parts := []variant{{owner, false, plainForm}, {owner, false, base64Form}}
 	if !isPEM(content.Text) {
-		return append(parts, part{owner, false, lowerForm}, part{owner, false, upperForm})
+		return append(parts, variant{owner, false, lowerForm}, variant{owner, false, upperForm})
 	}
 	if content.Key != "" {
-		parts = append(parts, part{owner, true, plainForm}, part{owner, true, base64Form})
+		parts = append(parts, variant{owner, true, plainForm}, variant{owner, true, base64Form})
 	}
 	return parts
 }
 
-// hole is where a part stands in a text.
-type hole struct {
-	part
+// span is the position of a variant in a text.
+type span struct {
+	variant
 	text  string
 	start int
 }
 
-func (h hole) end() int { return h.start + len(h.text) }
+func (sp span) end() int { return sp.start + len(sp.text) }
 
-// index finds many values in one pass over a text. It holds their parts by how they start.
-type index map[string][]hole
+// valueIndex finds many values in one scan of a text. It holds their variants by their first minSearchLength bytes.
+type valueIndex map[string][]span
 
-// newIndex leaves out the values that are not distinctive.
-func newIndex(values map[string]Content) index {
-	x := index{}
+// newValueIndex leaves out the values that are too short to search for.
+func newValueIndex(values map[string]Content) valueIndex {
+	index := valueIndex{}
 	for owner, content := range values {
-		if len(content.Text) < distinctive {
+		if len(content.Text) < minSearchLength {
 			continue
 		}
-		for _, p := range partsOf(owner, content) {
-			if text := p.in(content); len(text) >= distinctive {
-				x[text[:distinctive]] = append(x[text[:distinctive]], hole{part: p, text: text})
+		for _, v := range variantsOf(owner, content) {
+			if text := v.textOf(content); len(text) >= minSearchLength {
+				index[text[:minSearchLength]] = append(index[text[:minSearchLength]], span{variant: v, text: text})
 			}
 		}
 	}
-	for _, candidates := range x {
-		slices.SortFunc(candidates, func(a, b hole) int {
+	for _, candidates := range index {
+		slices.SortFunc(candidates, func(a, b span) int {
 			return cmp.Or(len(b.text)-len(a.text), int(a.form-b.form), strings.Compare(a.owner, b.owner))
 		})
 	}
-	return x
+	return index
 }
 
-// find returns the holes from left to right, the longest where several start together.
-func (x index) find(text string) []hole {
-	var holes []hole
-	for at := 0; at+distinctive <= len(text); at++ {
-		for _, h := range x[text[at:at+distinctive]] {
-			if strings.HasPrefix(text[at:], h.text) {
-				h.start = at
-				holes, at = append(holes, h), h.end()-1
+// find returns the occurrences from left to right. If several start at one position, it takes the longest.
+func (index valueIndex) find(text string) []span {
+	var spans []span
+	for at := 0; at+minSearchLength <= len(text); at++ {
+		for _, sp := range index[text[at:at+minSearchLength]] {
+			if strings.HasPrefix(text[at:], sp.text) {
+				sp.start = at
+				spans = append(spans, sp)
+				at = sp.end() - 1
 				break
 			}
 		}
 	}
-	return holes
+	return spans
 }
 
-// labelOf describes the text around one of a field's holes, as far as the holes next to it.
-func labelOf(text string, holes []hole, i int) Label {
+// labelOf describes the text around spans[i], up to the neighbouring spans.
+func labelOf(text string, spans []span, i int) Label {
 	from, to := 0, len(text)
 	if i > 0 {
-		from = holes[i-1].end()
+		from = spans[i-1].end()
 	}
-	if i+1 < len(holes) {
-		to = holes[i+1].start
+	if i+1 < len(spans) {
+		to = spans[i+1].start
 	}
-	before := text[from:holes[i].start]
-	after, _, _ := strings.Cut(text[holes[i].end():to], "\n")
+	before := text[from:spans[i].start]
+	after, _, _ := strings.Cut(text[spans[i].end():to], "\n")
 	lineStart := strings.LastIndexByte(before, '\n') + 1
 	aboveStart := strings.LastIndexByte(before[:max(lineStart-1, 0)], '\n') + 1
 
@@ -172,33 +173,34 @@ func labelOf(text string, holes []hole, i int) Label {
 	return label
 }
 
-// visibleLandings returns, by owner, the landings in one field. text is the field's within its layers of base64.
-func visibleLandings(place Place, text string, holes []hole) map[string]landing {
-	landings := map[string]landing{}
-	for i, h := range holes {
-		l, seen := landings[h.owner]
+// visibleUses groups the spans in one field into a use for each owner. text is the field's text, decoded from base64.
+func visibleUses(place Place, text string, spans []span) map[string]use {
+	uses := map[string]use{}
+	for i, sp := range spans {
+		u, seen := uses[sp.owner]
 		if !seen {
-			l = landing{Place: place, text: text}
-			l.Label, l.Form = labelOf(text, holes, i), h.form
+			u = use{Place: place, text: text}
+			u.Label = labelOf(text, spans, i)
+u.Form = sp.form
 		}
-		l.holes = append(l.holes, h)
-		landings[h.owner] = l
+		u.spans = append(u.spans, sp)
+		uses[sp.owner] = u
 	}
-	return landings
+	return uses
 }
 
 // search finds where values are visible, by their text alone.
-func (s *snapshot) search(values map[string]Content) map[string][]landing {
-	x, texts := newIndex(values), s.all(anyField)
-	found := map[string][]landing{}
+func (s *snapshot) search(values map[string]Content) map[string][]use {
+	index, texts := newValueIndex(values), s.textsWhere(anyField)
+	found := map[string][]use{}
 	for _, field := range sortedFields(texts) {
-		for depth, layer := range slices.Backward(layersOf(texts[field])) {
-			holes := x.find(layer)
-			if len(holes) == 0 {
+		for depth, layer := range slices.Backward(base64Layers(texts[field])) {
+			spans := index.find(layer)
+			if len(spans) == 0 {
 				continue
 			}
-			for owner, l := range visibleLandings(Place{Field: field, Digest: digest(texts[field]), Layers: depth}, layer, holes) {
-				found[owner] = append(found[owner], l)
+			for owner, u := range visibleUses(Place{Field: field, Digest: digest(texts[field]), Layers: depth}, layer, spans) {
+				found[owner] = append(found[owner], u)
 			}
 			break
 		}
@@ -206,19 +208,19 @@ func (s *snapshot) search(values map[string]Content) map[string][]landing {
 	return found
 }
 
-// holds reports whether a field has value in one of its forms, or indented.
-func holds(field, value string) bool {
+// containsValue reports whether the text of a field contains a value in any form, or as indented PEM.
+func containsValue(field, value string) bool {
 	if value == "" {
 		return false
 	}
 	var wanted []string
-	for _, p := range partsOf("", Content{Text: value}) {
-		wanted = append(wanted, p.form.of(value))
+	for _, v := range variantsOf("", Content{Text: value}) {
+		wanted = append(wanted, v.form.apply(value))
 	}
 	if lines := strings.Split(value, "\n"); isPEM(value) && len(lines) > 3 {
-		wanted = append(wanted, lines[len(lines)/2-1]) // The first line of every key is much the same.
+		wanted = append(wanted, lines[len(lines)/2-1]) // Use a middle line, since all keys start much alike.
 	}
-	return slices.ContainsFunc(layersOf(field), func(layer string) bool {
+	return slices.ContainsFunc(base64Layers(field), func(layer string) bool {
 		return slices.ContainsFunc(wanted, func(text string) bool { return strings.Contains(layer, text) })
 	})
 }

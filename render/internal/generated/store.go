@@ -9,67 +9,69 @@ import (
 	"strings"
 )
 
-// Store holds a release's values. It is stored as JSON, so a field's name and meaning are fixed. A key means
-// nothing, and stays with its value when that is regenerated or moves. A Store is replaced, never edited.
+// Store holds a release's generated values. It is saved as JSON in the record, so the names and meanings of its fields
+// are fixed. A key is only an identifier, which stays with its value when that moves or is regenerated. Callers never
+// change a Store in place.
 type Store map[string]Value
 
-// Value is a remembered value.
+// Value is a generated value, with where it came from and where it is used.
 type Value struct {
 	Content
 	Source
 	Places []Place `json:"places,omitempty"`
 }
 
-// Content is what a function has drawn.
+// Content is the result of a generator call.
 type Content struct {
 	// Text is the value, or a certificate.
 	Text string `json:"text"`
 	// Key is a certificate's private key. A CA that was found in a cluster may have none.
 	Key string `json:"key,omitempty"`
-	// Input is a digest of what the value was made from. When empty, the value holds for any input.
+	// Input is a digest of what the value was made from. If it is empty, the value is valid for any input.
 	Input string `json:"input,omitempty"`
 }
 
-// Source tells how a value was last drawn. A value from a record of format 1 has none until it is drawn again.
+// Source describes the call that last returned a value. It is empty for a value of format 1 until that is rendered
+// again.
 type Source struct {
 	// Function includes the arguments that shape the value, as in "randAlphaNum 16".
 	Function string `json:"function,omitempty"`
-	// Origin is a digest that no other draw of the render has.
+	// Origin is a digest of the call's origin, which is unique within a render.
 	Origin string `json:"origin,omitempty"`
 
-	// These tell apart the values in one field. Site stands for the function and what its result is used for, Item for
-	// the items of the ranges around the draw, and Traits for the fields of the innermost.
+	// These digests distinguish several values in one field. Site covers the function and what its result is assigned
+	// to. Item covers the items of the ranges around the call, and Traits the fields of the innermost item.
 	Site   string   `json:"site,omitempty"`
 	Item   string   `json:"item,omitempty"`
 	Traits []string `json:"traits,omitempty"`
 }
 
-// Place is a field that holds a value, or has held it.
+// Place is a field that uses a value, or once did.
 type Place struct {
 	Field
-	// Digest is that of the field's whole text.
+	// Digest is the digest of the field's whole text.
 	Digest string `json:"digest"`
 	Label
 	Transformed bool `json:"transformed,omitempty"`
-	// Form is how a visible value is printed, and Layers how often the field is in base64 around that.
+	// Form is how a visible value is printed. Layers is how many times the text around it is then encoded in base64.
 	Form   form `json:"form,omitempty"`
 	Layers int  `json:"layers,omitempty"`
-	// Derived holds what a transformed value has become, such as its checksum.
+	// Derived holds what a transformed value was turned into, such as its checksum.
 	Derived []string `json:"derived,omitempty"`
-	// Former is set once the value has moved on, or the field holds something else.
+	// Former is set once the field no longer uses the value.
 	Former bool `json:"former,omitempty"`
 }
 
-// Label tells where a value stands within its field.
+// Label describes where a value is within its field.
 type Label struct {
-	// Line is a digest of the text around the value on its line, and Above of that and the line above.
+	// Line is a digest of the text around the value on its line. Above is a digest of that text and the line above.
 	Line  string `json:"line,omitempty"`
 	Above string `json:"above,omitempty"`
-	// Order counts the field's values of the same site, as in "2/3". It is empty for the only one.
+	// Order numbers the field's values that have the same Site, as in "2/3". It is empty if there is only one.
 	Order string `json:"order,omitempty"`
 }
 
-// Secrets lists what must not be shown, which is all but certificates.
+// Secrets lists the values that must not be shown, which is all of them except certificates.
 func (s Store) Secrets() []string {
 	var secrets []string
 	for _, key := range s.keys() {
@@ -80,10 +82,10 @@ func (s Store) Secrets() []string {
 	return secrets
 }
 
-// checksumsKey is that of an entry whose places are the pod annotations that depend on any value.
+// checksumsKey is the key of a special entry. Its places are the pod annotations that depend on any generated value.
 const checksumsKey = "checksums"
 
-// keys lists the values in order, without the entries that are none.
+// keys returns the keys of the generated values in order, without the entries for checksums and adopted text.
 func (s Store) keys() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s)), func(key string) bool { return isAdoptedKey(key) || key == checksumsKey })
 }
@@ -103,7 +105,7 @@ func (s Store) unusedKey(wanted string) string {
 	}
 }
 
-// objects returns the objects in which a value has a place.
+// objects returns the names of the objects in which a value has a current place.
 func (s Store) objects() map[string]bool {
 	objects := map[string]bool{}
 	for _, key := range s.keys() {
@@ -121,7 +123,7 @@ func (c Content) secret() string {
 	return c.Text
 }
 
-// shape is what kind of thing a value is. One can take the place of another only if they have the same.
+// shape is the type of a value. A value can replace only one of the same shape.
 type shape int
 
 const (
@@ -160,7 +162,8 @@ func (v Value) hasPlace(matches func(Field) bool) bool {
 
 func anyField(Field) bool { return true }
 
-// withContent returns the value with other content. What the old one had become in a place is then unknown.
+// withContent returns the value with other content. If the text changes, what was derived from the old text is
+// forgotten.
 func (v Value) withContent(content Content) Value {
 	if content.Text != v.Text {
 		v.Places = slices.Clone(v.Places)
@@ -172,9 +175,9 @@ func (v Value) withContent(content Content) Value {
 	return v
 }
 
-// movedTo returns the value in new places. Of its others, those that leaves picks become former.
-func (v Value) movedTo(places []Place, leaves func(Field) bool) Value {
-	// An object that is named for the revision would otherwise add one for ever.
+// movedTo returns the value with the given places. Its other places are kept, and become former where hasLeft says so.
+func (v Value) movedTo(places []Place, hasLeft func(Field) bool) Value {
+	// Without a limit, an object with the revision in its name would add a former place on every upgrade.
 	const maxFormer = 8
 	taken := map[Field]bool{}
 	for _, place := range places {
@@ -182,7 +185,7 @@ func (v Value) movedTo(places []Place, leaves func(Field) bool) Value {
 	}
 	kept, former := slices.Clone(places), []Place(nil)
 	for _, place := range v.Places {
-		place.Former = place.Former || leaves(place.Field)
+		place.Former = place.Former || hasLeft(place.Field)
 		switch {
 		case taken[place.Field]:
 		case !place.Former:
@@ -202,5 +205,5 @@ func digest(parts ...string) string {
 	return hex.EncodeToString(sum[:12])
 }
 
-// shortDigest is for what has only to differ from its few neighbours.
+// shortDigest is for texts that only have to be told from a few others.
 func shortDigest(parts ...string) string { return digest(parts...)[:10] }

@@ -8,54 +8,57 @@ import (
 	"strings"
 )
 
-// landing is a field that depends on a draw.
-type landing struct {
+// use is a field that depends on a call.
+type use struct {
 	Place
-	// text is the field's within its layers of base64, and holes are where a visible value stands in that.
+	// text is the field's text after decoding its layers of base64, and spans are the positions of a visible value in
+	// it.
 	text  string
-	holes []hole
-	// via is set where the draw lands only as the input of another, as a password does in its hash.
-	via *draw
+	spans []span
+	// via is set if the field depends on the call only through another call, as a hash depends on its password.
+	via *call
 }
 
-// trace tells where the draws of a render land.
+// trace says which fields use each call of a render.
 type trace struct {
-	byDraw map[string][]landing
-	// dependent lists the fields that depend on any draw. That includes checksums, in which none lands.
+	byCall map[string][]use
+	// dependent lists the fields that depend on any call. That includes the pods' checksums, which are usually not in
+	// byCall.
 	dependent []Field
 }
 
-// inputObject is the object of the fields that stand for the inputs of draws. Their paths are the draws' IDs.
+// inputObject is the Object of a pseudo-field that stands for the input of a call, and has the call's ID as its Path.
+// That lets inputs be traced like any other field.
 const inputObject = ""
 
 // observation is a field that differs in a probe.
 type observation struct {
 	Place
-	// base and restored are its two texts within their layers of base64. In restored, the values that are
-	// visible in the probe have been changed back, and holes tells where. What still differs is transformed.
-	base, restored string
-	holes          []hole
+	// base is the field's text in the base render, decoded from base64. reverted is its text in the probe, with each
+	// visible value changed back to that of the base render, at spans. Whatever still differs is transformed.
+	base, reverted string
+	spans          []span
 	probe          *pass
 }
 
-func (o observation) isExplained() bool { return o.base == o.restored }
+func (o observation) isExplained() bool { return o.base == o.reverted }
 
-// trace finds where each draw lands. One probe shows which fields depend on any draw, and mostly its values
-// can be seen in them. Only fields that have transformed a value take more probes.
+// trace finds the fields that use each call. One probe shows which fields depend on any call, and usually the values
+// are visible in them. Only fields that transform a value take more probes.
 func (r *resolver) trace(ctx context.Context, base *pass) (*trace, error) {
-	t := &trace{byDraw: map[string][]landing{}}
-	if len(base.draws) == 0 {
+	t := &trace{byCall: map[string][]use{}}
+	if len(base.calls) == 0 {
 		return t, nil
 	}
-	observations, err := r.observe(ctx, base, base.draws)
+	observations, err := r.observe(ctx, base, base.calls)
 	if err != nil && !r.probesWithSymbols {
-		r.probesWithSymbols = true // The chart may insist on them.
-		observations, err = r.observe(ctx, base, base.draws)
+		r.probesWithSymbols = true // The chart may require symbols in its passwords.
+		observations, err = r.observe(ctx, base, base.calls)
 	}
 	if err != nil {
-		// The chart cannot be rendered with other values, so only what is visible can be known.
-		t.byDraw = base.snapshot().search(base.contents())
-		t.order(base.draws)
+		// The chart does not render with other values, so only the visible uses can be found.
+		t.byCall = base.snapshot().search(base.contents())
+		t.numberUses(base.calls)
 		return t, context.Cause(ctx)
 	}
 
@@ -64,8 +67,8 @@ func (r *resolver) trace(ctx context.Context, base *pass) (*trace, error) {
 		if o.Object != inputObject {
 			t.dependent = append(t.dependent, o.Field)
 		}
-		for id, l := range visibleLandings(o.Place, o.restored, o.holes) {
-			t.byDraw[id] = append(t.byDraw[id], l.in(o.base))
+		for id, u := range visibleUses(o.Place, o.reverted, o.spans) {
+			t.byCall[id] = append(t.byCall[id], u.relocatedTo(o.base))
 		}
 		switch {
 		case o.isExplained():
@@ -76,163 +79,165 @@ func (r *resolver) trace(ctx context.Context, base *pass) (*trace, error) {
 		}
 	}
 	t.addVisibleInBase(base, unexplained)
-	if err := r.bisect(ctx, t, base, unexplained, base.draws); err != nil {
+	if err := r.bisect(ctx, t, base, unexplained, base.calls); err != nil {
 		return nil, err
 	}
-	// A pod's checksum follows values that belong elsewhere. It is the place only of those that have no other.
-	homeless := slices.DeleteFunc(slices.Clone(base.draws), func(d *draw) bool { return len(t.byDraw[d.id]) > 0 })
-	if err := r.bisect(ctx, t, base, checksums, homeless); err != nil {
+	// A pod's checksum usually sums values that have their place elsewhere. Trace it only for calls with no other use.
+	unplaced := slices.DeleteFunc(slices.Clone(base.calls), func(c *call) bool { return len(t.byCall[c.id]) > 0 })
+	if err := r.bisect(ctx, t, base, checksums, unplaced); err != nil {
 		return nil, err
 	}
 	t.followInputs(base)
-	t.order(base.draws)
+	t.numberUses(base.calls)
 	return t, nil
 }
 
-// addVisibleInBase finds the values that a probe has not drawn at all, since other values sent it another way:
-// some templates draw again until a password meets a policy.
+// addVisibleInBase finds the values whose calls did not happen in the probe at all. That is the case in a template that
+// generates passwords until one meets a policy.
 func (t *trace) addVisibleInBase(base *pass, unexplained []observation) {
 	if len(unexplained) == 0 {
 		return
 	}
 	contents := base.contents()
-	maps.DeleteFunc(contents, func(_ string, content Content) bool { return len(content.Text) < unmistakable })
-	x := newIndex(contents)
+	maps.DeleteFunc(contents, func(_ string, content Content) bool { return len(content.Text) < minUniqueLength })
+	index := newValueIndex(contents)
 	for _, o := range unexplained {
-		for id, l := range visibleLandings(o.Place, o.base, x.find(o.base)) {
-			t.add(id, l)
+		for id, u := range visibleUses(o.Place, o.base, index.find(o.base)) {
+			t.add(id, u)
 		}
 	}
 }
 
-// observe renders a probe in which some draws have other values.
-func (r *resolver) observe(ctx context.Context, base *pass, changed []*draw) ([]observation, error) {
+// observe renders a probe in which the changed calls have other values, and returns the fields that differ.
+func (r *resolver) observe(ctx context.Context, base *pass, changed []*call) ([]observation, error) {
 	probe, err := r.probe(ctx, base, base.scenario, changed)
 	if err != nil {
 		return nil, err
 	}
 	differences, others := base.snapshot().differences(probe.snapshot()), map[string]Content{}
-	for _, d := range base.draws {
-		twin := probe.byID[d.id]
-		if twin == nil {
+	for _, c := range base.calls {
+		counterpart := probe.byID[c.id]
+		if counterpart == nil {
 			continue
 		}
-		if twin.Content != d.Content {
-			others[d.id] = twin.Content
+		if counterpart.Content != c.Content {
+			others[c.id] = counterpart.Content
 		}
-		if twin.input != d.input {
-			differences = append(differences, difference{Field{inputObject, d.id}, d.input, twin.input})
+		if counterpart.input != c.input {
+			differences = append(differences, difference{Field{inputObject, c.id}, c.input, counterpart.input})
 		}
 	}
 
-	x := newIndex(others)
+	index := newValueIndex(others)
 	observations := make([]observation, len(differences))
-	for i, d := range differences {
-		text, other, layers := peel(d.base, d.other)
-		o := observation{Place: Place{Field: d.Field, Digest: digest(d.base), Layers: layers}, base: text, probe: probe}
-		o.restored, o.holes = refill(other, x.find(other), func(p part) string { return p.in(base.byID[p.owner].Content) })
+	for i, diff := range differences {
+		text, other, layers := decodeBoth(diff.base, diff.other)
+		o := observation{Place: Place{Field: diff.Field, Digest: digest(diff.base), Layers: layers}, base: text, probe: probe}
+		o.reverted, o.spans = replaceSpans(other, index.find(other), func(p variant) string { return p.textOf(base.byID[p.owner].Content) })
 		observations[i] = o
 	}
 	return observations, nil
 }
 
-// refill puts other text into the holes of a text, and returns it with the holes as they now stand.
-func refill(text string, holes []hole, filling func(part) string) (string, []hole) {
+// replaceSpans replaces each span of a text, and returns the new text with the new positions of the spans.
+func replaceSpans(text string, spans []span, filling func(variant) string) (string, []span) {
 	var filled strings.Builder
-	moved, copied := make([]hole, len(holes)), 0
-	for i, h := range holes {
-		filled.WriteString(text[copied:h.start])
-		moved[i], copied = hole{h.part, filling(h.part), filled.Len()}, h.end()
+	moved, copied := make([]span, len(spans)), 0
+	for i, sp := range spans {
+		filled.WriteString(text[copied:sp.start])
+		moved[i] = span{sp.variant, filling(sp.variant), filled.Len()}
+		copied = sp.end()
 		filled.WriteString(moved[i].text)
 	}
 	return filled.String() + text[copied:], moved
 }
 
-// in returns a visible landing with its holes as they stand in another text of its field.
-func (l landing) in(text string) landing {
-	if text == l.text {
-		return l
+// relocatedTo returns a visible use with its spans at their positions in another version of the field's text.
+func (u use) relocatedTo(text string) use {
+	if text == u.text {
+		return u
 	}
-	var holes []hole
-	for _, h := range l.holes {
-		if !strings.HasPrefix(text[min(h.start, len(text)):], h.text) {
-			h.start = strings.Index(text, h.text)
+	var spans []span
+	for _, sp := range u.spans {
+		if !strings.HasPrefix(text[min(sp.start, len(text)):], sp.text) {
+			sp.start = strings.Index(text, sp.text)
 		}
-		if h.start >= 0 {
-			holes = append(holes, h)
+		if sp.start >= 0 {
+			spans = append(spans, sp)
 		}
 	}
-	l.text, l.holes = text, holes
-	return l
+	u.text, u.spans = text, spans
+	return u
 }
 
-// add notes a landing, unless the draw has one in that field. A value can be both visible and transformed there.
-func (t *trace) add(id string, l landing) {
-	landings := t.byDraw[id]
-	if i := slices.IndexFunc(landings, func(other landing) bool { return other.Field == l.Field }); i >= 0 {
-		landings[i].Derived = append(landings[i].Derived, l.Derived...)
+// add records a use, or merges it into the call's existing use of that field. A value can be both visible and
+// transformed in one field.
+func (t *trace) add(id string, u use) {
+	uses := t.byCall[id]
+	if i := slices.IndexFunc(uses, func(other use) bool { return other.Field == u.Field }); i >= 0 {
+		uses[i].Derived = append(uses[i].Derived, u.Derived...)
 		return
 	}
-	t.byDraw[id] = append(landings, l)
+	t.byCall[id] = append(uses, u)
 }
 
-// followInputs makes a draw that lands in the input of another land wherever that one does.
+// followInputs replaces each use as the input of another call with the uses of that other call.
 func (t *trace) followInputs(base *pass) {
-	// A value is drawn before any that is made from it, so from the last to the first each chain is followed whole.
-	for _, d := range slices.Backward(base.draws) {
-		landings := t.byDraw[d.id]
-		t.byDraw[d.id] = slices.DeleteFunc(slices.Clone(landings), func(l landing) bool { return l.Object == inputObject })
-		for _, input := range landings {
+	// A value is generated before any value that is made from it, so going backwards resolves whole chains.
+	for _, c := range slices.Backward(base.calls) {
+		uses := t.byCall[c.id]
+		t.byCall[c.id] = slices.DeleteFunc(slices.Clone(uses), func(u use) bool { return u.Object == inputObject })
+		for _, input := range uses {
 			if input.Object != inputObject {
 				continue
 			}
-			for _, l := range t.byDraw[input.Path] {
-				if l.Object != inputObject {
-					place := Place{Field: l.Field, Digest: l.Digest, Label: l.Label, Transformed: true}
-					t.add(d.id, landing{Place: place, via: base.byID[input.Path]})
+			for _, u := range t.byCall[input.Path] {
+				if u.Object != inputObject {
+					place := Place{Field: u.Field, Digest: u.Digest, Label: u.Label, Transformed: true}
+					t.add(c.id, use{Place: place, via: base.byID[input.Path]})
 				}
 			}
 		}
 	}
 }
 
-// order numbers the landings that have their field and their site in common.
-func (t *trace) order(draws []*draw) {
+// numberUses sets the Order of the uses that share a field and a Site.
+func (t *trace) numberUses(calls []*call) {
 	type group struct {
 		Field
 		site string
 	}
-	groups := map[group][]*landing{}
-	for _, d := range draws {
-		for i, l := range t.byDraw[d.id] {
-			groups[group{l.Field, d.Site}] = append(groups[group{l.Field, d.Site}], &t.byDraw[d.id][i])
+	groups := map[group][]*use{}
+	for _, c := range calls {
+		for i, u := range t.byCall[c.id] {
+			groups[group{u.Field, c.Site}] = append(groups[group{u.Field, c.Site}], &t.byCall[c.id][i])
 		}
 	}
-	for _, landings := range groups {
-		for i := 0; i < len(landings) && len(landings) > 1; i++ {
-			landings[i].Order = fmt.Sprint(i+1, "/", len(landings))
+	for _, uses := range groups {
+		for i := 0; i < len(uses) && len(uses) > 1; i++ {
+			uses[i].Order = fmt.Sprint(i+1, "/", len(uses))
 		}
 	}
 }
 
-func (t *trace) isOnlyInChecksums(d *draw) bool {
-	landings := t.byDraw[d.id]
-	return len(landings) > 0 && !slices.ContainsFunc(landings, func(l landing) bool { return !l.isPodAnnotation() || !l.Transformed })
+func (t *trace) isOnlyInChecksums(c *call) bool {
+	uses := t.byCall[c.id]
+	return len(uses) > 0 && !slices.ContainsFunc(uses, func(u use) bool { return !u.isPodAnnotation() || !u.Transformed })
 }
 
-// arrival is a landing with its draw.
-type arrival struct {
-	landing
-	draw *draw
+// callUse is a use together with its call.
+type callUse struct {
+	use
+	call *call
 }
 
-// byField lists the landings in each field, in the order of their draws.
-func (t *trace) byField(draws []*draw) map[Field][]arrival {
-	arrivals := map[Field][]arrival{}
-	for _, d := range draws {
-		for _, l := range t.byDraw[d.id] {
-			arrivals[l.Field] = append(arrivals[l.Field], arrival{l, d})
+// byField lists the uses in each field, in the order of their calls.
+func (t *trace) byField(calls []*call) map[Field][]callUse {
+	uses := map[Field][]callUse{}
+	for _, c := range calls {
+		for _, u := range t.byCall[c.id] {
+			uses[u.Field] = append(uses[u.Field], callUse{u, c})
 		}
 	}
-	return arrivals
+	return uses
 }

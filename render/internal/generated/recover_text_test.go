@@ -7,18 +7,18 @@ import (
 	"testing"
 )
 
-const drawn = "DrawnValue1"
+const generatedText = "DrawnValue1"
 
 func readBack(before, after, live string) string {
-	return readFrom(before, after, before+drawn+after, live)
+	return readFrom(before, after, before+generatedText+after, live)
 }
 
 func readFrom(before, after, rendered, live string) string {
-	text := before + drawn + after
-	if !slices.Contains(layersOf(rendered), text) {
+	text := before + generatedText + after
+	if !slices.Contains(base64Layers(rendered), text) {
 		return ""
 	}
-	return readHoles([]hole{{text: drawn, start: len(before)}}, text, rendered, live)[part{}]
+	return readLiveValues([]span{{text: generatedText, start: len(before)}}, text, rendered, live)[variant{}]
 }
 
 func TestRecover(t *testing.T) {
@@ -43,11 +43,11 @@ func FuzzRecover(f *testing.F) {
 	f.Add("a: (", ")\n[b]*", "pass.word")
 	f.Add("\xff", "", "x")
 	f.Fuzz(func(t *testing.T, before, after, live string) {
-		if holds(before+"\x00"+after, drawn) || strings.Contains(live, "\n") {
-			t.Skip("it holds the draw twice, or a value that no function draws")
+		if containsValue(before+"\x00"+after, generatedText) || strings.Contains(live, "\n") {
+			t.Skip("it holds the value twice, or a value that no function generates")
 		}
 		encode := func(value string) string { return base64.StdEncoding.EncodeToString([]byte(before + value + after)) }
-		for _, got := range []string{readBack(before, after, before+live+after), readFrom(before, after, encode(drawn), encode(live))} {
+		for _, got := range []string{readBack(before, after, before+live+after), readFrom(before, after, encode(generatedText), encode(live))} {
 			if got != "" && got != live {
 				t.Errorf("got %q", got)
 			}
