@@ -61,9 +61,6 @@ func (c *Chart) decrypt(redact bool) (*plainFiles, error) {
 
 // documents reads what the templates printed, together with the manifests that are not templates.
 func (c *Chart) documents(printed map[string]string, plain *plainFiles, options documents.Options) (*documents.Set, error) {
-	if !c.isManifests() {
-		return documents.Read(printed, options)
-	}
 	texts, err := c.withPlainFiles(printed, plain)
 	if err != nil {
 		return nil, err

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -178,6 +177,9 @@ func (p *pass) coalesce(ctx context.Context) error {
 }
 
 func (p *pass) renderChart(ctx context.Context, cache *documents.Cache) error {
+	if !p.Chart.isManifests() {
+		p.Chart.templates.ParseAhead(p.Chart.root.Templates, p.Helm.version())
+	}
 	globals, err := p.globals(ctx)
 	if err != nil {
 		return err
@@ -187,16 +189,39 @@ func (p *pass) renderChart(ctx context.Context, cache *documents.Cache) error {
 	if !p.SkipSchemaValidation && !p.scenario.IsProbe {
 		validated = values.Validate(ctx, root, p.coalesced.Values, values.SchemaOptions{Redacted: p.Values.redacted, NoServers: p.Chart.bundle != nil})
 	}
-	result, err := p.Chart.templates.RenderChart(ctx, root, globals, p.engineOptions())
-	p.noteUses(result)
-	if err == nil {
-		p.notes, p.warnings = result.Files[path.Join(root.Name(), "templates", notesFile)], p.coalesced.Warnings
-		maps.DeleteFunc(result.Files, func(name, _ string) bool { return strings.HasSuffix(name, notesFile) })
-		p.documents, err = p.Chart.documents(result.Files, p.plain, documents.Options{Helm: p.Helm.version(), CRDs: root.CRDObjects(), Cache: cache, Passing: p.scenario.IsProbe})
-	}
+	err = p.renderDocuments(ctx, globals, cache)
 	// Values that the schema refuses explain any other failure.
 	return cmp.Or(validated(), err)
 }
+
+func (p *pass) renderDocuments(ctx context.Context, globals engine.Globals, cache *documents.Cache) error {
+	root := p.coalesced.Chart
+	readOptions := documents.Options{Helm: p.Helm.version(), CRDs: root.CRDObjects(), Cache: cache, Passing: p.scenario.IsProbe}
+	reader := documents.NewReader(readOptions)
+	options := p.engineOptions()
+	if !p.Chart.isManifests() {
+		options.OnRendered = func(path, text string) {
+			if !isNotes(path) {
+				reader.Add(path, text)
+			}
+		}
+	}
+	result, err := p.Chart.templates.RenderChart(ctx, root, globals, options)
+	p.noteUses(result)
+	if err != nil {
+		return err
+	}
+	p.notes = result.Files[path.Join(root.Name(), "templates", notesFile)]
+	p.warnings = p.coalesced.Warnings
+	if p.Chart.isManifests() {
+		p.documents, err = p.Chart.documents(result.Files, p.plain, readOptions)
+	} else {
+		p.documents, err = reader.Finish()
+	}
+	return err
+}
+
+func isNotes(path string) bool { return strings.HasSuffix(path, notesFile) }
 
 // mergeEnvironment works out .Environment.Values. A template among its layers sees those before it.
 func (p *pass) mergeEnvironment(ctx context.Context) error {

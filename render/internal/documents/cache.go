@@ -22,25 +22,6 @@ type documentKey struct {
 	repeat int
 }
 
-func (c *Cache) decode(documents []*document, adds bool) ([]*document, error) {
-	keys, seen := make([]documentKey, len(documents)), map[documentKey]int{}
-	for i, d := range documents {
-		first := documentKey{source: d.source, text: d.text}
-		keys[i] = documentKey{d.source, d.text, seen[first]}
-		seen[first]++
-	}
-	return parallel.Map(keys, func(key documentKey) (*document, error) {
-		decode := func() (*document, error) {
-			d := &document{source: key.source, text: key.text}
-			return d, d.decode()
-		}
-		if !adds && !c.documents.Has(key) {
-			return decode()
-		}
-		return c.documents.Do(key, decode)
-	})
-}
-
 // CRDs returns the objects in files of crds/.
 func (c *Cache) CRDs(files []chart.CRD) ([]*manifest.Object, error) {
 	// Two aliases of a chart can share a subchart, whose objects must still be listed only once.

@@ -25,7 +25,9 @@ func (s *Set) PostRender(ctx context.Context, program string, args []string) (*S
 	if err != nil {
 		return nil, err
 	}
-	documents, err := s.decode(map[string]string{"post-rendered.yaml": printed})
+	reader := NewReader(s.Options)
+	reader.Add("post-rendered.yaml", printed)
+	documents, err := reader.documents()
 	if err != nil {
 		return nil, err
 	}

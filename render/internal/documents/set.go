@@ -6,7 +6,6 @@ package documents
 
 import (
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -14,10 +13,8 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 	"sigs.k8s.io/yaml"
 
-	"github.com/topoform/topoform/internal/base/parallel"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render/internal/helm"
-	"github.com/topoform/topoform/render/internal/limit"
 )
 
 // Set is the documents of one render, in Helm's order, hooks last. Its methods return a new Set in place of
@@ -40,32 +37,6 @@ type Options struct {
 	Cache *Cache
 	// Passing is set for a render whose own documents will not come again, and are not added to the cache.
 	Passing bool
-}
-
-// Read splits and decodes rendered templates, given by their paths.
-func Read(files map[string]string, options Options) (*Set, error) {
-	s := &Set{Options: options}
-	documents, err := s.decode(files)
-	if err != nil {
-		return nil, err
-	}
-	return s.sorted(documents), nil
-}
-
-func (s *Set) decode(files map[string]string) ([]*document, error) {
-	var documents []*document
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		for _, text := range split(files[name], s.Helm) {
-			documents = append(documents, &document{source: name, text: text})
-		}
-		if len(documents) > limit.Documents {
-			return nil, fmt.Errorf("%s: %w", name, limit.ErrDocuments)
-		}
-	}
-	if s.Cache != nil {
-		return s.Cache.decode(documents, !s.Passing)
-	}
-	return documents, parallel.Each(documents, (*document).decode)
 }
 
 // sorted returns the set with other documents, less the hooks that Helm would skip.

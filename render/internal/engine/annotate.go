@@ -12,6 +12,8 @@ import (
 type annotator struct {
 	tree *parse.Tree
 	text string
+	// result is told of the functions and templates that the tree calls.
+	result *parsed
 	// sitesAlike counts the sites so far that have the same name and conditions.
 	sitesAlike map[siteGroup]int
 	// declarations are the pipelines that declare a variable, and recurses says that the tree may call itself.
@@ -45,8 +47,8 @@ type action struct {
 	readsRelease, readsAPIList bool
 }
 
-func annotate(tree *parse.Tree, text string) {
-	a := annotator{tree: tree, text: text, sitesAlike: map[siteGroup]int{}}
+func annotate(tree *parse.Tree, text string, result *parsed) {
+	a := annotator{tree: tree, text: text, result: result, sitesAlike: map[siteGroup]int{}}
 	a.list(tree.Root, scope{})
 	// Each level of a recursion has variables of its own. Other templates need not pay for counting them.
 	for i := 0; a.recurses && i < len(a.declarations); i++ {
@@ -135,6 +137,7 @@ func (a *annotator) loop(node *parse.RangeNode, in *action) {
 // template reports whether the action now enters a frame, which has to be left. A block enters none.
 func (a *annotator) template(node *parse.TemplateNode, in *action) bool {
 	a.start(node.Pipe, in)
+	a.result.callees = append(a.result.callees, node.Name)
 	if strings.HasSuffix(strings.TrimSpace(a.text[:node.Pos]), "block") {
 		return false
 	}
@@ -159,6 +162,9 @@ func (a *annotator) start(pipe *parse.PipeNode, in *action) {
 func (a *annotator) pipeline(pipe *parse.PipeNode, in *action) {
 	for _, cmd := range pipe.Cmds {
 		function, isCall := cmd.Args[0].(*parse.IdentifierNode)
+		if isCall {
+			a.result.functions = appendNew(a.result.functions, function.Ident)
+		}
 		for i, arg := range cmd.Args {
 			if i > 0 || !isCall {
 				cmd.Args[i] = a.operand(arg, in)
@@ -192,6 +198,7 @@ func (a *annotator) operand(node parse.Node, in *action) parse.Node {
 		in.readsRelease = in.readsRelease || node.Text == "Release"
 	case *parse.IdentifierNode:
 		// A function with no arguments, as in: quote uuidv4.
+		a.result.functions = appendNew(a.result.functions, node.Ident)
 		if takesSite[node.Ident] {
 			return call(node.Pos, node.Ident, a.site(in, keyBefore(a.text[:node.Pos])))
 		}
@@ -224,6 +231,13 @@ func mayBeCollection(node parse.Node) bool {
 		return !returnsScalar()[function.Ident]
 	}
 	return !isLiteral(node)
+}
+
+func appendNew(names []string, name string) []string {
+	if slices.Contains(names, name) {
+		return names
+	}
+	return append(names, name)
 }
 
 func isLiteral(node parse.Node) bool {

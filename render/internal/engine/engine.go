@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"strings"
 	"text/template"
 	"time"
@@ -27,6 +29,8 @@ type Options struct {
 	SupportsField func(name string) (bool, error)
 	// Waived holds the messages with which fail does nothing.
 	Waived []string
+	// OnRendered, if set, is given each file's text as soon as the file has run.
+	OnRendered func(path, text string)
 	// Tracker, if set, is told what a chart's templates do with values. They are then parsed anew, and run slower.
 	Tracker *reads.Tracker
 }
@@ -50,22 +54,8 @@ func (p *Parser) RenderChart(ctx context.Context, root *chart.Chart, globals Glo
 
 	files := chartFiles(root, globals, options.Helm)
 	r := newRun(ctx, p, dialect{helm: options.Helm, ofManifests: globals.Surroundings != nil, traced: options.Tracker != nil}, options)
-	if r.dialect.traced {
-		r.set.Funcs(r.tracingFunctions())
-	}
-	if err := r.load(files); err != nil {
-		return Result{}, err
-	}
-	for _, f := range files {
-		if isPartial(f.path) {
-			continue
-		}
-		f.enterContext()
-		if err := r.renderFile(f); err != nil {
-			return r.result, err
-		}
-	}
-	return r.result, nil
+	err := r.renderFiles(files)
+	return r.result, err
 }
 
 // ValuesTemplate is a template of values. Unlike a chart's, it fails on a missing key.
@@ -85,11 +75,12 @@ func (p *Parser) RenderValues(ctx context.Context, t ValuesTemplate, options Opt
 
 	f := &file{path: t.Name, text: t.Text, context: t.Dot}
 	r := newRun(ctx, p, dialect{helm: options.Helm, ofValues: true}, options)
-	r.set.Funcs(environmentFunctions(t.Env))
+	maps.Copy(r.callerFunctions, environmentFunctions(t.Env))
 	r.stack.valuesID = t.ID
-	if err := r.load([]*file{f}); err != nil {
+	if err := p.parseFiles([]*file{f}, r.dialect); err != nil {
 		return Result{}, err
 	}
+	r.set.addFiles([]*file{f})
 	err := r.renderFile(f)
 	return r.result, err
 }
@@ -102,12 +93,12 @@ type run struct {
 	dialect dialect
 
 	// set holds the templates that can be called now, and definedIn the file that each came from.
-	set       *template.Template
+	set       *templateSet
 	definedIn map[string]string
 	stack     *CallStack
 	usage     usage
-	// yamlByJSON spares toYaml the values that it has printed before, such as labels.
-	yamlByJSON map[string]string
+	// ownFunctions are bound to this run, and callerFunctions have been given to it.
+	ownFunctions, callerFunctions template.FuncMap
 	// asked is result.AskedAPIs as a set.
 	asked  map[string]bool
 	result Result
@@ -116,24 +107,33 @@ type run struct {
 func newRun(ctx context.Context, parser *Parser, d dialect, options Options) *run {
 	r := &run{
 		Options: options, ctx: ctx, parser: parser, dialect: d,
-		definedIn: map[string]string{}, stack: &CallStack{}, usage: usage{credit: -startingDebt}, yamlByJSON: map[string]string{},
+		definedIn: map[string]string{}, stack: &CallStack{}, usage: usage{credit: -startingDebt},
 		asked: map[string]bool{}, result: Result{Files: map[string]string{}},
 	}
-	r.set = template.New("").Option(d.missingKey()).
-		Funcs(r.guardedFunctions()).Funcs(r.functions()).Funcs(r.hooks()).Funcs(options.Random(r.stack))
+	r.ownFunctions, r.callerFunctions = r.functions(), options.Random(r.stack)
+	if d.traced {
+		maps.Copy(r.ownFunctions, r.tracedBuiltins())
+	}
+	r.set = newTemplateSet(r)
 	return r
 }
 
-// load parses files in parallel, and adds their templates in order, so that later ones win.
-func (r *run) load(files []*file) error {
-	parsed, err := r.parser.parseFiles(files, r.dialect)
-	if err != nil {
-		return err
+// renderFiles runs each file that is not a partial. Only the files that define named templates have to be parsed before
+// the first one runs. As in Helm, a syntax error in any file is reported in place of an error of execution.
+func (r *run) renderFiles(files []*file) error {
+	if r.parser.parseFiles(definingFiles(files), r.dialect) != nil {
+		return r.parser.parseFiles(files, r.dialect)
 	}
-	for i, f := range files {
-		parsed[i].addTo(r.set, f.path, func(name string) { r.definedIn[name] = f.path })
+	r.parser.parseInBackground(files, r.dialect)
+	r.set.addFiles(files)
+	var err error
+	for _, f := range files {
+		if err == nil && !isPartial(f.path) {
+			f.enterContext()
+			err = r.renderFile(f)
+		}
 	}
-	return nil
+	return cmp.Or(r.parser.parseFiles(files, r.dialect), err)
 }
 
 func (r *run) renderFile(f *file) (err error) {
@@ -143,13 +143,19 @@ func (r *run) renderFile(f *file) (err error) {
 			err = fmt.Errorf("%s: %v", f.path, cause)
 		}
 	}()
+	if _, err := r.parser.parseFile(f, r.dialect); err != nil {
+		return err
+	}
 	r.stack.startFile(f.path)
-	text, err := r.execute(r.set.Lookup(f.path), f.context)
+	text, err := r.execute(r.set.lookup(f.path), f.context)
 	if err != nil {
 		return inFile(f.path, err)
 	}
 	r.usage.printed += len(text)
 	r.result.Files[f.path] = withoutNoValue(text)
+	if r.OnRendered != nil {
+		r.OnRendered(f.path, r.result.Files[f.path])
+	}
 	return nil
 }
 

@@ -21,7 +21,7 @@ const (
 		genPrivateKey genCA genCAWithKey genSelfSignedCert genSelfSignedCertWithKey genSignedCert genSignedCertWithKey`
 
 	// runFunctionNames are those of run.functions that Sprig does not have.
-	runFunctionNames = "include tpl lookup toYaml"
+	runFunctionNames = "include tpl lookup toYaml fromYaml"
 
 	// shallowNames are the functions that never go into a map or a list that they are given.
 	shallowNames = `required default empty coalesce ternary all any kindIs kindOf typeIs typeIsLike typeOf
@@ -95,18 +95,26 @@ var returnsScalar = sync.OnceValue(func() map[string]bool {
 	return scalar
 })
 
-// guardedFunctions makes each function that could follow a value without end check it first. A panic is how a
-// function that returns no error fails: text/template turns it into one.
-func (r *run) guardedFunctions() template.FuncMap {
-	functions := maps.Clone(pureFunctions(r.Helm))
-	for name, function := range functions {
-		if !isShallow()[name] {
-			functions[name] = r.guard(function)
+// function returns the implementation of a function for this run, or nil for one that is built into text/template.
+func (r *run) function(name string) any {
+	if function, found := r.callerFunctions[name]; found {
+		return function
+	}
+	function, isOwn := r.ownFunctions[name]
+	if !isOwn {
+		function = pureFunctions(r.Helm)[name]
+		if function != nil && !isShallow()[name] {
+			function = r.guard(function)
 		}
 	}
-	return functions
+	if function != nil && r.dialect.traced {
+		return observed(function, r.observer(name))
+	}
+	return function
 }
 
+// guard makes a function inspect its arguments first. A panic is how a function that returns no error fails:
+// text/template turns it into one.
 func (r *run) guard(function any) any {
 	check := func(values ...any) {
 		if err := r.inspect(values...); err != nil {
@@ -151,7 +159,7 @@ func forward(function reflect.Value, args []reflect.Value) []reflect.Value {
 
 // functions returns those that read or count against the run.
 func (r *run) functions() template.FuncMap {
-	functions := template.FuncMap{"include": r.include, "tpl": r.tpl, "lookup": r.lookup, "fail": r.fail, "toYaml": r.toYAML, "dict": r.dict}
+	functions := template.FuncMap{"include": r.include, "tpl": r.tpl, "lookup": r.lookup, "fail": r.fail, "toYaml": r.toYAML, "fromYaml": r.fromYAML, "dict": r.dict}
 	if r.dialect.seesFacts() {
 		functions["supportsField"] = r.SupportsField
 	}

@@ -10,12 +10,12 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/topoform/topoform/internal/base/yamlvalue"
+	"github.com/topoform/topoform/render/internal/tree"
 )
 
 // encodingFunctions are those that Helm adds to Sprig's. None of them fails: a decoder returns its error
 // as data, toToml returns it as text, and the other encoders return nothing.
 func encodingFunctions() template.FuncMap {
-	unmarshalYAML := func(data []byte, into any) error { return yaml.Unmarshal(data, into) }
 	return template.FuncMap{
 		"toYamlPretty":  toYAMLPretty,
 		"toJson":        toJSON,
@@ -24,15 +24,10 @@ func encodingFunctions() template.FuncMap {
 		"fromToml":      mapDecoder(toml.Unmarshal),
 		"fromYamlArray": listDecoder(unmarshalYAML),
 		"fromJsonArray": listDecoder(json.Unmarshal),
-		"fromYaml": func(text string) map[string]any {
-			if content, err := yamlvalue.Map([]byte(text), yamlvalue.Floats); err == nil && content != nil {
-				return content
-			}
-			// Charts print the error, so it has to be the library's own.
-			return mapDecoder(unmarshalYAML)(text)
-		},
 	}
 }
+
+func unmarshalYAML(data []byte, into any) error { return yaml.Unmarshal(data, into) }
 
 func mapDecoder(unmarshal func([]byte, any) error) func(string) map[string]any {
 	return func(text string) map[string]any {
@@ -67,16 +62,34 @@ func (r *run) toYAML(value any) (string, error) {
 	if err != nil {
 		return "", nil //nolint:nilerr // As in Helm.
 	}
-	text, found := r.yamlByJSON[string(encoded)]
-	if !found {
+	convert := func() string {
 		converted, _ := yaml.JSONToYAML(encoded)
-		text = strings.TrimSuffix(string(converted), "\n")
-		const maxEntries, maxBytes = 1000, 4 << 10
-		if len(r.yamlByJSON) < maxEntries && len(encoded) < maxBytes {
-			r.yamlByJSON[string(encoded)] = text
-		}
+		return strings.TrimSuffix(string(converted), "\n")
 	}
+	if len(encoded) > maxMemoizedYAML {
+		text := convert()
+		return text, r.received(len(text))
+	}
+	text := r.parser.encodedYAML.get(string(encoded), len(encoded), convert)
 	return text, r.received(len(text))
+}
+
+// maxMemoizedYAML is the size above which a text is unlikely to be converted again.
+const maxMemoizedYAML = 4 << 10
+
+func (r *run) fromYAML(text string) map[string]any {
+	if len(text) > maxMemoizedYAML {
+		return decodeYAMLMap(text)
+	}
+	return tree.Copy(r.parser.decodedYAML.get(text, len(text), func() map[string]any { return decodeYAMLMap(text) }))
+}
+
+func decodeYAMLMap(text string) map[string]any {
+	if content, err := yamlvalue.Map([]byte(text), yamlvalue.Floats); err == nil && content != nil {
+		return content
+	}
+	// Charts print the error, so it has to be the library's own.
+	return mapDecoder(unmarshalYAML)(text)
 }
 
 func toYAMLPretty(value any) string {

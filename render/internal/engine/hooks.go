@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"maps"
 	"reflect"
 	"text/template"
 )
@@ -25,7 +26,7 @@ const (
 
 // A value that passes a hook as a reflect.Value is still the very same to text/template, even if it is missing.
 func (r *run) hooks() template.FuncMap {
-	return template.FuncMap{
+	hooks := template.FuncMap{
 		turnHook: func(depth int, key, element any) (bool, error) {
 			r.stack.turn(depth, key, element)
 			return false, r.step()
@@ -73,6 +74,10 @@ func (r *run) hooks() template.FuncMap {
 			return false
 		},
 	}
+	if r.dialect.traced {
+		maps.Copy(hooks, r.tracingHooks())
+	}
+	return hooks
 }
 
 func valueOf(value reflect.Value) any {

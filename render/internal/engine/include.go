@@ -12,7 +12,7 @@ import (
 const tplName = "gotpl"
 
 func (r *run) include(site Site, name string, dot any) (string, error) {
-	t := r.set.Lookup(name)
+	t := r.set.lookup(name)
 	if t == nil {
 		return "", fmt.Errorf("no template is named %q", name)
 	}
@@ -23,8 +23,8 @@ func (r *run) tpl(site Site, text string, dot any) (string, error) {
 	if !strings.Contains(text, "{{") {
 		return withoutNoValue(text), nil
 	}
-	trees, err := r.parser.parseTpl(text, r.dialect)
-	if err != nil {
+	trees := r.parser.parseTpl(text, r.dialect)
+	if trees == nil {
 		// The parser's error quotes the text, and a password with {{ in it is the usual cause.
 		return "", &TplError{Text: text}
 	}
@@ -32,10 +32,11 @@ func (r *run) tpl(site Site, text string, dot any) (string, error) {
 	if len(trees.named) > 0 {
 		outer := r.set
 		defer func() { r.set = outer }()
-		r.set = template.Must(outer.Clone()).Option(r.dialect.missingKey())
-		trees.addTo(r.set, tplName, func(string) {})
+		r.set = outer.clone()
+		r.set.addTrees(tplName, trees)
 	}
-	t := r.set.New(tplName)
+	r.set.addDependencies(trees)
+	t := r.set.templates.New(tplName)
 	t.Tree = trees.top
 	printed, err := r.call(site, "", t, dot)
 	return withoutNoValue(printed), err

@@ -2,10 +2,11 @@ package engine
 
 import (
 	"fmt"
+	"iter"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
-	"text/template"
 	"text/template/parse"
 
 	"helm.sh/helm/v3/pkg/chart"
@@ -21,14 +22,15 @@ type Parser struct {
 	byFile parallel.Once[chartFile, *parsed]
 	byText parallel.Once[source, *parsed]
 
-	mutex sync.Mutex
-	// texts holds what tpl was given, and textBytes its size.
-	texts     map[source]*parsed
-	textBytes int
-}
+	// started holds the dialects for which ParseAhead has been called.
+	started sync.Map
 
-// maxTextBytes bounds Parser.texts, since templates can compute any number of texts.
-const maxTextBytes = 1 << 20
+	// These hold the results of tpl's parsing, of toYaml by the value's JSON, and of fromYaml. Charts call each of them
+	// many times with the same argument, such as their labels.
+	tplTexts    memo[source, *parsed]
+	encodedYAML memo[string, string]
+	decodedYAML memo[string, map[string]any]
+}
 
 // dialect says which functions a template has, and what a missing key means.
 type dialect struct {
@@ -70,15 +72,60 @@ type parsed struct {
 	top *parse.Tree
 	// named holds what the text defines.
 	named map[string]*parse.Tree
+	// functions holds the names of the functions that the text calls, and callees those in its template actions.
+	functions, callees []string
 }
 
-func (p *Parser) parseFiles(files []*file, d dialect) ([]*parsed, error) {
-	return parallel.Map(files, func(f *file) (*parsed, error) {
-		trees, err := p.parseFile(f, d)
-		if err != nil {
-			return nil, &Error{Message: f.path + strings.TrimPrefix(err.Error(), errorPrefix)}
+// all visits the named templates, and then the top level under the given name.
+func (p *parsed) all(topLevelName string) iter.Seq2[string, *parse.Tree] {
+	return func(yield func(string, *parse.Tree) bool) {
+		for name, tree := range p.named {
+			if !yield(name, tree) {
+				return
+			}
 		}
-		return trees, nil
+		yield(topLevelName, p.top)
+	}
+}
+
+// ParseAhead starts to parse a chart's own files in the background, for a run that is to follow once its values are known.
+func (p *Parser) ParseAhead(sources []*chart.File, version helm.Version) {
+	d := dialect{helm: version}
+	if _, wasStarted := p.started.LoadOrStore(d, true); wasStarted {
+		return
+	}
+	files := make([]*file, len(sources))
+	for i, source := range sources {
+		files[i] = &file{path: source.Name, source: source}
+	}
+	p.parseInBackground(definingFiles(files), d)
+}
+
+// parseInBackground leaves it to later calls of parseFile to report errors.
+func (p *Parser) parseInBackground(files []*file, d dialect) {
+	unparsed := slices.DeleteFunc(slices.Clone(files), func(f *file) bool { return p.byFile.Has(chartFile{f.source, d}) })
+	if len(unparsed) == 0 {
+		return
+	}
+	parallel.NewGroup(1).Go(func() error {
+		for _, f := range unparsed {
+			_, _ = p.parseFile(f, d)
+		}
+		return nil
+	})
+}
+
+func definingFiles(files []*file) []*file {
+	return slices.DeleteFunc(slices.Clone(files), func(f *file) bool { return !f.mayDefine() })
+}
+
+// parseFiles parses in parallel, and returns the error of the first file that is invalid.
+func (p *Parser) parseFiles(files []*file, d dialect) error {
+	return parallel.Each(files, func(f *file) error {
+		if _, err := p.parseFile(f, d); err != nil {
+			return &Error{Message: f.path + strings.TrimPrefix(err.Error(), errorPrefix)}
+		}
+		return nil
 	})
 }
 
@@ -92,22 +139,12 @@ func (p *Parser) parseFile(f *file, d dialect) (*parsed, error) {
 	return p.byFile.Do(chartFile{f.source, d}, func() (*parsed, error) { return once(string(f.source.Data)) })
 }
 
-func (p *Parser) parseTpl(text string, d dialect) (*parsed, error) {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	if trees, found := p.texts[source{text, d}]; found {
-		return trees, nil
-	}
-	trees, err := parseText(text, d)
-	if err != nil {
-		return nil, err
-	}
-	if p.texts == nil || p.textBytes > maxTextBytes {
-		p.texts, p.textBytes = map[source]*parsed{}, 0
-	}
-	p.texts[source{text, d}] = trees
-	p.textBytes += len(text)
-	return trees, nil
+// parseTpl returns nil for a text that does not parse.
+func (p *Parser) parseTpl(text string, d dialect) *parsed {
+	return p.tplTexts.get(source{text, d}, len(text), func() *parsed {
+		trees, _ := parseText(text, d)
+		return trees
+	})
 }
 
 // topName is the name under which a text is parsed. One text may serve several files, so its trees name
@@ -122,33 +159,18 @@ func parseText(text string, d dialect) (*parsed, error) {
 	if _, err := parse.New(topName).Parse(text, "", "", trees, functionNames[d.untraced()]()); err != nil {
 		return nil, err
 	}
+	result := &parsed{top: trees[topName], named: trees}
 	for _, tree := range trees {
 		if d.ofValues {
 			exemptLookups(tree)
 		}
-		annotate(tree, text)
+		annotate(tree, text, result)
 		if d.traced {
 			addTracing(tree)
 		}
 	}
-	top := trees[topName]
 	delete(trees, topName)
-	return &parsed{top: top, named: trees}, nil
-}
-
-// addTo adds the top level under name, and the named templates. It reports each that has taken effect.
-func (p *parsed) addTo(set *template.Template, name string, added func(name string)) {
-	add := func(name string, tree *parse.Tree) {
-		// An empty template does not replace another.
-		t, _ := set.AddParseTree(name, tree) // It never fails.
-		if set.Lookup(name) == t {
-			added(name)
-		}
-	}
-	for defined, tree := range p.named {
-		add(defined, tree)
-	}
-	add(name, p.top)
+	return result, nil
 }
 
 // functionNames holds, for each dialect, what the parser accepts as a function.

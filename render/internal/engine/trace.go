@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"maps"
 	"reflect"
 	"text/template"
 	"text/template/parse"
@@ -45,27 +44,18 @@ func (tracing) Use(use flow.Use, pipe *parse.PipeNode, _ flow.Set) flow.Set {
 	return 0
 }
 
-// tracingFunctions returns the hooks, and what takes the place of each function that can be given a map.
-func (r *run) tracingFunctions() template.FuncMap {
+// tracingHooks returns the hooks that addTracing has added calls of.
+func (r *run) tracingHooks() template.FuncMap {
 	passing := func(note func(any)) any {
 		return func(value reflect.Value) reflect.Value {
 			note(valueOf(value))
 			return value
 		}
 	}
-	functions := r.guardedFunctions()
-	// The run has its own of these, which take only text.
-	maps.DeleteFunc(functions, func(name string, _ any) bool { return takesSite[name] })
-	maps.Copy(functions, r.functions())
-	for name, function := range functions {
-		functions[name] = observed(function, r.observer(name))
-	}
-	maps.Copy(functions, r.tracedBuiltins())
-	maps.Copy(functions, template.FuncMap{
+	return template.FuncMap{
 		readHook:  r.readKeys,
 		wholeHook: passing(r.Tracker.Whole), testedHook: passing(r.Tracker.Tested), listedHook: passing(r.Tracker.Listed),
-	})
-	return functions
+	}
 }
 
 func (r *run) readKeys(receiver reflect.Value, keys ...string) reflect.Value {

@@ -41,7 +41,7 @@ func (r *run) observer(function string) observer {
 		}
 	case "deepcopy", "merge", "mergeoverwrite", "omit":
 		return func(args []any, result any) { each(func(from any) { t.Copied(result, from) })(args, nil) }
-	case "include", "tpl", "set":
+	case "include", "tpl", "set", "not", "len", "index": // The last three report for themselves.
 		return nil
 	}
 	if isShallow()[function] {
