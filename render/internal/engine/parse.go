@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -108,10 +109,11 @@ func (p *Parser) parseInBackground(files []*file, d dialect) {
 		return
 	}
 	parallel.NewGroup(1).Go(func() error {
-		for _, f := range unparsed {
-			_, _ = p.parseFile(f, d)
-		}
-		return nil
+		return parallel.Each(unparsed, func(f *file) error {
+			_, err := p.parseFile(f, d)
+			runtime.Gosched() // The run may be waiting for this file, and all processors may be busy parsing.
+			return err
+		})
 	})
 }
 
