@@ -4,8 +4,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-
-	"github.com/topoform/topoform/render/internal/values"
 )
 
 // APIUsage is what a render has learned about the APIs that the cluster serves, through .Capabilities,
@@ -65,11 +63,7 @@ func (r *renderer) recordAPIs(asked, alwaysServed []string, wholeList bool) {
 	r.apis.add(usage)
 }
 
-// apiUsage returns a function that completes the recorded usage with what templates may read of
-// .Topology.apiVersions. That takes parsing them again, which most callers do not need.
-func (r *renderer) apiUsage() func() APIUsage {
-	recorded, chart, given := r.apis.usage, r.Chart, r.Values
-	return sync.OnceValue(func() APIUsage {
-		return recorded.Merge(APIUsage{WholeList: slices.ContainsFunc(templatesWithFacts(chart, given), values.Template.ReadsAPIList)})
-	})
+// apiUsage returns what the passes have recorded, and what templates may read through .Topology.apiVersions.
+func (r *renderer) apiUsage() APIUsage {
+	return r.apis.usage.Merge(APIUsage{WholeList: factUsage(r.Chart, r.Values).ReadsAPIList})
 }

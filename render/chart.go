@@ -58,8 +58,9 @@ type Chart struct {
 	paths    []string
 	warnings []string
 	// bundle is set for a chart that has come in one, and so may reach no server.
-	bundle *Bundle
-	digest func() string
+	bundle    *Bundle
+	digest    func() string
+	factUsage func() values.FactUsage
 
 	templates engine.Parser
 	defaults  parallel.Once[helm.Version, *values.Defaults]
@@ -93,7 +94,22 @@ func LoadFS(ctx context.Context, fsys fs.FS, source Source) (*Chart, error) {
 	return &Chart{
 		root: loaded.Root, paths: loaded.Paths, warnings: loaded.Warnings,
 		bundle: source.Bundle, digest: sync.OnceValue(loaded.Root.Digest), decrypted: map[bool]*plainFiles{},
+		factUsage: sync.OnceValue(func() values.FactUsage { return analyzeFactUsage(loaded.Root) }),
 	}, nil
+}
+
+// analyzeFactUsage covers the templates that see .Topology: a chart's templates of values, or those among manifests.
+func analyzeFactUsage(root *load.Folder) values.FactUsage {
+	var usage values.FactUsage
+	for _, template := range values.ChartTemplates(root) {
+		usage = usage.Merge(values.FactUsageOf(template.Text))
+	}
+	if root.Manifests != nil {
+		for _, file := range root.Templates {
+			usage = usage.Merge(values.FactUsageOf(file.Data))
+		}
+	}
+	return usage
 }
 
 // Paths lists the folders and files that the chart was read from: its own, those of its file:// dependencies, and

@@ -14,21 +14,10 @@ import (
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/render/internal/documents"
 	"github.com/topoform/topoform/render/internal/kustomize"
-	"github.com/topoform/topoform/render/internal/values"
-	"github.com/topoform/topoform/topology"
 )
 
 // isManifests reports whether the chart is a folder of manifests or a kustomization.
 func (c *Chart) isManifests() bool { return c.root.Manifests != nil }
-
-// needs tells which facts the templates among manifests can read. Those of a chart read none.
-func (c *Chart) needs() topology.Need {
-	need := topology.NeedNothing
-	for i := 0; c.isManifests() && i < len(c.root.Templates); i++ {
-		need = max(need, values.Template{Text: c.root.Templates[i].Data}.Needs())
-	}
-	return need
-}
 
 // plainFiles are the manifests that are not templates, with none of them encrypted.
 type plainFiles struct {

@@ -26,11 +26,11 @@ type Output struct {
 
 	documents *documents.Set
 	cache     *documents.Cache
-	apiUsage  func() APIUsage
+	apiUsage  APIUsage
 }
 
 // APIUsage returns what the render has learned about the served APIs, in all of its passes.
-func (o *Output) APIUsage() APIUsage { return o.apiUsage() }
+func (o *Output) APIUsage() APIUsage { return o.apiUsage }
 
 // Objects returns the rendered objects in Helm's order, hooks last. They are not copies: what a caller
 // changes in them shows in later calls, though not in what is printed.

@@ -9,7 +9,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"helm.sh/helm/v3/pkg/chart"
@@ -34,10 +33,9 @@ type renderer struct {
 	live  *liveObjects
 	cache *documents.Cache
 	// secrets are what [Output.Secrets] is to be.
-	secrets     []string
-	askedFields func() []string
-	plain       *plainFiles
-	apis        apiRecorder
+	secrets []string
+	plain   *plainFiles
+	apis    apiRecorder
 }
 
 func newRenderer(in Input) (*renderer, error) {
@@ -54,7 +52,6 @@ func newRenderer(in Input) (*renderer, error) {
 		return nil, err
 	}
 	r.secrets = slices.Concat(r.Values.Secrets(), r.plain.secrets)
-	r.askedFields = sync.OnceValue(func() []string { return AskedFields(in.Chart, in.Values) })
 	r.Namespace, r.cache = cmp.Or(in.Namespace, "default"), &cmp.Or(in.Cache, &Cache{}).documents
 	if in.Repeatable {
 		r.clock = time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC)
@@ -233,12 +230,26 @@ func (p *pass) mergeEnvironment(ctx context.Context) error {
 func (p *pass) surroundings() (map[string]any, error) {
 	given := map[string]any{"Environment": map[string]any{"Name": p.Values.environmentName, "Values": p.environmentValues}}
 	if p.Facts != nil {
-		given["Topology"] = p.Facts
+		facts := *p.Facts
+		facts.APIVersions = nil // Its hundreds of entries would take longer to encode than all the rest.
+		given["Topology"] = facts
+	}
+	encoded, err := json.Marshal(given)
+	if err != nil {
+		return nil, err
 	}
 	var copied map[string]any
-	encoded, err := json.Marshal(given)
-	err = errors.Join(err, utiljson.Unmarshal(encoded, &copied))
-	return copied, err
+	if err := utiljson.Unmarshal(encoded, &copied); err != nil {
+		return nil, err
+	}
+	if p.Facts != nil && p.Facts.APIVersions != nil {
+		apis := make([]any, len(p.Facts.APIVersions))
+		for i, api := range p.Facts.APIVersions {
+			apis[i] = api
+		}
+		copied["Topology"].(map[string]any)["apiVersions"] = apis
+	}
+	return copied, nil
 }
 
 func (p *pass) computer(ctx context.Context) values.Compute {
@@ -282,7 +293,7 @@ func (p *pass) engineOptions() engine.Options {
 // supportsField answers only for the fields that are known before a render, since a cluster is probed for them then.
 func (r *renderer) supportsField(name string) (bool, error) {
 	switch {
-	case !slices.Contains(r.askedFields(), name):
+	case !slices.Contains(factUsage(r.Chart, r.Values).Fields, name):
 		return false, errors.New(`write the field's name in quotes after supportsField, so that it can be probed before the render`)
 	case r.Facts == nil:
 		return false, errors.New("there are no facts to tell it from")

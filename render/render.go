@@ -97,6 +97,10 @@ type ReleaseInfo struct {
 // objects then share their content, and must not be changed. The zero value is ready, and safe for concurrent use.
 type Cache struct{ documents documents.Cache }
 
+// Trim forgets the documents that none of the last few renders had. Call it after each of many renders, so that memory
+// does not grow with their number.
+func (c *Cache) Trim() { c.documents.Trim() }
+
 // Render renders a chart. It only reads the cluster, through Lookup and Read.
 func Render(ctx context.Context, in Input) (*Output, error) {
 	r, err := newRenderer(in)

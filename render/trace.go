@@ -28,7 +28,7 @@ func (r *Reads) APIUsage() APIUsage { return r.apiUsage }
 func Trace(ctx context.Context, in Input) (*Reads, error) {
 	traced := &Reads{}
 	err := onePass(ctx, in, func(ctx context.Context, p *pass) error {
-		defer func() { traced.apiUsage = p.apiUsage()() }()
+		defer func() { traced.apiUsage = p.apiUsage() }()
 		globals, err := p.globals(ctx)
 		if err != nil {
 			return err
@@ -101,6 +101,27 @@ type UnusedValue struct {
 	Known bool
 	// Subchart is the one that the value is for, if that is off.
 	Subchart string
+}
+
+// ValuePlace is where the user has written a value. Its fields are as in [UnusedValue].
+type ValuePlace struct {
+	Path, Source string
+	Line         int
+}
+
+// Place returns where the value is written.
+func (u UnusedValue) Place() ValuePlace {
+	return ValuePlace{Path: u.Path, Source: u.Source, Line: u.Line}
+}
+
+// Used lists the places of all the user's values that the render has read. When several renders share a file or a
+// flag, a value from there is unused only if none of them lists its place.
+func (r *Reads) Used() []ValuePlace {
+	var places []ValuePlace
+	for path, origin := range r.usage.Used(r.tree) {
+		places = append(places, ValuePlace{Path: r.usage.FormatPath(path), Source: origin.Source, Line: origin.Line})
+	}
+	return places
 }
 
 // Message says what is wrong, and where.

@@ -146,50 +146,38 @@ func valuesTemplates(chart *Chart, v *Values) []values.Template {
 	return slices.Concat(v.orNone().user.Templates(), values.ChartTemplates(chart.root))
 }
 
-// templatesWithFacts lists all templates that see .Topology. given may be nil.
-func templatesWithFacts(chart *Chart, given *Values) []values.Template {
-	templates := slices.Concat(given.orNone().environment.Templates(), valuesTemplates(chart, given))
-	if chart.isManifests() {
-		for _, file := range chart.root.Templates {
-			templates = append(templates, values.Template{Text: file.Data})
-		}
-	}
-	return templates
+// factUsage combines the usage of all templates that see .Topology. given may be nil.
+func factUsage(chart *Chart, given *Values) values.FactUsage {
+	given = given.orNone()
+	return chart.factUsage().Merge(given.environment.FactUsage()).Merge(given.user.FactUsage())
 }
 
 // Needs tells how many of a cluster's facts a render can read, without rendering. It errs on the side of
 // more. values may be nil.
-func Needs(chart *Chart, values *Values) topology.Need {
-	need := topology.NeedNothing
-	for _, template := range templatesWithFacts(chart, values) {
-		need = max(need, template.Needs())
-	}
-	return need
-}
+func Needs(chart *Chart, values *Values) topology.Need { return factUsage(chart, values).Need }
 
 // AskedFields lists the fields that templates name in calls of supportsField, sorted. given may be nil.
 func AskedFields(chart *Chart, given *Values) []string {
-	var fields []string
-	for _, template := range templatesWithFacts(chart, given) {
-		fields = append(fields, template.AskedFields()...)
-	}
+	fields := factUsage(chart, given).Fields
 	slices.Sort(fields)
 	return slices.Compact(fields)
 }
 
-// ComputedDigest returns a digest of what the templates of values make of the facts, without rendering the
-// chart. Repeatable inputs that differ only in their facts render the same if this is the same.
+// ComputedDigest returns a digest of what the templates of values make of the facts and the environment, without
+// rendering the chart. Repeatable inputs that differ only in those two render the same if their digests are equal.
 func ComputedDigest(ctx context.Context, in Input) (string, error) {
 	hash := sha256.New()
 	err := onePass(ctx, in, func(ctx context.Context, p *pass) error {
 		if err := p.mergeEnvironment(ctx); err != nil {
 			return err
 		}
-		fmt.Fprintf(hash, "%#v", p.environmentValues)
-		if in.Chart.needs() > topology.NeedNothing {
+		if in.Chart.isManifests() && len(in.Chart.root.Templates) > 0 {
 			surroundings, err := p.surroundings()
 			if err != nil {
 				return err
+			}
+			if in.Chart.factUsage().Need == topology.NeedNothing {
+				delete(surroundings, "Topology")
 			}
 			fmt.Fprintf(hash, "%#v", surroundings)
 		}

@@ -12,7 +12,7 @@ import (
 // Cache decodes once what several renders have in common, which is mostly all but a few documents. Their
 // objects then share their content. The zero value is ready, and safe for concurrent use.
 type Cache struct {
-	documents parallel.Once[documentKey, *document]
+	documents parallel.Recent[documentKey, *document]
 	crds      parallel.Once[chart.CRD, []*manifest.Object]
 }
 
@@ -21,6 +21,9 @@ type documentKey struct {
 	// repeat keeps two like documents of one render from sharing their content.
 	repeat int
 }
+
+// Trim forgets the documents that none of the last few renders had. It keeps those of crds/.
+func (c *Cache) Trim() { c.documents.Trim() }
 
 // CRDs returns the objects in files of crds/.
 func (c *Cache) CRDs(files []chart.CRD) ([]*manifest.Object, error) {

@@ -112,7 +112,7 @@ func (d *document) isOnlyTest() bool {
 	return d.isHook() && !slices.ContainsFunc(d.events, func(event string) bool { return !isTestEvent(event) })
 }
 
-func isTestEvent(event string) bool { return event == "test" || event == "test-success" }
+func isTestEvent(event string) bool { return manifest.ParseHookEvent(event) == manifest.Test }
 
 // unknownEvent returns an event that Helm does not know, such as crd-install. Helm drops such a hook.
 func (d *document) unknownEvent() (string, bool) {

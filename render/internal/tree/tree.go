@@ -60,6 +60,17 @@ func Child(value any, key string) (child any, found bool) {
 	return child, found
 }
 
+// Keys returns the sorted keys of a map, or the indexes of a list.
+func Keys(value any) []string {
+	entries, _ := value.(map[string]any)
+	keys := slices.Sorted(maps.Keys(entries))
+	items, _ := value.([]any)
+	for i := range items {
+		keys = append(keys, strconv.Itoa(i))
+	}
+	return keys
+}
+
 // Scalars visits the leaves of a tree with their paths. It reuses the path from leaf to leaf.
 func Scalars(tree any) iter.Seq2[[]string, any] {
 	return func(yield func([]string, any) bool) { visitScalars(tree, nil, yield) }

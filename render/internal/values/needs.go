@@ -9,14 +9,26 @@ import (
 	"github.com/topoform/topoform/topology"
 )
 
-// Needs tells how many of a cluster's facts a template can read, without running it. It errs on the side of more.
-func (t Template) Needs() topology.Need { return analyze(t.Text).need }
+// FactUsage says which of a cluster's facts some templates may read. It errs on the side of more.
+type FactUsage struct {
+	Need topology.Need
+	// Fields are those that are named in calls of supportsField.
+	Fields []string
+	// ReadsAPIList is set if .Topology.apiVersions may be read.
+	ReadsAPIList bool
+}
 
-// AskedFields lists the fields that a template names in calls of supportsField.
-func (t Template) AskedFields() []string { return analyze(t.Text).fields }
+// FactUsageOf analyzes a template without running it.
+func FactUsageOf(template []byte) FactUsage { return analyze(template).FactUsage }
 
-// ReadsAPIList reports whether a template may read .Topology.apiVersions.
-func (t Template) ReadsAPIList() bool { return analyze(t.Text).apiList }
+// Merge returns the combined usage of two groups of templates.
+func (u FactUsage) Merge(other FactUsage) FactUsage {
+	return FactUsage{
+		Need:         max(u.Need, other.Need),
+		Fields:       slices.Concat(u.Fields, other.Fields),
+		ReadsAPIList: u.ReadsAPIList || other.ReadsAPIList,
+	}
+}
 
 // What an expression may hold. Anything further in than these two has been accounted for.
 const (
@@ -26,12 +38,10 @@ const (
 
 // reach is what a template of values can read.
 type reach struct {
-	need topology.Need
+	FactUsage
 	// variables are those of the environment that it names, and anyVariable is set if it computes a name.
 	variables   []string
 	anyVariable bool
-	fields      []string
-	apiList     bool
 }
 
 // analyze follows the dot and .Topology through fields, with, index and variables. Where either goes
@@ -60,7 +70,7 @@ func (r *reach) Call(words []parse.Node, args []flow.Set) flow.Set {
 	case flow.Calls(words, "index") && len(words) == 3 && len(args) == 3 && endsInText:
 		return r.below(args[1], last.Text)
 	case flow.Calls(words, "supportsField") && endsInText:
-		r.fields, r.need = append(r.fields, last.Text), max(r.need, topology.NeedShape)
+		r.Fields, r.Need = append(r.Fields, last.Text), max(r.Need, topology.NeedShape)
 	case readsVariable && endsInText:
 		r.variables = append(r.variables, last.Text)
 	case readsVariable || flow.Calls(words, "tpl"):
@@ -81,22 +91,22 @@ func (r *reach) Use(use flow.Use, _ *parse.PipeNode, value flow.Set) flow.Set {
 func (r *reach) below(from flow.Set, keys ...string) flow.Set {
 	for _, key := range keys {
 		if from&wholeTopology != 0 && (key == "supports" || key == "trafficDistribution") {
-			r.need = topology.NeedSupport
+			r.Need = topology.NeedSupport
 		}
 		if from&wholeTopology != 0 && key == "apiVersions" {
-			r.apiList = true
+			r.ReadsAPIList = true
 		}
 		if from&wholeDot == 0 || key != "Topology" {
 			return 0
 		}
-		from, r.need = wholeTopology, max(r.need, topology.NeedShape)
+		from, r.Need = wholeTopology, max(r.Need, topology.NeedShape)
 	}
 	return from
 }
 
 func (r *reach) escape(value flow.Set) {
 	if value != 0 {
-		r.need = topology.NeedSupport
-		r.apiList = true
+		r.Need = topology.NeedSupport
+		r.ReadsAPIList = true
 	}
 }

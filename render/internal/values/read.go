@@ -41,7 +41,9 @@ func (r Reader) Read(layers []Layer, assignments Assignments) (*User, error) {
 		}
 		u.layers = append(u.layers, read)
 		if given.isTemplate() {
-			variables, err := r.variablesFor(read.text)
+			analysis := analyze(read.text)
+			u.facts = u.facts.Merge(analysis.FactUsage)
+			variables, err := r.variablesFor(analysis)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", given.name(), err)
 			}
@@ -146,8 +148,8 @@ func (r Reader) readInput(name string) ([]byte, error) {
 }
 
 // variablesFor returns the environment variables that a template can read: all that are allowed, if it computes a name.
-func (r Reader) variablesFor(template []byte) (variables map[string]string, err error) {
-	reach, variables := analyze(template), map[string]string{}
+func (r Reader) variablesFor(reach *reach) (variables map[string]string, err error) {
+	variables = map[string]string{}
 	for _, name := range reach.variables {
 		variables[name], err = os.Getenv(name), cmp.Or(err, r.Allow(name))
 	}

@@ -2,6 +2,7 @@ package values
 
 import (
 	"encoding/json"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -108,6 +109,31 @@ func (u *Usage) Unused(read *reads.Tree) []Unused {
 		all = append(all, unused)
 	}
 	return all
+}
+
+// Used visits each path that the user gave and that was read, once for each layer or assignment that gives it.
+func (u *Usage) Used(read *reads.Tree) iter.Seq2[[]string, Origin] {
+	return func(yield func([]string, Origin) bool) {
+		for _, g := range u.givers {
+			for _, path := range readPaths(g.values, nil, read) {
+				if origin := g.origin(path); !origin.anchored && !yield(path, origin) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// readPaths lists the paths below value, which is at the given path, that were read.
+func readPaths(value any, path []string, read *reads.Tree) [][]string {
+	var paths [][]string
+	for _, key := range tree.Keys(value) {
+		if below := append(slices.Clip(path), key); isRead(read, below) {
+			child, _ := tree.Child(value, key)
+			paths = append(append(paths, below), readPaths(child, below, read)...)
+		}
+	}
+	return paths
 }
 
 // Uses reports whether a value that another render has left unused is given to this one too, from the same place,

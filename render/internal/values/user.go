@@ -48,6 +48,7 @@ type User struct {
 	targets     []target
 	// variables holds the environment variables that the templates among the layers can read.
 	variables map[string]string
+	facts     FactUsage
 	// idPrefix tells its templates from others of the same name.
 	idPrefix string
 }
@@ -66,6 +67,14 @@ func (u *User) Digest() string {
 	}
 	fmt.Fprintf(hash, "%q", []any{u.assignments, u.variables})
 	return hex.EncodeToString(hash.Sum(nil))
+}
+
+// FactUsage returns what the templates among the layers may read of the facts.
+func (u *User) FactUsage() FactUsage {
+	if u == nil {
+		return FactUsage{}
+	}
+	return u.facts
 }
 
 // IsEmpty reports whether the user gave nothing.
