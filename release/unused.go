@@ -4,6 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/topoform/topoform/internal/base/parallel"
 	"github.com/topoform/topoform/internal/inspect/check"
@@ -12,43 +15,52 @@ import (
 	"github.com/topoform/topoform/topology"
 )
 
-// Target is a release on one cluster.
+// Target is a release together with the cluster that it is rendered for.
 type Target struct {
 	Prepared *Prepared
 	render.Environment
 }
 
-// UnusedValues returns, for each target, the values that the user gave and that nothing reads: not there, nor on any
-// profile, on an upgrade, or where every API is served that the chart asks for. A value in a file or a flag that
-// several targets share is unused only if it is so for all. Waivers name a value as Value/PATH.
+// ValueUsage says what a release does with the user's values on one cluster.
+type ValueUsage struct {
+	// Unused are the values that nothing reads, and that the release does not waive. Another target that shares their
+	// file or flag may still read them.
+	Unused []render.UnusedValue
+	// Used lists where the values that are read were written. Targets that render the same share one list.
+	Used func() []render.ValuePlace
+	// AllRead is set if the target's own render reads every value, so that no variant of it had to be traced.
+	AllRead bool
+}
+
+// TraceValues finds out, for each target, which of the user's values the chart reads. A value counts as read if the
+// chart reads it on that target, on an upgrade, on any profile, or on a cluster that serves every API that the chart
+// asks about. A waiver names a value as Value/PATH.
 //
-// It takes one render for each target that can differ, and a few more where that leaves a value unread.
-func UnusedValues(ctx context.Context, targets []Target) ([][]render.UnusedValue, error) {
+// It takes one render for each target that can differ from the others, and a few more if that leaves a value unread.
+func TraceValues(ctx context.Context, targets []Target) ([]ValueUsage, error) {
 	var t tracer
-	reads, err := parallel.Map(targets, func(target Target) (*render.Reads, error) { return t.traceAllVariants(ctx, target) })
+	return parallel.Map(targets, func(target Target) (ValueUsage, error) { return t.findUsage(ctx, target) })
+}
+
+// UnusedValues returns the unused values of each target. A value in a file or a flag that several targets share is
+// unused only if none of them reads it.
+func UnusedValues(ctx context.Context, targets []Target) ([][]render.UnusedValue, error) {
+	usages, err := TraceValues(ctx, targets)
 	if err != nil {
 		return nil, err
 	}
-	// Cases with one trace have the same findings.
-	found := map[*render.Reads][]render.UnusedValue{}
-	distinct := slices.DeleteFunc(slices.Clone(reads), func(r *render.Reads) bool {
-		_, seen := found[r]
-		found[r] = nil
-		return r == nil || seen
-	})
-	for _, r := range distinct {
-		found[r] = r.Unused(distinct...)
+	used := sets.New[render.ValuePlace]()
+	for _, usage := range usages {
+		used.Insert(usage.Used()...)
 	}
 	unused := make([][]render.UnusedValue, len(targets))
-	for i, target := range targets {
-		unused[i] = slices.DeleteFunc(slices.Clone(found[reads[i]]), func(value render.UnusedValue) bool {
-			return slices.ContainsFunc(target.Prepared.Spec.Waive, func(waiver Waiver) bool { return WaivesValue(waiver, value) })
-		})
+	for i, usage := range usages {
+		unused[i] = slices.DeleteFunc(slices.Clone(usage.Unused), func(value render.UnusedValue) bool { return used.Has(value.Place()) })
 	}
 	return unused, nil
 }
 
-// ValueID is what stands for a value where findings and waivers name an object.
+// ValueID returns the ID that stands for a value in findings and waivers, which otherwise name objects.
 func ValueID(value render.UnusedValue) manifest.ID {
 	return manifest.ID{Kind: "Value", Name: value.Path}
 }
@@ -58,18 +70,20 @@ func WaivesValue(waiver Waiver, value render.UnusedValue) bool {
 	return slices.Contains(waiver.Rules, check.UnusedValueRule) && waiver.Target.Matches(ValueID(value))
 }
 
-// tracer traces once the renders that cannot differ.
+// tracer traces renders, and shares the result between renders that cannot differ.
 type tracer struct {
-	traces, mergedTraces parallel.Once[traceKey, *render.Reads]
+	traces parallel.Once[traceKey, *render.Reads]
+	usages parallel.Once[traceKey, ValueUsage]
 }
 
+// traceKey is equal for two renders that cannot differ.
 type traceKey struct {
 	prepared *Prepared
-	// cluster is all that the release can tell of where it runs.
+	// cluster encodes everything that the release can see of its cluster.
 	cluster string
 }
 
-func (t *tracer) key(ctx context.Context, p *Prepared, in render.Input) traceKey {
+func newTraceKey(ctx context.Context, p *Prepared, in render.Input) traceKey {
 	cluster := fmt.Sprintln(in.KubeVersion, in.Live, in.APIVersions, in.Release.Upgrade)
 	if render.Needs(in.Chart, in.Values) > topology.NeedNothing {
 		computed, err := render.ComputedDigest(ctx, in)
@@ -78,55 +92,70 @@ func (t *tracer) key(ctx context.Context, p *Prepared, in render.Input) traceKey
 	return traceKey{p, cluster}
 }
 
-// traceAllVariants returns nil for a release that is given no values.
-func (t *tracer) traceAllVariants(ctx context.Context, target Target) (*render.Reads, error) {
-	p := target.Prepared
-	in, _, err := p.renderInput(ctx, target.Environment)
-	if err != nil || in.Values.IsEmpty() {
-		return nil, err
-	}
-	in.Release = render.ReleaseInfo{}
-	trace := func(in render.Input) (*render.Reads, error) {
-		return t.traces.Do(t.key(ctx, p, in), func() (*render.Reads, error) { return render.Trace(ctx, in) })
-	}
-	return t.mergedTraces.Do(t.key(ctx, p, in), func() (*render.Reads, error) {
-		reads, err := trace(in)
-		if err != nil {
-			return nil, fmt.Errorf("release %s: %w", p.Spec.Name, err)
-		}
-		for _, other := range renderVariants(in, reads.AskedAPIs) {
-			if len(reads.Unused()) == 0 {
-				break
-			}
-			// What a chart has read before it refuses to render there counts all the same.
-			if more, _ := trace(other); more != nil {
-				reads = reads.With(more)
-			}
-		}
-		return reads, context.Cause(ctx)
-	})
+func (t *tracer) trace(ctx context.Context, key traceKey, in render.Input) (*render.Reads, error) {
+	return t.traces.Do(key, func() (*render.Reads, error) { return render.Trace(ctx, in) })
 }
 
-// renderVariants lists the other circumstances in which a chart may read more of the same values.
+func (t *tracer) findUsage(ctx context.Context, target Target) (ValueUsage, error) {
+	p := target.Prepared
+	in, _, err := p.renderInput(ctx, target.Environment)
+	if err != nil {
+		return ValueUsage{}, err
+	}
+	if in.Values.IsEmpty() {
+		return ValueUsage{Used: func() []render.ValuePlace { return nil }, AllRead: true}, nil
+	}
+	in.Release = render.ReleaseInfo{}
+	key := newTraceKey(ctx, p, in)
+	return t.usages.Do(key, func() (ValueUsage, error) { return t.traceWithVariants(ctx, key, in) })
+}
+
+// traceWithVariants traces a render, and then its variants for as long as some value is still unread.
+func (t *tracer) traceWithVariants(ctx context.Context, key traceKey, in render.Input) (ValueUsage, error) {
+	spec := key.prepared.Spec
+	reads, err := t.trace(ctx, key, in)
+	if err != nil {
+		return ValueUsage{}, fmt.Errorf("release %s: %w", spec.Name, err)
+	}
+	unused := reads.Unused()
+	allRead := len(unused) == 0
+	for _, variant := range renderVariants(in, reads.AskedAPIs) {
+		if len(unused) == 0 {
+			break
+		}
+		// A chart may refuse to render a variant. What it has read until then still counts.
+		if more, _ := t.trace(ctx, newTraceKey(ctx, key.prepared, variant), variant); more != nil {
+			reads = reads.With(more)
+			unused = reads.Unused()
+		}
+	}
+	unused = slices.DeleteFunc(unused, func(value render.UnusedValue) bool {
+		return slices.ContainsFunc(spec.Waive, func(waiver Waiver) bool { return WaivesValue(waiver, value) })
+	})
+	return ValueUsage{Unused: unused, Used: sync.OnceValue(reads.Used), AllRead: allRead}, context.Cause(ctx)
+}
+
+// renderVariants lists the other circumstances in which a chart may read more of the same values: an upgrade, a cluster
+// that serves every API that the chart asked about, and each profile.
 func renderVariants(in render.Input, askedAPIs []string) []render.Input {
 	upgrade := in
 	upgrade.Release = render.ReleaseInfo{Revision: 2, Upgrade: true}
-	others := []render.Input{upgrade}
+	variants := []render.Input{upgrade}
 	if slices.ContainsFunc(askedAPIs, func(api string) bool { return !slices.Contains(in.APIVersions, api) }) {
 		served := in
 		served.APIVersions = slices.Concat(in.APIVersions, askedAPIs)
-		others = append(others, served)
+		variants = append(variants, served)
 	}
 	if render.Needs(in.Chart, in.Values) == topology.NeedNothing {
-		return others
+		return variants
 	}
 	for _, profile := range topology.Profiles() {
 		if facts, err := topology.Load(profile, in.KubeVersion); err == nil {
 			in.Facts = facts
-			others = append(others, in)
+			variants = append(variants, in)
 		}
 	}
-	return others
+	return variants
 }
 
 // unusedValues are those of a release that is being applied.
@@ -147,10 +176,10 @@ func (r renderer) findUnused(ctx context.Context, rendered rendering, revision R
 	target := Target{Prepared: r.prepared, Environment: rendered.env}
 	target.Lookup = r.lookups.read // An object that only these renders look up is not an input of the release.
 
-	found, _ := UnusedValues(ctx, []Target{target}) // This is only advice, and the real render has worked.
+	usage, _ := new(tracer).findUsage(ctx, target) // This is only advice, and the real render has worked.
 
 	var unused unusedValues
-	for _, value := range slices.Concat(found...) {
+	for _, value := range usage.Unused {
 		unused.paths = append(unused.paths, value.Path)
 		if !slices.Contains(known, value.Path) {
 			unused.warnings = append(unused.warnings, fmt.Sprintf("%s (%s); %s", value.Message(), check.UnusedValueRule, value.Fix()))
