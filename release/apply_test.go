@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/topoform/topoform/manifest"
+	"github.com/topoform/topoform/topology"
 )
 
 func TestHooksAndRevisionsFollowRealChanges(t *testing.T) {
@@ -104,11 +105,28 @@ func TestOneShotApplyKeepsTheShapeOverLostNodes(t *testing.T) {
 	})
 	f.apply()
 	equal(f, "replicas", f.configMap("settings").Data["value"], "2")
-	f.awaitEvent("--topology")
+	f.awaitEvent("set the release's topology to SingleReplica")
 
 	f.spec.Topology = "SingleReplica"
 	f.apply()
 	equal(f, "replicas", f.configMap("settings").Data["value"], "1")
+}
+
+func TestAKeptQuorumIsReportedOnlyIfTheChartReadsIt(t *testing.T) {
+	f := newFixture(t, settings)
+	f.file("topology.yaml.gotmpl", "value: {{ .Topology.kubeVersion | empty }}")
+	large, err := topology.Load("HighlyAvailable", "")
+	f.must(err)
+	large.Workers.Quorum = 5 // No count of nodes gives that, so it is kept whatever nodes other tests have added.
+	_, err = f.runner.Apply(t.Context(), f.prepare(), ApplyOptions{Facts: large})
+	f.must(err)
+	f.diff()
+	equal(f, "warnings", f.count("quorum stays"), 0)
+
+	f.file("topology.yaml.gotmpl", "value: {{ .Topology.workers.quorum }}")
+	f.apply()
+	f.apply()
+	equal(f, "warnings of two applies", f.count("workers.quorum stays 5"), 2)
 }
 
 func TestLargeRelease(t *testing.T) {

@@ -13,25 +13,60 @@ import (
 	"github.com/topoform/topoform/topology"
 )
 
-// findFacts returns the facts that the release reads, or nil if it reads none. They are approximate in a preview by
-// a user who may not probe the apiserver.
-func (p proposer) findFacts(ctx context.Context) (facts *topology.Facts, approximate bool, err error) {
+// foundFacts are the facts that a release is rendered for.
+type foundFacts struct {
+	// facts is nil for a release that reads none.
+	facts *topology.Facts
+	// approximate is set in a preview by a user who may not probe the apiserver.
+	approximate bool
+	// detected are the facts before [topology.Facts.Stabilize], and keptReasons say in what they differ.
+	detected    *topology.Facts
+	keptReasons []string
+}
+
+// findFacts detects or loads as many of the facts as the release reads.
+func (p proposer) findFacts(ctx context.Context) (found foundFacts, err error) {
 	spec, need := p.prepared.Spec, p.prepared.Needs()
 	if need == topology.NeedNothing {
-		return nil, false, nil
+		return foundFacts{}, nil
 	}
-	facts = p.options.Facts
+	facts := p.options.Facts
 	if facts == nil {
 		facts, err = p.detectFacts(ctx, spec, need)
 	}
 	if err != nil && need == topology.NeedSupport && ctx.Err() == nil {
-		facts, approximate, err = p.detectWithoutProbe(ctx, err)
+		facts, found.approximate, err = p.detectWithoutProbe(ctx, err)
 	}
 	if err != nil {
-		return nil, false, err
+		return foundFacts{}, err
 	}
-	facts, err = p.probeAskedFields(ctx, facts, p.prepared)
-	return facts, approximate, err
+	found.facts, err = p.probeAskedFields(ctx, facts, p.prepared)
+	if err != nil {
+		return foundFacts{}, err
+	}
+	if p.options.Facts == nil && !spec.Pinned() && p.saved.hasRevision() {
+		found.detected = found.facts
+		found.facts, found.keptReasons = found.detected.Stabilize(p.saved.Facts)
+	}
+	return found, nil
+}
+
+// withKeptFactWarnings warns that a mode or a quorum was kept at its recorded value, but only if the detected one would
+// give other objects. Most releases never read a quorum, for example.
+func (p proposer) withKeptFactWarnings(ctx context.Context, proposed proposal, found foundFacts) proposal {
+	if len(found.keptReasons) == 0 {
+		return proposed
+	}
+	env := proposed.rendered.environmentForRerender()
+	env.Facts = found.detected
+	env.Lookup = p.lookups.read // An object that only this render looks up is not an input of the release.
+	unkept, err := p.render(ctx, withAPIVersions(env, env.APIVersions), env.Release)
+	if err == nil && unkept.desired.Digest() == proposed.rendered.desired.Digest() {
+		return proposed
+	}
+	proposed.warnings = slices.Concat(found.keptReasons, proposed.warnings)
+	proposed.next.Inputs.Digest = "" // A run that skipped the render would not repeat the warnings.
+	return proposed
 }
 
 // detectWithoutProbe is the fallback for a probe that has failed with probeErr, for example because a webhook is down.
@@ -69,15 +104,7 @@ func (r *run) detectFacts(ctx context.Context, spec Spec, need topology.Need) (*
 	if spec.Pinned() {
 		return r.loadPinnedFacts(ctx, spec, need)
 	}
-	facts, err := topology.Detect(ctx, r.Cluster, r.api, topology.Options{Namespace: spec.Namespace, Need: need})
-	if err != nil || r.saved.Facts == nil || !r.saved.hasRevision() {
-		return facts, err
-	}
-	facts, reasons := facts.Stabilize(r.saved.Facts)
-	for _, reason := range reasons {
-		r.warn(reason)
-	}
-	return facts, nil
+	return topology.Detect(ctx, r.Cluster, r.api, topology.Options{Namespace: spec.Namespace, Need: need})
 }
 
 // loadPinnedFacts takes the cluster's shape from the pinned topology. What the apiserver supports is still probed.

@@ -76,18 +76,18 @@ func (p proposer) propose(ctx context.Context) (proposal, error) {
 	if err := p.CheckCluster(ctx, p.prepared.Spec.In); err != nil {
 		return proposal{}, err
 	}
-	facts, approximate, err := p.findFacts(ctx)
+	found, err := p.findFacts(ctx)
 	if err != nil {
 		return proposal{}, err
 	}
-	env := WithCRDs(p.environment(facts), p.applier.Ahead)
+	env := WithCRDs(p.environment(found.facts), p.applier.Ahead)
 	if p.canSkipRender(ctx, env) {
 		survey, err := waitForSurvey()
 		if err != nil {
 			return proposal{}, err
 		}
 		if survey.Settled(p.started) {
-			return proposal{next: p.saved.record, approximate: approximate}, nil
+			return proposal{next: p.saved.record, approximate: found.approximate}, nil
 		}
 	}
 
@@ -95,11 +95,12 @@ func (p proposer) propose(ctx context.Context) (proposal, error) {
 	if err != nil {
 		return proposal{}, err
 	}
-	proposed.approximate = approximate
+	proposed.approximate = found.approximate
 	proposed, err = p.runChecks(ctx, proposed)
 	if err != nil {
 		return proposal{}, newRefusedError(ctx, err, p.preview)
 	}
+	proposed = p.withKeptFactWarnings(ctx, proposed, found)
 	p.rememberIfNoOp(ctx, proposed)
 	return proposed, nil
 }

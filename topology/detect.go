@@ -74,7 +74,7 @@ func Detect(ctx context.Context, client *cluster.Client, api *cluster.API, optio
 
 type declaredModes struct{ controlPlane, workers Mode }
 
-const pinAdvice = "name the topology with --topology PROFILE or --topology FILE"
+const pinAdvice = "set the release's topology to a profile or a facts file"
 
 // readError says which request failed, and how to do without it.
 func readError(permission string, err error) error {

@@ -136,12 +136,12 @@ func TestDetectOnOpenShift(t *testing.T) {
 	wantError(t, err, `RELEASE_VERSION "4.19.0"`)
 
 	_, err = detect(t, c.User(t, "node-reader", rule("", "nodes", "list")), topology.NeedShape)
-	wantError(t, err, "permission to get ", ".config.openshift.io", "--topology")
+	wantError(t, err, "permission to get ", ".config.openshift.io", "set the release's topology")
 
 	if os.Getenv("TOPOFORM_OPENSHIFT_CRDS") == "" { // the real schema takes no mode from the future
 		c.SetOpenShiftTopology(t, "Quintuple", "HighlyAvailable")
 		_, err = detect(t, c.Access, topology.NeedShape)
-		wantError(t, err, "controlPlaneTopology", `"Quintuple"`, "--topology")
+		wantError(t, err, "controlPlaneTopology", `"Quintuple"`, "set the release's topology")
 	}
 }
 
@@ -164,7 +164,7 @@ func TestEachNeedTakesOnlyItsOwnRights(t *testing.T) {
 	} {
 		if missing.rules != nil {
 			_, err := detect(t, user, topology.Need(need))
-			wantError(t, err, missing.permission, "--topology")
+			wantError(t, err, missing.permission, "set the release's topology")
 			c.Grant(t, "climber", "", missing.rules...)
 		}
 		if _, err := detect(t, user, topology.Need(need)); err != nil {

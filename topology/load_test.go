@@ -121,14 +121,14 @@ func TestRedacted(t *testing.T) {
 	}
 }
 
-func TestHold(t *testing.T) {
+func TestStabilize(t *testing.T) {
 	for _, test := range []struct {
 		name, was, now string
 		source         topology.Source
 		want, advice   string
 	}{
-		{"a lost node", "HighlyAvailable", "SingleReplica", topology.FromNodes, "HighlyAvailable nodes=1 [] replicas=2 pdb=true quorum=3", "--topology SingleReplica"},
-		{"more nodes", "SingleReplica", "MultiZone", topology.FromNodes, "HighlyAvailable nodes=3 [a b c] replicas=2 pdb=true quorum=1", "--topology MultiZone"},
+		{"a lost node", "HighlyAvailable", "SingleReplica", topology.FromNodes, "HighlyAvailable nodes=1 [] replicas=2 pdb=true quorum=3", "topology to SingleReplica"},
+		{"more nodes", "SingleReplica", "MultiZone", topology.FromNodes, "HighlyAvailable nodes=3 [a b c] replicas=2 pdb=true quorum=1", "topology to MultiZone"},
 		{"OpenShift's word", "HighlyAvailable", "SingleReplica", topology.FromOpenShift, "SingleReplica nodes=1 [] replicas=1 pdb=false quorum=1", ""},
 		{"the user's word", "HighlyAvailable", "SingleReplica", topology.FromProfile, "SingleReplica nodes=1 [] replicas=1 pdb=false quorum=1", ""},
 	} {
@@ -139,7 +139,7 @@ func TestHold(t *testing.T) {
 			t.Errorf("%s: got %s because %q, want %s", test.name, got, reasons, test.want)
 		}
 		if shape(now.Workers) != shape(load(t, test.now).Workers) {
-			t.Errorf("%s: Hold changed its receiver", test.name)
+			t.Errorf("%s: Stabilize changed its receiver", test.name)
 		}
 	}
 }

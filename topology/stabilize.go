@@ -17,7 +17,7 @@ func (f *Facts) Stabilize(previous *Facts) (held *Facts, reasons []string) {
 		if was.Mode == "" || (f.Source == FromOpenShift && was.Mode != seen.Mode) {
 			continue
 		}
-		advice := fmt.Sprintf("though its node count is now %d; --topology %s would change that", seen.Nodes, profileFor(seen))
+		advice := fmt.Sprintf("though its node count is now %d; to follow the nodes, set the release's topology to %s", seen.Nodes, profileFor(seen))
 		if seen.Mode.Below(was.Mode) {
 			*pool.Pool = pool.WithMode(was.Mode)
 			reasons = append(reasons, fmt.Sprintf("%s.mode stays %s, %s", pool.name, was.Mode, advice))
