@@ -38,3 +38,29 @@ func findCRD(ctx context.Context, kind schema.GroupKind, out *render.Output, env
 	}
 	return nil, nil //nolint:nilnil // A kind may have no CRD.
 }
+
+// CRDs returns the definitions that applying a render of the release brings, from crds/ or from templates.
+func (p *Prepared) CRDs(output *render.Output) ([]*manifest.Object, error) {
+	objects, err := output.Objects()
+	if err != nil {
+		return nil, err
+	}
+	templated := slices.DeleteFunc(slices.Clone(objects), func(object *manifest.Object) bool {
+		return object.ID().GroupKind() != kinds.CRD || object.IsHook() && p.Spec.NoHooks
+	})
+	if p.Spec.SkipCRDs {
+		return templated, nil
+	}
+	crds, err := output.CRDs()
+	return slices.Concat(crds, templated), err
+}
+
+// WithCRDs returns env for a cluster that also serves what the CRDs among these objects define.
+func WithCRDs(env render.Environment, objects []*manifest.Object) render.Environment {
+	served := manifest.ServedAPIs(objects)
+	if len(served) == 0 {
+		return env
+	}
+	env.Needed = slices.Concat(env.Needed, objects)
+	return withAPIVersions(env, slices.Compact(slices.Sorted(slices.Values(slices.Concat(env.APIVersions, served)))))
+}

@@ -96,8 +96,8 @@ type WrongClusterError struct {
 }
 
 func (e *WrongClusterError) Error() string {
-	return fmt.Sprintf("the cluster at %s is not that of environment %s: its ID is %s, and %s has %s\n"+
-		"Choose the right kubeconfig context. If the cluster was made anew, run topoform detect -c FILE -e %[2]s --save --new-cluster",
+	return fmt.Sprintf("the cluster at %s is not the cluster of environment %s: its ID is %s, and %s has %s\n"+
+		"Choose the right kubeconfig context. If the cluster was recreated, run topoform detect -c FILE -e %[2]s --save --new-cluster",
 		e.Server, e.Environment.Name, e.ID, e.Environment.Facts, e.Environment.Saved.ClusterID)
 }
 

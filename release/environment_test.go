@@ -111,6 +111,7 @@ func TestNewKeysNameTheirMistakes(t *testing.T) {
 		start + "defaults: {only: [stage]}":              `topoform.yaml:5: only: there is no environment "stage"; use one of edge, prod`,
 		start + "include: [relases/*.yaml]":              `include "relases/*.yaml": no file matches`,
 		start + "include: [context.yaml]":                "context.yaml:2: kubeContext belongs in the main file",
+		start + "include: [empty.yaml]":                  "empty.yaml is included, but it is empty",
 		start + "include: [again.yaml]":                  "again.yaml: environment Prod is defined already, in topoform.yaml",
 		start + "include: [twice.yaml]":                  "in environment prod: release a is listed twice",
 		start + "- {name: b, chart: c, needs: [aa]}":     `the needs of b: there is no release "aa"`,
@@ -121,7 +122,8 @@ func TestNewKeysNameTheirMistakes(t *testing.T) {
 		"releases: [{name: a, chart: c, only: [prod]}]":  `there is no environment "prod"; the file has none`,
 	} {
 		inFiles(t, map[string]string{
-			"topoform.yaml": content, "context.yaml": "releases: []\nkubeContext: a", "again.yaml": "environments: {Prod: {}}",
+			"topoform.yaml": content, "empty.yaml": "# Nothing.\n",
+			"context.yaml": "releases: []\nkubeContext: a", "again.yaml": "environments: {Prod: {}}",
 			"twice.yaml": "releases: [{name: a, chart: d, only: [prod]}]",
 		})
 		if _, err := LoadFile("topoform.yaml"); err == nil || !strings.Contains(err.Error(), want) {

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/internal/base/text"
+	"github.com/topoform/topoform/internal/format/lockfile"
 	"github.com/topoform/topoform/render"
 )
 
@@ -69,7 +71,8 @@ func loadFile(path, bundle string) (*File, error) {
 		return nil, err
 	}
 	file := documents[0].File
-	if file.Environments, err = environmentsOf(documents); err != nil {
+	file.Environments, err = environmentsOf(documents)
+	if err != nil {
 		return nil, err
 	}
 	var listed []listedRelease
@@ -80,7 +83,8 @@ func loadFile(path, bundle string) (*File, error) {
 	if len(listed) == 0 {
 		return nil, fmt.Errorf("%s: there are no releases; list them under releases, each with a name and a chart", path)
 	}
-	if file.releasesIn, err = file.mergeReleases(listed); err != nil {
+	file.releasesIn, err = file.mergeReleases(listed)
+	if err != nil {
 		return nil, err
 	}
 	file.Releases = slices.Clone(file.releasesIn[""])
@@ -109,7 +113,15 @@ func (f *File) EnvironmentNames() []string {
 var ErrNoEnvironment = errors.New("name an environment")
 
 // In returns the file as one environment sees it. A file with no environments has the one called "".
-func (f *File) In(name string) (*File, error) {
+func (f *File) In(name string) (*File, error) { return f.forEnvironment(name, f.readLock) }
+
+// ReleasesIn returns the releases of an environment as the file lists them. Unlike [File.In], it reads neither the lock
+// nor saved facts.
+func (f *File) ReleasesIn(name string) []Spec {
+	return withEnvironment(f.releasesIn[name], f.Environments[name])
+}
+
+func (f *File) forEnvironment(name string, readLock func() (*lockfile.Entries, error)) (*File, error) {
 	releases, known := f.releasesIn[name]
 	switch {
 	case !known && len(f.Environments) == 0:
@@ -122,7 +134,11 @@ func (f *File) In(name string) (*File, error) {
 	if err := refusePostRenderers(releases); err != nil {
 		return nil, err
 	}
-	releases, err := f.applyLock(name, releases)
+	lock, err := readLock()
+	if err != nil {
+		return nil, err
+	}
+	releases, err = f.applyLock(lock, name, releases)
 	if err != nil {
 		return nil, err
 	}
@@ -131,12 +147,18 @@ func (f *File) In(name string) (*File, error) {
 		return nil, err
 	}
 	file := *f
-	file.Environment, file.KubeContext = environment, cmp.Or(environment.KubeContext, f.KubeContext)
-	file.Releases = slices.Clone(releases)
-	for i := range file.Releases {
-		file.Releases[i].In = environment
-	}
+	file.Environment = environment
+	file.KubeContext = cmp.Or(environment.KubeContext, f.KubeContext)
+	file.Releases = withEnvironment(releases, environment)
 	return &file, nil
+}
+
+func withEnvironment(specs []Spec, environment Environment) []Spec {
+	specs = slices.Clone(specs)
+	for i := range specs {
+		specs[i].In = environment
+	}
+	return specs
 }
 
 // InEach returns the file as each of these environments sees it, or as all of them do if none is named.
@@ -145,8 +167,9 @@ func (f *File) InEach(names ...string) ([]*File, error) {
 		names = slices.Collect(maps.Keys(f.releasesIn))
 	}
 	var files []*File
+	readLock := sync.OnceValues(f.readLock)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		file, err := f.In(name)
+		file, err := f.forEnvironment(name, readLock)
 		if err != nil {
 			return nil, err
 		}
@@ -161,22 +184,4 @@ func (f *File) DefaultNamespace(namespace string) error {
 		f.Releases[i].Namespace = cmp.Or(f.Releases[i].Namespace, namespace)
 	}
 	return checkReleases(f.Releases)
-}
-
-// checkReleases finds what is wrong between the releases of one environment.
-func checkReleases(specs []Spec) error {
-	for _, spec := range specs {
-		if len(findByName(specs, spec.Namespace+"/"+spec.Name)) > 1 {
-			return fmt.Errorf("release %s is listed twice in one namespace; rename or remove one", spec.Name)
-		}
-		for _, need := range spec.Needs {
-			if len(findByName(specs, spec.Namespace+"/"+need)) > 0 {
-				continue
-			}
-			if _, err := findUnique(specs, need); err != nil {
-				return fmt.Errorf("the needs of %s: %w", spec.Name, err)
-			}
-		}
-	}
-	return refuseCycles(specs)
 }

@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/topoform/topoform/internal/base/files"
 	"github.com/topoform/topoform/internal/base/text"
 	"github.com/topoform/topoform/internal/format/layout"
 )
@@ -50,7 +50,7 @@ func readDocuments(path, bundle string) ([]document, error) {
 			return nil, err
 		}
 		for _, path := range included {
-			if slices.ContainsFunc(documents, func(read document) bool { return sameFile(read.path, path) }) {
+			if slices.ContainsFunc(documents, func(read document) bool { return files.AreSame(read.path, path) }) {
 				continue
 			}
 			child, err := readDocument(path, parent.defaults())
@@ -63,12 +63,6 @@ func readDocuments(path, bundle string) ([]document, error) {
 	return documents, nil
 }
 
-func sameFile(a, b string) bool {
-	first, errA := os.Stat(a)
-	second, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(first, second)
-}
-
 // readDocument reads the main file if nothing is inherited.
 func readDocument(path string, inherited []text.Partial[releaseEntry]) (document, error) {
 	data, err := text.ReadBytes(path)
@@ -79,10 +73,9 @@ func readDocument(path string, inherited []text.Partial[releaseEntry]) (document
 	if err := text.UnmarshalStrict(path, data, &written); err != nil {
 		return document{}, err
 	}
-	for _, key := range []string{"kubeContext", "topology", "helm", "golden", "operator"} {
-		if inherited != nil && written.Has(key) {
-			return document{}, written.Locate(&text.KeyError{Key: key, Err: fmt.Errorf(
-				"%s belongs in the main file; an included one may have releases, defaults, environments and include", key)})
+	if inherited != nil {
+		if err := checkIncluded(path, written); err != nil {
+			return document{}, err
 		}
 	}
 	read := written.Value
@@ -92,6 +85,21 @@ func readDocument(path string, inherited []text.Partial[releaseEntry]) (document
 	}
 	baseDir(filepath.Dir(path)).resolveDocument(&read)
 	return read, nil
+}
+
+// checkIncluded refuses an included file that has a key of the main file, or that is empty. A failed script may leave
+// an empty file, and its releases would then be dropped without notice.
+func checkIncluded(path string, written text.Partial[document]) error {
+	for _, key := range []string{"kubeContext", "topology", "helm", "golden", "operator"} {
+		if written.Has(key) {
+			return written.Locate(&text.KeyError{Key: key, Err: fmt.Errorf(
+				"%s belongs in the main file; an included one may have releases, defaults, environments and include", key)})
+		}
+	}
+	if !slices.ContainsFunc([]string{"releases", "defaults", "environments", "include"}, written.Has) {
+		return fmt.Errorf("%s is included, but it is empty; if it is meant to have no releases, write releases: [] in it", path)
+	}
+	return nil
 }
 
 // includedPaths refuses a pattern that matches nothing, since a typo would otherwise drop releases in silence.

@@ -24,19 +24,27 @@ func (s Spec) IsRemote() bool {
 // noPins is shared, so that a folder chart has the same source in every environment, and is loaded once.
 var noPins = &remote.Pins{}
 
-// applyLock returns the releases of one environment at the versions that the lock has for them, if there is a lock.
-func (f *File) applyLock(environment string, specs []Spec) ([]Spec, error) {
+// readLock returns the file's entries in its topoform.lock, or nil if there is no lock to follow.
+func (f *File) readLock() (*lockfile.Entries, error) {
 	if f.ignoresLock {
-		return specs, nil
+		return nil, nil
 	}
 	entries, exists, err := lockfile.Read(f.Path())
 	if !exists {
-		return specs, err
+		return nil, err
 	}
-	pinned := make([]Spec, len(specs))
+	return &entries, nil
+}
+
+// applyLock returns the releases of one environment at the versions that the lock pins. The lock may be nil.
+func (f *File) applyLock(lock *lockfile.Entries, environment string, specs []Spec) ([]Spec, error) {
+	if lock == nil {
+		return specs, nil
+	}
+	pinned, names := make([]Spec, len(specs)), indexByName(specs)
 	var unfit []string
 	for i, spec := range specs {
-		entry := entries.Find(environment, spec.Namespace, spec.Name, len(findByName(specs, spec.Name)))
+		entry := lock.Find(environment, spec.Namespace, spec.Name, len(names[spec.Name]))
 		switch reference := spec.Source().Reference(); {
 		case !spec.IsRemote() && len(entry.Dependencies) > 0:
 			spec.Dependencies = &remote.Pins{List: entry.Dependencies}

@@ -53,9 +53,10 @@ func (f *File) mergeReleases(listed []listedRelease) (map[string][]Spec, error) 
 			present = append(present, spec)
 		}
 		// A release that an environment does without is not needed there.
+		presentNames, absentNames := indexByName(present), indexByName(absent)
 		for i := range present {
 			present[i].Needs = slices.DeleteFunc(present[i].Needs, func(need string) bool {
-				return len(findByName(present, need)) == 0 && len(findByName(absent, need)) > 0
+				return len(presentNames[need]) == 0 && len(absentNames[need]) > 0
 			})
 		}
 		if err := checkReleases(present); err != nil {

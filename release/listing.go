@@ -24,7 +24,7 @@ func (f *File) Listing() Listing {
 	path, _ := filepath.Abs(f.Path())
 	listing := Listing{Environment: f.Environment.Name, Place: hashOf(path)}
 	for _, spec := range f.Releases {
-		listing.Releases = append(listing.Releases, spec.Namespace+"/"+spec.Name)
+		listing.Releases = append(listing.Releases, spec.qualifiedName())
 	}
 	slices.Sort(listing.Releases)
 	return listing

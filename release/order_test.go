@@ -12,6 +12,28 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
+func TestDependenciesGoByNamespace(t *testing.T) {
+	specs := []Spec{
+		{Name: "web", Namespace: "a", Needs: []string{"db", "cache"}},
+		{Name: "db", Namespace: "b"},
+		{Name: "cache", Namespace: "b", Needs: []string{"a/db"}},
+		{Name: "db", Namespace: "a"},
+	}
+	names := func(specs []Spec) (all []string) {
+		for _, spec := range specs {
+			all = append(all, spec.qualifiedName())
+		}
+		return all
+	}
+	got := [][]string{names(Ordered(specs)), names(WithNeeds(specs[:1], specs))}
+	if diff := cmp.Diff([][]string{{"a/db", "b/cache", "a/web", "b/db"}, {"a/web", "b/cache", "a/db"}}, got); diff != "" {
+		t.Error(diff)
+	}
+	if specs[1].IsNeeded(specs) || !specs[3].IsNeeded(specs) {
+		t.Error("only a/db is needed, and not its namesake")
+	}
+}
+
 func TestInOrderRunsEachAsSoonAsItCan(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		specs := []Spec{

@@ -118,10 +118,10 @@ func (s Selection) parse(environments []*File) ([]labels.Selector, error) {
 func checkName(environments []*File, name string) error {
 	var found bool
 	for _, file := range environments {
-		if len(findByName(file.Releases, name)) == 0 {
+		if !hasRelease(file.Releases, name) {
 			continue
 		}
-		if _, err := findUnique(file.Releases, name); err != nil {
+		if err := checkUnique(file.Releases, name); err != nil {
 			return err
 		}
 		found = true
@@ -130,9 +130,12 @@ func checkName(environments []*File, name string) error {
 		return nil
 	}
 	everywhere := environments[0].allReleases()
-	if len(findByName(everywhere, name)) > 0 {
+	if hasRelease(everywhere, name) {
 		return fmt.Errorf("release %s is not in environment %s", name, environments[0].Environment.Name)
 	}
-	_, err := findUnique(everywhere, name)
-	return err
+	return checkUnique(everywhere, name)
+}
+
+func hasRelease(specs []Spec, name string) bool {
+	return slices.ContainsFunc(specs, func(spec Spec) bool { return spec.matchesName(name) })
 }

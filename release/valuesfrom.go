@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/topoform/topoform/internal/base/sops"
@@ -57,6 +59,11 @@ func (v ValuesReference) Validate() error {
 		return invalid("targetPath", `%q is not a path; write it as for --set, such as auth.users[0].password, with \. for a dot in a key`, v.TargetPath)
 	}
 	return nil
+}
+
+// Resource returns the resource of the object that v names: secrets or configmaps.
+func (v ValuesReference) Resource() schema.GroupVersionResource {
+	return corev1.SchemeGroupVersion.WithResource(strings.ToLower(v.Kind) + "s")
 }
 
 func (v ValuesReference) key() string { return cmp.Or(v.ValuesKey, defaultValuesKey) }
