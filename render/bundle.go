@@ -31,6 +31,19 @@ type Bundle struct {
 	SOPS bool
 }
 
+// SOPSNotAllowedError is returned for a bundle's file that only the sops program can open, unless [Bundle.SOPS] is set.
+type SOPSNotAllowedError struct{ Err error }
+
+func (e *SOPSNotAllowedError) Error() string { return e.Err.Error() }
+func (e *SOPSNotAllowedError) Unwrap() error { return e.Err }
+
+// VariableNotAllowedError is returned when a bundle reads an environment variable that [Bundle.Variables] does not list.
+type VariableNotAllowedError struct{ Name string }
+
+func (e *VariableNotAllowedError) Error() string {
+	return "the bundle reads the environment variable " + e.Name
+}
+
 // revealer returns how a release opens its encrypted files. b is nil for one that is from no bundle.
 func (b *Bundle) revealer(redact bool) func(name string, data []byte) (sops.Plain, error) {
 	switch {
@@ -42,7 +55,7 @@ func (b *Bundle) revealer(redact bool) func(name string, data []byte) (sops.Plai
 	return func(name string, data []byte) (sops.Plain, error) {
 		plain, err := sops.DecryptWithAge(name, data)
 		if errors.Is(err, sops.ErrNeedsProgram) {
-			err = fmt.Errorf("%w; to let a bundle run it, give --allow-sops", err)
+			err = &SOPSNotAllowedError{Err: err}
 		}
 		return plain, err
 	}

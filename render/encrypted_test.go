@@ -100,7 +100,7 @@ func TestABundleReadsOnlyTheVariablesThatItMay(t *testing.T) {
 		return readFrom(t, files{"v.gotmpl": text}, ValueSources{Layers: []Layer{{File: "v.gotmpl"}}, Bundle: &Bundle{Variables: []string{"APP_*"}}})
 	}
 	_, err := read(`a: {{ env "OTHER" }}`)
-	wantError(t, err, "--allow-env OTHER")
+	wantError(t, err, "environment variable OTHER")
 	values, err := read(`a: "{{ range list "APP_A" "OTHER" }}{{ env . }}{{ end }}"`)
 	must(t, err)
 	if got := mustRender(t, Input{Chart: oneTemplate(t, ""), Values: values}).UserValues["a"]; got != "a" {

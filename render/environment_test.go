@@ -59,3 +59,28 @@ func TestWithNoEnvironmentItsNameAndValuesAreEmpty(t *testing.T) {
 	_, err := Render(t.Context(), Input{Name: "app", Chart: chart, Values: valuesFrom(t, "v.gotmpl", "a: {{ .Environment.Values.domain }}")})
 	wantError(t, err, "v.gotmpl:1", `no key "domain"`)
 }
+
+func TestComputedDigestCoversOnlyWhatIsReadOfTheEnvironment(t *testing.T) {
+	manifests, err := Load(t.Context(), Source{Chart: writeFiles(t, files{"a.yaml.gotmpl": manifestOf("a", "{{ .Environment.Name }}")})})
+	must(t, err)
+	digest := func(chart *Chart, name, site string) string {
+		values, err := readFrom(t, files{"v.gotmpl": "a: {{ .Environment.Values.site }}"}, ValueSources{
+			Layers: []Layer{{File: "v.gotmpl"}}, EnvironmentName: name,
+			EnvironmentLayers: []Layer{{Inline: map[string]any{"site": site, "unread": name}}},
+		})
+		must(t, err)
+		sum, err := ComputedDigest(t.Context(), Input{Chart: chart, Name: "app", Values: values})
+		must(t, err)
+		return sum
+	}
+	chart := oneTemplate(t, "")
+	if digest(chart, "edge", "north") != digest(chart, "prod", "north") {
+		t.Error("the digest depends on what no template reads")
+	}
+	if digest(chart, "edge", "north") == digest(chart, "edge", "south") {
+		t.Error("the digest misses a value that a template of values reads")
+	}
+	if digest(manifests, "edge", "north") == digest(manifests, "prod", "north") {
+		t.Error("the digest misses the name, which a manifest reads")
+	}
+}

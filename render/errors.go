@@ -17,6 +17,13 @@ import (
 	"github.com/topoform/topoform/render/internal/tree"
 )
 
+// KubeVersionError is returned for a Kubernetes version that is outside the range in a chart's kubeVersion.
+type KubeVersionError struct{ Chart, Wanted, Actual string }
+
+func (e *KubeVersionError) Error() string {
+	return fmt.Sprintf("chart %s needs Kubernetes %s, not %s", e.Chart, e.Wanted, e.Actual)
+}
+
 // chartError is a failure of the chart with its values, and not of what follows templating.
 type chartError struct {
 	cause error

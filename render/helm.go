@@ -38,7 +38,7 @@ type OtherHelmError struct {
 }
 
 func (e *OtherHelmError) Error() string {
-	return fmt.Sprintf("%v\nIt renders by the rules of Helm %d. To use those, give --helm %[2]d, or the key helm: %[2]d", e.Err, e.Works)
+	return fmt.Sprintf("%v\nIt renders by the rules of Helm %d", e.Err, e.Works)
 }
 
 func (e *OtherHelmError) Unwrap() error { return e.Err }

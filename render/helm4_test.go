@@ -130,7 +130,7 @@ func TestDocumentsInAUsersValuesAreMergedOrRefused(t *testing.T) {
 	dir := writeChart(t, files{userFile: "m: {a: 1, b: 1}\n---\nm: {b: 2}", "templates/t.yaml": "a: {{ toJson .Values }}"})
 	c := command{helm: Helm3, chart: dir, values: filepath.Join(dir, userFile)}
 	_, err := c.ours(t)
-	wantError(t, err, "document", "--helm 4")
+	wantError(t, err, "document", "rules of Helm 4")
 	c.helm = Helm4
 	wantAsInHelm(t, c, "")
 }

@@ -32,7 +32,7 @@ func TestAFailureNamesTheOtherHelmOnlyIfThatCuresIt(t *testing.T) {
 				t.Fatalf("got %#v, want the advice of Helm %d", err, c.works)
 			}
 			if isCured {
-				wantError(t, err, fmt.Sprint("--helm ", c.works))
+				wantError(t, err, fmt.Sprint("rules of Helm ", c.works))
 				in.Helm = other.Works
 				mustRender(t, in)
 			}

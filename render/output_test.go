@@ -52,7 +52,7 @@ func TestPrinting(t *testing.T) {
 		}
 	}
 	var report strings.Builder
-	wantError(t, out.Write(&report, PrintOptions{ShowOnly: []string{"s.yaml"}}), "--show-only s.yaml")
+	wantError(t, out.Write(&report, PrintOptions{ShowOnly: []string{"s.yaml"}}), "matches s.yaml")
 
 	dir := t.TempDir()
 	for range 2 {

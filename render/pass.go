@@ -332,7 +332,7 @@ func (p *pass) capabilities(root *chart.Chart) (any, error) {
 	}
 	capabilities, actual, err := engine.NewCapabilities(cluster, p.Helm.version())
 	if wanted := root.Metadata.KubeVersion; err == nil && wanted != "" && !chartutil.IsCompatibleRange(wanted, actual) {
-		return nil, fmt.Errorf("chart %s needs Kubernetes %s, not %s; to render for another version, give --kube-version", root.Name(), wanted, actual)
+		return nil, &KubeVersionError{Chart: root.Name(), Wanted: wanted, Actual: actual}
 	}
 	return capabilities, err
 }

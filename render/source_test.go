@@ -3,6 +3,7 @@ package render
 import (
 	"encoding/base64"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -19,8 +20,10 @@ import (
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"oras.land/oras-go/v2"
-	"oras.land/oras-go/v2/registry/remote"
+	orasremote "oras.land/oras-go/v2/registry/remote"
 	"oras.land/oras-go/v2/registry/remote/auth"
+
+	"github.com/topoform/topoform/render/remote"
 )
 
 const serverPassword = "hunter2-xyzzy"
@@ -98,7 +101,7 @@ func (s *chartServer) publish(t *testing.T, version string) {
 	s.files["sub-"+version+".tgz"] = archive
 	s.list(version, "sub-"+version+".tgz", archive)
 
-	repository, err := remote.NewRepository(s.host + "/team/sub")
+	repository, err := orasremote.NewRepository(s.host + "/team/sub")
 	must(t, err)
 	repository.Client = &auth.Client{Client: s.Client(), Credential: auth.StaticCredential(s.host, auth.Credential{Username: "u", Password: serverPassword})}
 	layer, err := oras.PushBytes(t.Context(), repository, "application/vnd.cncf.helm.chart.content.v1.tar+gzip", []byte(archive))
@@ -206,9 +209,12 @@ func TestRemoteErrors(t *testing.T) {
 	isolate(t)
 	s := startChartServer(t)
 	withPassword, oci := "https://u:"+serverPassword+"@"+s.host+"/charts", "oci://"+s.host+"/team/sub"
+	wantNeeds := map[string]remote.Setting{
+		"unknown authority": remote.CAFile, "401 Unauthorized": remote.Credentials, "helm registry login": remote.Credentials, "helm repo add": remote.RepoURL,
+	}
 	for want, source := range map[string]Source{
-		"--ca-file":                       {Chart: "sub", Repo: withPassword},
-		"--username":                      {Chart: "sub", Repo: s.URL + "/charts", CAFile: s.caFile},
+		"unknown authority":               {Chart: "sub", Repo: withPassword},
+		"401 Unauthorized":                {Chart: "sub", Repo: s.URL + "/charts", CAFile: s.caFile},
 		"helm registry login":             {Chart: oci, CAFile: s.caFile},
 		"the registry has no":             {Chart: oci, Version: "9.0.0", CAFile: s.caFile, Username: "u", Password: serverPassword},
 		"helm repo add":                   {Chart: "team/sub"},
@@ -219,6 +225,13 @@ func TestRemoteErrors(t *testing.T) {
 		_, err := Load(t.Context(), source)
 		if wantError(t, err, want); strings.Contains(err.Error(), serverPassword) {
 			t.Errorf("the error has the password: %v", err)
+		}
+		var needs remote.Setting
+		if access, ok := errors.AsType[*remote.AccessError](err); ok {
+			needs = access.Needs
+		}
+		if needs != wantNeeds[want] {
+			t.Errorf("%v: it calls for setting %d, want %d", err, needs, wantNeeds[want])
 		}
 	}
 }

@@ -88,6 +88,9 @@ func (r *Reads) With(other *Reads) *Reads {
 	return &Reads{AskedAPIs: r.AskedAPIs, tree: reads.Union(r.tree, other.tree), usage: r.usage, apiUsage: r.apiUsage.Merge(other.apiUsage)}
 }
 
+// hiddenPath stands for a key that may be a part of a credential, as b is in the argument password=a,b=c.
+const hiddenPath = "***"
+
 // UnusedValue is a value that the user gave and that nothing reads. It says nothing of what the value is.
 type UnusedValue struct {
 	// Path is written as for --set.
@@ -142,6 +145,8 @@ func (u UnusedValue) Message() string {
 // Fix says what to do about it.
 func (u UnusedValue) Fix() string {
 	switch {
+	case u.Path == hiddenPath:
+		return `the key follows a comma after a credential; if that comma is part of the credential, write it as \,`
 	case u.Nearest != "":
 		return fmt.Sprintf("did you mean %s?", u.Nearest)
 	case u.Known || u.Subchart != "":
@@ -155,7 +160,11 @@ func (u UnusedValue) Fix() string {
 func (r *Reads) Unused(others ...*Reads) []UnusedValue {
 	var all []UnusedValue
 	for _, found := range r.usage.Unused(r.tree) {
-		if !slices.ContainsFunc(others, func(other *Reads) bool { return other.usage.Uses(found, other.tree) }) {
+		switch {
+		case slices.ContainsFunc(others, func(other *Reads) bool { return other.usage.Uses(found, other.tree) }):
+		case found.MayBeSecret:
+			all = append(all, UnusedValue{Path: hiddenPath, Source: found.Source})
+		default:
 			all = append(all, UnusedValue{
 				Path: r.usage.FormatPath(found.Path), Source: found.Source, Line: found.Line,
 				Nearest: r.usage.FormatPath(found.Nearest), Known: found.Known, Subchart: found.Subchart,

@@ -162,3 +162,35 @@ func TestSupportsFieldTakesANameInQuotes(t *testing.T) {
 	_, err = Render(t.Context(), in)
 	wantError(t, err, "in quotes")
 }
+
+func TestAKeyAfterACommaInACredentialIsNotShown(t *testing.T) {
+	chart := loadChart(t, files{valuesFile: "replicas: 1", "templates/t.yaml": "# {{ .Values.password }} {{ .Values.db }}"})
+	for argument, want := range map[string]string{
+		"password=open,sesame=x":            "***",
+		"password=open,ses.ame=x":           "***",
+		"db=postgres://u:open,sesame=x@h/d": "***",
+		"typo=1,password=open,sesame=x":     "*** typo",
+		"password=open,replicas=2":          "replicas",
+		"db=local,typo=1":                   "typo",
+	} {
+		reads := mustTrace(t, Input{Chart: chart, Values: set(t, argument)})
+		if got := unusedPaths(reads); got != want {
+			t.Errorf("%s: got %q, want %q", argument, got, want)
+		}
+		for _, unused := range reads.Unused() {
+			if said := unused.Message() + unused.Fix(); strings.Contains(said, "ame") {
+				t.Errorf("%s: a part of the secret is in %q", argument, said)
+			}
+		}
+	}
+}
+
+func TestUsedListsThePlacesThatWereRead(t *testing.T) {
+	values, err := readFrom(t, files{"v.yaml": "a:\n  b: 1\n  c: 2"}, ValueSources{Layers: []Layer{{File: "v.yaml"}}, Set: []string{"a.b=3,d=4"}})
+	must(t, err)
+	got := mustTrace(t, Input{Chart: oneTemplate(t, "# {{ .Values.a.b }}"), Values: values}).Used()
+	want := []ValuePlace{{"a", "v.yaml", 1}, {"a.b", "v.yaml", 2}, {"a", "--set", 0}, {"a.b", "--set", 0}}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}

@@ -82,7 +82,7 @@ func ReadValuesFS(fsys fs.FS, sources ValueSources) (*Values, error) {
 // AllowVariable returns why a release may not read an environment variable, or nil.
 func (b *Bundle) AllowVariable(name string) error {
 	if !b.MayRead(name) {
-		return fmt.Errorf("the bundle reads the environment variable %s; to let it, give --allow-env %[1]s", name)
+		return &VariableNotAllowedError{Name: name}
 	}
 	return nil
 }

@@ -75,7 +75,8 @@ func serverFor(location string, access Access) (*server, error) {
 	}
 	if !IsURL(location) {
 		if location = stored.URL; location == "" {
-			return nil, fmt.Errorf("%w as %q; add it with `helm repo add`, or give its URL as --repo", ErrNoRepository, Redacted(name))
+			err := fmt.Errorf("%w as %q; add it with `helm repo add`", ErrNoRepository, Redacted(name))
+			return nil, &AccessError{Err: err, Needs: RepoURL}
 		}
 	}
 

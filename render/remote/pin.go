@@ -2,7 +2,6 @@ package remote
 
 import (
 	"context"
-	"fmt"
 	"path/filepath"
 	"strings"
 
@@ -82,14 +81,6 @@ func (p Pin) String() string {
 		words += " of " + p.Repo
 	}
 	return words
-}
-
-// MismatchError is returned for an archive that is not the one that a lock pins.
-type MismatchError struct{ Version, Locked, Served string }
-
-func (e *MismatchError) Error() string {
-	return fmt.Sprintf("the archive%s has the digest %s, but the lock has %s, so it was replaced on the server or on the way; "+
-		"if you trust the new one, run `topoform lock --update`", strings.TrimRight(" "+e.Version, " "), e.Served, e.Locked)
 }
 
 // Newest returns the newest version that ref allows, and the newest of all that is not a pre-release. Each is

@@ -88,7 +88,8 @@ func (r Registry) Explain(err error) error {
 	switch {
 	case errors.Is(err, auth.ErrBasicCredentialNotFound),
 		status != nil && (status.StatusCode == http.StatusUnauthorized || status.StatusCode == http.StatusForbidden):
-		return fmt.Errorf("%s refuses access to %s; run `helm registry login %[1]s`, or give --username and --password", reference.Registry, reference.Repository)
+		denied := fmt.Errorf("%s refuses access to %s; run `helm registry login %[1]s`", reference.Registry, reference.Repository)
+		return &AccessError{Err: denied, Needs: Credentials}
 	case errors.Is(err, errdef.ErrNotFound), status != nil && status.StatusCode == http.StatusNotFound:
 		return fmt.Errorf("the registry has no %s; check the name and the version", reference)
 	}

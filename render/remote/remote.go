@@ -50,9 +50,6 @@ type Archive struct {
 	Warnings []string
 }
 
-// ErrNoRepository is returned for a chart that is no URL, and names none of Helm's repositories.
-var ErrNoRepository = errors.New("no such repository")
-
 // Fetch returns a chart's archive.
 func Fetch(ctx context.Context, ref Reference) (Archive, error) {
 	if ref.Digest == "" {

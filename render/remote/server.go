@@ -106,11 +106,15 @@ type statusError struct {
 }
 
 func (e *statusError) Error() string {
-	message := fmt.Sprintf("%s: %d %s", e.address, e.code, http.StatusText(e.code))
-	if e.code == http.StatusUnauthorized || e.code == http.StatusForbidden {
-		message += "; give --username and --password, or store them with `helm repo add`"
+	return fmt.Sprintf("%s: %d %s", e.address, e.code, http.StatusText(e.code))
+}
+
+func newStatusError(address *url.URL, code int) error {
+	err := &statusError{Redacted(address.String()), code}
+	if code == http.StatusUnauthorized || code == http.StatusForbidden {
+		return &AccessError{Err: fmt.Errorf("%w; store credentials with `helm repo add`", err), Needs: Credentials}
 	}
-	return message
+	return err
 }
 
 // get returns the body of a 200, or nothing for a 304.
@@ -122,7 +126,7 @@ func (s *server) get(ctx context.Context, address *url.URL, header http.Header) 
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK && (response.StatusCode != http.StatusNotModified || len(header) == 0) {
-		return nil, nil, &statusError{Redacted(address.String()), response.StatusCode}
+		return nil, nil, newStatusError(address, response.StatusCode)
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxDownload+1))
 	if len(body) > maxDownload {
@@ -150,9 +154,9 @@ func explain(err error) error {
 		err = fmt.Errorf("%s: %w", Redacted(failed.URL), failed.Err)
 	}
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
-		return fmt.Errorf("%w; give the server's CA as --ca-file", err)
+		return &AccessError{Err: err, Needs: CAFile}
 	} else if errors.Is(err, http.ErrSchemeMismatch) {
-		return fmt.Errorf("%w; for a registry without TLS, give --plain-http", err)
+		return &AccessError{Err: err, Needs: PlainHTTP}
 	}
 	return err
 }

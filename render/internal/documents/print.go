@@ -92,7 +92,7 @@ func (s *Set) showOnly(w io.Writer, options PrintOptions) error {
 			}
 		}
 		if shown.Len() == before {
-			return fmt.Errorf("--show-only %s: no such template renders anything; give a path such as templates/service.yaml", pattern)
+			return fmt.Errorf("no template that matches %s renders anything; give a path such as templates/service.yaml", pattern)
 		}
 	}
 	_, err := io.WriteString(w, shown.String())

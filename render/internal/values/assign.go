@@ -7,6 +7,7 @@ import (
 
 	"helm.sh/helm/v3/pkg/strvals"
 
+	"github.com/topoform/topoform/internal/kube/mask"
 	"github.com/topoform/topoform/render/internal/helm"
 )
 
@@ -20,6 +21,8 @@ type assignment struct {
 	flag, text string
 	parse      func(string, map[string]any) error
 	advice     string
+	// splitsAtCommas is set if a comma ends even a value that is meant as text.
+	splitsAtCommas bool
 }
 
 func (a assignment) assign(values map[string]any) error {
@@ -32,6 +35,18 @@ func (a assignment) assign(values map[string]any) error {
 		key = "argument"
 	}
 	return fmt.Errorf("%s %s: cannot be read, or does not fit the values before it; %s", a.flag, key, a.advice)
+}
+
+// upToCredential returns the values that the argument gives up to the first comma that follows a credential. A key
+// after that comma may be the rest of the credential, as in password=a,b=c. It returns nil if there is no such comma.
+func (a assignment) upToCredential() map[string]any {
+	for i, character := range a.text {
+		values := map[string]any{}
+		if character == ',' && a.splitsAtCommas && a.parse(a.text[:i], values) == nil && len(mask.Credentials(values)) > 0 {
+			return values
+		}
+	}
+	return nil
 }
 
 // inOrder lists the assignments as Helm applies them.
@@ -57,7 +72,7 @@ func (u *User) inOrder(version helm.Version) (all []assignment) {
 		{"--set-literal", u.assignments.SetLiteral, strvals.ParseLiteralInto, "write key=value"},
 	} {
 		for _, text := range flag.assignments {
-			all = append(all, assignment{flag.name, text, flag.parse, flag.advice})
+			all = append(all, assignment{flag.name, text, flag.parse, flag.advice, flag.advice == commas})
 		}
 	}
 	return all

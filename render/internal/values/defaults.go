@@ -42,7 +42,7 @@ func ParseDefaults(root *load.Folder, version helm.Version) (*Defaults, error) {
 		d.byFolder[folder] = parsed[i]
 		if version != helm.V4 && hasLaterDocument(folder.File(load.ValuesFile)) {
 			d.warnings = append(d.warnings, path.Join(folder.Name(), load.ValuesFile)+
-				": only its first YAML document counts, as in Helm 3; --helm 4 merges them all")
+				": only its first YAML document counts, as in Helm 3; Helm 4's rules merge them all")
 		}
 	}
 	return d, nil

@@ -18,6 +18,8 @@ type Origin struct {
 	Line int
 	// anchored is set if YAML may repeat the value under another key.
 	anchored bool
+	// followsCredential is set if the key may be a part of the credential before it.
+	followsCredential bool
 }
 
 // giver is one layer or assignment, with the values that it gives by itself.
@@ -44,16 +46,18 @@ func (u *User) givers(version helm.Version, compute Compute) ([]giver, error) {
 		}
 		all = append(all, giver{values, l.origins()})
 	}
-	add := func(source string, assign func(map[string]any) error) {
+	add := func(source string, assign func(map[string]any) error, upToCredential map[string]any) {
 		values := map[string]any{}
 		_ = assign(values) // It has worked on top of the others.
-		all = append(all, giver{values, func([]string) Origin { return Origin{Source: source} }})
+		all = append(all, giver{values, func(path []string) Origin {
+			return Origin{Source: source, followsCredential: upToCredential != nil && !giver{values: upToCredential}.gives(path)}
+		}})
 	}
 	for _, a := range u.inOrder(version) {
-		add(a.flag, a.assign)
+		add(a.flag, a.assign, a.upToCredential())
 	}
 	for _, t := range u.targets {
-		add(t.Name, t.assign)
+		add(t.Name, t.assign, nil)
 	}
 	return all, nil
 }

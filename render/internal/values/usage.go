@@ -83,6 +83,8 @@ type Unused struct {
 	Subchart string
 	// Nearest is the path that it may have been meant for.
 	Nearest []string
+	// MayBeSecret is set if Path must not be shown, since it may be a part of a credential.
+	MayBeSecret bool
 }
 
 // Unused lists the values that could be left out with no change to a render that read what is in read. One that only
@@ -106,6 +108,7 @@ func (u *Usage) Unused(read *reads.Tree) []Unused {
 		if nearest := u.nearest(path, read); !unused.Known && nearest != nil {
 			unused.Nearest = slices.Concat(nearest, unused.Path[len(path):])
 		}
+		unused.MayBeSecret = unused.followsCredential && !unused.Known && unused.Subchart == ""
 		all = append(all, unused)
 	}
 	return all
