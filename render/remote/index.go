@@ -14,6 +14,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	"go.yaml.in/yaml/v2"
 
+	"github.com/topoform/topoform/internal/base/parallel"
 	"github.com/topoform/topoform/internal/base/text"
 )
 
@@ -106,36 +107,76 @@ func (l listing) choose(version string) (indexEntry, error) {
 	return l.Versions[chosen], nil
 }
 
+// list returns what the repository's index says of one chart, or cached if the index has not changed.
 func (s *server) list(ctx context.Context, name string, cached listing) (listing, error) {
+	index, err := s.sharedIndex(ctx, cached.ETag, cached.LastModified)
+	if err != nil || index == nil {
+		return cached, err
+	}
+	if len(index.entries[name]) == 0 {
+		return cached, fmt.Errorf("%s has no chart %q; %s", Redacted(s.url.String()), name, text.Suggest(name, slices.Sorted(maps.Keys(index.entries))))
+	}
+	return listing{ETag: index.etag, LastModified: index.lastModified, Versions: index.entries[name]}, nil
+}
+
+// repositoryIndex is a parsed index.yaml.
+type repositoryIndex struct {
+	etag, lastModified string
+	entries            map[string][]indexEntry
+}
+
+// indexRequest is everything that the answer to a request for an index depends on.
+type indexRequest struct {
+	url, username, password string
+	access                  Access
+	etag, lastModified      string
+}
+
+type sharedIndexesKey struct{}
+
+// WithSharedIndexes returns a context under which each repository's index is downloaded and parsed once, however many
+// charts come from it. Use it for one short operation, because it does not see later changes to an index.
+func WithSharedIndexes(ctx context.Context) context.Context {
+	return context.WithValue(ctx, sharedIndexesKey{}, &parallel.Once[indexRequest, *repositoryIndex]{})
+}
+
+func (s *server) sharedIndex(ctx context.Context, etag, lastModified string) (*repositoryIndex, error) {
+	download := func() (*repositoryIndex, error) { return s.downloadIndex(ctx, etag, lastModified) }
+	shared, isShared := ctx.Value(sharedIndexesKey{}).(*parallel.Once[indexRequest, *repositoryIndex])
+	if !isShared {
+		return download()
+	}
+	return shared.Do(indexRequest{s.url.String(), s.username, s.password, s.access, etag, lastModified}, download)
+}
+
+// downloadIndex returns nil if the index has not changed since the response that had this ETag or date.
+func (s *server) downloadIndex(ctx context.Context, etag, lastModified string) (*repositoryIndex, error) {
 	header := http.Header{}
-	if cached.ETag != "" {
-		header.Set("If-None-Match", cached.ETag)
-	} else if cached.LastModified != "" {
-		header.Set("If-Modified-Since", cached.LastModified)
+	if etag != "" {
+		header.Set("If-None-Match", etag)
+	} else if lastModified != "" {
+		header.Set("If-Modified-Since", lastModified)
 	}
 	address := s.url.JoinPath("index.yaml")
 	body, response, err := s.get(ctx, address, header)
 	if err != nil || response.StatusCode == http.StatusNotModified {
-		return cached, err
+		return nil, err
 	}
 
-	var index struct{ Entries map[string][]indexEntry }
+	var parsed struct{ Entries map[string][]indexEntry }
 	unmarshal := yaml.Unmarshal
 	if json.Valid(body) { // As `helm repo index --json` writes it. Not all of JSON's escapes are YAML's.
 		unmarshal = json.Unmarshal
 	}
-	if unmarshal(body, &index) != nil || len(index.Entries) == 0 {
-		return cached, fmt.Errorf("%s is not the index of a chart repository", Redacted(address.String()))
+	if unmarshal(body, &parsed) != nil || len(parsed.Entries) == 0 {
+		return nil, fmt.Errorf("%s is not the index of a chart repository", Redacted(address.String()))
 	}
-	if len(index.Entries[name]) == 0 {
-		return cached, fmt.Errorf("%s has no chart %q; %s", Redacted(s.url.String()), name, text.Suggest(name, slices.Sorted(maps.Keys(index.Entries))))
-	}
-	current := listing{ETag: response.Header.Get("ETag"), Versions: index.Entries[name]}
+	index := &repositoryIndex{etag: response.Header.Get("ETag"), entries: parsed.Entries}
 	// An index can change twice within the second that its date names.
 	if modified := response.Header.Get("Last-Modified"); modified != response.Header.Get("Date") {
-		current.LastModified = modified
+		index.lastModified = modified
 	}
-	return current, nil
+	return index, nil
 }
 
 // resolve takes a relative URL as lying in the repository's folder, with the repository's query.

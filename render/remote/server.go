@@ -34,6 +34,8 @@ type server struct {
 	own, other      *http.Transport
 	// forOthers is the access to a registry that the index points to.
 	forOthers Access
+	// access is what the server was opened with.
+	access Access
 }
 
 func newServer(address *url.URL, access Access) (*server, error) {
@@ -61,7 +63,7 @@ func newServer(address *url.URL, access Access) (*server, error) {
 		own.TLSClientConfig.Certificates = []tls.Certificate{certificate}
 	}
 	forOthers := Access{CAFile: access.CAFile, PlainHTTP: access.PlainHTTP, InsecureSkipTLSVerify: access.InsecureSkipTLSVerify}
-	return &server{url: address, own: own, other: other, forOthers: forOthers}, nil
+	return &server{url: address, own: own, other: other, forOthers: forOthers, access: access}, nil
 }
 
 func origin(address *url.URL) string {
