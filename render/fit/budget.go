@@ -13,13 +13,15 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// settleBudgets leaves each fitted workload with a budget that lets a drain through, or with none.
-func (f *fitting) settleBudgets() error {
+// fitBudgets gives each fitted workload a budget that allows a drain, or no budget on a single node.
+func (f *fitter) fitBudgets() error {
 	for _, budget := range f.set.Budgets {
-		f.settle(budget)
+		f.fitBudget(budget)
 	}
 	for _, w := range f.set.Workloads {
-		if f.replicated[w].PDB && w.MaxReplicas > 1 && (w.Unknown == "" || len(w.Pod.Labels) > 0) && len(f.set.BudgetsOf(w)) == 0 && !w.IsHook() {
+		needsBudget := f.pools[w].PDB && w.MaxReplicas > 1 && !w.IsHook()
+		isSelectable := w.Unknown == "" || len(w.Pod.Labels) > 0
+		if needsBudget && isSelectable && len(f.set.BudgetsOf(w)) == 0 {
 			if err := f.addBudget(w); err != nil {
 				return err
 			}
@@ -28,15 +30,18 @@ func (f *fitting) settleBudgets() error {
 	return nil
 }
 
-// settle leaves alone a budget that also protects a workload which no rule names.
-func (f *fitting) settle(budget *workload.Budget) {
+// fitBudget removes or relaxes one of the chart's budgets. It leaves the budget alone if it also covers a workload that
+// no rule names.
+func (f *fitter) fitBudget(budget *workload.Budget) {
 	pods, wanted, stateless := 0, false, true
 	for _, w := range f.set.CoveredBy(budget) {
-		pool, fitted := f.replicated[w]
+		pool, fitted := f.pools[w]
 		if !fitted {
 			return
 		}
-		pods, wanted, stateless = pods+w.Replicas, wanted || pool.PDB, stateless && w.Stateless()
+		pods += w.Replicas
+		wanted = wanted || pool.PDB
+		stateless = stateless && w.Stateless()
 	}
 	if pods == 0 {
 		return
@@ -45,8 +50,8 @@ func (f *fitting) settle(budget *workload.Budget) {
 		f.objects = slices.DeleteFunc(f.objects, func(o *manifest.Object) bool { return o == budget.Object })
 		return
 	}
-	spec := at(budget.Object.Object, "spec")
-	if budget.Contradictory() || budget.Keeps(pods) >= pods {
+	spec := ensureMap(budget.Object.Object, "spec")
+	if budget.SetsBothLimits() || budget.DesiredHealthy(pods) >= pods {
 		delete(spec, "minAvailable")
 		spec["maxUnavailable"] = int64(1)
 	}
@@ -55,19 +60,20 @@ func (f *fitting) settle(budget *workload.Budget) {
 	}
 }
 
-func (f *fitting) allowUnhealthy(spec map[string]any) {
+func (f *fitter) allowUnhealthy(spec map[string]any) {
 	if f.Facts.Supports.UnhealthyPodEvictionPolicy {
 		spec["unhealthyPodEvictionPolicy"] = string(policyv1.AlwaysAllow)
 	}
 }
 
-func (f *fitting) addBudget(w *workload.Workload) error {
-	selector, err := runtime.DefaultUnstructuredConverter.ToUnstructured(f.ownSelector(w))
+func (f *fitter) addBudget(w *workload.Workload) error {
+	selector, err := runtime.DefaultUnstructuredConverter.ToUnstructured(f.exclusiveSelector(w))
 	if err != nil {
 		return err
 	}
 	spec := map[string]any{"maxUnavailable": int64(1), "selector": selector}
-	if !w.RunsAsStatefulSet() && (!w.Custom || w.Stateless()) { // A member that is not ready may be catching up, and the next one that a quorum needs.
+	// A stateful member that is not ready may be catching up, and the quorum may need it next.
+	if !w.RunsAsStatefulSet() && (!w.Custom || w.Stateless()) {
 		f.allowUnhealthy(spec)
 	}
 	name := w.GetName()
@@ -83,36 +89,37 @@ func (f *fitting) addBudget(w *workload.Workload) error {
 	return f.set.Add(budget)
 }
 
-// ownSelector narrows a workload's selector until it picks no other workload's pods, since a pod
-// under two budgets cannot be evicted at all.
-func (f *fitting) ownSelector(w *workload.Workload) *metav1.LabelSelector {
+// exclusiveSelector narrows a workload's selector until it matches no other workload's pods, since a pod under two
+// budgets cannot be evicted at all.
+func (f *fitter) exclusiveSelector(w *workload.Workload) *metav1.LabelSelector {
 	selector := &metav1.LabelSelector{MatchLabels: w.Pod.Labels}
 	if w.Selector != nil {
 		selector = w.Selector.DeepCopy()
 	}
-	picks := selects(selector)
+	picks := parseSelector(selector)
 	for _, other := range f.set.Workloads {
-		sharesBudget := other.Object == w.Object && len(f.set.BudgetsOf(other)) == 0 // Itself, or another shard.
+		// This is w itself, or another of its shards.
+		sharesBudget := other.Object == w.Object && len(f.set.BudgetsOf(other)) == 0
 		if sharesBudget || other.Namespace != w.Namespace || !picks.Matches(labels.Set(other.Pod.Labels)) {
 			continue
 		}
-		if difference, found := tellApart(w.Pod.Labels, other.Pod.Labels); found {
+		if difference, found := distinguishingRequirement(w.Pod.Labels, other.Pod.Labels); found {
 			selector.MatchExpressions = append(selector.MatchExpressions, difference)
-			picks = selects(selector)
+			picks = parseSelector(selector)
 		}
 	}
 	return selector
 }
 
-func selects(selector *metav1.LabelSelector) labels.Selector {
+func parseSelector(selector *metav1.LabelSelector) labels.Selector {
 	parsed, err := metav1.LabelSelectorAsSelector(selector)
 	if err != nil {
-		return labels.Nothing() // the apiserver will refuse the workload
+		return labels.Nothing() // The apiserver will reject the workload.
 	}
 	return parsed
 }
 
-func tellApart(ours, theirs map[string]string) (metav1.LabelSelectorRequirement, bool) {
+func distinguishingRequirement(ours, theirs map[string]string) (metav1.LabelSelectorRequirement, bool) {
 	for _, key := range slices.Sorted(maps.Keys(theirs)) {
 		if value, has := ours[key]; !has || value != theirs[key] {
 			return metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpNotIn, Values: []string{theirs[key]}}, true

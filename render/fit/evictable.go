@@ -13,10 +13,10 @@ import (
 	"github.com/topoform/topoform/topology"
 )
 
-func (f *fitting) evictable(rule Rule, o *manifest.Object) error {
+func (f *fitter) makeEvictable(rule Rule, o *manifest.Object) error {
 	w := f.workload(o)
 	before := *w
-	at(at(o.Object, w.Paths.Metadata...), "annotations")[workload.SafeToEvict] = "true"
+	ensureMap(ensureMap(o.Object, w.Paths.Metadata...), "annotations")[workload.SafeToEvict] = "true"
 
 	pod := podSpec(w)
 	written, _ := pod["tolerations"].([]any)
@@ -42,37 +42,39 @@ func (f *fitting) evictable(rule Rule, o *manifest.Object) error {
 	if err := f.set.Refresh(w); err != nil || !removed || f.Nodes == nil {
 		return err
 	}
-	return f.refuseStranding(&before, w)
+	return f.refuseUnschedulable(&before, w)
 }
 
-// refuseStranding lets a pool that has scaled to zero pass: it had no node for the pods before, either.
-func (f *fitting) refuseStranding(before, after *workload.Workload) error {
+// refuseUnschedulable fails if removing the tolerations leaves no node for pods that had one. A pool that has scaled to
+// zero passes, since it had no node for them before either.
+func (f *fitter) refuseUnschedulable(before, after *workload.Workload) error {
 	nodes, err := f.Nodes()
 	if err != nil {
 		return fmt.Errorf("looking for a node that is left for its pods: %w", err)
 	}
-	if slices.ContainsFunc(nodes, admits(after)) {
+	if slices.ContainsFunc(nodes, canRunOn(after)) {
 		return nil
 	}
-	i := slices.IndexFunc(nodes, admits(before))
+	i := slices.IndexFunc(nodes, canRunOn(before))
 	if i < 0 {
 		return nil
 	}
-	taint := reservations(after, nodes[i])[0]
+	taint := permanentTaintsAgainst(after, nodes[i])[0]
 	return fmt.Errorf("no node would be left for its pods without their blanket toleration: node %s has the taint %s; "+
 		`add {key: %s, operator: Exists} to the rule's "tolerate"`, nodes[i].Name, taint.ToString(), taint.Key)
 }
 
-func admits(w *workload.Workload) func(corev1.Node) bool {
+func canRunOn(w *workload.Workload) func(corev1.Node) bool {
 	affinity := nodeaffinity.GetRequiredNodeAffinity(&w.Pod)
 	return func(node corev1.Node) bool {
-		matches, _ := affinity.Match(&node) // a malformed term matches nothing
-		return matches && len(reservations(w, node)) == 0
+		matches, _ := affinity.Match(&node) // A malformed term matches nothing.
+		return matches && len(permanentTaintsAgainst(w, node)) == 0
 	}
 }
 
-// reservations returns the taints that keep w's pods off a node for good, and not only while it is away.
-func reservations(w *workload.Workload, node corev1.Node) []corev1.Taint {
+// permanentTaintsAgainst returns the taints that keep w's pods off a node, except those that report a temporary
+// condition of the node.
+func permanentTaintsAgainst(w *workload.Workload, node corev1.Node) []corev1.Taint {
 	return slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(taint corev1.Taint) bool {
 		return w.Tolerates(taint) || topology.Place(&corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{taint}}}).Worker
 	})

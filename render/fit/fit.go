@@ -20,20 +20,21 @@ import (
 type Cluster struct {
 	// Facts must cover what [Needs] returns.
 	Facts *topology.Facts
-	// Namespace is the release's, for objects that name none.
+	// Namespace is the release's namespace, for the objects that have none.
 	Namespace string
 	// Nodes lists the live nodes. It is nil offline, and is called only if a toleration is removed.
 	Nodes func() ([]corev1.Node, error)
-	// CRD, if set, returns the definition of a custom kind that a rule names, or nil. One among the objects comes first.
+	// CRD, if set, returns the definition of a custom kind that a rule names, or nil. A CRD among the objects takes
+	// precedence.
 	CRD func(schema.GroupKind) (*manifest.Object, error)
-	// ChecksumKey is a secret that stays the same for the release. Without it, [Restart] follows which keys a Secret
-	// has and not their values, since a plain checksum would let them be guessed.
+	// ChecksumKey is a secret that stays the same for the release. Without it, [Restart] sums only the keys of a Secret
+	// and not its values, since a plain checksum could be used to guess them.
 	ChecksumKey string
-	// Warn, if set, is told what a rule cannot do in full.
+	// Warn, if set, is called when a rule cannot be carried out in full.
 	Warn func(string)
 }
 
-// Among returns a [Cluster.CRD] that looks among objects.
+// Among returns a function for [Cluster.CRD] that searches the given objects.
 func Among(objects []*manifest.Object) func(schema.GroupKind) (*manifest.Object, error) {
 	return func(kind schema.GroupKind) (crd *manifest.Object, _ error) {
 		if i := slices.IndexFunc(objects, func(o *manifest.Object) bool { return o.ID().GroupKind() == kinds.CRD && kinds.DefinedBy(o) == kind }); i >= 0 {
@@ -43,7 +44,7 @@ func Among(objects []*manifest.Object) func(schema.GroupKind) (*manifest.Object,
 	}
 }
 
-// Needs returns how many of the facts the rules read.
+// Needs returns which of the cluster's facts the rules read.
 func Needs(rules []Rule) topology.Need {
 	need := topology.NeedNothing
 	for _, rule := range rules {
@@ -54,15 +55,15 @@ func Needs(rules []Rule) topology.Need {
 	return need
 }
 
-// adjustment is how an [Adjustment] is carried out.
+// adjustment is the implementation of an [Adjustment].
 type adjustment struct {
 	need topology.Need
-	// suits tells the objects that it is for, and kinds says so in words.
-	suits func(*manifest.Object) bool
-	kinds string
-	// custom tells the custom resources that it is for. It is nil if there are none.
-	custom func(*workload.Workload) bool
-	apply  func(*fitting, Rule, *manifest.Object) error
+	// appliesTo selects the built-in objects that it can change, and kinds describes them for an error message.
+	appliesTo func(*manifest.Object) bool
+	kinds     string
+	// appliesToCustom selects the custom resources that it can change. It is nil if there are none.
+	appliesToCustom func(*workload.Workload) bool
+	apply           func(*fitter, Rule, *manifest.Object) error
 }
 
 func adjustments() map[Adjustment]adjustment {
@@ -76,34 +77,34 @@ func adjustments() map[Adjustment]adjustment {
 	movable := func(o *manifest.Object) bool { return runsPods(o) && o.GetKind() != "DaemonSet" }
 	keepsCount := func(o *manifest.Object) bool { return is("Deployment.apps")(o) || is("StatefulSet.apps")(o) }
 	rollsOut := func(o *manifest.Object) bool { return keepsCount(o) || is("DaemonSet.apps")(o) }
-	counted := (*workload.Workload).Replicated
-	selected := func(w *workload.Workload) bool { return w.Replicated() && len(w.Pod.Labels) > 0 }
-	described := func(w *workload.Workload) bool { return w.Replicated() && w.Unknown == "" }
+	hasCount := (*workload.Workload).Replicated
+	hasPodLabels := func(w *workload.Workload) bool { return w.Replicated() && len(w.Pod.Labels) > 0 }
+	hasPodSpec := func(w *workload.Workload) bool { return w.Replicated() && w.Unknown == "" }
 	return map[Adjustment]adjustment{
-		Replicas:            {topology.NeedSupport, is("Deployment.apps"), "Deployments and custom resources with a count", counted, (*fitting).replicas},
-		Disruption:          {topology.NeedSupport, keepsCount, "Deployments, StatefulSets and custom resources whose pods are known", selected, (*fitting).disruption},
-		Evictable:           {topology.NeedNothing, movable, "workloads other than DaemonSets", described, (*fitting).evictable},
-		TrafficDistribution: {topology.NeedSupport, is("Service"), "Services", nil, (*fitting).trafficDistribution},
-		Proxy:               {topology.NeedShape, runsPods, "workloads", nil, (*fitting).proxy},
-		Restart:             {topology.NeedNothing, rollsOut, "Deployments, StatefulSets and DaemonSets", nil, (*fitting).restart},
+		Replicas:            {topology.NeedSupport, is("Deployment.apps"), "Deployments and custom resources with a count", hasCount, (*fitter).fitReplicas},
+		Disruption:          {topology.NeedSupport, keepsCount, "Deployments, StatefulSets and custom resources whose pods are known", hasPodLabels, (*fitter).fitDisruption},
+		Evictable:           {topology.NeedNothing, movable, "workloads other than DaemonSets", hasPodSpec, (*fitter).makeEvictable},
+		TrafficDistribution: {topology.NeedSupport, is("Service"), "Services", nil, (*fitter).setTrafficDistribution},
+		Proxy:               {topology.NeedShape, runsPods, "workloads", nil, (*fitter).setProxy},
+		Restart:             {topology.NeedNothing, rollsOut, "Deployments, StatefulSets and DaemonSets", nil, (*fitter).setChecksum},
 	}
 }
 
-// fitting is one run of [Apply].
-type fitting struct {
+// fitter holds the state of one [Apply].
+type fitter struct {
 	Cluster
 
 	objects []*manifest.Object
 	set     *workload.Set
 	rules   []Rule
-	// replicated has the workloads whose budgets are to be settled, once all have their counts.
-	replicated map[*workload.Workload]topology.Pool
+	// pools holds the pool of each workload whose budget is to be fitted once all replica counts are set.
+	pools map[*workload.Workload]topology.Pool
 	// configs holds the data of the ConfigMaps and Secrets, once a rule has asked for one.
 	configs map[manifest.ID]map[string]string
 }
 
-// Apply returns the objects as the rules want them on the cluster. It doesn't change those it is given.
-// A rule whose target matches nothing is an error.
+// Apply returns the objects adjusted by the rules. It does not change the given objects. A rule whose target matches
+// nothing is an error.
 func Apply(objects []*manifest.Object, rules []Rule, cluster Cluster) ([]*manifest.Object, error) {
 	if len(rules) == 0 {
 		return objects, nil
@@ -114,7 +115,7 @@ func Apply(objects []*manifest.Object, rules []Rule, cluster Cluster) ([]*manife
 	if cluster.Nodes != nil {
 		cluster.Nodes = sync.OnceValues(cluster.Nodes)
 	}
-	f := &fitting{Cluster: cluster, objects: slices.Clone(objects), rules: rules, replicated: map[*workload.Workload]topology.Pool{}}
+	f := &fitter{Cluster: cluster, objects: slices.Clone(objects), rules: rules, pools: map[*workload.Workload]topology.Pool{}}
 	for i, o := range objects {
 		if o.GetKind() == "PodDisruptionBudget" || slices.ContainsFunc(rules, func(r Rule) bool { return r.Target.Matches(o.ID()) }) {
 			f.objects[i] = o.Clone()
@@ -124,7 +125,8 @@ func Apply(objects []*manifest.Object, rules []Rule, cluster Cluster) ([]*manife
 	if err != nil {
 		return nil, fmt.Errorf("fit: %w", err)
 	}
-	if f.set, err = workload.Read(f.objects, cluster.Namespace, crds...); err != nil {
+	f.set, err = workload.Read(f.objects, cluster.Namespace, crds...)
+	if err != nil {
 		return nil, fmt.Errorf("fit: %w", err)
 	}
 	for _, rule := range rules {
@@ -137,14 +139,14 @@ func Apply(objects []*manifest.Object, rules []Rule, cluster Cluster) ([]*manife
 			}
 		}
 	}
-	if err := f.settleBudgets(); err != nil {
+	if err := f.fitBudgets(); err != nil {
 		return nil, fmt.Errorf("fit: %w", err)
 	}
 	return f.objects, nil
 }
 
-// targetedCRDs asks only for those that a rule has a use for, since each may take a request.
-func (f *fitting) targetedCRDs() (crds []*manifest.Object, err error) {
+// targetedCRDs fetches only the CRDs that a rule needs, since each may take a request.
+func (f *fitter) targetedCRDs() (crds []*manifest.Object, err error) {
 	asked := map[schema.GroupKind]bool{}
 	for _, o := range f.objects {
 		if o.ID().GroupKind() == kinds.CRD {
@@ -153,7 +155,7 @@ func (f *fitting) targetedCRDs() (crds []*manifest.Object, err error) {
 	}
 	for _, o := range f.objects {
 		wants := func(r Rule) bool {
-			return r.Target.Matches(o.ID()) && slices.ContainsFunc(r.With, func(name Adjustment) bool { return adjustments()[name].custom != nil })
+			return r.Target.Matches(o.ID()) && slices.ContainsFunc(r.With, func(name Adjustment) bool { return adjustments()[name].appliesToCustom != nil })
 		}
 		kind := o.ID().GroupKind()
 		if f.CRD == nil || asked[kind] || !workload.NeedsCRD(o) || !slices.ContainsFunc(f.rules, wants) {
@@ -163,26 +165,27 @@ func (f *fitting) targetedCRDs() (crds []*manifest.Object, err error) {
 		crd, err := f.CRD(kind)
 		if err != nil {
 			return nil, fmt.Errorf("reading the CRD of %s: %w", o.ID(), err)
-		} else if crd != nil {
+		}
+		if crd != nil {
 			crds = append(crds, crd)
 		}
 	}
 	return crds, nil
 }
 
-func (f *fitting) suits(how adjustment, o *manifest.Object) bool {
+func (f *fitter) appliesTo(how adjustment, o *manifest.Object) bool {
 	if w := f.set.Of(o); len(w) > 0 && w[0].Custom {
-		return how.custom != nil && how.custom(w[0])
+		return how.appliesToCustom != nil && how.appliesToCustom(w[0])
 	}
-	return how.suits(o)
+	return how.appliesTo(o)
 }
 
-func (f *fitting) adjust(rule Rule, how adjustment) error {
+func (f *fitter) adjust(rule Rule, how adjustment) error {
 	var others []string
 	matched := false
 	for _, o := range f.objects {
 		switch {
-		case !f.suits(how, o):
+		case !f.appliesTo(how, o):
 		case !rule.Target.Matches(o.ID()):
 			others = append(others, o.ID().String())
 		default:
@@ -204,11 +207,11 @@ func (f *fitting) adjust(rule Rule, how adjustment) error {
 	return fmt.Errorf("the target matches nothing that it can change: it is for %s, and the chart renders %s", how.kinds, strings.Join(others, ", "))
 }
 
-// workload returns the first of an object's shards, which are all edited as one.
-func (f *fitting) workload(o *manifest.Object) *workload.Workload { return f.set.Of(o)[0] }
+// workload returns the first of an object's shards. Editing the object changes them all.
+func (f *fitter) workload(o *manifest.Object) *workload.Workload { return f.set.Of(o)[0] }
 
-// at returns the map at a path, and makes it where a chart left it out or null.
-func at(fields map[string]any, path ...string) map[string]any {
+// ensureMap returns the map at a path, and creates it if the chart left it out or set it to null.
+func ensureMap(fields map[string]any, path ...string) map[string]any {
 	for _, key := range path {
 		next, ok := fields[key].(map[string]any)
 		if !ok {
@@ -225,9 +228,9 @@ func appendTo(fields map[string]any, key string, items ...any) {
 	fields[key] = append(list, items...)
 }
 
-func podSpec(w *workload.Workload) map[string]any { return at(w.Object.Object, w.Paths.Spec...) }
+func podSpec(w *workload.Workload) map[string]any { return ensureMap(w.Object.Object, w.Paths.Spec...) }
 
 func podTemplate(o *manifest.Object) map[string]any {
 	path, _ := workload.TemplatePath(o)
-	return at(o.Object, path...)
+	return ensureMap(o.Object, path...)
 }

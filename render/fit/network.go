@@ -9,8 +9,8 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// trafficDistribution keeps a value of the chart's own if the cluster supports it.
-func (f *fitting) trafficDistribution(_ Rule, service *manifest.Object) error {
+// setTrafficDistribution keeps the chart's own value if the cluster supports it.
+func (f *fitter) setTrafficDistribution(_ Rule, service *manifest.Object) error {
 	const field = "trafficDistribution"
 	addresses, _ := service.Field("spec", "clusterIPs").([]any)
 	switch {
@@ -18,16 +18,16 @@ func (f *fitting) trafficDistribution(_ Rule, service *manifest.Object) error {
 	case service.Text("spec", "type") == string(corev1.ServiceTypeExternalName):
 	case slices.Contains(f.Facts.Supports.TrafficDistribution, service.Text("spec", field)):
 	case f.Facts.TrafficDistribution == "":
-		delete(at(service.Object, "spec"), field)
+		delete(ensureMap(service.Object, "spec"), field)
 	default:
-		at(service.Object, "spec")[field] = f.Facts.TrafficDistribution
+		ensureMap(service.Object, "spec")[field] = f.Facts.TrafficDistribution
 	}
 	return nil
 }
 
-func (f *fitting) proxy(_ Rule, o *manifest.Object) error {
+func (f *fitter) setProxy(_ Rule, o *manifest.Object) error {
 	proxy := f.Facts.OpenShift.Proxy
-	pod := at(podTemplate(o), "spec")
+	pod := ensureMap(podTemplate(o), "spec")
 	for _, list := range []string{"initContainers", "containers"} {
 		containers, _ := pod[list].([]any)
 		for _, item := range containers {
@@ -46,7 +46,7 @@ func defaultEnv(container map[string]any, name, value string) {
 	if value == "" {
 		return
 	}
-	value = strings.ReplaceAll(value, "$", "$$") // or the kubelet would expand $(NAME) in a password
+	value = strings.ReplaceAll(value, "$", "$$") // Otherwise the kubelet would expand $(NAME) in a password.
 	variables, _ := container["env"].([]any)
 	for _, item := range variables {
 		if variable, _ := item.(map[string]any); variable["name"] == name {

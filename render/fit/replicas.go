@@ -14,14 +14,20 @@ import (
 )
 
 const (
-	required  = "requiredDuringSchedulingIgnoredDuringExecution"
-	preferred = "preferredDuringSchedulingIgnoredDuringExecution"
+	requiredField  = "requiredDuringSchedulingIgnoredDuringExecution"
+	preferredField = "preferredDuringSchedulingIgnoredDuringExecution"
 )
 
-func (f *fitting) replicas(rule Rule, o *manifest.Object) error {
+func (f *fitter) fitReplicas(rule Rule, o *manifest.Object) error {
 	w, pool := f.workload(o), f.pool(rule)
-	if w.Replicas == 0 || isWildcard(rule) && f.passesOver(w) {
+	if w.Replicas == 0 {
 		return nil
+	}
+	if isWildcard(rule) {
+		if verdict := f.judge(w); verdict.Safety != scaling.Safe {
+			f.warnSkipped(w, verdict.Reason)
+			return nil
+		}
 	}
 	count := pool.Replicas
 	if count > 1 {
@@ -29,27 +35,27 @@ func (f *fitting) replicas(rule Rule, o *manifest.Object) error {
 			return err
 		}
 		count = max(count, w.Replicas)
-		spread(w)
+		addSpreading(w)
 	}
 	if !w.Autoscaled {
 		last := len(w.Paths.Count) - 1
-		at(o.Object, w.Paths.Count[:last]...)[w.Paths.Count[last]] = int64(count)
+		ensureMap(o.Object, w.Paths.Count[:last]...)[w.Paths.Count[last]] = int64(count)
 	}
-	return f.place(w, pool)
+	return f.fitToPool(w, pool)
 }
 
-func (f *fitting) disruption(rule Rule, o *manifest.Object) error {
+func (f *fitter) fitDisruption(rule Rule, o *manifest.Object) error {
 	w := f.workload(o)
 	if w.Replicas == 0 {
 		return nil
 	}
-	if w.MaxReplicas > 1 { // On one node too, so that more nodes restart no pod.
-		spread(w)
+	if w.MaxReplicas > 1 { // Add it on a single node too, so that adding nodes restarts no pod.
+		addSpreading(w)
 	}
-	return f.place(w, f.pool(rule))
+	return f.fitToPool(w, f.pool(rule))
 }
 
-func (f *fitting) pool(rule Rule) topology.Pool {
+func (f *fitter) pool(rule Rule) topology.Pool {
 	if rule.Pool == ControlPlane {
 		return f.Facts.ControlPlane
 	}
@@ -61,25 +67,24 @@ func isWildcard(rule Rule) bool {
 	return strings.Contains(name, "*")
 }
 
-// passesOver reports whether a wildcard leaves a workload as it is. It warns of that, unless another rule forces it.
-func (f *fitting) passesOver(w *workload.Workload) bool {
-	verdict := scaling.Release{Set: f.set, Objects: f.objects}.Judge(w, scaling.Offers{})
-	if verdict.Safety == scaling.Safe {
-		return false
-	}
+func (f *fitter) judge(w *workload.Workload) scaling.Verdict {
+	return scaling.Release{Set: f.set, Objects: f.objects}.Judge(w, scaling.ChartOptions{})
+}
+
+// warnSkipped warns that a wildcard does not scale a workload, unless another rule names the workload.
+func (f *fitter) warnSkipped(w *workload.Workload, reason string) {
 	forced := slices.ContainsFunc(f.rules, func(rule Rule) bool {
 		return slices.Contains(rule.With, Replicas) && !isWildcard(rule) && rule.Target.Matches(w.ID())
 	})
 	if !forced && f.Warn != nil {
-		f.Warn(fmt.Sprintf("fit replicas: the wildcard passes over %s: %s; to scale it all the same, name it", w.ID(), verdict.Reason))
+		f.Warn(fmt.Sprintf("fit replicas: the wildcard passes over %s: %s; to scale it all the same, name it", w.ID(), reason))
 	}
-	return true
 }
 
-// place makes room in the pool for a workload that has its count, and leaves its budget to be settled.
-func (f *fitting) place(w *workload.Workload, pool topology.Pool) error {
+// fitToPool makes sure that a workload's replicas can be scheduled in the pool, and queues its budget for fitBudgets.
+func (f *fitter) fitToPool(w *workload.Workload, pool topology.Pool) error {
 	for _, shard := range f.set.Of(w.Object) {
-		f.replicated[shard] = pool
+		f.pools[shard] = pool
 	}
 	if w.Unknown != "" && f.Warn != nil {
 		f.Warn(fmt.Sprintf("fit: the pods of %s are not spread, and may get no budget: %s", w.ID(), w.Unknown))
@@ -93,18 +98,18 @@ func (f *fitting) place(w *workload.Workload, pool topology.Pool) error {
 	return f.set.Refresh(w)
 }
 
-// makeRoom lets pods that want a node or a zone each be scheduled and rolled out.
-func (f *fitting) makeRoom(w *workload.Workload, domain workload.Domain) {
-	// Even once the demand is relaxed, the pods that are running still make it, and one of them has to go first.
+// makeRoom lets pods that each need their own node or zone be scheduled and rolled out.
+func (f *fitter) makeRoom(w *workload.Workload, domain workload.Domain) {
+	// Even after the anti-affinity is relaxed, the running pods still have it, so one of them has to stop first.
 	if w.RolloutStalls(domain) {
-		at(w.Object.Object, "spec", "strategy", "rollingUpdate")["maxUnavailable"] = int64(w.Replicas - domain.Count + 1)
+		ensureMap(w.Object.Object, "spec", "strategy", "rollingUpdate")["maxUnavailable"] = int64(w.Replicas - domain.Count + 1)
 	}
-	if f.set.Repelled(w, domain) > domain.Count {
+	if f.set.CountExcluded(w, domain) > domain.Count {
 		relaxAntiAffinity(w, domain)
 	}
 }
 
-func (f *fitting) refuseSharedClaim(w *workload.Workload) error {
+func (f *fitter) refuseSharedClaim(w *workload.Workload) error {
 	for _, claim := range w.Claims() {
 		switch shareable, known := f.set.Shareable(w, claim); {
 		case known && !shareable && (!w.Autoscaled || w.MaxReplicas > 1):
@@ -116,15 +121,15 @@ func (f *fitting) refuseSharedClaim(w *workload.Workload) error {
 	return nil
 }
 
-// spread only prefers, so that the pods still fit when a node or a zone is away.
-func spread(w *workload.Workload) {
+// addSpreading adds only preferences, so that the pods can still be scheduled when a node or a zone is down.
+func addSpreading(w *workload.Workload) {
 	if w.Unknown != "" {
 		return
 	}
 	pod := podSpec(w)
-	if !w.AvoidsItself() {
-		appendTo(at(pod, "affinity", "podAntiAffinity"), preferred,
-			prefer(map[string]any{"topologyKey": corev1.LabelHostname, "labelSelector": w.SelectorFields()}))
+	if !w.HasSelfAntiAffinity() {
+		appendTo(ensureMap(pod, "affinity", "podAntiAffinity"), preferredField,
+			preferredTerm(map[string]any{"topologyKey": corev1.LabelHostname, "labelSelector": w.SelectorFields()}))
 	}
 	if !slices.ContainsFunc(w.Pod.Spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool {
 		return c.TopologyKey == corev1.LabelTopologyZone
@@ -138,21 +143,21 @@ func spread(w *workload.Workload) {
 	}
 }
 
-// relaxAntiAffinity turns a demand that the pool cannot meet into a preference. Lowering the count
-// instead would take capacity from a cluster that is larger than its pinned profile.
+// relaxAntiAffinity turns required anti-affinity that the pool cannot satisfy into preferred anti-affinity. Lowering
+// the count instead would take capacity from a cluster that is larger than its pinned profile.
 func relaxAntiAffinity(w *workload.Workload, domain workload.Domain) {
-	anti := at(podSpec(w), "affinity", "podAntiAffinity")
-	terms, _ := anti[required].([]any)
-	delete(anti, required)
+	anti := ensureMap(podSpec(w), "affinity", "podAntiAffinity")
+	terms, _ := anti[requiredField].([]any)
+	delete(anti, requiredField)
 	for i, term := range w.AntiAffinity().RequiredDuringSchedulingIgnoredDuringExecution {
 		if term.TopologyKey == domain.Key && w.Selects(term, w) {
-			appendTo(anti, preferred, prefer(terms[i]))
+			appendTo(anti, preferredField, preferredTerm(terms[i]))
 		} else {
-			appendTo(anti, required, terms[i])
+			appendTo(anti, requiredField, terms[i])
 		}
 	}
 }
 
-func prefer(term any) map[string]any {
+func preferredTerm(term any) map[string]any {
 	return map[string]any{"weight": int64(100), "podAffinityTerm": term}
 }

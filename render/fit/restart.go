@@ -16,7 +16,8 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// KeyVariable is the environment variable that holds [Cluster.ChecksumKey] where there is no record to keep one in.
+// KeyVariable is the environment variable that holds [Cluster.ChecksumKey] for commands that have no record to keep a
+// key in.
 const KeyVariable = "TOPOFORM_CHECKSUM_KEY"
 
 // NeedsKey reports whether the rules use [Cluster.ChecksumKey].
@@ -24,21 +25,22 @@ func NeedsKey(rules []Rule) bool {
 	return slices.ContainsFunc(rules, func(rule Rule) bool { return slices.Contains(rule.With, Restart) })
 }
 
-// Rechecksum brings the checksums of [Restart] up to date, in objects whose ConfigMaps or Secrets have changed since
-// they were fitted. It doesn't change those it is given.
+// Rechecksum updates the checksums of [Restart] in objects whose ConfigMaps or Secrets have changed since they were
+// fitted. It does not change the given objects.
 func Rechecksum(objects []*manifest.Object, cluster Cluster) []*manifest.Object {
-	f := &fitting{Cluster: cluster, objects: slices.Clone(objects)}
+	f := &fitter{Cluster: cluster, objects: slices.Clone(objects)}
 	for i, o := range objects {
 		if template := podspec.Of(o); template != nil && template.Annotations[podspec.ChecksumAnnotation] != "" {
 			f.objects[i] = o.Clone()
-			_ = f.restart(Rule{}, f.objects[i]) // Its template is well formed.
+			_ = f.setChecksum(Rule{}, f.objects[i]) // Its template is well formed.
 		}
 	}
 	return f.objects
 }
 
-// restart sums only the keys that the pods read, so that neither a label nor another workload's key restarts them.
-func (f *fitting) restart(_ Rule, o *manifest.Object) error {
+// setChecksum sums only the keys that the pods read, so that a change of a label or of another workload's key does not
+// restart them.
+func (f *fitter) setChecksum(_ Rule, o *manifest.Object) error {
 	template := podspec.Of(o)
 	if template == nil {
 		return errors.New("its pod template is malformed: topoform check names the field")
@@ -52,9 +54,10 @@ func (f *fitting) restart(_ Rule, o *manifest.Object) error {
 			}
 			name := ref.String() + "/" + key
 			if ref.Kind == "Secret" && f.ChecksumKey == "" {
-				value, unfollowed = "", append(unfollowed, ref.String())
+				value = ""
+				unfollowed = append(unfollowed, ref.String())
 			} else if ref.Kind == "Secret" {
-				value = keyed(f.ChecksumKey, name, value)
+				value = hmacOf(f.ChecksumKey, name, value)
 			}
 			read[name] = value
 		}
@@ -69,19 +72,20 @@ func (f *fitting) restart(_ Rule, o *manifest.Object) error {
 	for _, name := range slices.Sorted(maps.Keys(read)) {
 		fmt.Fprintf(sum, "%q%q", name, read[name])
 	}
-	at(podTemplate(o), "metadata", "annotations")[podspec.ChecksumAnnotation] = hex.EncodeToString(sum.Sum(nil))
+	ensureMap(podTemplate(o), "metadata", "annotations")[podspec.ChecksumAnnotation] = hex.EncodeToString(sum.Sum(nil))
 	return nil
 }
 
-// keyed keeps those who may read pods, and not Secrets, from testing guesses at a password.
-func keyed(key, name, value string) string {
+// hmacOf hides a Secret's value, so that someone who may read pods but not Secrets cannot test guesses against the
+// checksum.
+func hmacOf(key, name, value string) string {
 	mac := hmac.New(sha256.New, []byte(key))
 	fmt.Fprintf(mac, "%q%q", name, value)
 	return string(mac.Sum(nil))
 }
 
 // configData returns the data of one of the release's own ConfigMaps and Secrets, or none.
-func (f *fitting) configData(id manifest.ID) map[string]string {
+func (f *fitter) configData(id manifest.ID) map[string]string {
 	if f.configs == nil {
 		f.configs = map[manifest.ID]map[string]string{}
 		for _, o := range f.objects {
@@ -94,6 +98,6 @@ func (f *fitting) configData(id manifest.ID) map[string]string {
 	return f.configs[id]
 }
 
-func (f *fitting) namespaceOf(o *manifest.Object) string {
+func (f *fitter) namespaceOf(o *manifest.Object) string {
 	return cmp.Or(o.GetNamespace(), f.Namespace, corev1.NamespaceDefault)
 }

@@ -1,5 +1,8 @@
 // Package fit adapts rendered objects to a cluster's topology, for charts that have no values for it.
-// It changes only the objects that a [Rule] names.
+//
+// A [Rule] names some objects, and the adjustments to make to them, such as a replica count or a disruption budget.
+// [Apply] takes the objects, the rules and a [Cluster], and returns the adjusted objects. It changes only the objects
+// that a rule names, and their budgets.
 package fit
 
 import (
@@ -18,8 +21,8 @@ type Adjustment string
 
 // The adjustments.
 const (
-	// Replicas gives a Deployment the pool's replica count, with a budget and spreading to match.
-	// A target with a wildcard passes over those that are not shown to be safe to scale.
+	// Replicas gives a Deployment the pool's replica count, with a budget and spreading to match. A target with a
+	// wildcard skips the Deployments that are not shown to be safe to scale.
 	Replicas Adjustment = "replicas"
 	// Disruption gives a Deployment or a StatefulSet the budget and spreading for the count that it has.
 	Disruption Adjustment = "disruption"
@@ -47,7 +50,7 @@ type Rule struct {
 	Target manifest.Target `json:"target"`
 	With   []Adjustment    `json:"with"`
 	Pool   Pool            `json:"pool,omitempty"`
-	// Tolerate lists the taints that the pods still tolerate once Evictable has removed blanket tolerations.
+	// Tolerate lists tolerations to add after Evictable has removed those without a key.
 	Tolerate []corev1.Toleration `json:"tolerate,omitempty"`
 }
 
@@ -64,7 +67,7 @@ func ParseFlag(flag string) (Rule, error) {
 	return rule, rule.Validate()
 }
 
-// Validate reports what is wrong with the rule, whatever the chart.
+// Validate reports the mistakes in a rule that can be found without the chart.
 func (r Rule) Validate() error {
 	if err := r.Target.Validate(); err != nil {
 		return fmt.Errorf("fit: %w", err)

@@ -1,8 +1,3 @@
-// Package adapt finds out how a chart can follow the topology, and writes that down as computed values and fit rules.
-//
-// It knows no chart. It lists the values that the templates read, and renders with each likely one changed to see which
-// workload it moves. Package scaling then judges each workload, with what the chart turned out to offer it. The values
-// that survive a render on every profile become a template, and fit rules make up for what is still lacking.
 package adapt
 
 import (
@@ -15,11 +10,12 @@ import (
 
 // Result is what makes a release follow the topology.
 type Result struct {
-	// Workloads has each that keeps a count of replicas.
+	// Workloads has a decision for each workload that has a replica count.
 	Workloads []Decision
-	// Template is a *.gotmpl of values, to rank below the user's own. It is empty if the chart has none to compute.
+	// Template is a template of computed values, which ranks below the user's own values. It is empty if the chart has
+	// no value to compute.
 	Template string
-	// Rules follow the user's own.
+	// Rules are fit rules, which come after the user's own.
 	Rules []Rule
 }
 
@@ -31,34 +27,34 @@ type Decision struct {
 	Reason string `json:"reason"`
 }
 
-// Rule is a fit rule, with what it makes up for.
+// Rule is a fit rule, with the reason why it is needed.
 type Rule struct {
 	fit.Rule
 
 	Reason string `json:"reason"`
 }
 
-// Run adapts a release. cases has it on every profile.
+// Run adapts a release. cases must have one case for each profile.
 func Run(ctx context.Context, prepared *release.Prepared, cases []matrix.Case) (*Result, error) {
-	l, err := newLab(ctx, prepared, cases)
+	e, err := newExperimenter(ctx, prepared, cases)
 	if err != nil {
 		return nil, err
 	}
-	plans, err := l.judge(ctx)
+	plans, err := e.planWorkloads(ctx)
 	if err != nil {
 		return nil, err
 	}
-	plans, counts := l.chooseCounts(ctx, plans)
-	choices, err := l.choose(ctx, plans, counts)
+	plans, counts := e.chooseCounts(ctx, plans)
+	choices, err := e.choose(ctx, plans, counts)
 	if err != nil {
 		return nil, err
 	}
-	choices, views := l.keepSound(ctx, choices)
+	choices, renderings := e.keepValidChoices(ctx, choices)
 
-	result := &Result{Template: template(prepared, choices), Rules: l.rules(plans, views)}
+	result := &Result{Template: printTemplate(prepared, choices), Rules: e.fitRules(plans, renderings)}
 	for _, p := range plans {
 		result.Workloads = append(result.Workloads, Decision{Object: p.ID().String(), Scaled: p.scaled, Reason: p.reason})
 	}
-	// An experiment that was cut short looks like one that the chart refused.
+	// A cancelled render looks like one that the chart refused, so the result is not valid then.
 	return result, context.Cause(ctx)
 }

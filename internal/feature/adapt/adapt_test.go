@@ -309,7 +309,7 @@ func shapes(t *testing.T, files fstest.MapFS, spec release.Spec) map[string]stri
 			}
 			if on.Name == "MultiZone" {
 				shape = " | " + shape
-				if w.AvoidsItself() && w.SpreadsOverZones() {
+				if w.HasSelfAntiAffinity() && w.SpreadsOverZones() {
 					shape += " spread"
 				}
 			}

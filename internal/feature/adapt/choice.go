@@ -11,26 +11,26 @@ import (
 	"github.com/topoform/topoform/topology"
 )
 
-// choice is values that work only together, and are kept or dropped together.
+// choice is a group of settings that work only together, and so are kept or dropped together.
 type choice struct {
 	settings []setting
 	// comment goes above the first setting.
 	comment string
 }
 
-// setting is one line of the template.
+// setting is one value in the template of computed values.
 type setting struct {
 	key
-	// onOne is for a pool of one node, and onSeveral for any other.
-	onOne, onSeveral any
-	pool             fit.Pool
-	// traffic is set, in place of those, for the topology's trafficDistribution.
+	// onSingleNode is the value for a pool of one node, and otherwise is the value for any other pool.
+	onSingleNode, otherwise any
+	pool                    fit.Pool
+	// If traffic is set, the value is the topology's trafficDistribution instead.
 	traffic bool
 }
 
-func always(changes ...change) (settings []setting) {
+func constantSettings(changes ...change) (settings []setting) {
 	for _, c := range changes {
-		settings = append(settings, setting{key: c.key, onOne: c.to, onSeveral: c.to})
+		settings = append(settings, setting{key: c.key, onSingleNode: c.to, otherwise: c.to})
 	}
 	return settings
 }
@@ -42,8 +42,8 @@ func poolOf(w *workload.Workload) fit.Pool {
 	return fit.Workers
 }
 
-// on returns what [setting.expression] prints for the facts.
-func (s setting) on(facts *topology.Facts) any {
+// valueFor returns the value that [setting.expression] computes from the facts.
+func (s setting) valueFor(facts *topology.Facts) any {
 	pool := facts.Workers
 	if s.pool == fit.ControlPlane {
 		pool = facts.ControlPlane
@@ -52,15 +52,15 @@ func (s setting) on(facts *topology.Facts) any {
 	case s.traffic:
 		return facts.TrafficDistribution
 	case pool.PDB:
-		return s.onSeveral
+		return s.otherwise
 	}
-	return s.onOne
+	return s.onSingleNode
 }
 
 func changesOn(facts *topology.Facts, choices []choice) (changes []change) {
 	for _, c := range choices {
 		for _, s := range c.settings {
-			changes = append(changes, change{s.key, s.on(facts)})
+			changes = append(changes, change{s.key, s.valueFor(facts)})
 		}
 	}
 	return changes
@@ -80,37 +80,38 @@ func overlaid(base, over map[string]any) map[string]any {
 	return merged
 }
 
-// choose returns the counts with the values that go with them.
-func (l *lab) choose(ctx context.Context, plans []plan, counts []choice) ([]choice, error) {
-	from, err := l.try(ctx, changesOn(l.cases[l.zones].Facts, counts))
+// choose returns the choices of replica counts, followed by the budgets, spreading and traffic settings that go with
+// them.
+func (e *experimenter) choose(ctx context.Context, plans []plan, counts []choice) ([]choice, error) {
+	from, err := e.renderWith(ctx, changesOn(e.cases[e.multiZone].Facts, counts))
 	if err != nil {
 		return nil, err
 	}
 
 	var replicated []*workload.Workload
 	var finders []func() []choice
-	blocked := l.blocked()
+	blocked := e.workloadsWithBlockingBudget()
 	for _, p := range plans {
 		if w := from.workload(p.ID()); p.replicated() && w != nil {
 			replicated = append(replicated, w)
 		}
 	}
 	for _, p := range plans {
-		if (p.replicated() || slices.Contains(blocked, p.Workload)) && p.budget.movesOnly(slices.Concat(replicated, blocked)) {
-			finders = append(finders, func() []choice { return l.budgetChoices(ctx, p, from) })
+		if (p.replicated() || slices.Contains(blocked, p.Workload)) && p.budget.affectsOnly(slices.Concat(replicated, blocked)) {
+			finders = append(finders, func() []choice { return e.budgetChoices(ctx, p, from) })
 		}
 	}
-	for _, find := range []func(context.Context, *view, []*workload.Workload) []choice{l.nodeChoices, l.zoneChoices, l.trafficChoices} {
+	for _, find := range []func(context.Context, *rendering, []*workload.Workload) []choice{e.nodeChoices, e.zoneChoices, e.trafficChoices} {
 		finders = append(finders, func() []choice { return find(ctx, from, replicated) })
 	}
 	found, err := parallel.Map(finders, func(find func() []choice) ([]choice, error) { return find(), nil })
-	return distinct(slices.Concat(counts, slices.Concat(found...))), err
+	return withoutDuplicateKeys(slices.Concat(counts, slices.Concat(found...))), err
 }
 
-// distinct leaves a value that workloads share to the first choice that has it.
-func distinct(choices []choice) (kept []choice) {
+// withoutDuplicateKeys keeps a value that several workloads share only in the first choice that sets it.
+func withoutDuplicateKeys(choices []choice) (kept []choice) {
 	for _, c := range choices {
-		c.settings = slices.DeleteFunc(slices.Clone(c.settings), func(s setting) bool { return sets(kept, s.key) })
+		c.settings = slices.DeleteFunc(slices.Clone(c.settings), func(s setting) bool { return anyChoiceSets(kept, s.key) })
 		if len(c.settings) > 0 {
 			kept = append(kept, c)
 		}
@@ -118,8 +119,8 @@ func distinct(choices []choice) (kept []choice) {
 	return kept
 }
 
-// sets reports whether a choice has the key, or one above or below it.
-func sets(choices []choice, k key) bool {
+// anyChoiceSets reports whether a choice sets the key, or a key above or below it.
+func anyChoiceSets(choices []choice, k key) bool {
 	return slices.ContainsFunc(choices, func(c choice) bool {
 		return slices.ContainsFunc(c.settings, func(s setting) bool {
 			n := min(len(s.key), len(k))

@@ -12,118 +12,122 @@ import (
 	"github.com/topoform/topoform/render/fit"
 )
 
-// plan is what is to become of one workload.
+// plan is the decision for one workload.
 type plan struct {
-	// Workload is as the user's values have it on several zones.
+	// Workload is the workload as the user's values render it on several zones.
 	*workload.Workload
 
 	scaled bool
 	reason string
-	// count and election are the values that scale it. count is nil where that takes a fit rule.
+	// count and election are the values that set its replica count and turn on leader election. If count is nil, only a
+	// fit rule can scale it.
 	count, election *trial
-	// budget is the value that switches its budget, or nil.
+	// budget is the value that switches its budget on and off, or nil.
 	budget *trial
-	// ownCount is set if it is not scaled, and has several replicas on every topology.
-	ownCount bool
+	// alreadyReplicated is set if adapt does not scale it, but it has several replicas on every topology.
+	alreadyReplicated bool
 }
 
-// replicated reports whether it will have several replicas to protect and to spread.
-func (p plan) replicated() bool { return p.scaled || p.ownCount }
+// replicated reports whether the workload will have several replicas, which need a budget and spreading.
+func (p plan) replicated() bool { return p.scaled || p.alreadyReplicated }
 
-// judge decides for each workload whether to scale it.
-func (l *lab) judge(ctx context.Context) ([]plan, error) {
-	counts := l.findCounts(ctx)
-	raised := l.raise(ctx, counts)
-	found, err := l.findOffers(ctx, raised)
+// planWorkloads decides for each workload whether to scale it.
+func (e *experimenter) planWorkloads(ctx context.Context) ([]plan, error) {
+	counts := e.findCounts(ctx)
+	raised := e.renderWithMoreReplicas(ctx, counts)
+	found, err := e.findOptionalValues(ctx, raised)
 	if err != nil {
 		return nil, err
 	}
 	var plans []plan
-	for _, w := range l.base.replicated() {
-		plans = append(plans, l.plan(w, counts, found, raised))
+	for _, w := range e.base.replicated() {
+		plans = append(plans, e.planWorkload(w, counts, found, raised))
 	}
 
-	settled := make([]plan, len(plans))
+	decided := make([]plan, len(plans))
 	for i, p := range plans {
-		settled[i] = l.settleCount(p, plans, raised)
+		decided[i] = e.decideHowToScale(p, plans, raised)
 	}
-	return settled, nil
+	return decided, nil
 }
 
-// settleCount leaves the count to a fit rule where its value would also scale what is not safe.
-func (l *lab) settleCount(p plan, all []plan, raised *view) plan {
+// decideHowToScale falls back on a fit rule if the value for the count would also scale an unsafe workload.
+func (e *experimenter) decideHowToScale(p plan, all []plan, raised *rendering) plan {
 	if !p.scaled {
 		return p
 	}
-	if p.count != nil && slices.ContainsFunc(all, func(other plan) bool { return !other.scaled && p.count.moves(other.ID()) }) {
-		if raised.Elects(raised.workload(p.ID())) && !l.base.Elects(p.Workload) {
-			return p.left("it elects a leader only through " + p.count.path() + ", which also scales what is not safe")
+	if p.count != nil && slices.ContainsFunc(all, func(other plan) bool { return !other.scaled && p.count.affects(other.ID()) }) {
+		if raised.Elects(raised.workload(p.ID())) && !e.base.Elects(p.Workload) {
+			return p.notScaled("it elects a leader only through " + p.count.path() + ", which also scales what is not safe")
 		}
 		p.count = nil
 	}
-	if p.count == nil && (p.Autoscaled || !l.fits(ruleFor(p, fit.Replicas), l.before)) {
-		return p.left("neither a value nor a fit rule can set its count")
+	if p.count == nil && (p.Autoscaled || !e.ruleApplies(ruleFor(p, fit.Replicas), e.original)) {
+		return p.notScaled("neither a value nor a fit rule can set its count")
 	}
 	return p
 }
 
-// left returns p for a workload that is safe to scale, and is not scaled.
-func (p plan) left(reason string) plan {
-	p.scaled, p.reason, p.ownCount = false, reason, p.Replicas > 1
+// notScaled returns the plan for a workload that is safe to scale, but is not scaled for the given reason.
+func (p plan) notScaled(reason string) plan {
+	p.scaled = false
+	p.reason = reason
+	p.alreadyReplicated = p.Replicas > 1
 	return p
 }
 
-func (l *lab) plan(w *workload.Workload, counts trials, found offers, raised *view) plan {
+func (e *experimenter) planWorkload(w *workload.Workload, counts trials, found optionalValues, raised *rendering) plan {
 	id := w.ID()
-	p := plan{Workload: w, count: counts.narrowest(id), election: found.elections.narrowest(id), budget: found.budgets.narrowest(id)}
+	p := plan{Workload: w, count: counts.mostSpecific(id), election: found.elections.mostSpecific(id), budget: found.budgets.mostSpecific(id)}
 
 	// Some charts turn leader election on by themselves at the second replica.
 	judged := raised
-	if p.election != nil && !l.isUsers(p.election.key) {
-		judged = p.election.view
+	if p.election != nil && !e.setByUser(p.election.key) {
+		judged = p.election.result
 	}
 	subject := *judged.workload(id)
 	subject.Replicas, subject.MaxReplicas = w.Replicas, w.MaxReplicas
-	verdict := judged.Judge(&subject, scaling.Offers{
-		Autoscaler: found.autoscalers.name(id), Budget: found.budgets.name(id), Claim: found.claim(p), FixedCount: p.count == nil,
+	verdict := judged.Judge(&subject, scaling.ChartOptions{
+		Autoscaler: found.autoscalers.pathFor(id), Budget: found.budgets.pathFor(id), Claim: found.claim(p), FixedCount: p.count == nil,
 	})
 	verdict.Reason = judged.masker.Text(verdict.Reason) // It can quote the name of a claim or a volume.
 
-	switch obstacle := l.obstacle(p, counts); {
-	case l.followsAlready(id):
+	switch obstacle := e.reasonNotToScale(p, counts); {
+	case e.followsAlready(id):
 		p.reason = "it follows the topology already"
 	case verdict.Safety != scaling.Safe:
 		p.reason = verdict.Reason
 	case obstacle != "":
-		return p.left(obstacle)
+		return p.notScaled(obstacle)
 	default:
-		p.reason, p.scaled = verdict.Reason, true
+		p.reason = verdict.Reason
+		p.scaled = true
 	}
 	return p
 }
 
-// obstacle says why a workload that is safe to scale is left alone all the same.
-func (l *lab) obstacle(p plan, counts trials) string {
+// reasonNotToScale says why a workload is not scaled even if that is safe, or returns "".
+func (e *experimenter) reasonNotToScale(p plan, counts trials) string {
 	switch {
-	case p.count != nil && l.isUsers(p.count.key):
+	case p.count != nil && e.setByUser(p.count.key):
 		return "your values set " + p.count.path()
-	case slices.ContainsFunc(l.prepared.Spec.Patches, func(patch render.Patch) bool {
+	case slices.ContainsFunc(e.prepared.Spec.Patches, func(patch render.Patch) bool {
 		return patch.Target.Matches(p.ID()) && untyped.Map(patch.Patch["spec"])["replicas"] != nil
 	}):
 		return "a patch of yours sets its count"
-	case p.election != nil && l.isUsers(p.election.key):
+	case p.election != nil && e.setByUser(p.election.key):
 		return "your values turn its leader election off (" + p.election.path() + ")"
 	case p.count != nil && p.count.replaces:
 		return "a change of " + p.count.path() + " would rename or replace a workload"
 	case p.Autoscaled && p.MaxReplicas < 2:
 		return "its autoscaler allows only one replica"
-	case p.count == nil && counts.refused() != nil:
-		return "the chart refuses a change of " + counts.refused().path()
+	case p.count == nil && counts.firstRefused() != nil:
+		return "the chart refuses a change of " + counts.firstRefused().path()
 	}
 	return ""
 }
 
-func (l *lab) followsAlready(id manifest.ID) bool {
-	alone, spread := l.before[l.oneNode].workload(id), l.before[l.zones].workload(id)
-	return alone == nil || spread == nil || alone.Replicas != spread.Replicas
+func (e *experimenter) followsAlready(id manifest.ID) bool {
+	onSingleNode, onZones := e.original[e.singleNode].workload(id), e.original[e.multiZone].workload(id)
+	return onSingleNode == nil || onZones == nil || onSingleNode.Replicas != onZones.Replicas
 }

@@ -20,7 +20,7 @@ import (
 // TemplateName is the name of a release's template of values.
 func TemplateName(spec release.Spec) string { return spec.Name + ".yaml.gotmpl" }
 
-// Added returns spec with the result, whose template is in the file at path.
+// Added returns spec with the result's template and rules added. The template is in the file at path.
 func (r *Result) Added(spec release.Spec, path string) release.Spec {
 	if r.Template != "" {
 		spec.Values = slices.Concat([]release.Layer{{File: path}}, spec.Values)
@@ -32,7 +32,7 @@ func (r *Result) Added(spec release.Spec, path string) release.Spec {
 	return spec
 }
 
-// ReleaseFile returns a release file for dir that has spec with the result, and the template beside it.
+// ReleaseFile returns a release file that has spec with the result added. The file and the template are both for dir.
 func (r *Result) ReleaseFile(spec release.Spec, dir string) ([]byte, error) {
 	entry, err := r.entry(r.Added(relativeTo(dir, spec), "./"+TemplateName(spec)))
 	if err != nil {
@@ -42,9 +42,9 @@ func (r *Result) ReleaseFile(spec release.Spec, dir string) ([]byte, error) {
 	return append([]byte("# yaml-language-server: $schema="+release.SchemaURL+"\n"), text...), err
 }
 
-// Lines returns what to add to a release in a file in dir, if the template is written to path.
+// Lines returns the lines to add to a release whose release file is in dir, if the template is written to path.
 func (r *Result) Lines(dir, path string) ([]byte, error) {
-	added := r.Added(release.Spec{}, wayFrom(dir, path))
+	added := r.Added(release.Spec{}, relativePath(dir, path))
 	entry, err := r.entry(struct {
 		Values []release.Layer `json:"values,omitempty"`
 		Fit    []fit.Rule      `json:"fit,omitempty"`
@@ -55,9 +55,10 @@ func (r *Result) Lines(dir, path string) ([]byte, error) {
 	return encode(entry)
 }
 
-// entry returns a release's keys in their declared order, with the reason above each of the result's rules.
+// entry returns a release's keys as YAML in their declared order, with the reason as a comment above each of the
+// result's rules.
 func (r *Result) entry(keys any) (*yaml.Node, error) {
-	data, err := marshal(keys)
+	data, err := marshalYAMLSafeJSON(keys)
 	if err != nil {
 		return nil, err
 	}
@@ -76,16 +77,16 @@ func (r *Result) entry(keys any) (*yaml.Node, error) {
 			rule.Style = yaml.FlowStyle
 			if own := i - (len(rules) - len(r.Rules)); own >= 0 {
 				reason := r.Rules[own].Reason
-				rule.HeadComment = comment(strings.ToUpper(reason[:1]) + reason[1:] + ".")
+				rule.HeadComment = yamlComment(strings.ToUpper(reason[:1]) + reason[1:] + ".")
 			}
 		}
 	}
 	return entry, nil
 }
 
-// unquote drops the style of JSON wherever the text means the same without it.
+// unquote removes the quotes and braces of JSON wherever the YAML means the same without them.
 func unquote(node *yaml.Node) {
-	if node.Kind != yaml.ScalarNode || flow(node.Value) == node.Value || strings.ContainsAny(node.Value, "/=") {
+	if node.Kind != yaml.ScalarNode || flowYAML(node.Value) == node.Value || strings.ContainsAny(node.Value, "/=") {
 		node.Style = 0
 	}
 	for _, child := range node.Content {
@@ -101,7 +102,7 @@ func encode(value any) ([]byte, error) {
 	return text.Bytes(), err
 }
 
-// MayHoldSecrets reports whether a release file for spec would have values in it, or a URL with a password.
+// MayHoldSecrets reports whether a release file for spec would contain values, or a URL with credentials.
 func MayHoldSecrets(spec release.Spec) bool {
 	addresses := []string{spec.Chart, spec.Repo}
 	for _, layer := range spec.Values {
@@ -114,7 +115,7 @@ func MayHoldSecrets(spec release.Spec) bool {
 		})
 }
 
-// RefuseStreams returns an error for values that a release file could not read again.
+// RefuseStreams returns an error for values that come from a pipe, since a release file could not read them again.
 func RefuseStreams(spec release.Spec) error {
 	for _, layer := range spec.Values {
 		if info, err := os.Stat(layer.File); layer.File == "-" || err == nil && !info.Mode().IsRegular() {
@@ -124,7 +125,7 @@ func RefuseStreams(spec release.Spec) error {
 	return nil
 }
 
-// relativeTo returns spec with its paths as a release file in dir has to spell them.
+// relativeTo returns spec with its paths made relative to dir.
 func relativeTo(dir string, spec release.Spec) release.Spec {
 	paths := []*string{&spec.CAFile, &spec.CertFile, &spec.KeyFile, &spec.Topology}
 	if spec.Repo == "" {
@@ -138,35 +139,35 @@ func relativeTo(dir string, spec release.Spec) release.Spec {
 		paths = append(paths, &spec.Values[i].File)
 	}
 	for _, path := range paths {
-		*path = rebased(dir, *path)
+		*path = rebasePath(dir, *path)
 	}
 
-	// A flag may hold several assignments, and an entry of a file holds one.
+	// A flag may hold several assignments, but each entry in a release file holds one.
 	var setFiles []string
 	for _, assignment := range regexp.MustCompile(`(?:\\.|[^,])+`).FindAllString(strings.Join(spec.SetFile, ","), -1) {
 		name, path, _ := strings.Cut(assignment, "=")
-		setFiles = append(setFiles, name+"="+rebased(dir, strings.NewReplacer(`\\`, `\`, `\,`, ",").Replace(path)))
+		setFiles = append(setFiles, name+"="+rebasePath(dir, strings.NewReplacer(`\\`, `\`, `\,`, ",").Replace(path)))
 	}
 	spec.SetFile = setFiles
 	return spec
 }
 
-// rebased leaves alone an absolute path, and what is no file at all.
-func rebased(dir, path string) string {
+// rebasePath makes a path relative to dir, unless it is absolute or names no file.
+func rebasePath(dir, path string) string {
 	if _, err := os.Stat(path); err != nil || filepath.IsAbs(path) {
 		return path
 	}
-	return wayFrom(dir, path)
+	return relativePath(dir, path)
 }
 
-func wayFrom(dir, path string) string {
+func relativePath(dir, path string) string {
 	from, fromErr := filepath.Abs(dir)
 	to, toErr := filepath.Abs(path)
 	relative, err := filepath.Rel(from, to)
 	switch {
 	case cmp.Or(fromErr, toErr, err) != nil:
 		return cmp.Or(to, path)
-	case filepath.IsLocal(relative): // Without the dot it could pass for repo/name.
+	case filepath.IsLocal(relative): // Without the dot it could be mistaken for repo/name.
 		return "./" + filepath.ToSlash(relative)
 	}
 	return filepath.ToSlash(relative)

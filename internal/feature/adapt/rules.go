@@ -10,37 +10,37 @@ import (
 	"github.com/topoform/topoform/render/fit"
 )
 
-// trouble is how a workload blocks in some case.
-type trouble struct{ budget, placement bool }
+// blockers says what a workload blocks on some topology: a drain through its budget, or its own scheduling.
+type blockers struct{ budget, placement bool }
 
-func (l *lab) troubles(views []*view) map[manifest.ID]trouble {
-	troubles := map[manifest.ID]trouble{}
-	options := check.Options{Namespace: l.prepared.Spec.Namespace, Waivers: l.prepared.Spec.Waive}
-	for i, v := range views {
-		options.CRDs = v.crds
-		for _, finding := range check.Warnings(v.Objects, l.cases[i].Facts, options) {
-			for _, w := range v.replicated() {
-				t := troubles[w.ID()]
-				t.budget = t.budget || slices.ContainsFunc(v.Set.BudgetsOf(w), func(b *workload.Budget) bool { return b.ID() == finding.Object })
-				t.placement = t.placement || w.ID() == finding.Object && finding.Rule == "cannot-schedule"
-				troubles[w.ID()] = t
+func (e *experimenter) findBlockers(renderings []*rendering) map[manifest.ID]blockers {
+	blockersOf := map[manifest.ID]blockers{}
+	options := check.Options{Namespace: e.prepared.Spec.Namespace, Waivers: e.prepared.Spec.Waive}
+	for i, r := range renderings {
+		options.CRDs = r.crds
+		for _, finding := range check.Warnings(r.Objects, e.cases[i].Facts, options) {
+			for _, w := range r.replicated() {
+				blocks := blockersOf[w.ID()]
+				blocks.budget = blocks.budget || slices.ContainsFunc(r.Set.BudgetsOf(w), func(b *workload.Budget) bool { return b.ID() == finding.Object })
+				blocks.placement = blocks.placement || w.ID() == finding.Object && finding.Rule == "cannot-schedule"
+				blockersOf[w.ID()] = blocks
 			}
 		}
 	}
-	return troubles
+	return blockersOf
 }
 
-// blocked lists the workloads whose budget blocks as the user has them.
-func (l *lab) blocked() []*workload.Workload {
-	troubles := l.troubles(l.before)
-	return slices.DeleteFunc(l.base.replicated(), func(w *workload.Workload) bool { return !troubles[w.ID()].budget })
+// workloadsWithBlockingBudget lists the workloads whose budget blocks a drain with the user's values.
+func (e *experimenter) workloadsWithBlockingBudget() []*workload.Workload {
+	blockersOf := e.findBlockers(e.original)
+	return slices.DeleteFunc(e.base.replicated(), func(w *workload.Workload) bool { return !blockersOf[w.ID()].budget })
 }
 
-// rules returns the fit rules for what is still lacking in the views, which have the choices.
-func (l *lab) rules(plans []plan, views []*view) (rules []Rule) {
-	troubles, zones := l.troubles(views), views[l.zones]
+// fitRules returns the fit rules for whatever is still missing in the renderings, which include the choices.
+func (e *experimenter) fitRules(plans []plan, renderings []*rendering) (rules []Rule) {
+	blockersOf, zones := e.findBlockers(renderings), renderings[e.multiZone]
 	for _, p := range plans {
-		if rule, needed := l.workloadRule(p, views, troubles[p.ID()]); needed {
+		if rule, needed := e.workloadRule(p, renderings, blockersOf[p.ID()]); needed {
 			rules = append(rules, rule)
 		}
 	}
@@ -49,30 +49,30 @@ func (l *lab) rules(plans []plan, views []*view) (rules []Rule) {
 		if !p.replicated() || w == nil {
 			continue
 		}
-		for _, service := range zones.unrouted(w) {
+		for _, service := range zones.servicesWithoutDistribution(w) {
 			rule := Rule{fit.Rule{Target: target(service), With: []fit.Adjustment{fit.TrafficDistribution}}, "the chart has no value for its trafficDistribution"}
-			if !slices.ContainsFunc(rules, func(r Rule) bool { return r.Target == rule.Target }) && zones.servesOnly(service, plans) {
+			if !slices.ContainsFunc(rules, func(r Rule) bool { return r.Target == rule.Target }) && zones.selectsOnlyReplicated(service, plans) {
 				rules = append(rules, rule)
 			}
 		}
 	}
-	return slices.DeleteFunc(rules, func(rule Rule) bool { return !l.fits(rule.Rule, views) })
+	return slices.DeleteFunc(rules, func(rule Rule) bool { return !e.ruleApplies(rule.Rule, renderings) })
 }
 
-func (l *lab) workloadRule(p plan, views []*view, trouble trouble) (Rule, bool) {
+func (e *experimenter) workloadRule(p plan, renderings []*rendering, blocks blockers) (Rule, bool) {
 	rule := Rule{Rule: ruleFor(p, fit.Disruption)}
-	alone, spread := views[l.oneNode].workload(p.ID()), views[l.zones].workload(p.ID())
+	onSingleNode, onZones := renderings[e.singleNode].workload(p.ID()), renderings[e.multiZone].workload(p.ID())
 	switch {
-	case alone == nil || spread == nil:
+	case onSingleNode == nil || onZones == nil:
 	case p.scaled && p.count == nil:
 		rule = Rule{ruleFor(p, fit.Replicas), p.reason + ", and the chart has no value for its count alone"}
-	case l.hasUsersBudget(p): // The rule would overrule the user.
-	case trouble.placement:
+	case e.userConfiguresBudget(p): // A rule would override the user's own settings.
+	case blocks.placement:
 		rule.Reason = "on a small cluster its pods would find no node"
-	case trouble.budget:
+	case blocks.budget:
 		rule.Reason = "its budget would block a drain, and the chart has no value that mends it"
 	case p.replicated():
-		if lacks := l.lacks(alone, spread, views); len(lacks) > 0 {
+		if lacks := e.describeMissing(onSingleNode, onZones, renderings); len(lacks) > 0 {
 			rule.Reason = "the chart has no value that " + strings.Join(lacks, " or ")
 		}
 	}
@@ -87,37 +87,38 @@ func ruleFor(p plan, with fit.Adjustment) fit.Rule {
 	return rule
 }
 
-func (l *lab) lacks(alone, spread *workload.Workload, views []*view) (lacks []string) {
-	switch budget := views[l.zones].soundBudget(spread.ID()); {
+func (e *experimenter) describeMissing(onSingleNode, onZones *workload.Workload, renderings []*rendering) (lacks []string) {
+	switch budget := renderings[e.multiZone].validBudget(onZones.ID()); {
 	case budget == nil:
 		lacks = append(lacks, "gives it a budget")
-	case views[l.oneNode].hasBudget(alone):
+	case renderings[e.singleNode].hasBudget(onSingleNode):
 		lacks = append(lacks, "removes its budget on one node")
 	case budget.Spec.UnhealthyPodEvictionPolicy == nil:
 		lacks = append(lacks, "lets its unhealthy pods be evicted")
 	}
-	if !spread.AvoidsItself() && spread.HostPort() == 0 {
+	if !onZones.HasSelfAntiAffinity() && onZones.HostPort() == 0 {
 		lacks = append(lacks, "spreads it over nodes")
 	}
-	if !spread.SpreadsOverZones() {
+	if !onZones.SpreadsOverZones() {
 		lacks = append(lacks, "spreads it over zones")
 	}
 	return lacks
 }
 
-// servesOnly reports whether all that a Service selects has several replicas to choose from.
-func (v *view) servesOnly(service *manifest.Object, plans []plan) bool {
+// selectsOnlyReplicated reports whether every workload behind a Service has several replicas.
+func (r *rendering) selectsOnlyReplicated(service *manifest.Object, plans []plan) bool {
 	return !slices.ContainsFunc(plans, func(p plan) bool {
-		w := v.workload(p.ID())
-		return !p.replicated() && w != nil && slices.Contains(v.Services(w), service)
+		w := r.workload(p.ID())
+		return !p.replicated() && w != nil && slices.Contains(r.Services(w), service)
 	})
 }
 
-// fits reports whether fit takes the rule in every case, for one object. A target cannot tell namespaces apart.
-func (l *lab) fits(rule fit.Rule, views []*view) bool {
-	for i, v := range views {
-		targets := slices.DeleteFunc(slices.Clone(v.Objects), func(o *manifest.Object) bool { return !rule.Target.Matches(o.ID()) })
-		_, err := fit.Apply(v.Objects, []fit.Rule{rule}, fit.Cluster{Facts: l.cases[i].Facts, Namespace: l.prepared.Spec.Namespace, CRD: fit.Among(v.crds)})
+// ruleApplies reports whether the rule succeeds in every case, and matches only one object. A target has no namespace,
+// so it could match two.
+func (e *experimenter) ruleApplies(rule fit.Rule, renderings []*rendering) bool {
+	for i, r := range renderings {
+		targets := slices.DeleteFunc(slices.Clone(r.Objects), func(o *manifest.Object) bool { return !rule.Target.Matches(o.ID()) })
+		_, err := fit.Apply(r.Objects, []fit.Rule{rule}, fit.Cluster{Facts: e.cases[i].Facts, Namespace: e.prepared.Spec.Namespace, CRD: fit.Among(r.crds)})
 		if err != nil || len(targets) > 1 {
 			return false
 		}

@@ -10,16 +10,16 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// trial is one value that is tried, and what came of it.
+// trial is an experiment with one value, and its outcome.
 type trial struct {
 	value
-	// changes has the value's own, and those without which it may do nothing.
+	// changes has the change of the value itself, and then other changes without which it may do nothing.
 	changes []change
 
-	// view is nil if the chart refused.
-	view *view
-	// moved lists the workloads on which it had the effect that was looked for.
-	moved []manifest.ID
+	// result is nil if the chart failed to render.
+	result *rendering
+	// affected lists the workloads on which the trial had the effect that the search is for.
+	affected []manifest.ID
 	// replaces is set if it renamed or replaced any workload.
 	replaces bool
 }
@@ -28,21 +28,21 @@ func setTo(v value, to any, with ...change) trial {
 	return trial{value: v, changes: append([]change{{v.key, to}}, with...)}
 }
 
-func (t *trial) moves(id manifest.ID) bool { return slices.Contains(t.moved, id) }
+func (t *trial) affects(id manifest.ID) bool { return slices.Contains(t.affected, id) }
 
-// movesOnly reports whether there is a trial, and it leaves all other workloads as they are.
-func (t *trial) movesOnly(workloads []*workload.Workload) bool {
-	return t != nil && !t.replaces && !slices.ContainsFunc(t.moved, func(id manifest.ID) bool {
+// affectsOnly reports whether t is not nil, replaces no workload, and affects none but the given ones.
+func (t *trial) affectsOnly(workloads []*workload.Workload) bool {
+	return t != nil && !t.replaces && !slices.ContainsFunc(t.affected, func(id manifest.ID) bool {
 		return !slices.ContainsFunc(workloads, func(w *workload.Workload) bool { return w.ID() == id })
 	})
 }
 
 type trials []trial
 
-// narrowest returns the trial that moved a workload and did the least besides, or nil.
-func (ts trials) narrowest(id manifest.ID) (best *trial) {
+// mostSpecific returns the trial that affects a workload with the fewest side effects, or nil.
+func (ts trials) mostSpecific(id manifest.ID) (best *trial) {
 	for i := range ts {
-		if t := &ts[i]; t.moves(id) && (best == nil || t.compare(best) < 0) {
+		if t := &ts[i]; t.affects(id) && (best == nil || t.compare(best) < 0) {
 			best = t
 		}
 	}
@@ -52,24 +52,24 @@ func (ts trials) narrowest(id manifest.ID) (best *trial) {
 func (t *trial) compare(other *trial) int {
 	switch {
 	case t.replaces == other.replaces:
-		return cmp.Compare(len(t.moved), len(other.moved))
+		return cmp.Compare(len(t.affected), len(other.affected))
 	case t.replaces:
 		return 1
 	}
 	return -1
 }
 
-// name returns the key of the narrowest trial, or "".
-func (ts trials) name(id manifest.ID) string {
-	if t := ts.narrowest(id); t != nil {
+// pathFor returns the path of the most specific trial's value, or "".
+func (ts trials) pathFor(id manifest.ID) string {
+	if t := ts.mostSpecific(id); t != nil {
 		return t.path()
 	}
 	return ""
 }
 
-// refused returns the first trial that the chart would not render, or nil.
-func (ts trials) refused() *trial {
-	if i := slices.IndexFunc(ts, func(t trial) bool { return t.view == nil }); i >= 0 {
+// firstRefused returns the first trial that failed to render, or nil.
+func (ts trials) firstRefused() *trial {
+	if i := slices.IndexFunc(ts, func(t trial) bool { return t.result == nil }); i >= 0 {
 		return &ts[i]
 	}
 	return nil
@@ -77,60 +77,61 @@ func (ts trials) refused() *trial {
 
 // search looks for the values that have an effect on some workloads.
 type search struct {
-	// from is the experiment that trials add to.
-	from   *view
+	// from is the rendering whose changes the trials add to.
+	from   *rendering
 	wanted []*workload.Workload
-	// effect reports whether a trial has had it on a workload, which is as from has it.
-	effect func(w *workload.Workload, after *view) bool
+	// effect reports whether a trial had the effect on w, which is a workload of from.
+	effect func(w *workload.Workload, after *rendering) bool
 }
 
-// run returns the candidates that moved a wanted workload, and those that the chart refused. Most do neither, so they
-// are tried together, and a group is split only if something came of it.
-func (l *lab) run(ctx context.Context, s search, candidates trials) trials {
+// runSearch returns the candidates that affect a wanted workload, and those that fail to render. Most do neither, so
+// candidates are tried together, and a group is split only if it had some effect.
+func (e *experimenter) runSearch(ctx context.Context, s search, candidates trials) trials {
 	const worthGrouping = 4
 	if len(s.wanted) == 0 || len(candidates) == 0 || ctx.Err() != nil {
 		return nil
 	}
 	size := 1
 	if len(candidates) == 1 || len(candidates) >= worthGrouping {
-		t := l.together(ctx, s, candidates)
-		matters := t.view == nil || slices.ContainsFunc(s.wanted, func(w *workload.Workload) bool { return t.moves(w.ID()) })
+		t := e.tryTogether(ctx, s, candidates)
+		matters := t.result == nil || slices.ContainsFunc(s.wanted, func(w *workload.Workload) bool { return t.affects(w.ID()) })
 		switch {
 		case len(candidates) == 1 && matters:
 			return trials{t}
 		case len(candidates) == 1 || !matters && !t.replaces:
 			return nil
-		case len(t.moved)*worthGrouping < len(candidates): // Otherwise halving would take more renders than it saves.
+		case len(t.affected)*worthGrouping < len(candidates): // Otherwise halving would take more renders than it saves.
 			size = (len(candidates) + 1) / 2
 		}
 	}
 	found, _ := parallel.Map(slices.Collect(slices.Chunk(candidates, size)), func(group trials) (trials, error) {
-		return l.run(ctx, s, group), nil
+		return e.runSearch(ctx, s, group), nil
 	})
 	return slices.Concat(found...)
 }
 
-// together returns the first candidate, with what came of them all.
-func (l *lab) together(ctx context.Context, s search, candidates trials) trial {
+// tryTogether renders with the changes of all the candidates, and returns the first candidate with the outcome.
+func (e *experimenter) tryTogether(ctx context.Context, s search, candidates trials) trial {
 	t, changes := candidates[0], slices.Clone(s.from.changes)
 	for _, candidate := range candidates {
 		changes = append(changes, candidate.changes...)
 	}
-	if t.view, _ = l.try(ctx, changes); t.view == nil {
+	t.result, _ = e.renderWith(ctx, changes) // A failed render is an outcome, and not an error.
+	if t.result == nil {
 		return t
 	}
-	t.replaces = t.view.replaces(s.from)
+	t.replaces = t.result.replacesWorkloadsOf(s.from)
 	for _, w := range s.from.replicated() {
-		if s.effect(w, t.view) {
-			t.moved = append(t.moved, w.ID())
+		if s.effect(w, t.result) {
+			t.affected = append(t.affected, w.ID())
 		}
 	}
 	return t
 }
 
-// candidates returns a trial for each value that pick has one for.
-func (l *lab) candidates(pick func(value) (trial, bool)) (all trials) {
-	for _, v := range l.values {
+// candidates returns a trial for each value that pick accepts.
+func (e *experimenter) candidates(pick func(value) (trial, bool)) (all trials) {
+	for _, v := range e.values {
 		if t, picked := pick(v); picked {
 			all = append(all, t)
 		}
@@ -138,7 +139,7 @@ func (l *lab) candidates(pick func(value) (trial, bool)) (all trials) {
 	return all
 }
 
-// unmoved lists the workloads that no trial has moved.
-func (ts trials) unmoved(workloads []*workload.Workload) []*workload.Workload {
-	return slices.DeleteFunc(slices.Clone(workloads), func(w *workload.Workload) bool { return ts.narrowest(w.ID()) != nil })
+// unaffected lists the workloads that no trial affects.
+func (ts trials) unaffected(workloads []*workload.Workload) []*workload.Workload {
+	return slices.DeleteFunc(slices.Clone(workloads), func(w *workload.Workload) bool { return ts.mostSpecific(w.ID()) != nil })
 }

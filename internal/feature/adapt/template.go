@@ -22,39 +22,41 @@ type line struct {
 	comment string
 }
 
-// template prints the choices as nested YAML. Every key is on a line that is always printed, since a map that came
-// out empty would be null, and so remove the chart's defaults.
-func template(prepared *release.Prepared, choices []choice) string {
+// printTemplate prints the choices as nested YAML. No key is inside a conditional, because a map that came out empty
+// would be null, and would remove the chart's defaults.
+func printTemplate(prepared *release.Prepared, choices []choice) string {
 	var lines []line
 	for _, c := range choices {
 		comment := c.comment
 		for _, s := range c.settings {
-			lines, comment = append(lines, line{s, comment}), ""
+			lines = append(lines, line{s, comment})
+			comment = ""
 		}
 	}
 	if len(lines) == 0 {
 		return ""
 	}
 	var text strings.Builder
-	text.WriteString(literal(comment(fmt.Sprintf("Makes chart %s %s follow the topology. Written by topoform adapt, and yours to edit.",
+	text.WriteString(escapeTemplate(yamlComment(fmt.Sprintf("Makes chart %s %s follow the topology. Written by topoform adapt, and yours to edit.",
 		prepared.Chart.Name(), prepared.Chart.Version()))) + "\n")
 	printLines(&text, lines, 0, prepared.Spec.Name)
 	return text.String()
 }
 
-// printLines prints lines whose keys begin with the same depth names, in the order in which the next first appears.
+// printLines prints lines whose keys share their first depth names. It groups them by the next name, in order of first
+// appearance.
 func printLines(text *strings.Builder, lines []line, depth int, releaseName string) {
 	indent := strings.Repeat("  ", depth)
 	for len(lines) > 0 {
 		first := lines[0]
 		isOther := func(l line) bool { return l.key[depth] != first.key[depth] }
-		name := indent + literal(flow(first.key[depth])) + ":"
+		name := indent + escapeTemplate(flowYAML(first.key[depth])) + ":"
 		if len(first.key) > depth+1 {
 			fmt.Fprintln(text, name)
 			printLines(text, slices.DeleteFunc(slices.Clone(lines), isOther), depth+1, releaseName)
 		} else {
 			if first.comment != "" {
-				fmt.Fprintln(text, indent+literal(comment(first.comment)))
+				fmt.Fprintln(text, indent+escapeTemplate(yamlComment(first.comment)))
 			}
 			fmt.Fprintln(text, name+first.expression(indent, releaseName))
 		}
@@ -62,66 +64,69 @@ func printLines(text *strings.Builder, lines []line, depth int, releaseName stri
 	}
 }
 
-// expression is what follows the key's colon.
+// expression returns the text after the key's colon.
 func (s setting) expression(indent, releaseName string) string {
-	onOne, onSeveral := literal(flow(s.onOne)), literal(flow(s.onSeveral))
+	onSingleNode, otherwise := escapeTemplate(flowYAML(s.onSingleNode)), escapeTemplate(flowYAML(s.otherwise))
 	pool := ".Topology." + string(s.pool)
-	switch list, isList := s.onOne.([]any); {
+	switch list, isList := s.onSingleNode.([]any); {
 	case s.traffic:
 		return " {{ quote .Topology.trafficDistribution }}"
-	case onOne == "1" && onSeveral == "2":
+	case onSingleNode == "1" && otherwise == "2":
 		return " {{ " + pool + ".replicas }}"
-	case onOne == "false" && onSeveral == "true":
+	case onSingleNode == "false" && otherwise == "true":
 		return " {{ " + pool + ".pdb }}"
-	case onOne != onSeveral:
-		return fmt.Sprintf(" {{ if %s.pdb }}%s{{ else }}%s{{ end }}", pool, onSeveral, onOne)
+	case onSingleNode != otherwise:
+		return fmt.Sprintf(" {{ if %s.pdb }}%s{{ else }}%s{{ end }}", pool, otherwise, onSingleNode)
 	case isList && len(list) == 1:
-		return item(list[0], indent+"  ", releaseName)
+		return listItemYAML(list[0], indent+"  ", releaseName)
 	}
-	return " " + onOne
+	return " " + onSingleNode
 }
 
-// item prints a map as a list's only item, with a line for each key. A selector's label for the release follows its name.
-func item(value any, indent, releaseName string) string {
+// listItemYAML prints a map as the only item of a list, with a line for each key. If a label holds the release's name,
+// it is replaced with .Release.Name.
+func listItemYAML(value any, indent, releaseName string) string {
 	fields, _ := value.(map[string]any)
 	var text string
 	bullet := "- "
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		text, bullet = text+"\n"+indent+bullet+name+": "+literal(flow(fields[name])), "  "
+		text += "\n" + indent + bullet + name + ": " + escapeTemplate(flowYAML(fields[name]))
+		bullet = "  "
 	}
-	label := regexp.MustCompile(`((?:/instance|[{ ]release): )` + regexp.QuoteMeta(flow(releaseName)) + `([,}])`)
+	label := regexp.MustCompile(`((?:/instance|[{ ]release): )` + regexp.QuoteMeta(flowYAML(releaseName)) + `([,}])`)
 	return label.ReplaceAllString(text, "${1}{{ quote .Release.Name }}${2}")
 }
 
 var plainText = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z][\w./-]*$`) })
 
-// flow prints a value as YAML on one line.
-func flow(value any) string {
+// flowYAML prints a value as YAML on one line.
+func flowYAML(value any) string {
 	var items []string
 	switch value := value.(type) {
 	case map[string]any:
 		for _, name := range slices.Sorted(maps.Keys(value)) {
-			items = append(items, flow(name)+": "+flow(value[name]))
+			items = append(items, flowYAML(name)+": "+flowYAML(value[name]))
 		}
 		return "{" + strings.Join(items, ", ") + "}"
 	case []any:
 		for _, item := range value {
-			items = append(items, flow(item))
+			items = append(items, flowYAML(item))
 		}
 		return "[" + strings.Join(items, ", ") + "]"
 	case string:
 		var read any
-		if plainText().MatchString(value) && yaml.Unmarshal([]byte(value), &read) == nil && read == value { // Not so "no".
+		// Words such as "no" need quotes.
+		if plainText().MatchString(value) && yaml.Unmarshal([]byte(value), &read) == nil && read == value {
 			return value
 		}
 	}
-	encoded, _ := marshal(value) // It has come from YAML.
+	encoded, _ := marshalYAMLSafeJSON(value) // A value that was decoded from YAML always marshals.
 	return string(encoded)
 }
 
-// marshal returns JSON that means the same as YAML, which refuses some characters that JSON leaves bare, and takes
-// U+0085 for a line break.
-func marshal(value any) ([]byte, error) {
+// marshalYAMLSafeJSON returns JSON that has the same meaning when it is read as YAML. YAML rejects some characters that
+// JSON leaves unescaped, and treats U+0085 as a line break.
+func marshalYAMLSafeJSON(value any) ([]byte, error) {
 	data, err := json.Marshal(value)
 	var escaped []byte
 	for _, r := range string(data) {
@@ -134,8 +139,8 @@ func marshal(value any) ([]byte, error) {
 	return escaped, err
 }
 
-// literal keeps a chart's text from being run as a template.
-func literal(text string) string { return strings.ReplaceAll(text, "{{", `{{ "{{" }}`) }
+// escapeTemplate keeps a chart's text from being run as a template.
+func escapeTemplate(text string) string { return strings.ReplaceAll(text, "{{", `{{ "{{" }}`) }
 
-// comment keeps a chart's text on its line.
-func comment(text string) string { return "# " + strings.Join(strings.Fields(text), " ") }
+// yamlComment returns text as a comment on one line, so that a chart's text cannot escape from it.
+func yamlComment(text string) string { return "# " + strings.Join(strings.Fields(text), " ") }

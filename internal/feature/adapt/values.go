@@ -20,18 +20,20 @@ func (k key) parent() key { return k[:len(k)-1] }
 
 func (k key) child(name string) key { return append(slices.Clip(k), name) }
 
-// named reports whether its last name holds one of the words, in any letter case. Names only say what is worth
-// trying: a render decides what a value does.
-func (k key) named(words ...string) bool { return len(k) > 0 && k[len(k)-1:].mentions(words...) }
+// nameContains reports whether the key's last name contains one of the lower-case words, ignoring case. A name only
+// marks a value as worth trying, and a render decides what the value does.
+func (k key) nameContains(words ...string) bool {
+	return len(k) > 0 && k[len(k)-1:].pathContains(words...)
+}
 
-// mentions is named for any of its names.
-func (k key) mentions(words ...string) bool {
+// pathContains is nameContains for the whole path.
+func (k key) pathContains(words ...string) bool {
 	lower := strings.ToLower(k.path())
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(lower, word) })
 }
 
-// in returns what the key holds among values. It is not settable below a list or a scalar.
-func (k key) in(values map[string]any) (held any, exists, settable bool) {
+// lookUp returns the key's value. A key below a list or a scalar is not settable.
+func (k key) lookUp(values map[string]any) (held any, exists, settable bool) {
 	held, exists = values, true
 	for _, name := range k {
 		table, isMap := held.(map[string]any)
@@ -43,15 +45,15 @@ func (k key) in(values map[string]any) (held any, exists, settable bool) {
 	return held, exists, true
 }
 
-// value is one that the templates read, with what it holds now. That is nil for one which values.yaml leaves out.
+// value is a value that the templates read. current is nil if values.yaml does not have it.
 type value struct {
 	key
-	now any
+	current any
 }
 
-// isEmpty is what a template's `if` takes for false.
+// isEmpty reports whether a template's `if` treats the value as false.
 func (v value) isEmpty() bool {
-	switch now := v.now.(type) {
+	switch now := v.current.(type) {
 	case map[string]any:
 		return len(now) == 0
 	case []any:
@@ -60,11 +62,11 @@ func (v value) isEmpty() bool {
 		return now == ""
 	}
 	number, isNumber := v.number()
-	return v.now == nil || v.now == false || isNumber && number == 0
+	return v.current == nil || v.current == false || isNumber && number == 0
 }
 
 func (v value) number() (int, bool) {
-	switch now := v.now.(type) {
+	switch now := v.current.(type) {
 	case float64:
 		return int(now), now == float64(int(now))
 	case int64:
@@ -76,20 +78,20 @@ func (v value) number() (int, bool) {
 	return 0, false
 }
 
-// isSwitch reports whether it is a boolean, or is left out and named like one.
+// isSwitch reports whether the value is a boolean, or is unset and named like one.
 func (v value) isSwitch() bool {
-	_, isBool := v.now.(bool)
-	return isBool || v.now == nil && v.named("enable", "create")
+	_, isBool := v.current.(bool)
+	return isBool || v.current == nil && v.nameContains("enable", "create")
 }
 
-// readValues lists what the templates read. A map that they take whole counts with all of its keys.
-func (l *lab) readValues(ctx context.Context) ([]value, error) {
-	prepared, err := l.changed(nil)
+// readValues lists the values that the templates read. A map that they use as a whole counts with all of its keys.
+func (e *experimenter) readValues(ctx context.Context) ([]value, error) {
+	prepared, err := e.prepareWith(nil)
 	if err != nil {
 		return nil, err
 	}
 	spec := prepared.Spec
-	in := render.Input{Chart: prepared.Chart, Values: prepared.Values, Name: spec.Name, Namespace: spec.Namespace, Environment: l.cases[l.zones].Environment}
+	in := render.Input{Chart: prepared.Chart, Values: prepared.Values, Name: spec.Name, Namespace: spec.Namespace, Environment: e.cases[e.multiZone].Environment}
 	merged, err := render.MergedValues(ctx, in)
 	if err != nil {
 		return nil, err
@@ -102,7 +104,7 @@ func (l *lab) readValues(ctx context.Context) ([]value, error) {
 	var values []value
 	var add func(k key, whole bool)
 	add = func(k key, whole bool) {
-		now, _, settable := k.in(merged)
+		now, _, settable := k.lookUp(merged)
 		if settable {
 			values = append(values, value{k, now})
 		}
@@ -119,16 +121,16 @@ func (l *lab) readValues(ctx context.Context) ([]value, error) {
 	return slices.CompactFunc(values, func(a, b value) bool { return slices.Equal(a.key, b.key) }), nil
 }
 
-// below lists the values that are directly below a key.
-func (l *lab) below(parent key) []value {
-	return slices.DeleteFunc(slices.Clone(l.values), func(v value) bool { return !slices.Equal(v.parent(), parent) })
+// valuesBelow lists the values that are directly below a key.
+func (e *experimenter) valuesBelow(parent key) []value {
+	return slices.DeleteFunc(slices.Clone(e.values), func(v value) bool { return !slices.Equal(v.parent(), parent) })
 }
 
-// isUsers reports whether the user's values set a key, or remove what holds it.
-func (l *lab) isUsers(k key) bool {
-	return slices.ContainsFunc(l.before, func(v *view) bool {
+// setByUser reports whether the user's values set a key, or remove one of its parents.
+func (e *experimenter) setByUser(k key) bool {
+	return slices.ContainsFunc(e.original, func(v *rendering) bool {
 		for end := range k {
-			if held, exists, _ := k[:end+1].in(v.userValues); exists && (held == nil || end == len(k)-1) {
+			if held, exists, _ := k[:end+1].lookUp(v.userValues); exists && (held == nil || end == len(k)-1) {
 				return true
 			}
 		}
@@ -142,16 +144,17 @@ type change struct {
 	to any
 }
 
-// tree returns changes as values. A later one wins.
-func tree(changes []change) map[string]any {
+// valuesOf returns changes as a tree of values. If two set the same key, the later one wins.
+func valuesOf(changes []change) map[string]any {
 	values := map[string]any{}
 	for _, c := range changes {
 		table := values
 		for _, name := range c.parent() {
-			// A copy, since the map may be an earlier change's.
+			// Copy the map, since it may be the value of an earlier change.
 			next := map[string]any{}
 			maps.Copy(next, untyped.Map(table[name]))
-			table[name], table = next, next
+			table[name] = next
+			table = next
 		}
 		table[c.key[len(c.key)-1]] = c.to
 	}

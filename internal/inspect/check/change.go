@@ -11,7 +11,7 @@ import (
 )
 
 // OnChange returns what an upgrade from one render of a release to another would refuse, and the data that it would
-// leave behind. The rule has the name of the effect, so that one waiver serves diff and golden as well.
+// leave behind. The rule has the same name as the effect, so that one waiver covers check, diff and golden.
 func OnChange(before, after []*manifest.Object, options Options) (findings []Finding) {
 	effects := effect.OnUpgrade(effect.Change{Before: before, After: after, Namespace: options.Namespace, Offline: true}, options.Consent)
 	if len(effects) == 0 {
@@ -29,33 +29,33 @@ func OnChange(before, after []*manifest.Object, options Options) (findings []Fin
 	return findings
 }
 
-// State is a release's objects, with the topologies that give them.
+// State is one render of a release, with the topologies that produce it.
 type State struct {
 	Topologies []string
 	Objects    []*manifest.Object
-	// Over renders them again, with lookup finding the objects that are installed.
+	// Over renders the state again as an upgrade, in which lookup finds the installed objects.
 	Over func(installed []*manifest.Object) ([]*manifest.Object, error)
 }
 
-// onChange drops the findings that a chart avoids by looking up what is there. Each has to hold without lookup as well,
-// since otherwise any upgrade would bring it about, and not the topology.
-func onChange(from, to State, options Options) []Finding {
+// onStateChange returns the findings that hold both with and without lookup. A chart can avoid a finding by looking up
+// the installed object. A finding that appears only with lookup would come from any upgrade, and not from the topology.
+func onStateChange(from, to State, options Options) []Finding {
 	findings := OnChange(from.Objects, to.Objects, options)
 	if len(findings) == 0 {
 		return nil
 	}
 	upgraded, err := to.Over(from.Objects)
-	if err != nil { // The chart may want a field that only a live object has.
+	if err != nil { // The chart may need a field that only a live object has.
 		return findings
 	}
-	still := sets.New[manifest.ID]()
+	confirmed := sets.New[manifest.ID]()
 	for _, finding := range OnChange(from.Objects, upgraded, options) {
-		still.Insert(finding.Object)
+		confirmed.Insert(finding.Object)
 	}
-	return slices.DeleteFunc(findings, func(f Finding) bool { return !still.Has(f.Object) })
+	return slices.DeleteFunc(findings, func(f Finding) bool { return !confirmed.Has(f.Object) })
 }
 
-// Change is a move from any of some topologies to any of some others.
+// Change stands for every change from one of the topologies in From to one of those in To.
 type Change struct {
 	From []string `json:"from"`
 	To   []string `json:"to"`
@@ -64,21 +64,21 @@ type Change struct {
 // AddChanges records the findings of each change between a release's states, in both directions. If own is not empty,
 // only the changes from and to that topology count.
 func (r *Report) AddChanges(release string, states []State, own string, options Options) {
-	states = distinct(states)
+	states = mergeIdenticalStates(states)
 	for i, from := range states {
 		for j, to := range states {
-			if change, happens := between(from, to, own); happens && i != j {
-				r.addChange(release, change, onChange(from, to, options))
+			if change, happens := changeBetween(from, to, own); happens && i != j {
+				r.addChange(release, change, onStateChange(from, to, options))
 			}
 		}
 	}
 }
 
-// distinct joins the states that have the same objects, as most do.
-func distinct(states []State) (joined []State) {
+// mergeIdenticalStates merges the states that have the same objects, as most do.
+func mergeIdenticalStates(states []State) (joined []State) {
 	same := func(a, b *manifest.Object) bool { return a == b || reflect.DeepEqual(a.Object, b.Object) }
 	for _, state := range states {
-		if i := slices.IndexFunc(joined, func(s State) bool { return slices.EqualFunc(s.Objects, state.Objects, same) }); i >= 0 {
+		if i := slices.IndexFunc(joined, func(other State) bool { return slices.EqualFunc(other.Objects, state.Objects, same) }); i >= 0 {
 			joined[i].Topologies = slices.Concat(joined[i].Topologies, state.Topologies)
 		} else {
 			joined = append(joined, state)
@@ -87,7 +87,7 @@ func distinct(states []State) (joined []State) {
 	return joined
 }
 
-func between(from, to State, own string) (change Change, happens bool) {
+func changeBetween(from, to State, own string) (change Change, happens bool) {
 	switch {
 	case own == "":
 		return Change{from.Topologies, to.Topologies}, true
@@ -104,21 +104,23 @@ func (r *Report) addChange(release string, change Change, findings []Finding) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if r.changes == nil {
-		r.changes = map[released][]Change{}
+		r.changes = map[releaseFinding][]Change{}
 	}
 	for _, finding := range findings {
-		r.changes[released{finding, release}] = append(r.changes[released{finding, release}], change)
+		r.changes[releaseFinding{finding, release}] = append(r.changes[releaseFinding{finding, release}], change)
 	}
 }
 
-// grouped restates changes with each origin once, and those that have the same destinations together.
-func grouped(changes []Change, rank func(a, b string) int) (groups []Change) {
+// groupChanges returns the same changes in a compact form. Each origin appears once, together with the other origins
+// that have the same destinations.
+func groupChanges(changes []Change, rank func(a, b string) int) (groups []Change) {
 	sorted := func(names []string) []string { return slices.Compact(slices.SortedFunc(slices.Values(names), rank)) }
 	var origins []string
 	destinations := map[string][]string{}
 	for _, change := range changes {
 		for _, from := range change.From {
-			origins, destinations[from] = append(origins, from), append(destinations[from], change.To...)
+			origins = append(origins, from)
+			destinations[from] = append(destinations[from], change.To...)
 		}
 	}
 	for _, from := range sorted(origins) {

@@ -1,5 +1,3 @@
-// Package check finds what in a set of manifests an apiserver would refuse or drop, and what would block a drain, a
-// rollout or a scale-down. Between the renders for two topologies, it finds what an upgrade would refuse.
 package check
 
 import (
@@ -19,31 +17,31 @@ import (
 	"github.com/topoform/topoform/topology"
 )
 
-// WaiveAnnotation lists, with commas between them, the rules that don't apply to its object.
+// WaiveAnnotation holds a comma-separated list of the rules that do not apply to its object.
 const WaiveAnnotation = "topoform.io/waive"
 
 // The rules that other code refers to.
 const (
 	InvalidRule     = "invalid"
 	unsupportedRule = "unsupported"
-	// UnusedValueRule is about a release's values, and so is not found among its objects.
+	// UnusedValueRule is about a release's values and not its objects, so the caller finds and reports it.
 	UnusedValueRule = "unused-value"
 )
 
 type rule struct {
 	name     string
 	blocking bool
-	find     func(*subject) []Finding
+	find     func(*clusterView) []Finding
 }
 
 func rules() []rule {
 	return []rule{
-		{InvalidRule, true, invalid},
+		{InvalidRule, true, findInvalid},
 		{"budget-blocks-drain", true, eachBudget(budgetBlocksDrain)},
 		{"cannot-schedule", true, eachWorkload(cannotSchedule)},
 		{"tolerates-cordon", true, eachWorkload(toleratesCordon)},
 		{"shared-volume", true, eachWorkload(sharedVolume)},
-		{unsupportedRule, true, unsupported},
+		{unsupportedRule, true, findUnsupported},
 		{"unhealthy-pods-block-drain", false, eachBudget(unhealthyPodsBlockDrain)},
 		{"blocks-scale-down", false, eachWorkload(blocksScaleDown)},
 		{"not-spread", false, eachWorkload(notSpread)},
@@ -55,15 +53,15 @@ func rules() []rule {
 type Finding struct {
 	Rule   string
 	Object manifest.ID
-	// Source is the template of an object whose text is at fault.
+	// Source is the template that the object came from. It is set only if the object's own text is invalid.
 	Source  string
 	Message string
 	Fix     string
-	// Blocking is false for a rule that only advises.
+	// Blocking is false for a rule that only gives advice.
 	Blocking bool
 }
 
-// Waiver exempts objects from rules, as [WaiveAnnotation] does for a chart that one can edit.
+// Waiver exempts objects from rules, as [WaiveAnnotation] does, without a change to the chart.
 type Waiver struct {
 	Target manifest.Target `json:"target"`
 	Rules  []string        `json:"rules"`
@@ -91,21 +89,22 @@ func (w Waiver) Validate() error {
 
 // Options are a release's settings.
 type Options struct {
-	// Namespace is that of objects which name none.
+	// Namespace is the namespace of the objects that have none.
 	Namespace string
 	Waivers   []Waiver
-	// CRDs are known from elsewhere, such as a needed release or the cluster. One among the objects comes first, and
-	// then the first of these.
+	// CRDs are definitions from outside the objects, such as from a dependency or the cluster. A CRD among the objects
+	// takes precedence, and then the first one here.
 	CRDs []*manifest.Object
-	// Secrets are values to hide in messages, beside those of the Secrets among the objects.
+	// Secrets are values to hide in messages, in addition to those of the Secrets among the objects.
 	Secrets []string
-	// Consent is what an upgrade may do on a change of topology.
+	// Consent is what an upgrade is allowed to do when the topology changes.
 	Consent effect.Consent
 	// Cache, if set, saves validating again the objects and CRDs that earlier calls of [Read] were given.
 	Cache *validate.Cache
 }
 
-// Waived returns a test for whether an annotation among the objects, or a waiver, exempts an object from a rule or an effect.
+// Waived returns a function that reports whether a waiver, or an annotation on one of the objects, exempts an object
+// from a rule or an effect.
 func (o Options) Waived(objects []*manifest.Object) func(id manifest.ID, rule string) bool {
 	annotated := map[manifest.ID][]string{}
 	for _, object := range objects {
@@ -119,18 +118,19 @@ func (o Options) Waived(objects []*manifest.Object) func(id manifest.ID, rule st
 	}
 }
 
-// Manifests are objects that have been read once, to be judged on any number of clusters. They never change.
+// Manifests are objects that have been read and validated once, and can then be checked for any number of clusters.
+// They are never changed.
 type Manifests struct {
 	*workload.Set
 
 	objects []*manifest.Object
-	// unread has the objects that the Set leaves out.
-	unread map[*manifest.Object]error
-	nearby func(*workload.Workload) []*workload.Workload
-	waived func(manifest.ID, string) bool
+	// unreadable holds the objects that are missing from the Set because they are malformed.
+	unreadable            map[*manifest.Object]error
+	antiAffinityNeighbors func(*workload.Workload) []*workload.Workload
+	waived                func(manifest.ID, string) bool
 
 	validator *validate.Validator
-	// verdicts has one for each object.
+	// verdicts has the validator's verdict for each of objects, in the same order.
 	verdicts []validate.Verdict
 	masker   *mask.Masker
 }
@@ -146,15 +146,20 @@ func Read(objects []*manifest.Object, options Options) (*Manifests, error) {
 }
 
 func readWorkloads(objects []*manifest.Object, options Options) *Manifests {
-	// Hooks come and go, so they neither hold a drain nor count towards a budget. A CRD among them stays.
-	set, unread := workload.ReadAll(slices.DeleteFunc(slices.Clone(objects), (*manifest.Object).IsHook), options.Namespace, slices.Concat(objects, options.CRDs)...)
-	return &Manifests{Set: set, objects: objects, unread: unread, nearby: set.Repulsions(), waived: options.Waived(objects)}
+	// Hooks are short-lived, so they neither block a drain nor count towards a budget. A CRD that is a hook still
+	// counts.
+	withoutHooks := slices.DeleteFunc(slices.Clone(objects), (*manifest.Object).IsHook)
+	set, unreadable := workload.ReadAll(withoutHooks, options.Namespace, slices.Concat(objects, options.CRDs)...)
+	return &Manifests{
+		Set: set, objects: objects, unreadable: unreadable,
+		antiAffinityNeighbors: set.AntiAffinityNeighbors(), waived: options.Waived(objects),
+	}
 }
 
-// Findings returns those of every rule, the blocking ones first.
+// Findings runs every rule for one cluster, and returns the blocking findings first.
 func (m *Manifests) Findings(facts *topology.Facts) []Finding { return m.run(rules(), facts) }
 
-// Run reads objects and judges them on one cluster.
+// Run reads objects and checks them for one cluster.
 func Run(objects []*manifest.Object, facts *topology.Facts, options Options) ([]Finding, error) {
 	m, err := Read(objects, options)
 	if err != nil {
@@ -163,29 +168,30 @@ func Run(objects []*manifest.Object, facts *topology.Facts, options Options) ([]
 	return m.Findings(facts), nil
 }
 
-// Warnings returns the blocking findings that the apiserver will not itself report when the objects
-// are applied. Rules that count nodes are silent if facts is nil or counts none.
+// Warnings returns the blocking findings that the apiserver will not report by itself when the objects are applied.
+// Rules that count nodes find nothing if facts is nil or has no nodes.
 func Warnings(objects []*manifest.Object, facts *topology.Facts, options Options) []Finding {
 	blocking := slices.DeleteFunc(rules(), func(r rule) bool { return !r.blocking || r.name == InvalidRule || r.name == unsupportedRule })
 	return readWorkloads(objects, options).run(blocking, cmp.Or(facts, &topology.Facts{}))
 }
 
-// subject is what the rules look at.
-type subject struct {
+// clusterView is the input of a rule: the manifests, on one cluster.
+type clusterView struct {
 	*Manifests
 
 	facts *topology.Facts
+	// minor is the cluster's minor version of Kubernetes.
 	minor int
 }
 
-func (m *Manifests) on(facts *topology.Facts) *subject {
-	return &subject{m, facts, kubeapi.Minor(facts.KubeVersion)}
+func (m *Manifests) viewOn(facts *topology.Facts) *clusterView {
+	return &clusterView{m, facts, kubeapi.Minor(facts.KubeVersion)}
 }
 
 func (m *Manifests) run(rules []rule, facts *topology.Facts) []Finding {
 	var findings []Finding
 	for _, r := range rules {
-		for _, finding := range r.find(m.on(facts)) {
+		for _, finding := range r.find(m.viewOn(facts)) {
 			if !m.waived(finding.Object, r.name) {
 				finding.Rule, finding.Blocking = r.name, r.blocking
 				findings = append(findings, finding)
@@ -195,25 +201,26 @@ func (m *Manifests) run(rules []rule, facts *topology.Facts) []Finding {
 	return findings
 }
 
-// eachWorkload makes a rule of a verdict on one workload that has pods. An empty message is a pass.
-func eachWorkload(judge func(*subject, *workload.Workload) (message, fix string)) func(*subject) []Finding {
-	return func(s *subject) (findings []Finding) {
-		for _, w := range s.Workloads {
+// eachWorkload turns a check of one workload into a rule. It skips DaemonSets, and workloads without known pods. The
+// check returns an empty message if it finds nothing.
+func eachWorkload(inspect func(*clusterView, *workload.Workload) (message, fix string)) func(*clusterView) []Finding {
+	return func(v *clusterView) (findings []Finding) {
+		for _, w := range v.Workloads {
 			if w.Replicas == 0 || w.Is("DaemonSet") || w.Unknown != "" {
 				continue
 			}
-			if message, fix := judge(s, w); message != "" {
+			if message, fix := inspect(v, w); message != "" {
 				findings = append(findings, Finding{Object: w.ID(), Message: message, Fix: fix})
 			}
 		}
-		return slices.Compact(findings) // Shards come out alike.
+		return slices.Compact(findings) // The shards of one object give identical findings.
 	}
 }
 
-func eachBudget(judge func(*subject, *workload.Budget) (message, fix string)) func(*subject) []Finding {
-	return func(s *subject) (findings []Finding) {
-		for _, budget := range s.Budgets {
-			if message, fix := judge(s, budget); message != "" {
+func eachBudget(inspect func(*clusterView, *workload.Budget) (message, fix string)) func(*clusterView) []Finding {
+	return func(v *clusterView) (findings []Finding) {
+		for _, budget := range v.Budgets {
+			if message, fix := inspect(v, budget); message != "" {
 				findings = append(findings, Finding{Object: budget.ID(), Message: message, Fix: fix})
 			}
 		}
@@ -221,12 +228,12 @@ func eachBudget(judge func(*subject, *workload.Budget) (message, fix string)) fu
 	}
 }
 
-// orFit adds to a fix the flag that does it, for a chart that has no value for it.
-func orFit(fix string, workloads ...*workload.Workload) string {
+// suggestFit adds to a fix the --fit flags that carry it out, if there is one for each of the workloads.
+func suggestFit(fix string, workloads ...*workload.Workload) string {
 	var flags []string
 	for _, w := range workloads {
 		switch {
-		// A name forces a second replica, which a workload that has only one may not bear.
+		// Naming a workload in a replicas rule forces a second replica, which may be unsafe for one that has only one.
 		case w.Custom && w.Replicated(), w.Is("Deployment") && w.MaxReplicas < 2:
 			flags = append(flags, "--fit disruption="+w.ID().String())
 		case w.Is("Deployment") && w.Stateless():
@@ -241,7 +248,7 @@ func orFit(fix string, workloads ...*workload.Workload) string {
 	return fix + ", or use " + strings.Join(slices.Compact(flags), " ")
 }
 
-func names(workloads []*workload.Workload) string {
+func joinIDs(workloads []*workload.Workload) string {
 	ids := make([]string, len(workloads))
 	for i, w := range workloads {
 		ids[i] = w.ID().String()

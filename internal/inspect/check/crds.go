@@ -13,8 +13,8 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// ClusterCRDs reads the CRDs of the custom resources among objects that bring none, all at once. One that cannot be
-// read is left out, so that its resources count as not judged.
+// ClusterCRDs reads from the cluster, in parallel, the CRDs of those custom resources whose CRD is not among the
+// objects. A CRD that cannot be read is left out, so that its resources are listed as not judged.
 func ClusterCRDs(ctx context.Context, client *cluster.Client, api *cluster.API, objects []*manifest.Object) []*manifest.Object {
 	own, wanted := validate.New(objects), sets.New[cluster.Resource]()
 	for _, o := range objects {

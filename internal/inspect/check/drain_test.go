@@ -110,7 +110,8 @@ func (s scenario) play(t *testing.T, site *site) {
 	if got := verdict(); got != s.rule {
 		t.Fatalf("check reports %q, want %q", got, s.rule)
 	}
-	if site.objects = objects; s.rule != "" {
+	site.objects = objects
+	if s.rule != "" {
 		staysStuck(t, site, s.obstacle)
 		if s.fit == "" {
 			return

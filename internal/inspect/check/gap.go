@@ -8,31 +8,31 @@ import (
 	"github.com/topoform/topoform/topology"
 )
 
-// Gap is something that could not be judged, so that the lack of a finding says nothing about it.
+// Gap is something that could not be checked, so the absence of findings says nothing about it.
 type Gap struct {
-	// Object is zero for a gap in all of them.
+	// Object is the zero ID for a gap that concerns all objects.
 	Object manifest.ID
-	// What goes before the object, as in "the fields of", and Why after it.
+	// What is printed before the object, as in "the fields of", and Why is printed after it.
 	What, Why string
 }
 
-// Gaps returns what the rules have had to pass over on one cluster.
+// Gaps returns what the rules could not check for one cluster.
 func (m *Manifests) Gaps(facts *topology.Facts) (gaps []Gap) {
-	s := m.on(facts)
-	if s.minor < kubeapi.Oldest || s.minor > kubeapi.Newest {
+	v := m.viewOn(facts)
+	if v.minor < kubeapi.Oldest || v.minor > kubeapi.Newest {
 		why := fmt.Sprintf("only those of 1.%d to 1.%d are known, and the nearest was used", kubeapi.Oldest, kubeapi.Newest)
-		gaps = append(gaps, Gap{What: fmt.Sprintf("the exact fields of Kubernetes 1.%d", s.minor), Why: why})
+		gaps = append(gaps, Gap{What: fmt.Sprintf("the exact fields of Kubernetes 1.%d", v.minor), Why: why})
 	}
 	for i, o := range m.objects {
 		if why := m.verdicts[i].Unjudged; why != "" && !m.waived(o.ID(), InvalidRule) {
 			gaps = append(gaps, Gap{o.ID(), "the fields of", why})
 		}
-		if m.unread[o] != nil {
+		if m.unreadable[o] != nil {
 			gaps = append(gaps, Gap{o.ID(), "the draining and scheduling of", "it is invalid"})
 		}
 	}
 	for _, budget := range m.Budgets {
-		if len(m.CoveredBy(budget)) == 0 && !budget.Contradictory() {
+		if len(m.CoveredBy(budget)) == 0 && !budget.SetsBothLimits() {
 			gaps = append(gaps, Gap{budget.ID(), "what is allowed by", "it selects no running workload among these objects"})
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Line is a finding with all the topologies on which it holds.
+// Line is a finding, with all the topologies on which it holds.
 type Line struct {
 	Rule       string   `json:"rule"`
 	Object     string   `json:"object"`
@@ -25,22 +25,22 @@ type Line struct {
 	Namespace  string   `json:"namespace,omitempty"`
 	Release    string   `json:"release,omitempty"`
 	Source     string   `json:"source,omitempty"`
-	// Changes are those of topology that bring the finding about. Topologies then has where they lead.
+	// Changes are the changes of topology that cause the finding, if any. Topologies then lists their destinations.
 	Changes []Change `json:"changes,omitempty"`
 }
 
-// Report gathers the findings of many releases and topologies. Add is safe for concurrent use.
+// Report gathers the findings of many releases and topologies. Its Add methods are safe for concurrent use.
 type Report struct {
 	mutex sync.Mutex
-	// found holds the topologies of each finding.
-	found map[released][]string
-	// changes holds those that bring a finding about.
-	changes map[released][]Change
-	// gaps holds the objects of each gap, which has none itself.
+	// topologies holds the topologies on which each finding holds.
+	topologies map[releaseFinding][]string
+	// changes holds the changes of topology that cause each finding.
+	changes map[releaseFinding][]Change
+	// gaps holds the objects that each gap concerns. Its keys have no Object.
 	gaps map[Gap]sets.Set[string]
 }
 
-type released struct {
+type releaseFinding struct {
 	Finding
 
 	release string
@@ -50,15 +50,15 @@ type released struct {
 func (r *Report) Add(release, topology string, findings []Finding) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	if r.found == nil {
-		r.found = map[released][]string{}
+	if r.topologies == nil {
+		r.topologies = map[releaseFinding][]string{}
 	}
 	for _, finding := range findings {
-		r.found[released{finding, release}] = append(r.found[released{finding, release}], topology)
+		r.topologies[releaseFinding{finding, release}] = append(r.topologies[releaseFinding{finding, release}], topology)
 	}
 }
 
-// AddGaps records what could not be judged of one release on one topology.
+// AddGaps records what could not be checked in one release on one topology.
 func (r *Report) AddGaps(gaps []Gap) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -76,7 +76,7 @@ func (r *Report) AddGaps(gaps []Gap) {
 	}
 }
 
-// Gaps returns a sentence for each reason not to judge, with the first object of each kind that it holds for.
+// Gaps returns one sentence for each gap. It names the first object of each kind, and counts the others.
 func (r *Report) Gaps() (sentences []string) {
 	for gap, objects := range r.gaps {
 		shown := slices.CompactFunc(sets.List(objects), func(a, b string) bool { return path.Dir(a) == path.Dir(b) })
@@ -90,15 +90,15 @@ func (r *Report) Gaps() (sentences []string) {
 	return sentences
 }
 
-// Lines returns the findings by release, the blocking ones first. order is that of the topologies.
+// Lines returns the findings by release, with the blocking ones first. order gives the order of the topologies.
 func (r *Report) Lines(order []string) []Line {
 	lines := []Line{}
 	rank := func(a, b string) int { return cmp.Or(slices.Index(order, a)-slices.Index(order, b), cmp.Compare(a, b)) }
-	for f, topologies := range r.found {
+	for f, topologies := range r.topologies {
 		lines = append(lines, Line{
 			Rule: f.Rule, Object: f.Object.String(), Message: f.Message, Fix: f.Fix, Blocking: f.Blocking,
 			Topologies: slices.Compact(slices.SortedFunc(slices.Values(topologies), rank)), Namespace: f.Object.Namespace, Release: f.release,
-			Source: f.Source, Changes: grouped(r.changes[f], rank),
+			Source: f.Source, Changes: groupChanges(r.changes[f], rank),
 		})
 	}
 	slices.SortFunc(lines, func(a, b Line) int {
@@ -115,8 +115,8 @@ func (l Line) level() string {
 	return "advice"
 }
 
-// occasion says when the finding holds.
-func (l Line) occasion() string {
+// describeWhen lists the topologies, or the changes of topology, for which the finding holds.
+func (l Line) describeWhen() string {
 	if len(l.Changes) == 0 {
 		return strings.Join(l.Topologies, ", ")
 	}
@@ -142,7 +142,7 @@ func Print(w io.Writer, lines []Line) error {
 		if l.Source != "" {
 			where += "\n    in:  " + l.Source
 		}
-		fmt.Fprintf(&text, "%s: %s: %s\n    on:  %s\n    why: %s\n    fix: %s\n", l.level(), l.Rule, where, l.occasion(), l.Message, l.Fix)
+		fmt.Fprintf(&text, "%s: %s: %s\n    on:  %s\n    why: %s\n    fix: %s\n", l.level(), l.Rule, where, l.describeWhen(), l.Message, l.Fix)
 		if l.Blocking {
 			blocking++
 		}

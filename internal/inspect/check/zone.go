@@ -10,23 +10,24 @@ import (
 // membershipAnnotation marks a StatefulSet whose pods are the members of a consensus cluster.
 const membershipAnnotation = "topoform.io/membership"
 
-// zoneLoss finds what stays down for as long as one zone does. Pods that can start again in another zone do not.
-func zoneLoss(s *subject, w *workload.Workload) (message, fix string) {
-	pool := w.Pool(s.facts)
+// zoneLoss reports a workload that stays down for as long as one zone is down. Pods that can start again in another
+// zone are not reported.
+func zoneLoss(v *clusterView, w *workload.Workload) (message, fix string) {
+	pool := w.Pool(v.facts)
 	if !w.Replicated() || len(pool.Zones) < 2 {
 		return "", ""
 	}
 	const spread = "add a topology spread constraint on topology.kubernetes.io/zone"
 	zones := w.Zones(pool)
-	fullest := (w.Replicas + len(zones) - 1) / max(len(zones), 1)
+	inFullestZone := (w.Replicas + len(zones) - 1) / max(len(zones), 1)
 	switch {
 	case len(zones) == 1:
-		return fmt.Sprintf("its pods can run only in zone %s", s.masker.Text(zones[0])), "let its node selector and node affinity allow another zone"
+		return fmt.Sprintf("its pods can run only in zone %s", v.masker.Text(zones[0])), "let its node selector and node affinity allow another zone"
 	case w.Replicas < 2 || len(zones) == 0:
-	case w.GathersInOneZone():
+	case w.ConfinedByPodAffinity():
 		return fmt.Sprintf("required pod affinity puts all of its %d replicas in one zone", w.Replicas), "make the affinity preferred, and " + spread
-	case s.isQuorum(w) && w.Replicas-fullest < majority(w):
-		message = fmt.Sprintf("one of its %d zones has at least %d of its %d members, and a quorum needs %d", len(zones), fullest, w.Replicas, majority(w))
+	case v.isQuorum(w) && w.Replicas-inFullestZone < majority(w):
+		message = fmt.Sprintf("one of its %d zones has at least %d of its %d members, and a quorum needs %d", len(zones), inFullestZone, w.Replicas, majority(w))
 		if len(zones) > 2 {
 			return message, "run an odd number of members, three or more"
 		}
@@ -39,8 +40,9 @@ func zoneLoss(s *subject, w *workload.Workload) (message, fix string) {
 
 func majority(w *workload.Workload) int { return w.Replicas/2 + 1 }
 
-// isQuorum takes a StatefulSet of three or more for one where its budget keeps a majority running.
-func (s *subject) isQuorum(w *workload.Workload) bool {
-	keepsMajority := func(budget *workload.Budget) bool { return budget.Keeps(w.Replicas) >= majority(w) }
-	return w.Is("StatefulSet") && (w.Annotation(membershipAnnotation) != "" || w.Replicas > 2 && slices.ContainsFunc(s.BudgetsOf(w), keepsMajority))
+// isQuorum reports whether a StatefulSet's pods are the members of a consensus cluster. Without the annotation, it
+// assumes so for three or more replicas whose budget keeps a majority running.
+func (v *clusterView) isQuorum(w *workload.Workload) bool {
+	keepsMajority := func(budget *workload.Budget) bool { return budget.DesiredHealthy(w.Replicas) >= majority(w) }
+	return w.Is("StatefulSet") && (w.Annotation(membershipAnnotation) != "" || w.Replicas > 2 && slices.ContainsFunc(v.BudgetsOf(w), keepsMajority))
 }

@@ -57,7 +57,8 @@ func (s zoneScenario) play(t *testing.T, c *testcluster.Cluster, name string) {
 	}
 	var placed map[string]int
 	testcluster.Eventually(t, func() (err error) {
-		if placed, err = site.placement(s.replicas); placed[""] > 0 {
+		placed, err = site.placement(s.replicas)
+		if placed[""] > 0 {
 			return fmt.Errorf("%d pods are unschedulable", placed[""])
 		}
 		return err

@@ -6,13 +6,13 @@ import (
 )
 
 const (
-	// longestText is how many lines of a text that comes or goes are printed, and longestLine how many bytes of each.
-	longestText = 100
-	longestLine = 2000
+	// Of a text that is added or removed, maxTextLines lines are printed, and maxLineBytes bytes of each.
+	maxTextLines = 100
+	maxLineBytes = 2000
 )
 
-// abridged leaves out of a value that is added or removed whole what nobody would read: the schemas of a CRD, and the
-// ends of long texts. JSON output keeps them.
+// abridged shortens a value that is added or removed as a whole. It leaves out the schemas of a CRD and the ends of
+// long texts, which JSON output keeps.
 func abridged(value any) any {
 	switch value := value.(type) {
 	case map[string]any:
@@ -39,11 +39,11 @@ func abridged(value any) any {
 
 func abridgedText(text string) string {
 	lines := strings.Split(text, "\n")
-	if left := len(lines) - longestText; left > 1 {
-		lines = append(lines[:longestText], fmt.Sprintf("(%s, left out here)", count(left, "more line")))
+	if left := len(lines) - maxTextLines; left > 1 {
+		lines = append(lines[:maxTextLines], fmt.Sprintf("(%s, left out here)", count(left, "more line")))
 	}
 	for i := range lines {
-		lines[i] = clip(lines[i], longestLine)
+		lines[i] = clip(lines[i], maxLineBytes)
 	}
 	return strings.Join(lines, "\n")
 }

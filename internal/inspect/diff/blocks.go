@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	// repeatsFrom is the number of objects from which a change that they share is shown once.
-	repeatsFrom = 3
-	// namedUpTo is the most objects that are named for a change to their own labels or annotations. More are counted.
-	namedUpTo = 10
+	// minShared is how many objects have to share a change for it to be shown only once.
+	minShared = 3
+	// maxNamed is how many objects are all named for a shared change to their metadata. More are summarized by kind.
+	maxNamed  = 10
 	listWidth = 110
 )
 
@@ -41,80 +41,98 @@ func (b block) sign() byte {
 	return '~'
 }
 
-// blocksOf gives each object a block for the changes that are its own, and then one to each change that repeats.
+// blocksOf returns a block for each object with the changes that only it has, and then a block for each shared change.
 func blocksOf(entries []Entry) []block {
-	// keys identifies each changed field with its values, and sharers lists the entries that have it.
-	keys, sharers := make([][]string, len(entries)), map[string][]int{}
-	for i, entry := range entries {
-		if entry.Action != "change" {
-			continue
-		}
-		for _, field := range entry.Fields {
-			key, _ := json.Marshal([]any{entry.Note, entry.Open, field}) // decoded JSON always marshals
-			keys[i], sharers[string(key)] = append(keys[i], string(key)), append(sharers[string(key)], i)
-		}
-	}
-
+	sharers := findSharers(entries)
 	var blocks []block
-	var repeats []*repeat
-	bySharers := map[string]*repeat{}
+	var shared []*sharedChange
+	bySharers := map[string]*sharedChange{}
 	for i, entry := range entries {
 		var own []Field
 		for j, field := range entry.Fields {
-			if keys[i] == nil || len(sharers[keys[i][j]]) < repeatsFrom {
+			indexes := sharers[fieldIndex{i, j}]
+			switch {
+			case len(indexes) < minShared:
 				own = append(own, field)
-			} else if shared := sharers[keys[i][j]]; shared[0] == i {
-				set := fmt.Sprint(shared)
-				if bySharers[set] == nil {
-					bySharers[set] = newRepeat(entries, shared)
-					repeats = append(repeats, bySharers[set])
+			case indexes[0] == i: // The first entry that has the field adds it for all.
+				key := fmt.Sprint(indexes)
+				if bySharers[key] == nil {
+					bySharers[key] = newSharedChange(entries, indexes)
+					shared = append(shared, bySharers[key])
 				}
-				bySharers[set].Fields = append(bySharers[set].Fields, field)
+				bySharers[key].Fields = append(bySharers[key].Fields, field)
 			}
 		}
 		if len(own) > 0 || len(entry.Fields) == 0 {
-			blocks = append(blocks, block{entry.Action, entry.Object.String(), details(entry.Object.Namespace, entry.Note, entry.Open), linesOf(own)})
+			details := describeDetails(entry.Object.Namespace, entry.Note, entry.Open)
+			blocks = append(blocks, block{entry.Action, entry.Object.String(), details, linesOf(own)})
 		}
 	}
-	for _, r := range repeats {
-		blocks = append(blocks, r.block())
+	for _, change := range shared {
+		blocks = append(blocks, change.block())
 	}
 	return blocks
 }
 
-// repeat is the fields that change alike in a set of objects.
-type repeat struct {
+// fieldIndex identifies entries[entry].Fields[field].
+type fieldIndex struct{ entry, field int }
+
+// findSharers returns, for each field of a changed object, the indexes of the entries in which it changes in the same way.
+func findSharers(entries []Entry) map[fieldIndex][]int {
+	keys := map[fieldIndex]string{}
+	byKey := map[string][]int{}
+	for i, entry := range entries {
+		if entry.Action != "change" {
+			continue
+		}
+		for j, field := range entry.Fields {
+			encoded, _ := json.Marshal([]any{entry.Note, entry.Open, field}) // Decoded JSON always marshals.
+			key := string(encoded)
+			keys[fieldIndex{i, j}] = key
+			byKey[key] = append(byKey[key], i)
+		}
+	}
+	sharers := make(map[fieldIndex][]int, len(keys))
+	for index, key := range keys {
+		sharers[index] = byKey[key]
+	}
+	return sharers
+}
+
+// sharedChange holds the fields that change in the same way in several objects.
+type sharedChange struct {
 	Entry
 
 	objects []manifest.ID
 }
 
-func newRepeat(entries []Entry, sharers []int) *repeat {
-	r := &repeat{Entry: entries[sharers[0]]}
-	r.Fields = nil
+func newSharedChange(entries []Entry, sharers []int) *sharedChange {
+	c := &sharedChange{Entry: entries[sharers[0]]}
+	c.Fields = nil
 	for _, i := range sharers {
-		r.objects = append(r.objects, entries[i].Object)
-		if entries[i].Object.Namespace != r.Object.Namespace {
-			r.Object.Namespace = ""
+		c.objects = append(c.objects, entries[i].Object)
+		if entries[i].Object.Namespace != c.Object.Namespace {
+			c.Object.Namespace = ""
 		}
 	}
-	return r
+	return c
 }
 
-func (r *repeat) block() block {
+func (c *sharedChange) block() block {
 	var items []string
-	if len(r.objects) <= namedUpTo || slices.ContainsFunc(r.Fields, func(f Field) bool { return !strings.HasPrefix(f.Path, "metadata.") }) {
-		for _, id := range r.objects {
-			if r.Object.Namespace == "" {
-				items = append(items, id.String()+details(id.Namespace, "", ""))
+	onlyMetadata := !slices.ContainsFunc(c.Fields, func(f Field) bool { return !strings.HasPrefix(f.Path, "metadata.") })
+	if len(c.objects) <= maxNamed || !onlyMetadata {
+		for _, id := range c.objects {
+			if c.Object.Namespace == "" {
+				items = append(items, id.String()+describeDetails(id.Namespace, "", ""))
 			} else {
 				items = append(items, id.String())
 			}
 		}
 	} else {
-		items = summarizeByKind(r.objects)
+		items = summarizeByKind(c.objects)
 	}
-	return block{r.Action, count(len(r.objects), "object"), details(r.Object.Namespace, r.Note, r.Open), append(linesOf(r.Fields), wrap("in: ", items)...)}
+	return block{c.Action, count(len(c.objects), "object"), describeDetails(c.Object.Namespace, c.Note, c.Open), append(linesOf(c.Fields), wrap("in: ", items)...)}
 }
 
 // summarizeByKind counts the objects of each kind and names the first few, with the most frequent kind first.
@@ -157,7 +175,7 @@ func linesOf(fields []Field) []line {
 	return lines
 }
 
-func details(namespace, note, open string) string {
+func describeDetails(namespace, note, deferred string) string {
 	var text string
 	if namespace != "" {
 		text = " in " + namespace
@@ -165,8 +183,8 @@ func details(namespace, note, open string) string {
 	if note != "" {
 		text += " (" + note + ")"
 	}
-	if open != "" {
-		text += " [dry run deferred: " + open + "]"
+	if deferred != "" {
+		text += " [dry run deferred: " + deferred + "]"
 	}
 	return text
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Effect is an effect with where it holds, such as a release and its cases.
+// Effect is an effect with a note on where it holds, such as a release and its cases.
 type Effect struct {
 	effect.Effect
 
@@ -22,7 +22,7 @@ type effectGroup struct {
 	objects []manifest.ID
 }
 
-// groupEffects joins the effects that differ only in their object, and puts the gravest first.
+// groupEffects merges the effects that differ only in their object, and puts the most severe first.
 func groupEffects(effects []Effect) []effectGroup {
 	var groups []effectGroup
 	index := map[Effect]int{}
@@ -30,14 +30,15 @@ func groupEffects(effects []Effect) []effectGroup {
 		key := e
 		key.Object = manifest.ID{Namespace: e.Object.Namespace}
 		if _, known := index[key]; !known {
-			index[key], groups = len(groups), append(groups, effectGroup{Effect: e})
+			index[key] = len(groups)
+			groups = append(groups, effectGroup{Effect: e})
 		}
 		groups[index[key]].objects = append(groups[index[key]].objects, e.Object)
 	}
 	return groups
 }
 
-// subject names the objects, each as quote has it.
+// subject lists the objects, with each name passed through quote.
 func (g effectGroup) subject(quote func(string) string) string {
 	const most = 50
 	var names []string
@@ -47,5 +48,5 @@ func (g effectGroup) subject(quote func(string) string) string {
 	if len(g.objects) > most {
 		names = append(names, "and "+count(len(g.objects)-most, "other"))
 	}
-	return strings.Join(names, ", ") + details(g.Object.Namespace, g.Note, "")
+	return strings.Join(names, ", ") + describeDetails(g.Object.Namespace, g.Note, "")
 }

@@ -16,7 +16,7 @@ type Entry struct {
 	Action string      `json:"action"`
 	Object manifest.ID `json:"object"`
 	Note   string      `json:"note,omitempty"`
-	// Open says why the apiserver's verdict on the change is still to come.
+	// Open says why the dry run of the change is deferred, or is empty.
 	Open   string  `json:"open,omitempty"`
 	Fields []Field `json:"fields,omitempty"`
 }

@@ -1,4 +1,8 @@
 // Package diff compares objects field by field and prints the result, with secrets masked.
+//
+// [Fields] compares two states of one object, and [Objects] compares two sets of manifests. The result for each object
+// is an [Entry]. A [Report] gathers entries and effects, and [Report.Print] writes it as text or Markdown. Before
+// printing, a change that many objects share is grouped into one block (blocks.go).
 package diff
 
 import (
@@ -35,26 +39,26 @@ type Field struct {
 	After  any    `json:"after,omitempty"`
 }
 
-// Fields returns the differences between two states of an object, either of which may be nil. It
-// ignores status and the metadata that the server sets. Of a Secret it tells only which keys change.
+// Fields returns the differences between two states of an object, either of which may be nil. It ignores status and the
+// metadata that the apiserver sets. For a Secret it reports only which keys change.
 func Fields(before, after *manifest.Object, masker *mask.Masker) []Field {
 	c := comparison{masker: masker}
-	old, updated := content(before), content(after)
+	old, updated := comparableContent(before), comparableContent(after)
 	if before == nil || after == nil {
 		delete(old, "apiVersion")
 		delete(updated, "apiVersion")
 	}
 	if mask.IsSecret(before) || mask.IsSecret(after) {
-		c.secretData(takeData(old), takeData(updated))
+		c.compareSecretData(extractSecretData(old), extractSecretData(updated))
 	}
-	c.maps("", "", old, updated)
+	c.compareMaps("", "", old, updated)
 	return c.fields
 }
 
-// content returns the part of an object that is compared. Its top two levels are copies.
-func content(o *manifest.Object) map[string]any {
+// comparableContent returns the part of an object that is compared. Its top two levels are copies.
+func comparableContent(o *manifest.Object) map[string]any {
 	if o == nil {
-		return content(manifest.New(map[string]any{}))
+		return comparableContent(manifest.New(map[string]any{}))
 	}
 	fields := maps.Clone(o.Object)
 	delete(fields, "kind")
@@ -81,14 +85,15 @@ func cloneMap(value any) map[string]any {
 	return clone
 }
 
-// takeData removes a Secret's values from its content and returns them as the server would store them.
-func takeData(secret map[string]any) map[string]any {
+// extractSecretData removes a Secret's values from its content, and returns them as the apiserver would store them.
+func extractSecretData(secret map[string]any) map[string]any {
 	data := map[string]any{}
 	object := manifest.New(secret)
 	for _, path := range mask.DataPaths(object) {
 		for key, value := range cloneMap(object.Field(path...)) {
 			if len(path) > 1 {
-				key = strings.Join(path, ".") + "." + key // It will not be stored, and must not pass for a key that is.
+				// This misplaced key will not be stored, so it must not look like a real one.
+				key = strings.Join(path, ".") + "." + key
 			}
 			if text, ok := value.(string); ok && path[0] != "data" && text != mask.Hidden {
 				value = base64.StdEncoding.EncodeToString([]byte(text))
@@ -105,53 +110,54 @@ type comparison struct {
 	fields []Field
 }
 
-func (c *comparison) secretData(before, after map[string]any) {
+func (c *comparison) compareSecretData(before, after map[string]any) {
 	hidden := func(value any) any {
 		if value == nil {
 			return nil
 		}
 		return mask.Hidden
 	}
-	for _, key := range keysOf(before, after) {
+	for _, key := range sortedKeysOfBoth(before, after) {
 		if !reflect.DeepEqual(before[key], after[key]) {
-			c.record(join("data", c.masker.DataKey(key)), "", hidden(before[key]), hidden(after[key]))
+			c.addField(joinPath("data", c.masker.DataKey(key)), "", hidden(before[key]), hidden(after[key]))
 		}
 	}
 }
 
-// values compares what stands at path. name is the nearest field name or item name above it.
-func (c *comparison) values(path, name string, before, after any) {
+// compareValues compares the values at path. name is the nearest name of a field or an item above them, which the
+// masker uses to recognize a secret.
+func (c *comparison) compareValues(path, name string, before, after any) {
 	switch before := before.(type) {
 	case map[string]any:
 		if after, ok := after.(map[string]any); ok {
-			c.maps(path, name, before, after)
+			c.compareMaps(path, name, before, after)
 			return
 		}
 	case []any:
 		if after, ok := after.([]any); ok {
-			c.lists(path, name, before, after)
+			c.compareLists(path, name, before, after)
 			return
 		}
 	}
 	if !equal(before, after) {
-		c.record(path, name, before, after)
+		c.addField(path, name, before, after)
 	}
 }
 
-func (c *comparison) maps(path, name string, before, after map[string]any) {
-	for _, key := range keysOf(before, after) {
+func (c *comparison) compareMaps(path, name string, before, after map[string]any) {
+	for _, key := range sortedKeysOfBoth(before, after) {
 		if equal(before[key], after[key]) {
 			continue
 		}
 		label := key
 		if key == "value" {
-			label = name // an environment variable
+			label = name // The value of an environment variable is masked by the variable's name.
 		}
-		c.values(join(path, c.masker.Key(key)), label, before[key], after[key])
+		c.compareValues(joinPath(path, c.masker.Key(key)), label, before[key], after[key])
 	}
 }
 
-func (c *comparison) record(path, name string, before, after any) {
+func (c *comparison) addField(path, name string, before, after any) {
 	field := Field{Path: path, Change: Changed, Before: c.masker.Value(name, before), After: c.masker.Value(name, after)}
 	old, wasText := field.Before.(string)
 	if updated, isText := field.After.(string); wasText && isText && updated != after {
@@ -190,7 +196,8 @@ func equalMaps(a, b map[string]any) bool {
 	for key, value := range a {
 		if !equal(value, b[key]) {
 			return false
-		} else if value != nil {
+		}
+		if value != nil {
 			set++
 		}
 	}
@@ -205,13 +212,13 @@ func equalMaps(a, b map[string]any) bool {
 	return true
 }
 
-func keysOf(a, b map[string]any) []string {
+func sortedKeysOfBoth(a, b map[string]any) []string {
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
 	slices.Sort(keys)
 	return slices.Compact(keys)
 }
 
-func join(path, key string) string {
+func joinPath(path, key string) string {
 	switch {
 	case !isName(key, "-_"):
 		return path + "[" + strconv.Quote(key) + "]"

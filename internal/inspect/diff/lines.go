@@ -102,7 +102,7 @@ func isBlock(value any) bool {
 	return false
 }
 
-// inline writes a value on one line. A string is quoted where it could be taken for something else.
+// inline prints a value on one line. A string is quoted if it could be mistaken for another type.
 func inline(value any) string {
 	if text, ok := value.(string); ok {
 		if isName(text, "-_./:@=*") && !json.Valid([]byte(text)) {
@@ -117,7 +117,7 @@ func inline(value any) string {
 	return strings.TrimSuffix(encoded.String(), "\n")
 }
 
-// printable spells out control characters, so that a chart's text can't drive the terminal.
+// printable escapes control characters, so that a chart's text cannot control the terminal.
 func printable(text string) string {
 	var shown strings.Builder
 	for _, r := range text {

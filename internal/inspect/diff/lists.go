@@ -9,20 +9,20 @@ import (
 	"github.com/pmezard/go-difflib/difflib"
 )
 
-// lists pairs items by the field that names them, where there is one, so that an insertion shows as
-// one difference.
-func (c *comparison) lists(path, name string, before, after []any) {
+// compareLists matches items by a field that identifies them, if there is one, so that an insertion shows as one
+// difference.
+func (c *comparison) compareLists(path, name string, before, after []any) {
 	for _, key := range []string{"name", "mountPath", "containerPort", "port", "topologyKey", "key"} {
 		old, ok := namesOf(before, key)
 		if !ok {
 			continue
 		}
 		if updated, ok := namesOf(after, key); ok {
-			c.namedItems(path, key, namedList{old, before}, namedList{updated, after})
+			c.compareNamedItems(path, key, namedList{old, before}, namedList{updated, after})
 			return
 		}
 	}
-	c.unnamedItems(path, name, before, after)
+	c.compareUnnamedItems(path, name, before, after)
 }
 
 type namedList struct {
@@ -48,7 +48,7 @@ func (l namedList) sharedWith(other namedList) []any {
 	return shared
 }
 
-// namesOf returns each item's value for key, if all have one and no two are alike.
+// namesOf returns each item's value for key, and reports whether every item has one and they are all different.
 func namesOf(items []any, key string) ([]string, bool) {
 	names := make([]string, len(items))
 	for i, item := range items {
@@ -63,13 +63,13 @@ func namesOf(items []any, key string) ([]string, bool) {
 	return names, len(slices.Compact(slices.Sorted(slices.Values(names)))) == len(names)
 }
 
-func (c *comparison) namedItems(path, key string, before, after namedList) {
+func (c *comparison) compareNamedItems(path, key string, before, after namedList) {
 	compare := func(name string) {
 		shown := c.masker.Text(name)
 		if !isName(shown, "-_./*") {
 			shown = strconv.Quote(shown)
 		}
-		c.values(fmt.Sprintf("%s[%s=%s]", path, key, shown), name, before.item(name), after.item(name))
+		c.compareValues(fmt.Sprintf("%s[%s=%s]", path, key, shown), name, before.item(name), after.item(name))
 	}
 	for _, name := range before.names {
 		compare(name)
@@ -85,18 +85,18 @@ func (c *comparison) namedItems(path, key string, before, after namedList) {
 	}
 }
 
-func (c *comparison) unnamedItems(path, name string, before, after []any) {
+func (c *comparison) compareUnnamedItems(path, name string, before, after []any) {
 	at := func(i int) string { return fmt.Sprintf("%s[%d]", path, i) }
 	for _, op := range difflib.NewMatcher(encodeEach(before), encodeEach(after)).GetOpCodes() {
 		i, j := op.I1, op.J1
 		for ; i < op.I2 && j < op.J2; i, j = i+1, j+1 {
-			c.values(at(j), name, before[i], after[j])
+			c.compareValues(at(j), name, before[i], after[j])
 		}
 		for ; i < op.I2; i++ {
-			c.record(at(i), name, before[i], nil)
+			c.addField(at(i), name, before[i], nil)
 		}
 		for ; j < op.J2; j++ {
-			c.record(at(j), name, nil, after[j])
+			c.addField(at(j), name, nil, after[j])
 		}
 	}
 }

@@ -9,18 +9,19 @@ import (
 )
 
 const (
-	// markdownSize is what fits a comment on GitHub, 65,536 characters, with room for a workflow's own words.
+	// markdownSize leaves room for a workflow's own text within the 65,536 characters of a comment on GitHub.
 	markdownSize = 60_000
-	// foldFrom is the number of lines from which a block starts folded.
+	// foldFrom is the number of lines from which a block is collapsed at first.
 	foldFrom = 20
 
 	cutNotice = "This is cut to fit a comment. The text format has more, and JSON has all."
 )
 
-// detail says how much of each block is kept: how many lines of a new object and of any other, and how much of a line.
+// detail limits each block: the lines for a new object, the lines for any other, and the bytes of a line.
 type detail struct{ created, other, width int }
 
-// levelsOfDetail gives up what a reviewer needs least first: the content of new objects, and then the ends of long changes.
+// levelsOfDetail are tried in order until the report fits. They drop the content of new objects first, and then the
+// ends of long changes.
 func levelsOfDetail() []detail {
 	const all, wide = math.MaxInt, 1000
 	return []detail{{all, all, all}, {100, all, wide}, {10, all, wide}, {0, all, wide}, {0, 200, wide}, {0, 50, 300}, {0, 10, 300}, {0, 3, 200}, {0, 0, 200}}
@@ -50,11 +51,11 @@ func (r Report) markdown() string {
 			return head + body + tail
 		}
 	}
-	kept := mostNotable(pieces, room)
+	kept := keepMostImportant(pieces, room)
 	return fmt.Sprintf("%s%s… and %d more.\n\n%s", head, joinPieces(kept), len(pieces)-len(kept), tail)
 }
 
-// piece is a title or a block in Markdown. Those of a lower rank are the last to be left out.
+// piece is a title or a block in Markdown. Pieces of a higher rank are dropped first.
 type piece struct {
 	text string
 	rank int
@@ -81,19 +82,20 @@ func joinPieces(pieces []piece) string {
 	return out.String()
 }
 
-// mostNotable returns, in their order, the pieces that fit. What is deleted or replaced is the last to go.
-func mostNotable(pieces []piece, room int) []piece {
+// keepMostImportant returns the pieces that fit, in their original order. Deletions and replacements are dropped last.
+func keepMostImportant(pieces []piece, room int) []piece {
 	order := make([]int, len(pieces))
 	for i := range order {
 		order[i] = i
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return pieces[a].rank - pieces[b].rank })
-	fitting := slices.IndexFunc(order, func(i int) bool {
-		room -= len(pieces[i].text)
-		return room < 0
-	})
+	fitting := 0
+	for fitting < len(order) && len(pieces[order[fitting]].text) <= room {
+		room -= len(pieces[order[fitting]].text)
+		fitting++
+	}
 	var kept []piece
-	for _, i := range slices.Sorted(slices.Values(order[:max(fitting, 0)])) {
+	for _, i := range slices.Sorted(slices.Values(order[:fitting])) {
 		kept = append(kept, pieces[i])
 	}
 	return kept
@@ -112,7 +114,7 @@ func (b block) markdown(kept detail) string {
 	var text strings.Builder
 	for _, l := range body {
 		if l.sign == '~' {
-			l.sign = '!' // what diff highlighters know as a change
+			l.sign = '!' // Diff highlighters mark a changed line with this sign.
 		}
 		fmt.Fprintln(&text, clip(l.String(), kept.width))
 	}
@@ -151,7 +153,7 @@ func fileItems(files []File) []string {
 	return items
 }
 
-// markdownList writes as many items as fit. It is HTML, within which a chart's text cannot pass for Markdown.
+// markdownList writes as many items as fit. It uses HTML, inside which a chart's text is not interpreted as Markdown.
 func markdownList(title string, items []string, room int) string {
 	if len(items) == 0 {
 		return ""

@@ -15,10 +15,10 @@ type Style int
 const (
 	Plain    Style = iota
 	Color          // for a terminal
-	Markdown       // for a comment on a pull request, which it never outgrows
+	Markdown       // for a comment on a pull request, and cut to fit one
 )
 
-// Report is all that one command has to show a reviewer, in the order in which it is printed.
+// Report is everything that one command shows a reviewer, in the order in which it is printed.
 type Report struct {
 	Effects  []Effect
 	Sections []Section
@@ -33,10 +33,10 @@ type Section struct {
 	Entries []Entry
 }
 
-// File is a path with a word about it, such as "missing".
+// File is a path with its state, such as "missing".
 type File struct{ State, Path string }
 
-// Print writes the report. What repeats over many objects is shown once.
+// Print writes the report. A change that many objects share is shown once.
 func (r Report) Print(w io.Writer, style Style) error {
 	var text string
 	if style == Markdown {
@@ -55,7 +55,7 @@ func (r Report) text(style Style) string {
 		if group.Name == effect.Restarts {
 			sign = '~'
 		}
-		fmt.Fprintln(&out, style.paint(sign, "1;", string(group.Name)+":"), printable(group.subject(plainly)+": "+group.Message))
+		fmt.Fprintln(&out, style.paint(sign, "1;", string(group.Name)+":"), printable(group.subject(unquoted)+": "+group.Message))
 		if group.Fix != "" {
 			fmt.Fprintln(&out, "    fix:", printable(group.Fix))
 		}
@@ -86,7 +86,7 @@ func (r Report) text(style Style) string {
 	return out.String()
 }
 
-func plainly(text string) string { return text }
+func unquoted(text string) string { return text }
 
 func (l line) String() string {
 	return string(l.sign) + " " + printable(l.text)

@@ -8,8 +8,9 @@ import (
 	"github.com/topoform/topoform/internal/kube/mask"
 )
 
-// hideReplaced hides what stood in a text where a secret stands now. That is most likely the secret's
-// last value, which no Secret holds any more if it was rotated first. Both texts are already masked.
+// hideReplaced masks the old text at the positions where the new text has a secret. The old text there is probably the
+// secret's previous value, which the masker does not know if the Secret was rotated first. Both texts are already
+// masked.
 func hideReplaced(before, after string) string {
 	old, updated := strings.Split(before, "\n"), strings.Split(after, "\n")
 	masks := func(lines ...string) int { return strings.Count(strings.Join(lines, "\n"), mask.Hidden) }
@@ -29,7 +30,7 @@ func hideReplaced(before, after string) string {
 	return strings.Join(old, "\n")
 }
 
-// hideLike keeps of a line only the start and the end that it shares with a masked one.
+// hideLike masks a line, except for the start and the end that it shares with a masked line.
 func hideLike(line, masked string) string {
 	start := masked[:strings.Index(masked, mask.Hidden)]
 	end := masked[strings.LastIndex(masked, mask.Hidden)+len(mask.Hidden):]

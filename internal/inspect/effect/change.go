@@ -14,40 +14,40 @@ import (
 	"github.com/topoform/topoform/topology"
 )
 
-// Change is a release in two states. The objects may be rendered, saved or live ones, and are only read.
+// Change is a release before and after a change. The objects may be rendered, saved or live, and are never modified.
 type Change struct {
 	Before, After []*manifest.Object
-	// Namespace is that of objects which name none.
+	// Namespace is the namespace of the objects that have none.
 	Namespace string
-	// Facts describe the cluster once the change is made. Without them, nothing is said that depends on its nodes.
+	// Facts describe the cluster after the change. If they are nil, no effect that depends on nodes is reported.
 	Facts *topology.Facts
-	// Offline is set where the objects are not what an apply would send: a checksum may be masked, as in a golden
-	// file, or lack the values of Secrets.
+	// Offline is set if the objects are not exactly what an apply would send. A checksum may then be masked, as in a
+	// golden file, or may not cover the values of Secrets.
 	Offline bool
 }
 
-// pair is one object in both states. It is nil in a state that lacks it.
-type pair struct {
-	// id has the namespace spelt out, whatever the kind's scope.
+// objectPair is one object before and after the change. before is nil if it is created, and after if it is removed.
+type objectPair struct {
+	// id always has a namespace, even for a cluster-scoped kind.
 	id            manifest.ID
 	before, after *manifest.Object
 }
 
-// shown is the ID as a diff prints it.
-func (p pair) shown() manifest.ID { return cmp.Or(p.after, p.before).ID() }
+// displayID is the ID as a diff prints it.
+func (p objectPair) displayID() manifest.ID { return cmp.Or(p.after, p.before).ID() }
 
-func (p pair) changed() bool {
+func (p objectPair) changed() bool {
 	return p.before == nil || p.after == nil || p.before != p.after && !reflect.DeepEqual(p.before.Object, p.after.Object)
 }
 
-// pairs holds a change's objects, but for hooks, which come and go.
-type pairs struct {
-	byID      map[manifest.ID]pair
+// objectPairs holds the objects of a change, except hooks, which are short-lived.
+type objectPairs struct {
+	byID      map[manifest.ID]objectPair
 	namespace string
 }
 
-func (c Change) pairs() pairs {
-	all := pairs{map[manifest.ID]pair{}, cmp.Or(c.Namespace, corev1.NamespaceDefault)}
+func (c Change) pairs() objectPairs {
+	all := objectPairs{map[manifest.ID]objectPair{}, cmp.Or(c.Namespace, corev1.NamespaceDefault)}
 	for i, o := range slices.Concat(c.Before, c.After) {
 		if o.IsHook() {
 			continue
@@ -63,83 +63,75 @@ func (c Change) pairs() pairs {
 	return all
 }
 
-func (all pairs) find(id manifest.ID) pair {
+func (all objectPairs) find(id manifest.ID) objectPair {
 	id.Namespace = cmp.Or(id.Namespace, all.namespace)
 	p := all.byID[id]
 	p.id = id
 	return p
 }
 
-func (all pairs) sorted() []pair {
-	return slices.SortedFunc(maps.Values(all.byID), func(a, b pair) int { return a.id.Compare(b.id) })
+func (all objectPairs) sorted() []objectPair {
+	return slices.SortedFunc(maps.Values(all.byID), func(a, b objectPair) int { return a.id.Compare(b.id) })
 }
 
-// subject is a workload that is there after the change.
-type subject struct {
-	pair
+// workloadChange is a workload that exists after the change, with its pod templates.
+type workloadChange struct {
+	objectPair
 	*workload.Workload
 
-	// old is nil for a new workload.
-	old, template *corev1.PodTemplateSpec
-	// differences names what changes in the template.
+	// oldTemplate is nil for a new workload.
+	oldTemplate, template *corev1.PodTemplateSpec
+	// differences names the parts of the pod template that change.
 	differences []string
 }
 
-// subjects reads the workloads that pick selects. One that is malformed is the apiserver's to refuse, and is left out.
-func (all pairs) subjects(pick func(pair) bool) []subject {
+// workloadChanges reads the workloads that pick selects. A malformed one is left out, since the apiserver reports it.
+func (all objectPairs) workloadChanges(pick func(objectPair) bool) []workloadChange {
 	var objects []*manifest.Object
 	for _, p := range all.sorted() {
 		if p.after == nil {
 			continue
 		}
 		_, runsPods := workload.TemplatePath(p.after)
-		if p.id.Kind == "HorizontalPodAutoscaler" || p.id.Kind == "ScaledObject" || runsPods && pick(p) {
+		isAutoscaler := p.id.Kind == "HorizontalPodAutoscaler" || p.id.Kind == "ScaledObject"
+		if isAutoscaler || runsPods && pick(p) {
 			objects = append(objects, p.after)
 		}
 	}
-	var subjects []subject
-	for _, w := range readWorkloads(objects, all.namespace) {
-		s := subject{pair: all.find(w.ID()), Workload: w, template: podspec.Of(w.Object)}
-		if s.template == nil {
+	set, _ := workload.ReadAll(objects, all.namespace)
+	var changes []workloadChange
+	for _, w := range set.Workloads {
+		change := workloadChange{objectPair: all.find(w.ID()), Workload: w, template: podspec.Of(w.Object)}
+		if change.template == nil {
 			continue
 		}
-		if s.old = podspec.Of(s.before); s.old != nil {
-			s.differences = podspec.Differences(s.old, s.template)
+		change.oldTemplate = change.template
+		if change.before != change.after {
+			change.oldTemplate = podspec.Of(change.before)
 		}
-		// An autoscaler's minimum says less than a live count.
-		if replicas, set := w.Field("spec", "replicas").(int64); set && w.Autoscaled && w.GetUID() != "" {
+		if change.oldTemplate != nil && change.oldTemplate != change.template {
+			change.differences = podspec.Differences(change.oldTemplate, change.template)
+		}
+		// Prefer the live count to the autoscaler's minimum.
+		if replicas, isSet := w.Field("spec", "replicas").(int64); isSet && w.Autoscaled && w.GetUID() != "" {
 			w.Replicas = int(replicas)
 		}
-		subjects = append(subjects, s)
+		changes = append(changes, change)
 	}
-	return subjects
+	return changes
 }
 
-func readWorkloads(objects []*manifest.Object, namespace string) []*workload.Workload {
-	set, err := workload.Read(objects, namespace)
-	if err != nil {
-		set, err = workload.Read(slices.DeleteFunc(objects, func(o *manifest.Object) bool {
-			_, err := workload.Read([]*manifest.Object{o}, namespace)
-			return err != nil
-		}), namespace)
-	}
-	if err != nil {
-		return nil
-	}
-	return set.Workloads
-}
-
-// references lists what the pods name, but for volumes that a claim template overrides.
-func (s subject) references() []podspec.Reference {
-	pod, own := s.template.Spec, s.Volumes()
+// references lists the objects that the pods refer to, except through volumes that a claim template overrides.
+func (w workloadChange) references() []podspec.Reference {
+	pod, own := w.template.Spec, w.Volumes()
 	pod.Volumes = slices.DeleteFunc(slices.Clone(pod.Volumes), func(v corev1.Volume) bool {
 		return !slices.ContainsFunc(own, func(kept corev1.Volume) bool { return kept.Name == v.Name })
 	})
-	return podspec.References(&pod, s.Namespace)
+	return podspec.References(&pod, w.Namespace)
 }
 
-// number reads an integer field, which may be absent.
-func number(o *manifest.Object, fallback int, path ...string) int {
+// intField reads an integer field, which may be absent.
+func intField(o *manifest.Object, fallback int, path ...string) int {
 	if value, set := o.Field(path...).(int64); set {
 		return int(value)
 	}

@@ -14,35 +14,37 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// configs reads each ConfigMap and Secret once, however many workloads name it.
-type configs struct {
-	pairs
+// configReader decodes each ConfigMap and Secret once, however many workloads refer to it.
+type configReader struct {
+	objectPairs
 
 	read parallel.Once[*manifest.Object, map[string]string]
 }
 
-func (c *configs) data(config *manifest.Object) map[string]string {
+func (c *configReader) data(config *manifest.Object) map[string]string {
 	data, _ := c.read.Do(config, func() (map[string]string, error) { return podspec.Data(config), nil })
 	return data
 }
 
-// changedRead is a reference through which other data now reaches a new pod.
+// changedRead is a pod's reference to a ConfigMap or a Secret, with the keys that it reads and that change.
 type changedRead struct {
-	config pair
+	config objectPair
 	use    podspec.Use
 	keys   []string
 }
 
-// isStale reports whether a running pod goes on with the old data. The kubelet does not watch an immutable object.
+// isStale reports whether a running pod keeps the old data. The kubelet updates only whole volumes, and does not watch
+// an immutable object.
 func (r changedRead) isStale() bool {
 	return r.use != podspec.Volume || r.config.before != nil && r.config.before.Field("immutable") == true
 }
 
-func (c *configs) changedReads(s subject) []changedRead {
+func (c *configReader) changedReads(w workloadChange) []changedRead {
 	var reads []changedRead
-	for _, ref := range s.references() {
+	for _, ref := range w.references() {
 		config := c.find(ref.ID)
-		// Pods that run with a required object which the release did not have got it from someone else.
+		// If a required object is new to the release, the running pods read it from elsewhere, and its old data is
+		// unknown.
 		if !podspec.IsConfig(ref.ID) || config.after == nil || config.before == config.after || config.before == nil && !ref.Optional {
 			continue
 		}
@@ -55,7 +57,7 @@ func (c *configs) changedReads(s subject) []changedRead {
 }
 
 // staleConfig returns one effect for each object whose new data the running pods will not see.
-func (s subject) staleConfig(reads []changedRead) []Effect {
+func (w workloadChange) staleConfig(reads []changedRead) []Effect {
 	stale := map[manifest.ID]changedRead{}
 	for _, read := range reads {
 		if read.isStale() {
@@ -64,25 +66,26 @@ func (s subject) staleConfig(reads []changedRead) []Effect {
 		}
 	}
 	fix := "restart them after the apply"
-	if len(s.differences) == 0 && s.rollout(manyNodes).replaced > 0 && s.template.Annotations[podspec.ChecksumAnnotation] == "" {
-		fix = "use --fit restart=" + s.ID().String()
+	if len(w.differences) == 0 && w.rollout(unknownNodeCount).replaced > 0 && w.template.Annotations[podspec.ChecksumAnnotation] == "" {
+		fix = "use --fit restart=" + w.ID().String()
 	}
 	var effects []Effect
 	for _, read := range stale {
 		keys := slices.Compact(slices.Sorted(slices.Values(read.keys)))
 		effects = append(effects, Effect{
-			Name: StaleConfig, Object: s.shown(), Cause: read.config.shown(), Fix: fix,
-			Message: fmt.Sprintf("%s changes (%s), but running pods keep what they have read through %s", read.config.shown(), some(keys), read.use),
+			Name: StaleConfig, Object: w.displayID(), Cause: read.config.displayID(), Fix: fix,
+			Message: fmt.Sprintf("%s changes (%s), but running pods keep what they have read through %s", read.config.displayID(), joinFirstFew(keys), read.use),
 		})
 	}
 	return effects
 }
 
-// hiddenChecksum explains a restart that the templates do not show, as the checksum in them is masked.
-func (s subject) hiddenChecksum(reads []changedRead) (cause manifest.ID, message string) {
-	annotations := s.template.Annotations
+// explainMaskedChecksum explains a restart that the templates do not show, because the checksum annotation in them is
+// masked.
+func (w workloadChange) explainMaskedChecksum(reads []changedRead) (cause manifest.ID, message string) {
+	annotations := w.template.Annotations
 	for _, read := range reads {
-		id := read.config.shown()
+		id := read.config.displayID()
 		if annotations[podspec.ChecksumAnnotation] != "" {
 			return id, fmt.Sprintf("%s changes, and annotation %s follows it", id, podspec.ChecksumAnnotation)
 		}
@@ -97,30 +100,31 @@ func (s subject) hiddenChecksum(reads []changedRead) (cause manifest.ID, message
 	return manifest.ID{}, ""
 }
 
-// missingReferences finds what the pods need and the release takes away, or has without the key that they read.
-func (c *configs) missingReferences(s subject) []Effect {
+// missingReferences finds the objects that the pods need and the change removes, and the keys that they need and the
+// release's object lacks.
+func (c *configReader) missingReferences(w workloadChange) []Effect {
 	var effects []Effect
-	for _, ref := range s.references() {
+	for _, ref := range w.references() {
 		named := c.find(ref.ID)
-		missing := Effect{Name: MissingReference, Object: s.shown()}
+		missing := Effect{Name: MissingReference, Object: w.displayID()}
 		switch {
 		case ref.Optional || named.before == nil && named.after == nil:
 			continue
 		case named.after == nil && isPruned(named.before):
-			missing.Message = fmt.Sprintf("%s leaves the release, but its pods still name it", named.shown())
-		case named.after != nil && c.lacksKey(named.after, ref.Key) && c.isNews(s, ref, named):
-			missing.Message = fmt.Sprintf("%s has no key %s, so new pods will not start unless something adds it", named.shown(), ref.Key)
+			missing.Message = fmt.Sprintf("%s leaves the release, but its pods still name it", named.displayID())
+		case named.after != nil && c.lacksKey(named.after, ref.Key) && c.causesMissingKey(w, ref, named):
+			missing.Message = fmt.Sprintf("%s has no key %s, so new pods will not start unless something adds it", named.displayID(), ref.Key)
 		default:
 			continue
 		}
-		missing.Cause = named.shown()
+		missing.Cause = named.displayID()
 		effects = append(effects, missing)
 	}
 	return effects
 }
 
-// lacksKey passes over an object with no data, which is there for a controller to fill, and over a mask.
-func (c *configs) lacksKey(config *manifest.Object, key string) bool {
+// lacksKey ignores a masked key, and an object without data, which a controller is expected to fill.
+func (c *configReader) lacksKey(config *manifest.Object, key string) bool {
 	if key == "" || strings.Contains(key, mask.Hidden) || config.Text("type") == string(corev1.SecretTypeServiceAccountToken) {
 		return false
 	}
@@ -128,8 +132,22 @@ func (c *configs) lacksKey(config *manifest.Object, key string) bool {
 	return !has && len(c.data(config)) > 0
 }
 
-// isNews reports whether this change is what makes the key go missing.
-func (c *configs) isNews(s subject, ref podspec.Reference, config pair) bool {
+// causesMissingKey reports whether this change removes the key, or adds the reference to it.
+func (c *configReader) causesMissingKey(w workloadChange, ref podspec.Reference, config objectPair) bool {
 	_, had := c.data(config.before)[ref.Key]
-	return had || s.old == nil || !slices.Contains(podspec.References(&s.old.Spec, s.Namespace), ref)
+	return had || w.oldTemplate == nil || !slices.Contains(podspec.References(&w.oldTemplate.Spec, w.Namespace), ref)
+}
+
+// losesKey reports whether a ConfigMap or a Secret has a key before the change that it lacks afterwards.
+func (c *configReader) losesKey(config objectPair) bool {
+	if !podspec.IsConfig(config.id) || config.before == config.after {
+		return false
+	}
+	after := c.data(config.after)
+	for key := range c.data(config.before) {
+		if _, kept := after[key]; !kept {
+			return true
+		}
+	}
+	return false
 }

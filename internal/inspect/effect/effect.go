@@ -1,8 +1,9 @@
-// Package effect tells what a change will do beyond the fields that it changes: which pods restart, whether anything
-// still serves meanwhile, what they will fail to see or find, and what an upgrade would refuse.
+// Package effect predicts the consequences of a change to a release: which pods restart, whether any pod serves
+// meanwhile, which configuration they miss, and what an upgrade would refuse. It sends no request.
 //
-// It sends no request. [OnPods] and [OnUpgrade] need only the objects before and after. [Pods] lists the pods that a
-// change creates, and [OnNodes] and [OnQuota] judge them against what the caller has read from a cluster.
+// The input is a [Change], and each result is an [Effect]. [OnPods] and [OnUpgrade] need only the objects before and
+// after. [PodsOf] lists the pods that a change creates, and [OnNodes] and [OnQuota] check those against the nodes and
+// quotas that the caller has read from a cluster.
 package effect
 
 import (
@@ -28,7 +29,7 @@ const (
 	Restarts         Name = "restarts"
 )
 
-// Names lists the names from the gravest to the mildest.
+// Names lists the names from the most severe to the least.
 func Names() []Name {
 	return []Name{UpgradeRefused, PodRefused, CannotSchedule, MissingReference, Outage, StaleConfig, Restarts}
 }
@@ -37,11 +38,11 @@ func Names() []Name {
 type Effect struct {
 	Name   Name        `json:"effect"`
 	Object manifest.ID `json:"object"`
-	// Cause is the object whose change or absence brings it about, if that is another.
+	// Cause is set if the change or absence of another object causes the effect.
 	Cause   manifest.ID `json:"cause,omitzero"`
 	Message string      `json:"message"`
 	Fix     string      `json:"fix,omitempty"`
-	// Blocking is set where the effect is certain, and an apply is refused for it.
+	// Blocking is set if the effect is certain, and apply refuses the change because of it.
 	Blocking bool `json:"blocking,omitempty"`
 }
 
@@ -50,7 +51,7 @@ func (e Effect) String() string {
 	return fmt.Sprintf("%s: %s", e.Object, e.Reason())
 }
 
-// Reason is the line without the object.
+// Reason is [Effect.String] without the object.
 func (e Effect) Reason() string {
 	reason := fmt.Sprintf("%s (%s)", e.Message, e.Name)
 	if e.Fix != "" {
@@ -59,18 +60,19 @@ func (e Effect) Reason() string {
 	return reason
 }
 
-// Compare puts the gravest first.
+// Compare orders effects with the most severe first.
 func (e Effect) Compare(other Effect) int {
 	return cmp.Or(slices.Index(Names(), e.Name)-slices.Index(Names(), other.Name),
 		e.Object.Compare(other.Object), cmp.Compare(e.Message, other.Message))
 }
 
-// Sorted joins lists of effects, with the gravest first and each only once.
+// Sorted merges lists of effects, with the most severe first and without duplicates.
 func Sorted(lists ...[]Effect) []Effect {
 	return slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(lists...)), Effect.Compare))
 }
 
-// Masked returns the effects with their messages passed through hide. They may quote keys, and an apiserver's words.
+// Masked returns the effects with their messages passed through hide. A message may quote a Secret's keys, or the
+// apiserver.
 func Masked(effects []Effect, hide func(string) string) []Effect {
 	masked := slices.Clone(effects)
 	for i := range masked {
@@ -79,8 +81,8 @@ func Masked(effects []Effect, hide func(string) string) []Effect {
 	return masked
 }
 
-// some lists the first few items.
-func some(items []string) string {
+// joinFirstFew joins the first few items, and counts the rest.
+func joinFirstFew(items []string) string {
 	const shown = 5
 	if len(items) > shown+1 {
 		return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)

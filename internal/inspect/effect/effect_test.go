@@ -27,7 +27,8 @@ func change(t *testing.T, documents ...string) effect.Change {
 			text.WriteString(part)
 		}
 		var err error
-		if states[side], err = manifest.Parse("test", []byte(text.String())); err != nil {
+		states[side], err = manifest.Parse("test", []byte(text.String()))
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -114,17 +115,22 @@ func TestOnPods(t *testing.T) {
 
 		"a ConfigMap that leaves":    {[]string{"<|#>" + config, web("", "", envFrom)}, "missing-reference", "missing-reference"},
 		"a key that is not there":    {[]string{config, web("", "", key("<same|sane>"))}, "missing-reference restarts", "missing-reference restarts"},
+		"a key that leaves":          {[]string{"{apiVersion: v1, kind: ConfigMap, metadata: {name: conf}, data: {<a: b,|> c: d}}", web("", "", key("a"))}, "missing-reference stale-config", "missing-reference stale-config"},
 		"a key that never was there": {objects: []string{config, web("", "", key("filled-in"))}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := change(t, test.objects...)
 			for profile, want := range map[string]string{"SingleReplica": test.single, "HighlyAvailable": test.many} {
 				var err error
-				if c.Facts, err = topology.Load(profile, ""); err != nil {
+				c.Facts, err = topology.Load(profile, "")
+				if err != nil {
 					t.Fatal(err)
 				}
 				if got := effect.OnPods(c); names(got) != want {
 					t.Errorf("on %s got %v, want %q", profile, got, want)
+				}
+				if got := effect.MissingReferences(c); (len(got) > 0) != strings.Contains(want, "missing-reference") {
+					t.Errorf("on %s MissingReferences got %v, want that part of %q", profile, got, want)
 				}
 			}
 		})

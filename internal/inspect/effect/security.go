@@ -14,13 +14,14 @@ func Enforced(namespaceLabels map[string]string) string {
 }
 
 func enforced(namespaceLabels map[string]string) api.LevelVersion {
-	open := api.LevelVersion{Level: api.LevelPrivileged, Version: api.LatestVersion()}
-	asked, _ := api.PolicyToEvaluate(namespaceLabels, api.Policy{Enforce: open, Audit: open, Warn: open}) // A bad label gives the strictest.
+	privileged := api.LevelVersion{Level: api.LevelPrivileged, Version: api.LatestVersion()}
+	// A malformed label gives the strictest level.
+	asked, _ := api.PolicyToEvaluate(namespaceLabels, api.Policy{Enforce: privileged, Audit: privileged, Warn: privileged})
 	return asked.Enforce
 }
 
-// SecurityViolation says how a pod falls short of the Pod Security level in a namespace's labels, or nothing. It is for
-// when the apiserver cannot be asked, which also knows of exemptions and of webhooks that mend pods.
+// SecurityViolation says how a pod violates the Pod Security level in a namespace's labels, or returns "". Use it only
+// when a dry run is impossible, since the apiserver also knows of exemptions and mutating webhooks.
 func SecurityViolation(pod *corev1.Pod, namespaceLabels map[string]string) string {
 	level := enforced(namespaceLabels)
 	if level.Level == api.LevelPrivileged {

@@ -12,13 +12,13 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Consent is what a release allows an upgrade to do.
+// Consent names the objects that a release allows an upgrade to recreate, and those whose data it may delete.
 type Consent struct {
 	Recreate, AllowDelete manifest.Targets
 }
 
 // OnUpgrade returns the [UpgradeRefused] effects: the changes that an upgrade would refuse to make, and the data that
-// it would refuse to delete. With a cluster, its plan tells that instead.
+// it would refuse to delete. It is for offline use, since with a cluster the plan reports them.
 func OnUpgrade(c Change, allowed Consent) []Effect {
 	var effects []Effect
 	for _, p := range c.pairs().sorted() {
@@ -32,14 +32,14 @@ func OnUpgrade(c Change, allowed Consent) []Effect {
 			message, fix = refusedChange(p, allowed)
 		}
 		if message != "" {
-			effects = append(effects, Effect{Name: UpgradeRefused, Object: p.shown(), Message: message, Fix: fix})
+			effects = append(effects, Effect{Name: UpgradeRefused, Object: p.displayID(), Message: message, Fix: fix})
 		}
 	}
 	return effects
 }
 
-func refusedChange(p pair, allowed Consent) (message, fix string) {
-	id := p.shown()
+func refusedChange(p objectPair, allowed Consent) (message, fix string) {
+	id := p.displayID()
 	if version := droppedStorageVersion(p); version != "" {
 		return fmt.Sprintf("version %s goes, and resources are stored in it", version), "keep the version until they are migrated"
 	}
@@ -55,7 +55,7 @@ func refusedChange(p pair, allowed Consent) (message, fix string) {
 	return "", ""
 }
 
-func droppedStorageVersion(p pair) string {
+func droppedStorageVersion(p objectPair) string {
 	if p.id.GroupKind() != kinds.CRD {
 		return ""
 	}
@@ -69,7 +69,7 @@ func droppedStorageVersion(p pair) string {
 	return ""
 }
 
-// droppedData is about an object that leaves the release.
+// droppedData reports the data of an object that is removed from the release.
 func droppedData(o *manifest.Object, allowed Consent) (message, fix string) {
 	switch id := o.ID(); {
 	case holdsData(o) && allowed.AllowDelete.Matches(id) && !kinds.AsksToBeKept(o):
@@ -94,7 +94,7 @@ func operatorMakesClaims(o *manifest.Object) bool {
 		o.Text("spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") != "Delete"
 }
 
-// holdsData reports whether data goes when the object does.
+// holdsData reports whether deleting the object deletes data.
 func holdsData(o *manifest.Object) bool {
 	return kinds.HoldsData(o.ID().GroupKind()) || hasClaims(o) && o.Text("spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete"
 }

@@ -1,5 +1,5 @@
-// Package immutable knows which fields of built-in kinds an apiserver lets nobody change. It is for when there is no
-// apiserver to ask, or its answer names no field.
+// Package immutable knows which fields of built-in kinds cannot be changed after an object is created. It is used when
+// there is no apiserver to ask, or when the apiserver's answer does not name the field. Start at [Changed].
 package immutable
 
 import (
@@ -15,8 +15,8 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Changed returns the fields that keep an object from going from one state to the other, unless it is deleted and
-// created again. It leaves out what an apply does by itself: it replaces Jobs and bindings, and migrates StatefulSets.
+// Changed returns the immutable fields that differ, so that the object would have to be deleted and created again. It
+// leaves out the changes that an apply handles by itself, by replacing Jobs and bindings and by migrating StatefulSets.
 func Changed(before, after *manifest.Object) []string {
 	c := comparison{before, after}
 	switch after.ID().GroupKind().String() {
@@ -27,13 +27,13 @@ func Changed(before, after *manifest.Object) []string {
 	case "Service":
 		return c.service()
 	case "PersistentVolumeClaim":
-		// The cluster fills in a class and a volume, so that naming them later may be no change.
+		// The cluster fills in a class and a volume, so setting them later may not be a change.
 		return slices.Concat(c.changed("spec.accessModes", "spec.volumeMode=Filesystem", "spec.selector"),
 			c.changedOnceSet("spec.storageClassName", "spec.volumeName", "spec.dataSource"))
 	case "Secret":
-		return append(c.changed("type=Opaque"), c.frozenData()...)
+		return append(c.changed("type=Opaque"), c.immutableData()...)
 	case "ConfigMap":
-		return c.frozenData()
+		return c.immutableData()
 	case "ResourceQuota":
 		return c.changed("spec.scopes")
 	case "StorageClass.storage.k8s.io":
@@ -52,7 +52,7 @@ func Changed(before, after *manifest.Object) []string {
 
 type comparison struct{ before, after *manifest.Object }
 
-// changed takes paths, each with its default after an equals sign if it has one.
+// changed returns the paths whose values differ. A path may be followed by an equals sign and the field's default.
 func (c comparison) changed(fields ...string) []string {
 	var changed []string
 	for _, field := range fields {
@@ -98,7 +98,7 @@ func (c comparison) service() []string {
 		return nil
 	}
 	var changed []string
-	// An address that the chart leaves out is the cluster's to choose, and may be the one that it names later.
+	// If the chart leaves the address out, the cluster chooses one, which may be the one that the chart sets later.
 	was, is := c.before.Text("spec", "clusterIP"), c.after.Text("spec", "clusterIP")
 	if was != is && (was != "" && is != "" || was == corev1.ClusterIPNone || is == corev1.ClusterIPNone) {
 		changed = append(changed, "spec.clusterIP")
@@ -109,7 +109,7 @@ func (c comparison) service() []string {
 	return changed
 }
 
-func (c comparison) frozenData() []string {
+func (c comparison) immutableData() []string {
 	if c.before.Field("immutable") != true {
 		return nil
 	}

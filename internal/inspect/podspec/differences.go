@@ -46,7 +46,8 @@ func containerDifferences(list string, before, after []corev1.Container) []strin
 	return parts
 }
 
-// differingFields compares two structs of the API, for which 1000m is 1 and an empty list is none.
+// differingFields returns the JSON names of the fields in which two API structs differ. 1000m equals 1, and an empty
+// list equals nil.
 func differingFields[T any](a, b T) []string {
 	var names []string
 	first, second := reflect.ValueOf(a), reflect.ValueOf(b)

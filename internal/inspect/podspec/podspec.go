@@ -1,5 +1,6 @@
-// Package podspec reads a workload's whole pod template: as the apiserver stores it, what it needs from other objects,
-// and what differs between two of them. It sends no request.
+// Package podspec reads the whole pod template of a workload, where package workload reads only what affects
+// scheduling. [Of] returns the template as the apiserver stores it, [References] lists the objects that it needs, and
+// [Differences] compares two templates. It sends no request.
 package podspec
 
 import (
@@ -17,8 +18,8 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Of returns an object's pod template with the apiserver's defaults, so that spelling one out is no change.
-// It returns nil for an object that has none, or a malformed one.
+// Of returns an object's pod template with the apiserver's defaults, so that writing out a default does not count as a
+// change. It returns nil if the template is missing or malformed.
 func Of(o *manifest.Object) *corev1.PodTemplateSpec {
 	if o == nil {
 		return nil
@@ -59,7 +60,8 @@ func setDefaults(pod *corev1.PodSpec) {
 	pod.SchedulerName = cmp.Or(pod.SchedulerName, corev1.DefaultSchedulerName)
 	pod.SecurityContext = cmp.Or(pod.SecurityContext, &corev1.PodSecurityContext{})
 	pod.TerminationGracePeriodSeconds = cmp.Or(pod.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
-	pod.ServiceAccountName, pod.DeprecatedServiceAccount = cmp.Or(pod.ServiceAccountName, pod.DeprecatedServiceAccount), ""
+	pod.ServiceAccountName = cmp.Or(pod.ServiceAccountName, pod.DeprecatedServiceAccount)
+	pod.DeprecatedServiceAccount = ""
 	for _, containers := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
 		for i := range containers {
 			setContainerDefaults(&containers[i])
@@ -100,10 +102,13 @@ func setContainerDefaults(c *corev1.Container) {
 		if probe == nil {
 			continue
 		}
-		probe.TimeoutSeconds, probe.PeriodSeconds = cmp.Or(probe.TimeoutSeconds, 1), cmp.Or(probe.PeriodSeconds, 10)
-		probe.SuccessThreshold, probe.FailureThreshold = cmp.Or(probe.SuccessThreshold, 1), cmp.Or(probe.FailureThreshold, 3)
+		probe.TimeoutSeconds = cmp.Or(probe.TimeoutSeconds, 1)
+		probe.PeriodSeconds = cmp.Or(probe.PeriodSeconds, 10)
+		probe.SuccessThreshold = cmp.Or(probe.SuccessThreshold, 1)
+		probe.FailureThreshold = cmp.Or(probe.FailureThreshold, 3)
 		if get := probe.HTTPGet; get != nil {
-			get.Path, get.Scheme = cmp.Or(get.Path, "/"), cmp.Or(get.Scheme, corev1.URISchemeHTTP)
+			get.Path = cmp.Or(get.Path, "/")
+			get.Scheme = cmp.Or(get.Scheme, corev1.URISchemeHTTP)
 		}
 	}
 }

@@ -15,15 +15,15 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// ChecksumAnnotation is where fit's restart puts the checksum of what the pods read.
+// ChecksumAnnotation is where the fit rule restart puts the checksum of the configuration that the pods read.
 const ChecksumAnnotation = "topoform.io/config-checksum"
 
 // Use is how a pod uses another object.
 type Use string
 
-// The uses. Only a Volume follows its source while the pod runs.
+// The uses. The kubelet updates only a Volume while the pod runs.
 const (
-	// Named is a use that reads no data into the pod, such as that of an account, a class or a pull Secret.
+	// Named is a use that reads no data into the pod, such as of a ServiceAccount, a class or a pull Secret.
 	Named       Use = ""
 	Environment Use = "environment variables"
 	SubPath     Use = "a subPath mount"
@@ -38,7 +38,7 @@ type Reference struct {
 	Use Use
 	// Key is the one key of a ConfigMap or a Secret that is read, or empty for all.
 	Key string
-	// Optional is set where the pod starts without it.
+	// Optional is set if the pod starts without the object.
 	Optional bool
 }
 
@@ -47,7 +47,7 @@ func (r Reference) Reads(key string) bool {
 	return r.Use != Named && (r.Key == "" || r.Key == key)
 }
 
-// References lists what a pod in that namespace names. An object may be there several times.
+// References lists the objects that a pod in the namespace refers to. An object may be listed several times.
 func References(pod *corev1.PodSpec, namespace string) []Reference {
 	refs := []Reference{
 		{ID: manifest.ID{Kind: "ServiceAccount", Name: pod.ServiceAccountName}},
@@ -166,9 +166,10 @@ func mountsOf(pod *corev1.PodSpec, volume string) []mount {
 
 func (m mount) references(kind, name string, items []corev1.KeyToPath, optional *bool) []Reference {
 	if len(items) == 0 && m.path != "" {
-		// The volume must be there. For a file that it lacks, the kubelet mounts an empty folder.
+		// The object must exist, but the key need not. For a missing file, the kubelet mounts an empty directory.
 		return []Reference{reference(kind, name, Named, "", optional), reference(kind, name, m.use, m.path, new(true))}
-	} else if len(items) == 0 {
+	}
+	if len(items) == 0 {
 		return []Reference{reference(kind, name, m.use, "", optional)}
 	}
 	var refs []Reference
@@ -182,7 +183,7 @@ func (m mount) references(kind, name string, items []corev1.KeyToPath, optional 
 	return refs
 }
 
-// IsConfig tells ConfigMaps and Secrets from other objects.
+// IsConfig reports whether the object is a ConfigMap or a Secret.
 func IsConfig(id manifest.ID) bool {
 	return id.Group == "" && (id.Kind == "ConfigMap" || id.Kind == "Secret")
 }

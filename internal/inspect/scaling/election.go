@@ -13,8 +13,8 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// electionSwitch matches a flag, a variable or a key that turns leader election on or off, and its value if it has
-// one. Settings such as --leader-election-namespace are there whether it is on or not, and do not match.
+// electionSwitch matches a flag, a variable or a key that turns leader election on or off, and its value if it has one.
+// It does not match settings such as --leader-election-namespace, which are present even when election is off.
 var electionSwitch = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?im)([\w.-]*leader[-_.]?elect(?:ion)?(?:[-_.]?(?:enabled?|disabled?))?)["']?` +
 		`(?:[ \t]*[:=]?[\s{]*(?:"?enabled?"?:\s*)?["']?(true|false|0|off|no)\b|[ \t]|$)`)
@@ -22,16 +22,16 @@ var electionSwitch = sync.OnceValue(func() *regexp.Regexp {
 
 // Elects reports whether a flag, a variable or a ConfigMap tells a workload's pods to elect a leader.
 func (r Release) Elects(w *workload.Workload) bool {
-	_, on := r.subject(w).election()
+	_, on := r.evidenceFor(w).election()
 	return on
 }
 
-// election returns the switch by which the pods are told whether to elect a leader, and its position.
-func (s *subject) election() (name string, on bool) {
-	for _, text := range s.settings() {
+// election returns the name of the setting that turns leader election on or off, and whether it is on.
+func (e *evidence) election() (name string, on bool) {
+	for _, text := range e.settings() {
 		for _, match := range electionSwitch().FindAllStringSubmatch(text, -1) {
 			name, value := match[1], strings.ToLower(match[2])
-			if value == "" && !strings.HasPrefix(name, "-") { // Only a flag is on by being there.
+			if value == "" && !strings.HasPrefix(name, "-") { // Only a flag is on just by being present.
 				continue
 			}
 			lower := strings.ToLower(name)
@@ -42,43 +42,44 @@ func (s *subject) election() (name string, on bool) {
 	return "", false
 }
 
-func (s *subject) electionIsOn() string {
-	if name, on := s.election(); on {
+func (e *evidence) electionIsOn() string {
+	if name, on := e.election(); on {
 		return "it elects a leader (" + name + ")"
 	}
 	return ""
 }
 
-func (s *subject) electionIsOff() string {
-	if name, on := s.election(); name != "" && !on {
+func (e *evidence) electionIsOff() string {
+	if name, on := e.election(); name != "" && !on {
 		return "its leader election is off (" + name + ")"
 	}
 	return ""
 }
 
-// takesLease says nothing of an account that several workloads share, since the right may be another's.
-func (s *subject) takesLease() string {
-	if s.rights.lease == "" || s.sharesAccount() {
+// takesLease ignores a ServiceAccount that several workloads share, since the permission may be meant for another of
+// them.
+func (e *evidence) takesLease() string {
+	if e.permissions.lease == "" || e.sharesAccount() {
 		return ""
 	}
-	return "it elects a leader (" + s.rights.lease + " lets it hold a Lease)"
+	return "it elects a leader (" + e.permissions.lease + " lets it hold a Lease)"
 }
 
-// settings returns what the containers are configured by, in the order in which programs rank it: arguments,
-// variables, files. Secrets are not read, as a verdict is printed.
-func (s *subject) settings() []string {
+// settings returns the containers' configuration in the usual order of precedence: arguments, variables, files. Secrets
+// are not read, because the verdict is printed.
+func (e *evidence) settings() []string {
 	var arguments, variables, files []string
-	for _, container := range s.pod.Containers {
+	for _, container := range e.pod.Containers {
 		arguments = append(arguments, strings.Join(slices.Concat(container.Command, container.Args), "\n"))
 		for _, variable := range container.Env {
-			variables = append(variables, variable.Name+"="+s.valueOf(variable))
+			variables = append(variables, variable.Name+"="+e.valueOf(variable))
 		}
 	}
-	for _, reference := range podspec.References(&s.pod, s.Namespace) {
+	for _, reference := range podspec.References(&e.pod, e.Namespace) {
 		if reference.Kind != "ConfigMap" {
 			continue
 		}
-		for key, value := range s.configMap(reference.Name) {
+		for key, value := range e.configMap(reference.Name) {
 			if reference.Reads(key) {
 				files = append(files, key+"="+withoutComments(value))
 			}
@@ -88,21 +89,21 @@ func (s *subject) settings() []string {
 	return slices.Concat(arguments, variables, files)
 }
 
-func (s *subject) valueOf(variable corev1.EnvVar) string {
+func (e *evidence) valueOf(variable corev1.EnvVar) string {
 	if from := variable.ValueFrom; from != nil && from.ConfigMapKeyRef != nil {
-		return s.configMap(from.ConfigMapKeyRef.Name)[from.ConfigMapKeyRef.Key]
+		return e.configMap(from.ConfigMapKeyRef.Name)[from.ConfigMapKeyRef.Key]
 	}
 	return variable.Value
 }
 
-func (s *subject) configMap(name string) map[string]string {
-	i := slices.IndexFunc(s.Objects, func(o *manifest.Object) bool {
-		return o.GetKind() == "ConfigMap" && o.GetName() == name && s.isBeside(o)
+func (e *evidence) configMap(name string) map[string]string {
+	i := slices.IndexFunc(e.Objects, func(o *manifest.Object) bool {
+		return o.GetKind() == "ConfigMap" && o.GetName() == name && e.inSameNamespace(o)
 	})
 	if i < 0 {
 		return nil
 	}
-	return podspec.Data(s.Objects[i])
+	return podspec.Data(e.Objects[i])
 }
 
 func withoutComments(text string) string {

@@ -1,7 +1,8 @@
 // Package scaling judges from rendered objects whether a workload can run more than one replica.
 //
-// A second replica of the wrong program corrupts data or does its work twice, and nothing in a manifest says so
-// outright. So a workload is [Safe] only on evidence, and [Unproven] without. The package reads nothing but its input.
+// A second replica of some programs corrupts data or does their work twice, and no field of a manifest says which. So a
+// workload is [Safe] only if there is evidence, such as leader election or an autoscaler, and is [Unproven] otherwise.
+// [Release.Judge] lists the rules in order. The adapt command and wildcard fit rules use them.
 package scaling
 
 import (
@@ -17,32 +18,33 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Safety is how a workload takes to more replicas.
+// Safety says whether a workload can run more replicas.
 type Safety int
 
 const (
-	// Unproven has no evidence either way.
+	// Unproven means that there is no evidence either way.
 	Unproven Safety = iota
-	// Safe has evidence that its replicas can run side by side.
+	// Safe means that there is evidence that replicas can run side by side.
 	Safe
-	// Singleton has evidence that it must run alone.
+	// Singleton means that there is evidence that the workload must run alone.
 	Singleton
-	// Stateful holds data that another replica would lack or corrupt.
+	// Stateful means that the workload holds data which another replica would lack or corrupt.
 	Stateful
 )
 
 // Verdict is the judgement of one workload.
 type Verdict struct {
 	Safety Safety
-	// Reason is the evidence, or what is lacking, as a clause: "it elects a leader (--leader-elect)".
+	// Reason gives the evidence, or says what is missing, as a clause: "it elects a leader (--leader-elect)".
 	Reason string
 }
 
-// Offers is what a chart's values could make of a workload. The zero value knows nothing of them.
-type Offers struct {
-	// Autoscaler, Budget and Claim each name a value that gives the workload one, or are empty.
+// ChartOptions says what a chart's values could add to a workload. The zero value is for a caller that has only the
+// objects.
+type ChartOptions struct {
+	// Autoscaler, Budget and Claim are each the path of a value that gives the workload one, or empty.
 	Autoscaler, Budget, Claim string
-	// FixedCount is set if no value changes its count of replicas.
+	// FixedCount is set if no value changes the replica count.
 	FixedCount bool
 }
 
@@ -53,73 +55,74 @@ type Release struct {
 	Objects []*manifest.Object
 }
 
-// subject is one workload, with all that bears on it.
-type subject struct {
+// evidence is one workload, with everything that the rules look at.
+type evidence struct {
 	Release
 	*workload.Workload
 
-	offers Offers
-	// pod is empty for a workload that has no template of its own.
-	pod    corev1.PodSpec
-	rights rights
+	options ChartOptions
+	// pod is empty if the workload has no pod template.
+	pod         corev1.PodSpec
+	permissions permissions
 }
 
-func (r Release) subject(w *workload.Workload) *subject {
-	s := &subject{Release: r, Workload: w}
+func (r Release) evidenceFor(w *workload.Workload) *evidence {
+	e := &evidence{Release: r, Workload: w}
 	if template := podspec.Of(w.AsPod()); template != nil {
-		s.pod = template.Spec
+		e.pod = template.Spec
 	}
-	return s
+	return e
 }
 
 // Judge returns the verdict on one of the release's workloads.
-func (r Release) Judge(w *workload.Workload, offers Offers) Verdict {
-	s := r.subject(w)
-	s.offers, s.rights = offers, s.readRights()
+func (r Release) Judge(w *workload.Workload, options ChartOptions) Verdict {
+	e := r.evidenceFor(w)
+	e.options = options
+	e.permissions = e.readPermissions()
 
-	// The first rule that has something to say decides.
+	// The first rule that returns a reason decides.
 	for _, rule := range []struct {
 		safety Safety
 		reason func() string
 	}{
-		{Unproven, func() string { return s.Unknown }},
-		{Stateful, s.holdsState},
-		{Unproven, s.hasNoCount},
-		{Safe, s.isReplicated},
-		{Singleton, s.electionIsOff},
-		{Singleton, s.isPinned},
-		{Safe, s.electionIsOn},
-		{Singleton, s.neverOverlaps},
-		{Safe, s.takesLease},
-		{Safe, s.hasAutoscaler},
-		{Safe, s.servesUnderBudget},
+		{Unproven, func() string { return e.Unknown }},
+		{Stateful, e.holdsState},
+		{Unproven, e.hasNoCount},
+		{Safe, e.isReplicated},
+		{Singleton, e.electionIsOff},
+		{Singleton, e.isFixedSingleton},
+		{Safe, e.electionIsOn},
+		{Singleton, e.usesRecreate},
+		{Safe, e.takesLease},
+		{Safe, e.hasAutoscaler},
+		{Safe, e.servesUnderBudget},
 	} {
 		if reason := rule.reason(); reason != "" {
 			return Verdict{rule.safety, reason}
 		}
 	}
-	return Verdict{Unproven, s.lacking()}
+	return Verdict{Unproven, e.describeMissingEvidence()}
 }
 
-func (s *subject) holdsState() string {
-	if s.Is("StatefulSet") {
+func (e *evidence) holdsState() string {
+	if e.Is("StatefulSet") {
 		return "it is a StatefulSet"
 	}
-	if s.RunsAsStatefulSet() {
+	if e.RunsAsStatefulSet() {
 		return "its operator runs it as a StatefulSet"
 	}
-	if claims := s.Claims(); len(claims) > 0 {
+	if claims := e.Claims(); len(claims) > 0 {
 		return "it mounts the claim " + claims[0]
 	}
-	for _, volume := range s.Volumes() {
-		if outlivesPod(volume.VolumeSource) && s.writesTo(volume.Name) {
+	for _, volume := range e.Volumes() {
+		if outlivesPod(volume.VolumeSource) && e.writesTo(volume.Name) {
 			return fmt.Sprintf("it writes to the volume %s, which outlives its pods", volume.Name)
 		}
 	}
 	switch {
-	case s.offers.Claim != "":
-		return "it keeps data in a volume that " + s.offers.Claim + " would turn into a claim"
-	case s.Replicated() && !s.Stateless():
+	case e.options.Claim != "":
+		return "it keeps data in a volume that " + e.options.Claim + " would turn into a claim"
+	case e.Replicated() && !e.Stateless():
 		return "its pods hold state"
 	}
 	return ""
@@ -131,95 +134,96 @@ func outlivesPod(v corev1.VolumeSource) bool {
 	return v != corev1.VolumeSource{}
 }
 
-func (s *subject) writesTo(volume string) bool {
-	return slices.ContainsFunc(s.pod.Containers, func(c corev1.Container) bool {
+func (e *evidence) writesTo(volume string) bool {
+	return slices.ContainsFunc(e.pod.Containers, func(c corev1.Container) bool {
 		return slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume && !m.ReadOnly })
 	})
 }
 
-func (s *subject) hasNoCount() string {
+func (e *evidence) hasNoCount() string {
 	switch {
-	case !s.Replicated():
-		return "a " + s.GetKind() + " has no count of replicas"
-	case s.IsHook():
+	case !e.Replicated():
+		return "a " + e.GetKind() + " has no count of replicas"
+	case e.IsHook():
 		return "it is a hook"
-	case s.Replicas == 0:
+	case e.Replicas == 0:
 		return "it is scaled to zero"
 	}
 	return ""
 }
 
-func (s *subject) isReplicated() string {
+func (e *evidence) isReplicated() string {
 	switch {
-	case s.Autoscaled && s.MaxReplicas > 1:
-		return fmt.Sprintf("an autoscaler runs up to %d replicas of it", s.MaxReplicas)
-	case s.Replicas > 1:
-		return fmt.Sprintf("it runs %d replicas already", s.Replicas)
+	case e.Autoscaled && e.MaxReplicas > 1:
+		return fmt.Sprintf("an autoscaler runs up to %d replicas of it", e.MaxReplicas)
+	case e.Replicas > 1:
+		return fmt.Sprintf("it runs %d replicas already", e.Replicas)
 	}
 	return ""
 }
 
-// isPinned outranks leader election, which some programs use only as a lock while their standbys are never ready.
-func (s *subject) isPinned() string {
-	if !s.offers.FixedCount {
+// isFixedSingleton takes precedence over leader election. Some programs use the election only as a lock, and their
+// standby pods never become ready.
+func (e *evidence) isFixedSingleton() string {
+	if !e.options.FixedCount {
 		return ""
 	}
-	return s.neverOverlaps()
+	return e.usesRecreate()
 }
 
-func (s *subject) neverOverlaps() string {
-	if s.Strategy.Type == appsv1.RecreateDeploymentStrategyType {
+func (e *evidence) usesRecreate() string {
+	if e.Strategy.Type == appsv1.RecreateDeploymentStrategyType {
 		return "its strategy is Recreate, so that two of its pods never run at once"
 	}
 	return ""
 }
 
-// hasAutoscaler says nothing of a controller that no request reaches, as it has no load to share.
-func (s *subject) hasAutoscaler() string {
-	if s.offers.Autoscaler != "" && (!s.rights.controls || len(s.services()) > 0) {
-		return "the chart has an autoscaler for it (" + s.offers.Autoscaler + ")"
+// hasAutoscaler does not count an autoscaler for a controller that serves no requests, since that has no load to share.
+func (e *evidence) hasAutoscaler() string {
+	if e.options.Autoscaler != "" && (!e.permissions.isController || len(e.services()) > 0) {
+		return "the chart has an autoscaler for it (" + e.options.Autoscaler + ")"
 	}
 	return ""
 }
 
-// servesUnderBudget takes a budget for evidence only in a server. Many charts give one to every workload, and so
-// to controllers that would each do the same work.
-func (s *subject) servesUnderBudget() string {
-	switch budget := s.budget(); {
-	case budget == "" || s.offers.FixedCount:
+// servesUnderBudget counts a budget as evidence only for a server. Many charts give a budget to every workload,
+// including controllers whose replicas would all do the same work.
+func (e *evidence) servesUnderBudget() string {
+	switch budget := e.budget(); {
+	case budget == "" || e.options.FixedCount:
 		return ""
-	case s.servesAPIServer():
-		return "it answers the apiserver, and the chart has a budget for it (" + budget + ")"
-	case len(s.services()) > 0 && !s.rights.controls && !s.isInCharge():
-		return "it answers a Service, and the chart has a budget for it (" + budget + ")"
+	case e.servesAPIServer():
+		return "it is called by the apiserver, and the chart has a PodDisruptionBudget for it (" + budget + ")"
+	case len(e.services()) > 0 && !e.permissions.isController && !e.isNamedLikeCoordinator():
+		return "it is behind a Service, and the chart has a PodDisruptionBudget for it (" + budget + ")"
 	}
 	return ""
 }
 
-// isInCharge reports whether the name is that of the one part which directs the others. Such a part answers a Service as
-// any server does, and a second one would split the cluster in two.
-func (s *subject) isInCharge() bool {
+// isNamedLikeCoordinator reports whether the name suggests the one component that directs the others. It is behind a
+// Service like any server, but a second one would split the cluster in two.
+func (e *evidence) isNamedLikeCoordinator() bool {
 	roles := []string{"master", "primary", "leader", "coordinator", "manager", "controller", "scheduler", "compactor"}
-	return slices.ContainsFunc(roles, func(role string) bool { return strings.HasSuffix(s.GetName(), role) })
+	return slices.ContainsFunc(roles, func(role string) bool { return strings.HasSuffix(e.GetName(), role) })
 }
 
-func (s *subject) budget() string {
-	if budgets := s.Set.BudgetsOf(s.Workload); len(budgets) > 0 && s.offers.Budget == "" {
+func (e *evidence) budget() string {
+	if budgets := e.Set.BudgetsOf(e.Workload); len(budgets) > 0 && e.options.Budget == "" {
 		return budgets[0].ID().String()
 	}
-	return s.offers.Budget
+	return e.options.Budget
 }
 
-func (s *subject) lacking() string {
+func (e *evidence) describeMissingEvidence() string {
 	switch {
-	case s.offers.FixedCount:
+	case e.options.FixedCount:
 		return "no value changes its count, and it shows neither leader election nor an autoscaler"
-	case s.rights.controls:
+	case e.permissions.isController:
 		return "it watches or changes the cluster's objects, and shows no leader election"
-	case s.budget() != "" && s.isInCharge():
-		return "by its name it directs other parts, and it shows neither leader election nor an autoscaler"
-	case s.budget() != "":
-		return "it answers no Service, and shows neither leader election nor an autoscaler"
+	case e.budget() != "" && e.isNamedLikeCoordinator():
+		return "its name suggests that it coordinates other components, and it shows neither leader election nor an autoscaler"
+	case e.budget() != "":
+		return "it is behind no Service, and shows neither leader election nor an autoscaler"
 	}
 	return "it shows no leader election, autoscaler or budget"
 }

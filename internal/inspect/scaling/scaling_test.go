@@ -48,14 +48,14 @@ func TestJudge(t *testing.T) {
 	for _, test := range []struct {
 		name    string
 		objects []string
-		offers  scaling.Offers
+		offers  scaling.ChartOptions
 		want    scaling.Safety
 		reason  string
 	}{
 		{name: "nothing to go by", objects: []string{plain, service}, want: scaling.Unproven, reason: "no leader election, autoscaler or budget"},
 		{name: "StatefulSet", objects: []string{strings.Replace(args("--leader-elect"), "Deployment", "StatefulSet", 1)}, want: scaling.Stateful},
 		{name: "claim", objects: []string{deployment("replicas: 2", "volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]", "")}, want: scaling.Stateful, reason: "data"},
-		{name: "claim on offer", objects: []string{args("--leader-elect")}, offers: scaling.Offers{Claim: "persistence.enabled"}, want: scaling.Stateful, reason: "persistence.enabled"},
+		{name: "claim on offer", objects: []string{args("--leader-elect")}, offers: scaling.ChartOptions{Claim: "persistence.enabled"}, want: scaling.Stateful, reason: "persistence.enabled"},
 		{name: "host path that is written", objects: []string{hostPath("")}, want: scaling.Stateful},
 		{name: "host path that is read", objects: []string{hostPath("readOnly: true")}, want: scaling.Safe, reason: "2 replicas"},
 		{name: "zero", objects: []string{deployment("replicas: 0", "", "args: [--leader-elect]")}, want: scaling.Unproven, reason: "zero"},
@@ -82,15 +82,15 @@ func TestJudge(t *testing.T) {
 		{name: "Lease of a shared account", objects: []string{plain, strings.Replace(plain, "name: app", "name: other", 1), lease}, want: scaling.Unproven},
 		{name: "Recreate", objects: []string{deployment("strategy: {type: Recreate}", "", ""), service, budget}, want: scaling.Singleton},
 
-		{name: "autoscaler on offer", objects: []string{plain}, offers: scaling.Offers{Autoscaler: "hpa.enabled"}, want: scaling.Safe, reason: "hpa.enabled"},
-		{name: "controller with an autoscaler on offer", objects: []string{plain, watcher}, offers: scaling.Offers{Autoscaler: "hpa.enabled"}, want: scaling.Unproven},
+		{name: "autoscaler on offer", objects: []string{plain}, offers: scaling.ChartOptions{Autoscaler: "hpa.enabled"}, want: scaling.Safe, reason: "hpa.enabled"},
+		{name: "controller with an autoscaler on offer", objects: []string{plain, watcher}, offers: scaling.ChartOptions{Autoscaler: "hpa.enabled"}, want: scaling.Unproven},
 		{name: "Service for metrics", objects: []string{plain, strings.Replace(service, "http", "http-metrics", 1), budget}, want: scaling.Unproven},
 		{name: "server under a budget", objects: []string{plain, service, budget}, want: scaling.Safe, reason: "PodDisruptionBudget/app"},
-		{name: "server with a budget on offer", objects: []string{plain, service}, offers: scaling.Offers{Budget: "pdb.create"}, want: scaling.Safe, reason: "pdb.create"},
+		{name: "server with a budget on offer", objects: []string{plain, service}, offers: scaling.ChartOptions{Budget: "pdb.create"}, want: scaling.Safe, reason: "pdb.create"},
 		{name: "server that reviews tokens", objects: []string{plain, service, budget, role("authentication.k8s.io", "tokenreviews", "create")}, want: scaling.Safe},
-		{name: "server with a fixed count", objects: []string{plain, service, budget}, offers: scaling.Offers{FixedCount: true}, want: scaling.Unproven, reason: "no value"},
+		{name: "server with a fixed count", objects: []string{plain, service, budget}, offers: scaling.ChartOptions{FixedCount: true}, want: scaling.Unproven, reason: "no value"},
 		{name: "election under Recreate", objects: []string{recreated}, want: scaling.Safe},
-		{name: "election under Recreate, with a fixed count", objects: []string{recreated}, offers: scaling.Offers{FixedCount: true}, want: scaling.Singleton},
+		{name: "election under Recreate, with a fixed count", objects: []string{recreated}, offers: scaling.ChartOptions{FixedCount: true}, want: scaling.Singleton},
 		{name: "server in charge of others", objects: []string{strings.Replace(plain, "name: app", "name: app-master", 1), service, budget}, want: scaling.Unproven, reason: "by its name"},
 		{name: "budget alone", objects: []string{plain, budget}, want: scaling.Unproven, reason: "no Service"},
 		{name: "controller under a budget", objects: []string{plain, service, budget, watcher}, want: scaling.Unproven, reason: "watches"},

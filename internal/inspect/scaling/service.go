@@ -9,10 +9,10 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Services returns the Services that bring requests to a workload's pods. One that is only for metrics
-// brings none: it is there to list the pods for a scraper.
+// Services returns the Services that send requests to a workload's pods. It leaves out a Service that is only for
+// metrics, which just lists the pods for a scraper.
 func (r Release) Services(w *workload.Workload) []*manifest.Object {
-	return (&subject{Release: r, Workload: w}).services()
+	return (&evidence{Release: r, Workload: w}).services()
 }
 
 func carriesRequests(service *manifest.Object) bool {
@@ -22,37 +22,37 @@ func carriesRequests(service *manifest.Object) bool {
 	})
 }
 
-func (s *subject) services() []*manifest.Object {
-	return slices.DeleteFunc(s.ofKind("Service"), func(service *manifest.Object) bool {
+func (e *evidence) services() []*manifest.Object {
+	return slices.DeleteFunc(e.ofKind("Service"), func(service *manifest.Object) bool {
 		selector := untyped.Map(service.Field("spec", "selector"))
 		for key, value := range selector {
-			if own, has := s.Pod.Labels[key]; !has || value != own {
+			if own, has := e.Pod.Labels[key]; !has || value != own {
 				return true
 			}
 		}
-		return len(selector) == 0 || !s.isBeside(service) || !carriesRequests(service)
+		return len(selector) == 0 || !e.inSameNamespace(service) || !carriesRequests(service)
 	})
 }
 
 // servesAPIServer reports whether the pods are an admission webhook or an aggregated API.
-func (s *subject) servesAPIServer() bool {
+func (e *evidence) servesAPIServer() bool {
 	var called []string
-	for _, api := range s.ofKind("APIService") {
+	for _, api := range e.ofKind("APIService") {
 		called = append(called, api.Text("spec", "service", "name"))
 	}
-	for _, configuration := range s.ofKind("ValidatingWebhookConfiguration", "MutatingWebhookConfiguration") {
+	for _, configuration := range e.ofKind("ValidatingWebhookConfiguration", "MutatingWebhookConfiguration") {
 		for _, webhook := range untyped.List(configuration.Field("webhooks")) {
 			called = append(called, manifest.New(untyped.Map(webhook)).Text("clientConfig", "service", "name"))
 		}
 	}
-	return slices.ContainsFunc(s.services(), func(service *manifest.Object) bool { return slices.Contains(called, service.GetName()) })
+	return slices.ContainsFunc(e.services(), func(service *manifest.Object) bool { return slices.Contains(called, service.GetName()) })
 }
 
 func (r Release) ofKind(kinds ...string) []*manifest.Object {
 	return slices.DeleteFunc(slices.Clone(r.Objects), func(o *manifest.Object) bool { return !slices.Contains(kinds, o.GetKind()) })
 }
 
-// isBeside reports whether an object is in the workload's namespace.
-func (s *subject) isBeside(o *manifest.Object) bool {
-	return o.GetNamespace() == "" || o.GetNamespace() == s.Namespace
+// inSameNamespace reports whether an object is in the workload's namespace.
+func (e *evidence) inSameNamespace(o *manifest.Object) bool {
+	return o.GetNamespace() == "" || o.GetNamespace() == e.Namespace
 }

@@ -17,82 +17,85 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// walker goes through one object beside its type.
+// walker walks an object and its type together, and collects a verdict.
 type walker struct {
-	kind    *kubeapi.Type
-	trail   []step
+	kind *kubeapi.Type
+	// steps lead from the object's root to the current value.
+	steps   []pathStep
 	verdict Verdict
 }
 
-// step is into a field, into the value of a map's key, or else into a list's item.
-type step struct {
+// pathStep leads into a struct's field if field is set, into a map's value if key is set, and otherwise into a list's
+// item.
+type pathStep struct {
 	field *kubeapi.Field
 	key   string
 	index int
 }
 
-func judgeBuiltIn(kind *kubeapi.Type, o *manifest.Object) Verdict {
+func validateBuiltIn(kind *kubeapi.Type, o *manifest.Object) Verdict {
 	w := &walker{kind: kind}
-	w.fields(kind, o.Object)
+	w.walkFields(kind, o.Object)
 	if isEmpty(o.Field("metadata", "name")) && isEmpty(o.Field("metadata", "generateName")) {
-		w.missing("metadata.name", kubeapi.Always)
+		w.addMissing("metadata.name", kubeapi.Always)
 	}
-	w.verdict.Faults = distinct(w.verdict.Faults)
+	w.verdict.Faults = sortAndDeduplicate(w.verdict.Faults)
 	slices.SortStableFunc(w.verdict.Uses, func(a, b Use) int { return strings.Compare(a.At, b.At) })
 	return w.verdict
 }
 
-func judgeMetadata(o *manifest.Object) Verdict {
+// validateMetadata validates only the metadata, which has the same type in every kind.
+func validateMetadata(o *manifest.Object) Verdict {
 	field := &kubeapi.Field{Name: "metadata", Type: kubeapi.ObjectMeta(), Kept: kubeapi.Always}
 	kind := &kubeapi.Type{Shape: kubeapi.Struct, Fields: []*kubeapi.Field{field}}
-	return judgeBuiltIn(kind, manifest.New(map[string]any{"metadata": o.Field("metadata")}))
+	return validateBuiltIn(kind, manifest.New(map[string]any{"metadata": o.Field("metadata")}))
 }
 
-func (w *walker) enter(next step, t *kubeapi.Type, value any) {
-	w.trail = append(w.trail, next)
+func (w *walker) enter(next pathStep, t *kubeapi.Type, value any) {
+	w.steps = append(w.steps, next)
 	if field := next.field; field != nil && (field.Kept != kubeapi.Always || field.Gated != 0) {
-		w.verdict.Uses = append(w.verdict.Uses, Use{At: w.at(), Field: w.path(), Empty: isEmpty(value) || value == field.Reset})
+		w.verdict.Uses = append(w.verdict.Uses, Use{At: w.pathString(), Field: w.fieldPath(), Empty: isEmpty(value) || value == field.Reset})
 	}
-	w.value(t, value)
-	w.trail = w.trail[:len(w.trail)-1]
+	w.walkValue(t, value)
+	w.steps = w.steps[:len(w.steps)-1]
 }
 
-// value takes a null for an empty value of any type, as the apiserver does.
-func (w *walker) value(t *kubeapi.Type, value any) {
-	if value != nil && !fits(t.Shape, value) {
-		w.wrongType(t.Shape, value)
+// walkValue treats null as an empty value of any type, as the apiserver does.
+func (w *walker) walkValue(t *kubeapi.Type, value any) {
+	if value != nil && !matchesShape(t.Shape, value) {
+		w.addWrongType(t.Shape, value)
 		return
 	}
 	switch t.Shape {
 	case kubeapi.Struct:
-		w.fields(t, untyped.Map(value))
+		w.walkFields(t, untyped.Map(value))
 	case kubeapi.List:
 		for i, item := range untyped.List(value) {
-			w.enter(step{index: i}, t.Elem, item)
+			w.enter(pathStep{index: i}, t.Elem, item)
 		}
 	case kubeapi.Map:
 		for key, item := range untyped.Map(value) {
-			w.enter(step{key: key}, t.Elem, item)
+			w.enter(pathStep{key: key}, t.Elem, item)
 		}
 	}
 }
 
-func (w *walker) fields(t *kubeapi.Type, content map[string]any) {
+func (w *walker) walkFields(t *kubeapi.Type, content map[string]any) {
 	for name, value := range content {
 		switch field := t.Field(name); {
-		case value == nil, name == "status" && len(w.trail) == 0: // Neither is sent.
+		case value == nil, name == "status" && len(w.steps) == 0: // An apply sends neither of these.
 		case field == nil:
-			w.verdict.Faults = append(w.verdict.Faults, unknownField(w.at(), name, t.FieldNames(), true))
+			w.verdict.Faults = append(w.verdict.Faults, unknownField(w.pathString(), name, t.FieldNames(), true))
 		default:
-			w.enter(step{field: field}, field.Type, value)
+			w.enter(pathStep{field: field}, field.Type, value)
 		}
 	}
 	for _, field := range t.Fields {
 		if field.Required != 0 && isEmpty(content[field.Name]) {
-			w.missing(field.Name, field.Required)
+			w.addMissing(field.Name, field.Required)
 		}
 	}
-	w.conditions(t, manifest.New(content))
+	w.checkConditions(t, manifest.New(content))
 }
 
 func isEmpty(value any) bool {
@@ -100,10 +103,10 @@ func isEmpty(value any) bool {
 	return value == nil || value == "" || isList && len(list) == 0
 }
 
-// at prints the trail, as in spec.ports[0].name.
-func (w *walker) at() string {
+// pathString returns the path of the current value, as in spec.ports[0].name.
+func (w *walker) pathString() string {
 	var path strings.Builder
-	for _, s := range w.trail {
+	for _, s := range w.steps {
 		switch {
 		case s.field != nil:
 			path.WriteString("." + s.field.Name)
@@ -118,9 +121,9 @@ func (w *walker) at() string {
 	return strings.TrimPrefix(path.String(), ".")
 }
 
-func (w *walker) path() kubeapi.Path {
+func (w *walker) fieldPath() kubeapi.Path {
 	path := kubeapi.Path{Kind: w.kind}
-	for _, s := range w.trail {
+	for _, s := range w.steps {
 		if s.field != nil {
 			path.Steps = append(path.Steps, s.field)
 		}
@@ -128,45 +131,49 @@ func (w *walker) path() kubeapi.Path {
 	return path
 }
 
-// fault is about a field below the trail, or with no field about the trail's end.
-func (w *walker) fault(field, problem, fix string, in kubeapi.Releases) {
-	for _, step := range w.path().Steps {
-		in &= step.Kept // What is dropped is not validated.
+// addFault adds a fault in a field of the current value, or in the value itself if field is empty.
+func (w *walker) addFault(field, problem, fix string, in kubeapi.Releases) {
+	for _, step := range w.fieldPath().Steps {
+		in &= step.Kept // A version that drops a field does not validate it.
 		if step.Type.Name == "PodSpec" {
-			in &= step.Required // Nor was a StatefulSet's pod, in the releases that let it be left out.
+			in &= step.Required // The versions that do not require a StatefulSet's pod spec do not validate it.
 		}
 	}
-	path := strings.Trim(w.at()+"."+field, ".")
+	path := strings.Trim(w.pathString()+"."+field, ".")
 	w.verdict.Faults = append(w.verdict.Faults, Fault{Path: path, Problem: problem, Fix: fix, In: in})
 }
 
-func (w *walker) missing(field string, in kubeapi.Releases) {
-	w.fault(field, "required field is missing or empty", "set it", in)
+func (w *walker) addMissing(field string, in kubeapi.Releases) {
+	w.addFault(field, "required field is missing or empty", "set it", in)
 }
 
-func (w *walker) wrongType(shape kubeapi.Shape, value any) {
+func (w *walker) addWrongType(shape kubeapi.Shape, value any) {
 	problem, fix := "must be "+describeShape(shape), "correct the value"
 	switch actual := describeValue(value); {
 	case shape == kubeapi.Bytes && actual == "a string":
 		fix = "encode it with b64enc"
 	case actual == "a string" && slices.Contains([]kubeapi.Shape{kubeapi.Quantity, kubeapi.Time}, shape):
-	case actual == "a number" && shape != kubeapi.String && fits(shape, int64(0)):
-	case actual == "a string" && (fits(shape, true) || fits(shape, int64(0))):
+		// The type is right, and the text is malformed.
+	case actual == "a number" && shape != kubeapi.String && matchesShape(shape, int64(0)):
+	// The type is right, and the number is out of range or not whole.
+	case actual == "a string" && (matchesShape(shape, true) || matchesShape(shape, int64(0))):
 		problem += ", not " + actual
 		var unquoted any
-		if json.Unmarshal([]byte(value.(string)), &unquoted) == nil && fits(shape, unquoted) {
+		if json.Unmarshal([]byte(value.(string)), &unquoted) == nil && matchesShape(shape, unquoted) {
 			fix = "write it without quotes"
 		}
 	case shape == kubeapi.String && (actual == "a number" || actual == "a boolean"):
-		problem, fix = problem+", not "+actual, "quote it"
+		problem += ", not " + actual
+		fix = "quote it"
 	default:
-		problem, fix = problem+", not "+actual, "check its indentation and its dashes"
+		problem += ", not " + actual
+		fix = "check its indentation and its dashes"
 	}
-	w.verdict.Faults = append(w.verdict.Faults, Fault{Path: w.at(), Problem: problem, Fix: fix, In: kubeapi.Always})
+	w.verdict.Faults = append(w.verdict.Faults, Fault{Path: w.pathString(), Problem: problem, Fix: fix, In: kubeapi.Always})
 }
 
-// fits reports whether the apiserver can decode a value.
-func fits(shape kubeapi.Shape, value any) bool {
+// matchesShape reports whether the apiserver can decode a value into that shape.
+func matchesShape(shape kubeapi.Shape, value any) bool {
 	switch value := value.(type) {
 	case map[string]any:
 		return shape == kubeapi.Struct || shape == kubeapi.Map || shape == kubeapi.Any
@@ -175,16 +182,16 @@ func fits(shape kubeapi.Shape, value any) bool {
 	case bool:
 		return shape == kubeapi.Bool || shape == kubeapi.Any
 	case int64:
-		return fitsNumber(shape, float64(value))
+		return numberMatchesShape(shape, float64(value))
 	case float64:
-		return fitsNumber(shape, value)
+		return numberMatchesShape(shape, value)
 	case string:
-		return fitsText(shape, value)
+		return stringMatchesShape(shape, value)
 	}
 	return true
 }
 
-func fitsNumber(shape kubeapi.Shape, number float64) bool {
+func numberMatchesShape(shape kubeapi.Shape, number float64) bool {
 	whole := number == math.Trunc(number)
 	switch shape {
 	case kubeapi.Int32, kubeapi.IntOrString:
@@ -195,7 +202,7 @@ func fitsNumber(shape kubeapi.Shape, number float64) bool {
 	return shape == kubeapi.Number || shape == kubeapi.Quantity || shape == kubeapi.Any
 }
 
-func fitsText(shape kubeapi.Shape, text string) bool {
+func stringMatchesShape(shape kubeapi.Shape, text string) bool {
 	var err error
 	switch shape {
 	case kubeapi.String, kubeapi.IntOrString, kubeapi.Any:

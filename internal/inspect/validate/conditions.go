@@ -14,37 +14,37 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// conditions holds what the table cannot: fields that are required only beside others, those that the apiserver blames
-// under another path or only once the rest is right, and selectors.
-func (w *walker) conditions(t *kubeapi.Type, s *manifest.Object) {
+// checkConditions checks what the table of fields cannot express: fields that are required only together with others,
+// fields that the apiserver reports under another path or only after all other faults, and selectors.
+func (w *walker) checkConditions(t *kubeapi.Type, s *manifest.Object) {
 	switch t.Name {
 	case "DeploymentSpec", "StatefulSetSpec", "DaemonSetSpec", "ReplicaSetSpec":
 		w.require(s, t.Name == "DaemonSetSpec", "selector")
-		w.selects(s, s.Field("selector"))
+		w.checkSelector(s, s.Field("selector"))
 	case "ReplicationControllerSpec":
 		if selector := untyped.Map(s.Field("selector")); len(selector) > 0 {
-			w.selects(s, map[string]any{"matchLabels": selector})
+			w.checkSelector(s, map[string]any{"matchLabels": selector})
 		}
 	case "JobSpec":
 		w.require(s, true, "template.spec.restartPolicy")
 		w.require(s, s.Field("manualSelector") == true, "selector")
 		if s.Field("manualSelector") == true {
-			w.selects(s, s.Field("selector"))
+			w.checkSelector(s, s.Field("selector"))
 		}
 	case "ServiceSpec":
-		w.service(s)
+		w.checkService(s)
 	case "PersistentVolumeClaimSpec":
 		if !lacks(s, "resources") && lacks(s, "resources.requests.storage") {
-			w.missing("resources.requests.storage", t.Field("resources").Required)
+			w.addMissing("resources.requests.storage", t.Field("resources").Required)
 		}
-	case "PersistentVolumeClaim": // A StatefulSet's template of one.
+	case "PersistentVolumeClaim": // This is a claim template of a StatefulSet.
 		if lacks(s, "metadata.name") {
-			w.missing("metadata.name", t.Field("spec").Required)
+			w.addMissing("metadata.name", t.Field("spec").Required)
 		}
 	case "Toleration":
 		w.require(s, s.Text("operator") != string(corev1.TolerationOpExists), "key")
 	case "v1/Secret":
-		w.secret(s)
+		w.checkSecret(s)
 	case "PolicyRule":
 		w.require(s, isEmpty(s.Field("nonResourceURLs")), "apiGroups", "resources")
 	case "Subject":
@@ -59,7 +59,7 @@ func (w *walker) conditions(t *kubeapi.Type, s *manifest.Object) {
 		w.requireOne(s, "port.number", "port.name")
 	case "LabelSelectorRequirement", "NodeSelectorRequirement":
 		if operator := s.Text("operator"); (operator == "In" || operator == "NotIn") && lacks(s, "values") {
-			w.missing("values", t.Field("operator").Required) // In some places selectors are not validated.
+			w.addMissing("values", t.Field("operator").Required) // Some selectors are not validated at all.
 		}
 	case "SeccompProfile", "AppArmorProfile":
 		w.require(s, s.Text("type") == "Localhost", "localhostProfile")
@@ -91,7 +91,7 @@ func (w *walker) conditions(t *kubeapi.Type, s *manifest.Object) {
 	case "ValidationRule":
 		w.require(s, true, "rule")
 	case "JSONSchemaProps":
-		w.schema(t, s)
+		w.checkCRDSchema(t, s)
 	case "Probe":
 		w.requireOne(s, "exec", "httpGet", "tcpSocket", "grpc")
 	case "LifecycleHandler":
@@ -110,18 +110,18 @@ func lacks(s *manifest.Object, path string) bool {
 func (w *walker) require(s *manifest.Object, condition bool, paths ...string) {
 	for _, path := range paths {
 		if condition && lacks(s, path) {
-			w.missing(path, kubeapi.Always)
+			w.addMissing(path, kubeapi.Always)
 		}
 	}
 }
 
 func (w *walker) requireOne(s *manifest.Object, paths ...string) {
 	if !slices.ContainsFunc(paths, func(path string) bool { return !lacks(s, path) }) {
-		w.fault("", "one of "+strings.Join(paths, ", ")+" is required", "set one", kubeapi.Always)
+		w.addFault("", "one of "+strings.Join(paths, ", ")+" is required", "set one", kubeapi.Always)
 	}
 }
 
-func (w *walker) service(spec *manifest.Object) {
+func (w *walker) checkService(spec *manifest.Object) {
 	external := spec.Text("type") == string(corev1.ServiceTypeExternalName)
 	headless := spec.Text("clusterIP") == corev1.ClusterIPNone || slices.Contains(untyped.List(spec.Field("clusterIPs")), corev1.ClusterIPNone)
 	w.require(spec, external, "externalName")
@@ -129,12 +129,12 @@ func (w *walker) service(spec *manifest.Object) {
 	ports := untyped.List(spec.Field("ports"))
 	for i, port := range ports {
 		if len(ports) > 1 && isEmpty(untyped.Map(port)["name"]) {
-			w.missing(fmt.Sprintf("ports[%d].name", i), kubeapi.Always)
+			w.addMissing(fmt.Sprintf("ports[%d].name", i), kubeapi.Always)
 		}
 	}
 }
 
-func (w *walker) secret(s *manifest.Object) {
+func (w *walker) checkSecret(s *manifest.Object) {
 	keys := map[corev1.SecretType][]string{
 		corev1.SecretTypeTLS:              {corev1.TLSCertKey, corev1.TLSPrivateKeyKey},
 		corev1.SecretTypeDockerConfigJson: {corev1.DockerConfigJsonKey},
@@ -145,36 +145,38 @@ func (w *walker) secret(s *manifest.Object) {
 		_, encoded := untyped.Map(s.Field("data"))[key]
 		_, plain := untyped.Map(s.Field("stringData"))[key]
 		if !encoded && !plain {
-			w.missing("data["+key+"]", kubeapi.Always)
+			w.addMissing("data["+key+"]", kubeapi.Always)
 		}
 	}
 }
 
-// schema goes into the two fields of a CRD's schema that are unions, and asks for the types that make it structural.
-func (w *walker) schema(t *kubeapi.Type, s *manifest.Object) {
+// checkCRDSchema checks one node of a CRD's schema. It descends into items and additionalProperties, which the table
+// leaves untyped because they are unions, and requires the types that make a schema structural.
+func (w *walker) checkCRDSchema(t *kubeapi.Type, s *manifest.Object) {
 	for _, union := range []string{"items", "additionalProperties"} {
 		if inner := untyped.Map(s.Field(union)); inner != nil {
-			w.enter(step{field: t.Field(union)}, t, inner)
+			w.enter(pathStep{field: t.Field(union)}, t, inner)
 		}
 	}
 	w.require(s, s.Text("x-kubernetes-list-type") == "map", "x-kubernetes-list-map-keys")
 	if s.Field("type") != nil && s.Text("type") != "array" {
 		return
 	}
-	declares := !slices.ContainsFunc(w.trail, func(outer step) bool {
+	needsType := !slices.ContainsFunc(w.steps, func(outer pathStep) bool {
 		return outer.field != nil && slices.Contains([]string{"allOf", "anyOf", "oneOf", "not"}, outer.field.Name)
 	})
-	w.require(s, declares && s.Field("x-kubernetes-int-or-string") != true && s.Field("x-kubernetes-preserve-unknown-fields") != true, "type")
-	if declares && s.Text("type") == "array" && untyped.Map(s.Field("items")) == nil {
-		w.missing("items", kubeapi.Always)
+	mayBeUntyped := s.Field("x-kubernetes-int-or-string") == true || s.Field("x-kubernetes-preserve-unknown-fields") == true
+	w.require(s, needsType && !mayBeUntyped, "type")
+	if needsType && s.Text("type") == "array" && untyped.Map(s.Field("items")) == nil {
+		w.addMissing("items", kubeapi.Always)
 	}
 }
 
-// selects checks a workload's selector against the labels of its pod template.
-func (w *walker) selects(spec *manifest.Object, written any) {
+// checkSelector checks that a workload's selector matches the labels of its pod template.
+func (w *walker) checkSelector(spec *manifest.Object, written any) {
 	typed, err := manifest.As[metav1.LabelSelector](manifest.New(untyped.Map(written)))
 	if err != nil || untyped.Map(written) == nil {
-		return // The walk reports it.
+		return // walkValue reports the wrong type.
 	}
 	podLabels := labels.Set{}
 	for key, value := range untyped.Map(spec.Field("template", "metadata", "labels")) {
@@ -186,16 +188,16 @@ func (w *walker) selects(spec *manifest.Object, written any) {
 	}
 	selector, err := metav1.LabelSelectorAsSelector(typed)
 	if err != nil {
-		w.fault("selector", "has a malformed key, value or operator", "correct it", kubeapi.Always)
+		w.addFault("selector", "has a malformed key, value or operator", "correct it", kubeapi.Always)
 		return
 	}
 	requirements, _ := selector.Requirements()
 	if len(requirements) == 0 && !strings.HasPrefix(w.kind.Name, "batch/") {
-		w.missing("selector.matchLabels", kubeapi.Always)
+		w.addMissing("selector.matchLabels", kubeapi.Always)
 	}
 	for _, requirement := range requirements {
 		if !requirement.Matches(podLabels) {
-			w.fault("selector", "does not select the template's pods, by the label "+requirement.Key(),
+			w.addFault("selector", "does not select the template's pods, by the label "+requirement.Key(),
 				"make the selector and the template's labels agree", kubeapi.Always)
 		}
 	}

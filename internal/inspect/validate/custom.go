@@ -27,17 +27,17 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// customSchema is one version of a CRD, as the apiserver prepares it.
+// customSchema is the schema of one version of a CRD, compiled as the apiserver compiles it.
 type customSchema struct {
 	structural *structuralschema.Structural
 	openAPI    validation.SchemaValidator
-	// rules is nil where there are none.
+	// rules holds the CEL rules, and is nil if there are none.
 	rules *cel.Validator
-	// ownStatus is set where status is a subresource, which a write of the object leaves alone.
-	ownStatus bool
+	// If hasStatusSubresource is set, a write of the object ignores its status.
+	hasStatusSubresource bool
 }
 
-func compile(crd *manifest.Object, version string) (*customSchema, error) {
+func compileSchema(crd *manifest.Object, version string) (*customSchema, error) {
 	versions := untyped.List(crd.Field("spec", "versions"))
 	i := slices.IndexFunc(versions, func(entry any) bool { return untyped.Map(entry)["name"] == version })
 	if i < 0 {
@@ -48,7 +48,7 @@ func compile(crd *manifest.Object, version string) (*customSchema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("its CRD's schema cannot be read: %w", err)
 	}
-	custom := &customSchema{ownStatus: entry.Field("subresources", "status") != nil}
+	custom := &customSchema{hasStatusSubresource: entry.Field("subresources", "status") != nil}
 	custom.structural, err = structuralschema.NewStructural(props)
 	if err == nil {
 		err = structuralschema.ValidateStructural(nil, custom.structural).ToAggregate()
@@ -62,7 +62,7 @@ func compile(crd *manifest.Object, version string) (*customSchema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("its CRD's schema is not valid: %w", err)
 	}
-	// A computed message could quote a value. The rule's plain message is used in its place.
+	// A messageExpression could quote a secret value, so the rule's plain message is used instead.
 	visitor := structuralschema.Visitor{Structural: func(s *structuralschema.Structural) bool {
 		for i := range s.XValidations {
 			s.XValidations[i].MessageExpression = ""
@@ -79,7 +79,7 @@ func decodeSchema(written any) (*apiextensions.JSONSchemaProps, error) {
 		external apiextensionsv1.JSONSchemaProps
 		internal apiextensions.JSONSchemaProps
 	)
-	data, err := json.Marshal(undescribed(written))
+	data, err := json.Marshal(withoutDescriptions(written))
 	if err == nil {
 		err = json.Unmarshal(data, &external)
 	}
@@ -89,29 +89,29 @@ func decodeSchema(written any) (*apiextensions.JSONSchemaProps, error) {
 	return &internal, err
 }
 
-// undescribed returns a schema without its descriptions, which are most of its size.
-func undescribed(schema any) any {
+// withoutDescriptions returns a schema without its descriptions, which are most of its size.
+func withoutDescriptions(schema any) any {
 	bare := maps.Clone(untyped.Map(schema))
 	if bare == nil {
 		return schema
 	}
 	delete(bare, "description")
 	if items := bare["items"]; items != nil {
-		bare["items"] = undescribed(items)
+		bare["items"] = withoutDescriptions(items)
 	}
 	if properties := maps.Clone(untyped.Map(bare["properties"])); properties != nil {
 		for name, property := range properties {
-			properties[name] = undescribed(property)
+			properties[name] = withoutDescriptions(property)
 		}
 		bare["properties"] = properties
 	}
 	return bare
 }
 
-// faults takes the steps of the apiserver's create, in its order.
-func (c *customSchema) faults(o *manifest.Object) []Fault {
+// validate runs the same steps as the apiserver does for a create, in the same order.
+func (c *customSchema) validate(o *manifest.Object) []Fault {
 	ctx, content := context.Background(), o.Clone().Object
-	// The rest of the metadata is judged like any object's, and no schema can see it.
+	// validateMetadata covers the rest of the metadata, which a CRD's schema cannot see.
 	content["metadata"] = map[string]any{"name": o.GetName() + o.GetGenerateName()}
 
 	var faults []Fault
@@ -122,7 +122,7 @@ func (c *customSchema) faults(o *manifest.Object) []Fault {
 		faults = append(faults, c.unknownField(path))
 	}
 	defaulting.Default(content, c.structural)
-	if c.ownStatus {
+	if c.hasStatusSubresource {
 		delete(content, "status")
 	}
 
@@ -134,24 +134,25 @@ func (c *customSchema) faults(o *manifest.Object) []Fault {
 		errs = append(errs, field.TypeInvalid(nil, nil, "has malformed metadata"))
 		errs[len(errs)-1].Field = malformed.Field
 	}
-	errs = slices.DeleteFunc(errs, func(err *field.Error) bool { return holdsPlaceholder(err.BadValue) })
-	if len(errs) == 0 && !holdsPlaceholder(content) { // Rules take the schema for granted.
+	errs = slices.DeleteFunc(errs, func(err *field.Error) bool { return containsPlaceholder(err.BadValue) })
+	if len(errs) == 0 && !containsPlaceholder(content) { // CEL rules assume that the object matches the schema.
 		errs, _ = c.rules.Validate(ctx, nil, c.structural, content, nil, celconfig.RuntimeCELCostBudget)
 	}
 	for _, err := range errs {
-		faults = append(faults, withoutValue(err))
+		faults = append(faults, faultWithoutValue(err))
 	}
-	return distinct(faults)
+	return sortAndDeduplicate(faults)
 }
 
-// holdsPlaceholder reports a value that stands in for an encrypted one, whose real form is unknown.
-func holdsPlaceholder(value any) bool {
+// containsPlaceholder reports whether a value contains the placeholder of an encrypted value, whose real text is
+// unknown.
+func containsPlaceholder(value any) bool {
 	text, _ := value.(string)
-	return text != "" && sops.HasPlaceholder(text) || slices.ContainsFunc(untyped.List(value), holdsPlaceholder) ||
-		slices.ContainsFunc(slices.Collect(maps.Values(untyped.Map(value))), holdsPlaceholder)
+	return text != "" && sops.HasPlaceholder(text) || slices.ContainsFunc(untyped.List(value), containsPlaceholder) ||
+		slices.ContainsFunc(slices.Collect(maps.Values(untyped.Map(value))), containsPlaceholder)
 }
 
-// unknownField follows a path such as spec.ports[0].nam for as long as the schema has it.
+// unknownField follows a path such as spec.ports[0].nam through the schema, to suggest a known field beside the last.
 func (c *customSchema) unknownField(path string) Fault {
 	parent, rest := c.structural, path
 	for {
@@ -164,14 +165,17 @@ func (c *customSchema) unknownField(path string) Fault {
 		if !inner || !declared {
 			return unknownField(strings.TrimSuffix(path[:len(path)-len(rest)], "."), rest, slices.Sorted(maps.Keys(parent.Properties)), false)
 		}
-		for parent, rest = &next, after; parent.Items != nil; {
+		parent = &next
+		rest = after
+		for parent.Items != nil {
 			parent = parent.Items
 		}
 	}
 }
 
-// withoutValue words an error from its type and its detail, less the parts of that which quote the object.
-func withoutValue(err *field.Error) Fault {
+// faultWithoutValue builds a fault from an error's type and detail, without the parts of the detail that quote the
+// object.
+func faultWithoutValue(err *field.Error) Fault {
 	fault := Fault{Path: strings.TrimPrefix(err.Field, "<nil>"), Problem: err.Detail, Fix: "make it agree with its CRD", In: kubeapi.Always}
 	if _, rest, found := strings.Cut(fault.Problem, " in body "); found {
 		fault.Problem = rest

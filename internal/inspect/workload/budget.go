@@ -23,7 +23,7 @@ type Budget struct {
 
 func newBudget(o *manifest.Object, namespace string) (*Budget, error) {
 	b := &Budget{Object: o, Namespace: namespace}
-	err := decode(o.Field("spec"), &b.Spec, "minAvailable", "maxUnavailable", "selector", "unhealthyPodEvictionPolicy")
+	err := decodeKeys(o.Field("spec"), &b.Spec, "minAvailable", "maxUnavailable", "selector", "unhealthyPodEvictionPolicy")
 	if err != nil {
 		return nil, err
 	}
@@ -38,23 +38,23 @@ func newBudget(o *manifest.Object, namespace string) (*Budget, error) {
 
 // Covers reports whether the budget selects w's pods.
 func (b *Budget) Covers(w *Workload) bool {
-	return b.Namespace == w.Namespace && w.labelled() && b.selector.Matches(labels.Set(w.Pod.Labels))
+	return b.Namespace == w.Namespace && w.hasKnownLabels() && b.selector.Matches(labels.Set(w.Pod.Labels))
 }
 
-// Contradictory reports whether the budget sets both of its fields, which the apiserver refuses.
-func (b *Budget) Contradictory() bool {
+// SetsBothLimits reports whether the budget sets both minAvailable and maxUnavailable, which the apiserver rejects.
+func (b *Budget) SetsBothLimits() bool {
 	return b.Spec.MinAvailable != nil && b.Spec.MaxUnavailable != nil
 }
 
-// Keeps returns how many of so many pods must stay healthy, as the disruption controller works it out.
-func (b *Budget) Keeps(pods int) int {
+// DesiredHealthy returns how many of the pods must stay healthy, as the disruption controller computes it.
+func (b *Budget) DesiredHealthy(pods int) int {
 	switch {
 	case b.Spec.MaxUnavailable != nil:
-		return max(pods-scaled(b.Spec.MaxUnavailable, pods, true), 0)
+		return max(pods-resolveAmount(b.Spec.MaxUnavailable, pods, true), 0)
 	case b.Spec.MinAvailable != nil:
-		return scaled(b.Spec.MinAvailable, pods, true)
+		return resolveAmount(b.Spec.MinAvailable, pods, true)
 	}
-	return pods // with neither field the controller expects no pods, and then allows no disruption
+	return pods // With neither field, the controller allows no disruption.
 }
 
 // EvictsUnhealthy reports whether a pod that is not ready may always be evicted.
@@ -63,8 +63,9 @@ func (b *Budget) EvictsUnhealthy() bool {
 	return policy != nil && *policy == policyv1.AlwaysAllow
 }
 
-// scaled counts a malformed amount as zero. The apiserver has the words for it.
-func scaled(amount *intstr.IntOrString, total int, roundUp bool) int {
+// resolveAmount turns a number or a percentage into a number. A malformed amount counts as zero, and the apiserver
+// reports it.
+func resolveAmount(amount *intstr.IntOrString, total int, roundUp bool) int {
 	count, _ := intstr.GetScaledValueFromIntOrPercent(amount, total, roundUp)
 	return count
 }

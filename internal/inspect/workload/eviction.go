@@ -18,13 +18,13 @@ func (w *Workload) ToleratesCordon() bool {
 	return w.Tolerates(corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
 }
 
-// PinningVolumes names the volumes on the node's own disk that the cluster autoscaler won't discard.
-func (w *Workload) PinningVolumes() []string {
+// LocalVolumes names the volumes on the node's disk that stop the cluster autoscaler from removing the node.
+func (w *Workload) LocalVolumes() []string {
 	disposable := strings.Split(w.Pod.Annotations[SafeToEvictVolumes], ",")
 	var names []string
 	for _, v := range w.Volumes() {
 		local := v.HostPath != nil || v.EmptyDir != nil && v.EmptyDir.Medium != corev1.StorageMediumMemory ||
-			v.VolumeSource == corev1.VolumeSource{} // the apiserver's default is an emptyDir
+			v.VolumeSource == corev1.VolumeSource{} // The apiserver defaults an empty source to emptyDir.
 		if local && !slices.Contains(disposable, v.Name) {
 			names = append(names, v.Name)
 		}

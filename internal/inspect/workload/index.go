@@ -10,46 +10,47 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 )
 
-// Trying each selector on each workload takes quadratic time. So workloads are filed under all of their marks, and
-// selectors under the rarest that they need. An index only narrows the search: its callers still try the selector.
+// Testing every selector against every workload would take quadratic time. So each workload is indexed under all the
+// keys that its pods have, and each selector under the rarest keys that it requires. An index only narrows the search,
+// so callers still test the selector.
 
-// mark is something that pods have: a namespace, in that a label's key, and for that a value. The empty namespace
-// stands for any.
-type mark struct {
+// indexKey is a namespace, a label's key in a namespace, or a label's key and value in a namespace. The empty namespace
+// stands for all namespaces.
+type indexKey struct {
 	namespace, key, value string
 	hasValue              bool
 }
 
-func marksOf(w *Workload) []mark {
-	var marks []mark
+func indexKeysOf(w *Workload) []indexKey {
+	var keys []indexKey
 	for _, namespace := range []string{w.Namespace, ""} {
-		marks = append(marks, mark{namespace: namespace})
+		keys = append(keys, indexKey{namespace: namespace})
 		for key, value := range w.Pod.Labels {
-			marks = append(marks, mark{namespace: namespace, key: key}, mark{namespace, key, value, true})
+			keys = append(keys, indexKey{namespace: namespace, key: key}, indexKey{namespace, key, value, true})
 		}
 	}
-	return marks
+	return keys
 }
 
-type index[T any] map[mark][]ranked[T]
+type index[T any] map[indexKey][]ranked[T]
 
-// ranked keeps results in the order of the manifests.
+// ranked is an item with its position in the manifests, so that results can be returned in that order.
 type ranked[T any] struct {
 	rank int
 	item T
 }
 
-func (x index[T]) file(rank int, item T, marks []mark) {
-	for _, m := range marks {
+func (x index[T]) add(rank int, item T, keys []indexKey) {
+	for _, m := range keys {
 		x[m] = append(x[m], ranked[T]{rank, item})
 	}
 }
 
-// under returns a new list of what is filed under any of the marks.
-func (x index[T]) under(marks []mark) []T { return inOrder(x.filed(marks)) }
+// find returns a new list of the items under any of the keys.
+func (x index[T]) find(keys []indexKey) []T { return inOrder(x.entries(keys)) }
 
-func (x index[T]) filed(marks []mark) (found []ranked[T]) {
-	for _, m := range marks {
+func (x index[T]) entries(keys []indexKey) (found []ranked[T]) {
+	for _, m := range keys {
 		found = append(found, x[m]...)
 	}
 	return found
@@ -64,61 +65,61 @@ func inOrder[T any](found []ranked[T]) []T {
 	return items
 }
 
-// narrowest returns marks of which each pod that the selector matches has one, and few others do.
-func (x index[T]) narrowest(namespace string, selector labels.Selector) []mark {
+// keysForSelector returns the rarest keys of which every pod that matches the selector has at least one.
+func (x index[T]) keysForSelector(namespace string, selector labels.Selector) []indexKey {
 	requirements, selectsAny := selector.Requirements()
 	if !selectsAny {
 		return nil
 	}
-	best := []mark{{namespace: namespace}}
+	best := []indexKey{{namespace: namespace}}
 	for _, requirement := range requirements {
-		var marks []mark
+		var keys []indexKey
 		switch requirement.Operator() {
 		case selection.Equals, selection.In:
 			for _, value := range requirement.ValuesUnsorted() {
-				marks = append(marks, mark{namespace, requirement.Key(), value, true})
+				keys = append(keys, indexKey{namespace, requirement.Key(), value, true})
 			}
 		case selection.Exists:
-			marks = []mark{{namespace: namespace, key: requirement.Key()}}
+			keys = []indexKey{{namespace: namespace, key: requirement.Key()}}
 		default:
 			continue
 		}
-		if x.count(marks) <= x.count(best) {
-			best = marks
+		if x.count(keys) <= x.count(best) {
+			best = keys
 		}
 	}
 	return best
 }
 
-func (x index[T]) count(marks []mark) (total int) {
-	for _, m := range marks {
+func (x index[T]) count(keys []indexKey) (total int) {
+	for _, m := range keys {
 		total += len(x[m])
 	}
 	return total
 }
 
-// Repulsions returns a function that lists the workloads which may keep one out by required anti-affinity, or be kept
-// out by it. It holds until the set changes.
-func (s *Set) Repulsions() func(*Workload) []*Workload {
-	repelling := index[*Workload]{}
+// AntiAffinityNeighbors returns a function that lists the workloads which may exclude a given workload by required
+// anti-affinity, or be excluded by it. The function is valid until the set changes.
+func (s *Set) AntiAffinityNeighbors() func(*Workload) []*Workload {
+	byAntiAffinity := index[*Workload]{}
 	for i, w := range s.Workloads {
-		repelling.file(i, w, s.repelledMarks(w))
+		byAntiAffinity.add(i, w, s.antiAffinityKeys(w))
 	}
 	return func(w *Workload) []*Workload {
-		return inOrder(append(s.pods.filed(s.repelledMarks(w)), repelling.filed(marksOf(w))...))
+		return inOrder(append(s.pods.entries(s.antiAffinityKeys(w)), byAntiAffinity.entries(indexKeysOf(w))...))
 	}
 }
 
-func (s *Set) repelledMarks(w *Workload) (marks []mark) {
+func (s *Set) antiAffinityKeys(w *Workload) (keys []indexKey) {
 	for _, term := range w.AntiAffinity().RequiredDuringSchedulingIgnoredDuringExecution {
 		if selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector); err == nil {
-			marks = append(marks, s.pods.narrowest(onlyNamespace(w, term), selector)...)
+			keys = append(keys, s.pods.keysForSelector(onlyNamespace(w, term), selector)...)
 		}
 	}
-	return marks
+	return keys
 }
 
-// onlyNamespace is empty for a term that may reach beyond its own.
+// onlyNamespace returns the workload's namespace, or "" if the term may select pods in other namespaces.
 func onlyNamespace(w *Workload, term corev1.PodAffinityTerm) string {
 	if term.NamespaceSelector != nil || slices.ContainsFunc(term.Namespaces, func(name string) bool { return name != w.Namespace }) {
 		return ""

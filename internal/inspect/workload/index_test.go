@@ -41,7 +41,7 @@ func TestTheIndexFindsWhatTryingEveryPairWould(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		nearby, node := set.Repulsions(), workload.Domain{Key: corev1.LabelHostname}
+		nearby, node := set.AntiAffinityNeighbors(), workload.Domain{Key: corev1.LabelHostname}
 		for _, w := range set.Workloads {
 			for _, budget := range set.Budgets {
 				if covers := budget.Covers(w); covers != slices.Contains(set.BudgetsOf(w), budget) || covers != slices.Contains(set.CoveredBy(budget), w) {
@@ -49,7 +49,7 @@ func TestTheIndexFindsWhatTryingEveryPairWould(t *testing.T) {
 				}
 			}
 			for _, other := range set.Workloads {
-				if (w.Repels(other, node) || other.Repels(w, node)) && !slices.Contains(nearby(w), other) {
+				if (w.Excludes(other, node) || other.Excludes(w, node)) && !slices.Contains(nearby(w), other) {
 					t.Errorf("%s is not found from %s", other.ID(), w.ID())
 				}
 			}

@@ -26,16 +26,29 @@ func (w *Workload) OnControlPlane() bool {
 			return true
 		}
 	}
-	affinity := w.Pod.Spec.Affinity
-	if affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+	required := w.RequiredNodeAffinity()
+	if required == nil || len(required.NodeSelectorTerms) == 0 {
 		return false
 	}
-	terms := affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
-	return len(terms) > 0 && !slices.ContainsFunc(terms, func(term corev1.NodeSelectorTerm) bool {
-		return !slices.ContainsFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool {
-			return slices.Contains(topology.ControlPlaneRoles(), r.Key) && (r.Operator == corev1.NodeSelectorOpExists || r.Operator == corev1.NodeSelectorOpIn)
-		})
-	})
+	// The terms are alternatives, so each of them has to require the role.
+	for _, term := range required.NodeSelectorTerms {
+		if !slices.ContainsFunc(term.MatchExpressions, requiresControlPlane) {
+			return false
+		}
+	}
+	return true
+}
+
+func requiresControlPlane(r corev1.NodeSelectorRequirement) bool {
+	return slices.Contains(topology.ControlPlaneRoles(), r.Key) && (r.Operator == corev1.NodeSelectorOpExists || r.Operator == corev1.NodeSelectorOpIn)
+}
+
+// RequiredNodeAffinity returns the pods' required node affinity, or nil.
+func (w *Workload) RequiredNodeAffinity() *corev1.NodeSelector {
+	if affinity := w.Pod.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
+		return affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	}
+	return nil
 }
 
 // Pool returns the nodes that the pods can run on.
@@ -45,27 +58,31 @@ func (w *Workload) Pool(facts *topology.Facts) topology.Pool {
 	}
 	pool := facts.Workers
 	if pool.Elastic {
-		pool.Nodes = max(pool.Nodes, w.Replicas+1) // There is always another node to move to.
+		pool.Nodes = max(pool.Nodes, w.Replicas+1) // An elastic pool can always add a node to move to.
 		return pool
 	}
-	// Pools of one size are taken for the same nodes, as on a single node or a compact cluster.
-	if pool.Nodes != facts.ControlPlane.Nodes && slices.ContainsFunc(topology.ControlPlaneRoles(), func(role string) bool {
-		return w.Tolerates(corev1.Taint{Key: role, Effect: corev1.TaintEffectNoSchedule})
-	}) {
+	// Two pools of the same size are assumed to be the same nodes, as on a single node or a compact cluster.
+	if pool.Nodes != facts.ControlPlane.Nodes && w.toleratesControlPlane() {
 		pool.Nodes += facts.ControlPlane.Nodes
 		pool.Zones = slices.Compact(slices.Sorted(slices.Values(slices.Concat(pool.Zones, facts.ControlPlane.Zones))))
 	}
 	return pool
 }
 
-// Domain is a kind of place that holds only one of some pods, and how many such places a pool has.
+func (w *Workload) toleratesControlPlane() bool {
+	return slices.ContainsFunc(topology.ControlPlaneRoles(), func(role string) bool {
+		return w.Tolerates(corev1.Taint{Key: role, Effect: corev1.TaintEffectNoSchedule})
+	})
+}
+
+// Domain is a kind of topology domain, node or zone, with the number of them that a pool has.
 type Domain struct {
 	Key, Noun string
 	Count     int
 }
 
-// Domains returns those that the facts count. A rule about a label that no node has binds no pod, and an elastic
-// pool runs out of none.
+// Domains returns the kinds of domain that a pool can run out of. An elastic pool cannot run out of any, and
+// anti-affinity on a label that no node has does not restrict pods.
 func Domains(pool topology.Pool) []Domain {
 	if pool.Elastic {
 		return nil
@@ -91,7 +108,7 @@ func (w *Workload) Selects(term corev1.PodAffinityTerm, other *Workload) bool {
 	differs := func(key string) bool {
 		return key == appsv1.DefaultDeploymentUniqueLabelKey && w != other || w.Pod.Labels[key] != "" && !same(key)
 	}
-	return inNamespace && other.labelled() && matches(term.LabelSelector, other.Pod.Labels) &&
+	return inNamespace && other.hasKnownLabels() && matches(term.LabelSelector, other.Pod.Labels) &&
 		!slices.ContainsFunc(term.MatchLabelKeys, differs) && !slices.ContainsFunc(term.MismatchLabelKeys, same)
 }
 
@@ -100,20 +117,21 @@ func matches(selector *metav1.LabelSelector, set map[string]string) bool {
 	return err == nil && parsed.Matches(labels.Set(set))
 }
 
-// Repels reports whether required anti-affinity keeps other's pods out of a domain that has one of w's.
-func (w *Workload) Repels(other *Workload, domain Domain) bool {
+// Excludes reports whether w's required anti-affinity keeps the pods of other out of a domain that has one of w's pods.
+func (w *Workload) Excludes(other *Workload, domain Domain) bool {
 	return slices.ContainsFunc(w.AntiAffinity().RequiredDuringSchedulingIgnoredDuringExecution, func(term corev1.PodAffinityTerm) bool {
 		return term.TopologyKey == domain.Key && w.Selects(term, other)
 	})
 }
 
-// HostPort returns a port that each pod takes on its node, or 0.
+// HostPort returns a host port that each pod uses, or 0.
 func (w *Workload) HostPort() int32 {
 	for _, container := range w.Pod.Spec.Containers {
 		for _, port := range container.Ports {
 			if w.Pod.Spec.HostNetwork {
 				return port.ContainerPort
-			} else if port.HostPort != 0 {
+			}
+			if port.HostPort != 0 {
 				return port.HostPort
 			}
 		}
@@ -123,17 +141,17 @@ func (w *Workload) HostPort() int32 {
 
 // OnePer reports whether a domain holds at most one of the pods.
 func (w *Workload) OnePer(domain Domain) bool {
-	return w.Repels(w, domain) || domain.Key == corev1.LabelHostname && w.HostPort() != 0
+	return w.Excludes(w, domain) || domain.Key == corev1.LabelHostname && w.HostPort() != 0
 }
 
-// AvoidsItself reports whether any anti-affinity, required or preferred, keeps the replicas apart.
-func (w *Workload) AvoidsItself() bool { return len(w.avoidedKeys()) > 0 }
+// HasSelfAntiAffinity reports whether any anti-affinity, required or preferred, keeps the replicas apart.
+func (w *Workload) HasSelfAntiAffinity() bool { return len(w.selfAntiAffinityKeys()) > 0 }
 
-// Spread reports whether anything keeps the replicas from gathering on one node.
+// Spread reports whether anything keeps the replicas from all running on one node.
 func (w *Workload) Spread() bool { return w.HostPort() != 0 || len(w.spreadKeys()) > 0 }
 
-// avoidedKeys lists the topology keys of the anti-affinity among the replicas.
-func (w *Workload) avoidedKeys() (keys []string) {
+// selfAntiAffinityKeys lists the topology keys of the anti-affinity among the replicas.
+func (w *Workload) selfAntiAffinityKeys() (keys []string) {
 	anti := w.AntiAffinity()
 	terms := slices.Clone(anti.RequiredDuringSchedulingIgnoredDuringExecution)
 	for _, preferred := range anti.PreferredDuringSchedulingIgnoredDuringExecution {
@@ -147,9 +165,9 @@ func (w *Workload) avoidedKeys() (keys []string) {
 	return keys
 }
 
-// spreadKeys adds those of its spread constraints.
+// spreadKeys lists the topology keys of the anti-affinity and the spread constraints among the replicas.
 func (w *Workload) spreadKeys() []string {
-	keys := w.avoidedKeys()
+	keys := w.selfAntiAffinityKeys()
 	for _, constraint := range w.Pod.Spec.TopologySpreadConstraints {
 		if matches(constraint.LabelSelector, w.Pod.Labels) {
 			keys = append(keys, constraint.TopologyKey)
@@ -158,7 +176,7 @@ func (w *Workload) spreadKeys() []string {
 	return keys
 }
 
-// RolloutStalls reports whether a rollout would wait for ever for a place for its first new pod.
+// RolloutStalls reports whether a rollout would wait for ever, because no domain is free for its first new pod.
 func (w *Workload) RolloutStalls(domain Domain) bool {
 	if w.Replicas < domain.Count || !w.surgesFirst(w.Replicas-domain.Count) {
 		return false
@@ -166,12 +184,13 @@ func (w *Workload) RolloutStalls(domain Domain) bool {
 	return domain.Key == corev1.LabelHostname && w.HostPort() != 0 ||
 		slices.ContainsFunc(w.AntiAffinity().RequiredDuringSchedulingIgnoredDuringExecution, func(term corev1.PodAffinityTerm) bool {
 			return term.TopologyKey == domain.Key && w.Selects(term, w) &&
-				!slices.Contains(term.MatchLabelKeys, appsv1.DefaultDeploymentUniqueLabelKey) // then old pods don't count
+				// With that key, old pods do not exclude new ones.
+				!slices.Contains(term.MatchLabelKeys, appsv1.DefaultDeploymentUniqueLabelKey)
 		})
 }
 
-// surgesFirst reports whether a rollout removes no old pod before a new one is ready, when so many are
-// pending already.
+// surgesFirst reports whether a rollout waits for a new pod to be ready before it removes an old one. pending is the
+// number of pods that are already unavailable.
 func (w *Workload) surgesFirst(pending int) bool {
 	if !w.Is("Deployment") || w.Custom || w.Strategy.Type == appsv1.RecreateDeploymentStrategyType {
 		return false
@@ -181,6 +200,6 @@ func (w *Workload) surgesFirst(pending int) bool {
 		update = *w.Strategy.RollingUpdate
 	}
 	quarter := intstr.FromString("25%")
-	return scaled(intstr.ValueOrDefault(update.MaxUnavailable, quarter), w.Replicas, false) <= pending &&
-		scaled(intstr.ValueOrDefault(update.MaxSurge, quarter), w.Replicas, true) > 0
+	return resolveAmount(intstr.ValueOrDefault(update.MaxUnavailable, quarter), w.Replicas, false) <= pending &&
+		resolveAmount(intstr.ValueOrDefault(update.MaxSurge, quarter), w.Replicas, true) > 0
 }

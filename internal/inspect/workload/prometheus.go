@@ -18,43 +18,43 @@ import (
 
 const (
 	shardLabel = "operator.prometheus.io/shard"
-	// maxShards bounds the work that one small object can ask for.
+	// maxShards limits the work that one small object can cause.
 	maxShards = 100
 )
 
-// operated is a kind of Prometheus Operator's, which makes a StatefulSet of it for each shard. Their CRDs do not say
-// what the pods are like, so this follows the operator's source at 0.93.
-type operated struct {
+// prometheusKind describes a kind of the Prometheus Operator, which creates a StatefulSet for each shard. The CRDs do
+// not describe the pods, so this follows the operator's source at version 0.93.
+type prometheusKind struct {
 	// app is the pods' app.kubernetes.io/name, and nameLabels are the other labels that hold the resource's name.
 	app        string
 	nameLabels []string
-	// volume is the name of the data volume, with %s for the resource's.
+	// volume is the name of the data volume, with %s for the resource's name.
 	volume string
-	// webPort is closed by listenLocal, and peerPort is not. Zero is none.
+	// listenLocal closes webPort, but not peerPort. A peerPort of zero means none.
 	webPort, peerPort int32
 	sharded           bool
 }
 
-func operatedKind(kind schema.GroupKind) (operated, bool) {
+func prometheusKindOf(kind schema.GroupKind) (prometheusKind, bool) {
 	const name = "operator.prometheus.io/name"
 	if kind.Group != "monitoring.coreos.com" {
-		return operated{}, false
+		return prometheusKind{}, false
 	}
 	switch kind.Kind {
 	case "Prometheus":
-		return operated{app: "prometheus", nameLabels: []string{name, "prometheus"}, volume: "prometheus-%s-db", webPort: 9090, sharded: true}, true
+		return prometheusKind{app: "prometheus", nameLabels: []string{name, "prometheus"}, volume: "prometheus-%s-db", webPort: 9090, sharded: true}, true
 	case "PrometheusAgent":
-		return operated{app: "prometheus-agent", nameLabels: []string{name}, volume: "prom-agent-%s-db", webPort: 9090, sharded: true}, true
+		return prometheusKind{app: "prometheus-agent", nameLabels: []string{name}, volume: "prom-agent-%s-db", webPort: 9090, sharded: true}, true
 	case "Alertmanager":
-		return operated{app: "alertmanager", nameLabels: []string{"alertmanager"}, volume: "alertmanager-%s-db", webPort: 9093, peerPort: 9094}, true
+		return prometheusKind{app: "alertmanager", nameLabels: []string{"alertmanager"}, volume: "alertmanager-%s-db", webPort: 9093, peerPort: 9094}, true
 	case "ThanosRuler":
-		return operated{app: "thanos-ruler", nameLabels: []string{"thanos-ruler"}, volume: "thanos-ruler-%s-data", webPort: 10902, peerPort: 10901}, true
+		return prometheusKind{app: "thanos-ruler", nameLabels: []string{"thanos-ruler"}, volume: "thanos-ruler-%s-data", webPort: 10902, peerPort: 10901}, true
 	}
-	return operated{}, false
+	return prometheusKind{}, false
 }
 
-// operatedSpec has the fields that are not a pod's own.
-type operatedSpec struct {
+// prometheusSpec holds the fields of the resource's spec that are not also fields of a pod spec.
+type prometheusSpec struct {
 	Replicas    *int   `json:"replicas"`
 	Shards      int    `json:"shards"`
 	Mode        string `json:"mode"`
@@ -66,13 +66,13 @@ type operatedSpec struct {
 	} `json:"storage"`
 }
 
-func (k operated) read(o *manifest.Object, namespace string) ([]*Workload, error) {
-	var spec operatedSpec
-	if err := decode(o.Field("spec"), &spec, "replicas", "shards", "mode", "version", "listenLocal", "storage"); err != nil {
+func (k prometheusKind) read(o *manifest.Object, namespace string) ([]*Workload, error) {
+	var spec prometheusSpec
+	if err := decodeKeys(o.Field("spec"), &spec, "replicas", "shards", "mode", "version", "listenLocal", "storage"); err != nil {
 		return nil, err
 	}
 	w := &Workload{
-		Object: o, Namespace: namespace, Replicas: 1, kind: o.GetKind(), Custom: true, ordinal: true,
+		Object: o, Namespace: namespace, Replicas: 1, kind: o.GetKind(), Custom: true, runsAsStatefulSet: true,
 		Paths: Paths{Count: []string{"spec", "replicas"}, Metadata: []string{"spec", "podMetadata"}, Spec: []string{"spec"}},
 	}
 	if spec.Replicas != nil {
@@ -90,15 +90,18 @@ func (k operated) read(o *manifest.Object, namespace string) ([]*Workload, error
 	case spec.Mode == "DaemonSet":
 		w.kind = "DaemonSet"
 	case k.sharded && spec.Shards > maxShards:
-		w.Unknown, w.Pod.Labels, w.Paths = fmt.Sprintf("it has more than %d shards", maxShards), nil, Paths{Count: w.Paths.Count}
+		w.Unknown = fmt.Sprintf("it has more than %d shards", maxShards)
+		w.Pod.Labels = nil
+		w.Paths = Paths{Count: w.Paths.Count}
 	case k.sharded:
 		return shardsOf(w, max(spec.Shards, 1)), nil
 	}
 	return []*Workload{w}, nil
 }
 
-// addLabels lets podMetadata override the version, and none of the labels that the operator selects by.
-func (k operated) addLabels(w *Workload, spec operatedSpec) {
+// addLabels adds the labels that the operator puts on the pods. podMetadata can override the version label, but not the
+// labels that the operator selects by.
+func (k prometheusKind) addLabels(w *Workload, spec prometheusSpec) {
 	selected := labels.Set{
 		"app.kubernetes.io/name": k.app, "app.kubernetes.io/instance": w.GetName(), "app.kubernetes.io/managed-by": "prometheus-operator",
 	}
@@ -119,7 +122,7 @@ func (k operated) addLabels(w *Workload, spec operatedSpec) {
 	}
 }
 
-func (k operated) addStorage(w *Workload, spec operatedSpec) {
+func (k prometheusKind) addStorage(w *Workload, spec prometheusSpec) {
 	data := corev1.Volume{Name: fmt.Sprintf(k.volume, w.GetName())}
 	switch {
 	case spec.Storage == nil:
@@ -135,7 +138,7 @@ func (k operated) addStorage(w *Workload, spec operatedSpec) {
 	w.Pod.Spec.Volumes = slices.Insert(w.Pod.Spec.Volumes, 0, data)
 }
 
-func (k operated) addPorts(w *Workload, spec operatedSpec) {
+func (k prometheusKind) addPorts(w *Workload, spec prometheusSpec) {
 	var main corev1.Container
 	if !spec.ListenLocal {
 		main.Ports = append(main.Ports, corev1.ContainerPort{ContainerPort: k.webPort})
@@ -146,7 +149,7 @@ func (k operated) addPorts(w *Workload, spec operatedSpec) {
 	w.Pod.Spec.Containers = slices.Insert(w.Pod.Spec.Containers, 0, main)
 }
 
-// shardsOf keeps shards apart, since one does not stand in for another and a selector may pick just one.
+// shardsOf returns a workload for each shard. Shards are not interchangeable, and a selector may pick just one.
 func shardsOf(w *Workload, count int) []*Workload {
 	shards := make([]*Workload, count)
 	for i := range shards {

@@ -13,46 +13,46 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Set is the workloads of one release, with the objects that bear on them.
+// Set holds the workloads of one release, with their budgets, claims and autoscalers.
 type Set struct {
 	Workloads []*Workload
 	Budgets   []*Budget
 
-	namespace string
-	claims    map[namespaced][]corev1.PersistentVolumeAccessMode
-	scalers   map[namespaced]bounds
-	crds      map[schema.GroupKind]*manifest.Object
-	byObject  map[*manifest.Object][]*Workload
-	pods      index[*Workload]
-	budgets   index[*Budget]
+	namespace   string
+	claims      map[namespacedName][]corev1.PersistentVolumeAccessMode
+	autoscalers map[namespacedName]replicaRange
+	crds        map[schema.GroupKind]*manifest.Object
+	byObject    map[*manifest.Object][]*Workload
+	pods        index[*Workload]
+	budgets     index[*Budget]
 }
 
-type namespaced struct{ namespace, name string }
+type namespacedName struct{ namespace, name string }
 
-type bounds struct{ least, most int }
+type replicaRange struct{ minimum, maximum int }
 
-// Read picks out the workloads. Objects that name no namespace are in the given one. The CRDs among the objects,
-// and then those among elsewhere, tell which custom resources have a scale subresource.
+// Read finds the workloads among objects, and fails if one is malformed. Objects without a namespace are in the given
+// one. The CRDs among objects, and then those among elsewhere, tell which custom resources have a scale subresource.
 func Read(objects []*manifest.Object, namespace string, elsewhere ...*manifest.Object) (*Set, error) {
-	s, unread := ReadAll(objects, namespace, elsewhere...)
+	s, unreadable := ReadAll(objects, namespace, elsewhere...)
 	for _, o := range objects {
-		if unread[o] != nil {
-			return nil, fmt.Errorf("%s in %s: %w", o.ID(), o.Source, unread[o])
+		if unreadable[o] != nil {
+			return nil, fmt.Errorf("%s in %s: %w", o.ID(), o.Source, unreadable[o])
 		}
 	}
 	return s, nil
 }
 
-// ReadAll is [Read] that leaves out the objects which it cannot read, and says why for each.
-func ReadAll(objects []*manifest.Object, namespace string, elsewhere ...*manifest.Object) (s *Set, unread map[*manifest.Object]error) {
+// ReadAll is like [Read], but leaves out malformed objects and returns the error for each.
+func ReadAll(objects []*manifest.Object, namespace string, elsewhere ...*manifest.Object) (s *Set, unreadable map[*manifest.Object]error) {
 	s = &Set{
-		namespace: cmp.Or(namespace, corev1.NamespaceDefault),
-		claims:    map[namespaced][]corev1.PersistentVolumeAccessMode{},
-		scalers:   map[namespaced]bounds{},
-		crds:      map[schema.GroupKind]*manifest.Object{},
-		byObject:  map[*manifest.Object][]*Workload{},
-		pods:      index[*Workload]{},
-		budgets:   index[*Budget]{},
+		namespace:   cmp.Or(namespace, corev1.NamespaceDefault),
+		claims:      map[namespacedName][]corev1.PersistentVolumeAccessMode{},
+		autoscalers: map[namespacedName]replicaRange{},
+		crds:        map[schema.GroupKind]*manifest.Object{},
+		byObject:    map[*manifest.Object][]*Workload{},
+		pods:        index[*Workload]{},
+		budgets:     index[*Budget]{},
 	}
 	for _, o := range slices.Concat(objects, elsewhere) {
 		if o.ID().GroupKind() == kinds.CRD && s.crds[kinds.DefinedBy(o)] == nil {
@@ -60,40 +60,40 @@ func ReadAll(objects []*manifest.Object, namespace string, elsewhere ...*manifes
 		}
 	}
 	for _, o := range objects {
-		s.noteScaler(o)
+		s.addIfAutoscaler(o)
 	}
-	unread = map[*manifest.Object]error{}
+	unreadable = map[*manifest.Object]error{}
 	for _, o := range objects {
 		if err := s.add(o); err != nil {
-			unread[o] = err
+			unreadable[o] = err
 		}
 	}
-	s.fileBudgets(0) // Only now is it known which labels are rare.
-	return s, unread
+	s.indexBudgets(0) // This needs all the workloads, to know which labels are rare.
+	return s, unreadable
 }
 
-func (s *Set) fileBudgets(from int) {
+func (s *Set) indexBudgets(from int) {
 	for i, budget := range s.Budgets[from:] {
-		s.budgets.file(from+i, budget, s.pods.narrowest(budget.Namespace, budget.selector))
+		s.budgets.add(from+i, budget, s.pods.keysForSelector(budget.Namespace, budget.selector))
 	}
 }
 
 // Add reads one more workload, budget or claim.
 func (s *Set) Add(o *manifest.Object) error {
-	filed := len(s.Budgets)
+	indexed := len(s.Budgets)
 	if err := s.add(o); err != nil {
 		return fmt.Errorf("%s in %s: %w", o.ID(), o.Source, err)
 	}
-	s.fileBudgets(filed)
+	s.indexBudgets(indexed)
 	return nil
 }
 
-func (s *Set) noteScaler(o *manifest.Object) {
+func (s *Set) addIfAutoscaler(o *manifest.Object) {
 	switch o.GroupVersionKind().GroupKind().String() {
 	case "HorizontalPodAutoscaler.autoscaling":
-		s.addScaler(o, "minReplicas", "maxReplicas")
+		s.addAutoscaler(o, "minReplicas", "maxReplicas")
 	case "ScaledObject.keda.sh":
-		s.addScaler(o, "minReplicaCount", "maxReplicaCount")
+		s.addAutoscaler(o, "minReplicaCount", "maxReplicaCount")
 	}
 }
 
@@ -108,8 +108,8 @@ func (s *Set) add(o *manifest.Object) error {
 		return err
 	case "PersistentVolumeClaim":
 		var spec corev1.PersistentVolumeClaimSpec
-		err := decode(o.Field("spec"), &spec, "accessModes")
-		s.claims[namespaced{namespace, o.GetName()}] = spec.AccessModes
+		err := decodeKeys(o.Field("spec"), &spec, "accessModes")
+		s.claims[namespacedName{namespace, o.GetName()}] = spec.AccessModes
 		return err
 	}
 	workloads, err := s.read(o)
@@ -118,8 +118,8 @@ func (s *Set) add(o *manifest.Object) error {
 	}
 	s.byObject[o] = workloads
 	for _, w := range workloads {
-		s.autoscale(w)
-		s.pods.file(len(s.Workloads), w, marksOf(w))
+		s.applyAutoscaler(w)
+		s.pods.add(len(s.Workloads), w, indexKeysOf(w))
 		s.Workloads = append(s.Workloads, w)
 	}
 	return nil
@@ -137,21 +137,23 @@ func (s *Set) read(o *manifest.Object) ([]*Workload, error) {
 // Of returns the workloads of an object: none, one, or one for each shard.
 func (s *Set) Of(o *manifest.Object) []*Workload { return s.byObject[o] }
 
-func (s *Set) addScaler(o *manifest.Object, leastField, mostField string) {
-	const kedaDefaultMost = 100
-	least, _ := o.Field("spec", leastField).(int64)
-	most, _ := o.Field("spec", mostField).(int64)
+func (s *Set) addAutoscaler(o *manifest.Object, minField, maxField string) {
+	const kedaDefaultMax = 100
+	minimum, _ := o.Field("spec", minField).(int64)
+	maximum, _ := o.Field("spec", maxField).(int64)
 	target := cmp.Or(o.Text("spec", "scaleTargetRef", "kind"), "Deployment") + "/" + o.Text("spec", "scaleTargetRef", "name")
-	s.scalers[namespaced{cmp.Or(o.GetNamespace(), s.namespace), target}] = bounds{max(int(least), 1), cmp.Or(int(most), kedaDefaultMost)}
+	s.autoscalers[namespacedName{cmp.Or(o.GetNamespace(), s.namespace), target}] = replicaRange{max(int(minimum), 1), cmp.Or(int(maximum), kedaDefaultMax)}
 }
 
-// autoscale leaves zero alone, as the autoscaler does. Of what has shards, it scales those and not the replicas.
-func (s *Set) autoscale(w *Workload) {
-	if kind, _ := operatedKind(w.ID().GroupKind()); kind.sharded {
+// applyAutoscaler sets the replica counts from the workload's autoscaler, if it has one. An autoscaler ignores a
+// workload with zero replicas. For a sharded Prometheus, it scales the shards and not the replicas.
+func (s *Set) applyAutoscaler(w *Workload) {
+	if kind, _ := prometheusKindOf(w.ID().GroupKind()); kind.sharded {
 		return
 	}
-	if scale, found := s.scalers[namespaced{w.Namespace, w.ID().String()}]; found && w.Replicas > 0 {
-		w.Replicas, w.MaxReplicas, w.Autoscaled = scale.least, scale.most, true
+	if scale, found := s.autoscalers[namespacedName{w.Namespace, w.ID().String()}]; found && w.Replicas > 0 {
+		w.Replicas, w.MaxReplicas = scale.minimum, scale.maximum
+		w.Autoscaled = true
 	}
 }
 
@@ -163,39 +165,41 @@ func (s *Set) Refresh(w *Workload) error {
 	}
 	for i, shard := range s.Of(w.Object) {
 		if !maps.Equal(shard.Pod.Labels, fresh[i].Pod.Labels) {
-			s.pods.file(slices.Index(s.Workloads, shard), shard, marksOf(fresh[i]))
+			s.pods.add(slices.Index(s.Workloads, shard), shard, indexKeysOf(fresh[i]))
 		}
 		*shard = *fresh[i]
-		s.autoscale(shard)
+		s.applyAutoscaler(shard)
 	}
 	return nil
 }
 
-// Repelled counts the pods of w's object, in all of its shards, that required anti-affinity gives a domain each.
-func (s *Set) Repelled(w *Workload, domain Domain) (pods int) {
+// CountExcluded counts the pods, in all shards of w's object, that w's required anti-affinity keeps in separate
+// domains.
+func (s *Set) CountExcluded(w *Workload, domain Domain) (pods int) {
 	for _, shard := range s.Of(w.Object) {
-		if w.Repels(shard, domain) {
+		if w.Excludes(shard, domain) {
 			pods += shard.Replicas
 		}
 	}
 	return pods
 }
 
-// Shareable reports whether pods on different nodes can mount a claim of w's, and whether that is known.
+// Shareable reports whether pods on different nodes can mount one of w's claims. known is false if the claim is not in
+// the set.
 func (s *Set) Shareable(w *Workload, claim string) (shareable, known bool) {
-	modes := s.claims[namespaced{w.Namespace, claim}]
+	modes := s.claims[namespacedName{w.Namespace, claim}]
 	return slices.Contains(modes, corev1.ReadWriteMany) || slices.Contains(modes, corev1.ReadOnlyMany), len(modes) > 0
 }
 
 // BudgetsOf returns the budgets that select w's pods.
 func (s *Set) BudgetsOf(w *Workload) []*Budget {
-	return slices.DeleteFunc(s.budgets.under(marksOf(w)), func(budget *Budget) bool { return !budget.Covers(w) })
+	return slices.DeleteFunc(s.budgets.find(indexKeysOf(w)), func(budget *Budget) bool { return !budget.Covers(w) })
 }
 
-// CoveredBy returns the workloads that keep pods running under a budget.
+// CoveredBy returns the long-running workloads whose pods a budget selects.
 func (s *Set) CoveredBy(budget *Budget) []*Workload {
 	var covered []*Workload
-	for _, w := range s.pods.under(s.pods.narrowest(budget.Namespace, budget.selector)) {
+	for _, w := range s.pods.find(s.pods.keysForSelector(budget.Namespace, budget.selector)) {
 		if budget.Covers(w) && w.Replicas > 0 && !w.IsHook() && (w.Replicated() || w.Is("DaemonSet")) {
 			covered = append(covered, w)
 		}

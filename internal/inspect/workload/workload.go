@@ -1,8 +1,9 @@
-// Package workload reads rendered objects as the scheduler and the disruption controller will see them.
-// It gives checks and fitting one view, so that what one flags the other mends.
+// Package workload reads rendered objects as the scheduler and the disruption controller will see them. The rules of
+// check and fit share this view, so that fit mends exactly what check reports.
 //
-// Beside the built-in kinds it reads the custom resources that stand for pods: those with a scale subresource, and
-// Prometheus Operator's.
+// Start at [ReadAll], which returns a [Set] of each [Workload] and [Budget] in a release. Besides the built-in kinds it
+// reads the custom resources that run pods: those with a scale subresource (custom.go), and those of the Prometheus
+// Operator (prometheus.go). placement.go and zone.go answer where a workload's pods can run.
 package workload
 
 import (
@@ -22,7 +23,7 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Workload is an object that runs pods, or one shard of it.
+// Workload is an object that runs pods, or one shard of such an object.
 type Workload struct {
 	*manifest.Object
 
@@ -31,25 +32,25 @@ type Workload struct {
 	Pod      corev1.Pod
 	Selector *metav1.LabelSelector
 	Strategy appsv1.DeploymentStrategy
-	// Replicas and MaxReplicas differ under an autoscaler.
+	// Under an autoscaler, Replicas is its minimum and MaxReplicas its maximum. Otherwise they are equal.
 	Replicas, MaxReplicas int
 	Autoscaled            bool
 
 	Paths Paths
 	// Custom is set for a custom resource.
 	Custom bool
-	// Unknown says why the spec of a custom resource's pods cannot be known. Pod then has labels at most.
+	// Unknown says why the pod spec of a custom resource cannot be known, or is empty. Pod then has at most labels.
 	Unknown string
 
-	// kind is the object's own, or DaemonSet for a custom resource that runs as one.
+	// kind is the object's kind, or DaemonSet for a custom resource that runs as a DaemonSet.
 	kind string
-	// ordinal is set for a custom resource that runs as a StatefulSet.
-	ordinal        bool
-	claimTemplates []string
+	// runsAsStatefulSet is set for a custom resource whose operator creates a StatefulSet.
+	runsAsStatefulSet bool
+	claimTemplates    []string
 }
 
-// Paths say where in its object a workload has its count, and its pods' metadata and spec. The last two are nil for
-// pods that are unknown.
+// Paths are the paths in a workload's object of its replica count, and of its pods' metadata and spec. The last two are
+// nil if the pods are unknown.
 type Paths struct{ Count, Metadata, Spec []string }
 
 func pathsBelow(template, count []string) Paths {
@@ -74,26 +75,26 @@ func (w *Workload) Is(kinds ...string) bool {
 	return slices.Contains(kinds, w.kind)
 }
 
-// Replicated reports whether a controller keeps a set number of the pods running.
+// Replicated reports whether a controller keeps a fixed number of the pods running.
 func (w *Workload) Replicated() bool {
 	return w.Is("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController") || w.Custom && !w.Is("DaemonSet")
 }
 
-// RunsAsStatefulSet reports whether it is a StatefulSet, or is known to become one.
-func (w *Workload) RunsAsStatefulSet() bool { return w.Is("StatefulSet") || w.ordinal }
+// RunsAsStatefulSet reports whether the workload is a StatefulSet, or its operator is known to create one.
+func (w *Workload) RunsAsStatefulSet() bool { return w.Is("StatefulSet") || w.runsAsStatefulSet }
 
-// Stateless reports whether any pod can stand in for any other.
+// Stateless reports whether the pods are interchangeable.
 func (w *Workload) Stateless() bool {
 	return w.Replicated() && w.Unknown == "" && !w.RunsAsStatefulSet() && !w.OwnsVolumes() && len(w.Claims()) == 0
 }
 
-// labelled reports whether enough is known of the pods' labels to try a selector on them.
-func (w *Workload) labelled() bool { return w.Unknown == "" || len(w.Pod.Labels) > 0 }
+// hasKnownLabels reports whether a selector can be tested against the pods.
+func (w *Workload) hasKnownLabels() bool { return w.Unknown == "" || len(w.Pod.Labels) > 0 }
 
-// OwnsVolumes reports whether each replica has volumes of its own, which stay in the zone where they were made.
+// OwnsVolumes reports whether each replica has its own volumes, which tie it to the zone where they were created.
 func (w *Workload) OwnsVolumes() bool { return len(w.claimTemplates) > 0 }
 
-// Claims names the volume claims that every replica mounts.
+// Claims returns the names of the PersistentVolumeClaims that all replicas mount.
 func (w *Workload) Claims() []string {
 	var names []string
 	for _, volume := range w.Volumes() {
@@ -104,7 +105,7 @@ func (w *Workload) Claims() []string {
 	return names
 }
 
-// Volumes returns the pods' volumes, but for those that a claim template overrides.
+// Volumes returns the pods' volumes, except those that a claim template overrides.
 func (w *Workload) Volumes() []corev1.Volume {
 	return slices.DeleteFunc(slices.Clone(w.Pod.Spec.Volumes), func(v corev1.Volume) bool {
 		return slices.Contains(w.claimTemplates, v.Name)
@@ -123,7 +124,7 @@ func (w *Workload) SelectorFields() any {
 	return map[string]any{"matchLabels": fields}
 }
 
-// AsPod returns a Pod with all that the object says of its pods' spec. It shares the object's fields.
+// AsPod returns a Pod with the workload's whole pod spec. The spec is shared with the object, and not copied.
 func (w *Workload) AsPod() *manifest.Object {
 	pod := manifest.New(map[string]any{"apiVersion": "v1", "kind": "Pod"})
 	if w.Paths.Spec != nil {
@@ -144,11 +145,13 @@ func newWorkload(o *manifest.Object, template []string, namespace string) (*Work
 		} `json:"volumeClaimTemplates"`
 	}
 	w := &Workload{Object: o, Namespace: namespace, Replicas: 1, kind: o.GetKind(), Paths: pathsBelow(template, []string{"spec", "replicas"})}
-	err := errors.Join(decode(o.Field("spec"), &spec, "replicas", "selector", "strategy", "volumeClaimTemplates"), w.readPod())
+	err := errors.Join(decodeKeys(o.Field("spec"), &spec, "replicas", "selector", "strategy", "volumeClaimTemplates"), w.readPod())
 	if spec.Replicas != nil {
 		w.Replicas = *spec.Replicas
 	}
-	w.Selector, w.Strategy, w.MaxReplicas = spec.Selector, spec.Strategy, w.Replicas
+	w.MaxReplicas = w.Replicas
+	w.Selector = spec.Selector
+	w.Strategy = spec.Strategy
 	for _, claim := range spec.Claims {
 		w.claimTemplates = append(w.claimTemplates, claim.Metadata.Name)
 	}
@@ -158,26 +161,27 @@ func newWorkload(o *manifest.Object, template []string, namespace string) (*Work
 func (w *Workload) readPod() error {
 	pod := untyped.Map(w.Field(w.Paths.Spec...))
 	err := errors.Join(
-		decode(w.Field(w.Paths.Metadata...), &w.Pod.ObjectMeta, "labels", "annotations"),
-		decode(pod, &w.Pod.Spec, "affinity", "hostNetwork", "nodeSelector", "tolerations", "topologySpreadConstraints", "volumes"),
+		decodeKeys(w.Field(w.Paths.Metadata...), &w.Pod.ObjectMeta, "labels", "annotations"),
+		decodeKeys(pod, &w.Pod.Spec, "affinity", "hostNetwork", "nodeSelector", "tolerations", "topologySpreadConstraints", "volumes"),
 	)
 	containers := untyped.List(pod["containers"])
 	w.Pod.Spec.Containers = make([]corev1.Container, len(containers))
 	for i, container := range containers {
-		err = cmp.Or(err, decode(container, &w.Pod.Spec.Containers[i], "ports"))
+		err = cmp.Or(err, decodeKeys(container, &w.Pod.Spec.Containers[i], "ports"))
 	}
 	return err
 }
 
-// decode converts only the given keys, so that a fault elsewhere in an object is left to the apiserver.
-func decode[T any](value any, into *T, keys ...string) error {
+// decodeKeys decodes only the given keys of a map, so that a fault elsewhere in the object is left for validation to
+// report.
+func decodeKeys[T any](value any, into *T, keys ...string) error {
 	all, _ := value.(map[string]any)
 	picked := maps.Clone(all)
 	maps.DeleteFunc(picked, func(key string, _ any) bool { return !slices.Contains(keys, key) })
 	if len(picked) == 0 || runtime.DefaultUnstructuredConverter.FromUnstructured(picked, into) == nil {
 		return nil
 	}
-	// The slower way says which field is wrong.
+	// Decode again through JSON, which is slower but names the wrong field in its error.
 	data, err := json.Marshal(picked)
 	if err != nil {
 		return fmt.Errorf("reading %v: %w", keys, err)

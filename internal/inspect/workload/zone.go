@@ -13,27 +13,28 @@ func isZoneKey(key string) bool {
 	return key == corev1.LabelTopologyZone || key == corev1.LabelFailureDomainBetaZone
 }
 
-// Zones returns those that the pods may run in. Zones that they ask for by name count whether or not the pool has
-// them, since a profile's have made-up names.
+// Zones returns the zones that the pods may run in. A zone that they ask for by name counts even if the pool lacks it,
+// because the zones of a profile have made-up names.
 func (w *Workload) Zones(pool topology.Pool) []string {
 	for key, zone := range w.Pod.Spec.NodeSelector {
 		if isZoneKey(key) {
 			return []string{zone}
 		}
 	}
-	affinity := w.Pod.Spec.Affinity
-	if affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+	required := w.RequiredNodeAffinity()
+	if required == nil {
 		return pool.Zones
 	}
 	zones := sets.New[string]()
-	for _, term := range affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
+	for _, term := range required.NodeSelectorTerms {
 		zones = zones.Union(zonesOf(term, pool))
 	}
 	return sets.List(zones)
 }
 
 func zonesOf(term corev1.NodeSelectorTerm, pool topology.Pool) sets.Set[string] {
-	allowed, named, barred := sets.New(pool.Zones...), false, sets.New[string]()
+	allowed, barred := sets.New(pool.Zones...), sets.New[string]()
+	named := false
 	for _, r := range term.MatchExpressions {
 		switch {
 		case !isZoneKey(r.Key):
@@ -42,14 +43,16 @@ func zonesOf(term corev1.NodeSelectorTerm, pool topology.Pool) sets.Set[string] 
 		case r.Operator == corev1.NodeSelectorOpIn && named:
 			allowed = allowed.Intersection(sets.New(r.Values...))
 		case r.Operator == corev1.NodeSelectorOpIn:
-			allowed, named = sets.New(r.Values...), true
+			allowed = sets.New(r.Values...)
+			named = true
 		}
 	}
 	return allowed.Difference(barred)
 }
 
-// GathersInOneZone reports whether required affinity draws every replica to the zone or the node of the first.
-func (w *Workload) GathersInOneZone() bool {
+// ConfinedByPodAffinity reports whether required pod affinity puts every replica in the zone or on the node of the
+// first.
+func (w *Workload) ConfinedByPodAffinity() bool {
 	affinity := w.Pod.Spec.Affinity
 	return affinity != nil && affinity.PodAffinity != nil &&
 		slices.ContainsFunc(affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution, func(term corev1.PodAffinityTerm) bool {
