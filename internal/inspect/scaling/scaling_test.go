@@ -91,7 +91,7 @@ func TestJudge(t *testing.T) {
 		{name: "server with a fixed count", objects: []string{plain, service, budget}, offers: scaling.ChartOptions{FixedCount: true}, want: scaling.Unproven, reason: "no value"},
 		{name: "election under Recreate", objects: []string{recreated}, want: scaling.Safe},
 		{name: "election under Recreate, with a fixed count", objects: []string{recreated}, offers: scaling.ChartOptions{FixedCount: true}, want: scaling.Singleton},
-		{name: "server in charge of others", objects: []string{strings.Replace(plain, "name: app", "name: app-master", 1), service, budget}, want: scaling.Unproven, reason: "by its name"},
+		{name: "server in charge of others", objects: []string{strings.Replace(plain, "name: app", "name: app-master", 1), service, budget}, want: scaling.Unproven, reason: "its name suggests"},
 		{name: "budget alone", objects: []string{plain, budget}, want: scaling.Unproven, reason: "no Service"},
 		{name: "controller under a budget", objects: []string{plain, service, budget, watcher}, want: scaling.Unproven, reason: "watches"},
 		{name: "webhook under a budget", objects: []string{plain, service, budget, watcher, webhook}, want: scaling.Safe, reason: "apiserver"},
