@@ -76,7 +76,7 @@ func newRendering(ctx context.Context, prepared *release.Prepared, on matrix.Cas
 		return nil, err
 	}
 	objects := slices.DeleteFunc(slices.Clone(rendered.Objects), (*manifest.Object).IsHook)
-	crds := on.NeededCRDs
+	crds := on.Needed
 	if slices.ContainsFunc(objects, workload.NeedsCRD) { // Decode CRDs only if they are needed, since that is slow.
 		own, err := prepared.CRDs(rendered.Output)
 		if err != nil {
