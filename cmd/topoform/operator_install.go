@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"oras.land/oras-go/v2/registry/remote/credentials"
 
@@ -150,7 +151,7 @@ func (f *installFlags) operatorValues(ctx context.Context, runner *release.Runne
 			return nil, fmt.Errorf("release %s reads encrypted files; give the operator its key with --age-key FILE", prepared.Spec.Name)
 		}
 	}
-	values.RBAC, err = f.deriveRights(ctx, runner, file, releases)
+	values.RBAC, err = f.deriveRights(ctx, runner, file, self, releases)
 	if err != nil {
 		return nil, err
 	}
@@ -266,7 +267,7 @@ func readsEncryptedFiles(ctx context.Context, prepared *release.Prepared) bool {
 
 // deriveRights returns the rights for this cluster, for every other topology that it may get, and for pruning what is
 // installed.
-func (f *installFlags) deriveRights(ctx context.Context, runner *release.Runner, file *release.File, releases []*release.Prepared) (*rbac.Rights, error) {
+func (f *installFlags) deriveRights(ctx context.Context, runner *release.Runner, file *release.File, self release.Spec, releases []*release.Prepared) (*rbac.Rights, error) {
 	options, err := fileRBACOptions(f.cmd, file)
 	if err != nil {
 		return nil, err
@@ -279,12 +280,32 @@ func (f *installFlags) deriveRights(ctx context.Context, runner *release.Runner,
 	options.Facts = append(options.Facts, facts)
 	options.API = api
 	options.Cluster = runner.Cluster
-	options.Installed = func(spec release.Spec) (apply.Inventory, error) {
-		status, _, err := runner.Repairer(spec.Namespace, spec.Name).Read(ctx)
-		if err != nil {
-			return nil, err
-		}
-		return status.Inventory, nil
-	}
+	options.Installed = installedOperator{runner, "topoform:" + self.Namespace + ":" + self.Name}
 	return rbac.Derive(ctx, releases, options)
+}
+
+// installedOperator reads what an earlier install and its operator have left on the cluster.
+type installedOperator struct {
+	runner *release.Runner
+	// roleName is the name that builtin:operator gives its ClusterRole and its Roles.
+	roleName string
+}
+
+func (o installedOperator) Inventory(ctx context.Context, spec release.Spec) (apply.Inventory, error) {
+	status, _, err := o.runner.Repairer(spec.Namespace, spec.Name).Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return status.Inventory, nil
+}
+
+// Rules can be trusted, unlike a record, because Kubernetes lets a user write only roles whose rights that user has.
+func (o installedOperator) Rules(ctx context.Context, namespace string) ([]rbacv1.PolicyRule, error) {
+	client := o.runner.Cluster.Typed.RbacV1()
+	if namespace == "" {
+		role, err := client.ClusterRoles().Get(ctx, o.roleName, metav1.GetOptions{})
+		return role.Rules, cluster.IgnoreNotFound(err)
+	}
+	role, err := client.Roles(namespace).Get(ctx, o.roleName, metav1.GetOptions{})
+	return role.Rules, cluster.IgnoreNotFound(err)
 }

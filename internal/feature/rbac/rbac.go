@@ -11,8 +11,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/topoform/topoform/apply"
+	rbacv1 "k8s.io/api/rbac/v1"
+
 	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/base/parallel"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
 	"github.com/topoform/topoform/render"
@@ -31,8 +33,8 @@ type Options struct {
 	NoProfiles bool
 	// Essential leaves out the rights that are only needed for optional checks before a write.
 	Essential bool
-	// Installed, if set, lists a release's objects on the cluster. Those that have left its chart have yet to be pruned.
-	Installed func(release.Spec) (apply.Inventory, error)
+	// Installed, if set, is used to keep the rights to prune objects that have left their chart.
+	Installed Installation
 	// API, if set, gives the resource and scope of kinds that the releases do not define.
 	API *cluster.API
 	// Cluster, if set, is where the objects of valuesFrom are read.
@@ -69,6 +71,11 @@ func Derive(ctx context.Context, releases []*release.Prepared, options Options) 
 			return nil, fmt.Errorf("release %s: %w", r.Spec.Name, err)
 		}
 	}
+	for _, r := range rendered {
+		if err := d.keepPruneRights(ctx, r); err != nil {
+			return nil, fmt.Errorf("release %s: %w", r.Spec.Name, err)
+		}
+	}
 	rights := d.grants.rights()
 	rights.CreateNamespaces = slices.DeleteFunc(createdNamespaces(rendered), func(namespace string) bool {
 		return rights.NamespaceRules[namespace] == nil
@@ -89,7 +96,7 @@ func (d *derivation) grantRelease(r *renderedRelease) error {
 			}
 		}
 	}
-	return pruneInstalled(d, r)
+	return nil
 }
 
 // createdNamespaces returns the sorted names of the namespaces that the releases create.
@@ -117,6 +124,8 @@ type derivation struct {
 	kinds  *kindCatalog
 	// served lists the APIs that the releases rendered so far define.
 	served []string
+	// rulesByNamespace caches Installed.Rules.
+	rulesByNamespace parallel.Once[string, []rbacv1.PolicyRule]
 }
 
 // inOrderOfNeeds puts each release after those that it needs.

@@ -78,17 +78,17 @@ func (g grants) addRule(namespace string, rule rbacv1.PolicyRule) {
 	}
 }
 
-// verbsNotImplied returns the verbs on a target that are not already granted cluster-wide or on its whole resource.
-func (g grants) verbsNotImplied(on target) []string {
-	verbs := g[on]
+// implied returns the verbs that a target gets from a wider grant: across the cluster, or on its whole resource.
+func (g grants) implied(on target) sets.Set[string] {
+	var verbs sets.Set[string]
 	for _, namespace := range []string{on.namespace, clusterWide} {
 		for _, name := range []string{on.name, ""} {
 			if wider := (target{on.GroupResource, namespace, name, on.url}); wider != on {
-				verbs = verbs.Difference(g[wider])
+				verbs = verbs.Union(g[wider])
 			}
 		}
 	}
-	return sets.List(verbs)
+	return verbs
 }
 
 // rights merges the grants into few rules, in a fixed order, without widening any.
@@ -97,7 +97,7 @@ func (g grants) rights() *Rights {
 	for _, on := range slices.SortedFunc(maps.Keys(g), func(a, b target) int {
 		return cmp.Or(cmp.Compare(a.url, b.url), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.name, b.name))
 	}) {
-		if verbs := g.verbsNotImplied(on); len(verbs) > 0 {
+		if verbs := sets.List(g[on].Difference(g.implied(on))); len(verbs) > 0 {
 			byNamespace[on.namespace] = append(byNamespace[on.namespace], on.rule(verbs...))
 		}
 	}

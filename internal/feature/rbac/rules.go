@@ -2,7 +2,6 @@ package rbac
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -117,25 +116,6 @@ func grantClusterOperator(d *derivation, _ *renderedRelease) {
 		resource.Resource += "/status"
 		d.grants.add(clusterWide, resource, d.ClusterOperator, "update")
 	}
-}
-
-// pruneInstalled keeps the rights to delete what a release has now, in the same change that takes it out of the chart.
-func pruneInstalled(d *derivation, r *renderedRelease) error {
-	if d.Installed == nil {
-		return nil
-	}
-	inventory, err := d.Installed(r.Spec)
-	for _, entry := range inventory {
-		if entry.Role == apply.Borrowed {
-			continue
-		}
-		object := manifest.New(map[string]any{})
-		object.SetGroupVersionKind(entry.GroupKind().WithVersion(entry.Version))
-		object.SetNamespace(entry.Namespace)
-		object.SetName(entry.Name)
-		err = errors.Join(err, grantWrite(d, d.scope(r, object)), grantPruneChecks(d, d.scope(r, object)))
-	}
-	return err
 }
 
 // scopedObject is a rendered object with its resource and namespace resolved.
