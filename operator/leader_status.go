@@ -55,8 +55,12 @@ func (l *leader) updateSummary(releases []releaseStatus) {
 	if l.inputs.err != nil {
 		state.InputsError = truncateMessage(l.inputs.err.Error())
 	}
+	state.Suspended = map[releaseKey]string{}
 	failures := map[string]string{}
 	for _, release := range releases {
+		if release.suspendedVersion != "" {
+			state.Suspended[release.key] = release.suspendedVersion
+		}
 		if release.err != nil {
 			failures[string(release.key)] = truncateMessage(release.err.Error())
 		} else if previous, failed := state.Failures[string(release.key)]; failed && !release.isObserved() {

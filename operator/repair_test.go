@@ -1,11 +1,13 @@
 package operator_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/topoform/topoform/internal/testing/testcluster"
+	"github.com/topoform/topoform/release"
 )
 
 const sharedWithControllers = `apiVersion: admissionregistration.k8s.io/v1
@@ -138,6 +141,38 @@ func TestASuspensionEndsARepairThatWaits(t *testing.T) {
 	eventually(t, "a repair that is retried", func() bool { return attempts.Load() > 5 })
 	s.topoform("suspend", "a")
 	p.serves("/metrics", s.metric("release_suspended", "a", 1))
+}
+
+func TestSuspendWaitsForTheRepairInFlight(t *testing.T) {
+	s := sharedSite(t, map[string]string{"topoform.yaml": oneRelease})
+	s.start("op")
+	s.reports("Available Upgradeable")
+	var writing atomic.Bool
+	proceed, letProceed := context.WithCancel(t.Context())
+	defer letProceed()
+	s.Admit(t, s.namespace, "configmaps", func(request *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
+		if request.UserInfo.Username == "op@"+s.namespace && !*request.DryRun {
+			writing.Store(true)
+			<-proceed.Done()
+		}
+		return &admissionv1.AdmissionResponse{Allowed: true}
+	})
+	s.scribble("a-0")
+	eventually(t, "the repair's write", writing.Load)
+
+	var warnings strings.Builder
+	suspend := s.command("suspend", "a")
+	suspend.Stderr = &warnings
+	s.check(suspend.Start())
+	eventually(t, "a suspended record", func() bool {
+		record := must(s.Client.Typed.CoreV1().Secrets(s.namespace).Get(t.Context(), release.RecordName("a"), metav1.GetOptions{}))
+		return record.Labels[release.SuspendedLabel] == "true"
+	})
+	time.AfterFunc(500*time.Millisecond, letProceed) // A command that did not wait would have returned by then.
+	s.check(suspend.Wait())
+	if text := must(s.note("a-0", "text")); text != "first" || warnings.Len() > 0 {
+		t.Errorf("when suspend returned, the note said %q; it printed %q", text, &warnings)
+	}
 }
 
 const dependOnOthers = `{{- $old := lookup "v1" "Secret" .Release.Namespace "password" }}

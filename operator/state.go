@@ -40,6 +40,8 @@ type state struct {
 	InputsError string            `json:"inputsError,omitempty"`
 	Failures    map[string]string `json:"failures,omitempty"`
 	LastRequest string            `json:"answered,omitempty"`
+	// Suspended has the resourceVersion of each suspended record that its worker has seen, for [AwaitSuspension].
+	Suspended map[releaseKey]string `json:"suspended,omitempty"`
 }
 
 // rollout is the last revision of a release that was seen healthy, if any was.

@@ -35,6 +35,7 @@ type Status struct {
 	Failures map[string]string `json:"failures,omitempty"`
 
 	lastRequest string
+	suspended   map[releaseKey]string
 }
 
 // ReadStatus returns the status of the operator with this namespace and name. If the caller may not read the Lease,
@@ -46,7 +47,7 @@ func ReadStatus(ctx context.Context, client *cluster.Client, namespace, name str
 	}
 	status := &Status{
 		Conditions: stored.Status.Conditions, Bundle: stored.Bundle, NextBundle: stored.NextBundle,
-		InputsError: stored.InputsError, Failures: stored.Failures, lastRequest: stored.LastRequest,
+		InputsError: stored.InputsError, Failures: stored.Failures, lastRequest: stored.LastRequest, suspended: stored.Suspended,
 	}
 	live, err := client.Typed.CoordinationV1().Leases(namespace).Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsForbidden(err) {

@@ -8,8 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/internal/feature/advice"
 	"github.com/topoform/topoform/internal/kube/apierr"
@@ -50,6 +48,8 @@ type report struct {
 	// needsTopology is set if the release is rendered for the cluster's detected topology.
 	needsTopology bool
 	suspended     bool
+	// suspendedVersion confirms a suspension for [AwaitSuspension]. It is the resourceVersion of the suspended record.
+	suspendedVersion string
 	// fromRecord is set for a release that has no inputs, once its record has been read.
 	fromRecord bool
 	// err says why the inputs are not applied, or else why a repair has failed. unloadable is set if they did not load.
@@ -104,6 +104,8 @@ type worker struct {
 	// recordChanged fires when the release is suspended, resumed or deleted. waiting fires when the apply or repair in
 	// flight starts to wait, and so can be interrupted safely.
 	recordChanged, waiting signal
+	// suspendedVersions receives the resourceVersion of the record while it is suspended, and "" once it is resumed.
+	suspendedVersions mailbox[string]
 }
 
 func newWorker(shared *shared, key releaseKey) *worker {
@@ -113,7 +115,7 @@ func newWorker(shared *shared, key releaseKey) *worker {
 		state: workerState{stale: true}, loads: newLoadState(), reportedFailures: map[failureKind]bool{},
 		objects: newObjectTracker(shared.watches, namespace, name), driftBackoff: driftBackoff{},
 		health:        healthTracker{unhealthy: map[manifest.ID]apply.Health{}},
-		recordChanged: newSignal(), waiting: newSignal(),
+		recordChanged: newSignal(), waiting: newSignal(), suspendedVersions: newMailbox[string](),
 	}
 	w.runner = shared.runner(w.onProgress)
 	w.repairs.Repairer = w.runner.Repairer(namespace, name)
@@ -142,6 +144,9 @@ func (w *worker) run(stop, abort context.Context) {
 			w.transition(inputsChanged)
 		case <-w.recordChanged:
 			w.transition(clusterChanged)
+		case version := <-w.suspendedVersions:
+			// No repair is in flight here, and any later one reads the record first.
+			w.report.suspendedVersion = version
 		case <-w.objects.changed:
 		case <-timerAt(due):
 		}
@@ -274,21 +279,24 @@ func (w *worker) publishReport() {
 	}
 }
 
-// watchRecord fires recordChanged when a user suspends, resumes or deletes the release. It ignores other changes to the
-// record, which are the worker's own writes.
+// watchRecord fires recordChanged when a user suspends, resumes or deletes the release. Other changes to the record
+// are the worker's own writes, or a user's while the release is suspended, and call for no apply.
 func (w *worker) watchRecord(ctx context.Context) {
 	namespace, name := w.key.split()
-	records := topic{corev1.SchemeGroupVersion.WithResource("secrets"), namespace, recordLabel}
 	var existed, wasSuspended bool
-	w.watches.subscribe(ctx, records, name, func(seen map[string]*metadata, complete bool) {
+	w.watches.subscribe(ctx, topic{secretsResource(), namespace, recordLabel}, name, func(seen map[string]*metadata, complete bool) {
 		record, hasEvent := seen[release.RecordName(name)]
 		if !hasEvent && !complete {
 			return
 		}
-		isSuspended := record != nil && record.Labels[release.SuspendedLabel] == "true"
-		if isSuspended != wasSuspended || existed && record == nil {
+		if isSuspended(record) != wasSuspended || existed && record == nil {
 			w.recordChanged.notify()
 		}
-		existed, wasSuspended = record != nil, isSuspended
+		if isSuspended(record) {
+			w.suspendedVersions.put(record.ResourceVersion)
+		} else if wasSuspended {
+			w.suspendedVersions.put("")
+		}
+		existed, wasSuspended = record != nil, isSuspended(record)
 	})
 }

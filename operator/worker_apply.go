@@ -165,13 +165,13 @@ func (w *worker) recheck(stop context.Context) {
 	}
 }
 
-func (w *worker) setSuspended(ctx context.Context, isSuspended bool) {
+func (w *worker) setSuspended(ctx context.Context, nowSuspended bool) {
 	switch {
-	case isSuspended && !w.state.suspended:
+	case nowSuspended && !w.state.suspended:
 		w.transition(suspended)
 		w.repairs.forgetFailure()
 		w.events.warning(ctx, "ReleaseSuspended", "release "+string(w.key)+" is suspended, and is left alone until it is resumed")
-	case !isSuspended && w.state.suspended:
+	case !nowSuspended && w.state.suspended:
 		w.transition(resumed)
 		w.events.normal(ctx, "ReleaseResumed", "release "+string(w.key)+" is applied again")
 	}

@@ -3,14 +3,20 @@ package main
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/operator"
 	"github.com/topoform/topoform/release"
 )
 
+// confirmationTimeout allows for a repair that waits for a slow admission webhook.
+const confirmationTimeout = 30 * time.Second
+
 func newSuspendCommand(g *globals) *cobra.Command {
-	return switchCommand(g, (*release.Runner).Suspend, "suspended", &cobra.Command{
+	return withSuspension(g, true, &cobra.Command{
 		Use:   "suspend NAME",
 		Short: "Stop the operator from applying a release, so that you can edit it",
 		Example: `  topoform suspend web -n shop
@@ -19,14 +25,15 @@ func newSuspendCommand(g *globals) *cobra.Command {
 }
 
 func newResumeCommand(g *globals) *cobra.Command {
-	return switchCommand(g, (*release.Runner).Resume, "resumed", &cobra.Command{
+	return withSuspension(g, false, &cobra.Command{
 		Use:     "resume NAME",
 		Short:   "Hand a suspended release back to the operator, which undoes your edits",
 		Example: `  topoform resume web -n shop`,
 	})
 }
 
-func switchCommand(g *globals, flip func(*release.Runner, context.Context, string, string) error, done string, cmd *cobra.Command) *cobra.Command {
+// withSuspension makes cmd suspend or resume the release that its argument names.
+func withSuspension(g *globals, suspend bool, cmd *cobra.Command) *cobra.Command {
 	cmd.Args = releaseName(0)
 	files := addFileFlags(cmd, g)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -34,11 +41,28 @@ func switchCommand(g *globals, flip func(*release.Runner, context.Context, strin
 		if err != nil {
 			return err
 		}
-		if err := flip(runner, cmd.Context(), spec.Namespace, spec.Name); err != nil {
+		change, result := runner.Resume, "resumed"
+		if suspend {
+			change, result = runner.Suspend, "suspended"
+		}
+		if err := change(cmd.Context(), spec.Namespace, spec.Name); err != nil {
 			return err
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "Release %s/%s is %s.\n", spec.Namespace, spec.Name, done)
+		if suspend {
+			awaitSuspension(cmd, runner.Cluster, spec)
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "Release %s/%s is %s.\n", spec.Namespace, spec.Name, result)
 		return nil
 	}
 	return cmd
+}
+
+// awaitSuspension only warns if it fails, because the release is suspended either way.
+func awaitSuspension(cmd *cobra.Command, client *cluster.Client, spec release.Spec) {
+	ctx, cancel := context.WithTimeout(cmd.Context(), confirmationTimeout)
+	defer cancel()
+	if err := operator.AwaitSuspension(ctx, client, spec.Namespace, spec.Name); err != nil {
+		fmt.Fprintln(cmd.ErrOrStderr(), "Warning: the operator has not confirmed the suspension, so a repair that it has "+
+			"already started may still undo an edit; check your first edit after a moment:", err)
+	}
 }
