@@ -161,6 +161,31 @@ func TestPollsARegistryThatWantsALogin(t *testing.T) {
 	s.announces("BundleRefused", "not here")
 }
 
+func TestANewBundleRetriesARollbackOnlyIfItChangesThatRelease(t *testing.T) {
+	const file = `releases:
+  - {name: a, chart: ./notes, atomic: true, timeout: 3s, values: [a.yaml]}
+  - {name: b, chart: ./notes, values: [{text: %s}]}`
+	s := sharedSite(t, nil)
+	tag := testregistry.Start(t).Address("fleet:stable")
+	publish := func(valuesOfA, textOfB string) {
+		s.write("a.yaml", valuesOfA)
+		s.write("topoform.yaml", fmt.Sprintf(file, textOfB))
+		s.push(tag)
+	}
+	publish("text: first", "one")
+	p := s.start("op", "-c", tag, "--plain-http", "--interval", "200ms")
+	s.reports("Available Upgradeable")
+	publish("{text: second, deployment: never}", "one")
+	s.announces("ReleaseFailed", "rolled back")
+
+	publish("{text: second, deployment: never}", "two")
+	s.noteSays("b-0", "two")
+	publish("text: third", "two")
+	s.noteSays("a-0", "third")
+	// Revision 2 failed and 3 is its rollback. A second attempt would have taken 4.
+	p.serves("/metrics", s.metric("release_revision", "a", 4), s.metric("reconcile_errors_total", "a", 1))
+}
+
 func TestInstallPacksAFileWhereverItsPartsLie(t *testing.T) {
 	s := sharedSite(t, nil)
 	key := testsops.NewKey(t)

@@ -3,8 +3,10 @@ package operator
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
-	"reflect"
+	"os"
 	"slices"
 	"time"
 
@@ -43,6 +45,8 @@ type loadedRelease struct {
 	values []valuesObject
 	// digest identifies the chart, the values, and the versions of the valuesFrom objects.
 	digest string
+	// settings identifies the rest of the spec.
+	settings string
 }
 
 func newLoadedRelease(prepared *release.Prepared, values []valuesObject) *loadedRelease {
@@ -50,7 +54,22 @@ func newLoadedRelease(prepared *release.Prepared, values []valuesObject) *loaded
 	for _, object := range values {
 		digest += "+" + object.version
 	}
-	return &loadedRelease{prepared, values, digest}
+	return &loadedRelease{prepared, values, digest, hashSettings(prepared.Spec)}
+}
+
+// hashSettings hashes a spec without the paths of its files, since each bundle is unpacked into a new directory. The
+// chart and the values have their own digest. The content of the other files takes the place of their paths.
+func hashSettings(spec release.Spec) string {
+	spec.Chart, spec.Values, spec.SetFile = "", nil, nil
+	hash := sha256.New()
+	for _, path := range []*string{&spec.Topology, &spec.PostRenderer} {
+		if content, err := os.ReadFile(*path); err == nil {
+			*path = ""
+			hash.Write(content)
+		}
+	}
+	_ = json.NewEncoder(hash).Encode(spec) // A spec was decoded from JSON, or is plain data.
+	return string(hash.Sum(nil))
 }
 
 type loadResult struct {
@@ -114,18 +133,27 @@ func (w *worker) handleLoadResult(stop context.Context, result loadResult) {
 		w.lastGood = nil
 		w.transition(lastGoodLost)
 	}
-	// A mounted ConfigMap rewrites all of its files when one changes, so the content may be the same as before.
-	if w.desired != nil && next.digest == w.desired.digest && reflect.DeepEqual(next.Spec, w.desired.Spec) {
-		w.transition(loadedSame)
-	} else {
-		w.desired = next
-		w.transition(loadedNew)
-	}
+	w.setDesired(next)
 	w.report.needsTopology = needsTopology(next.Prepared)
 	w.report.err = nil
 	if w.state.rolledBack {
 		w.report.err = w.rollbackErr
 	}
+}
+
+// setDesired replaces the desired inputs. They are often the same as before: a new bundle may change only another
+// release, and a mounted ConfigMap rewrites all of its files when one changes.
+func (w *worker) setDesired(next *loadedRelease) {
+	previous := w.desired
+	w.desired = next
+	if previous == nil || next.digest != previous.digest || next.settings != previous.settings {
+		w.transition(loadedNew)
+		return
+	}
+	if w.lastGood == previous {
+		w.lastGood = next // The earlier bundle's directory will be removed.
+	}
+	w.transition(loadedSame)
 }
 
 // watchInputs watches the inputs that only a load discovers. It replaces the watches of the previous load.
