@@ -13,6 +13,10 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/topoform/topoform/internal/testing/testcluster"
 	"github.com/topoform/topoform/internal/testing/testregistry"
 	"github.com/topoform/topoform/internal/testing/testsops"
 )
@@ -184,6 +188,34 @@ func TestANewBundleRetriesARollbackOnlyIfItChangesThatRelease(t *testing.T) {
 	s.noteSays("a-0", "third")
 	// Revision 2 failed and 3 is its rollback. A second attempt would have taken 4.
 	p.serves("/metrics", s.metric("release_revision", "a", 4), s.metric("reconcile_errors_total", "a", 1))
+}
+
+func TestARefusedBundleIsRenderedAgainOnlyAfterAChange(t *testing.T) {
+	s := sharedSite(t, map[string]string{
+		"topoform.yaml": "releases: [{name: a, chart: ./notes, valuesFrom: [{kind: ConfigMap, name: values}]}]",
+	})
+	values := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "values"}, Data: map[string]string{"values.yaml": "text: first"}}
+	must(s.Client.Typed.CoreV1().ConfigMaps(s.namespace).Create(t.Context(), values, metav1.CreateOptions{}))
+	s.write("notes/templates/picky.yaml", `{{ if and (eq .Release.Namespace "`+s.namespace+`") (eq .Values.text "first") }}{{ fail "not here" }}{{ end }}`)
+	registry := testregistry.Start(t)
+	tag := registry.Address("fleet:stable")
+	s.push(tag)
+	s.start("op", "-c", tag, "--plain-http", "--interval", "50ms")
+	s.announces("BundleRefused", "not here")
+
+	// A poll reads the version of the ConfigMap, and a render reads its content too.
+	audited, polled := len(s.Audit(t)), len(registry.Requests())
+	eventually(t, "20 polls", func() bool { return len(registry.Requests()) >= polled+20 })
+	reads := slices.DeleteFunc(slices.Clone(s.Audit(t)[audited:]), func(request testcluster.Request) bool {
+		return request.User != "op@"+s.namespace || request.Name != "values"
+	})
+	// Other tests add CRDs to this cluster, each of which may cause a render.
+	if polls := len(registry.Requests()) - polled; len(reads) > polls*3/2 {
+		t.Errorf("%d polls read the values %d times", polls, len(reads))
+	}
+
+	s.patchNote("values", `{"data":{"values.yaml":"text: second"}}`)
+	s.noteSays("a-0", "second")
 }
 
 func TestInstallPacksAFileWhereverItsPartsLie(t *testing.T) {

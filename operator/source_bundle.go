@@ -75,6 +75,8 @@ type bundleFollower struct {
 	// verified and pulled avoid repeated requests to the registry while a bundle is being refused.
 	verified bundleIdentity
 	pulled   *bundle.Artifact
+	// lastPreflight avoids repeated renders while a bundle is being refused.
+	lastPreflight *preflightResult
 }
 
 // bundleIdentity is a bundle's digest, and a hash of the policy that it is checked against: the public keys and the
@@ -115,6 +117,7 @@ func (b Bundle) watch(ctx context.Context, feed *sourceFeed) {
 		case <-ctx.Done():
 		case <-next:
 		case request = <-feed.requests:
+			f.lastPreflight = nil
 		}
 	}
 }
@@ -131,7 +134,7 @@ func (f *bundleFollower) restore(ctx context.Context) {
 		artifact, err = f.store.read(ctx, last)
 	}
 	if err == nil {
-		err = f.activate(artifact, last, func(*release.File) error { return nil })
+		err = f.activate(artifact, last, func(*bundle.Bundle, *release.File) error { return nil })
 	}
 	if err != nil {
 		f.options.Log.Warn("cannot restore the last good bundle", "digest", f.lastBundle, "error", err)
@@ -155,7 +158,7 @@ func (f *bundleFollower) poll(ctx context.Context) (reason string, err error) {
 		return reasonRefused, err
 	}
 	if latest == f.accepted {
-		f.pulled = nil
+		f.pulled, f.lastPreflight = nil, nil
 		return "", nil
 	}
 	if f.pulled == nil || f.pulled.Digest() != digest {
@@ -164,19 +167,26 @@ func (f *bundleFollower) poll(ctx context.Context) (reason string, err error) {
 			return reasonUnavailable, err
 		}
 	}
-	defer f.garbageLeft.notify()
-	err = f.activate(f.pulled, latest, func(file *release.File) error {
-		if err := f.preflight(ctx, file); err != nil || f.store == nil {
-			return err
-		}
-		return f.store.write(ctx, f.pulled, latest.policy)
-	})
-	if err != nil {
+	if err := f.accept(ctx, latest); err != nil {
 		return reasonRefused, fmt.Errorf("bundle %s is refused, with nothing written: %w", digest, err)
 	}
-	f.pulled = nil
+	f.pulled, f.lastPreflight = nil, nil
 	f.events.normal(ctx, "BundleAccepted", "applying bundle "+digest)
 	return "", nil
+}
+
+// accept stores and activates the pulled bundle, if it passes the preflight.
+func (f *bundleFollower) accept(ctx context.Context, identity bundleIdentity) error {
+	if err := f.repeatRefusal(ctx, identity); err != nil {
+		return err
+	}
+	defer f.garbageLeft.notify()
+	return f.activate(f.pulled, identity, func(opened *bundle.Bundle, file *release.File) error {
+		if err := f.preflight(ctx, identity, file, opened.Explain); err != nil || f.store == nil {
+			return err
+		}
+		return f.store.write(ctx, f.pulled, identity.policy)
+	})
 }
 
 // identify returns the bundle's identity under the current policy, and the content of the key file.
@@ -204,15 +214,15 @@ func (f *bundleFollower) verify(ctx context.Context, digest string) (bundleIdent
 	return latest, nil
 }
 
-// activate unpacks an artifact and makes it the active bundle, unless accept returns an error for its release file.
-func (f *bundleFollower) activate(artifact *bundle.Artifact, identity bundleIdentity, accept func(*release.File) error) error {
+// activate unpacks an artifact and makes it the active bundle, unless check returns an error for its release file.
+func (f *bundleFollower) activate(artifact *bundle.Artifact, identity bundleIdentity, check func(*bundle.Bundle, *release.File) error) error {
 	opened, err := artifact.Open(bundle.Trust{PostRenderer: f.AllowPostRenderer, SOPS: f.AllowSOPS, Variables: f.AllowEnv})
 	if err != nil {
 		return err
 	}
 	file, err := f.options.forEnvironment(opened.File)
 	if err == nil {
-		err = accept(file)
+		err = check(opened, file)
 	}
 	if err != nil {
 		_ = opened.Close()

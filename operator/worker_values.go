@@ -33,15 +33,20 @@ func resourceVersionOf(live *metadata) string {
 func readValuesObjects(ctx context.Context, client *cluster.Client, spec release.Spec) ([]valuesObject, error) {
 	var objects []valuesObject
 	for _, from := range spec.ValuesFrom {
-		object := valuesObject{kind: from.Kind, name: from.Name}
-		live, err := object.client(client, spec.Namespace).Get(ctx, from.Name, metav1.GetOptions{})
-		if cluster.IgnoreNotFound(err) != nil {
+		object, err := readValuesObject(ctx, client, spec.Namespace, from)
+		if err != nil {
 			return nil, fmt.Errorf("valuesFrom: %w", err)
 		}
-		object.version = resourceVersionOf(live)
 		objects = append(objects, object)
 	}
 	return objects, nil
+}
+
+func readValuesObject(ctx context.Context, client *cluster.Client, namespace string, from release.ValuesReference) (valuesObject, error) {
+	object := valuesObject{kind: from.Kind, name: from.Name}
+	live, err := object.client(client, namespace).Get(ctx, from.Name, metav1.GetOptions{})
+	object.version = resourceVersionOf(live)
+	return object, cluster.IgnoreNotFound(err)
 }
 
 func (o valuesObject) watch(ctx context.Context, client *cluster.Client, namespace string, changed signal) {
