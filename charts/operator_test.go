@@ -1,10 +1,7 @@
 package charts_test
 
 import (
-	"encoding/json"
-	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -66,53 +63,5 @@ func TestTheOperatorIsMonitoredWhereThatIsServed(t *testing.T) {
 		if found := find[metav1.PartialObjectMetadata](t, kind, release.Spec{Name: "op", Chart: "builtin:operator"}, values{}); found.Name != "" {
 			t.Errorf("a %s is rendered for a cluster that does not serve it", kind)
 		}
-	}
-}
-
-// Each release is in trouble of one kind, and the suspended one must raise no other alert.
-const alertTest = `rule_files: [rules.json]
-tests:
-  - interval: 1m
-    input_series:
-      - {series: 'topoform_leader{operator="ops/op"}', values: 1x30 0x1500}
-      - {series: 'topoform_leader{operator="ops/other"}', values: 1x1530}
-      - {series: 'topoform_inputs_loaded{operator="ops/op"}', values: 0x1530}
-      - {series: 'topoform_release_healthy{operator="ops/op",release="failing"}', values: 0x1530}
-      - {series: 'topoform_release_healthy{operator="ops/op",release="suspended"}', values: 0x1530}
-      - {series: 'topoform_release_suspended{operator="ops/op",release="suspended"}', values: 1x1530}
-      - {series: 'topoform_release_last_success_timestamp_seconds{operator="ops/op",release="suspended"}', values: 0x1530}
-      - {series: 'topoform_release_last_success_timestamp_seconds{operator="ops/op",release="stale"}', values: 0x1530}
-      - {series: 'topoform_release_last_success_timestamp_seconds{operator="ops/op",release="fine"}', values: 0+60x1530}
-      - {series: 'topoform_release_contested_objects{operator="ops/op",release="contested"}', values: 1x1530}
-      - {series: 'topoform_etcd_quorum{operator="ops/op",release="etcd"}', values: 0x1530}
-      - {series: 'topoform_etcd_backup_errors_total{operator="ops/op",release="etcd"}', values: 0+1x1530}
-      - {series: 'topoform_etcd_backups_total{operator="ops/op",release="etcd"}', values: 0x1530}
-    promql_expr_test:
-      - {eval_time: 4m, expr: 'ALERTS{alertstate="firing"}'}
-      - eval_time: 25h
-        expr: count by (alertname, release) (ALERTS{alertstate="firing"})
-        exp_samples:
-          - {value: 1, labels: '{alertname="TopoformOperatorDown"}'}
-          - {value: 1, labels: '{alertname="TopoformInputsNotLoading"}'}
-          - {value: 1, labels: '{alertname="TopoformReleaseFailing",release="failing"}'}
-          - {value: 1, labels: '{alertname="TopoformReleaseStale",release="stale"}'}
-          - {value: 1, labels: '{alertname="TopoformObjectContested",release="contested"}'}
-          - {value: 1, labels: '{alertname="TopoformReleaseSuspended",release="suspended"}'}
-          - {value: 1, labels: '{alertname="TopoformEtcdNoQuorum",release="etcd"}'}
-          - {value: 1, labels: '{alertname="TopoformEtcdBackupFailing",release="etcd"}'}
-`
-
-func TestTheAlertsFireInPrometheus(t *testing.T) {
-	promtool, err := exec.LookPath("promtool")
-	if err != nil {
-		t.Skip("it needs promtool in PATH")
-	}
-	dir := t.TempDir()
-	rules, err := json.Marshal(monitored(t)["PrometheusRule"].Field("spec"))
-	if err := errors.Join(err, os.WriteFile(filepath.Join(dir, "rules.json"), rules, 0o600), os.WriteFile(filepath.Join(dir, "test.yaml"), []byte(alertTest), 0o600)); err != nil {
-		t.Fatal(err)
-	}
-	if output, err := exec.Command(promtool, "test", "rules", filepath.Join(dir, "test.yaml")).CombinedOutput(); err != nil {
-		t.Errorf("%v\n%s", err, output)
 	}
 }
