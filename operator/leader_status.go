@@ -44,7 +44,11 @@ func (l *leader) updateStatus(ctx context.Context, now time.Time) (due time.Time
 	for _, condition := range l.state.Status.Conditions {
 		l.recordTransition(ctx, meta.FindStatusCondition(previous.Conditions, condition.Type), condition)
 	}
-	l.monitor.setGauges(l.state, input.releases, slices.Collect(maps.Keys(l.orphans)))
+	l.monitor.snapshot.Store(&statusSnapshot{
+		releases: input.releases, orphans: slices.Collect(maps.Keys(l.orphans)),
+		inputsLoaded: l.state.InputsError == "", bundle: l.state.Bundle,
+		conditions: l.state.Status.Conditions, topology: l.state.Topology,
+	})
 	return due
 }
 

@@ -111,6 +111,7 @@ func (l *leader) startWorker(ctx, abort context.Context, key releaseKey) {
 	ctx, stop := context.WithCancel(ctx)
 	h := &workerHandle{worker: newWorker(l.shared, key), stop: stop}
 	l.workers[key] = h
+	l.monitor.addRelease(key)
 	if _, known := l.state.Releases[key]; !known {
 		l.state.Releases[key] = rollout{}
 	}

@@ -24,8 +24,18 @@ type monitor struct {
 	backups                     backupMetrics
 	// lastPoll is when a bundle's registry last answered, in Unix time.
 	lastPoll atomic.Int64
-	// gauges are replaced together, so that a scrape never sees a part of an update.
-	gauges atomic.Pointer[[]prometheus.Metric]
+	snapshot atomic.Pointer[statusSnapshot]
+}
+
+// statusSnapshot is the leader's status at one moment, and never changes. Gauges are built from it at each scrape,
+// since the leader updates its status far more often than that.
+type statusSnapshot struct {
+	releases     []releaseStatus
+	orphans      []releaseKey
+	inputsLoaded bool
+	bundle       string
+	conditions   []metav1.Condition
+	topology     heldTopology
 }
 
 func releaseLabels() []string { return []string{"namespace", "release"} }
@@ -49,6 +59,13 @@ func (m *monitor) counters() []*prometheus.CounterVec {
 	return []*prometheus.CounterVec{m.reconciles, m.errors, m.repairs}
 }
 
+// addRelease exports a release's counters as 0, or increase() would miss their first increment.
+func (m *monitor) addRelease(release releaseKey) {
+	for _, counter := range m.counters() {
+		counter.WithLabelValues(release.split())
+	}
+}
+
 // forget drops the counters of a release that has left the file.
 func (m *monitor) forget(release releaseKey) {
 	for _, counter := range m.counters() {
@@ -68,16 +85,13 @@ func oneIf(condition bool) int {
 	return 0
 }
 
-func (m *monitor) setGauges(state *state, releases []releaseStatus, orphans []releaseKey) {
+func (s *statusSnapshot) gauges() []prometheus.Metric {
 	var gauges []prometheus.Metric
 	addReleaseGauge := func(release releaseKey, name, help string, value int) {
 		namespace, releaseName := release.split()
 		gauges = append(gauges, gauge("release_"+name, help, value, releaseLabels(), namespace, releaseName))
 	}
-	for _, r := range releases {
-		for _, counter := range m.counters() {
-			counter.WithLabelValues(r.key.split()) // Export 0 now, or increase() would miss the first increment.
-		}
+	for _, r := range s.releases {
 		addReleaseGauge(r.key, "healthy", "1 if the release is applied and all of its objects are healthy.",
 			oneIf((r.applied || r.suspended || r.fromRecord) && r.err == nil && len(r.unhealthy) == 0))
 		addReleaseGauge(r.key, "revision", "The revision that was last applied in full.", r.rollout.Revision)
@@ -91,25 +105,25 @@ func (m *monitor) setGauges(state *state, releases []releaseStatus, orphans []re
 			gauges = append(gauges, membershipGauges(r.key, membership)...)
 		}
 	}
-	for _, orphan := range orphans {
+	for _, orphan := range s.orphans {
 		addReleaseGauge(orphan, "orphaned", "1 for a release that has left the release file and still exists.", 1)
 	}
-	gauges = append(gauges, gauge("inputs_loaded", "0 while the release file or the newest bundle does not load.", oneIf(state.InputsError == ""), nil))
-	if state.Bundle != "" {
-		gauges = append(gauges, gauge("bundle_info", "1 for the last bundle that was applied in full.", 1, []string{"digest"}, state.Bundle))
+	gauges = append(gauges, gauge("inputs_loaded", "0 while the release file or the newest bundle does not load.", oneIf(s.inputsLoaded), nil))
+	if s.bundle != "" {
+		gauges = append(gauges, gauge("bundle_info", "1 for the last bundle that was applied in full.", 1, []string{"digest"}, s.bundle))
 	}
-	for _, c := range state.Status.Conditions {
+	for _, c := range s.conditions {
 		gauges = append(gauges, gauge("condition", "1 if the condition is True.", oneIf(c.Status == metav1.ConditionTrue), []string{"type"}, c.Type))
 	}
-	for pool, held := range map[string]heldPool{"controlPlane": state.Topology.ControlPlane, "workers": state.Topology.Workers} {
-		if state.Topology.isKnown() {
+	for pool, held := range map[string]heldPool{"controlPlane": s.topology.ControlPlane, "workers": s.topology.Workers} {
+		if s.topology.isKnown() {
 			gauges = append(gauges,
 				gauge("topology", "1 for the mode that a pool is rendered for.", 1, []string{"pool", "mode"}, pool, string(held.Mode.Value)),
 				gauge("topology_change_pending", "1 while a change of the pool's nodes is being held.",
 					oneIf(held.Mode.Next != "" || held.Quorum.Next != 0), []string{"pool"}, pool))
 		}
 	}
-	m.gauges.Store(&gauges)
+	return gauges
 }
 
 // Describe sends nothing, which makes this an unchecked collector whose set of metrics may change.
@@ -122,8 +136,8 @@ func (m *monitor) Collect(metrics chan<- prometheus.Metric) {
 	if polled := m.lastPoll.Load(); polled != 0 {
 		metrics <- gauge("bundle_last_poll_timestamp_seconds", "When the bundle's registry last answered.", polled, nil)
 	}
-	if gauges := m.gauges.Load(); gauges != nil {
-		for _, gauge := range *gauges {
+	if snapshot := m.snapshot.Load(); snapshot != nil {
+		for _, gauge := range snapshot.gauges() {
 			metrics <- gauge
 		}
 	}
