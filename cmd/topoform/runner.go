@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -24,6 +26,9 @@ func newRunner(cmd *cobra.Command, g *globals, severalReleases bool) (*release.R
 	}
 	progress := newProgress(cmd.ErrOrStderr(), severalReleases)
 	runner := &release.Runner{Cluster: client, Resizers: etcd.Resizers(client), Report: progress.report}
+	if dir, err := os.UserCacheDir(); err == nil { // Without one, the runner only does more work.
+		runner.CacheDir = filepath.Join(dir, "topoform")
+	}
 
 	var outdated []string
 	group, ctx := parallel.WithContext(cmd.Context())
