@@ -1,5 +1,5 @@
-// Demo runs the operator on a real control plane and a registry of its own. It shows a drift being repaired, a pushed
-// change arriving, and the cluster growing from one node to three zones.
+// Demo runs the operator against a local control plane and a local registry. It shows the operator repairing drift,
+// applying a pushed change, and following the cluster from one node to three zones. Run it with `make demo`.
 package main
 
 import (
@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"os"
 	"os/exec"
@@ -33,7 +34,10 @@ const (
 	oldImage, newImage = "nginx:1.27", "nginx:1.28"
 )
 
-var errExited = errors.New("the operator exited early")
+// timeout limits the demo once the control plane is up. It takes about 15 seconds on an idle machine.
+const timeout = 5 * time.Minute
+
+var errExitedEarly = errors.New("the operator exited early")
 
 func main() {
 	log.SetFlags(0)
@@ -51,6 +55,7 @@ func main() {
 type demo struct {
 	*testcluster.Cluster
 
+	// binary is the path of topoform, and tag is the address of the bundle that the operator follows.
 	binary, tag string
 }
 
@@ -65,7 +70,7 @@ func run(ctx context.Context, binary, file string) error {
 		return err
 	}
 	defer cluster.Close()
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	registry := testregistry.Launch()
 	defer registry.Close()
@@ -74,54 +79,65 @@ func run(ctx context.Context, binary, file string) error {
 	if err != nil {
 		return err
 	}
-	say("Publishing " + file + " to a registry on loopback.")
+	say("Publishing " + file + " as a bundle, to a local registry.")
 	if err := errors.Join(d.addNodes(ctx, "a"), d.push(ctx, releases)); err != nil {
 		return err
 	}
 
-	err = d.operate(ctx, func(ctx context.Context, _ *os.Process) error {
-		if err := d.show(ctx, 1, oldImage); err != nil {
-			return err
-		}
-		say("Scaling web to 5 replicas by hand. The operator puts it back.")
-		scale := []byte(`{"spec":{"replicas":5}}`)
-		_, err := d.Client.Typed.AppsV1().Deployments(namespace).Patch(ctx, "web", types.MergePatchType, scale, metav1.PatchOptions{FieldManager: "kubectl-edit"})
-		if err != nil {
-			return err
-		}
-		if err := d.show(ctx, 1, oldImage); err != nil {
-			return err
-		}
-		say("Pushing " + newImage + " to the same tag. The operator finds it with its next poll.")
-		if err := d.push(ctx, bytes.ReplaceAll(releases, []byte(oldImage), []byte(newImage))); err != nil {
-			return err
-		}
-		if err := d.show(ctx, 1, newImage); err != nil {
-			return err
-		}
-		say("Adding two nodes, in two more zones. The change must last 2 s here, and 30 s by default.")
-		return d.addNodes(ctx, "b", "c")
-	})
+	err = d.withOperator(ctx, func(ctx context.Context, _ *os.Process) error { return d.changeCluster(ctx, releases) })
 	if err != nil {
 		return err
 	}
-
-	// It exits once more if the nodes took long to join.
-	for grown := false; !grown; {
-		say("The operator has exited with status 0. Starting it again, as its Deployment would.")
-		err := d.operate(ctx, func(ctx context.Context, operator *os.Process) error {
-			if err := d.show(ctx, 2, newImage); err != nil {
-				return err
-			}
-			grown = true
-			return operator.Signal(syscall.SIGTERM)
-		})
-		if err != nil && (ctx.Err() != nil || !errors.Is(err, errExited)) {
-			return err
-		}
+	if err := d.restartOnThreeZones(ctx); err != nil {
+		return err
 	}
 	say("Done. Stopping the control plane and removing its files.")
 	return nil
+}
+
+// changeCluster gives the running operator three things to react to. The last one, a new topology, makes it exit.
+func (d demo) changeCluster(ctx context.Context, releases []byte) error {
+	if err := d.showWhenApplied(ctx, 1, oldImage); err != nil {
+		return err
+	}
+
+	say("Scaling web to 5 replicas by hand. The operator scales it back.")
+	scale := []byte(`{"spec":{"replicas":5}}`)
+	_, err := d.Client.Typed.AppsV1().Deployments(namespace).Patch(ctx, "web", types.MergePatchType, scale, metav1.PatchOptions{FieldManager: "kubectl-edit"})
+	if err != nil {
+		return err
+	}
+	if err := d.showWhenApplied(ctx, 1, oldImage); err != nil {
+		return err
+	}
+
+	say("Pushing " + newImage + " to the same tag. The operator finds it at its next poll.")
+	if err := d.push(ctx, bytes.ReplaceAll(releases, []byte(oldImage), []byte(newImage))); err != nil {
+		return err
+	}
+	if err := d.showWhenApplied(ctx, 1, newImage); err != nil {
+		return err
+	}
+
+	say("Adding two nodes in two more zones. The operator acts once the new topology has lasted 2 s (30 s by default).")
+	return d.addNodes(ctx, "b", "c")
+}
+
+// restartOnThreeZones starts the operator again, and stops it once it has scaled the releases up. If the second node
+// joined long before the third, the operator exits once more on the way.
+func (d demo) restartOnThreeZones(ctx context.Context) error {
+	for {
+		say("The operator has exited with status 0. Starting it again, as its Deployment would.")
+		err := d.withOperator(ctx, func(ctx context.Context, operator *os.Process) error {
+			if err := d.showWhenApplied(ctx, 2, newImage); err != nil {
+				return err
+			}
+			return operator.Signal(syscall.SIGTERM)
+		})
+		if ctx.Err() != nil || !errors.Is(err, errExitedEarly) {
+			return err
+		}
+	}
 }
 
 func say(text string) { fmt.Printf("\n# %s\n", text) }
@@ -135,7 +151,7 @@ func (d demo) addNodes(ctx context.Context, zones ...string) error {
 	return nil
 }
 
-// command prints a command line as a person would have typed it.
+// command prints a topoform command line, and returns the command with the flags for the local cluster added.
 func (d demo) command(ctx context.Context, args ...string) *exec.Cmd {
 	fmt.Println("$ topoform", strings.Join(args, " "))
 	command := exec.CommandContext(ctx, d.binary, append(args, "--plain-http", "--kubeconfig", d.Kubeconfig)...)
@@ -153,12 +169,14 @@ func (d demo) push(ctx context.Context, releases []byte) error {
 		return err
 	}
 	push := d.command(ctx, "push", "-c", "topoform.yaml", d.tag)
-	push.Dir, push.Stderr = dir, os.Stdout
+	push.Dir = dir
+	push.Stderr = os.Stdout
 	return push.Run()
 }
 
-// operate runs the operator until it exits, prints the gist of its log, and meanwhile calls during.
-func (d demo) operate(ctx context.Context, during func(context.Context, *os.Process) error) error {
+// withOperator runs the operator until it exits, and meanwhile calls during. It returns errExitedEarly if the operator
+// exits cleanly before during has returned.
+func (d demo) withOperator(ctx context.Context, during func(context.Context, *os.Process) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	operator := d.command(ctx, "run", "-c", d.tag, "--interval=1s", "--hold-up=2s")
@@ -177,10 +195,23 @@ func (d demo) operate(ctx context.Context, during func(context.Context, *os.Proc
 			cancel()
 		}
 	}()
-	for lines := bufio.NewScanner(stderr); lines.Scan(); {
+	printLog(stderr)
+	err = operator.Wait()
+	cancel()
+	if failure := <-outcome; err != nil || !errors.Is(failure, context.Canceled) {
+		return errors.Join(err, failure)
+	}
+	return errExitedEarly
+}
+
+// printLog prints the interesting entries of the operator's JSON log in short, and anything unexpected in full.
+func printLog(stderr io.Reader) {
+	lines := bufio.NewScanner(stderr)
+	for lines.Scan() {
 		var entry struct{ Level, Msg, Release, Topology, Reason string }
+		err := json.Unmarshal(lines.Bytes(), &entry)
 		switch {
-		case json.Unmarshal(lines.Bytes(), &entry) != nil || entry.Level != "INFO":
+		case err != nil || entry.Level != "INFO":
 			fmt.Println(" ", lines.Text())
 		case entry.Release != "":
 			fmt.Printf("  %s: %s\n", entry.Release, entry.Msg)
@@ -190,16 +221,10 @@ func (d demo) operate(ctx context.Context, during func(context.Context, *os.Proc
 			fmt.Println(" ", entry.Msg)
 		}
 	}
-	err = operator.Wait()
-	cancel()
-	if failure := <-outcome; err != nil || !errors.Is(failure, context.Canceled) {
-		return errors.Join(err, failure)
-	}
-	return errExited
 }
 
-// show prints what is on the cluster, once each release has so many replicas of the image.
-func (d demo) show(ctx context.Context, replicas int32, image string) error {
+// showWhenApplied waits until each release has this many replicas of the image, and then prints a table of them.
+func (d demo) showWhenApplied(ctx context.Context, replicas int32, image string) error {
 	var rows []string
 	err := wait.PollUntilContextCancel(ctx, time.Second, false, func(ctx context.Context) (bool, error) {
 		rows = nil

@@ -1,5 +1,5 @@
 // Dist builds an archive for each platform, and their checksums. Run it with `make dist`.
-// One commit always gives the same bytes.
+// The archives are reproducible: the same commit always gives the same bytes.
 package main
 
 import (
@@ -26,21 +26,21 @@ import (
 func main() {
 	log.SetFlags(0)
 	platforms := flag.String("platforms", "", "GOOS/GOARCH pairs, with commas between them")
-	dir := flag.String("dir", "dist", "folder to write into")
+	dir := flag.String("dir", "dist", "directory to write into")
 	flag.Parse()
-	if err := release(*dir, strings.Split(*platforms, ",")); err != nil {
+	if err := writeArchives(*dir, strings.Split(*platforms, ",")); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func release(dir string, platforms []string) error {
+func writeArchives(dir string, platforms []string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
 	var checksums []byte
 	for _, platform := range platforms {
 		goos, goarch, _ := strings.Cut(platform, "/")
-		files, version, err := contents(goos, goarch)
+		files, version, err := buildContents(goos, goarch)
 		if err != nil {
 			return fmt.Errorf("%s: %w", platform, err)
 		}
@@ -61,8 +61,9 @@ func release(dir string, platforms []string) error {
 	return os.WriteFile(filepath.Join(dir, "checksums.txt"), checksums, 0o644)
 }
 
-// contents builds the program, and returns an archive's files: one folder, which is also a Helm plugin.
-func contents(goos, goarch string) (files fs.FS, version string, err error) {
+// buildContents builds topoform, and returns the files of its archive. They are in one directory, which is laid out as a
+// Helm plugin.
+func buildContents(goos, goarch string) (files fs.FS, version string, err error) {
 	scratch, err := os.MkdirTemp("", "topoform-dist-")
 	if err != nil {
 		return nil, "", err
@@ -84,7 +85,7 @@ func contents(goos, goarch string) (files fs.FS, version string, err error) {
 		return nil, "", err
 	}
 
-	stamp := time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
+	stamp := time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC) // A fixed time keeps the archive reproducible.
 	tree := fstest.MapFS{
 		"topoform":     {Mode: fs.ModeDir | 0o755, ModTime: stamp},
 		"topoform/bin": {Mode: fs.ModeDir | 0o755, ModTime: stamp},

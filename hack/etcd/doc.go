@@ -1,3 +1,3 @@
-// Package etcd pins the etcd, etcdctl and etcdutl that tests run, as tools of a module of their own so that
-// the server's dependencies stay out of topoform's. Keep the version that of charts/etcd's image.
+// Package etcd pins the etcd, etcdctl and etcdutl that tests run, as tools. It is a separate module, so that the
+// etcd server's dependencies stay out of topoform's go.mod. Keep the version equal to that of the image in charts/etcd.
 package etcd

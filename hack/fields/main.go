@@ -2,8 +2,13 @@
 //
 //	go generate ./internal/kube/kubeapi
 //
-// It asks a real apiserver of each release that testcluster can start. Of later ones it reads the published schemas,
-// the comments of the API types, and the list of feature gates. It takes a few minutes.
+// A field is "declared" if it is in the release's OpenAPI schema, "kept" if an apiserver with default feature gates
+// stores it rather than dropping it, "gated" if a feature gate can change that, and "required" if validation rejects an
+// object without it.
+//
+// For each release that testcluster can start, the program sends dry runs to a real apiserver (server.go). For later
+// releases it reads the published schemas, the comments of the API types and the list of feature gates (release.go).
+// The answers accumulate in a tree (tree.go), which is then printed (format.go). A run takes a few minutes.
 package main
 
 import (
@@ -16,7 +21,7 @@ import (
 	"github.com/topoform/topoform/internal/testing/testcluster"
 )
 
-// published lists a version of each release after the last of testcluster's, up to [kubeapi.Newest].
+// published lists one version of each release that is newer than testcluster's, up to [kubeapi.Newest].
 var published = []string{"1.35.12", "1.36.8", "1.37.3"}
 
 func main() {
@@ -32,7 +37,7 @@ func main() {
 func generate(ctx context.Context, file string) error {
 	t := newTree()
 	for _, version := range testcluster.AllVersions() {
-		if err := t.addReal(ctx, version); err != nil {
+		if err := t.addFromAPIServer(ctx, version); err != nil {
 			return fmt.Errorf("%s: %w", version, err)
 		}
 	}
@@ -44,7 +49,7 @@ func generate(ctx context.Context, file string) error {
 	return os.WriteFile(file, t.format(), 0o600)
 }
 
-func (t *tree) addReal(ctx context.Context, version string) error {
+func (t *tree) addFromAPIServer(ctx context.Context, version string) error {
 	control, err := testcluster.Launch(testcluster.Options{Version: version})
 	if err != nil {
 		return err
@@ -54,7 +59,7 @@ func (t *tree) addReal(ctx context.Context, version string) error {
 	if err != nil {
 		return err
 	}
-	r, err := server.release(ctx, version)
+	r, err := server.readRelease(ctx, version)
 	if err != nil {
 		return err
 	}

@@ -22,10 +22,10 @@ import (
 	"github.com/topoform/topoform/internal/kube/kubeapi"
 )
 
-// release is what one release of Kubernetes says of itself.
+// release holds the API schemas and the feature gates of one minor release of Kubernetes.
 type release struct {
 	minor int
-	// schemas and comments are by the OpenAPI name of a type, and comments then by field.
+	// schemas is keyed by the OpenAPI name of a type. comments is keyed by that name and then by the field.
 	schemas  map[string]*schema
 	comments map[string]map[string]string
 	// kinds gives the OpenAPI name of each group/version/Kind that can be applied.
@@ -34,7 +34,7 @@ type release struct {
 	gates map[string]bool
 }
 
-// schema is as much of OpenAPI as Kubernetes' own types use.
+// schema is the subset of OpenAPI that Kubernetes' built-in types use.
 type schema struct {
 	Ref                  string `json:"$ref"`
 	Type, Format         string
@@ -137,20 +137,22 @@ func (r *release) gatesOf(typeName, field string) []string {
 	})
 }
 
-// isAlternative reports a member of a union, whose other members may be behind a gate.
-func (r *release) isAlternative(typeName, field string) bool {
+// isUnionMember reports whether a field is one of several alternatives. Such a field only looks required while the
+// other alternatives are behind a feature gate.
+func (r *release) isUnionMember(typeName, field string) bool {
 	comment := r.comments[typeName][field]
 	return strings.Contains(comment, "+oneOf") || strings.Contains(comment, "unionMember")
 }
 
-// gatesLike lists the feature gates that have the name of a field in theirs.
-func (r *release) gatesLike(field string) []string {
+// gatesNamedLike lists the feature gates whose name contains the name of a field.
+func (r *release) gatesNamedLike(field string) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.gates)), func(gate string) bool {
 		return !strings.Contains(strings.ToLower(gate), strings.ToLower(field))
 	})
 }
 
-func (r *release) off(gates []string) []string {
+// disabledGates returns those of the gates that are off by default.
+func (r *release) disabledGates(gates []string) []string {
 	return slices.DeleteFunc(slices.Clone(gates), func(gate string) bool {
 		enabled, switchable := r.gates[gate]
 		return enabled || !switchable
@@ -199,7 +201,7 @@ func (r *release) readGates(file string) error {
 	return err
 }
 
-// download returns the folder of a Go module.
+// download returns the directory of a Go module.
 func download(module string) (string, error) {
 	output, err := exec.Command("go", "mod", "download", "-json", module).Output()
 	if err != nil {

@@ -29,10 +29,10 @@ func (s server) get(ctx context.Context, url string) ([]byte, error) {
 	return s.client.Typed.Discovery().RESTClient().Get().AbsPath(url).SetHeader("Accept", "application/json").DoRaw(ctx)
 }
 
-// A gate with no stage is stable.
+// gateMetric skips the gates with an empty stage, which are stable and cannot be switched off.
 var gateMetric = regexp.MustCompile(`kubernetes_feature_enabled\{name="(\w+)",stage="\w+"\} (\d)`)
 
-func (s server) release(ctx context.Context, version string) (*release, error) {
+func (s server) readRelease(ctx context.Context, version string) (*release, error) {
 	r, err := newRelease(version)
 	if err != nil {
 		return nil, err
@@ -74,54 +74,58 @@ func (s server) probe(ctx context.Context, field kubeapi.Path) kubeapi.Answer {
 	return probe.Read(s.dryRun(ctx, probe.Object))
 }
 
-// findRequired marks the fields that are blamed in an empty struct, and also beside each value of each other field.
+// findRequired marks the required fields of a struct. A field is required if the apiserver reports it as invalid when
+// the struct is empty, and still does so whichever one of the other fields is set.
 func (s server) findRequired(ctx context.Context, r *release, at place) {
 	if name := at.Struct().Name; name == "ObjectMeta" || name == "JSONSchemaProps" {
-		return // What these need depends on where they are.
+		return // Their required fields depend on the object that they are in.
 	}
-	required, _ := s.blamed(ctx, at.Path, map[string]any{})
+	required, _ := s.rejectedFields(ctx, at.Path, map[string]any{})
 	for _, other := range at.Struct().Fields {
-		// A disabled field may take the whole struct with it when it is dropped.
-		if !other.Declared.Has(r.minor) || len(r.off(r.gatesOf(at.schema, other.Name))) > 0 || other.Name == "metadata" && len(at.Steps) == 0 {
+		// When the apiserver drops a disabled field it may drop the whole struct, which would hide the error.
+		isDisabled := !other.Declared.Has(r.minor) || len(r.disabledGates(r.gatesOf(at.schema, other.Name))) > 0
+		isObjectMetadata := other.Name == "metadata" && len(at.Steps) == 0
+		if isDisabled || isObjectMetadata {
 			continue
 		}
-		for _, value := range slices.Concat(r.schemas[at.schema].Properties[other.Name].Enum, []any{filled(other.Type, 0), filled(other.Type, 3)}) {
+		for _, value := range slices.Concat(r.schemas[at.schema].Properties[other.Name].Enum, []any{filledSample(other.Type, 0), filledSample(other.Type, 3)}) {
 			if !slices.ContainsFunc(required, func(field *kubeapi.Field) bool { return field != other }) {
 				break
 			}
-			if still, validated := s.blamed(ctx, at.Path, map[string]any{other.Name: value}); validated {
+			if still, validated := s.rejectedFields(ctx, at.Path, map[string]any{other.Name: value}); validated {
 				required = slices.DeleteFunc(required, func(field *kubeapi.Field) bool { return field != other && !slices.Contains(still, field) })
 			}
 		}
 	}
 	for _, field := range required {
-		if !r.isAlternative(at.schema, field.Name) {
+		if !r.isUnionMember(at.schema, field.Name) {
 			field.Required |= kubeapi.Release(r.minor)
 		}
 	}
 }
 
-// blamed lists the struct's fields that the apiserver objects to, in an object that has nothing else.
-func (s server) blamed(ctx context.Context, at kubeapi.Path, content map[string]any) (fields []*kubeapi.Field, validated bool) {
+// rejectedFields sends an object that has only this struct, and lists the struct's fields that the apiserver rejects. validated
+// is false if the request failed for a reason other than validation.
+func (s server) rejectedFields(ctx context.Context, at kubeapi.Path, content map[string]any) (fields []*kubeapi.Field, validated bool) {
 	for _, step := range slices.Backward(at.Steps) {
 		content = map[string]any{step.Name: kubeapi.Wrap(step.Type, content)}
 	}
-	_, refusal := s.dryRun(ctx, kubeapi.NewObject(at.Kind, content))
-	causes := kubeapi.Causes(refusal)
+	_, rejection := s.dryRun(ctx, kubeapi.NewObject(at.Kind, content))
+	causes := kubeapi.Causes(rejection)
 	return slices.DeleteFunc(slices.Clone(at.Struct().Fields), func(field *kubeapi.Field) bool {
 		place := at.To(field).Within()
 		return field.Name == "metadata" || !slices.ContainsFunc(causes, func(cause metav1.StatusCause) bool { return kubeapi.Under(cause.Field, place) })
-	}), refusal == nil || len(causes) > 0
+	}), rejection == nil || len(causes) > 0
 }
 
-// filled is a sample with every field set, down to a depth, for defaults that are taken from elsewhere.
-func filled(t *kubeapi.Type, depth int) any {
+// filledSample returns a sample with every field set, down to a depth. Some fields are defaulted from a nested field of another.
+func filledSample(t *kubeapi.Type, depth int) any {
 	if t.Innermost().Shape != kubeapi.Struct || depth == 0 {
 		return kubeapi.Sample(t)
 	}
 	content := map[string]any{}
 	for _, field := range t.Innermost().Fields {
-		content[field.Name] = filled(field.Type, depth-1)
+		content[field.Name] = filledSample(field.Type, depth-1)
 	}
 	return kubeapi.Wrap(t, content)
 }

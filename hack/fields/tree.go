@@ -11,16 +11,17 @@ import (
 	"github.com/topoform/topoform/internal/kube/kubeapi"
 )
 
-// tree has a struct of its own for each place where a type is used, since apiservers treat places differently.
+// tree holds the fields of every kind, across all releases. It has a separate copy of a struct for each place where the
+// struct is used, since apiservers may keep or require a field in one place and not in another.
 type tree struct {
 	kinds map[string]*kubeapi.Type
-	// shared are the structs that are the same everywhere, or that hold themselves.
+	// shared are the structs that are the same everywhere, or that contain themselves.
 	shared map[string]*kubeapi.Type
-	// declared has the releases of each struct.
+	// declared has the releases in which each struct exists.
 	declared map[*kubeapi.Type]kubeapi.Releases
-	// listed has the releases whose schema calls a field required, which apiservers do not go by.
+	// listed has the releases whose OpenAPI schema lists a field as required. Validation does not always agree with that.
 	listed map[*kubeapi.Field]kubeapi.Releases
-	// gates has those that a field waits for, or has waited for.
+	// gates has the feature gates that keep a field disabled, or did so in an earlier release.
 	gates map[*kubeapi.Field][]string
 }
 
@@ -35,20 +36,20 @@ func newTree() *tree {
 	return t
 }
 
-// place is a struct, by the first path that leads to it.
+// place is a struct in the tree, identified by the first path that leads to it.
 type place struct {
 	kubeapi.Path
 
 	// schema is its OpenAPI name.
 	schema string
-	// earlier has the releases before this one that have it.
+	// earlier has the releases before the current one in which it exists.
 	earlier kubeapi.Releases
 }
 
 // declare adds what a release's schema has, and returns its structs, the outer ones first.
 func (t *tree) declare(r *release) []place {
 	var places []place
-	// A shared struct is probed where it is met first.
+	// A shared struct is probed at the first place where it is found, so start with the kinds that suit PodSpec and JobSpec.
 	for _, kind := range slices.Concat([]string{"apps/v1/Deployment", "batch/v1/Job"}, slices.Sorted(maps.Keys(r.kinds))) {
 		if t.kinds[kind] == nil {
 			t.kinds[kind] = &kubeapi.Type{Shape: kubeapi.Struct, Name: kind}
@@ -70,7 +71,8 @@ func (t *tree) declareStruct(r *release, at kubeapi.Path, name string) []place {
 			continue
 		}
 		fieldType, inner := t.typeOf(r, r.schemas[name].Properties[key])
-		if key == "ephemeralContainers" || key == "status" && parent.Name == "PersistentVolumeClaim" { // No chart has a use for these.
+		isUnusedByCharts := key == "ephemeralContainers" || key == "status" && parent.Name == "PersistentVolumeClaim"
+		if isUnusedByCharts {
 			fieldType, inner = &kubeapi.Type{Shape: kubeapi.Any}, ""
 		}
 		field := parent.Field(key)
@@ -90,7 +92,7 @@ func (t *tree) declareStruct(r *release, at kubeapi.Path, name string) []place {
 	return places
 }
 
-// typeOf also returns the OpenAPI name of the struct that the type ends in, if it does.
+// typeOf converts a schema to a type. If that is a struct, or a list or map of structs, inner is the struct's OpenAPI name.
 func (t *tree) typeOf(r *release, s *schema) (result *kubeapi.Type, inner string) {
 	switch {
 	case len(s.AllOf) == 1:
@@ -126,51 +128,68 @@ func scalar(s *schema) kubeapi.Shape {
 	return cmp.Or(shapes[s.Format], shapes[s.Type], kubeapi.Any)
 }
 
-// decideKept probes the fields that are new or name a feature gate. Where that is not possible or says nothing, a
-// field is dropped while a gate that it came with is off.
-func (t *tree) decideKept(r *release, at place, probe func(kubeapi.Path) kubeapi.Answer) {
-	now := kubeapi.Release(r.minor)
-	hidden := slices.ContainsFunc(at.Steps, func(step *kubeapi.Field) bool { return !step.Kept.Has(r.minor) })
+// probeFunc asks an apiserver whether it keeps a field.
+type probeFunc func(kubeapi.Path) kubeapi.Answer
+
+// decideKept records which fields of a struct the release keeps. probe is nil if there is no apiserver to ask.
+func (t *tree) decideKept(r *release, at place, probe probeFunc) {
+	isParentDropped := slices.ContainsFunc(at.Steps, func(step *kubeapi.Field) bool { return !step.Kept.Has(r.minor) })
 	for _, field := range at.Struct().Fields {
-		if field.Declared&now == 0 {
-			continue
-		} else if hidden {
-			field.Kept |= now
-			continue
-		}
-		named := r.gatesOf(at.schema, field.Name)
-		if field.Declared == now {
-			t.gates[field] = r.off(named)
-		}
-		kept, awaited := len(r.off(t.gates[field])) == 0, at.earlier != 0 && field.Kept == 0
-		if probe != nil && (len(named) > 0 || awaited || !kept) {
-			switch answer := probe(at.To(field)); {
-			case !answer.Known:
-				log.Printf("1.%d: no answer for %s; by its gates, kept is %t", r.minor, at.To(field), kept)
-			case answer.Kept:
-				kept, t.gates[field] = true, slices.DeleteFunc(t.gates[field], func(gate string) bool { return !r.gates[gate] })
-			case kept && !awaited: // Defaulting removes some values, whatever the gates.
-				named = nil
-			default:
-				if kept { // Its comment names no gate.
-					t.gates[field] = r.off(r.gatesLike(field.Name))
-				}
-				kept, field.Reset = false, answer.Reset
-			}
-		}
-		if kept {
-			field.Kept |= now
-		}
-		if !kept || len(r.off(named)) < len(named) || slices.ContainsFunc(t.gates[field], func(gate string) bool { return r.gates[gate] }) {
-			field.Gated |= now
+		switch {
+		case !field.Declared.Has(r.minor):
+		case isParentDropped: // The parent's entry already says so, and its fields cannot be probed.
+			field.Kept |= kubeapi.Release(r.minor)
+		default:
+			t.decideFieldKept(r, at, field, probe)
 		}
 	}
 }
 
-// inheritRequired carries on what the last real apiserver required, until the schema stops listing it.
+// decideFieldKept probes a field that is new or whose comment names a feature gate. Without an answer, it assumes that
+// the field is dropped for as long as a gate that was introduced with it is off.
+func (t *tree) decideFieldKept(r *release, at place, field *kubeapi.Field, probe probeFunc) {
+	now := kubeapi.Release(r.minor)
+	isEnabled := func(gate string) bool { return r.gates[gate] }
+	namedGates := r.gatesOf(at.schema, field.Name)
+	if field.Declared == now { // The field is new in this release.
+		t.gates[field] = r.disabledGates(namedGates)
+	}
+	kept := len(r.disabledGates(t.gates[field])) == 0
+	neverKeptBefore := at.earlier != 0 && field.Kept == 0
+
+	if probe != nil && (len(namedGates) > 0 || neverKeptBefore || !kept) {
+		answer := probe(at.To(field))
+		switch {
+		case !answer.Known:
+			log.Printf("1.%d: no answer for %s; by its gates, kept is %t", r.minor, at.To(field), kept)
+		case answer.Kept:
+			kept = true
+			t.gates[field] = slices.DeleteFunc(t.gates[field], func(gate string) bool { return !isEnabled(gate) })
+		case kept && !neverKeptBefore: // Defaulting removed the probe's value. No gate did.
+			namedGates = nil
+		default:
+			if kept { // Its comment names no gate that is off, so look for the gate by the field's name.
+				t.gates[field] = r.disabledGates(r.gatesNamedLike(field.Name))
+			}
+			kept = false
+			field.Reset = answer.Reset
+		}
+	}
+
+	if kept {
+		field.Kept |= now
+	}
+	couldBeSwitchedOff := len(r.disabledGates(namedGates)) < len(namedGates) || slices.ContainsFunc(t.gates[field], isEnabled)
+	if !kept || couldBeSwitchedOff {
+		field.Gated |= now
+	}
+}
+
+// inheritRequired handles a release that has no apiserver to ask. A field stays required if it was so in the previous
+// release, unless the schema has stopped listing it.
 func (t *tree) inheritRequired(r *release, at place) {
 	for _, field := range at.Struct().Fields {
-		relaxed := t.listed[field].Has(r.minor-1) && !t.listed[field].Has(r.minor) || r.isAlternative(at.schema, field.Name)
+		relaxed := t.listed[field].Has(r.minor-1) && !t.listed[field].Has(r.minor) || r.isUnionMember(at.schema, field.Name)
 		if field.Required.Has(r.minor-1) && field.Declared.Has(r.minor) && !relaxed {
 			field.Required |= kubeapi.Release(r.minor)
 		}

@@ -22,9 +22,9 @@ import (
 
 // assemble makes an image for each architecture's binary. The same inputs give the same digest.
 func assemble(binaries map[string][]byte, charts string) (v1.ImageIndex, error) {
-	common := files{"etc/ssl/certs/ca-certificates.crt": roots()}
+	common := files{"etc/ssl/certs/ca-certificates.crt": rootCertificates()}
 	if charts != "" {
-		if err := common.addFolder(os.DirFS(charts), ".", "charts"); err != nil {
+		if err := common.addDirectory(os.DirFS(charts), ".", "charts"); err != nil {
 			return nil, fmt.Errorf("%s: %w", charts, err)
 		}
 	}
@@ -41,7 +41,7 @@ func assemble(binaries map[string][]byte, charts string) (v1.ImageIndex, error) 
 		}
 		config := &v1.ConfigFile{
 			OS: "linux", Architecture: arch, RootFS: v1.RootFS{Type: "layers"},
-			// A number, since the kubelet cannot tell from a name that a user is not root.
+			// The user is numeric, since the kubelet cannot verify runAsNonRoot for a user name.
 			Config: v1.Config{Entrypoint: []string{"/topoform"}, User: "65532:65532", Env: []string{"HOME=/tmp"}},
 		}
 		image, err := mutate.ConfigFile(mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON), config)
@@ -56,9 +56,9 @@ func assemble(binaries map[string][]byte, charts string) (v1.ImageIndex, error) 
 	return index, nil
 }
 
-// roots are Mozilla's, and not those of the machine that builds. A file cannot express the limits that
-// some have, so those are left out.
-func roots() []byte {
+// rootCertificates returns Mozilla's root CAs as PEM, so that the image does not depend on the machine that builds it.
+// Roots that Mozilla trusts only with constraints are left out, since PEM cannot express those.
+func rootCertificates() []byte {
 	var text bytes.Buffer
 	for root := range bundle.Roots() {
 		if root.Constraint == nil {
@@ -71,19 +71,19 @@ func roots() []byte {
 // files holds contents by their paths in the image.
 type files map[string][]byte
 
-// addFolder follows links, as Helm does.
-func (f files) addFolder(from fs.FS, folder, to string) error {
-	entries, err := fs.ReadDir(from, folder)
+// addDirectory adds the files below dir, under the path to. It follows symbolic links, as Helm does.
+func (f files) addDirectory(from fs.FS, dir, to string) error {
+	entries, err := fs.ReadDir(from, dir)
 	if err != nil {
 		return err
 	}
 	for _, entry := range entries {
-		name := path.Join(folder, entry.Name())
+		name := path.Join(dir, entry.Name())
 		info, err := fs.Stat(from, name)
 		switch {
 		case err != nil || entry.Name() == ".git":
 		case info.IsDir():
-			err = f.addFolder(from, name, to)
+			err = f.addDirectory(from, name, to)
 		default:
 			f[path.Join(to, name)], err = fs.ReadFile(from, name)
 		}
@@ -94,6 +94,7 @@ func (f files) addFolder(from fs.FS, folder, to string) error {
 	return nil
 }
 
+// layer packs the files, each with this mode, together with their directories and a writable /tmp.
 func (f files) layer(mode int64) (v1.Layer, error) {
 	headers := map[string]*tar.Header{"tmp": {Typeflag: tar.TypeDir, Name: "tmp/", Mode: 0o1777}}
 	for name, content := range f {

@@ -1,4 +1,5 @@
-// Image builds topoform's container image for several architectures, with no container runtime.
+// Image builds topoform's container image for several architectures, without a container runtime.
+// Run it with `make image`.
 package main
 
 import (
@@ -24,8 +25,8 @@ const localName = "localhost/topoform:latest"
 func main() {
 	var (
 		architectures = flag.String("arch", "amd64,arm64", "architectures, as GOARCH names them")
-		charts        = flag.String("charts", "", "folder to put into the image as /charts")
-		out           = flag.String("out", "dist/image", "folder for the OCI layout")
+		charts        = flag.String("charts", "", "directory to put into the image as /charts")
+		out           = flag.String("out", "dist/image", "directory for the OCI layout")
 		reference     = flag.String("push", "", "also push to this reference, with the logins of docker or podman")
 	)
 	flag.Parse()
@@ -33,10 +34,11 @@ func main() {
 
 	binaries := map[string][]byte{}
 	for arch := range strings.SplitSeq(*architectures, ",") {
-		var err error
-		if binaries[arch], err = compile(arch); err != nil {
+		binary, err := compile(arch)
+		if err != nil {
 			log.Fatalf("building for %s: %v", arch, err)
 		}
+		binaries[arch] = binary
 	}
 	index, err := assemble(binaries, *charts)
 	if err == nil {
@@ -48,7 +50,7 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	digest, _ := index.Digest() // saving has computed it
+	digest, _ := index.Digest() // It cannot fail, since save has already computed it.
 	fmt.Println(*out, digest)
 }
 
@@ -60,14 +62,15 @@ func compile(arch string) ([]byte, error) {
 	defer os.RemoveAll(dir)
 	binary := filepath.Join(dir, "topoform")
 	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", binary, "./cmd/topoform")
-	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch), os.Stderr
+	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch)
+	build.Stderr = os.Stderr
 	if err := build.Run(); err != nil {
 		return nil, err
 	}
 	return os.ReadFile(binary)
 }
 
-// save makes the index the only image of the layout. The blobs of earlier builds go.
+// save writes the index as the only image of an OCI layout, and removes the blobs of earlier builds.
 func save(index v1.ImageIndex, dir string) error {
 	path, err := layout.Write(dir, empty.Index)
 	if err != nil {
