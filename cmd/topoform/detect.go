@@ -6,13 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/base/files"
 	"github.com/topoform/topoform/release"
 	"github.com/topoform/topoform/topology"
 )
@@ -179,10 +178,7 @@ func (d *detector) saveFacts(environment release.Environment, facts topology.Sav
 	if err := d.print(&content, facts); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(environment.Facts), 0o777); err != nil {
-		return err
-	}
-	if err := os.WriteFile(environment.Facts, content.Bytes(), 0o666); err != nil {
+	if err := files.Write(environment.Facts, content.Bytes()); err != nil {
 		return err
 	}
 	fmt.Fprintf(d.cmd.OutOrStdout(), "Saved the facts of environment %s in %s: Kubernetes %s, %s.\n",

@@ -4,11 +4,15 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/spf13/cobra"
 )
 
 func TestEveryCommandHasExamplesThatParse(t *testing.T) {
-	root := newRootCommand()
-	for _, cmd := range append(root.Commands(), root) {
+	for _, cmd := range withDescendants(newRootCommand()) {
+		if cmd.HasParent() && cmd.Parent().Name() == "completion" { // cobra's own, with instructions for each shell.
+			continue
+		}
 		if !strings.Contains(cmd.Example, cmd.CommandPath()) {
 			t.Errorf("%s has no example of itself", cmd.CommandPath())
 		}
@@ -22,11 +26,20 @@ func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 	}
 }
 
+func withDescendants(cmd *cobra.Command) []*cobra.Command {
+	all := []*cobra.Command{cmd}
+	for _, child := range cmd.Commands() {
+		all = append(all, withDescendants(child)...)
+	}
+	return all
+}
+
 // commandLines joins continued lines, and drops comments.
 func commandLines(script string) []string {
 	var lines []string
 	for line := range strings.Lines(strings.ReplaceAll(script, "\\\n", " ")) {
-		if line, _, _ = strings.Cut(" "+line, " #"); strings.TrimSpace(line) != "" {
+		line, _, _ = strings.Cut(" "+line, " #")
+		if strings.TrimSpace(line) != "" {
 			lines = append(lines, strings.TrimSpace(line))
 		}
 	}

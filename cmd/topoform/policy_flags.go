@@ -1,8 +1,6 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"github.com/topoform/topoform/release"
@@ -45,17 +43,4 @@ func (f *policyFlags) policyFor(spec release.Spec) release.Policy {
 		policy.StrictWait = *wait
 	}
 	return policy
-}
-
-// releaseName checks that a command has the name of a release, followed by at most maxOptional more arguments.
-func releaseName(maxOptional int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		switch {
-		case len(args) == 0:
-			return usageError(cmd, fmt.Errorf("give the name of a release; usage: %s", cmd.UseLine()))
-		case len(args) > 1+maxOptional:
-			return usageError(cmd, fmt.Errorf("unexpected argument %q; usage: %s", args[1+maxOptional], cmd.UseLine()))
-		}
-		return nil
-	}
 }

@@ -155,6 +155,8 @@ func (f *releaseFlags) specsWithoutFlags(args []string) (specs []release.Spec, e
 	case hasFile:
 		f.file, specs, err = f.releases(f.cmd.Context(), args)
 		return specs, err
+	case len(args) == 0 && len(f.values) > 0: // A habit from kubectl and helmfile.
+		return nil, usageError(f.cmd, errors.New("-f gives a values file, as in Helm; give a release as NAME CHART, or a release file with -c"))
 	case len(args) != 2:
 		return nil, usageError(f.cmd, errors.New("give a release as NAME CHART, or a release file with -c"))
 	}

@@ -43,6 +43,7 @@ The exit status is 0 on success, 1 if there are differences or findings, and 2 o
 	addGroup(root, "Commands for moving from and to Helm", newImportCommand(g), newLeaveCommand(g))
 	root.AddCommand(newVersionCommand())
 	g.bundles.register(root)
+	explainArgumentErrors(root)
 	addCompletions(root, g)
 	return root
 }
