@@ -1,0 +1,4 @@
+apiVersion: v1
+kind: ConfigMap
+{{ include "metadata" . }}
+data: {setting: value}

@@ -1,0 +1,5 @@
+fullnameOverride: ""
+replicas: 1
+podDisruptionBudget: {}
+topologySpreadConstraints: []
+resources: {}
