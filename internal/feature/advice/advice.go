@@ -13,6 +13,8 @@ import (
 
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/release"
+	"github.com/topoform/topoform/render"
+	"github.com/topoform/topoform/render/remote"
 )
 
 // Style is how the user gives options.
@@ -110,6 +112,18 @@ func (s Style) adviceFor(err error) string {
 		}
 	case release.TimeoutError:
 		return " (see " + s.choose("--timeout", "timeout") + ")"
+	case *render.OtherHelmError:
+		return fmt.Sprintf(s.choose(". To use those, give --helm %[1]d, or the key helm: %[1]d", ". To use those, set helm: %d"), err.Works)
+	case *render.KubeVersionError:
+		return s.choose("; to render for another version, give --kube-version", "")
+	case *render.VariableNotAllowedError: // The operator takes this flag and the next one too.
+		return "; to let it, give --allow-env " + err.Name
+	case *render.SOPSNotAllowedError:
+		return "; to let a bundle run it, give --allow-sops"
+	case *remote.MismatchError:
+		return "; if you trust the new one, run `topoform lock --update`"
+	case *remote.AccessError:
+		return accessAdvice(err.Needs)
 	}
 	is := func(sentinel error) bool { return len(flatten(err)) == 1 && errors.Is(err, sentinel) }
 	switch {
@@ -121,6 +135,22 @@ func (s Style) adviceFor(err error) string {
 		return " (pass --no-hooks to delete it without them)"
 	}
 	return ""
+}
+
+// accessAdvice names flags in both styles, since the operator takes them for its bundle too.
+func accessAdvice(needs remote.Setting) string {
+	switch needs {
+	case remote.Credentials:
+		return ", or give --username and --password"
+	case remote.CAFile:
+		return "; give the server's CA as --ca-file"
+	case remote.PlainHTTP:
+		return "; for a registry without TLS, give --plain-http"
+	case remote.RepoURL:
+		return ", or give its URL as --repo"
+	default:
+		return ""
+	}
 }
 
 // flatten lists an error and every error that it wraps, in the order in which their messages end: the innermost first.
