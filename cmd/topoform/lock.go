@@ -88,10 +88,14 @@ func selectReleasesToLock(file *release.File, environments []string, selection r
 		return nil, err
 	}
 	picked, err := selection.From(files)
-	all := slices.Concat(picked...)
-	return func(spec release.Spec) bool {
-		return slices.ContainsFunc(all, func(other release.Spec) bool { return other.Is(spec) && other.In.Name == spec.In.Name })
-	}, err
+	type key struct{ environment, namespace, name string }
+	selected := map[key]bool{}
+	for _, specs := range picked {
+		for _, spec := range specs {
+			selected[key{spec.In.Name, spec.Namespace, spec.Name}] = true
+		}
+	}
+	return func(spec release.Spec) bool { return selected[key{spec.In.Name, spec.Namespace, spec.Name}] }, err
 }
 
 func writeLock(cmd *cobra.Command, file *release.File, options pin.Options) error {

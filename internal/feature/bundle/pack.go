@@ -114,13 +114,17 @@ func referencedFiles(file *release.File, releases []pin.Release) []string {
 			paths = append(paths, topology)
 		}
 	}
-	return slices.DeleteFunc(paths, func(name string) bool {
-		isAccess, isValue := false, false
-		for _, r := range releases {
-			isAccess = isAccess || slices.Contains([]string{r.Spec.CAFile, r.Spec.CertFile, r.Spec.KeyFile}, name)
-			isValue = isValue || slices.ContainsFunc(r.Spec.SetFile, func(assignment string) bool { return strings.HasSuffix(assignment, "="+name) })
+	isTLSFile := map[string]bool{}
+	var setFiles []string
+	for _, r := range releases {
+		for _, name := range []string{r.Spec.CAFile, r.Spec.CertFile, r.Spec.KeyFile} {
+			isTLSFile[name] = true
 		}
-		return isAccess && !isValue
+		setFiles = append(setFiles, r.Spec.SetFile...)
+	}
+	return slices.DeleteFunc(paths, func(name string) bool {
+		isValue := func(assignment string) bool { return strings.HasSuffix(assignment, "="+name) }
+		return isTLSFile[name] && !slices.ContainsFunc(setFiles, isValue)
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"oras.land/oras-go/v2/content"
 
+	"github.com/topoform/topoform/internal/base/parallel"
 	"github.com/topoform/topoform/render/remote"
 )
 
@@ -95,15 +96,21 @@ func (r *Registry) Push(ctx context.Context, a *Artifact) error {
 	if r.isPinned() {
 		return r.wrapError(errors.New("push to a tag; the digest follows from the content"))
 	}
-	for mediaType, data := range map[string][]byte{configType: []byte(emptyConfig), layerType: a.layer} {
-		descriptor := content.NewDescriptorFromBytes(mediaType, data)
-		if exists, _ := r.client.Exists(ctx, descriptor); exists { // The upload reports any error.
-			continue
-		}
-		if err := r.client.Push(ctx, descriptor, bytes.NewReader(data)); err != nil {
-			return r.wrapError(err)
-		}
+	uploads, uploadCtx := parallel.WithContext(ctx)
+	uploads.Go(func() error { return r.pushBlob(uploadCtx, configType, []byte(emptyConfig)) })
+	uploads.Go(func() error { return r.pushBlob(uploadCtx, layerType, a.layer) })
+	if err := uploads.Wait(); err != nil {
+		return r.wrapError(err)
 	}
 	descriptor := content.NewDescriptorFromBytes(ocispec.MediaTypeImageManifest, a.manifest)
 	return r.wrapError(r.client.PushReference(ctx, descriptor, bytes.NewReader(a.manifest), r.client.Reference.Reference))
+}
+
+// pushBlob uploads a blob, unless the registry already has it.
+func (r *Registry) pushBlob(ctx context.Context, mediaType string, data []byte) error {
+	descriptor := content.NewDescriptorFromBytes(mediaType, data)
+	if exists, _ := r.client.Exists(ctx, descriptor); exists { // If the check fails, the upload reports the error.
+		return nil
+	}
+	return r.client.Push(ctx, descriptor, bytes.NewReader(data))
 }

@@ -22,6 +22,10 @@ import (
 	"github.com/topoform/topoform/render/remote"
 )
 
+// maxConcurrentRequests is how many charts are fetched or queried at a time. The work mostly waits for servers, so it
+// is not limited to the number of processors.
+const maxConcurrentRequests = 16
+
 // Release is one release in one environment, with its pins.
 type Release struct {
 	Spec release.Spec
@@ -49,8 +53,13 @@ func Resolve(ctx context.Context, file *release.File, options Options) ([]Releas
 	if err != nil {
 		return nil, err
 	}
-	r := &resolver{Options: options, releases: releases}
-	return parallel.Map(releases, func(pinned Release) (Release, error) {
+	r := &resolver{Options: options, fromEntries: map[string]lockfile.Entry{}}
+	for _, pinned := range releases {
+		if pinned.Old.Environment == options.From {
+			r.fromEntries[pinned.Old.Release] = pinned.Old
+		}
+	}
+	return parallel.MapLimit(maxConcurrentRequests, releases, func(pinned Release) (Release, error) {
 		var err error
 		pinned.New, err = r.resolveEntry(ctx, pinned)
 		if err != nil {
@@ -105,7 +114,8 @@ func Entries(releases []Release) lockfile.Entries {
 // one is published meanwhile.
 type resolver struct {
 	Options
-	releases    []Release
+	// fromEntries are the lock's entries in the environment From, by release.
+	fromEntries map[string]lockfile.Entry
 	archives    parallel.Once[remote.Reference, remote.Pin]
 	localCharts parallel.Once[localChart, []remote.Pin]
 }
@@ -117,14 +127,13 @@ type localChart struct {
 }
 
 func (r *resolver) resolveEntry(ctx context.Context, pinned Release) (lockfile.Entry, error) {
-	source := slices.IndexFunc(r.releases, func(other Release) bool {
-		return other.Old.Environment == r.From && other.Old.Release == pinned.Old.Release
-	})
-	switch picked := r.Update != nil && r.Update(pinned.Spec); {
-	case picked && r.From == "":
+	selected := r.Update != nil && r.Update(pinned.Spec)
+	from, inFrom := r.fromEntries[pinned.Old.Release]
+	switch {
+	case selected && r.From == "":
 		return r.resolveKeeping(ctx, pinned, lockfile.Entry{})
-	case picked && source >= 0:
-		return r.promote(ctx, pinned, r.releases[source].Old)
+	case selected && inFrom:
+		return r.promote(ctx, pinned, from)
 	}
 	return r.resolveKeeping(ctx, pinned, pinned.Old)
 }

@@ -56,7 +56,7 @@ type Outdated struct {
 // FindOutdated asks the servers about each pin of the releases.
 func FindOutdated(ctx context.Context, releases []Release) ([]Outdated, error) {
 	var queries parallel.Once[remote.Reference, Outdated]
-	found, err := parallel.Map(releases, func(r Release) (outdated []Outdated, _ error) {
+	found, err := parallel.MapLimit(maxConcurrentRequests, releases, func(r Release) (outdated []Outdated, _ error) {
 		for _, pin := range r.New.Pins() {
 			reference := r.referenceFor(pin)
 			row, err := queries.Do(reference, func() (row Outdated, err error) {

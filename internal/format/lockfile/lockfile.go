@@ -61,8 +61,12 @@ func (e Entry) Validate() error {
 	return nil
 }
 
-// Entries are the entries of one release file.
+// Entries are the entries of one release file. [Read] returns them sorted, which [Entries.Find] relies on.
 type Entries []Entry
+
+func compareEntries(a, b Entry) int {
+	return cmp.Or(cmp.Compare(a.Environment, b.Environment), cmp.Compare(a.Release, b.Release))
+}
 
 // Find returns a release's entry, or an entry without pins. sameNameCount is the number of releases in the environment
 // that have this name. Both forms of the key are tried, so that adding or removing a release with the same name does
@@ -74,7 +78,7 @@ func (entries Entries) Find(environment, namespace, name string, sameNameCount i
 		slices.Reverse(keys)
 	}
 	for _, key := range keys {
-		if i := slices.IndexFunc(entries, func(e Entry) bool { return e.Environment == environment && e.Release == key }); i >= 0 {
+		if i, exists := slices.BinarySearchFunc(entries, Entry{Environment: environment, Release: key}, compareEntries); exists {
 			found = entries[i]
 			break
 		}
@@ -113,20 +117,26 @@ func readDocument(releaseFile string) (document, error) {
 	} else if err != nil {
 		return document{}, err
 	}
-	// Check the format first, because a later format may have keys that strict decoding rejects.
-	var head struct{ Format int }
-	if yaml.Unmarshal(data, &head) == nil && head.Format > format {
-		return document{}, fmt.Errorf("%s has format %d, and this topoform reads format %d; upgrade topoform", path, head.Format, format)
-	}
 	lock := document{Files: map[string]Entries{}}
 	err = text.UnmarshalStrict(path, data, &lock)
-	if err == nil && lock.Format != format {
-		err = fmt.Errorf("%s lacks the line format: %d", path, format)
+	if err != nil || lock.Format != format {
+		return document{}, unreadableError(path, data, err)
 	}
-	if err != nil {
-		return document{}, fmt.Errorf("%w\nRestore the lock from version control, or delete it and run `topoform lock`, which pins every chart anew", err)
+	for _, entries := range lock.Files {
+		slices.SortStableFunc(entries, compareEntries) // A merge or an edit by hand may have reordered them.
 	}
 	return lock, nil
+}
+
+// unreadableError explains a lock that has the wrong format, or that strict decoding has rejected with decodeErr.
+func unreadableError(path string, data []byte, decodeErr error) error {
+	// A later format may have keys that strict decoding rejects.
+	var head struct{ Format int }
+	if yaml.Unmarshal(data, &head) == nil && head.Format > format {
+		return fmt.Errorf("%s has format %d, and this topoform reads format %d; upgrade topoform", path, head.Format, format)
+	}
+	cause := cmp.Or(decodeErr, fmt.Errorf("%s lacks the line format: %d", path, format))
+	return fmt.Errorf("%w\nRestore the lock from version control, or delete it and run `topoform lock`, which pins every chart anew", cause)
 }
 
 // deletedReleaseFiles lists the release files that have entries but no longer exist.
@@ -145,9 +155,7 @@ func Marshal(releaseFile string, entries Entries) ([]byte, error) {
 func (lock document) marshal() ([]byte, error) {
 	sorted := document{Format: format, Files: map[string]Entries{}}
 	for name, entries := range lock.Files {
-		sorted.Files[name] = slices.SortedFunc(slices.Values(entries), func(a, b Entry) int {
-			return cmp.Or(cmp.Compare(a.Environment, b.Environment), cmp.Compare(a.Release, b.Release))
-		})
+		sorted.Files[name] = slices.SortedFunc(slices.Values(entries), compareEntries)
 	}
 	out := bytes.NewBufferString(header)
 	encoder := yaml.NewEncoder(out)
