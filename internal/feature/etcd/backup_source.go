@@ -77,7 +77,13 @@ func (s *session) queryDataSource(ctx context.Context, o *observation, ordinal i
 	if foreign || corrupt {
 		return nil
 	}
-	return &dataSource{ordinal: ordinal, revision: header.Revision, appliedIndex: status.RaftAppliedIndex, leader: status.Leader == header.MemberId, servesClients: true}
+	return &dataSource{
+		ordinal:       ordinal,
+		revision:      header.Revision,
+		appliedIndex:  status.RaftAppliedIndex,
+		leader:        status.Leader == header.MemberId,
+		servesClients: true,
+	}
 }
 
 func (s *session) memberStatus(ctx context.Context, o *observation, ordinal int) (*pb.StatusResponse, error) {

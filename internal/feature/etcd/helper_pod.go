@@ -33,12 +33,14 @@ func (s *memberSet) helperPod(metadata metav1.ObjectMeta, claimsByPath map[strin
 	member := etcdContainer(*spec)
 	container := corev1.Container{
 		Name: member.Name, Image: member.Image, ImagePullPolicy: member.ImagePullPolicy, Command: member.Command,
-		Resources: member.Resources, SecurityContext: member.SecurityContext, TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
-		VolumeMounts: slices.DeleteFunc(member.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == claimTemplate }),
+		Resources: member.Resources, SecurityContext: member.SecurityContext,
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+		VolumeMounts:             slices.DeleteFunc(member.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == claimTemplate }),
 	}
 	for _, mountPath := range slices.Sorted(maps.Keys(claimsByPath)) {
 		volume := "restore-" + path.Base(mountPath)
-		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: mountPath, ReadOnly: mountPath == sourceMount})
+		mount := corev1.VolumeMount{Name: volume, MountPath: mountPath, ReadOnly: mountPath == sourceMount}
+		container.VolumeMounts = append(container.VolumeMounts, mount)
 		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: volume, VolumeSource: corev1.VolumeSource{
 			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claimsByPath[mountPath]},
 		}})

@@ -55,11 +55,17 @@ func (s *session) observeSet(ctx context.Context, live *memberSet) (o *observati
 	}
 	template := live.memberSettings()
 	o.clusterState = clusterState{
-		desiredMembers: o.set.desiredMembers, replicas: int(*live.Spec.Replicas),
-		recordedPods: o.record.podCount(), recordedVersion: parseMinorVersion(o.record.Annotations[versionAnnotation]), restartedReadOnlyPods: s.restartedReadOnlyPods,
-		templateObserved: live.Status.ObservedGeneration >= live.Generation,
-		targetVersion:    template.version, targetQuota: template.quota, signingCA: template.signingCA,
-		witnessZone: live.Annotations[WitnessZoneAnnotation], restoreCommand: restoreCommand(live.Namespace, live.Name, ""),
+		desiredMembers:        o.set.desiredMembers,
+		replicas:              int(*live.Spec.Replicas),
+		recordedPods:          o.record.podCount(),
+		recordedVersion:       parseMinorVersion(o.record.Annotations[versionAnnotation]),
+		restartedReadOnlyPods: s.restartedReadOnlyPods,
+		templateObserved:      live.Status.ObservedGeneration >= live.Generation,
+		targetVersion:         template.version,
+		targetQuota:           template.quota,
+		signingCA:             template.signingCA,
+		witnessZone:           live.Annotations[WitnessZoneAnnotation],
+		restoreCommand:        restoreCommand(live.Namespace, live.Name, ""),
 	}
 	for ordinal := range MaxMembers {
 		inst := o.newInstance(ordinal)

@@ -88,7 +88,8 @@ func (s *session) queryMember(ctx context.Context, o *observation, ordinal int) 
 		return memberResponse{err: errors.New(status.Convert(err).Message()), rejected: isTLSFailure(err)}
 	}
 	if id := formatID(a.status.Header.ClusterId); o.record.clusterID() != "" && id != o.record.clusterID() {
-		return memberResponse{err: fmt.Errorf("it belongs to cluster %s, and ConfigMap/%s is for %s", id, o.record.Name, o.record.clusterID()), rejected: true}
+		err := fmt.Errorf("it belongs to cluster %s, and ConfigMap/%s is for %s", id, o.record.Name, o.record.clusterID())
+		return memberResponse{err: err, rejected: true}
 	}
 	if issuer := member.issuer.Load(); issuer != nil {
 		a.issuer = *issuer

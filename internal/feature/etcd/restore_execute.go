@@ -43,7 +43,9 @@ func (s *session) executeRestoreStep(ctx context.Context, o *restoreObservation,
 		err = claims.Delete(ctx, st.name, *metav1.NewRVDeletionPrecondition(o.claims[st.name].ResourceVersion))
 	case rebindVolume:
 		volume := o.volumes[o.claims[st.name].Spec.VolumeName].DeepCopy()
-		volume.Spec.ClaimRef = &corev1.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: namespace, Name: st.to, UID: o.claims[st.to].UID}
+		volume.Spec.ClaimRef = &corev1.ObjectReference{
+			APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: namespace, Name: st.to, UID: o.claims[st.to].UID,
+		}
 		_, err = core.PersistentVolumes().Update(ctx, volume, update)
 		if err == nil {
 			s.triggerBinding(ctx, o.claims[st.to])

@@ -31,7 +31,8 @@ func (o *restoreObservation) scratchMetadata(name string) metav1.ObjectMeta {
 func (o *restoreObservation) scratchClaim(name string) *corev1.PersistentVolumeClaim {
 	template := o.set.Spec.VolumeClaimTemplates[0].DeepCopy()
 	for ordinal := range MaxMembers {
-		if old := o.claims[o.set.claimName(ordinal)]; old != nil && old.Spec.Resources.Requests.Storage().Cmp(*template.Spec.Resources.Requests.Storage()) > 0 {
+		old := o.claims[o.set.claimName(ordinal)]
+		if old != nil && old.Spec.Resources.Requests.Storage().Cmp(*template.Spec.Resources.Requests.Storage()) > 0 {
 			template.Spec.Resources = old.Spec.Resources
 		}
 	}

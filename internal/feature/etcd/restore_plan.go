@@ -107,7 +107,7 @@ func volumeEffects(o *observation) (effects []string) {
 }
 
 func validateRestore(o *observation, sources []dataSource, force bool) error {
-	_, ready := o.first(func(inst instance) bool { return inst.pod == podReady })
+	isReady := func(inst instance) bool { return inst.pod == podReady }
 	retention := o.set.Spec.PersistentVolumeClaimRetentionPolicy
 	switch {
 	case retention != nil && retention.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType:
@@ -116,8 +116,8 @@ func validateRestore(o *observation, sources []dataSource, force bool) error {
 		return nil
 	case o.quorum:
 		return ErrHasQuorum
-	case ready && !slices.ContainsFunc(sources, func(source dataSource) bool { return source.servesClients }):
-		return fmt.Errorf("%w, to judge by its ready pods, though none answers (%s)", ErrHasQuorum, o.describeDown(func(inst instance) bool { return inst.pod == podReady }))
+	case o.count(isReady) > 0 && !slices.ContainsFunc(sources, func(source dataSource) bool { return source.servesClients }):
+		return fmt.Errorf("%w, to judge by its ready pods, though none answers (%s)", ErrHasQuorum, o.describeDown(isReady))
 	}
 	return nil
 }
@@ -184,21 +184,24 @@ func backupEffects(o *observation, sources []dataSource, file snapshot.File) []s
 func (s *session) checkRestorePermissions(ctx context.Context) error {
 	namespace := s.id.Namespace
 	needed := []authorizationv1.ResourceAttributes{
-		{Verb: "get", Resource: "persistentvolumes"}, {Verb: "update", Resource: "persistentvolumes"},
-		{Verb: "create", Resource: "persistentvolumeclaims", Namespace: namespace}, {Verb: "delete", Resource: "persistentvolumeclaims", Namespace: namespace},
-		{Verb: "create", Resource: "pods", Namespace: namespace}, {Verb: "delete", Resource: "pods", Namespace: namespace},
+		{Verb: "get", Resource: "persistentvolumes"},
+		{Verb: "update", Resource: "persistentvolumes"},
+		{Verb: "create", Resource: "persistentvolumeclaims", Namespace: namespace},
+		{Verb: "delete", Resource: "persistentvolumeclaims", Namespace: namespace},
+		{Verb: "create", Resource: "pods", Namespace: namespace},
+		{Verb: "delete", Resource: "pods", Namespace: namespace},
 		{Verb: "patch", Resource: "configmaps", Namespace: namespace, Name: recordName(s.id.Name)},
 		{Verb: "update", Group: "apps", Resource: "statefulsets", Subresource: "scale", Namespace: namespace, Name: s.id.Name},
 	}
 	var missing []string
-	for _, right := range needed {
+	for _, permission := range needed {
 		review, err := s.client.Typed.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx,
-			&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}, metav1.CreateOptions{})
+			&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &permission}}, metav1.CreateOptions{})
 		if err != nil {
 			return err
 		}
 		if !review.Status.Allowed {
-			missing = append(missing, strings.TrimSuffix(right.Verb+" "+right.Resource+"/"+right.Subresource, "/"))
+			missing = append(missing, strings.TrimSuffix(permission.Verb+" "+permission.Resource+"/"+permission.Subresource, "/"))
 		}
 	}
 	if len(missing) > 0 {

@@ -86,13 +86,18 @@ func (s *memberSet) container() corev1.Container { return etcdContainer(s.Spec.T
 
 func (s *memberSet) memberSettings() memberSettings {
 	image := s.container().Image
-	read := memberSettings{image: image, version: imageMinorVersion(image), signingCA: s.Annotations[signingCAAnnotation], trustedCAs: parseTrustedCAs(s.Spec.Template.Annotations)}
+	settings := memberSettings{
+		image:      image,
+		version:    imageMinorVersion(image),
+		signingCA:  s.Annotations[signingCAAnnotation],
+		trustedCAs: parseTrustedCAs(s.Spec.Template.Annotations),
+	}
 	for _, arg := range s.container().Args {
 		if quota, found := strings.CutPrefix(arg, "--quota-backend-bytes="); found {
-			read.quota, _ = strconv.ParseInt(quota, 10, 64)
+			settings.quota, _ = strconv.ParseInt(quota, 10, 64)
 		}
 	}
-	return read
+	return settings
 }
 
 func parseTrustedCAs(podAnnotations map[string]string) []string {

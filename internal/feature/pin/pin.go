@@ -155,7 +155,8 @@ func (r *resolver) promote(ctx context.Context, pinned Release, from lockfile.En
 		if len(has) == 0 {
 			return entry, fmt.Errorf("it has no pin in %s to take", from.Environment)
 		}
-		return entry, fmt.Errorf("it asks for %s, which rules out what %s has: %s; change that in the release file first", newPin, from.Environment, strings.Join(has, ", "))
+		return entry, fmt.Errorf("it asks for %s, which rules out what %s has: %s; change that in the release file first",
+			newPin, from.Environment, strings.Join(has, ", "))
 	}
 	return entry, nil
 }

@@ -84,7 +84,8 @@ func (r Release) referenceFor(pin remote.Pin) remote.Reference {
 	if pin == r.New.Pin {
 		return own
 	}
-	return remote.Reference{Chart: pin.Chart, Repo: pin.Repo, Version: pin.Constraint, Access: remote.Access{CAFile: own.CAFile, PlainHTTP: own.PlainHTTP}}
+	access := remote.Access{CAFile: own.CAFile, PlainHTTP: own.PlainHTTP}
+	return remote.Reference{Chart: pin.Chart, Repo: pin.Repo, Version: pin.Constraint, Access: access}
 }
 
 func isNewer(version, than string) bool {

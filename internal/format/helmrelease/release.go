@@ -42,7 +42,7 @@ type Release struct {
 	Unsettled []string
 }
 
-// record is one revision as Helm stores it.
+// storedRevision is one revision as Helm stores it.
 type storedRevision struct {
 	Info struct {
 		// This is a string because Helm writes "" for a missing time, which time.Time cannot parse.
