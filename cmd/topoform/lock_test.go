@@ -267,3 +267,14 @@ func TestLockServesEachFileOfItsFolder(t *testing.T) {
 		p.exits(2, "render -c b.yaml", want)
 	}
 }
+
+func TestLockReadsARepositorysIndexOnce(t *testing.T) {
+	repository, p := newChartRepository(t, "1.0.0", "2.0.0", "3.0.0"), newProject(t)
+	p.write("topoform.yaml", `defaults: {chart: app, repo: `+repository.url+`}
+releases: [{name: a, version: ^1}, {name: b, version: ^2}, {name: c, version: ^3}]
+`)
+	p.exits(0, "lock -c topoform.yaml", "a: app pinned at 1.0.0", "b: app pinned at 2.0.0", "c: app pinned at 3.0.0")
+	if got := repository.served(); got != 4 {
+		t.Errorf("got %d requests, want one for the index and one for each of three archives", got)
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/topoform/topoform/internal/base/parallel"
 	"github.com/topoform/topoform/internal/feature/matrix"
 	"github.com/topoform/topoform/internal/format/layout"
 	"github.com/topoform/topoform/release"
@@ -97,7 +98,7 @@ func (a *Artifact) Check(ctx context.Context) error {
 		return b.Explain(err)
 	}
 	charts := &matrix.Charts{}
-	for _, file := range environments {
+	err = parallel.Each(environments, func(file *release.File) error {
 		releases := matrix.Releases{All: file.Releases, Picked: file.Releases, Charts: charts, Cases: offlineCases}
 		err := releases.Each(ctx, func(*release.Prepared) func(matrix.Rendered) error {
 			return func(rendered matrix.Rendered) error {
@@ -106,13 +107,11 @@ func (a *Artifact) Check(ctx context.Context) error {
 			}
 		})
 		if name := file.Environment.Name; err != nil && name != "" {
-			err = fmt.Errorf("in environment %s: %w", name, err)
+			return fmt.Errorf("in environment %s: %w", name, err)
 		}
-		if err != nil {
-			return b.Explain(err)
-		}
-	}
-	return nil
+		return err
+	})
+	return b.Explain(err)
 }
 
 // offlineCases returns the one cluster that `topoform render` would assume for a release.

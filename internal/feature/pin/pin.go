@@ -53,6 +53,7 @@ func Resolve(ctx context.Context, file *release.File, options Options) ([]Releas
 	if err != nil {
 		return nil, err
 	}
+	ctx = remote.WithSharedIndexes(ctx)
 	r := &resolver{Options: options, fromEntries: map[string]lockfile.Entry{}}
 	for _, pinned := range releases {
 		if pinned.Old.Environment == options.From {

@@ -55,6 +55,7 @@ type Outdated struct {
 
 // FindOutdated asks the servers about each pin of the releases.
 func FindOutdated(ctx context.Context, releases []Release) ([]Outdated, error) {
+	ctx = remote.WithSharedIndexes(ctx)
 	var queries parallel.Once[remote.Reference, Outdated]
 	found, err := parallel.MapLimit(maxConcurrentRequests, releases, func(r Release) (outdated []Outdated, _ error) {
 		for _, pin := range r.New.Pins() {
