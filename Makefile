@@ -35,6 +35,14 @@ lint: ## Run golangci-lint, and go vet on every module.
 demo: build ## Run the operator on a local control plane, and grow that from one node to three zones.
 	go run ./hack/demo bin/topoform hack/demo/topoform.yaml
 
+.PHONY: clusters screenshot
+
+clusters: ## Run the three local clusters of docs/tutorial.md until Ctrl-C.
+	go run ./hack/clusters bin/kubeconfig
+
+screenshot: build ## Regenerate the README's picture from a real run.
+	go run ./hack/screenshot bin docs/terminal.svg
+
 ARCH ?= amd64,arm64
 
 image: ## Write an OCI image to dist/image. CHARTS=DIR adds /charts, and PUSH=REFERENCE pushes it.
@@ -42,7 +50,7 @@ image: ## Write an OCI image to dist/image. CHARTS=DIR adds /charts, and PUSH=RE
 
 .PHONY: bench dist
 
-bench: ## Time topoform beside Helm 3 and 4. BENCH='-rows apply -charts fleet' runs a part.
+bench: ## Time topoform beside Helm and helmfile. BENCH='-rows lifecycle -charts fleet' runs a part.
 	go run ./hack/bench $(BENCH)
 
 PLATFORMS ?= linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64

@@ -1,5 +1,3 @@
-// Topoform renders Helm charts for the cluster that they will run on, applies them with server-side
-// apply, and keeps them applied.
 package main
 
 import (
