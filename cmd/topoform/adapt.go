@@ -37,7 +37,7 @@ Given NAME CHART, adapt also writes a release file, topoform.yaml. Given -c FILE
 to add to that file. It never overwrites a file. The result is checked for every topology profile,
 and the exit status is 1 if there is a blocking finding.`,
 		Example: `  # Adapt a public chart, and install it
-  topoform adapt argocd argo-cd --repo https://argoproj.github.io/argo-helm -n argocd --output-dir argocd
+  topoform adapt argocd argo-cd --repo https://argoproj.github.io/argo-helm -n argocd --create-namespace --output-dir argocd
   topoform apply -c argocd/topoform.yaml
 
   # Adapt one release of a release file
@@ -160,23 +160,34 @@ func (a *adapter) adaptRelease(ctx context.Context, spec release.Spec, templateN
 	if result.Template != "" {
 		r.toWrite = []newfiles.File{{Name: templateName, Content: []byte(result.Template)}}
 	}
-	var text []byte
-	switch file := a.releases.file; {
-	case file == nil:
-		isRemote := len(prepared.Chart.Paths()) == 0 && !strings.HasPrefix(spec.Chart, "builtin:")
-		if isRemote { // Pin the version that was tried, since another one may name its values differently.
-			spec.Version = prepared.Chart.Version()
+	switch {
+	case a.releases.file == nil:
+		releaseFile, err := a.newReleaseFile(result, spec, prepared)
+		if err != nil {
+			return r, err
 		}
-		text, err = result.ReleaseFile(spec, a.dir)
-		r.toWrite = append(r.toWrite, newfiles.File{Name: helmimport.FileName, Content: text, Private: adapt.MayHoldSecrets(spec)})
+		r.toWrite = append(r.toWrite, releaseFile)
 	case result.Template != "" || len(result.Rules) > 0:
-		text, err = result.Lines(filepath.Dir(file.Path()), filepath.Join(a.dir, templateName))
-		r.Lines = string(text)
+		lines, err := result.Lines(filepath.Dir(a.releases.file.Path()), filepath.Join(a.dir, templateName))
+		if err != nil {
+			return r, err
+		}
+		r.Lines = string(lines)
 	}
 	for _, file := range r.toWrite {
 		r.Files = append(r.Files, filepath.Join(a.dir, file.Name))
 	}
-	return r, err
+	return r, nil
+}
+
+// newReleaseFile returns the topoform.yaml for a release that was given as NAME CHART.
+func (a *adapter) newReleaseFile(result *adapt.Result, spec release.Spec, prepared *release.Prepared) (newfiles.File, error) {
+	isRemote := len(prepared.Chart.Paths()) == 0 && !strings.HasPrefix(spec.Chart, "builtin:")
+	if isRemote { // Pin the version that was tried, since another one may name its values differently.
+		spec.Version = prepared.Chart.Version()
+	}
+	content, err := result.ReleaseFile(spec, a.dir)
+	return newfiles.File{Name: helmimport.FileName, Content: content, Private: adapt.MayHoldSecrets(spec)}, err
 }
 
 // withoutTopology returns the release with no topology set, so that it is rendered for every profile. If it had a facts

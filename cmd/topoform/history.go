@@ -17,7 +17,8 @@ func newHistoryCommand(g *globals) *cobra.Command {
   topoform diff web -n shop --revisions 1,2`,
 		Args: releaseName(0),
 	}
-	files, output := addFileFlags(cmd, g), addOutputFlag(cmd, "text", "json")
+	files := addFileFlags(cmd, g)
+	output := addOutputFlag(cmd, "text", "json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		spec, runner, _, err := files.installedWithRunner(args[0])
 		if err != nil {

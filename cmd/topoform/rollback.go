@@ -27,7 +27,8 @@ removed, and no CRD loses a field.`,
   topoform rollback web 3 -c topoform.yaml -e prod --dry-run`,
 		Args: releaseName(1),
 	}
-	files, flags := addFileFlags(cmd, g), addPolicyFlags(cmd, g)
+	files := addFileFlags(cmd, g)
+	flags := addPolicyFlags(cmd, g)
 	cmd.Flags().Var((*targetsFlag)(&flags.policy.Recreate), "recreate", "delete and recreate these objects if an immutable field changes; * matches any text; repeatable")
 	dryRun := cmd.Flags().Bool("dry-run", false, "only show what would change, as diff does")
 	addServerSideFlags(cmd.Flags())

@@ -28,7 +28,8 @@ deleted since topoform applied them. Without NAME or -c, it lists the releases o
   # Check an environment from a monitoring job
   topoform status -c topoform.yaml -e prod --exit-code`,
 	}
-	files, output := addFileFlags(cmd, g).withSelectors().withoutCharts(), addOutputFlag(cmd, "text", "json")
+	files := addFileFlags(cmd, g).withSelectors().withoutCharts()
+	output := addOutputFlag(cmd, "text", "json")
 	allNamespaces := cmd.Flags().BoolP("all-namespaces", "A", false, "show the releases of every namespace")
 	exitCode := cmd.Flags().Bool("exit-code", false, "exit with status 1 if a release is unhealthy, has drifted, has failed or is not installed")
 	cmd.MarkFlagsMutuallyExclusive("config", "all-namespaces")

@@ -26,7 +26,8 @@ exit status is 2.`,
 		Args: releaseName(0),
 	}
 	var options release.TestOptions
-	files, output := addFileFlags(cmd, g), addOutputFlag(cmd, "text", "json")
+	files := addFileFlags(cmd, g)
+	output := addOutputFlag(cmd, "text", "json")
 	cmd.Flags().BoolVar(&options.Logs, "logs", false, "also show the logs of tests that pass")
 	cmd.Flags().DurationVar(&options.Timeout, "timeout", release.DefaultTimeout, "how long the tests may take")
 	filters := cmd.Flags().StringSlice("filter", nil, "name=NAME runs only that test, and !name=NAME skips it; * matches any text")
