@@ -104,7 +104,8 @@ func claimGrowth(f *fixture) {
 func (f *fixture) timesOutWith(words string, documents ...string) (err error) {
 	f.timeout = 2 * time.Second
 	testcluster.Eventually(f, func() error {
-		if _, err = f.try(documents...); !says(err, words) {
+		_, err = f.try(documents...)
+	if !says(err, words) {
 			return fmt.Errorf("the error lacks %q: %w", words, err)
 		}
 		return nil

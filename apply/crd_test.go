@@ -38,7 +38,7 @@ func TestCRDLosesNoData(t *testing.T) {
 	f.crds = crd(sizeField)
 	f.refused([]string{"field spec.colour would leave the schema, and Widget/one holds it"}, widget("colour: red"))
 	f.crds = strings.Replace(crd(bothFields), "name: v1", "name: v2", 1)
-	f.refused([]string{"version v1 would go"}, configMap("c", ""))
+	f.refused([]string{"version v1 would be removed"}, configMap("c", ""))
 	f.crds = strings.Replace(crd(bothFields), "{name: v1, served: true, storage: true,",
 		"{name: v2, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}, {name: v1, served: true, storage: false,", 1)
 	f.refused([]string{"field spec would leave the schema"}, widget("colour: red"))
@@ -51,7 +51,7 @@ func TestCRDLosesNoData(t *testing.T) {
 	f.want("Widget/one", "spec", "map[size:1]")
 }
 
-func TestStrangersCRDIsBorrowed(t *testing.T) {
+func TestForeignCRDIsBorrowed(t *testing.T) {
 	f := newFixture(t)
 	f.create("someone", crd(bothFields))
 	f.crds = crd(sizeField)

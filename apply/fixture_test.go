@@ -178,7 +178,8 @@ func (f *fixture) resource(target string) (dynamic.ResourceInterface, string) {
 		if err != nil {
 			return err
 		}
-		if resource, _ = api.Resource(typed.GroupVersionKind()); resource.Kind == "" {
+		resource, _ = api.Resource(typed.GroupVersionKind())
+		if resource.Kind == "" {
 			return fmt.Errorf("%v is not served", typed)
 		}
 		return nil
@@ -206,7 +207,8 @@ func (f *fixture) await(target string) *manifest.Object {
 	f.Helper()
 	var live *manifest.Object
 	testcluster.Eventually(f, func() error {
-		if live = f.live(target); live == nil {
+		live = f.live(target)
+		if live == nil {
 			return fmt.Errorf("%s does not exist", target)
 		}
 		return nil

@@ -103,7 +103,7 @@ func TestAHookCRDLosesNoData(t *testing.T) {
 	f.want("CustomResourceDefinition/widgets.example.NS", "metadata.generation", "1")
 }
 
-func TestAHookThatHangsHoldsUpNoCure(t *testing.T) {
+func TestAHookThatHangsDoesNotBlockItsFix(t *testing.T) {
 	f := newFixture(t)
 	f.options.Before, f.timeout = manifest.PreInstall, 2*time.Second
 	err := f.applyWhile(func() {

@@ -9,7 +9,7 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-func TestStrangersObjectIsRefused(t *testing.T) {
+func TestForeignObjectIsRefused(t *testing.T) {
 	f := newFixture(t)
 	f.create("kubectl-create", configMap("loose", "a: b"))
 	f.sibling("other").apply(configMap("theirs", ""))

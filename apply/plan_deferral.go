@@ -90,7 +90,7 @@ func (p planner) deferralReason(ctx context.Context, op operation, earlier func(
 	if !certain {
 		candidates := earlier()
 		if i := slices.IndexFunc(candidates, p.mayResolveRejectionOf(ctx, op)); i >= 0 {
-			return fmt.Sprintf("%s comes first, and may lift this refusal: %v", candidates[i].ID, p.applier.maskError(rejection)), nil
+			return fmt.Sprintf("%s is applied first, and may resolve this rejection: %v", candidates[i].ID, p.applier.maskError(rejection)), nil
 		}
 	}
 	return "", withBlockerHint(rejection, blocker)

@@ -42,11 +42,11 @@ func (f *fixture) validate(group, resource string, deny func(*manifest.Object) s
 			{"apiGroups": [%q], "apiVersions": ["*"], "resources": [%q], "operations": ["CREATE", "UPDATE"]},
 			{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["endpoints"], "operations": ["CREATE"]}]}]`,
 		base64.StdEncoding.EncodeToString(bundle), group, resource))
-	f.awaitRefusal("it is the probe", `{apiVersion: v1, kind: Endpoints, metadata: {name: probe}}`)
+	f.awaitRejection("it is the probe", `{apiVersion: v1, kind: Endpoints, metadata: {name: probe}}`)
 }
 
-// awaitRefusal waits until admission has caught up, and refuses the object.
-func (f *fixture) awaitRefusal(words, document string) {
+// awaitRejection waits until admission has caught up, and rejects the object.
+func (f *fixture) awaitRejection(words, document string) {
 	f.Helper()
 	object := f.parse(document)[0]
 	client, _ := f.resource(object.ID().String())
@@ -59,8 +59,8 @@ func (f *fixture) awaitRefusal(words, document string) {
 	})
 }
 
-// wantOpen expects the plan to have put off the verdicts on just these objects.
-func (f *fixture) wantOpen(changes []Change, want ...string) {
+// wantDeferred expects the plan to have deferred the dry runs of exactly these objects.
+func (f *fixture) wantDeferred(changes []Change, want ...string) {
 	f.Helper()
 	var open []string
 	for _, change := range changes {
@@ -69,7 +69,7 @@ func (f *fixture) wantOpen(changes []Change, want ...string) {
 		}
 	}
 	if !slices.Equal(open, want) {
-		f.Errorf("the open verdicts are on %v, want %v", open, want)
+		f.Errorf("the deferred dry runs are those of %v, want %v", open, want)
 	}
 }
 
@@ -122,7 +122,7 @@ func TestNamespaceAdminAddsARoleAndItsBinding(t *testing.T) {
 	f.refused([]string{"Role/reader", "not currently held"}, configMap("c", "a: b"), roleOn("secrets"), robotsRights)
 
 	chart := []string{configMap("c", "a: b"), roleOn("configmaps"), robotsRights}
-	f.wantOpen(f.apply(chart...), "RoleBinding/reader")
+	f.wantDeferred(f.apply(chart...), "RoleBinding/reader")
 	f.wantExists(true, "RoleBinding/reader")
 	f.quiet(chart...)
 }
@@ -134,7 +134,7 @@ func TestRaisedLimitAdmitsAClaim(t *testing.T) {
 	}
 	f.options.Adopt = true
 	f.apply(own("one"), configMap("c", ""), claimsUpTo("1Gi"))
-	f.awaitRefusal("maximum storage", claimOf("5Gi"))
+	f.awaitRejection("maximum storage", claimOf("5Gi"))
 
 	// None of the other changes has a say in the size of a claim here.
 	elsewhere := strings.Replace(claimsUpTo("9Gi"), "name: limits", "name: limits, namespace: "+f.cluster.Namespace(t), 1)
@@ -142,15 +142,15 @@ func TestRaisedLimitAdmitsAClaim(t *testing.T) {
 	f.refused([]string{"99999"}, claimsUpTo("9Gi"), claimOf("5Gi"), strings.Replace(service(""), "80", "99999", 1))
 
 	chart := []string{own("one"), configMap("c", ""), claimsUpTo("9Gi"), claimOf("5Gi")}
-	f.wantOpen(f.apply(chart...), "PersistentVolumeClaim/data")
+	f.wantDeferred(f.apply(chart...), "PersistentVolumeClaim/data")
 	f.wantExists(true, "PersistentVolumeClaim/data")
 	f.quiet(chart...)
 }
 
-func TestRefusalThatIsNotLiftedStopsTheLaterStages(t *testing.T) {
+func TestUnresolvedRejectionStopsTheLaterStages(t *testing.T) {
 	f := newFixture(t)
 	f.apply(claimsUpTo("1Gi"))
-	f.awaitRefusal("maximum storage", claimOf("5Gi"))
+	f.awaitRejection("maximum storage", claimOf("5Gi"))
 	_, err := f.try(claimsUpTo("2Gi"), claimOf("5Gi"), deployment("", ""))
 	f.wantError(err, "PersistentVolumeClaim/data", "is 2Gi")
 	f.wantExists(false, "Deployment/web")
@@ -160,7 +160,7 @@ func TestRefusalThatIsNotLiftedStopsTheLaterStages(t *testing.T) {
 func TestLimitThatLeavesTheChartCanGoFirst(t *testing.T) {
 	f := newFixture(t)
 	f.apply(claimsUpTo("1Gi"))
-	f.awaitRefusal("maximum storage", claimOf("5Gi"))
+	f.awaitRejection("maximum storage", claimOf("5Gi"))
 	f.refused([]string{"maximum storage", "pass --recreate LimitRange/limits"}, claimOf("5Gi"))
 	f.options.Recreate = manifest.Targets{"LimitRange/limits"}
 	f.wantChanges(f.apply(claimOf("5Gi")), "prune LimitRange/limits", "create PersistentVolumeClaim/data")
@@ -181,12 +181,12 @@ func TestIngressComesWithTheClassThatItsWebhookChecks(t *testing.T) {
 
 	chart := []string{configMap("c", ""), ingress("shop", "NS"),
 		`{apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {name: NS}, spec: {controller: example.com/ingress}}`}
-	f.wantOpen(f.apply(chart...), "Ingress/shop")
+	f.wantDeferred(f.apply(chart...), "Ingress/shop")
 	f.wantExists(true, "Ingress/shop")
 	f.quiet(chart...)
 }
 
-func TestRenamedIngressIsRefusedWithAWayOut(t *testing.T) {
+func TestRenamedIngressIsRefusedWithAHint(t *testing.T) {
 	for _, test := range []struct{ name, denial string }{{"named", "the host is taken by ingress old"}, {"unnamed", "the host is taken"}} {
 		t.Run(test.name, func(t *testing.T) {
 			f := newFixture(t)
@@ -290,9 +290,9 @@ func TestResourceComesWithTheBindingThatItsWebhookChecks(t *testing.T) {
 		}
 		return ""
 	})
-	f.awaitRefusal("lacks rights", widget("size: 1"))
+	f.awaitRejection("lacks rights", widget("size: 1"))
 	chart := []string{crd(sizeField), widget("size: 1"), roleOn("pods"), robotsRights}
-	f.wantOpen(f.apply(chart...), "Widget/one")
+	f.wantDeferred(f.apply(chart...), "Widget/one")
 	f.wantExists(true, "Widget/one")
 	f.quiet(chart...)
 }
@@ -303,11 +303,11 @@ func TestRaisedDefaultLimitAdmitsAPod(t *testing.T) {
 	limited := func(cpu string) string { return limitRange("type: Container, default: {cpu: " + cpu + "}") }
 	pod := barePod("", "resources: {requests: {cpu: 500m}},")
 	f.apply(limited("300m"))
-	f.awaitRefusal("less than or equal", pod)
+	f.awaitRejection("less than or equal", pod)
 	f.refused([]string{"less than or equal"}, limited("300m"), configMap("c", ""), pod)
 	f.refused([]string{"99999"}, limited("1"), barePod("", "ports: [{containerPort: 99999}],"))
 
-	f.wantOpen(f.apply(limited("1"), pod), "Pod/tool")
+	f.wantDeferred(f.apply(limited("1"), pod), "Pod/tool")
 	f.want("Pod/tool", "spec.containers.0.resources.limits.cpu", "1")
 	f.quiet(limited("1"), pod)
 }
@@ -320,7 +320,7 @@ func TestNodePortMovesToAnotherService(t *testing.T) {
 	}
 	f.apply(on("blue", 30061))
 	f.refused([]string{"already allocated"}, configMap("c", ""), on("blue", 30061), on("green", 30061))
-	f.wantOpen(f.apply(on("blue", 30062), on("green", 30061)), "Service/green")
+	f.wantDeferred(f.apply(on("blue", 30062), on("green", 30061)), "Service/green")
 	f.want("Service/green", "spec.ports.0.nodePort", "30061")
 	f.quiet(on("blue", 30062), on("green", 30061))
 }
@@ -333,7 +333,7 @@ func TestPodComesWithItsAccountAndItsPriorityClass(t *testing.T) {
 	pod := barePod("serviceAccountName: robot, priorityClassName: NS,", "")
 	chart := []string{pod, robot, `{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: NS}, value: 7}`}
 	changes := f.apply(chart...)
-	f.wantOpen(changes, "Pod/tool")
+	f.wantDeferred(changes, "Pod/tool")
 	if i := slices.IndexFunc(changes, func(change Change) bool { return strings.Contains(change.Open, "service account") }); i < 0 {
 		t.Errorf("the missing account was not the reason: %+v", changes)
 	}
@@ -360,7 +360,7 @@ func TestResourcesThatNeedEachOtherInTurn(t *testing.T) {
 	f.refused([]string{"is missing"}, definition, needing("base", ""), needing("cluster", "base"), needing("hen", "egg"), needing("egg", "hen"))
 
 	chart := []string{definition, needing("base", ""), needing("grant", "user"), needing("user", "cluster"), needing("cluster", "base")}
-	f.wantOpen(f.apply(chart...), "Widget/grant", "Widget/user")
+	f.wantDeferred(f.apply(chart...), "Widget/grant", "Widget/user")
 	f.wantExists(true, "Widget/grant")
 	f.quiet(chart...)
 }
@@ -392,9 +392,9 @@ func TestRelaxedPolicyAdmitsAnObjectOfTheSameUpgrade(t *testing.T) {
   spec: {policyName: NS, validationActions: [Deny]}}`}
 	}
 	f.apply(chart(1, "a: b")...)
-	f.awaitRefusal("too many keys", configMap("d", "a: b, c: d"))
+	f.awaitRejection("too many keys", configMap("d", "a: b, c: d"))
 	f.refused([]string{"too many keys"}, append(chart(1, "a: b, c: d"), robot)...)
-	f.wantOpen(f.apply(chart(2, "a: b, c: d")...), "ConfigMap/c")
+	f.wantDeferred(f.apply(chart(2, "a: b, c: d")...), "ConfigMap/c")
 	f.want("ConfigMap/c", "data.c", "d")
 	f.quiet(chart(2, "a: b, c: d")...)
 }

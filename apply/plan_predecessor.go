@@ -40,7 +40,7 @@ func (p planner) schedulePredecessors(ctx context.Context, d draft) (draft, erro
 		}
 		for _, successor := range rejected {
 			if blocker, _ := findBlocker(successor, []operation{op}); blocker != nil && p.options.Recreate.Matches(op.ID) {
-				return op.scheduledBefore(successor, "which is refused while it exists"), nil
+				return op.scheduledBefore(successor, "which is rejected while it exists"), nil
 			}
 		}
 		op, err := p.planPredecessor(ctx, op, wanted)

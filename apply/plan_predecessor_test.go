@@ -58,7 +58,7 @@ func TestNeighbourOnTheSamePortIsNoSuccessor(t *testing.T) {
 	f.wantChanges(f.apply(onHostPort("a", "two")), "change Deployment/a", "prune Deployment/b")
 }
 
-func TestMigrationWaitsForItsVerdict(t *testing.T) {
+func TestMigrationWaitsForItsDryRun(t *testing.T) {
 	f := newFixture(t)
 	f.apply(oldSet, configMap("c", ""))
 	f.create("controller", `{apiVersion: v1, kind: Pod, metadata: {name: db-0, labels: {app: db, statefulset.kubernetes.io/pod-name: db-0}},

@@ -29,7 +29,7 @@ func keepNewerCRD(object ruleInput) (ruleResult, error) {
 	if object.ownedFields.Has(versionsPath) || len(others) == 0 {
 		return ruleResult{}, nil
 	}
-	return ruleResult{acceptLive: true, warnings: []string{"stays as " + strings.Join(others, ", ") + " has changed it"}}, nil
+	return ruleResult{acceptLive: true, warnings: []string{"not updated, because " + strings.Join(others, ", ") + " has changed it since the last apply"}}, nil
 }
 
 // guardCRD refuses a CRD update that would lose data. The apiserver drops a field that has left the schema whenever it
@@ -51,13 +51,13 @@ func guardCRD(object ruleInput) (ruleResult, error) {
 		switch {
 		case !removed && len(lost) == 0:
 		case object.options.Rollback:
-			return ruleResult{skipReason: "left as it is: a rollback takes no field or version from a CRD"}, nil
+			return ruleResult{skipReason: "not rolled back, because the CRD would lose a field or a version"}, nil
 		case object.fromCRDs && object.adopting:
-			return ruleResult{borrowReason: "the live one has more, and may be another release's"}, nil
+			return ruleResult{borrowReason: "the live CRD has fields or versions that the chart's lacks, and may belong to another release"}, nil
 		case object.fromCRDs && !object.ownedFields.Has(versionsPath) && !lossAllowed:
-			return ruleResult{acceptLive: true, warnings: []string{"stays as it is: someone has installed one that has more"}}, nil
+			return ruleResult{acceptLive: true, warnings: []string{"not updated, because someone has installed a CRD with fields or versions that the chart's lacks"}}, nil
 		case removed && slices.Contains(untyped.List(object.live.Field("status", "storedVersions")), any(name)):
-			return ruleResult{}, fmt.Errorf("version %s would go, and resources may still be stored in it: "+
+			return ruleResult{}, fmt.Errorf("version %s would be removed, and resources may still be stored in it: "+
 				"migrate them, then remove it from status.storedVersions", name)
 		case !removed && version["served"] == true && !lossAllowed:
 			if err := checkLostFieldsUnused(object, name, lost); err != nil {

@@ -20,7 +20,7 @@ func TestMoveToRecreate(t *testing.T) {
 	f.quiet(deployment("strategy: {type: Recreate},", ""))
 }
 
-func TestRivalOfAnotherManagerGoes(t *testing.T) {
+func TestExclusiveFieldOfAnotherManagerIsRemoved(t *testing.T) {
 	f := newFixture(t)
 	const container = "spec.template.spec.containers.0."
 	web := deployment("", "env: [{name: A, value: a}], readinessProbe: {tcpSocket: {port: 80}},")

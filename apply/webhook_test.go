@@ -24,7 +24,8 @@ func (f *fixture) admit(answer func() *admissionv1.AdmissionResponse) {
 		called.Store(true)
 		var review admissionv1.AdmissionReview
 		err := json.NewDecoder(r.Body).Decode(&review)
-		if review.Response = answer(); err != nil || review.Response == nil {
+		review.Response = answer()
+		if err != nil || review.Response == nil {
 			w.WriteHeader(http.StatusBadGateway)
 			return
 		}

@@ -35,7 +35,8 @@ func compilePredicate(source string) (predicate, error) {
 	if issues.Err() != nil {
 		return nil, firstIssue(issues)
 	}
-	if env, err = env.Extend(declareVariables(env, parsed)...); err != nil {
+	env, err = env.Extend(declareVariables(env, parsed)...)
+	if err != nil {
 		return nil, err
 	}
 	checked, issues := env.Check(parsed)

@@ -41,7 +41,8 @@ func mapEntries(mapping *yaml.Node) []entry {
 
 // toUntyped decodes a node as Helm decodes values: by the rules of YAML 1.1, with dates left as strings.
 func toUntyped(node *yaml.Node) any {
-	switch node = followAlias(node); node.Kind {
+	node = followAlias(node)
+	switch node.Kind {
 	case yaml.MappingNode:
 		mapping := map[string]any{}
 		for _, entry := range mapEntries(node) {

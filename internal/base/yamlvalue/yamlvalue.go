@@ -55,7 +55,8 @@ func OnlyDocument(data []byte) ([]byte, error) {
 	var only any
 	for stream, first := goyaml.NewDecoder(bytes.NewReader(data)), true; ; first = false {
 		var document any
-		switch err := stream.Decode(&document); {
+		err := stream.Decode(&document)
+		switch {
 		case errors.Is(err, io.EOF):
 			return data, nil
 		case err != nil:
@@ -67,7 +68,8 @@ func OnlyDocument(data []byte) ([]byte, error) {
 			only = document
 		default:
 			only = document
-			if data, err = goyaml.Marshal(document); err != nil {
+			data, err = goyaml.Marshal(document)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -75,7 +77,8 @@ func OnlyDocument(data []byte) ([]byte, error) {
 }
 
 func (n Numbers) decodeViaJSON(data []byte) (value any, err error) {
-	if data, err = yaml.YAMLToJSON(data); err != nil {
+	data, err = yaml.YAMLToJSON(data)
+	if err != nil {
 		return nil, err
 	}
 	if n == Integers {
