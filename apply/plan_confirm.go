@@ -47,8 +47,10 @@ func (a *Applier) Confirm(ctx context.Context, plan *Plan, suspects map[*manifes
 		written = append(written, filter(s.operations, func(op operation) bool { return op.writes() || op.Action == RunHook })...)
 	}
 	pending := pendingPrerequisites(a.Ahead, written)
-	installsMutation := slices.ContainsFunc(written, func(op operation) bool {
-		return op.Group == groupAdmission && (op.Kind == "MutatingWebhookConfiguration" || op.Kind == "MutatingAdmissionPolicy")
+	installsMutation := slices.ContainsFunc(written, operation.isMutatingAdmission)
+	// Ordinary webhook configurations are written last, but a pre hook precedes all objects.
+	mutatesEarly := slices.ContainsFunc(written, func(op operation) bool {
+		return op.isMutatingAdmission() && op.Action == RunHook && op.want.RunsAt(plan.options.Before)
 	})
 	return a.maskError(forEach(ctx, plan.withoutDryRun(), func(op operation) error {
 		problem, suspected := suspects[op.want.Object]
@@ -56,7 +58,7 @@ func (a *Applier) Confirm(ctx context.Context, plan *Plan, suspects map[*manifes
 		switch {
 		case !suspected, op.resource.Resource == "":
 			return nil
-		case op.Action == RunHook && installsMutation: // The chart's own webhook may fix the hook by the time it runs.
+		case mutatesEarly, op.Action == RunHook && installsMutation: // The chart's own webhook may fix it when it is written.
 			return nil
 		case !served:
 			return op.wrapError(problem)
@@ -72,6 +74,10 @@ func (a *Applier) Confirm(ctx context.Context, plan *Plan, suspects map[*manifes
 		}
 		return op.wrapError(cmp.Or(problem, rejection))
 	}))
+}
+
+func (op operation) isMutatingAdmission() bool {
+	return op.Group == groupAdmission && (op.Kind == "MutatingWebhookConfiguration" || op.Kind == "MutatingAdmissionPolicy")
 }
 
 // dryRunCreateIn sends a dry run that creates the object in the given namespace. It uses a plain create, so that the

@@ -59,3 +59,18 @@ func TestASuspectThatAWebhookMendsIsNotRefused(t *testing.T) {
 	})
 	f.must(confirm())
 }
+
+func TestASuspectIsLeftToAMutatingWebhookThatIsWrittenFirst(t *testing.T) {
+	f := newFixture(t)
+	f.options.Before = manifest.PreInstall
+	confirm := func(annotations string) error {
+		applier, plan, err := f.plan(t.Context(), crd(sizeField), widget("size: wrong"),
+			`{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: NS, annotations: {`+annotations+`}}}`)
+		f.must(err)
+		i := slices.IndexFunc(plan.Unjudged(), func(object *manifest.Object) bool { return object.GetKind() == "Widget" })
+		return applier.Confirm(t.Context(), plan, map[*manifest.Object]error{plan.Unjudged()[i]: errors.New("suspected")})
+	}
+	f.wantError(confirm(""), "Widget/one", "suspected")
+	f.wantError(confirm("helm.sh/hook: post-install"), "Widget/one", "suspected")
+	f.must(confirm("helm.sh/hook: pre-install"))
+}
