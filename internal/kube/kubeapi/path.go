@@ -125,20 +125,27 @@ func (p Path) rebase(base Path) (moved Path, found bool) {
 // GatedFields lists the fields that a cluster of that release may keep or drop, depending on its feature gates.
 // It does not look inside one that is dropped by default.
 func GatedFields(minor int) []Path {
+	// Without this filter, the walk would try every order of the recursive fields in a CRD's schema type.
+	worthEntering := typesWithGatedFields(minor)
 	var (
 		gated []Path
 		walk  func(Path)
 	)
 	walk = func(parent Path) {
 		for _, field := range parent.Struct().Fields {
-			path := parent.To(field)
-			if slices.Contains(parent.Steps, field) || path.Canonical().Kind != path.Kind {
+			isGated := field.Gated.Has(minor)
+			enter := field.Kept.Has(minor) && worthEntering[field.Type.Innermost()]
+			if !isGated && !enter || slices.Contains(parent.Steps, field) {
 				continue
 			}
-			if field.Gated.Has(minor) {
+			path := parent.To(field)
+			if path.Canonical().Kind != path.Kind { // It is in a pod or Job template, and is listed under that kind.
+				continue
+			}
+			if isGated {
 				gated = append(gated, path)
 			}
-			if field.Kept.Has(minor) {
+			if enter {
 				walk(path)
 			}
 		}
@@ -147,4 +154,20 @@ func GatedFields(minor int) []Path {
 		walk(Path{Kind: Kind(name)})
 	}
 	return gated
+}
+
+// typesWithGatedFields returns the structs that have a gated field at any depth.
+func typesWithGatedFields(minor int) map[*Type]bool {
+	found := map[*Type]bool{}
+	leadsToGated := func(field *Field) bool { return field.Gated.Has(minor) || found[field.Type.Innermost()] }
+	for grown := true; grown; {
+		grown = false
+		for _, t := range table() {
+			if !found[t] && slices.ContainsFunc(t.Fields, leadsToGated) {
+				found[t] = true
+				grown = true
+			}
+		}
+	}
+	return found
 }
