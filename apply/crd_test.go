@@ -77,3 +77,22 @@ func TestAdoptionTakesOnlyHelmsCRDAndNeverDowngradesIt(t *testing.T) {
 		f.quiet()
 	}
 }
+
+func TestOnlyAFirstInstallPostponesAnUnusedCRD(t *testing.T) {
+	const createCRD, createLimit = "create CustomResourceDefinition/widgets.example.NS", "create LimitRange/limits"
+	chart := []string{deployment("", ""), crd(sizeField), claimsUpTo("1Gi")}
+	t.Run("unused", func(t *testing.T) {
+		f := newFixture(t)
+		f.wantChanges(f.apply(chart...), createLimit, createCRD, "create Deployment/web")
+		f.quiet(chart...)
+	})
+	t.Run("used", func(t *testing.T) {
+		f := newFixture(t)
+		f.wantChanges(f.apply(crd(sizeField), claimsUpTo("1Gi"), widget("size: 1")), createCRD, createLimit, "create Widget/one")
+	})
+	t.Run("upgrade", func(t *testing.T) {
+		f := newFixture(t)
+		f.apply(chart[0])
+		f.wantChanges(f.apply(chart...), createCRD, createLimit)
+	})
+}

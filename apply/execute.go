@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -46,7 +48,7 @@ func (a *Applier) Execute(ctx context.Context, plan *Plan, execution Execution) 
 	for _, warning := range plan.warnings {
 		a.report(warning)
 	}
-	e := executor{applier: a, plan: plan, execution: execution, recent: &recentWrites{}}
+	e := executor{applier: a, plan: plan, execution: execution, recent: &recentWrites{}, servedPolls: &singleflight.Group{}}
 	done := newJournal(plan)
 	for i, s := range plan.steps {
 		s.operations = done.withReplanned(s.operations)
@@ -69,6 +71,8 @@ type executor struct {
 	plan      *Plan
 	execution Execution
 	recent    *recentWrites
+	// servedPolls lets all objects of one resource share a poll. See awaitServed.
+	servedPolls *singleflight.Group
 }
 
 func (e executor) runStep(ctx context.Context, s step, later []step, done *journal) (stepResult, error) {

@@ -74,27 +74,30 @@ func (p planner) readCascade(ctx context.Context, namespace string) (cascade, er
 		if namespace == "" {
 			holders = append(holders, kindNamespace, schema.GroupKind{Kind: "PersistentVolume"}, kinds.CRD)
 		}
+		lists, errs := runConcurrently(ctx, holders, func(kind schema.GroupKind) ([]metav1.Object, error) {
+			return p.applier.listAll(ctx, scope{p.applier.preferredResource(kind), namespace}, metav1.ListOptions{})
+		})
 		found := cascade{dependents: dependentsByOwner{}}
-		for _, kind := range holders {
-			resource, _ := p.applier.API.Resource(kind.WithVersion(""))
-			list, err := p.applier.listAll(ctx, scope{resource, namespace}, metav1.ListOptions{})
-			if apierrors.IsForbidden(err) {
-				found.unreadable = resource.Resource
+		for i, list := range lists {
+			kind := holders[i]
+			resource := p.applier.preferredResource(kind).Resource
+			if apierrors.IsForbidden(errs[i]) {
+				found.unreadable = resource
 				continue
-			} else if err != nil {
-				return found, fmt.Errorf("listing %s: %w", resource.Resource, err)
+			}
+			if errs[i] != nil {
+				return found, fmt.Errorf("listing %s: %w", resource, errs[i])
 			}
 			for _, holder := range list {
 				owners, unreadable, err := p.readOwnerChain(ctx, holder)
 				if err != nil {
 					return found, err
 				}
+				id := manifest.ID{Group: kind.Group, Kind: kind.Kind, Namespace: holder.GetNamespace(), Name: holder.GetName()}
 				for _, owner := range owners {
-					found.dependents[owner] = append(found.dependents[owner], manifest.ID{Group: kind.Group, Kind: kind.Kind, Namespace: holder.GetNamespace(), Name: holder.GetName()})
+					found.dependents[owner] = append(found.dependents[owner], id)
 				}
-				if unreadable != "" {
-					found.unreadable = unreadable
-				}
+				found.unreadable = cmp.Or(unreadable, found.unreadable)
 			}
 		}
 		return found, nil

@@ -13,8 +13,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/topoform/topoform/apply/internal/health"
+	"github.com/topoform/topoform/internal/base/parallel"
 	"github.com/topoform/topoform/internal/kube/kinds"
 	"github.com/topoform/topoform/manifest"
 )
@@ -68,8 +70,9 @@ func (a *Applier) Unhealthy(ctx context.Context, inventory Inventory) ([]Health,
 	}
 	unhealthy := filter(slices.Concat(found...), func(result checkResult) bool { return !result.passes() })
 	slices.SortFunc(unhealthy, func(a, b checkResult) int { return a.id.Compare(b.id) })
+	findPodTrouble := a.newPodTroubleFinder(ctx, unhealthy)
 	return collectSuccesses(ctx, unhealthy, func(result checkResult) (Health, error) {
-		result.podTrouble = a.findPodTrouble(ctx, result.live)
+		result.podTrouble = findPodTrouble(result.live)
 		return checker.describe(result), nil
 	})
 }
@@ -89,6 +92,10 @@ type checkResult struct {
 // never end.
 func (c checkResult) passes() bool {
 	return c.Status == health.Healthy || c.Status == health.Unknown
+}
+
+func (c checkResult) hasPodSelector() bool {
+	return c.live != nil && c.live.Field("spec", "selector") != nil
 }
 
 // healthChecker connects a [health.Judge], which sends no requests, to the cluster.
@@ -171,6 +178,31 @@ func (a *Applier) findPodTrouble(ctx context.Context, workload *manifest.Object)
 		return ""
 	}
 	return firstPodTrouble(a.listPods(ctx, workload))
+}
+
+// newPodTroubleFinder returns [Applier.findPodTrouble] for many objects at once. Where a namespace has many unhealthy
+// workloads, it lists the namespace's pods once instead of once for each workload.
+func (a *Applier) newPodTroubleFinder(ctx context.Context, unhealthy []checkResult) func(*manifest.Object) string {
+	workloadsIn := map[string]int{}
+	for _, result := range unhealthy {
+		if result.hasPodSelector() {
+			workloadsIn[result.id.Namespace]++
+		}
+	}
+	var podsIn parallel.Once[string, *corev1.PodList]
+	return func(workload *manifest.Object) string {
+		if workload == nil || workloadsIn[workload.GetNamespace()] <= maxIndividualGets {
+			return a.findPodTrouble(ctx, workload)
+		}
+		selector, found := podSelector(workload)
+		pods, err := podsIn.Do(workload.GetNamespace(), func() (*corev1.PodList, error) {
+			return a.Cluster.Typed.CoreV1().Pods(workload.GetNamespace()).List(ctx, metav1.ListOptions{})
+		})
+		if !found || err != nil {
+			return ""
+		}
+		return firstPodTrouble(filter(pods.Items, func(pod corev1.Pod) bool { return selector.Matches(labels.Set(pod.Labels)) }))
+	}
 }
 
 func withPodTrouble(message, trouble string) string {

@@ -49,3 +49,9 @@ type Options struct {
 	// Now is the time against which back-offs are checked. The zero value means the current time.
 	Now time.Time
 }
+
+// skipsCreationDryRuns reports whether this is a real first install. It cannot break anything, so new objects and hooks
+// are written without a dry run.
+func (o Options) skipsCreationDryRuns() bool {
+	return !o.Upgrade && !o.Preview
+}

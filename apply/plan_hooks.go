@@ -99,8 +99,7 @@ func (p planner) planHook(ctx context.Context, op operation, event manifest.Hook
 			return op.asUnchanged().withWarning("%s", result.skipReason), nil
 		}
 	}
-	firstInstall := !p.options.Upgrade && !p.options.Preview
-	if firstInstall || op.resource.Resource == "" {
+	if p.options.skipsCreationDryRuns() || op.resource.Resource == "" {
 		return op, nil
 	}
 	return p.dryRunRecreation(ctx, op)

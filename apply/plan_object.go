@@ -110,7 +110,7 @@ func (p planner) planCreation(ctx context.Context, op operation) (operation, err
 		op.Note = "once the deletion of the old one has finished"
 		return op, nil
 	}
-	if !p.options.Upgrade && !p.options.Preview { // A first install cannot break anything, so it skips the dry run.
+	if p.options.skipsCreationDryRuns() {
 		return op, nil
 	}
 	op, _, err := p.dryRun(ctx, op)

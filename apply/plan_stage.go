@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/topoform/topoform/internal/kube/kinds"
 	"github.com/topoform/topoform/manifest"
@@ -62,9 +64,34 @@ func inStage(operations []operation, wanted stage) []operation {
 	return filter(operations, func(op operation) bool { return op.stage == wanted })
 }
 
+// postponeUnusedCRDs speeds up a first install by moving the CRDs that the chart has no instances of to stageConfig, which
+// still precedes all workloads. A large CRD keeps one core of the apiserver busy for hundreds of milliseconds, and the
+// configuration can be written meanwhile. The apiserver also establishes CRDs one at a time, in the order of their creation,
+// so the chart's custom resources no longer wait for CRDs that they do not need.
+//
+// It changes nothing if any object is already running, because a rejected CRD must then stop the apply before other writes.
+func (d draft) postponeUnusedCRDs() []operation {
+	usedKinds := sets.New[schema.GroupKind]()
+	for _, op := range d.objects {
+		if op.isDeferred() || op.liveMeta != nil && !isPrerequisite(op.ID) {
+			return d.objects
+		}
+		usedKinds.Insert(op.GroupKind())
+	}
+	objects := slices.Clone(d.objects)
+	for i, op := range objects {
+		isNewCRD := op.GroupKind() == kinds.CRD && op.Action == Create
+		precedesHooks := op.want.fromCRDs && len(d.preHooks) > 0
+		if isNewCRD && !precedesHooks && !usedKinds.Has(kinds.DefinedBy(op.want.Object)) {
+			objects[i].stage = stageConfig
+		}
+	}
+	return objects
+}
+
 // applySteps orders the operations of an install, an upgrade or a rollback into steps.
 func (d draft) applySteps(options Options) []step {
-	prerequisites, rest := partition(d.objects, func(op operation) bool { return isPrerequisite(op.ID) })
+	prerequisites, rest := partition(d.objects, func(op operation) bool { return op.stage == stagePrerequisites })
 	// Pre hooks may need a Namespace or, as in Helm, a CRD of the crds/ directory. Templated CRDs are written after them.
 	beforeHooks, afterHooks := partition(prerequisites, func(op operation) bool {
 		return len(d.preHooks) == 0 || op.want.fromCRDs || op.GroupKind() == kindNamespace

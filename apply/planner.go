@@ -170,6 +170,9 @@ func (p planner) buildDraft(ctx context.Context) (draft, error) {
 
 	// The remaining phases adjust operations in view of the whole plan.
 	d.objects = p.recreateDisplacedByHooks(d.objects, d.preHooks)
+	if p.options.skipsCreationDryRuns() {
+		d.objects = d.postponeUnusedCRDs()
+	}
 	d, predecessorErr := p.schedulePredecessors(ctx, d)
 	d, rejections := p.reviewDeferrals(ctx, d)
 	return d, errors.Join(firstErr, restErr, rejections, preErr, postErr, testErr, pruneErr, predecessorErr, resizeErr)

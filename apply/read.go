@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
@@ -34,6 +35,12 @@ func (a *Applier) objectClient(resource cluster.Resource, namespace string) dyna
 
 func (a *Applier) metadataClient(resource cluster.Resource, namespace string) metadata.ResourceInterface {
 	return a.Cluster.Metadata.Resource(resource.GroupVersionResource).Namespace(namespace)
+}
+
+// preferredResource returns the resource of a built-in kind that every cluster serves.
+func (a *Applier) preferredResource(kind schema.GroupKind) cluster.Resource {
+	resource, _ := a.API.Resource(kind.WithVersion(""))
+	return resource
 }
 
 // resourceFor returns the resource through which an entry's object can be read. It falls back to another version if the
@@ -104,22 +111,32 @@ func (a *Applier) listAll(ctx context.Context, where scope, options metav1.ListO
 	return objects, nil
 }
 
-// listPods returns a workload's pods, or none if they cannot be listed.
+// listPods returns a workload's pods, or a Pod itself. It returns nil if they cannot be listed.
 func (a *Applier) listPods(ctx context.Context, object *manifest.Object) []corev1.Pod {
 	options := metav1.ListOptions{FieldSelector: byName(object.GetName())}
 	if object.ID().GroupKind() != kindPod {
-		var selector metav1.LabelSelector
-		err := runtime.DefaultUnstructuredConverter.FromUnstructured(untyped.Map(object.Field("spec", "selector")), &selector)
-		if err != nil || selector.Size() == 0 {
+		selector, found := podSelector(object)
+		if !found {
 			return nil
 		}
-		options = metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(&selector)}
+		options = metav1.ListOptions{LabelSelector: selector.String()}
 	}
 	pods, err := a.Cluster.Typed.CoreV1().Pods(object.GetNamespace()).List(ctx, options)
 	if err != nil {
 		return nil
 	}
 	return pods.Items
+}
+
+// podSelector returns a workload's spec.selector. found is false if that is not a label selector, or is empty.
+func podSelector(workload *manifest.Object) (_ labels.Selector, found bool) {
+	var spec metav1.LabelSelector
+	err := runtime.DefaultUnstructuredConverter.FromUnstructured(untyped.Map(workload.Field("spec", "selector")), &spec)
+	if err != nil || spec.Size() == 0 {
+		return nil, false
+	}
+	selector, err := metav1.LabelSelectorAsSelector(&spec)
+	return selector, err == nil
 }
 
 func byName(name string) string {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/topoform/topoform/apply/internal/fields"
 	"github.com/topoform/topoform/cluster"
+	"github.com/topoform/topoform/internal/base/parallel"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -30,6 +31,8 @@ type liveState struct {
 	// readErr is set if the object could not be read. Such an object must not be treated as absent.
 	readErr error
 
+	// knownIntact is set if the survey has found that the object matches its inventory entry.
+	knownIntact bool
 	// reordered is set if someone has changed the order of the chart's items in a list.
 	reordered bool
 	// brokenPods are the pods that block a StatefulSet's rollout.
@@ -60,6 +63,16 @@ func (a *Applier) Survey(ctx context.Context, inventory Inventory) (*Survey, err
 	}
 	for i, entry := range needFullRead {
 		states[entry.ID] = inspected[i]
+	}
+	// Drifted, Settled and Plan all ask whether each object is intact, which takes decoding and hashing its managedFields.
+	intact, err := parallel.Map(applied, func(entry Entry) (bool, error) { return states[entry.ID].isIntact(entry, a.owner()), nil })
+	if err != nil {
+		return nil, err
+	}
+	for i, entry := range applied {
+		state := states[entry.ID]
+		state.knownIntact = intact[i]
+		states[entry.ID] = state
 	}
 	return &Survey{owner: a.owner(), server: a.API.Version, inventory: inventory, states: states}, nil
 }
@@ -112,7 +125,7 @@ func (s *Survey) Settled(now time.Time) bool {
 // be.
 func (s liveState) isIntact(entry Entry, release owner) bool {
 	switch {
-	case s.readErr != nil && entry.Hash != "":
+	case s.knownIntact, s.readErr != nil && entry.Hash != "":
 		return true
 	case s.meta == nil:
 		return entry.Intact(release.manager(), nil)

@@ -49,7 +49,7 @@ func (a *Applier) readStates(ctx context.Context, entries []Entry, labelled bool
 	var reads []readBatch
 	for where, ids := range byScope {
 		batch := readBatch{where, ids}
-		if labelled || len(ids) > maxIndividualGets {
+		if batch.isWorthListing(labelled) {
 			reads = append(reads, batch)
 		} else {
 			reads = append(reads, batch.split()...)
@@ -74,6 +74,15 @@ func (a *Applier) readStates(ctx context.Context, entries []Entry, labelled bool
 	return states, nil
 }
 
+// isWorthListing reports whether one list is likely to be faster than a get for each object.
+func (b readBatch) isWorthListing(labelled bool) bool {
+	if b.kind() == kinds.CRD {
+		// A list that is served from etcd decodes every CRD of the cluster in turn, whatever its selector, and CRDs are large.
+		return len(b.ids) > concurrency
+	}
+	return labelled || len(b.ids) > maxIndividualGets
+}
+
 // split returns a batch for each object.
 func (b readBatch) split() []readBatch {
 	var singles []readBatch
@@ -89,6 +98,14 @@ func (b readBatch) without(found map[manifest.ID]liveState) readBatch {
 		_, known := found[id]
 		return !known
 	})}
+}
+
+func (b readBatch) allAbsent() map[manifest.ID]liveState {
+	states := make(map[manifest.ID]liveState, len(b.ids))
+	for _, id := range b.ids {
+		states[id] = liveState{resource: b.resource}
+	}
+	return states
 }
 
 // readBatchStates uses a get for one object, and a list for several.
@@ -117,6 +134,10 @@ func (a *Applier) listStates(ctx context.Context, b readBatch, labelled bool) ma
 	found := make(map[manifest.ID]liveState, len(b.ids))
 	for more := true; more; more = options.Continue != "" {
 		page, err := a.metadataClient(b.resource, b.namespace).List(ctx, options)
+		if apierr.Classify(err) == apierr.Unserved && len(a.API.Resources(b.kind())) == 0 {
+			// Discovery and the list agree that the kind does not exist, as before its CRD is installed.
+			return b.allAbsent()
+		}
 		if err != nil {
 			return found
 		}
@@ -131,9 +152,7 @@ func (a *Applier) listStates(ctx context.Context, b readBatch, labelled bool) ma
 	missing := b.without(found)
 	switch {
 	case !labelled: // The list was complete, so these objects do not exist.
-		for _, id := range missing.ids {
-			found[id] = liveState{resource: b.resource}
-		}
+		maps.Copy(found, missing.allAbsent())
 	case len(missing.ids) > maxIndividualGets: // They may exist without the label.
 		maps.Copy(found, a.listStates(ctx, missing, false))
 	}

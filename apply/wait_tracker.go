@@ -77,9 +77,7 @@ func (t *healthTracker) list() []checkResult {
 // checkPods reports what is wrong with the pods of a few unhealthy workloads. Successive calls go round all the
 // workloads.
 func (t *healthTracker) checkPods(ctx context.Context) {
-	workloads := filter(t.list(), func(object checkResult) bool {
-		return object.live != nil && object.live.Field("spec", "selector") != nil
-	})
+	workloads := filter(t.list(), checkResult.hasPodSelector)
 	due, done := partition(workloads, func(object checkResult) bool { return object.id.Compare(t.lastPodCheck) > 0 })
 	workloads = append(due, done...)
 	checked, _ := collectSuccesses(ctx, workloads[:min(len(workloads), workloadsPerPodCheck)], func(object checkResult) (checkResult, error) {
