@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -95,8 +96,10 @@ type fitter struct {
 	Cluster
 
 	objects []*manifest.Object
-	set     *workload.Set
-	rules   []Rule
+	// ids has the ID of each of objects, until fitBudgets adds and removes some.
+	ids   []manifest.ID
+	set   *workload.Set
+	rules []Rule
 	// pools holds the pool of each workload whose budget is to be fitted once all replica counts are set.
 	pools map[*workload.Workload]topology.Pool
 	// configs holds the data of the ConfigMaps and Secrets, once a rule has asked for one.
@@ -117,7 +120,9 @@ func Apply(objects []*manifest.Object, rules []Rule, cluster Cluster) ([]*manife
 	}
 	f := &fitter{Cluster: cluster, objects: slices.Clone(objects), rules: rules, pools: map[*workload.Workload]topology.Pool{}}
 	for i, o := range objects {
-		if o.GetKind() == "PodDisruptionBudget" || slices.ContainsFunc(rules, func(r Rule) bool { return r.Target.Matches(o.ID()) }) {
+		id := o.ID()
+		f.ids = append(f.ids, id)
+		if id.Kind == "PodDisruptionBudget" || slices.ContainsFunc(rules, func(r Rule) bool { return r.Target.Matches(id) }) {
 			f.objects[i] = o.Clone()
 		}
 	}
@@ -181,30 +186,35 @@ func (f *fitter) appliesTo(how adjustment, o *manifest.Object) bool {
 }
 
 func (f *fitter) adjust(rule Rule, how adjustment) error {
-	var others []string
 	matched := false
-	for _, o := range f.objects {
-		switch {
-		case !f.appliesTo(how, o):
-		case !rule.Target.Matches(o.ID()):
-			others = append(others, o.ID().String())
-		default:
-			matched = true
-			if err := how.apply(f, rule, o); err != nil {
-				return fmt.Errorf("%s: %w", o.ID(), err)
-			}
+	for i, o := range f.objects {
+		if !rule.Target.Matches(f.ids[i]) || !f.appliesTo(how, o) {
+			continue
+		}
+		matched = true
+		if err := how.apply(f, rule, o); err != nil {
+			return fmt.Errorf("%s: %w", o.ID(), err)
 		}
 	}
-	if matched {
-		return nil
+	if !matched {
+		return fmt.Errorf("the target matches nothing that it can change: it is for %s, and the chart renders %s", how.kinds, f.listCandidates(how))
 	}
+	return nil
+}
+
+// listCandidates names the first few objects that an adjustment could change.
+func (f *fitter) listCandidates(how adjustment) string {
 	const shown = 8
-	if len(others) > shown {
-		others = append(others[:shown], "…")
-	} else if len(others) == 0 {
-		others = []string{"none"}
+	var names []string
+	for _, o := range f.objects {
+		if f.appliesTo(how, o) {
+			names = append(names, o.ID().String())
+		}
 	}
-	return fmt.Errorf("the target matches nothing that it can change: it is for %s, and the chart renders %s", how.kinds, strings.Join(others, ", "))
+	if len(names) > shown {
+		names = append(names[:shown], "…")
+	}
+	return cmp.Or(strings.Join(names, ", "), "none")
 }
 
 // workload returns the first of an object's shards. Editing the object changes them all.

@@ -62,7 +62,7 @@ func (e *experimenter) decideHowToScale(p plan, all []plan, raised *rendering) p
 		}
 		p.count = nil
 	}
-	if p.count == nil && (p.Autoscaled || !e.ruleApplies(ruleFor(p, fit.Replicas), e.original)) {
+	if p.count == nil && (p.Autoscaled || !e.rulesApply(e.original, ruleFor(p, fit.Replicas))) {
 		return p.notScaled("neither a value nor a fit rule can set its count")
 	}
 	return p

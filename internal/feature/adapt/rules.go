@@ -56,7 +56,7 @@ func (e *experimenter) fitRules(plans []plan, renderings []*rendering) (rules []
 			}
 		}
 	}
-	return slices.DeleteFunc(rules, func(rule Rule) bool { return !e.ruleApplies(rule.Rule, renderings) })
+	return e.keepApplicable(rules, renderings)
 }
 
 func (e *experimenter) workloadRule(p plan, renderings []*rendering, blocks blockers) (Rule, bool) {
@@ -113,13 +113,31 @@ func (r *rendering) selectsOnlyReplicated(service *manifest.Object, plans []plan
 	})
 }
 
-// ruleApplies reports whether the rule succeeds in every case, and matches only one object. A target has no namespace,
-// so it could match two.
-func (e *experimenter) ruleApplies(rule fit.Rule, renderings []*rendering) bool {
+// keepApplicable returns the rules that apply. Nearly always all of them do, and one run of fit shows that.
+func (e *experimenter) keepApplicable(rules []Rule, renderings []*rendering) []Rule {
+	all := make([]fit.Rule, len(rules))
+	for i, rule := range rules {
+		all[i] = rule.Rule
+	}
+	if e.rulesApply(renderings, all...) {
+		return rules
+	}
+	return slices.DeleteFunc(rules, func(rule Rule) bool { return !e.rulesApply(renderings, rule.Rule) })
+}
+
+// rulesApply reports whether the rules succeed in every case, and each matches only one object. A target has no
+// namespace, so it could match two.
+func (e *experimenter) rulesApply(renderings []*rendering, rules ...fit.Rule) bool {
 	for i, r := range renderings {
-		targets := slices.DeleteFunc(slices.Clone(r.Objects), func(o *manifest.Object) bool { return !rule.Target.Matches(o.ID()) })
-		_, err := fit.Apply(r.Objects, []fit.Rule{rule}, fit.Cluster{Facts: e.cases[i].Facts, Namespace: e.prepared.Spec.Namespace, CRD: fit.Among(r.crds)})
-		if err != nil || len(targets) > 1 {
+		cluster := fit.Cluster{Facts: e.cases[i].Facts, Namespace: e.prepared.Spec.Namespace, CRD: fit.Among(r.crds)}
+		if _, err := fit.Apply(r.Objects, rules, cluster); err != nil {
+			return false
+		}
+		matches := map[manifest.Target]int{}
+		for _, o := range r.Objects {
+			matches[target(o)]++
+		}
+		if slices.ContainsFunc(rules, func(rule fit.Rule) bool { return matches[rule.Target] > 1 }) {
 			return false
 		}
 	}
