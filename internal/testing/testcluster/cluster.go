@@ -141,8 +141,11 @@ func (c *Cluster) Stop(t testing.TB) {
 // Restart runs an apiserver of that version on the same etcd, port and certificates.
 func (c *Cluster) Restart(t testing.TB, version string) {
 	t.Helper()
+	// Fetch the binary first. With an empty cache that can take minutes, during which clients would time out.
+	_, err := findBinary("kube-apiserver", version)
+	check(t, err)
 	c.Stop(t)
-	_, err := c.wrappedBinary("kube-apiserver", version)
+	_, err = c.wrappedBinary("kube-apiserver", version)
 	check(t, err)
 	c.plane.APIServer.Args = nil //nolint:staticcheck,nolintlint // envtest has stored the last start's there, and would add to them
 	check(t, c.withLog(c.plane.APIServer.Start(), "kube-apiserver"))
