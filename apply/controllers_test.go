@@ -105,7 +105,7 @@ func (f *fixture) timesOutWith(words string, documents ...string) (err error) {
 	f.timeout = 2 * time.Second
 	testcluster.Eventually(f, func() error {
 		_, err = f.try(documents...)
-	if !says(err, words) {
+		if !says(err, words) {
 			return fmt.Errorf("the error lacks %q: %w", words, err)
 		}
 		return nil

@@ -85,7 +85,7 @@ const servedPollInterval = 20 * time.Millisecond
 // can take a second, which a growing back-off would overshoot by up to a half. Polling this often is cheap, because all
 // objects of the resource share one small request.
 func (e executor) awaitServed(ctx context.Context, op operation) {
-	_, _, _ = e.servedPolls.Do(op.resource.GroupVersionResource.String(), func() (any, error) { // The caller retries in any case.
+	_, _, _ = e.servedPolls.Do(op.resource.String(), func() (any, error) { // The caller retries in any case.
 		return nil, wait.PollUntilContextTimeout(ctx, servedPollInterval, cacheLag, false, func(ctx context.Context) (bool, error) {
 			_, err := e.applier.metadataClient(op.resource, op.Namespace).Get(ctx, op.Name, metav1.GetOptions{})
 			return apierr.Classify(err) != apierr.Unserved, nil

@@ -7,7 +7,7 @@
 
 # Degraded alone may heal: it also stands for a missing Service, or a deadline that has passed. An abort lasts until
 # the template changes, and under workloadRef that happens without a new generation.
-# A rollout that waits for a person to promote it has gone as far as it can.
+# A rollout that waits for a person to promote it counts as healthy, because waiting would not help.
 - apiVersion: argoproj.io/v1alpha1
   kind: Rollout
   failed: status.?abort.orValue(false) && status.phase == 'Degraded' && !has(spec.workloadRef)
@@ -47,7 +47,7 @@
 
 # External Secrets
 
-# syncedResourceVersion is GENERATION-HASH. It stays behind in one that is never refreshed.
+# syncedResourceVersion is GENERATION-HASH. It is not updated for a secret that is never refreshed.
 - apiVersion: external-secrets.io/v1
   kind: ExternalSecret
   current: >-
@@ -62,14 +62,14 @@
 
 # Flux
 
-# One of type oci has a Ready column like the others, and never a status.
+# A HelmRepository of type oci has a Ready column, but never gets a status.
 - apiVersion: source.toolkit.fluxcd.io/v1
   kind: HelmRepository
   current: spec.?type.orValue('') == 'oci' || status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')
 
 # Gateway API
 
-# Any of these conditions turns True once an address, a Secret or a backend turns up.
+# No failure is final: each condition can turn True once an address, a Secret or a backend exists.
 - apiVersion: gateway.networking.k8s.io/v1
   kind: GatewayClass
   current: >-
@@ -105,8 +105,8 @@
 
 # Prometheus Operator
 
-# Available counts ready pods of any revision, so it is True before an update has replaced the first.
-# These conditions are about StatefulSets, of which an agent in DaemonSet mode has none.
+# Available counts ready pods of any revision, so it is True before an update has replaced any pod.
+# These conditions describe StatefulSets, which an agent in DaemonSet mode does not have.
 - apiVersion: monitoring.coreos.com/v1
   kind: Prometheus
   current: &monitoring >-

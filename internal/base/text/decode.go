@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -103,7 +104,7 @@ func (d decoder) fill(node *yaml.Node, key string, into reflect.Value) error {
 }
 
 func (d decoder) fillStruct(node *yaml.Node, into reflect.Value) error {
-	fields := Fields(into.Type())
+	fields := cachedFields(into.Type())
 	for _, entry := range mapEntries(node) {
 		key := entry.key.Value
 		if strings.HasPrefix(key, "x-") {
@@ -143,6 +144,18 @@ func (d decoder) fillSlice(node *yaml.Node, key string, into reflect.Value) erro
 		}
 	}
 	return nil
+}
+
+// fieldsByType caches the result of [Fields], because a release file has the same struct for each of its releases.
+var fieldsByType sync.Map
+
+func cachedFields(structure reflect.Type) map[string]reflect.StructField {
+	fields, cached := fieldsByType.Load(structure)
+	if !cached {
+		fields = Fields(structure)
+		fieldsByType.Store(structure, fields)
+	}
+	return fields.(map[string]reflect.StructField)
 }
 
 // Fields returns a struct's fields by the names in their json tags.
