@@ -1,117 +1,80 @@
 package golden
 
 import (
+	"reflect"
 	"slices"
-	"sync"
 
-	"github.com/topoform/topoform/internal/feature/matrix"
 	"github.com/topoform/topoform/internal/inspect/diff"
 	"github.com/topoform/topoform/internal/inspect/effect"
-	"github.com/topoform/topoform/internal/kube/kinds"
-	"github.com/topoform/topoform/internal/kube/mask"
 	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
+	"github.com/topoform/topoform/topology"
 )
 
-// comparison sets the renders of one release beside its golden files.
-type comparison struct {
-	*run
-
-	spec    release.Spec
-	folder  string
-	decoder *decoder
-	encoder *encoder
-}
-
-// masked is a render as a golden file has it.
-type masked struct {
-	objects, crds []*manifest.Object
-	masker        *mask.Masker
-}
-
-func (c comparison) mask(rendered matrix.Rendered) (m masked, err error) {
-	var crds []*manifest.Object
-	if !c.spec.SkipCRDs {
-		if crds, err = rendered.Output.CRDs(); err != nil {
-			return masked{}, err
-		}
-	}
-	m.masker = mask.New(slices.Concat(rendered.Objects, crds, c.fixtures), rendered.Output.Secrets...)
-	for _, o := range rendered.Objects {
-		m.objects = append(m.objects, c.masks.apply(m.masker.Object(o)))
-	}
-	for _, o := range crds {
-		if o.ID().GroupKind() != kinds.CRD { // A definition in crds/ is no template, so no value can reach it.
-			o = m.masker.Object(o)
-		}
-		m.crds = append(m.crds, c.masks.apply(o))
-	}
-	return m, nil
-}
-
-func (c comparison) compare(rendered matrix.Rendered) error {
-	now, err := c.mask(rendered)
+// compare compares objects and not text, so that a formatter may change the layout of a golden file.
+func (v *releaseVisitor) compare(file fileName, expected *expectedContent, spec release.Spec, facts *topology.Facts) (result, error) {
+	saved, err := v.store.read(file.path(), &v.decoder)
 	if err != nil {
-		return err
+		return result{}, err
 	}
-	body := sync.OnceValues(func() ([]byte, error) { return c.encoder.encode(now.objects, now.crds) })
-	// Cases with one render mostly have the same objects saved, which need comparing only once.
-	var (
-		compared savedFile
-		entries  []diff.Entry
-	)
-	for _, one := range rendered.Cases {
-		res := result{folder: c.folder, name: one.Name}
-		if c.updating {
-			if res.body, err = body(); err != nil {
-				return err
-			}
-			c.add(res)
+	if !saved.found {
+		return result{file: file, missing: true}, nil
+	}
+	res := result{file: file, lacksCRDs: !saved.includes(expected.crds)}
+	objects := expected.objects
+	if !res.lacksCRDs {
+		objects = slices.Concat(objects, expected.crds)
+	}
+	before, after := v.withoutUnchanged(saved.objects, objects)
+	res.entries = diff.Objects(before, after, expected.masker)
+	if len(res.entries) > 0 {
+		res.effects = effect.Masked(spec.Effects(saved.objects, objects, facts), expected.masker.Text)
+	}
+	return res, nil
+}
+
+// withoutUnchanged leaves out the objects that are equal in both lists. As in a diff, the nth object with some ID in
+// one list is paired with the nth in the other.
+func (v *releaseVisitor) withoutUnchanged(saved, expected []*manifest.Object) (before, after []*manifest.Object) {
+	unpaired := make(map[manifest.ID][]*manifest.Object, len(saved))
+	for _, o := range saved {
+		id := o.ID()
+		unpaired[id] = append(unpaired[id], o)
+	}
+	for _, o := range expected {
+		id := o.ID()
+		if len(unpaired[id]) == 0 {
+			after = append(after, o)
 			continue
 		}
-		saved, err := c.store.read(res.path(), c.decoder)
-		if err != nil {
-			return err
+		counterpart := unpaired[id][0]
+		unpaired[id] = unpaired[id][1:]
+		isEqual, _ := v.equal.Do([2]*manifest.Object{counterpart, o}, func() (bool, error) {
+			return reflect.DeepEqual(counterpart.Object, o.Object), nil
+		})
+		if !isEqual {
+			before, after = append(before, counterpart), append(after, o)
 		}
-		res.missing, res.lacksCRDs = !saved.found, saved.found && !saved.covers(now.crds)
-		objects := now.objects
-		if !res.lacksCRDs {
-			objects = slices.Concat(objects, now.crds)
-		}
-		if saved.found && !saved.equal(compared) {
-			compared, entries = saved, diff.Objects(saved.objects, objects, now.masker)
-		}
-		if saved.found && len(entries) > 0 {
-			res.entries, res.effects = entries, effect.Masked(c.spec.Effects(saved.objects, objects, one.Facts), now.masker.Text)
-		}
-		c.add(res)
 	}
-	return nil
+	for _, removed := range unpaired {
+		before = append(before, removed...)
+	}
+	return before, after
 }
 
-func (r *run) add(res result) {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	r.results = append(r.results, res)
-}
-
-// savedFile is what a golden file holds. Its format is 0 if it has lost its header.
+// savedFile is the content of a golden file.
 type savedFile struct {
-	found   bool
+	found bool
+	// format is 0 if the file has lost its header.
 	format  int
 	objects []*manifest.Object
 }
 
-func (f savedFile) equal(other savedFile) bool {
-	return f.found == other.found && f.format == other.format && slices.Equal(f.objects, other.objects)
-}
-
-// covers reports whether the file speaks for the chart's crds/. One of format 1 was written without them.
-func (f savedFile) covers(crds []*manifest.Object) bool {
+// includes reports whether the file is supposed to hold the objects of the chart's crds/. Format 1 left them out.
+func (f savedFile) includes(crds []*manifest.Object) bool {
 	if f.format >= formatWithCRDs || len(crds) == 0 {
 		return true
 	}
-	return f.format == 0 && slices.ContainsFunc(f.objects, func(o *manifest.Object) bool {
-		return o.ID() == crds[0].ID()
-	})
+	hasFirstCRD := slices.ContainsFunc(f.objects, func(o *manifest.Object) bool { return o.ID() == crds[0].ID() })
+	return f.format == 0 && hasFirstCRD
 }

@@ -8,25 +8,26 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// decoder parses the golden files of one release. Most documents recur in every case, and are parsed once.
+// decoder parses the golden files of one release. Most documents appear in every file, and are parsed only once.
 type decoder struct {
-	parsed parallel.Once[[sha256.Size]byte, []*manifest.Object]
+	documents parallel.Recent[[sha256.Size]byte, []*manifest.Object]
 }
 
 func (d *decoder) decode(data []byte) ([]*manifest.Object, error) {
 	var objects []*manifest.Object
 	for len(data) > 0 {
-		end := len(data)
+		document := data
 		if i := bytes.Index(data, []byte("\n---\n")); i >= 0 {
-			end = i + 1
+			document = data[:i+1]
 		}
-		parsed, err := d.parsed.Do(sha256.Sum256(data[:end]), func() ([]*manifest.Object, error) {
-			return manifest.Parse("a document", data[:end])
+		data = data[len(document):]
+		parsed, err := d.documents.Do(sha256.Sum256(document), func() ([]*manifest.Object, error) {
+			return manifest.Parse("a document", document)
 		})
 		if err != nil {
 			return nil, err
 		}
-		objects, data = append(objects, parsed...), data[end:]
+		objects = append(objects, parsed...)
 	}
 	return objects, nil
 }

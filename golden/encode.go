@@ -12,29 +12,26 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// encoder prints the golden files of one release. The objects of crds/ are large and the same in every case, and are
-// printed once.
+// encoder prints the golden files of one release. Most objects appear in every file, and are printed only once.
 type encoder struct {
-	crds parallel.Once[*manifest.Object, []byte]
+	documents parallel.Recent[*manifest.Object, []byte]
 }
 
-// encode prints objects in an order and a layout that don't depend on how the templates are written. Those of crds/
-// come last, where they are out of a reader's way.
+// encode prints objects in an order and a layout that do not depend on how the templates are written. The objects of
+// crds/ come last, because they are long and few readers care about them.
 func (e *encoder) encode(objects, crds []*manifest.Object) ([]byte, error) {
-	documents, err := parallel.Map(byID(objects), encodeObject)
-	if err != nil {
-		return nil, err
-	}
-	definitions, err := parallel.Map(byID(crds), func(o *manifest.Object) ([]byte, error) {
-		return e.crds.Do(o, func() ([]byte, error) { return encodeObject(o) })
+	defer e.documents.Trim()
+	documents, err := parallel.Map(slices.Concat(sortedByID(objects), sortedByID(crds)), func(o *manifest.Object) ([]byte, error) {
+		return e.documents.Do(o, func() ([]byte, error) { return encodeObject(o) })
 	})
-	return bytes.Join(append(documents, definitions...), nil), err
+	return bytes.Join(documents, nil), err
 }
 
-func byID(objects []*manifest.Object) []*manifest.Object {
+func sortedByID(objects []*manifest.Object) []*manifest.Object {
 	return slices.SortedStableFunc(slices.Values(objects), func(a, b *manifest.Object) int { return a.ID().Compare(b.ID()) })
 }
 
+// encodeObject prints apiVersion, kind and metadata first, and then the other fields in alphabetical order.
 func encodeObject(o *manifest.Object) ([]byte, error) {
 	text := bytes.NewBufferString("---\n")
 	head, rest := map[string]any{}, map[string]any{}
@@ -51,34 +48,42 @@ func encodeObject(o *manifest.Object) ([]byte, error) {
 		}
 		printer := yaml.NewEncoder(text)
 		printer.SetIndent(2)
-		if err := printer.Encode(safely(part)); err != nil {
+		if err := printer.Encode(quoteFragileStrings(part)); err != nil {
 			return nil, fmt.Errorf("%s: %w", o.ID(), err)
 		}
 	}
 	return text.Bytes(), nil
 }
 
-// safely has the strings quoted that the encoder would otherwise write in a form that reads back differently.
-func safely(value any) any {
+// quoteFragileStrings returns a copy of value in which the fragile strings are marked to be printed in quotes.
+func quoteFragileStrings(value any) any {
 	switch value := value.(type) {
 	case map[string]any:
 		fields := make(map[any]any, len(value))
 		for key, item := range value {
-			fields[safely(key)] = safely(item)
+			fields[quoteFragileStrings(key)] = quoteFragileStrings(item)
 		}
 		return fields
 	case []any:
 		items := make([]any, len(value))
 		for i, item := range value {
-			items[i] = safely(item)
+			items[i] = quoteFragileStrings(item)
 		}
 		return items
 	case string:
-		if value == "<<" || strings.ContainsAny(value, "\u0085\u2028\u2029") || strings.Contains(value, "\n") && strings.ContainsAny(value[:1], " \t\n") {
+		if isFragile(value) {
 			return quoted(value)
 		}
 	}
 	return value
+}
+
+// isFragile reports whether the YAML library would print a string in a form that reads back as something else.
+func isFragile(s string) bool {
+	isMergeKey := s == "<<"
+	hasUnicodeLineBreak := strings.ContainsAny(s, "\u0085\u2028\u2029")
+	isIndentedBlock := strings.Contains(s, "\n") && strings.ContainsAny(s[:1], " \t\n")
+	return isMergeKey || hasUnicodeLineBreak || isIndentedBlock
 }
 
 type quoted string

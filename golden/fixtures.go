@@ -1,19 +1,15 @@
 package golden
 
 import (
-	"cmp"
-	"context"
 	"fmt"
 
 	"github.com/topoform/topoform/internal/base/text"
 	"github.com/topoform/topoform/manifest"
 )
 
-// fixtures stand in for a cluster's objects when a template calls lookup.
-type fixtures []*manifest.Object
-
-func readFixtures(paths []string) (fixtures, error) {
-	var all fixtures
+// readFixtures returns the objects in the files of golden.lookup, as an apiserver would store them.
+func readFixtures(paths []string) ([]*manifest.Object, error) {
+	var fixtures []*manifest.Object
 	for _, path := range paths {
 		data, err := text.ReadFile(path)
 		if err != nil {
@@ -23,32 +19,9 @@ func readFixtures(paths []string) (fixtures, error) {
 		if err != nil {
 			return nil, fmt.Errorf("golden.lookup: %w", err)
 		}
-		all = append(all, objects...)
-	}
-	for i, o := range all {
-		all[i] = o.AsStored()
-	}
-	return all, nil
-}
-
-// lookup finds a fixture that names no namespace in the release's, or with none, as its kind may have no namespaces.
-func (f fixtures) lookup(releaseNamespace string) func(context.Context, string, string, string, string) (map[string]any, error) {
-	return func(_ context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
-		items := []any{}
-		for _, o := range f {
-			if o.GetAPIVersion() != apiVersion || o.GetKind() != kind ||
-				namespace != "" && namespace != cmp.Or(o.GetNamespace(), releaseNamespace) {
-				continue
-			}
-			if name == "" {
-				items = append(items, o.Clone().Object)
-			} else if name == o.GetName() {
-				return o.Clone().Object, nil
-			}
+		for _, o := range objects {
+			fixtures = append(fixtures, o.AsStored())
 		}
-		if name != "" {
-			return map[string]any{}, nil
-		}
-		return map[string]any{"apiVersion": apiVersion, "kind": kind + "List", "items": items}, nil
 	}
+	return fixtures, nil
 }

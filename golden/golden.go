@@ -1,5 +1,3 @@
-// Package golden keeps what each kind of cluster would get from a release in files that can be reviewed
-// and committed, and reports when a render no longer matches them. It needs no cluster.
 package golden
 
 import (
@@ -14,19 +12,20 @@ import (
 	"github.com/topoform/topoform/internal/feature/matrix"
 	"github.com/topoform/topoform/internal/inspect/diff"
 	"github.com/topoform/topoform/internal/inspect/effect"
+	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
 )
 
-// Options say what [Run] does.
+// Options control what [Run] does.
 type Options struct {
-	// Update rewrites the golden files, and removes those that it made earlier and that no case has now.
+	// Update rewrites the golden files, and removes those that no longer belong to any case.
 	Update bool
-	// Environments and Releases pick by name. The default of each is all.
+	// Environments and Releases pick by name. If one of them is empty, it picks all.
 	Environments, Releases []string
 	// Selectors and IncludeNeeds are as in [release.Selection].
 	Selectors    []string
 	IncludeNeeds bool
-	// Namespace is for releases that name none. The default is "default", whatever a kubeconfig says.
+	// Namespace is for the releases that name none. If it is empty they are in "default", whatever a kubeconfig says.
 	Namespace string
 }
 
@@ -40,37 +39,32 @@ func Run(ctx context.Context, releaseFile string, options Options) (*Report, err
 	return RunFile(ctx, file, options)
 }
 
-// RunFile is [Run] for a file that is loaded already.
+// RunFile is [Run] for a release file that is already loaded.
 func RunFile(ctx context.Context, file *release.File, options Options) (*Report, error) {
-	r, err := newRun(file, options.Update)
+	options.Namespace = cmp.Or(options.Namespace, corev1.NamespaceDefault)
+	r, err := newRun(file, options)
 	if err != nil {
 		return nil, err
 	}
-	all, err := inEnvironments(file, nil, options.Namespace)
+	defer r.pending.discard()
+	environments, err := pickReleases(file, options)
 	if err != nil {
 		return nil, err
 	}
-	expected, err := expectedFiles(file.Golden, all)
+	expected, err := expectedFiles(file, options.Namespace)
 	if err != nil {
 		return nil, err
 	}
-	environments := all
-	if len(options.Environments) > 0 {
-		if environments, err = inEnvironments(file, options.Environments, options.Namespace); err != nil {
-			return nil, err
-		}
-	}
-	selection := release.Selection{Names: options.Releases, Selectors: options.Selectors, IncludeNeeds: options.IncludeNeeds}
-	if err := r.render(ctx, environments, selection); err != nil {
+	if err := r.visitAll(ctx, environments); err != nil {
 		return nil, err
-	}
-	whole := len(r.results) == len(expected)
-	if err := r.masks.unused(); err != nil && whole {
-		return nil, fmt.Errorf("%s: %w", file.Path(), err)
 	}
 
-	slices.SortFunc(r.results, func(a, b result) int { return cmp.Compare(a.path(), b.path()) })
-	stale, err := r.stale(expected, whole)
+	// Only a run of every case can tell that a mask is unused, or that a whole release has left the file.
+	isComplete := len(r.results) == len(expected)
+	if err := r.masks.checkAllUsed(); err != nil && isComplete {
+		return nil, fmt.Errorf("%s: %w", file.Path(), err)
+	}
+	stale, err := r.findStale(expected, isComplete)
 	if err != nil {
 		return nil, err
 	}
@@ -80,97 +74,84 @@ func RunFile(ctx context.Context, file *release.File, options Options) (*Report,
 	return r.report(stale), nil
 }
 
-func inEnvironments(file *release.File, names []string, namespace string) ([]*release.File, error) {
-	environments, err := file.InEach(names...)
-	for _, environment := range environments {
-		if err := environment.DefaultNamespace(cmp.Or(namespace, corev1.NamespaceDefault)); err != nil {
+// pickReleases returns the environments and releases that the options pick.
+func pickReleases(file *release.File, options Options) ([]matrix.Environment, error) {
+	files, err := file.InEach(options.Environments...)
+	if err != nil {
+		return nil, err
+	}
+	for _, environment := range files {
+		if err := environment.DefaultNamespace(options.Namespace); err != nil {
 			return nil, fmt.Errorf("%s: %w", file.Path(), err)
 		}
 	}
-	return environments, err
+	picked, err := release.Selection{Names: options.Releases, Selectors: options.Selectors, IncludeNeeds: options.IncludeNeeds}.From(files)
+	if err != nil {
+		return nil, err
+	}
+	environments := make([]matrix.Environment, len(files))
+	for i, environment := range files {
+		environments[i] = matrix.Environment{All: environment.Releases, Picked: picked[i]}
+	}
+	return environments, nil
 }
 
+// run is one call of [RunFile].
 type run struct {
 	settings release.Golden
-	updating bool
+	isUpdate bool
 	store    *store
-	fixtures fixtures
-	masks    *pathMasks
+	// fixtures stand in for a cluster's objects when a template calls lookup.
+	fixtures []*manifest.Object
+	masks    pathMasks
+	// pending holds the new text of the files that an update has to write.
+	pending spool
 
 	mutex   sync.Mutex
 	results []result
 }
 
-// result is how one case compares with its file.
+// result says how one case compares with its golden file.
 type result struct {
-	folder, name string
-	missing      bool
-	entries      []diff.Entry
-	effects      []effect.Effect
-	// lacksCRDs is set for a file from before they had crds/, of a chart that has some.
+	file fileName
+
+	missing bool
+	entries []diff.Entry
+	effects []effect.Effect
+	// lacksCRDs means that the chart has a crds/ directory, but the file is of a format that did not include it.
 	lacksCRDs bool
-	// body is what the file should hold below its header. It is only printed for an update.
-	body []byte
+
+	// newBody is set only by an update, for a file that has to be written.
+	newBody *spooledText
 }
 
-func (r result) path() string { return r.folder + "/" + r.name + extension }
-
-func newRun(file *release.File, updating bool) (r *run, err error) {
-	r = &run{settings: file.Golden, updating: updating}
-	if r.store, err = newStore(file.Golden.Dir, file.Path()); err != nil {
+func newRun(file *release.File, options Options) (*run, error) {
+	store, err := newStore(file.Golden.Dir, file.Path())
+	if err != nil {
 		return nil, err
 	}
-	if r.fixtures, err = readFixtures(file.Golden.Lookup); err != nil {
+	fixtures, err := readFixtures(file.Golden.Lookup)
+	if err != nil {
 		return nil, err
 	}
-	if r.masks, err = newPathMasks(file.Golden.Mask); err != nil {
+	masks, err := newPathMasks(file.Golden.Mask)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file.Path(), err)
 	}
-	return r, nil
+	return &run{settings: file.Golden, isUpdate: options.Update, store: store, fixtures: fixtures, masks: masks}, nil
 }
 
-// render takes one environment at a time, so that no more renders are in memory with fifty than with one.
-func (r *run) render(ctx context.Context, environments []*release.File, selection release.Selection) error {
-	picked, err := selection.From(environments)
-	if err != nil {
-		return err
-	}
-	var charts matrix.Charts
-	for i, environment := range environments {
-		err := matrix.Releases{All: environment.Releases, Picked: picked[i], Charts: &charts, Cases: r.cases}.Each(ctx,
-			func(prepared *release.Prepared) func(matrix.Rendered) error {
-				return comparison{r, prepared.Spec, folderOf(prepared.Spec, environment.Releases), &decoder{}, &encoder{}}.compare
-			})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+// visitAll renders every case, and leaves a result for each in r.results, sorted by path.
+func (r *run) visitAll(ctx context.Context, environments []matrix.Environment) error {
+	err := matrix.Matrix{Environments: environments, Cases: r.cases}.Each(ctx, func() matrix.Visitor {
+		return (&releaseVisitor{run: r, environments: environments}).visit
+	})
+	slices.SortFunc(r.results, func(a, b result) int { return cmp.Compare(a.file.path(), b.file.path()) })
+	return err
 }
 
-func (r *run) update(stale []string) (*Report, error) {
-	var outdated []result
-	for _, res := range r.results {
-		current, err := r.store.holds(res.path(), res.body)
-		if err != nil {
-			return nil, err
-		}
-		if !current {
-			outdated = append(outdated, res)
-		}
-	}
-	report := &Report{Cases: len(r.results), updated: true}
-	for _, res := range outdated {
-		if err := r.store.write(res.path(), res.body); err != nil {
-			return nil, err
-		}
-		report.Written = append(report.Written, r.store.locate(res.path()))
-	}
-	for _, path := range stale {
-		if err := r.store.remove(path); err != nil {
-			return nil, err
-		}
-		report.Removed = append(report.Removed, r.store.locate(path))
-	}
-	return report, nil
+func (r *run) addResult(res result) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.results = append(r.results, res)
 }

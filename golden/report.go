@@ -1,10 +1,8 @@
 package golden
 
 import (
-	"cmp"
 	"fmt"
 	"io"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -13,28 +11,30 @@ import (
 	"github.com/topoform/topoform/release"
 )
 
-// Report is the outcome of a run. Its lists of files hold paths from the working directory.
+// Report is the outcome of a run. The paths in it are relative to the working directory.
 type Report struct {
 	Cases int `json:"cases"`
-	// Effects are what the differences will do to a cluster that has what the golden files say, the gravest first.
+	// Effects are what the differences will do to a cluster that now runs the content of the golden files. The most
+	// serious come first.
 	Effects     []Effect     `json:"effects,omitempty"`
 	Differences []Difference `json:"differences,omitempty"`
 	Missing     []string     `json:"missing,omitempty"`
-	// Stale lists the golden files that no case has any more.
+	// Stale lists the golden files that no longer belong to any case.
 	Stale []string `json:"stale,omitempty"`
-	// WithoutCRDs lists the files from before golden files had crds/, whose chart has some. They match without them.
+	// WithoutCRDs lists the files of format 1 whose chart has a crds/ directory. That directory was not compared.
 	WithoutCRDs []string `json:"withoutCRDs,omitempty"`
-	// Written and Removed are what an update did.
+	// Written and Removed list the files that an update has changed.
 	Written []string `json:"written,omitempty"`
 	Removed []string `json:"removed,omitempty"`
 
-	updated bool
-	failed  int
-	// casesOf names each release's cases.
+	isUpdate bool
+	// differing counts the files that exist and do not match.
+	differing int
+	// casesOf holds the names of all cases of each release.
 	casesOf map[string][]string
 }
 
-// Effect is one consequence of the differences, alike in all of Cases.
+// Effect is one consequence of the differences. It is the same in each of the Cases.
 type Effect struct {
 	release.Effect
 
@@ -42,7 +42,7 @@ type Effect struct {
 	Cases   []string `json:"cases"`
 }
 
-// Difference is how one object has changed since its golden files were written, alike in all of Cases.
+// Difference says how one object has changed since its golden files were written. It is the same in each of the Cases.
 type Difference struct {
 	Release string   `json:"release"`
 	Cases   []string `json:"cases"`
@@ -59,7 +59,7 @@ type (
 	Style = diff.Style
 )
 
-// The styles.
+// These are the styles of [Report.Print].
 const (
 	Plain    = diff.Plain
 	Color    = diff.Color
@@ -74,97 +74,32 @@ func (r *Report) Failed() bool {
 func (r *run) report(stale []string) *Report {
 	report := &Report{Cases: len(r.results), casesOf: map[string][]string{}}
 	for _, res := range r.results {
-		report.casesOf[res.folder] = append(report.casesOf[res.folder], res.name)
+		report.casesOf[res.file.directory] = append(report.casesOf[res.file.directory], res.file.caseName)
 		if res.lacksCRDs {
-			report.WithoutCRDs = append(report.WithoutCRDs, r.store.locate(res.path()))
+			report.WithoutCRDs = append(report.WithoutCRDs, r.store.localPath(res.file.path()))
 		}
 		if res.missing {
-			report.Missing = append(report.Missing, r.store.locate(res.path()))
+			report.Missing = append(report.Missing, r.store.localPath(res.file.path()))
 		} else if len(res.entries) > 0 {
-			report.failed++
+			report.differing++
 		}
 	}
 	for _, name := range stale {
-		report.Stale = append(report.Stale, r.store.locate(name))
+		report.Stale = append(report.Stale, r.store.localPath(name))
 	}
-	report.Effects, report.Differences = mergeEffects(r.results), mergeCases(r.results)
+	report.Effects, report.Differences = mergeEffects(r.results), mergeDifferences(r.results)
 	return report
 }
 
-func mergeEffects(results []result) []Effect {
-	type key struct {
-		release.Effect
-
-		folder string
-	}
-	var all []Effect
-	index := map[key]int{}
-	for _, res := range results {
-		for _, found := range res.effects {
-			k := key{found, res.folder}
-			if _, known := index[k]; !known {
-				index[k], all = len(all), append(all, Effect{Effect: found, Release: res.folder})
-			}
-			all[index[k]].Cases = append(all[index[k]].Cases, res.name)
-		}
-	}
-	slices.SortStableFunc(all, func(a, b Effect) int { return a.Compare(b.Effect) })
-	return all
-}
-
-// mergeCases shows each difference once: first it finds the cases of each changed field, and then it
-// joins an object's fields that have the same cases.
-func mergeCases(results []result) []Difference {
-	type subject struct {
-		release string
-		object  manifest.ID
-	}
-	bySubject := map[subject][]Difference{}
-	for _, res := range results {
-		for _, entry := range res.entries {
-			pieces := [][]Field{entry.Fields}
-			if entry.Action == "change" {
-				pieces = slices.Collect(slices.Chunk(entry.Fields, 1))
-			}
-			key := subject{res.folder, entry.Object}
-			for _, fields := range pieces {
-				known := bySubject[key]
-				i := slices.IndexFunc(known, func(d Difference) bool { return d.Action == entry.Action && reflect.DeepEqual(d.Fields, fields) })
-				if i < 0 {
-					i, known = len(known), append(known, Difference{Release: res.folder, Action: entry.Action, Object: entry.Object, Fields: slices.Clip(fields)})
-				}
-				known[i].Cases = slices.Compact(append(known[i].Cases, res.name))
-				bySubject[key] = known
-			}
-		}
-	}
-	var all []Difference
-	for _, pieces := range bySubject {
-		var joined []Difference
-		for _, piece := range pieces {
-			if i := slices.IndexFunc(joined, func(d Difference) bool { return d.Action == piece.Action && slices.Equal(d.Cases, piece.Cases) }); i >= 0 {
-				joined[i].Fields = append(joined[i].Fields, piece.Fields...)
-			} else {
-				joined = append(joined, piece)
-			}
-		}
-		all = append(all, joined...)
-	}
-	slices.SortStableFunc(all, func(a, b Difference) int {
-		return cmp.Or(cmp.Compare(a.Release, b.Release), a.Object.Compare(b.Object))
-	})
-	return all
-}
-
-// Print writes the report for people to read, ending in one line that sums it up.
+// Print writes the report for people to read, and ends with a one-line summary.
 func (r *Report) Print(w io.Writer, style Style) error {
 	var report diff.Report
 	for _, e := range r.Effects {
-		report.Effects = append(report.Effects, diff.Effect{Effect: e.Effect, Note: r.where(e.Release, e.Cases)})
+		report.Effects = append(report.Effects, diff.Effect{Effect: e.Effect, Note: r.describeCases(e.Release, e.Cases)})
 	}
 	entries := make([]diff.Entry, len(r.Differences))
 	for i, d := range r.Differences {
-		entries[i] = diff.Entry{Action: d.Action, Object: d.Object, Note: r.where(d.Release, d.Cases), Fields: d.Fields}
+		entries[i] = diff.Entry{Action: d.Action, Object: d.Object, Note: r.describeCases(d.Release, d.Cases), Fields: d.Fields}
 	}
 	report.Sections = []diff.Section{{Entries: entries}}
 	for _, list := range []struct {
@@ -182,8 +117,8 @@ func (r *Report) Print(w io.Writer, style Style) error {
 	return report.Print(w, style)
 }
 
-// where names some of a release's cases in the shortest way that leaves none in doubt.
-func (r *Report) where(release string, cases []string) string {
+// describeCases lists some of a release's cases, or if that is shorter, the cases that are not among them.
+func (r *Report) describeCases(release string, cases []string) string {
 	all := r.casesOf[release]
 	others := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return slices.Contains(cases, name) })
 	switch {
@@ -197,10 +132,10 @@ func (r *Report) where(release string, cases []string) string {
 
 func (r *Report) summary() string {
 	switch {
-	case r.updated:
+	case r.isUpdate:
 		return fmt.Sprintf("Golden files: %d written, %d unchanged, %d removed.", len(r.Written), r.Cases-len(r.Written), len(r.Removed))
 	case r.Failed():
-		return fmt.Sprintf("Golden files: %d of %d differ, %d missing, %d stale.", r.failed, r.Cases, len(r.Missing), len(r.Stale))
+		return fmt.Sprintf("Golden files: %d of %d differ, %d missing, %d stale.", r.differing, r.Cases, len(r.Missing), len(r.Stale))
 	}
 	return fmt.Sprintf("Golden files: %d of %[1]d match.", r.Cases)
 }

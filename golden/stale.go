@@ -8,32 +8,35 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/topoform/topoform/internal/base/files"
 )
 
-// stale lists the files that we made and no case has. Unless whole, only in the folders of the releases that were picked.
-func (r *run) stale(expected []string, whole bool) ([]string, error) {
-	isExpected, folders := sets.New(expected...), sets.New[string]()
+// findStale lists the golden files that an earlier update wrote and that no longer belong to any case. Unless the run is
+// complete, it looks only in the directories of the picked releases.
+func (r *run) findStale(expected []string, isComplete bool) ([]string, error) {
+	existing, err := fs.Glob(os.DirFS(r.store.dir), "*/*"+extension)
+	if err != nil {
+		return nil, err
+	}
+	picked := sets.New[string]()
 	for _, res := range r.results {
-		folders.Insert(res.folder)
+		picked.Insert(res.file.directory)
 	}
-	s := r.store
-	names, err := fs.Glob(os.DirFS(s.dir), "*/*"+extension)
-	return slices.DeleteFunc(names, func(name string) bool {
-		if isExpected.Has(name) || !whole && !folders.Has(path.Dir(name)) ||
-			slices.ContainsFunc(expected, func(other string) bool { return s.sameFile(other, name) }) {
-			return true
-		}
-		_, h, err := s.load(name)
-		return err != nil || h.name != name || s.foreign(h)
-	}), err
-}
+	expectedPaths := sets.New(expected...)
 
-// sameFile reports whether two names differ only in letter case, on a file system that ignores it.
-func (s *store) sameFile(a, b string) bool {
-	if !strings.EqualFold(a, b) {
-		return false
+	var stale []string
+	for _, name := range existing {
+		if expectedPaths.Has(name) || !isComplete && !picked.Has(path.Dir(name)) {
+			continue
+		}
+		// On a file system that ignores letter case, an expected file may be listed in another spelling.
+		isExpected := slices.ContainsFunc(expected, func(other string) bool {
+			return strings.EqualFold(other, name) && files.AreSame(r.store.localPath(other), r.store.localPath(name))
+		})
+		if !isExpected && r.store.owns(name) {
+			stale = append(stale, name)
+		}
 	}
-	first, errA := os.Stat(s.locate(a))
-	second, errB := os.Stat(s.locate(b))
-	return errA == nil && errB == nil && os.SameFile(first, second)
+	return stale, nil
 }

@@ -8,58 +8,55 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/topoform/topoform/internal/base/files"
 	"github.com/topoform/topoform/internal/base/text"
 	"github.com/topoform/topoform/manifest"
 )
 
 const (
-	extension = ".yaml"
-	format    = 2
-	// formatWithCRDs is the first in which a file has the chart's crds/.
+	extension     = ".yaml"
+	currentFormat = 2
+	// formatWithCRDs is the first format in which a file includes the chart's crds/.
 	formatWithCRDs = 2
-	// headerLine marks a file as ours. It gives the file's own path, so that a copy is not, and its
-	// release file's, so that two can share a folder.
+	// headerLine marks a golden file. It has the file's own path, so that a user's copy is never removed as stale, and
+	// the path of the release file, so that two release files can share a directory.
 	headerLine = "# topoform golden file, format %d: %q from %q\n"
 	headerHint = "# Secret values are masked. Do not edit: run topoform golden --update.\n"
 )
 
-// store is a folder of golden files. Its paths have forward slashes, and are relative to it.
+// store is the directory of golden files. The names that its methods take are relative to it, with forward slashes.
 type store struct {
-	dir   string
+	dir string
+	// owner is the path from dir to the release file.
 	owner string
 }
 
 func newStore(dir, releaseFile string) (*store, error) {
-	from, err := filepath.Abs(dir)
-	if err != nil {
-		return nil, err
-	}
-	to, err := filepath.Abs(releaseFile)
-	if err != nil {
-		return nil, err
-	}
-	owner, err := filepath.Rel(from, to)
-	return &store{dir: dir, owner: filepath.ToSlash(owner)}, err
+	owner, err := files.RelativePath(dir, releaseFile)
+	return &store{dir: dir, owner: owner}, err
 }
 
-func (s *store) locate(name string) string {
+func (s *store) localPath(name string) string {
 	return filepath.Join(s.dir, filepath.FromSlash(name))
 }
 
-func (s *store) header(name string) []byte {
-	return fmt.Appendf(nil, headerLine+headerHint, format, name, s.owner)
-}
-
+// header is the parsed form of headerLine.
 type header struct {
 	format      int
 	name, owner string
 }
 
-// load returns a file's text, whatever line endings a checkout gave it, and its header if it has one.
+func (s *store) headerText(name string) []byte {
+	return fmt.Appendf(nil, headerLine+headerHint, currentFormat, name, s.owner)
+}
+
+// load returns a file's text with Unix line endings, whatever a checkout has made of them. The header is empty if the
+// file has none.
 func (s *store) load(name string) ([]byte, header, error) {
-	data, err := text.ReadFile(s.locate(name))
+	data, err := text.ReadFile(s.localPath(name))
 	if err != nil {
 		return nil, header{}, err
 	}
@@ -70,19 +67,26 @@ func (s *store) load(name string) ([]byte, header, error) {
 	if _, err := fmt.Fscanf(bytes.NewReader(data), headerLine, &h.format, &h.name, &h.owner); err != nil {
 		return data, header{}, nil
 	}
-	if h.format > format {
-		return nil, h, fmt.Errorf("%s was written by a newer topoform, in format %d; upgrade topoform", s.locate(name), h.format)
+	if h.format > currentFormat {
+		return nil, h, fmt.Errorf("%s was written by a newer topoform, in format %d; upgrade topoform", s.localPath(name), h.format)
 	}
 	return data, h, nil
 }
 
-// foreign reports whether a file belongs to another release file, one that is still there.
-func (s *store) foreign(h header) bool {
+// belongsToAnother reports whether a header names another release file that still exists. If that file is gone, it
+// was probably renamed to this one.
+func (s *store) belongsToAnother(h header) bool {
 	if h.owner == "" || h.owner == s.owner {
 		return false
 	}
-	_, err := os.Stat(s.locate(h.owner))
+	_, err := os.Stat(s.localPath(h.owner))
 	return err == nil
+}
+
+// owns reports whether an update for this release file wrote the file, at this very path.
+func (s *store) owns(name string) bool {
+	_, h, err := s.load(name)
+	return err == nil && h.name == name && !s.belongsToAnother(h)
 }
 
 func (s *store) read(name string, d *decoder) (savedFile, error) {
@@ -94,38 +98,42 @@ func (s *store) read(name string, d *decoder) (savedFile, error) {
 	}
 	objects, err := d.decode(data)
 	if err != nil {
-		return savedFile{}, fmt.Errorf("%s is damaged; restore it, or rewrite it with --update: %w", s.locate(name), err)
+		return savedFile{}, fmt.Errorf("%s is damaged; restore it, or rewrite it with --update: %w", s.localPath(name), err)
 	}
 	return savedFile{found: true, format: h.format, objects: objects}, nil
 }
 
-// holds reports whether a file already has this body, under today's header. It is an error if the file is not ours to replace.
-func (s *store) holds(name string, body []byte) (bool, error) {
+// isCurrent reports whether a file already has this body and the current header. It returns an error if the file exists
+// and an update must not replace it.
+func (s *store) isCurrent(name string, body []byte) (bool, error) {
 	data, h, err := s.load(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	} else if err != nil {
 		return false, err
 	}
-	if s.foreign(h) {
-		return false, fmt.Errorf("%s belongs to %s; give one of the two release files another golden.dir", s.locate(name), s.locate(h.owner))
+	if s.belongsToAnother(h) {
+		return false, fmt.Errorf("%s belongs to %s; give one of the two release files another golden.dir", s.localPath(name), s.localPath(h.owner))
 	}
-	// A formatter may have stripped the header, or a merge pushed it down.
-	if _, err := manifest.Parse(name, data); h.format == 0 && err != nil && !bytes.Contains(data, []byte(headerHint)) {
-		return false, fmt.Errorf("%s is in the way, and is not a golden file; move it", s.locate(name))
+	if h.format == 0 && !looksLikeGoldenFile(name, data) {
+		return false, fmt.Errorf("%s is in the way, and is not a golden file; move it", s.localPath(name))
 	}
-	return bytes.Equal(data, append(s.header(name), body...)), nil
+	savedBody, hasHeader := bytes.CutPrefix(data, s.headerText(name))
+	return hasHeader && bytes.Equal(savedBody, body), nil
+}
+
+// looksLikeGoldenFile recognizes a file whose header a formatter has removed, or a merge conflict has pushed down.
+func looksLikeGoldenFile(name string, data []byte) bool {
+	_, err := manifest.Parse(name, data)
+	return err == nil || bytes.Contains(data, []byte(headerHint))
 }
 
 func (s *store) write(name string, body []byte) error {
-	if err := os.MkdirAll(filepath.Dir(s.locate(name)), 0o777); err != nil {
-		return err
-	}
-	return os.WriteFile(s.locate(name), append(s.header(name), body...), 0o666)
+	return files.Write(s.localPath(name), slices.Concat(s.headerText(name), body))
 }
 
 func (s *store) remove(name string) error {
-	err := os.Remove(s.locate(name))
-	_ = os.Remove(s.locate(path.Dir(name))) // only if that was its last file
+	err := os.Remove(s.localPath(name))
+	_ = os.Remove(s.localPath(path.Dir(name))) // This succeeds only if the directory is now empty.
 	return err
 }

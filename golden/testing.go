@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// UpdateVariable is the environment variable that, set to 1, makes [Test] rewrite the golden files.
+// UpdateVariable names an environment variable. If it is set to 1, [Test] rewrites the golden files.
 const UpdateVariable = "TOPOFORM_UPDATE_GOLDEN"
 
 // T is the part of *testing.T that [Test] uses.
@@ -25,7 +25,7 @@ func Test(t T, releaseFile string, releases ...string) {
 		t.Errorf("%v", err)
 	} else if report.Failed() {
 		var text strings.Builder
-		_ = report.Print(&text, Plain) // a Builder cannot fail
-		t.Errorf("%s:\n%sIf this is meant, run the test again with %s=1.", releaseFile, &text, UpdateVariable)
+		_ = report.Print(&text, Plain) // Writing to a Builder cannot fail.
+		t.Errorf("%s:\n%sIf these changes are intended, run the test again with %s=1.", releaseFile, &text, UpdateVariable)
 	}
 }

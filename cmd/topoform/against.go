@@ -2,14 +2,15 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/topoform/topoform/internal/base/parallel"
 	"github.com/topoform/topoform/internal/base/text"
 	"github.com/topoform/topoform/internal/feature/matrix"
 	"github.com/topoform/topoform/internal/inspect/diff"
@@ -20,54 +21,126 @@ import (
 	"github.com/topoform/topoform/topology"
 )
 
-// runAgainst is `diff --against`: what changes on the way from a topology, or from saved manifests, to
-// the releases as `render` would print them.
-func runAgainst(cmd *cobra.Command, g *globals, scope scope, against, format string) error {
-	specs, pinned := scope.picked, &pinnedRenderer{cmd: cmd, g: g, all: scope.all()}
-	before, err := savedManifests(cmd, against)
+// runAgainst implements `diff --against`. It shows the changes from a baseline to the releases as `render` would print
+// them. The baseline is either saved manifests, or the same releases rendered for another topology.
+func runAgainst(cmd *cobra.Command, g *globals, s scope, against, format string) error {
+	saved, err := readBaseline(cmd, against)
 	if err != nil {
 		return err
 	}
-	saved := before != nil
-	var after []*manifest.Object
-	var effects []effect.Effect
-	var secrets []string
-	for _, spec := range specs {
-		prepared, err := release.Prepare(cmd.Context(), spec)
-		if err != nil {
+	d := &offlineDiff{globals: g, scope: s, against: against, saved: saved, before: saved, recorded: sets.New[[3]string]()}
+	for _, spec := range s.picked {
+		if err := d.add(cmd.Context(), spec); err != nil {
 			return err
 		}
-		own, err := pinned.render(*prepared)
-		if err != nil {
-			return err
-		}
-		from, to := before, own.Objects
-		if saved {
-			to, err = own.Like(before, spec.Namespace)
-		} else {
-			var other matrix.Rendered
-			prepared.Spec.Topology = against
-			other, err = pinned.render(*prepared)
-			from, before = other.Objects, append(before, other.Objects...)
-		}
-		if err != nil {
-			return err
-		}
-		secrets = append(secrets, own.Output.Secrets...)
-		if saved && len(specs) > 1 {
-			from = sharedWith(from, to) // Whose the others were, the manifests do not say.
-		}
-		after, effects = append(after, to...), append(effects, prepared.Spec.Effects(from, to, own.Cases[0].Facts)...)
 	}
+	return d.print(cmd.OutOrStdout(), format)
+}
 
-	masker, stdout := mask.New(slices.Concat(before, after), secrets...), cmd.OutOrStdout()
-	entries, effects := diff.Objects(before, after, masker), effect.Masked(effect.Sorted(effects), masker.Text)
+// offlineDiff collects the two sides of `diff --against`.
+type offlineDiff struct {
+	globals *globals
+	scope   scope
+	against string
+	// saved is nil if against is a topology.
+	saved []*manifest.Object
+
+	charts    matrix.Charts
+	installed matrix.InstalledCRDs
+	// recorded has the namespace, name and topology of each dependency that is in installed.
+	recorded sets.Set[[3]string]
+
+	before, after []*manifest.Object
+	effects       []effect.Effect
+	secrets       []string
+}
+
+// add renders one release, and its baseline if that is a topology.
+func (d *offlineDiff) add(ctx context.Context, spec release.Spec) error {
+	prepared, err := d.charts.Prepare(ctx, spec)
+	if err != nil {
+		return err
+	}
+	current, err := d.render(ctx, prepared)
+	if err != nil {
+		return err
+	}
+	var before, after []*manifest.Object
+	if d.saved == nil {
+		other := *prepared
+		other.Spec.Topology = d.against
+		baseline, err := d.render(ctx, &other)
+		if err != nil {
+			return err
+		}
+		before, after = baseline.Objects, current.Objects
+		d.before = append(d.before, before...)
+	} else {
+		after, err = alignWithSaved(current, d.saved, spec.Namespace)
+		if err != nil {
+			return err
+		}
+		before = d.saved
+		if len(d.scope.picked) > 1 {
+			// Saved manifests do not say which release an object belongs to, so a removed object has no effects.
+			afterIDs := objectIDs(after)
+			before = slices.DeleteFunc(slices.Clone(before), func(o *manifest.Object) bool { return !afterIDs.Has(o.ID()) })
+		}
+	}
+	d.after = append(d.after, after...)
+	d.secrets = append(d.secrets, current.Output.Secrets...)
+	d.effects = append(d.effects, prepared.Spec.Effects(before, after, current.Cases[0].Facts)...)
+	return nil
+}
+
+// render renders a release with fixed generated values, and with the CRDs that its dependencies have on the same topology.
+func (d *offlineDiff) render(ctx context.Context, prepared *release.Prepared) (matrix.Rendered, error) {
+	env, err := renderEnvironment(ctx, d.globals, prepared)
+	if err != nil {
+		return matrix.Rendered{}, err
+	}
+	spec := prepared.Spec
+	dependencies := matrix.Dependencies(spec, d.scope.all())
+	for _, dependency := range dependencies {
+		dependency.Topology = spec.Topology
+		if err := d.recordCRDs(ctx, dependency); err != nil {
+			return matrix.Rendered{}, err
+		}
+	}
+	c := matrix.Case{Name: cmp.Or(spec.Topology, string(topology.SingleReplica)), Environment: env}
+	return matrix.Render(ctx, prepared, d.installed.AddTo(c, dependencies))
+}
+
+// recordCRDs renders a dependency once for each topology. Its CRDs need no decrypted values.
+func (d *offlineDiff) recordCRDs(ctx context.Context, dependency release.Spec) error {
+	key := [3]string{dependency.Namespace, dependency.Name, dependency.Topology}
+	if d.recorded.Has(key) {
+		return nil
+	}
+	d.recorded.Insert(key)
+	dependency.Redact = true
+	prepared, err := d.charts.Prepare(ctx, dependency)
+	if err != nil {
+		return err
+	}
+	rendered, err := d.render(ctx, prepared)
+	if err != nil {
+		return err
+	}
+	return d.installed.Record(prepared, rendered.Cases[0].Name, rendered.Output)
+}
+
+func (d *offlineDiff) print(stdout io.Writer, format string) error {
+	masker := mask.New(slices.Concat(d.before, d.after), d.secrets...)
+	entries := diff.Objects(d.before, d.after, masker)
+	effects := effect.Masked(effect.Sorted(d.effects), masker.Text)
+	var err error
 	if format == "json" {
 		err = printJSON(stdout, withEffects(entries, effects))
 	} else {
 		report := diff.Report{Sections: []diff.Section{{Entries: entries}}, Footer: []string{diff.Summary(entries)}}
-		for _, found := range effects {
-			report.Effects = append(report.Effects, diff.Effect{Effect: found})
+		for _, e := range effects {
+			report.Effects = append(report.Effects, diff.Effect{Effect: e})
 		}
 		err = report.Print(stdout, diffStyle(stdout, format))
 	}
@@ -77,119 +150,118 @@ func runAgainst(cmd *cobra.Command, g *globals, scope scope, against, format str
 	return err
 }
 
-// sharedWith returns the objects that have a namesake among the others.
-func sharedWith(objects, others []*manifest.Object) []*manifest.Object {
-	ids := map[manifest.ID]bool{}
-	for _, o := range others {
-		ids[o.ID()] = true
+// alignWithSaved removes two differences that depend only on how the saved manifests were produced. It adds the chart's
+// crds/ if the saved manifests have any of those objects, and it names the release's namespace in an object only if the
+// saved object does.
+func alignWithSaved(rendered matrix.Rendered, saved []*manifest.Object, releaseNamespace string) ([]*manifest.Object, error) {
+	crds, err := rendered.Output.CRDs()
+	if err != nil {
+		return nil, err
 	}
-	return slices.DeleteFunc(slices.Clone(objects), func(o *manifest.Object) bool { return !ids[o.ID()] })
+	savedIDs := objectIDs(saved)
+	objects := slices.Clone(rendered.Objects)
+	if slices.ContainsFunc(crds, func(o *manifest.Object) bool { return savedIDs.Has(o.ID()) }) {
+		objects = append(objects, crds...)
+	}
+	for i, o := range objects {
+		respelled := o.ID()
+		switch respelled.Namespace {
+		case "":
+			respelled.Namespace = releaseNamespace
+		case releaseNamespace:
+			respelled.Namespace = ""
+		}
+		if !savedIDs.Has(o.ID()) && savedIDs.Has(respelled) {
+			objects[i] = o.Clone()
+			objects[i].SetNamespace(respelled.Namespace)
+		}
+	}
+	return objects, nil
 }
 
-// entryWithEffects is an entry in JSON.
+func objectIDs(objects []*manifest.Object) sets.Set[manifest.ID] {
+	ids := sets.New[manifest.ID]()
+	for _, o := range objects {
+		ids.Insert(o.ID())
+	}
+	return ids
+}
+
+// entryWithEffects is one object of the JSON output.
 type entryWithEffects struct {
 	diff.Entry
 
 	Effects []effect.Effect `json:"effects,omitempty"`
 }
 
-// withEffects gives each effect to the entry of its object, or if that does not change, to the entry of its cause.
+// withEffects attaches each effect to the entry of its object. If that object has not changed, the effect goes to the
+// entry of the object that causes it.
 func withEffects(entries []diff.Entry, effects []effect.Effect) []entryWithEffects {
-	all, index := make([]entryWithEffects, len(entries)), map[manifest.ID]int{}
+	all := make([]entryWithEffects, len(entries))
+	indexOf := map[manifest.ID]int{}
 	for i, entry := range entries {
-		all[i].Entry, index[entry.Object] = entry, i
+		all[i].Entry = entry
+		indexOf[entry.Object] = i
 	}
-	for _, found := range effects {
-		i, changes := index[found.Object]
-		if !changes {
-			i, changes = index[found.Cause]
+	for _, e := range effects {
+		i, found := indexOf[e.Object]
+		if !found {
+			i, found = indexOf[e.Cause]
 		}
-		if changes {
-			all[i].Effects = append(all[i].Effects, found)
+		if found {
+			all[i].Effects = append(all[i].Effects, e)
 		}
 	}
 	return all
 }
 
-// savedManifests returns nil if against is a topology: a profile, or a file of facts.
-func savedManifests(cmd *cobra.Command, against string) ([]*manifest.Object, error) {
-	if against == release.ClusterTopology {
+// readBaseline returns the manifests that --against names, or nil if it names a topology.
+func readBaseline(cmd *cobra.Command, against string) ([]*manifest.Object, error) {
+	switch against {
+	case release.ClusterTopology:
+		return nil, nil
+	case "-":
+		return readManifests(cmd, against)
+	}
+	_, factsErr := topology.Load(against, "")
+	if factsErr == nil {
 		return nil, nil
 	}
-	if against != "-" {
-		_, notFacts := topology.Load(against, "")
-		if notFacts == nil {
-			return nil, nil
-		}
-		if _, err := os.Stat(against); err != nil {
-			return nil, fmt.Errorf("--against: %w", notFacts)
-		}
-		objects, err := readManifests(cmd, against)
-		if err != nil {
-			return nil, fmt.Errorf("--against takes manifests or facts, and this is neither:\n  as manifests, %w\n  as facts, %w", err, notFacts)
-		}
-		return objects, nil
+	if _, err := os.Stat(against); err != nil {
+		return nil, fmt.Errorf("--against: %w", factsErr)
 	}
-	return readManifests(cmd, against)
+	objects, err := readManifests(cmd, against)
+	if err != nil {
+		return nil, fmt.Errorf("--against takes manifests or facts, and this is neither:\n  as manifests, %w\n  as facts, %w", err, factsErr)
+	}
+	return objects, nil
 }
 
-// readManifests reads a file, or standard input for "-". No object at all is an error, as that is what
-// a failed command leaves in a pipe.
+// readManifests reads a file, or standard input if path is "-". Input without any object is an error, because that is
+// what a failed command leaves in a pipe.
 func readManifests(cmd *cobra.Command, path string) ([]*manifest.Object, error) {
-	var (
-		data []byte
-		err  error
-	)
-	if path != "-" {
-		data, err = text.ReadFile(path)
-	} else if data, err = io.ReadAll(cmd.InOrStdin()); err == nil {
-		path = "standard input"
-		data, err = text.Decode(data)
+	source := path
+	if path == "-" {
+		source = "standard input"
 	}
+	data, err := readFileOrStdin(cmd, path)
 	if err != nil {
 		return nil, err
 	}
-	objects, err := manifest.Parse(path, data)
+	objects, err := manifest.Parse(source, data)
 	if err == nil && len(objects) == 0 {
-		err = fmt.Errorf("%s holds no manifests", path)
+		err = fmt.Errorf("%s holds no manifests", source)
 	}
 	return objects, err
 }
 
-// pinnedRenderer renders releases with generated values pinned, each with the CRDs of those that it needs.
-type pinnedRenderer struct {
-	cmd *cobra.Command
-	g   *globals
-	all []release.Spec
-	// crds holds what each needed release brings, by its namespace, name and topology.
-	crds parallel.Once[[3]string, []*manifest.Object]
-}
-
-func (r *pinnedRenderer) render(prepared release.Prepared) (rendered matrix.Rendered, err error) {
-	ctx, spec := r.cmd.Context(), prepared.Spec
-	env, err := renderEnvironment(ctx, r.g, spec, prepared.Needs(), prepared.AskedFields()...)
-	if err != nil {
-		return rendered, err
+func readFileOrStdin(cmd *cobra.Command, path string) ([]byte, error) {
+	if path != "-" {
+		return text.ReadFile(path)
 	}
-	for _, need := range release.WithNeeds(spec.Needed(r.all), r.all) {
-		need.Topology, need.Redact = spec.Topology, true
-		crds, err := r.crds.Do([3]string{need.Namespace, need.Name, need.Topology}, func() ([]*manifest.Object, error) { return r.crdsOf(need) })
-		if err != nil {
-			return rendered, err
-		}
-		env = release.WithCRDs(env, crds)
-	}
-	return matrix.Render(ctx, &prepared, matrix.Case{Name: cmp.Or(spec.Topology, string(topology.SingleReplica)), Environment: env})
-}
-
-func (r *pinnedRenderer) crdsOf(spec release.Spec) ([]*manifest.Object, error) {
-	prepared, err := release.Prepare(r.cmd.Context(), spec)
+	data, err := io.ReadAll(cmd.InOrStdin())
 	if err != nil {
 		return nil, err
 	}
-	rendered, err := r.render(*prepared)
-	if err != nil {
-		return nil, err
-	}
-	return prepared.CRDs(rendered.Output)
+	return text.Decode(data)
 }

@@ -1,68 +1,59 @@
 package main
 
 import (
-	"context"
 	"fmt"
-	"sync"
 
 	"github.com/topoform/topoform/internal/feature/matrix"
 	"github.com/topoform/topoform/internal/inspect/check"
 	"github.com/topoform/topoform/manifest"
-	"github.com/topoform/topoform/release"
 	"github.com/topoform/topoform/topology"
 )
 
-// followers gathers the renders of one environment's releases that follow the topology.
-type followers struct {
-	mutex   sync.Mutex
-	renders map[*release.Prepared][]matrix.Rendered
-}
-
-func (f *followers) add(prepared *release.Prepared, rendered matrix.Rendered) {
-	if prepared.Spec.Pinned() || prepared.Needs() == topology.NeedNothing {
-		return
+// checkTopologyChanges finds the upgrades that would fail when a cluster changes its topology.
+//
+// If the release was rendered for several profiles, it looks at the change between each two of them. If it was rendered
+// for one known cluster, it looks at that cluster gaining or losing nodes. It never compares two environments, since
+// one does not turn into another.
+func (c *releaseChecker) checkTopologyChanges(r *matrix.Release) error {
+	followsTopology := !r.Spec.Pinned() && r.Needs() > topology.NeedNothing
+	if !followsTopology {
+		return nil
 	}
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	if f.renders == nil {
-		f.renders = map[*release.Prepared][]matrix.Rendered{}
-	}
-	f.renders[prepared] = append(f.renders[prepared], rendered)
-}
-
-// changes follows a release between the topologies that it was rendered for. Where that is one known cluster, it
-// follows that cluster as it gains and loses nodes. No cluster becomes another environment.
-func (c *checker) changes(ctx context.Context, prepared *release.Prepared, renders []matrix.Rendered) error {
-	var own string
+	renders := r.Renders
+	var knownCluster string
 	if len(renders) == 1 && len(renders[0].Cases) == 1 {
-		own = renders[0].Cases[0].Name
-		others, err := c.reshaped(ctx, prepared, renders[0].Cases[0])
+		knownCluster = renders[0].Cases[0].Name
+		resized, err := c.renderResized(r, renders[0].Cases[0])
 		if err != nil {
 			return err
 		}
-		renders = append(others, renders[0])
+		renders = append(resized, renders[0])
 	}
+
 	states := make([]check.State, len(renders))
 	for i, rendered := range renders {
 		states[i].Objects = rendered.Objects
 		states[i].Over = func(installed []*manifest.Object) ([]*manifest.Object, error) {
-			upgraded, err := matrix.RenderOver(ctx, prepared, rendered.Cases[0], installed)
+			upgraded, err := matrix.RenderOver(c.cmd.Context(), r.Prepared, rendered.Cases[0], installed)
 			return upgraded.Objects, err
 		}
 		for _, on := range rendered.Cases {
 			states[i].Topologies = append(states[i].Topologies, on.Name)
 		}
 	}
-	c.report.AddChanges(prepared.Spec.Name, states, own, c.options(prepared.Spec, check.Options{}))
+	c.report.AddChanges(r.Spec.Name, states, knownCluster, c.withSettings(check.Options{}, r.Spec))
 	return nil
 }
 
-// reshaped lists a shape that the release does not render for as not judged: a chart may well refuse too few nodes.
-func (c *checker) reshaped(ctx context.Context, prepared *release.Prepared, own matrix.Case) ([]matrix.Rendered, error) {
-	renders, refused, err := own.RenderReshaped(ctx, prepared)
-	for _, name := range refused {
-		what := fmt.Sprintf("a change of %s to %s for release %s", own.Name, name, prepared.Spec.Name)
-		c.report.AddGaps([]check.Gap{{What: what, Why: "it does not render there; --topology " + name + " shows why"}})
+// renderResized reports a size for which the release does not render as unchecked, and not as an error, because a chart
+// may deliberately refuse a cluster with too few nodes.
+func (c *releaseChecker) renderResized(r *matrix.Release, cluster matrix.Case) ([]matrix.Rendered, error) {
+	renders, failed, err := r.RenderResized(c.cmd.Context(), cluster)
+	for _, profile := range failed {
+		c.report.AddGaps([]check.Gap{{
+			What: fmt.Sprintf("a change of %s to %s for release %s", cluster.Name, profile, r.Spec.Name),
+			Why:  "it does not render there; --topology " + profile + " shows why",
+		}})
 	}
 	return renders, err
 }

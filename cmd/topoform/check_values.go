@@ -1,40 +1,95 @@
 package main
 
 import (
+	"context"
 	"slices"
 	"sync"
 
+	"github.com/topoform/topoform/internal/base/parallel"
 	"github.com/topoform/topoform/internal/feature/matrix"
 	"github.com/topoform/topoform/internal/inspect/check"
 	"github.com/topoform/topoform/release"
+	"github.com/topoform/topoform/render"
 )
 
-// targets gathers every case that is rendered, since a value is unused only if none of them reads it.
-type targets struct {
-	mutex sync.Mutex
-	list  []release.Target
-	// cases has the name of each.
-	cases []string
-}
-
-func (t *targets) add(prepared *release.Prepared, cases []matrix.Case) {
-	t.mutex.Lock()
-	defer t.mutex.Unlock()
-	for _, on := range cases {
-		t.list, t.cases = append(t.list, release.Target{Prepared: prepared, Environment: on.Environment}), append(t.cases, on.Name)
-	}
-}
-
-func (c *checker) unusedValues() error {
-	unused, err := release.UnusedValues(c.cmd.Context(), c.targets.list)
-	for i, values := range unused {
-		var findings []check.Finding
-		for _, value := range values {
-			if !slices.ContainsFunc(c.waivers, func(w check.Waiver) bool { return release.WaivesValue(w, value) }) {
-				findings = append(findings, check.Finding{Rule: check.UnusedValueRule, Object: release.ValueID(value), Message: value.Message(), Fix: value.Fix()})
-			}
+// traceValues finds out which of the user's values the release reads.
+//
+// Usually a render reads them all, and then that is also true of every other case that shares the render. Otherwise each
+// case is traced on its own, because it may read the remaining values on an upgrade or with another topology.
+func (c *releaseChecker) traceValues(r *matrix.Release) error {
+	ctx := c.cmd.Context()
+	remaining, err := parallel.Map(r.Renders, func(rendered matrix.Rendered) ([]matrix.Case, error) {
+		untraced := rendered.Cases
+		readsAll, err := c.readsAllValues.Do(rendered.Output, func() (bool, error) {
+			untraced = rendered.Cases[1:]
+			return c.values.trace(ctx, r.Prepared, rendered.Cases[:1])
+		})
+		if err != nil || readsAll {
+			return nil, err
 		}
-		c.report.Add(c.targets.list[i].Prepared.Spec.Name, c.targets.cases[i], findings)
+		return untraced, nil
+	})
+	if err != nil {
+		return err
 	}
+	_, err = c.values.trace(ctx, r.Prepared, slices.Concat(remaining...))
 	return err
+}
+
+// unusedValueFinder collects what all releases and environments do with the user's values. Several of them can share a
+// file of values, and a value is unused only if none of them reads it.
+type unusedValueFinder struct {
+	waivers []check.Waiver
+
+	mutex  sync.Mutex
+	used   map[render.ValuePlace]bool
+	unread []unreadValue
+}
+
+// unreadValue is a value that one release does not read in one case.
+type unreadValue struct {
+	render.UnusedValue
+
+	release, caseName string
+}
+
+// trace records what a release reads in the cases, and reports whether their renders read every value.
+func (f *unusedValueFinder) trace(ctx context.Context, prepared *release.Prepared, cases []matrix.Case) (readsAll bool, err error) {
+	targets := make([]release.Target, len(cases))
+	for i, on := range cases {
+		targets[i] = release.Target{Prepared: prepared, Environment: on.Environment}
+	}
+	usages, err := release.TraceValues(ctx, targets)
+	if err != nil {
+		return false, err
+	}
+
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	if f.used == nil {
+		f.used = map[render.ValuePlace]bool{}
+	}
+	readsAll = true
+	for i, usage := range usages {
+		readsAll = readsAll && usage.AllRead
+		for _, place := range usage.Used() {
+			f.used[place] = true
+		}
+		for _, value := range usage.Unused {
+			f.unread = append(f.unread, unreadValue{value, prepared.Spec.Name, cases[i].Name})
+		}
+	}
+	return readsAll, nil
+}
+
+// addFindings reports the unused values. Call it after all releases have been traced.
+func (f *unusedValueFinder) addFindings(report *check.Report) {
+	for _, value := range f.unread {
+		isWaived := slices.ContainsFunc(f.waivers, func(w check.Waiver) bool { return release.WaivesValue(w, value.UnusedValue) })
+		if isWaived || f.used[value.Place()] {
+			continue
+		}
+		finding := check.Finding{Rule: check.UnusedValueRule, Object: release.ValueID(value.UnusedValue), Message: value.Message(), Fix: value.Fix()}
+		report.Add(value.release, value.caseName, []check.Finding{finding})
+	}
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +12,7 @@ import (
 	"github.com/topoform/topoform/release"
 )
 
-// fileFlags are -c and the flags that pick from the release file.
+// fileFlags holds -c, and the flags that pick environments and releases from the release file.
 type fileFlags struct {
 	globals      *globals
 	cmd          *cobra.Command
@@ -21,10 +20,10 @@ type fileFlags struct {
 	environments []string
 	selectors    []string
 	includeNeeds bool
-	unlocked     bool
+	ignoreLock   bool
 }
 
-// addFileFlags gives cmd -c and -e.
+// addFileFlags adds -c and -e to cmd.
 func addFileFlags(cmd *cobra.Command, g *globals) *fileFlags {
 	f := &fileFlags{globals: g, cmd: cmd}
 	cmd.Flags().VarP((*configFlag)(&f.config), "config", "c", "release file")
@@ -36,20 +35,22 @@ func addFileFlags(cmd *cobra.Command, g *globals) *fileFlags {
 // withSelectors adds -l and --include-needs.
 func (f *fileFlags) withSelectors() *fileFlags {
 	flags := f.cmd.Flags()
-	flags.StringArrayVarP(&f.selectors, "selector", "l", nil, "pick releases by label, as tier=app,name!=web; when repeated, any may match")
-	flags.BoolVar(&f.includeNeeds, "include-needs", false, "also pick the releases that the picked ones need")
+	flags.StringArrayVarP(&f.selectors, "selector", "l", nil, "select releases by label, as in tier=app,name!=web; if repeated, a release may match any of them")
+	flags.BoolVar(&f.includeNeeds, "include-needs", false, "also select the dependencies of the selected releases")
 	return f
 }
 
-// withoutCharts passes over the lock, so that one which is stale or in conflict does not hold up a rollback.
+// withoutCharts is for commands that load no chart. They ignore the lock, so that a stale lock or a merge conflict in
+// it cannot block a rollback.
 func (f *fileFlags) withoutCharts() *fileFlags {
-	f.unlocked = true
+	f.ignoreLock = true
 	return f
 }
 
-// given reports whether there is a release file, and refuses the flags that mean nothing without one.
+// given reports whether -c was given. Without it, the flags that pick from a release file are an error.
 func (f *fileFlags) given() (bool, error) {
-	if f.config == "" && (len(f.environments)+len(f.selectors) > 0 || f.includeNeeds) {
+	picksFromFile := len(f.environments) > 0 || len(f.selectors) > 0 || f.includeNeeds
+	if f.config == "" && picksFromFile {
 		return false, usageError(f.cmd, errors.New("-e, -l and --include-needs pick from a release file; give it with -c"))
 	}
 	return f.config != "", nil
@@ -65,13 +66,13 @@ func (f *fileFlags) load(ctx context.Context) (*release.File, error) {
 		return nil, usageError(f.cmd, errors.New("give a release file with -c"))
 	}
 	file, err := f.globals.loadFile(ctx, f.config)
-	if err == nil && f.unlocked {
+	if err == nil && f.ignoreLock {
 		file = file.Unlocked()
 	}
 	return file, err
 }
 
-// environment returns the name that -e gives, for a command that works on one.
+// environment returns the value of -e, for a command that works on only one environment.
 func (f *fileFlags) environment() (string, error) {
 	switch names := slices.Compact(slices.Clone(f.environments)); len(names) {
 	case 0:
@@ -83,8 +84,8 @@ func (f *fileFlags) environment() (string, error) {
 	}
 }
 
-// one returns the file in the environment of -e, and follows its kubeContext from here on. So call it before
-// globals.connect.
+// one loads the release file for the environment that -e names. It also switches to that environment's kubeContext, so
+// call it before globals.connect.
 func (f *fileFlags) one(ctx context.Context) (*release.File, error) {
 	whole, err := f.load(ctx)
 	if err != nil {
@@ -100,25 +101,33 @@ func (f *fileFlags) one(ctx context.Context) (*release.File, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return file, cmp.Or(f.globals.checkAmbientContext(file), f.globals.enter(file))
+	if err := f.globals.checkHelmContext(file); err != nil {
+		return nil, err
+	}
+	return file, f.globals.enter(file)
 }
 
-// each returns the file in every environment of -e, or else in all.
-func (f *fileFlags) each(ctx context.Context) ([]*release.File, error) {
+// loadEachEnvironment loads the release file for each environment that -e names, or for all of them.
+func (f *fileFlags) loadEachEnvironment(ctx context.Context) ([]*release.File, error) {
 	whole, err := f.load(ctx)
 	if err != nil {
 		return nil, err
 	}
 	files, err := whole.InEach(f.environments...)
-	if len(files) == 1 { // With more, no cluster is read.
-		err = f.globals.checkAmbientContext(files[0])
+	if err != nil {
+		return nil, err
 	}
-	for _, file := range files {
-		if err == nil {
-			err = f.globals.enter(file)
+	if len(files) == 1 { // A command that covers several environments never contacts a cluster.
+		if err := f.globals.checkHelmContext(files[0]); err != nil {
+			return nil, err
 		}
 	}
-	return files, err
+	for _, file := range files {
+		if err := f.globals.enter(file); err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
 }
 
 // pick returns the releases that the arguments and -l pick from each of the files.
@@ -127,10 +136,14 @@ func (f *fileFlags) pick(files []*release.File, names []string) ([][]release.Spe
 	if err != nil {
 		return nil, err
 	}
+	namespace := f.globals.overrides.Context.Namespace
+	if namespace == "" {
+		return picked, nil
+	}
 	for _, spec := range slices.Concat(picked...) {
-		if flag := f.globals.overrides.Context.Namespace; flag != "" && flag != spec.Namespace {
+		if spec.Namespace != namespace {
 			return nil, fmt.Errorf("%s puts release %s in namespace %s, not in %s; leave out -n, or name the releases that you mean",
-				f.config, spec.Name, spec.Namespace, flag)
+				f.config, spec.Name, spec.Namespace, namespace)
 		}
 	}
 	return picked, nil
@@ -149,9 +162,11 @@ func (f *fileFlags) releases(ctx context.Context, names []string) (*release.File
 	return file, picked[0], nil
 }
 
-// installed returns the release called name, for a command that needs no chart. With a file, that says where it is.
+// installed finds a release by its name, for a command that needs no chart. If there is a release file, it gives the
+// cluster and the namespace.
 func (f *fileFlags) installed(ctx context.Context, name string) (release.Spec, error) {
-	if given, err := f.given(); !given {
+	hasFile, err := f.given()
+	if !hasFile {
 		return release.Spec{Name: name, Namespace: f.globals.namespace()}, err
 	}
 	_, specs, err := f.withoutCharts().releases(ctx, []string{name})
@@ -168,19 +183,23 @@ func (f *fileFlags) completeEnvironments(*cobra.Command, []string, string) (name
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
-// checkAmbientContext refuses to guess between the file's context and Helm's variable. That may be left over in a shell,
-// or be how Helm passes a flag, and either guess could hit the wrong cluster.
-func (g *globals) checkAmbientContext(file *release.File) error {
-	ambient := os.Getenv("HELM_KUBECONTEXT")
-	if g.overrides.CurrentContext == "" && ambient != "" && file.KubeContext != "" && ambient != file.KubeContext {
-		return fmt.Errorf("%s is for the context %s, but HELM_KUBECONTEXT is %s; choose with --context", file.Path(), file.KubeContext, ambient)
+// checkHelmContext returns an error if HELM_KUBECONTEXT and the release file name different contexts. The variable may
+// be left over in a shell, or Helm may have set it to pass --kube-context to a plugin. Either guess could reach the
+// wrong cluster.
+func (g *globals) checkHelmContext(file *release.File) error {
+	helmContext := os.Getenv("HELM_KUBECONTEXT")
+	conflicts := helmContext != "" && file.KubeContext != "" && helmContext != file.KubeContext
+	if conflicts && g.overrides.CurrentContext == "" {
+		return fmt.Errorf("%s is for the context %s, but HELM_KUBECONTEXT is %s; choose with --context", file.Path(), file.KubeContext, helmContext)
 	}
 	return nil
 }
 
-// enter makes an environment the one at hand: its kubeContext is followed, and its releases get their namespaces.
+// enter makes the file's environment the current one. Later connections use its kubeContext, and its releases that
+// have no namespace get the default.
 func (g *globals) enter(file *release.File) error {
-	g.fileContext, g.environment = file.KubeContext, file.Environment
+	g.fileContext = file.KubeContext
+	g.environment = file.Environment
 	if !slices.ContainsFunc(file.Releases, func(spec release.Spec) bool { return spec.Namespace == "" }) {
 		return nil
 	}
@@ -194,7 +213,7 @@ func (g *globals) enter(file *release.File) error {
 	return nil
 }
 
-// configFlag refuses a second release file, where an ordinary flag would drop the first.
+// configFlag refuses a second -c. An ordinary string flag would silently ignore the first file.
 type configFlag string
 
 func (c *configFlag) Type() string   { return "string" }

@@ -4,17 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
+	"slices"
 
 	"github.com/topoform/topoform/cmd/topoform/internal/gitops"
 	"github.com/topoform/topoform/internal/feature/bundle"
+	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
 	"github.com/topoform/topoform/render"
 )
 
-// renderForGitOps is `render --gitops`. Each environment gets a folder of its own, and nothing is written unless all render.
+// renderForGitOps implements `render --gitops`. It writes nothing unless every environment renders.
 func renderForGitOps(flags *releaseFlags, args []string, outputDir string) error {
-	stdout := flags.cmd.OutOrStdout()
 	scopes, err := flags.scopes(args)
 	if err != nil {
 		return err
@@ -22,70 +24,112 @@ func renderForGitOps(flags *releaseFlags, args []string, outputDir string) error
 	if outputDir == "" && len(scopes) > 1 {
 		return usageError(flags.cmd, errors.New("give one environment with -e, or --output-dir for all of them"))
 	}
-	manifests := make([][]gitops.File, len(scopes))
-	for i, scope := range scopes {
-		if manifests[i], err = gitOpsFiles(flags, scope); err != nil {
-			return scope.locate(err)
+	r := &gitOpsRenderer{scopeRenderer: scopeRenderer{globals: flags.globals}, stderr: flags.cmd.ErrOrStderr()}
+	files := make([][]gitops.File, len(scopes))
+	for i, s := range scopes {
+		files[i], err = r.renderFiles(flags.cmd.Context(), s)
+		if err != nil {
+			return s.wrapError(err)
 		}
 	}
 
 	if outputDir == "" {
-		for _, file := range manifests[0] {
-			text, err := file.Text()
-			if err != nil {
-				return err
-			}
-			fmt.Fprint(stdout, text)
+		for _, file := range files[0] {
+			fmt.Fprint(flags.cmd.OutOrStdout(), file.Text)
 		}
 		return nil
 	}
-	for i, scope := range scopes {
-		folder, err := gitOpsFolder(flags, filepath.Join(outputDir, scope.environment()))
-		if err != nil {
-			return err
-		}
-		written, err := folder.Write(manifests[i])
-		var removed []string
-		if err == nil && scope.file != nil {
-			removed, err = folder.RemoveStale(manifests[i], scope.all())
-		}
-		for _, path := range written {
-			fmt.Fprintln(stdout, "wrote", path)
-		}
-		for _, path := range removed {
-			fmt.Fprintln(stdout, "removed", path)
-		}
-		if err != nil {
+	for i, s := range scopes {
+		if err := writeGitOpsFiles(flags, s, files[i], filepath.Join(outputDir, s.environment())); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func gitOpsFolder(flags *releaseFlags, dir string) (gitops.Folder, error) {
-	if !bundle.IsReference(flags.config) {
-		return gitops.NewFolder(dir, flags.config)
-	}
-	registry, err := flags.globals.bundles.registry(flags.config)
-	if err != nil {
-		return gitops.Folder{}, err
-	}
-	return gitops.NewFolder(dir, registry.Repository())
+type gitOpsRenderer struct {
+	scopeRenderer
+
+	stderr io.Writer
 }
 
-func gitOpsFiles(flags *releaseFlags, scope scope) ([]gitops.File, error) {
-	releases, outputs := make([]gitops.Release, len(scope.picked)), make([]*render.Output, len(scope.picked))
-	err := renderEach(flags, scope, func(ctx context.Context, i int, prepared *release.Prepared, env render.Environment) (_ *render.Output, err error) {
-		releases[i], outputs[i], err = gitops.Render(ctx, prepared, env)
-		return outputs[i], err
+// renderFiles returns the files of one environment.
+func (r *gitOpsRenderer) renderFiles(ctx context.Context, s scope) ([]gitops.File, error) {
+	releases := make([]gitops.Release, len(s.picked))
+	err := r.renderEach(ctx, s, func(ctx context.Context, i int, prepared *release.Prepared, env render.Environment) (*render.Output, error) {
+		rendered, err := gitops.Render(ctx, prepared, env)
+		releases[i] = rendered
+		return rendered.Output, err
 	})
 	if err != nil {
 		return nil, err
 	}
-	for i, output := range outputs {
-		for _, warning := range output.Warnings {
-			fmt.Fprintln(flags.cmd.ErrOrStderr(), "Warning:", scope.locate(fmt.Errorf("release %s: %s", scope.picked[i].Name, warning)))
+	for i, rendered := range releases {
+		for _, warning := range rendered.Output.Warnings {
+			fmt.Fprintln(r.stderr, "Warning:", s.wrapError(fmt.Errorf("release %s: %s", s.picked[i].Name, warning)))
 		}
 	}
-	return gitops.Files(releases)
+	var otherCRDs []*manifest.Object
+	if gitops.HasUndefinedKinds(releases) {
+		otherCRDs = r.crdsOfUnpicked(ctx, s)
+	}
+	return gitops.Files(releases, otherCRDs)
+}
+
+// crdsOfUnpicked returns the CRDs of the releases that are not picked. They tell which custom resources are
+// cluster-scoped, so that a release's file is the same with and without -l.
+//
+// A release that does not render gives only a warning, because -l is the way to leave out such a release.
+func (r *gitOpsRenderer) crdsOfUnpicked(ctx context.Context, s scope) []*manifest.Object {
+	unpicked := slices.DeleteFunc(slices.Clone(s.all()), func(spec release.Spec) bool { return slices.ContainsFunc(s.picked, spec.Is) })
+	for i := range unpicked {
+		unpicked[i].Redact = true
+		if unpicked[i].Topology == release.ClusterTopology {
+			unpicked[i].Topology = "" // A release that is not picked must not make the command contact a cluster.
+		}
+	}
+	crds := make([][]*manifest.Object, len(unpicked))
+	err := r.renderEach(ctx, scope{s.file, unpicked},
+		func(ctx context.Context, i int, prepared *release.Prepared, env render.Environment) (*render.Output, error) {
+			output, err := prepared.Render(ctx, env)
+			if err == nil {
+				crds[i], err = prepared.CRDs(output)
+			}
+			return output, err
+		})
+	if err != nil {
+		err = fmt.Errorf("a release that is not picked does not render, so its custom resources count as namespaced: %w", err)
+		fmt.Fprintln(r.stderr, "Warning:", s.wrapError(err))
+	}
+	return slices.Concat(crds...)
+}
+
+// writeGitOpsFiles writes the files of one environment, and removes those of releases that have left the release file.
+func writeGitOpsFiles(flags *releaseFlags, s scope, files []gitops.File, path string) error {
+	owner := flags.config
+	if bundle.IsReference(owner) {
+		registry, err := flags.globals.bundles.registry(owner)
+		if err != nil {
+			return err
+		}
+		owner = registry.Repository()
+	}
+	directory, err := gitops.NewDirectory(path, owner)
+	if err != nil {
+		return err
+	}
+
+	stdout := flags.cmd.OutOrStdout()
+	written, err := directory.Write(files)
+	for _, path := range written {
+		fmt.Fprintln(stdout, "wrote", path)
+	}
+	if err != nil || s.file == nil {
+		return err
+	}
+	removed, err := directory.RemoveStale(files, s.all())
+	for _, path := range removed {
+		fmt.Fprintln(stdout, "removed", path)
+	}
+	return err
 }

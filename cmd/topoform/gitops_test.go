@@ -20,7 +20,7 @@ func TestGitOpsGivesAwayNothingThatIsEncrypted(t *testing.T) {
 		`metadata: {name: a}, data: {a: "{{ mustFromJson .Values.list }}"}`,
 	} {
 		p.write("app/a.yaml.gotmpl", "{apiVersion: v1, kind: ConfigMap, "+fields+"}")
-		if said := p.exits(2, render, "give away what is encrypted"); strings.Contains(said, "sesame") {
+		if said := p.exits(2, render, "reveal encrypted values"); strings.Contains(said, "sesame") {
 			t.Errorf("%s: %s", fields, said)
 		}
 	}

@@ -11,10 +11,10 @@ import (
 func newGoldenCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "golden -c FILE [NAME...]",
-		Short: "Compare renders for many topologies with golden files; needs no cluster",
+		Short: "Compare renders for many topologies with golden files",
 		Long: `Render each release for the saved facts of each environment, and for each topology and Kubernetes
 version under 'golden' in the release file. Then compare the result with the golden files.
-Generated values and the clock are pinned, and Secret values are masked, so the files can be
+Generated values and the clock are fixed, and Secret values are masked, so the files can be
 committed. A file that differs, is missing or is stale gives exit status 1.`,
 		Example: `  # Write the files, then review and commit them
   topoform golden -c topoform.yaml --update
@@ -24,19 +24,24 @@ committed. A file that differs, is missing or is stale gives exit status 1.`,
 	}
 	var (
 		files   = addFileFlags(cmd, g).withSelectors()
-		options golden.Options
+		update bool
 		output  = addOutputFlag(cmd, "text", "markdown", "json")
 	)
-	cmd.Flags().BoolVar(&options.Update, "update", false, "rewrite the golden files, and remove stale ones")
+	cmd.Flags().BoolVar(&update, "update", false, "rewrite the golden files, and remove stale ones")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		file, err := files.load(cmd.Context())
 		if err != nil {
 			return err
 		}
-		options.Environments, options.Releases, options.Selectors = files.environments, args, files.selectors
-		options.IncludeNeeds, options.Namespace = files.includeNeeds, g.overrides.Context.Namespace
-		report, err := golden.RunFile(cmd.Context(), file, options)
+		report, err := golden.RunFile(cmd.Context(), file, golden.Options{
+			Update:       update,
+			Environments: files.environments,
+			Releases:     args,
+			Selectors:    files.selectors,
+			IncludeNeeds: files.includeNeeds,
+			Namespace:    g.overrides.Context.Namespace,
+		})
 		if err != nil {
 			return err
 		}
@@ -46,7 +51,7 @@ committed. A file that differs, is missing or is stale gives exit status 1.`,
 			err = report.Print(cmd.OutOrStdout(), diffStyle(cmd.OutOrStdout(), output.format))
 		}
 		if err == nil && report.Failed() {
-			fmt.Fprintln(cmd.ErrOrStderr(), "If this is meant, run it again with --update.")
+			fmt.Fprintln(cmd.ErrOrStderr(), "If these changes are intended, run the command again with --update.")
 			return errFindings
 		}
 		return err

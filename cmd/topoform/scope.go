@@ -7,21 +7,22 @@ import (
 	"github.com/topoform/topoform/release"
 )
 
-// scope is what a command works on in one environment.
+// scope holds the releases that a command works on in one environment.
 type scope struct {
-	// file is nil for a release on the command line.
+	// file is nil for a release that is given as NAME CHART.
 	file *release.File
-	// picked have had the flags laid over them.
+	// picked are the releases that the arguments select, with the flags merged in.
 	picked []release.Spec
 }
 
-// scopes is specs for an offline command, which covers every environment unless -e names some.
+// scopes returns a scope for each environment that -e names, or for all of them. Only offline commands can cover more
+// than one environment.
 func (f *releaseFlags) scopes(args []string) ([]scope, error) {
 	if f.config == "" {
 		specs, err := f.specs(args)
 		return []scope{{picked: specs}}, err
 	}
-	files, err := f.each(f.cmd.Context())
+	files, err := f.loadEachEnvironment(f.cmd.Context())
 	if err != nil {
 		return nil, err
 	}
@@ -32,20 +33,20 @@ func (f *releaseFlags) scopes(args []string) ([]scope, error) {
 	scopes := make([]scope, len(files))
 	for i, file := range files {
 		scopes[i].file = file
-		if scopes[i].picked, err = f.withFlags(picked[i]); err != nil {
+		scopes[i].picked, err = f.withFlags(picked[i])
+		if err != nil {
 			return nil, err
 		}
-		// Reading a cluster takes saying which.
 		rendered := release.WithNeeds(scopes[i].picked, scopes[i].all())
-		live := slices.ContainsFunc(rendered, func(spec release.Spec) bool { return spec.Topology == release.ClusterTopology })
-		if live && file.Environment.Name != "" && len(f.environments) != 1 {
+		readsCluster := slices.ContainsFunc(rendered, func(spec release.Spec) bool { return spec.Topology == release.ClusterTopology })
+		if readsCluster && file.Environment.Name != "" && len(f.environments) != 1 {
 			return nil, usageError(f.cmd, fmt.Errorf("the topology %s is that of one environment; name it with -e", release.ClusterTopology))
 		}
 	}
 	return scopes, nil
 }
 
-// all returns the picked releases in their places among the rest of the file's, which flags do not reach.
+// all returns every release of the environment, in the order of the file. Only the picked ones have the flags merged in.
 func (s scope) all() []release.Spec {
 	if s.file == nil {
 		return s.picked
@@ -64,8 +65,8 @@ func (s scope) environment() string {
 	return s.file.Environment.Name
 }
 
-// locate says in which environment an error has come about.
-func (s scope) locate(err error) error {
+// wrapError adds the name of the environment to an error.
+func (s scope) wrapError(err error) error {
 	if s.environment() == "" {
 		return err
 	}

@@ -1,123 +1,172 @@
-// Package matrix renders releases for many clusters at once, offline and the same on every run.
 package matrix
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/topoform/topoform/internal/base/parallel"
-	"github.com/topoform/topoform/manifest"
 	"github.com/topoform/topoform/release"
-	"github.com/topoform/topoform/render"
-	"github.com/topoform/topoform/render/fit"
-	"github.com/topoform/topoform/topology"
 )
 
-// Case is one cluster to render for.
-type Case struct {
-	Name string
-	render.Environment
-	// NeededCRDs are those of the releases that this one needs.
-	NeededCRDs []*manifest.Object
+// Matrix describes what to render.
+type Matrix struct {
+	Environments []Environment
+	// Cases returns the clusters to render a release for, at least one. It is called concurrently. Of a case's
+	// render.Environment it may set what [release.Spec.Environment] sets, and a Lookup that gives the same answers in all
+	// cases of a release.
+	Cases func(release.Spec) ([]Case, error)
+	// Charts is for a caller that uses the same charts again. If it is nil, each chart is freed after its last render.
+	Charts *Charts
 }
 
-// Rendered is a render, with every case that gives it.
-type Rendered struct {
-	Cases []Case
-	// Objects has hooks unless the release leaves them out. They must not be changed.
-	Objects []*manifest.Object
-	Output  *render.Output
+// Environment holds the releases of one environment.
+type Environment struct {
+	All []release.Spec
+	// Picked are the releases to visit. Their dependencies are rendered too, so that a release sees the same CRDs
+	// whether it is picked alone or with the rest.
+	Picked []release.Spec
 }
 
-// Each renders the cases in parallel, with generated values pinned, and calls use concurrently. Cases
-// that the release cannot tell apart are rendered once. The error is that of the first case to have one.
-func Each(ctx context.Context, prepared *release.Prepared, cases []Case, use func(Rendered) error) error {
-	var cache render.Cache
-	return parallel.Each(alike(ctx, prepared, cases), func(group []Case) error {
-		first := group[0]
-		first.Cache = &cache
-		rendered, err := Render(ctx, prepared, first)
-		if err != nil {
+// Release is a release in one environment, rendered for each of its cases.
+type Release struct {
+	*release.Prepared
+
+	// Environment is an index into [Matrix.Environments].
+	Environment int
+	Renders     []Rendered
+
+	cache *renderCache
+}
+
+// Visitor receives one release in each of its environments. It is called concurrently, and in no fixed order.
+type Visitor func(*Release) error
+
+// Each renders the releases and visits the picked ones. It calls newVisitor once for each release, so a visitor can
+// keep what that release's environments share. Encrypted values are replaced with placeholders, so no key is needed.
+//
+// If several renders or visits fail, the error is that of the first release in the first environment.
+func (m Matrix) Each(ctx context.Context, newVisitor func() Visitor) error {
+	r := &run{Matrix: m, newVisitor: newVisitor, installed: make([]InstalledCRDs, len(m.Environments))}
+	for _, stage := range m.plan() {
+		if err := parallel.Each(stage, func(b batch) error { return r.renderBatch(ctx, b) }); err != nil {
 			return err
 		}
-		rendered.Cases = group
-		return use(rendered)
+	}
+	return cmp.Or(r.firstError, context.Cause(ctx))
+}
+
+// run is one call of [Matrix.Each].
+type run struct {
+	Matrix
+
+	newVisitor func() Visitor
+	// installed has an entry for each environment.
+	installed []InstalledCRDs
+
+	mutex       sync.Mutex
+	firstFailed *task
+	firstError  error
+}
+
+// preparedTask is a task whose values have been read, and whose cases are known.
+type preparedTask struct {
+	*task
+
+	prepared *release.Prepared
+	cases    []keyedCase
+}
+
+// renderBatch returns an error only for a panic. The errors of tasks are left in the run.
+func (r *run) renderBatch(ctx context.Context, b batch) error {
+	tasks, err := parallel.Map(b, func(t *task) (*preparedTask, error) {
+		var prepared *preparedTask
+		r.attempt(ctx, t, func() (err error) {
+			prepared, err = r.prepare(ctx, t)
+			return err
+		})
+		t.charts = nil // The chart can be freed once no task refers to it.
+		return prepared, nil
+	})
+	if err != nil {
+		return err
+	}
+	tasks = slices.DeleteFunc(tasks, func(t *preparedTask) bool { return t == nil })
+
+	// The cache keeps only recent renders, so environments that can share one have to follow each other.
+	slices.SortStableFunc(tasks, func(a, b *preparedTask) int { return bytes.Compare(a.cases[0].key[:], b.cases[0].key[:]) })
+	cache, visit := &renderCache{}, r.newVisitor()
+	return parallel.Each(tasks, func(t *preparedTask) error {
+		t.succeeded = r.attempt(ctx, t.task, func() error { return r.render(ctx, t, cache, visit) })
+		cache.byKey.Trim()
+		return nil
 	})
 }
 
-// Render renders one case, with generated values pinned.
-func Render(ctx context.Context, prepared *release.Prepared, c Case) (Rendered, error) {
-	c.Repeatable = true
-	var objects []*manifest.Object
-	out, err := prepared.Render(ctx, c.Environment)
-	if err == nil {
-		objects, err = out.Objects()
-	}
-	if err != nil {
-		return Rendered{}, fmt.Errorf("release %s on %s: %w", prepared.Spec.Name, c.Name, err)
-	}
-	if prepared.Spec.NoHooks {
-		objects = slices.DeleteFunc(objects, (*manifest.Object).IsHook)
-	}
-	return Rendered{Cases: []Case{c}, Objects: objects, Output: out}, nil
-}
-
-// Like returns the objects as a saved manifest has them, in the two things that depend on how it was
-// made: whether it has the chart's crds/, and whether it spells out the release's namespace.
-func (r Rendered) Like(saved []*manifest.Object, namespace string) ([]*manifest.Object, error) {
-	crds, err := r.Output.CRDs()
+func (r *run) prepare(ctx context.Context, t *task) (*preparedTask, error) {
+	spec := *t.spec
+	cases, err := r.Cases(spec)
 	if err != nil {
 		return nil, err
 	}
-	has := map[manifest.ID]bool{}
-	for _, o := range saved {
-		has[o.ID()] = true
+	spec.Redact = true
+	prepared, err := t.charts.Prepare(ctx, spec)
+	if err != nil {
+		return nil, fmt.Errorf("release %s: %w", spec.Name, err)
 	}
-	objects := slices.Clone(r.Objects)
-	if slices.ContainsFunc(crds, func(o *manifest.Object) bool { return has[o.ID()] }) {
-		objects = append(objects, crds...)
+	dependencies := Dependencies(spec, r.Environments[t.environment].All)
+	for i, c := range cases {
+		cases[i] = r.installed[t.environment].AddTo(c, dependencies)
 	}
-	for i, o := range objects {
-		id := o.ID()
-		if has[id] || id.Namespace != "" && id.Namespace != namespace {
-			continue
+	return &preparedTask{t, prepared, withKeys(ctx, prepared, cases)}, nil
+}
+
+func (r *run) render(ctx context.Context, t *preparedTask, cache *renderCache, visit Visitor) error {
+	renders, failures := cache.renderAll(ctx, t.prepared, t.cases)
+	if len(failures) > 0 {
+		return failures[0].err
+	}
+	if t.hasDependents {
+		if err := r.recordCRDs(t, renders); err != nil {
+			return err
 		}
-		for _, id.Namespace = range []string{"", namespace} {
-			if has[id] {
-				objects[i] = o.Clone()
-				objects[i].SetNamespace(id.Namespace)
+	}
+	if !t.isPicked {
+		return nil
+	}
+	return visit(&Release{Prepared: t.prepared, Environment: t.environment, Renders: renders, cache: cache})
+}
+
+func (r *run) recordCRDs(t *preparedTask, renders []Rendered) error {
+	for _, rendered := range renders {
+		for _, c := range rendered.Cases {
+			if err := r.installed[t.environment].Record(t.prepared, c.Name, rendered.Output); err != nil {
+				return err
 			}
 		}
 	}
-	return objects, nil
+	return nil
 }
 
-// alike groups the cases that give the same render. Most topologies come to the same few values.
-func alike(ctx context.Context, prepared *release.Prepared, cases []Case) [][]Case {
-	var groups [][]Case
-	index := map[string]int{}
-	readsFacts := prepared.Needs() > topology.NeedNothing
-	for _, c := range cases {
-		key := fmt.Sprintln(c.KubeVersion, c.Live, c.APIVersions)
-		if readsFacts {
-			key += computedDigest(ctx, prepared, c)
-		}
-		if i, known := index[key]; known {
-			groups[i] = append(groups[i], c)
-		} else {
-			index[key], groups = len(groups), append(groups, []Case{c})
-		}
+// attempt runs a step of a task, records its error, and reports whether it succeeded. It skips the step if a dependency
+// has failed, or if an earlier environment has an error already, since that one would be reported in any case.
+func (r *run) attempt(ctx context.Context, t *task, step func() error) bool {
+	r.mutex.Lock()
+	earlierFailed := r.firstFailed != nil && r.firstFailed.environment < t.environment
+	r.mutex.Unlock()
+	dependencyFailed := slices.ContainsFunc(t.dependencies, func(dependency *task) bool { return !dependency.succeeded })
+	if earlierFailed || dependencyFailed || ctx.Err() != nil {
+		return false
 	}
-	return groups
-}
 
-// computedDigest falls back on the case's own name, so that rendering it reports any error.
-func computedDigest(ctx context.Context, prepared *release.Prepared, c Case) string {
-	spec := prepared.Spec
-	digest, err := render.ComputedDigest(ctx, render.Input{Chart: prepared.Chart, Values: prepared.Values, Name: spec.Name, Namespace: spec.Namespace, Environment: c.Environment})
-	if err != nil || fit.Needs(spec.Fit) > topology.NeedNothing {
-		return c.Name
+	err := step()
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if err != nil && (r.firstFailed == nil || t.position < r.firstFailed.position) {
+		r.firstFailed, r.firstError = t, err
 	}
-	return digest
+	return err == nil
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// pathMasks hides the fields that the release file lists.
+// pathMasks hides the fields that golden.mask lists in the release file.
 type pathMasks []*pathMask
 
 type pathMask struct {
@@ -19,7 +19,7 @@ type pathMask struct {
 	used    atomic.Bool
 }
 
-func newPathMasks(rules []apply.Ignore) (*pathMasks, error) {
+func newPathMasks(rules []apply.Ignore) (pathMasks, error) {
 	var masks pathMasks
 	for _, rule := range rules {
 		if err := rule.Validate(); err != nil {
@@ -29,9 +29,10 @@ func newPathMasks(rules []apply.Ignore) (*pathMasks, error) {
 			masks = append(masks, &pathMask{target: rule.Target, pointer: pointer})
 		}
 	}
-	return &masks, nil
+	return masks, nil
 }
 
+// apply returns o with the fields hidden. It does not change o itself.
 func (masks pathMasks) apply(o *manifest.Object) *manifest.Object {
 	for _, m := range masks {
 		if m.target.Matches(o.ID()) {
@@ -42,6 +43,7 @@ func (masks pathMasks) apply(o *manifest.Object) *manifest.Object {
 	return o
 }
 
+// hide replaces what path leads to within value, and returns the changed value.
 func (m *pathMask) hide(value any, path []string) any {
 	if len(path) == 0 {
 		m.used.Store(true)
@@ -65,8 +67,9 @@ func (m *pathMask) hide(value any, path []string) any {
 	return value
 }
 
-// unused is an error, because a misspelt path would commit the very value that it was meant to hide.
-func (masks pathMasks) unused() error {
+// checkAllUsed returns an error for a mask that has matched nothing. A misspelled path would otherwise commit the value
+// that it was meant to hide.
+func (masks pathMasks) checkAllUsed() error {
 	for _, m := range masks {
 		if !m.used.Load() {
 			return fmt.Errorf("golden.mask: no case has %s in %s; correct it or remove it (a / within a key is written ~1)", m.pointer, m.target)

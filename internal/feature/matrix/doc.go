@@ -1,0 +1,13 @@
+// Package matrix renders releases for many clusters at once, offline and with the same result on every run. The
+// commands golden, check and adapt are built on it.
+//
+// A [Case] is one cluster to render for, and [Render] renders one release for one case. A [Matrix] renders the releases
+// of many environments, each for a list of cases, and passes the results to a [Visitor].
+//
+// A Matrix takes one release through all environments before it starts the next, because the renders of one release
+// have much in common. Most cases give the chart the same inputs as an earlier case, and then share its render
+// (reuse.go). The remaining renders differ in a few documents, and share the others. Both caches forget what has not
+// been used lately, so memory does not grow with the number of environments.
+//
+// A release is rendered after its dependencies, and sees the CRDs that they install ([InstalledCRDs]).
+package matrix
