@@ -18,9 +18,9 @@ func (p proposer) runChecks(ctx context.Context, proposed proposal) (proposal, e
 	)
 	group, groupCtx := parallel.WithContext(ctx)
 	group.Go(func() error { return p.validate(groupCtx, proposed.plan) })
-	group.Go(func() (err error) {
-		pods, err = p.checkPods(groupCtx, proposed)
-		return err
+	group.Go(func() error {
+		pods = p.checkPods(groupCtx, proposed)
+		return nil
 	})
 	group.Go(func() error {
 		ruleWarnings = p.checkRules(proposed)

@@ -64,27 +64,22 @@ func blockingErrors(effects []Effect) error {
 }
 
 // checkPods sends no request unless the chart asks for other pods than it did: repairing drift is never held up.
-func (p proposer) checkPods(ctx context.Context, proposed proposal) (podReport, error) {
+func (p proposer) checkPods(ctx context.Context, proposed proposal) podReport {
 	changes := slices.DeleteFunc(proposed.plan.Changes(), func(change apply.Change) bool { return change.Drift })
 	if len(changes) == 0 {
-		return podReport{}, nil
+		return podReport{}
 	}
 	desired := proposed.rendered.desired
 	c := p.newPodCheck(changes, desired)
 	hooks := slices.DeleteFunc(desired.Hooks(), func(hook *manifest.Object) bool { return c.plannedAction(hook.ID()) != apply.RunHook })
 	change := p.effectInput(proposed, changes)
 
-	// References that the change itself breaks are found offline, while the apiserver is asked about the rest.
-	waitForBroken := async(func() ([]Effect, error) {
-		return slices.DeleteFunc(effect.OnPods(change), func(found Effect) bool { return found.Name != effect.MissingReference }), nil
-	})
-
 	ctx, cancel := context.WithTimeout(ctx, podCheckTimeout)
 	defer cancel()
 	report := c.findEffects(ctx, effect.PodsOf(change, hooks))
-	broken, err := waitForBroken()
-	report.effects = p.visibleEffects(effect.Sorted(report.effects, broken), desired, p.prepared.Spec.checkOptions())
-	return report, err
+	effects := effect.Sorted(report.effects, effect.MissingReferences(change))
+	report.effects = p.visibleEffects(effects, desired, p.prepared.Spec.checkOptions())
+	return report
 }
 
 // newPodCheck counts what needed releases will write as the plan's first changes.
