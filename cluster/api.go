@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// Resource is how an apiserver serves one kind in one version.
+// Resource describes how an apiserver serves one version of one kind.
 type Resource struct {
 	schema.GroupVersionResource
 
@@ -16,7 +16,7 @@ type Resource struct {
 	Namespaced bool
 }
 
-// API is what an apiserver served at one moment.
+// API is a snapshot of what an apiserver serves.
 type API struct {
 	// Version is the apiserver's own, such as "v1.34.3".
 	Version string
@@ -27,8 +27,8 @@ type API struct {
 	unavailable sets.Set[string]
 }
 
-// Resource finds a kind. With an empty version it gives the preferred one. Of several resources
-// in one version it gives one that can be read and patched.
+// Resource finds the resource that serves a kind, in the preferred version if gvk has none. If several resources serve
+// the kind in that version, it prefers one that can be read and patched.
 func (a *API) Resource(gvk schema.GroupVersionKind) (Resource, bool) {
 	served := a.resources[gvk.GroupKind()]
 	i := slices.IndexFunc(served, func(r Resource) bool { return gvk.Version == "" || r.Version == gvk.Version })
@@ -43,14 +43,14 @@ func (a *API) Resources(kind schema.GroupKind) []Resource {
 	return slices.CompactFunc(slices.Clone(a.resources[kind]), func(a, b Resource) bool { return a.Version == b.Version })
 }
 
-// Versions lists, in order, every group/version and group/version/Kind, as templates see them in
+// Versions returns a sorted list of every group/version and group/version/Kind, as templates see them in
 // .Capabilities.APIVersions. An unavailable API is listed without its kinds.
 func (a *API) Versions() []string {
 	return sets.List(a.versions)
 }
 
-// VersionsSince is [API.Versions] with what an earlier list had of the groups that are now unavailable, so that
-// nothing changes shape over an outage.
+// VersionsSince is like [API.Versions], but for a group that is unavailable it also keeps the entries of an earlier
+// list. That way a chart renders the same while an aggregated apiserver is down.
 func (a *API) VersionsSince(earlier []string) []string {
 	versions := a.versions.Clone()
 	for _, version := range earlier {
@@ -61,8 +61,8 @@ func (a *API) VersionsSince(earlier []string) []string {
 	return sets.List(versions)
 }
 
-// Unavailable reports whether the group is registered but not answering, as when an aggregated
-// apiserver is down. What it serves is then unknown, which is not the same as absent.
+// Unavailable reports whether the group is registered but not answering, as when an aggregated apiserver is down. Its
+// kinds are then unknown, and must not be treated as absent.
 func (a *API) Unavailable(group string) bool {
 	return a.unavailable.Has(group)
 }

@@ -1,4 +1,3 @@
-// Package cluster is the one connection to an apiserver that detection, rendering and applying share.
 package cluster
 
 import (
@@ -30,7 +29,7 @@ type Client struct {
 func New(config *rest.Config) (*Client, error) {
 	config = rest.CopyConfig(config)
 	if config.QPS == 0 {
-		// Callers bound their concurrency, and client-go obeys the apiserver's Retry-After.
+		// Turn off client-side rate limiting. Callers bound their concurrency, and client-go obeys Retry-After.
 		config.QPS = -1
 	}
 	wrapped := rest.CopyConfig(config)
@@ -44,16 +43,18 @@ func New(config *rest.Config) (*Client, error) {
 		return nil, err
 	}
 	client := &Client{Config: config, Typed: typed, raw: typed.Discovery().RESTClient()}
-	if client.Dynamic, err = dynamic.NewForConfigAndClient(config, connection); err != nil {
+	client.Dynamic, err = dynamic.NewForConfigAndClient(config, connection)
+	if err != nil {
 		return nil, err
 	}
-	if client.Metadata, err = metadata.NewForConfigAndClient(config, connection); err != nil {
+	client.Metadata, err = metadata.NewForConfigAndClient(config, connection)
+	if err != nil {
 		return nil, err
 	}
 	return client, nil
 }
 
-// TryCreate creates an object in a dry run, and returns it as it would be stored. Unknown fields are dropped.
+// TryCreate creates an object as a dry run, and returns it as the apiserver would store it. Unknown fields are dropped.
 func (c *Client) TryCreate(ctx context.Context, resource Resource, namespace string, object map[string]any) (stored map[string]any, err error) {
 	body, err := json.Marshal(object)
 	if err != nil {

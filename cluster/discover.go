@@ -14,7 +14,7 @@ import (
 	"github.com/topoform/topoform/internal/base/parallel"
 )
 
-// Both versions of aggregated discovery have one shape. Kubernetes 1.27 to 1.29 serve only the beta.
+// aggregatedDiscovery is an Accept header. Kubernetes 1.27 to 1.29 serve only v2beta1, which has the same shape as v2.
 const aggregatedDiscovery = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList," +
 	"application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json"
 
@@ -36,7 +36,8 @@ func (c *Client) Discover(ctx context.Context) (*API, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the API of %s: %w", c.Config.Host, err)
 	}
-	if len(core.Items) == 0 || len(named.Items) == 0 { // No cluster is without groups, and a chart would be rendered for none.
+	// An older apiserver answers in another format, which decodes as an empty list. Charts must not be rendered for that.
+	if len(core.Items) == 0 || len(named.Items) == 0 {
 		return nil, fmt.Errorf("%s (%s) has no aggregated discovery: topoform needs Kubernetes 1.27 or later",
 			c.Config.Host, info.GitVersion)
 	}
@@ -80,8 +81,8 @@ func (a *API) add(gv schema.GroupVersion, served discoveryv2.APIVersionDiscovery
 	}
 }
 
-// patchableFirst decides between resources of one kind. OpenShift lists processedtemplates, which takes
-// only create, before templates.
+// patchableFirst moves the resources that can be read and patched to the front, so that they are preferred among the
+// resources of one kind. For example, OpenShift lists processedtemplates, which only supports create, before templates.
 func patchableFirst(resources []discoveryv2.APIResourceDiscovery) []discoveryv2.APIResourceDiscovery {
 	var patchable, others []discoveryv2.APIResourceDiscovery
 	for _, resource := range resources {

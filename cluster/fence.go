@@ -7,11 +7,15 @@ import (
 
 type fenceKey struct{}
 
-// WithFence returns a context for work that holds a lock.
+// WithFence returns a context for work that is done under a lock.
 //
-// Before every attempt of a request that writes, the client calls fence, which may block, and fails with its error.
-// Reads and dry runs pass. Since no write can then come too late, every request also waits for an apiserver that is
-// away, until the context ends. A nil fence removes both, and fence itself is called under such a context.
+// Before every attempt of a request that writes, the client calls fence. The fence may block, and if it returns an
+// error, the request fails with that error. Reads and dry runs are not fenced.
+//
+// Because a fenced write cannot be sent after the lock is lost, it is safe to wait for a long time. So every request
+// under this context is retried while the apiserver is unreachable, until the context ends.
+//
+// A nil fence turns off both the fence and the waiting. The fence itself is called with such a context.
 func WithFence(ctx context.Context, fence func(context.Context) error) context.Context {
 	return context.WithValue(ctx, fenceKey{}, fence)
 }

@@ -8,8 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// ID tells this cluster from all others, whatever its address and its context are called. Kubernetes has no such
-// field, so by convention it is the UID of the namespace kube-system, which cannot be deleted.
+// ID returns a unique identifier of the cluster, which does not depend on its address or its kubeconfig context.
+// Kubernetes has no such field, so by convention it is the UID of the namespace kube-system, which cannot be deleted.
 func (c *Client) ID(ctx context.Context) (string, error) {
 	if known := c.id.Load(); known != nil {
 		return *known, nil

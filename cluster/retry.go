@@ -18,32 +18,35 @@ import (
 )
 
 const (
-	// maxAttempts take about a second and a half. If one attempt in ten fails, one request in a hundred million does.
+	// maxAttempts take about 1.5 seconds in all. If one attempt in ten fails, only one request in 100 million does.
 	maxAttempts = 8
-	// startupGrace is how long after an outage a 401 or a 403 is doubted. An apiserver that starts refuses all but
-	// its administrators until it has read the roles.
+	// startupGrace is how long after an outage a 401 or a 403 is retried. An apiserver that is starting rejects
+	// everyone but administrators until it has loaded the RBAC rules.
 	startupGrace = 20 * time.Second
 )
 
-// retryTransport repeats a request whose failure says nothing about it. client-go repeats only reads, and answers that
-// come with a Retry-After. The first attempt may have been delivered, so a writer must expect to meet its own write.
+// retryTransport retries a request that has failed for a reason unrelated to the request itself. client-go alone
+// retries only reads, and responses with a Retry-After header.
+//
+// A failed attempt may still have reached the apiserver. So a caller that writes must expect, for example, an
+// AlreadyExists error for the object that it has just created.
 type retryTransport struct {
 	next http.RoundTripper
-	// lastOutage is when a request last found the apiserver away.
+	// lastOutage is when a request last found the apiserver unreachable.
 	lastOutage atomic.Pointer[time.Time]
 }
 
-// attemptResult is how an attempt went.
+// attemptResult classifies one attempt of a request.
 type attemptResult int
 
 const (
-	// resultFinal is an answer, or a failure that no repetition would mend.
+	// resultFinal is a real response, or a failure that a retry would not fix.
 	resultFinal attemptResult = iota
-	// resultServerError is an error of the server that is no verdict on the request.
+	// resultServerError is a transient 5xx, which says nothing about the request.
 	resultServerError
-	// resultDropped is a connection that broke, or a gateway that lost the apiserver.
+	// resultDropped is a broken connection, or a gateway that has lost its connection to the apiserver.
 	resultDropped
-	// resultUnreachable is an apiserver that cannot be reached. That may as well be a wrong kubeconfig.
+	// resultUnreachable is an apiserver that cannot be reached. The cause may also be a wrong kubeconfig.
 	resultUnreachable
 	// resultUnauthorized is a 401 or a 403.
 	resultUnauthorized
@@ -60,7 +63,8 @@ func (t *retryTransport) RoundTrip(request *http.Request) (*http.Response, error
 		if result == resultUnreachable || result == resultDropped {
 			noteInterruption(ctx)
 		}
-		if result == resultUnreachable || failures[resultDropped] > maxAttempts/2 && result == resultDropped {
+		keepsDropping := result == resultDropped && failures[resultDropped] > maxAttempts/2
+		if result == resultUnreachable || keepsDropping {
 			t.lastOutage.Store(new(time.Now()))
 		}
 		if !t.shouldRetry(result, failures[resultServerError], failures[resultDropped], fenceOf(ctx) != nil) {
@@ -72,28 +76,31 @@ func (t *retryTransport) RoundTrip(request *http.Request) (*http.Response, error
 		}
 		nextResponse, nextResult, nextErr := t.attempt(cloneWithFreshBody(request))
 		if nextErr != nil && ctx.Err() != nil {
-			break // The failure before it says more than "context canceled".
+			break // Keep the previous failure, which says more than "context canceled".
 		}
 		response, result, err = nextResponse, nextResult, nextErr
 	}
 	return response, err
 }
 
-func (t *retryTransport) shouldRetry(last attemptResult, glitches, drops int, fenced bool) bool {
+// shouldRetry decides on another attempt. A request without a fence gets a few, and none if the apiserver is
+// unreachable, so that a wrong kubeconfig fails at once. A fenced request waits out an outage: see [WithFence].
+func (t *retryTransport) shouldRetry(last attemptResult, serverErrors, drops int, fenced bool) bool {
 	switch {
 	case !fenced:
-		return (last == resultServerError || last == resultDropped) && glitches+drops < maxAttempts
+		return (last == resultServerError || last == resultDropped) && serverErrors+drops < maxAttempts
 	case last == resultUnauthorized:
 		outage := t.lastOutage.Load()
 		return outage != nil && time.Since(*outage) < startupGrace
 	}
-	return glitches < maxAttempts
+	return serverErrors < maxAttempts
 }
 
-// WrappedRoundTripper lets client-go reach the connection beneath.
+// WrappedRoundTripper lets client-go reach the underlying transport.
 func (t *retryTransport) WrappedRoundTripper() http.RoundTripper { return t.next }
 
-// attempt sends the request once. It reads the whole answer, unless that is a stream, to see whether it is cut off.
+// attempt sends the request once. Unless the response is a stream, it reads the whole body, so that a truncated
+// response is retried too.
 func (t *retryTransport) attempt(request *http.Request) (*http.Response, attemptResult, error) {
 	if err := passFenceIfWrite(request); err != nil {
 		if request.Body != nil {
@@ -121,7 +128,7 @@ func (t *retryTransport) attempt(request *http.Request) (*http.Response, attempt
 }
 
 func classifyError(err error) attemptResult {
-	failure := &url.Error{Err: err} // As http.Client will report it.
+	failure := &url.Error{Err: err} // This is how http.Client will wrap the error.
 	switch {
 	case apierr.Unreachable(failure):
 		return resultUnreachable
@@ -139,7 +146,7 @@ func classifyResponse(response *http.Response, body []byte) attemptResult {
 	if code < http.StatusInternalServerError || response.Header.Get("Retry-After") != "" {
 		return resultFinal
 	}
-	// Every answer of an apiserver has this header, also one that it gives for an aggregated API which is down.
+	// Every response of an apiserver has this header, even one that it gives for an aggregated API that is down.
 	fromGateway := response.Header.Get("Audit-Id") == ""
 	switch {
 	case isDefiniteRejection(body):
@@ -154,7 +161,8 @@ func classifyResponse(response *http.Response, body []byte) attemptResult {
 	return resultFinal
 }
 
-// isDefiniteRejection reports whether the body of a 5xx is what the apiserver means to say.
+// isDefiniteRejection reports whether a 5xx is a deliberate answer of the apiserver, such as a failed webhook call or a
+// failed readiness check, and not a transient error.
 func isDefiniteRejection(body []byte) bool {
 	decoded, _, _ := scheme.Codecs.UniversalDeserializer().Decode(body, nil, nil)
 	if status, ok := decoded.(*metav1.Status); ok && status.Code != 0 {
@@ -163,8 +171,9 @@ func isDefiniteRejection(body []byte) bool {
 	return bytes.HasSuffix(bytes.TrimSpace(body), []byte("readyz check failed"))
 }
 
-// isEtcdElection reports that the cluster's etcd was choosing a leader, as it does whenever a control plane is upgraded.
-// That can outlast all attempts, so it is left to client-go, which tries for ten seconds.
+// isEtcdElection reports whether the request failed because the cluster's etcd was electing a leader, as it does in
+// every upgrade of the control plane. An election can outlast all our attempts, so the caller sets Retry-After, and
+// client-go then retries for ten seconds.
 func isEtcdElection(body []byte) bool {
 	return bytes.Contains(body, []byte("etcdserver: leader changed")) || bytes.Contains(body, []byte("raft proposal dropped"))
 }
@@ -178,11 +187,11 @@ func canResend(request *http.Request) bool {
 	return request.Body == nil || request.Body == http.NoBody || request.GetBody != nil
 }
 
-// cloneWithFreshBody returns the request with its body unread.
+// cloneWithFreshBody returns a copy of the request whose body can be read from the start.
 func cloneWithFreshBody(request *http.Request) *http.Request {
 	again := request.Clone(request.Context())
 	if request.GetBody != nil {
-		again.Body, _ = request.GetBody() // It only copies a reader of bytes.
+		again.Body, _ = request.GetBody() // This cannot fail: it only copies a reader of bytes.
 	}
 	return again
 }

@@ -17,7 +17,7 @@ import (
 // Schema is the OpenAPI schema of one kind in one version.
 type Schema struct {
 	root *spec.Schema
-	// byName has those that it refers to.
+	// byName holds the schemas that root refers to with $ref.
 	byName map[string]*spec.Schema
 }
 
@@ -27,8 +27,8 @@ func (c *Client) Definition(ctx context.Context, resource Resource) (*unstructur
 	return c.Dynamic.Resource(definitions).Get(ctx, resource.GroupResource().String(), metav1.GetOptions{})
 }
 
-// Schema reads a resource's CRD. Where there is none, or no right to it, it reads what the apiserver publishes to every
-// user, which may lag behind by some seconds.
+// Schema reads the schema of a resource from its CRD. If there is no CRD, or the user may not read it, it falls back to
+// the OpenAPI document that the apiserver publishes to every user, which may be some seconds out of date.
 func (c *Client) Schema(ctx context.Context, resource Resource) (*Schema, error) {
 	crd, err := c.Definition(ctx, resource)
 	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
@@ -77,7 +77,8 @@ func (c *Client) publishedSchema(ctx context.Context, resource Resource) (*Schem
 	return nil, fmt.Errorf("the apiserver publishes no schema of %s", resource.Kind)
 }
 
-// Declares reports whether the kind takes the field at a path, which leaves out the items of lists and the keys of maps.
+// Declares reports whether the kind accepts the field at a path. The path has only field names: no list indexes or map
+// keys.
 func (s *Schema) Declares(steps []string) bool { return s.declares(s.root, steps) }
 
 func (s *Schema) declares(at *spec.Schema, steps []string) bool {

@@ -18,11 +18,12 @@ import (
 type adoption struct {
 	*helmrelease.Release
 
-	// survey covers Helm's objects too.
+	// survey covers Helm's objects as well as those in the record.
 	survey *apply.Survey
-	// deployed is what Helm last applied. It is nil if that holds an API which is gone, and there is then no going back to it.
+	// deployed is what Helm last applied. It is nil if that uses an API that is no longer served, in which case a
+	// rollback to it is impossible.
 	deployed *apply.Desired
-	// baseline is printed as the content of the revision before ours, where the record is to list one.
+	// baseline is deployed in its stored form. It is set if Helm's revision becomes the first in the record.
 	baseline *revisionContent
 }
 
@@ -35,21 +36,21 @@ func (p proposer) findHelmRelease(ctx context.Context) (*adoption, error) {
 	if helm == nil {
 		return nil, err
 	}
-	deployed, err := manifest.Parse("Helm's manifest", []byte(helm.Manifest))
+	objects, err := manifest.Parse("Helm's manifest", []byte(helm.Manifest))
 	if err != nil {
 		return nil, err
 	}
-	// A failed revision's manifest may be what failed.
-	unsettled, _ := manifest.Parse("", []byte(strings.Join(helm.Unsettled, "\n---\n")))
-	survey, err := p.applier.Survey(ctx, p.applier.Inherit(p.saved.Inventory, slices.Concat(deployed, unsettled)))
-	if err != nil || !survey.Inherits() { // Helm's history outlives a release that was adopted and deleted.
+	// A parse error is ignored here, because the manifest may be the reason why its revision failed.
+	unfinished, _ := manifest.Parse("", []byte(strings.Join(helm.Unsettled, "\n---\n")))
+	survey, err := p.applier.Survey(ctx, p.applier.Inherit(p.saved.Inventory, slices.Concat(objects, unfinished)))
+	if err != nil || !survey.Inherits() { // Helm's history may remain from a release that was adopted and then deleted.
 		return nil, err
 	}
-	printed, _ := p.applier.Desire(deployed, nil)
-	return &adoption{Release: helm, survey: survey, deployed: printed}, nil
+	deployed, _ := p.applier.Desire(objects, nil)
+	return &adoption{Release: helm, survey: survey, deployed: deployed}, nil
 }
 
-// proposeAdoption makes this run an upgrade of the Helm release.
+// proposeAdoption proposes this run as an upgrade of the Helm release.
 func (p proposer) proposeAdoption(ctx context.Context, env render.Environment, helm adoption) (proposal, error) {
 	rendered, err := p.renderForAdoption(ctx, env, helm)
 	if err != nil {
@@ -62,7 +63,7 @@ func (p proposer) proposeAdoption(ctx context.Context, env render.Environment, h
 
 	from := p.saved.record
 	from.Installed = true
-	if !from.hasRevision() { // Helm's revision becomes our first, to roll back to.
+	if !from.hasRevision() { // Helm's revision becomes the first in the record, so that a rollback can return to it.
 		from.Revisions = []Revision{{
 			Number: helm.Revision, State: Superseded, Operation: Upgrade, Time: helm.LastDeployed.UTC(), Stored: helm.deployed != nil,
 			Release: helm.releaseInfo(0), Helm: rendered.env.Helm,
@@ -77,12 +78,12 @@ func (p proposer) proposeAdoption(ctx context.Context, env render.Environment, h
 	return proposed, err
 }
 
-// releaseInfo is what Helm's templates saw, if they ran that long after its timestamp.
+// releaseInfo returns what Helm's templates saw, assuming that they ran offset after the revision's timestamp.
 func (a adoption) releaseInfo(offset time.Duration) render.ReleaseInfo {
 	return render.ReleaseInfo{Revision: a.Revision, Upgrade: a.Revision > 1, Time: a.LastDeployed.Add(offset)}
 }
 
-// missingValues lists the paths that had a value and now have none. It names no value, as any may be secret.
+// missingValues lists the paths that are in had but not in has. It returns only paths, because any value may be secret.
 func missingValues(had, has map[string]any, parent string) []string {
 	var missing []string
 	for _, key := range slices.Sorted(maps.Keys(had)) {
@@ -99,7 +100,7 @@ func missingValues(had, has map[string]any, parent string) []string {
 	return missing
 }
 
-// helmHistoryNotice says how to end Helm's claim on a release that has just been adopted.
+// helmHistoryNotice tells the user how to remove Helm's history of a release that has just been adopted.
 func (r *run) helmHistoryNotice() string {
 	return fmt.Sprintf("Helm's history of this release is still there. Do not run helm uninstall, which would delete the objects. "+
 		"To retire it: kubectl delete secret -n %s -l owner=helm,name=%s", r.store.Namespace, r.store.Name)

@@ -13,13 +13,13 @@ import (
 	"github.com/topoform/topoform/render"
 )
 
-// maxHelmClockOffset bounds how far from a revision's timestamp Helm may have run its templates.
+// maxHelmClockOffset bounds how long before or after a revision's timestamp Helm may have run its templates.
 const maxHelmClockOffset = 15 * time.Second
 
-// renderForAdoption renders by the rules of the Helm that made the release, unless the user has chosen.
+// renderForAdoption renders by the rules of the version of Helm that made the release, unless the user has chosen one.
 //
-// Before 4.2, Helm 4 kept null defaults as Helm 3 does, and a release does not say which version made it. So
-// where Helm 4's would change objects, both are tried.
+// Before 4.2, Helm 4 kept null defaults as Helm 3 does, and a release does not say which minor version made it. So if
+// Helm 4's rules would change objects, Helm 3's are tried too, and those that change fewer are used.
 func (r renderer) renderForAdoption(ctx context.Context, env render.Environment, helm adoption) (rendering, error) {
 	if r.prepared.Spec.Helm != 0 || !helm.ByHelm4 {
 		return r.renderAdoptedRevision(ctx, env, helm)
@@ -30,35 +30,39 @@ func (r renderer) renderForAdoption(ctx context.Context, env render.Environment,
 		return under4, err
 	}
 	env.Helm = render.Helm3
-	if under3, err := r.renderAdoptedRevision(ctx, env, helm); err == nil && helm.countChangedObjects(under3) < helm.countChangedObjects(under4) {
+	under3, err := r.renderAdoptedRevision(ctx, env, helm)
+	if err == nil && helm.countChangedObjects(under3) < helm.countChangedObjects(under4) {
 		return under3, nil
 	}
 	return under4, nil
 }
 
-// countChangedObjects counts the objects that differ from Helm's, but for crds/, which its manifest lacks.
+// countChangedObjects counts the objects that differ from Helm's. It leaves out CRDs, since Helm's manifest lacks
+// crds/.
 func (a adoption) countChangedObjects(rendered rendering) int {
 	changed := diff.Objects(a.deployed.Objects(), rendered.desired.Objects(), nil)
 	return len(slices.DeleteFunc(changed, func(entry diff.Entry) bool { return entry.Object.Kind == kinds.CRD.Kind }))
 }
 
-// renderAdoptedRevision moves revision and time on from Helm's only if chart or values change what is rendered.
+// renderAdoptedRevision keeps Helm's revision number and time, unless a change of the chart or the values changes the
+// objects.
 func (r renderer) renderAdoptedRevision(ctx context.Context, env render.Environment, helm adoption) (rendering, error) {
 	rendered, err := r.renderAtHelmRevision(ctx, env, helm)
 	if err != nil || !rendered.output.UsesRelease {
 		return rendered, err
 	}
 	values := rendered.output.UserValues
-	sameInputs := r.prepared.Chart.Version() == helm.Chart.Version && (len(helm.Values)+len(values) == 0 || hashOf(helm.Values) == hashOf(values))
+	sameValues := len(helm.Values)+len(values) == 0 || hashOf(helm.Values) == hashOf(values)
+	sameInputs := sameValues && r.prepared.Chart.Version() == helm.Chart.Version
 	if sameInputs || helm.deployed != nil && helm.countChangedObjects(rendered) == 0 {
 		return rendered, nil
 	}
 	return r.render(ctx, rendered.environmentForRerender(), render.ReleaseInfo{Revision: helm.Revision + 1, Upgrade: true, Time: r.started.Truncate(time.Second)})
 }
 
-// renderAtHelmRevision renders at Helm's own revision and time, which keeps the pod templates and Secrets that
-// mention them as they are. Helm stamps an install before it renders and an upgrade after, so where a
-// chart prints the time, the nearest second is sought that gives what Helm printed.
+// renderAtHelmRevision renders with Helm's own revision number and time, so that pod templates and Secrets that contain
+// them do not change. Helm takes the timestamp of an install before it renders, and that of an upgrade afterwards. So
+// if a chart prints the time, this searches for the nearest second that reproduces Helm's output.
 func (r renderer) renderAtHelmRevision(ctx context.Context, env render.Environment, helm adoption) (rendering, error) {
 	stamped, err := r.render(ctx, env, helm.releaseInfo(0))
 	if err != nil || !stamped.output.UsesRelease || helm.deployed == nil {
@@ -77,7 +81,8 @@ func (r renderer) renderAtHelmRevision(ctx context.Context, env render.Environme
 	}
 	for distance := time.Second; distance <= maxHelmClockOffset; distance += time.Second {
 		for _, offset := range []time.Duration{distance, -distance} {
-			if rendered, err := r.render(ctx, stamped.environmentForRerender(), helm.releaseInfo(offset)); err != nil || matches(rendered) {
+			rendered, err := r.render(ctx, stamped.environmentForRerender(), helm.releaseInfo(offset))
+			if err != nil || matches(rendered) {
 				return rendered, err
 			}
 		}

@@ -12,13 +12,14 @@ import (
 
 // Backup asks the operator to back up a release of builtin:etcd.
 type Backup struct {
-	// Schedule is as a CronJob's, in UTC.
+	// Schedule has the syntax of a CronJob's schedule, and is in UTC.
 	Schedule string `json:"schedule"`
-	// To is a folder, or s3://BUCKET/PREFIX.
+	// To is a directory, or s3://BUCKET/PREFIX.
 	To string `json:"to"`
-	// Keep is how many backups to keep. With zero, none is deleted.
+	// Keep is how many backups to keep. If it is zero, no backup is deleted.
 	Keep int `json:"keep,omitempty"`
-	// Secret, in the release's namespace, has the settings of S3. Without it they are the operator's environment.
+	// Secret names a Secret in the release's namespace with the settings for S3. If it is empty, they are read from the
+	// operator's environment variables.
 	Secret string `json:"secret,omitempty"`
 }
 
@@ -47,7 +48,7 @@ func (b *Backup) validate(chart string) error {
 	case strings.HasPrefix(chart, "builtin:") && chart != "builtin:etcd":
 		return fmt.Errorf("backup is for builtin:etcd, not for %s", chart)
 	case address == "" || strings.Contains(address, "://"):
-		return errors.New("backup.to must be a folder or s3://BUCKET/PREFIX")
+		return errors.New("backup.to must be a directory or s3://BUCKET/PREFIX")
 	case b.Keep < 0:
 		return errors.New("backup.keep cannot be negative")
 	case b.Secret != "" && (!inS3 || validation.IsDNS1123Subdomain(b.Secret) != nil):

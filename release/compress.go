@@ -7,7 +7,7 @@ import (
 	"io"
 )
 
-// gzipJSON encodes a value as gzipped JSON, which a person can read with base64, gunzip and jq.
+// gzipJSON encodes a value as gzipped JSON, which a person can read from a Secret with base64, gunzip and jq.
 func gzipJSON(value any) ([]byte, error) {
 	return compress(func(w io.Writer) error { return json.NewEncoder(w).Encode(value) })
 }

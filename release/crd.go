@@ -14,7 +14,8 @@ import (
 	"github.com/topoform/topoform/render/fit"
 )
 
-// findCRD looks in the chart's crds/, then in the releases that it needs, and then in the cluster. It returns nil for none.
+// findCRD looks for the CRD of a kind in the chart's crds/, then in the release's dependencies, and then in the
+// cluster. It returns nil if there is none.
 func findCRD(ctx context.Context, kind schema.GroupKind, out *render.Output, env render.Environment) (*manifest.Object, error) {
 	own, err := out.CRDs()
 	if err != nil {
@@ -23,7 +24,7 @@ func findCRD(ctx context.Context, kind schema.GroupKind, out *render.Output, env
 	if crd, err := fit.Among(slices.Concat(own, env.Needed))(kind); err != nil || crd != nil || env.Lookup == nil {
 		return crd, err
 	}
-	// The usual plural spares a list of every CRD, which runs to megabytes.
+	// Try the CRD's conventional name first, because a list of all CRDs runs to megabytes.
 	usual, _ := meta.UnsafeGuessKindToResource(kind.WithVersion(""))
 	for _, name := range []string{usual.GroupResource().String(), ""} {
 		answer, err := env.Lookup(ctx, kinds.CRD.Group+"/v1", kinds.CRD.Kind, "", name)
@@ -39,7 +40,7 @@ func findCRD(ctx context.Context, kind schema.GroupKind, out *render.Output, env
 	return nil, nil //nolint:nilnil // A kind may have no CRD.
 }
 
-// CRDs returns the definitions that applying a render of the release brings, from crds/ or from templates.
+// CRDs returns the CRDs that applying this output would install, from crds/ or from templates.
 func (p *Prepared) CRDs(output *render.Output) ([]*manifest.Object, error) {
 	objects, err := output.Objects()
 	if err != nil {
@@ -55,7 +56,7 @@ func (p *Prepared) CRDs(output *render.Output) ([]*manifest.Object, error) {
 	return slices.Concat(crds, templated), err
 }
 
-// WithCRDs returns env for a cluster that also serves what the CRDs among these objects define.
+// WithCRDs returns env for a cluster that also serves the kinds which the CRDs among objects define.
 func WithCRDs(env render.Environment, objects []*manifest.Object) render.Environment {
 	served := manifest.ServedAPIs(objects)
 	if len(served) == 0 {

@@ -13,8 +13,9 @@ import (
 	"github.com/topoform/topoform/render"
 )
 
-// Delete runs a release's delete hooks and removes its objects, but for those that hold data, ask to be kept, or cannot
-// be read. While anything is left, so is a record of it; while a claim survives, so do the generated values.
+// Delete runs a release's delete hooks and deletes its objects, except those that hold data, are marked to be kept, or
+// cannot be read. The record remains for as long as any object does, and the generated values for as long as a volume
+// claim does.
 func (r *Runner) Delete(ctx context.Context, namespace, name string, policy Policy) (*Result, error) {
 	return r.runAsWriter(ctx, namespace, name, policy.spec().Deadline(), func(ctx context.Context, run *run) (*Result, error) {
 		if !run.saved.Exists() {
@@ -35,7 +36,8 @@ func (r *run) delete(ctx context.Context, policy Policy) (*Result, error) {
 	}
 	intent := r.withOperator(r.saved.record)
 	intent.Format, intent.Generated = recordFormat, generated
-	intent.Inventory, intent.Inputs = plan.Inventory(), renderInputs{Lookups: intent.Inputs.Lookups}
+	intent.Inventory = plan.Inventory()
+	intent.Inputs = renderInputs{Lookups: intent.Inputs.Lookups}
 	if current := intent.current(); intent.hasRevision() {
 		current.State = Deleting
 		intent = intent.withCurrent(current)
@@ -62,19 +64,20 @@ func (r *run) delete(ctx context.Context, policy Policy) (*Result, error) {
 	if !generated.IsZero() && r.anyClaimSurvives(ctx, nil) {
 		left.Generated, left.Inputs = generated, intent.Inputs
 		r.report(r.store.Name, apply.Event{Message: "its generated values are kept for as long as a volume claim survives, " +
-			"for a new install to open them; delete the release again once the claims are gone"})
+			"so that a new install can use the data; delete the release again once the claims are gone"})
 	}
 	result := r.newResult(left, outcome.Changes)
 	inDeletedNamespace := slices.ContainsFunc(outcome.Changes, func(change apply.Change) bool {
 		return change.Action == apply.Prune && change.ID == manifest.ID{Kind: "Namespace", Name: r.store.Namespace}
 	})
-	if len(left.Inventory) == 0 && left.Generated.IsZero() || inDeletedNamespace {
+	nothingLeft := len(left.Inventory) == 0 && left.Generated.IsZero()
+	if nothingLeft || inDeletedNamespace {
 		return result, errors.Join(notDeletedError(left.Inventory), lock.Remove(ctx))
 	}
 	return result, lock.finishRun(ctx, left, notDeletedError(left.Inventory))
 }
 
-// notDeletedError is the error for the objects that were neither deleted nor kept, since they could not be read.
+// notDeletedError reports the objects that were neither deleted nor kept, because they could not be read.
 func notDeletedError(left apply.Inventory) error {
 	var failures []error
 	for _, entry := range left {
@@ -95,8 +98,9 @@ func (r *run) planDeletion(ctx context.Context, generated render.Generated, poli
 	if last, found := r.saved.newestStored(); found && !policy.NoHooks {
 		options.Before, options.After = r.saved.current().pendingHookEvents(Delete)
 		stored, err := r.getRevision(ctx, last.Number)
-		// An interrupted delete may have swept the revisions away, after its hooks had run.
-		if err != nil && (r.saved.current().State != Deleting || !apierrors.IsNotFound(err)) {
+		// An interrupted delete may have run the hooks and then deleted the revisions.
+		alreadyDeleted := r.saved.current().State == Deleting && apierrors.IsNotFound(err)
+		if err != nil && !alreadyDeleted {
 			return nil, fmt.Errorf("%w: %w", ErrHooksUnreadable, err)
 		}
 		hooks = slices.DeleteFunc(stored.objects, func(object *manifest.Object) bool {

@@ -12,7 +12,8 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Difference is what would happen to one object, field by field, with secrets masked.
+// Difference is what would happen to one object, field by field, with secrets masked. Its fields include Action (such
+// as "create"), Object, Note, and Fields, which lists each changed field by its Path.
 type Difference = diff.Entry
 
 // Preview is the plan that Apply would execute.
@@ -20,16 +21,16 @@ type Preview struct {
 	Name      string       `json:"name"`
 	Namespace string       `json:"namespace"`
 	Changes   []Difference `json:"changes"`
-	// Effects are what the changes will do, the gravest first.
+	// Effects are the consequences of the changes, the most serious first.
 	Effects []Effect `json:"effects"`
 	// Unchecked says what could not be found out about new pods, and why.
 	Unchecked []string `json:"unchecked,omitempty"`
-	// Approximate is set where the caller may not make dry runs, so that objects were compared locally.
+	// Approximate is set if the caller may not make dry runs, so that objects were compared locally.
 	Approximate bool `json:"approximate"`
-	// Needs lists what would let the kept objects among Changes be deleted.
+	// Needs lists the consent that the user would have to give for the kept objects in Changes to be deleted.
 	Needs []apply.Consent `json:"needs,omitempty"`
-	// Writes holds the objects that the plan creates or changes, for the [ApplyOptions.Ahead] of releases that need this one.
-	// They are not masked.
+	// Writes holds the objects that the plan creates or changes, unmasked. Pass them as [ApplyOptions.Ahead] to the
+	// diff of a release that depends on this one.
 	Writes []*manifest.Object `json:"-"`
 }
 
@@ -41,7 +42,8 @@ func (p *Preview) Refusal() error {
 	return nil
 }
 
-// Diff plans an apply, and writes nothing. Pods that would be refused are no error here: see [Preview.Refusal].
+// Diff plans an apply, and writes nothing. Pods that admission would reject are not an error here: see
+// [Preview.Refusal].
 func (r *Runner) Diff(ctx context.Context, prepared *Prepared, options ApplyOptions) (*Preview, error) {
 	spec := prepared.Spec
 	ctx, cancel := withTimeout(ctx, spec.Deadline())
@@ -56,7 +58,8 @@ func (r *Runner) Diff(ctx context.Context, prepared *Prepared, options ApplyOpti
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
 	proposer.showWarnings(proposed)
-	preview, pods := run.buildPreview(ctx, proposed), proposed.pods
+	preview := run.buildPreview(ctx, proposed)
+	pods := proposed.pods
 	if len(preview.Effects)+len(pods.effects) > 0 {
 		preview.Effects = append([]Effect{}, effect.Sorted(withoutWaived(preview.Effects, nil, spec.checkOptions()), pods.effects)...)
 	}
@@ -66,7 +69,8 @@ func (r *Runner) Diff(ctx context.Context, prepared *Prepared, options ApplyOpti
 	return preview, context.Cause(ctx)
 }
 
-// buildPreview shows a proposal. It needs no chart: of the rendering it reads only what is desired, and the facts if there are any.
+// buildPreview describes a proposal. It also serves rollbacks, so of the rendering it uses only the desired objects,
+// and the facts if there are any.
 func (r *run) buildPreview(ctx context.Context, proposed proposal) *Preview {
 	preview := &Preview{Name: r.store.Name, Namespace: r.store.Namespace, Changes: []Difference{}, Effects: []Effect{}, Approximate: proposed.approximate}
 	if proposed.plan == nil {
@@ -78,7 +82,8 @@ func (r *run) buildPreview(ctx context.Context, proposed proposal) *Preview {
 
 	changes := slices.Concat(proposed.plan.Changes(), proposed.recordChanges)
 	if proposed.plan.Approximate() {
-		preview.Approximate, changes = true, r.compareWithLastApplied(ctx, proposed, changes)
+		preview.Approximate = true
+		changes = r.compareWithLastApplied(ctx, proposed, changes)
 	}
 	effects := effect.OnPods(r.effectInput(proposed, changes))
 	preview.Effects = append(preview.Effects, r.visibleEffects(effects, proposed.rendered.desired, check.Options{})...)
@@ -100,8 +105,9 @@ func (r *run) buildPreview(ctx context.Context, proposed proposal) *Preview {
 	return preview
 }
 
-// compareWithLastApplied shows an object that has not drifted against what was last applied. Both sides
-// then lack the apiserver's defaults and normal forms, which a local merge would show as changes.
+// compareWithLastApplied is for a diff without dry runs. It compares each object that has not drifted with what was
+// last applied, and not with the live object. Both sides then lack the apiserver's defaults and normalization, which
+// would otherwise show up as changes.
 func (r *run) compareWithLastApplied(ctx context.Context, proposed proposal, changes []apply.Change) []apply.Change {
 	if r.saved.current().State != Deployed || !r.saved.current().Stored {
 		return changes

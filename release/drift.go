@@ -13,8 +13,8 @@ import (
 type Drift struct {
 	Object  manifest.ID `json:"object"`
 	Missing bool        `json:"missing,omitempty"`
-	// Fields has the paths that differ, and Managers the field managers that have changed them. Kubernetes does not
-	// record who has removed a field or an object.
+	// Fields has the paths that differ, and Managers has the field managers that changed them. Kubernetes does not
+	// record who has removed a field or deleted an object.
 	Fields   []string `json:"fields,omitempty"`
 	Managers []string `json:"managers,omitempty"`
 }

@@ -11,9 +11,13 @@ import (
 )
 
 // Effect is a consequence of a change for one object, such as a restart of its pods. See docs/effects.md.
+//
+// Its fields include Name (the kind of effect, such as "restarts"), Object, Message, Fix, and Blocking, which is set if
+// an apply would be refused because of it.
 type Effect = effect.Effect
 
-// effectInput gives the release before and after a plan's changes. What they leave alone is as the chart has it in both.
+// effectInput returns the release's objects before and after the changes. An object that does not change appears on
+// both sides as the chart has it.
 func (r *run) effectInput(proposed proposal, changes []apply.Change) effect.Change {
 	c := effect.Change{Namespace: r.store.Namespace, Facts: proposed.rendered.env.Facts}
 	changed := map[manifest.ID]bool{}
@@ -26,14 +30,18 @@ func (r *run) effectInput(proposed proposal, changes []apply.Change) effect.Chan
 			gone.SetName(change.Name)
 			c.Before = append(c.Before, gone)
 		case change.Action == apply.Create && change.After != nil:
-			c.After, changed[change.ID] = append(c.After, change.After), true
+			c.After = append(c.After, change.After)
+			changed[change.ID] = true
 		case (change.Action == apply.Update || change.Action == apply.Replace) && change.Before != nil && change.After != nil:
-			c.Before, c.After, changed[change.ID] = append(c.Before, change.Before), append(c.After, change.After), true
+			c.Before = append(c.Before, change.Before)
+			c.After = append(c.After, change.After)
+			changed[change.ID] = true
 		}
 	}
 	for _, object := range proposed.rendered.desired.Objects() {
 		if !changed[object.ID()] {
-			c.Before, c.After = append(c.Before, object), append(c.After, object)
+			c.Before = append(c.Before, object)
+			c.After = append(c.After, object)
 		}
 	}
 	return c
@@ -52,8 +60,8 @@ func withoutWaived(effects []Effect, objects []*manifest.Object, options check.O
 	return slices.DeleteFunc(slices.Clone(effects), func(e Effect) bool { return waived(e.Object, string(e.Name)) })
 }
 
-// Effects tells, with no cluster, what it would do to take the release from one set of objects to another. facts are
-// those of the cluster afterwards, and may be nil. Messages may quote keys of the objects, and are not masked.
+// Effects predicts, with no cluster, the effects of taking the release from one set of objects to another. facts
+// describe the cluster after the change, and may be nil. Messages may quote keys of the objects, and are not masked.
 func (s Spec) Effects(before, after []*manifest.Object, facts *topology.Facts) []Effect {
 	c := effect.Change{Before: before, After: after, Namespace: s.Namespace, Facts: facts, Offline: true}
 	effects := effect.Sorted(effect.OnPods(c), effect.OnUpgrade(c, effect.Consent{Recreate: s.Recreate, AllowDelete: s.AllowDelete}))

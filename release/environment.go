@@ -20,12 +20,13 @@ type Environment struct {
 	Name string `json:"-"`
 	// KubeContext is the kubeconfig context of its cluster.
 	KubeContext string `json:"kubeContext,omitempty"`
-	// Facts is the file of its saved facts, or a profile. Offline commands render for them, and live ones detect.
+	// Facts is the file of its saved facts, or a profile. Offline commands render for these facts, and commands that
+	// have a cluster detect their own.
 	Facts string `json:"facts,omitempty"`
 	// Values are what templates of values read as .Environment.Values.
 	Values Layers `json:"values,omitempty"`
 
-	// Saved is what [File.In] found in the file of facts. It is nil if there is none yet.
+	// Saved is the content of the facts file, which [File.In] reads. It is nil if that file does not exist yet.
 	Saved *topology.Saved `json:"-"`
 }
 
@@ -40,7 +41,7 @@ func (e Environment) Validate() error {
 // Layers is a list of files and maps.
 type Layers []Layer
 
-// ListOrMap lets a file give a single map for a list of one.
+// ListOrMap lets a release file have a single map in place of a list with one item.
 func (Layers) ListOrMap() {}
 
 func (l Layers) files() []string {
@@ -54,7 +55,8 @@ func (l Layers) files() []string {
 // HasFactsFile reports whether Facts names a file, which need not exist yet.
 func (e Environment) HasFactsFile() bool { return isFactsFile(e.Facts) }
 
-// withSavedFacts leaves a missing file for those who need it to report, since it is made after the environment.
+// withSavedFacts reads the facts file. A missing file is not an error here, because `detect --save` creates it only
+// after the environment is defined. The commands that need the file report it.
 func (e Environment) withSavedFacts() (Environment, error) {
 	if !e.HasFactsFile() {
 		return e, nil
@@ -74,7 +76,7 @@ func (e Environment) checkSaved() error {
 	return nil
 }
 
-// loadFacts returns the environment's own, at another version if one is given.
+// loadFacts returns the environment's facts, converted to kubeVersion if that is not empty.
 func (e Environment) loadFacts(kubeVersion string) (*topology.Facts, error) {
 	if err := e.checkSaved(); err != nil {
 		return nil, err
@@ -88,10 +90,10 @@ func (e Environment) loadFacts(kubeVersion string) (*topology.Facts, error) {
 	return &e.Saved.Facts, nil
 }
 
-// WrongClusterError says that an environment's saved facts are those of another cluster than the one at hand.
+// WrongClusterError says that an environment's saved facts belong to another cluster than the one that is connected.
 type WrongClusterError struct {
 	Environment Environment
-	// Server and ID are those of the cluster at hand.
+	// Server and ID identify the connected cluster.
 	Server, ID string
 }
 
@@ -102,7 +104,7 @@ func (e *WrongClusterError) Error() string {
 }
 
 // CheckCluster returns a [WrongClusterError] unless the runner's cluster is the one that the environment's saved facts
-// identify. Facts with no clusterID fit any cluster. Apply and Diff call it.
+// identify. Facts with no clusterID match any cluster. Apply and Diff call it.
 func (r *Runner) CheckCluster(ctx context.Context, environment Environment) error {
 	if err := environment.checkSaved(); err != nil || environment.Saved == nil || environment.Saved.ClusterID == "" {
 		return err

@@ -14,9 +14,9 @@ var (
 	ErrNotFound = errors.New("not found")
 	// ErrRolledBack is part of the error of an atomic apply that has failed and was undone.
 	ErrRolledBack = errors.New("rolled back")
-	// ErrSuspended is what an operator gets for applying a release that a person has suspended.
+	// ErrSuspended is returned to an operator that applies or repairs a suspended release.
 	ErrSuspended = errors.New("the release is suspended")
-	// ErrLockLost says that another run has taken the release over. Nothing is undone after it.
+	// ErrLockLost says that another run has taken the release's lock. An atomic apply is not undone after this error.
 	ErrLockLost = store.ErrLockLost
 	// ErrNoNamespace says that the release's namespace does not exist, and [Spec.CreateNamespace] is not set.
 	ErrNoNamespace = errors.New("does not exist")
@@ -24,7 +24,7 @@ var (
 	ErrHooksUnreadable = errors.New("its delete hooks cannot be read")
 )
 
-// RefusedError says that a plan could not be made, so that nothing was written.
+// RefusedError says that topoform has refused a change before writing anything.
 type RefusedError struct {
 	// Problems joins an [apply.ObjectError] for each object at fault.
 	Problems error
@@ -40,6 +40,8 @@ func (e *RefusedError) Error() string {
 
 func (e *RefusedError) Unwrap() error { return e.Problems }
 
+// newRefusedError wraps problems in a [RefusedError]. If ctx has ended, that is the real cause, and is returned
+// instead.
 func newRefusedError(ctx context.Context, problems error, preview bool) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

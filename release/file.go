@@ -14,24 +14,24 @@ import (
 	"github.com/topoform/topoform/render"
 )
 
-// SchemaURL is where editors find the JSON Schema of a [File], which is schema.json in this folder.
+// SchemaURL is where editors find the JSON Schema of a [File], which is schema.json in this directory.
 const SchemaURL = "https://raw.githubusercontent.com/topoform/topoform/main/release/schema.json"
 
-// File is a release file, with all that it includes.
+// File is a release file, merged with all the files that it includes.
 type File struct {
 	// KubeContext is the kubeconfig context that the releases belong in.
 	KubeContext string `json:"kubeContext,omitempty"`
-	// Topology and Helm are those of each release that has none of its own.
+	// Topology and Helm are the defaults for releases that do not set their own.
 	Topology string      `json:"topology,omitempty"`
 	Helm     render.Helm `json:"helm,omitempty"`
 	// Environments are the clusters that the file describes, by name.
 	Environments map[string]Environment `json:"environments,omitempty"`
-	// Releases is empty where there are environments, until [File.In] has picked one.
+	// Releases is empty in a file with environments, until [File.In] has selected one.
 	Releases []Spec   `json:"releases"`
 	Golden   Golden   `json:"golden,omitzero"`
 	Operator Operator `json:"operator,omitzero"`
 
-	// Environment is the one that [File.In] has picked.
+	// Environment is the one that [File.In] has selected.
 	Environment Environment `json:"-"`
 
 	// documents lists the files that were read, the main one first.
@@ -59,12 +59,12 @@ type Operator struct {
 	ClusterOperator string `json:"clusterOperator,omitempty"`
 }
 
-// LoadFile reads a release file, and checks its releases in every environment. Its paths, which are relative to it,
-// come back relative to the working directory. A release's namespace may be empty: see [File.DefaultNamespace].
-// Only [File.In] follows the lock.
+// LoadFile reads a release file, and validates its releases in every environment. Paths in the file are relative to the
+// file, and are returned relative to the working directory. A release's namespace may be empty: see
+// [File.DefaultNamespace]. The lock is not read until [File.In] is called.
 func LoadFile(path string) (*File, error) { return loadFile(path, "") }
 
-// loadFile includes only files in the folder of a bundle, if one is given.
+// loadFile reads a release file. If bundle is not empty, included files are looked for only in that directory.
 func loadFile(path, bundle string) (*File, error) {
 	documents, err := readDocuments(path, bundle)
 	if err != nil {
@@ -91,7 +91,7 @@ func loadFile(path, bundle string) (*File, error) {
 	return &file, nil
 }
 
-// Path returns where the file was read from, or "" if a program has made it.
+// Path returns where the file was read from, or "" for a File that was built in code.
 func (f *File) Path() string {
 	if len(f.documents) == 0 {
 		return ""
@@ -112,7 +112,8 @@ func (f *File) EnvironmentNames() []string {
 // ErrNoEnvironment says that a file has environments, and none was named.
 var ErrNoEnvironment = errors.New("name an environment")
 
-// In returns the file as one environment sees it. A file with no environments has the one called "".
+// In returns the file for one environment, with its releases pinned as the lock says and its saved facts loaded. For a
+// file with no environments, name must be "".
 func (f *File) In(name string) (*File, error) { return f.forEnvironment(name, f.readLock) }
 
 // ReleasesIn returns the releases of an environment as the file lists them. Unlike [File.In], it reads neither the lock
@@ -161,7 +162,7 @@ func withEnvironment(specs []Spec, environment Environment) []Spec {
 	return specs
 }
 
-// InEach returns the file as each of these environments sees it, or as all of them do if none is named.
+// InEach calls [File.In] for each of the named environments, or for all of them if none is named.
 func (f *File) InEach(names ...string) ([]*File, error) {
 	if len(names) == 0 {
 		names = slices.Collect(maps.Keys(f.releasesIn))

@@ -20,98 +20,103 @@ func LoadBundled(path string, bundle *render.Bundle) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &bundleResolver{Bundle: bundle}
-	file.Topology = c.resolveTopology(file.Topology)
-	file.Golden.Dir = "golden" // They are not packed, and a bundle does not choose where files are written.
-	file.Golden.Topologies, file.Golden.Lookup = mapped(file.Golden.Topologies, c.resolveTopology), mapped(file.Golden.Lookup, c.resolvePath)
+	b := &bundleResolver{Bundle: bundle}
+	file.Topology = b.resolveTopology(file.Topology)
+	file.Golden.Dir = "golden" // Golden files are not packed, and a bundle must not choose where files are written.
+	file.Golden.Topologies = mapped(file.Golden.Topologies, b.resolveTopology)
+	file.Golden.Lookup = mapped(file.Golden.Lookup, b.resolvePath)
 	for name, environment := range file.Environments {
-		environment.Facts, environment.Values = c.resolveTopology(environment.Facts), mapped(environment.Values, c.resolveLayer)
+		environment.Facts = b.resolveTopology(environment.Facts)
+		environment.Values = mapped(environment.Values, b.resolveLayer)
 		file.Environments[name] = environment
 	}
 	for name, specs := range file.releasesIn {
-		file.releasesIn[name] = mapped(specs, c.resolveSpec)
+		file.releasesIn[name] = mapped(specs, b.resolveSpec)
 	}
 	file.Releases = slices.Clone(file.releasesIn[""])
-	if c.err != nil {
-		return nil, c.err
+	if b.err != nil {
+		return nil, b.err
 	}
 	return file, nil
 }
 
-// mapped copies the list, which environments may share.
+// mapped returns a copy of list with each item replaced. It must not change list, which environments may share.
 func mapped[T any](list []T, replace func(T) T) []T {
 	list = slices.Clone(list)
 	replaceEach(list, replace)
 	return list
 }
 
-// bundleResolver moves paths into a bundle, and keeps the first that has no place there.
+// bundleResolver resolves a file's paths inside a bundle. It keeps the error of the first path that leads outside.
 type bundleResolver struct {
 	*render.Bundle
 	err error
 }
 
-func (c *bundleResolver) refuse(format string, args ...any) {
-	if c.err == nil {
-		c.err = fmt.Errorf(format, args...)
+func (b *bundleResolver) refuse(format string, args ...any) {
+	if b.err == nil {
+		b.err = fmt.Errorf(format, args...)
 	}
 }
 
-func (c *bundleResolver) resolvePath(path string) string {
+func (b *bundleResolver) resolvePath(path string) string {
 	if path == "" {
 		return ""
 	}
 	if isURL(path) {
-		c.refuse("a bundle reaches no server, so it cannot name %s; keep a copy of that file with the release file", remote.Redacted(path))
+		b.refuse("a bundle reaches no server, so it cannot name %s; keep a copy of that file with the release file", remote.Redacted(path))
 	}
-	inside := layout.Inside(c.Files, path)
+	inside := layout.Inside(b.Files, path)
 	if _, err := os.Stat(inside); err != nil && inside != filepath.Clean(path) {
-		c.refuse("it names %s, which is outside the bundle", path)
+		b.refuse("it names %s, which is outside the bundle", path)
 	}
 	return inside
 }
 
-func (c *bundleResolver) resolveTopology(name string) string {
+func (b *bundleResolver) resolveTopology(name string) string {
 	if isFactsFile(name) {
-		return c.resolvePath(name)
+		return b.resolvePath(name)
 	}
 	return name
 }
 
-func (c *bundleResolver) resolveLayer(layer Layer) Layer {
-	layer.File = c.resolvePath(layer.File)
+func (b *bundleResolver) resolveLayer(layer Layer) Layer {
+	layer.File = b.resolvePath(layer.File)
 	return layer
 }
 
-func (c *bundleResolver) resolveSetFile(assignment string) string {
+func (b *bundleResolver) resolveSetFile(assignment string) string {
 	key, path := cutSetFile(assignment)
-	// That would escape the equals sign, and a later one would start another path.
+	// A trailing backslash would escape the equals sign, and a later one would then start a path that was not checked.
 	if strings.HasSuffix(key, `\`) {
-		c.refuse("in a bundle, the key of a setFile cannot have an equals sign")
+		b.refuse("in a bundle, the key of a setFile cannot have an equals sign")
 	}
-	return baseDir("").resolveSetFile(key + "=" + c.resolvePath(path))
+	return baseDir("").resolveSetFile(key + "=" + b.resolvePath(path))
 }
 
-func (c *bundleResolver) resolveSpec(s Spec) Spec {
-	s.Bundle = c.Bundle
-	// These are for servers, and so were not packed.
+func (b *bundleResolver) resolveSpec(s Spec) Spec {
+	s.Bundle = b.Bundle
+	// These are only used to reach a chart server, so they were not packed.
 	s.CAFile, s.CertFile, s.KeyFile = "", "", ""
 	if !s.IsRemote() && !strings.HasPrefix(s.Chart, "builtin:") {
-		s.Chart = c.resolvePath(s.Chart)
+		s.Chart = b.resolvePath(s.Chart)
 	}
 	if isProgramPath(s.PostRenderer) {
-		s.PostRenderer = c.resolvePath(s.PostRenderer)
+		s.PostRenderer = b.resolvePath(s.PostRenderer)
 	}
 	if s.Backup != nil && !isURL(s.Backup.To) {
-		c.refuse("release %s backs up to a folder, which is outside the bundle; give an s3:// address", s.Name)
+		b.refuse("release %s backs up to a directory, which is outside the bundle; give an s3:// address", s.Name)
 	}
-	s.Topology, s.Values, s.SetFile = c.resolveTopology(s.Topology), mapped(s.Values, c.resolveLayer), mapped(s.SetFile, c.resolveSetFile)
+	s.Topology = b.resolveTopology(s.Topology)
+	s.Values = mapped(s.Values, b.resolveLayer)
+	s.SetFile = mapped(s.SetFile, b.resolveSetFile)
 	return s
 }
 
 var errPostRenderer = errors.New("a bundle runs a program only if you allow it, with --allow-post-renderer")
 
-// refusePostRenderers is for one environment, so that a site need not allow what only others run.
+// refusePostRenderers refuses a post-renderer in a bundle unless the user has allowed it. It is called for one
+// environment, so that a site need not allow programs that only other sites run.
 func refusePostRenderers(specs []Spec) error {
 	for _, spec := range specs {
 		if spec.Bundle != nil && spec.PostRenderer != "" && !spec.Bundle.PostRenderer {

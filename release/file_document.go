@@ -13,7 +13,7 @@ import (
 	"github.com/topoform/topoform/internal/format/layout"
 )
 
-// document is one YAML file of a release file, as it was written but for its paths, which are resolved.
+// document is the main release file or one that it includes, before merging. Its paths are already resolved.
 type document struct {
 	File
 
@@ -26,7 +26,7 @@ type document struct {
 	inherited []text.Partial[releaseEntry]
 }
 
-// releaseEntry is a release as a file lists it, or the defaults of all.
+// releaseEntry is an item of a file's releases, or its defaults.
 type releaseEntry struct {
 	Spec
 
@@ -35,8 +35,8 @@ type releaseEntry struct {
 	Environments map[string]text.Partial[Spec] `json:"environments"`
 }
 
-// readDocuments reads the main file, and after it each file that is included. A file that several patterns match is
-// read once, which also ends any loop.
+// readDocuments reads the main file, and then each included file. A file is read only once even if several patterns
+// match it, so a cycle of includes ends.
 func readDocuments(path, bundle string) ([]document, error) {
 	main, err := readDocument(path, nil)
 	if err != nil {
@@ -63,7 +63,7 @@ func readDocuments(path, bundle string) ([]document, error) {
 	return documents, nil
 }
 
-// readDocument reads the main file if nothing is inherited.
+// readDocument reads one file. inherited is nil for the main file.
 func readDocument(path string, inherited []text.Partial[releaseEntry]) (document, error) {
 	data, err := text.ReadBytes(path)
 	if err != nil {
@@ -79,7 +79,8 @@ func readDocument(path string, inherited []text.Partial[releaseEntry]) (document
 		}
 	}
 	read := written.Value
-	read.path, read.inherited = path, inherited
+	read.path = path
+	read.inherited = inherited
 	if read.Defaults.Has("name") {
 		return document{}, read.Defaults.Locate(&text.KeyError{Key: "name", Err: errors.New("defaults cannot have a name")})
 	}
@@ -102,7 +103,8 @@ func checkIncluded(path string, written text.Partial[document]) error {
 	return nil
 }
 
-// includedPaths refuses a pattern that matches nothing, since a typo would otherwise drop releases in silence.
+// includedPaths expands the include patterns. It refuses a pattern that matches nothing, because a typo would otherwise
+// drop releases without notice.
 func (d document) includedPaths(bundle string) ([]string, error) {
 	literal := strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace
 	var paths []string
@@ -112,7 +114,7 @@ func (d document) includedPaths(bundle string) ([]string, error) {
 			resolved = layout.Inside(literal(bundle), resolved)
 		}
 		matches, err := filepath.Glob(resolved)
-		// As in a shell, a wildcard passes over the hidden files that editors and macOS leave about.
+		// As in a shell, a wildcard skips hidden files, such as those that editors and macOS leave behind.
 		matches = slices.DeleteFunc(matches, func(match string) bool {
 			return strings.HasPrefix(filepath.Base(match), ".") && !strings.HasPrefix(filepath.Base(pattern), ".")
 		})
@@ -146,7 +148,7 @@ func environmentsOf(documents []document) (map[string]Environment, error) {
 		for _, name := range slices.Sorted(maps.Keys(document.Environments)) {
 			environment := document.Environments[name]
 			environment.Name = name
-			// Names become those of files, where letter case may not count.
+			// Names are used in file names, and some file systems ignore letter case.
 			other := definedIn[strings.ToLower(name)]
 			if other != "" {
 				return nil, fmt.Errorf("%s: environment %s is defined already, in %s", document.path, name, other)
@@ -154,7 +156,8 @@ func environmentsOf(documents []document) (map[string]Environment, error) {
 			if !environmentName.MatchString(name) {
 				return nil, fmt.Errorf("%s: %q is not a name for an environment: use letters, digits, dots, dashes and underscores", document.path, name)
 			}
-			environments[name], definedIn[strings.ToLower(name)] = environment, document.path
+			environments[name] = environment
+			definedIn[strings.ToLower(name)] = document.path
 		}
 	}
 	return environments, nil

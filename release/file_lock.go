@@ -17,11 +17,11 @@ func (f *File) Unlocked() *File {
 
 // IsRemote reports whether the release's chart comes from a server.
 func (s Spec) IsRemote() bool {
-	// A bundle's own folders have absolute paths, and the working directory has no say in it.
+	// A local chart in a bundle has an absolute path, so the working directory is not searched for it.
 	return s.Source().Reference().IsRemote() && (s.Repo != "" || s.Bundle != nil || !isLocalChart(s.Chart, s.Chart))
 }
 
-// noPins is shared, so that a folder chart has the same source in every environment, and is loaded once.
+// noPins is shared, so that a chart in a directory has an equal source in every environment, and is loaded only once.
 var noPins = &remote.Pins{}
 
 // readLock returns the file's entries in its topoform.lock, or nil if there is no lock to follow.
@@ -42,7 +42,7 @@ func (f *File) applyLock(lock *lockfile.Entries, environment string, specs []Spe
 		return specs, nil
 	}
 	pinned, names := make([]Spec, len(specs)), indexByName(specs)
-	var unfit []string
+	var mismatches []string
 	for i, spec := range specs {
 		entry := lock.Find(environment, spec.Namespace, spec.Name, len(names[spec.Name]))
 		switch reference := spec.Source().Reference(); {
@@ -53,15 +53,15 @@ func (f *File) applyLock(lock *lockfile.Entries, environment string, specs []Spe
 		case entry.Fits(reference):
 			spec.Version, spec.Digest = entry.Version, entry.Digest
 		case entry.Digest == "":
-			unfit = append(unfit, "it has no pin for release "+spec.Name)
+			mismatches = append(mismatches, "it has no pin for release "+spec.Name)
 		default:
-			unfit = append(unfit, fmt.Sprintf("release %s asks for %s, but was locked for %s", spec.Name, reference.Pin(remote.Archive{}), entry.Pin))
+			mismatches = append(mismatches, fmt.Sprintf("release %s asks for %s, but was locked for %s", spec.Name, reference.Pin(remote.Archive{}), entry.Pin))
 		}
 		pinned[i] = spec
 	}
-	if len(unfit) > 0 {
+	if len(mismatches) > 0 {
 		return nil, inEnvironment(environment, fmt.Errorf("%s does not fit the release file: %s; run `topoform lock -c %s`",
-			lockfile.Path(f.Path()), strings.Join(unfit, "; "), f.Path()))
+			lockfile.Path(f.Path()), strings.Join(mismatches, "; "), f.Path()))
 	}
 	return pinned, nil
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/topoform/topoform/internal/base/text"
 )
 
-// listedRelease is a release with all the parts that it is merged from.
+// listedRelease is a release's entry together with the defaults that it inherits, the outermost first.
 type listedRelease struct {
 	defaults []text.Partial[releaseEntry]
 	own      text.Partial[releaseEntry]
@@ -39,34 +39,45 @@ func (f *File) mergeReleases(listed []listedRelease) (map[string][]Spec, error) 
 
 	releasesIn := map[string][]Spec{}
 	for _, environment := range environments {
-		var present, absent []Spec
-		for _, release := range listed {
-			spec := release.specFor(environment)
-			spec.Topology, spec.Helm = cmp.Or(spec.Topology, f.Topology), cmp.Or(spec.Helm, f.Helm)
-			if !release.isIn(environment) {
-				absent = append(absent, spec)
-				continue
-			}
-			if err := spec.Validate(); err != nil {
-				return nil, release.own.Locate(inEnvironment(environment, err))
-			}
-			present = append(present, spec)
+		specs, err := f.mergeEnvironment(listed, environment)
+		if err != nil {
+			return nil, err
 		}
-		// A release that an environment does without is not needed there.
-		presentNames, absentNames := indexByName(present), indexByName(absent)
-		for i := range present {
-			present[i].Needs = slices.DeleteFunc(present[i].Needs, func(need string) bool {
-				return len(presentNames[need]) == 0 && len(absentNames[need]) > 0
-			})
-		}
-		if err := checkReleases(present); err != nil {
-			return nil, fmt.Errorf("%s: %w", f.Path(), inEnvironment(environment, err))
-		}
-		releasesIn[environment] = present
+		releasesIn[environment] = specs
 	}
 	return releasesIn, nil
 }
 
+// mergeEnvironment returns the releases of one environment, merged and validated.
+func (f *File) mergeEnvironment(listed []listedRelease, environment string) ([]Spec, error) {
+	var present, absent []Spec
+	for _, release := range listed {
+		spec := release.specFor(environment)
+		spec.Topology = cmp.Or(spec.Topology, f.Topology)
+		spec.Helm = cmp.Or(spec.Helm, f.Helm)
+		if !release.isIn(environment) {
+			absent = append(absent, spec)
+			continue
+		}
+		if err := spec.Validate(); err != nil {
+			return nil, release.own.Locate(inEnvironment(environment, err))
+		}
+		present = append(present, spec)
+	}
+	// Drop the dependencies on releases that are switched off in this environment.
+	presentNames, absentNames := indexByName(present), indexByName(absent)
+	for i := range present {
+		present[i].Needs = slices.DeleteFunc(present[i].Needs, func(need string) bool {
+			return len(presentNames[need]) == 0 && len(absentNames[need]) > 0
+		})
+	}
+	if err := checkReleases(present); err != nil {
+		return nil, fmt.Errorf("%s: %w", f.Path(), inEnvironment(environment, err))
+	}
+	return present, nil
+}
+
+// inEnvironment adds the name of the environment to err, if the file has environments.
 func inEnvironment(name string, err error) error {
 	if name == "" {
 		return err
@@ -74,7 +85,7 @@ func inEnvironment(name string, err error) error {
 	return fmt.Errorf("in environment %s: %w", name, err)
 }
 
-// checkEnvironments finds a misspelt environment, which would otherwise switch a release off or lose its settings.
+// checkEnvironments refuses an unknown environment. A typo would otherwise switch a release off, or lose its settings.
 func checkEnvironments(part text.Partial[releaseEntry], known []string) error {
 	unknown := func(key, name string) error {
 		advice := "the file has none"
@@ -99,7 +110,8 @@ func checkEnvironments(part text.Partial[releaseEntry], known []string) error {
 	return nil
 }
 
-// isIn goes by the innermost list, so that an empty one switches a release off everywhere.
+// isIn reports whether the release is in an environment. The innermost `only` list decides, so an empty list switches
+// the release off everywhere.
 func (l listedRelease) isIn(environment string) bool {
 	for _, part := range slices.Backward(l.parts()) {
 		if part.Has("only") {
@@ -109,7 +121,8 @@ func (l listedRelease) isIn(environment string) bool {
 	return true
 }
 
-// specFor merges the parts from the outermost defaults inwards, each with what it says of the environment.
+// specFor merges the parts, starting with the outermost defaults. Each part is followed by its overrides for the
+// environment.
 func (l listedRelease) specFor(environment string) Spec {
 	var spec Spec
 	var chartDir baseDir
@@ -117,7 +130,7 @@ func (l listedRelease) specFor(environment string) Spec {
 		if part.Has("chart") {
 			chartDir = baseDir(filepath.Dir(part.Filename()))
 		}
-		if isChartLocation(part.Value.Chart) { // The repository of an outer part is for charts that go by a name.
+		if isChartLocation(part.Value.Chart) { // An inherited repository applies only to a chart that is given by name.
 			spec.Repo = ""
 		}
 		spec = spec.With(part.Value, part.Has)
@@ -130,7 +143,7 @@ func (l listedRelease) specFor(environment string) Spec {
 	for _, defaults := range l.defaults {
 		mergeEntry(defaults)
 	}
-	// What all releases need is no need of that very release.
+	// If the defaults make every release depend on this one, it does not depend on itself.
 	own := l.own.Value
 	spec.Needs = slices.DeleteFunc(spec.Needs, func(need string) bool {
 		return need == own.Name || need == cmp.Or(own.Namespace, spec.Namespace)+"/"+own.Name
@@ -144,8 +157,8 @@ func (l listedRelease) specFor(environment string) Spec {
 	return spec
 }
 
-// With returns s with the keys of over for which given is true. Lists add, labels merge, and the rest replaces. The
-// key of a field that files do not have is its name.
+// With returns s merged with over. Lists are appended, and labels are merged. Any other field is replaced if given
+// returns true for its key in a release file, or for its Go name if it has no such key.
 func (s Spec) With(over Spec, given func(key string) bool) Spec {
 	merged := reflect.ValueOf(&s).Elem()
 	for field, value := range reflect.ValueOf(over).Fields() {
@@ -155,7 +168,7 @@ func (s Spec) With(over Spec, given func(key string) bool) Spec {
 		}
 		switch target := merged.FieldByIndex(field.Index); {
 		case value.Kind() == reflect.Slice && value.Len() > 0:
-			// With no spare capacity the append copies, and s shares nothing that it changes.
+			// Clip the capacity, so that the append copies and does not write to an array that s shares.
 			target.Set(reflect.AppendSlice(target.Slice3(0, target.Len(), target.Len()), value))
 		case value.Kind() != reflect.Slice && value.Kind() != reflect.Map && given(key):
 			target.Set(value)

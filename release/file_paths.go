@@ -11,8 +11,8 @@ import (
 	"github.com/topoform/topoform/topology"
 )
 
-// Paths lists the local files and folders that the file reads in any environment, itself and what it includes first.
-// Golden files and their fixtures are not among them, nor is a post-renderer that is looked up in PATH.
+// Paths lists the local files and directories that the file uses in any environment, starting with the file itself and
+// those that it includes. It leaves out golden files, their fixtures, and a post-renderer that is found in PATH.
 func (f *File) Paths() []string {
 	var named []string
 	if _, err := os.Stat(lockfile.Path(f.Path())); err == nil {
@@ -51,7 +51,7 @@ func (s Spec) localPaths() []string {
 	return paths
 }
 
-// cutSetFile undoes [folder.setFile].
+// cutSetFile splits key=path, and undoes the escaping of [baseDir.resolveSetFile].
 func cutSetFile(assignment string) (key, path string) {
 	key, path, _ = strings.Cut(assignment, "=")
 	return key, strings.NewReplacer(`\\`, `\`, `\,`, ",").Replace(path)
@@ -59,13 +59,14 @@ func cutSetFile(assignment string) (key, path string) {
 
 func isURL(path string) bool { return strings.Contains(path, "://") }
 
-// isLocalChart tells charts/web from bitnami/redis as Helm does, by whether the path exists.
+// isLocalChart tells a directory such as charts/web from a name such as bitnami/redis. Like Helm, it checks whether the
+// path exists.
 func isLocalChart(chart, path string) bool {
 	_, err := os.Stat(path)
 	return err == nil || strings.HasPrefix(chart, ".") || filepath.IsAbs(chart)
 }
 
-// isChartLocation reports whether a chart says by itself where it is.
+// isChartLocation reports whether chart is a path, a URL or a built-in chart, and so needs no repository.
 func isChartLocation(chart string) bool {
 	return strings.HasPrefix(chart, ".") || filepath.IsAbs(chart) || isURL(chart) || strings.HasPrefix(chart, "builtin:")
 }
@@ -73,12 +74,13 @@ func isChartLocation(chart string) bool {
 // isProgramPath is false for a bare name, which is looked up in PATH.
 func isProgramPath(program string) bool { return filepath.Base(program) != program }
 
+// isFactsFile reports whether a topology names a file, and not a profile or the cluster.
 func isFactsFile(name string) bool {
 	names := append(topology.Profiles(), ClusterTopology, "")
 	return !slices.ContainsFunc(names, func(known string) bool { return strings.EqualFold(known, name) })
 }
 
-// baseDir is that of a release file. Its methods resolve the paths that are relative to it.
+// baseDir is the directory of a release file. Its methods resolve the paths that are relative to it.
 type baseDir string
 
 func (dir baseDir) resolveDocument(d *document) {
@@ -105,7 +107,7 @@ func (dir baseDir) resolveEntry(e *releaseEntry) {
 	}
 }
 
-// resolveSpec leaves the chart, which may turn out to be a name in a repository that another part gives.
+// resolveSpec does not resolve the chart, which may turn out to be a name in a repository that another part sets.
 func (dir baseDir) resolveSpec(s *Spec) {
 	s.Topology = dir.resolveTopology(s.Topology)
 	s.CAFile, s.CertFile, s.KeyFile = dir.resolvePath(s.CAFile), dir.resolvePath(s.CertFile), dir.resolvePath(s.KeyFile)
@@ -131,7 +133,7 @@ func (dir baseDir) resolvePath(path string) string {
 	}
 	joined := filepath.Join(string(dir), path)
 	if filepath.IsLocal(joined) && strings.HasPrefix(path, ".") {
-		// Without the dot it could pass for repo/name, or for a program in PATH.
+		// Keep the leading dot. Without it the path could be taken for repo/name, or for a program in PATH.
 		return "." + string(filepath.Separator) + joined
 	}
 	return joined

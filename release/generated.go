@@ -8,8 +8,8 @@ import (
 	"github.com/topoform/topoform/render"
 )
 
-// loadGenerated returns the record's generated values. A record of format 1 does not say where they have landed,
-// so that is read off its newest revision.
+// loadGenerated returns the record's generated values. A record of format 1 does not say which fields hold them, so
+// that is worked out from the objects of its newest revision.
 func (r *run) loadGenerated(ctx context.Context) (render.Generated, error) {
 	if r.saved.Format == recordFormat {
 		return r.saved.Generated, nil
@@ -18,8 +18,8 @@ func (r *run) loadGenerated(ctx context.Context) (render.Generated, error) {
 	return newest.Located(), err
 }
 
-// newestRendered returns the record's generated values with the objects of its newest revision. It reads no
-// objects if there are no values, and finds none once the release is deleted.
+// newestRendered returns the record's generated values together with the objects of its newest stored revision. There
+// are no objects if the release has been deleted, or if it has no generated values.
 func (r *run) newestRendered(ctx context.Context) (render.Rendered, error) {
 	rendered := render.Rendered{Generated: r.saved.Generated, Namespace: r.store.Namespace}
 	newest, found := r.saved.newestStored()
@@ -28,22 +28,23 @@ func (r *run) newestRendered(ctx context.Context) (render.Rendered, error) {
 	}
 	stored, err := r.getRevision(ctx, newest.Number)
 	rendered.Objects = stored.objects
-	return rendered, cluster.IgnoreNotFound(err) // An interrupted delete may have swept it away.
+	return rendered, cluster.IgnoreNotFound(err) // An interrupted delete may have removed the revision.
 }
 
-// withCurrentGeneratedValues returns an earlier revision with the generated values that its places have now.
+// withCurrentGeneratedValues returns an earlier revision with its generated values replaced by those that are in use
+// now, so that a rollback does not change a password.
 func (r *run) withCurrentGeneratedValues(ctx context.Context, earlier render.Rendered) (render.Rendered, error) {
-	today, err := r.newestRendered(ctx)
+	current, err := r.newestRendered(ctx)
 	if err != nil {
 		return render.Rendered{}, err
 	}
 	if r.saved.Format != recordFormat {
-		today.Generated = today.Located()
+		current.Generated = current.Located()
 	}
 	live := r.newLookupCache()
-	return today.RollBackTo(ctx, earlier, func(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
-		if !slices.ContainsFunc(r.saved.Inputs.Lookups, func(made recordedLookup) bool {
-			return made.lookupQuery == lookupQuery{apiVersion, kind, namespace, name}
+	return current.RollBackTo(ctx, earlier, func(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
+		if !slices.ContainsFunc(r.saved.Inputs.Lookups, func(lookup recordedLookup) bool {
+			return lookup.lookupQuery == lookupQuery{apiVersion, kind, namespace, name}
 		}) {
 			return nil, nil
 		}

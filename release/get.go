@@ -11,7 +11,7 @@ import (
 
 // GetOptions say what [Runner.Get] returns.
 type GetOptions struct {
-	// Revision is the newest that is stored when zero.
+	// Revision is the revision to read. Zero means the newest that is stored.
 	Revision int
 	// ShowSecrets leaves secret values unmasked.
 	ShowSecrets bool
@@ -20,15 +20,15 @@ type GetOptions struct {
 // Contents is what a revision applied, and what it was made from.
 type Contents struct {
 	Revision Revision
-	// Objects has the hooks too. CRDs are those of the chart's crds/.
+	// Objects includes the hooks. CRDs are those of the chart's crds/.
 	Objects, CRDs []*manifest.Object
-	// Values are the user's, merged and computed, without the chart's own. They are nil, and Notes are unknown, for
-	// a revision that Helm made or that was stored without them.
+	// Values are the user's values, merged and computed, without the chart's defaults. For a revision that Helm made or
+	// an older topoform stored, Values is nil and Notes is empty.
 	Values map[string]any
 	Notes  string
 }
 
-// Get reads a stored revision. It needs no chart, no file and no key.
+// Get reads a stored revision. It needs no chart, no values file and no decryption key.
 func (r *Runner) Get(ctx context.Context, namespace, name string, options GetOptions) (*Contents, error) {
 	run, err := r.startRun(ctx, namespace, name, false)
 	if err != nil {
@@ -66,13 +66,13 @@ func (r *run) findStoredRevision(number int) (Revision, error) {
 	return revision, nil
 }
 
-// learnLookedUpSecrets is for showing a stored revision, where a template may have copied a Secret that it looked up.
-// Reading that teaches the masker its values.
+// learnLookedUpSecrets reads the Secrets that the chart has looked up, so that their values are masked. A template may
+// have copied them into a stored revision that is about to be shown.
 func (r *run) learnLookedUpSecrets(ctx context.Context) {
 	lookups := r.newLookupCache()
-	for _, made := range r.saved.Inputs.Lookups {
-		if made.Kind == "Secret" {
-			_, _ = lookups.get(ctx, made.lookupQuery) // It may be gone, or no longer ours to read.
+	for _, lookup := range r.saved.Inputs.Lookups {
+		if lookup.Kind == "Secret" {
+			_, _ = lookups.get(ctx, lookup.lookupQuery) // The Secret may be gone, or no longer readable.
 		}
 	}
 }

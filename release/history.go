@@ -22,7 +22,7 @@ func (r *Runner) History(ctx context.Context, namespace, name string) ([]Revisio
 	return read.Revisions, nil
 }
 
-// DiffRevisions compares what two stored revisions asked for. A to of 0 is the current one.
+// DiffRevisions compares the objects of two stored revisions. If to is 0, it means the current revision.
 func (r *Runner) DiffRevisions(ctx context.Context, namespace, name string, from, to int) (*Preview, error) {
 	run, err := r.startRun(ctx, namespace, name, false)
 	if err != nil {

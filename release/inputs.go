@@ -80,7 +80,8 @@ func (p proposer) canSkipRender(ctx context.Context, env render.Environment) boo
 		return false
 	}
 	recorded := p.saved.Inputs
-	if inputsDigest(p.prepared, env, recorded.APIs) == recorded.Digest && recorded.Digest != "" && p.lookups.answersMatch(ctx, recorded.Lookups) {
+	sameDigest := recorded.Digest != "" && recorded.Digest == inputsDigest(p.prepared, env, recorded.APIs)
+	if sameDigest && p.lookups.answersMatch(ctx, recorded.Lookups) {
 		return true
 	}
 	return p.noOpCache().contains(p.noOpKey(ctx, env))
@@ -128,7 +129,9 @@ func (r renderer) refreshInputs(ctx context.Context, next record, applied render
 	}
 
 	env.Lookup, env.Read = r.lookups.lookup, r.lookups.read
-	env.Generated, env.LiveValues, env.Regenerate = applied.output.Generated, render.Upgrading, nil
+	env.Generated = applied.output.Generated
+	env.LiveValues = render.Upgrading
+	env.Regenerate = nil
 	again, err := r.render(ctx, env, env.Release)
 	if err != nil || again.desired.Digest() != applied.desired.Digest() || again.desired.TestDigest() != applied.desired.TestDigest() {
 		return next

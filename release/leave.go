@@ -8,8 +8,8 @@ import (
 	"github.com/topoform/topoform/internal/format/helmrelease"
 )
 
-// Leave hands a release's objects to Helm as they are, and forgets the release with its history.
-// `helm upgrade --install` then finds them to be its own.
+// Leave hands a release's objects over to Helm without changing their content, and deletes the release's record and
+// revisions. `helm upgrade --install` then accepts the objects as its own.
 func (r *Runner) Leave(ctx context.Context, namespace, name string) error {
 	_, err := r.runAsWriter(ctx, namespace, name, DefaultTimeout, func(ctx context.Context, run *run) (*Result, error) {
 		if err := run.checkCanLeave(ctx); err != nil {

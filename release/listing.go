@@ -9,17 +9,18 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// Listing is what a record knows of the release file that applied it, so that a release which has left the file can be
-// told from those of other files. A file has no name that is the same in every clone, so it is known by its releases.
+// Listing is what a record remembers of the release file that applied it. It is used to tell a release that was removed
+// from this file from the releases of other files. A file's path differs between clones, so a file is identified mainly
+// by the releases that it lists.
 type Listing struct {
 	Environment string `json:"environment,omitempty"`
-	// Releases has NAMESPACE/NAME of all in the environment, picked or not, in order.
+	// Releases is the sorted NAMESPACE/NAME of every release in the environment, whether it was selected or not.
 	Releases []string `json:"releases,omitempty"`
-	// Place is a digest of the file's path. It knows a file again whose only release was renamed.
+	// Place is a hash of the file's path. It identifies a file whose only release has been renamed.
 	Place string `json:"place,omitempty"`
 }
 
-// Listing returns that of the file's environment. Its releases must have their namespaces.
+// Listing returns the Listing of the file's environment. The releases' namespaces must have been filled in.
 func (f *File) Listing() Listing {
 	path, _ := filepath.Abs(f.Path())
 	listing := Listing{Environment: f.Environment.Name, Place: hashOf(path)}
@@ -30,7 +31,8 @@ func (f *File) Listing() Listing {
 	return listing
 }
 
-// shouldReplace reports whether a record with the stored listing is worth a write. Another clone's path is not.
+// shouldReplace reports whether l differs enough from the stored listing to write the record. A different path alone,
+// as in another clone, does not.
 func (l Listing) shouldReplace(stored Listing) bool {
 	return len(l.Releases) > 0 && (l.Environment != stored.Environment || !slices.Equal(l.Releases, stored.Releases))
 }
@@ -49,8 +51,8 @@ func (r *Runner) updateListing(ctx context.Context, spec Spec, listing Listing) 
 	})
 }
 
-// Left lists the releases that were applied from a file, are still on the cluster, and are no longer in the file.
-// Without the right to look in every namespace, it looks in those of the file's releases.
+// Left lists the releases that were applied from a file and are still on the cluster, but are no longer in the file. If
+// the user may not list Secrets in all namespaces, it looks only in the namespaces of the file's releases.
 func (r *Runner) Left(ctx context.Context, file *File) ([]Summary, error) {
 	namespaces := sets.New[string]()
 	for _, spec := range file.Releases {
@@ -61,12 +63,13 @@ func (r *Runner) Left(ctx context.Context, file *File) ([]Summary, error) {
 		summaries, err = r.listPermitted(ctx, sets.List(namespaces))
 	}
 
-	now := file.Listing()
-	listed := sets.New(now.Releases...)
+	current := file.Listing()
+	listed := sets.New(current.Releases...)
 	return slices.DeleteFunc(summaries, func(summary Summary) bool {
-		then := summary.listing
-		sameFile := listed.HasAny(then.Releases...) || then.Place == now.Place && namespaces.Has(summary.Namespace)
-		return !sameFile || then.Environment != now.Environment || listed.Has(summary.Namespace+"/"+summary.Name) || summary.State == Deleted
+		recorded := summary.listing
+		samePath := recorded.Place == current.Place && namespaces.Has(summary.Namespace)
+		fromThisFile := (listed.HasAny(recorded.Releases...) || samePath) && recorded.Environment == current.Environment
+		return !fromThisFile || listed.Has(summary.Namespace+"/"+summary.Name) || summary.State == Deleted
 	}), err
 }
 

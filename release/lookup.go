@@ -18,7 +18,7 @@ import (
 
 const maxConcurrentLookups = 16
 
-// lookupQuery is the arguments of a template's call to lookup.
+// lookupQuery holds the arguments of a template's call to lookup.
 type lookupQuery struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
@@ -30,14 +30,14 @@ func (q lookupQuery) groupVersionKind() schema.GroupVersionKind {
 	return schema.FromAPIVersionAndKind(q.APIVersion, q.Kind)
 }
 
-// recordedLookup is a query with the hash of its answer.
+// recordedLookup is a query together with the hash of its answer, as the record stores it.
 type recordedLookup struct {
 	lookupQuery
 	Hash string `json:"hash"`
 }
 
-// lookupCache answers templates from the cluster. It asks each question once, so that every render of one
-// run sees the same, and remembers what was asked.
+// lookupCache answers the templates' lookups from the cluster. It sends each query only once, so that all renders of
+// one run see the same objects, and it remembers which queries templates have made.
 type lookupCache struct {
 	run     *run
 	answers parallel.Once[lookupQuery, map[string]any]
@@ -50,7 +50,7 @@ func (r *run) newLookupCache() *lookupCache {
 	return &lookupCache{run: r, asked: map[lookupQuery]bool{}}
 }
 
-// lookup is a template's function of that name.
+// lookup implements the template function, and records the query as an input of the release.
 func (l *lookupCache) lookup(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
 	q := lookupQuery{apiVersion, kind, namespace, name}
 	l.mu.Lock()
@@ -59,7 +59,8 @@ func (l *lookupCache) lookup(ctx context.Context, apiVersion, kind, namespace, n
 	return l.get(ctx, q)
 }
 
-// read is lookup for topoform's own use. What it reads is no input of the render, and no reason to keep an object.
+// read is like lookup, but for topoform's own use. The query is not recorded, so the object is neither an input of the
+// release nor protected from pruning.
 func (l *lookupCache) read(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
 	return l.get(ctx, lookupQuery{apiVersion, kind, namespace, name})
 }
@@ -68,11 +69,13 @@ func (l *lookupCache) get(ctx context.Context, q lookupQuery) (map[string]any, e
 	return l.answers.Do(q, func() (map[string]any, error) { return l.fetch(ctx, q) })
 }
 
+// fetch reads the cluster. As in Helm, the answer for an object or a kind that does not exist is an empty map.
 func (l *lookupCache) fetch(ctx context.Context, q lookupQuery) (map[string]any, error) {
 	gvk := q.groupVersionKind()
-	// A diff sees an object as a needed release is about to write it.
+	// A diff sees an object as a dependency of the release is about to write it.
 	for _, object := range l.run.applier.Ahead {
-		if object.GroupVersionKind() == gvk && object.GetName() == q.Name && (object.GetNamespace() == q.Namespace || object.GetNamespace() == "") {
+		inNamespace := object.GetNamespace() == q.Namespace || object.GetNamespace() == ""
+		if object.GroupVersionKind() == gvk && object.GetName() == q.Name && inNamespace {
 			l.run.secrets.Learn(object)
 			return object.AsStored().Object, nil
 		}
@@ -90,11 +93,12 @@ func (l *lookupCache) fetch(ctx context.Context, q lookupQuery) (map[string]any,
 	client := l.run.Cluster.Dynamic.Resource(resource.GroupVersionResource).Namespace(q.Namespace)
 	var found runtime.Unstructured
 	var err error
-	if q.Name == "" {
+	switch {
+	case q.Name == "":
 		found, err = client.List(ctx, metav1.ListOptions{})
-	} else if resource.Namespaced && q.Namespace == "" {
+	case resource.Namespaced && q.Namespace == "":
 		return map[string]any{}, nil
-	} else {
+	default:
 		found, err = client.Get(ctx, q.Name, metav1.GetOptions{})
 	}
 	if apierrors.IsNotFound(err) {
@@ -103,7 +107,7 @@ func (l *lookupCache) fetch(ctx context.Context, q lookupQuery) (map[string]any,
 		return nil, err
 	}
 
-	// A template may copy a Secret's value anywhere.
+	// A template may copy a Secret's value anywhere, so the value has to be masked from now on.
 	content := found.UnstructuredContent()
 	objects := []*manifest.Object{manifest.New(content)}
 	_ = found.EachListItem(func(item runtime.Object) error {
@@ -114,21 +118,21 @@ func (l *lookupCache) fetch(ctx context.Context, q lookupQuery) (map[string]any,
 	return content, nil
 }
 
-// recordedLookups lists the lookups that templates made.
+// recordedLookups lists the lookups that templates have made, sorted.
 func (l *lookupCache) recordedLookups(ctx context.Context) []recordedLookup {
-	var made []recordedLookup
+	var recorded []recordedLookup
 	for q := range l.asked {
 		answer, _ := l.get(ctx, q)
-		made = append(made, recordedLookup{q, hashOf(answer)})
+		recorded = append(recorded, recordedLookup{q, hashOf(answer)})
 	}
-	slices.SortFunc(made, func(a, b recordedLookup) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
-	return made
+	slices.SortFunc(recorded, func(a, b recordedLookup) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
+	return recorded
 }
 
 // lookedUpIDs lists the objects that lookups asked for.
-func (r *run) lookedUpIDs(made []recordedLookup) []manifest.ID {
+func (r *run) lookedUpIDs(lookups []recordedLookup) []manifest.ID {
 	var ids []manifest.ID
-	for _, q := range made {
+	for _, q := range lookups {
 		gvk := q.groupVersionKind()
 		if resource, _ := r.api.Resource(gvk); !resource.Namespaced {
 			q.Namespace = ""

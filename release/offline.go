@@ -7,8 +7,8 @@ import (
 	"github.com/topoform/topoform/topology"
 )
 
-// Offline returns what templates see of a cluster that is only described: by the release's topology, or by the saved
-// facts of its environment, or else as a single node.
+// Offline returns what templates see when there is no cluster. The facts come from the release's topology or from the
+// saved facts of its environment. If it has neither, they are those of a single node.
 func (s Spec) Offline() (render.Environment, error) {
 	facts, err := s.offlineFacts()
 	if err != nil {
@@ -25,7 +25,7 @@ func (s Spec) offlineFacts() (*topology.Facts, error) {
 	if err != nil || !s.Pinned() {
 		return own, err
 	}
-	// As on the cluster itself, a pinned topology gives only the shape.
+	// As on a live cluster, a pinned topology gives only the shape. APIs and support are the environment's.
 	pinned, err := topology.Load(s.Topology, own.KubeVersion)
 	if err != nil {
 		return nil, err

@@ -11,7 +11,7 @@ import (
 	"github.com/topoform/topoform/internal/kube/lease"
 )
 
-// Disown is how an operator says that it no longer runs a release, which others may then write to.
+// Disown records that the Runner's operator no longer runs a release, so that others may write to it.
 func (r *Runner) Disown(ctx context.Context, namespace, name string) error {
 	return r.updateRecord(ctx, namespace, name, func(next record) record {
 		if next.Operator == r.Operator {
@@ -26,7 +26,7 @@ func (r *run) changesOperator() bool {
 	return r.Operator != "" && r.Operator != r.saved.Operator
 }
 
-// refuseIfRunByOperator refuses a write that the release's operator would undo.
+// refuseIfRunByOperator returns an error if a live operator runs the release, since it would undo this run's changes.
 func (r *run) refuseIfRunByOperator(ctx context.Context) error {
 	other := r.saved.Operator
 	if r.saved.Suspended || other == "" || other == r.Operator {

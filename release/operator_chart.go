@@ -22,8 +22,9 @@ const (
 	operatorFile  = "topoform.yaml"
 )
 
-// checkOperatorFiles refuses a render of builtin:operator whose release file would not load in the pod. The chart's
-// templates cannot tell. A file that is absent is no fault, since it may be in a volume.
+// checkOperatorFiles refuses a render of builtin:operator if the operator would fail to load the release file in its
+// ConfigMap. The chart's templates cannot check that. A missing file is not an error, because it may come from a
+// volume.
 func (s Spec) checkOperatorFiles(out *render.Output) error {
 	if s.Chart != operatorChart {
 		return nil
@@ -57,11 +58,14 @@ func (s Spec) checkOperatorFiles(out *render.Output) error {
 // mountedFiles returns the text files of the operator's ConfigMap, by their paths in its pod.
 func mountedFiles(out *render.Output) (map[string]string, error) {
 	objects, err := out.Objects()
+	if err != nil {
+		return nil, err
+	}
 	find := func(kind string) int {
 		return slices.IndexFunc(objects, func(object *manifest.Object) bool { return object.GetKind() == kind })
 	}
-	if err != nil || find("ConfigMap") < 0 || find("Deployment") < 0 {
-		return nil, err
+	if find("ConfigMap") < 0 || find("Deployment") < 0 {
+		return nil, nil
 	}
 	config, configErr := manifest.As[corev1.ConfigMap](objects[find("ConfigMap")])
 	deployment, err := manifest.As[appsv1.Deployment](objects[find("Deployment")])

@@ -13,16 +13,17 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// A dry run of a Deployment says nothing of its pods: its controller meets admission, quota and the scheduler only
-// after the write. So before that, one pod of each changed template is tried against the cluster.
+// A dry run of a Deployment says nothing about its pods, because admission, quotas and the scheduler see them only when
+// the controller creates them. So before the first write, one pod of each changed template is checked against the
+// cluster.
 
-// podCheckTimeout bounds the check. It is advice, and a webhook that hangs must not use up the apply's time.
+// podCheckTimeout bounds the check, so that a webhook that hangs does not use up the time of the apply.
 const podCheckTimeout = 15 * time.Second
 
-// podReport is what the check has found.
+// podReport is the result of the pod check.
 type podReport struct {
 	effects []Effect
-	// unchecked says what could not be looked at, and why.
+	// unchecked says what could not be checked, and why.
 	unchecked []string
 }
 
@@ -31,12 +32,12 @@ type podCheck struct {
 	*run
 
 	changes []apply.Change
-	// position gives each object's place among the changes, which are in the order in which they are made.
+	// position is each object's index in changes, which are in the order of their execution.
 	position map[manifest.ID]int
 	desired  map[manifest.ID]*manifest.Object
 }
 
-// reportPods warns of the pods that may not run, and refuses the plan if some certainly will not.
+// reportPods warns about pods that may not run. It refuses the plan if some pods certainly will not.
 func (p proposer) reportPods(ctx context.Context, report podReport) error {
 	for _, found := range report.effects {
 		if !found.Blocking {
@@ -52,7 +53,7 @@ func (p proposer) reportPods(ctx context.Context, report podReport) error {
 	return nil
 }
 
-// blockingErrors joins an error for each effect that refuses an apply.
+// blockingErrors joins one error for each effect that makes an apply refuse the plan.
 func blockingErrors(effects []Effect) error {
 	var problems []error
 	for _, found := range effects {
@@ -63,7 +64,8 @@ func blockingErrors(effects []Effect) error {
 	return errors.Join(problems...)
 }
 
-// checkPods sends no request unless the chart asks for other pods than it did: repairing drift is never held up.
+// checkPods checks the pods that the plan will start. It ignores changes that only repair drift, so that a repair is
+// never held up, and it sends no request if no pod changes.
 func (p proposer) checkPods(ctx context.Context, proposed proposal) podReport {
 	changes := slices.DeleteFunc(proposed.plan.Changes(), func(change apply.Change) bool { return change.Drift })
 	if len(changes) == 0 {
@@ -82,7 +84,7 @@ func (p proposer) checkPods(ctx context.Context, proposed proposal) podReport {
 	return report
 }
 
-// newPodCheck counts what needed releases will write as the plan's first changes.
+// newPodCheck treats the objects that the release's dependencies will write as the first changes of the plan.
 func (p proposer) newPodCheck(changes []apply.Change, desired *apply.Desired) podCheck {
 	c := podCheck{run: p.run, position: map[manifest.ID]int{}, desired: byID(slices.Concat(p.options.Ahead, desired.Objects()))}
 	for _, object := range p.options.Ahead {
@@ -95,31 +97,33 @@ func (p proposer) newPodCheck(changes []apply.Change, desired *apply.Desired) po
 	return c
 }
 
+// findEffects predicts what will keep the pods from running: missing references, admission, nodes and quotas.
 func (c podCheck) findEffects(ctx context.Context, all []effect.Pods) podReport {
 	starting := slices.DeleteFunc(slices.Clone(all), func(pods effect.Pods) bool { return !pods.Starts() })
 	if len(starting) == 0 {
 		return podReport{}
 	}
-	seen := c.readClusterState(ctx, starting)
-	verdicts := c.dryRunAll(ctx, all, seen)
+	state := c.readClusterState(ctx, starting)
+	results := c.dryRunAll(ctx, all, state)
 
-	effects := slices.Concat(c.missingReferences(starting, seen), c.rejectionEffects(verdicts, seen))
-	admitted := make([]effect.Pods, len(verdicts))
-	for i, v := range verdicts {
-		admitted[i] = v.Pods
-		effects = append(effects, schedulingEffects(v.Pods, seen)...)
+	effects := slices.Concat(c.missingReferences(starting, state), c.rejectionEffects(results, state))
+	admitted := make([]effect.Pods, len(results))
+	for i, result := range results {
+		admitted[i] = result.Pods
+		effects = append(effects, schedulingEffects(result.Pods, state)...)
 	}
-	for _, quota := range seen.quotas {
-		effects = append(effects, effect.OnQuota(admitted, quota, seen.nodes.Items)...)
+	for _, quota := range state.quotas {
+		effects = append(effects, effect.OnQuota(admitted, quota, state.nodes.Items)...)
 	}
-	return podReport{effects: c.addFullQuotaEffects(effects, verdicts), unchecked: seen.failures.notes()}
+	return podReport{effects: c.addFullQuotaEffects(effects, results), unchecked: state.failures.notes()}
 }
 
-// schedulingEffects reads beyond the first page of nodes only if that has no place for the pods.
-func schedulingEffects(pods effect.Pods, seen *clusterState) []Effect {
-	effects := effect.OnNodes(pods, seen.nodes.Items)
-	if len(effects) > 0 && seen.nodes.Continue != "" {
-		return effect.OnNodes(pods, seen.allNodes())
+// schedulingEffects reports pods that fit on no node. It reads beyond the first page of nodes only if none of those
+// fits.
+func schedulingEffects(pods effect.Pods, state *clusterState) []Effect {
+	effects := effect.OnNodes(pods, state.nodes.Items)
+	if len(effects) > 0 && state.nodes.Continue != "" {
+		return effect.OnNodes(pods, state.allNodes())
 	}
 	return effects
 }
@@ -131,7 +135,8 @@ func (c podCheck) plannedAction(id manifest.ID) apply.Action {
 	return ""
 }
 
-// requiredObjects lists what must exist for the pods to start, and is not certain to come with the release in time.
+// requiredObjects lists the objects that must exist for the pods to start, except those that the release creates in
+// time.
 func (c podCheck) requiredObjects(pods effect.Pods) []manifest.ID {
 	var ids []manifest.ID
 	for _, ref := range pods.References {
@@ -148,13 +153,14 @@ func (c podCheck) requiredObjects(pods effect.Pods) []manifest.ID {
 		}
 	}
 	ids = slices.DeleteFunc(ids, func(id manifest.ID) bool {
-		return isInEveryNamespace(id) || (c.desired[id] != nil || c.plannedAction(id) == apply.RunHook) && !c.isCreatedAfterHook(id, pods)
+		inRelease := c.desired[id] != nil || c.plannedAction(id) == apply.RunHook
+		return isInEveryNamespace(id) || inRelease && !c.isCreatedAfterHook(id, pods)
 	})
 	slices.SortFunc(ids, manifest.ID.Compare)
 	return slices.Compact(ids)
 }
 
-// isCreatedAfterHook reports whether the pods are a hook's, which has to finish before the object is created.
+// isCreatedAfterHook reports whether the pods belong to a hook that has to finish before the object is created.
 func (c podCheck) isCreatedAfterHook(id manifest.ID, pods effect.Pods) bool {
 	return c.plannedAction(pods.Object) == apply.RunHook && c.plannedAction(id) == apply.Create && c.position[id] > c.position[pods.Object]
 }
@@ -163,15 +169,16 @@ func isInEveryNamespace(id manifest.ID) bool {
 	return id.Kind == "ServiceAccount" && id.Name == "default" || id.Kind == "ConfigMap" && id.Name == "kube-root-ca.crt"
 }
 
-func (c podCheck) missingReferences(all []effect.Pods, seen *clusterState) []Effect {
+func (c podCheck) missingReferences(all []effect.Pods, state *clusterState) []Effect {
 	var effects []Effect
 	for _, pods := range all {
 		for _, id := range c.requiredObjects(pods) {
 			missing := Effect{Name: effect.MissingReference, Object: pods.Object, Cause: id}
 			switch {
 			case c.isCreatedAfterHook(id, pods):
-				missing.Message, missing.Fix = fmt.Sprintf("its pods need %s, which is created only after this hook", id), "make that an earlier hook"
-			case seen.absent[id]:
+				missing.Message = fmt.Sprintf("its pods need %s, which is created only after this hook", id)
+				missing.Fix = "make that an earlier hook"
+			case state.absent[id]:
 				missing.Message = fmt.Sprintf("its pods need %s, which is neither in the release nor on the cluster", id)
 				missing.Fix = "create it, unless a controller or a hook is about to"
 			default:
@@ -183,7 +190,7 @@ func (c podCheck) missingReferences(all []effect.Pods, seen *clusterState) []Eff
 	return effects
 }
 
-// isHookWithPods reports whether the change is a hook with pods, which can do anything.
+// isHookWithPods reports whether the change runs a hook with pods. Such a hook can make any change to the cluster.
 func isHookWithPods(change apply.Change) bool {
 	return change.Action == apply.RunHook && (change.Kind == "Job" || change.Kind == "Pod")
 }

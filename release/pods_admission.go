@@ -22,7 +22,8 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// admissionResult is the apiserver's answer to the dry run of one pod. Where it was admitted, Pods has it as it would be stored.
+// admissionResult is the apiserver's answer to the dry run of one pod. If the pod was admitted, Pods has it as it would
+// be stored.
 type admissionResult struct {
 	effect.Pods
 
@@ -31,19 +32,19 @@ type admissionResult struct {
 	reason     string
 }
 
-// rejectionSource is the part of admission that has refused a pod, or zero.
+// rejectionSource is the part of admission that has rejected a pod. It is zero if the pod was not rejected.
 type rejectionSource int
 
 const (
-	// byOtherAdmission may answer a controller otherwise than it answers us: a webhook, a policy, or OpenShift's SCCs.
+	// byOtherAdmission is a webhook, a policy or OpenShift's SCCs, any of which may answer a controller differently.
 	byOtherAdmission rejectionSource = iota + 1
 	byPodSecurity
-	// byResourceLimits is a LimitRange, or a quota that wants a request or a limit to be stated.
+	// byResourceLimits is a LimitRange, or a quota that requires a request or a limit to be set.
 	byResourceLimits
 	byFullQuota
 )
 
-// The apiserver gives all its own refusals one reason, Forbidden, so only their words tell them apart.
+// rejectionPatterns tell the built-in admission plugins apart by their messages, since all use the reason Forbidden.
 var rejectionPatterns = sync.OnceValue(func() map[rejectionSource]*regexp.Regexp {
 	return map[rejectionSource]*regexp.Regexp{
 		byPodSecurity:    regexp.MustCompile(`^violates PodSecurity "`),
@@ -52,59 +53,65 @@ var rejectionPatterns = sync.OnceValue(func() map[rejectionSource]*regexp.Regexp
 	}
 })
 
-// podNamePrefix matches what the apiserver puts before its reason. It has the name that was drawn for the dry run.
+// podNamePrefix matches the start of a rejection, which holds the random name that the pod got in the dry run.
 var podNamePrefix = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(pods|Pod) "[^"]*" is (forbidden|invalid): `)
 })
 
-func (c podCheck) dryRunAll(ctx context.Context, all []effect.Pods, seen *clusterState) []admissionResult {
-	verdicts, group := make([]admissionResult, len(all)), parallel.NewGroup(maxPodCheckRequests)
+// dryRunAll sends one pod of each workload as a dry run. It stops once it finds that the user may not create pods.
+func (c podCheck) dryRunAll(ctx context.Context, all []effect.Pods, state *clusterState) []admissionResult {
+	results, group := make([]admissionResult, len(all)), parallel.NewGroup(maxPodCheckRequests)
 	var denied atomic.Bool
 	for i, pods := range all {
-		verdicts[i] = admissionResult{Pods: pods}
-		if !pods.Starts() || seen.absent[namespaceID(pods.Pod.Namespace)] {
+		results[i] = admissionResult{Pods: pods}
+		if !pods.Starts() || state.absent[namespaceID(pods.Pod.Namespace)] {
 			continue
 		}
 		group.Go(func() error {
 			if denied.Load() {
 				return nil
 			}
-			answer, err := c.tryAdmission(ctx, pods, seen)
-			verdicts[i] = answer
-			denied.CompareAndSwap(false, apierr.Classify(err) == apierr.Unauthorized)
-			seen.failures.add("create pods as a dry run", err)
+			answer, err := c.tryAdmission(ctx, pods, state)
+			results[i] = answer
+			if apierr.Classify(err) == apierr.Unauthorized {
+				denied.Store(true)
+			}
+			state.failures.add("create pods as a dry run", err)
 			return nil
 		})
 	}
-	seen.failures.add("check pods", group.Wait())
-	return verdicts
+	state.failures.add("check pods", group.Wait())
+	return results
 }
 
-// tryAdmission returns an error if the apiserver gives no verdict, and the user should know.
-func (c podCheck) tryAdmission(ctx context.Context, pods effect.Pods, seen *clusterState) (admissionResult, error) {
-	v := admissionResult{Pods: pods, answered: true}
-	admitted, err := c.dryRunPod(ctx, c.withoutAbsentReferences(pods, seen))
+// tryAdmission sends one pod as a dry run. It returns an error if the request failed for a reason that the user should
+// hear of, other than the pod's rejection.
+func (c podCheck) tryAdmission(ctx context.Context, pods effect.Pods, state *clusterState) (admissionResult, error) {
+	result := admissionResult{Pods: pods, answered: true}
+	admitted, err := c.dryRunPod(ctx, c.withoutAbsentReferences(pods, state))
 	switch kind := apierr.Classify(err); kind {
 	case apierr.None:
-		v.Pods = c.withAdmittedPods(ctx, pods, admitted, seen)
+		result.Pods = c.withAdmittedPods(ctx, pods, admitted, state)
 	case apierr.Forbidden, apierr.Invalid, apierr.PolicyDenied, apierr.WebhookDenied:
-		v.rejectedBy, v.reason = byOtherAdmission, podNamePrefix().ReplaceAllString(err.Error(), "")
-		for who, words := range rejectionPatterns() {
-			if kind == apierr.Forbidden && words.MatchString(v.reason) {
-				v.rejectedBy = who
+		result.rejectedBy = byOtherAdmission
+		result.reason = podNamePrefix().ReplaceAllString(err.Error(), "")
+		for source, pattern := range rejectionPatterns() {
+			if kind == apierr.Forbidden && pattern.MatchString(result.reason) {
+				result.rejectedBy = source
 			}
 		}
 	case apierr.NoNamespace, apierr.AwaitsController:
-		v.answered = false
+		result.answered = false
 	default:
 		return admissionResult{Pods: pods}, err
 	}
-	return v, nil
+	return result, nil
 }
 
-// withAdmittedPods gives the pods their defaults and sidecars. A quota compares new with old, so it needs both or neither.
-func (c podCheck) withAdmittedPods(ctx context.Context, pods effect.Pods, admitted *corev1.Pod, seen *clusterState) effect.Pods {
-	if pods.Old != nil && len(seen.quotas) > 0 {
+// withAdmittedPods replaces the pod with the admitted one, which has its defaults and sidecars. The check of a quota
+// compares the new pod with the old one, so if there is a quota, either both are replaced or neither.
+func (c podCheck) withAdmittedPods(ctx context.Context, pods effect.Pods, admitted *corev1.Pod, state *clusterState) effect.Pods {
+	if pods.Old != nil && len(state.quotas) > 0 {
 		old, err := c.dryRunPod(ctx, pods.Old)
 		if err != nil {
 			return pods
@@ -118,12 +125,12 @@ func (c podCheck) withAdmittedPods(ctx context.Context, pods effect.Pods, admitt
 	return pods
 }
 
-// withoutAbsentReferences leaves out an account or a class that does not exist yet. Admission would stop at that, and say nothing
-// of the rest.
-func (c podCheck) withoutAbsentReferences(pods effect.Pods, seen *clusterState) *corev1.Pod {
+// withoutAbsentReferences returns the pod without a service account or a class that does not exist yet. Admission would
+// reject the pod for that reference, and check nothing else.
+func (c podCheck) withoutAbsentReferences(pods effect.Pods, state *clusterState) *corev1.Pod {
 	pod := pods.Pod.DeepCopy()
 	for _, ref := range pods.References {
-		if action := c.plannedAction(ref.ID); action != apply.Create && action != apply.RunHook && !seen.absent[ref.ID] {
+		if action := c.plannedAction(ref.ID); action != apply.Create && action != apply.RunHook && !state.absent[ref.ID] {
 			continue
 		}
 		switch ref.Kind {
@@ -141,87 +148,92 @@ func (c podCheck) withoutAbsentReferences(pods effect.Pods, seen *clusterState) 
 func (c podCheck) dryRunPod(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
 	admitted := &corev1.Pod{}
 	err := c.Cluster.Typed.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Param("dryRun", metav1.DryRunAll).
-		WarningHandlerWithContext(rest.NoWarnings{}). // The workload's own write gets the same.
+		WarningHandlerWithContext(rest.NoWarnings{}). // The write of the workload gets the same warnings.
 		UseProtobufAsDefault().Body(pod).Do(ctx).Into(admitted)
 	return admitted, err
 }
 
-// rejectionEffects blocks only where the controller is bound to get the same answer, and nothing in the plan could change it.
-func (c podCheck) rejectionEffects(verdicts []admissionResult, seen *clusterState) []Effect {
+// rejectionEffects returns an effect for each rejected pod. The effect blocks the apply only if the controller is
+// certain to get the same rejection, and nothing in the plan could resolve it.
+func (c podCheck) rejectionEffects(results []admissionResult, state *clusterState) []Effect {
 	var effects []Effect
-	for _, v := range verdicts {
-		if !v.Starts() {
+	for _, result := range results {
+		if !result.Starts() {
 			continue
 		}
-		reason, certain := c.rejectionReason(v, seen)
+		reason, certain := c.rejectionReason(result, state)
 		if reason == "" {
 			continue
 		}
-		refused := Effect{Name: effect.PodRefused, Object: v.Object, Message: "admission is likely to refuse its pods: " + reason}
-		lifter, liftable := c.findResolvingChange(v, verdicts, seen)
+		refused := Effect{Name: effect.PodRefused, Object: result.Object, Message: "admission is likely to refuse its pods: " + reason}
+		resolver, resolvable := c.findResolvingChange(result, results, state)
 		switch {
-		case liftable:
-			refused.Message += fmt.Sprintf("; %s may yet lift that", lifter)
-		case certain && v.Certain(seen.nodes.Items) && !c.onOpenShift():
-			refused.Message, refused.Blocking = "admission refuses its pods: "+reason, true
+		case resolvable:
+			refused.Message += fmt.Sprintf("; %s may resolve that", resolver)
+		case certain && result.Certain(state.nodes.Items) && !c.onOpenShift():
+			refused.Message = "admission refuses its pods: " + reason
+			refused.Blocking = true
 		}
 		effects = append(effects, refused)
 	}
 	return effects
 }
 
-// rejectionReason judges Pod Security by the namespace's labels, where the plan changes those or there was no dry run.
-func (c podCheck) rejectionReason(v admissionResult, seen *clusterState) (reason string, certain bool) {
-	namespace := v.Pod.Namespace
-	labels, relabelled := seen.labels[namespace], false
+// rejectionReason returns why the pod will be rejected, or "". If the plan changes the namespace's Pod Security labels,
+// or there was no dry run, it evaluates those labels locally.
+func (c podCheck) rejectionReason(result admissionResult, state *clusterState) (reason string, certain bool) {
+	namespace := result.Pod.Namespace
+	labels, relabelled := state.labels[namespace], false
 	if i, planned := c.position[namespaceID(namespace)]; planned && c.changes[i].After != nil {
 		if before := c.changes[i].Before; before != nil {
 			labels = before.GetLabels()
 		}
 		after := c.changes[i].After.GetLabels()
-		labels, relabelled = after, effect.Enforced(labels) != effect.Enforced(after)
+		relabelled = effect.Enforced(labels) != effect.Enforced(after)
+		labels = after
 	}
 	switch {
-	case v.rejectedBy == byPodSecurity && !relabelled, v.rejectedBy == byResourceLimits:
-		return v.reason, true
-	case v.rejectedBy == byOtherAdmission:
-		return v.reason, false
-	case relabelled || !v.answered:
-		return effect.SecurityViolation(v.Pod, labels), false
+	case result.rejectedBy == byPodSecurity && !relabelled, result.rejectedBy == byResourceLimits:
+		return result.reason, true
+	case result.rejectedBy == byOtherAdmission:
+		return result.reason, false
+	case relabelled || !result.answered:
+		return effect.SecurityViolation(result.Pod, labels), false
 	}
 	return "", false
 }
 
-// onOpenShift reports a cluster that fits each pod to the rights of whoever creates it, and relabels namespaces.
+// onOpenShift reports whether the cluster has SCCs. It then adjusts each pod to the rights of its creator and relabels
+// namespaces, so our dry run does not predict what a controller gets.
 func (c podCheck) onOpenShift() bool {
 	const group = "security.openshift.io"
 	_, served := c.api.Resource(schema.GroupVersionKind{Group: group, Kind: "SecurityContextConstraints"})
 	return served || c.api.Unavailable(group)
 }
 
-// findResolvingChange returns an object whose change could make admission take the pods. A controller tries again and again, so that
-// may come anywhere in the plan. A hook has only what comes before it.
-func (c podCheck) findResolvingChange(v admissionResult, verdicts []admissionResult, seen *clusterState) (manifest.ID, bool) {
-	for _, ref := range v.References {
-		if ref.Kind == "RuntimeClass" && (c.plannedAction(ref.ID) == apply.Create || seen.absent[ref.ID]) { // It may be exempt.
+// findResolvingChange returns an object whose change could resolve the rejection. A controller keeps retrying, so that
+// change may come anywhere in the plan. For a hook, it has to come before the hook.
+func (c podCheck) findResolvingChange(result admissionResult, results []admissionResult, state *clusterState) (manifest.ID, bool) {
+	for _, ref := range result.References {
+		if ref.Kind == "RuntimeClass" && (c.plannedAction(ref.ID) == apply.Create || state.absent[ref.ID]) { // Pod Security may exempt the class.
 			return ref.ID, true
 		}
 	}
 	changes := c.changes
-	if c.plannedAction(v.Object) == apply.RunHook {
-		changes = changes[:c.position[v.Object]]
+	if c.plannedAction(result.Object) == apply.RunHook {
+		changes = changes[:c.position[result.Object]]
 	}
 	i := slices.IndexFunc(changes, func(change apply.Change) bool {
 		switch {
 		case isHookWithPods(change):
-			return !slices.ContainsFunc(verdicts, func(hook admissionResult) bool {
+			return !slices.ContainsFunc(results, func(hook admissionResult) bool {
 				return hook.Object == change.ID && (hook.rejectedBy == byPodSecurity || hook.rejectedBy == byResourceLimits)
 			})
 		case change.Group == admissionregistrationv1.GroupName:
 			mutates := change.Kind != "ValidatingWebhookConfiguration" && change.Kind != "ValidatingAdmissionPolicy" && change.Kind != "ValidatingAdmissionPolicyBinding"
-			return (mutates || v.rejectedBy == byOtherAdmission) && changesRules(change)
+			return (mutates || result.rejectedBy == byOtherAdmission) && changesRules(change)
 		default:
-			return v.rejectedBy != byPodSecurity && v.answered && changesLimits(change, v.Pod.Namespace)
+			return result.rejectedBy != byPodSecurity && result.answered && changesLimits(change, result.Pod.Namespace)
 		}
 	})
 	if i < 0 {
@@ -234,7 +246,8 @@ func changesLimits(change apply.Change, namespace string) bool {
 	return change.Group == "" && (change.Kind == "LimitRange" || change.Kind == "ResourceQuota") && change.Namespace == namespace && changesRules(change)
 }
 
-// changesRules passes over a change of labels, which every new version of a chart brings.
+// changesRules reports whether a policy object changes in more than its labels, which change with every version of a
+// chart.
 func changesRules(change apply.Change) bool {
 	differs := func(field string) bool {
 		return !reflect.DeepEqual(change.Before.Field(field), change.After.Field(field))
@@ -242,14 +255,14 @@ func changesRules(change apply.Change) bool {
 	return change.Action != apply.Keep && (change.Before == nil || change.After == nil || differs("spec") || differs("webhooks"))
 }
 
-// addFullQuotaEffects adds the pods that a quota has no room for right now, where working it out has not shown that: the
-// quota may be unreadable, or a LimitRange may give the pods their requests.
-func (c podCheck) addFullQuotaEffects(effects []Effect, verdicts []admissionResult) []Effect {
-	for _, v := range verdicts {
-		told := func(e Effect) bool { return e.Name == effect.PodRefused && e.Object == v.Object }
-		lifts := func(change apply.Change) bool { return changesLimits(change, v.Pod.Namespace) }
-		if v.rejectedBy == byFullQuota && v.Surges() && !slices.ContainsFunc(effects, told) && !slices.ContainsFunc(c.changes, lifts) {
-			effects = append(effects, Effect{Name: effect.PodRefused, Object: v.Object, Message: "there is no room for a new pod: " + v.reason})
+// addFullQuotaEffects adds an effect for each pod that a full quota has rejected, unless the local calculation has
+// already reported it. That calculation misses a quota that cannot be read, and requests that a LimitRange adds.
+func (c podCheck) addFullQuotaEffects(effects []Effect, results []admissionResult) []Effect {
+	for _, result := range results {
+		isReported := func(e Effect) bool { return e.Name == effect.PodRefused && e.Object == result.Object }
+		raisesLimits := func(change apply.Change) bool { return changesLimits(change, result.Pod.Namespace) }
+		if result.rejectedBy == byFullQuota && result.Surges() && !slices.ContainsFunc(effects, isReported) && !slices.ContainsFunc(c.changes, raisesLimits) {
+			effects = append(effects, Effect{Name: effect.PodRefused, Object: result.Object, Message: "there is no room for a new pod: " + result.reason})
 		}
 	}
 	return effects

@@ -21,21 +21,21 @@ import (
 )
 
 const (
-	// maxPodCheckRequests bounds the requests that the check has under way.
+	// maxPodCheckRequests bounds the check's concurrent requests.
 	maxPodCheckRequests = 16
 	nodePageSize        = 500
 )
 
-// clusterState is what the cluster has that bears on new pods.
+// clusterState holds what the pod check has read from the cluster.
 type clusterState struct {
-	// nodes is the first page, and allNodes reads the whole list.
+	// nodes is the first page of nodes. allNodes reads the whole list when it is first called.
 	nodes    corev1.NodeList
 	allNodes func() []corev1.Node
 	// quotas have the limits that the plan gives them.
 	quotas []corev1.ResourceQuota
-	// labels holds those of the pods' namespaces.
+	// labels maps each namespace of the pods to its labels.
 	labels map[string]map[string]string
-	// absent holds what is known not to exist.
+	// absent holds the objects that are known not to exist.
 	absent   map[manifest.ID]bool
 	failures failedRequests
 
@@ -50,21 +50,26 @@ func (s *clusterState) update(change func()) {
 
 func namespaceID(name string) manifest.ID { return manifest.ID{Kind: "Namespace", Name: name} }
 
-// readClusterState sends all its requests at once. What it cannot read is unknown, and never taken for absent.
+// readClusterState sends its requests concurrently. An object that cannot be read is treated as unknown, not as absent.
 func (c podCheck) readClusterState(ctx context.Context, all []effect.Pods) *clusterState {
-	seen := &clusterState{labels: map[string]map[string]string{}, absent: map[manifest.ID]bool{}}
+	state := &clusterState{labels: map[string]map[string]string{}, absent: map[manifest.ID]bool{}}
 	core, group := c.Cluster.Typed.CoreV1(), parallel.NewGroup(maxPodCheckRequests)
 	listNodes := func(limit int64) corev1.NodeList {
 		list, err := core.Nodes().List(ctx, metav1.ListOptions{Limit: limit})
 		if err != nil {
-			seen.failures.add("list nodes", err)
+			state.failures.add("list nodes", err)
 			return corev1.NodeList{}
 		}
 		return *list
 	}
-	seen.allNodes = sync.OnceValue(func() []corev1.Node { return listNodes(0).Items })
-	start := func(work func()) { group.Go(func() error { work(); return nil }) }
-	start(func() { seen.nodes = listNodes(nodePageSize) })
+	state.allNodes = sync.OnceValue(func() []corev1.Node { return listNodes(0).Items })
+	start := func(work func()) {
+		group.Go(func() error {
+			work()
+			return nil
+		})
+	}
+	start(func() { state.nodes = listNodes(nodePageSize) })
 
 	namespaces, names := sets.New[string](), map[manifest.ID][]string{}
 	for _, pods := range all {
@@ -75,39 +80,42 @@ func (c podCheck) readClusterState(ctx context.Context, all []effect.Pods) *clus
 		}
 	}
 	for namespace := range namespaces {
-		start(func() { c.readNamespace(ctx, namespace, seen) })
+		start(func() { c.readNamespace(ctx, namespace, state) })
 		start(func() {
 			list, err := core.ResourceQuotas(namespace).List(ctx, metav1.ListOptions{})
-			seen.failures.add("list resourcequotas", err)
+			state.failures.add("list resourcequotas", err)
 			if err == nil {
-				seen.update(func() { seen.quotas = append(seen.quotas, list.Items...) })
+				state.update(func() { state.quotas = append(state.quotas, list.Items...) })
 			}
 		})
 	}
 	for scope, wanted := range names {
 		start(func() {
-			for _, scope.Name = range c.findAbsent(ctx, scope, sets.New(wanted...), &seen.failures) {
-				seen.update(func() { seen.absent[scope] = true })
+			for _, name := range c.findAbsent(ctx, scope, sets.New(wanted...), &state.failures) {
+				id := scope
+				id.Name = name
+				state.update(func() { state.absent[id] = true })
 			}
 		})
 	}
-	seen.failures.add("check pods", group.Wait())
-	seen.quotas = c.plannedQuotas(seen.quotas)
-	return seen
+	state.failures.add("check pods", group.Wait())
+	state.quotas = c.plannedQuotas(state.quotas)
+	return state
 }
 
-// readNamespace needs no right of its own: a dry run tells most of what the namespace does.
-func (c podCheck) readNamespace(ctx context.Context, name string, seen *clusterState) {
+// readNamespace does not report a failure, because the dry run of a pod reveals most of what the namespace enforces.
+func (c podCheck) readNamespace(ctx context.Context, name string, state *clusterState) {
 	live, err := c.Cluster.Typed.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
-	seen.update(func() {
-		seen.absent[namespaceID(name)] = apierrors.IsNotFound(err)
+	state.update(func() {
+		state.absent[namespaceID(name)] = apierrors.IsNotFound(err)
 		if err == nil {
-			seen.labels[name] = live.Labels
+			state.labels[name] = live.Labels
 		}
 	})
 }
 
-// findAbsent returns the names that no object of a kind has in a namespace. It reads only metadata, so never a Secret's data.
+// findAbsent returns those of names that do not exist, for the kind and namespace of scope. It reads only metadata, and
+// so never a Secret's data.
 func (c podCheck) findAbsent(ctx context.Context, scope manifest.ID, names sets.Set[string], failed *failedRequests) []string {
 	resource, served := c.api.Resource(scope.GroupKind().WithVersion(""))
 	if !served {
@@ -122,7 +130,7 @@ func (c podCheck) findAbsent(ctx context.Context, scope manifest.ID, names sets.
 			return names.UnsortedList()
 		}
 	}
-	// One who may not list may still get.
+	// A user who may not list these objects may still be allowed to get them.
 	var absent []string
 	for name := range names {
 		_, err := client.Get(ctx, name, metav1.GetOptions{})
@@ -147,7 +155,7 @@ func (c podCheck) plannedQuotas(live []corev1.ResourceQuota) []corev1.ResourceQu
 		}
 		i := slices.IndexFunc(quotas, func(q corev1.ResourceQuota) bool { return q.Namespace == change.Namespace && q.Name == change.Name })
 		if i < 0 {
-			quotas = append(quotas, *planned) // Nothing is counted against it yet, so this errs on the side of silence.
+			quotas = append(quotas, *planned) // A new quota has no usage yet, so a shortage may go unreported.
 		} else {
 			quotas[i].Spec = planned.Spec
 		}
@@ -155,7 +163,7 @@ func (c podCheck) plannedQuotas(live []corev1.ResourceQuota) []corev1.ResourceQu
 	return quotas
 }
 
-// failedRequests gathers the requests that gave no answer. It is safe for concurrent use.
+// failedRequests collects the requests that have failed. It is safe for concurrent use.
 type failedRequests struct {
 	mu     sync.Mutex
 	causes map[string]error
@@ -173,7 +181,7 @@ func (f *failedRequests) add(request string, err error) {
 	f.causes[request] = err
 }
 
-// notes has one line for all the missing rights, and one for each other failure.
+// notes returns one line for all missing permissions together, and one for each other failure.
 func (f *failedRequests) notes() []string {
 	const lead = "new pods were not checked in full: "
 	var denied, notes []string

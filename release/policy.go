@@ -6,10 +6,10 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Policy is what a rollback or a delete may do, in the terms of [Spec].
+// Policy holds the options of a rollback or a delete. They mean the same as in [Spec].
 type Policy struct {
 	NoHooks, NoWait bool
-	// StrictWait holds back the later hooks until all is healthy, as a Wait that is set does.
+	// StrictWait delays the post hooks until every object is healthy, as setting [Spec.Wait] explicitly does.
 	StrictWait            bool
 	AllowDelete, Recreate manifest.Targets
 	Timeout               time.Duration

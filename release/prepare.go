@@ -22,8 +22,8 @@ import (
 	"github.com/topoform/topoform/topology"
 )
 
-// Prepared is a release with its chart, values and environment variables read. It can be rendered many
-// times, and concurrently.
+// Prepared is a release whose chart, values and environment variables have been read. It can be rendered many times,
+// also concurrently.
 type Prepared struct {
 	Spec   Spec
 	Chart  *render.Chart
@@ -32,14 +32,15 @@ type Prepared struct {
 	substitutes map[string]string
 }
 
-// Prepare reads all that a release takes from outside the cluster. An empty namespace becomes "default".
+// Prepare reads everything that a release needs from outside the cluster. An empty namespace becomes "default".
 func Prepare(ctx context.Context, spec Spec) (*Prepared, error) {
-	// The chart comes last, so that a mistake is reported before a download.
+	// The chart is loaded last, so that a mistake in the spec or the values is reported before a download.
 	p, err := PrepareWith(spec, nil)
 	if err != nil {
 		return nil, err
 	}
-	if p.Chart, err = render.Load(ctx, spec.Source()); err != nil {
+	p.Chart, err = render.Load(ctx, spec.Source())
+	if err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -51,7 +52,8 @@ func PrepareFS(ctx context.Context, fsys fs.FS, spec Spec) (*Prepared, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.Chart, err = render.LoadFS(ctx, fsys, spec.Source()); err != nil {
+	p.Chart, err = render.LoadFS(ctx, fsys, spec.Source())
+	if err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -79,10 +81,12 @@ func prepare(spec Spec, readValues func(render.ValueSources) (*render.Values, er
 		}
 	}
 	p := &Prepared{Spec: spec}
-	if p.substitutes, err = readSubstitutes(spec.Substitute, spec.Bundle); err != nil {
+	p.substitutes, err = readSubstitutes(spec.Substitute, spec.Bundle)
+	if err != nil {
 		return nil, err
 	}
-	if p.Values, err = readValues(spec.ValueSources()); err != nil {
+	p.Values, err = readValues(spec.ValueSources())
+	if err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -116,7 +120,8 @@ func renderLayers(layers []Layer) []render.Layer {
 	return converted
 }
 
-// readSubstitutes counts an empty variable as unset, since that is what a missing secret in a pipeline gives.
+// readSubstitutes reads the environment variables that [Spec.Substitute] names. An empty variable counts as unset,
+// because that is what a CI pipeline provides for a missing secret.
 func readSubstitutes(entries []string, bundle *render.Bundle) (map[string]string, error) {
 	texts := map[string]string{}
 	for _, entry := range entries {
@@ -132,16 +137,16 @@ func readSubstitutes(entries []string, bundle *render.Bundle) (map[string]string
 	return texts, nil
 }
 
-// Needs tells which facts the release reads.
+// Needs reports which facts the release reads.
 func (p *Prepared) Needs() topology.Need {
 	return max(render.Needs(p.Chart, p.Values), fit.Needs(p.Spec.Fit))
 }
 
-// AskedFields lists the fields whose support the release's templates ask for.
+// AskedFields lists the fields that the release's templates name in calls of supportsField.
 func (p *Prepared) AskedFields() []string { return render.AskedFields(p.Chart, p.Values) }
 
-// Digest changes whenever the objects could, given the same [render.Environment]. It is empty where that
-// cannot be known, as with a post-renderer.
+// Digest hashes everything that a render depends on besides its [render.Environment]. It is empty if that cannot be
+// known, as with a post-renderer.
 func (p *Prepared) Digest() string {
 	s := p.Spec
 	if s.PostRenderer != "" {
@@ -155,7 +160,7 @@ func (p *Prepared) Digest() string {
 	return hex.EncodeToString(sum[:])
 }
 
-// Environment returns what templates see of a cluster of which only the facts are known.
+// Environment returns what templates see of a cluster that is known only by its facts.
 func (s Spec) Environment(facts *topology.Facts) render.Environment {
 	return render.Environment{
 		Helm:        s.Helm,
@@ -166,7 +171,7 @@ func (s Spec) Environment(facts *topology.Facts) render.Environment {
 	}
 }
 
-// renderInput returns what to render, and warnings about it.
+// renderInput returns the input of a render, and warnings about values that had to be left out.
 func (p *Prepared) renderInput(ctx context.Context, env render.Environment) (render.Input, []string, error) {
 	s := p.Spec
 	env.Helm = cmp.Or(s.Helm, env.Helm)
@@ -200,22 +205,25 @@ func (p *Prepared) Render(ctx context.Context, env render.Environment) (*render.
 	if len(s.Fit) == 0 {
 		return out, nil
 	}
+	if err := s.applyFitRules(ctx, out, env); err != nil {
+		return nil, err
+	}
+	return out, nil
+}
 
+// applyFitRules edits the rendered objects as the release's fit rules say.
+func (s Spec) applyFitRules(ctx context.Context, out *render.Output, env render.Environment) error {
 	cluster := fit.Cluster{Facts: env.Facts, Namespace: s.Namespace, ChecksumKey: cmp.Or(env.ChecksumKey, os.Getenv(fit.KeyVariable))}
 	cluster.CRD = func(kind schema.GroupKind) (*manifest.Object, error) { return findCRD(ctx, kind, out, env) }
-	if !env.Repeatable { // Such a render is only compared, and never applied.
+	if !env.Repeatable { // A repeatable render is only compared, and never applied.
 		cluster.Warn = func(warning string) { out.Warnings = append(out.Warnings, warning) }
 	}
 	if env.Live && env.Lookup != nil {
 		cluster.Nodes = func() ([]corev1.Node, error) { return lookupNodes(ctx, env) }
 	}
-	err = out.Edit(func(objects []*manifest.Object) ([]*manifest.Object, error) {
+	return out.Edit(func(objects []*manifest.Object) ([]*manifest.Object, error) {
 		return fit.Apply(objects, s.Fit, cluster)
 	})
-	if err != nil {
-		return nil, err
-	}
-	return out, nil
 }
 
 func lookupNodes(ctx context.Context, env render.Environment) ([]corev1.Node, error) {

@@ -83,7 +83,7 @@ func TestPrepareFSReadsChartAndValuesFromIt(t *testing.T) {
 
 	absent := spec
 	absent.Chart = "absent"
-	if _, err = PrepareFS(t.Context(), fsys, absent); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := PrepareFS(t.Context(), fsys, absent); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("without the chart: got %v, want no such file", err)
 	}
 	for _, name := range []string{"values.yaml", "text"} {

@@ -149,7 +149,9 @@ func (p proposer) plan(ctx context.Context, from record, rendered rendering, sur
 	waitForUnused := async(func() (unusedValues, error) { return p.findUnused(ctx, rendered, current), nil })
 
 	options := p.planOptions(next, spec)
-	options.Preview, options.Leave, options.Forget = p.preview, p.options.Leave, rendered.skipped
+	options.Preview = p.preview
+	options.Leave = p.options.Leave
+	options.Forget = rendered.skipped
 	options.LookedUp = p.lookedUpIDs(next.Inputs.Lookups)
 	options.Test = spec.Test && (!current.Tested || current.Tests != tests)
 	// Only a repair of drift, by this run or later by the operator, needs to know which fields are initial values.

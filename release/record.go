@@ -15,14 +15,14 @@ import (
 const (
 	// recordFormat is the version of the stored record and of its revisions. See docs/record.md.
 	recordFormat = 2
-	// oldestFormat can still be read. It differs in that its generated values have no places.
+	// oldestFormat is the oldest that can still be read. It does not record in which fields generated values are.
 	oldestFormat = 1
-	// keptRevisions is how many can be rolled back to.
+	// keptRevisions is how many revisions are kept for rollbacks.
 	keptRevisions = 10
 )
 
-// record is what a release remembers. It is stored as JSON, so a field's name and meaning are fixed. It is passed
-// by value, and its methods return a new one.
+// record is the stored state of a release. It is stored as JSON, so the name and meaning of a field must not change. It
+// is passed by value, and its methods return a changed copy.
 type record struct {
 	Format    int              `json:"format"`
 	Inventory apply.Inventory  `json:"inventory,omitempty"`
@@ -31,19 +31,19 @@ type record struct {
 	// Installed is set once the release has worked, or was adopted. From then on a change is an upgrade.
 	Installed bool `json:"installed,omitempty"`
 
-	// Readiness is kept for the commands that have no spec.
+	// Readiness is stored for the commands that have no spec, such as status and rollback.
 	Readiness apply.Readiness `json:"readiness,omitzero"`
 
 	// Facts are those of the last render, without credentials or API versions.
 	Facts       *topology.Facts `json:"facts,omitempty"`
 	APIVersions []string        `json:"apiVersions,omitempty"`
 	Inputs      renderInputs    `json:"inputs,omitzero"`
-	// Initial is noted for an operator, whose repairs do not render.
+	// Initial is stored for the operator, whose repairs do not render the chart.
 	Initial initialFields `json:"initial,omitzero"`
-	// ChecksumKey is drawn once, for fit's restart.
+	// ChecksumKey is generated once. The fit adjustment `restart` uses it to checksum Secrets.
 	ChecksumKey string `json:"checksumKey,omitempty"`
 
-	// Listing is that of the release file that last applied the release.
+	// Listing describes the release file that last applied the release.
 	Listing Listing `json:"listing,omitzero"`
 
 	// Operator is namespace/name of the Lease of the operator that runs the release.
@@ -51,22 +51,22 @@ type record struct {
 	Suspended bool   `json:"suspended,omitempty"`
 }
 
-// State is how far a revision has come.
+// State is the state of a revision.
 type State string
 
 // The states of a revision.
 const (
-	// Pending is being applied, or was until its process was killed.
+	// Pending means that the revision is being applied, or that the process which applied it was killed.
 	Pending    State = "pending"
 	Deployed   State = "deployed"
 	Failed     State = "failed"
 	Superseded State = "superseded"
 	Deleting   State = "deleting"
-	// Deleted is the state of a release that is remembered only for what it left behind.
+	// Deleted is the state of a deleted release whose record remains for kept objects or generated values.
 	Deleted State = "deleted"
 )
 
-// Operation is what made a revision.
+// Operation is the command that created a revision.
 type Operation string
 
 // The operations. Each has Helm's hooks of the same name.
@@ -77,7 +77,7 @@ const (
 	Delete   Operation = "delete"
 )
 
-// Revision is one set of objects that a release has asked for.
+// Revision describes one version of a release's objects.
 type Revision struct {
 	Number     int       `json:"number"`
 	State      State     `json:"state"`
@@ -90,18 +90,18 @@ type Revision struct {
 	// BackTo is the revision whose objects a rollback has applied.
 	BackTo int `json:"backTo,omitempty"`
 
-	// Digest is that of the objects and hooks.
+	// Digest is a hash of the objects and hooks.
 	Digest string `json:"digest"`
-	// Release is what templates saw of the revision and the time, and Helm by whose rules they ran.
+	// Release is the revision and time that the templates saw. Helm is the version of Helm whose rules they followed.
 	Release render.ReleaseInfo `json:"moment"`
 	Helm    render.Helm        `json:"helm,omitempty"`
 	Ignore  []apply.Ignore     `json:"ignore,omitempty"`
-	// HooksRan lists the events that an unfinished revision need not repeat.
+	// HooksRan lists the hook events that have finished, so that resuming an unfinished revision does not repeat them.
 	HooksRan []manifest.HookEvent `json:"hooksRan,omitempty"`
-	// Stored is set once the objects are, without which there is no rolling back to them.
+	// Stored is set once the revision's objects are stored. Only then can it be the target of a rollback.
 	Stored bool `json:"stored,omitempty"`
-	// Tests is the digest of the test hooks that are stored with them, or "" if it is not known whether there are any.
-	// Tested is set once an apply has passed those.
+	// Tests is a hash of the stored test hooks. It is "" if it is not known whether the revision has any. Tested is set
+	// once an apply has run those tests successfully.
 	Tests  string `json:"tests,omitempty"`
 	Tested bool   `json:"tested,omitempty"`
 }
@@ -110,7 +110,7 @@ func (r Revision) succeeded() bool {
 	return r.State == Deployed || r.State == Superseded
 }
 
-// pendingHookEvents names the events around an operation that are still to run.
+// pendingHookEvents returns the hook events before and after an operation. An event that has already run is "".
 func (r Revision) pendingHookEvents(operation Operation) (before, after manifest.HookEvent) {
 	due := func(when string) manifest.HookEvent {
 		if event := manifest.HookEvent(when + string(operation)); !slices.Contains(r.HooksRan, event) {
@@ -119,6 +119,11 @@ func (r Revision) pendingHookEvents(operation Operation) (before, after manifest
 		return ""
 	}
 	return due("pre-"), due("post-")
+}
+
+// secretValues returns the generated and decrypted values that output has to mask.
+func (r record) secretValues() []string {
+	return slices.Concat(r.Generated.Secrets(), r.Inputs.Secrets)
 }
 
 // current returns the newest revision, or the zero Revision if there is none.
@@ -145,7 +150,7 @@ func (r record) newestStored() (Revision, bool) {
 	return r.findNewest(func(revision Revision) bool { return revision.Stored })
 }
 
-// helm returns the Helm by whose rules the current revision was rendered.
+// helm returns the version of Helm whose rules rendered the current revision.
 func (r record) helm() render.Helm {
 	return cmp.Or(r.current().Helm, render.Helm3)
 }
@@ -156,16 +161,19 @@ func (r record) withCurrent(revision Revision) record {
 	return r
 }
 
-// withProposedRevision makes a revision the current one, unless the current one asks for the same objects. If that one is
-// unfinished it is resumed.
+// withProposedRevision returns the record with revision appended as the current one. If the current revision already
+// has the same objects, no revision is added, and the current one is resumed if it is unfinished.
 func (r record) withProposedRevision(revision Revision) record {
 	current := r.current()
 	if r.hasRevision() && current.Digest == revision.Digest {
-		current.Ignore, current.Helm = revision.Ignore, revision.Helm
+		current.Ignore = revision.Ignore
+		current.Helm = revision.Helm
 		current.Chart, current.AppVersion = revision.Chart, revision.AppVersion
 		if current.State == Deleting {
-			// What is left may be in use, and is not for install hooks to set up again. A later delete starts afresh.
-			current.Operation, current.HooksRan = revision.Operation, nil
+			// The delete was interrupted. The remaining objects may be in use, so install hooks must not set them up
+			// again. A later delete runs all its hooks again.
+			current.Operation = revision.Operation
+			current.HooksRan = nil
 		}
 		if current.State != Deployed {
 			current.State, current.Note = Pending, revision.Note
@@ -176,12 +184,13 @@ func (r record) withProposedRevision(revision Revision) record {
 		current.State, current.Note = Failed, "interrupted"
 		r = r.withCurrent(current)
 	}
-	revision.Number, revision.State = current.Number+1, Pending
+	revision.Number = current.Number + 1
+	revision.State = Pending
 	r.Revisions = append(slices.Clone(r.Revisions), revision)
 	return r
 }
 
-// withOutcome takes in what was done so far.
+// withOutcome returns the record with the inventory and the finished hooks of an execution, which may be partial.
 func (r record) withOutcome(outcome apply.Outcome) record {
 	r.Inventory = outcome.Inventory
 	if len(outcome.HooksRan) == 0 {
@@ -192,10 +201,11 @@ func (r record) withOutcome(outcome apply.Outcome) record {
 	return r.withCurrent(current)
 }
 
-// markedDeployed marks the current revision as the one that works.
+// markedDeployed returns the record with the current revision deployed, and the previously deployed one superseded.
 func (r record) markedDeployed() record {
 	current := r.current()
-	current.State, current.HooksRan = Deployed, nil
+	current.State = Deployed
+	current.HooksRan = nil
 	r = r.withCurrent(current)
 	for i, revision := range r.Revisions[:len(r.Revisions)-1] {
 		if revision.State == Deployed {
@@ -213,11 +223,13 @@ func (r record) markedFailed(cause error) record {
 	return r.withCurrent(current)
 }
 
-// withoutOldRevisions forgets the oldest revisions, but never the last that worked or one that a rollback has yet to reach.
+// withoutOldRevisions drops the oldest revisions beyond keptRevisions. It always keeps the deployed revision, and the
+// target of an unfinished rollback.
 func (r record) withoutOldRevisions() record {
-	excess, awaited := len(r.Revisions)-keptRevisions, r.unfinishedRollbackTarget()
+	excess := len(r.Revisions) - keptRevisions
+	rollbackTarget := r.unfinishedRollbackTarget()
 	r.Revisions = slices.DeleteFunc(slices.Clone(r.Revisions), func(revision Revision) bool {
-		if revision.State == Deployed || revision.Number == awaited || excess <= 0 {
+		if revision.State == Deployed || revision.Number == rollbackTarget || excess <= 0 {
 			return false
 		}
 		excess--

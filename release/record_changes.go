@@ -10,31 +10,32 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Record is the action of a change that goes only into the release's record: a chart's version, its tests, what
-// healthy means, or a hook that is stored to run at a later event.
+// Record is the action of a change that is written only to the release's record: a change of the chart's version, of
+// its tests, of the health checks, or of a hook that is stored to run at a later event.
 const Record apply.Action = "record"
 
-// recordChanges tells of such changes where no object changes, so that the apply does not seem to do nothing.
+// recordChanges lists the changes with the action [Record]. It lists them only if no object changes, so that an apply
+// which writes the record does not seem to do nothing.
 func (r *run) recordChanges(ctx context.Context, next record, desired *apply.Desired, plan *apply.Plan) []apply.Change {
 	planned := plan.Changes()
 	if !r.saved.hasRevision() || slices.ContainsFunc(planned, func(change apply.Change) bool { return change.Action != apply.RunHook }) {
 		return nil
 	}
 	var changes []apply.Change
-	was, is := r.saved.current(), next.current()
-	itself := apply.Change{ID: manifest.ID{Kind: "Release", Namespace: r.store.Namespace, Name: r.store.Name}, Action: Record}
+	before, after := r.saved.current(), next.current()
+	release := apply.Change{ID: manifest.ID{Kind: "Release", Namespace: r.store.Namespace, Name: r.store.Name}, Action: Record}
 	switch {
-	case was.chartVersion() != is.chartVersion():
-		itself.Note = fmt.Sprintf("the chart goes from %s to %s, and no object changes", was.chartVersion(), is.chartVersion())
-	case was.Digest == is.Digest && was.Tests != "" && was.Tests != testDigest(desired):
-		itself.Note = "its tests change, and no object does"
+	case before.chartVersion() != after.chartVersion():
+		release.Note = fmt.Sprintf("the chart goes from %s to %s, and no object changes", before.chartVersion(), after.chartVersion())
+	case before.Digest == after.Digest && before.Tests != "" && before.Tests != testDigest(desired):
+		release.Note = "its tests change, and no object does"
 	case !sameReadiness(next.Readiness, r.saved.Readiness):
-		itself.Note = "its healthCheckExprs or noWait change, and no object does"
+		release.Note = "its healthCheckExprs or noWait change, and no object does"
 	}
-	if itself.Note != "" {
-		changes = append(changes, itself)
+	if release.Note != "" {
+		changes = append(changes, release)
 	}
-	if was.Digest == is.Digest {
+	if before.Digest == after.Digest {
 		return changes
 	}
 	last, _ := r.lastApplied(ctx)

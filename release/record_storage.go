@@ -16,7 +16,7 @@ import (
 	"github.com/topoform/topoform/release/internal/store"
 )
 
-// SuspendedLabel is "true" on the record of a suspended release, for a watch of metadata to see.
+// SuspendedLabel is "true" on the record of a suspended release, so that a watch of metadata can see it.
 const SuspendedLabel = store.SuspendedLabel
 
 // RecordName names the Secret that holds a release's record.
@@ -24,7 +24,7 @@ func RecordName(release string) string {
 	return store.RecordName(release)
 }
 
-// savedRecord is a record as it was read.
+// savedRecord is a decoded record, together with the snapshot of the Secret that it was read from.
 type savedRecord struct {
 	record
 	store.Snapshot
@@ -62,7 +62,7 @@ func decodeRecord(data []byte) (record, error) {
 	if err != nil {
 		return record{}, err
 	}
-	// A later format may differ in anything but this.
+	// A later format may change everything except this header.
 	var header struct {
 		Format int `json:"format"`
 	}
@@ -72,7 +72,7 @@ func decodeRecord(data []byte) (record, error) {
 	if err == nil && isKnown(decoded.Format) {
 		return decoded, nil
 	}
-	if json.Unmarshal(plain, &header) == nil && !isKnown(header.Format) {
+	if headerErr := json.Unmarshal(plain, &header); headerErr == nil && !isKnown(header.Format) {
 		return record{}, fmt.Errorf("it has format %d, and this topoform reads up to format %d: upgrade topoform", header.Format, recordFormat)
 	}
 	return record{}, err
@@ -91,18 +91,18 @@ func (r record) compressWithin(size int) ([]byte, error) {
 	return data, err
 }
 
-// checkRecordSize refuses a record that fits now, and will not once its objects are written. Their UIDs and hashes do not
-// compress, and make up most of it.
+// checkRecordSize refuses a record that would no longer fit in its Secret once the objects are written. Their UIDs and
+// hashes do not compress and make up most of a record, so it fills in random ones and measures the result.
 func checkRecordSize(intent record) error {
 	const (
-		surelyFit = 2000
-		// headroom is for what a record gains with no change to the chart, such as a failure's message.
+		alwaysFits = 2000
+		// headroom is for what a record can gain with no change to the chart, such as the message of a failure.
 		headroom = 32 << 10
 	)
-	if len(intent.Inventory) <= surelyFit {
+	if len(intent.Inventory) <= alwaysFits {
 		return nil
 	}
-	hash := func() string {
+	randomHash := func() string {
 		random := make([]byte, 10)
 		_, _ = rand.Read(random)
 		return hex.EncodeToString(random)
@@ -110,15 +110,16 @@ func checkRecordSize(intent record) error {
 	outcome := intent
 	outcome.Inventory = slices.Clone(intent.Inventory)
 	for i, entry := range outcome.Inventory {
-		if entry.Hash != "" || entry.Role != apply.Applied && entry.Role != apply.Inherited {
+		willBeWritten := entry.Hash == "" && (entry.Role == apply.Applied || entry.Role == apply.Inherited)
+		if !willBeWritten {
 			continue
 		}
-		entry.UID, entry.Hash, entry.Fields = types.UID(uuid.NewString()), hash(), hash()
+		entry.UID, entry.Hash, entry.Fields = types.UID(uuid.NewString()), randomHash(), randomHash()
 		if slices.Contains([]string{"apps", "batch", "admissionregistration.k8s.io"}, entry.Group) || entry.Kind == "Pod" {
-			entry.Order, entry.Generation = hash(), int64(i)
+			entry.Order, entry.Generation = randomHash(), int64(i)
 		}
 		if entry.Kind == "Job" {
-			entry.Run = hash()
+			entry.Run = randomHash()
 		}
 		outcome.Inventory[i] = entry
 	}
@@ -126,7 +127,7 @@ func checkRecordSize(intent record) error {
 	return err
 }
 
-// recordLock is the right to write a release.
+// recordLock is a [store.Lock] that takes decoded records.
 type recordLock struct{ *store.Lock }
 
 func (l recordLock) save(ctx context.Context, r record) error {

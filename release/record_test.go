@@ -36,7 +36,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 		stored := storedFile(t, name)
 		err := errors.Join(json.Unmarshal(stored, into), json.Unmarshal(stored, &want))
 		again, _ := json.Marshal(into)
-		if err = errors.Join(err, json.Unmarshal(again, &got)); err != nil {
+		if err := errors.Join(err, json.Unmarshal(again, &got)); err != nil {
 			t.Fatal(err)
 		}
 		if diff := cmp.Diff(want, got); diff != "" {

@@ -20,7 +20,7 @@ type renderer struct {
 	*run
 	prepared *Prepared
 	lookups  *lookupCache
-	// caches decode once what the renders have in common. crds/ alone can take longer than all the rest.
+	// caches let the renders decode their common documents only once. crds/ alone can take longer than everything else.
 	caches *parallel.Once[render.Helm, *render.Cache]
 }
 
@@ -28,16 +28,16 @@ func (r *run) newRenderer(prepared *Prepared) renderer {
 	return renderer{run: r, prepared: prepared, lookups: r.newLookupCache(), caches: &parallel.Once[render.Helm, *render.Cache]{}}
 }
 
-// rendering is one render, with what it was given.
+// rendering is the result of one render, together with the environment that it was given.
 type rendering struct {
 	env     render.Environment
 	output  *render.Output
 	desired *apply.Desired
-	// skipped lists the objects of crds/ that the spec leaves out.
+	// skipped lists the objects of crds/ that are left out because of [Spec.SkipCRDs].
 	skipped []manifest.ID
 }
 
-// environment returns what templates see of the cluster, but for the revision and the generated values.
+// environment returns what templates see of the cluster. The caller adds the revision and the generated values.
 func (r renderer) environment(facts *topology.Facts) render.Environment {
 	spec := r.prepared.Spec
 	env := render.Environment{
@@ -45,8 +45,10 @@ func (r renderer) environment(facts *topology.Facts) render.Environment {
 		Lookup: r.lookups.lookup, Read: r.lookups.read, Now: r.started,
 		LiveValues: render.Upgrading, Regenerate: spec.Regenerate,
 	}
-	// With no record, the objects may be there all the same: it may have been lost.
-	if spec.Adopt && !r.saved.Installed || !r.saved.hasRevision() && r.saved.Generated.IsZero() {
+	// If there is no record, it may have been lost while the objects are still running, so their live values are
+	// adopted.
+	mayHaveLostRecord := !r.saved.hasRevision() && r.saved.Generated.IsZero()
+	if mayHaveLostRecord || spec.Adopt && !r.saved.Installed {
 		env.LiveValues = render.Adopting
 	}
 	env.ChecksumKey = r.saved.ChecksumKey
@@ -90,8 +92,8 @@ func (r rendering) details() *revisionDetails {
 	return &revisionDetails{Values: r.output.UserValues, Notes: r.output.Notes, Secrets: r.output.Secrets}
 }
 
-// environmentForRerender returns the environment for another render, which keeps what this one has drawn. One that regenerates
-// must start afresh, or its lookups would bring the old value back.
+// environmentForRerender returns the environment for another render that keeps the values which this render has
+// generated. A render with Regenerate must not keep them, or its lookups would bring the old value back.
 func (r rendering) environmentForRerender() render.Environment {
 	env := r.env
 	if len(env.Regenerate) == 0 {
@@ -100,8 +102,9 @@ func (r rendering) environmentForRerender() render.Environment {
 	return env
 }
 
-// renderRevision renders the chart as of the current revision, and only if that gives something else, as
-// of the next. So the revision and the time never cause a change by themselves.
+// renderRevision first renders the chart with the current revision's number and time. Only if that gives other objects
+// does it render with those of the next revision. So a chart that prints .Release.Revision or the time does not change
+// on every apply.
 func (r renderer) renderRevision(ctx context.Context, env render.Environment, from record) (rendering, error) {
 	current := from.current()
 	next := render.ReleaseInfo{Revision: current.Number + 1, Upgrade: from.Installed, Time: r.started.Truncate(time.Second)}
@@ -117,7 +120,7 @@ func (r renderer) renderRevision(ctx context.Context, env render.Environment, fr
 	case asBefore.output.UsesRelease:
 		return r.render(ctx, asBefore.environmentForRerender(), next)
 	default:
-		asBefore.env.Release = next // It would render the same.
+		asBefore.env.Release = next // The chart reads neither the revision nor the time.
 		return asBefore, nil
 	}
 }

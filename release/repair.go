@@ -7,8 +7,6 @@ import (
 	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/cluster"
 	"github.com/topoform/topoform/internal/kube/mask"
@@ -16,37 +14,37 @@ import (
 	"github.com/topoform/topoform/release/internal/store"
 )
 
-// Repairer puts single objects of a release back as its current revision has them. It needs no chart, and a repair
-// costs the same in a release of any size. The same rules as in an apply decide what is left to others.
+// Repairer restores single objects of a release to what its current revision has. It needs no chart, and a repair costs
+// the same in a release of any size. Which fields are left to other field managers is decided as in an apply.
 //
-// It repairs only a release that its [Runner]'s operator has applied. Nobody else writes to that unless it is
-// suspended, so a repair takes no lock. A Repairer is for one goroutine.
+// It repairs only a release that its [Runner]'s operator has applied. Nobody else writes to such a release unless it is
+// suspended, so most repairs take no lock. A Repairer is not safe for concurrent use.
 type Repairer struct {
 	runner   *Runner
 	store    store.Store
 	saved    savedRecord
 	revision revisionIndex
-	// unsaved holds the entries that are ahead of the stored record.
+	// unsaved holds the inventory entries that repairs have changed since the record was last stored.
 	unsaved map[manifest.ID]apply.Entry
 }
 
-// Repair is what a [Repairer] has done.
+// Repair is the result of [Repairer.Repair].
 type Repair struct {
 	Changes []apply.Change
-	// Entries are those of the inventory that it has looked at, as they are now.
+	// Entries are the inventory entries of the objects that were examined, as they are now.
 	Entries apply.Inventory
-	// NeedApply lists the objects that it has left: the revision never reached them, or the chart reads them with lookup,
-	// so that only a render can tell what their change means.
+	// NeedApply lists the objects that only a full apply can repair. Either the revision never got to write them, or
+	// the chart reads them with lookup, so that only a render can tell what their change means.
 	NeedApply []manifest.ID
 }
 
-// Repairer returns one for a release. It sends no request.
+// Repairer returns a Repairer for a release. It sends no request.
 func (r *Runner) Repairer(namespace, name string) *Repairer {
 	return &Repairer{runner: r, store: r.store(namespace, name), unsaved: map[manifest.ID]apply.Entry{}}
 }
 
-// Read catches up with the release's record, and returns what that says. Health and drift are not filled in. The
-// inventory is the Repairer's own, whose entries change with each repair.
+// Read reads the release's record if it has changed, and returns what it says. Health and drift are not filled in. The
+// inventory is not a copy, so its entries change with each repair.
 func (p *Repairer) Read(ctx context.Context) (*Status, apply.Readiness, error) {
 	if err := p.refresh(ctx); err != nil {
 		return nil, apply.Readiness{}, err
@@ -54,6 +52,7 @@ func (p *Repairer) Read(ctx context.Context) (*Status, apply.Readiness, error) {
 	return &Status{Summary: p.saved.summary(p.store.Namespace, p.store.Name), Inventory: p.saved.Inventory}, p.saved.Readiness, nil
 }
 
+// refresh reads the record and its current revision again, if they have changed.
 func (p *Repairer) refresh(ctx context.Context) error {
 	unchanged, err := p.store.Unchanged(ctx, p.saved.Snapshot)
 	if err != nil {
@@ -68,18 +67,19 @@ func (p *Repairer) refresh(ctx context.Context) error {
 	if p.revision.isOf(current) {
 		return nil
 	}
-	var stored storedRevision
-	if current.Stored {
-		stored, err = p.newRun(nil).getRevision(ctx, current.Number)
+	p.revision = revisionIndex{}
+	if !current.Stored {
+		return nil
 	}
-	if err != nil || !current.Stored {
-		p.revision = revisionIndex{}
+	stored, err := p.newRun(nil).getRevision(ctx, current.Number)
+	if err != nil {
 		return cluster.IgnoreNotFound(err)
 	}
 	p.revision, err = newRevisionIndex(current, stored)
 	return err
 }
 
+// readRecord reads the record, and puts the unsaved entries back into it unless an apply has changed their objects since.
 func (p *Repairer) readRecord(ctx context.Context) error {
 	snapshot, err := p.store.ReadUnlocked(ctx, func(holder string) {
 		p.runner.report(p.store.Name, apply.Event{Message: "waiting for the run by " + holder, Waiting: true})
@@ -102,7 +102,7 @@ func (p *Repairer) readRecord(ctx context.Context) error {
 	return nil
 }
 
-// findEntry returns nil for an object that is not in the inventory, which is sorted.
+// findEntry returns a pointer into the sorted inventory, or nil if the object is not in it.
 func (p *Repairer) findEntry(id manifest.ID) *apply.Entry {
 	i, found := slices.BinarySearchFunc(p.saved.Inventory, id, func(entry apply.Entry, id manifest.ID) int { return entry.Compare(id) })
 	if !found {
@@ -115,8 +115,8 @@ func (p *Repairer) newRun(api *cluster.API) *run {
 	return &run{Runner: p.runner, store: p.store, saved: p.saved, api: api, secrets: &mask.Vault{}, started: time.Now()}
 }
 
-// Repair looks at these objects, and writes those that have drifted. Of the spec it takes only what the user has
-// allowed, such as Recreate, and the timeout. It leaves the record to [Repairer.Save].
+// Repair examines these objects, and writes those that have drifted. From the spec it uses only the timeout and what
+// the user has allowed, such as Recreate. Call [Repairer.Save] to store the resulting changes to the record.
 func (p *Repairer) Repair(ctx context.Context, api *cluster.API, spec Spec, ids []manifest.ID) (Repair, error) {
 	ctx, cancel := withTimeout(ctx, spec.Deadline())
 	defer cancel()
@@ -138,10 +138,10 @@ func (p *Repairer) repair(ctx context.Context, api *cluster.API, spec Spec, ids 
 	r := p.newRun(api)
 	r.applier = r.newApplier(p.saved.Readiness)
 	r.applier.Masker = revisionMasker{r.secrets, sync.OnceFunc(func() {
-		r.secrets.LearnValues(slices.Concat(p.saved.Generated.Secrets(), p.saved.Inputs.Secrets)...)
+		r.secrets.LearnValues(p.saved.secretValues()...)
 		ctx, cancel := withTimeout(context.WithoutCancel(ctx), maskingTimeout)
 		defer cancel()
-		_, _ = r.getRevision(ctx, p.revision.number) // Without it, the objects at hand are still masked.
+		_, _ = r.getRevision(ctx, p.revision.number) // If this fails, the objects being repaired are still masked.
 	})}
 	scope, err := p.findScope(ctx, r, ids)
 	repair := Repair{NeedApply: scope.needApply}
@@ -154,8 +154,9 @@ func (p *Repairer) repair(ctx context.Context, api *cluster.API, spec Spec, ids 
 	}
 
 	var outcome apply.Outcome
-	// A crash between a deletion and its successor, or among a membership's steps, must leave a trace.
-	if mustLock || slices.ContainsFunc(plan.Changes(), func(c apply.Change) bool { return c.Action != apply.Create && c.Action != apply.Update }) {
+	// A replacement or a change of membership must be recorded under the lock, so that it is resumed after a crash.
+	takesSeveralSteps := slices.ContainsFunc(plan.Changes(), func(c apply.Change) bool { return c.Action != apply.Create && c.Action != apply.Update })
+	if mustLock || takesSeveralSteps {
 		outcome, err = p.executeLocked(ctx, r, plan)
 	} else {
 		outcome, err = r.applier.Execute(ctx, plan, apply.Execution{ReadOnly: true})
@@ -163,83 +164,6 @@ func (p *Repairer) repair(ctx context.Context, api *cluster.API, spec Spec, ids 
 	}
 	repair.Changes, repair.Entries = outcome.Changes, outcome.Inventory
 	return repair, err
-}
-
-// repairScope is the part of a release that one repair plans.
-type repairScope struct {
-	entries apply.Inventory
-	survey  *apply.Survey
-	// contextOnly are planned only because the rules for another object depend on them.
-	contextOnly []manifest.ID
-	needApply   []manifest.ID
-}
-
-func (p *Repairer) findScope(ctx context.Context, r *run, ids []manifest.ID) (scope repairScope, err error) {
-	included := map[manifest.ID]bool{}
-	include := func(ids ...manifest.ID) (added []manifest.ID) {
-		for _, id := range ids {
-			if !included[id] && p.isRepairable(id) {
-				included[id], scope.entries, added = true, append(scope.entries, *p.findEntry(id)), append(added, id)
-			}
-		}
-		return added
-	}
-	lookedUp := r.lookedUpIDs(p.saved.Inputs.Lookups)
-	for _, id := range ids {
-		repairable := p.isRepairable(id) && !slices.ContainsFunc(p.revision.autoscalersOf(id), func(id manifest.ID) bool { return !p.isRepairable(id) })
-		if repairable && isLookedUp(id, lookedUp) {
-			// A password that was changed by hand may be in use. One that was lost can only be put back.
-			if repairable, err = p.isAbsent(ctx, r, id); err != nil {
-				return scope, err
-			}
-		}
-		if repairable {
-			include(id)
-		} else {
-			scope.needApply = append(scope.needApply, id)
-		}
-	}
-	for _, entry := range scope.entries {
-		// The news of an object that went with its Namespace or CRD may come before theirs.
-		if foundations := p.revision.prerequisitesOf(entry.ID); len(foundations) > 0 {
-			absent, err := p.isAbsent(ctx, r, entry.ID)
-			if err != nil {
-				return scope, err
-			} else if absent {
-				include(foundations...)
-			}
-		}
-	}
-	for _, entry := range scope.entries {
-		scope.contextOnly = append(scope.contextOnly, include(p.revision.autoscalersOf(entry.ID)...)...)
-	}
-	r.applier.Previous = scope.entries
-	scope.survey, err = r.applier.Survey(ctx, scope.entries)
-	return scope, err
-}
-
-// isRepairable reports whether the current revision has the object, and has got to write it.
-func (p *Repairer) isRepairable(id manifest.ID) bool {
-	entry := p.findEntry(id)
-	return p.saved.Operator == p.runner.Operator && p.saved.current().State != Deleting &&
-		entry != nil && entry.Role == apply.Applied && entry.Hash != "" && p.revision.documents[id].Object != nil
-}
-
-// isLookedUp takes an empty name or namespace, as a lookup of a list has, for any.
-func isLookedUp(id manifest.ID, lookedUp []manifest.ID) bool {
-	return slices.ContainsFunc(lookedUp, func(asked manifest.ID) bool {
-		isList := asked.Name == "" && asked.GroupKind() == id.GroupKind() && (asked.Namespace == "" || asked.Namespace == id.Namespace)
-		return isList || asked == id
-	})
-}
-
-func (p *Repairer) isAbsent(ctx context.Context, r *run, id manifest.ID) (bool, error) {
-	resource, served := r.api.Resource(id.GroupKind().WithVersion(""))
-	if !served {
-		return true, nil
-	}
-	live, err := r.Cluster.Metadata.Resource(resource.GroupVersionResource).Namespace(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
-	return err != nil || live.DeletionTimestamp != nil, cluster.IgnoreNotFound(err)
 }
 
 func (p *Repairer) plan(ctx context.Context, r *run, spec Spec, scope repairScope) (*apply.Plan, error) {
@@ -261,9 +185,11 @@ func (p *Repairer) plan(ctx context.Context, r *run, spec Spec, scope repairScop
 	}
 	spec.NoHooks = true
 	options := r.planOptions(p.saved.record, spec)
-	options.Rollback, options.Leave = current.Operation == Rollback, scope.contextOnly
+	options.Rollback = current.Operation == Rollback
+	options.Leave = scope.contextOnly
 	options.LastApplied = func(context.Context) (*apply.Desired, error) { return desired, nil }
-	if options.AsUpgrade, err = r.desireContent(upgraded); err != nil {
+	options.AsUpgrade, err = r.desireContent(upgraded)
+	if err != nil {
 		return nil, err
 	}
 	return r.applier.Plan(ctx, desired, scope.survey, options)
@@ -278,7 +204,7 @@ func (r *run) desireContent(c revisionContent) (*apply.Desired, error) {
 }
 
 func (p *Repairer) executeLocked(ctx context.Context, r *run, plan *apply.Plan) (apply.Outcome, error) {
-	with := func(entries apply.Inventory) record {
+	recordWith := func(entries apply.Inventory) record {
 		next := p.saved.record
 		next.Inventory = slices.Clone(next.Inventory)
 		for i, was := range next.Inventory {
@@ -288,30 +214,37 @@ func (p *Repairer) executeLocked(ctx context.Context, r *run, plan *apply.Plan) 
 		}
 		return next
 	}
-	ctx, lock, err := r.acquireLock(ctx, with(plan.Inventory()))
+	ctx, lock, err := r.acquireLock(ctx, recordWith(plan.Inventory()))
 	if err != nil {
 		return apply.Outcome{}, err
 	}
 	outcome, err := r.applier.Execute(ctx, plan, apply.Execution{
-		Checkpoint: func(ctx context.Context, outcome apply.Outcome) error { return lock.save(ctx, with(outcome.Inventory)) },
+		Checkpoint: func(ctx context.Context, outcome apply.Outcome) error {
+			return lock.save(ctx, recordWith(outcome.Inventory))
+		},
 	})
 	clear(p.unsaved)
-	return outcome, lock.finishRun(ctx, with(outcome.Inventory), err)
+	return outcome, lock.finishRun(ctx, recordWith(outcome.Inventory), err)
 }
 
 func (p *Repairer) updateEntries(entries apply.Inventory) {
 	for _, entry := range entries {
 		stored := p.findEntry(entry.ID)
-		// A new generation alone costs the next apply one read, which is less than a write of the record.
+		// A new generation alone is not worth saving: it costs the next apply one read, which is less than a write of
+		// the record.
 		stored.Generation = entry.Generation
-		if _, unsaved := p.unsaved[entry.ID]; unsaved || !(apply.Inventory{*stored}).Equal(apply.Inventory{entry}) {
-			*stored, p.unsaved[entry.ID] = entry, entry
+		_, unsaved := p.unsaved[entry.ID]
+		changed := !apply.Inventory{*stored}.Equal(apply.Inventory{entry})
+		if unsaved || changed {
+			*stored = entry
+			p.unsaved[entry.ID] = entry
 		}
 	}
 }
 
-// Save stores what repairs have changed in the inventory, such as the UID of an object that was made anew. That takes
-// time in a large release, so a caller lets several repairs gather. What a crash loses, the next apply finds again.
+// Save stores what repairs have changed in the inventory, such as the UID of a recreated object. That takes time in a
+// large release, so a caller should save once after several repairs. If a crash loses unsaved changes, the next apply
+// finds them again.
 func (p *Repairer) Save(ctx context.Context) error {
 	for len(p.unsaved) > 0 {
 		encoded, err := p.saved.encode()
@@ -332,10 +265,11 @@ func (p *Repairer) Save(ctx context.Context) error {
 	return nil
 }
 
-// maskingTimeout bounds the read of a revision for the error of a repair, whose own time may have run out.
+// maskingTimeout bounds the read of a revision to mask a repair's error. The repair's own time may have run out by
+// then.
 const maskingTimeout = 15 * time.Second
 
-// revisionMasker reads the revision's other Secrets only once there is something to mask.
+// revisionMasker is a masker that reads the revision's other Secrets only when there is something to mask.
 type revisionMasker struct {
 	*mask.Vault
 

@@ -11,14 +11,14 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// revisionIndex is a revision's objects, by what a repair looks for. They stay encoded, which takes a tenth of the memory.
+// revisionIndex holds a revision's objects, indexed for repairs. They stay encoded, which takes a tenth of the memory.
 type revisionIndex struct {
-	// number and digest are the revision's.
+	// number and digest identify the revision.
 	number int
 	digest string
 
 	documents map[manifest.ID]apply.Document
-	// autoscalers are listed under the namespace and name of their target, and definitions under the kind that they define.
+	// autoscalers is keyed by the namespace and name of the target. definitions maps a kind to its CRD.
 	autoscalers map[manifest.ID][]manifest.ID
 	definitions map[schema.GroupKind]manifest.ID
 }
@@ -53,12 +53,12 @@ func (b revisionIndex) isOf(revision Revision) bool {
 	return b.number == revision.Number && b.digest == revision.Digest
 }
 
-// autoscalersOf lists the revision's objects that may decide on the replicas of this one.
+// autoscalersOf lists the revision's autoscalers that may control the replicas of an object.
 func (b revisionIndex) autoscalersOf(id manifest.ID) []manifest.ID {
 	return b.autoscalers[manifest.ID{Namespace: id.Namespace, Name: id.Name}]
 }
 
-// prerequisitesOf lists the revision's Namespace and CRD without which this object cannot exist.
+// prerequisitesOf lists the Namespace and the CRD that an object needs, if they are part of the revision.
 func (b revisionIndex) prerequisitesOf(id manifest.ID) []manifest.ID {
 	return slices.DeleteFunc([]manifest.ID{{Kind: "Namespace", Name: id.Namespace}, b.definitions[id.GroupKind()]}, func(id manifest.ID) bool {
 		return b.documents[id].Object == nil

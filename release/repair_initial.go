@@ -11,10 +11,11 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// initialFields is how an install's objects differ from what an upgrade would render. Such fields are only initial
-// values, which a repair must not take back, and a repair has no chart to ask.
+// initialFields records how the objects of an install differ from what an upgrade would render. A field that a chart
+// sets only on install is an initial value, which others may change and a repair must not restore. A repair does not
+// render the chart, so it needs this record to know those fields.
 type initialFields struct {
-	// Digest is that of the install's revision.
+	// Digest identifies the revision of the install.
 	Digest  string         `json:"digest"`
 	Objects []initialPatch `json:"objects,omitempty"`
 }
@@ -26,7 +27,8 @@ type initialPatch struct {
 	Patch json.RawMessage `json:"patch"`
 }
 
-// updatedFor returns the initial fields of install, or i where they are known already or there is no upgrade to compare.
+// updatedFor returns the initial fields of install. It returns i if that already describes install, or if upgrade is
+// nil.
 func (i initialFields) updatedFor(install, upgrade *apply.Desired) initialFields {
 	if upgrade == nil || i.Digest == install.Digest() {
 		return i
@@ -46,7 +48,8 @@ func (i initialFields) updatedFor(install, upgrade *apply.Desired) initialFields
 	return noted
 }
 
-// upgradedObject returns an encoded object of the revision as an upgrade would render it, or nil if that is no different.
+// upgradedObject returns an encoded object of the revision as an upgrade would render it, or nil if there is no
+// difference.
 func (i initialFields) upgradedObject(revision Revision, id manifest.ID, object []byte) ([]byte, error) {
 	found := slices.IndexFunc(i.Objects, func(patch initialPatch) bool { return patch.ID == id })
 	if found < 0 || i.Digest != revision.Digest || revision.Release.Upgrade {

@@ -12,16 +12,17 @@ type Result struct {
 	Name      string `json:"name"`
 	Namespace string `json:"namespace"`
 	Revision  int    `json:"revision,omitempty"`
-	// State is the revision's.
+	// State is the state of that revision.
 	State State `json:"state"`
-	// Upgraded is set where a revision was rolled out, and not merely kept or repaired.
+	// Upgraded is set if a revision was rolled out. It is not set if the release was unchanged or only repaired.
 	Upgraded bool           `json:"upgraded"`
 	Changes  []apply.Change `json:"changes"`
-	// Notes is the chart's NOTES.txt, after a change. Secret values in it are masked.
+	// Notes is the chart's NOTES.txt, with secret values masked. It is set only if a revision was rolled out.
 	Notes string `json:"notes,omitempty"`
 
 	Inventory apply.Inventory `json:"-"`
-	// RetryAt is when applying the same inputs would next do something, or zero.
+	// RetryAt is when applying the same inputs would next change something, such as a certificate. It is zero for
+	// never.
 	RetryAt time.Time `json:"-"`
 }
 
@@ -40,7 +41,7 @@ func (r *run) newResult(from record, changes []apply.Change) *Result {
 	return result
 }
 
-// maskNote spares a run with no notes the cost of indexing its secrets.
+// maskNote masks the secrets in a note. It returns early for an empty note, because building the masker takes time.
 func (r *run) maskNote(note string) string {
 	if note == "" {
 		return ""

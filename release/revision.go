@@ -17,17 +17,17 @@ import (
 	"github.com/topoform/topoform/render"
 )
 
-// revisionContent is what a rollback needs of a revision: its objects, with no chart.
+// revisionContent is the stored form of a revision. It has everything that a rollback needs, so no chart is required.
 type revisionContent struct {
 	Format    int              `json:"format"`
 	Documents []apply.Document `json:"documents"`
-	// Generated tells which of the objects' values were drawn.
+	// Generated says which values in the objects were generated.
 	Generated render.Generated `json:"generated,omitzero"`
-	// Details is nil for a revision of Helm's, or of a topoform that stored none.
+	// Details is nil for a revision that Helm made, or that an older topoform stored.
 	Details *revisionDetails `json:"details,omitempty"`
 }
 
-// revisionDetails is what a revision was made from, and what it told the user.
+// revisionDetails are the user's values from which a revision was rendered, and the notes that it printed.
 type revisionDetails struct {
 	Values map[string]any `json:"values"`
 	Notes  string         `json:"notes,omitempty"`
@@ -35,7 +35,7 @@ type revisionDetails struct {
 	Secrets []string `json:"secrets,omitempty"`
 }
 
-// digest leaves out the notes, which may follow what a template looks up. It is "" for nil.
+// digest hashes the values. It leaves out the notes, which may change with what a template looks up. It is "" for nil.
 func (d *revisionDetails) digest() string {
 	if d == nil {
 		return ""
@@ -50,7 +50,8 @@ func (d *revisionDetails) secrets() []string {
 	return d.Secrets
 }
 
-// encode writes JSON one document at a time. To hold it whole would take four times its size, at a run's peak.
+// encode writes the JSON one document at a time. Encoding it all at once would take four times its size in memory, just
+// when a run uses the most.
 func (c revisionContent) encode(w io.Writer) error {
 	encoder := json.NewEncoder(w)
 	fmt.Fprintf(w, `{"format":%d,"documents":[`, c.Format)
@@ -71,7 +72,7 @@ func (c revisionContent) encode(w io.Writer) error {
 	return encoder.Encode(c.Generated)
 }
 
-// storedRevision is content, decoded.
+// storedRevision is a [revisionContent] with its objects decoded.
 type storedRevision struct {
 	objects, crds []*manifest.Object
 	generated     render.Generated
@@ -102,7 +103,7 @@ func (r *run) putRevision(ctx context.Context, number int, c revisionContent) er
 	return r.store.PutRevision(ctx, number, data)
 }
 
-// getRevision masks the revision's secrets from now on.
+// getRevision reads a stored revision, and adds its secret values to those that the run masks.
 func (r *run) getRevision(ctx context.Context, number int) (storedRevision, error) {
 	stored, err := r.readRevision(ctx, number)
 	if err != nil {
@@ -118,7 +119,8 @@ func (r *run) readRevision(ctx context.Context, number int) (storedRevision, err
 	if err != nil {
 		return storedRevision{}, err
 	}
-	if data, err = decompress(data); err != nil {
+	data, err = decompress(data)
+	if err != nil {
 		return storedRevision{}, err
 	}
 	var c revisionContent
@@ -153,9 +155,11 @@ func (r *run) lastApplied(ctx context.Context) (*apply.Desired, error) {
 	return r.applier.Desire(served, stored.crds)
 }
 
-// revertUnwritten takes the earlier form of each object that a failed revision did not get to write.
+// revertUnwritten returns the objects of a failed revision, with the earlier revision's version of each object that the
+// failed one did not get to write.
 func (r *run) revertUnwritten(failed, earlier []*manifest.Object) []*manifest.Object {
-	objects, before := byID(slices.DeleteFunc(failed, (*manifest.Object).IsHook)), byID(slices.DeleteFunc(earlier, (*manifest.Object).IsHook))
+	objects := byID(slices.DeleteFunc(failed, (*manifest.Object).IsHook))
+	before := byID(slices.DeleteFunc(earlier, (*manifest.Object).IsHook))
 	for _, entry := range r.saved.Inventory {
 		if entry.Role == apply.Applied && entry.Hash == "" && before[entry.ID] != nil {
 			objects[entry.ID] = before[entry.ID]

@@ -11,9 +11,9 @@ import (
 	"github.com/topoform/topoform/render/fit"
 )
 
-// Rollback applies an earlier revision's objects as a new revision, through the same plan and guards as
-// Apply. It needs no chart. Number 0 is the last revision that worked before the current one, or the
-// one that an unfinished rollback was going back to.
+// Rollback applies an earlier revision's objects as a new revision, with the same planning and guards as Apply. It
+// needs no chart. If number is 0, the target is that of an unfinished rollback, or else the last revision that
+// succeeded before the current one.
 func (r *Runner) Rollback(ctx context.Context, namespace, name string, number int, policy Policy) (*Result, error) {
 	spec := policy.spec()
 	return r.runAsWriter(ctx, namespace, name, spec.Deadline(), func(ctx context.Context, run *run) (*Result, error) {
@@ -53,8 +53,8 @@ func (r *run) rollbackTarget(number int) (Revision, error) {
 	return r.findStoredRevision(number)
 }
 
-// unfinishedRollbackTarget returns the revision that a killed or failed rollback was going back to, or 0. The last one
-// that worked before that rollback is the very one that the user wanted to leave.
+// unfinishedRollbackTarget returns the target of a rollback that failed or was killed, or 0. A retry must use it,
+// because the last successful revision is then the very one that the user wanted to leave.
 func (r record) unfinishedRollbackTarget() int {
 	if current := r.current(); !current.succeeded() {
 		return current.BackTo
@@ -94,7 +94,7 @@ func (r *run) proposeRollback(ctx context.Context, target Revision, spec Spec, p
 	for _, warning := range restored.Warnings {
 		r.warn(warning)
 	}
-	// Today's generated values may have changed a Secret that pods follow.
+	// The current generated values may have changed a Secret whose checksum is in a pod template.
 	objects := fit.Rechecksum(restored.Objects, fit.Cluster{Namespace: r.store.Namespace, ChecksumKey: r.saved.ChecksumKey})
 	desired, err := r.applier.Desire(objects, stored.crds)
 	if err != nil {
@@ -107,9 +107,12 @@ func (r *run) proposeRollback(ctx context.Context, target Revision, spec Spec, p
 		Release: target.Release, Helm: target.Helm, Ignore: target.Ignore,
 	})
 	next.Format, next.Generated = recordFormat, restored.Generated
-	next.Inputs.Digest, next.Inputs.Warnings = "", nil
+	next.Inputs.Digest = "" // These objects are not what the last render gave, so the next apply has to render.
+	next.Inputs.Warnings = nil
 	options := r.planOptions(next, spec)
-	options.Rollback, options.Preview, options.LookedUp = true, preview, r.lookedUpIDs(r.saved.Inputs.Lookups)
+	options.Rollback = true
+	options.Preview = preview
+	options.LookedUp = r.lookedUpIDs(r.saved.Inputs.Lookups)
 	plan, survey, err := r.surveyAndPlan(ctx, desired, options)
 	if err != nil {
 		return proposal{}, err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,10 +21,10 @@ type Runner struct {
 	Cluster *cluster.Client
 	// Resizers change the membership of the StatefulSets that name them. builtin:etcd needs those of package etcd.
 	Resizers map[string]apply.Resizer
-	// Report, if set, receives progress. It is called from many goroutines.
+	// Report, if set, receives progress events. It is called from many goroutines.
 	Report func(release string, event apply.Event)
-	// Operator is namespace/name of the Lease under which an operator calls. While that Lease is held,
-	// others may write to its releases only once they are suspended.
+	// Operator is set when an operator is the caller, to the namespace/name of its Lease. While that Lease is held,
+	// others may write to the operator's releases only after suspending them.
 	Operator string
 	// CacheDir, if set, is a local directory in which Apply and Diff remember the inputs that they have found to change
 	// nothing, so that the next run need not render. It holds only empty files, and may be deleted at any time.
@@ -36,7 +35,7 @@ type Runner struct {
 	lockExpiry time.Duration
 }
 
-// run is what one pass over one release starts from. The steps of the pass read it, and return their results.
+// run is the state that one command on one release starts from. Its steps read it, and return their results.
 type run struct {
 	*Runner
 	store   store.Store
@@ -45,47 +44,51 @@ type run struct {
 	applier *apply.Applier
 	secrets *mask.Vault
 	started time.Time
-	// mustLock is set where the pass before found nothing to change, and then met something after all.
+	// mustLock is set on a retry, if the previous attempt took no lock and then found that it had to write after all.
 	mustLock bool
 }
 
-// startRun reads the cluster's API and the release's record together. A writer waits for any other.
-func (r *Runner) startRun(ctx context.Context, namespace, name string, writer bool) (*run, error) {
-	opened := &run{Runner: r, store: r.store(namespace, name), secrets: &mask.Vault{}, started: time.Now()}
+// startRun discovers the cluster's APIs and reads the release's record, concurrently. A run that may write first waits
+// until no other run holds the release's lock.
+func (r *Runner) startRun(ctx context.Context, namespace, name string, mayWrite bool) (*run, error) {
+	run := &run{Runner: r, store: r.store(namespace, name), secrets: &mask.Vault{}, started: time.Now()}
 	if r.now != nil {
-		opened.started = r.now()
+		run.started = r.now()
 	}
-	var waited bool
-	var snapshot store.Snapshot
+	var (
+		snapshot store.Snapshot
+		waited   bool
+	)
 	group, groupCtx := parallel.WithContext(ctx)
 	group.Go(func() (err error) {
-		opened.api, err = r.Cluster.Discover(groupCtx)
+		run.api, err = r.Cluster.Discover(groupCtx)
 		return err
 	})
 	group.Go(func() (err error) {
-		if !writer {
-			snapshot, err = opened.store.Read(groupCtx)
+		if !mayWrite {
+			snapshot, err = run.store.Read(groupCtx)
 			return err
 		}
-		snapshot, err = opened.store.ReadUnlocked(groupCtx, func(holder string) {
+		snapshot, err = run.store.ReadUnlocked(groupCtx, func(holder string) {
 			waited = true
 			r.report(name, apply.Event{Message: "waiting for the run by " + holder})
 		})
 		return err
 	})
 	err := group.Wait()
-	if err == nil && waited { // The other run may have brought CRDs.
-		opened.api, err = r.Cluster.Discover(ctx)
-	}
-	if err == nil {
-		opened.saved, err = decodeSnapshot(snapshot)
+	if err == nil && waited { // The other run may have installed CRDs.
+		run.api, err = r.Cluster.Discover(ctx)
 	}
 	if err != nil {
 		return nil, err
 	}
-	opened.secrets.LearnValues(slices.Concat(opened.saved.Generated.Secrets(), opened.saved.Inputs.Secrets)...)
-	opened.applier = opened.newApplier(opened.saved.Readiness)
-	return opened, nil
+	run.saved, err = decodeSnapshot(snapshot)
+	if err != nil {
+		return nil, err
+	}
+	run.secrets.LearnValues(run.saved.secretValues()...)
+	run.applier = run.newApplier(run.saved.Readiness)
+	return run, nil
 }
 
 func (r *run) newApplier(readiness apply.Readiness) *apply.Applier {
@@ -96,26 +99,28 @@ func (r *run) newApplier(readiness apply.Readiness) *apply.Applier {
 	}
 }
 
-// withReadiness returns the run with another meaning of healthy than the record's.
+// withReadiness returns a copy of the run that judges health by readiness, and not by what the record has.
 func (r *run) withReadiness(readiness apply.Readiness) *run {
 	changed := *r
 	changed.applier = r.newApplier(readiness)
 	return &changed
 }
 
-// runAsWriter runs one attempt at changing a release, and another whenever what it was planned from turns out to be stale.
+// runAsWriter starts a run that may write, and calls attempt. It starts over if the record or a live object turns out
+// to have changed since the attempt made its plan.
 func (r *Runner) runAsWriter(ctx context.Context, namespace, name string, timeout time.Duration,
 	attempt func(context.Context, *run) (*Result, error),
 ) (*Result, error) {
 	ctx, cancel := withTimeout(ctx, timeout)
 	defer cancel()
-	for mustLock := false; ; {
-		opened, err := r.startRun(ctx, namespace, name, true)
+	mustLock := false
+	for {
+		run, err := r.startRun(ctx, namespace, name, true)
 		if err != nil {
 			return nil, err
 		}
-		opened.mustLock = mustLock
-		result, err := attempt(ctx, opened)
+		run.mustLock = mustLock
+		result, err := attempt(ctx, run)
 		outdated := errors.Is(err, apply.ErrPlanOutdated)
 		if !outdated && !errors.Is(err, store.ErrConflict) {
 			return result, err
@@ -124,7 +129,7 @@ func (r *Runner) runAsWriter(ctx context.Context, namespace, name string, timeou
 	}
 }
 
-// withOperator notes in the record who runs the release now.
+// withOperator records which operator runs the release, if any. A suspended release keeps its operator.
 func (r *run) withOperator(next record) record {
 	if !r.saved.Suspended {
 		next.Operator = r.Operator
@@ -132,7 +137,7 @@ func (r *run) withOperator(next record) record {
 	return next
 }
 
-// beginWrite takes the lock and records the intent, in one write.
+// beginWrite takes the lock and stores the intent in one write. If the namespace is missing, it creates it on request.
 func (r *run) beginWrite(ctx context.Context, intent record, createNamespace bool) (context.Context, recordLock, error) {
 	if err := r.refuseIfRunByOperator(ctx); err != nil {
 		return nil, recordLock{}, err

@@ -14,7 +14,7 @@ import (
 	"github.com/topoform/topoform/internal/base/text"
 )
 
-// Labels are a release's own. Every release has name and namespace besides.
+// Labels are the labels of a release, for selectors. Every release also has the implicit labels name and namespace.
 type Labels map[string]string
 
 // Validate reports a label that no selector could match.
@@ -39,13 +39,14 @@ func (s Spec) allLabels() labels.Set {
 type Selection struct {
 	// Names are NAME or NAMESPACE/NAME.
 	Names []string
-	// Selectors are as kubectl's, such as tier=app,name!=web. A release must match one of them, and be among the Names.
+	// Selectors have kubectl's syntax, such as tier=app,name!=web. A release must match one of them, and also be among
+	// Names if there are any.
 	Selectors []string
-	// IncludeNeeds adds the releases that the picked ones need, directly or not.
+	// IncludeNeeds adds the dependencies of the picked releases, direct or not.
 	IncludeNeeds bool
 }
 
-// IsAll reports whether the selection leaves nothing out, whatever the file.
+// IsAll reports whether the selection picks every release of any file.
 func (s Selection) IsAll() bool { return len(s.Names)+len(s.Selectors) == 0 }
 
 // Select returns the releases that the selection picks, in the file's order.
@@ -57,7 +58,8 @@ func (f *File) Select(selection Selection) ([]Spec, error) {
 	return picked[0], nil
 }
 
-// From picks from each environment of one file. A name need be in only one of them, but picking nothing is an error.
+// From picks releases from each environment of one file. A name has to exist in at least one of the environments. It is
+// an error if the selectors match nothing.
 func (s Selection) From(environments []*File) ([][]Spec, error) {
 	selectors, err := s.parse(environments)
 	if err != nil {
@@ -98,13 +100,13 @@ func (s Selection) parse(environments []*File) ([]labels.Selector, error) {
 	for _, written := range s.Selectors {
 		requirements, err := labels.ParseToRequirements(written)
 		if err == nil && len(requirements) == 0 {
-			err = errors.New("it is empty") // As an unset variable leaves it, and it would pick everything.
+			err = errors.New("it is empty") // Probably an unset shell variable. It would match every release.
 		}
 		if err != nil {
 			return nil, fmt.Errorf("selector %q: %w", written, err)
 		}
 		for _, requirement := range requirements {
-			// So would teir!=db.
+			// A misspelt key, as in teir!=db, would match every release.
 			if key := requirement.Key(); !keys.Has(key) {
 				return nil, fmt.Errorf("selector %q: no release has the label %q; %s", written, key, text.Suggest(key, sets.List(keys)))
 			}
@@ -114,7 +116,7 @@ func (s Selection) parse(environments []*File) ([]labels.Selector, error) {
 	return selectors, nil
 }
 
-// checkName refuses a name that no environment has, or that one has twice.
+// checkName refuses a name that is in none of the environments, or that is ambiguous in one.
 func checkName(environments []*File, name string) error {
 	var found bool
 	for _, file := range environments {

@@ -25,21 +25,21 @@ const (
 	// DefaultTimeout is how long an apply may take unless [Spec.Timeout] says otherwise.
 	DefaultTimeout = 5 * time.Minute
 
-	// maxNameLength is Helm's limit, which charts count on when they add a suffix.
+	// maxNameLength is Helm's limit, which charts rely on when they add a suffix to the name.
 	maxNameLength = 53
 )
 
-// Spec is a release as its user wants it: one entry of a release file, or one command line.
+// Spec describes the release that a user wants. It is one entry of a release file, or one command line.
 type Spec struct {
 	Name            string `json:"name"`
 	Namespace       string `json:"namespace,omitempty"`
 	CreateNamespace bool   `json:"createNamespace,omitempty"`
 	// Labels are for a [Selection] to pick releases by. They are not put on objects.
 	Labels Labels `json:"labels,omitempty"`
-	// Needs names the releases to apply first, as NAME or NAMESPACE/NAME.
+	// Needs names the release's dependencies, which are applied first, as NAME or NAMESPACE/NAME.
 	Needs []string `json:"needs,omitempty"`
 
-	// These say where the chart is, as in [render.Source]. Credentials have no place in a file.
+	// These say where the chart is, as in [render.Source]. Credentials cannot be set in a release file.
 	Chart                 string `json:"chart"`
 	Repo                  string `json:"repo,omitempty"`
 	Version               string `json:"version,omitempty"`
@@ -51,14 +51,15 @@ type Spec struct {
 	Username              string `json:"-"`
 	Password              string `json:"-"`
 
-	// Digest is the lock's pin for the chart, and Dependencies are its pins for those that the chart's folder lacks.
+	// Digest is the lock's pin for the chart. Dependencies are its pins for the subcharts that a local chart has to
+	// fetch.
 	Digest       string       `json:"-"`
 	Dependencies *remote.Pins `json:"-"`
-	// Bundle is set for a release that has come in one.
+	// Bundle is set if the release comes from a bundle.
 	Bundle *render.Bundle `json:"-"`
 
-	// Helm says whose rules render the chart. When zero, they are those of the release's last revision, or of
-	// the Helm release that it adopts, or else Helm 3's.
+	// Helm is the version of Helm whose rules render the chart. If it is zero, it is that of the release's last
+	// revision, or of the Helm release that is adopted, or else 3.
 	Helm render.Helm `json:"helm,omitempty"`
 
 	// These give the values, as in [render.ValueSources].
@@ -72,7 +73,8 @@ type Spec struct {
 	ValuesFrom []ValuesReference `json:"valuesFrom,omitempty"`
 	// In is the environment that [File.In] has put the release in.
 	In Environment `json:"-"`
-	// Redact reads encrypted values with no key, as placeholders. It is for renders that are only looked at.
+	// Redact replaces encrypted values with placeholders, so that no key is needed. It is for renders that are never
+	// applied.
 	Redact bool `json:"-"`
 	// SkipSchemaValidation ignores every values.schema.json.
 	SkipSchemaValidation bool `json:"skipSchemaValidation,omitempty"`
@@ -101,7 +103,7 @@ type Spec struct {
 	Adopt       bool             `json:"adopt,omitempty"`
 	AllowDelete manifest.Targets `json:"allowDelete,omitempty"`
 	Recreate    manifest.Targets `json:"recreate,omitempty"`
-	// Regenerate has no key, as a file would then draw new passwords on every apply.
+	// Regenerate cannot be set in a release file, which would then generate new passwords on every apply.
 	Regenerate manifest.Targets `json:"-"`
 	Wait       *bool            `json:"wait,omitempty"`
 	Timeout    time.Duration    `json:"timeout,omitempty"`
@@ -114,7 +116,7 @@ type Spec struct {
 	// NoWait lists the objects that are applied but not awaited.
 	NoWait manifest.Targets `json:"noWait,omitempty"`
 
-	// Backup is read by the operator alone.
+	// Backup is used only by the operator.
 	Backup *Backup `json:"backup,omitempty"`
 }
 
@@ -138,15 +140,17 @@ func (s Spec) asksToWait() bool {
 	return s.Wait != nil && *s.Wait
 }
 
-// Readiness returns what the release adds to the meaning of healthy.
+// Readiness returns the release's own health checks, and the objects that it does not wait for.
 func (s Spec) Readiness() apply.Readiness {
 	return apply.Readiness{Checks: s.HealthCheckExprs, NoWait: s.NoWait}
 }
 
-// maxHookDelay bounds how long hooks are held back for pods that may need them.
+// maxHookDelay bounds how long post hooks wait for the release to become healthy, since its pods may be waiting for
+// them.
 const maxHookDelay = time.Minute
 
-// execution keeps Helm's strict order only for a user who has asked to wait.
+// execution returns the options for executing a plan. Post hooks wait without limit for a healthy release, as with
+// Helm's --wait, only if the user has asked to wait.
 func (s Spec) execution() apply.Execution {
 	execution := apply.Execution{Wait: s.Waits()}
 	if !s.asksToWait() {
@@ -170,7 +174,7 @@ func (s Spec) Validate() error {
 	case s.Namespace != "" && validation.IsDNS1123Label(s.Namespace) != nil:
 		return fmt.Errorf("%q is not a namespace: use up to 63 lower-case letters, digits and dashes", s.Namespace)
 	case s.Chart == "":
-		return fmt.Errorf("release %s needs a chart: a folder, a .tgz, a URL, repo/name, oci://... or builtin:NAME", s.Name)
+		return fmt.Errorf("release %s needs a chart: a directory, a .tgz, a URL, repo/name, oci://... or builtin:NAME", s.Name)
 	case s.Timeout < 0:
 		return fmt.Errorf("the timeout of release %s is negative", s.Name)
 	}
@@ -192,18 +196,22 @@ func (s Spec) Validate() error {
 	return errors.Join(errs...)
 }
 
-// Waiver names objects, and the checks that they are exempt from.
+// Waiver exempts objects from checks. Its field Target names the objects, as Kind/name with wildcards, and Rules lists
+// the rules or effects that they are exempt from.
 type Waiver = check.Waiver
 
-// Layer is one entry of values: in a file, either a path or a map.
+// Layer is one item of a release's values: either the path of a values file, or a map.
 type Layer render.Layer
 
-// SetPlace notes where a file has the layer.
+// SetPlace records where in a release file the layer is written.
 func (l *Layer) SetPlace(filename string, node *yaml.Node) { l.Origin, l.Node = filename, node }
 
 // UnmarshalJSON reads a path or a map.
 func (l *Layer) UnmarshalJSON(data []byte) error {
-	if json.Unmarshal(data, &l.File) == nil && l.File != "" || json.Unmarshal(data, &l.Inline) == nil {
+	if err := json.Unmarshal(data, &l.File); err == nil && l.File != "" {
+		return nil
+	}
+	if err := json.Unmarshal(data, &l.Inline); err == nil {
 		return nil
 	}
 	return errors.New("give the path of a values file, or a map of values")

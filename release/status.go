@@ -42,9 +42,9 @@ type Status struct {
 	Drifted []manifest.ID `json:"drifted,omitempty"`
 	// Kept lists the objects that have left the chart and were not deleted.
 	Kept []manifest.ID `json:"kept,omitempty"`
-	// Withheld says which Services are applied without their trafficDistribution.
+	// Withheld describes the Services that were applied without their trafficDistribution.
 	Withheld []string `json:"withheld,omitempty"`
-	// Memberships describes each StatefulSet that has members, and Members says the same in words.
+	// Memberships describes the members of each StatefulSet that has a resizer. Members is the same as lines of text.
 	Memberships []apply.Membership `json:"memberships,omitempty"`
 	Members     []string           `json:"members,omitempty"`
 
@@ -62,7 +62,7 @@ func (r *Runner) List(ctx context.Context, namespace string) ([]Summary, error) 
 		namespace, name := snapshot.Release()
 		if read, err := decodeSnapshot(snapshot); err == nil {
 			summaries[i] = read.summary(namespace, name)
-		} else { // One damaged record hides no other release.
+		} else { // A damaged record must not keep the other releases from being listed.
 			summaries[i] = Summary{Name: name, Namespace: namespace, State: Failed, Note: err.Error()}
 		}
 	}

@@ -38,7 +38,8 @@ spec: {group: "example.{{ .Release.Namespace }}", scope: Namespaced, names: {kin
 	crds := schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 	f.must(f.cluster.Client.Dynamic.Resource(crds).Delete(t.Context(), widgets.GroupResource().String(), metav1.DeleteOptions{}))
 	testcluster.Eventually(t, func() error {
-		if status, err = f.runner.Status(t.Context(), f.spec.Namespace, f.spec.Name); err == nil && len(status.Drifted) != 2 {
+		status, err = f.runner.Status(t.Context(), f.spec.Namespace, f.spec.Name)
+		if err == nil && len(status.Drifted) != 2 {
 			return fmt.Errorf("drifted: %v", status.Drifted)
 		}
 		return err

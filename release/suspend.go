@@ -23,7 +23,7 @@ func (r *Runner) setSuspended(ctx context.Context, namespace, name string, suspe
 	})
 }
 
-// updateRecord changes a release's record and nothing else.
+// updateRecord changes a release's record, and no object.
 func (r *Runner) updateRecord(ctx context.Context, namespace, name string, change func(record) record) error {
 	_, err := r.runAsWriter(ctx, namespace, name, DefaultTimeout, func(ctx context.Context, run *run) (*Result, error) {
 		if !run.saved.Exists() {

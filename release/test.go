@@ -13,15 +13,15 @@ import (
 
 // TestOptions say which tests run, and how.
 type TestOptions struct {
-	// Only, unless it is empty, names the test hooks to run. Skip names some not to.
+	// Only names the test hooks to run, or is empty for all. Skip names test hooks not to run.
 	Only, Skip manifest.Targets
-	// Logs reports the logs of tests that pass too.
+	// Logs also reports the logs of tests that pass.
 	Logs    bool
 	Timeout time.Duration
 }
 
 // Test runs the test hooks that are stored with a release's current revision, in order, until one fails. It needs no
-// chart, and no leave from the release's operator. The result has a change for each that has passed.
+// chart, and works even if an operator runs the release. The result has one change for each test that has passed.
 func (r *Runner) Test(ctx context.Context, namespace, name string, options TestOptions) (*Result, error) {
 	return r.runAsWriter(ctx, namespace, name, cmp.Or(options.Timeout, DefaultTimeout), func(ctx context.Context, run *run) (*Result, error) {
 		plan, err := run.planTests(ctx, options)
@@ -31,7 +31,7 @@ func (r *Runner) Test(ctx context.Context, namespace, name string, options TestO
 		if len(plan.Changes()) == 0 {
 			return run.newResult(run.saved.record, nil), nil
 		}
-		// What a test leaves behind is recorded, so that it goes when the release does.
+		// The tests' objects are added to the inventory, so that they are deleted with the release.
 		intent := run.saved.record
 		intent.Inventory = plan.Inventory()
 		ctx, lock, err := run.acquireLock(ctx, intent)
@@ -44,7 +44,7 @@ func (r *Runner) Test(ctx context.Context, namespace, name string, options TestO
 	})
 }
 
-// noTests is the digest that tells a chart which has none from a revision that was stored without them.
+// noTests is the test digest of a chart with no tests. An empty digest means that the tests were not stored.
 const noTests = "none"
 
 func testDigest(desired *apply.Desired) string {
@@ -53,11 +53,12 @@ func testDigest(desired *apply.Desired) string {
 
 func (r *run) planTests(ctx context.Context, options TestOptions) (*apply.Plan, error) {
 	current := r.saved.current()
-	if !r.saved.hasRevision() {
+	switch {
+	case !r.saved.hasRevision():
 		return nil, notFoundError(r.store)
-	} else if !current.Stored || current.State == Deleting {
+	case !current.Stored || current.State == Deleting:
 		return nil, fmt.Errorf("revision %d of release %s is %s: apply it first", current.Number, r.store.Name, current.State)
-	} else if current.Tests == "" {
+	case current.Tests == "":
 		return nil, fmt.Errorf("revision %d of release %s was stored without its tests: apply the chart again, which stores them", current.Number, r.store.Name)
 	}
 	stored, err := r.getRevision(ctx, current.Number)

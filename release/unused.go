@@ -158,13 +158,13 @@ func renderVariants(in render.Input, askedAPIs []string) []render.Input {
 	return variants
 }
 
-// unusedValues are those of a release that is being applied.
+// unusedValues are the unused values of a release that is being applied.
 type unusedValues struct {
-	// paths has all of them, and warnings those that no earlier apply has met.
+	// paths lists all of them. warnings covers only those that no earlier apply has reported.
 	paths, warnings []string
 }
 
-// maxUnusedWarnings keeps a file that was written for another chart from burying all else.
+// maxUnusedWarnings keeps a values file that was written for another chart from flooding the output.
 const maxUnusedWarnings = 10
 
 // findUnused looks for unused values, unless the chart and the values are those that were last applied.

@@ -14,14 +14,14 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// validate refuses an invalid object that has had no dry run, before anything is written. A dry run of each would double
-// the time of a first install, so they are judged here, and only suspects go to the apiserver.
+// validate refuses invalid objects that the plan has not sent as a dry run. A dry run of every object would double the
+// time of a first install. So they are validated locally, and only those that look invalid are sent to the apiserver.
 func (p proposer) validate(ctx context.Context, plan *apply.Plan) error {
 	objects := plan.Unjudged()
 	if len(objects) == 0 {
 		return nil
 	}
-	// A CRD that the plan leaves alone may not be the one on the cluster.
+	// Of the chart's CRDs, use only those that the plan writes. Any other may differ from the CRD on the cluster.
 	var crds []*manifest.Object
 	for _, change := range plan.Changes() {
 		if change.After != nil {
@@ -45,8 +45,9 @@ func (p proposer) validate(ctx context.Context, plan *apply.Plan) error {
 	return p.applier.Confirm(ctx, plan, suspects)
 }
 
-// validationError is nil where the only faults are unknown fields, which the write drops with a warning. Beside another fault
-// they are named, since a misspelt field is often why a required one is missing.
+// validationError joins the faults that apply to a minor version of Kubernetes. It returns nil if the only faults are
+// unknown fields, which the write drops with a warning. Next to another fault they are listed, because a misspelt field
+// is often the reason why a required one is missing.
 func validationError(verdict validate.Verdict, minor int) error {
 	var (
 		faults  []string
@@ -54,7 +55,8 @@ func validationError(verdict validate.Verdict, minor int) error {
 	)
 	for _, fault := range verdict.Faults {
 		if fault.In.Has(minor) {
-			faults, refused = append(faults, fault.String()+" ("+fault.Fix+")"), refused || !fault.Unknown
+			faults = append(faults, fault.String()+" ("+fault.Fix+")")
+			refused = refused || !fault.Unknown
 		}
 	}
 	if !refused {

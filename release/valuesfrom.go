@@ -24,20 +24,22 @@ import (
 
 const defaultValuesKey = "values.yaml"
 
-// ValuesReference names values that are kept in a Secret or a ConfigMap of the release's namespace, with Flux's fields.
+// ValuesReference names values that are kept in a Secret or a ConfigMap in the release's namespace. Its fields are
+// those of Flux's valuesFrom.
 type ValuesReference struct {
 	// Kind is Secret or ConfigMap.
 	Kind string `json:"kind"`
 	Name string `json:"name"`
 	// ValuesKey is a key of its data, by default values.yaml.
 	ValuesKey string `json:"valuesKey,omitempty"`
-	// TargetPath is where that key's text goes, written as for --set. When empty, the text is a file of values.
+	// TargetPath is the value that is set to the key's text, written as for --set. If it is empty, the text is read as
+	// a values file.
 	TargetPath string `json:"targetPath,omitempty"`
-	// Optional passes over an object or a key that does not exist.
+	// Optional ignores an object or a key that does not exist.
 	Optional bool `json:"optional,omitempty"`
 }
 
-// targetPathForm has keys with dots between them, indexes, and any character after a backslash.
+// targetPathForm matches keys that are separated by dots. A key may have list indexes and backslash escapes.
 var targetPathForm = sync.OnceValue(func() *regexp.Regexp {
 	const key = `([^.,=\[\]\\]|\\.)+(\[\d{1,4}\])*`
 	return regexp.MustCompile(`^` + key + `(\.` + key + `)*$`)
@@ -70,14 +72,11 @@ func (v ValuesReference) key() string { return cmp.Or(v.ValuesKey, defaultValues
 
 func (v ValuesReference) object() string { return v.Kind + "/" + v.Name }
 
-// absentError says why a reference leads to nothing.
+// absentError says that the object or the key of a reference does not exist.
 type absentError struct{ error }
 
-// read returns the text that v refers to. lookup is nil where there is no cluster.
+// read returns the text that v refers to.
 func (v ValuesReference) read(ctx context.Context, lookup render.Lookup, namespace string) (string, error) {
-	if lookup == nil {
-		return "", absentError{fmt.Errorf("%s is in a cluster, and this command reads none", v.object())}
-	}
 	content, err := lookup(ctx, "v1", v.Kind, namespace, v.Name)
 	if err != nil {
 		return "", fmt.Errorf("reading %s: %w", v.object(), err)
@@ -107,33 +106,41 @@ func (v ValuesReference) read(ctx context.Context, lookup render.Lookup, namespa
 	return "", absentError{fmt.Errorf("%s has no key %s (it has: %s)", v.object(), v.key(), cmp.Or(strings.Join(keys, ", "), "none"))}
 }
 
-// resolveValues returns the release's values, with those that [Spec.ValuesFrom] finds through lookup.
+// resolveValues returns the release's values, including those of [Spec.ValuesFrom], which it reads through lookup. A
+// command that has no cluster passes a nil lookup.
 //
-// What may be applied is refused if any is missing, since the chart would fall back on its defaults or draw a password.
-// A redacted render is only looked at, so it goes on and warns.
+// A render that may be applied is refused if a required reference is missing, because the chart would fall back on its
+// defaults or generate a password. A redacted render is only looked at, so it goes on with a placeholder or a warning.
 func (p *Prepared) resolveValues(ctx context.Context, lookup render.Lookup) (_ *render.Values, warnings []string, err error) {
 	if len(p.Spec.ValuesFrom) == 0 {
 		return p.Values, nil, nil
 	}
+	hasCluster := lookup != nil
 	var stored []render.StoredValues
 	for _, v := range p.Spec.ValuesFrom {
 		values := render.StoredValues{Name: v.object() + " " + v.key(), TargetPath: v.TargetPath, Secret: v.Kind == "Secret"}
-		values.Text, err = v.read(ctx, lookup, p.Spec.Namespace)
-		switch absent := errors.As(err, new(absentError)); {
+		if hasCluster {
+			values.Text, err = v.read(ctx, lookup, p.Spec.Namespace)
+		} else {
+			err = fmt.Errorf("%s is in a cluster, and this command reads none", v.object())
+		}
+		_, absent := errors.AsType[absentError](err)
+		switch {
 		case err == nil:
 			stored = append(stored, values)
-		case !absent:
+		case hasCluster && !absent:
 			return nil, nil, fmt.Errorf("valuesFrom: %w", err)
-		case v.Optional && lookup != nil:
+		case absent && v.Optional:
+			continue
 		case p.Spec.Redact && !v.Optional && v.TargetPath != "":
 			values.Text = sops.Placeholder(values.Name)
 			stored = append(stored, values)
 		case p.Spec.Redact || v.Optional:
 			warnings = append(warnings, fmt.Sprintf("valuesFrom: %v, so its values are left out", err))
-		case lookup == nil:
-			return nil, nil, fmt.Errorf("valuesFrom: %w; diff, apply and run read it, and golden and check do without", err)
-		default:
+		case absent:
 			return nil, nil, fmt.Errorf("valuesFrom: %w; create it, or set optional: true", err)
+		default:
+			return nil, nil, fmt.Errorf("valuesFrom: %w; diff, apply and run read it, and golden and check do without", err)
 		}
 	}
 	values, err := p.Values.With(stored)

@@ -13,30 +13,33 @@ import (
 	"github.com/topoform/topoform/render"
 )
 
-// A volume that outlives its release is of no use without the passwords that open it.
+// A volume may outlive its release. Its data, such as a database, is then usable only with the release's passwords, so
+// a delete keeps those for as long as a claim survives.
 
-// anyClaimSurvives reports whether a volume claim may be the release's. A StatefulSet or an operator makes
-// claims that no inventory lists, so any counts that is not another release's, and so does not knowing.
-func (r *run) anyClaimSurvives(ctx context.Context, doomed manifest.Targets) bool {
+// anyClaimSurvives reports whether a PersistentVolumeClaim that may belong to the release will outlive it. StatefulSets
+// and operators create claims that no inventory lists, so every claim counts unless it is labelled as another
+// release's. If the claims cannot be listed, it assumes that one survives.
+func (r *run) anyClaimSurvives(ctx context.Context, allowDelete manifest.Targets) bool {
+	survives := func(claim corev1.PersistentVolumeClaim) bool {
+		release, labelled := claim.Labels[apply.ReleaseLabel]
+		isKept := release == r.store.Name && !allowDelete.Matches(manifest.ID{Kind: "PersistentVolumeClaim", Name: claim.Name})
+		return claim.DeletionTimestamp == nil && (!labelled || isKept)
+	}
 	namespaces := sets.New(r.store.Namespace)
 	for _, entry := range r.saved.Inventory {
 		namespaces.Insert(entry.Namespace)
 	}
 	for namespace := range namespaces.Delete("") {
 		list, err := r.Cluster.Typed.CoreV1().PersistentVolumeClaims(namespace).List(ctx, metav1.ListOptions{})
-		if err != nil || slices.ContainsFunc(list.Items, func(claim corev1.PersistentVolumeClaim) bool {
-			release, labelled := claim.Labels[apply.ReleaseLabel]
-			stays := release == r.store.Name && !doomed.Matches(manifest.ID{Kind: "PersistentVolumeClaim", Name: claim.Name})
-			return claim.DeletionTimestamp == nil && (!labelled || stays)
-		}) {
+		if err != nil || slices.ContainsFunc(list.Items, survives) {
 			return true
 		}
 	}
 	return false
 }
 
-// rotatedSecrets lists the Secrets that the chart looks up, if someone may have changed a password in them by
-// hand. They are then its only copy.
+// rotatedSecrets lists the Secrets that the chart looks up, if someone may have changed a password in them by hand.
+// Those Secrets then hold the only copy of the new password.
 func (r *run) rotatedSecrets(ctx context.Context, generated render.Generated) []manifest.ID {
 	secrets := slices.DeleteFunc(r.lookedUpIDs(r.saved.Inputs.Lookups), func(id manifest.ID) bool { return id.Kind != "Secret" || id.Name == "" })
 	live, lookups := render.Rendered{Generated: generated, Namespace: r.store.Namespace}, r.newLookupCache()

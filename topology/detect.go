@@ -15,20 +15,20 @@ import (
 type Options struct {
 	// Namespace is where the dry runs of [Probe] go.
 	Namespace string
-	// Need leaves out the facts above it, with their requests.
+	// Need says which facts are wanted. The requests for the others are not sent.
 	Need Need
-	// Fields are probed too, as [Facts.SupportsField] names them. A failure to is an error.
+	// Fields lists fields to probe, named as for [Facts.SupportsField]. It is an error if one cannot be probed.
 	Fields []string
-	// AllGated also probes every field that depends on a feature gate, as far as the caller may.
+	// AllGated also probes every field that depends on a feature gate. A probe that fails is skipped.
 	AllGated bool
-	// Release is the OpenShift release that the caller is a part of. The cluster must list its feature gates.
+	// Release is the OpenShift release that the caller is shipped with. The cluster must list its feature gates.
 	Release string
 }
 
-// Detect reads a cluster's facts, with all of its requests in flight at once.
+// Detect reads a cluster's facts. It sends all its requests concurrently.
 //
-// It never guesses, since a wrong "single" removes replicas and budgets: a read that fails is an error,
-// and so is a mode that it does not know.
+// It never guesses, because a cluster that is wrongly taken for a single node loses its replicas and budgets. A read
+// that fails is an error, and so is an unknown mode.
 func Detect(ctx context.Context, client *cluster.Client, api *cluster.API, options Options) (*Facts, error) {
 	facts := &Facts{KubeVersion: api.Version, APIVersions: api.Versions()}
 	if options.Need == NeedNothing {
@@ -41,14 +41,26 @@ func Detect(ctx context.Context, client *cluster.Client, api *cluster.API, optio
 		gated, asked map[string]bool
 	)
 	group, ctx := parallel.WithContext(ctx)
-	group.Go(func() error { return nodes.countNodes(ctx, client) })
 	config := openShiftConfig{client, api}
-	group.Go(func() (err error) { declared, err = config.readModes(ctx); return err })
+	group.Go(func() error { return nodes.countNodes(ctx, client) })
 	group.Go(func() error { return config.readFeatures(ctx, options.Release, &facts.OpenShift) })
-	group.Go(func() (err error) { facts.OpenShift.Proxy, err = config.readProxy(ctx); return err })
-	group.Go(func() (err error) { facts.OpenShift.TLSProfile, err = config.readTLSProfile(ctx); return err })
+	group.Go(func() (err error) {
+		declared, err = config.readModes(ctx)
+		return err
+	})
+	group.Go(func() (err error) {
+		facts.OpenShift.Proxy, err = config.readProxy(ctx)
+		return err
+	})
+	group.Go(func() (err error) {
+		facts.OpenShift.TLSProfile, err = config.readTLSProfile(ctx)
+		return err
+	})
 	if options.Need == NeedSupport {
-		group.Go(func() (err error) { facts.Supports, err = Probe(ctx, client, options.Namespace); return err })
+		group.Go(func() (err error) {
+			facts.Supports, err = Probe(ctx, client, options.Namespace)
+			return err
+		})
 	}
 	if options.AllGated {
 		group.Go(func() error {
@@ -66,12 +78,14 @@ func Detect(ctx context.Context, client *cluster.Client, api *cluster.API, optio
 
 	facts.Source = FromOpenShift
 	if declared == nil {
-		facts.Source, facts.OpenShift.TLSProfile = FromNodes, cmp.Or(facts.OpenShift.TLSProfile, newTLSProfile(""))
+		facts.Source = FromNodes
+		facts.OpenShift.TLSProfile = cmp.Or(facts.OpenShift.TLSProfile, newTLSProfile(""))
 	}
 	facts.ControlPlane, facts.Workers = nodes.pools(declared, nodes.isElastic(api))
 	return facts.fillDerived().WithFields(gated).WithFields(asked), nil
 }
 
+// declaredModes are the modes that OpenShift's Infrastructure object states.
 type declaredModes struct{ controlPlane, workers Mode }
 
 const pinAdvice = "set the release's topology to a profile or a facts file"

@@ -1,7 +1,3 @@
-// Package topology tells what shape a cluster has and what its apiserver supports, and derives from
-// that how many replicas a workload should run, whether it gets a budget, and how its traffic is routed.
-//
-// [Detect] reads these facts from a cluster. [Load] takes them from a profile or a saved file.
 package topology
 
 import (
@@ -12,15 +8,16 @@ import (
 )
 
 // Facts describe one cluster. Templates of values read them as .Topology, by their JSON names.
-// Only [Pool.Elastic], [Supports.Fields] and a TLS profile that is not known are ever left out, so that a template which works on one
-// cluster works on all.
+//
+// Nearly every key is always present, so that a template that works on one cluster works on all. The exceptions are
+// [Pool.Elastic], [Supports.Fields], and a TLS profile that is not known.
 type Facts struct {
 	Source       Source `json:"source"`
 	KubeVersion  string `json:"kubeVersion"`
 	ControlPlane Pool   `json:"controlPlane"`
 	Workers      Pool   `json:"workers"`
-	// TrafficDistribution is the best value for a Service's spec.trafficDistribution.
-	// It is empty in one zone, or with no support.
+	// TrafficDistribution is the best value for a Service's spec.trafficDistribution. It is empty if the cluster has
+	// only one zone, or does not support the field.
 	TrafficDistribution string    `json:"trafficDistribution"`
 	Supports            Supports  `json:"supports"`
 	OpenShift           OpenShift `json:"openshift"`
@@ -38,11 +35,11 @@ const (
 	FromProfile   Source = "profile"
 )
 
-// Supports lists what the apiserver keeps, of the fields that depend on its version and feature gates.
+// Supports says which fields and values the apiserver stores, among those that depend on its version and feature gates.
 type Supports struct {
 	TrafficDistribution        []string `json:"trafficDistribution"`
 	UnhealthyPodEvictionPolicy bool     `json:"unhealthyPodEvictionPolicy"`
-	// Fields has the answers of [ProbeFields]. Any other field is supported as its version has it by default.
+	// Fields has the results of [ProbeFields]. For any other field, the default of the Kubernetes version applies.
 	Fields map[string]bool `json:"fields,omitempty"`
 }
 
@@ -51,7 +48,7 @@ type OpenShift struct {
 	FeatureSet   string       `json:"featureSet"`
 	FeatureGates FeatureGates `json:"featureGates"`
 	Proxy        Proxy        `json:"proxy"`
-	// TLSProfile is empty off OpenShift, and nil where it is not known.
+	// TLSProfile is empty on other platforms, and nil if it could not be read.
 	TLSProfile *TLSProfile `json:"tlsProfile,omitempty"`
 }
 
@@ -72,15 +69,15 @@ type Proxy struct {
 type Need int
 
 const (
-	// NeedNothing is only the version and the APIs, which discovery has already told.
+	// NeedNothing covers only the version and the APIs, which are known from discovery.
 	NeedNothing Need = iota
-	// NeedShape is everything but Supports and TrafficDistribution. It takes reads alone.
+	// NeedShape covers everything except Supports and TrafficDistribution. Detecting it takes only reads.
 	NeedShape
-	// NeedSupport is everything. It takes dry runs too.
+	// NeedSupport covers everything. Detecting it also takes dry runs.
 	NeedSupport
 )
 
-// WithSupports returns a copy of f for an apiserver with other support.
+// WithSupports returns a copy of f with supports in place of its own, and with what follows from that.
 func (f *Facts) WithSupports(supports Supports) *Facts {
 	changed := *f
 	changed.Supports = supports
@@ -95,7 +92,7 @@ func (f *Facts) Redacted() *Facts {
 	return &redacted
 }
 
-// withoutCredentials cuts at the last @, since passwords are often not escaped as a URL parser demands.
+// withoutCredentials cuts at the last @. It does not parse the URL, because passwords are often not properly escaped.
 func withoutCredentials(address string) string {
 	at := strings.LastIndex(address, "@")
 	if at < 0 {
@@ -107,12 +104,14 @@ func withoutCredentials(address string) string {
 	return address[at+1:]
 }
 
-// fillDerived derives the traffic distribution, and gives templates empty lists in place of nil.
+// fillDerived sets the traffic distribution and fills in empty lists. It changes f, and returns it.
 func (f *Facts) fillDerived() *Facts {
 	f.TrafficDistribution = f.bestTrafficDistribution()
 	return f.fillEmptyLists()
 }
 
+// fillEmptyLists replaces nil lists with empty ones, so that templates see [] and not null. It changes f, and returns
+// it.
 func (f *Facts) fillEmptyLists() *Facts {
 	gates := &f.OpenShift.FeatureGates
 	for _, list := range []*[]string{

@@ -32,8 +32,8 @@ func LoadSaved(path string) (*Saved, error) {
 		return nil, err
 	}
 
-	// The first reading gives what the rest follows from, so that a file written by hand can be short.
-	// The second lays what the file does say over that.
+	// The file is decoded twice, so that one written by hand can be short. The first pass gives the values from which
+	// defaults are derived. The second pass writes what the file states over those defaults.
 	var stated Saved
 	if err := text.UnmarshalStrict(path, data, &stated); err != nil {
 		return nil, err
@@ -46,7 +46,9 @@ func LoadSaved(path string) (*Saved, error) {
 	if err := text.UnmarshalStrict(path, data, saved); err != nil {
 		return nil, err
 	}
-	saved.KubeVersion, saved.ControlPlane.Mode, saved.Workers.Mode = derived.KubeVersion, derived.ControlPlane.Mode, derived.Workers.Mode
+	// The derived version and modes are those of the file, in their normal spelling.
+	saved.KubeVersion = derived.KubeVersion
+	saved.ControlPlane.Mode, saved.Workers.Mode = derived.ControlPlane.Mode, derived.Workers.Mode
 	if err := saved.validate(); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -54,10 +56,10 @@ func LoadSaved(path string) (*Saved, error) {
 	return saved, nil
 }
 
-// deriveDefaults derives all that it can from the modes, nodes, zones, version and support that f states.
+// deriveDefaults returns the facts that follow from the modes, nodes, zones, version and support that f states.
 func (f *Facts) deriveDefaults() (*Facts, error) {
 	facts := profileFacts()
-	if f.Source == FromOpenShift { // It has a TLS profile, which a file without one does not know.
+	if f.Source == FromOpenShift { // OpenShift has a TLS profile, but only the file can say which.
 		facts.OpenShift.TLSProfile = nil
 	}
 	for i, stated := range f.pools() {
@@ -79,21 +81,23 @@ func (f *Facts) deriveDefaults() (*Facts, error) {
 	return facts.fillDerived(), nil
 }
 
-// profileFacts returns what facts that were not detected start from.
+// profileFacts returns the starting point for facts that were not detected.
 func profileFacts() *Facts {
 	return &Facts{Source: FromProfile, OpenShift: OpenShift{TLSProfile: newTLSProfile("")}}
 }
 
-// validate catches a file that was edited in one place and not in the others that follow from it.
+// validate catches contradictions, as in a file whose mode was edited but whose replicas were not.
 func (f *Facts) validate() error {
 	if sources := []Source{FromOpenShift, FromNodes, FromProfile}; !slices.Contains(sources, f.Source) {
 		return fmt.Errorf("source %q is not one of %v", f.Source, sources)
 	}
 	for _, pool := range f.pools() {
+		replicasSuitMode := pool.Replicas >= 1 && (pool.Replicas > 1) == SingleReplica.Below(pool.Mode)
+		budgetBlocksDrains := pool.PDB && pool.Replicas == 1
 		switch {
 		case pool.Nodes < 0:
 			return fmt.Errorf("%s.nodes is %d, and cannot be negative", pool.name, pool.Nodes)
-		case pool.Replicas < 1 || (pool.Replicas > 1) != SingleReplica.Below(pool.Mode) || (pool.PDB && pool.Replicas == 1):
+		case !replicasSuitMode || budgetBlocksDrains:
 			return fmt.Errorf("%s: replicas: %d with pdb: %t does not suit mode %s; remove both to have them derived",
 				pool.name, pool.Replicas, pool.PDB, pool.Mode)
 		case pool.Quorum%2 != 1:

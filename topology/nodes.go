@@ -14,14 +14,14 @@ import (
 	"github.com/topoform/topoform/cluster"
 )
 
-// Placement is all that the facts take from one node. While no node's placement changes, no fact does.
+// Placement is everything that the facts use of one node. The facts can change only if some node's Placement does.
 type Placement struct {
 	ControlPlane bool
 	// Worker says whether an ordinary pod can run there, now or once the node is back in service.
 	Worker bool
-	// OptIn says that only its architecture's taint keeps it from being a worker, as on GKE's Arm nodes.
+	// OptIn is set if the node would be a worker but for the taint of its architecture, as on GKE's Arm nodes.
 	OptIn bool
-	// OnDemand says that it is a worker which was made for the pods that needed it.
+	// OnDemand is set for a worker that was provisioned for the pods that needed it.
 	OnDemand bool
 	Zone     string
 }
@@ -31,22 +31,22 @@ func ControlPlaneRoles() []string {
 	return []string{"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"}
 }
 
-// Place returns a node's placement. A node that is cordoned, draining or not ready keeps it, or budgets
-// would vanish in the middle of an upgrade.
+// Place returns a node's placement. Cordoning, draining and readiness do not change it, because budgets would otherwise
+// be removed in the middle of an upgrade.
 func Place(node *corev1.Node) Placement {
 	linux := node.Labels[corev1.LabelOSStable] != "windows"
-	reservations := slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(taint corev1.Taint) bool { return !isDedicationTaint(taint) })
-	worker := linux && len(reservations) == 0
+	dedications := slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(taint corev1.Taint) bool { return !isDedicationTaint(taint) })
+	worker := linux && len(dedications) == 0
 	return Placement{
 		ControlPlane: slices.ContainsFunc(ControlPlaneRoles(), labels.Set(node.Labels).Has),
 		Worker:       worker,
-		OptIn:        linux && len(reservations) == 1 && reservations[0].Key == corev1.LabelArchStable,
+		OptIn:        linux && len(dedications) == 1 && dedications[0].Key == corev1.LabelArchStable,
 		OnDemand:     worker && isProvisionedOnDemand(node),
 		Zone:         node.Labels[corev1.LabelTopologyZone],
 	}
 }
 
-// transientTaints holds parts of the taint keys that tell of a node's state and not of its purpose.
+// transientTaints holds substrings of the taint keys that describe a node's current state, and not its purpose.
 var transientTaints = [...]string{
 	"node.kubernetes.io/",               // cordoned, not ready, unreachable, under pressure, out of service
 	"node.cloudprovider.kubernetes.io/", // starting or shut down
@@ -63,13 +63,13 @@ var transientTaints = [...]string{
 	"readiness.k8s.io/",
 }
 
-// isDedicationTaint reports whether a taint keeps ordinary pods off its node for good.
+// isDedicationTaint reports whether a taint permanently keeps ordinary pods off its node.
 func isDedicationTaint(taint corev1.Taint) bool {
-	return taint.Effect != corev1.TaintEffectPreferNoSchedule && taint.Key != fargate &&
+	return taint.Effect != corev1.TaintEffectPreferNoSchedule && taint.Key != fargateKey &&
 		!slices.ContainsFunc(transientTaints[:], func(part string) bool { return strings.Contains(taint.Key, part) })
 }
 
-// nodeCounts counts a cluster's nodes. One node may be in both pools.
+// nodeCounts counts a cluster's nodes by pool. One node may be in both pools.
 type nodeCounts struct {
 	nodes                        int
 	controlPlane, workers, optIn poolCount
@@ -106,11 +106,11 @@ func (c *nodeCounts) add(node Placement) {
 	}
 }
 
-// pools returns both pools, in the modes that the platform declares, or with none in those that the nodes show.
+// pools returns both pools. Their modes are the declared ones or, if declared is nil, follow from the counts.
 func (c *nodeCounts) pools(declared *declaredModes, elastic bool) (controlPlane, workers Pool) {
 	working := c.workers
 	if working.nodes == 0 {
-		working = c.optIn // Whatever runs in such a cluster tolerates their taint.
+		working = c.optIn // In a cluster with no other workers, every workload has to tolerate their taint.
 	}
 	if declared == nil {
 		byCount := [...]Mode{External, SingleReplica, DualReplica, HighlyAvailable}

@@ -27,12 +27,13 @@ func OpenShiftKinds() []schema.GroupVersionKind {
 	return []schema.GroupVersionKind{OpenShiftKind("APIServer"), OpenShiftKind("FeatureGate"), OpenShiftKind("Infrastructure"), OpenShiftKind("Proxy")}
 }
 
+// openShiftConfig reads OpenShift's cluster-wide configuration. On other platforms it finds nothing.
 type openShiftConfig struct {
 	client *cluster.Client
 	api    *cluster.API
 }
 
-// get decodes the one object of a kind, if the cluster has it.
+// get decodes the object of that kind that is named "cluster", if there is one.
 func (c openShiftConfig) get(ctx context.Context, kind string, into any) (found bool, err error) {
 	if c.api.Unavailable(openShiftGroup) {
 		return false, fmt.Errorf("detecting the topology: the API %s is not answering: try again, or %s", openShiftGroup, pinAdvice)
@@ -53,7 +54,7 @@ func (c openShiftConfig) get(ctx context.Context, kind string, into any) (found 
 	return true, nil
 }
 
-// readModes returns nil where there is no Infrastructure object.
+// readModes returns the modes in the Infrastructure object, or nil if there is no such object.
 func (c openShiftConfig) readModes(ctx context.Context) (*declaredModes, error) {
 	var infrastructure struct {
 		Status struct {
@@ -66,10 +67,12 @@ func (c openShiftConfig) readModes(ctx context.Context) (*declaredModes, error) 
 		return nil, err
 	}
 	var declared declaredModes
-	if declared.controlPlane, err = parseMode(infrastructure.Status.ControlPlane); err != nil {
+	declared.controlPlane, err = parseMode(infrastructure.Status.ControlPlane)
+	if err != nil {
 		return nil, fmt.Errorf("status.controlPlaneTopology of Infrastructure/cluster: %w: %s", err, pinAdvice)
 	}
-	if declared.workers, err = parseMode(infrastructure.Status.Workers); err != nil {
+	declared.workers, err = parseMode(infrastructure.Status.Workers)
+	if err != nil {
 		return nil, fmt.Errorf("status.infrastructureTopology of Infrastructure/cluster: %w: %s", err, pinAdvice)
 	}
 	return &declared, nil
@@ -102,8 +105,8 @@ func (c openShiftConfig) readFeatures(ctx context.Context, release string, into 
 	if len(releases) == 0 {
 		return nil
 	}
-	// During an upgrade there is an entry for each release, and OpenShift puts the one it is moving to first.
-	// Outside an operator the variable may mean anything, as in a CI job, so there it counts only if it is listed.
+	// During an upgrade there is an entry for each release, with the target release first. Outside an operator, as in a
+	// CI job, RELEASE_VERSION may mean something else, so there it is used only if it matches an entry.
 	wanted := cmp.Or(release, os.Getenv("RELEASE_VERSION"))
 	i := slices.IndexFunc(releases, func(r releaseGates) bool { return r.Version == wanted })
 	if i < 0 && release != "" {
@@ -124,7 +127,8 @@ func gateNames(gates []gate) []string {
 	return names
 }
 
-// readProxy reads the status, where OpenShift has added the cluster's own networks to noProxy.
+// readProxy reads the Proxy's status and not its spec, because there OpenShift has added the cluster's networks to
+// noProxy.
 func (c openShiftConfig) readProxy(ctx context.Context) (Proxy, error) {
 	var proxy struct {
 		Status Proxy `json:"status"`

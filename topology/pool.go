@@ -37,15 +37,15 @@ func parseMode(name string) (Mode, error) {
 	return "", fmt.Errorf("mode %q is not one of %v", name, modes())
 }
 
-// Pool is a set of nodes, and what follows for a workload that runs on them.
+// Pool is a set of nodes, together with the settings that suit a workload which runs on them.
 type Pool struct {
 	Mode  Mode     `json:"mode"`
 	Nodes int      `json:"nodes"`
 	Zones []string `json:"zones"`
-	// Elastic says that nodes come when pods need them, so that Nodes and Zones are no limit.
-	// It is left out where false, so that records and golden files which hold a whole pool stay as they are.
+	// Elastic is set if nodes are added when pods need them, so that Nodes and Zones are not limits. It is omitted when
+	// false, so that older records and golden files that hold a whole pool still match.
 	Elastic bool `json:"elastic,omitzero"`
-	// Replicas is for a stateless or leader-elected workload.
+	// Replicas is the replica count for a stateless or leader-elected workload.
 	Replicas int `json:"replicas"`
 	// PDB says whether that workload should have a PodDisruptionBudget. On one node it would block every drain.
 	PDB bool `json:"pdb"`

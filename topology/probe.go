@@ -20,12 +20,12 @@ import (
 
 const probeName = kubeapi.ProbeName
 
-// Probe asks the apiserver which fields and values it keeps, since neither its version nor its schema
-// tells: 1.30 declares spec.trafficDistribution, accepts it, and drops it.
+// Probe asks the apiserver which fields and values it stores. Neither its version nor its schema is enough to tell: for
+// example, 1.30 declares spec.trafficDistribution and accepts it, but then drops it.
 //
-// Each probe is a dry run that is invalid on purpose, so that validation answers it before a quota or a
-// policy can refuse it. An apiserver drops disabled fields before it validates: a field is kept if
-// nonsense in it is blamed, and a value is kept if it is not.
+// Each probe is a dry run of an object that is invalid on purpose, so that validation rejects it before a quota or a
+// policy can. An apiserver drops disabled fields before it validates. So a field is supported if the rejection names it
+// when it holds a nonsense value, and a real value is supported if the rejection does not name the field.
 func Probe(ctx context.Context, client *cluster.Client, namespace string) (Supports, error) {
 	supports, err := prober{client, cmp.Or(namespace, metav1.NamespaceDefault)}.run(ctx)
 	if isNamespaceMissing(err) {
@@ -34,7 +34,8 @@ func Probe(ctx context.Context, client *cluster.Client, namespace string) (Suppo
 	return supports, err
 }
 
-// isNamespaceMissing reports a release that has yet to create its own.
+// isNamespaceMissing reports whether a probe failed because the release's namespace does not exist yet, or is
+// terminating.
 func isNamespaceMissing(err error) bool {
 	return apierr.Classify(err) == apierr.NoNamespace || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 }
@@ -49,22 +50,28 @@ func (p prober) run(ctx context.Context) (Supports, error) {
 		supports  Supports
 		fieldKept bool
 		values    = trafficDistributions()
-		refused   = make([]bool, len(values))
+		rejected  = make([]bool, len(values))
 	)
 	group, ctx := parallel.WithContext(ctx)
 	group.Go(func() (err error) {
 		supports.UnhealthyPodEvictionPolicy, err = p.rejectsEvictionPolicy(ctx)
 		return err
 	})
-	group.Go(func() (err error) { fieldKept, err = p.rejectsTrafficDistribution(ctx, probeName); return err })
+	group.Go(func() (err error) {
+		fieldKept, err = p.rejectsTrafficDistribution(ctx, probeName)
+		return err
+	})
 	for i, value := range values {
-		group.Go(func() (err error) { refused[i], err = p.rejectsTrafficDistribution(ctx, value); return err })
+		group.Go(func() (err error) {
+			rejected[i], err = p.rejectsTrafficDistribution(ctx, value)
+			return err
+		})
 	}
 	if err := group.Wait(); err != nil {
 		return Supports{}, err
 	}
 	for i, value := range values {
-		if fieldKept && !refused[i] {
+		if fieldKept && !rejected[i] {
 			supports.TrafficDistribution = append(supports.TrafficDistribution, value)
 		}
 	}
@@ -94,8 +101,9 @@ func dryRun() metav1.CreateOptions {
 	return metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldValidation: metav1.FieldValidationIgnore}
 }
 
+// isFieldRejected reports whether the apiserver's answer to a probe names the field at path as invalid.
 func (p prober) isFieldRejected(answer error, resource, path string) (bool, error) {
-	// A mutating webhook may deny it as invalid too, and that says nothing of the field.
+	// A mutating webhook may also reject the object as invalid, but that says nothing about the field.
 	if apierrors.IsInvalid(answer) && apierr.Classify(answer) == apierr.Invalid {
 		return apierr.Blames(answer, path), nil
 	}

@@ -20,27 +20,27 @@ import (
 	"github.com/topoform/topoform/internal/kube/kubeapi"
 )
 
-// maxConcurrentProbes bounds the requests in flight.
 const maxConcurrentProbes = 16
 
-// ProbeFields asks the apiserver about fields, for [Facts.WithFields]. A field that depends on a feature gate takes a
-// dry run, and a custom resource's is looked up in its schema. For the rest the version tells, and nothing is
-// sent. The answers that were had are returned beside an error too.
+// ProbeFields asks the apiserver whether it supports the named fields, and returns the results for [Facts.WithFields].
+// A field that depends on a feature gate takes a dry run, and a custom resource's field is looked up in its schema. For
+// any other field the version is enough, and no request is sent. If some probes fail, the results of the others are
+// returned together with the error.
 func ProbeFields(ctx context.Context, client *cluster.Client, api *cluster.API, namespace string, names []string) (map[string]bool, error) {
 	p := &fieldProber{prober: prober{client, cmp.Or(namespace, metav1.NamespaceDefault)}, api: api}
-	questions, err := p.planProbes(names)
+	probes, err := p.planProbes(names)
 	if err != nil {
 		return nil, err
 	}
 	var (
 		mutex   sync.Mutex
 		answers = map[string]bool{}
-		keys    = slices.Sorted(maps.Keys(questions))
+		keys    = slices.Sorted(maps.Keys(probes))
 		errs    = make([]error, len(keys))
 	)
 	workqueue.ParallelizeUntil(ctx, maxConcurrentProbes, len(keys), func(i int) {
 		errs[i] = parallel.Catch(func() error {
-			answer, err := questions[keys[i]](ctx)
+			answer, err := probes[keys[i]](ctx)
 			mutex.Lock()
 			defer mutex.Unlock()
 			if err != nil {
@@ -54,10 +54,11 @@ func ProbeFields(ctx context.Context, client *cluster.Client, api *cluster.API, 
 	return answers, cmp.Or(ctx.Err(), cmp.Or(errs...))
 }
 
-// probeGated does without the answers that a missing right, a policy or a webhook that is down stands in the way of.
+// probeGated probes every field that depends on a feature gate. It leaves out the fields whose probe fails, for example
+// because of a missing permission, a policy, or a webhook that is down.
 func probeGated(ctx context.Context, client *cluster.Client, api *cluster.API, namespace string) map[string]bool {
-	const patience = 10 * time.Second
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	const timeout = 10 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var names []string
 	for _, path := range kubeapi.GatedFields(kubeapi.Minor(api.Version)) {
@@ -90,9 +91,9 @@ type fieldProber struct {
 
 type fieldProbe func(context.Context) (kubeapi.Answer, error)
 
-// planProbes are by the name under which the answer is saved.
+// planProbes returns the probes that the named fields need, keyed by the name under which each result is saved.
 func (p *fieldProber) planProbes(names []string) (map[string]fieldProbe, error) {
-	questions, minor := map[string]fieldProbe{}, kubeapi.Minor(p.api.Version)
+	probes, minor := map[string]fieldProbe{}, kubeapi.Minor(p.api.Version)
 	for _, name := range names {
 		parsed, err := kubeapi.ParseFieldName(name)
 		if err != nil {
@@ -101,16 +102,18 @@ func (p *fieldProber) planProbes(names []string) (map[string]fieldProbe, error) 
 		path, builtIn, err := parsed.Path()
 		if err != nil && minor <= kubeapi.Newest {
 			return nil, err
-		} else if err != nil || !builtIn {
-			questions[name] = func(ctx context.Context) (kubeapi.Answer, error) { return p.findInSchema(ctx, parsed) }
+		}
+		// An apiserver that is newer than our tables may have a field that they lack, so its schema decides.
+		if err != nil || !builtIn {
+			probes[name] = func(ctx context.Context) (kubeapi.Answer, error) { return p.findInSchema(ctx, parsed) }
 		}
 		for _, prefix := range path.Prefixes() {
 			if field := prefix.Canonical(); field.Field().Gated.Has(minor) {
-				questions[field.String()] = func(ctx context.Context) (kubeapi.Answer, error) { return p.dryRunField(ctx, field) }
+				probes[field.String()] = func(ctx context.Context) (kubeapi.Answer, error) { return p.dryRunField(ctx, field) }
 			}
 		}
 	}
-	return questions, nil
+	return probes, nil
 }
 
 func (p *fieldProber) dryRunField(ctx context.Context, field kubeapi.Path) (kubeapi.Answer, error) {

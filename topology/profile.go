@@ -22,7 +22,7 @@ type profile struct {
 	controlPlane, workers Pool
 }
 
-// profiles has the smallest real cluster of each mode. Only a control plane is ever dual or external.
+// profiles describes the smallest real cluster of each mode. Only a control plane can be DualReplica or External.
 func profiles() []profile {
 	return []profile{
 		{string(SingleReplica), newPool(SingleReplica, 1), newPool(SingleReplica, 1)},
@@ -43,10 +43,10 @@ func Profiles() []string {
 	return names
 }
 
-// Load returns the facts of a profile, named in any letter case, or of a file that `topoform detect` printed.
+// Load returns the facts of a profile, whose name is not case-sensitive, or of a file that `topoform detect` printed.
 //
-// Support and APIs are those of kubeVersion, as [Facts.AtVersion] has them. An empty kubeVersion is the newest for a
-// profile, and leaves a file as it is.
+// If kubeVersion is given, the facts are converted to that version with [Facts.AtVersion]. If it is empty, a profile
+// gets the newest version, and a file keeps its own.
 func Load(profileOrFile, kubeVersion string) (*Facts, error) {
 	known := profiles()
 	i := slices.IndexFunc(known, func(p profile) bool { return strings.EqualFold(p.name, profileOrFile) })
@@ -58,8 +58,8 @@ func Load(profileOrFile, kubeVersion string) (*Facts, error) {
 	return facts.AtVersion(cmp.Or(kubeVersion, newestVersion))
 }
 
-// AtVersion returns a copy of f for a Kubernetes version with its default feature gates. Of the APIs that
-// f lists, Kubernetes' own come and go as they do between the two versions.
+// AtVersion returns a copy of f for another Kubernetes version with its default feature gates. Built-in APIs that were
+// added or removed between the two versions are added to or removed from the list of APIs.
 func (f *Facts) AtVersion(kubeVersion string) (*Facts, error) {
 	parsed, err := parseVersion(kubeVersion)
 	if err != nil {
@@ -74,7 +74,7 @@ func (f *Facts) AtVersion(kubeVersion string) (*Facts, error) {
 		supports.TrafficDistribution = []string{preferClose}
 	}
 	facts := f.WithSupports(supports)
-	if own, err := parseVersion(f.KubeVersion); err == nil { // A profile has none.
+	if own, err := parseVersion(f.KubeVersion); err == nil { // A profile has no version of its own.
 		facts.APIVersions = kubeapi.Moved(facts.APIVersions, own, parsed)
 	}
 	facts.KubeVersion = "v" + strings.TrimPrefix(kubeVersion, "v")

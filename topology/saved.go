@@ -17,8 +17,9 @@ type Saved struct {
 	ClusterID string `json:"clusterID,omitempty"`
 }
 
-// Outdated says how a cluster's facts now differ from the saved ones, in what a render would see. Node counts come
-// and go with autoscalers, so only what follows from them counts. Support is left out: it follows the version.
+// Outdated describes the differences between a cluster's live facts and the saved ones that could affect a render. It
+// ignores node counts, which autoscalers change all the time, and compares only what follows from them. It also ignores
+// support, which follows from the version.
 func (s *Saved) Outdated(live *Facts) []string {
 	var changes []string
 	compare := func(key string, saved, live any) {
@@ -44,7 +45,7 @@ func (s *Saved) Outdated(live *Facts) []string {
 		changes = append(changes, "OpenShift's settings have changed")
 	}
 
-	if len(s.APIVersions) == 0 { // A file written by hand.
+	if len(s.APIVersions) == 0 { // A file that was written by hand may list no APIs.
 		return changes
 	}
 	before, after := sets.New(s.APIVersions...), sets.New(live.APIVersions...)

@@ -2,32 +2,33 @@ package topology
 
 import "fmt"
 
-// Stabilize returns f with the shape of previous wherever a count of nodes, taken at one moment, is too little
-// to act on, and a reason for each thing that it kept.
+// Stabilize returns a copy of f that keeps the previous mode and quorum where a single count of nodes is too little
+// evidence to change them. It returns a message for each value that it has kept.
 //
-// Nodes come and go during upgrades. Lowering a mode then would remove replicas and budgets just when
-// they are needed, and a quorum that follows a surge node cannot safely follow it back.
-func (f *Facts) Stabilize(previous *Facts) (held *Facts, reasons []string) {
+// Nodes come and go during cluster upgrades. Lowering a mode then would remove replicas and budgets just when they are
+// needed. And a quorum that has grown because of a surge node could not safely shrink again once that node is gone. A
+// change of mode that OpenShift declares is always followed, and so are facts from a profile.
+func (f *Facts) Stabilize(previous *Facts) (stable *Facts, reasons []string) {
 	if previous == nil || (f.Source != FromNodes && f.Source != FromOpenShift) {
 		return f, nil
 	}
-	held = new(*f)
-	for i, pool := range held.pools() {
-		was, seen := previous.pools()[i], *pool.Pool
-		if was.Mode == "" || (f.Source == FromOpenShift && was.Mode != seen.Mode) {
+	stable = new(*f)
+	for i, pool := range stable.pools() {
+		recorded, detected := previous.pools()[i], *pool.Pool
+		if recorded.Mode == "" || (f.Source == FromOpenShift && recorded.Mode != detected.Mode) {
 			continue
 		}
-		advice := fmt.Sprintf("though its node count is now %d; to follow the nodes, set the release's topology to %s", seen.Nodes, profileFor(seen))
-		if seen.Mode.Below(was.Mode) {
-			*pool.Pool = pool.WithMode(was.Mode)
-			reasons = append(reasons, fmt.Sprintf("%s.mode stays %s, %s", pool.name, was.Mode, advice))
+		advice := fmt.Sprintf("though its node count is now %d; to follow the nodes, set the release's topology to %s", detected.Nodes, profileFor(detected))
+		if detected.Mode.Below(recorded.Mode) {
+			*pool.Pool = pool.WithMode(recorded.Mode)
+			reasons = append(reasons, fmt.Sprintf("%s.mode stays %s, %s", pool.name, recorded.Mode, advice))
 		}
-		if seen.Quorum != was.Quorum {
-			pool.Quorum = was.Quorum
-			reasons = append(reasons, fmt.Sprintf("%s.quorum stays %d, %s", pool.name, was.Quorum, advice))
+		if detected.Quorum != recorded.Quorum {
+			pool.Quorum = recorded.Quorum
+			reasons = append(reasons, fmt.Sprintf("%s.quorum stays %d, %s", pool.name, recorded.Quorum, advice))
 		}
 	}
-	return held, reasons
+	return stable, reasons
 }
 
 // profileFor names the profile that gives a pool's replicas, budget and quorum.

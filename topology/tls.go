@@ -9,7 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// TLSProfile is the TLS that an OpenShift cluster asks of every server on it.
+// TLSProfile holds the TLS settings that an OpenShift cluster requires of every server that runs on it.
 type TLSProfile struct {
 	// MinVersion is spelt as Kubernetes' own flags take it, such as VersionTLS12.
 	MinVersion string `json:"minVersion"`
@@ -17,7 +17,7 @@ type TLSProfile struct {
 	Ciphers []string `json:"ciphers"`
 }
 
-// cipher has the name that APIServer/cluster uses, which is OpenSSL's, and the name that servers written in Go take.
+// cipher pairs the OpenSSL name that APIServer/cluster uses with the IANA name that servers written in Go expect.
 type cipher struct{ openSSL, iana string }
 
 // The named profiles are Mozilla's. Each has the ciphers of the one before it, and more.
@@ -68,8 +68,8 @@ type tlsSecurityProfile struct {
 	} `json:"custom"`
 }
 
-// readTLSProfile returns nil where it cannot be known. Only a template that asks for it then fails, where an empty
-// profile would weaken a server in silence.
+// readTLSProfile returns nil if the profile cannot be read. A template that uses the profile then fails, whereas an
+// empty profile would silently weaken a server.
 func (c openShiftConfig) readTLSProfile(ctx context.Context) (*TLSProfile, error) {
 	var apiServer struct {
 		Spec struct {

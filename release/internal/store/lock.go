@@ -22,15 +22,17 @@ import (
 	"github.com/topoform/topoform/internal/kube/apierr"
 )
 
-// The lock is annotations on the record, so that taking it and recording an apply's intent are one write, which
-// succeeds only if the record is still the one that the plan was made from.
+// The lock consists of annotations on the record's Secret. So taking the lock and recording an apply's intent are one
+// write, which succeeds only if the record is still the one that the plan was made from.
 //
-// Another run takes a lock that it has seen stand still for the expiry. So the holder writes only while its last
-// renewal is younger than that. If it cannot renew, it pauses, and carries on if the lock turns out to be its own still.
+// The holder renews the lock regularly. Another run takes over a lock that it has watched go unrenewed for the whole
+// expiry. The holder therefore writes only while its last renewal is more recent than that. If it cannot renew, it
+// pauses its writes, and continues if the lock turns out to be still its own.
 const (
 	holderAnnotation  = "topoform.io/locked-by"
 	renewedAnnotation = "topoform.io/lock-renewed"
-	// releasedAnnotation lets a holder tell its own unlock, whose answer was lost, from a lock that was taken from it.
+	// releasedAnnotation names the last holder that unlocked. If the response to an unlock is lost, it tells the holder
+	// that the unlock succeeded, and that the lock was not taken from it.
 	releasedAnnotation = "topoform.io/unlocked-by"
 
 	defaultLockExpiry = 12 * time.Second
@@ -43,59 +45,63 @@ func (s Store) lockExpiry() time.Duration {
 	return cmp.Or(s.LockExpiry, defaultLockExpiry)
 }
 
-// withOutageRetry lets requests wait for an apiserver that is away. It is for reads, and for writes that test the lock themselves.
+// withOutageRetry makes requests wait for an apiserver that is unreachable. It is only for reads, and for writes that
+// test the lock themselves.
 func withOutageRetry(ctx context.Context) context.Context {
 	return cluster.WithFence(ctx, func(context.Context) error { return nil })
 }
 
-// ReadUnlocked reads the record once no live process holds its lock. It tells waiting of the first holder that it meets.
+// ReadUnlocked reads the record once no live process holds its lock. If it has to wait, it first calls waiting.
 func (s Store) ReadUnlocked(ctx context.Context, waiting func(holder string)) (Snapshot, error) {
 	read, err := s.Read(ctx)
 	if err != nil || read.Holder() == "" {
 		return read, err
 	}
 	waiting(read.Holder())
-	for standstill := time.Duration(0); read.Holder() != "" && standstill < s.lockExpiry(); {
+	var unrenewed time.Duration
+	for read.Holder() != "" && unrenewed < s.lockExpiry() {
 		before, asked := read, time.Now()
 		parallel.Sleep(ctx, s.lockExpiry()/50)
-		if read, err = s.Read(withOutageRetry(ctx)); ctx.Err() != nil {
+		read, err = s.Read(withOutageRetry(ctx))
+		if ctx.Err() != nil {
 			return Snapshot{}, fmt.Errorf("waiting for the run by %s: %w", before.Holder(), context.Cause(ctx))
 		} else if err != nil {
 			return Snapshot{}, err
 		}
-		// While we could not read, the holder could not renew.
-		standstill += min(time.Since(asked), s.lockExpiry()/10)
+		// A slow read counts only in part: if the apiserver was down, the holder could not renew either.
+		unrenewed += min(time.Since(asked), s.lockExpiry()/10)
 		if !read.Exists() || read.secret.ResourceVersion != before.secret.ResourceVersion {
-			standstill = 0
+			unrenewed = 0
 		}
 	}
 	return read, nil
 }
 
-// Lock is the sole right to write a release.
+// Lock is the exclusive right to write a release.
 type Lock struct {
 	store  Store
 	holder string
 	uid    types.UID
 	// renewed is when the last renewal that succeeded was sent.
 	renewed atomic.Pointer[time.Time]
-	// held ends when the lock is lost or given up.
+	// held is cancelled when the lock is lost or released.
 	held    context.Context
 	release context.CancelCauseFunc
 }
 
-// Lock stores next in place of what was read, and locks it. The context ends if the lock is lost, and no write
-// made under it is sent while that could have happened unseen.
+// Lock replaces the record that was read with next, and locks it. The returned context is cancelled if the lock is
+// lost. It also holds back writes whenever the lock may have been lost without the holder knowing.
 func (s Store) Lock(ctx context.Context, read Snapshot, next Record) (context.Context, *Lock, error) {
 	host, _ := os.Hostname()
-	holder, sent := fmt.Sprintf("%s/%d/%s", host, os.Getpid(), rand.Text()[:6]), time.Now()
+	holder := fmt.Sprintf("%s/%d/%s", host, os.Getpid(), rand.Text()[:6])
+	sent := time.Now()
 	secret, err := s.write(ctx, read, next, holder)
 	if err != nil {
 		return nil, nil, err
 	}
 	l := &Lock{store: s, holder: holder, uid: secret.UID}
 	l.renewed.Store(&sent)
-	// A run that is out of time still cleans up, and needs the lock for that.
+	// A run that has timed out still has to store its record, so the lock outlives ctx.
 	l.held, l.release = context.WithCancelCause(context.WithoutCancel(ctx))
 	go l.keepRenewing()
 
@@ -106,7 +112,11 @@ func (s Store) Lock(ctx context.Context, read Snapshot, next Record) (context.Co
 
 func (l *Lock) keepRenewing() {
 	expiry := l.store.lockExpiry()
-	for parallel.Sleep(l.held, expiry/6); l.held.Err() == nil; parallel.Sleep(l.held, expiry/6) {
+	for {
+		parallel.Sleep(l.held, expiry/6)
+		if l.held.Err() != nil {
+			return
+		}
 		sent := time.Now()
 		ctx, cancel := context.WithTimeout(l.held, expiry/2)
 		err := l.patch(ctx, jsonpatch.Add(annotationPath(renewedAnnotation), sent.UTC().Format(time.RFC3339Nano)))
@@ -119,16 +129,17 @@ func (l *Lock) keepRenewing() {
 	}
 }
 
-// waitUntilSafeToWrite returns once it is safe to send a write.
+// waitUntilSafeToWrite returns nil once the last renewal is so recent that no other run can have taken the lock.
 func (l *Lock) waitUntilSafeToWrite(ctx context.Context) error {
 	expiry := l.store.lockExpiry()
-	for ; ctx.Err() == nil; parallel.Sleep(ctx, expiry/100) {
+	for ctx.Err() == nil {
 		if l.held.Err() != nil {
 			return context.Cause(l.held)
 		}
 		if time.Since(*l.renewed.Load()) < expiry*5/6 {
 			return nil
 		}
+		parallel.Sleep(ctx, expiry/100)
 	}
 	return context.Cause(ctx)
 }
@@ -163,17 +174,17 @@ func (l *Lock) save(ctx context.Context, data []byte, more ...jsonpatch.Operatio
 	return nil
 }
 
-// Unlock stores the record and gives up the lock. It has some seconds for that after the context has ended.
+// Unlock stores the record and releases the lock. It keeps trying for some seconds after ctx has ended.
 func (l *Lock) Unlock(ctx context.Context, data []byte) error {
 	defer l.Abandon()
-	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	graceCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(defaultLockExpiry, cancel) })
 	defer stop()
 
-	err := l.save(lasting, data, jsonpatch.Add(annotationPath(holderAnnotation), ""), jsonpatch.Add(annotationPath(releasedAnnotation), l.holder))
+	err := l.save(graceCtx, data, jsonpatch.Add(annotationPath(holderAnnotation), ""), jsonpatch.Add(annotationPath(releasedAnnotation), l.holder))
 	if errors.Is(err, ErrLockLost) {
-		if now, _ := l.store.Read(lasting); now.Exists() && now.secret.Annotations[releasedAnnotation] == l.holder {
+		if now, _ := l.store.Read(graceCtx); now.Exists() && now.secret.Annotations[releasedAnnotation] == l.holder {
 			return nil
 		}
 	}
@@ -183,11 +194,12 @@ func (l *Lock) Unlock(ctx context.Context, data []byte) error {
 // Remove deletes the record, and the lock with it.
 func (l *Lock) Remove(ctx context.Context) error {
 	defer l.Abandon()
-	// A renewal that finds the record gone would end the context before the answer is in.
+	// Detach from ctx, because a renewal that finds the record gone would cancel it before the response arrives.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), defaultLockExpiry)
 	defer cancel()
 	err := l.store.secrets().Delete(ctx, RecordName(l.store.Name), *metav1.NewPreconditionDeleteOptions(string(l.uid)))
-	if errors.Is(err, ErrLockLost) { // The answer may have been lost, and a renewal may have come before the next attempt.
+	// The delete may have succeeded with its response lost, and a renewal may have found the record gone before the retry.
+	if errors.Is(err, ErrLockLost) {
 		if now, readErr := l.store.Read(ctx); readErr == nil && !now.Exists() {
 			return nil
 		}

@@ -1,5 +1,6 @@
-// Package store keeps one release's record and revisions in Secrets of its namespace, under a lock. What they
-// hold is bytes to it.
+// Package store keeps one release's record and revisions in Secrets of its namespace. It treats their content as opaque
+// bytes. [Store.Read] returns a [Snapshot] of the record, and [Store.Lock] replaces that snapshot and locks the release
+// in one write.
 package store
 
 import (
@@ -21,7 +22,7 @@ import (
 )
 
 const (
-	// SuspendedLabel is "true" on the record of a suspended release, for a watch of metadata to see.
+	// SuspendedLabel is "true" on the record of a suspended release, so that a watch of metadata can see it.
 	SuspendedLabel = "topoform.io/suspended"
 	// MaxRecordSize is what fits in a Secret.
 	MaxRecordSize = corev1.MaxSecretSize
@@ -30,17 +31,17 @@ const (
 	recordLabel                   = "topoform.io/record"
 	recordType  corev1.SecretType = "topoform.io/release"
 	recordKey                     = "record"
-	// uidAnnotation holds the UID of the record's own Secret, which a copy does not share.
+	// uidAnnotation repeats the UID of the record's Secret. In a copy that was restored from a backup, the two differ.
 	uidAnnotation = "topoform.io/uid"
 
-	// fieldManager writes records. It is not the release's manager, which marks what may be pruned.
+	// fieldManager writes the Secrets. It differs from the release's field manager, whose objects may be pruned.
 	fieldManager = "topoform"
 )
 
-// ErrConflict says that the record has changed since it was read, so a plan made from it must be made again.
+// ErrConflict means that the record has changed since it was read, so a plan that was made from it must be made again.
 var ErrConflict = errors.New("the release changed while it was being planned")
 
-// Store is where one release is kept.
+// Store reads and writes the Secrets of one release.
 type Store struct {
 	Cluster         *cluster.Client
 	Namespace, Name string
@@ -48,7 +49,7 @@ type Store struct {
 	LockExpiry time.Duration
 }
 
-// Record is what is written.
+// Record is a record that is to be written.
 type Record struct {
 	Data      []byte
 	Suspended bool
@@ -71,7 +72,7 @@ func (s Snapshot) Data() []byte { return s.secret.Data[recordKey] }
 // UID returns the UID of the Secret of a record that exists.
 func (s Snapshot) UID() types.UID { return s.secret.UID }
 
-// Holder names the run that has the lock, dead or alive, or is "".
+// Holder names the run that holds the lock, which may have died since. It is "" if the record is not locked.
 func (s Snapshot) Holder() string {
 	if s.secret == nil {
 		return ""
@@ -79,7 +80,7 @@ func (s Snapshot) Holder() string {
 	return s.secret.Annotations[holderAnnotation]
 }
 
-// Restored reports that the record is a copy of one that we wrote, as after a restore from a backup.
+// Restored reports whether the Secret is a copy of the one that topoform wrote, as after a restore from a backup.
 func (s Snapshot) Restored() bool {
 	if uid, noted := s.secret.Annotations[uidAnnotation]; noted {
 		return uid != string(s.secret.UID)
@@ -167,7 +168,7 @@ func (s Store) write(ctx context.Context, read Snapshot, next Record, holder str
 	if !changedSinceRead {
 		return nil, s.writeError(err)
 	}
-	// The write that got in first may be this very one, whose answer was lost.
+	// The conflict may be with an earlier attempt of this same write, whose response was lost.
 	if now, err := s.Read(ctx); err == nil && holder != "" && now.Holder() == holder {
 		return now.secret, nil
 	}
