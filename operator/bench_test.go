@@ -160,7 +160,8 @@ func BenchmarkReact(b *testing.B) {
 	}
 }
 
-// BenchmarkIdle reports what a hundred releases with 5,000 objects take while nothing changes. Run it with -benchtime=30x.
+// BenchmarkIdle reports what a hundred releases with 5,000 objects take while nothing changes. Run it with
+// -benchtime=30x.
 func BenchmarkIdle(b *testing.B) {
 	for _, namespaces := range []int{1, 10, 100} {
 		b.Run(fmt.Sprint(namespaces, " namespaces"), func(b *testing.B) {

@@ -84,7 +84,7 @@ releases:
 	s.fails(1, reconcile, "no signature", "runs bundle "+first)
 	s.fails(2, append([]string{"operator", "install", "--image", "topoform", "--wait=false"}, source...), "no signature", "keeps its key")
 
-	// One release needs a new right, and so the other is not written either.
+	// One release needs a new permission, and so the other is not written either.
 	second := publish("two", "web")
 	s.fails(1, reconcile, "on deployments.apps in namespace "+s.namespace, "runs bundle "+first)
 	s.announces("BundleRefused", second)
@@ -235,7 +235,7 @@ func TestInstallPacksAFileWhereverItsPartsLie(t *testing.T) {
 	s.noteSays("a-0", "from-the-vault")
 	s.reports("Available Upgradeable")
 
-	// The change that drops a kind still has the right to prune it.
+	// The change that drops a kind still has permission to prune it.
 	s.check(os.Rename(s.path("aside"), s.path("notes")))
 	s.write("config/topoform.yaml", fmt.Sprintf(file, s.path("elsewhere/secret.sops.yaml"), ""))
 	s.installWith("-c", "config/topoform.yaml")

@@ -33,7 +33,8 @@
 //
 // # The states of a worker
 //
-// A worker's next action is a pure function of its state, in worker_state.go. Its newest inputs go through these phases:
+// A worker's next action is a pure function of its state, in worker_state.go. Its newest inputs go through these
+// phases:
 //
 //	noInputs ──▶ toLoad ──▶ loading ──▶ toApply ──▶ applied
 //
@@ -52,8 +53,8 @@
 //
 // [Run] returns nil when its context ends, or when the mode of a node pool changes, so that a new process picks the
 // Lease timings and renders the releases for the new topology. Shutdown uses two contexts, named stop and abort
-// throughout. First stop ends, and workers start nothing new. Writes in flight get 20 seconds until abort ends. Then the
-// Lease is released.
+// throughout. First stop ends, and workers start nothing new. Writes in flight get 20 seconds until abort ends. Then
+// the Lease is released.
 //
 // Run returns an error when the Lease is lost, which ends both contexts at once. It also fails at the start if it can
 // never work: the Lease or the state cannot be read, or a local release file does not load and nothing was run before.

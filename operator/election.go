@@ -71,8 +71,8 @@ func newElection(ctx context.Context, options *Options, timing leaseTiming) (*el
 	e.readLease = func(ctx context.Context) (*coordinationv1.Lease, error) {
 		return e.leases.Get(ctx, e.name, metav1.GetOptions{})
 	}
-	// Fail now if the Lease can never be acquired, as with a missing namespace or missing rights. client-go would retry
-	// forever, and the process would look like a healthy standby.
+	// Fail now if the Lease can never be acquired, as with a missing namespace or missing permissions. client-go would
+	// retry forever, and the process would look like a healthy standby.
 	_, err = e.readLease(ctx)
 	if apierrors.IsNotFound(err) {
 		live := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: e.name}}

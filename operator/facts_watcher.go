@@ -21,7 +21,7 @@ import (
 
 const (
 	// discoveryInterval is how often discovery is polled for new CRDs and apiserver upgrades. Watching CRDs would need
-	// the right to read all of them, and would not show an upgrade.
+	// permission to read all of them, and would not show an upgrade.
 	discoveryInterval = 5 * time.Second
 	// detectionDebounce batches the events of a cluster that gains many nodes at once.
 	detectionDebounce = 250 * time.Millisecond
@@ -44,7 +44,7 @@ type clusterView struct {
 
 func (v clusterView) hasTopology() bool { return v.facts.Source != "" }
 
-// isTopologyForbidden reports whether the operator lacks the right to list nodes. That is fine as long as no release
+// isTopologyForbidden reports whether the operator lacks permission to list nodes. That is fine as long as no release
 // reads the topology.
 func (v clusterView) isTopologyForbidden() bool {
 	return !v.hasTopology() && apierrors.IsForbidden(v.err)
@@ -163,7 +163,7 @@ func (w *factsWatcher) topologyResources() map[schema.GroupVersionResource]bool 
 	sources := map[schema.GroupVersionResource]bool{nodesResource(): w.view.hasTopology()}
 	for _, kind := range topology.OpenShiftKinds() {
 		resource, served := w.view.api.Resource(kind)
-		// Without the right to read APIServer/cluster, detection leaves out the TLS profile, and a watch would only
+		// Without permission to read APIServer/cluster, detection leaves out the TLS profile, and a watch would only
 		// fail.
 		denied := kind.Kind == "APIServer" && w.view.facts.OpenShift.TLSProfile == nil
 		sources[resource.GroupVersionResource] = served && w.view.hasTopology() && !denied

@@ -120,7 +120,7 @@ spec:
 func TestFollowsValuesOnTheCluster(t *testing.T) {
 	s := sharedSite(t, nil)
 	const file = "releases: [{name: a, chart: %s, atomic: true, timeout: 4s, valuesFrom: [{kind: ConfigMap, name: settings}], values: [%s]}]"
-	s.write("topoform.yaml", fmt.Sprintf(file, s.path("notes"), "{deployment: for-its-rights}"))
+	s.write("topoform.yaml", fmt.Sprintf(file, s.path("notes"), "{deployment: for-its-permissions}"))
 	start := s.install()
 	s.mount("etc", map[string]string{"topoform.yaml": fmt.Sprintf(file, s.path("notes"), "")})
 	start()
@@ -141,7 +141,7 @@ func TestFollowsValuesOnTheCluster(t *testing.T) {
 	s.noteSays("a-0", "three")
 }
 
-func TestValuesOnTheClusterCountInRightsAndAdmission(t *testing.T) {
+func TestValuesOnTheClusterCountInPermissionsAndAdmission(t *testing.T) {
 	s := sharedSite(t, map[string]string{"topoform.yaml": "releases: [{name: a, chart: ./notes, valuesFrom: [{kind: ConfigMap, name: settings}]}]"})
 	s.write("notes/templates/picky.yaml", `{{ $_ := required "name a Deployment" .Values.deployment }}`)
 	s.installWith("-c", "topoform.yaml")

@@ -56,7 +56,7 @@ func (s *site) endTest(phase corev1.PodPhase) {
 	})
 }
 
-func TestRunsTestsWithTheDerivedRights(t *testing.T) {
+func TestRunsTestsWithTheDerivedPermissions(t *testing.T) {
 	for _, atomic := range []bool{false, true} {
 		t.Run(fmt.Sprint("atomic ", atomic), func(t *testing.T) {
 			s := sharedSite(t, map[string]string{"notes/templates/test.yaml": `{apiVersion: v1, kind: Pod,

@@ -125,7 +125,7 @@ func TestFollowsALocalDependency(t *testing.T) {
 	s.noteSays("a-0", "edited")
 }
 
-func TestMissingRightsMakeOneEvent(t *testing.T) {
+func TestMissingPermissionsMakeOneEvent(t *testing.T) {
 	s := sharedSite(t, map[string]string{"topoform.yaml": oneRelease})
 	s.write("topoform.yaml", fmt.Sprintf("releases: [{name: a, chart: %s}]", s.path("notes")))
 	p := s.install()()

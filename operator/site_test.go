@@ -167,7 +167,7 @@ func (s *site) mount(folder string, files map[string]string) {
 	}
 }
 
-// install applies builtin:operator with the rights that `topoform rbac` derives. The function that it
+// install applies builtin:operator with the permissions that `topoform rbac` derives. The function that it
 // returns starts the operator as the pod would be: with its token, arguments, environment and ConfigMap.
 func (s *site) install(flags ...string) (start func() *process) {
 	s.t.Helper()
@@ -223,7 +223,7 @@ func (s *site) pod() (start func() *process) {
 	}
 }
 
-// wasNeverDenied checks that the derived rights were enough.
+// wasNeverDenied checks that the derived permissions were enough.
 func (s *site) wasNeverDenied() {
 	s.t.Helper()
 	for _, request := range s.Audit(s.t) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/topoform/topoform/internal/base/parallel"
+	"github.com/topoform/topoform/internal/feature/advice"
 	"github.com/topoform/topoform/internal/feature/bundle"
 	"github.com/topoform/topoform/release"
 	"github.com/topoform/topoform/render/remote"
@@ -35,11 +36,12 @@ const (
 
 // Bundle is a [Source] that follows what `topoform push` has published.
 //
-// A new bundle is accepted only if it passes the signature check, loads, renders for this cluster, and needs no right
-// that the operator lacks. The active bundle is stored in Secrets in the Lease's namespace, so a restart needs no
-// registry.
+// A new bundle is accepted only if it passes the signature check, loads, renders for this cluster, and needs no
+// permission that the operator lacks. The active bundle is stored in Secrets in the Lease's namespace, so a restart
+// needs no registry.
 type Bundle struct {
-	// Location is oci://HOST/PATH with a tag or a digest. It may also be a file that `topoform operator install` has packed.
+	// Location is oci://HOST/PATH with a tag or a digest. It may also be a file that `topoform operator install` has
+	// packed.
 	Location string
 	// Interval is the longest time between two polls.
 	Interval time.Duration
@@ -110,7 +112,9 @@ func (b Bundle) watch(ctx context.Context, feed *sourceFeed) {
 			return
 		}
 		update := f.active
-		update.err, update.reason = err, cmp.Or(reason, reasonRefused)
+		if err != nil {
+			update.err, update.reason = advice.Keys.Advised(err), cmp.Or(reason, reasonRefused)
+		}
 		update.request = request
 		feed.updates.put(update)
 		select {

@@ -14,9 +14,9 @@ import (
 // preflightResult is what rendering a bundle's releases gave, with all that those renders depended on. It is kept for
 // a refused bundle, so that the next poll need not render it again.
 type preflightResult struct {
-	// rights are what the bundle needs. They are nil if renderErr is set.
-	rights    *rbac.Rights
-	renderErr error
+	// permissions are what the bundle needs. They are nil if renderErr is set.
+	permissions *rbac.Permissions
+	renderErr   error
 
 	bundle bundleIdentity
 	view   clusterView
@@ -27,7 +27,7 @@ type preflightResult struct {
 }
 
 // preflight finds what would make a bundle fail halfway, before any of its releases is written: inputs that do not load
-// or do not render for this cluster, and rights that the operator lacks.
+// or do not render for this cluster, and permissions that the operator lacks.
 func (f *bundleFollower) preflight(ctx context.Context, identity bundleIdentity, file *release.File, explain func(error) error) error {
 	releases, err := prepareForPreflight(ctx, file.Releases)
 	if err != nil {
@@ -45,7 +45,7 @@ func (f *bundleFollower) preflight(ctx context.Context, identity bundleIdentity,
 		options.Facts = []*topology.Facts{result.view.facts}
 		options.NoProfiles = true
 	}
-	result.rights, err = rbac.Derive(ctx, releases, options)
+	result.permissions, err = rbac.Derive(ctx, releases, options)
 	result.renderErr = explain(err)
 	f.lastPreflight = result
 	return f.refusal(ctx, result)
@@ -70,7 +70,7 @@ func prepareForPreflight(ctx context.Context, specs []release.Spec) ([]*release.
 }
 
 // repeatRefusal returns why a bundle is still refused, if the last preflight was of this bundle and its renders would
-// give the same again. Only the operator's rights are checked anew.
+// give the same again. Only the operator's permissions are checked anew.
 func (f *bundleFollower) repeatRefusal(ctx context.Context, identity bundleIdentity) error {
 	last := f.lastPreflight
 	if last == nil || last.bundle != identity || time.Now().After(last.expires) {
@@ -82,19 +82,19 @@ func (f *bundleFollower) repeatRefusal(ctx context.Context, identity bundleIdent
 	return f.refusal(ctx, last)
 }
 
-// refusal returns the render's error, or else an error that lists the rights which the operator lacks now.
+// refusal returns the render's error, or else an error that lists the permissions which the operator lacks now.
 func (f *bundleFollower) refusal(ctx context.Context, result *preflightResult) error {
 	if result.renderErr != nil {
 		return result.renderErr
 	}
-	missing, err := result.rights.Missing(ctx, f.client)
+	missing, err := result.permissions.Missing(ctx, f.client)
 	if err != nil || len(missing) == 0 {
 		return err
 	}
-	return fmt.Errorf("it needs rights that the operator lacks, which topoform operator install grants:\n%s", strings.Join(missing, "\n"))
+	return fmt.Errorf("it needs permissions that the operator lacks, which topoform operator install grants:\n%s", strings.Join(missing, "\n"))
 }
 
-// valuesVersions returns a text that changes when a valuesFrom object does, or when the right to read it is granted.
+// valuesVersions returns a text that changes when a valuesFrom object does, or when permission to read it is granted.
 func (f *bundleFollower) valuesVersions(ctx context.Context, specs []release.Spec) string {
 	var versions strings.Builder
 	for _, spec := range specs {

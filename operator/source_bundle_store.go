@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// maxParts is the number of Secrets that builtin:operator grants rights for, by name.
+	// maxParts is the number of Secrets that builtin:operator grants permissions for, by name.
 	maxParts = 16
 	partSize = corev1.MaxSecretSize - 1<<10
 

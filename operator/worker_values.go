@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	metadataclient "k8s.io/client-go/metadata"
 
 	"github.com/topoform/topoform/cluster"
@@ -14,11 +14,13 @@ import (
 
 // valuesObject is a Secret or ConfigMap that valuesFrom names. version is its resourceVersion at the last load, or ""
 // if it did not exist.
-type valuesObject struct{ kind, name, version string }
+type valuesObject struct {
+	resource      schema.GroupVersionResource
+	name, version string
+}
 
 func (o valuesObject) client(client *cluster.Client, namespace string) metadataclient.ResourceInterface {
-	resource := map[string]string{"Secret": "secrets", "ConfigMap": "configmaps"}[o.kind]
-	return client.Metadata.Resource(corev1.SchemeGroupVersion.WithResource(resource)).Namespace(namespace)
+	return client.Metadata.Resource(o.resource).Namespace(namespace)
 }
 
 func resourceVersionOf(live *metadata) string {
@@ -43,14 +45,14 @@ func readValuesObjects(ctx context.Context, client *cluster.Client, spec release
 }
 
 func readValuesObject(ctx context.Context, client *cluster.Client, namespace string, from release.ValuesReference) (valuesObject, error) {
-	object := valuesObject{kind: from.Kind, name: from.Name}
+	object := valuesObject{resource: from.Resource(), name: from.Name}
 	live, err := object.client(client, namespace).Get(ctx, from.Name, metav1.GetOptions{})
 	object.version = resourceVersionOf(live)
 	return object, cluster.IgnoreNotFound(err)
 }
 
 func (o valuesObject) watch(ctx context.Context, client *cluster.Client, namespace string, changed signal) {
-	listAndWatch(ctx, o.kind+" "+o.name, o.client(client, namespace), selectByName(o.name), func(seen map[string]*metadata, _ bool) {
+	listAndWatch(ctx, o.resource.Resource+"/"+o.name, o.client(client, namespace), selectByName(o.name), func(seen map[string]*metadata, _ bool) {
 		if resourceVersionOf(seen[o.name]) != o.version && ctx.Err() == nil {
 			changed.notify()
 		}

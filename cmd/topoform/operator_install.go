@@ -32,10 +32,10 @@ const dropKey = "bundle.publicKey="
 
 // operatorValues are the values of builtin:operator that the install command sets.
 type operatorValues struct {
-	Image       string       `json:"image"`
-	Environment string       `json:"environment,omitempty"`
-	AgeKey      string       `json:"ageKey,omitempty"`
-	RBAC        *rbac.Rights `json:"rbac"`
+	Image       string            `json:"image"`
+	Environment string            `json:"environment,omitempty"`
+	AgeKey      string            `json:"ageKey,omitempty"`
+	RBAC        *rbac.Permissions `json:"rbac"`
 	Bundle      struct {
 		Location          string   `json:"location,omitempty"`
 		Interval          string   `json:"interval,omitempty"`
@@ -63,11 +63,11 @@ type installFlags struct {
 func newOperatorInstallCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "install [NAME] -c FILE --image IMAGE",
-		Short: "Install or update the operator, with its release file or bundle and the rights that it needs",
-		Long: `Apply builtin:operator as the release NAME. The rights that its releases need are derived and granted.
+		Short: "Install or update the operator, with its release file or bundle and the permissions that it needs",
+		Long: `Apply builtin:operator as the release NAME. The permissions that its releases need are derived and granted.
 A release file is packed together with every file that it names. For a bundle, the operator follows the tag.
 
-Run it again after a change of the file, or when the operator says that a new bundle needs more rights.
+Run it again after a change of the file, or when the operator says that a new bundle needs more permissions.
 The keys and the login that it was given before are kept unless you give others.`,
 		Example: `  # From a release file
   topoform operator install -c topoform.yaml -n topoform --image registry.example.com/topoform:1
@@ -151,7 +151,7 @@ func (f *installFlags) operatorValues(ctx context.Context, runner *release.Runne
 			return nil, fmt.Errorf("release %s reads encrypted files; give the operator its key with --age-key FILE", prepared.Spec.Name)
 		}
 	}
-	values.RBAC, err = f.deriveRights(ctx, runner, file, self, releases)
+	values.RBAC, err = f.derivePermissions(ctx, runner, file, self, releases)
 	if err != nil {
 		return nil, err
 	}
@@ -225,7 +225,7 @@ func (f *installFlags) addSecrets(ctx context.Context, client *cluster.Client, s
 }
 
 // verifyWithKeptKey checks the bundle against the previous install's key when --verify-key is not given, so that no
-// right is granted for a bundle that the operator would refuse.
+// permission is granted for a bundle that the operator would refuse.
 func (f *installFlags) verifyWithKeptKey(ctx context.Context, key string) error {
 	bundles := &f.globals.bundles
 	if key == "" || bundles.keyFile != "" || slices.Contains(strings.Split(strings.Join(f.chart.Set, ","), ","), dropKey) {
@@ -255,7 +255,7 @@ func dockerLogin(location, username, password string) string {
 }
 
 // readsEncryptedFiles reports whether a release reads values or manifests that SOPS has encrypted. It ignores render
-// errors, which deriveRights reports.
+// errors, which derivePermissions reports.
 func readsEncryptedFiles(ctx context.Context, prepared *release.Prepared) bool {
 	env, err := prepared.Spec.Offline()
 	if err != nil {
@@ -265,9 +265,9 @@ func readsEncryptedFiles(ctx context.Context, prepared *release.Prepared) bool {
 	return err == nil && len(output.Secrets) > 0
 }
 
-// deriveRights returns the rights for this cluster, for every other topology that it may get, and for pruning what is
-// installed.
-func (f *installFlags) deriveRights(ctx context.Context, runner *release.Runner, file *release.File, self release.Spec, releases []*release.Prepared) (*rbac.Rights, error) {
+// derivePermissions returns the permissions for this cluster, for every other topology that it may get, and for pruning
+// what is installed.
+func (f *installFlags) derivePermissions(ctx context.Context, runner *release.Runner, file *release.File, self release.Spec, releases []*release.Prepared) (*rbac.Permissions, error) {
 	options, err := fileRBACOptions(f.cmd, file)
 	if err != nil {
 		return nil, err
@@ -299,7 +299,8 @@ func (o installedOperator) Inventory(ctx context.Context, spec release.Spec) (ap
 	return status.Inventory, nil
 }
 
-// Rules can be trusted, unlike a record, because Kubernetes lets a user write only roles whose rights that user has.
+// Rules can be trusted, unlike a record, because Kubernetes lets a user write only roles whose permissions that user
+// has.
 func (o installedOperator) Rules(ctx context.Context, namespace string) ([]rbacv1.PolicyRule, error) {
 	client := o.runner.Cluster.Typed.RbacV1()
 	if namespace == "" {

@@ -16,8 +16,8 @@ import (
 func newRBACCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rbac" + releaseUse,
-		Short: "Print the rights that applying a release needs; needs no cluster",
-		Long: `Print the rights that applying a release needs, derived from what it renders on every profile, and on
+		Short: "Print the permissions that applying a release needs",
+		Long: `Print the permissions that applying a release needs, derived from what it renders on every profile, and on
 the topologies of --topology and of the release file's golden section. With --topology cluster the
 cluster also names the custom resources.
 
@@ -54,7 +54,7 @@ builtin:operator, with what 'topoform run' needs besides.`,
 		if err != nil {
 			return err
 		}
-		rights, err := rbac.Derive(cmd.Context(), prepared, options)
+		permissions, err := rbac.Derive(cmd.Context(), prepared, options)
 		if err != nil {
 			return err
 		}
@@ -62,12 +62,12 @@ builtin:operator, with what 'topoform run' needs besides.`,
 		if len(specs) == 1 {
 			name += ":" + specs[0].Namespace + ":" + specs[0].Name
 		}
-		return printRights(cmd.OutOrStdout(), output.format, name, rights)
+		return printPermissions(cmd.OutOrStdout(), output.format, name, permissions)
 	}
 	return cmd
 }
 
-// rbacSpecs returns the releases of one environment, since rights are for one cluster. For an operator, -n is the
+// rbacSpecs returns the releases of one environment, since permissions are for one cluster. For an operator, -n is the
 // operator's own namespace, and does not have to match the releases' namespaces.
 func rbacSpecs(releases *releaseFlags, args []string, forOperator bool) (*release.File, []release.Spec, error) {
 	if !forOperator || releases.config == "" {
@@ -105,7 +105,8 @@ func fileRBACOptions(cmd *cobra.Command, file *release.File) (rbac.Options, erro
 	return options, nil
 }
 
-// prepareRedacted loads releases without decrypting their values, since rights do not depend on a secret's content.
+// prepareRedacted loads releases without decrypting their values, since permissions do not depend on a secret's
+// content.
 func prepareRedacted(ctx context.Context, specs []release.Spec) ([]*release.Prepared, error) {
 	prepared := make([]*release.Prepared, len(specs))
 	err := release.InOrder(ctx, specs, func(ctx context.Context, spec release.Spec) (err error) {
@@ -116,14 +117,14 @@ func prepareRedacted(ctx context.Context, specs []release.Spec) ([]*release.Prep
 	return prepared, err
 }
 
-func printRights(w io.Writer, format, name string, rights *rbac.Rights) error {
+func printPermissions(w io.Writer, format, name string, permissions *rbac.Permissions) error {
 	switch format {
 	case "json":
-		return printJSON(w, rights)
+		return printJSON(w, permissions)
 	case "values":
-		return printYAML(w, map[string]*rbac.Rights{"rbac": rights})
+		return printYAML(w, map[string]*rbac.Permissions{"rbac": permissions})
 	}
-	for _, role := range rights.Roles(name) {
+	for _, role := range permissions.Roles(name) {
 		fmt.Fprintln(w, "---")
 		if err := printYAML(w, role); err != nil {
 			return err

@@ -9,7 +9,7 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Some admission plugins require an extra right to set certain fields. OpenShift enables all of the plugins below.
+// Some admission plugins require an extra permission to set certain fields. OpenShift enables all of the plugins below.
 
 // grantRouteHost is for a Route that sets its own host or certificate.
 func grantRouteHost(d *derivation, p scopedObject) error {

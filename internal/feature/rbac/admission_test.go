@@ -12,7 +12,7 @@ import (
 	"github.com/topoform/topoform/release"
 )
 
-func deriveAdmitted(t *testing.T, namespace, key, value string) (*release.Prepared, *Rights) {
+func deriveAdmitted(t *testing.T, namespace, key, value string) (*release.Prepared, *Permissions) {
 	t.Helper()
 	prepared, err := release.Prepare(t.Context(), release.Spec{
 		Name: "admitted", Namespace: namespace, Chart: "testdata/admitted", Values: []release.Layer{{Inline: map[string]any{key: value}}},
@@ -20,27 +20,27 @@ func deriveAdmitted(t *testing.T, namespace, key, value string) (*release.Prepar
 	if err != nil {
 		t.Fatal(err)
 	}
-	rights, err := Derive(t.Context(), []*release.Prepared{prepared}, Options{Warn: func(string) {}})
+	permissions, err := Derive(t.Context(), []*release.Prepared{prepared}, Options{Warn: func(string) {}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return prepared, rights
+	return prepared, permissions
 }
 
-// Only OpenShift's apiservers make these checks, so this compares the rights with what they ask.
-func TestRightsThatOpenShiftAsksForCertainFields(t *testing.T) {
+// Only OpenShift's apiservers make these checks, so this compares the permissions with what they ask.
+func TestPermissionsThatOpenShiftAsksForCertainFields(t *testing.T) {
 	const (
 		route     = "apiVersion: route.openshift.io/v1, kind: Route, "
 		endpoints = "apiVersion: v1, kind: Endpoints, "
 	)
-	right := func(group, resource string, verbs ...string) rbacv1.PolicyRule {
+	permission := func(group, resource string, verbs ...string) rbacv1.PolicyRule {
 		return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, Verbs: verbs}
 	}
-	customHost, restricted := right("route.openshift.io", "routes/custom-host", "create", "update"), right("", "endpoints/restricted", "create")
+	customHost, restricted := permission("route.openshift.io", "routes/custom-host", "create", "update"), permission("", "endpoints/restricted", "create")
 	for _, test := range []struct {
-		object  string
-		right   rbacv1.PolicyRule
-		granted bool
+		object     string
+		permission rbacv1.PolicyRule
+		granted    bool
 	}{
 		{route + "spec: {host: shop.example.com}", customHost, true},
 		{route + "spec: {tls: {termination: reencrypt, destinationCACertificate: text}}", customHost, true},
@@ -48,23 +48,23 @@ func TestRightsThatOpenShiftAsksForCertainFields(t *testing.T) {
 		{route + `spec: {host: "", tls: {termination: edge}}`, customHost, false},
 		// https://github.com/zalando/postgres-operator/issues/1702
 		{endpoints + "subsets: [{addresses: [{ip: 10.130.5.94}]}]", restricted, true},
-		// https://github.com/timescale/helm-charts/issues/114: whoever installs the rights must hold them.
+		// https://github.com/timescale/helm-charts/issues/114: whoever installs the permissions must hold them.
 		{endpoints, restricted, false},
 		// https://github.com/wasmCloud/wasmCloud/pull/5302
 		{
 			"apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, endpoints: [{addresses: [10.130.5.94]}]",
-			right("discovery.k8s.io", "endpointslices/restricted", "create"), true,
+			permission("discovery.k8s.io", "endpointslices/restricted", "create"), true,
 		},
 	} {
-		_, rights := deriveAdmitted(t, "shop", "object", "{metadata: {name: a}, "+test.object+"}")
-		if granted, _ := validation.Covers(rights.NamespaceRules["shop"], []rbacv1.PolicyRule{test.right}); granted != test.granted {
-			t.Errorf("%s: %s is granted: %t", test.object, test.right.Resources, granted)
+		_, permissions := deriveAdmitted(t, "shop", "object", "{metadata: {name: a}, "+test.object+"}")
+		if granted, _ := validation.Covers(permissions.NamespaceRules["shop"], []rbacv1.PolicyRule{test.permission}); granted != test.granted {
+			t.Errorf("%s: %s is granted: %t", test.object, test.permission.Resources, granted)
 		}
 	}
 }
 
 // https://github.com/kubernetes-sigs/cluster-api/issues/4880
-func TestRightsAreEnoughWhereOwnerReferencesAreEnforced(t *testing.T) {
+func TestPermissionsAreEnoughWhereOwnerReferencesAreEnforced(t *testing.T) {
 	c := testcluster.Start(t, testcluster.Options{Flags: map[string]string{"enable-admission-plugins": "OwnerReferencesPermissionEnforcement"}})
 	namespace := c.Namespace(t)
 	owner, err := c.Client.Typed.CoreV1().ServiceAccounts(namespace).
@@ -72,9 +72,9 @@ func TestRightsAreEnoughWhereOwnerReferencesAreEnforced(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	prepared, rights := deriveAdmitted(t, namespace, "owner", string(owner.UID))
+	prepared, permissions := deriveAdmitted(t, namespace, "owner", string(owner.UID))
 	runner := &release.Runner{Cluster: c.User(t, "pipeline").Client}
-	for _, role := range rights.Roles("any") {
+	for _, role := range permissions.Roles("any") {
 		c.Grant(t, "pipeline", role.Namespace, role.Rules...)
 	}
 	if _, err := runner.Apply(t.Context(), prepared, release.ApplyOptions{}); err != nil {

@@ -18,13 +18,13 @@ func (d *derivation) lookupFor(r *renderedRelease) render.Lookup {
 	return func(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
 		gvk := schema.FromAPIVersionAndKind(apiVersion, kind)
 		r.lookups = append(r.lookups, manifest.ID{Group: gvk.Group, Kind: kind, Namespace: namespace, Name: name})
-		holdsValues := gvk.Group == "" && namespace == r.Spec.Namespace &&
-			slices.ContainsFunc(r.Spec.ValuesFrom, func(from release.ValuesReference) bool { return from.Kind == kind && from.Name == name })
+		i := slices.IndexFunc(r.Spec.ValuesFrom, func(from release.ValuesReference) bool { return from.Kind == kind && from.Name == name })
+		holdsValues := i >= 0 && gvk.Group == "" && namespace == r.Spec.Namespace
 		if d.Cluster == nil || !holdsValues {
 			return map[string]any{}, nil
 		}
-		object, err := d.Cluster.Dynamic.Resource(conventionalResource(gvk).WithVersion(gvk.Version)).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
-		if err != nil { // Another release may create the object, or the caller may not have the right to read it yet.
+		object, err := d.Cluster.Dynamic.Resource(r.Spec.ValuesFrom[i].Resource()).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+		if err != nil { // Another release may create the object, or the caller may not have permission to read it yet.
 			r.missingValuesFrom = true
 			return map[string]any{}, nil
 		}

@@ -21,19 +21,19 @@ import (
 const noNamespace = "no_namespace"
 
 // Missing returns a line for each rule that the client's user does not have. It changes nothing on the cluster.
-func (r *Rights) Missing(ctx context.Context, client *cluster.Client) ([]string, error) {
+func (r *Permissions) Missing(ctx context.Context, client *cluster.Client) ([]string, error) {
 	lacking := grants{}
 	for namespace, rules := range r.byNamespace() {
 		uncovered, err := uncoveredIn(ctx, client, namespace, rules)
 		if err != nil {
-			return nil, fmt.Errorf("asking which rights there are: %w", err)
+			return nil, fmt.Errorf("asking which permissions there are: %w", err)
 		}
 		for _, rule := range uncovered {
 			lacking.addRule(namespace, rule)
 		}
 	}
 	var lines []string
-	folded := lacking.rights().byNamespace()
+	folded := lacking.permissions().byNamespace()
 	for _, namespace := range slices.Sorted(maps.Keys(folded)) {
 		for _, rule := range folded[namespace] {
 			lines = append(lines, describeRule(namespace, rule))
@@ -42,7 +42,7 @@ func (r *Rights) Missing(ctx context.Context, client *cluster.Client) ([]string,
 	return lines, nil
 }
 
-func (r *Rights) byNamespace() map[string][]rbacv1.PolicyRule {
+func (r *Permissions) byNamespace() map[string][]rbacv1.PolicyRule {
 	rules := maps.Clone(r.NamespaceRules)
 	if len(r.ClusterRules) > 0 {
 		rules[clusterWide] = r.ClusterRules

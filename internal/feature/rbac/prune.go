@@ -14,7 +14,7 @@ import (
 	"github.com/topoform/topoform/release"
 )
 
-// Installation is what is on the cluster before the new rights are granted.
+// Installation is what is on the cluster before the new permissions are granted.
 type Installation interface {
 	// Inventory lists the objects in a release's record.
 	Inventory(context.Context, release.Spec) (apply.Inventory, error)
@@ -22,12 +22,12 @@ type Installation interface {
 	Rules(ctx context.Context, namespace string) ([]rbacv1.PolicyRule, error)
 }
 
-// keepPruneRights keeps the rights to prune the objects that are installed but no longer rendered, so that one change
-// can both remove a kind from a chart and prune its objects.
+// keepPrunePermissions keeps the permissions to prune the objects that are installed but no longer rendered, so that
+// one change can both remove a kind from a chart and prune its objects.
 //
 // Anyone who can write Secrets in the release's namespace can add entries to its inventory. So an entry only keeps a
-// right that is granted already, and never adds one.
-func (d *derivation) keepPruneRights(ctx context.Context, r *renderedRelease) error {
+// permission that is granted already, and never adds one.
+func (d *derivation) keepPrunePermissions(ctx context.Context, r *renderedRelease) error {
 	if d.Installed == nil {
 		return nil
 	}
@@ -39,20 +39,21 @@ func (d *derivation) keepPruneRights(ctx context.Context, r *renderedRelease) er
 		if entry.Role == apply.Borrowed {
 			continue
 		}
-		keptAll, err := d.keepRightsFor(ctx, r, entry)
+		keptAll, err := d.keepPermissionsFor(ctx, r, entry)
 		if err != nil {
 			return err
 		}
 		if !keptAll {
-			d.Warn(fmt.Sprintf("the record of release %s lists %s, which its chart no longer renders; the operator lacks rights to "+
+			d.Warn(fmt.Sprintf("the record of release %s lists %s, which its chart no longer renders; the operator lacks permissions to "+
 				"prune it and gets none from a record, so delete it with topoform apply if it is yours", r.Spec.Name, entry.ID))
 		}
 	}
 	return nil
 }
 
-// keepRightsFor keeps those rights for an entry that are granted now, and reports whether that is all that a prune needs.
-func (d *derivation) keepRightsFor(ctx context.Context, r *renderedRelease, entry apply.Entry) (keptAll bool, err error) {
+// keepPermissionsFor keeps those permissions for an entry that are granted now, and reports whether that is all that a
+// prune needs.
+func (d *derivation) keepPermissionsFor(ctx context.Context, r *renderedRelease, entry apply.Entry) (keptAll bool, err error) {
 	object := manifest.New(map[string]any{})
 	object.SetGroupVersionKind(entry.GroupKind().WithVersion(entry.Version))
 	object.SetNamespace(entry.Namespace)

@@ -1,9 +1,9 @@
-// Package rbac derives the RBAC rights that applying a set of releases needs. It serves `topoform rbac`, `topoform
+// Package rbac derives the RBAC permissions that applying a set of releases needs. It serves `topoform rbac`, `topoform
 // operator install`, and the operator's check of a new bundle.
 //
 // Start at [Derive]. It renders each release for every topology that it may meet, runs the rules in rules.go and
-// admission.go on the release and on each object, and merges what they grant into [Rights]. [Rights.Missing] asks a
-// cluster which of those rights the caller lacks.
+// admission.go on the release and on each object, and merges what they grant into [Permissions]. [Permissions.Missing]
+// asks a cluster which of those permissions the caller lacks.
 package rbac
 
 import (
@@ -21,7 +21,7 @@ import (
 	"github.com/topoform/topoform/topology"
 )
 
-// Options say who the rights are for, and which clusters to render for.
+// Options say who the permissions are for, and which clusters to render for.
 type Options struct {
 	// Operator adds what `topoform run` needs beyond `topoform apply`, except for its own Lease and state.
 	Operator bool
@@ -31,9 +31,9 @@ type Options struct {
 	Facts []*topology.Facts
 	// NoProfiles renders for Facts alone, or for the topology that a release is pinned to.
 	NoProfiles bool
-	// Essential leaves out the rights that are only needed for optional checks before a write.
+	// Essential leaves out the permissions that are only needed for optional checks before a write.
 	Essential bool
-	// Installed, if set, is used to keep the rights to prune objects that have left their chart.
+	// Installed, if set, is used to keep the permissions to prune objects that have left their chart.
 	Installed Installation
 	// API, if set, gives the resource and scope of kinds that the releases do not define.
 	API *cluster.API
@@ -53,11 +53,16 @@ type renderedRelease struct {
 	missingValuesFrom bool
 }
 
-// Derive returns the rights that the releases need together.
-func Derive(ctx context.Context, releases []*release.Prepared, options Options) (*Rights, error) {
+// Derive returns the permissions that the releases need together.
+func Derive(ctx context.Context, releases []*release.Prepared, options Options) (*Permissions, error) {
 	d := &derivation{Options: options, grants: grants{}, kinds: newKindCatalog(options)}
+	specs := make([]release.Spec, len(releases))
+	for i, prepared := range releases {
+		specs[i] = prepared.Spec
+	}
 	var rendered []*renderedRelease
-	for _, prepared := range sortByDependencies(releases) {
+	for _, spec := range release.Ordered(specs) {
+		prepared := releases[slices.IndexFunc(specs, spec.Is)]
 		r, err := d.renderEverywhere(ctx, prepared)
 		if err != nil {
 			return nil, fmt.Errorf("release %s: %w", prepared.Spec.Name, err)
@@ -72,15 +77,15 @@ func Derive(ctx context.Context, releases []*release.Prepared, options Options) 
 		}
 	}
 	for _, r := range rendered {
-		if err := d.keepPruneRights(ctx, r); err != nil {
+		if err := d.keepPrunePermissions(ctx, r); err != nil {
 			return nil, fmt.Errorf("release %s: %w", r.Spec.Name, err)
 		}
 	}
-	rights := d.grants.rights()
-	rights.CreateNamespaces = slices.DeleteFunc(createdNamespaces(rendered), func(namespace string) bool {
-		return rights.NamespaceRules[namespace] == nil
+	permissions := d.grants.permissions()
+	permissions.CreateNamespaces = slices.DeleteFunc(createdNamespaces(rendered), func(namespace string) bool {
+		return permissions.NamespaceRules[namespace] == nil
 	})
-	return rights, nil
+	return permissions, nil
 }
 
 // grantRelease runs every rule on a release and its objects.
@@ -128,29 +133,6 @@ type derivation struct {
 	rulesByNamespace parallel.Once[string, []rbacv1.PolicyRule]
 }
 
-// inOrderOfNeeds puts each release after those that it needs.
-func sortByDependencies(releases []*release.Prepared) (ordered []*release.Prepared) {
-	specs := make([]release.Spec, len(releases))
-	for i, prepared := range releases {
-		specs[i] = prepared.Spec
-	}
-	var add func(release.Spec)
-	add = func(spec release.Spec) {
-		prepared := releases[slices.IndexFunc(specs, spec.Is)]
-		if slices.Contains(ordered, prepared) {
-			return
-		}
-		for _, needed := range spec.Needed(specs) {
-			add(needed)
-		}
-		ordered = append(ordered, prepared)
-	}
-	for _, spec := range specs {
-		add(spec)
-	}
-	return ordered
-}
-
 // renderEverywhere renders a release as an install and as an upgrade, for each cluster that it may meet. It fails only
 // if the chart renders for none of them.
 func (d *derivation) renderEverywhere(ctx context.Context, prepared *release.Prepared) (*renderedRelease, error) {
@@ -179,7 +161,7 @@ func (d *derivation) renderEverywhere(ctx context.Context, prepared *release.Pre
 	}
 	for i, failure := range failures {
 		if !slices.ContainsFunc(failures[:i], func(earlier error) bool { return earlier.Error() == failure.Error() }) {
-			d.Warn(fmt.Sprintf("release %s gets no rights for what it cannot render %v", prepared.Spec.Name, failure))
+			d.Warn(fmt.Sprintf("release %s gets no permissions for what it cannot render %v", prepared.Spec.Name, failure))
 		}
 	}
 	return r, nil

@@ -23,19 +23,19 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(testcluster.Main(m)) }
 
-func TestRightsAreEnoughAndNoMore(t *testing.T) {
+func TestPermissionsAreEnoughAndNoMore(t *testing.T) {
 	c, ctx := testcluster.Shared(t), t.Context()
 	spec := release.Spec{Name: "wide", Namespace: c.Namespace(t), Chart: "testdata/wide", Wait: new(false)}
 	prepared, err := release.Prepare(ctx, spec)
 	if err != nil {
 		t.Fatal(err)
 	}
-	rights, err := Derive(ctx, []*release.Prepared{prepared}, Options{Warn: func(warning string) { t.Error(warning) }})
+	permissions, err := Derive(ctx, []*release.Prepared{prepared}, Options{Warn: func(warning string) { t.Error(warning) }})
 	if err != nil {
 		t.Fatal(err)
 	}
 	user := c.User(t, "pipeline")
-	for _, role := range rights.Roles("any") {
+	for _, role := range permissions.Roles("any") {
 		c.Grant(t, "pipeline", role.Namespace, role.Rules...)
 	}
 
@@ -74,7 +74,7 @@ func TestRightsAreEnoughAndNoMore(t *testing.T) {
 	}
 }
 
-func TestRightsAreEnoughToReplace(t *testing.T) {
+func TestPermissionsAreEnoughToReplace(t *testing.T) {
 	c, ctx := testcluster.Shared(t), t.Context()
 	namespace := c.Namespace(t)
 	var revisions []*release.Prepared
@@ -88,12 +88,12 @@ func TestRightsAreEnoughToReplace(t *testing.T) {
 		}
 		revisions = append(revisions, prepared)
 	}
-	rights, err := Derive(ctx, revisions, Options{Warn: func(warning string) { t.Error(warning) }})
+	permissions, err := Derive(ctx, revisions, Options{Warn: func(warning string) { t.Error(warning) }})
 	if err != nil {
 		t.Fatal(err)
 	}
 	runner := &release.Runner{Cluster: c.User(t, "replacer").Client}
-	for _, role := range rights.Roles("any") {
+	for _, role := range permissions.Roles("any") {
 		c.Grant(t, "replacer", role.Namespace, role.Rules...)
 	}
 	for _, prepared := range revisions {
@@ -103,7 +103,7 @@ func TestRightsAreEnoughToReplace(t *testing.T) {
 	}
 
 	var unnamed []string
-	for _, rule := range rights.ClusterRules {
+	for _, rule := range permissions.ClusterRules {
 		if len(rule.ResourceNames) == 0 && slices.Contains(rule.Verbs, "create") {
 			unnamed = append(unnamed, rule.Resources...)
 		}
@@ -113,18 +113,18 @@ func TestRightsAreEnoughToReplace(t *testing.T) {
 	}
 }
 
-func TestRightsCoverTechPreviewOnEveryTopology(t *testing.T) {
+func TestPermissionsCoverTechPreviewOnEveryTopology(t *testing.T) {
 	c, ctx := testcluster.Shared(t), t.Context()
 	prepared, err := release.Prepare(ctx, release.Spec{Name: "preview", Namespace: c.Namespace(t), Chart: "testdata/preview", Wait: new(false)})
 	if err != nil {
 		t.Fatal(err)
 	}
-	rights, err := Derive(ctx, []*release.Prepared{prepared}, Options{Warn: func(warning string) { t.Error(warning) }})
+	permissions, err := Derive(ctx, []*release.Prepared{prepared}, Options{Warn: func(warning string) { t.Error(warning) }})
 	if err != nil {
 		t.Fatal(err)
 	}
 	runner := &release.Runner{Cluster: c.User(t, "previewer").Client}
-	for _, role := range rights.Roles("any") {
+	for _, role := range permissions.Roles("any") {
 		c.Grant(t, "previewer", role.Namespace, role.Rules...)
 	}
 	facts, err := topology.Load("HighlyAvailable", "")
@@ -170,10 +170,10 @@ func TestFoldingNeitherWidensNorNarrows(t *testing.T) {
 			all.addRule(namespace, rule)
 			want[namespace] = append(want[namespace], rule)
 		}
-		rights := all.rights()
+		permissions := all.permissions()
 		for _, scope := range [][2][]rbacv1.PolicyRule{
-			{want[clusterWide], rights.ClusterRules},
-			{slices.Concat(want[clusterWide], want["shop"]), slices.Concat(rights.ClusterRules, rights.NamespaceRules["shop"])},
+			{want[clusterWide], permissions.ClusterRules},
+			{slices.Concat(want[clusterWide], want["shop"]), slices.Concat(permissions.ClusterRules, permissions.NamespaceRules["shop"])},
 		} {
 			_, wider := validation.Covers(scope[0], scope[1])
 			_, lost := validation.Covers(scope[1], scope[0])

@@ -16,10 +16,10 @@ import (
 	"github.com/topoform/topoform/topology"
 )
 
-// clusterWide is the namespace of a right that applies across the cluster.
+// clusterWide is the namespace of a permission that applies across the cluster.
 const clusterWide = ""
 
-// releaseRules grant the rights that a release needs whatever it renders.
+// releaseRules grant the permissions that a release needs whatever it renders.
 func releaseRules() []func(*derivation, *renderedRelease) {
 	return []func(*derivation, *renderedRelease){
 		grantRecord, grantClusterIdentity, grantValuesFrom, grantCreateNamespace, grantTopologyDetection, grantProbes,
@@ -27,7 +27,7 @@ func releaseRules() []func(*derivation, *renderedRelease) {
 	}
 }
 
-// objectRules grant the rights that one rendered object needs.
+// objectRules grant the permissions that one rendered object needs.
 func objectRules() []func(*derivation, scopedObject) error {
 	return []func(*derivation, scopedObject) error{
 		grantWrite, grantRoleRules, grantBind, grantSchemaCheck, grantReadCRD, grantPodChecks, grantPruneChecks,
@@ -61,7 +61,7 @@ func grantClusterIdentity(d *derivation, r *renderedRelease) {
 
 func grantValuesFrom(d *derivation, r *renderedRelease) {
 	for _, from := range r.Spec.ValuesFrom {
-		d.grants.add(r.Spec.Namespace, conventionalResource(schema.GroupVersionKind{Kind: from.Kind}), from.Name, d.withWatchVerbs("get")...)
+		d.grants.add(r.Spec.Namespace, from.Resource().GroupResource(), from.Name, d.withWatchVerbs("get")...)
 	}
 }
 
@@ -161,9 +161,9 @@ func grantWrite(d *derivation, p scopedObject) error {
 	return nil
 }
 
-// grantRoleRules grants all that a chart's role grants, because Kubernetes lets a user write only roles whose rights
-// that user has. The alternative, the verb escalate, allows granting anything. It is used only for an aggregated
-// ClusterRole, which cannot be written without it.
+// grantRoleRules grants all that a chart's role grants, because Kubernetes lets a user write only roles whose
+// permissions that user has. The alternative, the verb escalate, allows granting anything. It is used only for an
+// aggregated ClusterRole, which cannot be written without it.
 func grantRoleRules(d *derivation, p scopedObject) error {
 	if !p.is(rbacv1.GroupName, "Role", "ClusterRole") {
 		return nil
@@ -234,7 +234,7 @@ func grantWorkloadReads(d *derivation, p scopedObject) error {
 }
 
 // grantPodChecks lets an apply try a workload's pod in a dry run, and read what the pod refers to. Creating pods is no
-// more than the right to create the workload already allows. A Role can grant get on its own Namespace.
+// more than permission to create the workload already allows. A Role can grant get on its own Namespace.
 func grantPodChecks(d *derivation, p scopedObject) error {
 	template := podspec.Of(p.Object)
 	if d.Essential || template == nil {

@@ -25,7 +25,7 @@ func TestInstallGrantsNothingNewForAnInventory(t *testing.T) {
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: %[1]s}}`, elsewhere))
 	s.topoform("apply", "a", "./other")
 	output, err := s.command("operator", "install", "-c", "topoform.yaml", "--image", "topoform", "--wait=false").CombinedOutput()
-	if err != nil || strings.Count(string(output), "lacks rights to prune") != 3 {
+	if err != nil || strings.Count(string(output), "lacks permissions to prune") != 3 {
 		t.Errorf("want a warning for each object: %v\n%s", err, output)
 	}
 	if after := granted(); after != before {

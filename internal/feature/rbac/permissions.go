@@ -13,8 +13,8 @@ import (
 	"k8s.io/component-helpers/auth/rbac/validation"
 )
 
-// Rights are RBAC rules, grouped by namespace. As JSON they are the value rbac of the chart builtin:operator.
-type Rights struct {
+// Permissions are RBAC rules, grouped by namespace. As JSON they are the value rbac of the chart builtin:operator.
+type Permissions struct {
 	ClusterRules   []rbacv1.PolicyRule            `json:"clusterRules"`
 	NamespaceRules map[string][]rbacv1.PolicyRule `json:"namespaceRules"`
 	// CreateNamespaces lists the namespaces that the releases would create. They must exist first, to hold the Roles.
@@ -23,7 +23,7 @@ type Rights struct {
 
 // Roles returns a ClusterRole, if one is needed, and a Role for each namespace. The ClusterRole uses the Go type Role,
 // which has the same fields.
-func (r *Rights) Roles(name string) []rbacv1.Role {
+func (r *Permissions) Roles(name string) []rbacv1.Role {
 	var roles []rbacv1.Role
 	add := func(kind, namespace string, rules []rbacv1.PolicyRule) {
 		roles = append(roles, rbacv1.Role{
@@ -91,8 +91,8 @@ func (g grants) implied(on target) sets.Set[string] {
 	return verbs
 }
 
-// rights merges the grants into few rules, in a fixed order, without widening any.
-func (g grants) rights() *Rights {
+// permissions merges the grants into few rules, in a fixed order, without widening any.
+func (g grants) permissions() *Permissions {
 	byNamespace := map[string][]rbacv1.PolicyRule{}
 	for _, on := range slices.SortedFunc(maps.Keys(g), func(a, b target) int {
 		return cmp.Or(cmp.Compare(a.url, b.url), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.name, b.name))
@@ -105,9 +105,9 @@ func (g grants) rights() *Rights {
 		rules = mergeRules(rules, func(rule *rbacv1.PolicyRule) *[]string { return &rule.ResourceNames })
 		byNamespace[namespace] = mergeRules(rules, func(rule *rbacv1.PolicyRule) *[]string { return &rule.Resources })
 	}
-	rights := &Rights{ClusterRules: byNamespace[clusterWide], NamespaceRules: byNamespace}
+	permissions := &Permissions{ClusterRules: byNamespace[clusterWide], NamespaceRules: byNamespace}
 	delete(byNamespace, clusterWide)
-	return rights
+	return permissions
 }
 
 // mergeRules merges the rules that differ only in one list. A rule whose list is empty, which means "all", is never
