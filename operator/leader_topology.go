@@ -39,7 +39,7 @@ func (l *leader) updateTopology(ctx context.Context) (due time.Time, modeChanged
 		return due, len(l.workers) > 0, nil
 	}
 	if !due.IsZero() {
-		l.options.Log.Info("holding the topology until a change of nodes has lasted", "topology", next.Topology.describeModes(),
+		l.options.Log.Info("the node count has changed; holding the topology until the change has lasted", "topology", next.Topology.describeModes(),
 			"controlPlaneNodes", facts.ControlPlane.Nodes, "workerNodes", facts.Workers.Nodes, "until", due)
 	}
 	return due, false, nil

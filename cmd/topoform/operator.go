@@ -55,8 +55,9 @@ func newReconcileCommand(g *globals) *cobra.Command {
 	cmd := withOperatorStatusOutput(g, reconcile, &cobra.Command{
 		Use:   "reconcile [NAME]",
 		Short: "Have the operator read its source and apply every release now",
-		Long: `Have the operator read its files or poll its registry now, and apply every release, whatever its
-back-offs. Wait for that, and show the status. The exit status is 1 if anything fails.`,
+		Long: `Have the operator read its files or poll its registry now, and apply every release, even one that is
+waiting to retry after a failure. Wait for that, and show the status.
+The exit status is 1 if anything fails.`,
 		Example: `  topoform push -c topoform.yaml oci://registry.example.com/platform/fleet:stable
   topoform operator reconcile -n topoform`,
 	})

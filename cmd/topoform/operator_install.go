@@ -64,7 +64,7 @@ func newOperatorInstallCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "install [NAME] -c FILE --image IMAGE",
 		Short: "Install or update the operator, with its release file or bundle and the permissions that it needs",
-		Long: `Apply builtin:operator as the release NAME. The permissions that its releases need are derived and granted.
+		Long: `Apply builtin:operator as the release NAME. Work out which permissions the releases need, and grant them.
 A release file is packed together with every file that it names. For a bundle, the operator follows the tag.
 
 Run it again after a change of the file, or when the operator says that a new bundle needs more permissions.
@@ -88,7 +88,7 @@ The keys and the login that it was given before are kept unless you give others.
 	flags.StringSliceVarP(&f.values, "values", "f", nil, "file of more values for builtin:operator; repeatable")
 	flags.StringArrayVar(&f.chart.Set, "set", nil, "set more values for builtin:operator; repeatable")
 	addWaitFlag(flags, &f.wait, "wait until the operator's pods are ready")
-	flags.DurationVar(&f.chart.Timeout, "timeout", release.DefaultTimeout, "how long that may take")
+	flags.DurationVar(&f.chart.Timeout, "timeout", release.DefaultTimeout, "how long the installation may take")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch {

@@ -17,12 +17,12 @@ func newRBACCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rbac" + releaseUse,
 		Short: "Print the permissions that applying a release needs",
-		Long: `Print the permissions that applying a release needs, derived from what it renders on every profile, and on
-the topologies of --topology and of the release file's golden section. With --topology cluster the
-cluster also names the custom resources.
+		Long: `Print the permissions that applying a release needs. They are derived from the objects that it renders for
+every topology profile, and for the topologies of --topology and of the release file's golden section. With
+--topology cluster, the resource names of custom kinds are read from the cluster.
 
 -o yaml prints a ClusterRole and Roles for whoever runs 'topoform apply'. -o values prints values for
-builtin:operator, with what 'topoform run' needs besides.`,
+builtin:operator, which also include the permissions that 'topoform run' itself needs.`,
 		Example: `  # Roles for a pipeline
   topoform rbac web builtin:service -n shop
 

@@ -30,10 +30,10 @@ func newRunCommand(g *globals) *cobra.Command {
 		Long: `Apply the releases of a file or a bundle, repair drift, and follow the files, the bundle's tag and the
 cluster's facts. If new inputs do not load, the operator keeps using the last good ones.
 
-When a pool's mode changes the operator exits with status 0, and the next process renders for the new
-topology: run it under something that restarts it, as 'topoform operator install' does.
-Its Lease, Events and state are in the namespace of -n, as are releases that name none.
-RELEASE_VERSION, where set, is the version that it reports.`,
+When the cluster's topology changes, as from one node to three, the operator exits with status 0, and the
+next process renders for the new topology. Run it under something that restarts it, as 'topoform operator
+install' does. Its Lease, Events and state are in the namespace of -n, and so are releases that name no
+namespace. If RELEASE_VERSION is set, the operator reports it as its version.`,
 		Example: `  # From a workstation, with health checks and metrics
   topoform run -c topoform.yaml -n topoform --listen 127.0.0.1:8080
 
@@ -52,10 +52,10 @@ RELEASE_VERSION, where set, is the version that it reports.`,
 	files := addFileFlags(cmd, g)
 	flags.StringVar(&options.Name, "name", operator.DefaultName, "name of the Lease that this operator's replicas share")
 	flags.StringVar(&options.Listen, "listen", "", "address for /healthz, /readyz and /metrics, such as :8080")
-	flags.DurationVar(&holds.Up, "hold-up", holds.Up, "how long more nodes must last to raise a mode")
-	flags.DurationVar(&holds.Down, "hold-down", holds.Down, "how long fewer nodes must last to lower a mode, and any count to change a quorum")
+	flags.DurationVar(&holds.Up, "hold-up", holds.Up, "how long a larger node count must last before the topology follows it")
+	flags.DurationVar(&holds.Down, "hold-down", holds.Down, "how long a smaller node count must last before the topology follows it, and any count before a quorum does")
 	flags.DurationVar(&interval, "interval", operator.DefaultInterval, "longest time between two polls of a bundle's tag")
-	flags.StringVar(&packed, "packed", "", "in place of -c: a release file that 'topoform operator install' has packed")
+	flags.StringVar(&packed, "packed", "", "read a release file that 'topoform operator install' has packed, instead of -c")
 	cmd.MarkFlagsMutuallyExclusive("config", "packed")
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "debug, info, warn or error")
 
@@ -73,7 +73,7 @@ RELEASE_VERSION, where set, is the version that it reports.`,
 			return err
 		}
 		switch {
-		case packed != "": // This is the user's own release file, so it has no limits of a bundle from a registry.
+		case packed != "": // This is the user's own release file, so it is trusted more than a bundle from a registry.
 			options.Source = operator.Bundle{Location: packed, Interval: time.Second, AllowEnv: []string{"*"}, AllowPostRenderer: true, AllowSOPS: true}
 		case bundle.IsReference(files.config):
 			options.Source, err = bundleSource(&g.bundles, files.config, interval)
