@@ -57,9 +57,11 @@ func (s statusInput) nextStatus(previous status, since failingSince) (next statu
 		failing, down := release.problems()
 		failures, outages = append(failures, failing...), append(outages, down...)
 	}
-	maps.DeleteFunc(since, func(subject string, _ time.Time) bool {
-		return !slices.ContainsFunc(slices.Concat(failures, outages), func(p problem) bool { return p.subject == subject })
-	})
+	current := map[string]bool{}
+	for _, p := range slices.Concat(failures, outages) {
+		current[p.subject] = true
+	}
+	maps.DeleteFunc(since, func(subject string, _ time.Time) bool { return !current[subject] })
 
 	b.setVersions()
 	b.setAvailable(outages)

@@ -131,7 +131,9 @@ func (w *factsWatcher) refresh(ctx context.Context, detect bool) {
 		w.view.epoch = time.Now()
 		detect = true
 	}
-	w.view.api = api
+	if !reflect.DeepEqual(api, previous.api) {
+		w.view.api = api // Otherwise keep the old pointer, so that the leader's comparison for each worker is cheap.
+	}
 	w.unreachable = false
 	var lastServed []string
 	if previous.facts != nil {

@@ -98,10 +98,12 @@ func (l *leader) blockingDependency(spec release.Spec, tasks map[releaseKey]task
 	return ""
 }
 
-// send wakes the worker only if its task has changed. Every poll of discovery makes a new cluster view, which is
-// usually equal to the last one.
+// send wakes the worker only if its task has changed. The generation covers the spec and the other inputs.
 func (h *workerHandle) send(next task) {
-	if !reflect.DeepEqual(h.assigned, next) {
+	last := h.assigned
+	isSame := last.generation == next.generation && last.lastHealthy == next.lastHealthy && last.blockedBy == next.blockedBy &&
+		reflect.DeepEqual(last.cluster, next.cluster)
+	if !isSame {
 		h.assigned = next
 		h.inbox.put(next)
 	}

@@ -104,7 +104,9 @@ func pollFiles[T any](ctx context.Context, reported T, read func() T, equal func
 	for previous := reported; ctx.Err() == nil; {
 		parallel.Sleep(ctx, filePollInterval)
 		current := read()
-		if equal(current, previous) && !equal(current, reported) && ctx.Err() == nil {
+		if equal(current, reported) {
+			reported = current // Comparing a value with itself is cheap, and the next poll usually returns this one again.
+		} else if equal(current, previous) && ctx.Err() == nil {
 			reported = current
 			report(current)
 		}
