@@ -94,7 +94,8 @@ func (b Bundle) watch(ctx context.Context, feed *sourceFeed) {
 			feed.updates.put(inputs{err: err, reason: reasonUnavailable})
 			return
 		}
-		f.origin, f.store = registry, &bundleStore{feed.client, feed.options.Namespace, feed.options.Name}
+		f.origin = registry
+		f.store = &bundleStore{feed.client, feed.options.Namespace, feed.options.Name}
 		f.restore(ctx)
 	}
 	first := f.active

@@ -28,7 +28,7 @@ type task struct {
 	// request is the last reconcile request.
 	request string
 	cluster clusterView
-	// rolledOut is the release's last healthy revision.
+	// lastHealthy is the release's last healthy revision.
 	lastHealthy rollout
 	// blockedBy names a dependency that is not ready.
 	blockedBy string

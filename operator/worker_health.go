@@ -35,7 +35,7 @@ type healthTracker struct {
 	membersDue time.Time
 }
 
-// due returns when there is next something to read.
+// due returns when refresh next has something to read.
 func (h *healthTracker) due(objects *objectTracker) time.Time {
 	if len(objects.touched) == 0 {
 		return h.membersDue

@@ -68,7 +68,7 @@ func hashSettings(spec release.Spec) string {
 			hash.Write(content)
 		}
 	}
-	_ = json.NewEncoder(hash).Encode(spec) // A spec was decoded from JSON, or is plain data.
+	_ = json.NewEncoder(hash).Encode(spec) // A spec from a file is plain data, and an embedded one never changes.
 	return string(hash.Sum(nil))
 }
 

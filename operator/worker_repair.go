@@ -53,7 +53,8 @@ func (w *worker) pendingDrift(now time.Time) driftSet {
 	d.changed, d.paused = w.driftBackoff.partition(w.objects.drifted, now)
 	d.suspects = slices.Collect(maps.Keys(w.objects.suspects))
 	if len(w.repairs.failing) > 0 && w.repairs.retry.isDue(now) && len(d.due()) == 0 {
-		d.suspects, d.retrying = w.repairs.failing, true
+		d.suspects = w.repairs.failing
+		d.retrying = true
 	}
 	return d
 }
@@ -161,7 +162,7 @@ func (w *worker) saveRepairs(ctx context.Context) {
 	defer cancel()
 	w.repairs.saveAt = time.Time{}
 	if err := w.repairs.Save(ctx); err != nil {
-		w.log.Warn("cannot note a repair in the release's record", "error", err)
+		w.log.Warn("cannot save a repair in the release's record", "error", err)
 		w.repairs.saveAt = time.Now().Add(recheckInterval)
 	}
 }
