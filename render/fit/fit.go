@@ -81,9 +81,10 @@ func adjustments() map[Adjustment]adjustment {
 	hasCount := (*workload.Workload).Replicated
 	hasPodLabels := func(w *workload.Workload) bool { return w.Replicated() && len(w.Pod.Labels) > 0 }
 	hasPodSpec := func(w *workload.Workload) bool { return w.Replicated() && w.Unknown == "" }
+	const withKnownPods = "Deployments, StatefulSets and custom resources whose pods are known"
 	return map[Adjustment]adjustment{
 		Replicas:            {topology.NeedSupport, is("Deployment.apps"), "Deployments and custom resources with a count", hasCount, (*fitter).fitReplicas},
-		Disruption:          {topology.NeedSupport, keepsCount, "Deployments, StatefulSets and custom resources whose pods are known", hasPodLabels, (*fitter).fitDisruption},
+		Disruption:          {topology.NeedSupport, keepsCount, withKnownPods, hasPodLabels, (*fitter).fitDisruption},
 		Evictable:           {topology.NeedNothing, movable, "workloads other than DaemonSets", hasPodSpec, (*fitter).makeEvictable},
 		TrafficDistribution: {topology.NeedSupport, is("Service"), "Services", nil, (*fitter).setTrafficDistribution},
 		Proxy:               {topology.NeedShape, runsPods, "workloads", nil, (*fitter).setProxy},

@@ -115,7 +115,8 @@ func (f *fitter) refuseSharedClaim(w *workload.Workload) error {
 		case known && !shareable && (!w.Autoscaled || w.MaxReplicas > 1):
 			return fmt.Errorf("its replicas would share the ReadWriteOnce claim %s; make the claim ReadWriteMany, or leave this Deployment out of the rule", claim)
 		case !known && !w.Autoscaled && w.Replicas == 1:
-			return fmt.Errorf("its replicas would share the claim %s, which is not in the chart and may be ReadWriteOnce; if it can be shared, set two replicas in the values", claim)
+			return fmt.Errorf("its replicas would share the claim %s, which is not in the chart and may be ReadWriteOnce; "+
+				"if it can be shared, set two replicas in the values", claim)
 		}
 	}
 	return nil

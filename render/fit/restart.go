@@ -63,7 +63,8 @@ func (f *fitter) setChecksum(_ Rule, o *manifest.Object) error {
 		}
 	}
 	if len(unfollowed) > 0 && f.Warn != nil {
-		f.Warn(fmt.Sprintf("fit restart: %s will not restart for a new value in %s: without a release's record, that takes a key in %s", o.ID(), unfollowed[0], KeyVariable))
+		f.Warn(fmt.Sprintf("fit restart: %s will not restart for a new value in %s: without a release's record, that takes a key in %s",
+			o.ID(), unfollowed[0], KeyVariable))
 	}
 	if len(read) == 0 {
 		return nil

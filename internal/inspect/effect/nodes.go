@@ -88,7 +88,8 @@ func OnNodes(p Pods, nodes []corev1.Node) []Effect {
 		message = "no node matches its pods' " + p.describeSelection()
 	case len(remaining.tolerated) == 0:
 		node := remaining.selected[0]
-		message = fmt.Sprintf("every node that its pods select has a taint that they do not tolerate, such as %s on %s", p.untoleratedTaint(node).ToString(), node.Name)
+		message = fmt.Sprintf("every node that its pods select has a taint that they do not tolerate, such as %s on %s",
+			p.untoleratedTaint(node).ToString(), node.Name)
 	case len(remaining.fitting) == 0:
 		message = p.describeTooLarge(remaining.tolerated)
 	default:

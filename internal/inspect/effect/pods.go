@@ -42,7 +42,13 @@ func PodsOf(c Change, hooks []*manifest.Object) []Pods {
 		if w.Is("Pod") && w.before != nil {
 			continue // A bare Pod is changed in place, or the plan has already tried its replacement.
 		}
-		pods := Pods{Object: w.displayID(), Pod: w.pod(w.template), References: w.references(), NewTemplate: w.oldTemplate == nil || len(w.differences) > 0, workload: w}
+		pods := Pods{
+			Object:      w.displayID(),
+			Pod:         w.pod(w.template),
+			References:  w.references(),
+			NewTemplate: w.oldTemplate == nil || len(w.differences) > 0,
+			workload:    w,
+		}
 		if w.wasRunning() {
 			pods.Old = w.pod(w.oldTemplate)
 		}
@@ -107,8 +113,13 @@ func (p Pods) newCount(nodes []corev1.Node) int {
 
 func (w workloadChange) pod(template *corev1.PodTemplateSpec) *corev1.Pod {
 	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: cmp.Or(w.GetName(), "hook") + "-", Namespace: w.Namespace, Labels: template.Labels, Annotations: template.Annotations},
-		Spec:       *template.Spec.DeepCopy(),
+		ObjectMeta: metav1.ObjectMeta{
+			GenerateName: cmp.Or(w.GetName(), "hook") + "-",
+			Namespace:    w.Namespace,
+			Labels:       template.Labels,
+			Annotations:  template.Annotations,
+		},
+		Spec: *template.Spec.DeepCopy(),
 	}
 	for _, claim := range w.claimTemplates() {
 		name := claim.GetName()

@@ -18,7 +18,7 @@ func (g *Generator) format1KeyOf(position engine.Call, function string) string {
 	file, includes := position.File, position.Path[:len(position.Path)-1]
 	if position.OfValues {
 		file += "/result"
-includes = slices.Concat([]engine.Step{{Callee: position.File + "/_template"}}, includes)
+		includes = slices.Concat([]engine.Step{{Callee: position.File + "/_template"}}, includes)
 	}
 	parts, given := []string{siteInPath(position.Path[len(position.Path)-1]), function}, []string(nil)
 	for _, step := range slices.Backward(includes) {

@@ -21,8 +21,7 @@ const (
 	rootOfTrust
 	// issuedCertificate is issued again when its CA, its key or its names change.
 	issuedCertificate
-	// saltedValue is a randomized encoding of an input, such as a bcrypt hash. Any encoding of the same input is as
-	// good.
+	// saltedValue is a randomized encoding of an input, such as a bcrypt hash. Any other encoding is as good.
 	saltedValue
 )
 
@@ -194,7 +193,7 @@ func (g *Generator) generateFresh(r recipe, seed string, avoid *call) (content C
 	if g.seed == "" {
 		seed = cryptorand.Text() + cryptorand.Text()
 	}
-	rng := rand.NewChaCha8(sha256.Sum256([]byte(g.seed + seed + r.inputDigest))) // A cryptographically strong generator.
+	rng := rand.NewChaCha8(sha256.Sum256([]byte(g.seed + seed + r.inputDigest))) // ChaCha8 is cryptographically strong.
 	// Retry until the value differs, since small ranges collide. After this many attempts, any difference will do.
 	const attempts = 20
 	for attempt := range 2 * attempts {

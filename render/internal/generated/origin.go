@@ -32,12 +32,12 @@ func (g *Generator) sourceOf(position engine.Call, function string) (source Sour
 	var names, sites, items, traits []string
 	for _, step := range position.Path {
 		names = append(names, step.Name)
-sites = append(sites, step.ID, step.Callee)
+		sites = append(sites, step.ID, step.Callee)
 		for _, turn := range step.Turns {
 			name, isNamed := itemName(turn.Key, turn.Element)
 			if !isNamed {
 				inUnnamedItem = true
-name = accountName(turn.Element)
+				name = accountName(turn.Element)
 			}
 			if entry, isMap := turn.Element.(map[string]any); isMap {
 				traits = traitsOf(name, entry)
@@ -54,7 +54,7 @@ name = accountName(turn.Element)
 	site := digest(slices.Concat([]string{name}, names, items)...)
 	origin := digest(append(sites, position.File, site)...)
 	source.Site = shortDigest(site)
-source.Origin = digest(origin, g.nextOrdinal(position, origin))
+	source.Origin = digest(origin, g.nextOrdinal(position, origin))
 	if len(items) > 0 {
 		source.Item = shortDigest(items...)
 	}

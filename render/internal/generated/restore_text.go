@@ -76,7 +76,8 @@ func staleFieldWarnings(replacements []*replacement, restored *snapshot) []strin
 	for _, r := range replacements {
 		for _, place := range r.places {
 			if !r.canReplaceIn(place) && containsValue(restored.text(place.Field), place.Derived[0]) {
-				warnings = append(warnings, fmt.Sprintf("%s: %s is made from a generated value that has since been replaced; apply the chart to mend it", place.id(), place.Path))
+				warnings = append(warnings, fmt.Sprintf(
+					"%s: %s is made from a generated value that has since been replaced; apply the chart to mend it", place.id(), place.Path))
 			}
 		}
 	}

@@ -181,7 +181,7 @@ func visibleUses(place Place, text string, spans []span) map[string]use {
 		if !seen {
 			u = use{Place: place, text: text}
 			u.Label = labelOf(text, spans, i)
-u.Form = sp.form
+			u.Form = sp.form
 		}
 		u.spans = append(u.spans, sp)
 		uses[sp.owner] = u

@@ -11,8 +11,7 @@ import (
 // use is a field that depends on a call.
 type use struct {
 	Place
-	// text is the field's text after decoding its layers of base64, and spans are the positions of a visible value in
-	// it.
+	// text is the field's text, decoded from base64. spans are the positions of a visible value in it.
 	text  string
 	spans []span
 	// via is set if the field depends on the call only through another call, as a hash depends on its password.
@@ -214,8 +213,11 @@ func (t *trace) numberUses(calls []*call) {
 		}
 	}
 	for _, uses := range groups {
-		for i := 0; i < len(uses) && len(uses) > 1; i++ {
-			uses[i].Order = fmt.Sprint(i+1, "/", len(uses))
+		if len(uses) == 1 {
+			continue
+		}
+		for i, u := range uses {
+			u.Order = fmt.Sprint(i+1, "/", len(uses))
 		}
 	}
 }
