@@ -255,10 +255,3 @@ func joinIDs(workloads []*workload.Workload) string {
 	}
 	return strings.Join(slices.Compact(ids), " and ")
 }
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}

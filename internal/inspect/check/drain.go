@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/topoform/topoform/internal/base/text"
 	"github.com/topoform/topoform/internal/inspect/workload"
 )
 
@@ -40,10 +41,10 @@ func budgetBlocksDrain(v *clusterView, budget *workload.Budget) (message, fix st
 	}
 	switch keeps := budget.DesiredHealthy(pods); {
 	case keeps >= pods:
-		return fmt.Sprintf("with %s and %s of %s, it allows no eviction", describeSetting(budget), count(pods, "replica"), joinIDs(evicted)),
+		return fmt.Sprintf("with %s and %s of %s, it allows no eviction", describeSetting(budget), text.Count(pods, "replica"), joinIDs(evicted)),
 			suggestFit("set only maxUnavailable: 1, and no budget on a single node", evicted...)
 	case keeps > 0 && oneNode:
-		return fmt.Sprintf("it keeps %s of %s running, and there is no other node to move to", count(keeps, "pod"), joinIDs(evicted)),
+		return fmt.Sprintf("it keeps %s of %s running, and there is no other node to move to", text.Count(keeps, "pod"), joinIDs(evicted)),
 			suggestFit("render no budget on a single node", evicted...)
 	}
 	return "", ""

@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/topoform/topoform/internal/base/text"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -129,7 +130,7 @@ func (l Line) describeWhen() string {
 
 // Print writes the findings for people to read, ending in one line that sums them up.
 func Print(w io.Writer, lines []Line) error {
-	var text strings.Builder
+	var out strings.Builder
 	blocking := 0
 	for _, l := range lines {
 		where := l.Object
@@ -142,16 +143,16 @@ func Print(w io.Writer, lines []Line) error {
 		if l.Source != "" {
 			where += "\n    in:  " + l.Source
 		}
-		fmt.Fprintf(&text, "%s: %s: %s\n    on:  %s\n    why: %s\n    fix: %s\n", l.level(), l.Rule, where, l.describeWhen(), l.Message, l.Fix)
+		fmt.Fprintf(&out, "%s: %s: %s\n    on:  %s\n    why: %s\n    fix: %s\n", l.level(), l.Rule, where, l.describeWhen(), l.Message, l.Fix)
 		if l.Blocking {
 			blocking++
 		}
 	}
 	if len(lines) == 0 {
-		text.WriteString("No findings.\n")
+		out.WriteString("No findings.\n")
 	} else {
-		fmt.Fprintf(&text, "%s: %d blocking, %d advisory.\n", count(len(lines), "finding"), blocking, len(lines)-blocking)
+		fmt.Fprintf(&out, "%s: %d blocking, %d advisory.\n", text.Count(len(lines), "finding"), blocking, len(lines)-blocking)
 	}
-	_, err := io.WriteString(w, text.String())
+	_, err := io.WriteString(w, out.String())
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/topoform/topoform/internal/base/text"
 	"github.com/topoform/topoform/internal/inspect/workload"
 )
 
@@ -18,12 +19,12 @@ func cannotSchedule(v *clusterView, w *workload.Workload) (message, fix string) 
 			cause = fmt.Sprintf("host port %d", w.HostPort())
 			remedy = "run fewer replicas, or a DaemonSet"
 		}
-		has := "the cluster has " + count(domain.Count, domain.Noun)
+		has := "the cluster has " + text.Count(domain.Count, domain.Noun)
 		if w.OnePer(domain) && w.Replicas > domain.Count {
 			return fmt.Sprintf("%s allows one pod on a %s, so %d replicas need %d, and %s", cause, domain.Noun, w.Replicas, w.Replicas, has), remedy
 		}
 		if group, needed := v.mutuallyExclusive(w, domain); needed > domain.Count && len(group) > 1 {
-			return fmt.Sprintf("required anti-affinity among %s needs %s, and %s", joinIDs(group), count(needed, domain.Noun), has),
+			return fmt.Sprintf("required anti-affinity among %s needs %s, and %s", joinIDs(group), text.Count(needed, domain.Noun), has),
 				"make the anti-affinity preferred"
 		}
 		if w.RolloutStalls(domain) {
@@ -69,7 +70,7 @@ func sharedVolume(v *clusterView, w *workload.Workload) (message, fix string) {
 	}
 	for _, claim := range w.Claims() {
 		if shareable, known := v.Shareable(w, claim); known && !shareable {
-			replicas := count(w.MaxReplicas, "replica")
+			replicas := text.Count(w.MaxReplicas, "replica")
 			if w.Autoscaled {
 				replicas = "up to " + replicas
 			}

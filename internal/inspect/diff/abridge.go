@@ -3,6 +3,8 @@ package diff
 import (
 	"fmt"
 	"strings"
+
+	"github.com/topoform/topoform/internal/base/text"
 )
 
 const (
@@ -19,7 +21,7 @@ func abridged(value any) any {
 		fields := make(map[string]any, len(value))
 		for key, item := range value {
 			if key == "openAPIV3Schema" {
-				fields[key] = fmt.Sprintf("(%s, left out here)", count(countProperties(item), "field"))
+				fields[key] = fmt.Sprintf("(%s, left out here)", text.Count(countProperties(item), "field"))
 			} else {
 				fields[key] = abridged(item)
 			}
@@ -37,10 +39,10 @@ func abridged(value any) any {
 	return value
 }
 
-func abridgedText(text string) string {
-	lines := strings.Split(text, "\n")
+func abridgedText(value string) string {
+	lines := strings.Split(value, "\n")
 	if left := len(lines) - maxTextLines; left > 1 {
-		lines = append(lines[:maxTextLines], fmt.Sprintf("(%s, left out here)", count(left, "more line")))
+		lines = append(lines[:maxTextLines], fmt.Sprintf("(%s, left out here)", text.Count(left, "more line")))
 	}
 	for i := range lines {
 		lines[i] = clip(lines[i], maxLineBytes)

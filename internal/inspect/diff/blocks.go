@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/topoform/topoform/internal/base/text"
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -132,7 +133,7 @@ func (c *sharedChange) block() block {
 	} else {
 		items = summarizeByKind(c.objects)
 	}
-	return block{c.Action, count(len(c.objects), "object"), describeDetails(c.Object.Namespace, c.Note, c.Open), append(linesOf(c.Fields), wrap("in: ", items)...)}
+	return block{c.Action, text.Count(len(c.objects), "object"), describeDetails(c.Object.Namespace, c.Note, c.Open), append(linesOf(c.Fields), wrap("in: ", items)...)}
 }
 
 // summarizeByKind counts the objects of each kind and names the first few, with the most frequent kind first.
@@ -187,11 +188,4 @@ func describeDetails(namespace, note, deferred string) string {
 		text += " [dry run deferred: " + deferred + "]"
 	}
 	return text
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/topoform/topoform/internal/base/text"
 	"github.com/topoform/topoform/internal/inspect/effect"
 	"github.com/topoform/topoform/manifest"
 )
@@ -46,7 +47,7 @@ func (g effectGroup) subject(quote func(string) string) string {
 		names = append(names, quote(id.String()))
 	}
 	if len(g.objects) > most {
-		names = append(names, "and "+count(len(g.objects)-most, "other"))
+		names = append(names, "and "+text.Count(len(g.objects)-most, "other"))
 	}
 	return strings.Join(names, ", ") + describeDetails(g.Object.Namespace, g.Note, "")
 }

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/topoform/topoform/internal/base/text"
 )
 
 const (
@@ -111,25 +113,25 @@ func (b block) markdown(kept detail) string {
 	if len(body) == 0 {
 		return "<p>" + heading + "</p>\n\n"
 	}
-	var text strings.Builder
+	var out strings.Builder
 	for _, l := range body {
 		if l.sign == '~' {
 			l.sign = '!' // Diff highlighters mark a changed line with this sign.
 		}
-		fmt.Fprintln(&text, clip(l.String(), kept.width))
+		fmt.Fprintln(&out, clip(l.String(), kept.width))
 	}
 	if len(body) < len(b.body) {
-		fmt.Fprintf(&text, "  … and %s\n", count(len(b.body)-len(body), "more line"))
+		fmt.Fprintf(&out, "  … and %s\n", text.Count(len(b.body)-len(body), "more line"))
 	}
 	fence := "```"
-	for strings.Contains(text.String(), fence) {
+	for strings.Contains(out.String(), fence) {
 		fence += "`"
 	}
 	open := " open"
 	if len(body) >= foldFrom {
 		open = ""
 	}
-	return fmt.Sprintf("<details%s><summary>%s</summary>\n\n%sdiff\n%s%s\n\n</details>\n\n", open, heading, fence, &text, fence)
+	return fmt.Sprintf("<details%s><summary>%s</summary>\n\n%sdiff\n%s%s\n\n</details>\n\n", open, heading, fence, &out, fence)
 }
 
 func effectItems(effects []Effect) []string {

@@ -89,10 +89,3 @@ func joinFirstFew(items []string) string {
 	}
 	return strings.Join(items, ", ")
 }
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}

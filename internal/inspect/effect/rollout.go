@@ -6,6 +6,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/topoform/topoform/internal/base/text"
 	"github.com/topoform/topoform/internal/inspect/immutable"
 	"github.com/topoform/topoform/topology"
 )
@@ -61,7 +62,7 @@ func (w workloadChange) deploymentRollout() rollout {
 	if w.rollingUpdateAmount("strategy", "maxSurge", "25%", r.pods, true) == 0 {
 		r.unavailable = max(r.unavailable, 1) // If both are zero, the controller takes one pod down.
 	}
-	r.why = fmt.Sprintf("it has %s, and its rolling update may take %d down at once", count(r.pods, "replica"), min(r.unavailable, r.pods))
+	r.why = fmt.Sprintf("it has %s, and its rolling update may take %d down at once", text.Count(r.pods, "replica"), min(r.unavailable, r.pods))
 	r.fix = "set maxUnavailable: 0 with a maxSurge, or run more replicas than may be unavailable"
 	return r
 }
