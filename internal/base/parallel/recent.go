@@ -7,7 +7,7 @@ import (
 
 // keptRounds is how many calls of [Recent.Trim] an unused result survives. It is more than one because work that
 // runs in parallel, or that alternates between a few variants, does not use each result in every round.
-const keptRounds = 8
+const keptRounds = 3
 
 // Recent is like [Once], but can forget the results that are no longer asked for. Work that goes through many similar
 // inputs calls Trim after each, so that it shares what they have in common and its memory does not grow with their
