@@ -6,8 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/topoform/topoform/internal/base/parallel"
 	"github.com/topoform/topoform/internal/inspect/check"
 	"github.com/topoform/topoform/manifest"
@@ -40,24 +38,6 @@ type ValueUsage struct {
 func TraceValues(ctx context.Context, targets []Target) ([]ValueUsage, error) {
 	var t tracer
 	return parallel.Map(targets, func(target Target) (ValueUsage, error) { return t.findUsage(ctx, target) })
-}
-
-// UnusedValues returns the unused values of each target. A value in a file or a flag that several targets share is
-// unused only if none of them reads it.
-func UnusedValues(ctx context.Context, targets []Target) ([][]render.UnusedValue, error) {
-	usages, err := TraceValues(ctx, targets)
-	if err != nil {
-		return nil, err
-	}
-	used := sets.New[render.ValuePlace]()
-	for _, usage := range usages {
-		used.Insert(usage.Used()...)
-	}
-	unused := make([][]render.UnusedValue, len(targets))
-	for i, usage := range usages {
-		unused[i] = slices.DeleteFunc(slices.Clone(usage.Unused), func(value render.UnusedValue) bool { return used.Has(value.Place()) })
-	}
-	return unused, nil
 }
 
 // ValueID returns the ID that stands for a value in findings and waivers, which otherwise name objects.

@@ -3,6 +3,7 @@ package release
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"testing"
 )
 
@@ -31,18 +32,19 @@ func TestValuesThatAreReadElsewhereAreUsed(t *testing.T) {
 	f.spec.Waive = []Waiver{{Target: "Value/waive*", Rules: []string{"unused-value"}}}
 	env, err := f.spec.Offline()
 	f.must(err)
-	unused := func(names ...string) (found string) {
-		var targets []Target
-		for _, f.spec.Name = range names {
-			targets = append(targets, Target{f.prepare(), env})
+	targets := []Target{{f.prepare(), env}}
+	f.spec.Name = "other"
+	targets = append(targets, Target{f.prepare(), env})
+	usages, err := TraceValues(t.Context(), targets)
+	f.must(err)
+
+	var alone, together string
+	for _, value := range usages[0].Unused {
+		alone += fmt.Sprint(value.Path, ":", value.Line, " ")
+		if !slices.Contains(usages[1].Used(), value.Place()) {
+			together += fmt.Sprint(value.Path, ":", value.Line, " ")
 		}
-		all, err := UnusedValues(t.Context(), targets)
-		f.must(err)
-		for _, value := range all[0] {
-			found += fmt.Sprint(value.Path, ":", value.Line, " ")
-		}
-		return found
 	}
-	equal(f, "alone", unused("app"), "forOther:4 never:5 ")
-	equal(f, "with another release", unused("app", "other"), "never:5 ")
+	equal(f, "alone", alone, "forOther:4 never:5 ")
+	equal(f, "with another release", together, "never:5 ")
 }
