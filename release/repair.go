@@ -18,7 +18,8 @@ import (
 // the same in a release of any size. Which fields are left to other field managers is decided as in an apply.
 //
 // It repairs only a release that its [Runner]'s operator has applied. Nobody else writes to such a release unless it is
-// suspended, so most repairs take no lock. A Repairer is not safe for concurrent use.
+// suspended, so a repair takes the lock only to replace an object or to change etcd's members. A Repairer is not safe
+// for concurrent use.
 type Repairer struct {
 	runner   *Runner
 	store    store.Store
@@ -33,8 +34,8 @@ type Repair struct {
 	Changes []apply.Change
 	// Entries are the inventory entries of the objects that were examined, as they are now.
 	Entries apply.Inventory
-	// NeedApply lists the objects that only a full apply can repair. Either the revision never got to write them, or
-	// the chart reads them with lookup, so that only a render can tell what their change means.
+	// NeedApply lists the objects that only a full apply can repair. Either their last write was not completed, or the
+	// chart reads them with lookup, so that only a render can tell what their change means.
 	NeedApply []manifest.ID
 }
 
@@ -81,7 +82,7 @@ func (p *Repairer) refresh(ctx context.Context) error {
 
 // readRecord reads the record, and puts the unsaved entries back into it unless an apply has changed their objects since.
 func (p *Repairer) readRecord(ctx context.Context) error {
-	snapshot, err := p.store.ReadUnlocked(ctx, func(holder string) {
+	snapshot, err := p.store.ReadWhenUnlocked(ctx, func(holder string) {
 		p.runner.report(p.store.Name, apply.Event{Message: "waiting for the run by " + holder, Waiting: true})
 	})
 	if err != nil {
@@ -120,29 +121,29 @@ func (p *Repairer) newRun(api *cluster.API) *run {
 func (p *Repairer) Repair(ctx context.Context, api *cluster.API, spec Spec, ids []manifest.ID) (Repair, error) {
 	ctx, cancel := withTimeout(ctx, spec.Deadline())
 	defer cancel()
+	var done Repair
+	// The first attempt takes the lock only if its plan needs it. If that turns out to be too little, the next one does.
 	for mustLock := false; ; mustLock = true {
 		if err := p.refresh(ctx); err != nil {
-			return Repair{}, err
+			return done, err
 		}
 		if p.saved.Suspended {
-			return Repair{}, ErrSuspended
+			return done, ErrSuspended
 		}
-		repair, err := p.repair(ctx, api, spec, ids, mustLock)
+		attempt, err := p.attemptRepair(ctx, api, spec, ids, mustLock)
+		done.Changes = append(done.Changes, attempt.Changes...)
+		done.Entries = append(done.Entries, attempt.Entries...)
+		done.NeedApply = attempt.NeedApply
 		if !errors.Is(err, apply.ErrPlanOutdated) && !errors.Is(err, store.ErrConflict) {
-			return repair, err
+			return done, err
 		}
 	}
 }
 
-func (p *Repairer) repair(ctx context.Context, api *cluster.API, spec Spec, ids []manifest.ID, mustLock bool) (Repair, error) {
+func (p *Repairer) attemptRepair(ctx context.Context, api *cluster.API, spec Spec, ids []manifest.ID, mustLock bool) (Repair, error) {
 	r := p.newRun(api)
 	r.applier = r.newApplier(p.saved.Readiness)
-	r.applier.Masker = revisionMasker{r.secrets, sync.OnceFunc(func() {
-		r.secrets.LearnValues(p.saved.secretValues()...)
-		ctx, cancel := withTimeout(context.WithoutCancel(ctx), maskingTimeout)
-		defer cancel()
-		_, _ = r.getRevision(ctx, p.revision.number) // If this fails, the objects being repaired are still masked.
-	})}
+	r.applier.Masker = revisionMasker{r.secrets, sync.OnceFunc(func() { r.learnRevisionSecrets(ctx, p.revision.number) })}
 	scope, err := p.findScope(ctx, r, ids)
 	repair := Repair{NeedApply: scope.needApply}
 	if err != nil || len(scope.entries) == 0 {
@@ -153,19 +154,26 @@ func (p *Repairer) repair(ctx context.Context, api *cluster.API, spec Spec, ids 
 		return repair, newRefusedError(ctx, err, false)
 	}
 
-	var outcome apply.Outcome
-	// A replacement or a change of membership must be recorded under the lock, so that it is resumed after a crash.
-	takesSeveralSteps := slices.ContainsFunc(plan.Changes(), func(c apply.Change) bool { return c.Action != apply.Create && c.Action != apply.Update })
-	if mustLock || takesSeveralSteps {
-		outcome, err = p.executeLocked(ctx, r, plan)
-	} else {
-		outcome, err = r.applier.Execute(ctx, plan, apply.Execution{ReadOnly: true})
-		p.updateEntries(outcome.Inventory)
+	// Replacing an object or changing etcd's members must be recorded first, so that it is resumed after a crash.
+	needsLock := slices.ContainsFunc(plan.Changes(), func(c apply.Change) bool { return c.Action != apply.Create && c.Action != apply.Update })
+	execute := p.executeUnlocked
+	if mustLock || needsLock {
+		execute = p.executeLocked
 	}
+	outcome, err := execute(ctx, r, plan)
 	repair.Changes, repair.Entries = outcome.Changes, outcome.Inventory
 	return repair, err
 }
 
+// learnRevisionSecrets adds the secret values of the record and of a stored revision to those that the run masks.
+func (r *run) learnRevisionSecrets(ctx context.Context, number int) {
+	r.secrets.LearnValues(r.saved.secretValues()...)
+	ctx, cancel := withTimeout(context.WithoutCancel(ctx), maskingTimeout)
+	defer cancel()
+	_, _ = r.getRevision(ctx, number) // If this fails, the objects being repaired are still masked.
+}
+
+// plan plans the objects in scope as the current revision has them, without hooks.
 func (p *Repairer) plan(ctx context.Context, r *run, spec Spec, scope repairScope) (*apply.Plan, error) {
 	current := p.saved.current()
 	var applied, upgraded revisionContent
@@ -188,6 +196,7 @@ func (p *Repairer) plan(ctx context.Context, r *run, spec Spec, scope repairScop
 	options.Rollback = current.Operation == Rollback
 	options.Leave = scope.contextOnly
 	options.LastApplied = func(context.Context) (*apply.Desired, error) { return desired, nil }
+	// These objects are not applied. They only show which fields the chart sets on install alone, which are not repaired.
 	options.AsUpgrade, err = r.desireContent(upgraded)
 	if err != nil {
 		return nil, err
@@ -203,6 +212,24 @@ func (r *run) desireContent(c revisionContent) (*apply.Desired, error) {
 	return r.applier.Desire(stored.objects, stored.crds)
 }
 
+// executeUnlocked creates and updates objects without the lock. It returns [apply.ErrPlanOutdated] before a step that
+// needs the lock: a change of etcd's members, or an update that a deferred dry run has turned into a replacement.
+func (p *Repairer) executeUnlocked(ctx context.Context, r *run, plan *apply.Plan) (apply.Outcome, error) {
+	outcome, err := r.applier.Execute(ctx, plan, apply.Execution{
+		ReadOnly:   true, // This only stops resizers and waits from writing.
+		Checkpoint: func(context.Context, apply.Outcome) error { return apply.ErrPlanOutdated },
+	})
+	if errors.Is(err, apply.ErrPlanOutdated) {
+		// The next attempt starts from the old entries of the objects that this one has not written.
+		outcome.Inventory = slices.DeleteFunc(outcome.Inventory, func(entry apply.Entry) bool {
+			return !slices.ContainsFunc(outcome.Changes, func(change apply.Change) bool { return change.ID == entry.ID })
+		})
+	}
+	p.updateEntries(outcome.Inventory)
+	return outcome, err
+}
+
+// executeLocked executes the plan under the lock, and stores the record before and after, as an apply does.
 func (p *Repairer) executeLocked(ctx context.Context, r *run, plan *apply.Plan) (apply.Outcome, error) {
 	recordWith := func(entries apply.Inventory) record {
 		next := p.saved.record
@@ -227,6 +254,7 @@ func (p *Repairer) executeLocked(ctx context.Context, r *run, plan *apply.Plan) 
 	return outcome, lock.finishRun(ctx, recordWith(outcome.Inventory), err)
 }
 
+// updateEntries changes the inventory in memory, and notes which entries have to be saved.
 func (p *Repairer) updateEntries(entries apply.Inventory) {
 	for _, entry := range entries {
 		stored := p.findEntry(entry.ID)

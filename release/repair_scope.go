@@ -84,7 +84,8 @@ func (p *Repairer) canRepairWithoutRender(ctx context.Context, r *run, id manife
 	return true, nil
 }
 
-// isRepairable reports whether this operator runs the release, and the current revision has the object and has written it.
+// isRepairable reports whether this operator runs the release, the current revision has the object, and the object's
+// last write was completed. An entry has no hash while a write is unfinished.
 func (p *Repairer) isRepairable(id manifest.ID) bool {
 	if p.saved.Operator != p.runner.Operator || p.saved.current().State == Deleting {
 		return false

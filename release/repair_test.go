@@ -2,9 +2,12 @@ package release
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -14,6 +17,7 @@ import (
 	"k8s.io/client-go/util/jsonpath"
 	"sigs.k8s.io/yaml"
 
+	"github.com/topoform/topoform/apply"
 	"github.com/topoform/topoform/internal/testing/testcluster"
 	"github.com/topoform/topoform/manifest"
 )
@@ -302,4 +306,45 @@ func TestUpgradeAfterARollbackLeavesClaimTemplatesTheirLargerSize(t *testing.T) 
 	f.wantLive(target, ".spec..image", "three")
 	f.wantLive(target, ".spec..storage", "5Gi")
 	f.quiet("size=1Gi", "image=three")
+}
+
+func TestARepairLocksBeforeAReplacementThatItDidNotPlan(t *testing.T) {
+	f := newFixture(t, settings, login("fixed"))
+	f.spec.Recreate = manifest.Targets{"ConfigMap/settings"}
+	f.apply("value=a")
+	f.mergeInto("ConfigMap/settings", "{immutable: true, data: {value: drift}}")
+	f.deleteSecret("login")
+
+	// While the webhook is down, the plan cannot find out that the ConfigMap is immutable.
+	var down, deletedUnlocked atomic.Bool
+	f.cluster.Admit(f, f.spec.Namespace, "configmaps", func(*admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
+		if down.Load() {
+			return nil
+		}
+		return &admissionv1.AdmissionResponse{Allowed: true}
+	})
+	down.Store(true)
+	f.runner.Report = func(_ string, event apply.Event) {
+		if event.Waiting {
+			down.Store(false)
+		}
+	}
+	records := f.runner.store(f.spec.Namespace, f.spec.Name)
+	f.behindProxy(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.Method == http.MethodDelete && !r.URL.Query().Has("dryRun") {
+			snapshot, _ := records.Read(r.Context())
+			deletedUnlocked.Store(snapshot.Holder() == "")
+		}
+		next.ServeHTTP(w, r)
+	})
+
+	api, err := f.cluster.Client.Discover(t.Context())
+	f.must(err)
+	done, err := f.runner.Repairer(f.spec.Namespace, f.spec.Name).Repair(t.Context(), api, f.spec, []manifest.ID{
+		{Kind: "ConfigMap", Namespace: f.spec.Namespace, Name: "settings"}, {Kind: "Secret", Namespace: f.spec.Namespace, Name: "login"},
+	})
+	f.must(err)
+	f.wantDone(&Result{Changes: done.Changes}, "create Secret/login", "replace ConfigMap/settings")
+	equal(f, "deleted without the lock", deletedUnlocked.Load(), false)
+	f.quiet("value=a")
 }

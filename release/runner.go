@@ -69,7 +69,7 @@ func (r *Runner) startRun(ctx context.Context, namespace, name string, mayWrite 
 			snapshot, err = run.store.Read(groupCtx)
 			return err
 		}
-		snapshot, err = run.store.ReadUnlocked(groupCtx, func(holder string) {
+		snapshot, err = run.store.ReadWhenUnlocked(groupCtx, func(holder string) {
 			waited = true
 			r.report(name, apply.Event{Message: "waiting for the run by " + holder})
 		})

@@ -51,8 +51,8 @@ func withOutageRetry(ctx context.Context) context.Context {
 	return cluster.WithFence(ctx, func(context.Context) error { return nil })
 }
 
-// ReadUnlocked reads the record once no live process holds its lock. If it has to wait, it first calls waiting.
-func (s Store) ReadUnlocked(ctx context.Context, waiting func(holder string)) (Snapshot, error) {
+// ReadWhenUnlocked reads the record once no live process holds its lock. If it has to wait, it first calls waiting.
+func (s Store) ReadWhenUnlocked(ctx context.Context, waiting func(holder string)) (Snapshot, error) {
 	read, err := s.Read(ctx)
 	if err != nil || read.Holder() == "" {
 		return read, err
