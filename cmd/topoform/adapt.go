@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -44,7 +43,7 @@ and the exit status is 1 if there is a blocking finding.`,
   topoform adapt -c topoform.yaml web`,
 	}
 	cmd.Annotations = map[string]string{takesNoBundle: "true"}
-	a := &adapter{checker: checker{cmd: cmd, releases: addReleaseFlags(cmd, g)}}
+	a := &adapter{checker: checker{cmd: cmd, releases: addReleaseFlags(cmd, g), sharedCharts: &matrix.Charts{}}}
 	output := addOutputFlag(cmd, "text", "json")
 	cmd.Flags().StringVar(&a.dir, "output-dir", "", "directory to write into (default: the release file's, or else the current one)")
 
@@ -207,15 +206,12 @@ func withoutTopology(spec release.Spec) (release.Spec, error) {
 // prepare loads a release, and returns the cases that `topoform check` would render it for. Each case includes the CRDs
 // of the release's dependencies.
 func (a *adapter) prepare(ctx context.Context, spec release.Spec) (prepared *release.Prepared, cases []matrix.Case, err error) {
-	var mutex sync.Mutex
-	scope := scope{a.releases.file, []release.Spec{spec}}
-	releases := matrix.Releases{All: scope.all(), Picked: scope.picked, Charts: &a.charts, Cases: a.cases}
-	err = releases.Each(ctx, func(p *release.Prepared) func(matrix.Rendered) error {
-		prepared = p
-		return func(rendered matrix.Rendered) error {
-			mutex.Lock()
-			defer mutex.Unlock()
-			cases = append(cases, rendered.Cases...)
+	err = a.matrix(scope{a.releases.file, []release.Spec{spec}}).Each(ctx, func() matrix.Visitor {
+		return func(r *matrix.Release) error { // There is one environment, so this is called once.
+			prepared = r.Prepared
+			for _, rendered := range r.Renders {
+				cases = append(cases, rendered.Cases...)
+			}
 			return nil
 		}
 	})
@@ -234,13 +230,12 @@ func (a *adapter) checkResult(result *adapt.Result, spec release.Spec) ([]check.
 	if err := newfiles.Write(dir, template); err != nil {
 		return nil, err
 	}
-	a.report = check.Report{}
-	a.targets = targets{}
-	if err := a.environment(scope{a.releases.file, []release.Spec{result.Added(spec, filepath.Join(dir, template.Name))}}); err != nil {
+	adapted := result.Added(spec, filepath.Join(dir, template.Name))
+	report, err := a.checkReleases(scope{a.releases.file, []release.Spec{adapted}})
+	if err != nil {
 		return nil, err
 	}
-	err = a.unusedValues()
-	return a.report.Lines(topology.Profiles()), err
+	return report.Lines(topology.Profiles()), nil
 }
 
 func (a *adapter) print(w io.Writer, adapted []adaptedRelease) error {
