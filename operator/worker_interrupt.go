@@ -29,9 +29,10 @@ func (w *worker) withWaitPolicy(inputs *loadedRelease) *release.Prepared {
 	return &adjusted
 }
 
-// runApply calls Runner.Apply in another goroutine, and meanwhile keeps reporting health. It interrupts an apply that
-// only waits: for an exit, or, once the objects are written, for new inputs or drift. A running hook is not interrupted
-// for those, because the next apply would start the hook again.
+// runApply calls Runner.Apply in another goroutine, and meanwhile keeps reporting health. It cancels the apply in two
+// cases. After stop has ended, it does so as soon as the apply waits for anything. Once the objects are written, it
+// does so if shouldInterruptApply says that other work is due. Other work does not interrupt a running hook, because
+// the next apply would start the hook again.
 func (w *worker) runApply(stop, abort context.Context, inputs *release.Prepared, options release.ApplyOptions) (result *release.Result, err error) {
 	ctx, cancel := context.WithCancelCause(abort)
 	defer cancel(nil)

@@ -4,12 +4,15 @@ import "time"
 
 // workerState is the state machine of a worker. Its methods are pure: after returns the state that an event leads to,
 // and nextAction says what the worker should do in a state.
+//
+// The "desired" inputs are the newest that have loaded. While even newer ones are in toLoad or loading, the desired
+// inputs are still the previous ones.
 type workerState struct {
 	phase phase
 	// lastGood says which inputs were last applied in full. While newer inputs fail or wait, the last good ones are
 	// still applied when the cluster changes.
 	lastGood lastGood
-	// stale is set when an apply may have work to do, for example because the facts have changed.
+	// stale is set when an apply may have work to do, for example because the cluster's topology has changed.
 	stale     bool
 	suspended bool
 	// rolledBack is set once an atomic upgrade to the desired inputs has been rolled back. It is not retried.
@@ -17,13 +20,15 @@ type workerState struct {
 	retry      backoff
 }
 
-// phase is how far the desired inputs, which are the newest from the source, have come.
+// phase is how far the source's newest inputs have come.
 type phase int
 
 const (
 	// noInputs is for a release that is known only from the stored state, because the release file does not load.
 	noInputs phase = iota
 	toLoad
+	// loading lasts until the load has a result. A slow load runs in the background, beside repairs and applies of the
+	// last good inputs.
 	loading
 	toApply
 	applied
@@ -43,20 +48,25 @@ const (
 	inputsChanged event = iota
 	// reconcileRequested means that a user asked for an apply, regardless of back-offs and rollbacks.
 	reconcileRequested
-	// clusterChanged means that the facts, the served APIs or the release's record have changed.
+	// clusterChanged means that the cluster's topology or served APIs have changed, or that a user has suspended,
+	// resumed or deleted the release.
 	clusterChanged
 	// applyDue is for the periodic resync, a certificate to renew, a step of an etcd resize, or drift that only an
 	// apply can repair.
 	applyDue
 
 	loadStarted
+	// loadedNew and loadedSame compare with the previous successful load, whether or not that was ever applied.
 	loadedNew
 	loadedSame
 	loadFailed
 
-	// applyStarted is also sent when a recheck starts.
+	// applyStarted is sent for every apply, and for a recheck.
 	applyStarted
+	// The events for success and failure are sent only for the desired inputs. A failed apply of the last good inputs
+	// is retried by applyDue.
 	applySucceeded
+	// applyInterrupted means that the apply was only waiting, and was cancelled for other work or for an exit.
 	applyInterrupted
 	// applyFailedTransiently is a failure that a retry may cure, and applyFailed is any other.
 	applyFailedTransiently
@@ -66,6 +76,7 @@ const (
 	// and rolling it back is the user's decision, or their valuesFrom objects have changed.
 	lastGoodLost
 
+	// suspended and resumed report what was just read from the record. They trigger no apply.
 	suspended
 	resumed
 )
@@ -107,7 +118,7 @@ func (s workerState) after(e event, now time.Time) workerState {
 	case applySucceeded:
 		s.lastGood = lastGoodIsDesired
 		s.retry = backoff{}
-		if s.isLoaded() { // Otherwise newer inputs have come in the meantime.
+		if s.isLoaded() { // Otherwise inputsChanged came during the apply.
 			s.phase = applied
 		}
 	case applyFailedTransiently:
@@ -145,8 +156,9 @@ const (
 	load
 	applyDesired
 	applyLastGood
-	// recheck replaces an apply when there are no inputs to apply. It reads the record, and schedules a repair of the
-	// objects that need periodic work, such as etcd's StatefulSet.
+	// recheck replaces an apply when no inputs can be applied now: there are none, or the desired ones must wait and
+	// there are no last good ones. It reads the record, and schedules a repair of the objects that need periodic work,
+	// such as etcd's StatefulSet.
 	recheck
 	repair
 )
@@ -182,7 +194,8 @@ func (s workerState) nextAction(in situation) action {
 // only new inputs: those that were applied before follow the cluster even while a dependency is down.
 func (s workerState) hasPendingApply(in situation) bool {
 	isBlocked := in.blocked && s.lastGood != lastGoodIsDesired
-	// Resuming makes the state stale, and the apply then finds out that the release is no longer suspended.
+	// A resume arrives as clusterChanged, which sets stale. The apply then finds that the release is no longer
+	// suspended.
 	staysSuspended := s.suspended && !s.stale
 	return s.phase == toApply && !s.rolledBack && !isBlocked && !staysSuspended
 }
