@@ -100,15 +100,13 @@ func (s workerState) after(e event, now time.Time) workerState {
 	case loadStarted:
 		s.phase = loading
 	case loadedNew:
-		s.phase = toApply
-		s.stale = true
+		s = s.afterLoad()
 		s.rolledBack = false
 		if s.lastGood == lastGoodIsDesired {
 			s.lastGood = lastGoodIsOlder
 		}
 	case loadedSame:
-		s.phase = toApply
-		s.stale = true
+		s = s.afterLoad()
 	case loadFailed:
 		s.phase = toLoad
 		s.retry = s.retry.afterFailure(now, maxRetryDelay)
@@ -134,6 +132,13 @@ func (s workerState) after(e event, now time.Time) workerState {
 	case suspended, resumed:
 		s.suspended = e == suspended
 	}
+	return s
+}
+
+func (s workerState) afterLoad() workerState {
+	s.phase = toApply
+	s.stale = true
+	s.retry = backoff{} // Failed loads must not lengthen the back-off of the apply.
 	return s
 }
 

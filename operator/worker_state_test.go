@@ -31,6 +31,10 @@ func TestWorkerStates(t *testing.T) {
 		{"new inputs come before drift", loaded, nil, when{hasDrift: true}, 0, applyDesired},
 		{"a first install waits for its needs", loaded, []event{applyStarted}, when{blocked: true}, 0, idle},
 		{"and stays owed", loaded, []event{applyStarted}, when{}, 0, applyDesired},
+		{
+			"failed loads do not delay the retry of an apply", started,
+			[]event{loadFailed, loadFailed, loadFailed, loadStarted, loadedNew, applyStarted, applyFailed}, when{}, time.Second, applyDesired,
+		},
 		{"all is done", running, nil, when{}, time.Hour, idle},
 		{"drift takes no render", running, nil, when{hasDrift: true}, 0, repair},
 		{"new facts take one, whatever the needs", running, []event{clusterChanged}, when{blocked: true}, 0, applyDesired},
