@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -69,17 +70,18 @@ func Restore(ctx context.Context, client *cluster.Client, namespace, name string
 		return Restored{}, fmt.Errorf("the data is restored, but the cluster is not complete yet: %w", err)
 	}
 	restored := Restored{Source: j.source(), Begun: j.Begun}
-	kept, err := client.Typed.CoreV1().PersistentVolumeClaims(namespace).List(ctx, metav1.ListOptions{LabelSelector: ReplacedLabel + "=" + name})
+	kept, err := s.listKeptClaims(ctx)
 	if err != nil {
 		return Restored{}, err
 	}
-	for _, c := range kept.Items {
+	for _, c := range kept {
 		restored.Kept = append(restored.Kept, c.Name)
 	}
 	return restored, nil
 }
 
-// CancelRestore abandons a restore that has not touched the old volumes yet, and starts the old members again.
+// CancelRestore abandons a restore, and starts the old members again. Once the old volumes are being replaced, that is
+// allowed only if the restored volume has been lost, and the error then names the old volumes that had been moved.
 func CancelRestore(ctx context.Context, client *cluster.Client, namespace, name string, report func(apply.Event)) error {
 	s := newSession(client, namespace, name)
 	defer s.close()
@@ -101,11 +103,35 @@ func CancelRestore(ctx context.Context, client *cluster.Client, namespace, name 
 	if err := s.followJournal(ctx, j, RestoreOptions{Report: report}); err != nil {
 		return err
 	}
-	live, err := s.getMemberSet(ctx)
-	if err != nil || *live.Spec.Replicas > 0 {
+	kept, err := s.listKeptClaims(ctx)
+	if err != nil {
 		return err
 	}
-	return s.setReplicas(ctx, live, int32(cmp.Or(o.record.podCount(), live.desiredMembers)))
+	return movedVolumesError(kept, j)
+}
+
+// listKeptClaims returns the claims that hold old data, from this restore and from earlier ones.
+func (s *session) listKeptClaims(ctx context.Context) ([]corev1.PersistentVolumeClaim, error) {
+	list, err := s.client.Typed.CoreV1().PersistentVolumeClaims(s.id.Namespace).List(ctx, metav1.ListOptions{LabelSelector: ReplacedLabel + "=" + s.id.Name})
+	if err != nil {
+		return nil, err
+	}
+	return list.Items, nil
+}
+
+// movedVolumesError names the old volumes that a cancelled restore had already taken from the members, if there are any.
+func movedVolumesError(kept []corev1.PersistentVolumeClaim, j restoreJournal) error {
+	var moved []string
+	for _, claim := range kept {
+		if claim.Annotations[movedByAnnotation] == j.id() {
+			moved = append(moved, claim.Name)
+		}
+	}
+	if len(moved) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the restore is cancelled, but it had already begun to move the members' old volumes to %s, and "+
+		"they are not moved back. If etcd has no quorum now, restore it again from a backup", strings.Join(moved, ", "))
 }
 
 func (s *session) beginOrResume(ctx context.Context, options RestoreOptions) (restoreJournal, error) {
@@ -207,7 +233,7 @@ func (s *session) restoreOnce(ctx context.Context, j restoreJournal, settings sn
 	var file snapshot.File
 	st := nextRestoreStep(o.restoreState)
 	switch st.action {
-	case restoreDone:
+	case noRestoreStep:
 		return "", nil
 	case restoreAwait:
 		return "", errors.New(st.reason)
@@ -223,7 +249,7 @@ func (s *session) restoreOnce(ctx context.Context, j restoreJournal, settings sn
 	if err := s.executeRestoreStep(ctx, o, st, file); err != nil {
 		return "", fmt.Errorf("%s: %w", st, err)
 	}
-	if st.action == reportFailure {
+	if st.action == deleteFailedHelper {
 		// The Event leaves out the pod's log, which may quote stored data.
 		s.recordEvent(ctx, o.set, corev1.EventTypeWarning, "RestoreFailed", "pod "+st.name+" has failed")
 		return "", terminalError{fmt.Errorf("%s\nThe old data is untouched. Run the command again to retry, or give up with --cancel", st)}

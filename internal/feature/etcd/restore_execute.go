@@ -1,6 +1,7 @@
 package etcd
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -29,6 +30,8 @@ func (s *session) executeRestoreStep(ctx context.Context, o *restoreObservation,
 	switch st.action {
 	case stopMembers:
 		err = s.setReplicas(ctx, o.set, 0)
+	case startMembers:
+		err = s.setReplicas(ctx, o.set, int32(cmp.Or(o.record.podCount(), o.set.desiredMembers)))
 	case createUploadClaim, createRestoredClaim:
 		_, err = claims.Create(ctx, o.scratchClaim(st.name), create)
 	case createSuccessor:
@@ -37,7 +40,7 @@ func (s *session) executeRestoreStep(ctx context.Context, o *restoreObservation,
 		_, err = pods.Create(ctx, o.receiverPod(), create)
 	case startUnpacker:
 		_, err = pods.Create(ctx, o.unpackerPod(), create)
-	case deleteHelper, reportFailure:
+	case deleteHelper, deleteFailedHelper:
 		err = pods.Delete(ctx, st.name, *metav1.NewPreconditionDeleteOptions(string(o.pods[st.name].UID)))
 	case deleteClaim:
 		err = claims.Delete(ctx, st.name, *metav1.NewRVDeletionPrecondition(o.claims[st.name].ResourceVersion))

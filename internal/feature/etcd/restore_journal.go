@@ -19,6 +19,8 @@ const (
 	journalAnnotation = "topoform.io/restore"
 	// bumpAnnotation holds the amount by which the last restore raised the revision. The next restore must use more.
 	bumpAnnotation = "topoform.io/revision-bump"
+	// movedByAnnotation is on a claim that keeps an old volume, and holds the ID of the restore that created the claim.
+	movedByAnnotation = "topoform.io/moved-by"
 )
 
 // restorePhase is the stage that a restore has reached.
@@ -28,7 +30,7 @@ const (
 	noRestore  restorePhase = ""
 	uploading  restorePhase = "upload" // The snapshot is uploaded to a scratch volume.
 	unpacking  restorePhase = "unpack" // etcdutl turns it into a data directory on a second volume.
-	swapping   restorePhase = "swap"   // That volume replaces the old ones. This cannot be cancelled.
+	swapping   restorePhase = "swap"   // That volume replaces the old ones. Only its loss allows a cancellation now.
 	growing    restorePhase = "grow"   // The Resizer adds the other members.
 	cancelling restorePhase = "cancel"
 )

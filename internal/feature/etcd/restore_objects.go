@@ -45,6 +45,7 @@ func (o *restoreObservation) scratchClaim(name string) *corev1.PersistentVolumeC
 func (o *restoreObservation) successorClaim(from *corev1.PersistentVolumeClaim, name string) *corev1.PersistentVolumeClaim {
 	c := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{ReplacedLabel: o.set.Name}}, Spec: from.Spec}
 	c.Spec.DataSource, c.Spec.DataSourceRef = nil, nil
+	c.Annotations = map[string]string{movedByAnnotation: o.journal.id()}
 	if name == o.set.claimName(0) { // Use the metadata that the StatefulSet controller would.
 		template := o.set.Spec.VolumeClaimTemplates[0]
 		c.Annotations = template.Annotations

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -183,10 +184,12 @@ func (w *restoreWorld) disturb() {
 
 func (w *restoreWorld) take(st restoreStep) {
 	switch st.action {
-	case restoreDone, restoreFail:
+	case noRestoreStep, restoreFail:
 		w.Fatalf("it stops in phase %s: %s", w.journal.Phase, st)
 	case stopMembers:
 		w.set.Spec.Replicas = new(int32(0))
+	case startMembers:
+		w.set.Spec.Replicas = new(int32(3))
 	case createUploadClaim, createRestoredClaim:
 		w.addClaim(st.name, "")
 	case startReceiver:
@@ -198,7 +201,7 @@ func (w *restoreWorld) take(st restoreStep) {
 		w.addPod(st.name)
 	case sendSnapshot:
 		w.contents[w.claims[w.objectName("upload")].Spec.VolumeName], w.journal.Phase = aSnapshot, unpacking
-	case deleteHelper, reportFailure:
+	case deleteHelper, deleteFailedHelper:
 		w.pods[st.name].DeletionTimestamp = new(metav1.Now())
 	case deleteClaim:
 		w.claims[st.name].DeletionTimestamp = new(metav1.Now())
@@ -247,6 +250,9 @@ func TestRestoreEndsAndKeepsOldData(t *testing.T) {
 			}
 		}
 		if w.journal.Phase == noRestore {
+			if *w.set.Spec.Replicas == 0 {
+				t.Fatal("a cancellation has ended with the members stopped")
+			}
 			for name, was := range before {
 				if w.contentOf(name) != was {
 					t.Fatalf("after a cancellation %s has %q", name, w.contentOf(name))
@@ -263,4 +269,20 @@ func TestRestoreEndsAndKeepsOldData(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestCancellingNamesOnlyTheVolumesThatThisRestoreMoved(t *testing.T) {
+	set := &memberSet{StatefulSet: &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Name: "etcd"}}}
+	earlier := &restoreObservation{set: set, journal: restoreJournal{Begun: time.Unix(1, 0)}}
+	current := &restoreObservation{set: set, journal: restoreJournal{Begun: time.Unix(2, 0)}}
+	kept := []corev1.PersistentVolumeClaim{*earlier.successorClaim(&corev1.PersistentVolumeClaim{}, "old-earlier")}
+	if err := movedVolumesError(kept, current.journal); err != nil {
+		t.Errorf("with nothing moved: %v", err)
+	}
+
+	kept = append(kept, *current.successorClaim(&corev1.PersistentVolumeClaim{}, "old-current"))
+	err := movedVolumesError(kept, current.journal)
+	if err == nil || !strings.Contains(err.Error(), "to old-current, and") {
+		t.Errorf("with one volume moved: %v", err)
+	}
 }

@@ -2,7 +2,11 @@ package etcd
 
 import "fmt"
 
-// helperState is the state of a pod that a restore runs: the receiver or the unpacker.
+// A restore runs two helper pods. The receiver stores the uploaded snapshot on a scratch volume, and the unpacker runs
+// etcdutl to turn that into a data directory. With no snapshot, the unpacker reads the volume of a survivor, which is
+// a member that still has its data.
+
+// helperState is the state of the receiver or the unpacker.
 type helperState int
 
 const (
@@ -37,7 +41,7 @@ type claimStatus struct {
 // its reclaim policy is never triggered.
 type volumeTransfer struct {
 	from, to claimStatus
-	// boundToSource means that the volume is still bound to from.
+	// boundToSource means that the volume's claimRef still names from.
 	boundToSource bool
 }
 
@@ -56,33 +60,37 @@ type restoreState struct {
 	uploadClaim        claimStatus
 	// restoredVolume moves from the unpacker's claim to the first member's claim.
 	restoredVolume volumeTransfer
-	// installed means that the first member's claim is bound to the restored volume.
+	// installed means that the restored volume's claimRef names the first member's claim.
 	installed bool
-	// oldVolumes move from the members' claims to the claims that keep the old data.
+	// oldVolumes move from the members' claims to the claims that keep the old data. There is one transfer for each
+	// old claim that still exists, so a finished transfer is no longer listed.
 	oldVolumes []volumeTransfer
 }
 
 type restoreAction int
 
 const (
-	// The first three actions change nothing.
-	restoreDone restoreAction = iota
+	// noRestoreStep means that a rule has nothing to do. If no rule of the phase has, the phase is complete.
+	noRestoreStep restoreAction = iota
+	// restoreAwait changes nothing, and the restore is observed again.
 	restoreAwait
+	// restoreFail changes nothing, and ends the run. Only cancelling the restore helps.
 	restoreFail
 
 	stopMembers
+	startMembers
 	createUploadClaim
 	createRestoredClaim
 	startReceiver
 	startUnpacker
-	sendSnapshot
+	sendSnapshot // It also enters the phase unpacking.
 	deleteHelper
 	deleteClaim
-	reportFailure // It also deletes the failed pod, so that the next run tries again.
-	createSuccessor
+	deleteFailedHelper // It also ends the run with the pod's error. The next run tries again.
+	createSuccessor    // It creates the claim that takes a volume over.
 	rebindVolume
 	enterPhase
-	recordRestored
+	recordRestored // It also enters the phase growing.
 )
 
 // restoreStep is one action of a restore. Every step is safe to repeat, and the next can be decided from its result.
@@ -102,10 +110,10 @@ func nextRestoreStep(s restoreState) restoreStep {
 		uploading:  {uploadSnapshot},
 		unpacking:  {deleteReceiver, checkSource, stopSurvivor, unpackSnapshot},
 		swapping:   {deleteReceiver, deleteUnpacker, deleteUploadClaim, stopAllMembers, keepOldVolumes, installRestoredVolume},
-		cancelling: {deleteReceiver, deleteUnpacker, deleteUploadClaim, deleteRestoredClaim, endJournal},
+		cancelling: {deleteReceiver, deleteUnpacker, deleteUploadClaim, deleteRestoredClaim, restartMembers, endJournal},
 	}
 	for _, rule := range rules[s.phase] {
-		if st := rule(s); st.action != restoreDone {
+		if st := rule(s); st.action != noRestoreStep {
 			return st
 		}
 	}
@@ -156,12 +164,14 @@ func stopSurvivor(s restoreState) restoreStep {
 // earlier attempt, and is deleted because etcdutl does not overwrite a data directory.
 func unpackSnapshot(s restoreState) restoreStep {
 	target := s.restoredVolume.from
+	// The pod has started, so the claim did exist.
+	claimWasLost := target.state == claimAbsent && s.unpacker.state != helperWaiting
 	switch {
 	case s.unpacker.state == helperAbsent && target.state != claimAbsent:
 		return target.ensureDeleted()
 	case s.unpacker.state == helperAbsent:
 		return restoreStep{action: startUnpacker, name: s.unpacker.name}
-	case s.unpacker.state == helperStopping, target.state == claimDeleting, target.state == claimAbsent && s.unpacker.state != helperWaiting:
+	case s.unpacker.state == helperStopping, target.state == claimDeleting, claimWasLost:
 		return s.unpacker.ensureDeleted()
 	case target.state == claimAbsent:
 		return restoreStep{action: createRestoredClaim, name: target.name}
@@ -188,6 +198,7 @@ func keepOldVolumes(s restoreState) restoreStep {
 	if !s.restoredVolume.boundToSource && !s.installed {
 		return restoreStep{action: restoreFail, reason: "the volume with the restored data has gone: cancel this restore, and begin again"}
 	}
+	// Do not wait for one volume while another can move.
 	for _, transfer := range s.oldVolumes {
 		if st := transfer.nextStep(); st.action != restoreAwait {
 			return st
@@ -204,6 +215,14 @@ func installRestoredVolume(s restoreState) restoreStep {
 		return s.restoredVolume.nextStep()
 	}
 	return restoreStep{action: recordRestored}
+}
+
+// restartMembers comes before the journal ends, so that a cancellation which is interrupted can be run again.
+func restartMembers(s restoreState) restoreStep {
+	if s.replicas > 0 {
+		return restoreStep{}
+	}
+	return restoreStep{action: startMembers}
 }
 
 func deleteReceiver(s restoreState) restoreStep      { return s.receiver.ensureDeleted() }
@@ -253,7 +272,7 @@ func (h helperStatus) ensureDeleted() restoreStep {
 // awaitOrFail waits for the pod, and reports a failure if it has already exited.
 func (h helperStatus) awaitOrFail() restoreStep {
 	if h.state >= helperSucceeded {
-		return restoreStep{action: reportFailure, name: h.name, reason: h.detail}
+		return restoreStep{action: deleteFailedHelper, name: h.name, reason: h.detail}
 	}
 	return restoreStep{action: restoreAwait, reason: h.name + ": " + h.detail}
 }
@@ -262,6 +281,8 @@ func (st restoreStep) String() string {
 	switch st.action {
 	case stopMembers:
 		return "stop the members"
+	case startMembers:
+		return "start the members again"
 	case createUploadClaim, createRestoredClaim:
 		return "create claim " + st.name
 	case startReceiver, startUnpacker:
@@ -272,7 +293,7 @@ func (st restoreStep) String() string {
 		return "delete pod " + st.name
 	case deleteClaim:
 		return "delete claim " + st.name
-	case reportFailure:
+	case deleteFailedHelper:
 		return fmt.Sprintf("pod %s has failed: %s", st.name, st.reason)
 	case createSuccessor:
 		return "create claim " + st.to
