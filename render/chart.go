@@ -54,7 +54,7 @@ func (s Source) Reference() remote.Reference {
 // Chart is a chart's files. It can be rendered many times, and concurrently. Each file is parsed once, by the
 // first render that needs it.
 type Chart struct {
-	root     *load.Folder
+	root     *load.Chart
 	paths    []string
 	warnings []string
 	// bundle is set for a chart that has come in one, and so may reach no server.
@@ -87,7 +87,7 @@ func LoadFS(ctx context.Context, fsys fs.FS, source Source) (*Chart, error) {
 	if source.Bundle != nil {
 		options.FS, options.Fetch = load.Confined{FS: fsys, Dir: source.Bundle.Files}, source.Bundle.fetch
 	}
-	loaded, err := load.Chart(ctx, source.Reference(), options)
+	loaded, err := load.Load(ctx, source.Reference(), options)
 	if err != nil {
 		return nil, fmt.Errorf("chart %s: %w", remote.Redacted(source.Chart), err)
 	}
@@ -99,7 +99,7 @@ func LoadFS(ctx context.Context, fsys fs.FS, source Source) (*Chart, error) {
 }
 
 // analyzeFactUsage covers the templates that see .Topology: a chart's templates of values, or those among manifests.
-func analyzeFactUsage(root *load.Folder) values.FactUsage {
+func analyzeFactUsage(root *load.Chart) values.FactUsage {
 	var usage values.FactUsage
 	for _, template := range values.ChartTemplates(root) {
 		usage = usage.Merge(values.FactUsageOf(template.Text))

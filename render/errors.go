@@ -44,7 +44,7 @@ func (p *pass) masked(err error) error {
 		if invalid, isTpl := failure.Cause.(*engine.TplError); isTpl { //nolint:errorlint // Cause is the function's own error.
 			failure.Message = p.describeText(invalid.Text) + " " + invalid.Error()
 		}
-		if refusal, isRefusal := errors.AsType[*engine.Refusal](err); isRefusal && len(failure.Positions) > 0 {
+		if refusal, isRefusal := errors.AsType[*engine.FailError](err); isRefusal && len(failure.Positions) > 0 {
 			err = &generated.Demand{Err: err, Message: refusal.Message, Paths: p.emptyValuesIn(refusal.Message, failure.Positions[len(failure.Positions)-1])}
 		}
 	}

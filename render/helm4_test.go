@@ -153,8 +153,8 @@ func TestHelm4sFunctions(t *testing.T) {
 	for call, want := range map[string]outcome{
 		`mustToDuration "90m"`:                   prints(`"1h30m0s"`),
 		`mustToDuration 1.5`:                     prints(`"1.5s"`),
-		`mustToDuration "soon"`:                  fails("no duration"),
-		`mustToDuration nil`:                     fails("no duration"),
+		`mustToDuration "soon"`:                  fails("a duration"),
+		`mustToDuration nil`:                     fails("a duration"),
 		`mustToDuration 9223372037`:              fails("out of range"),
 		`mustToYaml (dict "a" (list 1 "2"))`:     prints(`"a:\n- 1\n- \"2\""`),
 		`mustToYaml (float64 "NaN")`:             fails("NaN"),

@@ -137,7 +137,7 @@ func TestBadChartsAreRefused(t *testing.T) {
 	looped := writeChart(t, files{})
 	must(t, os.Symlink(".", filepath.Join(looped, "loop")))
 	for chart, want := range map[string]string{
-		looped: "loop", t.TempDir(): "not a chart", "./absent": "give a folder", "builtin:absent": "the choices are",
+		looped: "loop", t.TempDir(): "not a chart", "./absent": "give a directory", "builtin:absent": "the choices are",
 		writeChart(t, files{chartFile: chartYAML("demo") + "dependencies: [{name: sub, repository: 'file://.'}]"}): limit.ErrChartNesting.Error(),
 	} {
 		_, err := Load(t.Context(), Source{Chart: chart})

@@ -149,7 +149,7 @@ func (p *pass) globals(ctx context.Context) (engine.Globals, error) {
 	capabilities, err := p.capabilities(p.coalesced.Chart)
 	globals := engine.Globals{Release: p.release(), Capabilities: capabilities, Values: p.coalesced.Values}
 	if err == nil && p.Chart.isManifests() {
-		globals.Surroundings, err = p.surroundings()
+		globals.ManifestContext, err = p.surroundings()
 	}
 	return globals, err
 }
@@ -193,7 +193,7 @@ func (p *pass) renderChart(ctx context.Context, cache *documents.Cache) error {
 
 func (p *pass) renderDocuments(ctx context.Context, globals engine.Globals, cache *documents.Cache) error {
 	root := p.coalesced.Chart
-	readOptions := documents.Options{Helm: p.Helm.version(), CRDs: root.CRDObjects(), Cache: cache, Passing: p.scenario.IsProbe}
+	readOptions := documents.Options{Helm: p.Helm.version(), CRDs: root.CRDObjects(), Cache: cache, CacheReadOnly: p.scenario.IsProbe}
 	reader := documents.NewReader(readOptions)
 	options := p.engineOptions()
 	if !p.Chart.isManifests() {

@@ -9,8 +9,8 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Cache decodes once what several renders have in common, which is mostly all but a few documents. Their
-// objects then share their content. The zero value is ready, and safe for concurrent use.
+// Cache lets several renders decode only once the documents that they have in common, which is usually all but a few.
+// The objects of those renders then share their content. The zero value is ready, and safe for concurrent use.
 type Cache struct {
 	documents parallel.Recent[documentKey, *document]
 	crds      parallel.Once[chart.CRD, []*manifest.Object]
@@ -18,14 +18,14 @@ type Cache struct {
 
 type documentKey struct {
 	source, text string
-	// repeat keeps two like documents of one render from sharing their content.
+	// repeat numbers identical documents in one file, so that they do not share their content.
 	repeat int
 }
 
 // Trim forgets the documents that none of the last few renders had. It keeps those of crds/.
 func (c *Cache) Trim() { c.documents.Trim() }
 
-// CRDs returns the objects in files of crds/.
+// CRDs returns the objects in the given files from crds/.
 func (c *Cache) CRDs(files []chart.CRD) ([]*manifest.Object, error) {
 	// Two aliases of a chart can share a subchart, whose objects must still be listed only once.
 	var distinct []chart.CRD

@@ -16,7 +16,7 @@ import (
 	"github.com/topoform/topoform/render/internal/tree"
 )
 
-// document is one YAML document of a render. It is decoded once, for sorting and for applying alike.
+// document is one YAML document of a render. It is decoded once, and that serves both sorting and applying.
 type document struct {
 	source, text string
 	content      map[string]any
@@ -27,23 +27,25 @@ type document struct {
 }
 
 func (d *document) decode() (err error) {
-	// Helm prints a newline after each document, and a block of text at its end keeps that.
-	d.content, err = yamlvalue.Map(append(append(make([]byte, 0, len(d.text)+1), d.text...), '\n'), yamlvalue.Integers)
+	// Helm prints a newline after each document, which becomes part of a block scalar at the document's end.
+	data := append(make([]byte, 0, len(d.text)+1), d.text...)
+	d.content, err = yamlvalue.Map(append(data, '\n'), yamlvalue.Integers)
 	if err == nil {
-		err = d.readHead()
+		err = d.readHeader()
 	}
 	if err != nil {
-		return d.explain(err)
+		return d.describeYAMLError(err)
 	}
 	return nil
 }
 
-// readHead finds the kind and the hook events, and fails where Helm's reading of them does.
-func (d *document) readHead() error {
+// readHeader sets the kind and the hook events. It fails on the same documents as Helm does when it sorts them.
+func (d *document) readHeader() error {
 	hook, isHook := "", false
-	if hasOrdinaryHead(d.content) {
+	if hasOrdinaryHeader(d.content) {
 		object := manifest.New(d.content)
-		d.kind, hook, isHook = object.GetKind(), object.Annotation(manifest.HookAnnotation), object.IsHook()
+		d.kind = object.GetKind()
+		hook, isHook = object.Annotation(manifest.HookAnnotation), object.IsHook()
 	} else {
 		var head releaseutil.SimpleHead
 		if yaml.Unmarshal([]byte(d.text), &head) != nil {
@@ -63,8 +65,9 @@ func (d *document) readHead() error {
 	return nil
 }
 
-// hasOrdinaryHead reports whether Helm would have nothing to coerce or refuse, nor a key in the wrong case to accept.
-func hasOrdinaryHead(content map[string]any) bool {
+// hasOrdinaryHeader reports whether the header fields can be read straight from content. Otherwise the text is decoded
+// again in Helm's way, which converts numbers to strings and matches keys in any letter case.
+func hasOrdinaryHeader(content map[string]any) bool {
 	metadata, _ := content["metadata"].(map[string]any)
 	annotations, _ := metadata["annotations"].(map[string]any)
 	for _, value := range annotations {
@@ -72,12 +75,12 @@ func hasOrdinaryHead(content map[string]any) bool {
 			return false
 		}
 	}
-	return holds[string](content, "apiVersion") && holds[string](content, "kind") && holds[map[string]any](content, "metadata") &&
-		holds[string](metadata, "name") && holds[map[string]any](metadata, "annotations")
+	return hasTypeOrIsAbsent[string](content, "apiVersion") && hasTypeOrIsAbsent[string](content, "kind") && hasTypeOrIsAbsent[map[string]any](content, "metadata") &&
+		hasTypeOrIsAbsent[string](metadata, "name") && hasTypeOrIsAbsent[map[string]any](metadata, "annotations")
 }
 
-// holds reports whether content has a T or nothing under that key, and has the key in no other spelling.
-func holds[T any](content map[string]any, key string) bool {
+// hasTypeOrIsAbsent reports whether the value of key is a T or nil, and the key appears in no other letter case.
+func hasTypeOrIsAbsent[T any](content map[string]any, key string) bool {
 	for other, value := range content {
 		if strings.EqualFold(other, key) && (other != key || value != nil && !tree.Is[T](value)) {
 			return false
@@ -86,22 +89,31 @@ func holds[T any](content map[string]any, key string) bool {
 	return true
 }
 
-// explain names the template and the key near a YAML error. It quotes no value, which may be a secret.
-func (d *document) explain(err error) error {
+// describeYAMLError adds the template and the nearest key to a YAML error. It quotes no value, since that may be a
+// secret.
+func (d *document) describeYAMLError(err error) error {
 	problem := strings.TrimPrefix(err.Error(), "yaml: ")
 	var line int
 	if _, err := fmt.Sscanf(problem, "line %d:", &line); err == nil {
-		lines := strings.Split(d.text, "\n")
-		for _, before := range slices.Backward(lines[:min(line, len(lines))]) {
-			key, _, found := strings.Cut(strings.TrimLeft(before, " -")+" ", ": ")
-			if found && len(key) < 64 && !strings.ContainsAny(key, ` "'#=`) {
-				_, cause, _ := strings.Cut(problem, ": ")
-				problem = fmt.Sprintf("line %d of the rendered document, near %q: %s", line, key, cause)
-				break
-			}
+		if key, found := d.keyNear(line); found {
+			_, cause, _ := strings.Cut(problem, ": ")
+			problem = fmt.Sprintf("line %d of the rendered document, near %q: %s", line, key, cause)
 		}
 	}
 	return fmt.Errorf("%s renders invalid YAML: %s", d.source, problem)
+}
+
+// keyNear returns the last plain key on or above a line. Anything long or with punctuation may be a part of a value.
+func (d *document) keyNear(line int) (string, bool) {
+	const maxKeyLength = 63
+	lines := strings.Split(d.text, "\n")
+	for _, before := range slices.Backward(lines[:min(line, len(lines))]) {
+		key, _, found := strings.Cut(strings.TrimLeft(before, " -")+" ", ": ")
+		if found && len(key) <= maxKeyLength && !strings.ContainsAny(key, ` "'#=`) {
+			return key, true
+		}
+	}
+	return "", false
 }
 
 func (d *document) isHook() bool { return d.events != nil }
@@ -126,12 +138,14 @@ func (d *document) unknownEvent() (string, bool) {
 	return "", false
 }
 
-// sortDocuments puts hooks last, and each part in Helm's order of installation.
+// sortDocuments puts hooks last, and sorts both groups in Helm's install order. Unknown kinds follow the known ones,
+// alphabetically.
 func sortDocuments(documents []*document, version helm.Version) {
 	order := releaseutil.InstallOrder
 	if version == helm.V4 {
 		order = append(slices.Clip(order), "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
 	}
+	// Known kinds get negative ranks, so that the zero value ranks an unknown kind after them.
 	ranks := make(map[string]int, len(order))
 	for i, kind := range order {
 		ranks[kind] = i - len(order)

@@ -38,7 +38,7 @@ func (s *Set) Patch(patches []Patch) (*Set, error) {
 					return nil, fmt.Errorf("patch for %s: %s: %w", patch.Target, object.ID(), err)
 				}
 			}
-			// No error, since an object such as a budget exists in some topologies only.
+			// This is only a warning, since an object such as a PodDisruptionBudget may exist in some topologies only.
 			if !matched {
 				warnings = append(warnings, fmt.Sprintf("the patch for %s matches no rendered object", patch.Target))
 			}
@@ -63,7 +63,7 @@ func (p Patch) apply(object *manifest.Object) error {
 		return err
 	}
 	var patched []byte
-	if typed, unknown := scheme.Scheme.New(object.GroupVersionKind()); unknown == nil {
+	if typed, notBuiltIn := scheme.Scheme.New(object.GroupVersionKind()); notBuiltIn == nil {
 		patched, err = strategicpatch.StrategicMergePatch(original, patch, typed)
 	} else {
 		patched, err = jsonpatch.MergePatch(original, patch)

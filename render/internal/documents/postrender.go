@@ -15,13 +15,14 @@ import (
 	"github.com/topoform/topoform/render/internal/limit"
 )
 
-// PostRender pipes the documents through a program. It never sees crds/, and hooks only under Helm 4's rules.
+// PostRender pipes the documents through a program. The program never sees crds/, and sees hooks only under Helm 4's
+// rules.
 func (s *Set) PostRender(ctx context.Context, program string, args []string) (*Set, error) {
-	_, piped, hooks := s.selected(PrintOptions{})
+	_, piped, hooks := s.selectForPrinting(PrintOptions{})
 	if s.Helm == helm.V4 {
 		piped, hooks = s.documents, nil
 	}
-	printed, err := s.pipe(ctx, piped, program, args)
+	printed, err := s.runPostRenderer(ctx, piped, program, args)
 	if err != nil {
 		return nil, err
 	}
@@ -32,33 +33,35 @@ func (s *Set) PostRender(ctx context.Context, program string, args []string) (*S
 		return nil, err
 	}
 	for i, d := range documents {
-		if source := commentedSource(d.text); source != "" {
+		if source := sourceFromComment(d.text); source != "" {
 			named := *d
-			named.source, named.text = source, strings.TrimPrefix(d.text, sourceComment+source+"\n")
+			named.source = source
+			named.text = strings.TrimPrefix(d.text, sourceComment+source+"\n")
 			documents[i] = &named
 		}
 	}
 	if s.Helm == helm.V4 {
-		return s.sorted(documents), nil
+		return s.withDocuments(documents), nil
 	}
 	return &Set{Options: s.Options, documents: append(documents, hooks...), postRendered: &printed, Warnings: s.Warnings}, nil
 }
 
-func (s *Set) pipe(ctx context.Context, documents []*document, program string, args []string) (string, error) {
+func (s *Set) runPostRenderer(ctx context.Context, documents []*document, program string, args []string) (string, error) {
 	var stdin bytes.Buffer
 	for _, d := range documents {
-		// Under Helm 4's rules a document has its own last newline, and a block of text at its end would keep another.
+		// Under Helm 4's rules a document keeps its last newline. A second one would change a block scalar at its end.
 		stdin.WriteString("---\n" + sourceComment + d.source + "\n" + strings.TrimSuffix(d.text, "\n") + "\n")
 	}
 
 	ctx, cancel := context.WithTimeoutCause(ctx, limit.RenderTime, limit.ErrRenderTime)
 	defer cancel()
-	stdout, stderr := &cappedBuffer{room: limit.RenderedBytes}, &cappedBuffer{room: limit.Mebibyte}
+	stdout, stderr := &cappedBuffer{remaining: limit.RenderedBytes}, &cappedBuffer{remaining: limit.Mebibyte}
 	command := exec.CommandContext(ctx, program, args...) //nolint:gosec // Running it is what the user asked for.
-	command.Stdin, command.Stdout, command.Stderr, command.WaitDelay = &stdin, stdout, stderr, time.Second
+	command.Stdin, command.Stdout, command.Stderr = &stdin, stdout, stderr
+	command.WaitDelay = time.Second
 	err := command.Run()
 	switch {
-	case stdout.room < 0:
+	case stdout.remaining < 0:
 		return "", limit.ErrRenderedBytes
 	case err != nil:
 		objects, _ := s.Objects()
@@ -67,15 +70,15 @@ func (s *Set) pipe(ctx context.Context, documents []*document, program string, a
 	return stdout.text.String(), nil
 }
 
-// cappedBuffer fails once it is out of room, which closes the pipe of the program that writes to it.
+// cappedBuffer fails a write once it is full, which closes the pipe of the program that is writing.
 type cappedBuffer struct {
-	text strings.Builder
-	room int
+	text      strings.Builder
+	remaining int
 }
 
 func (b *cappedBuffer) Write(data []byte) (int, error) {
-	b.room -= len(data)
-	if b.room < 0 {
+	b.remaining -= len(data)
+	if b.remaining < 0 {
 		return 0, io.ErrShortWrite
 	}
 	return b.text.Write(data)

@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// PrintOptions mean what the flags of `helm template` mean.
+// PrintOptions correspond to the flags of `helm template`.
 type PrintOptions struct {
 	IncludeCRDs, NoHooks, SkipTests bool
 	// ShowOnly holds patterns of template paths within the chart, such as templates/*.yaml.
@@ -23,8 +23,8 @@ func (d *document) String() string {
 	return "---\n" + sourceComment + d.source + "\n" + d.text + "\n"
 }
 
-// selected returns the documents to print.
-func (s *Set) selected(options PrintOptions) (crds, resources, hooks []*document) {
+// selectForPrinting returns the documents that the options select, in the three groups in which Helm prints them.
+func (s *Set) selectForPrinting(options PrintOptions) (crds, resources, hooks []*document) {
 	if options.IncludeCRDs {
 		for _, file := range s.CRDs {
 			crds = append(crds, &document{source: filepath.ToSlash(file.Filename), text: string(file.File.Data)})
@@ -45,7 +45,7 @@ func (s *Set) Write(w io.Writer, options PrintOptions) error {
 	if len(options.ShowOnly) > 0 {
 		return s.showOnly(w, options)
 	}
-	crds, resources, hooks := s.selected(options)
+	crds, resources, hooks := s.selectForPrinting(options)
 	buffered := bufio.NewWriterSize(w, 64<<10)
 	var parts []string
 	for _, d := range crds {
@@ -58,7 +58,7 @@ func (s *Set) Write(w io.Writer, options PrintOptions) error {
 	} else {
 		parts = append(parts, *s.postRendered)
 	}
-	// Helm trims all that comes before the hooks, and ends it with one newline even if it is empty.
+	// Helm trims the text before the hooks, and ends it with one newline even if it is empty.
 	if len(parts) == 0 {
 		parts = []string{""}
 	}
@@ -74,7 +74,7 @@ func (s *Set) Write(w io.Writer, options PrintOptions) error {
 	return buffered.Flush()
 }
 
-// showOnly picks from the printed text, as Helm does, so that it also picks from a post-renderer's.
+// showOnly selects from the printed text, as Helm does, so that it also works on a post-renderer's output.
 func (s *Set) showOnly(w io.Writer, options PrintOptions) error {
 	patterns := options.ShowOnly
 	options.ShowOnly = nil
@@ -86,7 +86,7 @@ func (s *Set) showOnly(w io.Writer, options PrintOptions) error {
 	for _, pattern := range patterns {
 		before := shown.Len()
 		for _, text := range texts {
-			_, inChart, _ := strings.Cut(commentedSource(text), "/")
+			_, inChart, _ := strings.Cut(sourceFromComment(text), "/")
 			if matched, _ := path.Match(filepath.ToSlash(pattern), inChart); matched {
 				shown.WriteString("---\n" + text + "\n")
 			}
@@ -99,17 +99,17 @@ func (s *Set) showOnly(w io.Writer, options PrintOptions) error {
 	return err
 }
 
-// commentedSource returns the template that a printed document names, or "".
-func commentedSource(text string) string {
+// sourceFromComment returns the template that a printed document names in its "# Source:" comment, or "".
+func sourceFromComment(text string) string {
 	_, rest, _ := strings.Cut(text, sourceComment)
 	source, _, _ := strings.Cut(rest, "\n")
 	return source
 }
 
-// WriteDir writes each template's documents to a file of its name under dir, and reports them to w, as
+// WriteDir writes each template's documents to a file with the template's path under dir, and lists the files on w, as
 // `helm template --output-dir` does. Like Helm, it ignores ShowOnly.
 func (s *Set) WriteDir(w io.Writer, dir string, options PrintOptions) error {
-	crds, resources, hooks := s.selected(options)
+	crds, resources, hooks := s.selectForPrinting(options)
 	files := map[string][]byte{}
 	var report strings.Builder
 	for _, group := range [][]*document{crds, resources, hooks} {

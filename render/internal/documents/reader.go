@@ -67,7 +67,7 @@ func (r *Reader) decode(key documentKey) (*document, error) {
 		return d, d.decode()
 	}
 	cache := r.options.Cache
-	if cache == nil || r.options.Passing && !cache.documents.Has(key) {
+	if cache == nil || r.options.CacheReadOnly && !cache.documents.Has(key) {
 		return decode()
 	}
 	return cache.documents.Do(key, decode)
@@ -80,7 +80,7 @@ func (r *Reader) Finish() (*Set, error) {
 		return nil, err
 	}
 	empty := &Set{Options: r.options}
-	return empty.sorted(documents), nil
+	return empty.withDocuments(documents), nil
 }
 
 // documents returns the documents in the order of their files' paths.

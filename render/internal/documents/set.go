@@ -1,7 +1,8 @@
-// Package documents holds what a chart's templates printed, as YAML documents: it splits and decodes them,
-// sorts them as Helm does, changes them by post-renderer, patch and substitution, and prints them.
+// Package documents turns the text that a chart's templates printed into YAML documents and objects.
 //
-// A document keeps its text for as long as nothing changes it, so that the output is Helm's, byte for byte.
+// A [Reader] splits and decodes the text into a [Set], which is sorted as Helm sorts it. The methods of a Set run the
+// post-renderer, apply patches and substitutions, and print the result. A document keeps its original text until
+// something changes it, so that the output is Helm's, byte for byte.
 package documents
 
 import (
@@ -17,30 +18,31 @@ import (
 	"github.com/topoform/topoform/render/internal/helm"
 )
 
-// Set is the documents of one render, in Helm's order, hooks last. Its methods return a new Set in place of
-// changing it.
+// Set holds the documents of one render in Helm's order, with hooks last. Its methods return a new Set, and never
+// change the receiver.
 type Set struct {
 	Options
 	documents []*document
-	// postRendered is what a post-renderer printed under Helm 3's rules, until a document is edited.
+	// postRendered is a post-renderer's output, which Helm 3 prints as it is. It is dropped once a document is edited.
 	postRendered *string
-	// Warnings are those of all the steps that have led to the set.
+	// Warnings come from all the steps that produced this set.
 	Warnings []string
 }
 
 // Options say how a Set is read.
 type Options struct {
 	Helm helm.Version
-	// CRDs are the files in the crds/ folders.
+	// CRDs are the files in the crds/ directories.
 	CRDs []chart.CRD
 	// Cache may be nil.
 	Cache *Cache
-	// Passing is set for a render whose own documents will not come again, and are not added to the cache.
-	Passing bool
+	// CacheReadOnly keeps new documents out of the cache. It is for a probe, whose own documents will not be seen
+	// again.
+	CacheReadOnly bool
 }
 
-// sorted returns the set with other documents, less the hooks that Helm would skip.
-func (s *Set) sorted(documents []*document) *Set {
+// withDocuments returns a set of other documents, sorted, and without the hooks that Helm would skip.
+func (s *Set) withDocuments(documents []*document) *Set {
 	next := &Set{Options: s.Options, Warnings: slices.Clip(s.Warnings)}
 	for _, d := range documents {
 		if event, unknown := d.unknownEvent(); unknown {
@@ -71,7 +73,8 @@ func (s *Set) Objects() ([]*manifest.Object, error) {
 	return objects, nil
 }
 
-// Applied returns the objects that an apply may write: no tests, and nothing that [Set.Objects] refuses.
+// Applied returns the objects that an apply may write. It leaves out test hooks, and documents that are not valid
+// objects.
 func (s *Set) Applied() []*manifest.Object {
 	var objects []*manifest.Object
 	for _, d := range s.documents {
@@ -83,8 +86,8 @@ func (s *Set) Applied() []*manifest.Object {
 	return objects
 }
 
-// Edit lets edit change, add and remove objects. It is given copies, and an object that it adds is
-// printed under its own Source. Documents that it does not change keep their text.
+// Edit lets edit change, add and remove objects. It is given copies. An object that it adds is printed under its own
+// Source, and a document that it does not change keeps its text.
 func (s *Set) Edit(edit func([]*manifest.Object) ([]*manifest.Object, error)) (*Set, error) {
 	original, err := s.Objects()
 	if err != nil {
@@ -98,30 +101,8 @@ func (s *Set) Edit(edit func([]*manifest.Object) ([]*manifest.Object, error)) (*
 	if err != nil {
 		return nil, err
 	}
-
-	// The same ID can occur twice, as a hook and as a resource, so each has a queue.
-	pending := map[manifest.ID][]*manifest.Object{}
-	for _, object := range edited {
-		pending[object.ID()] = append(pending[object.ID()], object)
-	}
-	taken := map[*manifest.Object]bool{}
-	var documents []*document
-	for _, d := range s.documents {
-		before, _ := manifest.Unwrap(d.source, d.content)
-		var after []*manifest.Object
-		for _, object := range before {
-			if queue := pending[object.ID()]; len(queue) > 0 {
-				after, pending[object.ID()], taken[queue[0]] = append(after, queue[0]), queue[1:], true
-			}
-		}
-		if slices.EqualFunc(before, after, func(a, b *manifest.Object) bool { return reflect.DeepEqual(a.Object, b.Object) }) {
-			documents = append(documents, d)
-		} else if documents, err = appendPrinted(documents, after); err != nil {
-			return nil, err
-		}
-	}
-	added := slices.DeleteFunc(edited, func(object *manifest.Object) bool { return taken[object] })
-	if documents, err = appendPrinted(documents, added); err != nil {
+	documents, err := s.documentsFor(edited)
+	if err != nil {
 		return nil, err
 	}
 	if slices.Equal(documents, s.documents) {
@@ -131,14 +112,48 @@ func (s *Set) Edit(edit func([]*manifest.Object) ([]*manifest.Object, error)) (*
 	return &Set{Options: s.Options, documents: documents, Warnings: s.Warnings}, nil
 }
 
-func appendPrinted(documents []*document, objects []*manifest.Object) ([]*document, error) {
+// documentsFor matches edited objects to the set's documents by ID. It keeps each document whose objects are unchanged,
+// and encodes the other objects anew.
+func (s *Set) documentsFor(edited []*manifest.Object) ([]*document, error) {
+	// The same ID can occur twice, as a hook and as a resource, so each ID has a queue.
+	unmatched := map[manifest.ID][]*manifest.Object{}
+	for _, object := range edited {
+		unmatched[object.ID()] = append(unmatched[object.ID()], object)
+	}
+	matched := map[*manifest.Object]bool{}
+	var documents []*document
+	for _, d := range s.documents {
+		before, _ := manifest.Unwrap(d.source, d.content)
+		var after []*manifest.Object
+		for _, object := range before {
+			if queue := unmatched[object.ID()]; len(queue) > 0 {
+				after = append(after, queue[0])
+				matched[queue[0]] = true
+				unmatched[object.ID()] = queue[1:]
+			}
+		}
+		if slices.EqualFunc(before, after, func(a, b *manifest.Object) bool { return reflect.DeepEqual(a.Object, b.Object) }) {
+			documents = append(documents, d)
+			continue
+		}
+		var err error
+		documents, err = appendEncoded(documents, after)
+		if err != nil {
+			return nil, err
+		}
+	}
+	added := slices.DeleteFunc(edited, func(object *manifest.Object) bool { return matched[object] })
+	return appendEncoded(documents, added)
+}
+
+func appendEncoded(documents []*document, objects []*manifest.Object) ([]*document, error) {
 	for _, object := range objects {
 		text, err := yaml.Marshal(object.Object)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", object.ID(), err)
 		}
 		d := &document{source: object.Source, text: strings.TrimSuffix(string(text), "\n"), content: object.Object}
-		if err := d.readHead(); err != nil {
+		if err := d.readHeader(); err != nil {
 			return nil, fmt.Errorf("%s: %w", object.ID(), err)
 		}
 		documents = append(documents, d)

@@ -8,8 +8,8 @@ import (
 	"github.com/topoform/topoform/render/internal/limit"
 )
 
-// split cuts text into documents where Helm's regular expressions do, in a fraction of their time. It stops
-// once there are too many.
+// split cuts text into documents at the same places as Helm's regular expressions, but much faster. It stops once there
+// are more documents than the limit.
 func split(text string, version helm.Version) []string {
 	if version == helm.V4 {
 		return splitKeepingEnds(text)
@@ -17,8 +17,8 @@ func split(text string, version helm.Version) []string {
 	return splitTrimmed(text)
 }
 
-// splitTrimmed cuts at any line that starts with three dashes, unless only white space lies between it and
-// the last cut.
+// splitTrimmed follows Helm 3. It cuts at a line that starts with three dashes, unless there is only white space since
+// the last cut, and trims each document.
 func splitTrimmed(text string) []string {
 	const space = " \t\n\f\r"
 	text = strings.TrimSpace(text)
@@ -34,8 +34,8 @@ func splitTrimmed(text string) []string {
 	return texts
 }
 
-// splitKeepingEnds cuts at every line that starts with three dashes, and keeps the white space at the end of
-// a document.
+// splitKeepingEnds follows Helm 4. It cuts at every line that starts with three dashes, and keeps the white space at
+// the end of a document.
 func splitKeepingEnds(text string) []string {
 	text = strings.TrimPrefix(strings.TrimLeftFunc(text, unicode.IsSpace), "---")
 	var texts []string
@@ -44,7 +44,8 @@ func splitKeepingEnds(text string) []string {
 		if found {
 			first = text[:len(first)+len("\n")]
 		}
-		if first = strings.TrimLeftFunc(first, unicode.IsSpace); first != "" {
+		first = strings.TrimLeftFunc(first, unicode.IsSpace)
+		if first != "" {
 			texts = append(texts, first)
 		}
 		text = rest

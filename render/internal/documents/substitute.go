@@ -7,8 +7,8 @@ import (
 	"github.com/topoform/topoform/render/internal/tree"
 )
 
-// Substitute replaces each ${NAME}. It works on decoded strings, so that no replacement can become YAML,
-// and in one pass, so that none is substituted again.
+// Substitute replaces each ${NAME}. It works on decoded strings, so a replacement is never read as YAML. It makes one
+// pass, so a ${…} inside a replacement stays as it is.
 func (s *Set) Substitute(variables map[string]string) (*Set, error) {
 	if len(variables) == 0 {
 		return s, nil

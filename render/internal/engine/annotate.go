@@ -8,15 +8,15 @@ import (
 	"text/template/parse"
 )
 
-// annotator adds the calls of hooks to one tree, in place.
+// annotator inserts the calls of hooks into one tree.
 type annotator struct {
 	tree *parse.Tree
 	text string
-	// result is told of the functions and templates that the tree calls.
-	result *parsed
-	// sitesAlike counts the sites so far that have the same name and conditions.
-	sitesAlike map[siteGroup]int
-	// declarations are the pipelines that declare a variable, and recurses says that the tree may call itself.
+	// result collects the names of the functions and templates that the tree calls.
+	result *parsedText
+	// siteCounts numbers the call sites that have the same name and conditions.
+	siteCounts map[siteGroup]int
+	// declarations are the pipelines that declare a variable. recurses is set if the template may call itself.
 	declarations []*parse.PipeNode
 	recurses     bool
 }
@@ -26,140 +26,153 @@ type siteGroup struct {
 	conditions uint32
 }
 
-// scope is what encloses a node.
+// scope describes the actions that enclose a node.
 type scope struct {
-	// conditions is a checksum of the if, with and range actions around it.
+	// conditions is a checksum of the enclosing if, with and range actions.
 	conditions uint32
-	// loops has a mark for each range around it, the outermost first.
+	// loops has one character for each enclosing range, the outermost first: inRangeBody or inRangeElse.
 	loops string
-	// items has two operands for each of those ranges, which stand for its key and its element.
+	// items has two nodes for each enclosing range, which evaluate to its key and its element.
 	items []parse.Node
 }
 
-// action is what is known of the action that a pipeline stands in.
+// action describes the {{ … }} that is being walked.
 type action struct {
 	scope
 	pipe *parse.PipeNode
 	pos  parse.Pos
-	// variable is the one that the action assigns, if any.
+	// variable is the name of the variable that the action declares or assigns, if any.
 	variable string
-	// readsRelease and readsAPIList are set by the walk.
+	// readsRelease and readsAPIList are set while the action's operands are walked.
 	readsRelease, readsAPIList bool
 }
 
-func annotate(tree *parse.Tree, text string, result *parsed) {
-	a := annotator{tree: tree, text: text, result: result, sitesAlike: map[siteGroup]int{}}
-	a.list(tree.Root, scope{})
-	// Each level of a recursion has variables of its own. Other templates need not pay for counting them.
-	for i := 0; a.recurses && i < len(a.declarations); i++ {
-		pipe := a.declarations[i]
-		pipe.Cmds = append(pipe.Cmds, command(pipe.Pos, declareHook))
+// annotate changes tree in place. text is the source that the tree was parsed from.
+func annotate(tree *parse.Tree, text string, result *parsedText) {
+	a := annotator{tree: tree, text: text, result: result, siteCounts: map[siteGroup]int{}}
+	a.walkList(tree.Root, scope{})
+	// Each level of a recursion has its own variables, so their memory adds up. Other templates skip this count.
+	if a.recurses {
+		for _, pipe := range a.declarations {
+			pipe.Cmds = append(pipe.Cmds, newCommand(pipe.Pos, declareHook))
+		}
 	}
 }
 
-func (a *annotator) list(list *parse.ListNode, s scope) {
+func (a *annotator) walkList(list *parse.ListNode, s scope) {
 	if list == nil {
 		return
 	}
 	for i := 0; i < len(list.Nodes); i++ {
 		node := list.Nodes[i]
-		in := action{scope: s, pos: node.Position()}
-		switch node := node.(type) {
-		case *parse.ActionNode:
-			a.action(node, &in)
-		case *parse.IfNode:
-			a.branch(&node.BranchNode, &in, s, s)
-		case *parse.WithNode:
-			a.branch(&node.BranchNode, &in, s, s)
-		case *parse.RangeNode:
-			a.loop(node, &in)
-		case *parse.TemplateNode:
-			if a.template(node, &in) {
-				list.Nodes = slices.Insert(list.Nodes, i+1, silently(in.pos, leaveHook))
-			} else if s.loops != "" {
-				// A block's own ranges count from the outermost again, and must not end those around it.
-				list.Nodes = slices.Replace(list.Nodes, i, i+1, silently(in.pos, suspendHook), parse.Node(node), silently(in.pos, resumeHook))
-				i++
-			}
-		}
-		if in.readsRelease {
-			list.Nodes = slices.Insert(list.Nodes, i, silently(in.pos, releaseHook))
-			i++
-		}
-		if in.readsAPIList {
-			list.Nodes = slices.Insert(list.Nodes, i, silently(in.pos, apiListHook))
-			i++
-		}
+		before, after := a.walkNode(node, s)
+		list.Nodes = slices.Insert(list.Nodes, i+1, after...)
+		list.Nodes = slices.Insert(list.Nodes, i, before...)
+		i += len(before) + len(after)
 	}
 }
 
-func (a *annotator) action(node *parse.ActionNode, in *action) {
+// walkNode annotates a node, and returns the calls of hooks to insert around it.
+func (a *annotator) walkNode(node parse.Node, s scope) (before, after []parse.Node) {
+	current := action{scope: s, pos: node.Position()}
+	switch node := node.(type) {
+	case *parse.ActionNode:
+		a.walkAction(node, &current)
+	case *parse.IfNode:
+		a.walkBranch(&node.BranchNode, &current, s, s)
+	case *parse.WithNode:
+		a.walkBranch(&node.BranchNode, &current, s, s)
+	case *parse.RangeNode:
+		a.walkRange(node, &current)
+	case *parse.TemplateNode:
+		before, after = a.walkTemplate(node, &current)
+	}
+	if current.readsRelease {
+		before = append(before, silentCall(current.pos, releaseHook))
+	}
+	if current.readsAPIList {
+		before = append(before, silentCall(current.pos, apiListHook))
+	}
+	return before, after
+}
+
+func (a *annotator) walkAction(node *parse.ActionNode, current *action) {
 	pipe := node.Pipe
 	if len(pipe.Decl) > 0 {
-		in.variable = pipe.Decl[0].Ident[0]
+		current.variable = pipe.Decl[0].Ident[0]
 	}
-	a.start(pipe, in)
+	a.walkTopPipeline(pipe, current)
 	switch {
 	case pipe.IsAssign:
-		// Only an assignment carries a value from one turn of a range to the next.
-		pipe.Cmds = append(pipe.Cmds, command(in.pos, holdHook))
+		// Only an assignment can carry a growing value from one iteration of a range to the next.
+		pipe.Cmds = append(pipe.Cmds, newCommand(current.pos, storeHook))
 	case len(pipe.Decl) > 0:
 		a.declarations = append(a.declarations, pipe)
 	case mayBeCollection(pipe.Cmds[len(pipe.Cmds)-1].Args[0]):
-		pipe.Cmds = append(pipe.Cmds, command(in.pos, finiteHook))
+		pipe.Cmds = append(pipe.Cmds, newCommand(current.pos, inspectHook))
 	}
 }
 
-func (a *annotator) branch(node *parse.BranchNode, in *action, body, otherwise scope) {
-	a.start(node.Pipe, in)
+func (a *annotator) walkBranch(node *parse.BranchNode, current *action, body, otherwise scope) {
+	a.walkTopPipeline(node.Pipe, current)
 	condition, _, _ := strings.Cut(a.text[node.Pipe.Pos:], "}}")
-	conditions := crc32.Update(in.conditions, crc32.IEEETable, []byte(strings.TrimRight(condition, "- ")))
-	body.conditions, otherwise.conditions = conditions, ^conditions
-	a.list(node.List, body)
-	a.list(node.ElseList, otherwise)
+	conditions := crc32.Update(current.conditions, crc32.IEEETable, []byte(strings.TrimRight(condition, "- ")))
+	body.conditions = conditions
+	otherwise.conditions = ^conditions
+	a.walkList(node.List, body)
+	a.walkList(node.ElseList, otherwise)
 }
 
-func (a *annotator) loop(node *parse.RangeNode, in *action) {
-	var key, element parse.Node = number(in.pos, 0), &parse.DotNode{Pos: in.pos}
+func (a *annotator) walkRange(node *parse.RangeNode, current *action) {
+	var key, element parse.Node = newNumber(current.pos, 0), &parse.DotNode{Pos: current.pos}
 	switch variables := node.Pipe.Decl; len(variables) {
 	case 1:
 		element = variables[0]
 	case 2:
 		key, element = variables[0], variables[1]
 	}
-	items := append(slices.Clip(in.items), key, element)
-	a.branch(&node.BranchNode, in, scope{loops: in.loops + string(inTurn), items: items}, scope{loops: in.loops + string(noTurn), items: items})
+	items := append(slices.Clip(current.items), key, element)
+	body := scope{loops: current.loops + string(inRangeBody), items: items}
+	otherwise := scope{loops: current.loops + string(inRangeElse), items: items}
+	a.walkBranch(&node.BranchNode, current, body, otherwise)
 
-	turn := silently(in.pos, turnHook, number(in.pos, len(in.loops)), key, &parse.DotNode{Pos: in.pos})
-	node.List.Nodes = slices.Insert(node.List.Nodes, 0, turn)
+	iteration := silentCall(current.pos, iterationHook, newNumber(current.pos, len(current.loops)), key, &parse.DotNode{Pos: current.pos})
+	node.List.Nodes = slices.Insert(node.List.Nodes, 0, iteration)
 }
 
-// template reports whether the action now enters a frame, which has to be left. A block enters none.
-func (a *annotator) template(node *parse.TemplateNode, in *action) bool {
-	a.start(node.Pipe, in)
+// walkTemplate handles a template or block action, and returns the calls of hooks to insert around it.
+func (a *annotator) walkTemplate(node *parse.TemplateNode, current *action) (before, after []parse.Node) {
+	a.walkTopPipeline(node.Pipe, current)
 	a.result.callees = append(a.result.callees, node.Name)
-	if strings.HasSuffix(strings.TrimSpace(a.text[:node.Pos]), "block") {
-		return false
+
+	// A block runs in the frame of its caller.
+	if isBlock := strings.HasSuffix(strings.TrimSpace(a.text[:node.Pos]), "block"); isBlock {
+		if current.loops == "" {
+			return nil, nil
+		}
+		// The ranges inside the block are numbered from zero again, and would overwrite those around it.
+		return []parse.Node{silentCall(current.pos, suspendHook)}, []parse.Node{silentCall(current.pos, resumeHook)}
 	}
+
 	a.recurses = a.recurses || node.Name == a.tree.Name
-	enter := command(in.pos, enterHook, a.site(in, ""), text(in.pos, node.Name))
+	enter := newCommand(current.pos, enterHook, a.siteArgument(current, ""), newString(current.pos, node.Name))
 	if node.Pipe == nil {
-		node.Pipe = &parse.PipeNode{NodeType: parse.NodePipe, Pos: in.pos}
-		enter.Args = append(enter.Args, &parse.NilNode{Pos: in.pos})
+		node.Pipe = &parse.PipeNode{NodeType: parse.NodePipe, Pos: current.pos}
+		enter.Args = append(enter.Args, &parse.NilNode{Pos: current.pos})
 	}
 	node.Pipe.Cmds = append(node.Pipe.Cmds, enter)
-	return true
+	return nil, []parse.Node{silentCall(current.pos, leaveHook)}
 }
 
-// start walks the outermost pipeline of an action.
-func (a *annotator) start(pipe *parse.PipeNode, in *action) {
+// walkTopPipeline walks the outermost pipeline of an action.
+func (a *annotator) walkTopPipeline(pipe *parse.PipeNode, current *action) {
 	if pipe != nil {
-		in.pipe = pipe
-		a.pipeline(pipe, in)
+		current.pipe = pipe
+		a.walkPipeline(pipe, current)
 	}
 }
 
-func (a *annotator) pipeline(pipe *parse.PipeNode, in *action) {
+func (a *annotator) walkPipeline(pipe *parse.PipeNode, current *action) {
 	for _, cmd := range pipe.Cmds {
 		function, isCall := cmd.Args[0].(*parse.IdentifierNode)
 		if isCall {
@@ -167,65 +180,66 @@ func (a *annotator) pipeline(pipe *parse.PipeNode, in *action) {
 		}
 		for i, arg := range cmd.Args {
 			if i > 0 || !isCall {
-				cmd.Args[i] = a.operand(arg, in)
+				cmd.Args[i] = a.walkOperand(arg, current)
 			}
 		}
 		switch {
 		case !isCall:
 		case takesSite[function.Ident]:
-			cmd.Args = slices.Insert(cmd.Args, 1, a.site(in, keyBefore(a.text[:function.Pos])))
+			cmd.Args = slices.Insert(cmd.Args, 1, a.siteArgument(current, quotedKeyBefore(a.text[:function.Pos])))
 		case (function.Ident == "eq" || function.Ident == "ne") && !slices.ContainsFunc(cmd.Args[1:], isLiteral):
-			// These cannot be wrapped, and their error prints two maps that they were given.
+			// eq and ne are built in and cannot be guarded. Given two maps, they print both in their error.
 			for i, arg := range cmd.Args[1:] {
-				cmd.Args[i+1] = call(arg.Position(), finiteHook, arg)
+				cmd.Args[i+1] = newCall(arg.Position(), inspectHook, arg)
 			}
 		}
 	}
 	recordHasArguments(pipe)
 }
 
-func (a *annotator) operand(node parse.Node, in *action) parse.Node {
+func (a *annotator) walkOperand(node parse.Node, current *action) parse.Node {
 	keys := keysOf(node)
-	in.readsRelease = in.readsRelease || mentionsRelease(keys)
-	in.readsAPIList = in.readsAPIList || exposesAPIList(keys)
+	current.readsRelease = current.readsRelease || mentionsRelease(keys)
+	current.readsAPIList = current.readsAPIList || exposesAPIList(keys)
 	switch node := node.(type) {
 	case *parse.PipeNode:
-		a.pipeline(node, in)
+		a.walkPipeline(node, current)
 	case *parse.ChainNode:
-		node.Node = a.operand(node.Node, in)
+		node.Node = a.walkOperand(node.Node, current)
 	case *parse.StringNode:
 		a.recurses = a.recurses || node.Text == a.tree.Name
-		in.readsRelease = in.readsRelease || node.Text == "Release"
+		current.readsRelease = current.readsRelease || node.Text == "Release"
 	case *parse.IdentifierNode:
-		// A function with no arguments, as in: quote uuidv4.
+		// This is a call with no arguments, as in: quote uuidv4.
 		a.result.functions = appendNew(a.result.functions, node.Ident)
 		if takesSite[node.Ident] {
-			return call(node.Pos, node.Ident, a.site(in, keyBefore(a.text[:node.Pos])))
+			return newCall(node.Pos, node.Ident, a.siteArgument(current, quotedKeyBefore(a.text[:node.Pos])))
 		}
 	}
 	return node
 }
 
-// site returns the argument that tells a function where it is called.
-func (a *annotator) site(in *action, key string) parse.Node {
-	name := a.siteName(in) + key
-	group := siteGroup{name, in.conditions}
-	a.sitesAlike[group]++
-	id := strconv.FormatUint(uint64(in.conditions), 36) + "." + strconv.Itoa(a.sitesAlike[group])
-	site := text(in.pos, string(newSite(name, id, in.loops)))
-	if len(in.items) > 0 {
-		return call(in.pos, itemsHook, append([]parse.Node{site}, in.items...)...)
+// siteArgument returns the hidden argument that tells a function its [Site].
+func (a *annotator) siteArgument(current *action, key string) parse.Node {
+	name := a.siteName(current) + key
+	group := siteGroup{name, current.conditions}
+	a.siteCounts[group]++
+	id := strconv.FormatUint(uint64(current.conditions), 36) + "." + strconv.Itoa(a.siteCounts[group])
+	site := newString(current.pos, string(newSite(name, id, current.loops)))
+	if len(current.items) > 0 {
+		return newCall(current.pos, rangeItemsHook, append([]parse.Node{site}, current.items...)...)
 	}
 	return site
 }
 
-// mentionsRelease errs on the side of yes, as for a .Release that is passed on whole.
+// mentionsRelease reports whether a path of keys may lead to a part of .Release that changes between revisions. That
+// includes .Release itself, which may be passed on whole.
 func mentionsRelease(keys []string) bool {
 	i := slices.Index(keys, "Release")
 	return i >= 0 && (i == len(keys)-1 || !slices.Contains([]string{"Name", "Namespace", "Service"}, keys[i+1]))
 }
 
-// mayBeCollection reports whether the command that starts with node may give a map or a list.
+// mayBeCollection reports whether the command that starts with node may yield a map or a list.
 func mayBeCollection(node parse.Node) bool {
 	if function, isCall := node.(*parse.IdentifierNode); isCall {
 		return !returnsScalar()[function.Ident]

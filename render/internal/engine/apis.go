@@ -48,9 +48,9 @@ func recordHasArguments(pipe *parse.PipeNode) {
 		switch {
 		case !callsHas(cmd):
 		case len(cmd.Args) > 1:
-			cmd.Args[1] = call(cmd.Args[1].Position(), askedHook, cmd.Args[1])
+			cmd.Args[1] = newCall(cmd.Args[1].Position(), askedHook, cmd.Args[1])
 		case i > 0:
-			pipe.Cmds = slices.Insert(pipe.Cmds, i, command(cmd.Pos, askedHook))
+			pipe.Cmds = slices.Insert(pipe.Cmds, i, newCommand(cmd.Pos, askedHook))
 		}
 	}
 }

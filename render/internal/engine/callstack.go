@@ -5,64 +5,65 @@ import (
 	"strings"
 )
 
-// CallStack follows a run through its files, includes and ranges.
+// CallStack tracks which files, named templates and range iterations a run is in.
 type CallStack struct {
 	frames []frame
-	// visits counts the times that a file has been started.
+	// visits counts how many files have been started.
 	visits   int
 	valuesID string
 }
 
 // frame is a template that is running.
 type frame struct {
-	// site, callee and dot are those of its call. Text given to tpl has no name.
+	// site, callee and dot describe the call that started the template. For tpl, callee is empty.
 	site   Site
 	callee string
 	dot    any
-	// visit is set where callee is a file that runs as it would on its own.
+	// visit is nonzero if callee is a file that runs as it would on its own. A [Call] starts at the nearest such frame.
 	visit int
 
-	// turns holds the present turn of each open range, and items their keys and elements as the latest site saw them.
+	// turns holds the current iteration of each enclosing range.
 	turns []Turn
+	// items holds the key and the element of each of those ranges, as they were at the latest call site.
 	items []any
-	// suspended holds the turns around each block that is running.
+	// suspended holds the outer turns while a block runs, with one entry for each nested block.
 	suspended [][]Turn
-	// held is the size of the largest text that the template has been given by a function.
-	held int
+	// heldBytes is the size of the largest result that a function has returned to this template.
+	heldBytes int
 }
 
-// Call tells where a function is called.
+// Call says where a function is called from.
 type Call struct {
-	// File is the template file, or the ID of a template of values.
+	// File is the path of the template file. If OfValues is set, it is the ID of a template of computed values.
 	File     string
 	OfValues bool
-	// Visit differs each time that a file is started: a file that is included for its checksum runs twice.
+	// Visit differs each time that a file is started. A file that is included for its checksum is started twice.
 	Visit int
-	// Path leads from File to the function, which is its last step.
+	// Path has one step for each include between File and the function, and then one for the call of the function.
 	Path []Step
 }
 
 // Step is one call on the way to a function.
 type Step struct {
-	// Name says what the result is used for, and ID tells apart the sites of one name in a template.
+	// Name says what the result is used for. ID distinguishes the sites in one template that have the same name.
 	Name, ID string
-	// Turns are those of the ranges around the site, the outermost first.
+	// Turns holds the current iteration of each range around the site, the outermost first.
 	Turns []Turn
 	// Callee and Dot are the name and the argument of an include.
 	Callee string
 	Dot    any
 }
 
-// Turn is one turn of a range.
+// Turn is one iteration of a range.
 type Turn struct {
 	// Key is 0 unless the range declares a variable for it.
 	Key, Element any
-	// CurrentKey and Current are what the site sees under their names: the range's variables, which may have been
-	// given other values since, or else the dot.
+	// CurrentKey and Current are the values of the range's variables at the site. They differ from Key and Element if
+	// the template has reassigned the variables. If the range declares none, Current is the dot.
 	CurrentKey, Current any
 }
 
-// Call returns the way to a site in the template that is running now.
+// Call describes a call at site, in the template that is running now.
 func (s *CallStack) Call(site Site) Call {
 	start := len(s.frames) - 1
 	for s.frames[start].visit == 0 {
@@ -70,7 +71,8 @@ func (s *CallStack) Call(site Site) Call {
 	}
 	c := Call{File: s.frames[start].callee, Visit: s.frames[start].visit}
 	if s.valuesID != "" {
-		c.File, c.OfValues = s.valuesID, true
+		c.File = s.valuesID
+		c.OfValues = true
 	}
 	for i := start + 1; i < len(s.frames); i++ {
 		step := s.frames[i-1].step(s.frames[i].site)
@@ -86,7 +88,7 @@ func (f *frame) step(site Site) Step {
 	step := Step{Name: name, ID: id}
 	for depth, mark := range loops {
 		var turn Turn
-		if mark != noTurn {
+		if mark != inRangeElse {
 			turn = f.turns[depth]
 		}
 		turn.CurrentKey, turn.Current = f.items[2*depth], f.items[2*depth+1]
@@ -104,7 +106,7 @@ func (s *CallStack) startFile(path string) {
 
 func (s *CallStack) push(site Site, callee string, dot any, isFile bool) {
 	s.frames = append(s.frames, frame{site: site, callee: callee, dot: dot})
-	if isFile && s.repeatsFile() {
+	if isFile && s.isRerunOfFile() {
 		s.visits++
 		s.top().visit = s.visits
 	}
@@ -116,10 +118,10 @@ func (s *CallStack) pop() (left frame) {
 	return left
 }
 
-// repeatsFile reports whether the file that has just been included is to draw what it draws on its own, so
-// that a checksum is that of the real object. One that is included to make further objects, with a dot of
-// its own or in a range, draws further values.
-func (s *CallStack) repeatsFile() bool {
+// isRerunOfFile reports whether the file that has just been included should get the same generated values as when it
+// runs on its own. That is the case for {{ include "secret.yaml" . | sha256sum }}, whose checksum must match the real
+// Secret. A file that is included in a range, or with a modified context, makes further objects and gets new values.
+func (s *CallStack) isRerunOfFile() bool {
 	dot, _ := asMap(s.top().dot)
 	if dot["Template"] == nil {
 		return false
@@ -129,21 +131,24 @@ func (s *CallStack) repeatsFile() bool {
 		_, _, loops := f.site.parts()
 		return loops != ""
 	})
-	return strings.HasPrefix(name, checksumMark) || len(dot) == contextKeys && !inRange
+	hasRootContext := len(dot) == rootContextKeys
+	return strings.HasPrefix(name, checksumMark) || hasRootContext && !inRange
 }
 
-func (s *CallStack) turn(depth int, key, element any) {
+func (s *CallStack) startTurn(depth int, key, element any) {
 	f := s.top()
 	f.turns = append(slices.Grow(f.turns, depth)[:depth], Turn{Key: key, Element: element})
 }
 
 func (s *CallStack) suspendTurns() {
 	f := s.top()
-	f.suspended, f.turns = append(f.suspended, f.turns), nil
+	f.suspended = append(f.suspended, f.turns)
+	f.turns = nil
 }
 
 func (s *CallStack) resumeTurns() {
 	f := s.top()
 	last := len(f.suspended) - 1
-	f.turns, f.suspended = f.suspended[last], f.suspended[:last]
+	f.turns = f.suspended[last]
+	f.suspended = f.suspended[:last]
 }

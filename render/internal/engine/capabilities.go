@@ -12,18 +12,19 @@ import (
 	"github.com/topoform/topoform/render/internal/helm"
 )
 
-// What Helm 4 says of itself. Its default Kubernetes version is that of its client library.
+// These are the versions that Helm 4 reports. Its default Kubernetes version is that of its client library.
 const (
 	helm4Version     = "v4.3.2"
 	helm4KubeVersion = "v1.37"
 )
 
-// Cluster is what .Capabilities tells of.
+// Cluster is the input for .Capabilities.
 type Cluster struct {
 	// KubeVersion is Helm's own default when empty.
 	KubeVersion string
 	APIVersions []string
-	// Live says that a cluster has reported these. Its APIs then replace Helm's defaults.
+	// Live means that a real cluster reported these. APIVersions then replaces Helm's default list instead of extending
+	// it.
 	Live bool
 }
 
@@ -31,7 +32,7 @@ type Cluster struct {
 func NewCapabilities(cluster Cluster, rules helm.Version) (capabilities any, kubeVersion string, err error) {
 	base := chartutil.DefaultCapabilities.Copy()
 	if cluster.Live {
-		// Sorted, so that the list does not change once the chart's CRDs are installed.
+		// The list is sorted so that it does not change when the chart's own CRDs get installed.
 		base.APIVersions = slices.Compact(slices.Sorted(slices.Values(cluster.APIVersions)))
 	} else {
 		base.APIVersions = slices.Concat(base.APIVersions, cluster.APIVersions)
@@ -52,7 +53,7 @@ func NewCapabilities(cluster Cluster, rules helm.Version) (capabilities any, kub
 			Minor:   strconv.FormatUint(uint64(parsed.Minor()), 10),
 		}
 	}
-	// Charts tell EKS and GKE by the suffix, which Helm 3 keeps only when a cluster reports it.
+	// Charts recognize EKS and GKE by the version's suffix. Helm 3 keeps the suffix only when a cluster reports it.
 	if cluster.Live && strings.HasPrefix(given, "v") {
 		base.KubeVersion.Version = given
 	}
@@ -61,7 +62,7 @@ func NewCapabilities(cluster Cluster, rules helm.Version) (capabilities any, kub
 	}
 	return &capabilities4{
 		KubeVersion: kubeVersion4{
-			Version: "v" + strings.TrimPrefix(given, "v"), constrained: base.KubeVersion.Version,
+			Version: "v" + strings.TrimPrefix(given, "v"), forConstraints: base.KubeVersion.Version,
 			Major: base.KubeVersion.Major, Minor: base.KubeVersion.Minor,
 		},
 		APIVersions: base.APIVersions,
@@ -69,24 +70,24 @@ func NewCapabilities(cluster Cluster, rules helm.Version) (capabilities any, kub
 	}, base.KubeVersion.Version, nil
 }
 
-// capabilities4 is .Capabilities as Helm 4 shapes it.
+// capabilities4 is .Capabilities with the fields that it has in Helm 4.
 type capabilities4 struct {
 	KubeVersion kubeVersion4
 	APIVersions chartutil.VersionSet
 	HelmVersion helmVersion4
 }
 
-// Copy is there because templates can call it in Helm.
+// Copy exists because templates can call it in Helm.
 func (c *capabilities4) Copy() *capabilities4 { return new(*c) }
 
 type kubeVersion4 struct {
 	Version string
-	// constrained is the version that constraints are checked against.
-	constrained  string
-	Major, Minor string
+	// forConstraints is the version without its suffix, which semver constraints are checked against.
+	forConstraints string
+	Major, Minor   string
 }
 
-func (v *kubeVersion4) String() string     { return v.constrained }
+func (v *kubeVersion4) String() string     { return v.forConstraints }
 func (v *kubeVersion4) GitVersion() string { return v.Version }
 
 type helmVersion4 struct {

@@ -15,24 +15,24 @@ import (
 	"github.com/topoform/topoform/render/internal/helm"
 )
 
-// Globals are the parts of a template's dot that do not come from the chart's own files.
+// Globals are the parts of a template's root context that do not come from the chart's own files.
 type Globals struct {
 	Release map[string]any
 	// Capabilities comes from [NewCapabilities].
 	Capabilities any
 	// Values are coalesced, with each subchart's under its name.
 	Values chartutil.Values
-	// Surroundings are .Topology and .Environment, for templates among manifests. A chart's have neither.
-	Surroundings map[string]any
+	// ManifestContext holds .Topology and .Environment for a directory of manifests. It is nil for a chart.
+	ManifestContext map[string]any
 }
 
-// contextKeys counts the keys of a file's dot: the six of newContext, and Template.
-const contextKeys = 7
+// rootContextKeys is the number of keys in $: the six that newContext sets, and Template.
+const rootContextKeys = 7
 
-// file is a template file, with the dot that it is run on. The files of one chart share their dot.
+// file is a template file and its root context. All files of one chart share one context, as in Helm.
 type file struct {
 	path, basePath string
-	// source is nil for a template of values, which has a text instead.
+	// source is nil for a template of computed values, which has text instead.
 	source  *chart.File
 	text    string
 	context chartutil.Values
@@ -43,14 +43,14 @@ func (f *file) mayDefine() bool {
 	return f.source == nil || bytes.Contains(f.source.Data, []byte("define")) || bytes.Contains(f.source.Data, []byte("block"))
 }
 
-func (f *file) enterContext() {
+func (f *file) setTemplateInfo() {
 	f.context["Template"] = chartutil.Values{"Name": f.path, "BasePath": f.basePath}
 }
 
 func isPartial(name string) bool { return strings.HasPrefix(path.Base(name), "_") }
 
-// chartFiles lists the templates of a tree of charts in Helm's order: the deepest first, so that a parent's
-// named templates replace those of its subcharts.
+// chartFiles lists the templates of a chart and its subcharts in Helm's order. The deepest come first, so that a
+// parent's named templates replace those of its subcharts.
 func chartFiles(root *chart.Chart, globals Globals, version helm.Version) []*file {
 	byPath := map[string]*file{}
 	var visit func(c *chart.Chart, values chartutil.Values) map[string]any
@@ -64,14 +64,15 @@ func chartFiles(root *chart.Chart, globals Globals, version helm.Version) []*fil
 			subcharts[subchart.Name()] = visit(subchart, nested)
 		}
 		context := newContext(c, globals, values, subcharts, version)
-		folder, isLibrary := c.ChartFullPath(), strings.EqualFold(c.Metadata.Type, "library")
-		basePath := folder + "/templates"
-		if globals.Surroundings != nil {
-			basePath = folder
+		dir := c.ChartFullPath()
+		isLibrary := strings.EqualFold(c.Metadata.Type, "library")
+		basePath := dir + "/templates"
+		if globals.ManifestContext != nil {
+			basePath = dir
 		}
 		for _, t := range c.Templates {
 			if !isLibrary || isPartial(t.Name) {
-				name := path.Join(folder, t.Name)
+				name := path.Join(dir, t.Name)
 				byPath[name] = &file{path: name, source: t, basePath: basePath, context: context}
 			}
 		}
@@ -85,18 +86,21 @@ func chartFiles(root *chart.Chart, globals Globals, version helm.Version) []*fil
 
 func newContext(c *chart.Chart, globals Globals, values chartutil.Values, subcharts map[string]any, version helm.Version) map[string]any {
 	context := map[string]any{"Chart": metadata(c, version), "Release": globals.Release, "Capabilities": globals.Capabilities, "Values": values}
-	if globals.Surroundings == nil {
-		context["Files"], context["Subcharts"] = newFiles(c.Files), subcharts
+	if globals.ManifestContext == nil {
+		context["Files"] = newFiles(c.Files)
+		context["Subcharts"] = subcharts
 	} else {
-		context["Topology"], context["Environment"] = globals.Surroundings["Topology"], globals.Surroundings["Environment"]
+		context["Topology"] = globals.ManifestContext["Topology"]
+		context["Environment"] = globals.ManifestContext["Environment"]
 	}
 	return context
 }
 
-// metadata returns .Chart: a struct in Helm 3, and in Helm 4 a map with the names of its fields as keys.
+// metadata returns .Chart. It is a struct in Helm 3. In Helm 4 it is a map, whose keys are the names of that struct's
+// fields.
 func metadata(c *chart.Chart, version helm.Version) any {
 	if version == helm.V4 {
-		fields := byFieldName(reflect.ValueOf(c.Metadata)).(map[string]any)
+		fields := structToMap(reflect.ValueOf(c.Metadata)).(map[string]any)
 		fields["IsRoot"] = c.IsRoot()
 		return fields
 	}
@@ -106,18 +110,18 @@ func metadata(c *chart.Chart, version helm.Version) any {
 	}{*c.Metadata, c.IsRoot()}
 }
 
-func byFieldName(value reflect.Value) any {
+func structToMap(value reflect.Value) any {
 	switch value.Kind() {
 	case reflect.Pointer:
 		fields := map[string]any{}
 		for field, content := range value.Elem().Fields() {
-			fields[field.Name] = byFieldName(content)
+			fields[field.Name] = structToMap(content)
 		}
 		return fields
 	case reflect.Slice:
 		items := make([]any, value.Len())
 		for i := range items {
-			items[i] = byFieldName(value.Index(i))
+			items[i] = structToMap(value.Index(i))
 		}
 		return items
 	default:

@@ -16,30 +16,31 @@ import (
 	"github.com/topoform/topoform/render/internal/reads"
 )
 
-// Options are what a run of templates takes from outside them.
+// Options are the inputs of a run, other than the templates and their values.
 type Options struct {
 	Helm helm.Version
-	// Clock is what templates take for the present.
+	// Clock is the time that now returns.
 	Clock time.Time
-	// Lookup returns nil for what does not exist. Its result is not changed.
+	// Lookup returns nil for an object that does not exist. The engine does not change the result.
 	Lookup func(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error)
 	// Random returns the functions that [RandomFunctions] names. Each takes a [Site] before its own arguments.
 	Random func(*CallStack) template.FuncMap
-	// SupportsField is the function of that name, for the templates that see facts.
+	// SupportsField implements supportsField, for the templates that can read .Topology.
 	SupportsField func(name string) (bool, error)
-	// Waived holds the messages with which fail does nothing.
+	// Waived holds the messages for which the function fail does nothing.
 	Waived []string
 	// OnRendered, if set, is given each file's text as soon as the file has run.
 	OnRendered func(path, text string)
-	// Tracker, if set, is told what a chart's templates do with values. They are then parsed anew, and run slower.
+	// Tracker, if set, records which values the templates read. That needs separate trees, and makes the run slower.
 	Tracker *reads.Tracker
 }
 
-// Result is what a run printed, and what it read.
+// Result holds the output of a run, and says which inputs the output may depend on.
 type Result struct {
 	// Files holds the text of each template by its path.
 	Files map[string]string
-	// UsesClock is set if the time was read, and UsesRelease if that or the release's revision may have been.
+	// UsesClock is set if a template read the time. UsesRelease is set if one may have read the time, the revision, or
+	// whether this is an upgrade.
 	UsesClock, UsesRelease bool
 	// AskedAPIs are the arguments of .Capabilities.APIVersions.Has, and ReadAPIList is set if a template may have seen
 	// that list in any other way. Both are also filled in when the run fails.
@@ -47,35 +48,36 @@ type Result struct {
 	ReadAPIList bool
 }
 
-// RenderChart runs the templates of a chart and its subcharts. The templates may change what globals holds.
+// RenderChart runs the templates of a chart and its subcharts. Templates can change the maps in globals, with set or
+// merge.
 func (p *Parser) RenderChart(ctx context.Context, root *chart.Chart, globals Globals, options Options) (Result, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, limit.RenderTime, limit.ErrRenderTime)
 	defer cancel()
 
 	files := chartFiles(root, globals, options.Helm)
-	r := newRun(ctx, p, dialect{helm: options.Helm, ofManifests: globals.Surroundings != nil, traced: options.Tracker != nil}, options)
+	r := newRun(ctx, p, dialect{helm: options.Helm, isManifestTemplate: globals.ManifestContext != nil, traced: options.Tracker != nil}, options)
 	err := r.renderFiles(files)
 	return r.result, err
 }
 
-// ValuesTemplate is a template of values. Unlike a chart's, it fails on a missing key.
+// ValuesTemplate is a template of computed values. Unlike a chart's template, it fails on a missing key.
 type ValuesTemplate struct {
-	// Name stands in errors, and ID in the call stack.
+	// Name identifies the template in errors, and ID identifies it in the call stack.
 	Name, ID string
 	Text     string
 	Dot      map[string]any
-	// Env is nil for a template that may not read the environment.
+	// Env is nil for a template that may not read environment variables.
 	Env func(name string) string
 }
 
-// RenderValues runs a template of values. The result has one file, under the template's name.
+// RenderValues runs a template of computed values. The result has one file, under the template's name.
 func (p *Parser) RenderValues(ctx context.Context, t ValuesTemplate, options Options) (Result, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, limit.RenderTime, limit.ErrRenderTime)
 	defer cancel()
 
 	f := &file{path: t.Name, text: t.Text, context: t.Dot}
-	r := newRun(ctx, p, dialect{helm: options.Helm, ofValues: true}, options)
-	maps.Copy(r.callerFunctions, environmentFunctions(t.Env))
+	r := newRun(ctx, p, dialect{helm: options.Helm, isValuesTemplate: true}, options)
+	maps.Copy(r.givenFunctions, environmentFunctions(t.Env))
 	r.stack.valuesID = t.ID
 	if err := p.parseFiles([]*file{f}, r.dialect); err != nil {
 		return Result{}, err
@@ -85,20 +87,20 @@ func (p *Parser) RenderValues(ctx context.Context, t ValuesTemplate, options Opt
 	return r.result, err
 }
 
-// run is one pass over a set of templates. It is for one goroutine.
+// run is one execution of a set of templates. It is not safe for concurrent use.
 type run struct {
 	Options
 	ctx     context.Context
 	parser  *Parser
 	dialect dialect
 
-	// set holds the templates that can be called now, and definedIn the file that each came from.
+	// set holds the templates that can be called, and definedIn maps the name of each to the path of its file.
 	set       *templateSet
 	definedIn map[string]string
 	stack     *CallStack
 	usage     usage
-	// ownFunctions are bound to this run, and callerFunctions have been given to it.
-	ownFunctions, callerFunctions template.FuncMap
+	// boundFunctions are methods of this run. givenFunctions come from the caller.
+	boundFunctions, givenFunctions template.FuncMap
 	// asked is result.AskedAPIs as a set.
 	asked  map[string]bool
 	result Result
@@ -107,12 +109,13 @@ type run struct {
 func newRun(ctx context.Context, parser *Parser, d dialect, options Options) *run {
 	r := &run{
 		Options: options, ctx: ctx, parser: parser, dialect: d,
-		definedIn: map[string]string{}, stack: &CallStack{}, usage: usage{credit: -startingDebt},
+		definedIn: map[string]string{}, stack: &CallStack{}, usage: usage{measureCredit: -initialDebt},
 		asked: map[string]bool{}, result: Result{Files: map[string]string{}},
 	}
-	r.ownFunctions, r.callerFunctions = r.functions(), options.Random(r.stack)
+	r.boundFunctions = r.functions()
+	r.givenFunctions = options.Random(r.stack)
 	if d.traced {
-		maps.Copy(r.ownFunctions, r.tracedBuiltins())
+		maps.Copy(r.boundFunctions, r.tracedBuiltins())
 	}
 	r.set = newTemplateSet(r)
 	return r
@@ -129,7 +132,7 @@ func (r *run) renderFiles(files []*file) error {
 	var err error
 	for _, f := range files {
 		if err == nil && !isPartial(f.path) {
-			f.enterContext()
+			f.setTemplateInfo()
 			err = r.renderFile(f)
 		}
 	}
@@ -137,7 +140,7 @@ func (r *run) renderFiles(files []*file) error {
 }
 
 func (r *run) renderFile(f *file) (err error) {
-	// text/template passes on the runtime errors of its own reflection.
+	// text/template does not recover from a runtime panic in its own use of reflection.
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("%s: %v", f.path, cause)
@@ -149,7 +152,7 @@ func (r *run) renderFile(f *file) (err error) {
 	r.stack.startFile(f.path)
 	text, err := r.execute(r.set.lookup(f.path), f.context)
 	if err != nil {
-		return inFile(f.path, err)
+		return withFilePosition(f.path, err)
 	}
 	r.usage.printed += len(text)
 	r.result.Files[f.path] = withoutNoValue(text)
@@ -164,7 +167,7 @@ func (r *run) execute(t *template.Template, dot any) (string, error) {
 	err := t.Execute(&out, dot)
 	r.usage.printed -= out.text.Len()
 	if err != nil {
-		return "", r.explain(err, dot)
+		return "", r.convertError(err, dot)
 	}
 	return out.text.String(), nil
 }

@@ -17,7 +17,7 @@ import (
 
 // Error is the failure of a template. Its message may quote any value.
 type Error struct {
-	// Positions holds file:line:column of the failure, and then of each include that led there.
+	// Positions holds the file:line:column of the failure, and then that of each include which led there.
 	Positions []string
 	Message   string
 	// Cause is the error of a function, if one failed.
@@ -35,12 +35,12 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.Cause }
 
-// Refusal is the cause where a chart has called fail, or required a value that it lacks.
-type Refusal struct{ Message string }
+// FailError is the Cause when a template has called fail, or has called required with an empty value.
+type FailError struct{ Message string }
 
-func (r *Refusal) Error() string { return strings.TrimSpace(r.Message) }
+func (e *FailError) Error() string { return strings.TrimSpace(e.Message) }
 
-// TplError is the cause where tpl was given text that does not parse.
+// TplError is the Cause when tpl is given text that does not parse.
 type TplError struct {
 	// Text may be a secret, and is not in the message.
 	Text string
@@ -50,15 +50,15 @@ func (*TplError) Error() string {
 	return `is given to tpl but is not a valid template; write a literal {{ as {{ "{{" }}`
 }
 
-// executing takes apart a template.ExecError, which has its position and its expression only as text.
-var executing = sync.OnceValue(func() *regexp.Regexp {
+// execErrorPattern parses the message of a template.ExecError, which has no fields for its position and expression.
+var execErrorPattern = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?s)^` + errorPrefix + `(:\d+:\d+): executing "(?:[^"\\]|\\.)*" at <(.*?)>: (.*)`)
 })
 
-// explain turns an error of text/template into an Error. dot is what the template was run on.
-func (r *run) explain(err error, dot any) error {
-	failure, isExec := err.(template.ExecError) //nolint:errorlint // Those that it wraps have been explained.
-	parts := executing().FindStringSubmatch(err.Error())
+// convertError turns an error of text/template into an [Error]. dot is what the template was run on.
+func (r *run) convertError(err error, dot any) error {
+	failure, isExec := err.(template.ExecError) //nolint:errorlint // Any ExecError that it wraps has already been converted.
+	parts := execErrorPattern().FindStringSubmatch(err.Error())
 	if !isExec || parts == nil {
 		return &Error{Message: err.Error(), Cause: err}
 	}
@@ -67,42 +67,45 @@ func (r *run) explain(err error, dot any) error {
 	explained, isNested := errors.AsType[*Error](err)
 	if !isNested {
 		cause := errors.Unwrap(failure.Err)
-		explained = &Error{Message: r.describe(expression, problem, cause, dot), Cause: cause}
+		explained = &Error{Message: r.describeError(expression, problem, cause, dot), Cause: cause}
 	}
-	// Text given to tpl is in no file.
+	// Text that was given to tpl has no file, and so no position.
 	if file := r.definedIn[failure.Name]; file != "" && !slices.Contains(explained.Positions, file+position) {
 		explained.Positions = append(explained.Positions, file+position)
 	}
 	return explained
 }
 
-func (r *run) describe(expression, problem string, cause error, dot any) string {
+func (r *run) describeError(expression, problem string, cause error, dot any) string {
 	var function string
 	var want, got int
+	_, scanErr := fmt.Sscanf(problem, "wrong number of args for %s want %d got %d", &function, &want, &got)
+	isWrongCount := scanErr == nil
 	key, isMissingKey := strings.CutPrefix(problem, "map has no entry for key ")
 	switch {
-	case errors.As(cause, new(*Refusal)), errors.As(cause, new(*TplError)), errors.As(cause, new(limit.Error)):
+	case errors.As(cause, new(*FailError)), errors.As(cause, new(*TplError)), errors.As(cause, new(limit.Error)):
 		return cause.Error()
 	case cause != nil && errors.Is(cause, context.Cause(r.ctx)):
 		return cause.Error()
 	case isMissingKey:
 		key, _ = strconv.Unquote(key)
 		return fmt.Sprintf("%s: there is no key %q%s", expression, key, suggestKey(key, expression, dot))
-	case scans(problem, "wrong number of args for %s want %d got %d", &function, &want, &got) && takesSite[strings.TrimSuffix(function, ":")]:
-		return fmt.Sprintf("wrong number of args for %s want %d got %d", function, want-1, got-1) // Less the site.
-	case strings.Contains(expression, addedText) || strings.Contains(expression, finiteHook) || strings.Contains(expression, keysHook) || strings.Contains(expression, askedHook):
+	case isWrongCount && takesSite[strings.TrimSuffix(function, ":")]:
+		return fmt.Sprintf("wrong number of args for %s want %d got %d", function, want-1, got-1) // The hidden Site argument does not count.
+	case hasInsertedNodes(expression):
 		return problem
 	}
 	return fmt.Sprintf("at <%s>: %s", expression, problem)
 }
 
-func scans(text, format string, into ...any) bool {
-	_, err := fmt.Sscanf(text, format, into...)
-	return err == nil
+// hasInsertedNodes reports whether an expression differs from what the user wrote, and so would confuse in an error.
+func hasInsertedNodes(expression string) bool {
+	marks := []string{addedNodeMark, inspectHook, missingKeysHook, askedHook}
+	return slices.ContainsFunc(marks, func(mark string) bool { return strings.Contains(expression, mark) })
 }
 
-// suggestKey names the keys that a missing one may have been meant for. The error does not tell which map
-// lacked it, so that is looked for in dot, under the key that comes before it in the expression.
+// suggestKey names the keys that may have been meant instead of a missing one. text/template does not say which map
+// lacked the key, so this searches dot for a map under the preceding key of the expression.
 func suggestKey(key, expression string, dot any) string {
 	before, _, _ := strings.Cut(expression, "."+key)
 	parent := strings.TrimRight(before[strings.LastIndexByte(before, '.')+1:], ")")
@@ -134,8 +137,8 @@ func suggestKey(key, expression string, dot any) string {
 	return ""
 }
 
-// inFile gives an error that has no position, such as one of a limit on output, the file at least.
-func inFile(path string, err error) error {
+// withFilePosition adds the file to an error that has no position, such as the one for too much output.
+func withFilePosition(path string, err error) error {
 	if failure, isOurs := errors.AsType[*Error](err); isOurs && len(failure.Positions) == 0 {
 		failure.Positions = []string{path}
 	}

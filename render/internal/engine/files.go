@@ -36,7 +36,7 @@ func (f files) Lines(name string) []string {
 	return strings.Split(strings.TrimSuffix(f.Get(name), "\n"), "\n")
 }
 
-// Glob returns the files that match. As in Helm, a malformed pattern matches all.
+// Glob returns the files that match. As in Helm, a malformed pattern matches every file.
 func (f files) Glob(pattern string) files {
 	matching := maps.Clone(f)
 	if compiled, err := glob.Compile(pattern, '/'); err == nil {
@@ -53,7 +53,8 @@ func (f files) AsConfig() string {
 // AsSecrets prints the files as a Secret's data.
 func (f files) AsSecrets() string { return f.asData(base64.StdEncoding.EncodeToString) }
 
-// asData lets the last of two files with one base name win, where Helm leaves that to chance.
+// asData keys the files by their base names. If two have the same, the last in sorted order wins; in Helm that is
+// random.
 func (f files) asData(encode func([]byte) string) string {
 	data := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(f)) {

@@ -20,22 +20,23 @@ const (
 	randomNames = `randAlphaNum randAlpha randAscii randNumeric randBytes randInt uuidv4 shuffle bcrypt htpasswd encryptAES
 		genPrivateKey genCA genCAWithKey genSelfSignedCert genSelfSignedCertWithKey genSignedCert genSignedCertWithKey`
 
-	// runFunctionNames are those of run.functions that Sprig does not have.
+	// runFunctionNames are the functions of run.functions that Sprig does not have.
 	runFunctionNames = "include tpl lookup toYaml fromYaml"
 
-	// shallowNames are the functions that never go into a map or a list that they are given.
+	// shallowNames are the functions that never descend into the entries of a map or a list that they are given.
 	shallowNames = `required default empty coalesce ternary all any kindIs kindOf typeIs typeIsLike typeOf
 		dict get unset hasKey keys values pick omit pluck dig
 		list tuple first last rest initial append push prepend concat reverse compact chunk slice
 		mustFirst mustLast mustRest mustInitial mustAppend mustPush mustPrepend mustReverse mustCompact mustChunk mustSlice`
 )
 
-// RandomFunctions lists the functions that [Options.Random] has to give.
+// RandomFunctions lists the functions that [Options.Random] must supply.
 func RandomFunctions() []string { return strings.Fields(randomNames) }
 
+// takesSite holds the functions that get their call site as a hidden first argument.
 var takesSite = setOf(randomNames + " include tpl")
 
-var isShallow = sync.OnceValue(func() map[string]bool { return setOf(shallowNames) })
+var isShallowFunction = sync.OnceValue(func() map[string]bool { return setOf(shallowNames) })
 
 func setOf(names string) map[string]bool {
 	set := map[string]bool{}
@@ -50,7 +51,7 @@ var sprigFunctions = sync.OnceValue(sprig.TxtFuncMap)
 // fromSprig returns one of Sprig's functions, which it exports in no other way.
 func fromSprig[F any](name string) F { return sprigFunctions()[name].(F) }
 
-// pureFunctions returns the functions that need nothing of a run. The result is shared.
+// pureFunctions returns the functions that keep no state in a run. The caller must not change the result.
 func pureFunctions(version helm.Version) template.FuncMap {
 	if version == helm.V4 {
 		return helm4Functions()
@@ -68,7 +69,7 @@ var helm3Functions = sync.OnceValue(func() template.FuncMap {
 		"getHostByName": func(string) string { return "" },
 		"keys":          sortedKeys,
 		"values":        sortedValues,
-		// text/template's own, named here to be guarded.
+		// These are built into text/template. They are listed here so that they get guarded like the others.
 		"print": fmt.Sprint, "printf": fmt.Sprintf, "println": fmt.Sprintln,
 		"html": template.HTMLEscaper, "js": template.JSEscaper, "urlquery": template.URLQueryEscaper,
 	})
@@ -83,7 +84,8 @@ var helm4Functions = sync.OnceValue(func() template.FuncMap {
 	return functions
 })
 
-// returnsScalar holds the functions whose result can be printed with no check.
+// returnsScalar holds the functions that never return a map or a list, so that their result needs no check before it is
+// printed.
 var returnsScalar = sync.OnceValue(func() map[string]bool {
 	scalar := setOf("include tpl toYaml not len eq ne lt le gt ge")
 	for name, function := range helm3Functions() {
@@ -97,38 +99,47 @@ var returnsScalar = sync.OnceValue(func() map[string]bool {
 
 // function returns the implementation of a function for this run, or nil for one that is built into text/template.
 func (r *run) function(name string) any {
-	if function, found := r.callerFunctions[name]; found {
+	if function, found := r.givenFunctions[name]; found {
 		return function
 	}
-	function, isOwn := r.ownFunctions[name]
+	function, isOwn := r.boundFunctions[name]
 	if !isOwn {
 		function = pureFunctions(r.Helm)[name]
-		if function != nil && !isShallow()[name] {
+		if function != nil && !isShallowFunction()[name] {
 			function = r.guard(function)
 		}
 	}
 	if function != nil && r.dialect.traced {
-		return observed(function, r.observer(name))
+		return withObserver(function, r.observerFor(name))
 	}
 	return function
 }
 
-// guard makes a function inspect its arguments first. A panic is how a function that returns no error fails:
-// text/template turns it into one.
+// guard wraps a function so that its arguments go through [run.inspect] first. The wrapper has to keep the function's
+// signature, which may have no error, so it fails by panicking. text/template turns that into an error.
 func (r *run) guard(function any) any {
 	check := func(values ...any) {
 		if err := r.inspect(values...); err != nil {
 			panic(err)
 		}
 	}
-	// The most common are spared a second call by reflection.
+	// The most common signatures get a plain wrapper, which saves a second call by reflection.
 	switch function := function.(type) {
 	case func(any) string:
-		return func(value any) string { check(value); return function(value) }
+		return func(value any) string {
+			check(value)
+			return function(value)
+		}
 	case func(...any) string:
-		return func(values ...any) string { check(values...); return function(values...) }
+		return func(values ...any) string {
+			check(values...)
+			return function(values...)
+		}
 	case func(string, ...any) string:
-		return func(format string, values ...any) string { check(values...); return function(format, values...) }
+		return func(format string, values ...any) string {
+			check(values...)
+			return function(format, values...)
+		}
 	}
 
 	original := reflect.ValueOf(function)
@@ -157,14 +168,17 @@ func forward(function reflect.Value, args []reflect.Value) []reflect.Value {
 	return function.Call(args)
 }
 
-// functions returns those that read or count against the run.
+// functions returns the functions that use the state of the run, or count against its limits.
 func (r *run) functions() template.FuncMap {
-	functions := template.FuncMap{"include": r.include, "tpl": r.tpl, "lookup": r.lookup, "fail": r.fail, "toYaml": r.toYAML, "fromYaml": r.fromYAML, "dict": r.dict}
+	functions := template.FuncMap{
+		"include": r.include, "tpl": r.tpl, "lookup": r.lookup, "fail": r.fail,
+		"toYaml": r.toYAML, "fromYaml": r.fromYAML, "dict": r.dict,
+	}
 	if r.dialect.seesFacts() {
 		functions["supportsField"] = r.SupportsField
 	}
 	maps.Copy(functions, r.clockFunctions())
-	maps.Copy(functions, r.growingFunctions())
+	maps.Copy(functions, r.sizeLimitedFunctions())
 	return functions
 }
 
@@ -183,17 +197,17 @@ func (r *run) fail(message string) (string, error) {
 	if slices.Contains(r.Waived, message) {
 		return "", nil
 	}
-	return "", &Refusal{Message: message}
+	return "", &FailError{Message: message}
 }
 
 func required(message string, value any) (any, error) {
 	if value == nil || value == "" {
-		return value, &Refusal{Message: message}
+		return value, &FailError{Message: message}
 	}
 	return value, nil
 }
 
-// environmentFunctions are those of a template of values. With a nil env they refuse.
+// environmentFunctions are the extra functions of a template of computed values. They fail if env is nil.
 func environmentFunctions(env func(string) string) template.FuncMap {
 	read := func(name string) (string, error) {
 		if env == nil {

@@ -13,8 +13,8 @@ import (
 	"github.com/topoform/topoform/render/internal/tree"
 )
 
-// encodingFunctions are those that Helm adds to Sprig's. None of them fails: a decoder returns its error
-// as data, toToml returns it as text, and the other encoders return nothing.
+// encodingFunctions are functions that Helm adds to Sprig's. As in Helm, none of them fails: a decoder returns its
+// error as data, toToml returns it as text, and the other encoders return "".
 func encodingFunctions() template.FuncMap {
 	return template.FuncMap{
 		"toYamlPretty":  toYAMLPretty,
@@ -68,10 +68,10 @@ func (r *run) toYAML(value any) (string, error) {
 	}
 	if len(encoded) > maxMemoizedYAML {
 		text := convert()
-		return text, r.received(len(text))
+		return text, r.countReceived(len(text))
 	}
 	text := r.parser.encodedYAML.get(string(encoded), len(encoded), convert)
-	return text, r.received(len(text))
+	return text, r.countReceived(len(text))
 }
 
 // maxMemoizedYAML is the size above which a text is unlikely to be converted again.

@@ -7,8 +7,8 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 )
 
-// dict is Sprig's, but for a key that is a map, as $ is when an argument before it is missing. Sprig would
-// print the whole chart for it, with addresses that differ from run to run.
+// dict is Sprig's dict, except when $ lands in the place of a key because an argument is missing. Sprig would print the
+// whole chart as that key, with addresses that differ from run to run.
 func (r *run) dict(pairs ...any) (map[string]any, error) {
 	for i := 0; i < len(pairs); i += 2 {
 		if root, isValues := pairs[i].(chartutil.Values); isValues && root["Capabilities"] != nil {
@@ -20,7 +20,7 @@ func (r *run) dict(pairs ...any) (map[string]any, error) {
 	return fromSprig[func(...any) map[string]any]("dict")(pairs...), nil
 }
 
-// sortedKeys and sortedValues fix an order that Sprig leaves to chance, which would make every apply a change.
+// sortedKeys and sortedValues replace Sprig's keys and values, whose random order would make every apply a change.
 func sortedKeys(dicts ...map[string]any) []string {
 	keys := []string{}
 	for _, dict := range dicts {
@@ -37,7 +37,7 @@ func sortedValues(dict map[string]any) []any {
 	return values
 }
 
-// deepCopy spares maps and lists Sprig's reflection, which copies a chart's files byte by byte.
+// deepCopy copies maps and lists directly. Sprig's uses reflection, and copies a chart's files byte by byte.
 func deepCopy(value any) any {
 	switch value := value.(type) {
 	case string, bool, int, int64, float64, files: // No function can change .Files.

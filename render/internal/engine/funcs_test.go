@@ -22,7 +22,7 @@ import (
 func TestFunctionsAreNamedAsInHelm(t *testing.T) {
 	for version, module := range map[helm.Version]string{helm.V3: "helm.sh/helm/v3", helm.V4: "helm.sh/helm/v4@" + helm4Version} {
 		t.Run(module, func(t *testing.T) {
-			want := helmsFunctions(t, moduleFolder(t, module))
+			want := helmsFunctions(t, moduleDirectory(t, module))
 			diff := cmp.Diff(want, slices.Sorted(maps.Keys(functionNames[dialect{helm: version}]())))
 			if diff != "" {
 				t.Errorf("(-helm +ours):\n%s", diff)
@@ -31,8 +31,8 @@ func TestFunctionsAreNamedAsInHelm(t *testing.T) {
 	}
 }
 
-// moduleFolder fetches a module only in CI. Elsewhere it is there if Go has built that Helm.
-func moduleFolder(t *testing.T, module string) string {
+// moduleDirectory fetches a module only in CI. Elsewhere it is there if Go has built that Helm.
+func moduleDirectory(t *testing.T, module string) string {
 	download, inCI := exec.CommandContext(t.Context(), "go", "mod", "download", "-json", module), os.Getenv("CI") != ""
 	if strings.Contains(module, "@") {
 		download.Dir = t.TempDir() // Away from go.sum.
@@ -55,8 +55,8 @@ func moduleFolder(t *testing.T, module string) string {
 }
 
 // helmsFunctions reads from Helm's source what it adds to Sprig and takes from it, since it exports no list.
-func helmsFunctions(t *testing.T, folder string) []string {
-	source, err := parser.ParseFile(token.NewFileSet(), filepath.Join(folder, "pkg", "engine", "funcs.go"), nil, 0)
+func helmsFunctions(t *testing.T, dir string) []string {
+	source, err := parser.ParseFile(token.NewFileSet(), filepath.Join(dir, "pkg", "engine", "funcs.go"), nil, 0)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// clockFunctions are Sprig's functions that read the clock, on the run's own.
+// clockFunctions replace the Sprig functions that read the system clock with ones that read [Options.Clock].
 func (r *run) clockFunctions() template.FuncMap {
 	date := func(layout string, at any) string { return r.asTime(at).In(r.Clock.Location()).Format(layout) }
 	dateInZone := func(layout string, at any, zone string) string {
@@ -29,11 +29,12 @@ func (r *run) clockFunctions() template.FuncMap {
 }
 
 func (r *run) now() time.Time {
-	r.result.UsesRelease, r.result.UsesClock = true, true
+	r.result.UsesRelease = true
+	r.result.UsesClock = true
 	return r.Clock
 }
 
-// asTime takes for the present whatever is not a time or a whole number of seconds, as Sprig does.
+// asTime converts a time or a Unix timestamp. For anything else it returns the current time, as Sprig does.
 func (r *run) asTime(at any) time.Time {
 	switch at := at.(type) {
 	case time.Time:
@@ -46,7 +47,7 @@ func (r *run) asTime(at any) time.Time {
 	return r.now()
 }
 
-// durationFunctions are Helm 4's. All but mustToDuration take what is no duration for zero.
+// durationFunctions exist only in Helm 4. All but mustToDuration treat an invalid duration as zero.
 func durationFunctions() template.FuncMap {
 	orZero := func(value any) time.Duration {
 		duration, _ := toDuration(value)
@@ -84,7 +85,7 @@ func toDuration(value any) (time.Duration, error) {
 		if seconds, err := strconv.ParseFloat(text, 64); err == nil {
 			return toDuration(seconds)
 		}
-		return 0, errors.New("the text is no duration, such as 1h30m, and no number of seconds")
+		return 0, errors.New("the text is neither a duration, such as 1h30m, nor a number of seconds")
 	case number.CanInt():
 		if number.Int() > maxSeconds || number.Int() < -maxSeconds {
 			return 0, errDurationRange
@@ -99,5 +100,5 @@ func toDuration(value any) (time.Duration, error) {
 		}
 		return time.Duration(nanoseconds), nil
 	}
-	return 0, fmt.Errorf("a value of type %T is no duration", value)
+	return 0, fmt.Errorf("a value of type %T is not a duration", value)
 }

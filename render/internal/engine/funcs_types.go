@@ -6,7 +6,7 @@ import (
 	"text/template"
 )
 
-// helm4TypeNames gives the types that templates see the names that they have in Helm 4.
+// helm4TypeNames maps the names of our Go types to the names that templates see in Helm 4.
 var helm4TypeNames = strings.NewReplacer(
 	"chartutil.", "common.",
 	"engine.capabilities4", "common.Capabilities",
@@ -14,7 +14,7 @@ var helm4TypeNames = strings.NewReplacer(
 	"engine.helmVersion4", "version.BuildInfo",
 )
 
-// helm4TypeFunctions are Sprig's functions that go by the name of a type.
+// helm4TypeFunctions replace the Sprig functions that expose the name of a type.
 func helm4TypeFunctions() template.FuncMap {
 	typeOf := func(value any) string { return helm4TypeNames.Replace(fmt.Sprintf("%T", value)) }
 	return template.FuncMap{

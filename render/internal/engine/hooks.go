@@ -6,29 +6,41 @@ import (
 	"text/template"
 )
 
-// The hooks are the functions whose calls annotate adds. The parser does not know them, so no template can
-// call one itself.
+// The hooks are the functions whose calls [annotate] inserts. The parser does not know their names, so a template
+// cannot call one itself.
 const (
-	turnHook    = "_turn"
-	enterHook   = "_enter"
-	leaveHook   = "_leave"
+	// iterationHook runs at the start of each iteration of a range.
+	iterationHook = "_iteration"
+	// enterHook and leaveHook surround a template action.
+	enterHook = "_enter"
+	leaveHook = "_leave"
+	// suspendHook and resumeHook surround a block action inside a range.
 	suspendHook = "_suspend"
 	resumeHook  = "_resume"
-	itemsHook   = "_items"
-	holdHook    = "_hold"
+	// rangeItemsHook records the keys and elements of the ranges around a call site.
+	rangeItemsHook = "_rangeItems"
+	// storeHook sees a value that is assigned to an existing variable.
+	storeHook = "_store"
+	// declareHook sees the value of a new variable in a recursive template.
 	declareHook = "_declare"
-	finiteHook  = "_finite"
+	// inspectHook sees a value that is about to be printed or compared.
+	inspectHook = "_inspect"
+	// missingKeysHook sees a result of lookup before its keys are read.
+	missingKeysHook = "_missingKeys"
+	// askedHook sees the argument of .Capabilities.APIVersions.Has.
+	askedHook = "_asked"
+	// releaseHook runs before an action that may read the revision, and apiListHook before one that may read the list
+	// of APIs.
 	releaseHook = "_release"
-	keysHook    = "_keys"
-	askedHook   = "_asked"
 	apiListHook = "_apiList"
 )
 
-// A value that passes a hook as a reflect.Value is still the very same to text/template, even if it is missing.
+// hooks returns the hooks of this run. Those that pass a value through take a reflect.Value, because that is the only
+// way to leave a missing value missing. With any, it would become nil.
 func (r *run) hooks() template.FuncMap {
 	hooks := template.FuncMap{
-		turnHook: func(depth int, key, element any) (bool, error) {
-			r.stack.turn(depth, key, element)
+		iterationHook: func(depth int, key, element any) (bool, error) {
+			r.stack.startTurn(depth, key, element)
 			return false, r.step()
 		},
 		enterHook: func(site Site, name string, dot reflect.Value) (reflect.Value, error) {
@@ -46,21 +58,21 @@ func (r *run) hooks() template.FuncMap {
 			r.stack.resumeTurns()
 			return false
 		},
-		itemsHook: func(site Site, items ...any) Site {
+		rangeItemsHook: func(site Site, items ...any) Site {
 			r.stack.top().items = items
 			return site
 		},
-		holdHook: func(value reflect.Value) (reflect.Value, error) {
-			return value, r.usage.hold(valueOf(value))
+		storeHook: func(value reflect.Value) (reflect.Value, error) {
+			return value, r.usage.checkStored(valueOf(value))
 		},
 		declareHook: func(value reflect.Value) (reflect.Value, error) {
 			text, _ := valueOf(value).(string)
-			return value, r.received(len(text))
+			return value, r.countReceived(len(text))
 		},
-		finiteHook: func(value reflect.Value) (reflect.Value, error) {
+		inspectHook: func(value reflect.Value) (reflect.Value, error) {
 			return value, r.inspect(valueOf(value))
 		},
-		keysHook: withKeys,
+		missingKeysHook: withMissingKeysAsNil,
 		askedHook: func(api reflect.Value) reflect.Value {
 			r.recordAskedAPI(valueOf(api))
 			return api

@@ -16,7 +16,7 @@ func (r *run) include(site Site, name string, dot any) (string, error) {
 	if t == nil {
 		return "", fmt.Errorf("no template is named %q", name)
 	}
-	return r.call(site, name, t, dot)
+	return r.callTemplate(site, name, t, dot)
 }
 
 func (r *run) tpl(site Site, text string, dot any) (string, error) {
@@ -25,10 +25,11 @@ func (r *run) tpl(site Site, text string, dot any) (string, error) {
 	}
 	trees := r.parser.parseTpl(text, r.dialect)
 	if trees == nil {
-		// The parser's error quotes the text, and a password with {{ in it is the usual cause.
+		// The parser's error is dropped because it quotes the text, which is often a password with {{ in it.
 		return "", &TplError{Text: text}
 	}
-	// What the text defines must be gone afterwards. Copying the set is slow, so it is done only then.
+	// Templates that the text defines must not outlive this call. Copying the set is slow, so it is done only if there
+	// are any.
 	if len(trees.named) > 0 {
 		outer := r.set
 		defer func() { r.set = outer }()
@@ -38,11 +39,11 @@ func (r *run) tpl(site Site, text string, dot any) (string, error) {
 	r.set.addDependencies(trees)
 	t := r.set.templates.New(tplName)
 	t.Tree = trees.top
-	printed, err := r.call(site, "", t, dot)
+	printed, err := r.callTemplate(site, "", t, dot)
 	return withoutNoValue(printed), err
 }
 
-func (r *run) call(site Site, name string, t *template.Template, dot any) (string, error) {
+func (r *run) callTemplate(site Site, name string, t *template.Template, dot any) (string, error) {
 	if r.usage.includes > limit.IncludeDepth {
 		return "", limit.ErrIncludeDepth
 	}
@@ -56,25 +57,27 @@ func (r *run) call(site Site, name string, t *template.Template, dot any) (strin
 	if err != nil {
 		return "", err
 	}
-	return text, r.received(len(text))
+	return text, r.countReceived(len(text))
 }
 
+// enter pushes a frame for a call of a template, and checks the limits.
 func (r *run) enter(site Site, name string, dot any) error {
 	if len(r.stack.frames) > limit.TemplateDepth {
 		return limit.ErrTemplateDepth
 	}
-	r.stack.push(site, name, dot, name != "" && r.definedIn[name] == name && !isPartial(name))
+	isRenderedFile := name != "" && r.definedIn[name] == name && !isPartial(name)
+	r.stack.push(site, name, dot, isRenderedFile)
 	if err := r.step(); err != nil {
 		return err
 	}
-	// Only recursion can grow a value by passing it on, and other charts need not pay for the check.
+	// Only a recursive template can grow a value by passing it on, so shallow calls skip the check.
 	const usualDepth = 16
 	if len(r.stack.frames) > usualDepth {
-		return r.usage.hold(dot)
+		return r.usage.checkStored(dot)
 	}
 	return nil
 }
 
 func (r *run) leave() {
-	r.usage.inFrames -= r.stack.pop().held
+	r.usage.heldByFrames -= r.stack.pop().heldBytes
 }

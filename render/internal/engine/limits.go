@@ -10,18 +10,19 @@ import (
 	"github.com/topoform/topoform/render/internal/limit"
 )
 
-// usage is what one run has used of its limits.
+// usage counts what one run has used of its limits.
 type usage struct {
 	steps, includes int
 	// printed counts the bytes of finished files and of the templates that are running.
 	printed int
-	// inFrames is the sum of what the frames on the call stack hold.
-	inFrames int
-	// credit is how many entries hold may measure. It keeps measuring in proportion to the run's own work.
-	credit int
+	// heldByFrames is the sum of heldBytes over the call stack.
+	heldByFrames int
+	// measureCredit is how many entries checkStored may still measure. It keeps the time for measuring in proportion to
+	// the run's own work.
+	measureCredit int
 }
 
-// step counts a turn of a range, or a call of a template.
+// step counts one iteration of a range, call of a template or lookup, and checks for cancellation.
 func (r *run) step() error {
 	r.usage.steps++
 	if r.usage.steps > limit.Steps {
@@ -44,105 +45,115 @@ func (o *output) Write(data []byte) (int, error) {
 		return 0, limit.ErrRenderedBytes
 	}
 	o.usage.printed += len(data)
-	o.text.Grow(len(data)) // It doubles, where Write alone would leave four times as much garbage.
+	o.text.Grow(len(data)) // Grow doubles the buffer. Write alone grows it in smaller steps, which leaves four times the garbage.
 	return o.text.Write(data)
 }
 
-// The cost of an entry, in bytes, and the credit that a run earns for measuring.
+// These estimate the memory of a collection, and set how fast a run earns measureCredit.
 const (
 	listEntryBytes = 16
 	mapEntryBytes  = 64
 	mapBytes       = 256
 
-	creditPerHold  = 16
+	creditPerStore = 16
 	bytesPerCredit = 256
-	// startingDebt spares the usual chart all measuring.
-	startingDebt = 10_000
+	// initialDebt is large enough that an ordinary chart is never measured.
+	initialDebt = 10_000
 )
 
-// received notes that a function has given the running template a value of that size, which a variable may
-// keep until the template ends.
-func (r *run) received(size int) error {
-	if f := r.stack.top(); size > f.held {
-		r.usage.inFrames += size - f.held
-		f.held = size
+// countReceived records that a function has returned a value of this size. The running template may keep the value in a
+// variable until it ends.
+func (r *run) countReceived(size int) error {
+	if f := r.stack.top(); size > f.heldBytes {
+		r.usage.heldByFrames += size - f.heldBytes
+		f.heldBytes = size
 	}
-	r.usage.credit += size / bytesPerCredit
-	if r.usage.inFrames > limit.HeldBytes {
+	r.usage.measureCredit += size / bytesPerCredit
+	if r.usage.heldByFrames > limit.HeldBytes {
 		return limit.ErrHeldBytes
 	}
 	return nil
 }
 
-// hold checks a value that a template keeps: in a variable that it assigns anew, in a map that it changes,
-// or as the dot of a deep call. To measure every such value would make a loop over a large map quadratic,
-// so a value is measured only while there is credit, and each call earns a little.
-func (u *usage) hold(value any) error {
-	u.credit += creditPerHold
+// checkStored checks the size of a value that a template keeps: in a variable that it reassigns, in a map that it
+// changes, or as the dot of a deeply nested call.
+//
+// Measuring every such value would make a loop that fills a large map quadratic. So each call earns a little credit,
+// and a value is measured only while the credit is not negative.
+func (u *usage) checkStored(value any) error {
+	u.measureCredit += creditPerStore
 	switch value := value.(type) {
 	case string:
-		u.credit += len(value) / bytesPerCredit
+		u.measureCredit += len(value) / bytesPerCredit
 		if len(value) > limit.RenderedBytes {
 			return limit.ErrRenderedBytes
 		}
 		return nil
 	case []any:
-		u.credit += len(value) // Making the list took as long.
+		u.measureCredit += len(value) // Building the list took as long as measuring it will.
 		if len(value) > limit.ListLength {
 			return limit.ErrListLength
 		}
 	}
-	if u.credit < 0 {
+	if u.measureCredit < 0 {
 		return nil
 	}
-	var m memory
+	var m memoryEstimate
 	m.add(value)
-	u.credit = min(u.credit-m.entries, limit.ListLength)
+	u.measureCredit = min(u.measureCredit-m.entries, limit.ListLength)
 	if m.bytes > limit.HeldBytes {
 		return limit.ErrHeldBytes
 	}
 	return nil
 }
 
-// memory is an estimate of what a value takes. A map or a list that is reached twice counts once.
-type memory struct {
+// memoryEstimate adds up the memory of a value. A map or a list that is reachable twice counts once.
+type memoryEstimate struct {
 	entries, bytes int
 	seen           map[uintptr]bool
 }
 
-func (m *memory) add(value any) {
-	// A queue in place of recursion, since a value can be nested without bound.
-	for queue := []any{value}; len(queue) > 0; {
-		next := queue[len(queue)-1]
-		queue = queue[:len(queue)-1]
-		m.entries++
-		if entries, isMap := asMap(next); isMap && m.isNew(next) {
-			m.bytes += mapBytes
-			for key, item := range entries {
-				m.bytes += mapEntryBytes + len(key)
-				queue = append(queue, item)
-			}
-		}
-		switch next := next.(type) {
-		case string:
-			m.bytes += len(next)
-		case []int:
-			m.bytes += len(next) * listEntryBytes / 2
-		case []string:
-			for _, text := range next {
-				m.bytes += listEntryBytes + len(text)
-			}
-			m.entries += len(next)
-		case []any:
-			if m.isNew(next) {
-				m.bytes += len(next) * listEntryBytes
-				queue = append(queue, next...)
-			}
-		}
+func (m *memoryEstimate) add(value any) {
+	// This uses a work list and not recursion, since a value can be nested to any depth.
+	for pending := []any{value}; len(pending) > 0; {
+		next := pending[len(pending)-1]
+		pending = m.addOne(next, pending[:len(pending)-1])
 	}
 }
 
-func (m *memory) isNew(collection any) bool {
+// addOne counts the value itself, and appends the values inside it to pending.
+func (m *memoryEstimate) addOne(value any, pending []any) []any {
+	m.entries++
+	switch value := value.(type) {
+	case string:
+		m.bytes += len(value)
+	case []int:
+		m.bytes += len(value) * listEntryBytes / 2
+	case []string:
+		for _, text := range value {
+			m.bytes += listEntryBytes + len(text)
+		}
+		m.entries += len(value)
+	case []any:
+		if isNew := m.markSeen(value); isNew {
+			m.bytes += len(value) * listEntryBytes
+			pending = append(pending, value...)
+		}
+	case map[string]any, chartutil.Values:
+		if isNew := m.markSeen(value); isNew {
+			entries, _ := asMap(value)
+			m.bytes += mapBytes
+			for key, item := range entries {
+				m.bytes += mapEntryBytes + len(key)
+				pending = append(pending, item)
+			}
+		}
+	}
+	return pending
+}
+
+// markSeen reports whether the collection is seen for the first time.
+func (m *memoryEstimate) markSeen(collection any) bool {
 	address := reflect.ValueOf(collection).Pointer()
 	if m.seen[address] {
 		return false
@@ -154,24 +165,26 @@ func (m *memory) isNew(collection any) bool {
 	return true
 }
 
-// inspect is called on values that are about to be printed or looked into. It records whether .Capabilities is among
-// them, and refuses values that could not be printed or copied. A template may put a map inside itself,
-// and some charts do; following it would overflow the stack, which ends the process. The check comes where
-// a value is followed anyway, so it adds at most as much again.
+// inspect is called on values that are about to be printed, compared or searched. It records whether .Capabilities is
+// among them (see apis.go), and refuses a value that is too large or contains itself.
+//
+// Some charts do put a map inside itself. Printing it would overflow the stack, which ends the process. The caller
+// walks the value anyway, so this check at most doubles the time.
 func (r *run) inspect(values ...any) error {
-	room := extent{entries: limit.ValueEntries, bytes: limit.RenderedBytes}
-	err := room.takeAll(values, limit.ValueDepth)
-	r.result.ReadAPIList = r.result.ReadAPIList || room.hasCapabilities
+	budget := sizeBudget{entries: limit.ValueEntries, bytes: limit.RenderedBytes}
+	err := budget.spendAll(values, limit.ValueDepth)
+	r.result.ReadAPIList = r.result.ReadAPIList || budget.hasCapabilities
 	return err
 }
 
-// extent is the room that is left for a value as it would be printed.
-type extent struct {
+// sizeBudget is what a value may still take when printed. Unlike in memoryEstimate, a shared map counts each time that
+// it appears.
+type sizeBudget struct {
 	entries, bytes  int
 	hasCapabilities bool
 }
 
-func (e *extent) take(value any, depth int) error {
+func (e *sizeBudget) spend(value any, depth int) error {
 	e.entries--
 	if depth == 0 || e.entries < 0 {
 		return limit.ErrEndlessValue
@@ -183,10 +196,10 @@ func (e *extent) take(value any, depth int) error {
 			return limit.ErrRenderedBytes
 		}
 	case []any:
-		return e.takeAll(value, depth-1)
-	case [][]any: // What chunk returns.
+		return e.spendAll(value, depth-1)
+	case [][]any: // The function chunk returns this type.
 		for _, list := range value {
-			if err := e.takeAll(list, depth-1); err != nil {
+			if err := e.spendAll(list, depth-1); err != nil {
 				return err
 			}
 		}
@@ -194,7 +207,7 @@ func (e *extent) take(value any, depth int) error {
 		e.hasCapabilities = e.hasCapabilities || isCapabilities(value)
 		entries, _ := asMap(value)
 		for _, item := range entries {
-			if err := e.take(item, depth-1); err != nil {
+			if err := e.spend(item, depth-1); err != nil {
 				return err
 			}
 		}
@@ -202,16 +215,17 @@ func (e *extent) take(value any, depth int) error {
 	return nil
 }
 
-func (e *extent) takeAll(values []any, depth int) error {
+func (e *sizeBudget) spendAll(values []any, depth int) error {
 	for _, value := range values {
-		if err := e.take(value, depth); err != nil {
+		if err := e.spend(value, depth); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// checkMergeable refuses two maps that a merge would follow without end. It goes only where both have a map.
+// checkMergeable refuses two maps whose merge would recurse without end. Like a merge, it descends only where both have
+// a map.
 func checkMergeable(into, from map[string]any, depth int) error {
 	if depth == 0 {
 		return limit.ErrEndlessValue

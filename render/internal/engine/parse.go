@@ -16,42 +16,42 @@ import (
 	"github.com/topoform/topoform/render/internal/helm"
 )
 
-// Parser parses templates, and keeps their trees for as long as it lives. The zero value is ready, and safe
-// for concurrent use.
+// Parser parses one chart's templates and keeps the trees for all later runs. The zero value is ready, and safe for
+// concurrent use.
 type Parser struct {
-	// By their text, the copies of a library chart in many subcharts are parsed once.
-	byFile parallel.Once[chartFile, *parsed]
-	byText parallel.Once[source, *parsed]
+	// byText lets the copies of a library chart in many subcharts be parsed once. byFile saves hashing a file's text on
+	// each run.
+	byFile parallel.Once[chartFile, *parsedText]
+	byText parallel.Once[source, *parsedText]
 
 	// started holds the dialects for which ParseAhead has been called.
 	started sync.Map
 
 	// These hold the results of tpl's parsing, of toYaml by the value's JSON, and of fromYaml. Charts call each of them
 	// many times with the same argument, such as their labels.
-	tplTexts    memo[source, *parsed]
+	tplTexts    memo[source, *parsedText]
 	encodedYAML memo[string, string]
 	decodedYAML memo[string, map[string]any]
 }
 
-// dialect says which functions a template has, and what a missing key means.
+// dialect is a kind of template. It decides which functions exist, and what a missing key means.
 type dialect struct {
-	helm     helm.Version
-	ofValues bool
-	// ofManifests is for the templates in a folder of manifests.
-	ofManifests bool
-	// traced templates report what they read.
+	helm               helm.Version
+	isValuesTemplate   bool
+	isManifestTemplate bool
+	// traced is set for templates that report which values they read.
 	traced bool
 }
 
 func (d dialect) missingKey() string {
-	if d.ofValues {
+	if d.isValuesTemplate {
 		return "missingkey=error"
 	}
 	return "missingkey=zero"
 }
 
 // seesFacts reports whether templates have .Topology and supportsField.
-func (d dialect) seesFacts() bool { return d.ofValues || d.ofManifests }
+func (d dialect) seesFacts() bool { return d.isValuesTemplate || d.isManifestTemplate }
 
 func (d dialect) untraced() dialect {
 	d.traced = false
@@ -68,24 +68,24 @@ type source struct {
 	dialect dialect
 }
 
-// parsed is a text's trees. Runs share them, and never change them.
-type parsed struct {
+// parsedText holds the trees of one text. Runs share them, and never change them.
+type parsedText struct {
 	top *parse.Tree
-	// named holds what the text defines.
+	// named holds the templates that the text defines.
 	named map[string]*parse.Tree
 	// functions holds the names of the functions that the text calls, and callees those in its template actions.
 	functions, callees []string
 }
 
 // all visits the named templates, and then the top level under the given name.
-func (p *parsed) all(topLevelName string) iter.Seq2[string, *parse.Tree] {
+func (p *parsedText) all(name string) iter.Seq2[string, *parse.Tree] {
 	return func(yield func(string, *parse.Tree) bool) {
-		for name, tree := range p.named {
-			if !yield(name, tree) {
+		for definedName, tree := range p.named {
+			if !yield(definedName, tree) {
 				return
 			}
 		}
-		yield(topLevelName, p.top)
+		yield(name, p.top)
 	}
 }
 
@@ -131,63 +131,63 @@ func (p *Parser) parseFiles(files []*file, d dialect) error {
 	})
 }
 
-func (p *Parser) parseFile(f *file, d dialect) (*parsed, error) {
-	once := func(text string) (*parsed, error) {
-		return p.byText.Do(source{text, d}, func() (*parsed, error) { return parseText(text, d) })
+func (p *Parser) parseFile(f *file, d dialect) (*parsedText, error) {
+	parseOnce := func(text string) (*parsedText, error) {
+		return p.byText.Do(source{text, d}, func() (*parsedText, error) { return parseText(text, d) })
 	}
 	if f.source == nil {
-		return once(f.text)
+		return parseOnce(f.text)
 	}
-	return p.byFile.Do(chartFile{f.source, d}, func() (*parsed, error) { return once(string(f.source.Data)) })
+	return p.byFile.Do(chartFile{f.source, d}, func() (*parsedText, error) { return parseOnce(string(f.source.Data)) })
 }
 
 // parseTpl returns nil for a text that does not parse.
-func (p *Parser) parseTpl(text string, d dialect) *parsed {
-	return p.tplTexts.get(source{text, d}, len(text), func() *parsed {
+func (p *Parser) parseTpl(text string, d dialect) *parsedText {
+	return p.tplTexts.get(source{text, d}, len(text), func() *parsedText {
 		trees, _ := parseText(text, d)
 		return trees
 	})
 }
 
-// topName is the name under which a text is parsed. One text may serve several files, so its trees name
-// none: an error gets its file from the run.
-const topName = "\x00"
+// topLevelName is the name under which every text is parsed. Several files may have the same text, so the trees cannot
+// name a file. The run adds the file to an error later.
+const topLevelName = "\x00"
 
 // errorPrefix comes before the line number in an error of text/template.
-const errorPrefix = "template: " + topName
+const errorPrefix = "template: " + topLevelName
 
-func parseText(text string, d dialect) (*parsed, error) {
+func parseText(text string, d dialect) (*parsedText, error) {
 	trees := map[string]*parse.Tree{}
-	if _, err := parse.New(topName).Parse(text, "", "", trees, functionNames[d.untraced()]()); err != nil {
+	if _, err := parse.New(topLevelName).Parse(text, "", "", trees, functionNames[d.untraced()]()); err != nil {
 		return nil, err
 	}
-	result := &parsed{top: trees[topName], named: trees}
+	result := &parsedText{top: trees[topLevelName], named: trees}
 	for _, tree := range trees {
-		if d.ofValues {
-			exemptLookups(tree)
+		if d.isValuesTemplate {
+			allowMissingKeysInLookups(tree)
 		}
 		annotate(tree, text, result)
 		if d.traced {
 			addTracing(tree)
 		}
 	}
-	delete(trees, topName)
+	delete(trees, topLevelName)
 	return result, nil
 }
 
-// functionNames holds, for each dialect, what the parser accepts as a function.
+// functionNames holds, for each dialect, the names that the parser accepts as functions.
 var functionNames = func() map[dialect]func() map[string]any {
 	all := map[dialect]func() map[string]any{}
 	for _, d := range []dialect{
-		{helm: helm.V3}, {helm: helm.V3, ofValues: true}, {helm: helm.V3, ofManifests: true},
-		{helm: helm.V4}, {helm: helm.V4, ofValues: true}, {helm: helm.V4, ofManifests: true},
+		{helm: helm.V3}, {helm: helm.V3, isValuesTemplate: true}, {helm: helm.V3, isManifestTemplate: true},
+		{helm: helm.V4}, {helm: helm.V4, isValuesTemplate: true}, {helm: helm.V4, isManifestTemplate: true},
 	} {
 		all[d] = sync.OnceValue(func() map[string]any {
 			names := maps.Clone(pureFunctions(d.helm))
 			for _, name := range strings.Fields(fmt.Sprintln(builtinNames, runFunctionNames, randomNames)) {
 				names[name] = true
 			}
-			if d.ofValues {
+			if d.isValuesTemplate {
 				maps.Copy(names, environmentFunctions(nil))
 			}
 			if d.seesFacts() {

@@ -7,8 +7,8 @@ import (
 	"text/template/parse"
 )
 
-// Site is where a call stands in its template. It holds no line number, so that it outlasts most edits.
-// It is a string because a template's constants can be nothing richer.
+// Site identifies a call within its template. It has no line number, so that it stays the same through most edits of
+// the file. It is a string because it travels as a constant in the template's tree.
 type Site string
 
 func newSite(name, id, loops string) Site { return Site(id + " " + loops + " " + name) }
@@ -19,32 +19,31 @@ func (s Site) parts() (name, id, loops string) {
 	return name, id, loops
 }
 
-// The marks for the ranges around a site.
+// A Site has one of these characters for each range around it.
 const (
-	// inTurn is the body of a range, and noTurn its else.
-	inTurn = 't'
-	noTurn = 'e'
+	inRangeBody = 't'
+	inRangeElse = 'e'
 )
 
 // checksumMark starts the name of a site whose action takes a checksum.
 const checksumMark = "#"
 
-// siteName says what an action's result is used for: the variable that it is assigned to, or the key that
-// it is printed under. Golden files and release records depend on these names, so they must not change.
-func (a *annotator) siteName(in *action) string {
-	name := in.variable
+// siteName names a site after the use of its result: the variable that it is assigned to, or the YAML key that it is
+// printed under. Golden files and release records depend on these names, so they must not change.
+func (a *annotator) siteName(current *action) string {
+	name := current.variable
 	if name == "" {
-		name = lastKey(a.text[a.bodyStart():strings.LastIndex(a.text[:in.pos], "{{")])
+		name = lastYAMLKey(a.text[a.bodyStart():strings.LastIndex(a.text[:current.pos], "{{")])
 	}
-	if in.pipe != nil && takesChecksum(in.pipe) {
+	if current.pipe != nil && takesChecksum(current.pipe) {
 		return checksumMark + name
 	}
 	return name
 }
 
-// bodyStart returns the position past the name of a named template, or 0 for the top level.
+// bodyStart returns the offset just past the name in a define or block action, or 0 for the top level of a file.
 func (a *annotator) bodyStart() int {
-	if a.tree.Name == topName {
+	if a.tree.Name == topLevelName {
 		return 0
 	}
 	for before := a.text[:a.tree.Root.Pos]; ; {
@@ -72,8 +71,8 @@ func takesChecksum(node parse.Node) bool {
 	return false
 }
 
-// keyBefore returns the quoted word at the end of text, as in: dict "key" (uuidv4).
-func keyBefore(text string) string {
+// quotedKeyBefore returns the quoted word at the end of text, as in: dict "key" (uuidv4).
+func quotedKeyBefore(text string) string {
 	text = strings.TrimSpace(strings.TrimSuffix(strings.TrimSpace(text), "("))
 	if !strings.HasSuffix(text, `"`) {
 		return ""
@@ -85,16 +84,17 @@ func keyBefore(text string) string {
 	return word
 }
 
-// lastKey returns the key of the nearest `key:` or `key=` line at the end of text. For `value:`, which
-// says nothing, it returns the line above, as in `- name: PASSWORD`.
-func lastKey(text string) string {
+// lastYAMLKey returns the key of the last `key:` or `key=` line near the end of text. The key `value` identifies
+// nothing, so for that it returns the line above, such as `- name: PASSWORD`.
+func lastYAMLKey(text string) string {
 	const nearbyBytes, nearbyLines = 1000, 5
 	text = text[max(0, len(text)-nearbyBytes):]
 	for distance := 0; distance < nearbyLines && text != ""; distance++ {
 		var line string
 		text, line = cutLastLine(text)
 		end := strings.IndexAny(line, ":=")
-		if end < 0 || strings.HasPrefix(line, "#") || distance > 0 && strings.HasPrefix(line, "{{") {
+		isEarlierAction := distance > 0 && strings.HasPrefix(line, "{{")
+		if end < 0 || strings.HasPrefix(line, "#") || isEarlierAction {
 			continue
 		}
 		key := strings.Trim(line[:end], `- "'`)

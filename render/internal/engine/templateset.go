@@ -37,7 +37,7 @@ func (s *templateSet) clone() *templateSet {
 
 // addFiles makes a chart's files callable. Where two define a template of the same name, the later file wins.
 func (s *templateSet) addFiles(files []*file) {
-	var added []*parsed
+	var added []*parsedText
 	for _, f := range files {
 		if !f.mayDefine() {
 			s.pending[f.path] = f
@@ -50,8 +50,8 @@ func (s *templateSet) addFiles(files []*file) {
 	}
 }
 
-// addFile returns nil for a file that does not parse. The run reports that error in the end.
-func (s *templateSet) addFile(f *file) *parsed {
+// addFile returns nil for a file that does not parse. renderFiles reports that error.
+func (s *templateSet) addFile(f *file) *parsedText {
 	trees, err := s.run.parser.parseFile(f, s.run.dialect)
 	if err != nil {
 		return nil
@@ -62,11 +62,11 @@ func (s *templateSet) addFile(f *file) *parsed {
 	return trees
 }
 
-// addTrees adds the top level of a text under topLevelName, and its named templates. It returns the names that have
+// addTrees adds the top level of a text under the given path, and its named templates. It returns the names that have
 // taken effect, since an empty template does not replace another.
-func (s *templateSet) addTrees(topLevelName string, trees *parsed) []string {
+func (s *templateSet) addTrees(path string, trees *parsedText) []string {
 	var added []string
-	for name, tree := range trees.all(topLevelName) {
+	for name, tree := range trees.all(path) {
 		s.addPending(name)                           // A template may be named like an earlier file, which it then replaces.
 		t, _ := s.templates.AddParseTree(name, tree) // It never fails.
 		if s.templates.Lookup(name) == t {
@@ -77,7 +77,7 @@ func (s *templateSet) addTrees(topLevelName string, trees *parsed) []string {
 }
 
 // addDependencies adds the functions that a text calls, and the files that its template actions name.
-func (s *templateSet) addDependencies(trees *parsed) {
+func (s *templateSet) addDependencies(trees *parsedText) {
 	for _, name := range trees.functions {
 		if s.functions[name] {
 			continue

@@ -10,68 +10,72 @@ import (
 	"github.com/topoform/topoform/render/internal/flow"
 )
 
-// These hooks are only in traced templates. Each returns its first argument.
+// These hooks exist only in traced templates. Each returns its first argument.
 const (
-	readHook   = "_read"
-	wholeHook  = "_whole"
-	testedHook = "_tested"
-	listedHook = "_listed"
+	readHook    = "_read"
+	printedHook = "_printed"
+	testedHook  = "_tested"
+	rangedHook  = "_ranged"
 )
 
-// tracing adds a hook wherever text/template itself looks into a value. Functions are traced by wrapping them.
-type tracing struct{}
+// tracingAnalysis inserts a hook wherever text/template itself looks into a value: to read a key, print, test or range.
+// Function calls are traced by wrapping the functions instead (trace_funcs.go).
+type tracingAnalysis struct{}
 
-func addTracing(tree *parse.Tree) { flow.NewWalker(tracing{}, 0).Walk(tree) }
+func addTracing(tree *parse.Tree) { flow.NewWalker(tracingAnalysis{}, 0).Walk(tree) }
 
-func (tracing) Keys(receiver parse.Node, _ flow.Set, keys []string) (flow.Set, parse.Node) {
-	return 0, callWithKeys(readHook, receiver, keys)
+func (tracingAnalysis) Keys(receiver parse.Node, _ flow.Set, keys []string) (flow.Set, parse.Node) {
+	return 0, newCallWithKeys(readHook, receiver, keys)
 }
 
-func (tracing) Call(words []parse.Node, _ []flow.Set) flow.Set {
-	// No function in the place of these two could skip arguments.
+func (tracingAnalysis) Call(words []parse.Node, _ []flow.Set) flow.Set {
+	// and and or cannot be wrapped, because no ordinary function can leave its later arguments unevaluated.
 	if flow.Calls(words, "and") || flow.Calls(words, "or") {
 		for i, word := range words[1:] {
-			words[i+1] = call(word.Position(), testedHook, word)
+			words[i+1] = newCall(word.Position(), testedHook, word)
 		}
 	}
 	return 0
 }
 
-func (tracing) Use(use flow.Use, pipe *parse.PipeNode, _ flow.Set) flow.Set {
-	if hook := [...]string{flow.Printed: wholeHook, flow.Tested: testedHook, flow.Ranged: listedHook, flow.Passed: ""}[use]; hook != "" {
-		pipe.Cmds = append(pipe.Cmds, command(pipe.Pos, hook))
+func (tracingAnalysis) Use(use flow.Use, pipe *parse.PipeNode, _ flow.Set) flow.Set {
+	hooks := [...]string{flow.Printed: printedHook, flow.Tested: testedHook, flow.Ranged: rangedHook, flow.Passed: ""}
+	if hook := hooks[use]; hook != "" {
+		pipe.Cmds = append(pipe.Cmds, newCommand(pipe.Pos, hook))
 	}
 	return 0
 }
 
-// tracingHooks returns the hooks that addTracing has added calls of.
+// tracingHooks returns the hooks whose calls addTracing inserts.
 func (r *run) tracingHooks() template.FuncMap {
-	passing := func(note func(any)) any {
+	passThrough := func(record func(any)) any {
 		return func(value reflect.Value) reflect.Value {
-			note(valueOf(value))
+			record(valueOf(value))
 			return value
 		}
 	}
 	return template.FuncMap{
-		readHook:  r.readKeys,
-		wholeHook: passing(r.Tracker.Whole), testedHook: passing(r.Tracker.Tested), listedHook: passing(r.Tracker.Listed),
+		readHook:    r.readKeys,
+		printedHook: passThrough(r.Tracker.Whole), testedHook: passThrough(r.Tracker.Tested), rangedHook: passThrough(r.Tracker.Listed),
 	}
 }
 
+// readKeys records that a path of keys is read from receiver, as in .a.b.
 func (r *run) readKeys(receiver reflect.Value, keys ...string) reflect.Value {
 	value := valueOf(receiver)
-	// .Values has methods, which come before its keys.
-	for at, i := value, 0; i < len(keys); i++ {
-		if values, isValues := at.(chartutil.Values); isValues && reflect.ValueOf(values).MethodByName(keys[i]).IsValid() {
+	current := value
+	for i, key := range keys {
+		// .Values has methods, such as AsMap and YAML, which take precedence over its keys.
+		if values, isValues := current.(chartutil.Values); isValues && reflect.ValueOf(values).MethodByName(key).IsValid() {
 			r.Tracker.Keys(value, keys[:i]...)
-			if keys[i] != "AsMap" {
+			if key != "AsMap" {
 				r.Tracker.Whole(values)
 			}
 			r.Tracker.Keys(values, keys[i+1:]...)
 			return receiver
 		}
-		entries, _ := asMap(at)
-		at = entries[keys[i]]
+		entries, _ := asMap(current)
+		current = entries[key]
 	}
 	r.Tracker.Keys(value, keys...)
 	return receiver

@@ -7,50 +7,54 @@ import (
 	"text/template"
 )
 
-// observer is told of a call that has been made. Variadic arguments are spread.
-type observer func(args []any, result any)
+// callObserver is told of a function call after it has returned. Variadic arguments are spread into args.
+type callObserver func(args []any, result any)
 
-// observer returns what a function does with the maps that it is given, or nil if it only passes them on. A function
-// that is not known to do less reads all of them.
-func (r *run) observer(function string) observer {
-	each := func(note func(any)) observer {
+// observerFor returns an observer that records what a function reads of the maps that it is given. It returns nil if
+// the function only passes them on. Any function that is not listed counts as reading them whole.
+func (r *run) observerFor(function string) callObserver {
+	forEachArgument := func(record func(any)) callObserver {
 		return func(args []any, _ any) {
 			for _, arg := range args {
-				note(arg)
+				record(arg)
 			}
 		}
 	}
 	t := r.Tracker
 	switch name := strings.ToLower(strings.TrimPrefix(function, "must")); name {
 	case "default", "empty", "coalesce", "ternary", "all", "any":
-		return each(t.Tested)
+		return forEachArgument(t.Tested)
 	case "compact":
 		return func(args []any, _ any) {
 			items, _ := args[0].([]any)
-			each(t.Tested)(items, nil)
+			forEachArgument(t.Tested)(items, nil)
 		}
 	case "keys", "values":
-		return each(t.Listed)
+		return forEachArgument(t.Listed)
 	case "get", "haskey", "pick":
-		return func(args []any, _ any) { each(func(key any) { t.Keys(args[0], fmt.Sprint(key)) })(args[1:], nil) }
+		return func(args []any, _ any) {
+			forEachArgument(func(key any) { t.Keys(args[0], fmt.Sprint(key)) })(args[1:], nil)
+		}
 	case "pluck":
-		return func(args []any, _ any) { each(func(from any) { t.Keys(from, fmt.Sprint(args[0])) })(args[1:], nil) }
-	case "dig": // Its keys come before a default and the map.
+		return func(args []any, _ any) {
+			forEachArgument(func(from any) { t.Keys(from, fmt.Sprint(args[0])) })(args[1:], nil)
+		}
+	case "dig": // The arguments are the keys, a default and the map.
 		return func(args []any, _ any) {
 			t.Keys(args[len(args)-1], fromSprig[func(any) []string]("toStrings")(args[:len(args)-2])...)
 		}
 	case "deepcopy", "merge", "mergeoverwrite", "omit":
-		return func(args []any, result any) { each(func(from any) { t.Copied(result, from) })(args, nil) }
-	case "include", "tpl", "set", "not", "len", "index": // The last three report for themselves.
+		return func(args []any, result any) { forEachArgument(func(from any) { t.Copied(result, from) })(args, nil) }
+	case "include", "tpl", "set", "not", "len", "index": // The last three record their reads themselves.
 		return nil
 	}
-	if isShallow()[function] {
+	if isShallowFunction()[function] {
 		return nil
 	}
-	return each(t.Whole)
+	return forEachArgument(t.Whole)
 }
 
-func observed(function any, observe observer) any {
+func withObserver(function any, observe callObserver) any {
 	original := reflect.ValueOf(function)
 	if observe == nil || !takesCollections(original.Type()) {
 		return function
@@ -72,8 +76,8 @@ func observed(function any, observe observer) any {
 	}).Interface()
 }
 
-// tracedBuiltins stand in for those of text/template, which cannot be wrapped. Where one is given nonsense it may
-// panic, which text/template turns into an error.
+// tracedBuiltins replace the built-in functions of text/template, which cannot be wrapped. On an argument of the wrong
+// type they may panic, which text/template turns into an error.
 func (r *run) tracedBuiltins() template.FuncMap {
 	return template.FuncMap{
 		"not": func(value any) bool {

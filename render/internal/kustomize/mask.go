@@ -11,8 +11,8 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// masked hides what kustomize's errors quote: whole patches, and the sources of a generated Secret.
-func (files Files) masked(err error) error {
+// maskError hides the secrets that kustomize's errors may quote: whole patches, and the sources of a generated Secret.
+func (files Files) maskError(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -31,7 +31,7 @@ func (files Files) masked(err error) error {
 	return mask.New(objects, secrets...).Error(err)
 }
 
-func (files Files) secretsOf(folder string, k types.Kustomization) []string {
+func (files Files) secretsOf(dir string, k types.Kustomization) []string {
 	var secrets, assignments []string
 	for _, patch := range patchesOf(k) {
 		secrets = append(secrets, strings.TrimSpace(patch.Patch))
@@ -39,11 +39,11 @@ func (files Files) secretsOf(folder string, k types.Kustomization) []string {
 	for _, generator := range k.SecretGenerator {
 		assignments = append(assignments, generator.LiteralSources...)
 		for _, name := range generator.EnvSources {
-			assignments = append(assignments, strings.Split(string(files[path.Join(folder, name)]), "\n")...)
+			assignments = append(assignments, strings.Split(string(files[path.Join(dir, name)]), "\n")...)
 		}
 	}
 	for _, assignment := range assignments {
-		// With no equals sign, all of it may be the value.
+		// If there is no equals sign, the whole line may be the value.
 		secrets = append(secrets, strings.TrimSpace(assignment[strings.Index(assignment, "=")+1:]))
 	}
 	return slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" })

@@ -24,7 +24,7 @@ import (
 	"github.com/topoform/topoform/render/remote"
 )
 
-// FileIn returns the name of a folder's kustomization file, or "".
+// FileIn returns the name of the kustomization file in a directory, or "".
 func FileIn(fsys fs.FS, dir string) string {
 	for _, name := range konfig.RecognizedKustomizationFileNames() {
 		if info, err := fs.Stat(fsys, path.Join(dir, name)); err == nil && !info.IsDir() {
@@ -38,30 +38,30 @@ func isKustomizationFile(name string) bool {
 	return slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(name))
 }
 
-// Read returns the kustomization in dir, its bases, and every file that those name. It calls admit with each
-// file's size before it reads it.
-func Read(fsys fs.FS, dir string, admit func(size int) error) (Files, error) {
-	r := &reader{fsys: fsys, dir: dir, admit: admit, files: Files{}, seen: map[place]bool{}}
-	return r.files, r.kustomization(place{folder: "."}, 0)
+// Read returns the kustomization in dir, its bases, and every file that those name. It calls checkSize before it reads
+// each file.
+func Read(fsys fs.FS, dir string, checkSize func(size int) error) (Files, error) {
+	r := &reader{fsys: fsys, dir: dir, checkSize: checkSize, files: Files{}, seen: map[location]bool{}}
+	return r.files, r.readKustomization(location{dir: "."}, 0)
 }
 
 type reader struct {
-	fsys  fs.FS
-	dir   string
-	admit func(size int) error
-	files Files
-	seen  map[place]bool
+	fsys      fs.FS
+	dir       string
+	checkSize func(size int) error
+	files     Files
+	seen      map[location]bool
 }
 
-// place is the folder of a kustomization, from which its paths start.
-type place struct {
-	folder string
-	// configures is set where the files are configurations of plugins. Those name files in turn, so they cannot
-	// wait for a template to run, or for a key.
-	configures bool
+// location is the directory of a kustomization, to which its paths are relative.
+type location struct {
+	dir string
+	// isPluginConfig is set if the files configure generators or transformers. Such files name further files, which
+	// must be known now. So they cannot be templates, or be encrypted.
+	isPluginConfig bool
 }
 
-func (r *reader) kustomization(at place, depth int) error {
+func (r *reader) readKustomization(at location, depth int) error {
 	if r.seen[at] {
 		return nil // The build reports a cycle.
 	}
@@ -69,44 +69,46 @@ func (r *reader) kustomization(at place, depth int) error {
 	if depth > limit.ChartNesting {
 		return fmt.Errorf("bases are nested deeper than the limit of %d levels", limit.ChartNesting)
 	}
-	name := FileIn(r.fsys, path.Join(r.dir, at.folder))
+	name := FileIn(r.fsys, path.Join(r.dir, at.dir))
 	if name == "" {
-		return fmt.Errorf("%s has no kustomization.yaml", at.folder)
+		return fmt.Errorf("%s has no kustomization.yaml", at.dir)
 	}
-	// The build refuses a second one, if it sees it.
+	// Read the file under each of its possible names, so that the build can refuse a directory that has two.
 	for _, other := range konfig.RecognizedKustomizationFileNames() {
-		if _, err := r.file(at, other); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if _, err := r.readEntryFile(at, other); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
-	name = path.Join(at.folder, name)
-	var k types.Kustomization
-	data, err := text.Decode(r.files[name])
-	if err == nil {
-		r.files[name], err = data, k.Unmarshal(data)
-	}
-	if err == nil {
-		k.FixKustomization()
-		err = r.entries(at, k, depth)
-	}
-	if err != nil {
+	name = path.Join(at.dir, name)
+	if err := r.readEntries(at, name, depth); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	return nil
 }
 
-func (r *reader) entries(at place, k types.Kustomization, depth int) error {
+// readEntries parses a kustomization file, and reads everything that it names.
+func (r *reader) readEntries(at location, kustomizationFile string, depth int) error {
+	data, err := text.Decode(r.files[kustomizationFile])
+	if err != nil {
+		return err
+	}
+	r.files[kustomizationFile] = data
+	var k types.Kustomization
+	if err := k.Unmarshal(data); err != nil {
+		return err
+	}
+	k.FixKustomization()
 	if len(k.HelmCharts) > 0 {
 		return errors.New("helmCharts would run Helm; make each chart a release of its own")
 	}
 	for _, entry := range slices.Concat(k.Resources, k.Components) {
-		if _, err := r.fileOrBase(at, entry, depth); err != nil {
+		if _, err := r.readFileOrBase(at, entry, depth); err != nil {
 			return err
 		}
 	}
 	paths := filesNamed(k)
 	for _, entry := range slices.Concat(k.Generators, k.Transformers, k.Validators) {
-		named, err := r.plugins(at.folder, entry, depth)
+		named, err := r.readPlugins(at.dir, entry, depth)
 		if err != nil {
 			return err
 		}
@@ -116,14 +118,14 @@ func (r *reader) entries(at place, k types.Kustomization, depth int) error {
 		if name == "" {
 			continue
 		}
-		if _, err := r.file(at, name); err != nil {
+		if _, err := r.readEntryFile(at, name); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// filesNamed lists the entries that can only be files. Some are empty.
+// filesNamed lists the entries that are always files, and never bases. The list may contain empty strings.
 func filesNamed(k types.Kustomization) []string {
 	paths := slices.Concat(k.Crds, k.Configurations, []string{k.OpenAPI["path"]})
 	for _, patch := range patchesOf(k) {
@@ -164,13 +166,13 @@ func sourceFiles(sources types.KvPairSources) []string {
 	return paths
 }
 
-func parse(data []byte) ([]*resource.Resource, error) {
+func parseResources(data []byte) ([]*resource.Resource, error) {
 	return provider.NewDefaultDepProvider().GetResourceFactory().SliceFromBytes(data)
 }
 
-// isInline tells a document from a path as kustomize does.
+// isInline reports whether an entry is a YAML document and not a path, by the same test as kustomize.
 func isInline(entry string) bool {
-	_, err := parse([]byte(entry))
+	_, err := parseResources([]byte(entry))
 	return err == nil
 }
 
@@ -183,9 +185,10 @@ type pluginConfig struct {
 	Replacements   []types.ReplacementField    `json:"replacements"`
 }
 
-// plugins reads an entry of generators, transformers or validators, and returns the files that it names.
-func (r *reader) plugins(folder, entry string, depth int) ([]string, error) {
-	configs, err := r.pluginConfigs(folder, entry, depth)
+// readPlugins reads an entry of generators, transformers or validators, and returns the files that its configuration
+// names.
+func (r *reader) readPlugins(dir, entry string, depth int) ([]string, error) {
+	configs, err := r.readPluginConfigs(dir, entry, depth)
 	if err != nil {
 		return nil, err
 	}
@@ -205,26 +208,28 @@ func (r *reader) plugins(folder, entry string, depth int) ([]string, error) {
 	return paths, nil
 }
 
-func (r *reader) pluginConfigs(folder, entry string, depth int) ([]*resource.Resource, error) {
-	// What is a document and also has the form of an address could be taken for either.
+func (r *reader) readPluginConfigs(dir, entry string, depth int) ([]*resource.Resource, error) {
+	// Kustomize might download an entry that is both valid YAML and a URL, so that counts as a URL and is refused.
 	if isInline(entry) && !isRemoteBase(entry) {
-		return parse([]byte(entry))
+		return parseResources([]byte(entry))
 	}
-	isBase, err := r.fileOrBase(place{folder, true}, entry, depth)
+	isBase, err := r.readFileOrBase(location{dir, true}, entry, depth)
 	if err != nil {
 		return nil, err
 	}
 	if !isBase {
-		return parse(r.files[path.Join(folder, entry)])
+		return parseResources(r.files[path.Join(dir, entry)])
 	}
-	// A base that is built by itself drops what is marked as local, which would still configure a plugin.
+	// Building the base alone would drop objects that are marked as local configuration, though they still configure
+	// plugins. An overlay removes that mark.
 	overlay, err := yaml.Marshal(types.Kustomization{
 		Resources: []string{path.Join("..", entry)}, CommonAnnotations: map[string]string{konfig.IgnoredByKustomizeAnnotation: "false"},
 	})
 	if err != nil {
 		return nil, err
 	}
-	files, target := maps.Clone(r.files), path.Join(folder, ".plugins")
+	files := maps.Clone(r.files)
+	target := path.Join(dir, ".plugins")
 	files[path.Join(target, konfig.DefaultKustomizationFileName())] = overlay
 	built, err := build(r.dir, target, files)
 	if err != nil {
@@ -233,55 +238,56 @@ func (r *reader) pluginConfigs(folder, entry string, depth int) ([]*resource.Res
 	return built.Resources(), nil
 }
 
-// Kustomize would download what matches the first, and where a base may stand, clone what matches the second.
+// Kustomize downloads any entry that matches downloadPattern. Where a base is allowed, it clones an entry that matches
+// repositoryPattern.
 var (
-	download   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)^https?:`) })
-	repository = sync.OnceValue(func() *regexp.Regexp {
+	downloadPattern   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)^https?:`) })
+	repositoryPattern = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?is)^(git::|github\.com[/:]|[a-z]+://|[a-z][a-z0-9-]*@.*[/:])`)
 	})
 )
 
 func isRemoteBase(entry string) bool {
-	return download().MatchString(entry) || repository().MatchString(entry)
+	return downloadPattern().MatchString(entry) || repositoryPattern().MatchString(entry)
 }
 
 func refuseRemote(entry string) error {
 	return fmt.Errorf("%s is remote, and could change with no commit of yours; copy it here with `kustomize localize`", remote.Redacted(entry))
 }
 
-func (r *reader) fileOrBase(at place, entry string, depth int) (isBase bool, err error) {
+func (r *reader) readFileOrBase(at location, entry string, depth int) (isBase bool, err error) {
 	if isRemoteBase(entry) {
 		return false, refuseRemote(entry)
 	}
-	base := place{path.Join(at.folder, entry), at.configures}
-	if info, err := fs.Stat(r.fsys, path.Join(r.dir, base.folder)); err == nil && info.IsDir() && !filepath.IsAbs(entry) {
-		return true, r.kustomization(base, depth+1)
+	base := location{path.Join(at.dir, entry), at.isPluginConfig}
+	if info, err := fs.Stat(r.fsys, path.Join(r.dir, base.dir)); err == nil && info.IsDir() && !filepath.IsAbs(entry) {
+		return true, r.readKustomization(base, depth+1)
 	}
-	data, err := r.file(at, entry)
+	data, err := r.readEntryFile(at, entry)
 	if err == nil {
-		r.files[base.folder], err = text.Decode(data)
+		r.files[base.dir], err = text.Decode(data)
 	}
 	return false, err
 }
 
-func (r *reader) file(at place, entry string) ([]byte, error) {
-	name := path.Join(at.folder, entry)
+func (r *reader) readEntryFile(at location, entry string) ([]byte, error) {
+	name := path.Join(at.dir, entry)
 	switch {
-	case download().MatchString(entry):
+	case downloadPattern().MatchString(entry):
 		return nil, refuseRemote(entry)
 	case !filepath.IsLocal(entry):
-		return nil, fmt.Errorf("%s is outside this kustomization's folder, where kustomize reads only bases and components", entry)
-	case at.configures && IsTemplate(name):
+		return nil, fmt.Errorf("%s is outside this kustomization's directory, where kustomize reads only bases and components", entry)
+	case at.isPluginConfig && IsTemplate(name):
 		return nil, fmt.Errorf("%s configures a generator or a transformer, so it cannot be a template", entry)
 	}
-	data, err := r.read(name)
-	if at.configures && sops.IsEncrypted(data) {
+	data, err := r.readOnce(name)
+	if at.isPluginConfig && sops.IsEncrypted(data) {
 		return nil, fmt.Errorf("%s configures a generator or a transformer, so it cannot be encrypted", entry)
 	}
 	return data, err
 }
 
-func (r *reader) read(name string) ([]byte, error) {
+func (r *reader) readOnce(name string) ([]byte, error) {
 	if data, found := r.files[name]; found {
 		return data, nil
 	}
@@ -292,12 +298,12 @@ func (r *reader) read(name string) ([]byte, error) {
 	if !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a regular file", name)
 	}
-	if err := r.admit(int(info.Size())); err != nil {
+	if err := r.checkSize(int(info.Size())); err != nil {
 		return nil, err
 	}
 	r.files[name], err = fs.ReadFile(r.fsys, path.Join(r.dir, name))
 	return r.files[name], err
 }
 
-// IsTemplate reports whether a file of a kustomization, or of a folder of manifests, is a template.
+// IsTemplate reports whether a file in a kustomization or a directory of manifests is a template.
 func IsTemplate(name string) bool { return strings.EqualFold(path.Ext(name), ".gotmpl") }

@@ -1,5 +1,5 @@
-// Package limit holds the limits on a chart, and the errors that name them. They are far above what real
-// charts need. docs/limits.md states them.
+// Package limit holds the limits on a chart, and an error for each. The limits are far above what real charts need.
+// docs/limits.md lists them for users.
 package limit
 
 import (
@@ -32,7 +32,7 @@ const (
 	Draws         = 100_000
 )
 
-// Error is the refusal of a chart that goes past a limit.
+// Error is returned for a chart that exceeds a limit.
 type Error struct {
 	what  string
 	limit int
@@ -54,8 +54,8 @@ var (
 	ErrHeldBytes     error = Error{"rendering takes more memory", HeldBytes / Mebibyte, "MiB; look for a loop without end"}
 	ErrIncludeDepth  error = Error{"include and tpl are nested deeper", IncludeDepth, "calls; look for one that calls itself"}
 	ErrTemplateDepth error = Error{"templates are nested deeper", TemplateDepth, "calls; look for one that calls itself"}
-	ErrSteps         error = Error{"rendering takes more turns and calls", Steps, "steps; look for a loop without end"}
+	ErrSteps         error = Error{"rendering takes more iterations and calls", Steps, "steps; look for a loop without end"}
 	ErrListLength    error = Error{"the list would be longer", ListLength, "entries"}
-	ErrDraws         error = Error{"the chart draws more", Draws, "random values"}
+	ErrDraws         error = Error{"the chart generates more", Draws, "random values"}
 	ErrEndlessValue  error = Error{"it prints, copies or compares a value that holds itself, or is nested deeper", ValueDepth, "levels"}
 )

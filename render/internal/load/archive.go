@@ -11,35 +11,39 @@ import (
 	"github.com/topoform/topoform/render/internal/limit"
 )
 
-// allowance counts what a chart holds, so that archives inside archives share one limit.
-type allowance struct{ files, bytes int }
+// sizeCounter counts the files and bytes of a chart with all its subcharts, so that nested archives share one limit.
+type sizeCounter struct{ files, bytes int }
 
-func (a *allowance) add(size int) error {
-	if a.files++; a.files > limit.ChartFiles {
+// add counts one file or directory.
+func (c *sizeCounter) add(size int) error {
+	c.files++
+	c.bytes += size
+	switch {
+	case c.files > limit.ChartFiles:
 		return limit.ErrChartFiles
-	}
-	if a.bytes += size; a.bytes > limit.ChartBytes {
+	case c.bytes > limit.ChartBytes:
 		return limit.ErrChartBytes
 	}
 	return nil
 }
 
-// unpack leaves it to Helm to refuse paths that lead out of the chart.
-func (a *allowance) unpack(archive []byte) ([]*loader.BufferedFile, error) {
+// unpack returns the files of an archive, and counts them. Helm's loader refuses paths that lead out of the chart.
+func (c *sizeCounter) unpack(archive []byte) ([]*loader.BufferedFile, error) {
 	unzipped, err := gzip.NewReader(bytes.NewReader(archive))
 	if err != nil {
-		return nil, errors.New("this is not a chart archive; give a chart's folder or its .tgz")
+		return nil, errors.New("this is not a chart archive; give a chart's directory or its .tgz")
 	}
-	// Helm counts only the content of files, so it would read millions of empty ones.
+	// Helm limits only the content of files, so it would read millions of empty ones. Measure the whole tar stream
+	// first, unless the archive is too small to exceed the limit even at gzip's best ratio.
 	const bestCompression = 1032
-	if room := int64(limit.ChartBytes - a.bytes); int64(len(archive))*bestCompression > room {
-		if size, _ := io.CopyN(io.Discard, unzipped, room+1); size > room {
+	if remaining := int64(limit.ChartBytes - c.bytes); int64(len(archive))*bestCompression > remaining {
+		if size, _ := io.CopyN(io.Discard, unzipped, remaining+1); size > remaining {
 			return nil, limit.ErrChartBytes
 		}
 	}
 	files, err := loader.LoadArchiveFiles(bytes.NewReader(archive))
 	for _, file := range files {
-		if err := a.add(len(file.Data)); err != nil {
+		if err := c.add(len(file.Data)); err != nil {
 			return nil, err
 		}
 	}

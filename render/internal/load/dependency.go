@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,31 +16,36 @@ import (
 	"github.com/topoform/topoform/render/remote"
 )
 
-// missingDependencies goes by name alone, as Helm does.
-func (f *Folder) missingDependencies() []*chart.Dependency {
-	return slices.DeleteFunc(slices.Clone(f.Metadata.Dependencies), func(wanted *chart.Dependency) bool {
-		return slices.ContainsFunc(f.Subcharts, func(subchart *Folder) bool { return subchart.Name() == wanted.Name })
+// missingDependencies lists the dependencies in Chart.yaml that charts/ lacks. Like Helm, it compares only names.
+func (c *Chart) missingDependencies() []*chart.Dependency {
+	return slices.DeleteFunc(slices.Clone(c.Metadata.Dependencies), func(wanted *chart.Dependency) bool {
+		return slices.ContainsFunc(c.Subcharts, func(subchart *Chart) bool { return subchart.Name() == wanted.Name })
 	})
 }
 
-// addDependencies does in memory what `helm dependency build` does in the chart's folder.
-func (l *chartLoader) addDependencies(ctx context.Context, f *Folder, missing []*chart.Dependency, parent remote.Reference, depth int) error {
+// addDependencies does in memory what `helm dependency build` does in the chart's directory.
+func (l *chartLoader) addDependencies(ctx context.Context, c *Chart, missing []*chart.Dependency, parent remote.Reference, depth int) error {
 	var added []remote.Reference
 	for _, wanted := range missing {
-		source, err := f.dependencySource(wanted, parent)
-		if err == nil && !slices.Contains(added, source) {
-			var subchart *Folder
-			subchart, err = l.load(ctx, source, depth+1)
-			f.Subcharts, added = append(f.Subcharts, subchart), append(added, source)
-		}
+		source, err := c.dependencySource(wanted, parent)
 		if err != nil {
 			return fmt.Errorf("dependency %s: %w", wanted.Name, err)
 		}
+		if slices.Contains(added, source) { // Several aliases share one copy.
+			continue
+		}
+		subchart, err := l.load(ctx, source, depth+1)
+		if err != nil {
+			return fmt.Errorf("dependency %s: %w", wanted.Name, err)
+		}
+		c.Subcharts = append(c.Subcharts, subchart)
+		added = append(added, source)
 	}
 	return nil
 }
 
-// fetchDependency takes a range of versions only where a pin settles it, or is being made.
+// fetchDependency accepts a range of versions only if a pin resolves it, or while pins are being recorded. Otherwise
+// the same chart could render differently from one day to the next.
 func (l *chartLoader) fetchDependency(ctx context.Context, source remote.Reference) (remote.Archive, error) {
 	if l.Pins == nil {
 		if !remote.IsExact(source.Version) {
@@ -61,34 +67,47 @@ func (l *chartLoader) fetchDependency(ctx context.Context, source remote.Referen
 	return archive, err
 }
 
-// dependencySource passes on no credentials, which were not given for whatever host Chart.yaml names.
-// Those that Helm has stored for that host are used.
-func (f *Folder) dependencySource(wanted *chart.Dependency, parent remote.Reference) (remote.Reference, error) {
-	source := remote.Reference{Chart: wanted.Name, Repo: wanted.Repository, Access: remote.Access{CAFile: parent.CAFile, PlainHTTP: parent.PlainHTTP}}
+// dependencySource returns where to get a dependency. It does not pass on the parent's credentials, because Chart.yaml
+// may name any host. The credentials that Helm has stored for that host still apply.
+func (c *Chart) dependencySource(wanted *chart.Dependency, parent remote.Reference) (remote.Reference, error) {
+	source := remote.Reference{Access: remote.Access{CAFile: parent.CAFile, PlainHTTP: parent.PlainHTTP}}
 	if local, isLocal := strings.CutPrefix(wanted.Repository, "file://"); isLocal {
-		source.Chart, source.Repo = local, ""
-		if !filepath.IsAbs(local) {
-			// With the dot, a folder that is missing cannot pass for repo/name.
-			source.Chart = "./" + path.Join(filepath.ToSlash(parent.Chart), local)
-			if filepath.IsAbs(parent.Chart) {
-				source.Chart = filepath.Join(parent.Chart, local)
-			}
-		}
+		source.Chart = localDependencyPath(parent.Chart, local)
 		return source, nil
 	}
 	if wanted.Repository == "" {
 		return source, errors.New("it is not in charts/, and Chart.yaml names no repository for it")
 	}
-	if f.Lock != nil {
-		for _, locked := range f.Lock.Dependencies {
-			// The lock has the URL where Chart.yaml has a name such as @stable.
-			sameRepository := locked != nil && (locked.Repository == wanted.Repository || !strings.Contains(wanted.Repository, "://"))
-			if sameRepository && locked.Name == wanted.Name && (wanted.Version == "" || chartutil.IsCompatibleRange(wanted.Version, locked.Version)) {
-				source.Repo, source.Version = locked.Repository, locked.Version
-				return source, nil
-			}
+	resolved := cmp.Or(c.lockedDependency(wanted), wanted)
+	source.Chart, source.Repo, source.Version = resolved.Name, resolved.Repository, resolved.Version
+	return source, nil
+}
+
+func localDependencyPath(parentDir, dependencyDir string) string {
+	switch {
+	case filepath.IsAbs(dependencyDir):
+		return dependencyDir
+	case filepath.IsAbs(parentDir):
+		return filepath.Join(parentDir, dependencyDir)
+	}
+	// Without the leading dot, a missing directory could be mistaken for repo/name.
+	return "./" + path.Join(filepath.ToSlash(parentDir), dependencyDir)
+}
+
+// lockedDependency returns the entry of Chart.lock that satisfies a dependency, or nil.
+func (c *Chart) lockedDependency(wanted *chart.Dependency) *chart.Dependency {
+	if c.Lock == nil {
+		return nil
+	}
+	for _, locked := range c.Lock.Dependencies {
+		if locked == nil || locked.Name != wanted.Name {
+			continue
+		}
+		// Chart.lock has the URL where Chart.yaml has a name such as @stable.
+		sameRepository := locked.Repository == wanted.Repository || !strings.Contains(wanted.Repository, "://")
+		if sameRepository && (wanted.Version == "" || chartutil.IsCompatibleRange(wanted.Version, locked.Version)) {
+			return locked
 		}
 	}
-	source.Version = wanted.Version
-	return source, nil
+	return nil
 }

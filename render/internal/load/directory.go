@@ -14,20 +14,22 @@ import (
 	"github.com/topoform/topoform/render/internal/limit"
 )
 
-// readChartDirectory returns the files that Helm's loader would, which offers no way to read without parsing.
-func readChartDirectory(fsys fs.FS, dir string, used *allowance) ([]*loader.BufferedFile, error) {
+// readChartDirectory returns the same files as Helm's loader, which cannot read a directory without also parsing it.
+func readChartDirectory(fsys fs.FS, dir string, size *sizeCounter) ([]*loader.BufferedFile, error) {
 	if _, err := fs.Stat(fsys, path.Join(dir, chartFile)); err != nil {
-		return nil, fmt.Errorf("this folder is not a chart: %w", err)
+		return nil, fmt.Errorf("this directory is not a chart: %w", err)
 	}
-	return readDirectory(directoryWalk{fsys: fsys, dir: dir, used: used, isChart: true})
+	return readDirectory(directoryWalk{fsys: fsys, dir: dir, size: size, isChart: true})
 }
 
-// readDirectory leaves out what .helmignore lists.
-func readDirectory(walk directoryWalk) (_ []*loader.BufferedFile, err error) {
-	if walk.rules, err = readIgnoreRules(walk.fsys, walk.dir); err != nil {
+// readDirectory lists the files that .helmignore does not exclude, and then reads them in parallel.
+func readDirectory(walk directoryWalk) ([]*loader.BufferedFile, error) {
+	rules, err := readIgnoreRules(walk.fsys, walk.dir)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", ignore.HelmIgnore, err)
 	}
-	walk.rules.AddDefaults()
+	rules.AddDefaults()
+	walk.rules = rules
 
 	if err := walk.list(""); err != nil {
 		return nil, err
@@ -52,38 +54,43 @@ type directoryWalk struct {
 	dir   string
 	rules *ignore.Rules
 	files []*loader.BufferedFile
-	used  *allowance
-	// isChart is false for a folder of manifests, where one file of CRDs may be larger than Helm allows.
+	size  *sizeCounter
+	// isChart is false for a directory of manifests, where a file of CRDs may be larger than Helm allows.
 	isChart bool
 }
 
-// list follows symbolic links, as Helm does. The limit on files ends a loop of them, if the system has not.
-func (w *directoryWalk) list(folder string) error {
-	entries, err := fs.ReadDir(w.fsys, path.Join(w.dir, folder))
+// list adds the files below subdir. It follows symbolic links, as Helm does. A loop of links ends at the limit on
+// files, if the operating system has not ended it before.
+func (w *directoryWalk) list(subdir string) error {
+	entries, err := fs.ReadDir(w.fsys, path.Join(w.dir, subdir))
 	if err != nil {
 		return err
 	}
 	for _, entry := range entries {
-		name := path.Join(folder, entry.Name())
-		info, err := fs.Stat(w.fsys, path.Join(w.dir, name))
-		switch {
-		case err != nil:
-		case w.rules.Ignore(name, info), !w.isChart && isHiddenOrProse(info):
-		case info.IsDir():
-			if err = w.used.add(0); err == nil {
-				err = w.list(name)
-			}
-		case !info.Mode().IsRegular():
-			err = fmt.Errorf("%s is not a regular file; remove it or list it in .helmignore", name)
-		case w.isChart && info.Size() > loader.MaxDecompressedFileSize:
-			err = fmt.Errorf("%s is over Helm's limit of %d MiB for a file; list it in .helmignore", name, loader.MaxDecompressedFileSize/limit.Mebibyte)
-		default:
-			w.files = append(w.files, &loader.BufferedFile{Name: name})
-			err = w.used.add(int(info.Size()))
-		}
-		if err != nil {
+		if err := w.visit(path.Join(subdir, entry.Name())); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (w *directoryWalk) visit(name string) error {
+	info, err := fs.Stat(w.fsys, path.Join(w.dir, name))
+	switch {
+	case err != nil:
+		return err
+	case w.rules.Ignore(name, info), !w.isChart && isHiddenOrDocumentation(info):
+		return nil
+	case info.IsDir():
+		if err := w.size.add(0); err != nil {
+			return err
+		}
+		return w.list(name)
+	case !info.Mode().IsRegular():
+		return fmt.Errorf("%s is not a regular file; remove it or list it in .helmignore", name)
+	case w.isChart && info.Size() > loader.MaxDecompressedFileSize:
+		return fmt.Errorf("%s is over Helm's limit of %d MiB for a file; list it in .helmignore", name, loader.MaxDecompressedFileSize/limit.Mebibyte)
+	}
+	w.files = append(w.files, &loader.BufferedFile{Name: name})
+	return w.size.add(int(info.Size()))
 }

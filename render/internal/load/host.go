@@ -7,20 +7,20 @@ import (
 	"path/filepath"
 )
 
-// Host is the machine's own files. Unlike os.DirFS it takes any path, as a user may write it.
+// Host is the local file system. Unlike os.DirFS, it accepts any path that a user may write, absolute or relative.
 type Host struct{}
 
 // Open implements [fs.FS].
 func (Host) Open(name string) (fs.File, error) { return os.Open(name) }
 
-// Stat implements [fs.StatFS]. Through Open it would block on a named pipe.
+// Stat implements [fs.StatFS]. Without it, fs.Stat would open the file, which blocks on a named pipe.
 func (Host) Stat(name string) (fs.FileInfo, error) { return os.Stat(name) }
 
 // ReadFile implements [fs.ReadFileFS].
 func (Host) ReadFile(name string) ([]byte, error) { return os.ReadFile(name) }
 
-// Confined is the part of a file system that lies in one folder. It goes by names alone, so that folder must
-// hold no symbolic link.
+// Confined restricts a file system to one directory. It checks only the names, so the directory must not contain
+// symbolic links.
 type Confined struct {
 	FS  fs.FS
 	Dir string

@@ -22,20 +22,20 @@ import (
 	"github.com/topoform/topoform/render/internal/kustomize"
 )
 
-// Manifests is a folder of manifests or a kustomization, which stands in for a chart.
+// Manifests describes a directory of manifests or a kustomization, which takes the place of a Helm chart.
 type Manifests struct {
-	// Dir is where it was read.
+	// Dir is the directory that was read.
 	Dir string
 	// Kustomization is the name of its kustomization file, if it has one.
 	Kustomization string
 	// Plain holds the files that are not templates, by their paths from Dir.
 	Plain map[string][]byte
-	// Encrypted names those among them that SOPS has encrypted.
+	// Encrypted lists the files in Plain that SOPS has encrypted.
 	Encrypted []string
 }
 
-// readManifests reads a folder that has no Chart.yaml, and returns with it the paths that it is read from.
-func readManifests(fsys fs.FS, dir string, used *allowance) (*Folder, []string, error) {
+// readManifests reads a directory that has no Chart.yaml. It also returns the paths that were read.
+func readManifests(fsys fs.FS, dir string, size *sizeCounter) (*Chart, []string, error) {
 	m := &Manifests{Dir: dir, Kustomization: kustomize.FileIn(fsys, dir)}
 	err := refuseBrokenChart(fsys, m)
 	if err != nil {
@@ -43,9 +43,9 @@ func readManifests(fsys fs.FS, dir string, used *allowance) (*Folder, []string, 
 	}
 	var files map[string][]byte
 	if m.Kustomization == "" {
-		files, err = readLooseManifests(fsys, dir, used)
+		files, err = readManifestDirectory(fsys, dir, size)
 	} else {
-		files, err = kustomize.Read(fsys, dir, used.add)
+		files, err = kustomize.Read(fsys, dir, size.add)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -62,16 +62,17 @@ func readManifests(fsys fs.FS, dir string, used *allowance) (*Folder, []string, 
 			paths = append(paths, path.Join(dir, name))
 		}
 	}
-	f, err := m.asChart(files)
-	return f, paths, err
+	c, err := m.toChart(files)
+	return c, paths, err
 }
 
-// checkEncrypted refuses a file of which a render with no key could not tell what objects it has.
+// checkEncrypted refuses an encrypted file unless its objects can be identified without decrypting it, as check and
+// golden must.
 func checkEncrypted(name string, data []byte) error {
 	if kustomize.IsTemplate(name) {
 		return fmt.Errorf("%s is a template, and so cannot be encrypted; keep its secrets in an encrypted values file", name)
 	}
-	objects, _ := manifest.Parse(name, data) // A generator's file is no manifest.
+	objects, _ := manifest.Parse(name, data) // The input of a kustomize generator need not be a manifest.
 	for _, o := range objects {
 		if _, isHidden := sops.FindStray([]any{o.GetAPIVersion(), o.GetKind(), o.GetName(), o.GetNamespace()}); isHidden {
 			return fmt.Errorf("%s has its kind or its name encrypted too; encrypt it with sops --encrypted-regex '^(data|stringData)$'", name)
@@ -80,31 +81,34 @@ func checkEncrypted(name string, data []byte) error {
 	return nil
 }
 
-// asChart makes a chart of the templates among files. Like a chart, it is named after its folder.
-func (m *Manifests) asChart(files map[string][]byte) (*Folder, error) {
+// toChart makes a chart whose templates are the *.gotmpl files, and keeps the other files in m.Plain. The chart is
+// named after the directory.
+func (m *Manifests) toChart(files map[string][]byte) (*Chart, error) {
 	absolute, err := filepath.Abs(m.Dir)
 	if err != nil {
 		return nil, err
 	}
 	metadata := &chart.Metadata{APIVersion: chart.APIVersionV2, Name: filepath.Base(absolute), Version: "0.0.0"}
-	f := &Folder{Chart: &chart.Chart{Metadata: metadata}, Manifests: m}
+	c := &Chart{Chart: &chart.Chart{Metadata: metadata}, Manifests: m}
 	m.Plain = map[string][]byte{}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		data := files[name]
-		f.files = append(f.files, &loader.BufferedFile{Name: name, Data: data})
+		c.files = append(c.files, &loader.BufferedFile{Name: name, Data: data})
 		if !kustomize.IsTemplate(name) {
 			m.Plain[name] = data
 			continue
 		}
-		if data, err = text.Decode(data); err != nil {
+		decoded, err := text.Decode(data)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		f.Templates = append(f.Templates, &chart.File{Name: name, Data: data})
+		c.Templates = append(c.Templates, &chart.File{Name: name, Data: decoded})
 	}
-	return f, nil
+	return c, nil
 }
 
-// refuseBrokenChart keeps a chart's templates from being applied as text.
+// refuseBrokenChart refuses a directory that looks like a chart with a missing or misnamed Chart.yaml. Its templates
+// would otherwise be applied as plain manifests.
 func refuseBrokenChart(fsys fs.FS, m *Manifests) error {
 	entries, err := fs.ReadDir(fsys, m.Dir)
 	if err != nil {
@@ -113,49 +117,51 @@ func refuseBrokenChart(fsys fs.FS, m *Manifests) error {
 	for _, entry := range entries {
 		name := entry.Name()
 		if strings.EqualFold(name, chartFile) || strings.EqualFold(name, "Chart.yml") {
-			return fmt.Errorf("this folder is not a chart, as it has %s and no %s; rename the file", name, chartFile)
+			return fmt.Errorf("this directory is not a chart, as it has %s and no %s; rename the file", name, chartFile)
 		}
 		if name == "templates" && m.Kustomization == "" {
-			return fmt.Errorf("this folder is not a chart, as it has templates/ and no %s; add that, or if these are plain manifests, rename templates/", chartFile)
+			return fmt.Errorf("this directory is not a chart, as it has templates/ and no %s; add that, or if these are plain manifests, rename templates/", chartFile)
 		}
 	}
 	return nil
 }
 
-// readLooseManifests passes over nothing that could be meant as a manifest, as its objects would be pruned.
-func readLooseManifests(fsys fs.FS, dir string, used *allowance) (map[string][]byte, error) {
-	listed, err := readDirectory(directoryWalk{fsys: fsys, dir: dir, used: used})
+// readManifestDirectory fails on a file that it does not recognize. Skipping a misnamed manifest would prune its
+// objects.
+func readManifestDirectory(fsys fs.FS, dir string, size *sizeCounter) (map[string][]byte, error) {
+	listed, err := readDirectory(directoryWalk{fsys: fsys, dir: dir, size: size})
 	if err != nil {
 		return nil, err
 	}
 	files := map[string][]byte{}
 	for _, file := range listed {
-		if files[file.Name], err = asManifest(file.Name, file.Data); err != nil {
+		files[file.Name], err = decodeManifest(file.Name, file.Data)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", file.Name, err)
 		}
 	}
 	if len(files) == 0 {
-		return nil, errors.New("this folder is not a chart or a kustomization, and holds no manifests")
+		return nil, errors.New("this directory is not a chart or a kustomization, and holds no manifests")
 	}
 	return files, nil
 }
 
-func isHiddenOrProse(info fs.FileInfo) bool {
+func isHiddenOrDocumentation(info fs.FileInfo) bool {
 	name := info.Name()
-	isProse := slices.Contains([]string{".md", ".txt", ".rst", ".adoc"}, strings.ToLower(path.Ext(name))) ||
-		path.Ext(name) == "" && name == strings.ToUpper(name) // LICENSE, OWNERS
-	return strings.HasPrefix(name, ".") || isProse && !info.IsDir()
+	isNotice := path.Ext(name) == "" && name == strings.ToUpper(name) // Such as LICENSE or OWNERS.
+	isDocumentation := isNotice || slices.Contains([]string{".md", ".txt", ".rst", ".adoc"}, strings.ToLower(path.Ext(name)))
+	return strings.HasPrefix(name, ".") || isDocumentation && !info.IsDir()
 }
 
-func asManifest(name string, data []byte) ([]byte, error) {
+func decodeManifest(name string, data []byte) ([]byte, error) {
 	stem, _, _ := strings.Cut(strings.ToLower(path.Base(name)), ".")
 	switch extension := strings.ToLower(path.Ext(name)); {
 	case path.Base(name) == chartFile:
-		return nil, errors.New("a chart cannot be among manifests; name its folder as a release's chart")
+		return nil, errors.New("a chart cannot be among manifests; name its directory as a release's chart")
 	case stem == "kustomization" && kustomize.IsTemplate(name):
 		return nil, errors.New("a kustomization cannot be a template, though the resources and patches that it names can")
 	case stem == "kustomization" && path.Dir(name) != ".":
-		return nil, errors.New("a kustomization cannot be among manifests; name its folder as a release's chart")
+		return nil, errors.New("a kustomization cannot be among manifests; name its directory as a release's chart")
 	case kustomize.IsTemplate(name), extension == ".json" && sops.IsEncrypted(data):
 		return data, nil
 	case extension == ".yaml", extension == ".yml":
@@ -166,7 +172,8 @@ func asManifest(name string, data []byte) ([]byte, error) {
 	return nil, errors.New("a manifest is named *.yaml, *.yml, *.json or *.gotmpl; rename this file, or list it in .helmignore")
 }
 
-// jsonDocuments makes YAML of a stream of JSON values, which has no separators, and some escapes that YAML lacks.
+// jsonDocuments converts a stream of JSON values to YAML documents. The stream has no --- separators, and may use
+// escapes that YAML lacks.
 func jsonDocuments(data []byte) ([]byte, error) {
 	data, err := text.Decode(data)
 	if err != nil {

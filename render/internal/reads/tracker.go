@@ -9,22 +9,23 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 )
 
-// Tracker notes what one run of templates does with a chart's values. Its methods take any value, and pass over
-// those that have nothing to do with the chart's. It is for one goroutine.
+// Tracker records what one run of templates does with a chart's values. Its methods take any value, and ignore those
+// that did not come from the chart's values. It is not safe for concurrent use.
 type Tracker struct {
 	root *Tree
-	// origins holds the places that each map stands for. To hold an address also keeps it from being used again.
-	origins map[address][]*origin
+	// pathsOf maps the address of each known map to its paths in the values. A map has several paths if others were
+	// copied or merged into it. Holding the pointer also stops Go from reusing the address.
+	pathsOf map[address][]*valuePath
 }
 
 type address = unsafe.Pointer
 
-// origin is the place of a map among the values.
-type origin struct{ path []string }
+// valuePath is the path of a map in the values. It is a pointer's target so that paths can be compared cheaply.
+type valuePath struct{ path []string }
 
-// NewTracker starts to watch values.
+// NewTracker registers every map in values.
 func NewTracker(values map[string]any) *Tracker {
-	t := &Tracker{root: &Tree{}, origins: map[address][]*origin{}}
+	t := &Tracker{root: &Tree{}, pathsOf: map[address][]*valuePath{}}
 	t.register(values, nil)
 	return t
 }
@@ -34,7 +35,7 @@ func (t *Tracker) Tree() *Tree { return t.root }
 
 func (t *Tracker) register(value any, path []string) {
 	if entries, at := asMap(value); at != nil {
-		t.origins[at] = append(t.origins[at], &origin{slices.Clone(path)})
+		t.pathsOf[at] = append(t.pathsOf[at], &valuePath{slices.Clone(path)})
 		for key, item := range entries {
 			t.register(item, append(path, key))
 		}
@@ -45,7 +46,7 @@ func (t *Tracker) register(value any, path []string) {
 	}
 }
 
-// asMap returns no address for what is not a map.
+// asMap returns a map and its address, or nil for a value that is not a map.
 func asMap(value any) (map[string]any, address) {
 	entries, _ := value.(map[string]any)
 	if values, isValues := value.(chartutil.Values); isValues {
@@ -54,75 +55,81 @@ func asMap(value any) (map[string]any, address) {
 	return entries, reflect.ValueOf(entries).UnsafePointer()
 }
 
-func (t *Tracker) note(value any, mark func(*Tree)) {
+func (t *Tracker) markPaths(value any, mark func(*Tree)) {
 	_, at := asMap(value)
-	for _, o := range t.origins[at] {
-		mark(t.root.at(o.path))
+	for _, known := range t.pathsOf[at] {
+		mark(t.root.at(known.path))
 	}
 }
 
-// Keys notes that a path of keys was followed from value, whether or not it leads anywhere.
+// Keys records that a path of keys was read from value, whether or not the keys exist.
 func (t *Tracker) Keys(value any, keys ...string) {
 	for i, key := range keys {
 		entries, _ := asMap(value)
-		t.note(value, func(tree *Tree) { tree.at(keys[i:]) })
+		t.markPaths(value, func(tree *Tree) { tree.at(keys[i:]) })
 		value = entries[key]
 	}
 }
 
-// Listed notes that the keys of a map were listed or counted.
-func (t *Tracker) Listed(value any) { t.note(value, func(tree *Tree) { tree.Listed = true }) }
+// Listed records that the keys of a map were listed or counted.
+func (t *Tracker) Listed(value any) { t.markPaths(value, func(tree *Tree) { tree.Listed = true }) }
 
-// Tested notes that it was asked whether a map is empty.
-func (t *Tracker) Tested(value any) { t.note(value, func(tree *Tree) { tree.Tested = true }) }
+// Tested records that a template tested whether a map is empty.
+func (t *Tracker) Tested(value any) { t.markPaths(value, func(tree *Tree) { tree.Tested = true }) }
 
-// Whole notes that any part of value may have been read.
-func (t *Tracker) Whole(value any) { t.whole(value, map[address]bool{}) }
+// Whole records that any part of value may have been read.
+func (t *Tracker) Whole(value any) { t.markWhole(value, map[address]bool{}) }
 
-func (t *Tracker) whole(value any, seen map[address]bool) {
+func (t *Tracker) markWhole(value any, seen map[address]bool) {
 	if entries, at := asMap(value); at != nil && !seen[at] {
 		seen[at] = true
-		t.note(value, func(tree *Tree) { tree.Whole = true })
+		t.markPaths(value, func(tree *Tree) { tree.Whole = true })
 		// A template may have put maps from elsewhere into it.
 		for _, item := range entries {
-			t.whole(item, seen)
+			t.markWhole(item, seen)
 		}
 	}
 	for _, item := range itemsOf(value) {
-		t.whole(item, seen)
+		t.markWhole(item, seen)
 	}
 }
 
-// Copied notes that a map has taken in the entries of another, so that to read it is to read that one too.
-func (t *Tracker) Copied(into, from any) { t.copied(into, from, map[[2]address]bool{}) }
+// Copied records that the entries of from were copied or merged into another map. Reading that map then counts as
+// reading from as well.
+func (t *Tracker) Copied(into, from any) { t.linkCopy(into, from, map[[2]address]bool{}) }
 
-func (t *Tracker) copied(into, from any, seen map[[2]address]bool) {
+func (t *Tracker) linkCopy(into, from any, seen map[[2]address]bool) {
 	copies, target := asMap(into)
 	entries, source := asMap(from)
-	if pair := [2]address{target, source}; target != nil && source != nil && target != source && !seen[pair] {
+	pair := [2]address{target, source}
+	areDistinctMaps := target != nil && source != nil && target != source
+	if areDistinctMaps && !seen[pair] {
 		seen[pair] = true
-		for _, o := range t.origins[source] {
-			if !slices.Contains(t.origins[target], o) {
-				t.origins[target] = append(t.origins[target], o)
+		for _, known := range t.pathsOf[source] {
+			if !slices.Contains(t.pathsOf[target], known) {
+				t.pathsOf[target] = append(t.pathsOf[target], known)
 			}
 		}
 		for key, item := range entries {
-			t.copied(copies[key], item, seen)
+			t.linkCopy(copies[key], item, seen)
 		}
 	}
 	copiedItems, items := itemsOf(into), itemsOf(from)
 	for i := range min(len(copiedItems), len(items)) {
-		t.copied(copiedItems[i], items[i], seen)
+		t.linkCopy(copiedItems[i], items[i], seen)
 	}
 }
 
-// itemsOf returns those of a list that can hold maps. Some functions make lists of other types than []any.
+// itemsOf returns the items of a list that may contain maps. Some functions return lists of types other than []any.
 func itemsOf(value any) []any {
 	if items, isList := value.([]any); isList {
 		return items
 	}
 	list := reflect.ValueOf(value)
-	if list.Kind() != reflect.Slice || list.Type().Elem().Kind() != reflect.Slice && list.Type().Elem().Kind() != reflect.Map {
+	if list.Kind() != reflect.Slice {
+		return nil
+	}
+	if kind := list.Type().Elem().Kind(); kind != reflect.Slice && kind != reflect.Map {
 		return nil
 	}
 	items := make([]any, list.Len())

@@ -1,8 +1,8 @@
-// Package reads finds out which values templates read, by watching them run.
+// Package reads records which values a chart's templates read while they run.
 //
-// A [Tracker] knows each map of a chart's values by its address. So it does not matter how a template came by the
-// map: through include, with, a variable or tpl. What the templates did is kept as a [Tree]. Wherever the two cannot
-// tell, a value counts as read.
+// A [Tracker] recognizes each map in the values by its address. So it does not matter how a template got hold of a map:
+// through include, with, a variable or tpl. The result is a [Tree] with the same shape as the values. When in doubt, a
+// value counts as read.
 package reads
 
 import (
@@ -11,14 +11,14 @@ import (
 	"slices"
 )
 
-// Tree is what was done with one value, and with those below it. The key of a list's item is its index. It also has
-// the keys that were asked for and do not exist. A nil Tree is a value that was never asked for.
+// Tree records how one value, and the values below it, were read. The key of a list item is its index. The tree also
+// has keys that were asked for but do not exist. A nil Tree means that the value was never asked for.
 type Tree struct {
-	// Whole is set if all of it may have been read, as by toYaml.
+	// Whole is set if the value may have been read entirely, as by toYaml.
 	Whole bool
-	// Listed is set if its keys were, as by range or len.
+	// Listed is set if its keys were listed or counted, as by range or len.
 	Listed bool
-	// Tested is set if it was asked whether it is empty.
+	// Tested is set if a template tested whether it is empty, as with if or default.
 	Tested bool
 
 	children map[string]*Tree
@@ -32,7 +32,7 @@ func (t *Tree) Child(key string) *Tree {
 	return t.children[key]
 }
 
-// Keys lists those that were asked for, sorted.
+// Keys lists the keys that were asked for, sorted.
 func (t *Tree) Keys() []string {
 	if t == nil {
 		return nil
@@ -40,7 +40,7 @@ func (t *Tree) Keys() []string {
 	return slices.Sorted(maps.Keys(t.children))
 }
 
-// All visits every key below t, in order, each before those below it.
+// All visits every path below t in sorted order, parents before their children.
 func (t *Tree) All() iter.Seq2[[]string, *Tree] {
 	return func(yield func([]string, *Tree) bool) { t.visit(nil, yield) }
 }
@@ -55,7 +55,7 @@ func (t *Tree) visit(path []string, yield func([]string, *Tree) bool) bool {
 	return true
 }
 
-// Union returns what was done in either tree.
+// Union returns a tree with the reads of both.
 func Union(a, b *Tree) *Tree {
 	if a == nil {
 		return b
@@ -71,7 +71,7 @@ func Union(a, b *Tree) *Tree {
 	return union
 }
 
-// at returns the tree at a path, which has thereby been asked for.
+// at returns the subtree at a path. It creates the subtree if necessary, which marks the path as asked for.
 func (t *Tree) at(path []string) *Tree {
 	for _, key := range path {
 		if t.children == nil {

@@ -1,4 +1,4 @@
-// Package tree works on the maps, lists and scalars that YAML decodes to.
+// Package tree has helpers for the nested maps, lists and scalars that YAML decodes to.
 package tree
 
 import (
@@ -14,7 +14,7 @@ func Is[T any](value any) bool {
 	return ok
 }
 
-// Copy copies maps and lists. Unlike runtime.DeepCopyJSON it takes any scalar.
+// Copy makes a deep copy. Unlike runtime.DeepCopyJSON, it accepts scalars of any type.
 func Copy(content map[string]any) map[string]any {
 	copied := maps.Clone(content)
 	for key, value := range content {
@@ -39,7 +39,7 @@ func copyValue(value any) any {
 	return value
 }
 
-// At returns what a path of keys and indexes leads to, or nil.
+// At returns the value at a path of keys and indexes, or nil.
 func At(value any, path []string) any {
 	for _, key := range path {
 		value, _ = Child(value, key)
@@ -71,7 +71,7 @@ func Keys(value any) []string {
 	return keys
 }
 
-// Scalars visits the leaves of a tree with their paths. It reuses the path from leaf to leaf.
+// Scalars visits the leaves of a tree with their paths. The path's storage is reused, so copy a path to keep it.
 func Scalars(tree any) iter.Seq2[[]string, any] {
 	return func(yield func([]string, any) bool) { visitScalars(tree, nil, yield) }
 }
@@ -97,7 +97,7 @@ func visitScalars(value any, path []string, yield func([]string, any) bool) bool
 	return true
 }
 
-// ReplaceText returns a copy of a tree with each string replaced, keys too.
+// ReplaceText returns a copy of a tree in which replace has been applied to every string, including keys.
 func ReplaceText(value any, replace func(string) string) any {
 	switch value := value.(type) {
 	case string:

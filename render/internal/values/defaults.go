@@ -18,22 +18,22 @@ import (
 
 // Defaults are the values.yaml files of a chart and its subcharts, parsed. They are safe for concurrent use.
 type Defaults struct {
-	root     *load.Folder
+	root     *load.Chart
 	version  helm.Version
-	byFolder map[*load.Folder]map[string]any
+	byFolder map[*load.Chart]map[string]any
 	warnings []string
 }
 
 // ParseDefaults reads every values.yaml in a tree of charts.
-func ParseDefaults(root *load.Folder, version helm.Version) (*Defaults, error) {
+func ParseDefaults(root *load.Chart, version helm.Version) (*Defaults, error) {
 	folders := slices.Collect(root.All)
-	parsed, err := parallel.Map(folders, func(f *load.Folder) (map[string]any, error) {
+	parsed, err := parallel.Map(folders, func(f *load.Chart) (map[string]any, error) {
 		return parseFile(path.Join(f.Name(), load.ValuesFile), f.File(load.ValuesFile), version)
 	})
 	if err != nil {
 		return nil, err
 	}
-	d := &Defaults{root: root, version: version, byFolder: map[*load.Folder]map[string]any{}}
+	d := &Defaults{root: root, version: version, byFolder: map[*load.Chart]map[string]any{}}
 	for i, folder := range folders {
 		if sops.HasMetadata(parsed[i]) {
 			return nil, fmt.Errorf("%s is encrypted, but a chart's own values are never decrypted; move the secrets to a file that you give as values",
@@ -49,7 +49,7 @@ func ParseDefaults(root *load.Folder, version helm.Version) (*Defaults, error) {
 }
 
 // ChartTemplates lists the templates of values that a chart and its subcharts ship.
-func ChartTemplates(root *load.Folder) []Template {
+func ChartTemplates(root *load.Chart) []Template {
 	var templates []Template
 	for folder := range root.All {
 		if t, found := chartTemplate(folder, folder.Name()); found {
@@ -60,7 +60,7 @@ func ChartTemplates(root *load.Folder) []Template {
 }
 
 // chartTemplate takes the path of names or aliases that leads to the folder.
-func chartTemplate(f *load.Folder, at string) (Template, bool) {
+func chartTemplate(f *load.Chart, at string) (Template, bool) {
 	name := path.Join(at, load.TopologyFile)
 	t := Template{Name: name, ID: name, Text: f.File(load.TopologyFile)}
 	return t, t.Text != nil
@@ -102,7 +102,7 @@ func (d *Defaults) Coalesce(user map[string]any, compute Compute) (Coalesced, er
 
 // instance returns a tree of charts for one render, since coalescing changes it. at is the path of names or
 // aliases that leads to f.
-func (d *Defaults) instance(f *load.Folder, at string, compute Compute) (*chart.Chart, error) {
+func (d *Defaults) instance(f *load.Chart, at string, compute Compute) (*chart.Chart, error) {
 	instance := *f.Chart
 	instance.Values, instance.Metadata = d.byFolder[f], withOwnDependencies(f.Metadata)
 	instance.Metadata.Name = path.Base(at)
@@ -142,7 +142,7 @@ func withOwnDependencies(metadata *chart.Metadata) *chart.Metadata {
 
 // resolveAliases returns the names under which a subchart is needed. Aliases are otherwise made later, from
 // one set of values, so where those are computed it is done here, and each alias draws its own.
-func resolveAliases(subchart *load.Folder, dependencies []*chart.Dependency) (names []string) {
+func resolveAliases(subchart *load.Chart, dependencies []*chart.Dependency) (names []string) {
 	computes := len(ChartTemplates(subchart)) > 0
 	for _, d := range dependencies {
 		if computes && d.Name == subchart.Name() && chartutil.IsCompatibleRange(d.Version, subchart.Metadata.Version) {

@@ -9,26 +9,27 @@ import (
 	"github.com/topoform/topoform/render/internal/limit"
 )
 
-// growingFunctions are Sprig's functions that can fill the memory: in one call, or by changing a map.
-func (r *run) growingFunctions() template.FuncMap {
+// sizeLimitedFunctions replace the Sprig functions that could exhaust memory, either in one call or by growing a map.
+func (r *run) sizeLimitedFunctions() template.FuncMap {
 	return template.FuncMap{
 		"repeat": r.repeat, "replace": r.replace, "indent": r.indent, "nindent": r.nindent,
 		"until": r.until, "untilStep": r.untilStep, "seq": seq,
 		"deepCopy": r.deepCopy, "mustDeepCopy": r.deepCopy,
 		"set":                r.setKey,
-		"mustMerge":          r.merger("mustMerge"),
-		"mustMergeOverwrite": r.merger("mustMergeOverwrite"),
-		"merge":              orEmpty(r.merger("mustMerge")),
-		"mergeOverwrite":     orEmpty(r.merger("mustMergeOverwrite")),
+		"mustMerge":          r.checkedMerge("mustMerge"),
+		"mustMergeOverwrite": r.checkedMerge("mustMergeOverwrite"),
+		"merge":              emptyOnError(r.checkedMerge("mustMerge")),
+		"mergeOverwrite":     emptyOnError(r.checkedMerge("mustMergeOverwrite")),
 	}
 }
 
-// reserveText checks a text before it is made. Its size is a float, since the product may overflow.
+// reserveText checks the size of a text before it is built. The size is a float, because it is a product that could
+// overflow an int.
 func (r *run) reserveText(size float64) error {
 	if size > limit.RenderedBytes {
 		return limit.ErrRenderedBytes
 	}
-	return r.received(int(size))
+	return r.countReceived(int(size))
 }
 
 func (r *run) repeat(count int, text string) (string, error) {
@@ -69,7 +70,7 @@ func (r *run) untilStep(start, stop, step int) ([]int, error) {
 		return nil, err
 	}
 	list := fromSprig[func(int, int, int) []int]("untilStep")(start, stop, step)
-	return list, r.received(len(list) * listEntryBytes / 2)
+	return list, r.countReceived(len(list) * listEntryBytes / 2)
 }
 
 func seq(bounds ...int) (_ string, err error) {
@@ -97,13 +98,13 @@ func checkSequence(start, stop, step int) error {
 }
 
 func (r *run) deepCopy(value any) (any, error) {
-	room := extent{entries: limit.ValueEntries, bytes: limit.RenderedBytes}
-	if err := room.take(value, limit.ValueDepth); err != nil {
+	budget := sizeBudget{entries: limit.ValueEntries, bytes: limit.RenderedBytes}
+	if err := budget.spend(value, limit.ValueDepth); err != nil {
 		return nil, err
 	}
-	entries := limit.ValueEntries - room.entries
-	r.usage.credit += entries
-	if err := r.received(entries * (mapEntryBytes + mapBytes)); err != nil {
+	entries := limit.ValueEntries - budget.entries
+	r.usage.measureCredit += entries
+	if err := r.countReceived(entries * (mapEntryBytes + mapBytes)); err != nil {
 		return nil, err
 	}
 	return deepCopy(value), nil
@@ -111,17 +112,18 @@ func (r *run) deepCopy(value any) (any, error) {
 
 func (r *run) setKey(into map[string]any, key string, value any) (map[string]any, error) {
 	into[key] = value
-	// The value first, since it earns the credit with which the map is measured.
-	if err := r.usage.hold(value); err != nil {
+	// The value is checked first, because that earns the credit for measuring the map.
+	if err := r.usage.checkStored(value); err != nil {
 		return nil, err
 	}
-	return into, r.usage.hold(into)
+	return into, r.usage.checkStored(into)
 }
 
 type mergeFunc = func(into map[string]any, from ...map[string]any) (any, error)
 
-// merger merges one map at a time, since each merge may close a loop that the next would follow.
-func (r *run) merger(name string) mergeFunc {
+// checkedMerge wraps one of Sprig's merges. It checks and merges one map at a time, because each merge may create a
+// cycle that the next would follow.
+func (r *run) checkedMerge(name string) mergeFunc {
 	merge := fromSprig[mergeFunc](name)
 	return func(into map[string]any, from ...map[string]any) (any, error) {
 		for _, next := range from {
@@ -134,12 +136,13 @@ func (r *run) merger(name string) mergeFunc {
 			}
 			into = merged.(map[string]any)
 		}
-		return into, r.usage.hold(into)
+		return into, r.usage.checkStored(into)
 	}
 }
 
-// orEmpty makes a merge fail as Sprig's functions without "must" do, unless it has gone past a limit.
-func orEmpty(merge mergeFunc) mergeFunc {
+// emptyOnError makes a merge return "" on failure, as Sprig's functions without "must" do. Exceeding a limit is still
+// an error.
+func emptyOnError(merge mergeFunc) mergeFunc {
 	return func(into map[string]any, from ...map[string]any) (any, error) {
 		merged, err := merge(into, from...)
 		if err != nil && !errors.As(err, new(limit.Error)) {
