@@ -60,7 +60,8 @@ func TestAdoptionKeepsWhatHelmDrew(t *testing.T) {
 			// With kept volumes, a release that is deleted and installed again needs the same passwords.
 			before := release.secrets()
 			clear(release.objects)
-			if release.apply(in); changedKeys(before, release.secrets()) != nil {
+			release.apply(in)
+			if changedKeys(before, release.secrets()) != nil {
 				t.Errorf("a reinstall changed %s", changedKeys(before, release.secrets()))
 			}
 		})
@@ -73,7 +74,8 @@ func TestAdoptionKeepsTimestampsUntilTheNextChange(t *testing.T) {
 	}))
 	must(t, err)
 	in.Release.Time = time.Date(2040, 1, 1, 0, 0, 0, 0, time.UTC)
-	if release.apply(in); strings.Count(printed(t, release.out), "2040-01-01") != 2 {
+	release.apply(in)
+	if strings.Count(printed(t, release.out), "2040-01-01") != 2 {
 		t.Errorf("got %s", printed(t, release.out))
 	}
 }
@@ -104,7 +106,8 @@ func TestAnAdoptedChecksumMovesWithItsSecret(t *testing.T) {
 	app := reference{"apps/v1", "Deployment", "", "app"}
 	before := release.objects[app]
 	in.Values = set(t, "b=changed")
-	if release.apply(in); cmp.Equal(before, release.objects[app]) {
+	release.apply(in)
+	if cmp.Equal(before, release.objects[app]) {
 		t.Error("the pods would not restart")
 	}
 }
@@ -116,7 +119,8 @@ func TestAnAdoptedCertificateIsRenewedOnlyIfItsCAKeyIsKnown(t *testing.T) {
 	must(t, err)
 	ca := release.secrets()["server/ca.crt"]
 	in.Now = later
-	if release.apply(in); release.secrets()["server/ca.crt"] != ca {
+	release.apply(in)
+	if release.secrets()["server/ca.crt"] != ca {
 		t.Error("the CA was swapped")
 	}
 	release.verify("server", "app.svc", later.Add(80*day))
@@ -177,7 +181,8 @@ func TestCorpusPasswordsAreRegenerated(t *testing.T) {
 				}
 			}
 			clear(release.objects)
-			if release.apply(in); changedKeys(regenerated, release.secrets()) != nil {
+			release.apply(in)
+			if changedKeys(regenerated, release.secrets()) != nil {
 				t.Errorf("a reinstall changed %s", changedKeys(regenerated, release.secrets()))
 			}
 		})

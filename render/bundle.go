@@ -16,18 +16,18 @@ import (
 	"github.com/topoform/topoform/render/remote"
 )
 
-// Bundle is all that a release from a bundle may read. Its author need not be whoever runs it, so it reaches no
-// other file and no server.
+// Bundle lists everything that a release from a bundle may read. The bundle's author may not be the person who runs it,
+// so it can read no other file and contact no server.
 type Bundle struct {
-	// Files is the folder that holds the release file and all that it names.
+	// Files is the directory that holds the release file and every file that it names.
 	Files string
-	// Archives is the folder that holds each remote chart, named by the hexadecimal part of its digest.
+	// Archives is the directory that holds each remote chart, named by the hexadecimal part of its digest.
 	Archives string
-	// Variables names the environment variables that it may read. A * stands for any text.
+	// Variables lists the environment variables that the bundle may read. A * matches any text.
 	Variables []string
-	// PostRenderer lets it run one.
+	// PostRenderer allows the bundle to run a post-renderer.
 	PostRenderer bool
-	// SOPS lets the sops program open its files. Without it, only plain age keys are tried.
+	// SOPS allows the sops program to decrypt the bundle's files. Without it, only plain age keys are tried.
 	SOPS bool
 }
 
@@ -44,8 +44,8 @@ func (e *VariableNotAllowedError) Error() string {
 	return "the bundle reads the environment variable " + e.Name
 }
 
-// revealer returns how a release opens its encrypted files. b is nil for one that is from no bundle.
-func (b *Bundle) revealer(redact bool) func(name string, data []byte) (sops.Plain, error) {
+// decryptFunc returns the function that decrypts a release's files. b is nil for a release that is not from a bundle.
+func (b *Bundle) decryptFunc(redact bool) func(name string, data []byte) (sops.Plain, error) {
 	switch {
 	case redact:
 		return sops.Redact
@@ -61,7 +61,7 @@ func (b *Bundle) revealer(redact bool) func(name string, data []byte) (sops.Plai
 	}
 }
 
-// MayRead reports whether a release may read an environment variable. One that is from no bundle may read all.
+// MayRead reports whether a release may read an environment variable. If b is nil, it may read all of them.
 func (b *Bundle) MayRead(variable string) bool {
 	return b == nil || slices.ContainsFunc(b.Variables, func(pattern string) bool {
 		matches, _ := path.Match(pattern, variable)
@@ -79,4 +79,12 @@ func (b *Bundle) fetch(_ context.Context, ref remote.Reference) (remote.Archive,
 		err = fmt.Errorf("the bundle has no archive with the digest %s", sum)
 	}
 	return remote.Archive{Data: data, Version: ref.Version}, err
+}
+
+// AllowVariable returns a [VariableNotAllowedError] unless the release may read the environment variable.
+func (b *Bundle) AllowVariable(name string) error {
+	if !b.MayRead(name) {
+		return &VariableNotAllowedError{Name: name}
+	}
+	return nil
 }

@@ -95,7 +95,8 @@ func TestCertificatesPassThroughTemplatesAsSprigsDo(t *testing.T) {
 			release.apply(in)
 			release.verify("server", "app.svc", time.Now())
 			before := release.secrets()
-			if release.apply(in); changedKeys(before, release.secrets()) != nil {
+			release.apply(in)
+			if changedKeys(before, release.secrets()) != nil {
 				t.Error("a second render changed it")
 			}
 		})

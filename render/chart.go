@@ -22,21 +22,21 @@ import (
 
 // Source says where a chart is.
 type Source struct {
-	// Chart is a folder, an archive, a URL, repo/name, oci://… or builtin:NAME. A folder with no Chart.yaml is
-	// a kustomization, or holds manifests.
+	// Chart is a directory, an archive, a URL, repo/name, oci://… or builtin:NAME. A directory with no Chart.yaml is a
+	// kustomization, or holds manifests.
 	Chart string
 	// Version is a version or a range. When empty, it is the newest that is not a pre-release.
 	Version string
 	// Repo is the URL of the repository in which Chart is a name.
 	Repo string
-	// Digest, if it is set, is the one that a remote chart's archive must have.
+	// Digest, if set, is the digest that a remote chart's archive must have.
 	Digest string
-	// Dependencies, if it is set, fixes those that a chart's folder lacks.
+	// Dependencies, if set, pins the versions of the dependencies that a chart's directory lacks.
 	Dependencies *remote.Pins
-	// Bundle is set for a chart that has come in one.
+	// Bundle is set if the chart is part of a bundle.
 	Bundle *Bundle
 
-	// These are for the chart's own repository or registry, and mean what Helm's flags mean.
+	// These apply to the chart's own repository or registry, and correspond to Helm's flags.
 	Username, Password        string
 	CAFile, CertFile, KeyFile string
 	InsecureSkipTLSVerify     bool
@@ -51,13 +51,13 @@ func (s Source) Reference() remote.Reference {
 	}}
 }
 
-// Chart is a chart's files. It can be rendered many times, and concurrently. Each file is parsed once, by the
-// first render that needs it.
+// Chart is a loaded chart. It can be rendered many times, also concurrently. Each file is parsed once, by the first
+// render that needs it.
 type Chart struct {
 	root     *load.Chart
 	paths    []string
 	warnings []string
-	// bundle is set for a chart that has come in one, and so may reach no server.
+	// bundle is set if the chart is part of a bundle, and so must not contact any server.
 	bundle    *Bundle
 	digest    func() string
 	factUsage func() values.FactUsage
@@ -66,26 +66,27 @@ type Chart struct {
 	defaults  parallel.Once[helm.Version, *values.Defaults]
 	served    parallel.Once[chart.CRD, []string]
 
-	// These are for manifests. decrypted is by whether they are redacted.
+	// These are only for manifests. The key of decrypted says whether the files are redacted.
 	mutex     sync.Mutex
 	decrypted map[bool]*plainFiles
 	built     lastBuild
 }
 
-// Load reads a chart, and for a folder the dependencies that it lacks.
+// Load reads a chart. For a directory, it also gets the dependencies that charts/ lacks.
 func Load(ctx context.Context, source Source) (*Chart, error) {
 	return LoadFS(ctx, load.Host{}, source)
 }
 
-// LoadFS is [Load] with folders and archives read from fsys, and so with file:// dependencies confined to it.
-// To embed a chart, write //go:embed all:FOLDER, or Go leaves out files such as _helpers.tpl.
+// LoadFS is like [Load], but reads directories and archives from fsys. That includes file:// dependencies. To embed a
+// chart, write //go:embed all:DIRECTORY, since Go otherwise leaves out files such as _helpers.tpl.
 func LoadFS(ctx context.Context, fsys fs.FS, source Source) (*Chart, error) {
 	if source.Chart == "" {
 		return nil, errors.New("no chart is named")
 	}
 	options := load.Options{FS: fsys, Fetch: remote.Fetch, Pins: source.Dependencies}
 	if source.Bundle != nil {
-		options.FS, options.Fetch = load.Confined{FS: fsys, Dir: source.Bundle.Files}, source.Bundle.fetch
+		options.FS = load.Confined{FS: fsys, Dir: source.Bundle.Files}
+		options.Fetch = source.Bundle.fetch
 	}
 	loaded, err := load.Load(ctx, source.Reference(), options)
 	if err != nil {
@@ -98,7 +99,8 @@ func LoadFS(ctx context.Context, fsys fs.FS, source Source) (*Chart, error) {
 	}, nil
 }
 
-// analyzeFactUsage covers the templates that see .Topology: a chart's templates of values, or those among manifests.
+// analyzeFactUsage analyzes the templates that see .Topology: a chart's computed values, or the templates among
+// manifests.
 func analyzeFactUsage(root *load.Chart) values.FactUsage {
 	var usage values.FactUsage
 	for _, template := range values.ChartTemplates(root) {
@@ -112,11 +114,11 @@ func analyzeFactUsage(root *load.Chart) values.FactUsage {
 	return usage
 }
 
-// Paths lists the folders and files that the chart was read from: its own, those of its file:// dependencies, and
-// the files of a kustomization's bases.
+// Paths lists the directories and files that the chart was read from: its own, those of its file:// dependencies, and
+// those of a kustomization's bases.
 func (c *Chart) Paths() []string { return slices.Clone(c.paths) }
 
-// Name returns the name in Chart.yaml, or else that of the folder.
+// Name returns the name in Chart.yaml, or else the name of the directory.
 func (c *Chart) Name() string { return c.root.Metadata.Name }
 
 // Version returns the version in Chart.yaml, or else 0.0.0.
@@ -132,7 +134,8 @@ func (c *Chart) parseDefaults(version helm.Version) (*values.Defaults, error) {
 	return c.defaults.Do(version, func() (*values.Defaults, error) { return values.ParseDefaults(c.root, version) })
 }
 
-// servedAPIs lists the APIs that files of crds/ define. The chart remembers them, as such files run to megabytes.
+// servedAPIs lists the APIs that the given files from crds/ define. The result is kept, since such files can be
+// megabytes long.
 func (c *Chart) servedAPIs(files []chart.CRD, cache *documents.Cache) ([]string, error) {
 	apis, err := parallel.Map(files, func(file chart.CRD) ([]string, error) {
 		return c.served.Do(file, func() ([]string, error) {

@@ -1,21 +1,23 @@
 // Package render turns a Helm chart, its values and a cluster's facts into Kubernetes objects.
 //
-// [Load] reads a chart and [ReadValues] a user's values, each once; [LoadFS] and [ReadValuesFS] read them from
-// an [io/fs.FS]. [Render] can then be called any number of times, and concurrently. Its [Output] gives the
+// [Load] reads a chart, and [ReadValues] reads a user's values. [LoadFS] and [ReadValuesFS] do the same for an
+// [io/fs.FS]. After that, [Render] can be called any number of times, also concurrently. Its [Output] returns the
 // objects, or prints them.
 //
-// Charts render as in Helm 3 or, by [Environment.Helm], as in Helm 4. With no computed values the output is
-// that of `helm template`. Two things go beyond Helm:
+// Charts render as in Helm 3, or as in Helm 4 if [Environment.Helm] says so. With no computed values, the output is
+// that of `helm template`. Two features go beyond Helm:
 //
-//   - A values file named *.gotmpl is a template, which reads the cluster's facts as .Topology.
-//   - What templates draw at random is returned as [Generated]. Given that again, a later render keeps each
-//     password and certificate in the object and field that held it, however the chart has changed.
+//   - Computed values. A values file named *.gotmpl is a template, which reads the cluster's facts as .Topology.
+//   - Generated values. The results of functions such as randAlphaNum and genCA are returned as [Generated]. A later
+//     render that is given them keeps each password and certificate in the same object and field, even if the chart
+//     has changed.
 //
-// The work is done by the packages below internal, in this order:
+// To read the code, start at [Render], and go on to renderer.go and pass.go. One pass goes through these packages
+// under internal, in this order:
 //
-//	load       a chart's files, from a folder, an archive or a server
-//	values     the user's values over the chart's, and which subcharts are on
-//	engine     templates to text
-//	documents  text to objects, with the post-renderer, patches and substitutions
-//	generated  runs the last three as often as it takes to keep each generated value in its place
+//	values     merges the user's values with the chart's, and decides which subcharts are enabled
+//	engine     runs the templates, which gives text
+//	documents  decodes the text to objects, and applies the post-renderer, patches and substitutions
+//
+// Package generated decides how many passes a render takes. Package load reads the chart's files beforehand.
 package render

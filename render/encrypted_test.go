@@ -49,7 +49,8 @@ func TestErrorsHideWhatWasDecrypted(t *testing.T) {
 	} {
 		in.Name, in.Values = "app", values
 		_, err := Render(t.Context(), in)
-		if wantError(t, err, "***"); strings.Contains(err.Error(), "Sesame") || strings.Contains(err.Error(), "T3Blbi") {
+		wantError(t, err, "***")
+		if strings.Contains(err.Error(), "Sesame") || strings.Contains(err.Error(), "T3Blbi") {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

@@ -24,42 +24,51 @@ func (e *KubeVersionError) Error() string {
 	return fmt.Sprintf("chart %s needs Kubernetes %s, not %s", e.Chart, e.Wanted, e.Actual)
 }
 
-// chartError is a failure of the chart with its values, and not of what follows templating.
+// chartError is a failure in the chart's values or templates, as opposed to a later step such as the post-renderer.
 type chartError struct {
 	cause error
-	// message is masked on demand: probes fail too, and nobody reads why.
+	// message is computed lazily. Masking is slow, and the errors of probes are never shown.
 	message func() string
 }
 
 func (e *chartError) Error() string { return e.message() }
 func (e *chartError) Unwrap() error { return e.cause }
 
-// masked completes the error of a pass, and hides what it may quote.
-func (p *pass) masked(err error) error {
-	// A limit's error quotes nothing, and a runaway chart may have drawn a great deal to mask.
+// maskError adds details to the error of a pass, and hides the secrets that it may quote.
+func (p *pass) maskError(err error) error {
+	// A limit's error quotes nothing, and a runaway chart may have generated too many values to mask.
 	if errors.As(err, new(limit.Error)) {
 		return &chartError{err, err.Error}
 	}
-	if failure, isTemplates := errors.AsType[*engine.Error](err); isTemplates {
-		if invalid, isTpl := failure.Cause.(*engine.TplError); isTpl { //nolint:errorlint // Cause is the function's own error.
-			failure.Message = p.describeText(invalid.Text) + " " + invalid.Error()
-		}
-		if refusal, isRefusal := errors.AsType[*engine.FailError](err); isRefusal && len(failure.Positions) > 0 {
-			err = &generated.Demand{Err: err, Message: refusal.Message, Paths: p.emptyValuesIn(refusal.Message, failure.Positions[len(failure.Positions)-1])}
-		}
-	}
+	err = p.withTemplateDetails(err)
 	return &chartError{err, sync.OnceValue(func() string { return p.masker().Text(err.Error()) })}
 }
 
-// hiding masks secrets in an error that may quote any part of what was rendered.
-func hiding(secrets []string, err error) error {
+// withTemplateDetails adds what the engine cannot know: which value was given to tpl, or which values a fail asks for.
+func (p *pass) withTemplateDetails(err error) error {
+	failure, isTemplateError := errors.AsType[*engine.Error](err)
+	if !isTemplateError {
+		return err
+	}
+	if invalid, isTpl := failure.Cause.(*engine.TplError); isTpl { //nolint:errorlint // Cause is the function's own error.
+		failure.Message = p.describeText(invalid.Text) + " " + invalid.Error()
+	}
+	if failed, isFail := errors.AsType[*engine.FailError](err); isFail && len(failure.Positions) > 0 {
+		outermost := failure.Positions[len(failure.Positions)-1]
+		return &generated.Demand{Err: err, Message: failed.Message, Paths: p.emptyValuesIn(failed.Message, outermost)}
+	}
+	return err
+}
+
+// maskSecrets hides secrets in an error that may quote any part of the rendered output.
+func maskSecrets(secrets []string, err error) error {
 	if len(secrets) == 0 {
 		return err
 	}
 	return mask.New(nil, secrets...).Error(err)
 }
 
-// describeText names the user's value that has a text, in place of quoting it.
+// describeText names the user's value that equals text, so that an error need not quote the text.
 func (p *pass) describeText(text string) string {
 	for path, value := range tree.Scalars(p.userValues) {
 		if value == text {
@@ -71,8 +80,8 @@ func (p *pass) describeText(text string) string {
 
 var valuePath = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[A-Za-z_][\w-]*(\.[\w-]+)*`) })
 
-// emptyValuesIn lists the values that a message names and that are empty. Its template may give their paths
-// from the top, or from its own subchart.
+// emptyValuesIn lists the paths of the empty values that a message mentions. A path in the message may start at the top
+// of the values, or at the subchart that the template belongs to.
 func (p *pass) emptyValuesIn(message, template string) [][]string {
 	chartPath, _, _ := strings.Cut(template, "/templates/")
 	subchart := strings.Split(chartPath, "/charts/")[1:]
@@ -80,7 +89,8 @@ func (p *pass) emptyValuesIn(message, template string) [][]string {
 	for _, word := range valuePath().FindAllString(message, -1) {
 		keys := strings.Split(strings.TrimPrefix(word, "Values."), ".")
 		for _, path := range [][]string{slices.Concat(subchart, keys), keys} {
-			if isEmpty(p.coalesced.Values, path, len(keys) > 1) && !slices.ContainsFunc(paths, func(other []string) bool { return slices.Equal(path, other) }) {
+			isListed := slices.ContainsFunc(paths, func(other []string) bool { return slices.Equal(path, other) })
+			if !isListed && isEmpty(p.coalesced.Values, path, len(keys) > 1) {
 				paths = append(paths, path)
 			}
 		}
@@ -88,7 +98,8 @@ func (p *pass) emptyValuesIn(message, template string) [][]string {
 	return paths
 }
 
-// isEmpty can be true of a key that is missing from its map, as one with a null default is under Helm 4.
+// isEmpty reports whether the value at path is null or "". With mayBeMissing, a key that its map lacks is empty too,
+// since Helm 4 drops keys whose default is null.
 func isEmpty(values map[string]any, path []string, mayBeMissing bool) bool {
 	for _, key := range path[:len(path)-1] {
 		values, _ = values[key].(map[string]any)
@@ -97,8 +108,8 @@ func isEmpty(values map[string]any, path []string, mayBeMissing bool) bool {
 	return (value == nil || value == "") && (exists || mayBeMissing && values != nil)
 }
 
-// masker hides whatever an error could quote and is, or may be, a secret: the credentials among the user's values
-// and the chart's, what was decrypted, generated values, what was read from environment variables, and Secrets that were looked up.
+// masker hides everything that an error could quote and that may be a secret: credentials among the user's and the
+// chart's values, decrypted values, generated values, environment variables, and Secrets that were looked up.
 func (p *pass) masker() *mask.Masker {
 	return mask.New(p.live.all(), slices.Concat(
 		mask.Credentials(p.userValues), defaultCredentials(p.coalesced.Chart),
@@ -106,22 +117,25 @@ func (p *pass) masker() *mask.Masker {
 	)...)
 }
 
-// defaultCredentials reads each chart's own values, since templates may have changed the coalesced ones.
-// root may be nil.
+// defaultCredentials lists the credentials among the charts' defaults. It does not use the coalesced values, since
+// templates may have changed those. root may be nil.
 func defaultCredentials(root *chart.Chart) []string {
 	if root == nil {
 		return nil
 	}
 	var found []string
 	var vocabulary strings.Builder
-	for charts := []*chart.Chart{root}; len(charts) > 0; charts = append(charts[1:], charts[0].Dependencies()...) {
-		found = append(found, mask.Credentials(charts[0].Values)...)
-		vocabulary.Write(charts[0].Schema)
-		for _, template := range charts[0].Templates {
-			fmt.Fprintf(&vocabulary, "%s/%s\n%s\n", charts[0].ChartFullPath(), template.Name, template.Data)
+	for queue := []*chart.Chart{root}; len(queue) > 0; queue = queue[1:] {
+		c := queue[0]
+		queue = append(queue, c.Dependencies()...)
+		found = append(found, mask.Credentials(c.Values)...)
+		vocabulary.Write(c.Schema)
+		for _, template := range c.Templates {
+			fmt.Fprintf(&vocabulary, "%s/%s\n%s\n", c.ChartFullPath(), template.Name, template.Data)
 		}
 	}
-	// A default such as passwordKey: password is one of the chart's own words, which its messages need.
+	// A default such as `passwordKey: password` is an ordinary word that the chart also uses. Masking it would garble
+	// the chart's own messages.
 	return slices.DeleteFunc(found, func(text string) bool {
 		return mask.IsLowerCaseName(text) && strings.Contains(vocabulary.String(), text)
 	})

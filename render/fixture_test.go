@@ -140,7 +140,8 @@ func (i *installation) lookup(_ context.Context, apiVersion, kind, _, name strin
 func (i *installation) try(in Input) (err error) {
 	in.Name, in.Lookup, in.Generated, in.LiveValues = "app", i.lookup, i.generated, max(in.LiveValues, Upgrading)
 	in.KubeVersion, in.Release.Upgrade = testKubeVersion, len(i.objects) > 0
-	if i.out, err = Render(i.Context(), in); err != nil {
+	i.out, err = Render(i.Context(), in)
+	if err != nil {
 		return err
 	}
 	i.store(i.rendered())

@@ -187,7 +187,8 @@ func TestAnUpgradeThatWouldReplaceAValueIsRefused(t *testing.T) {
 			wantError(t, release.try(in), `Secret/s key "token"`, "--regenerate Secret/s")
 
 			in.Regenerate = manifest.Targets{"secret/s"}
-			if release.apply(in); release.secrets()["s/token"] == old {
+			release.apply(in)
+			if release.secrets()["s/token"] == old {
 				t.Error("--regenerate changed nothing")
 			}
 			in.Regenerate = nil
@@ -215,7 +216,8 @@ func TestRegenerateDrawsOnlyWhatItNames(t *testing.T) {
 				t.Errorf("changed (-want +got):\n%s", diff)
 			}
 			clear(release.objects)
-			if release.apply(in); printed(t, release.out) != regenerated {
+			release.apply(in)
+			if printed(t, release.out) != regenerated {
 				t.Error("the new values were not remembered")
 			}
 		})
@@ -257,7 +259,8 @@ func TestAChartThatUsesLookupConvergesAndSurvivesTheLossOfItsSecret(t *testing.T
 		{"the release was deleted", func() { clear(release.objects) }},
 	} {
 		step.do()
-		if release.apply(in); !cmp.Equal(want, release.rendered()) {
+		release.apply(in)
+		if !cmp.Equal(want, release.rendered()) {
 			t.Errorf("the render differs after %s", step.name)
 		}
 	}

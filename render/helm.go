@@ -20,7 +20,7 @@ const (
 	Helm4 = Helm(helm.V4)
 )
 
-// Validate reports whether the rules of h are known.
+// Validate returns an error unless h is 0, 3 or 4.
 func (h Helm) Validate() error {
 	if h != 0 && h != Helm3 && h != Helm4 {
 		return fmt.Errorf("helm must be 3 or 4, not %d", h)
@@ -30,10 +30,10 @@ func (h Helm) Validate() error {
 
 func (h Helm) version() helm.Version { return helm.Version(cmp.Or(h, Helm3)) }
 
-// OtherHelmError is the failure of a chart that does render by the rules of the other Helm.
+// OtherHelmError wraps the failure of a chart that would render by the rules of the other Helm version.
 type OtherHelmError struct {
 	Err error
-	// Works is the Helm by whose rules it renders.
+	// Works is the version with which the chart renders.
 	Works Helm
 }
 
@@ -43,9 +43,10 @@ func (e *OtherHelmError) Error() string {
 
 func (e *OtherHelmError) Unwrap() error { return e.Err }
 
-// withOtherHelm finds out by trying whether the other Helm's rules would cure a failure.
-func (r *renderer) withOtherHelm(ctx context.Context, failure error) error {
-	// A runaway chart runs only once, and a program of the user's is not run on trial.
+// suggestOtherHelm tries a failed render with the other Helm's rules, and returns an [OtherHelmError] if that works.
+func (r *renderer) suggestOtherHelm(ctx context.Context, failure error) error {
+	// A chart that exceeded a limit is too costly to run again. Errors after templating, such as a post-renderer's, do
+	// not depend on the rules.
 	if ctx.Err() != nil || errors.As(failure, new(limit.Error)) || !errors.As(failure, new(*chartError)) {
 		return failure
 	}
@@ -53,22 +54,27 @@ func (r *renderer) withOtherHelm(ctx context.Context, failure error) error {
 	if r.Helm == Helm4 {
 		other = Helm3
 	}
-	// A trial draws values of its own, so it has to fail by the present rules too.
-	if !r.rendersOnTrial(ctx, other) || r.rendersOnTrial(ctx, r.Helm) {
+	// A trial has other generated values, which alone might make it work. So it must also fail with the current rules.
+	if !r.rendersWith(ctx, other) || r.rendersWith(ctx, r.Helm) {
 		return failure
 	}
 	return &OtherHelmError{Err: failure, Works: other}
 }
 
-func (r *renderer) rendersOnTrial(ctx context.Context, rules Helm) bool {
+// rendersWith reports whether the chart renders with those rules. It does not run the user's post-renderer.
+func (r *renderer) rendersWith(ctx context.Context, rules Helm) bool {
 	in := r.Input
-	in.Helm, in.PostRenderer, in.Patches, in.Cache, in.Repeatable = rules, PostRenderer{}, nil, nil, true
+	in.Helm = rules
+	in.Repeatable = true
+	in.PostRenderer = PostRenderer{}
+	in.Patches = nil
+	in.Cache = nil
 	if in.Read != nil {
 		in.Lookup = in.Read
 	}
 	trial, err := newRenderer(in)
 	if err == nil {
-		_, err = generated.Resolve(ctx, trial.generation())
+		_, err = generated.Resolve(ctx, trial.resolverInput())
 	}
 	return err == nil
 }

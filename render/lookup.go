@@ -10,8 +10,8 @@ import (
 	"github.com/topoform/topoform/render/internal/generated"
 )
 
-// byRef returns nil for what does not exist.
-func (l Lookup) byRef(ctx context.Context, ref generated.Ref) (map[string]any, error) {
+// get returns nil for an object that does not exist.
+func (l Lookup) get(ctx context.Context, ref generated.Ref) (map[string]any, error) {
 	if l == nil {
 		return nil, nil
 	}
@@ -25,14 +25,15 @@ func (l Lookup) byRef(ctx context.Context, ref generated.Ref) (map[string]any, e
 	return content, nil
 }
 
-// liveObjects keeps the first answer for each object, so that all the passes of one render see the same cluster.
+// liveObjects keeps the first answer for each object, so that all passes of one render see the same cluster.
 type liveObjects struct {
 	mutex   sync.Mutex
 	answers map[generated.Ref]map[string]any
 }
 
-// through returns a function that asks lookup about each object once.
-func (l *liveObjects) through(lookup Lookup) generated.LookupFunc {
+// memoized returns a function that calls lookup once for each object. Each lookup function gets that call even if
+// another has already answered, because callers record their lookups as inputs of the release.
+func (l *liveObjects) memoized(lookup Lookup) generated.LookupFunc {
 	asked := map[generated.Ref]bool{}
 	return func(ctx context.Context, ref generated.Ref) (map[string]any, error) {
 		l.mutex.Lock()
@@ -41,7 +42,7 @@ func (l *liveObjects) through(lookup Lookup) generated.LookupFunc {
 		if wasAsked {
 			return content, nil
 		}
-		content, err := lookup.byRef(ctx, ref)
+		content, err := lookup.get(ctx, ref)
 		if err != nil {
 			return nil, err
 		}

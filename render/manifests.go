@@ -16,16 +16,17 @@ import (
 	"github.com/topoform/topoform/render/internal/kustomize"
 )
 
-// isManifests reports whether the chart is a folder of manifests or a kustomization.
+// isManifests reports whether the chart is a directory of manifests or a kustomization.
 func (c *Chart) isManifests() bool { return c.root.Manifests != nil }
 
-// plainFiles are the manifests that are not templates, with none of them encrypted.
+// plainFiles holds the manifests that are not templates, decrypted.
 type plainFiles struct {
 	files   map[string][]byte
 	secrets []string
 }
 
-// decrypt opens the encrypted manifests, or with redact puts placeholders in them. For a chart it returns nothing.
+// decrypt decrypts the manifests that SOPS has encrypted. With redact, it inserts placeholders instead. For a Helm
+// chart, the result is empty.
 func (c *Chart) decrypt(redact bool) (*plainFiles, error) {
 	if !c.isManifests() {
 		return &plainFiles{}, nil
@@ -35,21 +36,23 @@ func (c *Chart) decrypt(redact bool) (*plainFiles, error) {
 	if plain := c.decrypted[redact]; plain != nil {
 		return plain, nil
 	}
-	open, m := c.bundle.revealer(redact), c.root.Manifests
+	decrypt := c.bundle.decryptFunc(redact)
+	m := c.root.Manifests
 	plain := &plainFiles{files: maps.Clone(m.Plain)}
 	for _, name := range m.Encrypted {
-		opened, err := open(path.Join(m.Dir, name), m.Plain[name])
+		decrypted, err := decrypt(path.Join(m.Dir, name), m.Plain[name])
 		if err != nil {
-			return nil, err // It is not remembered, as a key service may be back for the next render.
+			return nil, err // A failure is not cached, since a key service may be back by the next render.
 		}
-		plain.files[name], plain.secrets = opened.Text, append(plain.secrets, opened.Secrets...)
+		plain.files[name] = decrypted.Text
+		plain.secrets = append(plain.secrets, decrypted.Secrets...)
 	}
 	c.decrypted[redact] = plain
 	return plain, nil
 }
 
-// documents reads what the templates printed, together with the manifests that are not templates.
-func (c *Chart) documents(printed map[string]string, plain *plainFiles, options documents.Options) (*documents.Set, error) {
+// manifestDocuments decodes the output of the templates, together with the manifests that are not templates.
+func (c *Chart) manifestDocuments(printed map[string]string, plain *plainFiles, options documents.Options) (*documents.Set, error) {
 	texts, err := c.withPlainFiles(printed, plain)
 	if err != nil {
 		return nil, err
@@ -73,11 +76,12 @@ func (c *Chart) documents(printed map[string]string, plain *plainFiles, options 
 	return set, nil
 }
 
-// findCiphertext also looks behind the base64 of a Secret, where a secretGenerator puts what it is given.
+// findCiphertext finds SOPS ciphertext in an object. It also decodes a Secret's data, where a secretGenerator puts its
+// input as base64.
 func findCiphertext(object *manifest.Object) (field []string, found bool) {
 	if data, _ := object.Field("data").(map[string]any); mask.IsSecret(object) {
 		for _, key := range slices.Sorted(maps.Keys(data)) {
-			decoded, _ := base64.StdEncoding.DecodeString(object.Text("data", key)) // The apiserver refuses any other text.
+			decoded, _ := base64.StdEncoding.DecodeString(object.Text("data", key)) // The apiserver rejects invalid base64.
 			if _, found := sops.FindStray(string(decoded)); found {
 				return []string{"data", key}, true
 			}
@@ -99,8 +103,8 @@ func (c *Chart) withPlainFiles(printed map[string]string, plain *plainFiles) (ma
 	return texts, nil
 }
 
-// lastBuild is a kustomization's latest build, and a hash of what its templates had printed. A build takes far
-// longer than templates do, and the next render mostly prints the same.
+// lastBuild caches a kustomization's latest build, with its inputs. A build takes far longer than the templates, and
+// they usually print the same in the next pass.
 type lastBuild struct {
 	printed [sha256.Size]byte
 	plain   *plainFiles
@@ -116,7 +120,8 @@ func (c *Chart) kustomize(printed map[string]string, plain *plainFiles) (string,
 	}
 	files := maps.Clone(plain.files)
 	for _, template := range c.root.Templates {
-		// One whose name starts with _ prints nothing, and the build reports it as missing.
+		// A template whose name starts with _ is not run. If the kustomization names it, the build reports that it is
+		// missing.
 		if text, ran := printed[path.Join(c.Name(), template.Name)]; ran {
 			files[template.Name] = []byte(text)
 		}

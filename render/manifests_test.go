@@ -25,7 +25,8 @@ func manifestOf(name, value string) string {
 func keysOf(t *testing.T, dir string, in Input) (map[string]string, error) {
 	t.Helper()
 	var err error
-	if in.Chart, err = Load(t.Context(), Source{Chart: dir}); err != nil {
+	in.Chart, err = Load(t.Context(), Source{Chart: dir})
+	if err != nil {
 		return nil, err
 	}
 	in.Name = "app"

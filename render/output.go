@@ -12,11 +12,11 @@ import (
 type Output struct {
 	// Notes is the chart's NOTES.txt.
 	Notes string
-	// Generated is all that was remembered, with what this render drew.
+	// Generated holds the generated values that the render was given, and any new ones.
 	Generated Generated
-	// UsesRelease is false if another [ReleaseInfo] would render the same.
+	// UsesRelease is false if the output would be the same with any other [ReleaseInfo].
 	UsesRelease bool
-	// RenewAt is when the first generated certificate falls due, or zero.
+	// RenewAt is when the first generated certificate is due for renewal, or zero.
 	RenewAt  time.Time
 	Warnings []string
 	// UserValues are the user's values, merged and computed, without the chart's own.
@@ -32,14 +32,14 @@ type Output struct {
 // APIUsage returns what the render has learned about the served APIs, in all of its passes.
 func (o *Output) APIUsage() APIUsage { return o.apiUsage }
 
-// Objects returns the rendered objects in Helm's order, hooks last. They are not copies: what a caller
-// changes in them shows in later calls, though not in what is printed.
+// Objects returns the rendered objects in Helm's order, with hooks last. They are not copies: a change to them shows in
+// later calls, though not in the printed output.
 func (o *Output) Objects() ([]*manifest.Object, error) {
 	objects, err := o.documents.Objects()
-	return objects, hiding(o.Secrets, err)
+	return objects, maskSecrets(o.Secrets, err)
 }
 
-// CRDs returns the objects in the crds/ folders of the chart and its enabled subcharts.
+// CRDs returns the objects in the crds/ directories of the chart and its enabled subcharts.
 func (o *Output) CRDs() ([]*manifest.Object, error) { return o.cache.CRDs(o.documents.CRDs) }
 
 // Edit lets edit change, add and remove objects. It is given copies, and an object that it adds is
@@ -49,10 +49,10 @@ func (o *Output) Edit(edit func([]*manifest.Object) ([]*manifest.Object, error))
 	if err == nil {
 		o.documents = edited
 	}
-	return hiding(o.Secrets, err)
+	return maskSecrets(o.Secrets, err)
 }
 
-// PrintOptions mean what the flags of `helm template` mean.
+// PrintOptions correspond to the flags of `helm template`.
 type PrintOptions struct {
 	IncludeCRDs, NoHooks, SkipTests bool
 	// ShowOnly holds patterns of template paths within the chart, such as templates/*.yaml.
@@ -64,7 +64,7 @@ func (o *Output) Write(w io.Writer, options PrintOptions) error {
 	return o.documents.Write(w, documents.PrintOptions(options))
 }
 
-// WriteDir writes each template's documents to a file of its name under dir, and reports them to w, as
+// WriteDir writes each template's documents to a file with the template's path under dir, and lists the files on w, as
 // `helm template --output-dir` does. Like Helm, it ignores ShowOnly.
 func (o *Output) WriteDir(w io.Writer, dir string, options PrintOptions) error {
 	return o.documents.WriteDir(w, dir, documents.PrintOptions(options))

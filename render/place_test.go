@@ -61,7 +61,8 @@ func TestAnUnrelatedArgumentMovesNoValue(t *testing.T) {
 	release := newInstallation(t)
 	release.apply(Input{Chart: c, Values: set(t, "db.tag=v1")})
 	before := release.secrets()
-	if release.apply(Input{Chart: c, Values: set(t, "db.tag=v2")}); changedKeys(before, release.secrets()) != nil || len(release.generated.store) != 1 {
+	release.apply(Input{Chart: c, Values: set(t, "db.tag=v2")})
+	if changedKeys(before, release.secrets()) != nil || len(release.generated.store) != 1 {
 		t.Errorf("it changed, or %d values are remembered", len(release.generated.store))
 	}
 }

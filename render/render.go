@@ -13,7 +13,7 @@ import (
 	"github.com/topoform/topoform/topology"
 )
 
-// Input is everything that shapes a render.
+// Input holds everything that a render depends on.
 type Input struct {
 	Chart *Chart
 	// Values may be nil.
@@ -25,75 +25,79 @@ type Input struct {
 	// PostRenderer, Patches and Substitute change what the templates printed, in that order.
 	PostRenderer PostRenderer
 	Patches      []Patch
-	// Substitute gives the text for each ${NAME} that is to be replaced. Any other stays as it is.
+	// Substitute maps each NAME to the text that replaces ${NAME}. Other names are left as they are.
 	Substitute map[string]string
 
 	Environment
 }
 
-// PostRenderer is a program that reads the rendered manifests and prints changed ones. It never sees crds/,
-// and hooks only under Helm 4's rules. It is not run on the probes that trace generated values. With no Command there is none.
+// PostRenderer is a program that reads the rendered manifests and prints changed ones. An empty Command means none. It
+// never sees crds/, and sees hooks only under Helm 4's rules. It is not run on the extra renders that locate generated
+// values.
 type PostRenderer struct {
 	Command string
 	Args    []string
 }
 
-// Patch changes rendered objects as `kubectl patch` would: by a strategic merge for built-in kinds, and by
-// a JSON merge, which replaces lists whole, for others.
+// Patch changes rendered objects as `kubectl patch` would. Built-in kinds get a strategic merge patch. Other kinds get
+// a JSON merge patch, which replaces lists entirely.
 type Patch struct {
 	Target manifest.Target `json:"target"`
 	Patch  map[string]any  `json:"patch"`
 }
 
-// Environment is the cluster that a chart is rendered for, and what the release remembers.
-// Its zero value is that of Helm 3's `helm template`.
+// Environment describes the cluster that a chart is rendered for, and the release's history there. The zero value
+// renders as Helm 3's `helm template` does.
 type Environment struct {
-	// Helm says whose rules render the chart.
+	// Helm selects the rules of Helm 3 or Helm 4.
 	Helm Helm
-	// Facts are what templates of values read as .Topology.
+	// Facts are what computed values read as .Topology.
 	Facts *topology.Facts
 	// KubeVersion is Helm's own default when empty.
 	KubeVersion string
 	APIVersions []string
-	// Live says that APIVersions is a cluster's. It then replaces Helm's defaults instead of adding to
-	// them, and the chart's crds/ count as served, because they are installed first.
+	// Live means that APIVersions comes from a real cluster. It then replaces Helm's default list instead of extending
+	// it. The APIs of the chart's crds/ also count as served, because those are installed first.
 	Live    bool
 	Release ReleaseInfo
-	// Needed has what the releases that this one needs install, or at least their CRDs. Templates never see it.
+	// Needed holds the objects of this release's dependencies, or at least their CRDs. Templates never see it.
 	Needed []*manifest.Object
 
-	// Lookup answers the templates' lookup. When nil, nothing exists.
+	// Lookup implements the template function lookup. If it is nil, no object exists.
 	Lookup Lookup
-	// Read is used in place of Lookup, if it is set, for what only serves to keep generated values.
+	// Read, if set, replaces Lookup for the reads that only serve to keep generated values, and that are not inputs of
+	// the output.
 	Read Lookup
 
-	// Generated is what earlier renders of the release drew.
+	// Generated holds the values that earlier renders of the release generated.
 	Generated  Generated
 	LiveValues LiveValuePolicy
-	// Regenerate picks the objects whose generated values are drawn anew.
+	// Regenerate selects the objects that get new generated values.
 	Regenerate manifest.Targets
-	// ChecksumKey is the release's own secret, with which fit's restart sums Secrets. Templates never see it.
+	// ChecksumKey is the release's secret key for the checksums of Secrets that fit's restart rule adds. Templates
+	// never see it.
 	ChecksumKey string
-	// Repeatable gives the same draws, certificates and clock on every run. They are not secret.
+	// Repeatable makes generated values, certificates and the clock the same on every run. Such values are not secret.
 	Repeatable bool
-	// Now is the time at which certificates are issued and found due. When zero, it is the present.
+	// Now is the time at which certificates are issued, and checked for renewal. Zero means the current time.
 	Now time.Time
 	// Cache may be nil.
 	Cache *Cache
 }
 
-// Lookup reads an object, or a list when name is empty. It returns an empty map for what does not exist, and
-// ignores the namespace of a cluster-scoped kind. It may be called concurrently, and its result is not changed.
+// Lookup reads an object, or a list if name is empty. It must return an empty map for an object that does not exist,
+// and ignore the namespace for a cluster-scoped kind. It may be called concurrently. The render does not change its
+// result.
 type Lookup func(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error)
 
-// ReleaseInfo is the point in a release's life that templates see. The zero value is a first install, now.
+// ReleaseInfo is what templates see of a release's history. The zero value is a first install at the current time.
 type ReleaseInfo struct {
 	Revision int       `json:"revision"`
 	Upgrade  bool      `json:"upgrade,omitempty"`
 	Time     time.Time `json:"time"`
 }
 
-// Cache lets several renders under one Helm decode only once the documents that they have in common. Their
+// Cache lets several renders with the same Helm version decode only once the documents that they have in common. Their
 // objects then share their content, and must not be changed. The zero value is ready, and safe for concurrent use.
 type Cache struct{ documents documents.Cache }
 
@@ -107,15 +111,31 @@ func Render(ctx context.Context, in Input) (*Output, error) {
 	if err != nil {
 		return nil, err
 	}
-	result, err := generated.Resolve(ctx, r.generation())
+	result, err := generated.Resolve(ctx, r.resolverInput())
 	if err != nil {
-		return nil, hiding(r.secrets, r.withOtherHelm(ctx, err))
+		return nil, maskSecrets(r.secrets, r.suggestOtherHelm(ctx, err))
 	}
 
 	last := result.Rendering.(*pass)
-	warnings := slices.Concat(in.Chart.warnings, last.warnings, result.Documents.Warnings, result.Warnings)
-	if in.Chart.root.Metadata.Deprecated {
-		warnings = append(warnings, fmt.Sprintf("chart %s is deprecated", in.Chart.Name()))
+	return &Output{
+		Notes:       last.notes,
+		Generated:   Generated{result.Store},
+		UsesRelease: last.usesRelease,
+		RenewAt:     result.RenewAt,
+		Warnings:    r.collectWarnings(last, result),
+		UserValues:  last.userValues,
+		Secrets:     r.secrets,
+		documents:   result.Documents,
+		cache:       r.cache,
+		apiUsage:    r.apiUsage(),
+	}, nil
+}
+
+// collectWarnings returns the warnings of all steps, with secrets masked.
+func (r *renderer) collectWarnings(last *pass, result *generated.Result) []string {
+	warnings := slices.Concat(r.Chart.warnings, last.warnings, result.Documents.Warnings, result.Warnings)
+	if r.Chart.root.Metadata.Deprecated {
+		warnings = append(warnings, fmt.Sprintf("chart %s is deprecated", r.Chart.Name()))
 	}
 	if len(r.secrets) > 0 {
 		masker := mask.New(nil, r.secrets...)
@@ -123,9 +143,5 @@ func Render(ctx context.Context, in Input) (*Output, error) {
 			warnings[i] = masker.Text(warning)
 		}
 	}
-	return &Output{
-		Notes: last.notes, Generated: Generated{result.Store}, UsesRelease: last.usesRelease, RenewAt: result.RenewAt,
-		Warnings: warnings, UserValues: last.userValues, Secrets: r.secrets,
-		documents: result.Documents, cache: r.cache, apiUsage: r.apiUsage(),
-	}, nil
+	return warnings
 }

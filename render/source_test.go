@@ -75,7 +75,8 @@ func startChartServer(t *testing.T) *chartServer {
 		case s.files[name] == "":
 			http.NotFound(w, r)
 		default:
-			if w.Header().Set("ETag", tag); r.Header.Get("If-None-Match") != tag {
+			w.Header().Set("ETag", tag)
+			if r.Header.Get("If-None-Match") != tag {
 				s.sent.Add(1)
 			}
 			http.ServeContent(w, r, "", time.Time{}, strings.NewReader(s.files[name]))
@@ -174,7 +175,8 @@ func TestTheCacheIsNeverStaleAndBridgesAnOutage(t *testing.T) {
 		s.down.Store(true)
 		_, err := Load(t.Context(), source)
 		wantError(t, err, "503")
-		if source.Version = "2.1.0"; source.Chart == index.Chart {
+		source.Version = "2.1.0"
+		if source.Chart == index.Chart {
 			source.Version = "v2.1.0"
 		}
 		if out := mustRender(t, Input{Chart: wantVersion(t, source, "2.1.0")}); len(out.Warnings) != 1 {
@@ -223,7 +225,8 @@ func TestRemoteErrors(t *testing.T) {
 		"/charts/none.tgz: 404 Not Found": {Chart: withPassword + "/none.tgz?token=" + serverPassword, CAFile: s.caFile},
 	} {
 		_, err := Load(t.Context(), source)
-		if wantError(t, err, want); strings.Contains(err.Error(), serverPassword) {
+		wantError(t, err, want)
+		if strings.Contains(err.Error(), serverPassword) {
 			t.Errorf("the error has the password: %v", err)
 		}
 		var needs remote.Setting

@@ -9,15 +9,15 @@ import (
 	"github.com/opencontainers/go-digest"
 )
 
-// The cache only ever saves time, or bridges an outage. Where it cannot be read or written, as in a pod
-// with a read-only file system, everything is fetched.
+// The cache only saves time or bridges an outage, so its errors are ignored. Where it cannot be read or written, as in
+// a pod with a read-only file system, everything is downloaded.
 
-func cachePath(folder string, name digest.Digest) string {
+func cachePath(subdir string, name digest.Digest) string {
 	dir, err := os.UserCacheDir()
 	if err != nil {
 		return ""
 	}
-	return filepath.Join(dir, "topoform", "charts", folder, name.Encoded())
+	return filepath.Join(dir, "topoform", "charts", subdir, name.Encoded())
 }
 
 // cachedArchive returns the archive with that digest, or nil.
@@ -31,10 +31,10 @@ func cachedArchive(sum digest.Digest) []byte {
 	return nil
 }
 
-func cacheArchive(data []byte) { store(cachePath("archives", digest.FromBytes(data)), data) }
+func cacheArchive(data []byte) { writeCacheFile(cachePath("archives", digest.FromBytes(data)), data) }
 
-// recall returns what a server last said of key, or the zero value.
-func recall[T any](key string) (value T) {
+// loadMetadata returns what storeMetadata last stored under key, or the zero value.
+func loadMetadata[T any](key string) (value T) {
 	data, _ := os.ReadFile(cachePath("versions", digest.FromString(key)))
 	if json.Unmarshal(data, &value) != nil {
 		return *new(T)
@@ -42,19 +42,27 @@ func recall[T any](key string) (value T) {
 	return value
 }
 
-func remember[T any](key string, value T) {
+// storeMetadata caches a server's answer about versions or digests.
+func storeMetadata[T any](key string, value T) {
 	if data, err := json.Marshal(value); err == nil {
-		store(cachePath("versions", digest.FromString(key)), data)
+		writeCacheFile(cachePath("versions", digest.FromString(key)), data)
 	}
 }
 
-// store renames the file into place, since releases that share a chart fetch it at the same time.
-func store(path string, data []byte) {
-	if path == "" || os.MkdirAll(filepath.Dir(path), 0o700) != nil {
+// writeCacheFile writes atomically, since releases that share a chart may fetch it at the same time.
+func writeCacheFile(path string, data []byte) {
+	if path == "" {
+		return
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return
 	}
 	temporary := path + "." + rand.Text()
-	if os.WriteFile(temporary, data, 0o600) != nil || os.Rename(temporary, path) != nil {
+	err := os.WriteFile(temporary, data, 0o600)
+	if err == nil {
+		err = os.Rename(temporary, path)
+	}
+	if err != nil {
 		_ = os.Remove(temporary)
 	}
 }

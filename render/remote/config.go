@@ -26,7 +26,7 @@ type repository struct {
 	CertFile string `json:"certFile"`
 	KeyFile  string `json:"keyFile"`
 	Insecure bool   `json:"insecure_skip_tls_verify"`
-	// PassCredentials is the user's word that they are for every host that the repository points to.
+	// PassCredentials allows sending the credentials to every host that the repository's index points to.
 	PassCredentials bool `json:"pass_credentials_all"`
 }
 
@@ -58,52 +58,88 @@ func Repositories() (map[string]string, error) {
 	return urls, err
 }
 
-// serverFor takes a URL, @name or alias:name. What Helm has stored for that repository fills in access.
+// serverFor returns a client for a URL, @name or alias:name. Settings that access lacks come from the URL, and then
+// from what Helm has stored for that repository.
 func serverFor(location string, access Access) (*server, error) {
-	repositories, err := readRepositories()
+	stored, err := findRepository(location)
 	if err != nil {
 		return nil, err
 	}
-	name := strings.TrimPrefix(strings.TrimPrefix(location, "@"), "alias:")
-	var stored repository
-	for _, r := range repositories {
-		// The slashes keep https://host.evil from passing for https://host.
-		isBelow := strings.HasPrefix(location+"/", strings.TrimSuffix(r.URL, "/")+"/") && len(r.URL) > len(stored.URL)
-		if IsURL(location) && isBelow || !IsURL(location) && r.Name == name {
-			stored = r
-		}
-	}
 	if !IsURL(location) {
-		if location = stored.URL; location == "" {
-			err := fmt.Errorf("%w as %q; add it with `helm repo add`", ErrNoRepository, Redacted(name))
-			return nil, &AccessError{Err: err, Needs: RepoURL}
-		}
+		location = stored.URL
 	}
-
-	address, err := url.Parse(location)
-	if hasPassword := mask.URLs(location) != location; hasPassword && (err != nil || address.User == nil) {
-		return nil, fmt.Errorf("the URL of %s is not valid; in its password write / as %%2F, ? as %%3F, # as %%23 and %% as %%25", Redacted(location))
-	} else if err != nil {
-		return nil, fmt.Errorf("%s is not a valid URL", Redacted(location))
+	address, err := parseServerURL(location)
+	if err != nil {
+		return nil, err
 	}
-	address.Path = cmp.Or(address.Path, "/")
 	if address.User != nil {
 		stored.Username = address.User.Username()
 		stored.Password, _ = address.User.Password()
 		address.User = nil
 	}
-	if access.Username == "" {
-		access.Username, access.Password = stored.Username, stored.Password
-	}
-	if access.CertFile == "" {
-		access.CertFile, access.KeyFile = stored.CertFile, stored.KeyFile
-	}
-	access.CAFile = cmp.Or(access.CAFile, stored.CAFile)
-	access.InsecureSkipTLSVerify = access.InsecureSkipTLSVerify || stored.Insecure
+	access = access.withDefaults(stored)
 	s, err := newServer(address, access)
 	if err != nil {
 		return nil, err
 	}
-	s.username, s.password, s.passCredentials = access.Username, access.Password, stored.PassCredentials
+	s.username, s.password = access.Username, access.Password
+	s.passCredentials = stored.PassCredentials
 	return s, nil
+}
+
+// findRepository returns Helm's entry for a name. For a URL, it returns the entry with the longest URL that is a prefix
+// of it, or the zero value.
+func findRepository(location string) (repository, error) {
+	repositories, err := readRepositories()
+	if err != nil {
+		return repository{}, err
+	}
+	var found repository
+	if IsURL(location) {
+		for _, r := range repositories {
+			// The slashes stop https://host.evil from matching https://host.
+			if strings.HasPrefix(location+"/", strings.TrimSuffix(r.URL, "/")+"/") && len(r.URL) > len(found.URL) {
+				found = r
+			}
+		}
+		return found, nil
+	}
+
+	name := strings.TrimPrefix(strings.TrimPrefix(location, "@"), "alias:")
+	for _, r := range repositories {
+		if r.Name == name {
+			found = r
+		}
+	}
+	if found.URL == "" {
+		err := fmt.Errorf("%w as %q; add it with `helm repo add`", ErrNoRepository, Redacted(name))
+		return repository{}, &AccessError{Err: err, Needs: RepoURL}
+	}
+	return found, nil
+}
+
+// parseServerURL returns errors that do not quote the URL's password.
+func parseServerURL(location string) (*url.URL, error) {
+	address, err := url.Parse(location)
+	hasPassword := mask.URLs(location) != location
+	switch {
+	case hasPassword && (err != nil || address.User == nil):
+		return nil, fmt.Errorf("the URL of %s is not valid; in its password write / as %%2F, ? as %%3F, # as %%23 and %% as %%25", Redacted(location))
+	case err != nil:
+		return nil, fmt.Errorf("%s is not a valid URL", Redacted(location))
+	}
+	address.Path = cmp.Or(address.Path, "/")
+	return address, nil
+}
+
+func (a Access) withDefaults(stored repository) Access {
+	if a.Username == "" {
+		a.Username, a.Password = stored.Username, stored.Password
+	}
+	if a.CertFile == "" {
+		a.CertFile, a.KeyFile = stored.CertFile, stored.KeyFile
+	}
+	a.CAFile = cmp.Or(a.CAFile, stored.CAFile)
+	a.InsecureSkipTLSVerify = a.InsecureSkipTLSVerify || stored.Insecure
+	return a
 }

@@ -18,8 +18,8 @@ import (
 	"github.com/topoform/topoform/internal/base/text"
 )
 
-// listing is what a repository's index says of one chart. A large index takes seconds to parse, so this
-// part is cached for as long as the server answers that the index has not changed.
+// listing is the part of a repository's index for one chart. A large index takes seconds to parse, so the listing is
+// cached for as long as the server answers that the index is unchanged.
 type listing struct {
 	ETag, LastModified string
 	Versions           []indexEntry
@@ -34,37 +34,39 @@ type indexEntry struct {
 func (s *server) fetchFromIndex(ctx context.Context, name, version string) (Archive, error) {
 	var warnings []string
 	key := s.listingKey(name)
-	cached := recall[listing](key)
+	cached := loadMetadata[listing](key)
 	current, err := s.list(ctx, name, cached)
-	switch _, notCached := cached.choose(version); {
+	switch {
 	case err == nil:
-		remember(key, current)
-	case isOutage(err) && IsExact(version) && notCached == nil:
-		current, warnings = cached, []string{outageWarning(name, version, err)}
+		storeMetadata(key, current)
+	case isOutage(err) && IsExact(version) && cached.has(version):
+		current = cached
+		warnings = []string{outageWarning(name, version, err)}
 	default:
 		return Archive{}, err
 	}
 
-	entry, err := current.choose(version)
+	entry, err := current.chooseVersion(version)
 	if err != nil {
 		return Archive{}, err
 	}
-	archive, err := s.fetchListed(ctx, name, entry)
+	archive, err := s.fetchEntry(ctx, name, entry)
 	return Archive{Data: archive.Data, Version: entry.Version, Warnings: append(warnings, archive.Warnings...)}, err
 }
 
-// fetchListed relies on an index's digest only once the entry has been seen to have it. Helm never checks,
-// so public indexes have wrong ones, and a wrong one may be that of another archive in the cache.
-func (s *server) fetchListed(ctx context.Context, name string, entry indexEntry) (Archive, error) {
+// fetchEntry uses a cached archive only if an earlier download of this entry had the digest that the index lists. Helm
+// never checks these digests, so public indexes contain wrong ones, and a wrong digest may belong to another archive in
+// the cache.
+func (s *server) fetchEntry(ctx context.Context, name string, entry indexEntry) (Archive, error) {
 	listed := digest.NewDigestFromEncoded(digest.SHA256, strings.TrimPrefix(entry.Digest, "sha256:"))
 	key := s.url.String() + " " + name + " " + entry.Version
-	if recall[digest.Digest](key) == listed {
+	if loadMetadata[digest.Digest](key) == listed {
 		if data := cachedArchive(listed); data != nil {
 			return Archive{Data: data}, nil
 		}
 	}
-	archive, err := s.downloadListed(ctx, entry)
-	if err != nil || listed.Validate() != nil { // Some indexes give none.
+	archive, err := s.downloadEntry(ctx, entry)
+	if err != nil || listed.Validate() != nil { // Some indexes have no digests.
 		return archive, err
 	}
 	if actual := digest.FromBytes(archive.Data); actual != listed {
@@ -73,17 +75,17 @@ func (s *server) fetchListed(ctx context.Context, name string, entry indexEntry)
 		return archive, nil
 	}
 	cacheArchive(archive.Data)
-	remember(key, listed)
+	storeMetadata(key, listed)
 	return archive, nil
 }
 
-func (s *server) downloadListed(ctx context.Context, entry indexEntry) (Archive, error) {
+func (s *server) downloadEntry(ctx context.Context, entry indexEntry) (Archive, error) {
 	address, err := s.resolve(entry)
 	if err != nil {
 		return Archive{}, err
 	}
 	if address.Scheme+"://" == ociScheme {
-		return fetchOCI(ctx, address.String(), entry.Version, s.forOthers)
+		return fetchOCI(ctx, address.String(), entry.Version, s.accessToOthers)
 	}
 	data, err := s.download(ctx, address, chartArchive)
 	return Archive{Data: data}, err
@@ -99,8 +101,13 @@ func (l listing) versions() []string {
 	return versions
 }
 
-func (l listing) choose(version string) (indexEntry, error) {
-	chosen, err := choose(l.versions(), version)
+func (l listing) has(version string) bool {
+	_, err := l.chooseVersion(version)
+	return err == nil
+}
+
+func (l listing) chooseVersion(version string) (indexEntry, error) {
+	chosen, err := chooseVersion(l.versions(), version)
 	if err != nil {
 		return indexEntry{}, err
 	}
@@ -172,14 +179,16 @@ func (s *server) downloadIndex(ctx context.Context, etag, lastModified string) (
 		return nil, fmt.Errorf("%s is not the index of a chart repository", Redacted(address.String()))
 	}
 	index := &repositoryIndex{etag: response.Header.Get("ETag"), entries: parsed.Entries}
-	// An index can change twice within the second that its date names.
+	// Last-Modified has a resolution of one second. If it is the current second, the index could change again
+	// unnoticed.
 	if modified := response.Header.Get("Last-Modified"); modified != response.Header.Get("Date") {
 		index.lastModified = modified
 	}
 	return index, nil
 }
 
-// resolve takes a relative URL as lying in the repository's folder, with the repository's query.
+// resolve returns the URL of an entry's archive. A relative URL is relative to the repository, and inherits the
+// repository's query.
 func (s *server) resolve(entry indexEntry) (*url.URL, error) {
 	if len(entry.URLs) == 0 {
 		return nil, fmt.Errorf("the index gives no URL for version %s", entry.Version)

@@ -3,7 +3,7 @@ package remote
 import (
 	"cmp"
 	"context"
-	_ "crypto/sha256" // go-digest finds its hash through the registry that this fills.
+	_ "crypto/sha256" // go-digest needs SHA-256 to be registered with package crypto.
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -22,59 +22,81 @@ var (
 	errNoChart   = errors.New("what is stored there is not a Helm chart")
 )
 
-// fetchOCI takes oci://host/path, perhaps with :tag, @digest or both.
-func fetchOCI(ctx context.Context, location, version string, access Access) (archive Archive, err error) {
+// fetchOCI fetches oci://host/path, which may have a :tag, an @digest or both.
+func fetchOCI(ctx context.Context, location, version string, access Access) (Archive, error) {
 	name, pinned, isPinned := strings.Cut(strings.TrimPrefix(location, ociScheme), "@")
 	repository, err := OpenRegistry(asTag(name), access)
 	if err != nil {
-		return archive, err
+		return Archive{}, err
 	}
 	reference := &repository.Reference
 	tagged := asVersion(reference.Reference)
-	if _, err := choose([]string{tagged}, version); err != nil && tagged != "" && version != "" {
-		return archive, fmt.Errorf("its tag %s is not version %s; give only one of them", tagged, version)
+	if tagged != "" && version != "" && !satisfies(tagged, version) {
+		return Archive{}, fmt.Errorf("its tag %s is not version %s; give only one of them", tagged, version)
 	}
 	switch {
 	case isPinned:
-		reference.Reference, err = pinned, checkDigest(ctx, repository, digest.Digest(pinned), cmp.Or(tagged, version))
+		err = checkDigest(ctx, repository, digest.Digest(pinned), cmp.Or(tagged, version))
+		reference.Reference = pinned
 	case tagged == "":
 		reference.Reference, err = chooseTag(ctx, repository, version)
 	}
 	if err != nil {
-		return archive, repository.Explain(err)
+		return Archive{}, repository.Explain(err)
 	}
 
+	layer, warnings, err := resolveLayer(ctx, repository, isPinned, IsExact(cmp.Or(version, tagged)))
+	if err != nil {
+		return Archive{}, repository.Explain(err)
+	}
+	data, err := fetchLayer(ctx, repository, layer)
+	if err != nil {
+		return Archive{}, repository.Explain(err)
+	}
+	archive := Archive{Data: data, Warnings: warnings}
 	if !isPinned {
 		archive.Version = asVersion(reference.Reference)
 	}
-	layer := recall[ocispec.Descriptor](reference.String())
-	if !isPinned || layer.Digest == "" {
-		switch current, err := chartLayer(ctx, repository, reference.Reference, maxIndexDepth); {
-		case err == nil:
-			layer = current
-			remember(reference.String(), layer)
-		case isOutage(err) && layer.Digest != "" && IsExact(cmp.Or(version, tagged)):
-			archive.Warnings = []string{outageWarning(reference.Repository, reference.Reference, explain(err))}
-		default:
-			return archive, repository.Explain(err)
-		}
-	}
-	if archive.Data = cachedArchive(layer.Digest); archive.Data != nil {
-		return archive, nil
-	}
-	if archive.Data, err = content.FetchAll(ctx, repository.Blobs(), layer); err != nil { // It checks the digest.
-		return archive, repository.Explain(err)
-	}
-	cacheArchive(archive.Data)
 	return archive, nil
+}
+
+// resolveLayer finds the archive for the repository's reference. It uses the cached answer for a digest, which cannot
+// change, and during an outage for an exact version.
+func resolveLayer(ctx context.Context, repository Registry, isDigest, isExactVersion bool) (_ ocispec.Descriptor, warnings []string, _ error) {
+	reference := repository.Reference
+	cached := loadMetadata[ocispec.Descriptor](reference.String())
+	isCached := cached.Digest != ""
+	if isCached && isDigest {
+		return cached, nil, nil
+	}
+	layer, err := chartLayer(ctx, repository, reference.Reference, maxIndexDepth)
+	switch {
+	case err == nil:
+		storeMetadata(reference.String(), layer)
+	case isOutage(err) && isCached && isExactVersion:
+		return cached, []string{outageWarning(reference.Repository, reference.Reference, describeTransportError(err))}, nil
+	}
+	return layer, nil, err
+}
+
+func fetchLayer(ctx context.Context, repository Registry, layer ocispec.Descriptor) ([]byte, error) {
+	if data := cachedArchive(layer.Digest); data != nil {
+		return data, nil
+	}
+	data, err := content.FetchAll(ctx, repository.Blobs(), layer) // This verifies the digest.
+	if err != nil {
+		return nil, err
+	}
+	cacheArchive(data)
+	return data, nil
 }
 
 // A tag cannot hold the + of a version's build metadata, so Helm pushes it as _.
 func asTag(version string) string { return strings.ReplaceAll(version, "+", "_") }
 func asVersion(tag string) string { return strings.ReplaceAll(tag, "_", "+") }
 
-// checkDigest refuses a digest that the registry says is not that of the version. As in Helm, a version that it
-// cannot resolve contradicts nothing: what is pinned need not be tagged.
+// checkDigest refuses a digest if the registry has the version under a different one. As in Helm, it is not an error if
+// the version cannot be resolved, since a pinned chart need not be tagged.
 func checkDigest(ctx context.Context, repository Registry, pinned digest.Digest, version string) error {
 	if pinned.Validate() != nil {
 		return errReference
@@ -100,7 +122,7 @@ func chooseTag(ctx context.Context, repository Registry, version string) (string
 		return asTag(version), nil
 	}
 	versions := taggedVersions(tags)
-	chosen, err := choose(versions, version)
+	chosen, err := chooseVersion(versions, version)
 	if err != nil {
 		return "", err
 	}
@@ -116,7 +138,8 @@ func taggedVersions(tags []string) []string {
 			versions = append(versions, tagged)
 		}
 	}
-	// Helm does not see a tag such as v2.0.0, which may be an image's. Where there are no others it finds nothing.
+	// Helm ignores a tag such as v2.0.0, which may belong to an image. Such tags count only if there are no others,
+	// where Helm would find nothing.
 	if len(versions) == 0 {
 		return prefixed
 	}
@@ -126,7 +149,7 @@ func taggedVersions(tags []string) []string {
 // maxIndexDepth is how many indexes may stand between a tag and its chart.
 const maxIndexDepth = 2
 
-// chartLayer finds the archive in a manifest, or in the first manifest of an index that has one.
+// chartLayer finds the layer that holds the chart. If reference is an OCI index, it searches the manifests in order.
 func chartLayer(ctx context.Context, repository Registry, reference string, depth int) (ocispec.Descriptor, error) {
 	stored, err := fetchManifest(ctx, repository, reference)
 	if err != nil {
@@ -140,15 +163,18 @@ func chartLayer(ctx context.Context, repository Registry, reference string, dept
 			return layer, nil
 		}
 	}
-	for i := 0; depth > 0 && i < len(stored.Manifests); i++ {
-		if layer, err := chartLayer(ctx, repository, stored.Manifests[i].Digest.String(), depth-1); !errors.Is(err, errNoChart) {
+	if depth == 0 {
+		return ocispec.Descriptor{}, errNoChart
+	}
+	for _, nested := range stored.Manifests {
+		if layer, err := chartLayer(ctx, repository, nested.Digest.String(), depth-1); !errors.Is(err, errNoChart) {
 			return layer, err
 		}
 	}
 	return ocispec.Descriptor{}, errNoChart
 }
 
-// manifestOrIndex has Layers as a manifest, and Manifests as an index.
+// manifestOrIndex is an OCI manifest, which has Layers, or an OCI index, which has Manifests.
 type manifestOrIndex struct {
 	Layers    []ocispec.Descriptor `json:"layers"`
 	Manifests []ocispec.Descriptor `json:"manifests"`

@@ -8,41 +8,43 @@ import (
 	"github.com/opencontainers/go-digest"
 )
 
-// Pin says which archive a [Reference] stands for.
+// Pin records which archive a [Reference] resolved to. A lock file is a list of pins.
 type Pin struct {
 	// Chart, Repo and Constraint are the reference's chart, repository and version, without credentials.
 	Chart      string `json:"chart,omitempty" yaml:"chart,omitempty"`
 	Repo       string `json:"repo,omitempty" yaml:"repo,omitempty"`
 	Constraint string `json:"constraint,omitempty" yaml:"constraint,omitempty"`
-	// Query is a short digest of the query in the chart's URL, which may be a credential, or may choose the archive.
+	// Query is a short digest of the query in the chart's URL. The query may select the archive, but may also be a
+	// credential.
 	Query string `json:"query,omitempty" yaml:"query,omitempty"`
 	// Version is empty for an archive that is named by its URL or its digest.
 	Version string `json:"version,omitempty" yaml:"version,omitempty"`
 	Digest  string `json:"digest,omitempty" yaml:"digest,omitempty"`
 }
 
-// Pins fix the dependencies that a chart's folder lacks.
+// Pins fix the versions of the dependencies that a chart's directory lacks.
 type Pins struct {
 	List []Pin
-	// Record is set by one who makes pins, and is told of each dependency. One that is not in the list then gets the
-	// newest version that it allows, where it would be refused.
+	// Record is set while a lock file is being written, and is called for each dependency. A dependency that is not in
+	// List then gets the newest version that it allows. Without Record, it is refused.
 	Record func(Pin, Archive)
 }
 
-// IsRemote reports whether the reference has the form of one to a server. repo/name may also be a folder.
+// IsRemote reports whether the reference looks like a remote one. Note that repo/name may also be a local directory.
 func (ref Reference) IsRemote() bool {
-	return ref.Repo != "" || strings.Contains(ref.Chart, "://") ||
-		strings.Count(ref.Chart, "/") == 1 && !filepath.IsAbs(ref.Chart) && !strings.HasPrefix(ref.Chart, ".")
+	isRepoAndName := strings.Count(ref.Chart, "/") == 1 && !filepath.IsAbs(ref.Chart) && !strings.HasPrefix(ref.Chart, ".")
+	return ref.Repo != "" || strings.Contains(ref.Chart, "://") || isRepoAndName
 }
 
 // Pin returns the pin of the archive that was fetched for ref.
 func (ref Reference) Pin(archive Archive) Pin {
-	pin := ref.unresolved()
+	pin := ref.requestPin()
 	pin.Version, pin.Digest = archive.Version, digest.FromBytes(archive.Data).String()
 	return pin
 }
 
-func (ref Reference) unresolved() Pin {
+// requestPin returns the part of a pin that describes the request, without its result.
+func (ref Reference) requestPin() Pin {
 	pin := Pin{Chart: Redacted(ref.Chart), Repo: Redacted(ref.Repo), Constraint: ref.Version}
 	if _, query, found := strings.Cut(ref.Chart, "?"); found {
 		pin.Query = digest.FromString(query).Encoded()[:8]
@@ -59,13 +61,13 @@ func (ref Reference) At(pin Pin) Reference {
 // Fits reports whether the pin was made for that reference.
 func (p Pin) Fits(ref Reference) bool {
 	p.Version, p.Digest = "", ""
-	return p == ref.unresolved()
+	return p == ref.requestPin()
 }
 
-// For returns the pin as one of ref, and whether it can be: it is of the same chart, at a version that ref allows.
+// For adapts the pin to ref, whose range of versions may have been edited. It reports whether the pin is for the same
+// chart, at a version that ref allows.
 func (p Pin) For(ref Reference) (Pin, bool) {
-	_, notAllowed := choose([]string{p.Version}, ref.Version)
-	if notAllowed == nil {
+	if satisfies(p.Version, ref.Version) {
 		p.Constraint = ref.Version
 	}
 	return p, p.Fits(ref)
@@ -83,12 +85,12 @@ func (p Pin) String() string {
 	return words
 }
 
-// Newest returns the newest version that ref allows, and the newest of all that is not a pre-release. Each is
-// empty if there is none, as for an archive at a URL. It downloads no archive.
+// Newest returns the newest version that ref allows, and the newest version overall that is not a pre-release. Either
+// is empty if there is none, as for an archive at a URL. It downloads no archive.
 func Newest(ctx context.Context, ref Reference) (allowed, newest string, err error) {
-	versions, err := versionsOf(ctx, ref.spelledOut())
+	versions, err := versionsOf(ctx, ref.normalized())
 	best := func(constraint string) string {
-		i, err := choose(versions, constraint)
+		i, err := chooseVersion(versions, constraint)
 		if err != nil {
 			return ""
 		}
@@ -108,7 +110,7 @@ func versionsOf(ctx context.Context, ref Reference) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		listed, err := server.list(ctx, ref.Chart, recall[listing](server.listingKey(ref.Chart)))
+		listed, err := server.list(ctx, ref.Chart, loadMetadata[listing](server.listingKey(ref.Chart)))
 		return listed.versions(), err
 	case strings.HasPrefix(ref.Chart, ociScheme):
 		name, _, _ := strings.Cut(ref.Chart, "@")

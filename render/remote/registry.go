@@ -20,7 +20,7 @@ import (
 	"oras.land/oras-go/v2/registry/remote/retry"
 )
 
-// Registry is a client for one repository of an OCI registry. It keeps its token for as long as that is accepted.
+// Registry is a client for one repository of an OCI registry. It reuses its token until the registry rejects it.
 type Registry struct{ *oras.Repository }
 
 // OpenRegistry takes oci://host/path, perhaps with a tag or a digest. It sends no request.
@@ -30,7 +30,8 @@ func OpenRegistry(location string, access Access) (Registry, error) {
 		return Registry{}, errReference
 	}
 	address := &url.URL{Scheme: "https", Host: repository.Reference.Host()}
-	if repository.PlainHTTP = access.PlainHTTP; access.PlainHTTP {
+	repository.PlainHTTP = access.PlainHTTP
+	if access.PlainHTTP {
 		address.Scheme = "http"
 	}
 	server, err := newServer(address, access)
@@ -42,16 +43,16 @@ func OpenRegistry(location string, access Access) (Registry, error) {
 		credential = auth.StaticCredential(repository.Reference.Registry, auth.Credential{Username: access.Username, Password: access.Password})
 	}
 	client := server.client()
-	client.Transport = retrying{server}
+	client.Transport = retryTransport{server}
 	repository.Client = &auth.Client{Client: client, Cache: auth.NewCache(), Credential: credential}
 	return Registry{repository}, nil
 }
 
-// retrying repeats a request as Helm does, since public registries limit the rate. A HEAD is a poll or a hint,
-// and a fleet that repeated those would hold down a registry that is in trouble.
-type retrying struct{ once http.RoundTripper }
+// retryTransport retries requests as Helm does, since public registries limit the rate. It does not retry a HEAD
+// request. Those are polls or optional checks, and many operators retrying them would overload a struggling registry.
+type retryTransport struct{ once http.RoundTripper }
 
-func (r retrying) RoundTrip(request *http.Request) (*http.Response, error) {
+func (r retryTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if request.Method == http.MethodHead {
 		return r.once.RoundTrip(request)
 	}
@@ -60,7 +61,7 @@ func (r retrying) RoundTrip(request *http.Request) (*http.Response, error) {
 
 func (r Registry) tags(ctx context.Context) ([]string, error) { return registry.Tags(ctx, r) }
 
-// storedLogin looks where `helm registry login` and then `docker login` keep theirs.
+// storedLogin returns the credentials that `helm registry login` has stored, or else those of `docker login`.
 func storedLogin(ctx context.Context, host string) (auth.Credential, error) {
 	options := credentials.StoreOptions{DetectDefaultNativeStore: true}
 	var stores []credentials.Store
@@ -81,7 +82,7 @@ func storedLogin(ctx context.Context, host string) (auth.Credential, error) {
 	return credentials.Credential(credentials.NewStoreWithFallbacks(stores[0], stores[1:]...))(ctx, host)
 }
 
-// Explain says what to do about an error of the registry. It returns nil for nil.
+// Explain rewrites an error from the registry so that it names the next step. It returns nil for nil.
 func (r Registry) Explain(err error) error {
 	reference := r.Reference
 	status, _ := errors.AsType[*errcode.ErrorResponse](err)
@@ -93,5 +94,5 @@ func (r Registry) Explain(err error) error {
 	case errors.Is(err, errdef.ErrNotFound), status != nil && status.StatusCode == http.StatusNotFound:
 		return fmt.Errorf("the registry has no %s; check the name and the version", reference)
 	}
-	return explain(err)
+	return describeTransportError(err)
 }

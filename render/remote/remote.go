@@ -1,10 +1,14 @@
 // Package remote fetches chart archives from HTTP repositories and OCI registries.
 //
-// It reads Helm's repositories file and registry logins, and writes to neither. Archives are cached by
-// their digest, and the server is asked each time which digest a version has, unless a [Pin] says.
+// Start at [Fetch], which takes a [Reference] and returns an [Archive]. It reads Helm's repositories file and registry
+// logins, and never writes to them.
+//
+// Archives are cached on disk by their digest. The server is still asked on every call which digest a version has, so
+// the cache cannot go stale. A [Pin] from a lock file fixes the digest, and then a cached archive needs no request.
 package remote
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,13 +30,14 @@ type Reference struct {
 	Repo string
 	// Version is a version or a range. When empty, it is the newest that is not a pre-release.
 	Version string
-	// Digest, if it is set, is the one that the archive must have. A cached archive then needs no request.
+	// Digest, if set, is the digest that the archive must have. A cached archive then needs no request.
 	Digest string
 
 	Access
 }
 
-// Access is how to reach a server. The password and the client certificate are for no other host.
+// Access holds the settings for reaching a server. The password and the client certificate are never sent to another
+// host.
 type Access struct {
 	Username, Password        string
 	CAFile, CertFile, KeyFile string
@@ -43,22 +48,22 @@ type Access struct {
 // Archive is a packaged chart.
 type Archive struct {
 	Data []byte
-	// Version is the one that the server has it under, if it was asked for one.
+	// Version is the version under which the server lists the archive. It is empty for a plain URL or a digest.
 	Version string
-	// Warnings tell of a server that was down, so that the archive is what it last served as that exact version,
-	// and of an index that has the wrong digest for it.
+	// Warnings say that the server was down and a cached copy was used, or that the repository's index has a wrong
+	// digest.
 	Warnings []string
 }
 
 // Fetch returns a chart's archive.
 func Fetch(ctx context.Context, ref Reference) (Archive, error) {
 	if ref.Digest == "" {
-		return fetch(ctx, ref.spelledOut())
+		return fetch(ctx, ref.normalized())
 	}
 	if data := cachedArchive(digest.Digest(ref.Digest)); data != nil {
 		return Archive{Data: data, Version: ref.Version}, nil
 	}
-	archive, err := fetch(ctx, ref.spelledOut())
+	archive, err := fetch(ctx, ref.normalized())
 	if err != nil {
 		return Archive{}, err
 	}
@@ -66,12 +71,12 @@ func Fetch(ctx context.Context, ref Reference) (Archive, error) {
 		return Archive{}, &MismatchError{Version: ref.Version, Locked: ref.Digest, Served: served}
 	}
 	cacheArchive(archive.Data)
-	// What the warnings doubt is settled, and a cached copy would give none.
+	// The archive has the pinned digest, so warnings about an outage or the index no longer matter.
 	return Archive{Data: archive.Data, Version: archive.Version}, nil
 }
 
-// spelledOut gives a chart in a registry its whole address, and one in an index its Repo.
-func (ref Reference) spelledOut() Reference {
+// normalized rewrites a reference into one of three forms: a URL, a full oci:// address, or a name with a Repo.
+func (ref Reference) normalized() Reference {
 	switch {
 	case strings.HasPrefix(ref.Repo, ociScheme):
 		ref.Repo, ref.Chart = "", strings.TrimSuffix(ref.Repo, "/")+"/"+ref.Chart
@@ -115,7 +120,7 @@ func IsURL(location string) bool {
 	return strings.HasPrefix(location, "https://") || strings.HasPrefix(location, "http://")
 }
 
-// Redacted returns location without the credentials and the query that it may have as a URL.
+// Redacted removes the credentials and the query from a URL. Any other location is returned as it is.
 func Redacted(location string) string {
 	scheme, rest, isURL := strings.Cut(location, "://")
 	if !isURL {
@@ -137,13 +142,18 @@ func IsExact(version string) bool {
 	return err == nil
 }
 
-// choose returns the index of the very version that is wanted, or else of the newest in that range.
-func choose(versions []string, wanted string) (int, error) {
+// satisfies reports whether a version equals wanted, or is in that range.
+func satisfies(version, wanted string) bool {
+	_, err := chooseVersion([]string{version}, wanted)
+	return err == nil
+}
+
+// chooseVersion returns the index of the version that equals wanted, or else of the newest version in that range.
+func chooseVersion(versions []string, wanted string) (int, error) {
 	if i := slices.Index(versions, wanted); i >= 0 && wanted != "" {
 		return i, nil
-	} else if wanted == "" {
-		wanted = "*"
 	}
+	wanted = cmp.Or(wanted, "*")
 	constraint, err := semver.NewConstraint(wanted)
 	if err != nil {
 		return 0, fmt.Errorf("version %q is neither a version nor a range such as ^1.2", wanted)

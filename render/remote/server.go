@@ -24,46 +24,50 @@ const (
 	timeout     = 2 * time.Minute
 )
 
-// server is an HTTP client for one repository or registry. Credentials and the client certificate
-// go to its own scheme, host and port alone, wherever an index or a redirect points.
+// server is an HTTP client for one repository or registry. It sends credentials and the client certificate only to that
+// scheme, host and port, wherever an index or a redirect points.
 type server struct {
 	url                *url.URL
 	username, password string
-	// passCredentials also gives them to the hosts that the index names, but not to where those redirect.
+	// passCredentials also sends the credentials to the hosts that the index names, but not to hosts that those
+	// redirect to.
 	passCredentials bool
-	own, other      *http.Transport
-	// forOthers is the access to a registry that the index points to.
-	forOthers Access
+	// ownTransport has the client certificate, and otherTransport does not.
+	ownTransport, otherTransport *http.Transport
+	// accessToOthers is for a registry that the index points to. It has no credentials.
+	accessToOthers Access
 	// access is what the server was opened with.
 	access Access
 }
 
 func newServer(address *url.URL, access Access) (*server, error) {
-	// A server that nobody can verify often has a token service or a store of archives to match.
+	// Skipping verification also applies to other hosts, since a server with a self-signed certificate often has a
+	// token service or a blob store with one too.
 	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: access.InsecureSkipTLSVerify}
 	if access.CAFile != "" {
 		authority, err := os.ReadFile(access.CAFile)
 		if err != nil {
 			return nil, err
 		}
-		if config.RootCAs, err = x509.SystemCertPool(); err != nil {
+		config.RootCAs, err = x509.SystemCertPool()
+		if err != nil {
 			return nil, err
 		}
 		if !config.RootCAs.AppendCertsFromPEM(authority) {
 			return nil, fmt.Errorf("the CA file %s holds no PEM certificate", access.CAFile)
 		}
 	}
-	other := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, ForceAttemptHTTP2: true, IdleConnTimeout: 5 * time.Second}
-	own := other.Clone()
+	otherTransport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, ForceAttemptHTTP2: true, IdleConnTimeout: 5 * time.Second}
+	ownTransport := otherTransport.Clone()
 	if access.CertFile != "" {
 		certificate, err := tls.LoadX509KeyPair(access.CertFile, access.KeyFile)
 		if err != nil {
 			return nil, fmt.Errorf("client certificate: %w", err)
 		}
-		own.TLSClientConfig.Certificates = []tls.Certificate{certificate}
+		ownTransport.TLSClientConfig.Certificates = []tls.Certificate{certificate}
 	}
-	forOthers := Access{CAFile: access.CAFile, PlainHTTP: access.PlainHTTP, InsecureSkipTLSVerify: access.InsecureSkipTLSVerify}
-	return &server{url: address, own: own, other: other, forOthers: forOthers, access: access}, nil
+	accessToOthers := Access{CAFile: access.CAFile, PlainHTTP: access.PlainHTTP, InsecureSkipTLSVerify: access.InsecureSkipTLSVerify}
+	return &server{url: address, ownTransport: ownTransport, otherTransport: otherTransport, accessToOthers: accessToOthers, access: access}, nil
 }
 
 func origin(address *url.URL) string {
@@ -71,16 +75,17 @@ func origin(address *url.URL) string {
 	return address.Scheme + "://" + net.JoinHostPort(strings.ToLower(address.Hostname()), port)
 }
 
-// RoundTrip is called again for each redirect.
+// RoundTrip decides on the credentials for each request, including each redirect.
 func (s *server) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
 	request.Header.Set("User-Agent", "topoform")
 	request.Header.Del("Referer")
-	isOwn, transport := origin(request.URL) == origin(s.url), s.own
+	isOwn := origin(request.URL) == origin(s.url)
+	transport := s.ownTransport
 	if !isOwn {
-		transport = s.other
+		transport = s.otherTransport
 	}
-	isRedirected := origin(request.URL) != origin(firstOf(request).URL)
+	isRedirected := origin(request.URL) != origin(originalRequest(request).URL)
 	// Go would pass a registry's token on to a subdomain or another port.
 	if isRedirected && !isOwn {
 		request.Header.Del("Authorization")
@@ -91,8 +96,8 @@ func (s *server) RoundTrip(request *http.Request) (*http.Response, error) {
 	return transport.RoundTrip(request)
 }
 
-// firstOf returns the request that has led to this one by redirects.
-func firstOf(request *http.Request) *http.Request {
+// originalRequest follows a chain of redirects back to its first request.
+func originalRequest(request *http.Request) *http.Request {
 	for request.Response != nil {
 		request = request.Response.Request
 	}
@@ -101,7 +106,7 @@ func firstOf(request *http.Request) *http.Request {
 
 func (s *server) client() *http.Client { return &http.Client{Transport: s, Timeout: timeout} }
 
-// statusError is an answer other than the file.
+// statusError is an unexpected HTTP status.
 type statusError struct {
 	address string
 	code    int
@@ -124,10 +129,11 @@ func (s *server) get(ctx context.Context, address *url.URL, header http.Header) 
 	request := (&http.Request{Method: http.MethodGet, URL: address, Header: header}).WithContext(ctx)
 	response, err := s.client().Do(request)
 	if err != nil {
-		return nil, nil, explain(err)
+		return nil, nil, describeTransportError(err)
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK && (response.StatusCode != http.StatusNotModified || len(header) == 0) {
+	isNotModified := response.StatusCode == http.StatusNotModified && len(header) > 0
+	if response.StatusCode != http.StatusOK && !isNotModified {
 		return nil, nil, newStatusError(address, response.StatusCode)
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxDownload+1))
@@ -137,8 +143,7 @@ func (s *server) get(ctx context.Context, address *url.URL, header http.Header) 
 	return body, response, err
 }
 
-// The types of file that download asks for. Some servers answer with a page about a chart unless its archive
-// is asked for as Helm does.
+// These are Accept headers. Some servers return a web page about the chart unless the header is the same as Helm's.
 const (
 	anyFile      = "*/*"
 	chartArchive = "application/gzip,application/octet-stream"
@@ -150,20 +155,22 @@ func (s *server) download(ctx context.Context, address *url.URL, accept string) 
 	return body, err
 }
 
-// explain takes signatures out of the URL in a transport's error, and says what to do about common ones.
-func explain(err error) error {
+// describeTransportError removes the query, which may be a signature, from the URL in an error. It marks the errors
+// that another setting could resolve.
+func describeTransportError(err error) error {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = fmt.Errorf("%s: %w", Redacted(failed.URL), failed.Err)
 	}
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
 		return &AccessError{Err: err, Needs: CAFile}
-	} else if errors.Is(err, http.ErrSchemeMismatch) {
+	}
+	if errors.Is(err, http.ErrSchemeMismatch) {
 		return &AccessError{Err: err, Needs: PlainHTTP}
 	}
 	return err
 }
 
-// isOutage reports whether a server is down, as opposed to refusing, or failing to prove who it is.
+// isOutage reports whether a server is down or overloaded. Denied access and TLS failures are not outages.
 func isOutage(err error) bool {
 	code := 0
 	if status, ok := errors.AsType[*statusError](err); ok {
@@ -172,6 +179,7 @@ func isOutage(err error) bool {
 		code = status.StatusCode
 	}
 	network, isNetwork := errors.AsType[*net.OpError](err)
-	isCut := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.DeadlineExceeded)
-	return isNetwork && network.Op != "remote error" || isCut || code >= http.StatusInternalServerError || code == http.StatusTooManyRequests
+	isInterrupted := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.DeadlineExceeded)
+	isUnreachable := isNetwork && network.Op != "remote error" // A remote error is a TLS alert.
+	return isUnreachable || isInterrupted || code >= http.StatusInternalServerError || code == http.StatusTooManyRequests
 }

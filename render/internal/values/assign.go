@@ -26,7 +26,7 @@ type assignment struct {
 }
 
 func (a assignment) assign(values map[string]any) error {
-	// The parser's own errors quote parts of the value.
+	// The parser's error is dropped, because it quotes parts of the value.
 	if a.parse(a.text, values) == nil {
 		return nil
 	}
@@ -49,8 +49,8 @@ func (a assignment) upToCredential() map[string]any {
 	return nil
 }
 
-// inOrder lists the assignments as Helm applies them.
-func (u *User) inOrder(version helm.Version) (all []assignment) {
+// assignmentsInOrder lists the assignments in the order in which Helm applies them.
+func (u *User) assignmentsInOrder(version helm.Version) (all []assignment) {
 	const commas = `write key=value, with \, for a comma in the value, or use --set-literal`
 	fromFile := func(assignment string, into map[string]any) error {
 		return strvals.ParseIntoFile(assignment, into, func(name []rune) (any, error) { return string(u.setFiles[string(name)].text), nil })
@@ -78,6 +78,7 @@ func (u *User) inOrder(version helm.Version) (all []assignment) {
 	return all
 }
 
+// assignJSONOrObject also accepts a whole JSON object in place of key=JSON, as Helm 4 does.
 func assignJSONOrObject(assignment string, into map[string]any) error {
 	if !strings.HasPrefix(strings.TrimSpace(assignment), "{") {
 		return strvals.ParseJSON(assignment, into)

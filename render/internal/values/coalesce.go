@@ -12,18 +12,19 @@ import (
 	"github.com/topoform/topoform/render/internal/tree"
 )
 
-// coalescer follows Helm's rules to the letter, down to which maps end up shared, since charts have come to
-// depend on them. A property test compares it with Helm.
+// coalescer merges values with defaults exactly as Helm does, including which maps end up shared, because charts depend
+// on such details. A property test compares it with Helm.
 type coalescer struct {
 	version  helm.Version
 	warnings []string
-	// switches are the paths of the conditions and tags that were met.
-	switches [][]string
-	// off holds the path of each subchart that is off.
-	off []string
+	// conditionPaths are the paths of all conditions and tags of dependencies. They count as read, though no template
+	// reads them.
+	conditionPaths [][]string
+	// disabled holds the path of each subchart that is disabled.
+	disabled []string
 }
 
-// nullRule says what a null does to the default below it.
+// nullRule says whether a null that the user gives removes the default for that key.
 type nullRule bool
 
 const (
@@ -43,51 +44,52 @@ func (c *coalescer) coalesce(root *chart.Chart, given map[string]any, nulls null
 	return values, c.fillChart(root, values, "", nulls)
 }
 
-// fillChart fills in the values of a chart. at is their path, with a dot after each key.
-func (c *coalescer) fillChart(ch *chart.Chart, values map[string]any, at string, nulls nullRule) error {
-	c.fillDefaults(ch, values, at, nulls)
+// fillChart adds the defaults of a chart and its subcharts to values. prefix is the path of values for messages, with a
+// dot after each key.
+func (c *coalescer) fillChart(ch *chart.Chart, values map[string]any, prefix string, nulls nullRule) error {
+	c.fillDefaults(ch, values, prefix, nulls)
 	for _, subchart := range ch.Dependencies() {
 		name := subchart.Name()
-		nested, isMap := tableAt(values, name)
+		nested, isMap := mapAt(values, name)
 		if !isMap {
-			return fmt.Errorf("the value of %s must be a map, since it holds the values of that subchart", at+name)
+			return fmt.Errorf("the value of %s must be a map, since it holds the values of that subchart", prefix+name)
 		}
 		values[name] = nested
-		c.passGlobals(values, nested, at+name+".")
-		if err := c.fillChart(subchart, nested, at+name+".", nulls); err != nil {
+		c.passGlobals(values, nested, prefix+name+".")
+		if err := c.fillChart(subchart, nested, prefix+name+".", nulls); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// tableAt returns the map under key, or a new one if there is no such key.
-func tableAt(values map[string]any, key string) (table map[string]any, isMap bool) {
+// mapAt returns the map under key, or a new one if there is no such key.
+func mapAt(values map[string]any, key string) (entries map[string]any, isMap bool) {
 	value, found := values[key]
 	if !found {
 		return map[string]any{}, true
 	}
-	table, isMap = value.(map[string]any)
-	return table, isMap
+	entries, isMap = value.(map[string]any)
+	return entries, isMap
 }
 
-func (c *coalescer) fillDefaults(ch *chart.Chart, values map[string]any, at string, nulls nullRule) {
-	for key, fallback := range tree.Copy(ch.Values) {
+func (c *coalescer) fillDefaults(ch *chart.Chart, values map[string]any, prefix string, nulls nullRule) {
+	for key, defaultValue := range tree.Copy(ch.Values) {
 		value, given := values[key]
-		table, isMap := value.(map[string]any)
-		defaults, defaultIsMap := fallback.(map[string]any)
+		entries, isMap := value.(map[string]any)
+		defaults, defaultIsMap := defaultValue.(map[string]any)
 		switch {
 		case !given && c.dropsNullDefaults(nulls):
 			dropNulls(defaults)
-			if fallback != nil {
-				values[key] = fallback
+			if defaultValue != nil {
+				values[key] = defaultValue
 			}
 		case !given:
-			values[key] = fallback
+			values[key] = defaultValue
 		case value == nil && nulls == nullRemoves:
 			delete(values, key)
 		case isMap && defaultIsMap:
-			// A null that is meant for a subchart's default has to last until that is filled in.
+			// A null that is meant to remove a subchart's default must stay until that subchart's defaults are added.
 			within := nulls
 			if slices.ContainsFunc(ch.Dependencies(), func(subchart *chart.Chart) bool { return subchart.Name() == key }) {
 				within = nullStays
@@ -95,9 +97,9 @@ func (c *coalescer) fillDefaults(ch *chart.Chart, values map[string]any, at stri
 			if c.dropsNullDefaults(within) {
 				dropNulls(defaults)
 			}
-			c.fillTable(table, defaults, at+key+".", within)
-		case isMap && fallback != nil:
-			c.warn("the value of %s is a map, but its default is not", at+key)
+			c.fillMap(entries, defaults, prefix+key+".", within)
+		case isMap && defaultValue != nil:
+			c.warn("the value of %s is a map, but its default is not", prefix+key)
 		}
 	}
 }
@@ -106,23 +108,24 @@ func (c *coalescer) dropsNullDefaults(nulls nullRule) bool {
 	return c.version == helm.V4 && nulls == nullRemoves
 }
 
-func dropNulls(table map[string]any) {
-	for key, value := range table {
+func dropNulls(entries map[string]any) {
+	for key, value := range entries {
 		if value == nil {
-			delete(table, key)
+			delete(entries, key)
 		} else if nested, isMap := value.(map[string]any); isMap {
 			dropNulls(nested)
 		}
 	}
 }
 
-// fillTable adds to table what only defaults has. It also writes the nulls of table into defaults.
-func (c *coalescer) fillTable(table, defaults map[string]any, at string, nulls nullRule) {
+// fillMap adds to entries the keys that only defaults has. As in Helm, it also writes the nulls of entries into
+// defaults.
+func (c *coalescer) fillMap(entries, defaults map[string]any, prefix string, nulls nullRule) {
 	if defaults == nil {
 		return
 	}
 	var removed []string
-	for key, value := range table {
+	for key, value := range entries {
 		if value == nil {
 			if nulls == nullRemoves && defaults[key] != nil {
 				removed = append(removed, key)
@@ -130,46 +133,46 @@ func (c *coalescer) fillTable(table, defaults map[string]any, at string, nulls n
 			defaults[key] = nil
 		}
 	}
-	for key, fallback := range defaults {
-		value, given := table[key]
+	for key, defaultValue := range defaults {
+		value, given := entries[key]
 		nested, isMap := value.(map[string]any)
-		below, defaultIsMap := fallback.(map[string]any)
+		below, defaultIsMap := defaultValue.(map[string]any)
 		switch {
 		case !given:
-			table[key] = fallback
+			entries[key] = defaultValue
 		case isMap && defaultIsMap:
-			c.fillTable(nested, below, at+key+".", nulls)
+			c.fillMap(nested, below, prefix+key+".", nulls)
 		case defaultIsMap:
-			c.warn("the value of %s is no map, but its default is", at+key)
-		case isMap && fallback != nil:
-			c.warn("the value of %s is a map, but its default is not", at+key)
+			c.warn("the value of %s is not a map, but its default is", prefix+key)
+		case isMap && defaultValue != nil:
+			c.warn("the value of %s is a map, but its default is not", prefix+key)
 		}
 	}
 	for _, key := range removed {
-		delete(table, key)
+		delete(entries, key)
 	}
 }
 
-// passGlobals puts a chart's globals over those of its subchart.
-func (c *coalescer) passGlobals(parent, subchart map[string]any, at string) {
-	at += chartutil.GlobalKey
-	own, ownIsMap := tableAt(subchart, chartutil.GlobalKey)
-	passed, passedIsMap := tableAt(parent, chartutil.GlobalKey)
+// passGlobals merges a chart's global values over those of its subchart.
+func (c *coalescer) passGlobals(parent, subchart map[string]any, prefix string) {
+	prefix += chartutil.GlobalKey
+	own, ownIsMap := mapAt(subchart, chartutil.GlobalKey)
+	passed, passedIsMap := mapAt(parent, chartutil.GlobalKey)
 	if !ownIsMap || !passedIsMap {
-		c.warn("%s gets no values from its parent chart, since one of the two is no map", at)
+		c.warn("%s gets no values from its parent chart, since one of the two is not a map", prefix)
 		return
 	}
 	for key, value := range passed {
 		existing, exists := own[key]
 		below, existingIsMap := existing.(map[string]any)
-		table, isMap := value.(map[string]any)
+		entries, isMap := value.(map[string]any)
 		switch {
 		case exists && isMap != existingIsMap:
-			c.warn("%s.%s is not taken from its parent chart, since only one of the two is a map", at, key)
+			c.warn("%s.%s is not taken from its parent chart, since only one of the two is a map", prefix, key)
 		case isMap:
-			table = maps.Clone(table)
-			c.fillTable(table, below, at+"."+key+".", nullStays)
-			own[key] = table
+			entries = maps.Clone(entries)
+			c.fillMap(entries, below, prefix+"."+key+".", nullStays)
+			own[key] = entries
 		default:
 			own[key] = value
 		}

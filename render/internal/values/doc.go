@@ -1,11 +1,12 @@
 // Package values works out what a chart's templates see as .Values.
 //
-// [User] holds what the user gave, and [Defaults] what the chart and its subcharts ship. Either may include
-// templates of values, which a [Compute] function runs. [Defaults.Coalesce] puts the two together by the rules
-// of Helm 3 or Helm 4, and with that decides which subcharts are enabled. [Validate] checks the result
-// against the charts' schemas, and [Usage] tells which of the user's values nothing has read.
+// A [Reader] reads the user's files and flags once, and decrypts them if necessary. The result is a [User].
+// [ParseDefaults] reads the values.yaml of a chart and its subcharts. Both may include templates of computed values,
+// which the caller runs through a [Compute] function.
 //
-// [Reader] decrypts the files that SOPS has encrypted.
+// For each render, [User.MergeInto] merges the user's layers, and [Defaults.Coalesce] puts the result over the defaults
+// by the rules of Helm 3 or Helm 4. That also decides which subcharts are enabled. [Validate] then checks the values
+// against the charts' schemas, and [Usage] finds the user's values that no template has read.
 //
-// No error or warning of this package quotes a value.
+// No error or warning of this package quotes a value, since any value may be a secret.
 package values

@@ -16,44 +16,44 @@ type Origin struct {
 	Source string
 	// Line is 0 if it is not known.
 	Line int
-	// anchored is set if YAML may repeat the value under another key.
+	// anchored is set if the value has a YAML anchor, so that an alias may use it under another key.
 	anchored bool
 	// followsCredential is set if the key may be a part of the credential before it.
 	followsCredential bool
 }
 
-// giver is one layer or assignment, with the values that it gives by itself.
-type giver struct {
+// source is one layer or assignment, with the values that it sets on its own.
+type source struct {
 	values map[string]any
 	origin func(path []string) Origin
 }
 
-func (g giver) gives(path []string) bool {
-	_, found := tree.Child(tree.At(g.values, path[:len(path)-1]), path[len(path)-1])
+func (s source) gives(path []string) bool {
+	_, found := tree.Child(tree.At(s.values, path[:len(path)-1]), path[len(path)-1])
 	return found
 }
 
-// givers lists them from the lowest rank up.
-func (u *User) givers(version helm.Version, compute Compute) ([]giver, error) {
+// sources lists the layers and assignments, from the lowest precedence to the highest.
+func (u *User) sources(version helm.Version, compute Compute) ([]source, error) {
 	if u == nil {
 		return nil, nil
 	}
-	var all []giver
+	var all []source
 	for i, l := range u.layers {
 		values, err := u.parseLayer(i, version, compute)
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, giver{values, l.origins()})
+		all = append(all, source{values, l.origins()})
 	}
-	add := func(source string, assign func(map[string]any) error, upToCredential map[string]any) {
+	add := func(name string, assign func(map[string]any) error, upToCredential map[string]any) {
 		values := map[string]any{}
-		_ = assign(values) // It has worked on top of the others.
-		all = append(all, giver{values, func(path []string) Origin {
-			return Origin{Source: source, followsCredential: upToCredential != nil && !giver{values: upToCredential}.gives(path)}
+		_ = assign(values) // It has already succeeded in the merge.
+		all = append(all, source{values, func(path []string) Origin {
+			return Origin{Source: name, followsCredential: upToCredential != nil && !source{values: upToCredential}.gives(path)}
 		}})
 	}
-	for _, a := range u.inOrder(version) {
+	for _, a := range u.assignmentsInOrder(version) {
 		add(a.flag, a.assign, a.upToCredential())
 	}
 	for _, t := range u.targets {
@@ -62,6 +62,7 @@ func (u *User) givers(version helm.Version, compute Compute) ([]giver, error) {
 	return all, nil
 }
 
+// origins returns a function that locates a path in the layer. It parses the file for positions only on the first call.
 func (l layer) origins() func(path []string) Origin {
 	if l.isTemplate() {
 		return func(path []string) Origin { return Origin{Source: l.name(), Line: lineInTemplate(l.text, path)} }
@@ -83,11 +84,13 @@ func (l layer) origins() func(path []string) Origin {
 	}
 }
 
-// lineInTemplate looks for the keys one after another, since a template is not YAML until it has run.
+// lineInTemplate searches the text for the keys one after another, since a template is not valid YAML before it has
+// run.
 func lineInTemplate(template []byte, path []string) (line int) {
 	from := 0
 	for _, key := range path {
-		if found := regexp.MustCompile(`(?:^|[\s"'{,}])(` + regexp.QuoteMeta(key) + `)["']?\s*:`).FindSubmatchIndex(template[from:]); found != nil {
+		asKey := regexp.MustCompile(`(?:^|[\s"'{,}])(` + regexp.QuoteMeta(key) + `)["']?\s*:`)
+		if found := asKey.FindSubmatchIndex(template[from:]); found != nil {
 			from += found[3]
 			line = bytes.Count(template[:from], []byte("\n")) + 1
 		}

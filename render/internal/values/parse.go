@@ -13,9 +13,9 @@ import (
 	"github.com/topoform/topoform/render/internal/helm"
 )
 
-// parseUsers reads a file of the user's. Under Helm 3's rules it refuses a second document, which Helm 3
-// drops in silence.
-func parseUsers(name string, data []byte, version helm.Version) (map[string]any, error) {
+// parseUserFile parses one of the user's values files. Under Helm 3's rules it refuses a second YAML document, which
+// Helm 3 would silently drop.
+func parseUserFile(name string, data []byte, version helm.Version) (map[string]any, error) {
 	if version != helm.V4 {
 		only, err := yamlvalue.OnlyDocument(data)
 		if err != nil {
@@ -39,15 +39,16 @@ func parseFile(name string, data []byte, version helm.Version) (values map[strin
 	return values, nil
 }
 
-// hasLaterDocument reports whether Helm 3 would drop some of a file.
+// hasLaterDocument reports whether a file has content after its first YAML document, which Helm 3 would drop.
 func hasLaterDocument(data []byte) bool {
 	only, err := yamlvalue.OnlyDocument(data)
 	return err != nil || !bytes.Equal(only, data)
 }
 
 func mergeDocuments(data []byte) (map[string]any, error) {
-	merged, lines := map[string]any{}, 0
-	// The reader loses a last line that has no newline and is as long as its buffer.
+	merged := map[string]any{}
+	lines := 0
+	// YAMLReader loses a last line that has no newline and exactly fills its buffer.
 	if !bytes.HasSuffix(data, []byte("\n")) {
 		data = append(bytes.Clone(data), '\n')
 	}
@@ -58,7 +59,7 @@ func mergeDocuments(data []byte) (map[string]any, error) {
 		} else if err != nil {
 			return nil, errors.New("a line that starts with --- has more on it than a comment")
 		}
-		// Blank lines stand for the documents before, so that an error has the line of the file.
+		// Blank lines replace the earlier documents, so that an error has the right line number.
 		values, err := yamlvalue.Map(append(bytes.Repeat([]byte("\n"), lines), document...), yamlvalue.Floats)
 		if err != nil {
 			return nil, err

@@ -1,7 +1,6 @@
 package values
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -24,10 +23,10 @@ import (
 // Reader reads the values that a user gives.
 type Reader struct {
 	FS fs.FS
-	// Reveal opens an encrypted file. With Redact, it gives placeholders.
-	Reveal func(name string, data []byte) (sops.Plain, error)
-	Redact bool
-	// Allow returns why templates may not read an environment variable, or nil.
+	// Decrypt decrypts a file that SOPS has encrypted. If Redact is set, it returns placeholders instead.
+	Decrypt func(name string, data []byte) (sops.Plain, error)
+	Redact  bool
+	// Allow returns an error if templates may not read an environment variable.
 	Allow func(variable string) error
 }
 
@@ -35,7 +34,7 @@ type Reader struct {
 func (r Reader) Read(layers []Layer, assignments Assignments) (*User, error) {
 	u := &User{assignments: assignments, setFiles: map[string]content{}, variables: map[string]string{}}
 	for _, given := range layers {
-		read, err := r.layer(given)
+		read, err := r.readLayer(given)
 		if err != nil {
 			return nil, fmt.Errorf("reading values: %w", err)
 		}
@@ -54,7 +53,7 @@ func (r Reader) Read(layers []Layer, assignments Assignments) (*User, error) {
 		err := strvals.ParseIntoFile(assignment, map[string]any{}, func(name []rune) (any, error) {
 			data, err := r.readInput(string(name))
 			if err == nil {
-				u.setFiles[string(name)], err = r.open(remote.Redacted(string(name)), data)
+				u.setFiles[string(name)], err = r.decrypt(remote.Redacted(string(name)), data)
 			}
 			return "", err
 		})
@@ -65,7 +64,7 @@ func (r Reader) Read(layers []Layer, assignments Assignments) (*User, error) {
 	return u, nil
 }
 
-// ReadEnvironment reads the values of an environment, which are for templates of values and not for the chart.
+// ReadEnvironment reads the values of an environment. Only templates of computed values see them, and not the chart.
 func (r Reader) ReadEnvironment(layers []Layer) (*User, error) {
 	u, err := r.Read(layers, Assignments{})
 	if err != nil {
@@ -77,23 +76,23 @@ func (r Reader) ReadEnvironment(layers []Layer) (*User, error) {
 
 // content is what a file holds.
 type content struct {
-	// source is as it was read, and text is that without encryption.
+	// source is the file as it was read, and text is the same after decryption.
 	source, text []byte
 	// secrets are the values in text that must not be shown.
 	secrets []string
-	// opaque is set if even its keys were encrypted.
+	// opaque is set if the file was encrypted as a whole, including its keys.
 	opaque bool
 }
 
-func (r Reader) open(name string, data []byte) (content, error) {
+func (r Reader) decrypt(name string, data []byte) (content, error) {
 	if !sops.IsEncrypted(data) {
 		return content{source: data, text: data}, nil
 	}
-	plain, err := r.Reveal(name, data)
+	plain, err := r.Decrypt(name, data)
 	return content{source: data, text: plain.Text, secrets: plain.Secrets, opaque: plain.Opaque}, err
 }
 
-func (r Reader) layer(given Layer) (layer, error) {
+func (r Reader) readLayer(given Layer) (layer, error) {
 	if given.File == "" {
 		data, err := json.Marshal(given.Inline)
 		return layer{Layer: given, content: content{source: data, text: data}}, err
@@ -106,35 +105,35 @@ func (r Reader) layer(given Layer) (layer, error) {
 		return layer{}, fmt.Errorf("%s is encrypted, so it cannot be a template; list the secrets in an environment's values, "+
 			"and read them as .Environment.Values in a template that is not encrypted", given.name())
 	}
-	opened, err := r.openValues(given.name(), data)
-	return layer{Layer: given, content: opened}, err
+	decrypted, err := r.decryptValues(given.name(), data)
+	return layer{Layer: given, content: decrypted}, err
 }
 
-// openValues is open for a file of values.
-func (r Reader) openValues(name string, data []byte) (content, error) {
+// decryptValues is like decrypt, for content that has to be a values file.
+func (r Reader) decryptValues(name string, data []byte) (content, error) {
 	data, err := text.Decode(data)
 	if err != nil {
 		return content{}, err
 	}
-	opened, err := r.open(name, data)
+	decrypted, err := r.decrypt(name, data)
 	switch {
-	case err != nil || !opened.opaque:
-		return opened, err
+	case err != nil || !decrypted.opaque:
+		return decrypted, err
 	case r.Redact:
 		return content{}, fmt.Errorf("%s is encrypted as a whole, so its keys cannot be read without decrypting it; "+
 			"encrypt it with sops --input-type yaml --output-type yaml", name)
 	}
-	opened.secrets = allValuesIn(opened.text)
-	return opened, nil
+	decrypted.secrets = allValuesIn(decrypted.text)
+	return decrypted, nil
 }
 
-// allValuesIn lists the values of a file that is secret throughout.
+// allValuesIn lists every value of a file, for when all of them are secret.
 func allValuesIn(data []byte) []string {
 	values, _ := parseFile("", data, helm.V4) // A render reports the error.
 	return mask.Scalars(values)
 }
 
-// stdin can be read only once, and every release of a file may be given it.
+// stdin is read only once, since every release of a release file may be given it.
 var stdin = sync.OnceValues(func() ([]byte, error) { return io.ReadAll(os.Stdin) })
 
 func (r Reader) readInput(name string) ([]byte, error) {
@@ -147,18 +146,22 @@ func (r Reader) readInput(name string) ([]byte, error) {
 	return fs.ReadFile(r.FS, strings.TrimPrefix(name, "./"))
 }
 
-// variablesFor returns the environment variables that a template can read: all that are allowed, if it computes a name.
-func (r Reader) variablesFor(reach *reach) (variables map[string]string, err error) {
-	variables = map[string]string{}
-	for _, name := range reach.variables {
-		variables[name], err = os.Getenv(name), cmp.Or(err, r.Allow(name))
+// variablesFor reads the environment variables that a template names. If it computes a name, that is every variable
+// that is allowed.
+func (r Reader) variablesFor(template *analysis) (map[string]string, error) {
+	variables := map[string]string{}
+	for _, name := range template.variables {
+		if err := r.Allow(name); err != nil {
+			return nil, err
+		}
+		variables[name] = os.Getenv(name)
 	}
-	if reach.anyVariable {
+	if template.anyVariable {
 		for _, entry := range os.Environ() {
 			if name, value, _ := strings.Cut(entry, "="); r.Allow(name) == nil {
 				variables[name] = value
 			}
 		}
 	}
-	return variables, err
+	return variables, nil
 }

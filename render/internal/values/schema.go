@@ -36,16 +36,18 @@ type validation struct {
 	problems []string
 }
 
-// SchemaOptions say what a check against schemas may not count on.
+// SchemaOptions adjust validation for a render without decryption keys, or from a bundle.
 type SchemaOptions struct {
-	// Redacted lets placeholders for encrypted values pass.
+	// Redacted accepts the placeholders that stand for encrypted values, whatever the schema says.
 	Redacted bool
 	// NoServers refuses a $ref to a URL.
 	NoServers bool
 }
 
-// Validate starts to check values, which the caller may go on to change, against the schema
-// of each chart. Helm's own check would let a schema read any file, and quotes the values that it refuses.
+// Validate starts to check values against the schema of each chart, in the background, and returns a function that
+// waits for the result. It works on a copy, so templates can run meanwhile.
+//
+// Helm's own validation is not used, because it lets a schema read any file, and quotes the values that it refuses.
 func Validate(ctx context.Context, root *chart.Chart, values map[string]any, options SchemaOptions) (wait func() error) {
 	validations := findSchemas(root, values, nil)
 	if len(validations) == 0 {
@@ -123,11 +125,14 @@ func (v *validation) run() (err error) {
 	return nil
 }
 
+// report adds a problem for each innermost cause. The library's messages for patterns and formats quote the value, so
+// those are replaced.
 func (v *validation) report(refused *jsonschema.ValidationError) {
 	for _, cause := range refused.Causes {
 		v.report(cause)
 	}
-	if len(refused.Causes) > 0 || v.options.Redacted && sops.IsPlaceholder(tree.At(v.values, refused.InstanceLocation)) {
+	isPlaceholder := v.options.Redacted && sops.IsPlaceholder(tree.At(v.values, refused.InstanceLocation))
+	if len(refused.Causes) > 0 || isPlaceholder {
 		return
 	}
 	var problem string

@@ -7,22 +7,23 @@ import (
 	"github.com/topoform/topoform/render/internal/tree"
 )
 
-// trimSchema removes the properties that only name a type, which the value has. Generated schemas are
-// thousands of those, and compiling them takes more time and memory than the chart's templates.
+// trimSchema removes the properties that only state a type, if the value has that type. Generated schemas have
+// thousands of such properties, and compiling them takes more time and memory than running the chart's templates.
 func trimSchema(schema, value any) {
-	if !reachesFar(schema) {
+	if !hasReferences(schema) {
 		trim(schema, value, true)
 	}
 }
 
-// reachesFar reports whether one part of a schema may depend on another.
-func reachesFar(schema any) bool {
+// hasReferences reports whether one part of a schema may depend on another, which makes trimming unsafe.
+func hasReferences(schema any) bool {
 	switch schema := schema.(type) {
 	case []any:
-		return slices.ContainsFunc(schema, reachesFar)
+		return slices.ContainsFunc(schema, hasReferences)
 	case map[string]any:
 		for keyword, argument := range schema {
-			if strings.HasPrefix(keyword, "$") && keyword != "$schema" || keyword == "unevaluatedProperties" || reachesFar(argument) {
+			isReference := strings.HasPrefix(keyword, "$") && keyword != "$schema"
+			if isReference || keyword == "unevaluatedProperties" || hasReferences(argument) {
 				return true
 			}
 		}
@@ -30,35 +31,39 @@ func reachesFar(schema any) bool {
 	return false
 }
 
-// trim reports whether all that is left of a schema is well formed, and true of the value.
+// trim removes the satisfied properties from a schema. It reports whether the rest is well formed and certainly
+// satisfied too, so that the caller can remove the whole schema. exists is false for a value that is absent.
 func trim(schema, value any, exists bool) bool {
-	keywords, holds := schema.(map[string]any)
+	keywords, isSatisfied := schema.(map[string]any)
 	for keyword, argument := range keywords {
 		switch keyword {
 		case "default":
 		case "title", "description":
-			holds = holds && tree.Is[string](argument)
+			isSatisfied = isSatisfied && tree.Is[string](argument)
 		case "type":
 			name, _ := argument.(string)
-			holds = holds && hasType[name] != nil && (!exists || hasType[name](value))
+			isSatisfied = isSatisfied && hasType[name] != nil && (!exists || hasType[name](value))
 		case "items":
 			anything, isMap := argument.(map[string]any)
-			holds = holds && isMap && len(anything) == 0
+			isSatisfied = isSatisfied && isMap && len(anything) == 0
 		case "properties":
 			properties, isMap := argument.(map[string]any)
 			values, _ := value.(map[string]any)
-			_, closed := keywords["additionalProperties"]
+			_, hasAdditional := keywords["additionalProperties"]
 			for name, property := range properties {
-				if nested, exists := values[name]; trim(property, nested, exists) && !closed {
+				nested, exists := values[name]
+				isRedundant := trim(property, nested, exists)
+				// With additionalProperties, removing a property would change which names are allowed.
+				if isRedundant && !hasAdditional {
 					delete(properties, name)
 				}
 			}
-			holds = holds && isMap && len(properties) == 0
+			isSatisfied = isSatisfied && isMap && len(properties) == 0
 		default:
-			holds = false
+			isSatisfied = false
 		}
 	}
-	return holds
+	return isSatisfied
 }
 
 var hasType = map[string]func(any) bool{

@@ -16,10 +16,11 @@ import (
 	"github.com/topoform/topoform/render/internal/tree"
 )
 
-// Track starts to watch the values. What decides on subcharts, and what a schema requires, has been read already.
+// Track returns a tracker for the values. The conditions and tags of subcharts, and the keys that a schema requires,
+// already count as read in it.
 func (c Coalesced) Track() *reads.Tracker {
 	tracker := reads.NewTracker(c.Values)
-	for _, path := range c.switches {
+	for _, path := range c.conditionPaths {
 		tracker.Keys(c.Values, path...)
 	}
 	trackChart(tracker, c.Chart, c.Values)
@@ -35,7 +36,7 @@ func trackChart(tracker *reads.Tracker, ch *chart.Chart, values map[string]any) 
 	}
 }
 
-// trackRequired counts a key with no default as read if any part of a schema requires one of its name.
+// trackRequired marks a key that has no default as read if any part of the schema requires a key of that name.
 func trackRequired(tracker *reads.Tracker, schema []byte, values, defaults map[string]any) {
 	var document any
 	if json.Unmarshal(schema, &document) != nil {
@@ -56,21 +57,21 @@ func trackRequired(tracker *reads.Tracker, schema []byte, values, defaults map[s
 	}
 }
 
-// Usage is what the user gave to one render, beside the chart's defaults.
+// Usage compares the user's values for one render with what its templates read.
 type Usage struct {
 	given, defaults map[string]any
-	givers          []giver
-	off             []string
+	sources         []source
+	disabled        []string
 }
 
-// Usage takes the user's values, and what they were merged to.
+// Usage takes the user's values, and the result of merging them.
 func (c Coalesced) Usage(u *User, merged map[string]any, compute Compute) (*Usage, error) {
-	givers, err := u.givers(c.version, compute)
+	sources, err := u.sources(c.version, compute)
 	if err != nil {
 		return nil, err
 	}
 	defaults, err := (&coalescer{version: c.version}).coalesce(c.Chart, nil, nullRemoves)
-	return &Usage{given: merged, defaults: defaults, givers: givers, off: c.off}, err
+	return &Usage{given: merged, defaults: defaults, sources: sources, disabled: c.disabled}, err
 }
 
 // Unused is a value that the user gave and that nothing has read.
@@ -79,32 +80,30 @@ type Unused struct {
 	Origin
 	// Known is set if the chart has a default for it.
 	Known bool
-	// Subchart is the one that it is for, if that is off.
+	// Subchart is the subchart that the value is for, if that is disabled.
 	Subchart string
-	// Nearest is the path that it may have been meant for.
+	// Nearest is the path that the user may have meant.
 	Nearest []string
 	// MayBeSecret is set if Path must not be shown, since it may be a part of a credential.
 	MayBeSecret bool
 }
 
-// Unused lists the values that could be left out with no change to a render that read what is in read. One that only
-// repeats its default is not worth the mention.
+// Unused lists the values that could be removed without changing the render. It leaves out a value that only repeats
+// its default.
 func (u *Usage) Unused(read *reads.Tree) []Unused {
 	var all []Unused
-	for _, path := range u.unread(nil, read) {
-		unused := Unused{Path: u.narrowed(path)}
-		for _, g := range u.givers {
-			if g.gives(unused.Path) {
-				unused.Origin = g.origin(unused.Path)
+	for _, path := range u.unreadPaths(nil, read) {
+		unused := Unused{Path: u.narrowPath(path)}
+		for _, s := range u.sources {
+			if s.gives(unused.Path) {
+				unused.Origin = s.origin(unused.Path)
 			}
 		}
 		if unused.anchored {
 			continue
 		}
 		_, unused.Known = u.defaultAt(path)
-		if i := slices.IndexFunc(u.off, func(off string) bool { return strings.HasPrefix(strings.Join(path, ".")+".", off+".") }); i >= 0 {
-			unused.Subchart = u.off[i]
-		}
+		unused.Subchart = u.disabledSubchartOf(path)
 		if nearest := u.nearest(path, read); !unused.Known && nearest != nil {
 			unused.Nearest = slices.Concat(nearest, unused.Path[len(path):])
 		}
@@ -114,12 +113,22 @@ func (u *Usage) Unused(read *reads.Tree) []Unused {
 	return all
 }
 
+// disabledSubchartOf returns the path of the disabled subchart that a value is for, or "".
+func (u *Usage) disabledSubchartOf(path []string) string {
+	for _, subchart := range u.disabled {
+		if strings.HasPrefix(strings.Join(path, ".")+".", subchart+".") {
+			return subchart
+		}
+	}
+	return ""
+}
+
 // Used visits each path that the user gave and that was read, once for each layer or assignment that gives it.
 func (u *Usage) Used(read *reads.Tree) iter.Seq2[[]string, Origin] {
 	return func(yield func([]string, Origin) bool) {
-		for _, g := range u.givers {
-			for _, path := range readPaths(g.values, nil, read) {
-				if origin := g.origin(path); !origin.anchored && !yield(path, origin) {
+		for _, s := range u.sources {
+			for _, path := range readPaths(s.values, nil, read) {
+				if origin := s.origin(path); !origin.anchored && !yield(path, origin) {
 					return
 				}
 			}
@@ -137,13 +146,6 @@ func readPaths(value any, path []string, read *reads.Tree) [][]string {
 		}
 	}
 	return paths
-}
-
-// Uses reports whether a value that another render has left unused is given to this one too, from the same place,
-// and is of use here.
-func (u *Usage) Uses(other Unused, read *reads.Tree) bool {
-	return slices.ContainsFunc(u.givers, func(g giver) bool { return g.gives(other.Path) && g.origin(other.Path) == other.Origin }) &&
-		isRead(read, other.Path)
 }
 
 func isRead(read *reads.Tree, path []string) bool {
@@ -164,30 +166,34 @@ func (u *Usage) defaultAt(path []string) (any, bool) {
 	return tree.Child(tree.At(u.defaults, path[:len(path)-1]), path[len(path)-1])
 }
 
-// unread lists the paths below one at which reading has stopped.
-func (u *Usage) unread(path []string, read *reads.Tree) (paths [][]string) {
+// unreadPaths lists the highest paths below path that the user gave and no template read. read is the tree for path.
+func (u *Usage) unreadPaths(path []string, read *reads.Tree) (paths [][]string) {
 	if read != nil && read.Whole {
 		return nil
 	}
 	below := func(key string) []string { return append(slices.Clip(path), key) }
 	if items, isList := tree.At(u.given, path).([]any); isList {
-		// An item has no key to misspell, but those within it have.
+		// A list item has no key that could be misspelt, but it may contain such keys.
 		for i := range items {
-			paths = append(paths, u.unread(below(strconv.Itoa(i)), read.Child(strconv.Itoa(i)))...)
+			paths = append(paths, u.unreadPaths(below(strconv.Itoa(i)), read.Child(strconv.Itoa(i)))...)
 		}
 		return paths
 	}
 
 	given, _ := tree.At(u.given, path).(map[string]any)
-	decidesTest := read != nil && read.Tested && u.isEmptyWithoutUnread(path, read)
+	// If a template tests the map, as in {{ if .Values.tls }}, a key can matter without being read: it may be what
+	// makes the map non-empty, or a null that empties it.
+	isTested := read != nil && read.Tested
+	decidesTest := isTested && u.isEmptyWithoutUnread(path, read)
 	for _, key := range slices.Sorted(maps.Keys(given)) {
-		fallback, hasDefault := u.defaultAt(below(key))
-		defaults, _ := fallback.(map[string]any)
+		defaultValue, hasDefault := u.defaultAt(below(key))
+		defaults, _ := defaultValue.(map[string]any)
+		mergesWithDefaults := len(defaults) > 0 && tree.Is[map[string]any](given[key])
 		switch {
-		case isRead(read, []string{key}), len(defaults) > 0 && tree.Is[map[string]any](given[key]):
-			paths = append(paths, u.unread(below(key), read.Child(key))...)
-		case decidesTest, given[key] == nil && read != nil && read.Tested:
-		case !hasDefault || !sameValue(given[key], fallback):
+		case isRead(read, []string{key}), mergesWithDefaults:
+			paths = append(paths, u.unreadPaths(below(key), read.Child(key))...)
+		case decidesTest, isTested && given[key] == nil:
+		case !hasDefault || !sameValue(given[key], defaultValue):
 			paths = append(paths, below(key))
 		}
 	}
@@ -203,7 +209,7 @@ func (u *Usage) isEmptyWithoutUnread(path []string, read *reads.Tree) bool {
 			return false
 		}
 	}
-	if isInList(u.given, path) { // A list replaces its default whole.
+	if isInList(u.given, path) { // Inside a list, there are no defaults: a list replaces its default entirely.
 		return true
 	}
 	for key := range defaults {
@@ -223,15 +229,15 @@ func isInList(values map[string]any, path []string) bool {
 	return false
 }
 
-// sameValue takes the integer of a flag for the float of a file.
+// sameValue compares as JSON, so that an integer from --set equals the float from a file.
 func sameValue(a, b any) bool {
 	first, err := json.Marshal(a)
 	second, _ := json.Marshal(b)
 	return err == nil && string(first) == string(second)
 }
 
-// narrowed goes on through maps that have one key, to the path that the user is likely to have written.
-func (u *Usage) narrowed(path []string) []string {
+// narrowPath extends a path through maps that have only one key, to get the path that the user probably wrote.
+func (u *Usage) narrowPath(path []string) []string {
 	for {
 		entries, _ := tree.At(u.given, path).(map[string]any)
 		if len(entries) != 1 {
@@ -241,21 +247,20 @@ func (u *Usage) narrowed(path []string) []string {
 	}
 }
 
-// nearest looks among the keys that have defaults or that templates asked for: for a similar one in the same map,
-// and for the same one in another.
+// nearest suggests the path that the user may have meant: a similar key in the same map, or the same key in another
+// map. It considers the keys that have defaults, and those that templates asked for.
 func (u *Usage) nearest(path []string, read *reads.Tree) []string {
-	// Any short key is similar to another.
+	// Any short key is similar to some other key.
 	const short = 3
-	similar, moved := u.similar(path, read), moved(path, read)
-	switch length := len(path[len(path)-1]); {
-	case similar == nil, length < short, length == short && moved != nil:
-		return moved
-	default:
-		return similar
+	similar, misplaced := u.similarKey(path, read), misplacedKey(path, read)
+	length := len(path[len(path)-1])
+	if similar == nil || length < short || length == short && misplaced != nil {
+		return misplaced
 	}
+	return similar
 }
 
-func (u *Usage) similar(path []string, read *reads.Tree) []string {
+func (u *Usage) similarKey(path []string, read *reads.Tree) []string {
 	parent, key := path[:len(path)-1], path[len(path)-1]
 	defaults, _ := tree.At(u.defaults, parent).(map[string]any)
 	for _, step := range parent {
@@ -268,13 +273,13 @@ func (u *Usage) similar(path []string, read *reads.Tree) []string {
 	return nil
 }
 
-// moved finds a key that is indented too much or too little.
-func moved(path []string, read *reads.Tree) (nearest []string) {
+// misplacedKey finds the same key at another depth, as when it is indented too much or too little.
+func misplacedKey(path []string, read *reads.Tree) (nearest []string) {
 	distance := func(other []string) int { return max(len(other)-len(path), len(path)-len(other)) }
 	for other := range read.All() {
 		shared := min(len(other), len(path)) - 1
-		if other[len(other)-1] == path[len(path)-1] && slices.Equal(other[:shared], path[:shared]) &&
-			(nearest == nil || distance(other) < distance(nearest)) {
+		isSameKey := other[len(other)-1] == path[len(path)-1] && slices.Equal(other[:shared], path[:shared])
+		if isSameKey && (nearest == nil || distance(other) < distance(nearest)) {
 			nearest = other
 		}
 	}

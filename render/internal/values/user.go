@@ -19,11 +19,11 @@ import (
 	"github.com/topoform/topoform/render/remote"
 )
 
-// Layer is a values file or URL, or values given in place.
+// Layer is a values file, a URL, or inline values.
 type Layer struct {
 	File   string
 	Inline map[string]any
-	// Origin and Node are the file that has Inline and its place there, if those are known.
+	// Origin and Node are the file that contains Inline and its position there, if known.
 	Origin string
 	Node   *yaml.Node
 }
@@ -32,30 +32,30 @@ func (l Layer) isTemplate() bool { return strings.HasSuffix(strings.ToLower(l.Fi
 
 func (l Layer) name() string { return remote.Redacted(l.File) }
 
-// layer is a Layer, read.
+// layer is a Layer with its content.
 type layer struct {
 	Layer
 	content
-	// storedIn names the Secret or ConfigMap of one that is neither a file nor given in place.
+	// storedIn names the Secret or ConfigMap that the content came from, if any.
 	storedIn string
 }
 
-// User is the values that a user gave, read once. A nil User has none.
+// User holds the values that a user gave, with all files already read. A nil User has no values.
 type User struct {
 	layers      []layer
 	assignments Assignments
 	setFiles    map[string]content
-	targets     []target
+	targets     []targetedValue
 	// variables holds the environment variables that the templates among the layers can read.
 	variables map[string]string
 	facts     FactUsage
-	// idPrefix tells its templates from others of the same name.
+	// idPrefix keeps the IDs of an environment's templates distinct from those of a release's.
 	idPrefix string
 }
 
-// Digest changes whenever the values could, given the same facts. It covers the environment variables
-// that templates read, and not where the files are. Of an encrypted file it covers the ciphertext, so that it
-// is no help in guessing a password.
+// Digest changes whenever the values could change, given the same facts. It covers the environment variables that
+// templates read, but not the paths of files. For an encrypted file it hashes the ciphertext, so that it cannot help to
+// guess a password.
 func (u *User) Digest() string {
 	hash := sha256.New()
 	for _, l := range u.layers {
@@ -79,7 +79,7 @@ func (u *User) FactUsage() FactUsage {
 
 // IsEmpty reports whether the user gave nothing.
 func (u *User) IsEmpty() bool {
-	return u == nil || len(u.layers)+len(u.targets)+len(u.inOrder(helm.V3)) == 0
+	return u == nil || len(u.layers)+len(u.targets)+len(u.assignmentsInOrder(helm.V3)) == 0
 }
 
 // Secrets lists what was decrypted, or taken from a Secret.
@@ -100,30 +100,35 @@ func (u *User) Secrets() []string {
 	return secrets
 }
 
-// Template is a template of values.
+// Template is a template of computed values.
 type Template struct {
-	// Name is for errors. ID stays the same wherever the command is run.
+	// Name is for errors. ID identifies the template for its generated values, and does not depend on the working
+	// directory.
 	Name, ID string
 	Text     []byte
-	// Env is nil for a chart's template, which may not read the environment.
+	// Env is nil for a chart's template, which may not read environment variables.
 	Env func(name string) string
 }
 
-// Compute runs a template of values, and returns what it printed.
+// Compute runs a template of computed values, and returns what it printed.
 type Compute func(Template) (string, error)
 
+// values runs a template and parses its output.
 func (compute Compute) values(t Template, version helm.Version) (map[string]any, error) {
 	printed, err := compute(t)
 	if err != nil {
 		return nil, err
 	}
-	return parseUsers(t.Name+" (as rendered)", []byte(printed), version)
+	return parseUserFile(t.Name+" (as rendered)", []byte(printed), version)
 }
 
 // Templates lists the layers that are templates.
 func (u *User) Templates() []Template {
+	if u == nil {
+		return nil
+	}
 	var templates []Template
-	for i := 0; u != nil && i < len(u.layers); i++ {
+	for i := range u.layers {
 		if u.layers[i].isTemplate() {
 			templates = append(templates, u.template(i))
 		}
@@ -142,7 +147,7 @@ func (u *User) template(i int) Template {
 	return Template{Name: l.name(), ID: id, Text: l.text, Env: func(name string) string { return u.variables[name] }}
 }
 
-// shortName is as little of a file's path as tells it from the others.
+// shortName returns a file's base name, preceded by its directory if another layer has the same base name.
 func (u *User) shortName(l layer) string {
 	name := filepath.ToSlash(l.name())
 	base := path.Base(name)
@@ -152,7 +157,7 @@ func (u *User) shortName(l layer) string {
 	return base
 }
 
-// MergeInto puts the values into merged, one layer after another.
+// MergeInto merges the layers into merged in order, and then applies the assignments and the values with a target path.
 func (u *User) MergeInto(merged map[string]any, version helm.Version, compute Compute) error {
 	if u == nil {
 		return nil
@@ -164,7 +169,7 @@ func (u *User) MergeInto(merged map[string]any, version helm.Version, compute Co
 		}
 		Overlay(merged, values)
 	}
-	for _, a := range u.inOrder(version) {
+	for _, a := range u.assignmentsInOrder(version) {
 		if err := a.assign(merged); err != nil {
 			return err
 		}
@@ -180,18 +185,19 @@ func (u *User) MergeInto(merged map[string]any, version helm.Version, compute Co
 func (u *User) parseLayer(i int, version helm.Version, compute Compute) (values map[string]any, err error) {
 	switch l := u.layers[i]; {
 	case l.storedIn != "":
-		return parseUsers(l.storedIn, l.text, version)
+		return parseUserFile(l.storedIn, l.text, version)
 	case l.File == "":
 		err = json.Unmarshal(l.text, &values)
 		return values, err
 	case l.isTemplate():
 		return compute.values(u.template(i), version)
 	default:
-		return parseUsers(l.name(), l.text, version)
+		return parseUserFile(l.name(), l.text, version)
 	}
 }
 
-// refuseCiphertext keeps what was copied out of an encrypted file from being applied as it is.
+// refuseCiphertext refuses values that were copied out of an encrypted file. The ciphertext would otherwise be applied
+// as if it were the secret.
 func refuseCiphertext(values map[string]any) error {
 	const advice = "only a whole file as sops wrote it can be decrypted"
 	if sops.HasMetadata(values) {
@@ -203,7 +209,7 @@ func refuseCiphertext(values map[string]any) error {
 	return nil
 }
 
-// Overlay merges over into base as Helm merges values files: maps by key, and all else by replacing it.
+// Overlay merges over into base as Helm merges values files. Maps are merged by key, and any other value is replaced.
 func Overlay(base, over map[string]any) {
 	for key, value := range over {
 		below, belowIsMap := base[key].(map[string]any)

@@ -1,0 +1,86 @@
+package render
+
+import "fmt"
+
+// hiddenPath stands for a key that may be a part of a credential, as b is in the argument password=a,b=c.
+const hiddenPath = "***"
+
+// UnusedValue is a value that the user gave and that nothing reads. It never contains the value itself.
+type UnusedValue struct {
+	// Path is written as for --set.
+	Path string
+	// Source is a file, a flag, or a Secret or ConfigMap with its key. Line is 0 if there is no line.
+	Source string
+	Line   int
+	// Nearest is the key of the chart that Path most resembles. It is empty if Path is itself a key of the chart.
+	Nearest string
+	// Known is set if the chart has a default for the key, but does not read it with these values.
+	Known bool
+	// Subchart is the subchart that the value is for, if that is disabled.
+	Subchart string
+}
+
+// ValuePlace is where the user has written a value. Its fields are as in [UnusedValue].
+type ValuePlace struct {
+	Path, Source string
+	Line         int
+}
+
+// Place returns where the value is written.
+func (u UnusedValue) Place() ValuePlace {
+	return ValuePlace{Path: u.Path, Source: u.Source, Line: u.Line}
+}
+
+// Used lists the places of all the user's values that the render has read. When several renders share a file or a
+// flag, a value from there is unused only if none of them lists its place.
+func (r *Reads) Used() []ValuePlace {
+	var places []ValuePlace
+	for path, origin := range r.usage.Used(r.tree) {
+		places = append(places, ValuePlace{Path: r.usage.FormatPath(path), Source: origin.Source, Line: origin.Line})
+	}
+	return places
+}
+
+// Message says what is wrong, and where.
+func (u UnusedValue) Message() string {
+	where := u.Source
+	if u.Line > 0 {
+		where = fmt.Sprintf("%s:%d", u.Source, u.Line)
+	}
+	switch {
+	case u.Subchart != "":
+		return fmt.Sprintf("%s: nothing reads %s, since subchart %s is off", where, u.Path, u.Subchart)
+	case u.Known:
+		return fmt.Sprintf("%s: nothing reads %s while the other values are as they are", where, u.Path)
+	}
+	return fmt.Sprintf("%s: nothing reads %s", where, u.Path)
+}
+
+// Fix says what the user can do about it.
+func (u UnusedValue) Fix() string {
+	switch {
+	case u.Path == hiddenPath:
+		return `the key follows a comma after a credential; if that comma is part of the credential, write it as \,`
+	case u.Nearest != "":
+		return fmt.Sprintf("did you mean %s?", u.Nearest)
+	case u.Known || u.Subchart != "":
+		return "switch on what it belongs to, or remove it"
+	}
+	return "remove it, or look for the right key in the chart's values.yaml"
+}
+
+// Unused lists the user's values that could be removed without changing the render, which must have succeeded.
+func (r *Reads) Unused() []UnusedValue {
+	var all []UnusedValue
+	for _, found := range r.usage.Unused(r.tree) {
+		if found.MayBeSecret {
+			all = append(all, UnusedValue{Path: hiddenPath, Source: found.Source})
+			continue
+		}
+		all = append(all, UnusedValue{
+			Path: r.usage.FormatPath(found.Path), Source: found.Source, Line: found.Line,
+			Nearest: r.usage.FormatPath(found.Nearest), Known: found.Known, Subchart: found.Subchart,
+		})
+	}
+	return all
+}
