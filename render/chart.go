@@ -63,6 +63,7 @@ type Chart struct {
 	factUsage func() values.FactUsage
 
 	templates engine.Parser
+	schemas   values.SchemaCache
 	defaults  parallel.Once[helm.Version, *values.Defaults]
 	served    parallel.Once[chart.CRD, []string]
 

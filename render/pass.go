@@ -58,23 +58,26 @@ func (p *pass) globals(ctx context.Context) (engine.Globals, error) {
 	return globals, err
 }
 
-// coalesce merges the user's values, and puts them over the chart's defaults.
-func (p *pass) coalesce(ctx context.Context) error {
-	version := p.Helm.version()
+// mergeUserValues merges the user's layers and assignments, and runs the templates among them.
+func (p *pass) mergeUserValues(ctx context.Context) error {
 	if err := p.mergeEnvironment(ctx); err != nil {
 		return err
 	}
-	compute := p.computeFunc(ctx)
 	p.userValues = map[string]any{}
-	if err := p.Values.user.MergeInto(p.userValues, version, compute); err != nil {
+	return p.Values.user.MergeInto(p.userValues, p.Helm.version(), p.computeFunc(ctx))
+}
+
+// coalesce merges the user's values, and puts them over the chart's defaults.
+func (p *pass) coalesce(ctx context.Context) error {
+	if err := p.mergeUserValues(ctx); err != nil {
 		return err
 	}
 	values.Overlay(p.userValues, tree.Copy(p.scenario.Supplied))
-	defaults, err := p.Chart.parseDefaults(version)
+	defaults, err := p.Chart.parseDefaults(p.Helm.version())
 	if err != nil {
 		return err
 	}
-	p.coalesced, err = defaults.Coalesce(p.userValues, compute)
+	p.coalesced, err = defaults.Coalesce(p.userValues, p.computeFunc(ctx))
 	return err
 }
 
@@ -89,7 +92,7 @@ func (p *pass) renderChart(ctx context.Context, cache *documents.Cache) error {
 	root := p.coalesced.Chart
 	waitForValidation := func() error { return nil }
 	if !p.SkipSchemaValidation && !p.scenario.IsProbe {
-		options := values.SchemaOptions{Redacted: p.Values.redacted, NoServers: p.Chart.bundle != nil}
+		options := values.SchemaOptions{Redacted: p.Values.redacted, NoServers: p.Chart.bundle != nil, Cache: &p.Chart.schemas}
 		waitForValidation = values.Validate(ctx, root, p.coalesced.Values, options)
 	}
 	err = p.renderDocuments(ctx, globals, cache)

@@ -193,4 +193,11 @@ func TestUsedListsThePlacesThatWereRead(t *testing.T) {
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
+
+	given, err := GivenValues(t.Context(), Input{Name: "app", Chart: oneTemplate(t, `{{ fail "it ran" }}`), Values: values})
+	must(t, err)
+	want = slices.Concat(want[:2], []ValuePlace{{"a.c", "v.yaml", 3}}, want[2:], []ValuePlace{{"d", "--set", 0}})
+	if diff := cmp.Diff(want, given); diff != "" {
+		t.Errorf("given values: %s", diff)
+	}
 }

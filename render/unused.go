@@ -1,6 +1,12 @@
 package render
 
-import "fmt"
+import (
+	"context"
+	"fmt"
+
+	"github.com/topoform/topoform/render/internal/reads"
+	"github.com/topoform/topoform/render/internal/values"
+)
 
 // hiddenPath stands for a key that may be a part of a credential, as b is in the argument password=a,b=c.
 const hiddenPath = "***"
@@ -39,6 +45,25 @@ func (r *Reads) Used() []ValuePlace {
 		places = append(places, ValuePlace{Path: r.usage.FormatPath(path), Source: origin.Source, Line: origin.Line})
 	}
 	return places
+}
+
+// GivenValues lists the places of all the user's values, without running the chart's templates. If other renders have
+// used all of them, there is no need to trace this one.
+func GivenValues(ctx context.Context, in Input) ([]ValuePlace, error) {
+	var places []ValuePlace
+	err := runSinglePass(ctx, in, func(ctx context.Context, p *pass) error {
+		if err := p.mergeUserValues(ctx); err != nil {
+			return err
+		}
+		usage, err := values.NewUsage(p.Values.user, p.userValues, p.Helm.version(), p.computeFunc(ctx))
+		if err != nil {
+			return err
+		}
+		everything := &Reads{usage: usage, tree: &reads.Tree{Whole: true}}
+		places = everything.Used()
+		return nil
+	})
+	return places, err
 }
 
 // Message says what is wrong, and where.

@@ -149,3 +149,18 @@ func TestASchemaCanBeSkipped(t *testing.T) {
 	in.SkipSchemaValidation = true
 	mustRender(t, in)
 }
+
+// A chart keeps its compiled schema, which has been trimmed for the values of one render.
+func TestEachRenderIsCheckedAgainstTheWholeSchema(t *testing.T) {
+	chart := loadChart(t, files{"values.schema.json": `{"properties": {"name": {"type": "string"}, "size": {"minimum": 1}}}`})
+	for _, c := range []struct{ assignment, wantErr string }{
+		{"name=a", ""}, {"name=true", "name"}, {"size=0", "size"}, {"name=b,size=1", ""},
+	} {
+		_, err := Render(t.Context(), Input{Name: "app", Chart: chart, Values: set(t, c.assignment)})
+		if c.wantErr == "" {
+			must(t, err)
+		} else {
+			wantError(t, err, c.wantErr+":")
+		}
+	}
+}

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"cmp"
 	"maps"
 	"path"
@@ -36,11 +35,6 @@ type file struct {
 	source  *chart.File
 	text    string
 	context chartutil.Values
-}
-
-// mayDefine reports whether the file may hold a define or a block action.
-func (f *file) mayDefine() bool {
-	return f.source == nil || bytes.Contains(f.source.Data, []byte("define")) || bytes.Contains(f.source.Data, []byte("block"))
 }
 
 func (f *file) setTemplateInfo() {

@@ -124,7 +124,7 @@ func newRun(ctx context.Context, parser *Parser, d dialect, options Options) *ru
 // renderFiles runs each file that is not a partial. Only the files that define named templates have to be parsed before
 // the first one runs. As in Helm, a syntax error in any file is reported in place of an error of execution.
 func (r *run) renderFiles(files []*file) error {
-	if r.parser.parseFiles(definingFiles(files), r.dialect) != nil {
+	if r.parser.parseFiles(r.parser.definingFiles(files), r.dialect) != nil {
 		return r.parser.parseFiles(files, r.dialect)
 	}
 	r.parser.parseInBackground(files, r.dialect)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"fmt"
 	"iter"
 	"maps"
@@ -24,6 +25,8 @@ type Parser struct {
 	byFile parallel.Once[chartFile, *parsedText]
 	byText parallel.Once[source, *parsedText]
 
+	// defines holds the results of mayDefine.
+	defines parallel.Once[*chart.File, bool]
 	// started holds the dialects for which ParseAhead has been called.
 	started sync.Map
 
@@ -99,7 +102,7 @@ func (p *Parser) ParseAhead(sources []*chart.File, version helm.Version) {
 	for i, source := range sources {
 		files[i] = &file{path: source.Name, source: source}
 	}
-	p.parseInBackground(definingFiles(files), d)
+	p.parseInBackground(p.definingFiles(files), d)
 }
 
 // parseInBackground leaves it to later calls of parseFile to report errors.
@@ -117,8 +120,19 @@ func (p *Parser) parseInBackground(files []*file, d dialect) {
 	})
 }
 
-func definingFiles(files []*file) []*file {
-	return slices.DeleteFunc(slices.Clone(files), func(f *file) bool { return !f.mayDefine() })
+func (p *Parser) definingFiles(files []*file) []*file {
+	return slices.DeleteFunc(slices.Clone(files), func(f *file) bool { return !p.mayDefine(f) })
+}
+
+// mayDefine reports whether a file may hold a define or a block action, without parsing it.
+func (p *Parser) mayDefine(f *file) bool {
+	if f.source == nil {
+		return true
+	}
+	defines, _ := p.defines.Do(f.source, func() (bool, error) {
+		return bytes.Contains(f.source.Data, []byte("define")) || bytes.Contains(f.source.Data, []byte("block")), nil
+	})
+	return defines
 }
 
 // parseFiles parses in parallel, and returns the error of the first file that is invalid.

@@ -39,7 +39,7 @@ func (s *templateSet) clone() *templateSet {
 func (s *templateSet) addFiles(files []*file) {
 	var added []*parsedText
 	for _, f := range files {
-		if !f.mayDefine() {
+		if !s.run.parser.mayDefine(f) {
 			s.pending[f.path] = f
 		} else if trees := s.addFile(f); trees != nil {
 			added = append(added, trees)

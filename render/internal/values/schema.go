@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -42,7 +43,12 @@ type SchemaOptions struct {
 	Redacted bool
 	// NoServers refuses a $ref to a URL.
 	NoServers bool
+	// Cache belongs to the chart.
+	Cache *SchemaCache
 }
+
+// SchemaCache keeps a chart's compiled schemas for later renders. The zero value is ready, and safe for concurrent use.
+type SchemaCache struct{ byText sync.Map }
 
 // Validate starts to check values against the schema of each chart, in the background, and returns a function that
 // waits for the result. It works on a copy, so templates can run meanwhile.
@@ -103,17 +109,7 @@ func (v *validation) run() (err error) {
 			err = fmt.Errorf("%s/values.schema.json: %w", v.chart, err)
 		}
 	}()
-	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(v.schema))
-	if err != nil {
-		return err
-	}
-	trimSchema(document, v.values)
-	compiler := jsonschema.NewCompiler()
-	compiler.UseLoader(schemaLoader{v.options.NoServers})
-	if err := compiler.AddResource(schemaURL, document); err != nil {
-		return err
-	}
-	schema, err := compiler.Compile(schemaURL)
+	schema, err := v.compile()
 	if err != nil {
 		return err
 	}
@@ -123,6 +119,32 @@ func (v *validation) run() (err error) {
 	}
 	v.report(refused)
 	return nil
+}
+
+// compile returns the schema, trimmed for these values.
+func (v *validation) compile() (*jsonschema.Schema, error) {
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(v.schema))
+	if err != nil {
+		return nil, err
+	}
+	isReusable := trimSchema(document, v.values)
+	key := string(v.schema)
+	if cached, found := v.options.Cache.byText.Load(key); found && isReusable {
+		return cached.(*jsonschema.Schema), nil
+	}
+
+	loader := &schemaLoader{noServers: v.options.NoServers}
+	compiler := jsonschema.NewCompiler()
+	compiler.UseLoader(loader)
+	if err := compiler.AddResource(schemaURL, document); err != nil {
+		return nil, err
+	}
+	schema, err := compiler.Compile(schemaURL)
+	// What a server has sent may change, so it is fetched again for each render.
+	if err == nil && isReusable && !loader.hasFetched {
+		v.options.Cache.byText.Store(key, schema)
+	}
+	return schema, err
 }
 
 // report adds a problem for each innermost cause. The library's messages for patterns and formats quote the value, so
@@ -151,14 +173,15 @@ func (v *validation) report(refused *jsonschema.ValidationError) {
 }
 
 // schemaLoader follows a $ref as Helm does, but never to a file.
-type schemaLoader struct{ noServers bool }
+type schemaLoader struct{ noServers, hasFetched bool }
 
-func (l schemaLoader) Load(url string) (any, error) {
+func (l *schemaLoader) Load(url string) (any, error) {
 	switch scheme, _, _ := strings.Cut(url, ":"); scheme {
 	case "http", "https":
 		if l.noServers {
 			return nil, errors.New("a bundle reaches no server; move what the schema needs into its own $defs, or set skipSchemaValidation")
 		}
+		l.hasFetched = true
 		return (*chartutil.HTTPURLLoader)(&http.Client{Timeout: 15 * time.Second}).Load(url)
 	case "urn":
 		return true, nil

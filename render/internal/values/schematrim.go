@@ -9,11 +9,18 @@ import (
 
 // trimSchema removes the properties that only state a type, if the value has that type. Generated schemas have
 // thousands of such properties, and compiling them takes more time and memory than running the chart's templates.
-func trimSchema(schema, value any) {
+//
+// It reports whether every type that it checked was right. All values for which that holds give the same trimmed
+// schema.
+func trimSchema(schema, value any) (typesMatch bool) {
+	var t trimmer
 	if !hasReferences(schema) {
-		trim(schema, value, true)
+		t.trim(schema, value, true)
 	}
+	return !t.foundWrongType
 }
+
+type trimmer struct{ foundWrongType bool }
 
 // hasReferences reports whether one part of a schema may depend on another, which makes trimming unsafe.
 func hasReferences(schema any) bool {
@@ -33,7 +40,7 @@ func hasReferences(schema any) bool {
 
 // trim removes the satisfied properties from a schema. It reports whether the rest is well formed and certainly
 // satisfied too, so that the caller can remove the whole schema. exists is false for a value that is absent.
-func trim(schema, value any, exists bool) bool {
+func (t *trimmer) trim(schema, value any, exists bool) bool {
 	keywords, isSatisfied := schema.(map[string]any)
 	for keyword, argument := range keywords {
 		switch keyword {
@@ -42,7 +49,9 @@ func trim(schema, value any, exists bool) bool {
 			isSatisfied = isSatisfied && tree.Is[string](argument)
 		case "type":
 			name, _ := argument.(string)
-			isSatisfied = isSatisfied && hasType[name] != nil && (!exists || hasType[name](value))
+			isWrong := hasType[name] != nil && exists && !hasType[name](value)
+			t.foundWrongType = t.foundWrongType || isWrong
+			isSatisfied = isSatisfied && hasType[name] != nil && !isWrong
 		case "items":
 			anything, isMap := argument.(map[string]any)
 			isSatisfied = isSatisfied && isMap && len(anything) == 0
@@ -52,7 +61,7 @@ func trim(schema, value any, exists bool) bool {
 			_, hasAdditional := keywords["additionalProperties"]
 			for name, property := range properties {
 				nested, exists := values[name]
-				isRedundant := trim(property, nested, exists)
+				isRedundant := t.trim(property, nested, exists)
 				// With additionalProperties, removing a property would change which names are allowed.
 				if isRedundant && !hasAdditional {
 					delete(properties, name)

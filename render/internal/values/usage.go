@@ -12,6 +12,7 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 
 	"github.com/topoform/topoform/internal/base/text"
+	"github.com/topoform/topoform/render/internal/helm"
 	"github.com/topoform/topoform/render/internal/reads"
 	"github.com/topoform/topoform/render/internal/tree"
 )
@@ -64,14 +65,22 @@ type Usage struct {
 	disabled        []string
 }
 
-// Usage takes the user's values, and the result of merging them.
+// NewUsage takes the user's values, and the result of merging them. It knows no defaults, so it is enough for
+// [Usage.Used] but not for [Usage.Unused].
+func NewUsage(u *User, merged map[string]any, version helm.Version, compute Compute) (*Usage, error) {
+	sources, err := u.sources(version, compute)
+	return &Usage{given: merged, sources: sources}, err
+}
+
+// Usage is like [NewUsage], and adds the chart's defaults.
 func (c Coalesced) Usage(u *User, merged map[string]any, compute Compute) (*Usage, error) {
-	sources, err := u.sources(c.version, compute)
+	usage, err := NewUsage(u, merged, c.version, compute)
 	if err != nil {
 		return nil, err
 	}
-	defaults, err := (&coalescer{version: c.version}).coalesce(c.Chart, nil, nullRemoves)
-	return &Usage{given: merged, defaults: defaults, sources: sources, disabled: c.disabled}, err
+	usage.disabled = c.disabled
+	usage.defaults, err = (&coalescer{version: c.version}).coalesce(c.Chart, nil, nullRemoves)
+	return usage, err
 }
 
 // Unused is a value that the user gave and that nothing has read.
