@@ -132,12 +132,12 @@ func (b *bench) timeEnvironments(ctx context.Context) error {
 	}
 	r.addTable(growth)
 	r.addCost("Peak memory for ten times the environments, worst command", worstGrowth, 1.2)
-	r.addEstateNote(fmt.Sprintf("helmfile rendered the first %d of the %d environments, and its time is multiplied by %d.",
+	r.addEstateNote(fmt.Sprintf("The rows on environments are single runs. helmfile rendered %d of the %d environments, and its time is multiplied by %d.",
 		sampledEnvironments, manyEnvironments, manyEnvironments/sampledEnvironments))
 	return nil
 }
 
-// timeOnEnvironments returns a sample for each of topoform's commands.
+// timeOnEnvironments runs each of topoform's commands once. They take seconds, so one run is steady enough.
 func (b *bench) timeOnEnvironments(ctx context.Context, commands [][]string, charts []chart, count int) ([]sample, error) {
 	environments := mapping{}
 	dir := fmt.Sprintf("environments-%d", count)
@@ -155,9 +155,7 @@ func (b *bench) timeOnEnvironments(ctx context.Context, commands [][]string, cha
 	}
 	var samples []sample
 	for _, command := range commands {
-		s, err := b.repeat(func() (sample, error) {
-			return b.time(ctx, append(b.tools[topoform].args(command...), "-c", file))
-		})
+		s, err := b.time(ctx, append(b.tools[topoform].args(command...), "-c", file))
 		if err != nil {
 			return nil, err
 		}
