@@ -108,16 +108,7 @@ type checker struct {
 	validation validate.Cache
 	// defaultAPIs holds the APIs of each Kubernetes version.
 	defaultAPIs parallel.Once[string, []string]
-
-	charts  matrix.Charts
-	targets targets
-	report  check.Report
 }
-
-type targets struct{}
-
-func (c *checker) environment(s scope) error { return c.checkInto(&c.report, []scope{s}) }
-func (c *checker) unusedValues() error       { return nil }
 
 func (c *checker) checkArguments(args []string) (*check.Report, error) {
 	hasFile := c.releases.config != ""

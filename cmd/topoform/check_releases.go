@@ -14,19 +14,15 @@ import (
 // checkReleases renders and checks the picked releases of each scope.
 func (c *checker) checkReleases(scopes ...scope) (*check.Report, error) {
 	report := &check.Report{}
-	return report, c.checkInto(report, scopes)
-}
-
-func (c *checker) checkInto(report *check.Report, scopes []scope) error {
 	values := &unusedValueFinder{waivers: c.waivers}
 	err := c.matrix(scopes...).Each(c.cmd.Context(), func() matrix.Visitor {
 		return (&releaseChecker{checker: c, report: report, values: values}).visit
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	values.addFindings(report)
-	return nil
+	return report, nil
 }
 
 // matrix describes the renders that checking the scopes takes.
@@ -46,13 +42,14 @@ type releaseChecker struct {
 	report *check.Report
 	values *unusedValueFinder
 
-	manifests      parallel.Recent[*render.Output, *check.Manifests]
-	readsAllValues parallel.Recent[*render.Output, bool]
+	manifests parallel.Recent[*render.Output, *check.Manifests]
+	// allValuesUsed says whether a render is known to leave none of the user's values unused.
+	allValuesUsed parallel.Recent[*render.Output, bool]
 }
 
 func (c *releaseChecker) visit(r *matrix.Release) error {
 	defer c.manifests.Trim()
-	defer c.readsAllValues.Trim()
+	defer c.allValuesUsed.Trim()
 	err := parallel.Each(r.Renders, func(rendered matrix.Rendered) error { return c.checkRender(r.Spec, rendered) })
 	if err != nil {
 		return err

@@ -20,11 +20,11 @@ func (c *releaseChecker) traceValues(r *matrix.Release) error {
 	ctx := c.cmd.Context()
 	remaining, err := parallel.Map(r.Renders, func(rendered matrix.Rendered) ([]matrix.Case, error) {
 		untraced := rendered.Cases
-		readsAll, err := c.readsAllValues.Do(rendered.Output, func() (bool, error) {
+		allUsed, err := c.allValuesUsed.Do(rendered.Output, func() (bool, error) {
 			untraced = rendered.Cases[1:]
 			return c.values.trace(ctx, r.Prepared, rendered.Cases[:1])
 		})
-		if err != nil || readsAll {
+		if err != nil || allUsed {
 			return nil, err
 		}
 		return untraced, nil
@@ -53,8 +53,10 @@ type unreadValue struct {
 	release, caseName string
 }
 
-// trace records what a release reads in the cases, and reports whether their renders read every value.
-func (f *unusedValueFinder) trace(ctx context.Context, prepared *release.Prepared, cases []matrix.Case) (readsAll bool, err error) {
+// trace records what a release reads in the cases. allUsed means that each value is read by the case's own render, or
+// is already known to be used.
+func (f *unusedValueFinder) trace(ctx context.Context, prepared *release.Prepared, cases []matrix.Case) (allUsed bool, err error) {
+	cases = slices.DeleteFunc(slices.Clone(cases), func(on matrix.Case) bool { return f.knowsAllAsUsed(ctx, prepared, on) })
 	targets := make([]release.Target, len(cases))
 	for i, on := range cases {
 		targets[i] = release.Target{Prepared: prepared, Environment: on.Environment}
@@ -69,9 +71,9 @@ func (f *unusedValueFinder) trace(ctx context.Context, prepared *release.Prepare
 	if f.used == nil {
 		f.used = map[render.ValuePlace]bool{}
 	}
-	readsAll = true
+	allUsed = true
 	for i, usage := range usages {
-		readsAll = readsAll && usage.AllRead
+		allUsed = allUsed && usage.AllRead
 		for _, place := range usage.Used() {
 			f.used[place] = true
 		}
@@ -79,7 +81,19 @@ func (f *unusedValueFinder) trace(ctx context.Context, prepared *release.Prepare
 			f.unread = append(f.unread, unreadValue{value, prepared.Spec.Name, cases[i].Name})
 		}
 	}
-	return readsAll, nil
+	return allUsed, nil
+}
+
+// knowsAllAsUsed reports whether earlier traces have found a use for every value that a case is given. Tracing that case
+// would cost a render and could not change the findings. That is so for most environments after the first.
+func (f *unusedValueFinder) knowsAllAsUsed(ctx context.Context, prepared *release.Prepared, on matrix.Case) bool {
+	if len(prepared.Spec.ValuesFrom) > 0 { // Only a render resolves those values.
+		return false
+	}
+	given, err := render.GivenValues(ctx, on.ValuesInput(prepared))
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	return err == nil && !slices.ContainsFunc(given, func(place render.ValuePlace) bool { return !f.used[place] })
 }
 
 // addFindings reports the unused values. Call it after all releases have been traced.

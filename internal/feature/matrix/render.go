@@ -16,6 +16,12 @@ type Case struct {
 	render.Environment
 }
 
+// ValuesInput returns enough of a render's input to compute the release's values in this case. It leaves out valuesFrom.
+func (c Case) ValuesInput(prepared *release.Prepared) render.Input {
+	spec := prepared.Spec
+	return render.Input{Chart: prepared.Chart, Values: prepared.Values, Name: spec.Name, Namespace: spec.Namespace, Environment: c.Environment}
+}
+
 // Rendered is the result of a render, with the cases that lead to it.
 type Rendered struct {
 	Cases []Case

@@ -46,9 +46,7 @@ func withKeys(ctx context.Context, prepared *release.Prepared, cases []Case) []k
 // is what counts. Two environments that differ in their domain thus share the render of a release that ignores it.
 func describeInputs(ctx context.Context, prepared *release.Prepared, c Case) ([]byte, error) {
 	spec := prepared.Spec
-	computed, err := render.ComputedDigest(ctx, render.Input{
-		Chart: prepared.Chart, Values: prepared.Values, Name: spec.Name, Namespace: spec.Namespace, Environment: c.Environment,
-	})
+	computed, err := render.ComputedDigest(ctx, c.ValuesInput(prepared))
 	if err != nil {
 		return nil, err
 	}
