@@ -11,11 +11,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// maxBlocksPerField limits how many blocks of calls are followed for one field. Without it, a checksum of a thousand
-// values would take a thousand probes.
+// maxBlocksPerField limits how many blocks of calls are followed for one field. Without it, a hash of a thousand values
+// in a ConfigMap would take a thousand probes.
 const maxBlocksPerField = 16
 
 // bisect finds which of the suspects each field depends on, for all fields at once, and adds those uses to t.
+//
+// resolver.trace runs it twice: with all calls as suspects for ordinary fields and for the inputs of calls, and then
+// with only the unused calls for pod annotations. fields come from the probe that changed all calls.
 //
 // The suspects are cut into numbered blocks, whose size is halved at each level. A field keeps as candidates the halves
 // of the blocks that changed it. Blocks can share a probe unless some field has both as candidates, so a thousand fields
@@ -41,9 +44,8 @@ func (r *resolver) bisect(ctx context.Context, t *trace, base *pass, fields []ob
 			hasTooManyBlocks := size > 1 && len(confirmed[field]) > maxBlocksPerField
 			for _, number := range slices.Sorted(maps.Keys(confirmed[field])) {
 				o := confirmed[field][number]
-				probeFailed := o.probe == nil
 				switch {
-				case probeFailed || hasTooManyBlocks:
+				case o.probeFailed() || hasTooManyBlocks:
 					for _, c := range block(number) {
 						unresolved = append(unresolved, callUse{use{Place: places[field]}, c})
 					}
@@ -125,17 +127,19 @@ func independentBatches(candidates map[Field][]int) []map[int]bool {
 }
 
 // useFromObservation describes how a field uses a call, given a probe in which no other of the field's calls changed.
+// For a transformed value, the words that differ become [Place.Derived], which a rollback replaces with the current
+// ones.
 func useFromObservation(c *call, o observation) use {
-	u := use{Place: o.Place, text: o.base}
+	u := use{Place: o.Place, text: o.text}
 	if sp, isVisible := findShortValue(c, o); isVisible {
 		u.spans = []span{sp}
-		u.Label = labelOf(o.base, u.spans, 0)
+		u.Surroundings = surroundingsOf(o.text, u.spans, 0)
 		u.Form = sp.form
 		return u
 	}
-	spans := differingSpans(o.base, o.reverted)
+	spans := differingSpans(o.text, o.revertedText)
 	u.Transformed = true
-	u.Label = labelOf(o.base, spans, 0)
+	u.Surroundings = surroundingsOf(o.text, spans, 0)
 	for _, sp := range spans {
 		u.Derived = append(u.Derived, sp.text)
 	}
@@ -145,14 +149,14 @@ func useFromObservation(c *call, o observation) use {
 // findShortValue locates a value that is too short to search for. It is at the position where replacing it with the
 // probe's value gives the probe's text.
 func findShortValue(c *call, o observation) (span, bool) {
-	counterpart, same := o.probe.byID[c.id], commonPrefix(o.base, o.reverted)
-	if counterpart == nil || isPEM(c.Text) {
+	counterpart, same := o.probe.byID[c.id], commonPrefix(o.text, o.revertedText)
+	if counterpart == nil || isPEM(c.Text) { // A PEM block is never short.
 		return span{}, false
 	}
-	for _, p := range variantsOf(c.id, c.Content) {
-		sp := span{variant: p, text: p.textOf(c.Content)}
+	for _, v := range variantsOf(c.id, c.Content) {
+		sp := span{variant: v, text: v.textOf(c.Content)}
 		for sp.start = max(0, same-len(sp.text)); sp.start <= same; sp.start++ {
-			if strings.HasPrefix(o.base[sp.start:], sp.text) && o.base[:sp.start]+p.textOf(counterpart.Content)+o.base[sp.end():] == o.reverted {
+			if strings.HasPrefix(o.text[sp.start:], sp.text) && o.text[:sp.start]+v.textOf(counterpart.Content)+o.text[sp.end():] == o.revertedText {
 				return sp, true
 			}
 		}
@@ -207,6 +211,7 @@ func differingWords(a, b string) (start, end int) {
 		end--
 	}
 	endsWord := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"':=,;@<>(){}[]`, r) }
+	// Only an ASCII separator counts here, so that adding 1 steps over it.
 	start = strings.LastIndexFunc(a[:start], func(r rune) bool { return r < unicode.MaxASCII && endsWord(r) }) + 1
 	rest := strings.IndexFunc(a[end:]+" ", endsWord)
 	end += rest

@@ -49,9 +49,9 @@
 //     putting the original values back into such a field gives its original text, the field is explained, and its
 //     calls are known. That takes one scan of the text, however many calls there are (trace.go, search.go).
 //  3. Bisect. Every other field has transformed a value. More probes halve the calls, for all such fields at once,
-//     which takes about 2 log₂ n probes for n calls. A pod's checksum annotation counts as a use only for calls that
-//     have no other. A call whose value is the input of another, as a password is for its hash, is used wherever the
-//     other is (bisect.go).
+//     which takes about 2 log₂ n probes for n calls (bisect.go). A pod's checksum annotation counts as a use only for
+//     calls that have no other. A call whose value is the input of another, as a password is for its hash, is used
+//     wherever the other is (trace.go).
 //  4. Bind. Each call is given the value that belongs in the fields that use it, from the Store or else from the
 //     cluster. solver.bind lists the order of precedence (bind.go, match_values.go, recover.go).
 //  5. Repeat, if any call was bound to another value than it was rendered with.

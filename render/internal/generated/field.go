@@ -174,7 +174,7 @@ func entryName(item any) string {
 	return name
 }
 
-// listText prints each entry of a list on one line, so that the entry's other fields become the Label of a value in it.
+// listText prints each entry of a list on one line, so that the entry's other fields become the Surroundings of a value in it.
 func listText(list []any) string {
 	lines := make([]string, len(list))
 	for i, entry := range list {

@@ -149,8 +149,8 @@ func (index valueIndex) find(text string) []span {
 	return spans
 }
 
-// labelOf describes the text around spans[i], up to the neighbouring spans.
-func labelOf(text string, spans []span, i int) Label {
+// surroundingsOf describes the text around spans[i], up to the neighbouring spans.
+func surroundingsOf(text string, spans []span, i int) Surroundings {
 	from, to := 0, len(text)
 	if i > 0 {
 		from = spans[i-1].end()
@@ -163,14 +163,14 @@ func labelOf(text string, spans []span, i int) Label {
 	lineStart := strings.LastIndexByte(before, '\n') + 1
 	aboveStart := strings.LastIndexByte(before[:max(lineStart-1, 0)], '\n') + 1
 
-	var label Label
+	var around Surroundings
 	if line := strings.TrimSpace(before[lineStart:]); line != "" || after != "" {
-		label.Line = shortDigest(line, after)
+		around.Line = shortDigest(line, after)
 	}
 	if aboveStart < lineStart {
-		label.Above = shortDigest(before[aboveStart:], after)
+		around.Above = shortDigest(before[aboveStart:], after)
 	}
-	return label
+	return around
 }
 
 // visibleUses groups the spans in one field into a use for each owner. text is the field's text, decoded from base64.
@@ -180,7 +180,7 @@ func visibleUses(place Place, text string, spans []span) map[string]use {
 		u, seen := uses[sp.owner]
 		if !seen {
 			u = use{Place: place, text: text}
-			u.Label = labelOf(text, spans, i)
+			u.Surroundings = surroundingsOf(text, spans, i)
 			u.Form = sp.form
 		}
 		u.spans = append(u.spans, sp)

@@ -51,7 +51,7 @@ type Place struct {
 	Field
 	// Digest is the digest of the field's whole text.
 	Digest string `json:"digest"`
-	Label
+	Surroundings
 	Transformed bool `json:"transformed,omitempty"`
 	// Form is how a visible value is printed. Layers is how many times the text around it is then encoded in base64.
 	Form   form `json:"form,omitempty"`
@@ -62,8 +62,8 @@ type Place struct {
 	Former bool `json:"former,omitempty"`
 }
 
-// Label describes where a value is within its field.
-type Label struct {
+// Surroundings identify a value within its field by digests of the text around it.
+type Surroundings struct {
 	// Line is a digest of the text around the value on its line. Above is a digest of that text and the line above.
 	Line  string `json:"line,omitempty"`
 	Above string `json:"above,omitempty"`

@@ -56,13 +56,13 @@ func (s *solver) updateStore(solved *solution, complete bool) storeUpdate {
 	return storeUpdate{next, keys}
 }
 
-// placesOf turns uses into places. A label depends on which neighbouring values were generated, so an incomplete render
-// keeps the labels that are already stored.
+// placesOf turns uses into places. The surroundings depend on which neighbouring values were generated, so an incomplete render
+// keeps those that are already stored.
 func placesOf(uses []use, stored Value, complete bool) []Place {
 	var places []Place
 	for _, u := range uses {
 		if known, found := stored.placeAt(u.Field); found && !known.Former && !complete {
-			u.Label = known.Label
+			u.Surroundings = known.Surroundings
 		}
 		places = append(places, u.Place)
 	}

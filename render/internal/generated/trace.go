@@ -33,14 +33,18 @@ const inputObject = ""
 // observation is a field that differs in a probe.
 type observation struct {
 	Place
-	// base is the field's text in the base render, decoded from base64. reverted is its text in the probe, with each
-	// visible value changed back to that of the base render, at spans. Whatever still differs is transformed.
-	base, reverted string
-	spans          []span
-	probe          *pass
+	// text is the field's text in the base render, decoded from base64. revertedText is its text in the probe, with
+	// each visible value changed back to that of the base render, at spans. Whatever still differs is transformed.
+	text, revertedText string
+	spans              []span
+	probe              *pass
 }
 
-func (o observation) isExplained() bool { return o.base == o.reverted }
+// probeFailed reports whether this is the empty observation that stands for a probe which did not render.
+func (o observation) probeFailed() bool { return o.probe == nil }
+
+// isExplained reports whether visible values account for the whole difference.
+func (o observation) isExplained() bool { return o.text == o.revertedText }
 
 // trace finds the fields that use each call. One probe shows which fields depend on any call, and usually the values
 // are visible in them. Only fields that transform a value take more probes.
@@ -66,8 +70,8 @@ func (r *resolver) trace(ctx context.Context, base *pass) (*trace, error) {
 		if o.Object != inputObject {
 			t.dependent = append(t.dependent, o.Field)
 		}
-		for id, u := range visibleUses(o.Place, o.reverted, o.spans) {
-			t.byCall[id] = append(t.byCall[id], u.relocatedTo(o.base))
+		for id, u := range visibleUses(o.Place, o.revertedText, o.spans) {
+			t.byCall[id] = append(t.byCall[id], u.relocatedTo(o.text))
 		}
 		switch {
 		case o.isExplained():
@@ -101,7 +105,7 @@ func (t *trace) addVisibleInBase(base *pass, unexplained []observation) {
 	maps.DeleteFunc(contents, func(_ string, content Content) bool { return len(content.Text) < minUniqueLength })
 	index := newValueIndex(contents)
 	for _, o := range unexplained {
-		for id, u := range visibleUses(o.Place, o.base, index.find(o.base)) {
+		for id, u := range visibleUses(o.Place, o.text, index.find(o.text)) {
 			t.add(id, u)
 		}
 	}
@@ -131,8 +135,8 @@ func (r *resolver) observe(ctx context.Context, base *pass, changed []*call) ([]
 	observations := make([]observation, len(differences))
 	for i, diff := range differences {
 		text, other, layers := decodeBoth(diff.base, diff.other)
-		o := observation{Place: Place{Field: diff.Field, Digest: digest(diff.base), Layers: layers}, base: text, probe: probe}
-		o.reverted, o.spans = replaceSpans(other, index.find(other), func(p variant) string { return p.textOf(base.byID[p.owner].Content) })
+		o := observation{Place: Place{Field: diff.Field, Digest: digest(diff.base), Layers: layers}, text: text, probe: probe}
+		o.revertedText, o.spans = replaceSpans(other, index.find(other), func(v variant) string { return v.textOf(base.byID[v.owner].Content) })
 		observations[i] = o
 	}
 	return observations, nil
@@ -192,7 +196,7 @@ func (t *trace) followInputs(base *pass) {
 			}
 			for _, u := range t.byCall[input.Path] {
 				if u.Object != inputObject {
-					place := Place{Field: u.Field, Digest: u.Digest, Label: u.Label, Transformed: true}
+					place := Place{Field: u.Field, Digest: u.Digest, Surroundings: u.Surroundings, Transformed: true}
 					t.add(c.id, use{Place: place, via: base.byID[input.Path]})
 				}
 			}
