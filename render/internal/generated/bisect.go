@@ -28,16 +28,23 @@ func (r *resolver) bisect(ctx context.Context, t *trace, base *pass, fields []ob
 		return nil
 	}
 	candidates, places := map[Field][]int{}, map[Field]Place{}
+	// A block of all the calls needs no probe, since fields are the result of that probe.
+	inAllCalls := map[Field]map[int]observation{}
 	for _, o := range fields {
+		inAllCalls[o.Field] = map[int]observation{0: o}
 		candidates[o.Field] = []int{0}
 		places[o.Field] = o.Place
 	}
 	var unresolved []callUse
 	for size := 1 << bits.Len(uint(len(suspects)-1)); len(candidates) > 0; size /= 2 {
 		block := func(number int) []*call { return suspects[number*size : min((number+1)*size, len(suspects))] }
-		confirmed, err := r.testBlocks(ctx, base, candidates, block)
-		if err != nil {
-			return err
+		confirmed := inAllCalls
+		if size < len(base.calls) || len(suspects) < len(base.calls) {
+			var err error
+			confirmed, err = r.testBlocks(ctx, base, candidates, block)
+			if err != nil {
+				return err
+			}
 		}
 		candidates = map[Field][]int{}
 		for _, field := range sortedFields(confirmed) {
