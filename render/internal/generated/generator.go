@@ -96,7 +96,6 @@ type Generator struct {
 	now time.Time
 	// If seed is set, every value is repeatable and cheap to make, and useless as a secret.
 	seed string
-	keys *rsaKeyPool
 	// assign returns the value to offer to a call.
 	assign func(*call) assignment
 	// avoid holds, by ID, the calls of the base render whose values a probe has to differ from.

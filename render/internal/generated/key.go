@@ -35,7 +35,7 @@ func (f functions) genPrivateKey(site engine.Site, keyType string) (string, erro
 // newKey returns an RSA key. rsa.GenerateKey cannot be seeded, so a repeatable key is Ed25519.
 func (g *Generator) newKey(rng *rand.ChaCha8, bits int) crypto.Signer {
 	if g.seed == "" {
-		return g.keys.take(bits)
+		return rsaKeys.take(bits)
 	}
 	seed := make([]byte, ed25519.SeedSize)
 	_, _ = rng.Read(seed) // It never fails.
@@ -50,25 +50,36 @@ type rsaKeyPool struct {
 	bySize map[int]chan *rsa.PrivateKey
 }
 
+// rsaKeys is shared by all renders, so that one release's spare key goes to the next. No key is handed out twice.
+var rsaKeys rsaKeyPool
+
+// take starts one search, and returns the first key that any search finds.
 func (k *rsaKeyPool) take(bits int) *rsa.PrivateKey {
+	found := k.keysOfSize(bits)
+	go searchRSAKey(bits, found)
+	return <-found
+}
+
+// keysOfSize returns the channel that searches send to. On first use it starts the spare searches for the other cores.
+func (k *rsaKeyPool) keysOfSize(bits int) chan *rsa.PrivateKey {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
-	searches := 1
 	if k.bySize == nil {
 		k.bySize = map[int]chan *rsa.PrivateKey{}
 	}
 	if k.bySize[bits] == nil {
-		searches = min(runtime.GOMAXPROCS(0), 4)
-		k.bySize[bits] = make(chan *rsa.PrivateKey, searches)
+		spares := min(runtime.GOMAXPROCS(0), 4) - 1
+		k.bySize[bits] = make(chan *rsa.PrivateKey, spares)
+		for range spares {
+			go searchRSAKey(bits, k.bySize[bits])
+		}
 	}
-	found := k.bySize[bits]
-	for range searches {
-		go func() {
-			key, _ := rsa.GenerateKey(cryptorand.Reader, bits) // It fails only for a size under 1024.
-			found <- key
-		}()
-	}
-	return <-found
+	return k.bySize[bits]
+}
+
+func searchRSAKey(bits int, found chan<- *rsa.PrivateKey) {
+	key, _ := rsa.GenerateKey(cryptorand.Reader, bits) // It fails only for a size under 1024.
+	found <- key
 }
 
 // encodeKey uses the same PEM formats as Sprig.

@@ -38,7 +38,7 @@ type pass struct {
 const probeSeed = "probe"
 
 func (r *resolver) newGenerator(assign func(*call) assignment) *Generator {
-	g := &Generator{now: r.Now, keys: &r.keys, assign: assign, needsFormat1Key: r.hasFormat1, byID: map[string]*call{}, counts: map[ordinalKey]int{}}
+	g := &Generator{now: r.Now, assign: assign, needsFormat1Key: r.hasFormat1, byID: map[string]*call{}, counts: map[ordinalKey]int{}}
 	if r.Repeatable {
 		g.seed = goldenSeed
 		g.needsFormat1Key = true

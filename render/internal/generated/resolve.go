@@ -82,7 +82,6 @@ type Result struct {
 // resolver holds the state of one [Resolve].
 type resolver struct {
 	Input
-	keys       rsaKeyPool
 	hasFormat1 bool
 	// outcomes says where each value came from in any of the scenarios, by its key in the Store.
 	outcomes          map[string]outcome
