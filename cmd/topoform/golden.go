@@ -23,9 +23,9 @@ committed. A file that differs, is missing or is stale gives exit status 1.`,
   topoform golden -c topoform.yaml -o markdown`,
 	}
 	var (
-		files   = addFileFlags(cmd, g).withSelectors()
+		files  = addFileFlags(cmd, g).withSelectors()
 		update bool
-		output  = addOutputFlag(cmd, "text", "markdown", "json")
+		output = addOutputFlag(cmd, "text", "markdown", "json")
 	)
 	cmd.Flags().BoolVar(&update, "update", false, "rewrite the golden files, and remove stale ones")
 

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/topoform/topoform/internal/kube/kubeapi"
 )
@@ -191,7 +190,7 @@ func (b *bench) timeHelmfileLoop(ctx context.Context, charts []chart) (compariso
 			if err != nil {
 				return comparison{}, err
 			}
-			const scale = time.Duration(manyEnvironments / sampledEnvironments)
+			const scale = manyEnvironments / sampledEnvironments
 			loop.samples[helm] = loop.samples[helm].plus(sample{wall: s.wall * scale, cpu: s.cpu * scale, memory: s.memory})
 		}
 	}
