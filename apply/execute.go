@@ -6,8 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/singleflight"
-
 	"github.com/topoform/topoform/manifest"
 )
 
@@ -48,7 +46,7 @@ func (a *Applier) Execute(ctx context.Context, plan *Plan, execution Execution) 
 	for _, warning := range plan.warnings {
 		a.report(warning)
 	}
-	e := executor{applier: a, plan: plan, execution: execution, recent: &recentWrites{}, servedPolls: &singleflight.Group{}}
+	e := executor{applier: a, plan: plan, execution: execution, recent: &recentWrites{}}
 	done := newJournal(plan)
 	for i, s := range plan.steps {
 		s.operations = done.withReplanned(s.operations)
@@ -71,8 +69,6 @@ type executor struct {
 	plan      *Plan
 	execution Execution
 	recent    *recentWrites
-	// servedPolls lets all objects of one resource share a poll. See awaitServed.
-	servedPolls *singleflight.Group
 }
 
 func (e executor) runStep(ctx context.Context, s step, later []step, done *journal) (stepResult, error) {

@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -65,30 +64,10 @@ func (e executor) retry(ctx context.Context, op operation, attempt func(schemaMa
 		if !starting && !byOldSchema && !byOldAdmission {
 			return err
 		}
-		firstFailure := last == nil
 		last = err
 		if kind == apierr.WebhookDown || backoff.Duration > pollInterval {
 			e.applier.reportMasked(Event{Object: op.ID, Message: "retrying: " + err.Error(), Waiting: true, Trouble: true})
 		}
-		if firstFailure && kind == apierr.Unserved {
-			e.awaitServed(ctx, op)
-			continue
-		}
 		parallel.Sleep(ctx, backoff.Step())
 	}
-}
-
-// servedPollInterval is how often awaitServed asks whether a new CRD has been established.
-const servedPollInterval = 20 * time.Millisecond
-
-// awaitServed waits for a few seconds at most until the apiserver serves the object's resource. Establishing a large CRD
-// can take a second, which a growing back-off would overshoot by up to a half. Polling this often is cheap, because all
-// objects of the resource share one small request.
-func (e executor) awaitServed(ctx context.Context, op operation) {
-	_, _, _ = e.servedPolls.Do(op.resource.String(), func() (any, error) { // The caller retries in any case.
-		return nil, wait.PollUntilContextTimeout(ctx, servedPollInterval, cacheLag, false, func(ctx context.Context) (bool, error) {
-			_, err := e.applier.metadataClient(op.resource, op.Namespace).Get(ctx, op.Name, metav1.GetOptions{})
-			return apierr.Classify(err) != apierr.Unserved, nil
-		})
-	})
 }
