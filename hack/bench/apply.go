@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
 )
 
 const (
@@ -94,17 +93,17 @@ func (b *bench) timeAfterNewCRD(ctx context.Context, t tool, c chart) (sample, e
 
 // timeAfterUpgrade installs the chart with the previous build, and then applies it twice with the current one.
 func (b *bench) timeAfterUpgrade(ctx context.Context, previous tool, c chart) (first, later sample, err error) {
-	runs := make([][]sample, b.runs)
-	for i := range runs {
-		_, err := b.withRelease(ctx, previous, c, func(namespace string) (err error) {
-			runs[i], err = b.timeInOrder(ctx, slices.Repeat([][]string{b.tools[topoform].upgrade(c, namespace)}, 2))
+	medians, err := b.repeatSteps(func() (steps []sample, err error) {
+		_, err = b.withRelease(ctx, previous, c, func(namespace string) (err error) {
+			apply := b.tools[topoform].upgrade(c, namespace)
+			steps, err = b.timeInOrder(ctx, [][]string{apply, apply})
 			return err
 		})
-		if err != nil {
-			return sample{}, sample{}, fmt.Errorf("after an upgrade: %w", err)
-		}
+		return steps, err
+	})
+	if err != nil {
+		return sample{}, sample{}, fmt.Errorf("after an upgrade: %w", err)
 	}
-	medians := medianOfSteps(runs)
 	return medians[0], medians[1], nil
 }
 

@@ -72,22 +72,18 @@ func (b *bench) timeCommands(ctx context.Context) error {
 
 // timeScenario returns the steps of a scenario and the median of each. prepare gives each run new inputs.
 func (b *bench) timeScenario(ctx context.Context, prepare func() ([]namedCommand, error)) (steps []namedCommand, medians []sample, err error) {
-	runs := make([][]sample, b.runs)
-	for i := range runs {
+	medians, err = b.repeatSteps(func() ([]sample, error) {
 		steps, err = prepare()
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		var commandLines [][]string
 		for _, step := range steps {
 			commandLines = append(commandLines, step.commandLine)
 		}
-		runs[i], err = b.timeInOrder(ctx, commandLines)
-		if err != nil {
-			return nil, nil, err
-		}
-	}
-	return steps, medianOfSteps(runs), nil
+		return b.timeInOrder(ctx, commandLines)
+	})
+	return steps, medians, err
 }
 
 // releaseCommands follows one release through its life, then to Helm, and back again.

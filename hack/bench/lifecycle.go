@@ -88,30 +88,32 @@ func (b *bench) runLifecycle(ctx context.Context, t tool, c chart, flags ...stri
 
 // timeScale takes topoform alone through the lifecycle of fleet, with 500 objects and with 5,000.
 func (b *bench) timeScale(ctx context.Context) error {
-	sizes := [2]string{"apps=100", "apps=1000"}
-	var runs [len(sizes)][][]sample
-	for range b.runs {
-		for size, apps := range sizes {
-			samples, err := b.runLifecycle(ctx, b.tools[topoform], fleet, "--set", apps)
-			if err != nil {
-				return err
-			}
-			runs[size] = append(runs[size], samples)
-		}
-	}
-	// The bare patches come last, because nothing deletes their objects.
-	var bare [len(sizes)]sample
-	for size, apps := range sizes {
-		var err error
-		bare[size], err = b.repeat(func() (sample, error) { return b.timeBarePatches(ctx, apps) })
+	const smallFleet, largeFleet = "apps=100", "apps=1000"
+	// The bare patches of the small fleet take turns with its lifecycle, because their ratio is a target.
+	small, err := b.repeatSteps(func() ([]sample, error) {
+		steps, err := b.runLifecycle(ctx, b.tools[topoform], fleet, "--set", smallFleet)
 		if err != nil {
-			return err
+			return nil, err
 		}
+		bare, err := b.timeBarePatches(ctx, smallFleet)
+		return append(steps, bare), err
+	})
+	if err != nil {
+		return err
+	}
+	smallBare := small[stepCount]
+	large, err := b.repeatSteps(func() ([]sample, error) { return b.runLifecycle(ctx, b.tools[topoform], fleet, "--set", largeFleet) })
+	if err != nil {
+		return err
+	}
+	// These come last, because nothing deletes their objects.
+	largeBare, err := b.repeat(func() (sample, error) { return b.timeBarePatches(ctx, largeFleet) })
+	if err != nil {
+		return err
 	}
 
-	small, large := medianOfSteps(runs[0]), medianOfSteps(runs[1])
 	t := growthTable("Fleet with 500 and with 5,000 objects")
-	t.addRow("bare patches", duration(bare[0].wall)+", "+duration(bare[1].wall), "", "")
+	t.addRow("bare patches", duration(smallBare.wall)+", "+duration(largeBare.wall), "", "")
 	var timeGrowth, memoryGrowth float64
 	for step, name := range stepNames() {
 		t.addGrowth(name, small[step], large[step])
@@ -120,7 +122,7 @@ func (b *bench) timeScale(ctx context.Context) error {
 	}
 	r := &b.report
 	r.addTable(t)
-	r.addCost("Time of a first apply of fleet against bare patches", float64(small[stepInstall].wall)/float64(bare[0].wall), 1.3)
+	r.addCost("Time of a first apply of fleet against bare patches", float64(small[stepInstall].wall)/float64(smallBare.wall), 1.3)
 	r.addCost("Time for ten times the objects, worst step", timeGrowth, 11)
 	r.addCost("Peak memory for ten times the objects, worst step", memoryGrowth, 11)
 	return nil

@@ -106,6 +106,19 @@ func (b *bench) repeat(take func() (sample, error)) (sample, error) {
 	return median(samples), nil
 }
 
+// repeatSteps is like repeat for a job with several steps. It returns the median of each step.
+func (b *bench) repeatSteps(take func() ([]sample, error)) ([]sample, error) {
+	var runs [][]sample
+	for range b.runs {
+		steps, err := take()
+		if err != nil {
+			return nil, err
+		}
+		runs = append(runs, steps)
+	}
+	return medianOfSteps(runs), nil
+}
+
 // compare times one job with each tool. The tools take turns, so that a busy minute slows all of them.
 func (b *bench) compare(name string, runs int, take func(tool) (sample, error)) (comparison, error) {
 	steps, err := b.compareSteps(name, runs, func(t tool) ([]sample, error) {
