@@ -16,7 +16,7 @@ import (
 )
 
 // AwaitSuspension waits until the operator of a release has confirmed that the release is suspended. Call it after
-// [release.Runner.Suspend] and before editing objects: a repair takes no lock, so one that has already started could
+// [release.Runner.Suspend] and before editing objects: most repairs take no lock, so one that has already started could
 // otherwise undo the edit. It returns at once if no operator is running the release.
 func AwaitSuspension(ctx context.Context, client *cluster.Client, namespace, name string) error {
 	summaries, err := (&release.Runner{Cluster: client}).List(ctx, namespace)

@@ -87,9 +87,10 @@ func (w *worker) repair(stop, abort context.Context, d driftSet) {
 		w.saveRepairs(abort)
 	}
 	w.reportChanges(stop, done.Changes, nowContested)
-	// Only known drift triggers an apply. A failed apply marks objects as suspects, so including those would cause a
-	// loop.
-	if slices.ContainsFunc(done.NeedApply, func(id manifest.ID) bool { return slices.Contains(d.changed, id) }) {
+	// Fall back to an apply for known drift, and for an object that a failed repair has left half replaced. Do not for
+	// other suspects: a failed apply marks objects as suspects, so that would loop.
+	needsApply := slices.ContainsFunc(done.NeedApply, func(id manifest.ID) bool { return d.retrying || slices.Contains(d.changed, id) })
+	if needsApply {
 		w.transition(applyDue)
 	}
 	switch {
@@ -146,7 +147,7 @@ func (w *worker) runRepair(stop, abort context.Context, ids []manifest.ID) (rele
 		w.handleLoadResult(stop, result)
 	case <-w.loads.edited:
 		w.transition(inputsChanged)
-	case <-w.recordChanged: // A repair holds no lock, so this is how it learns of a suspension.
+	case <-w.recordChanged: // Most repairs hold no lock, so this is how they learn of a suspension.
 		w.transition(clusterChanged)
 	case <-w.objects.changed:
 	}
