@@ -150,7 +150,7 @@ func (l listedRelease) specFor(environment string) Spec {
 	})
 	mergeEntry(l.own)
 
-	// Only now is it known whether the chart is a name in a repository.
+	// The chart's path is resolved last, because any part may set a repository, which makes the chart a name.
 	if spec.Repo == "" {
 		spec.Chart = chartDir.resolveChart(spec.Chart)
 	}

@@ -27,7 +27,7 @@ type podReport struct {
 	unchecked []string
 }
 
-// podCheck is the input of one check.
+// podCheck holds the planned changes against which pods are checked.
 type podCheck struct {
 	*run
 
