@@ -1,4 +1,4 @@
-// This is a whole cluster operator. It keeps its embedded chart applied, in the shape that the cluster calls for.
+// This is a whole cluster operator. It keeps its embedded chart applied, rendered for the cluster's topology.
 package main
 
 import (
@@ -21,7 +21,7 @@ var charts embed.FS
 
 func main() {
 	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG")) // Without one, the pod's own.
+	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG")) // If unset, this uses the pod's account.
 	check(err)
 	client, err := cluster.New(config)
 	check(err)
