@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/topoform/topoform/internal/base/parallel"
 	"github.com/topoform/topoform/internal/feature/matrix"
 	"github.com/topoform/topoform/internal/format/layout"
 	"github.com/topoform/topoform/release"
@@ -93,25 +92,29 @@ func (a *Artifact) Check(ctx context.Context) error {
 		return err
 	}
 	defer b.Close()
-	environments, err := b.File.InEach()
+	files, err := b.File.InEach()
 	if err != nil {
 		return b.Explain(err)
 	}
-	charts := &matrix.Charts{}
-	err = parallel.Each(environments, func(file *release.File) error {
-		releases := matrix.Releases{All: file.Releases, Picked: file.Releases, Charts: charts, Cases: offlineCases}
-		err := releases.Each(ctx, func(*release.Prepared) func(matrix.Rendered) error {
-			return func(rendered matrix.Rendered) error {
-				_, err := rendered.Output.CRDs()
-				return err
-			}
-		})
-		if name := file.Environment.Name; err != nil && name != "" {
-			return fmt.Errorf("in environment %s: %w", name, err)
-		}
-		return err
-	})
+	m := matrix.Matrix{Cases: offlineCases}
+	for _, file := range files {
+		m.Environments = append(m.Environments, matrix.Environment{All: file.Releases, Picked: file.Releases})
+	}
+	err = m.Each(ctx, func() matrix.Visitor { return checkCRDs })
+	if failed, ok := errors.AsType[*matrix.Error](err); ok && files[failed.Environment].Environment.Name != "" {
+		err = fmt.Errorf("in environment %s: %w", files[failed.Environment].Environment.Name, err)
+	}
 	return b.Explain(err)
+}
+
+// checkCRDs decodes the files in a chart's crds directory, which a render does not need but an apply does.
+func checkCRDs(r *matrix.Release) error {
+	for _, rendered := range r.Renders {
+		if _, err := rendered.Output.CRDs(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // offlineCases returns the one cluster that `topoform render` would assume for a release.

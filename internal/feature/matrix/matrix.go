@@ -45,10 +45,20 @@ type Release struct {
 // Visitor receives one release in each of its environments. It is called concurrently, and in no fixed order.
 type Visitor func(*Release) error
 
+// Error is a failed render or visit.
+type Error struct {
+	// Environment is an index into [Matrix.Environments].
+	Environment int
+	Err         error
+}
+
+func (e *Error) Error() string { return e.Err.Error() }
+func (e *Error) Unwrap() error { return e.Err }
+
 // Each renders the releases and visits the picked ones. It calls newVisitor once for each release, so a visitor can
 // keep what that release's environments share. Encrypted values are replaced with placeholders, so no key is needed.
 //
-// If several renders or visits fail, the error is that of the first release in the first environment.
+// If several renders or visits fail, the [Error] is that of the first release in the first environment.
 func (m Matrix) Each(ctx context.Context, newVisitor func() Visitor) error {
 	r := &run{Matrix: m, newVisitor: newVisitor, installed: make([]InstalledCRDs, len(m.Environments))}
 	for _, stage := range m.plan() {
@@ -166,7 +176,7 @@ func (r *run) attempt(ctx context.Context, t *task, step func() error) bool {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if err != nil && (r.firstFailed == nil || t.position < r.firstFailed.position) {
-		r.firstFailed, r.firstError = t, err
+		r.firstFailed, r.firstError = t, &Error{t.environment, err}
 	}
 	return err == nil
 }
