@@ -1,4 +1,4 @@
-# Makes topoform a Helm plugin: `helm plugin install` this folder, or an unpacked release archive.
+# Makes topoform a Helm plugin: `helm plugin install` this directory, or an unpacked release archive.
 name: topoform
 version: 0.1.0
 usage: render charts for the cluster at hand, and apply them with server-side apply

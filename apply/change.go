@@ -33,8 +33,8 @@ type Change struct {
 	Source string `json:"source,omitempty"`
 	// Note explains the action where the reason is not obvious.
 	Note string `json:"note,omitempty"`
-	// Open is set when the dry run of this change is deferred, and says why. It is only set in a plan.
-	Open string `json:"open,omitempty"`
+	// Deferred is set when the dry run of this change is deferred, and says why. It is only set in a plan.
+	Deferred string `json:"open,omitempty"`
 	// Needs is the consent that would allow a kept object to be deleted.
 	Needs Consent `json:"needs,omitzero"`
 	// Drift is set when the chart is unchanged and the change repairs a modification made in the cluster.

@@ -37,7 +37,7 @@ func (e executor) runHooks(ctx context.Context, event manifest.HookEvent, hooks 
 			return result, errors.Join(failure, cleanUpErr)
 		}
 		e.applier.report(Event{Object: hook.ID, Message: string(event) + " hook succeeded"})
-		hook.Open = ""
+		hook.Deferred = ""
 		succeeded = append(succeeded, hook)
 		result.changes = append(result.changes, hook.Change)
 	}

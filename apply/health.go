@@ -142,7 +142,7 @@ func (c *healthChecker) describe(result checkResult) Health {
 }
 
 // readyColumn returns the object's Ready cell in the table that kubectl get prints. Reading the columns from the CRD
-// would need more RBAC rights.
+// would need more RBAC permissions.
 func (c *healthChecker) readyColumn(ctx context.Context, where scope, name string) (cell string, printed bool) {
 	if _, none := c.noReadyColumn.Load(where.kind()); none {
 		return "", false

@@ -45,7 +45,7 @@ const (
 	stepReplanDeleted
 	// stepPrepareMigration prepares the pods and claims of StatefulSets that are about to be replaced.
 	stepPrepareMigration
-	// stepPrepareMembership calls the [Founder] of each StatefulSet that the next step creates.
+	// stepPrepareMembership calls the [Bootstrapper] of each StatefulSet that the next step creates.
 	stepPrepareMembership
 	stepHooks
 	stepDeletePods

@@ -11,9 +11,9 @@ import (
 	"github.com/topoform/topoform/manifest"
 )
 
-// Unjudged returns the new objects and hooks of a first install that have had no dry run. The caller can validate them
+// NotValidated returns the new objects and hooks of a first install that have had no dry run. The caller can validate them
 // locally, and pass those that look invalid to [Applier.Confirm]. They are not copies.
-func (p *Plan) Unjudged() []*manifest.Object {
+func (p *Plan) NotValidated() []*manifest.Object {
 	var objects []*manifest.Object
 	for _, op := range p.withoutDryRun() {
 		objects = append(objects, op.want.Object)
@@ -36,7 +36,7 @@ func (p *Plan) withoutDryRun() (operations []operation) {
 	return operations
 }
 
-// Confirm asks the apiserver about those objects of [Plan.Unjudged] that look invalid, and returns an error for each that
+// Confirm asks the apiserver about those objects of [Plan.NotValidated] that look invalid, and returns an error for each that
 // really is. suspects maps each object to the problem that local validation found, or to nil if it has no specific one.
 //
 // A dry run is needed because a mutating webhook may fix the object. Only for a kind that is not served yet is the local

@@ -39,7 +39,7 @@ func (p planner) reviewDeferrals(ctx context.Context, d draft) (draft, error) {
 				continue
 			}
 			reason, err := p.deferralReason(ctx, op, func() []operation { return earlier(i) }, d.obsolete)
-			reviewed[i].Open = reason
+			reviewed[i].Deferred = reason
 			rejections = append(rejections, op.wrapError(err))
 		}
 		return reviewed

@@ -64,7 +64,7 @@ func (f *fixture) wantDeferred(changes []Change, want ...string) {
 	f.Helper()
 	var open []string
 	for _, change := range changes {
-		if change.Open != "" {
+		if change.Deferred != "" {
 			open = append(open, change.String())
 		}
 	}
@@ -286,11 +286,11 @@ func TestResourceComesWithTheBindingThatItsWebhookChecks(t *testing.T) {
 	f.apply(crd(sizeField))
 	f.validate("example."+f.namespace, "widgets", func(*manifest.Object) string {
 		if _, err := f.client.Typed.RbacV1().RoleBindings(f.namespace).Get(t.Context(), "reader", metav1.GetOptions{}); err != nil {
-			return "the engine lacks rights"
+			return "the engine lacks permissions"
 		}
 		return ""
 	})
-	f.awaitRejection("lacks rights", widget("size: 1"))
+	f.awaitRejection("lacks permissions", widget("size: 1"))
 	chart := []string{crd(sizeField), widget("size: 1"), roleOn("pods"), robotsRights}
 	f.wantDeferred(f.apply(chart...), "Widget/one")
 	f.wantExists(true, "Widget/one")
@@ -334,7 +334,7 @@ func TestPodComesWithItsAccountAndItsPriorityClass(t *testing.T) {
 	chart := []string{pod, robot, `{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: NS}, value: 7}`}
 	changes := f.apply(chart...)
 	f.wantDeferred(changes, "Pod/tool")
-	if i := slices.IndexFunc(changes, func(change Change) bool { return strings.Contains(change.Open, "service account") }); i < 0 {
+	if i := slices.IndexFunc(changes, func(change Change) bool { return strings.Contains(change.Deferred, "service account") }); i < 0 {
 		t.Errorf("the missing account was not the reason: %+v", changes)
 	}
 	f.want("Pod/tool", "spec.priority", "7")

@@ -30,10 +30,10 @@ type Resizer interface {
 	Describe(ctx context.Context, set manifest.ID) (Membership, error)
 }
 
-// Founder is a [Resizer] that has work to do before the first pod of a StatefulSet can start.
-type Founder interface {
-	// PrepareFounding is called just before the StatefulSet is created, and may be called again.
-	PrepareFounding(ctx context.Context, set manifest.ID) error
+// Bootstrapper is a [Resizer] that has work to do before the first pod of a StatefulSet can start.
+type Bootstrapper interface {
+	// PrepareBootstrap is called just before the StatefulSet is created, and may be called again.
+	PrepareBootstrap(ctx context.Context, set manifest.ID) error
 }
 
 // MemberSteps describes the steps that a [Resizer] plans or has taken.
@@ -92,8 +92,8 @@ func (op operation) createsMembership() bool {
 
 func (e executor) prepareNewMemberships(ctx context.Context, sets []operation) error {
 	for _, op := range sets {
-		if founder, ok := e.applier.Resizers[op.next.Membership].(Founder); ok {
-			if err := founder.PrepareFounding(ctx, op.ID); err != nil {
+		if bootstrapper, ok := e.applier.Resizers[op.next.Membership].(Bootstrapper); ok {
+			if err := bootstrapper.PrepareBootstrap(ctx, op.ID); err != nil {
 				return op.wrapError(err)
 			}
 		}

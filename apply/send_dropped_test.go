@@ -50,7 +50,7 @@ func TestASuspectThatAWebhookMendsIsNotRefused(t *testing.T) {
 	confirm := func() error {
 		applier, plan, err := f.plan(t.Context(), configMap("c", `"not a key": x`))
 		f.must(err)
-		return applier.Confirm(t.Context(), plan, map[*manifest.Object]error{plan.Unjudged()[0]: errors.New("suspected")})
+		return applier.Confirm(t.Context(), plan, map[*manifest.Object]error{plan.NotValidated()[0]: errors.New("suspected")})
 	}
 	f.wantError(confirm(), "ConfigMap/c", "suspected")
 	f.admit(func() *admissionv1.AdmissionResponse {
@@ -67,8 +67,8 @@ func TestASuspectIsLeftToAMutatingWebhookThatIsWrittenFirst(t *testing.T) {
 		applier, plan, err := f.plan(t.Context(), crd(sizeField), widget("size: wrong"),
 			`{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: NS, annotations: {`+annotations+`}}}`)
 		f.must(err)
-		i := slices.IndexFunc(plan.Unjudged(), func(object *manifest.Object) bool { return object.GetKind() == "Widget" })
-		return applier.Confirm(t.Context(), plan, map[*manifest.Object]error{plan.Unjudged()[i]: errors.New("suspected")})
+		i := slices.IndexFunc(plan.NotValidated(), func(object *manifest.Object) bool { return object.GetKind() == "Widget" })
+		return applier.Confirm(t.Context(), plan, map[*manifest.Object]error{plan.NotValidated()[i]: errors.New("suspected")})
 	}
 	f.wantError(confirm(""), "Widget/one", "suspected")
 	f.wantError(confirm("helm.sh/hook: post-install"), "Widget/one", "suspected")

@@ -22,7 +22,7 @@ import (
 // pollInterval is the time between reads for a user who may not watch, and between retries after a failure.
 const pollInterval = 500 * time.Millisecond
 
-// watcher follows named objects of one scope. It is used instead of client-go's Reflector, which needs the rights to
+// watcher follows named objects of one scope. It is used instead of client-go's Reflector, which needs the permissions to
 // list and watch.
 type watcher struct {
 	applier *Applier

@@ -50,7 +50,7 @@ func slow(t testing.TB) {
 	}
 }
 
-// site is a namespace and a folder, from which one operator runs.
+// site is a namespace and a directory, from which one operator runs.
 type site struct {
 	*testcluster.Cluster
 

@@ -151,17 +151,17 @@ func (s *site) writesBy(user string, since int) (writes []testcluster.Request) {
 	return writes
 }
 
-// mount shows files in a folder as the kubelet shows a ConfigMap: by swapping one link.
-func (s *site) mount(folder string, files map[string]string) {
+// mount shows files in a directory as the kubelet shows a ConfigMap: by swapping one link.
+func (s *site) mount(directory string, files map[string]string) {
 	s.t.Helper()
 	revision := "..revision-" + rand.String(6)
 	for path, content := range files {
-		s.write(folder+"/"+revision+"/"+path, content)
+		s.write(directory+"/"+revision+"/"+path, content)
 	}
-	s.check(errors.Join(os.Symlink(revision, s.path(folder+"/..next")), os.Rename(s.path(folder+"/..next"), s.path(folder+"/..data"))))
+	s.check(errors.Join(os.Symlink(revision, s.path(directory+"/..next")), os.Rename(s.path(directory+"/..next"), s.path(directory+"/..data"))))
 	for path := range files {
 		top, _, _ := strings.Cut(path, "/")
-		if err := os.Symlink("..data/"+top, s.path(folder+"/"+top)); !os.IsExist(err) {
+		if err := os.Symlink("..data/"+top, s.path(directory+"/"+top)); !os.IsExist(err) {
 			s.check(err)
 		}
 	}
@@ -176,7 +176,7 @@ func (s *site) install(flags ...string) (start func() *process) {
 	return s.pod()
 }
 
-// mountVolumes shows the operator's ConfigMap and Secret in the folders etc and run, as the kubelet would.
+// mountVolumes shows the operator's ConfigMap and Secret in the directories etc and run, as the kubelet would.
 func (s *site) mountVolumes() {
 	s.t.Helper()
 	core := s.Client.Typed.CoreV1()

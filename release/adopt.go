@@ -41,7 +41,7 @@ func (p proposer) findHelmRelease(ctx context.Context) (*adoption, error) {
 		return nil, err
 	}
 	// A parse error is ignored here, because the manifest may be the reason why its revision failed.
-	unfinished, _ := manifest.Parse("", []byte(strings.Join(helm.Unsettled, "\n---\n")))
+	unfinished, _ := manifest.Parse("", []byte(strings.Join(helm.LaterManifests, "\n---\n")))
 	survey, err := p.applier.Survey(ctx, p.applier.Inherit(p.saved.Inventory, slices.Concat(objects, unfinished)))
 	if err != nil || !survey.Inherits() { // Helm's history may remain from a release that was adopted and then deleted.
 		return nil, err

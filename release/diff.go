@@ -90,7 +90,7 @@ func (r *run) buildPreview(ctx context.Context, proposed proposal) *Preview {
 	masker, desired := r.secrets.Masker(), byID(proposed.rendered.desired.Objects())
 	for _, change := range changes {
 		before, after := change.Shown()
-		difference := Difference{Action: string(change.Action), Object: change.ID, Note: r.maskNote(change.Note), Open: r.maskNote(change.Open)}
+		difference := Difference{Action: string(change.Action), Object: change.ID, Note: r.maskNote(change.Note), Deferred: r.maskNote(change.Deferred)}
 		if after != nil {
 			difference.Fields = diff.Fields(before, after, masker)
 		}

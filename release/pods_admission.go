@@ -203,7 +203,7 @@ func (c podCheck) rejectionReason(result admissionResult, state *clusterState) (
 	return "", false
 }
 
-// onOpenShift reports whether the cluster has SCCs. It then adjusts each pod to the rights of its creator and relabels
+// onOpenShift reports whether the cluster has SCCs. It then adjusts each pod to the permissions of its creator and relabels
 // namespaces, so our dry run does not predict what a controller gets.
 func (c podCheck) onOpenShift() bool {
 	const group = "security.openshift.io"

@@ -17,7 +17,7 @@ import (
 // validate refuses invalid objects that the plan has not sent as a dry run. A dry run of every object would double the
 // time of a first install. So they are validated locally, and only those that look invalid are sent to the apiserver.
 func (p proposer) validate(ctx context.Context, plan *apply.Plan) error {
-	objects := plan.Unjudged()
+	objects := plan.NotValidated()
 	if len(objects) == 0 {
 		return nil
 	}
@@ -30,7 +30,7 @@ func (p proposer) validate(ctx context.Context, plan *apply.Plan) error {
 	}
 	crds = slices.Concat(crds, objects, p.applier.Ahead)
 	validator := validate.New(slices.Concat(crds, check.ClusterCRDs(ctx, p.Cluster, p.api, crds)))
-	verdicts, err := parallel.Map(objects, func(o *manifest.Object) (validate.Verdict, error) { return validator.Judge(o), nil })
+	verdicts, err := parallel.Map(objects, func(o *manifest.Object) (validate.Verdict, error) { return validator.Validate(o), nil })
 	if err != nil {
 		return err
 	}
@@ -38,7 +38,7 @@ func (p proposer) validate(ctx context.Context, plan *apply.Plan) error {
 	waived, suspects := p.prepared.Spec.checkOptions().Waived(objects), map[*manifest.Object]error{}
 	for i, o := range objects {
 		fault := validationError(verdicts[i], kubeapi.Minor(p.api.Version))
-		if (fault != nil || verdicts[i].Unjudged != "") && !waived(o.ID(), check.InvalidRule) {
+		if (fault != nil || verdicts[i].NotValidated != "") && !waived(o.ID(), check.InvalidRule) {
 			suspects[o] = fault
 		}
 	}

@@ -19,8 +19,8 @@ func inMemory(content files) fstest.MapFS {
 	return fsys
 }
 
-func dependingOn(folder string) string {
-	return chartYAML("demo") + "dependencies: [{name: sub, version: 1.0.0, repository: 'file://" + folder + "'}]"
+func dependingOn(directory string) string {
+	return chartYAML("demo") + "dependencies: [{name: sub, version: 1.0.0, repository: 'file://" + directory + "'}]"
 }
 
 func TestLoadFS(t *testing.T) {
@@ -55,12 +55,12 @@ func TestLoadFSReadsNothingOutside(t *testing.T) {
 	_, err := Load(t.Context(), Source{Chart: "."})
 	must(t, err)
 
-	for _, folder := range []string{"../b", filepath.ToSlash(filepath.Join(host, "b"))} {
-		_, err = LoadFS(t.Context(), inMemory(files{chartFile: dependingOn(folder)}), Source{Chart: "."})
+	for _, directory := range []string{"../b", filepath.ToSlash(filepath.Join(host, "b"))} {
+		_, err = LoadFS(t.Context(), inMemory(files{chartFile: dependingOn(directory)}), Source{Chart: "."})
 		wantError(t, err, "dependency sub")
-		_, err = LoadFS(t.Context(), fstest.MapFS{}, Source{Chart: folder})
+		_, err = LoadFS(t.Context(), fstest.MapFS{}, Source{Chart: directory})
 		if !errors.Is(err, fs.ErrNotExist) {
-			t.Errorf("%s: got %v, want no such file", folder, err)
+			t.Errorf("%s: got %v, want no such file", directory, err)
 		}
 	}
 }

@@ -33,7 +33,7 @@ func TestRunawayTemplatesAreStopped(t *testing.T) {
 		"large texts in recursion": {`{{ define "a" }}{{ $s := repeat 10000000 "x" }}{{ include "a" . }}{{ end }}{{ include "a" . }}`, limit.ErrHeldBytes},
 		"variables in recursion":   {`{{ define "a" }}{{ $s := toString . }}{{ include "a" . }}{{ end }}{{ include "a" (repeat 10000000 "x") }}`, limit.ErrHeldBytes},
 		"doubling copies":          {`{{ $m := dict }}` + forever + `{{ $m = dict "a" (deepCopy $m) "b" (deepCopy $m) }}{{ end }}`, limit.ErrHeldBytes},
-		"many draws":               {forever + `{{ $_ := randAlpha 1 }}{{ end }}`, limit.ErrDraws},
+		"many generated values":    {forever + `{{ $_ := randAlpha 1 }}{{ end }}`, limit.ErrGeneratorCalls},
 		"an endless template":      {`{{ define "a" }}{{ template "a" . }}{{ end }}{{ template "a" . }}`, limit.ErrTemplateDepth},
 		"an endless block":         {`{{ block "a" . }}{{ template "a" . }}{{ end }}`, limit.ErrTemplateDepth},
 		"replace":                  {`{{ $s := repeat 100000 "x" }}{{ replace "x" $s $s }}`, limit.ErrRenderedBytes},

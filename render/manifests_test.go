@@ -21,7 +21,7 @@ func manifestOf(name, value string) string {
 	return "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: " + name + "\ndata:\n  key: " + value + "\n"
 }
 
-// keysOf renders a folder, and returns data.key of each object by its name.
+// keysOf renders a directory, and returns data.key of each object by its name.
 func keysOf(t *testing.T, dir string, in Input) (map[string]string, error) {
 	t.Helper()
 	var err error
@@ -140,7 +140,7 @@ func TestEncryptedManifests(t *testing.T) {
 	}
 }
 
-func TestFoldersThatAreNotManifests(t *testing.T) {
+func TestDirectoriesThatAreNotManifests(t *testing.T) {
 	good := manifestOf("a", "b")
 	for want, content := range map[string]files{
 		"it has chart.yaml and no Chart.yaml": {"chart.yaml": chartYAML("x"), "kustomization.yaml": "resources: []"},

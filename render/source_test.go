@@ -253,7 +253,7 @@ func TestMissingDependenciesAreFetchedAsLocked(t *testing.T) {
 		source := Source{Chart: filepath.Join(root, "app"), CAFile: s.caFile}
 		got := printed(t, mustRender(t, Input{Chart: wantVersion(t, source, "1.0.0")}))
 		if entries, _ := os.ReadDir(source.Chart); len(entries) != 2 || !strings.Contains(got, "version: 1.2.0") || !strings.Contains(got, "local: true") {
-			t.Errorf("the folder holds %v, and renders %q", entries, got)
+			t.Errorf("the directory holds %v, and renders %q", entries, got)
 		}
 
 		must(t, os.WriteFile(filepath.Join(source.Chart, "Chart.lock"), fmt.Appendf(nil, dependency, "2.0.0"), 0o600))

@@ -65,7 +65,7 @@ type Proxy struct {
 	NoProxy    string `json:"noProxy"`
 }
 
-// Need says how many of the facts a release reads, and so which requests and rights detection takes.
+// Need says how many of the facts a release reads, and so which requests and permissions detection takes.
 type Need int
 
 const (

@@ -45,7 +45,7 @@ with a dry run before anything is written. If nothing has changed, nothing is wr
 			return err
 		}
 		return changer.runAll(specs, release.InOrder, func(ctx context.Context, runner *release.Runner, spec release.Spec) (*release.Result, error) {
-			prepared, err := prepareInTime(ctx, spec)
+			prepared, err := prepareWithTimeout(ctx, spec)
 			if err != nil {
 				return nil, err
 			}

@@ -9,8 +9,8 @@ import (
 	"github.com/topoform/topoform/internal/base/text"
 )
 
-// releaseName checks that a command has the name of a release, followed by at most maxOptional more arguments.
-func releaseName(maxOptional int) cobra.PositionalArgs {
+// releaseNameArgs checks that a command has the name of a release, followed by at most maxOptional more arguments.
+func releaseNameArgs(maxOptional int) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) error {
 		switch {
 		case len(args) == 0:

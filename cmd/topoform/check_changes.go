@@ -33,7 +33,7 @@ func (c *releaseChecker) checkTopologyChanges(r *matrix.Release) error {
 	states := make([]check.State, len(renders))
 	for i, rendered := range renders {
 		states[i].Objects = rendered.Objects
-		states[i].Over = func(installed []*manifest.Object) ([]*manifest.Object, error) {
+		states[i].RenderOver = func(installed []*manifest.Object) ([]*manifest.Object, error) {
 			upgraded, err := matrix.RenderOver(c.cmd.Context(), r.Prepared, rendered.Cases[0], installed)
 			return upgraded.Objects, err
 		}

@@ -18,8 +18,8 @@ import (
 // completionTimeout keeps a cluster that does not answer from freezing the shell.
 const completionTimeout = 3 * time.Second
 
-// complete registers a flag's shell completion. It panics if the flag does not exist, which is a programming error.
-func complete(cmd *cobra.Command, flag string, completions cobra.CompletionFunc) {
+// registerCompletion registers a flag's shell completion. It panics if the flag does not exist, which is a programming error.
+func registerCompletion(cmd *cobra.Command, flag string, completions cobra.CompletionFunc) {
 	if err := cmd.RegisterFlagCompletionFunc(flag, completions); err != nil {
 		panic(err)
 	}
@@ -32,10 +32,10 @@ func completeTopologies(*cobra.Command, []string, string) ([]string, cobra.Shell
 // addCompletions sets up completion of the global flags, and of each command's arguments according to its usage line.
 // It also gives cobra's `completion` command an example.
 func addCompletions(root *cobra.Command, g *globals) {
-	complete(root, "kube-context", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	registerCompletion(root, "kube-context", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 		return g.contextNames(), cobra.ShellCompDirectiveNoFileComp
 	})
-	complete(root, "namespace", func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+	registerCompletion(root, "namespace", func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 		return g.completeFromCluster(cmd, namespaceNames)
 	})
 	for _, cmd := range root.Commands() {

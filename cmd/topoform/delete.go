@@ -24,7 +24,7 @@ func newDeleteCommand(g *globals) *cobra.Command {
   # Delete a whole environment, dependencies last
   topoform delete -c topoform.yaml -e preview --all`,
 	}
-	files := addFileFlags(cmd, g).withSelectors().withoutCharts()
+	files := addFileFlags(cmd, g).withSelectors().ignoringLock()
 	flags := addPolicyFlags(cmd, g)
 	all := cmd.Flags().Bool("all", false, "delete every release of the file")
 
@@ -32,7 +32,7 @@ func newDeleteCommand(g *globals) *cobra.Command {
 		deleteRelease := func(ctx context.Context, runner *release.Runner, spec release.Spec) (*release.Result, error) {
 			return runner.Delete(ctx, spec.Namespace, spec.Name, flags.policyFor(spec))
 		}
-		hasFile, err := files.given()
+		hasFile, err := files.hasFile()
 		switch {
 		case err != nil:
 			return err
@@ -50,7 +50,7 @@ func newDeleteCommand(g *globals) *cobra.Command {
 // that was removed from the file but is still installed.
 func deleteFromFile(files *fileFlags, changes *changeFlags, names []string, deleteRelease changeFunc) error {
 	ctx := files.cmd.Context()
-	file, err := files.one(ctx)
+	file, err := files.loadEnvironment(ctx)
 	if err != nil {
 		return err
 	}

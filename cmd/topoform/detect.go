@@ -34,7 +34,7 @@ on, every command for that environment refuses any other cluster.`,
   topoform detect -c topoform.yaml -e prod --save`,
 		Args: cobra.NoArgs,
 	}
-	d := detector{cmd: cmd, globals: g, files: addFileFlags(cmd, g).withoutCharts(), output: addOutputFlag(cmd, "yaml", "json")}
+	d := detector{cmd: cmd, globals: g, files: addFileFlags(cmd, g).ignoringLock(), output: addOutputFlag(cmd, "yaml", "json")}
 	flags := cmd.Flags()
 	flags.BoolVar(&d.save, "save", false, "write the facts to the environment's facts file")
 	flags.BoolVar(&d.newCluster, "new-cluster", false, "accept a cluster other than the one in the environment's saved facts")
@@ -78,13 +78,13 @@ func (d *detector) run(ctx context.Context) error {
 
 // loadFile returns the release file in the environment of -e, or an empty one without -c.
 func (d *detector) loadFile(ctx context.Context) (*release.File, error) {
-	hasFile, err := d.files.given()
+	hasFile, err := d.files.hasFile()
 	if err != nil {
 		return nil, err
 	}
 	file := &release.File{}
 	if hasFile {
-		file, err = d.files.one(ctx)
+		file, err = d.files.loadEnvironment(ctx)
 		if err != nil {
 			return nil, err
 		}

@@ -34,7 +34,7 @@ the keys that change are shown, and never their values. The exit status is 1 if 
 	releases := addReleaseFlags(cmd, g).withApplyFlags()
 	output := addOutputFlag(cmd, "text", "json", "markdown")
 	against := cmd.Flags().String("against", "", "compare with a profile, a facts file or saved manifests (- for standard input) instead of a cluster")
-	complete(cmd, "against", completeTopologies)
+	registerCompletion(cmd, "against", completeTopologies)
 	revisions := cmd.Flags().IntSlice("revisions", nil, "compare two stored revisions of NAME, as in 3,5; a single revision is compared with the current one")
 	cmd.MarkFlagsMutuallyExclusive("against", "revisions")
 
@@ -51,7 +51,7 @@ the keys that change are shown, and never their values. The exit status is 1 if 
 			for _, spec := range specs {
 				timeout = max(timeout, spec.Deadline())
 			}
-			return inTime(cmd.Context(), timeout, func(ctx context.Context) error {
+			return withTimeout(cmd.Context(), timeout, func(ctx context.Context) error {
 				cmd.SetContext(ctx)
 				return runAgainst(cmd, g, scope{releases.file, specs}, *against, output.format)
 			})
@@ -109,7 +109,7 @@ func diffAll(ctx context.Context, runner *release.Runner, specs []release.Spec) 
 		for _, needed := range release.WithNeeds(spec.Needed(specs), specs) {
 			options.Ahead = append(options.Ahead, previews[slices.IndexFunc(specs, needed.Is)].Writes...)
 		}
-		return inTime(ctx, spec.Deadline(), func(ctx context.Context) error {
+		return withTimeout(ctx, spec.Deadline(), func(ctx context.Context) error {
 			prepared, err := release.Prepare(ctx, spec)
 			if err != nil {
 				return err
@@ -126,7 +126,7 @@ func diffRevisions(files *fileFlags, args []string, revisions []int, format stri
 	if len(args) != 1 || len(revisions) == 0 || len(revisions) > 2 || slices.Min(revisions) < 1 {
 		return usageError(cmd, errors.New("give the name of a release, and --revisions FROM or --revisions FROM,TO"))
 	}
-	spec, err := files.installed(cmd.Context(), args[0])
+	spec, err := files.locateRelease(cmd.Context(), args[0])
 	if err != nil {
 		return err
 	}

@@ -62,7 +62,7 @@ type etcdTarget struct {
 
 // run connects to the cluster, loads the S3 settings, and calls do under the --timeout.
 func (f *etcdFlags) run(cmd *cobra.Command, g *globals, name string, do func(context.Context, etcdTarget) error) error {
-	spec, err := f.files.installed(cmd.Context(), name)
+	spec, err := f.files.locateRelease(cmd.Context(), name)
 	if err != nil {
 		return err
 	}
@@ -92,7 +92,7 @@ S3 takes AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and where they apply AWS_S
 AWS_ENDPOINT_URL and AWS_CA_BUNDLE. With no keys it takes a profile or a web identity, as AWS's tools do.`,
 		Example: `  topoform etcd backup etcd -n db --to ./backups
   topoform etcd backup etcd -n db --to s3://bucket/etcd --secret s3`,
-		Args: releaseName(0), ValidArgsFunction: g.completeInstalled,
+		Args: releaseNameArgs(0), ValidArgsFunction: g.completeInstalled,
 	}
 	flags := addEtcdFlags(cmd, g)
 	to := cmd.Flags().String("to", "", "a directory, or s3://BUCKET/PREFIX")
@@ -135,7 +135,7 @@ The old volumes are kept under other claims until you delete them. If it is inte
 
   # All members have lost their volumes
   topoform etcd restore etcd -n db --from s3://bucket/etcd`,
-		Args: releaseName(0), ValidArgsFunction: g.completeInstalled,
+		Args: releaseNameArgs(0), ValidArgsFunction: g.completeInstalled,
 	}
 	var options etcd.RestoreOptions
 	flags := addEtcdFlags(cmd, g)

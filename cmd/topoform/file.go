@@ -28,7 +28,7 @@ func addFileFlags(cmd *cobra.Command, g *globals) *fileFlags {
 	f := &fileFlags{globals: g, cmd: cmd}
 	cmd.Flags().VarP((*configFlag)(&f.config), "config", "c", "release file")
 	cmd.Flags().StringArrayVarP(&f.environments, "environment", "e", nil, "environment of the release file")
-	complete(cmd, "environment", f.completeEnvironments)
+	registerCompletion(cmd, "environment", f.completeEnvironments)
 	return f
 }
 
@@ -40,15 +40,15 @@ func (f *fileFlags) withSelectors() *fileFlags {
 	return f
 }
 
-// withoutCharts is for commands that load no chart. They ignore the lock, so that a stale lock or a merge conflict in
+// ignoringLock is for commands that load no chart. They ignore the lock, so that a stale lock or a merge conflict in
 // it cannot block a rollback.
-func (f *fileFlags) withoutCharts() *fileFlags {
+func (f *fileFlags) ignoringLock() *fileFlags {
 	f.ignoreLock = true
 	return f
 }
 
-// given reports whether -c was given. Without it, the flags that pick from a release file are an error.
-func (f *fileFlags) given() (bool, error) {
+// hasFile reports whether -c was given. Without it, the flags that pick from a release file are an error.
+func (f *fileFlags) hasFile() (bool, error) {
 	picksFromFile := len(f.environments) > 0 || len(f.selectors) > 0 || f.includeNeeds
 	if f.config == "" && picksFromFile {
 		return false, usageError(f.cmd, errors.New("-e, -l and --include-needs pick from a release file; give it with -c"))
@@ -84,9 +84,9 @@ func (f *fileFlags) environment() (string, error) {
 	}
 }
 
-// one loads the release file for the environment that -e names. It also switches to that environment's kubeContext, so
-// call it before globals.connect.
-func (f *fileFlags) one(ctx context.Context) (*release.File, error) {
+// loadEnvironment loads the release file for the environment that -e names. It also switches to that environment's
+// kubeContext, so call it before globals.connect.
+func (f *fileFlags) loadEnvironment(ctx context.Context) (*release.File, error) {
 	whole, err := f.load(ctx)
 	if err != nil {
 		return nil, err
@@ -104,7 +104,7 @@ func (f *fileFlags) one(ctx context.Context) (*release.File, error) {
 	if err := f.globals.checkHelmContext(file); err != nil {
 		return nil, err
 	}
-	return file, f.globals.enter(file)
+	return file, f.globals.useEnvironment(file)
 }
 
 // loadEachEnvironment loads the release file for each environment that -e names, or for all of them.
@@ -123,7 +123,7 @@ func (f *fileFlags) loadEachEnvironment(ctx context.Context) ([]*release.File, e
 		}
 	}
 	for _, file := range files {
-		if err := f.globals.enter(file); err != nil {
+		if err := f.globals.useEnvironment(file); err != nil {
 			return nil, err
 		}
 	}
@@ -149,9 +149,9 @@ func (f *fileFlags) pick(files []*release.File, names []string) ([][]release.Spe
 	return picked, nil
 }
 
-// releases returns the file in one environment, and the releases that are picked from it.
-func (f *fileFlags) releases(ctx context.Context, names []string) (*release.File, []release.Spec, error) {
-	file, err := f.one(ctx)
+// loadReleases returns the file in one environment, and the releases that are picked from it.
+func (f *fileFlags) loadReleases(ctx context.Context, names []string) (*release.File, []release.Spec, error) {
+	file, err := f.loadEnvironment(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -162,14 +162,14 @@ func (f *fileFlags) releases(ctx context.Context, names []string) (*release.File
 	return file, picked[0], nil
 }
 
-// installed finds a release by its name, for a command that needs no chart. If there is a release file, it gives the
-// cluster and the namespace.
-func (f *fileFlags) installed(ctx context.Context, name string) (release.Spec, error) {
-	hasFile, err := f.given()
+// locateRelease finds a release by its name, for a command that needs no chart. If there is a release file, it gives
+// the cluster and the namespace.
+func (f *fileFlags) locateRelease(ctx context.Context, name string) (release.Spec, error) {
+	hasFile, err := f.hasFile()
 	if !hasFile {
 		return release.Spec{Name: name, Namespace: f.globals.namespace()}, err
 	}
-	_, specs, err := f.withoutCharts().releases(ctx, []string{name})
+	_, specs, err := f.ignoringLock().loadReleases(ctx, []string{name})
 	if err != nil {
 		return release.Spec{}, err
 	}
@@ -195,9 +195,9 @@ func (g *globals) checkHelmContext(file *release.File) error {
 	return nil
 }
 
-// enter makes the file's environment the current one. Later connections use its kubeContext, and its releases that
-// have no namespace get the default.
-func (g *globals) enter(file *release.File) error {
+// useEnvironment makes the file's environment the current one. Later connections use its kubeContext, and its releases
+// that have no namespace get the default.
+func (g *globals) useEnvironment(file *release.File) error {
 	g.fileContext = file.KubeContext
 	g.environment = file.Environment
 	if !slices.ContainsFunc(file.Releases, func(spec release.Spec) bool { return spec.Namespace == "" }) {

@@ -95,7 +95,7 @@ func withRevisionReader(cmd *cobra.Command, g *globals, show func(io.Writer, *re
 	files := addFileFlags(cmd, g)
 	cmd.Flags().IntVar(&options.Revision, "revision", 0, "revision to read (default: the newest)")
 	cmd.Flags().BoolVar(&options.ShowSecrets, "show-secrets", false, "do not mask secret values")
-	cmd.Args = releaseName(0)
+	cmd.Args = releaseNameArgs(0)
 	cmd.ValidArgsFunction = g.completeInstalled
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		spec, runner, _, err := files.installedWithRunner(args[0])

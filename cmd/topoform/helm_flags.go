@@ -13,7 +13,7 @@ import (
 
 func addHelmFlag(cmd *cobra.Command, helm *render.Helm) {
 	cmd.Flags().IntVar((*int)(helm), "helm", 0, "render as Helm 3 or Helm 4 does (default: what the release was last applied with, or else 3)")
-	complete(cmd, "helm", cobra.FixedCompletions([]string{"3", "4"}, cobra.ShellCompDirectiveNoFileComp))
+	registerCompletion(cmd, "helm", cobra.FixedCompletions([]string{"3", "4"}, cobra.ShellCompDirectiveNoFileComp))
 }
 
 // addWaitFlag adds --wait, which is true by default. It also accepts the names of Helm 4's wait strategies.

@@ -15,7 +15,7 @@ func newHistoryCommand(g *globals) *cobra.Command {
 
   # Then see what changed between two of them
   topoform diff web -n shop --revisions 1,2`,
-		Args: releaseName(0),
+		Args: releaseNameArgs(0),
 	}
 	files := addFileFlags(cmd, g)
 	output := addOutputFlag(cmd, "text", "json")

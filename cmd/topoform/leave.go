@@ -14,7 +14,7 @@ func newLeaveCommand(g *globals) *cobra.Command {
 Only metadata changes, so no pod restarts. 'topoform apply --adopt' takes it back.`,
 		Example: `  topoform leave web -n shop
   helm upgrade --install web ./chart -n shop -f values.yaml --no-hooks`,
-		Args: releaseName(0),
+		Args: releaseNameArgs(0),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			runner, _, err := newRunner(cmd, g, false)
 			if err != nil {

@@ -42,7 +42,7 @@ that it allows, and --from to those of another environment; -e, -l and release n
 	cmd.Flags().BoolVar(&update, "update", false, "move pins to the newest versions that the file allows")
 	cmd.Flags().BoolVar(&outdated, "outdated", false, "list the charts that have newer versions, and write nothing")
 	cmd.Flags().StringVar(&from, "from", "", "give the environments of -e the pins that this one has")
-	complete(cmd, "from", files.completeEnvironments)
+	registerCompletion(cmd, "from", files.completeEnvironments)
 	cmd.MarkFlagsMutuallyExclusive("update", "outdated", "from")
 	cmd.Annotations = map[string]string{takesNoBundle: "true"}
 

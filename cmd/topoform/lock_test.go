@@ -14,7 +14,7 @@ import (
 	"github.com/opencontainers/go-digest"
 )
 
-// project is a folder with a release file, on a workstation.
+// project is a directory with a release file, on a workstation.
 type project struct {
 	workstation
 	dir string
@@ -201,7 +201,7 @@ func TestLockFollowsTheQueryOfAURL(t *testing.T) {
 	p.exits(0, "render -c topoform.yaml", "rendered: 2.0.0")
 }
 
-func TestLockPinsTheDependenciesOfAFolder(t *testing.T) {
+func TestLockPinsTheDependenciesOfADirectory(t *testing.T) {
 	repository, p := newChartRepository(t, "1.0.0"), newProject(t)
 	chart := "{apiVersion: v2, name: umbrella, version: 0.1.0, dependencies: [{name: app, version: '%s', repository: '" + repository.url + "'}]}"
 	p.write("chart/Chart.yaml", fmt.Sprintf(chart, "^1"))
@@ -243,7 +243,7 @@ releases: [{name: newest, chart: '%s'}, {name: tagged, chart: '%[1]s:edge'}, {na
 	p.exits(0, "lock -c topoform.yaml --update tagged", "edge was replaced on its server")
 }
 
-func TestLockServesEachFileOfItsFolder(t *testing.T) {
+func TestLockServesEachFileOfItsDirectory(t *testing.T) {
 	repository, p := newChartRepository(t, "1.0.0"), newProject(t)
 	for _, name := range []string{"a.yaml", "b.yaml"} {
 		p.write(name, "releases: [{name: web, chart: app, repo: '"+repository.url+"'}]")

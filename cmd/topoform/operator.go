@@ -46,7 +46,7 @@ func newOperatorStatusCommand(g *globals) *cobra.Command {
 func newReconcileCommand(g *globals) *cobra.Command {
 	var timeout time.Duration
 	reconcile := func(ctx context.Context, client *cluster.Client, namespace, name string) (status *operator.Status, err error) {
-		err = inTime(ctx, timeout, func(ctx context.Context) error {
+		err = withTimeout(ctx, timeout, func(ctx context.Context) error {
 			status, err = operator.Reconcile(ctx, client, namespace, name)
 			return err
 		})

@@ -97,7 +97,7 @@ The keys and the login that it was given before are kept unless you give others.
 		case f.interval < 0 || f.interval > 0 && !bundle.IsReference(f.config):
 			return usageError(cmd, errors.New("--interval takes a time above zero, and is for a bundle: -c oci://…"))
 		}
-		file, err := f.one(cmd.Context())
+		file, err := f.loadEnvironment(cmd.Context())
 		if err != nil {
 			return err
 		}
@@ -117,7 +117,7 @@ The keys and the login that it was given before are kept unless you give others.
 			for _, path := range f.values {
 				spec.Values = append(spec.Values, release.Layer{File: path})
 			}
-			prepared, err := prepareInTime(ctx, spec)
+			prepared, err := prepareWithTimeout(ctx, spec)
 			if err != nil {
 				return nil, err
 			}

@@ -28,7 +28,7 @@ type outputFlag struct {
 func addOutputFlag(cmd *cobra.Command, formats ...string) *outputFlag {
 	output := &outputFlag{format: formats[0], formats: formats}
 	cmd.Flags().VarP(output, "output", "o", "output format: "+strings.Join(formats, ", "))
-	complete(cmd, "output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
+	registerCompletion(cmd, "output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
 	return output
 }
 

@@ -74,7 +74,7 @@ func rbacSpecs(releases *releaseFlags, args []string, forOperator bool) (*releas
 		specs, err := releases.specs(args)
 		return releases.file, specs, err
 	}
-	file, err := releases.one(releases.cmd.Context())
+	file, err := releases.loadEnvironment(releases.cmd.Context())
 	if err != nil {
 		return nil, nil, err
 	}

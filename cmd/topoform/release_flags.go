@@ -66,7 +66,7 @@ func addReleaseFlags(cmd *cobra.Command, g *globals) *releaseFlags {
 	flags.BoolVar(&s.SkipCRDs, "skip-crds", false, "when applying, leave out the chart's crds/")
 	flags.BoolVar(&s.CreateNamespace, "create-namespace", false, "when applying, create the namespace if it is missing")
 
-	complete(cmd, "topology", completeTopologies)
+	registerCompletion(cmd, "topology", completeTopologies)
 	return f
 }
 
@@ -148,12 +148,12 @@ func (f *releaseFlags) overlay() (release.Spec, error) {
 
 // specsWithoutFlags returns the release that NAME CHART gives, or those that the arguments select from the release file.
 func (f *releaseFlags) specsWithoutFlags(args []string) (specs []release.Spec, err error) {
-	hasFile, err := f.given()
+	hasFile, err := f.hasFile()
 	switch {
 	case err != nil:
 		return nil, err
 	case hasFile:
-		f.file, specs, err = f.releases(f.cmd.Context(), args)
+		f.file, specs, err = f.loadReleases(f.cmd.Context(), args)
 		return specs, err
 	case len(args) == 0 && len(f.values) > 0: // A habit from kubectl and helmfile.
 		return nil, usageError(f.cmd, errors.New("-f gives a values file, as in Helm; give a release as NAME CHART, or a release file with -c"))

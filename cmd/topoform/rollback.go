@@ -25,7 +25,7 @@ removed, and no CRD loses a field.`,
 
   # See what that would change in an environment
   topoform rollback web 3 -c topoform.yaml -e prod --dry-run`,
-		Args: releaseName(1),
+		Args: releaseNameArgs(1),
 	}
 	files := addFileFlags(cmd, g)
 	flags := addPolicyFlags(cmd, g)
@@ -41,7 +41,7 @@ removed, and no CRD loses a field.`,
 				return usageError(cmd, fmt.Errorf("%q is not the number of a revision", args[1]))
 			}
 		}
-		spec, err := files.installed(cmd.Context(), args[0])
+		spec, err := files.locateRelease(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}

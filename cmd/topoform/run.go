@@ -128,7 +128,7 @@ func fileSource(g *globals, path, environment string) (operator.Source, error) {
 		file, err = file.In(environment)
 	}
 	if err == nil {
-		if err := g.enter(file); err != nil {
+		if err := g.useEnvironment(file); err != nil {
 			return nil, err
 		}
 	}

@@ -52,7 +52,7 @@ func newRunner(cmd *cobra.Command, g *globals, severalReleases bool) (*release.R
 
 // installedWithRunner finds a release by its name, and then connects, since the release file may choose the cluster.
 func (f *fileFlags) installedWithRunner(name string) (release.Spec, *release.Runner, *progress, error) {
-	spec, err := f.installed(f.cmd.Context(), name)
+	spec, err := f.locateRelease(f.cmd.Context(), name)
 	if err != nil {
 		return release.Spec{}, nil, nil, err
 	}
@@ -60,18 +60,18 @@ func (f *fileFlags) installedWithRunner(name string) (release.Spec, *release.Run
 	return spec, runner, progress, err
 }
 
-// prepareInTime loads a release's chart under a timeout of its own. One timeout around both this and the apply would
+// prepareWithTimeout loads a release's chart under a timeout of its own. One timeout around both this and the apply would
 // also cancel the rollback of --atomic, which has to run after the apply has timed out.
-func prepareInTime(ctx context.Context, spec release.Spec) (prepared *release.Prepared, err error) {
-	err = inTime(ctx, spec.Deadline(), func(ctx context.Context) error {
+func prepareWithTimeout(ctx context.Context, spec release.Spec) (prepared *release.Prepared, err error) {
+	err = withTimeout(ctx, spec.Deadline(), func(ctx context.Context) error {
 		prepared, err = release.Prepare(ctx, spec)
 		return err
 	})
 	return prepared, err
 }
 
-// inTime runs do under a timeout. If do returns a bare "context deadline exceeded", it adds which timeout expired.
-func inTime(ctx context.Context, timeout time.Duration, do func(context.Context) error) error {
+// withTimeout runs do under a timeout. If do returns a bare "context deadline exceeded", it adds which timeout expired.
+func withTimeout(ctx context.Context, timeout time.Duration, do func(context.Context) error) error {
 	expired := release.TimeoutError(timeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, expired)
 	defer cancel()

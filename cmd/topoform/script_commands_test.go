@@ -83,7 +83,7 @@ func copyKubeconfig(from, to, namespace string) error {
 //	kube delete Kind/name
 //	kube create FILE            with $VARIABLES expanded
 //	kube node NAME [LABEL...]   add a node
-//	kube user NAME              write NAME.kubeconfig, for a user with no rights
+//	kube user NAME              write NAME.kubeconfig, for a user with no permissions
 func kube(ts *testscript.TestScript, negated bool, args []string) {
 	if err := scriptOf(ts).kube(ts, args[0], args[1], args[2:]); err != nil && !negated {
 		ts.Fatalf("%v", err)

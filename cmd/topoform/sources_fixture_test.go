@@ -131,7 +131,7 @@ func ociAddress(server *httptest.Server) string {
 	return "oci://" + server.Listener.Addr().String() + "/app"
 }
 
-// workstation runs programs with a home folder of its own, and so with its own cache and repositories.
+// workstation runs programs with a home directory of its own, and so with its own cache and repositories.
 type workstation struct {
 	t    *testing.T
 	home string

@@ -192,11 +192,11 @@ func TestSourceVersionWithLeadingZeros(t *testing.T) {
 
 // https://github.com/helm/helm/issues/9977: to GitLab, the %2F in a project's name is no slash.
 func TestSourceWithAnEscapedSlash(t *testing.T) {
-	const folder = "/projects/team%2Fapp/helm"
+	const directory = "/projects/team%2Fapp/helm"
 	server := listen(t, plainHTTP, serveFiles(map[string][]byte{
-		folder + "/index.yaml": indexOf([3]string{"1.0.0", "charts/app.tgz"}), folder + "/charts/app.tgz": chartArchive(t, "1.0.0"),
+		directory + "/index.yaml": indexOf([3]string{"1.0.0", "charts/app.tgz"}), directory + "/charts/app.tgz": chartArchive(t, "1.0.0"),
 	}))
-	newWorkstation(t).rendersAsHelm("1.0.0", "app", "--repo", server.URL+folder)
+	newWorkstation(t).rendersAsHelm("1.0.0", "app", "--repo", server.URL+directory)
 }
 
 // https://github.com/helm/helm/issues/9204: the signature in a repository's URL is needed for its archives too.

@@ -28,7 +28,7 @@ deleted since topoform applied them. Without NAME or -c, it lists the releases o
   # Check an environment from a monitoring job
   topoform status -c topoform.yaml -e prod --exit-code`,
 	}
-	files := addFileFlags(cmd, g).withSelectors().withoutCharts()
+	files := addFileFlags(cmd, g).withSelectors().ignoringLock()
 	output := addOutputFlag(cmd, "text", "json")
 	allNamespaces := cmd.Flags().BoolP("all-namespaces", "A", false, "show the releases of every namespace")
 	exitCode := cmd.Flags().Bool("exit-code", false, "exit with status 1 if a release is unhealthy, has drifted, has failed or is not installed")
@@ -57,7 +57,7 @@ deleted since topoform applied them. Without NAME or -c, it lists the releases o
 
 // collectStatuses reads the releases that the arguments and flags select.
 func collectStatuses(files *fileFlags, names []string, allNamespaces bool) ([]*releaseStatus, error) {
-	hasFile, err := files.given()
+	hasFile, err := files.hasFile()
 	switch {
 	case err != nil:
 		return nil, err
@@ -94,7 +94,7 @@ func statusesInNamespace(cmd *cobra.Command, g *globals, namespace string, names
 // file is selected, it adds the releases that were removed from the file but are still installed.
 func statusesOfFile(files *fileFlags, names []string) ([]*releaseStatus, error) {
 	ctx := files.cmd.Context()
-	file, specs, err := files.releases(ctx, names)
+	file, specs, err := files.loadReleases(ctx, names)
 	if err != nil {
 		return nil, err
 	}

@@ -34,7 +34,7 @@ func newResumeCommand(g *globals) *cobra.Command {
 
 // withSuspension makes cmd suspend or resume the release that its argument names.
 func withSuspension(g *globals, suspend bool, cmd *cobra.Command) *cobra.Command {
-	cmd.Args = releaseName(0)
+	cmd.Args = releaseNameArgs(0)
 	files := addFileFlags(cmd, g)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		spec, runner, _, err := files.installedWithRunner(args[0])

@@ -23,7 +23,7 @@ exit status is 2.`,
 
   # Run all tests but one
   topoform test web --filter '!name=web-load-test'`,
-		Args: releaseName(0),
+		Args: releaseNameArgs(0),
 	}
 	var options release.TestOptions
 	files := addFileFlags(cmd, g)

@@ -1,4 +1,4 @@
-# OLM v1 as cluster-olm-operator runs it: two releases of one chart. See README.md for the folder operator-controller.
+# OLM v1 as cluster-olm-operator runs it: two releases of one chart. See README.md for the directory operator-controller.
 releases:
   - name: catalogd
     chart: ./operator-controller/helm/olmv1

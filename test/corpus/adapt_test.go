@@ -54,7 +54,7 @@ type adaptation struct {
 	wall, processor time.Duration
 }
 
-// adapt writes into a folder of the chart's name.
+// adapt writes into a directory of the chart's name.
 func (s *shell) adapt(chart string, flags ...string) adaptation {
 	s.t.Helper()
 	cmd := exec.CommandContext(s.t.Context(), s.topoform,

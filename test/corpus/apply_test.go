@@ -12,7 +12,7 @@ import (
 
 // forEachChart runs scenario on each chart, and logs how often each outcome that it notes came up.
 func forEachChart(t *testing.T, options testcluster.Options, scenario func(s *shell, chart string, note func(string))) {
-	// The folder may hold other charts, whose dependencies would have to be fetched.
+	// The directory may hold other charts, whose dependencies would have to be fetched.
 	cases, err := os.ReadFile(filepath.Join(corpus(t), "cases.tsv"))
 	var charts []string
 	for line := range strings.Lines(string(cases)) {

@@ -25,7 +25,7 @@ import (
 
 // estateChart is a chart as a team runs it.
 type estateChart struct {
-	folder string
+	directory string
 	// values are given to Helm with --set.
 	values string
 	// annotations is the key of a workload's pod annotations.
@@ -65,22 +65,22 @@ func TestAnEstateMovesInAndOut(t *testing.T) {
 	}
 	for _, chart := range charts {
 		for major, helm := range helms {
-			t.Run(chart.folder+"/helm"+major, func(t *testing.T) {
+			t.Run(chart.directory+"/helm"+major, func(t *testing.T) {
 				s := site.shell(t)
 				defer s.wipe()
-				s.moveInAndOut(helm, chart, s.publish(helm, filepath.Join(dir, chart.folder), major == "4"))
+				s.moveInAndOut(helm, chart, s.publish(helm, filepath.Join(dir, chart.directory), major == "4"))
 			})
 		}
 	}
 }
 
 // publish serves a chart on loopback, and returns Helm's arguments for it.
-func (s *shell) publish(helm, folder string, inRegistry bool) []string {
-	s.run(helm, "package", folder, "--destination", "published")
+func (s *shell) publish(helm, directory string, inRegistry bool) []string {
+	s.run(helm, "package", directory, "--destination", "published")
 	archives, err := filepath.Glob(filepath.Join(s.dir, "published", "*.tgz"))
 	s.must(err)
 	var chart struct{ Name, Version string }
-	s.must(yaml.Unmarshal([]byte(s.run(helm, "show", "chart", folder)), &chart))
+	s.must(yaml.Unmarshal([]byte(s.run(helm, "show", "chart", directory)), &chart))
 
 	if inRegistry {
 		server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))

@@ -37,7 +37,7 @@ releases:
   - {name: loose, chart: ./loose, repo: ""}
 `
 
-// TestOneFileRunsThreeClusters takes public charts, a plain folder and an encrypted password to clusters of three
+// TestOneFileRunsThreeClusters takes public charts, a plain directory and an encrypted password to clusters of three
 // versions and shapes, and promotes a chart in one of them.
 func TestOneFileRunsThreeClusters(t *testing.T) {
 	const password = "not-for-any-output"
@@ -50,15 +50,15 @@ func TestOneFileRunsThreeClusters(t *testing.T) {
 		s.must(os.MkdirAll(filepath.Dir(path), 0o700))
 		s.must(os.WriteFile(path, []byte(content), 0o600))
 	}
-	publish := func(folder string, flags ...string) {
-		s.run(helm, append([]string{"package", filepath.Join(dir, folder), "--destination", "published"}, flags...)...)
+	publish := func(directory string, flags ...string) {
+		s.run(helm, append([]string{"package", filepath.Join(dir, directory), "--destination", "published"}, flags...)...)
 		s.run(helm, "repo", "index", "published")
 	}
-	for _, folder := range []string{
+	for _, directory := range []string{
 		"prom-prometheus-operator-crds", "prom-kube-state-metrics", "prom-prometheus-node-exporter", "prom-alertmanager",
 		"grafana-grafana", "bitnami-postgresql", "bitnami-redis", "bitnami-nginx",
 	} {
-		publish(folder)
+		publish(directory)
 	}
 	repository := httptest.NewServer(http.FileServer(http.Dir(filepath.Join(s.dir, "published"))))
 	defer repository.Close()

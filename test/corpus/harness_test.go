@@ -1,6 +1,6 @@
 // Package corpus_test takes public charts through the built binary, beside Helm 3 and Helm 4.
 //
-// It needs TOPOFORM_CORPUS, a folder of chart folders, and both Helms: see testhelm.Find. It takes a
+// It needs TOPOFORM_CORPUS, a directory of chart directories, and both Helms: see testhelm.Find. It takes a
 // sample of the charts, or all of them with TOPOFORM_SLOW=1. The tests of migration need TOPOFORM_PREVIOUS,
 // the binary of an earlier release.
 package corpus_test
@@ -27,7 +27,7 @@ func corpus(t *testing.T) string {
 	t.Helper()
 	dir := os.Getenv("TOPOFORM_CORPUS")
 	if dir == "" {
-		t.Skip("TOPOFORM_CORPUS names no folder of charts")
+		t.Skip("TOPOFORM_CORPUS names no directory of charts")
 	}
 	return dir
 }

@@ -1,4 +1,4 @@
-{{- /* Listing the files puts them into the pod template, so it is done only where folders need it. */}}
+{{- /* Listing the files puts them into the pod template, so it is done only where directories need it. */}}
 {{- $config := dict "name" .Release.Name }}
 {{- $paths := include "operator.files" . | fromJson | keys | sortAlpha }}
 {{- if contains "/" (join "" $paths) }}

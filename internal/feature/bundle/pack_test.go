@@ -113,7 +113,7 @@ releases:
 		t.Errorf("the warnings are %q", artifact.Warnings)
 	}
 
-	// Another checkout, with a link in place of a file, packed from another folder.
+	// Another checkout, with a link in place of a file, packed from another directory.
 	other := checkout(t, all)
 	must(t, os.Rename(filepath.Join(other, "deploy/motd.txt"), filepath.Join(other, "motd")))
 	must(t, os.Symlink("../motd", filepath.Join(other, "deploy/motd.txt")))

@@ -18,16 +18,16 @@ import (
 	"github.com/topoform/topoform/internal/testing/tests3"
 )
 
-// TestOperatorBacksUp runs builtin:operator with the rights that topoform derives for it, and restores under it.
+// TestOperatorBacksUp runs builtin:operator with the permissions that topoform derives for it, and restores under it.
 func TestOperatorBacksUp(t *testing.T) {
 	skipUnlessSlow(t)
 	r, server := startKubernetes(t, testcluster.Options{}, "a").newRelease(t), tests3.Start(t)
 	const to = "s3://" + tests3.Bucket + "/etcd"
-	file, rights := filepath.Join(t.TempDir(), "topoform.yaml"), filepath.Join(t.TempDir(), "rbac.yaml")
+	file, permissions := filepath.Join(t.TempDir(), "topoform.yaml"), filepath.Join(t.TempDir(), "rbac.yaml")
 	check(t, os.WriteFile(file, fmt.Appendf(nil, `releases: [{name: etcd, namespace: %s, chart: "builtin:etcd", set: [members=3],
   backup: {schedule: "@every 3s", to: %q, keep: 2, secret: s3}}]`, r.namespace, to), 0o600))
-	check(t, os.WriteFile(rights, must(r.command("rbac", "-c", file, "-o", "values").Output())(t), 0o600))
-	r.run(0, "apply", "operator", "builtin:operator", "-f", rights, "--set-file", "config="+file, "--set", "image="+operatorImage)
+	check(t, os.WriteFile(permissions, must(r.command("rbac", "-c", file, "-o", "values").Output())(t), 0o600))
+	r.run(0, "apply", "operator", "builtin:operator", "-f", permissions, "--set-file", "config="+file, "--set", "image="+operatorImage)
 	r.awaitEvents("BackupFailed", `secrets "s3" not found`, 1)
 	r.s3Secret(server)
 	r.awaitEvents("BackedUp", to, 1)

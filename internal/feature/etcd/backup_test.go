@@ -77,7 +77,7 @@ func (r *release) keeps(old map[string]string, members int) {
 	}
 }
 
-// TestBackupAndRestore takes a lone member back to a backup in a folder.
+// TestBackupAndRestore takes a lone member back to a backup in a directory.
 func TestBackupAndRestore(t *testing.T) {
 	t.Parallel()
 	r, dir := startKubernetes(t, testcluster.Options{}, "a").newRelease(t), t.TempDir()
@@ -316,7 +316,7 @@ func cancelledRestore(r *release) {
 		Verbs: []string{"*"}, APIGroups: []string{"", "apps"},
 		Resources: strings.Fields("pods pods/portforward secrets configmaps persistentvolumeclaims statefulsets statefulsets/scale"),
 	}).Kubeconfig
-	r.says(r.run(2, restore("survivor", "--force", "--yes")...), "rights that you lack: get persistentvolumes, update persistentvolumes")
+	r.says(r.run(2, restore("survivor", "--force", "--yes")...), "permissions that you lack: get persistentvolumes, update persistentvolumes")
 	r.kubeconfig = admin
 
 	r.runUntil(restore("survivor", "--force", "--yes"), func(line string) bool { return strings.Contains(line, "start pod") })

@@ -30,11 +30,11 @@ const (
 	readOnlyPodsAnnotation = "topoform.io/read-only-pods"
 )
 
-// The applier finds PrepareFounding by a type assertion, which would fail silently if the method did not match.
-var _ apply.Founder = (*Resizer)(nil)
+// The applier finds PrepareBootstrap by a type assertion, which would fail silently if the method did not match.
+var _ apply.Bootstrapper = (*Resizer)(nil)
 
-// PrepareFounding runs before the StatefulSet is created, and makes the first pods of a new cluster start read-only.
-func (r *Resizer) PrepareFounding(ctx context.Context, id manifest.ID) error {
+// PrepareBootstrap runs before the StatefulSet is created, and makes the first pods of a new cluster start read-only.
+func (r *Resizer) PrepareBootstrap(ctx context.Context, id manifest.ID) error {
 	core := r.client.Typed.CoreV1()
 	running, err := core.Pods(id.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + PodName(id.Name, 0)})
 	if err != nil || len(running.Items) > 0 { // Pods of an earlier StatefulSet are still running.

@@ -48,7 +48,7 @@ func killedDuringBootstrap(members int) func(*release) {
 		r.refusesWrites("etcd-0")
 
 		r.apply(members)
-		r.hasEvents("FounderRestarted", members)
+		r.hasEvents("ReadOnlyPodRestarted", members)
 		r.write().finish(members)
 		r.wipe("etcd-0")
 		r.says(r.run(0, "status", "etcd"), "1 unhealthy")

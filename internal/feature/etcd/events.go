@@ -18,7 +18,7 @@ var eventReasons = map[action]string{
 	removeMember:               "MemberRemoved",
 	deleteClaimOfRemovedMember: "VolumeDeleted",
 	restartPod:                 "MemberRestarted",
-	restartReadOnlyPod:         "FounderRestarted",
+	restartReadOnlyPod:         "ReadOnlyPodRestarted",
 	relocate:                   "MemberRelocated",
 	defragment:                 "MemberDefragmented",
 	disarmNoSpace:              "AlarmCleared",

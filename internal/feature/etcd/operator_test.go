@@ -21,12 +21,12 @@ import (
 	"github.com/topoform/topoform/internal/testing/testkubelet"
 )
 
-// startOperator runs builtin:operator with the rights that topoform derives for it, and returns its pod.
+// startOperator runs builtin:operator with the permissions that topoform derives for it, and returns its pod.
 func (r *release) startOperator(values string) string {
-	file, rights := filepath.Join(r.TempDir(), "topoform.yaml"), filepath.Join(r.TempDir(), "rbac.yaml")
+	file, permissions := filepath.Join(r.TempDir(), "topoform.yaml"), filepath.Join(r.TempDir(), "rbac.yaml")
 	check(r.T, os.WriteFile(file, fmt.Appendf(nil, "releases: [{name: etcd, namespace: %s, chart: 'builtin:etcd', values: [%s]}]\n", r.namespace, values), 0o600))
-	check(r.T, os.WriteFile(rights, must(r.command("rbac", "-c", file, "-o", "values").Output())(r.T), 0o600))
-	r.run(0, "apply", "operator", "builtin:operator", "-f", rights, "--set-file", "config="+file,
+	check(r.T, os.WriteFile(permissions, must(r.command("rbac", "-c", file, "-o", "values").Output())(r.T), 0o600))
+	r.run(0, "apply", "operator", "builtin:operator", "-f", permissions, "--set-file", "config="+file,
 		"--set", "image="+operatorImage, "--set", "extraArgs={--hold-up=1s,--hold-down=2s}")
 	r.awaitPod("etcd-0", "ready", testkubelet.Ready)
 	return must(r.pods.List(r.Context(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/instance=operator"}))(r.T).Items[0].Name

@@ -205,7 +205,7 @@ func (s *session) checkRestorePermissions(ctx context.Context) error {
 		}
 	}
 	if len(missing) > 0 {
-		return fmt.Errorf("a restore needs rights that you lack: %s", strings.Join(missing, ", "))
+		return fmt.Errorf("a restore needs permissions that you lack: %s", strings.Join(missing, ", "))
 	}
 	return nil
 }

@@ -57,7 +57,7 @@ func wantError(t *testing.T, err error, phrase string) {
 	}
 }
 
-func TestFolder(t *testing.T) {
+func TestDirectory(t *testing.T) {
 	testStore(t, t.TempDir(), Settings{})
 
 	dir := t.TempDir()
@@ -67,7 +67,7 @@ func TestFolder(t *testing.T) {
 	}
 	must(File{directory(dir), "a.db"}.Save(t.Context(), bytes.NewReader(sound(4096))))(t)
 	if names := must(directory(dir).list(t.Context()))(t); !slices.Equal(names, []string{partialPrefix + "2", "a.db"}) {
-		t.Errorf("the folder has %v", names)
+		t.Errorf("the directory has %v", names)
 	}
 	if mode := must(os.Stat(filepath.Join(dir, "a.db")))(t).Mode(); mode.Perm()&0o077 != 0 {
 		t.Errorf("others may read a backup: %v", mode)

@@ -110,7 +110,7 @@ func readRelease(ctx context.Context, client *cluster.Client, history []revision
 			return nil, err
 		}
 		if i != max(deployed, 0) {
-			release.Unsettled = append(release.Unsettled, stored.Manifest)
+			release.LaterManifests = append(release.LaterManifests, stored.Manifest)
 			continue
 		}
 		release.Chart = stored.Chart

@@ -38,8 +38,8 @@ type Release struct {
 	// ByHelm4 says that Helm 4 has rendered that revision.
 	ByHelm4 bool
 
-	// Unsettled holds the manifests of the failed or pending revisions since then. Any of their objects may exist.
-	Unsettled []string
+	// LaterManifests holds the manifests of the failed or pending revisions since then. Any of their objects may exist.
+	LaterManifests []string
 }
 
 // storedRevision is one revision as Helm stores it.

@@ -33,8 +33,8 @@ func OnChange(before, after []*manifest.Object, options Options) (findings []Fin
 type State struct {
 	Topologies []string
 	Objects    []*manifest.Object
-	// Over renders the state again as an upgrade, in which lookup finds the installed objects.
-	Over func(installed []*manifest.Object) ([]*manifest.Object, error)
+	// RenderOver renders the state again as an upgrade, in which lookup finds the installed objects.
+	RenderOver func(installed []*manifest.Object) ([]*manifest.Object, error)
 }
 
 // onStateChange returns the findings that hold both with and without lookup. A chart can avoid a finding by looking up
@@ -44,7 +44,7 @@ func onStateChange(from, to State, options Options) []Finding {
 	if len(findings) == 0 {
 		return nil
 	}
-	upgraded, err := to.Over(from.Objects)
+	upgraded, err := to.RenderOver(from.Objects)
 	if err != nil { // The chart may need a field that only a live object has.
 		return findings
 	}

@@ -141,7 +141,7 @@ func Read(objects []*manifest.Object, options Options) (*Manifests, error) {
 	m.validator = cmp.Or(options.Cache, &validate.Cache{}).NewValidator(slices.Concat(objects, options.CRDs))
 	m.masker = mask.New(objects, options.Secrets...)
 	var err error
-	m.verdicts, err = parallel.Map(objects, func(o *manifest.Object) (validate.Verdict, error) { return m.validator.Judge(o), nil })
+	m.verdicts, err = parallel.Map(objects, func(o *manifest.Object) (validate.Verdict, error) { return m.validator.Validate(o), nil })
 	return m, err
 }
 

@@ -24,7 +24,7 @@ func (m *Manifests) Gaps(facts *topology.Facts) (gaps []Gap) {
 		gaps = append(gaps, Gap{What: fmt.Sprintf("the exact fields of Kubernetes 1.%d", v.minor), Why: why})
 	}
 	for i, o := range m.objects {
-		if why := m.verdicts[i].Unjudged; why != "" && !m.waived(o.ID(), InvalidRule) {
+		if why := m.verdicts[i].NotValidated; why != "" && !m.waived(o.ID(), InvalidRule) {
 			gaps = append(gaps, Gap{o.ID(), "the fields of", why})
 		}
 		if m.unreadable[o] != nil {

@@ -10,7 +10,7 @@ import (
 func findInvalid(v *clusterView) (findings []Finding) {
 	for i, o := range v.objects {
 		faults := v.applicableFaults(i)
-		if err := v.unreadable[o]; err != nil && len(faults) == 0 && v.verdicts[i].Unjudged == "" {
+		if err := v.unreadable[o]; err != nil && len(faults) == 0 && v.verdicts[i].NotValidated == "" {
 			faults = []validate.Fault{{Problem: err.Error(), Fix: "correct it"}}
 		}
 		for _, fault := range faults {

@@ -65,7 +65,7 @@ func blocksOf(entries []Entry) []block {
 			}
 		}
 		if len(own) > 0 || len(entry.Fields) == 0 {
-			details := describeDetails(entry.Object.Namespace, entry.Note, entry.Open)
+			details := describeDetails(entry.Object.Namespace, entry.Note, entry.Deferred)
 			blocks = append(blocks, block{entry.Action, entry.Object.String(), details, linesOf(own)})
 		}
 	}
@@ -87,7 +87,7 @@ func findSharers(entries []Entry) map[fieldIndex][]int {
 			continue
 		}
 		for j, field := range entry.Fields {
-			encoded, _ := json.Marshal([]any{entry.Note, entry.Open, field}) // Decoded JSON always marshals.
+			encoded, _ := json.Marshal([]any{entry.Note, entry.Deferred, field}) // Decoded JSON always marshals.
 			key := string(encoded)
 			keys[fieldIndex{i, j}] = key
 			byKey[key] = append(byKey[key], i)
@@ -133,7 +133,7 @@ func (c *sharedChange) block() block {
 	} else {
 		items = summarizeByKind(c.objects)
 	}
-	return block{c.Action, text.Count(len(c.objects), "object"), describeDetails(c.Object.Namespace, c.Note, c.Open), append(linesOf(c.Fields), wrap("in: ", items)...)}
+	return block{c.Action, text.Count(len(c.objects), "object"), describeDetails(c.Object.Namespace, c.Note, c.Deferred), append(linesOf(c.Fields), wrap("in: ", items)...)}
 }
 
 // summarizeByKind counts the objects of each kind and names the first few, with the most frequent kind first.

@@ -16,9 +16,9 @@ type Entry struct {
 	Action string      `json:"action"`
 	Object manifest.ID `json:"object"`
 	Note   string      `json:"note,omitempty"`
-	// Open says why the dry run of the change is deferred, or is empty.
-	Open   string  `json:"open,omitempty"`
-	Fields []Field `json:"fields,omitempty"`
+	// Deferred says why the dry run of the change is deferred, or is empty.
+	Deferred string  `json:"open,omitempty"`
+	Fields   []Field `json:"fields,omitempty"`
 }
 
 // Summary counts the entries in one line, such as "2 to create, 1 to change."

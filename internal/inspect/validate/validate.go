@@ -1,6 +1,6 @@
 // Package validate finds, without a cluster, what an apiserver would reject in an object or drop from it.
 //
-// Start at [Validator.Judge], which returns one [Verdict] for all supported versions of Kubernetes. A built-in kind is
+// Start at [Validator.Validate], which returns one [Verdict] for all supported versions of Kubernetes. A built-in kind is
 // compared with the table of fields in package kubeapi (builtin.go, conditions.go). A custom resource is validated
 // against its CRD by the apiserver's own libraries (custom.go). No result quotes a value, since any value may be a secret.
 package validate
@@ -57,8 +57,8 @@ type Verdict struct {
 	Faults []Fault
 	// Uses lists an outer field before the fields inside it.
 	Uses []Use
-	// Unjudged says why a part of the object could not be validated, or is empty.
-	Unjudged string
+	// NotValidated says why a part of the object could not be validated, or is empty.
+	NotValidated string
 }
 
 // Validator validates objects. It is safe for concurrent use.
@@ -84,8 +84,8 @@ func (c *Cache) NewValidator(objects []*manifest.Object) *Validator {
 // CRD returns the definition of a kind, or nil.
 func (v *Validator) CRD(kind schema.GroupKind) *manifest.Object { return v.crds[kind] }
 
-// Judge validates an object without changing it. The caller must not change the verdict, which may be shared.
-func (v *Validator) Judge(o *manifest.Object) Verdict {
+// Validate validates an object without changing it. The caller must not change the verdict, which may be shared.
+func (v *Validator) Validate(o *manifest.Object) Verdict {
 	crd := v.crds[o.GroupVersionKind().GroupKind()]
 	verdict, _ := v.cache.verdicts.get(o, weak.Make(crd), func() (Verdict, error) { return v.validate(o, crd), nil })
 	return verdict
@@ -99,17 +99,17 @@ func (v *Validator) validate(o, crd *manifest.Object) Verdict {
 	verdict := validateMetadata(o)
 	switch {
 	case crd == nil && kinds.BuiltIn(gvk.GroupKind()):
-		verdict.Unjudged = "only the stable versions of built-in kinds are known"
+		verdict.NotValidated = "only the stable versions of built-in kinds are known"
 	case crd == nil:
-		verdict.Unjudged = "the CRD is in neither the chart nor a release that it needs, and was not read from a cluster"
+		verdict.NotValidated = "the CRD is in neither the chart nor a release that it needs, and was not read from a cluster"
 	default:
 		custom, err := v.cache.schemas.get(crd, gvk.Version, func() (*customSchema, error) { return compileSchema(crd, gvk.Version) })
 		if err != nil {
-			verdict.Unjudged = err.Error()
+			verdict.NotValidated = err.Error()
 		} else {
 			verdict.Faults = append(verdict.Faults, custom.validate(o)...)
 			if custom.rules != nil && containsPlaceholder(o.Object) {
-				verdict.Unjudged = "CEL rules were left out, since some values are encrypted"
+				verdict.NotValidated = "CEL rules were left out, since some values are encrypted"
 			}
 		}
 	}

@@ -101,7 +101,7 @@ func TestFaults(t *testing.T) {
 		o := parse(t, text)[0]
 		before := o.Clone()
 		var faults []string
-		for _, fault := range validator.Judge(o).Faults {
+		for _, fault := range validator.Validate(o).Faults {
 			faults = append(faults, strings.TrimSuffix(fault.String()+": "+fault.Fix, ": make it agree with its CRD"))
 		}
 		if got := strings.Join(faults, "\n"); got != want || strings.Contains(got, secret) {
@@ -121,7 +121,7 @@ func TestWhatCannotBeJudgedSaysWhy(t *testing.T) {
 		"{apiVersion: example.com/v1, kind: Gadget, metadata: {name: x}}": "the CRD is in neither",
 		"{apiVersion: batch/v1beta1, kind: CronJob, metadata: {name: x}}": "stable versions",
 	} {
-		if verdict := validator.Judge(parse(t, text)[0]); !strings.Contains(verdict.Unjudged, want) || len(verdict.Faults) > 0 {
+		if verdict := validator.Validate(parse(t, text)[0]); !strings.Contains(verdict.NotValidated, want) || len(verdict.Faults) > 0 {
 			t.Errorf("%s: got %+v, want %q", text, verdict, want)
 		}
 	}
@@ -135,7 +135,7 @@ func TestACacheTellsCRDsApart(t *testing.T) {
 		crds   []*manifest.Object
 		faults int
 	}{{lenient, 0}, {strict, 1}, {lenient, 0}, {nil, 0}, {strict, 1}} {
-		if got := cache.NewValidator(step.crds).Judge(widget).Faults; len(got) != step.faults {
+		if got := cache.NewValidator(step.crds).Validate(widget).Faults; len(got) != step.faults {
 			t.Errorf("step %d: got %v, want %d faults", i, got, step.faults)
 		}
 	}

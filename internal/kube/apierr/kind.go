@@ -25,7 +25,7 @@ const (
 	// AwaitsController is a pod's ServiceAccount that does not exist yet, or a quota that has no status yet.
 	AwaitsController
 	// Forbidden is a rejection by built-in admission or RBAC that depends on other objects: a LimitRange, a quota, a
-	// namespace's labels, a missing class or Role, or an attempt to grant rights that the user does not have.
+	// namespace's labels, a missing class or Role, or an attempt to grant permissions that the user does not have.
 	Forbidden
 	// PolicyDenied is a rejection by a ValidatingAdmissionPolicy.
 	PolicyDenied

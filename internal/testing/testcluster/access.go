@@ -28,7 +28,7 @@ type Access struct {
 	Kubeconfig string
 }
 
-// User makes a user who has these rights in every namespace. The audit log shows the name.
+// User makes a user who has these permissions in every namespace. The audit log shows the name.
 func (c *Cluster) User(t testing.TB, name string, rules ...rbacv1.PolicyRule) Access {
 	t.Helper()
 	access, err := c.newUser(name)
@@ -63,7 +63,7 @@ func (c *Cluster) Grant(t testing.TB, user, namespace string, rules ...rbacv1.Po
 			},
 		}, create)
 		if err == nil && !review.Status.Allowed {
-			return fmt.Errorf("%s does not have the rights yet", user)
+			return fmt.Errorf("%s does not have the permissions yet", user)
 		}
 		return err
 	}))

@@ -179,8 +179,8 @@ func (g *Generator) record(c *call) error {
 	g.byID[c.id] = c
 	g.bytes += len(c.Text) + len(c.input)
 	switch {
-	case len(g.calls) > limit.Draws:
-		return limit.ErrDraws
+	case len(g.calls) > limit.GeneratorCalls:
+		return limit.ErrGeneratorCalls
 	case g.bytes > limit.RenderedBytes:
 		return limit.ErrRenderedBytes
 	}

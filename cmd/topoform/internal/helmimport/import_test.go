@@ -97,7 +97,7 @@ func TestARecordCannotChooseWhereFilesGo(t *testing.T) {
 }
 
 func TestAFailedWriteLeavesNoFile(t *testing.T) {
-	// Chart.yaml is written first, and is then in the way of this template's folder.
+	// Chart.yaml is written first, and is then in the way of this template's directory.
 	imported, err := New(t.Context(), stored(t, "web", "Chart.yaml/a.yaml"), "")
 	if err != nil {
 		t.Fatal(err)
