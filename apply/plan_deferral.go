@@ -22,6 +22,9 @@ import (
 // So a rejection fails the plan only if no earlier change of the same plan could resolve it. Otherwise the dry run is
 // deferred, and the executor repeats it just before the write. Which changes count depends on the kind of rejection: a
 // ConfigMap cannot resolve an exceeded quota, but a webhook may read any object.
+//
+// This takes two passes. While each object is planned on its own, deferOrFail fails an invalid object, and defers a dry
+// run that may have failed for a reason outside the object. This file is the second pass, which sees the whole plan.
 
 // reviewDeferrals checks every deferred dry run against the whole plan. It records the reason in each change that may stay
 // deferred, and returns the rejections of the others as an error.
@@ -53,12 +56,14 @@ func (p planner) reviewDeferrals(ctx context.Context, d draft) (draft, error) {
 
 // changesBefore returns the changes that are made before the final dry run of a deferred operation. Those are all changes
 // of earlier stages, and the changes of its own stage that were not rejected. A rejected change of its own stage counts
-// only if op refers to it and it does not refer to op, because it can then be written in an earlier round.
+// only if op refers to it and it does not refer to op. It can then be written first, because writeSteps repeats a
+// stage's deferred dry runs in several rounds, and writes the objects that have passed after each.
 func changesBefore(changes []operation, op operation) []operation {
 	return filter(changes, func(other operation) bool {
 		if other.ID == op.ID || other.stage != op.stage {
 			return other.stage < op.stage
 		}
+		// A dry run that waits for its Namespace or its CRD has not been sent, so it has not been rejected.
 		rejected := other.isDeferred() && !errors.Is(other.deferredBy, errAwaitsPrerequisite)
 		return !rejected || refersToNewObject(op, other) && !refersToNewObject(other, op)
 	})
@@ -83,9 +88,12 @@ func (p planner) deferralReason(ctx context.Context, op operation, earlier func(
 		// This is normal for a new release, and needs no explanation. Another release may still create the namespace.
 		return "", nil
 	case !dependsOnOtherObjects(rejection):
+		// The object itself is not at fault, or deferOrFail would have failed it. The dry run got no verdict: a webhook or
+		// an API is down, a webhook supports no dry run, or the Namespace or the CRD has yet to be written.
 		return p.applier.maskError(rejection).Error(), nil
 	}
 
+	// If the rejection names an object that is pruned only at the end, no earlier change can resolve it.
 	blocker, certain := findBlocker(op, obsolete)
 	if !certain {
 		candidates := earlier()
@@ -191,9 +199,9 @@ func changesMoreThanLabels(op operation) bool {
 	return !reflect.DeepEqual(contentOf(op.Before, "labels"), contentOf(op.After, "labels"))
 }
 
-// findBlocker looks for an obsolete object that may be the reason for op's rejection, and that is not pruned until the end.
-// An example is an old Ingress that still has the host of a renamed Ingress. certain is true if the rejection's message
-// names the object.
+// findBlocker looks for an object that may be the reason for op's rejection, and that has left the chart but is not
+// pruned until the end. An example is an old Ingress that still has the host of a renamed Ingress. certain is true if
+// the rejection's message names the object.
 func findBlocker(op operation, obsolete []operation) (blocker *operation, certain bool) {
 	kind := apierr.Classify(op.deferredBy)
 	mayBeConflict := kind == apierr.WebhookDenied || kind == apierr.PolicyDenied || kind == apierr.Allocated

@@ -5,19 +5,24 @@ import "time"
 // workerState is the state machine of a worker. Its methods are pure: after returns the state that an event leads to,
 // and nextAction says what the worker should do in a state.
 //
-// The "desired" inputs are the newest that have loaded. While even newer ones are in toLoad or loading, the desired
-// inputs are still the previous ones.
+// A release's inputs are its spec, its chart and its values. To load them is to fetch the chart, and read the values
+// files and the valuesFrom objects. The "desired" inputs are the newest that have loaded. While even newer ones are in
+// toLoad or loading, the desired inputs are still the previous ones.
 type workerState struct {
 	phase phase
 	// lastGood says which inputs were last applied in full. While newer inputs fail or wait, the last good ones are
 	// still applied when the cluster changes.
 	lastGood lastGood
 	// stale is set when an apply may have work to do, for example because the cluster's topology has changed.
-	stale     bool
+	stale bool
+	// suspended is what the record said when it was last read. It stops repairs, but a stale release still starts an
+	// apply. That apply reads the record again, and writes nothing if the release is still suspended.
 	suspended bool
-	// rolledBack is set once an atomic upgrade to the desired inputs has been rolled back. It is not retried.
+	// rolledBack is set once an atomic upgrade to the desired inputs has been rolled back. It is not retried until
+	// new inputs load or a user requests a reconcile.
 	rolledBack bool
-	retry      backoff
+	// retry delays the next load, or the next apply of the desired inputs, after a failure.
+	retry backoff
 }
 
 // phase is how far the source's newest inputs have come.
@@ -38,6 +43,7 @@ type lastGood int
 
 const (
 	noLastGood lastGood = iota
+	// lastGoodIsOlder means that the desired inputs have yet to be applied in full, and earlier ones were.
 	lastGoodIsOlder
 	lastGoodIsDesired
 )
@@ -171,7 +177,7 @@ const (
 // situation is what nextAction needs to know besides the state.
 type situation struct {
 	now time.Time
-	// blocked is set while a dependency of the desired inputs is not ready.
+	// blocked is set while the desired inputs wait for a release under their needs that is not ready.
 	blocked  bool
 	hasDrift bool
 }

@@ -8,13 +8,29 @@ import (
 	"text/template/parse"
 )
 
+// text/template has no callbacks, so the engine rewrites each parsed template to call functions of its own. These are
+// the hooks in hooks.go, which have nothing to do with Helm's hooks. They print nothing, and return unchanged any value
+// that they are given. For example,
+//
+//	{{ range .Values.users }}{{ $last = .name }}{{ end }}
+//
+// runs as if it were
+//
+//	{{ range .Values.users }}{{ if _iteration 0 0 . }}{{ end }}{{ $last = .name | _store }}{{ end }}
+//
+// so that the iterations and the size of $last count towards the limits.
+//
+// A call of include, tpl or a function such as randAlphaNum also gets a hidden first argument, its [Site]. That is how
+// a later render recognizes the same call, and gives it the same password.
+
 // annotator inserts the calls of hooks into one tree.
 type annotator struct {
 	tree *parse.Tree
 	text string
 	// result collects the names of the functions and templates that the tree calls.
 	result *parsedText
-	// siteCounts numbers the call sites that have the same name and conditions.
+	// siteCounts numbers the call sites that would otherwise look alike, because they have the same name (see siteName)
+	// and are inside the same conditions.
 	siteCounts map[siteGroup]int
 	// declarations are the pipelines that declare a variable. recurses is set if the template may call itself.
 	declarations []*parse.PipeNode
@@ -28,7 +44,8 @@ type siteGroup struct {
 
 // scope describes the actions that enclose a node.
 type scope struct {
-	// conditions is a checksum of the enclosing if, with and range actions.
+	// conditions is a checksum of the text of the enclosing if, with and range actions. It is part of a site's ID, so
+	// that adding a call in one branch does not renumber the calls in another.
 	conditions uint32
 	// loops has one character for each enclosing range, the outermost first: inRangeBody or inRangeElse.
 	loops string
@@ -43,7 +60,8 @@ type action struct {
 	pos  parse.Pos
 	// variable is the name of the variable that the action declares or assigns, if any.
 	variable string
-	// readsRelease and readsAPIList are set while the action's operands are walked.
+	// readsRelease is set if an operand may read a part of .Release that changes between revisions, and readsAPIList if
+	// one may read the whole list of served APIs. A render that reads neither can be reused more often.
 	readsRelease, readsAPIList bool
 }
 
@@ -109,6 +127,7 @@ func (a *annotator) walkAction(node *parse.ActionNode, current *action) {
 	case len(pipe.Decl) > 0:
 		a.declarations = append(a.declarations, pipe)
 	case mayBeCollection(pipe.Cmds[len(pipe.Cmds)-1].Args[0]):
+		// The action prints its result, which would never end for a map that contains itself.
 		pipe.Cmds = append(pipe.Cmds, newCommand(current.pos, inspectHook))
 	}
 }
@@ -145,7 +164,7 @@ func (a *annotator) walkTemplate(node *parse.TemplateNode, current *action) (bef
 	a.walkTopPipeline(node.Pipe, current)
 	a.result.callees = append(a.result.callees, node.Name)
 
-	// A block runs in the frame of its caller.
+	// A block gets no frame of its own on the [CallStack], so its calls count as those of the template around it.
 	if isBlock := strings.HasSuffix(strings.TrimSpace(a.text[:node.Pos]), "block"); isBlock {
 		if current.loops == "" {
 			return nil, nil
@@ -207,6 +226,7 @@ func (a *annotator) walkOperand(node parse.Node, current *action) parse.Node {
 	case *parse.ChainNode:
 		node.Node = a.walkOperand(node.Node, current)
 	case *parse.StringNode:
+		// These are guesses that err on the safe side: the string may be the name in an include, or the key in an index.
 		a.recurses = a.recurses || node.Text == a.tree.Name
 		current.readsRelease = current.readsRelease || node.Text == "Release"
 	case *parse.IdentifierNode:
