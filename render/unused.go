@@ -24,17 +24,23 @@ type UnusedValue struct {
 	Known bool
 	// Subchart is the subchart that the value is for, if that is disabled.
 	Subchart string
+
+	// place has the real path, even where Path hides it.
+	place ValuePlace
 }
 
-// ValuePlace is where the user has written a value. Its fields are as in [UnusedValue].
+// ValuePlace is where the user has written a value. Its fields are as in [UnusedValue], except that Path is never hidden.
+// It may be a part of a credential, so a place is for comparing and must not be shown.
 type ValuePlace struct {
 	Path, Source string
 	Line         int
 }
 
 // Place returns where the value is written.
-func (u UnusedValue) Place() ValuePlace {
-	return ValuePlace{Path: u.Path, Source: u.Source, Line: u.Line}
+func (u UnusedValue) Place() ValuePlace { return u.place }
+
+func (r *Reads) placeOf(path []string, origin values.Origin) ValuePlace {
+	return ValuePlace{Path: r.usage.FormatPath(path), Source: origin.Source, Line: origin.Line}
 }
 
 // Used lists the places of all the user's values that the render has read. When several renders share a file or a
@@ -42,7 +48,7 @@ func (u UnusedValue) Place() ValuePlace {
 func (r *Reads) Used() []ValuePlace {
 	var places []ValuePlace
 	for path, origin := range r.usage.Used(r.tree) {
-		places = append(places, ValuePlace{Path: r.usage.FormatPath(path), Source: origin.Source, Line: origin.Line})
+		places = append(places, r.placeOf(path, origin))
 	}
 	return places
 }
@@ -98,12 +104,13 @@ func (u UnusedValue) Fix() string {
 func (r *Reads) Unused() []UnusedValue {
 	var all []UnusedValue
 	for _, found := range r.usage.Unused(r.tree) {
+		place := r.placeOf(found.Path, found.Origin)
 		if found.MayBeSecret {
-			all = append(all, UnusedValue{Path: hiddenPath, Source: found.Source})
+			all = append(all, UnusedValue{Path: hiddenPath, Source: found.Source, place: place})
 			continue
 		}
 		all = append(all, UnusedValue{
-			Path: r.usage.FormatPath(found.Path), Source: found.Source, Line: found.Line,
+			Path: place.Path, Source: place.Source, Line: place.Line, place: place,
 			Nearest: r.usage.FormatPath(found.Nearest), Known: found.Known, Subchart: found.Subchart,
 		})
 	}
