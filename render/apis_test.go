@@ -66,6 +66,7 @@ func TestAPIUsage(t *testing.T) {
 		`{{ supportsField "b.io/v1/B.spec.c" }}`:                   {Answers: map[string]bool{"b.io/v1/B": false}},
 		`{{ len .Topology.apiVersions }}`:                          whole,
 		`{{ with .Topology }}{{ index . "apiVersions" }}{{ end }}`: whole,
+		`{{ len .AsMap.Topology.apiVersions }}`:                    whole,
 		`{{ toJson .Topology }}`:                                   whole,
 		`{{ tpl "{{ .Topology.apiVersions }}" . }}`:                whole,
 	} {

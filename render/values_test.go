@@ -96,6 +96,7 @@ func TestNeeds(t *testing.T) {
 			`{{ (index . "Topology").supports }}`,
 			`{{ range .Topology }}{{ end }}`,
 			`{{ template "x" . }}`,
+			`{{ .AsMap.Topology.workers.mode }}`, `{{ $.PathValue "Topology.workers.mode" }}`, `{{ (.Table "Topology").workers }}`, `{{ .YAML }}`,
 			`{{ $t := 1 }}{{ range until 2 }}{{ $t.supports }}{{ $t = $.Topology }}{{ end }}`,
 		},
 	} {

@@ -136,12 +136,18 @@ func TestProfilesShareARenderOnlyIfItIsTheSame(t *testing.T) {
 		return cases, nil
 	}
 	const example = "../../../examples/golden/"
+	manifests := t.TempDir()
+	template := `{apiVersion: v1, kind: ConfigMap, metadata: {name: map}, data: {mode: {{ .PathValue "Topology.workers.mode" }} }}`
+	if err := os.WriteFile(filepath.Join(manifests, "map.yaml.gotmpl"), []byte(template), 0o600); err != nil {
+		t.Fatal(err)
+	}
 	for name, test := range map[string]struct {
 		spec   release.Spec
 		shares bool
 	}{
-		"computed": {release.Spec{Name: "a", Chart: example + "chart", Values: []release.Layer{{File: example + "values.yaml.gotmpl"}}}, true},
-		"fitted":   {release.Spec{Name: "a", Chart: "builtin:service", Fit: []fit.Rule{{Target: "Deployment/*", With: []fit.Adjustment{fit.Replicas}, Pool: fit.ControlPlane}}}, false},
+		"computed":  {release.Spec{Name: "a", Chart: example + "chart", Values: []release.Layer{{File: example + "values.yaml.gotmpl"}}}, true},
+		"manifests": {release.Spec{Name: "a", Chart: manifests}, false},
+		"fitted":    {release.Spec{Name: "a", Chart: "builtin:service", Fit: []fit.Rule{{Target: "Deployment/*", With: []fit.Adjustment{fit.Replicas}, Pool: fit.ControlPlane}}}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			specs := []release.Spec{test.spec}

@@ -2,8 +2,11 @@ package values
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"text/template/parse"
+
+	"helm.sh/helm/v3/pkg/chartutil"
 
 	"github.com/topoform/topoform/render/internal/flow"
 	"github.com/topoform/topoform/topology"
@@ -94,6 +97,9 @@ func (a *analysis) Use(use flow.Use, _ *parse.PipeNode, value flow.Set) flow.Set
 
 func (a *analysis) followKeys(from flow.Set, keys ...string) flow.Set {
 	for _, key := range keys {
+		if isMethodOfRoot(key) {
+			a.escape(from & wholeDot)
+		}
 		if from&wholeTopology != 0 && (key == "supports" || key == "trafficDistribution") {
 			a.Need = topology.NeedSupport
 		}
@@ -107,6 +113,13 @@ func (a *analysis) followKeys(from flow.Set, keys ...string) flow.Set {
 		a.Need = max(a.Need, topology.NeedShape)
 	}
 	return from
+}
+
+// isMethodOfRoot reports whether a key names a method of the root context, such as AsMap or PathValue. Each of those can
+// reach .Topology.
+func isMethodOfRoot(key string) bool {
+	_, found := reflect.TypeFor[chartutil.Values]().MethodByName(key)
+	return found
 }
 
 // escape records that a value goes where the analysis cannot follow it.
