@@ -43,6 +43,7 @@ func TestRunawayTemplatesAreStopped(t *testing.T) {
 		"tpl of itself":            {`{{ $t := "{{ tpl . . }}" }}{{ tpl $t $t }}`, limit.ErrIncludeDepth},
 		"an endless include":       {`{{ define "a" }}{{ include "a" . }}{{ end }}{{ include "a" . }}`, limit.ErrIncludeDepth},
 		"a loop printed":           {loop + `{{ $m }}`, limit.ErrEndlessValue},
+		"a loop in TOML":           {`{{ $t := fromToml "[[a]]" }}{{ $_ := set (first $t.a) "t" $t }}{{ $t }}`, limit.ErrEndlessValue},
 		"a loop piped":             {loop + `{{ list $m | first | quote }}`, limit.ErrEndlessValue},
 		"a loop in an argument":    {loop + `{{ $_ := printf "%v" (dict "a" $m).a }}`, limit.ErrEndlessValue},
 		"a loop as a key":          {loop + `{{ $_ := dict $m 1 }}`, limit.ErrEndlessValue},

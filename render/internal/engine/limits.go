@@ -197,13 +197,10 @@ func (e *sizeBudget) spend(value any, depth int) error {
 		}
 	case []any:
 		return e.spendAll(value, depth-1)
-	case [][]any: // The function chunk returns this type.
-		for _, list := range value {
-			if err := e.spendAll(list, depth-1); err != nil {
-				return err
-			}
-		}
 	default:
+		if list := reflect.ValueOf(value); isListOfCollections(list) {
+			return e.spendItems(list, depth-1)
+		}
 		e.hasCapabilities = e.hasCapabilities || isCapabilities(value)
 		entries, _ := asMap(value)
 		for _, item := range entries {
@@ -218,6 +215,24 @@ func (e *sizeBudget) spend(value any, depth int) error {
 func (e *sizeBudget) spendAll(values []any, depth int) error {
 	for _, value := range values {
 		if err := e.spend(value, depth); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isListOfCollections reports whether a list has a type such as the [][]any of chunk, or the []map[string]any of fromToml.
+func isListOfCollections(list reflect.Value) bool {
+	if list.Kind() != reflect.Slice {
+		return false
+	}
+	item := list.Type().Elem().Kind()
+	return item == reflect.Slice || item == reflect.Map
+}
+
+func (e *sizeBudget) spendItems(list reflect.Value, depth int) error {
+	for i := range list.Len() {
+		if err := e.spend(list.Index(i).Interface(), depth); err != nil {
 			return err
 		}
 	}
