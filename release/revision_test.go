@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -39,4 +40,40 @@ func TestAnInterruptedRewriteLeavesARevisionWhole(t *testing.T) {
 	}
 	f.must(direct.DeleteRevision(t.Context(), 1))
 	equal(f, "Secrets left", fmt.Sprint(f.secretNames()), "[]")
+}
+
+func TestTheNextApplyRepeatsAFailedRewriteOfARevision(t *testing.T) {
+	for name, edit := range map[string]struct{ version, test string }{
+		"other tests":     {"1.0.0", "second"},
+		"another version": {"2.0.0", "first"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, settings, hook("first", "test"))
+			f.file("templates/NOTES.txt", "{{ .Chart.Version }}")
+			f.apply()
+			var refuses atomic.Bool
+			f.behindProxy(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+				if refuses.Load() && r.Method == http.MethodPut && strings.Contains(r.URL.Path, "topoform-revision.") {
+					answerAsApiserver(w, http.StatusBadRequest, "refused")
+					return
+				}
+				next.ServeHTTP(w, r)
+			})
+			f.file("Chart.yaml", "{apiVersion: v2, name: sample, version: "+edit.version+"}")
+			f.chart(settings, hook(edit.test, "test"))
+			refuses.Store(true)
+			_, err := f.try()
+			f.wantError(err, "storing revision 1")
+
+			refuses.Store(false)
+			f.apply()
+			equal(f, "renders", f.renders(), false)
+			stored := f.get(GetOptions{})
+			equal(f, "chart", stored.Revision.Chart, "sample-"+edit.version)
+			equal(f, "notes", stored.Notes, edit.version)
+			result, err := f.runTests()
+			f.must(err)
+			f.wantDone(result, "hook ConfigMap/"+edit.test)
+		})
+	}
 }

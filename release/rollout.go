@@ -31,6 +31,7 @@ func (r *run) rollOut(ctx context.Context, proposed proposal, options rolloutOpt
 		return r.newResult(intent.withOutcome(outcome), outcome.Changes), err
 	}
 
+	intent = r.withRewritePending(intent, proposed)
 	// Until the rollout has succeeded, live objects may hold the secrets of either revision.
 	intent.Inputs.Secrets = sets.List(sets.New(r.saved.Inputs.Secrets...).Insert(proposed.details.secrets()...))
 	ctx, lock, err := r.beginWrite(ctx, intent, options.createNamespace || proposed.plan.CreatesNamespace(r.store.Namespace))
@@ -122,9 +123,23 @@ func (r *run) startStoringRevision(ctx context.Context, proposed proposal) (wait
 	return group.Wait
 }
 
+// withRewritePending takes out of the record what becomes true only once a stored revision has been rewritten. If that
+// write fails or is interrupted, the next run then renders, and sees that the revision is still out of date.
+func (r *run) withRewritePending(next record, proposed proposal) record {
+	current, saved := next.current(), r.saved.current()
+	if !current.Stored || !r.mustStoreRevision(proposed) {
+		return next
+	}
+	next.Inputs.Digest = ""
+	current.Chart, current.AppVersion = saved.Chart, saved.AppVersion
+	return next.withCurrent(current)
+}
+
 // withStoredRevision notes in the record that the proposal's revision is stored, and whether its tests have passed.
 func (r *run) withStoredRevision(next record, proposed proposal, planSucceeded bool) record {
-	current := next.current()
+	current, stored := next.current(), proposed.next.current()
+	current.Chart, current.AppVersion = stored.Chart, stored.AppVersion
+	next.Inputs.Digest = proposed.next.Inputs.Digest
 	passedBefore := current.Tested && current.Tests == proposed.testDigest
 	current.Tested = passedBefore || proposed.runsTests && planSucceeded
 	current.Tests = proposed.testDigest
