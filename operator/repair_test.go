@@ -110,6 +110,9 @@ func TestARepairTouchesOnlyWhatDrifted(t *testing.T) {
 	s.reports("Available Upgradeable")
 	p.serves("/metrics", s.metric("reconciles_total", "a", 1))
 
+	// The record's hash of an object covers the second of its last write. Without this pause, it would depend on chance
+	// whether the repair has anything to store.
+	time.Sleep(time.Second)
 	before := len(s.Audit(t))
 	s.scribble("a-7")
 	s.noteSays("a-7", "first")
@@ -120,8 +123,12 @@ func TestARepairTouchesOnlyWhatDrifted(t *testing.T) {
 			t.Errorf("it sent %s", request)
 		}
 	}
-	if writes := s.writesBy("op", before); len(writes) != 1 {
-		t.Errorf("it wrote %v", writes)
+	var written []string
+	for _, request := range s.writesBy("op", before) {
+		written = append(written, request.Name)
+	}
+	if want := []string{"a-7", "topoform-release.a"}; !slices.Equal(written, want) {
+		t.Errorf("it wrote %v, want %v", written, want)
 	}
 }
 
