@@ -20,8 +20,7 @@ import (
 // Parser parses one chart's templates and keeps the trees for all later runs. The zero value is ready, and safe for
 // concurrent use.
 type Parser struct {
-	// byText lets the copies of a library chart in many subcharts be parsed once. byFile saves hashing a file's text on
-	// each run.
+	// byFile saves hashing a file's text on each run. byText is for the texts that are in no file.
 	byFile parallel.Once[chartFile, *parsedText]
 	byText parallel.Once[source, *parsedText]
 
@@ -146,19 +145,24 @@ func (p *Parser) parseFiles(files []*file, d dialect) error {
 }
 
 func (p *Parser) parseFile(f *file, d dialect) (*parsedText, error) {
-	parseOnce := func(text string) (*parsedText, error) {
-		return p.byText.Do(source{text, d}, func() (*parsedText, error) { return parseText(text, d) })
-	}
 	if f.source == nil {
-		return parseOnce(f.text)
+		return p.byText.Do(source{f.text, d}, func() (*parsedText, error) { return parseShared(f.text, d) })
 	}
-	return p.byFile.Do(chartFile{f.source, d}, func() (*parsedText, error) { return parseOnce(string(f.source.Data)) })
+	return p.byFile.Do(chartFile{f.source, d}, func() (*parsedText, error) { return parseShared(string(f.source.Data), d) })
+}
+
+// sharedTexts lets the copies of a library chart, in many charts and subcharts, be parsed once. The key is the text
+// itself, so an entry cannot go stale, and it is freed with the last Parser that uses it.
+var sharedTexts parallel.Weak[source, parsedText]
+
+func parseShared(text string, d dialect) (*parsedText, error) {
+	return sharedTexts.Do(source{text, d}, func() (parsedText, error) { return parseText(text, d) })
 }
 
 // parseTpl returns nil for a text that does not parse.
 func (p *Parser) parseTpl(text string, d dialect) *parsedText {
 	return p.tplTexts.get(source{text, d}, len(text), func() *parsedText {
-		trees, _ := parseText(text, d)
+		trees, _ := parseShared(text, d)
 		return trees
 	})
 }
@@ -170,17 +174,17 @@ const topLevelName = "\x00"
 // errorPrefix comes before the line number in an error of text/template.
 const errorPrefix = "template: " + topLevelName
 
-func parseText(text string, d dialect) (*parsedText, error) {
+func parseText(text string, d dialect) (parsedText, error) {
 	trees := map[string]*parse.Tree{}
 	if _, err := parse.New(topLevelName).Parse(text, "", "", trees, functionNames[d.untraced()]()); err != nil {
-		return nil, err
+		return parsedText{}, err
 	}
-	result := &parsedText{top: trees[topLevelName], named: trees}
+	result := parsedText{top: trees[topLevelName], named: trees}
 	for _, tree := range trees {
 		if d.isValuesTemplate {
 			allowMissingKeysInLookups(tree)
 		}
-		annotate(tree, text, result)
+		annotate(tree, text, &result)
 		if d.traced {
 			addTracing(tree)
 		}
