@@ -295,14 +295,18 @@ func TestAChartNeedNotBeToldThePasswordsThatAreKept(t *testing.T) {
 	}
 }
 
-func TestTemplatesSeeTheMoment(t *testing.T) {
+func TestTemplatesSeeTheRelease(t *testing.T) {
 	moment := ReleaseInfo{Revision: 7, Upgrade: true, Time: time.Date(2030, 5, 6, 23, 30, 0, 0, time.FixedZone("", -3600))}
 	for template, want := range map[string]string{
-		`{{ now | date "2006-01-02" }} {{ now.Year }} {{ htmlDate "" }}`: "2030-05-07 2030 2030-05-07",
-		`{{ .Release.Revision }} {{ .Release.IsInstall }}`:               "7 false",
-		`{{ with .Release }}{{ .IsUpgrade }}{{ end }}`:                   "true",
-		`{{ tpl .Values.text . }}`:                                       "7",
-		`{{ .Release.Name }} {{ .Release.Namespace }}`:                   "app default",
+		`{{ now | date "2006-01-02" }} {{ now.Year }} {{ htmlDate "" }}`:                            "2030-05-07 2030 2030-05-07",
+		`{{ .Release.Revision }} {{ .Release.IsInstall }}`:                                          "7 false",
+		`{{ with .Release }}{{ .IsUpgrade }}{{ end }}`:                                              "true",
+		`{{ tpl .Values.text . }}`:                                                                  "7",
+		`{{ toJson $ | contains "\"Revision\":7" }}`:                                                "true",
+		`{{ $.YAML | contains "Revision: 7" }}`:                                                     "true",
+		`{{ .PathValue "Release.Revision" }}`:                                                       "7",
+		`{{ range $key, $v := $ }}{{ if hasPrefix "Rel" $key }}{{ $v.Revision }}{{ end }}{{ end }}`: "7",
+		`{{ .Release.Name }} {{ .Release.Namespace }}`:                                              "app default",
 	} {
 		out := mustRender(t, Input{Chart: oneTemplate(t, "a: "+template), Values: valuesFrom(t, "v.yaml", `text: "{{ .Release.Revision }}"`), Environment: Environment{Release: moment}})
 		if got := printed(t, out); !strings.HasSuffix(got, "a: "+want+"\n") || out.UsesRelease == (want == "app default") {

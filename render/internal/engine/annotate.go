@@ -253,10 +253,15 @@ func (a *annotator) siteArgument(current *action, key string) parse.Node {
 }
 
 // mentionsRelease reports whether a path of keys may lead to a part of .Release that changes between revisions. That
-// includes .Release itself, which may be passed on whole.
+// includes .Release itself, which may be passed on whole, and the methods of $ that reach it without a key. If $ is
+// printed, [run.inspect] sees that.
 func mentionsRelease(keys []string) bool {
-	i := slices.Index(keys, "Release")
-	return i >= 0 && (i == len(keys)-1 || !slices.Contains([]string{"Name", "Namespace", "Service"}, keys[i+1]))
+	if i := slices.Index(keys, "Release"); i >= 0 {
+		return i == len(keys)-1 || !slices.Contains([]string{"Name", "Namespace", "Service"}, keys[i+1])
+	}
+	return slices.ContainsFunc(keys, func(key string) bool {
+		return slices.Contains([]string{"Revision", "IsInstall", "IsUpgrade", "YAML", "PathValue"}, key)
+	})
 }
 
 // mayBeCollection reports whether the command that starts with node may yield a map or a list.

@@ -165,8 +165,8 @@ func (m *memoryEstimate) markSeen(collection any) bool {
 	return true
 }
 
-// inspect is called on values that are about to be printed, compared or searched. It records whether .Capabilities is
-// among them (see apis.go), and refuses a value that is too large or contains itself.
+// inspect is called on values that are about to be printed, compared or searched. It records whether .Capabilities
+// (see apis.go) or .Release is among them, and refuses a value that is too large or contains itself.
 //
 // Some charts do put a map inside itself. Printing it would overflow the stack, which ends the process. The caller
 // walks the value anyway, so this check at most doubles the time.
@@ -174,14 +174,15 @@ func (r *run) inspect(values ...any) error {
 	budget := sizeBudget{entries: limit.ValueEntries, bytes: limit.RenderedBytes}
 	err := budget.spendAll(values, limit.ValueDepth)
 	r.result.ReadAPIList = r.result.ReadAPIList || budget.hasCapabilities
+	r.result.UsesRelease = r.result.UsesRelease || budget.hasRelease
 	return err
 }
 
 // sizeBudget is what a value may still take when printed. Unlike in memoryEstimate, a shared map counts each time that
 // it appears.
 type sizeBudget struct {
-	entries, bytes  int
-	hasCapabilities bool
+	entries, bytes              int
+	hasCapabilities, hasRelease bool
 }
 
 func (e *sizeBudget) spend(value any, depth int) error {
@@ -203,6 +204,7 @@ func (e *sizeBudget) spend(value any, depth int) error {
 		}
 		e.hasCapabilities = e.hasCapabilities || isCapabilities(value)
 		entries, _ := asMap(value)
+		e.hasRelease = e.hasRelease || entries["IsUpgrade"] != nil
 		for _, item := range entries {
 			if err := e.spend(item, depth-1); err != nil {
 				return err
