@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"helm.sh/helm/v3/pkg/releaseutil"
 	"sigs.k8s.io/yaml"
@@ -24,6 +25,17 @@ type document struct {
 	kind string
 	// events is nil unless the document is a hook.
 	events []string
+
+	unwrapOnce sync.Once
+	unwrapped  []*manifest.Object
+	unwrapErr  error
+}
+
+// objects returns the same pointers each time. Renders that share a document thus share its objects, and whatever their
+// callers have cached about those, such as a validation or a masked copy.
+func (d *document) objects() ([]*manifest.Object, error) {
+	d.unwrapOnce.Do(func() { d.unwrapped, d.unwrapErr = manifest.Unwrap(d.source, d.content) })
+	return d.unwrapped, d.unwrapErr
 }
 
 func (d *document) decode() (err error) {

@@ -34,8 +34,7 @@ func (s *Set) PostRender(ctx context.Context, program string, args []string) (*S
 	}
 	for i, d := range documents {
 		if source := sourceFromComment(d.text); source != "" {
-			named := *d
-			named.source = source
+			named := document{source: source, text: d.text, content: d.content, kind: d.kind, events: d.events}
 			named.text = strings.TrimPrefix(d.text, sourceComment+source+"\n")
 			documents[i] = &named
 		}

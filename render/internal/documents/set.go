@@ -64,7 +64,7 @@ func (s *Set) Equal(other *Set) bool {
 func (s *Set) Objects() ([]*manifest.Object, error) {
 	objects := make([]*manifest.Object, 0, len(s.documents))
 	for _, d := range s.documents {
-		unwrapped, err := manifest.Unwrap(d.source, d.content)
+		unwrapped, err := d.objects()
 		if err != nil {
 			return nil, err
 		}
@@ -79,7 +79,7 @@ func (s *Set) Applied() []*manifest.Object {
 	var objects []*manifest.Object
 	for _, d := range s.documents {
 		if !d.isOnlyTest() {
-			unwrapped, _ := manifest.Unwrap(d.source, d.content)
+			unwrapped, _ := d.objects()
 			objects = append(objects, unwrapped...)
 		}
 	}
@@ -123,7 +123,7 @@ func (s *Set) documentsFor(edited []*manifest.Object) ([]*document, error) {
 	matched := map[*manifest.Object]bool{}
 	var documents []*document
 	for _, d := range s.documents {
-		before, _ := manifest.Unwrap(d.source, d.content)
+		before, _ := d.objects()
 		var after []*manifest.Object
 		for _, object := range before {
 			if queue := unmatched[object.ID()]; len(queue) > 0 {
