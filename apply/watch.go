@@ -133,7 +133,7 @@ func (w watcher) run(ctx context.Context, since string) (done bool, readErr erro
 		}
 		if !done && since != "" {
 			done, since, err = w.watch(ctx, since)
-			// A failed watch matters only if it is the last request. Otherwise a read follows, which needs no right to watch.
+			// A failed watch matters only if it is the last request. Otherwise a read follows, which needs no permission to watch.
 			if ctx.Err() != nil {
 				recordResult(err)
 			}

@@ -107,7 +107,7 @@ func directoryOf(spec release.Spec, all []release.Spec) string {
 }
 
 // expectedFiles returns the path of every golden file that belongs to the release file, also for the environments and
-// releases that are not picked.
+// releases that are not selected.
 func expectedFiles(file *release.File, defaultNamespace string) ([]string, error) {
 	if slices.Contains(file.Golden.Topologies, release.ClusterTopology) {
 		return nil, errors.New("golden.topologies cannot hold cluster, as golden files are made offline; " +

@@ -20,7 +20,7 @@ import (
 type Options struct {
 	// Update rewrites the golden files, and removes those that no longer belong to any case.
 	Update bool
-	// Environments and Releases pick by name. If one of them is empty, it picks all.
+	// Environments and Releases select by name. If one of them is empty, it selects all.
 	Environments, Releases []string
 	// Selectors and IncludeNeeds are as in [release.Selection].
 	Selectors    []string
@@ -47,7 +47,7 @@ func RunFile(ctx context.Context, file *release.File, options Options) (*Report,
 		return nil, err
 	}
 	defer r.pending.discard()
-	environments, err := pickReleases(file, options)
+	environments, err := selectReleases(file, options)
 	if err != nil {
 		return nil, err
 	}
@@ -74,8 +74,8 @@ func RunFile(ctx context.Context, file *release.File, options Options) (*Report,
 	return r.report(stale), nil
 }
 
-// pickReleases returns the environments and releases that the options pick.
-func pickReleases(file *release.File, options Options) ([]matrix.Environment, error) {
+// selectReleases returns the environments and releases that the options select.
+func selectReleases(file *release.File, options Options) ([]matrix.Environment, error) {
 	files, err := file.InEach(options.Environments...)
 	if err != nil {
 		return nil, err
@@ -85,13 +85,13 @@ func pickReleases(file *release.File, options Options) ([]matrix.Environment, er
 			return nil, fmt.Errorf("%s: %w", file.Path(), err)
 		}
 	}
-	picked, err := release.Selection{Names: options.Releases, Selectors: options.Selectors, IncludeNeeds: options.IncludeNeeds}.From(files)
+	selected, err := release.Selection{Names: options.Releases, Selectors: options.Selectors, IncludeNeeds: options.IncludeNeeds}.From(files)
 	if err != nil {
 		return nil, err
 	}
 	environments := make([]matrix.Environment, len(files))
 	for i, environment := range files {
-		environments[i] = matrix.Environment{All: environment.Releases, Picked: picked[i]}
+		environments[i] = matrix.Environment{All: environment.Releases, Selected: selected[i]}
 	}
 	return environments, nil
 }

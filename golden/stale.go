@@ -13,21 +13,21 @@ import (
 )
 
 // findStale lists the golden files that an earlier update wrote and that no longer belong to any case. Unless the run is
-// complete, it looks only in the directories of the picked releases.
+// complete, it looks only in the directories of the selected releases.
 func (r *run) findStale(expected []string, isComplete bool) ([]string, error) {
 	existing, err := fs.Glob(os.DirFS(r.store.dir), "*/*"+extension)
 	if err != nil {
 		return nil, err
 	}
-	picked := sets.New[string]()
+	selected := sets.New[string]()
 	for _, res := range r.results {
-		picked.Insert(res.file.directory)
+		selected.Insert(res.file.directory)
 	}
 	expectedPaths := sets.New(expected...)
 
 	var stale []string
 	for _, name := range existing {
-		if expectedPaths.Has(name) || !isComplete && !picked.Has(path.Dir(name)) {
+		if expectedPaths.Has(name) || !isComplete && !selected.Has(path.Dir(name)) {
 			continue
 		}
 		// On a file system that ignores letter case, an expected file may be listed in another spelling.

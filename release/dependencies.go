@@ -13,7 +13,7 @@ func (s Spec) Needed(specs []Spec) []Spec {
 	if len(s.Needs) == 0 {
 		return nil
 	}
-	return pick(specs, indexByName(specs).dependenciesOf(&s))
+	return specsAt(specs, indexByName(specs).dependenciesOf(&s))
 }
 
 // IsNeeded reports whether s is a direct dependency of one of specs.
@@ -27,18 +27,18 @@ func (s Spec) IsNeeded(specs []Spec) bool {
 	return false
 }
 
-// WithNeeds returns the releases of all that are picked or that a picked release depends on, directly or not, in the
+// WithNeeds returns the releases of all that are selected or that a selected release depends on, directly or not, in the
 // order of all.
-func WithNeeds(picked, all []Spec) []Spec {
-	if len(picked) == 0 {
+func WithNeeds(selected, all []Spec) []Spec {
+	if len(selected) == 0 {
 		return nil
 	}
 	graph := newDependencyGraph(all)
 	var roots []int
-	for i := range picked {
-		roots = slices.Concat(roots, graph.names[picked[i].qualifiedName()], graph.names.dependenciesOf(&picked[i]))
+	for i := range selected {
+		roots = slices.Concat(roots, graph.names[selected[i].qualifiedName()], graph.names.dependenciesOf(&selected[i]))
 	}
-	return pick(all, slices.Sorted(slices.Values(graph.reachableFrom(roots))))
+	return specsAt(all, slices.Sorted(slices.Values(graph.reachableFrom(roots))))
 }
 
 // Ordered returns specs in their own order, except that each release comes after its dependencies.
@@ -47,15 +47,15 @@ func Ordered(specs []Spec) []Spec {
 	for i := range all {
 		all[i] = i
 	}
-	return pick(specs, newDependencyGraph(specs).reachableFrom(all))
+	return specsAt(specs, newDependencyGraph(specs).reachableFrom(all))
 }
 
-func pick(specs []Spec, indexes []int) []Spec {
-	var picked []Spec
+func specsAt(specs []Spec, indexes []int) []Spec {
+	var selected []Spec
 	for _, i := range indexes {
-		picked = append(picked, specs[i])
+		selected = append(selected, specs[i])
 	}
-	return picked
+	return selected
 }
 
 func (s Spec) qualifiedName() string { return s.Namespace + "/" + s.Name }

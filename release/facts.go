@@ -70,7 +70,7 @@ func (p proposer) withKeptFactWarnings(ctx context.Context, proposed proposal, f
 }
 
 // detectWithoutProbe is the fallback for a probe that has failed with probeErr, for example because a webhook is down.
-// It takes what the apiserver supports from the record. If the user lacks the right to probe, only a preview goes on,
+// It takes what the apiserver supports from the record. If the user lacks permission to probe, only a preview goes on,
 // and with no record it assumes the defaults of the apiserver's version.
 func (p proposer) detectWithoutProbe(ctx context.Context, probeErr error) (facts *topology.Facts, approximate bool, err error) {
 	known, denied := p.saved.Facts, apierr.Classify(probeErr) == apierr.Unauthorized

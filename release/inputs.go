@@ -34,6 +34,8 @@ type renderInputs struct {
 	// Warnings are those of the render. A run that skips the render still shows them.
 	Warnings []string `json:"warnings,omitempty"`
 
+	// The remaining fields are not inputs. They describe the values of the last render.
+
 	// Values is the digest of the values that are stored with the current revision, if there are any.
 	Values string `json:"values,omitempty"`
 	// Unused has the paths of the unused values that the user has already been warned of.
@@ -45,6 +47,9 @@ type renderInputs struct {
 
 // inputsDigest hashes the inputs of a render other than its lookups: the build of topoform, the chart, the values, the
 // facts, and whether each of apis is served. It returns "" if the inputs cannot be known, as with a post-renderer.
+//
+// A run that skips the render also skips the plan, and leaves the record alone. So the digest also covers the options
+// that change those: the ignored fields, the health checks, and whether crds/ is applied.
 func inputsDigest(prepared *Prepared, env render.Environment, apis []string) string {
 	spec, preparedDigest := prepared.Spec, prepared.Digest()
 	if preparedDigest == "" {
@@ -84,6 +89,7 @@ func (p proposer) canSkipRender(ctx context.Context, env render.Environment) boo
 	if sameDigest && p.lookups.answersMatch(ctx, recorded.Lookups) {
 		return true
 	}
+	// The inputs are not the recorded ones, but an earlier run may have found that they give the same objects.
 	return p.noOpCache().contains(p.noOpKey(ctx, env))
 }
 

@@ -193,7 +193,7 @@ func (f *failedRequests) notes() []string {
 		}
 	}
 	if len(denied) > 0 {
-		notes = append(notes, lead+"that takes the right to "+strings.Join(denied, ", "))
+		notes = append(notes, lead+"that needs permission to "+strings.Join(denied, ", "))
 	}
 	return notes
 }

@@ -69,7 +69,7 @@ func TestWithoutTheRightToLookItSaysSoAndGoesOn(t *testing.T) {
 		rbacv1.PolicyRule{Verbs: []string{"*"}, APIGroups: []string{"", "apps"}, Resources: []string{"secrets", "deployments"}},
 		rbacv1.PolicyRule{Verbs: []string{"get"}, APIGroups: []string{""}, Resources: []string{"namespaces"}})
 
-	const note = "that takes the right to create pods as a dry run, get configmaps, list nodes, list resourcequotas"
+	const note = "that needs permission to create pods as a dry run, get configmaps, list nodes, list resourcequotas"
 	preview := f.wantEffects("pod-refused")
 	f.must(preview.Refusal())
 	f.wantError(errors.New(strings.Join(preview.Unchecked, "\n")), note)

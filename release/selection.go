@@ -35,47 +35,47 @@ func (s Spec) allLabels() labels.Set {
 	return labels.Merge(labels.Set(s.Labels), labels.Set{"name": s.Name, "namespace": s.Namespace})
 }
 
-// Selection picks some of a file's releases. The zero value picks all.
+// Selection selects some of a file's releases. The zero value selects all.
 type Selection struct {
 	// Names are NAME or NAMESPACE/NAME.
 	Names []string
 	// Selectors have kubectl's syntax, such as tier=app,name!=web. A release must match one of them, and also be among
 	// Names if there are any.
 	Selectors []string
-	// IncludeNeeds adds the dependencies of the picked releases, direct or not.
+	// IncludeNeeds adds the dependencies of the selected releases, direct or not.
 	IncludeNeeds bool
 }
 
-// IsAll reports whether the selection picks every release of any file.
+// IsAll reports whether the selection selects every release of any file.
 func (s Selection) IsAll() bool { return len(s.Names)+len(s.Selectors) == 0 }
 
-// Select returns the releases that the selection picks, in the file's order.
+// Select returns the releases that the selection selects, in the file's order.
 func (f *File) Select(selection Selection) ([]Spec, error) {
-	picked, err := selection.From([]*File{f})
+	selected, err := selection.From([]*File{f})
 	if err != nil {
 		return nil, err
 	}
-	return picked[0], nil
+	return selected[0], nil
 }
 
-// From picks releases from each environment of one file. A name has to exist in at least one of the environments. It is
+// From selects releases from each environment of one file. A name has to exist in at least one of the environments. It is
 // an error if the selectors match nothing.
 func (s Selection) From(environments []*File) ([][]Spec, error) {
 	selectors, err := s.parse(environments)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", environments[0].Path(), err)
 	}
-	picked := make([][]Spec, len(environments))
+	selected := make([][]Spec, len(environments))
 	for i, file := range environments {
-		picked[i] = slices.DeleteFunc(slices.Clone(file.Releases), func(spec Spec) bool { return !s.matches(spec, selectors) })
+		selected[i] = slices.DeleteFunc(slices.Clone(file.Releases), func(spec Spec) bool { return !s.matches(spec, selectors) })
 		if s.IncludeNeeds {
-			picked[i] = WithNeeds(picked[i], file.Releases)
+			selected[i] = WithNeeds(selected[i], file.Releases)
 		}
 	}
-	if len(s.Selectors) > 0 && len(slices.Concat(picked...)) == 0 {
+	if len(s.Selectors) > 0 && len(slices.Concat(selected...)) == 0 {
 		return nil, fmt.Errorf("%s: no release matches %s", environments[0].Path(), strings.Join(s.Selectors, " or "))
 	}
-	return picked, nil
+	return selected, nil
 }
 
 func (s Selection) matches(spec Spec, selectors []labels.Selector) bool {

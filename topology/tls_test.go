@@ -56,7 +56,7 @@ func TestDetectTLSProfile(t *testing.T) {
 		APIGroups: []string{"", "config.openshift.io"}, Resources: []string{"nodes", "infrastructures", "featuregates", "proxies"}, Verbs: []string{"get", "list"},
 	})
 	if facts, err := detectAs(user); err != nil || facts.OpenShift.TLSProfile != nil {
-		t.Errorf("without the right to read the profile: got %+v, %v; want the other facts", facts, err)
+		t.Errorf("without permission to read the profile: got %+v, %v; want the other facts", facts, err)
 	}
 	c.PatchOpenShift(t, "apiservers", `{"spec": {"tlsSecurityProfile": {"type": "Future"}}}`)
 	if _, err := detectAs(c.Access); err == nil || !strings.Contains(err.Error(), `unknown type "Future"`) {

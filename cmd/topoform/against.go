@@ -29,7 +29,7 @@ func runAgainst(cmd *cobra.Command, g *globals, s scope, against, format string)
 		return err
 	}
 	d := &offlineDiff{globals: g, scope: s, against: against, saved: saved, before: saved, recorded: sets.New[[3]string]()}
-	for _, spec := range s.picked {
+	for _, spec := range s.selected {
 		if err := d.add(cmd.Context(), spec); err != nil {
 			return err
 		}
@@ -81,7 +81,7 @@ func (d *offlineDiff) add(ctx context.Context, spec release.Spec) error {
 			return err
 		}
 		before = d.saved
-		if len(d.scope.picked) > 1 {
+		if len(d.scope.selected) > 1 {
 			// Saved manifests do not say which release an object belongs to, so a removed object has no effects.
 			afterIDs := objectIDs(after)
 			before = slices.DeleteFunc(slices.Clone(before), func(o *manifest.Object) bool { return !afterIDs.Has(o.ID()) })

@@ -156,7 +156,7 @@ func (g *globals) checkBundlesContext() error {
 		return nil
 	}
 	if raw, _ := g.clientConfig().RawConfig(); raw.CurrentContext != g.fileContext { // connect reports a broken kubeconfig.
-		return fmt.Errorf("the bundle is for the context %s, which is not the current one, and a bundle does not choose the cluster; choose with --context", g.fileContext)
+		return fmt.Errorf("the bundle is for the context %s, which is not the current one, and a bundle does not choose the cluster; choose with --kube-context", g.fileContext)
 	}
 	return nil
 }

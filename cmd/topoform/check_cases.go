@@ -29,7 +29,7 @@ func (c *checker) cases(spec release.Spec) ([]matrix.Case, error) {
 			return nil, err
 		}
 		if !env.Live {
-			// Helm's offline list of APIs has long-removed betas, so a chart would pick an API that no cluster serves.
+			// Helm's offline list of APIs has long-removed betas, so a chart would select an API that no cluster serves.
 			defaults, _ := c.defaultAPIs.Do(env.KubeVersion, func() ([]string, error) { return kubeapi.Defaults(env.KubeVersion), nil })
 			env.APIVersions = slices.Concat(defaults, env.APIVersions)
 			env.Live = true

@@ -11,7 +11,7 @@ import (
 	"github.com/topoform/topoform/render"
 )
 
-// checkReleases renders and checks the picked releases of each scope.
+// checkReleases renders and checks the selected releases of each scope.
 func (c *checker) checkReleases(scopes ...scope) (*check.Report, error) {
 	report := &check.Report{}
 	values := &unusedValueFinder{waivers: c.waivers}
@@ -29,7 +29,7 @@ func (c *checker) checkReleases(scopes ...scope) (*check.Report, error) {
 func (c *checker) matrix(scopes ...scope) matrix.Matrix {
 	m := matrix.Matrix{Cases: c.cases, Charts: c.sharedCharts}
 	for _, s := range scopes {
-		m.Environments = append(m.Environments, matrix.Environment{All: s.all(), Picked: s.picked})
+		m.Environments = append(m.Environments, matrix.Environment{All: s.all(), Selected: s.selected})
 	}
 	return m
 }

@@ -65,7 +65,7 @@ func deleteFromFile(files *fileFlags, changes *changeFlags, names []string, dele
 		}
 		file.Releases = append(file.Releases, specsOf(removed)...)
 	}
-	selected, err := files.pick([]*release.File{file}, names)
+	selected, err := files.selectReleases([]*release.File{file}, names)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/topoform/topoform/release"
 )
 
-// fileFlags holds -c, and the flags that pick environments and releases from the release file.
+// fileFlags holds -c, and the flags that select environments and releases from the release file.
 type fileFlags struct {
 	globals      *globals
 	cmd          *cobra.Command
@@ -47,11 +47,11 @@ func (f *fileFlags) ignoringLock() *fileFlags {
 	return f
 }
 
-// hasFile reports whether -c was given. Without it, the flags that pick from a release file are an error.
+// hasFile reports whether -c was given. Without it, the flags that select from a release file are an error.
 func (f *fileFlags) hasFile() (bool, error) {
-	picksFromFile := len(f.environments) > 0 || len(f.selectors) > 0 || f.includeNeeds
-	if f.config == "" && picksFromFile {
-		return false, usageError(f.cmd, errors.New("-e, -l and --include-needs pick from a release file; give it with -c"))
+	selectsFromFile := len(f.environments) > 0 || len(f.selectors) > 0 || f.includeNeeds
+	if f.config == "" && selectsFromFile {
+		return false, usageError(f.cmd, errors.New("-e, -l and --include-needs select from a release file; give it with -c"))
 	}
 	return f.config != "", nil
 }
@@ -130,36 +130,36 @@ func (f *fileFlags) loadEachEnvironment(ctx context.Context) ([]*release.File, e
 	return files, nil
 }
 
-// pick returns the releases that the arguments and -l pick from each of the files.
-func (f *fileFlags) pick(files []*release.File, names []string) ([][]release.Spec, error) {
-	picked, err := f.selection(names).From(files)
+// selectReleases returns the releases that the arguments and -l select from each of the files.
+func (f *fileFlags) selectReleases(files []*release.File, names []string) ([][]release.Spec, error) {
+	selected, err := f.selection(names).From(files)
 	if err != nil {
 		return nil, err
 	}
 	namespace := f.globals.overrides.Context.Namespace
 	if namespace == "" {
-		return picked, nil
+		return selected, nil
 	}
-	for _, spec := range slices.Concat(picked...) {
+	for _, spec := range slices.Concat(selected...) {
 		if spec.Namespace != namespace {
 			return nil, fmt.Errorf("%s puts release %s in namespace %s, not in %s; leave out -n, or name the releases that you mean",
 				f.config, spec.Name, spec.Namespace, namespace)
 		}
 	}
-	return picked, nil
+	return selected, nil
 }
 
-// loadReleases returns the file in one environment, and the releases that are picked from it.
+// loadReleases returns the file in one environment, and the releases that are selected from it.
 func (f *fileFlags) loadReleases(ctx context.Context, names []string) (*release.File, []release.Spec, error) {
 	file, err := f.loadEnvironment(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	picked, err := f.pick([]*release.File{file}, names)
+	selected, err := f.selectReleases([]*release.File{file}, names)
 	if err != nil {
 		return nil, nil, err
 	}
-	return file, picked[0], nil
+	return file, selected[0], nil
 }
 
 // locateRelease finds a release by its name, for a command that needs no chart. If there is a release file, it gives
@@ -190,7 +190,7 @@ func (g *globals) checkHelmContext(file *release.File) error {
 	helmContext := os.Getenv("HELM_KUBECONTEXT")
 	conflicts := helmContext != "" && file.KubeContext != "" && helmContext != file.KubeContext
 	if conflicts && g.overrides.CurrentContext == "" {
-		return fmt.Errorf("%s is for the context %s, but HELM_KUBECONTEXT is %s; choose with --context", file.Path(), file.KubeContext, helmContext)
+		return fmt.Errorf("%s is for the context %s, but HELM_KUBECONTEXT is %s; choose with --kube-context", file.Path(), file.KubeContext, helmContext)
 	}
 	return nil
 }

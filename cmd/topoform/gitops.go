@@ -55,7 +55,7 @@ type gitOpsRenderer struct {
 
 // renderFiles returns the files of one environment.
 func (r *gitOpsRenderer) renderFiles(ctx context.Context, s scope) ([]gitops.File, error) {
-	releases := make([]gitops.Release, len(s.picked))
+	releases := make([]gitops.Release, len(s.selected))
 	err := r.renderEach(ctx, s, func(ctx context.Context, i int, prepared *release.Prepared, env render.Environment) (*render.Output, error) {
 		rendered, err := gitops.Render(ctx, prepared, env)
 		releases[i] = rendered
@@ -66,30 +66,30 @@ func (r *gitOpsRenderer) renderFiles(ctx context.Context, s scope) ([]gitops.Fil
 	}
 	for i, rendered := range releases {
 		for _, warning := range rendered.Output.Warnings {
-			fmt.Fprintln(r.stderr, "Warning:", s.wrapError(fmt.Errorf("release %s: %s", s.picked[i].Name, warning)))
+			fmt.Fprintln(r.stderr, "Warning:", s.wrapError(fmt.Errorf("release %s: %s", s.selected[i].Name, warning)))
 		}
 	}
 	var otherCRDs []*manifest.Object
 	if gitops.HasUndefinedKinds(releases) {
-		otherCRDs = r.crdsOfUnpicked(ctx, s)
+		otherCRDs = r.crdsOfUnselected(ctx, s)
 	}
 	return gitops.Files(releases, otherCRDs)
 }
 
-// crdsOfUnpicked returns the CRDs of the releases that are not picked. They tell which custom resources are
+// crdsOfUnselected returns the CRDs of the releases that are not selected. They tell which custom resources are
 // cluster-scoped, so that a release's file is the same with and without -l.
 //
 // A release that does not render gives only a warning, because -l is the way to leave out such a release.
-func (r *gitOpsRenderer) crdsOfUnpicked(ctx context.Context, s scope) []*manifest.Object {
-	unpicked := slices.DeleteFunc(slices.Clone(s.all()), func(spec release.Spec) bool { return slices.ContainsFunc(s.picked, spec.Is) })
-	for i := range unpicked {
-		unpicked[i].Redact = true
-		if unpicked[i].Topology == release.ClusterTopology {
-			unpicked[i].Topology = "" // A release that is not picked must not make the command contact a cluster.
+func (r *gitOpsRenderer) crdsOfUnselected(ctx context.Context, s scope) []*manifest.Object {
+	unselected := slices.DeleteFunc(slices.Clone(s.all()), func(spec release.Spec) bool { return slices.ContainsFunc(s.selected, spec.Is) })
+	for i := range unselected {
+		unselected[i].Redact = true
+		if unselected[i].Topology == release.ClusterTopology {
+			unselected[i].Topology = "" // A release that is not selected must not make the command contact a cluster.
 		}
 	}
-	crds := make([][]*manifest.Object, len(unpicked))
-	err := r.renderEach(ctx, scope{s.file, unpicked},
+	crds := make([][]*manifest.Object, len(unselected))
+	err := r.renderEach(ctx, scope{s.file, unselected},
 		func(ctx context.Context, i int, prepared *release.Prepared, env render.Environment) (*render.Output, error) {
 			output, err := prepared.Render(ctx, env)
 			if err == nil {
@@ -98,7 +98,7 @@ func (r *gitOpsRenderer) crdsOfUnpicked(ctx context.Context, s scope) []*manifes
 			return output, err
 		})
 	if err != nil {
-		err = fmt.Errorf("a release that is not picked does not render, so its custom resources count as namespaced: %w", err)
+		err = fmt.Errorf("a release that is not selected does not render, so its custom resources count as namespaced: %w", err)
 		fmt.Fprintln(r.stderr, "Warning:", s.wrapError(err))
 	}
 	return slices.Concat(crds...)

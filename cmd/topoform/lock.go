@@ -87,15 +87,15 @@ func selectReleasesToLock(file *release.File, environments []string, selection r
 	if err != nil {
 		return nil, err
 	}
-	picked, err := selection.From(files)
+	selected, err := selection.From(files)
 	type key struct{ environment, namespace, name string }
-	selected := map[key]bool{}
-	for _, specs := range picked {
+	isSelected := map[key]bool{}
+	for _, specs := range selected {
 		for _, spec := range specs {
-			selected[key{spec.In.Name, spec.Namespace, spec.Name}] = true
+			isSelected[key{spec.In.Name, spec.Namespace, spec.Name}] = true
 		}
 	}
-	return func(spec release.Spec) bool { return selected[key{spec.In.Name, spec.Namespace, spec.Name}] }, err
+	return func(spec release.Spec) bool { return isSelected[key{spec.In.Name, spec.Namespace, spec.Name}] }, err
 }
 
 func writeLock(cmd *cobra.Command, file *release.File, options pin.Options) error {

@@ -61,7 +61,7 @@ func addReleaseFlags(cmd *cobra.Command, g *globals) *releaseFlags {
 
 	flags.StringVar(&s.PostRenderer, "post-renderer", "", "program that reads the manifests and prints changed ones")
 	flags.StringArrayVar(&s.PostRendererArgs, "post-renderer-args", nil, "argument for the post-renderer; repeatable")
-	flags.StringArrayVar(&f.fit, "fit", nil, "fit an object to the topology, as in replicas=Deployment/api; the other rules are disruption, evictable, proxy, restart and trafficDistribution")
+	flags.StringArrayVar(&f.fit, "fit", nil, "fit an object to the topology, as in replicas=Deployment/api; the other adjustments are disruption, evictable, proxy, restart and trafficDistribution")
 	flags.BoolVar(&s.NoHooks, "no-hooks", false, "leave out the chart's hooks")
 	flags.BoolVar(&s.SkipCRDs, "skip-crds", false, "when applying, leave out the chart's crds/")
 	flags.BoolVar(&s.CreateNamespace, "create-namespace", false, "when applying, create the namespace if it is missing")
@@ -133,7 +133,7 @@ func (f *releaseFlags) overlay() (release.Spec, error) {
 	for _, flag := range f.fit {
 		rule, err := fit.ParseFlag(flag)
 		if err != nil {
-			return release.Spec{}, fmt.Errorf("--fit: %w", err)
+			return release.Spec{}, err
 		}
 		overlay.Fit = append(overlay.Fit, rule)
 	}

@@ -118,18 +118,18 @@ type scopeRenderer struct {
 	charts  matrix.Charts
 }
 
-// renderFunc renders the picked release at index i.
+// renderFunc renders the selected release at index i.
 type renderFunc func(ctx context.Context, i int, prepared *release.Prepared, env render.Environment) (*render.Output, error)
 
-// renderEach calls renderPicked for each picked release, after its dependencies and with their CRDs. A dependency that is
-// not picked is rendered only for its CRDs, so its values are not decrypted.
-func (r *scopeRenderer) renderEach(ctx context.Context, s scope, renderPicked renderFunc) error {
-	specs := release.WithNeeds(s.picked, s.all())
+// renderEach calls renderSelected for each selected release, after its dependencies and with their CRDs. A dependency that is
+// not selected is rendered only for its CRDs, so its values are not decrypted.
+func (r *scopeRenderer) renderEach(ctx context.Context, s scope, renderSelected renderFunc) error {
+	specs := release.WithNeeds(s.selected, s.all())
 	var installed matrix.InstalledCRDs
 	return release.InOrder(ctx, specs, func(ctx context.Context, spec release.Spec) error {
-		index := slices.IndexFunc(s.picked, spec.Is)
-		isPicked := index >= 0
-		spec.Redact = spec.Redact || !isPicked
+		index := slices.IndexFunc(s.selected, spec.Is)
+		isSelected := index >= 0
+		spec.Redact = spec.Redact || !isSelected
 		prepared, err := r.charts.Prepare(ctx, spec)
 		if err != nil {
 			return err
@@ -141,8 +141,8 @@ func (r *scopeRenderer) renderEach(ctx context.Context, s scope, renderPicked re
 		env = installed.AddTo(matrix.Case{Environment: env}, matrix.Dependencies(spec, specs)).Environment
 
 		var output *render.Output
-		if isPicked {
-			output, err = renderPicked(ctx, index, prepared, env)
+		if isSelected {
+			output, err = renderSelected(ctx, index, prepared, env)
 		} else {
 			output, err = prepared.Render(ctx, env)
 		}

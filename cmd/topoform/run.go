@@ -151,7 +151,7 @@ func (g *globals) refuseOtherContexts() func(*release.File) error {
 		if chosen || file.KubeContext == "" || file.KubeContext == connected {
 			return nil
 		}
-		return fmt.Errorf("the release file is for the context %s, and this operator has connected to %s; start it again with --context",
+		return fmt.Errorf("the release file is for the context %s, and this operator has connected to %s; start it again with --kube-context",
 			file.KubeContext, connected)
 	}
 }

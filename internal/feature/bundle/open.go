@@ -98,7 +98,7 @@ func (a *Artifact) Check(ctx context.Context) error {
 	}
 	m := matrix.Matrix{Cases: offlineCases}
 	for _, file := range files {
-		m.Environments = append(m.Environments, matrix.Environment{All: file.Releases, Picked: file.Releases})
+		m.Environments = append(m.Environments, matrix.Environment{All: file.Releases, Selected: file.Releases})
 	}
 	err = m.Each(ctx, func() matrix.Visitor { return checkCRDs })
 	if failed, ok := errors.AsType[*matrix.Error](err); ok && files[failed.Environment].Environment.Name != "" {

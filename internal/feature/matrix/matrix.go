@@ -26,9 +26,9 @@ type Matrix struct {
 // Environment holds the releases of one environment.
 type Environment struct {
 	All []release.Spec
-	// Picked are the releases to visit. Their dependencies are rendered too, so that a release sees the same CRDs
-	// whether it is picked alone or with the rest.
-	Picked []release.Spec
+	// Selected are the releases to visit. Their dependencies are rendered too, so that a release sees the same CRDs
+	// whether it is selected alone or with the rest.
+	Selected []release.Spec
 }
 
 // Release is a release in one environment, rendered for each of its cases.
@@ -55,7 +55,7 @@ type Error struct {
 func (e *Error) Error() string { return e.Err.Error() }
 func (e *Error) Unwrap() error { return e.Err }
 
-// Each renders the releases and visits the picked ones. It calls newVisitor once for each release, so a visitor can
+// Each renders the releases and visits the selected ones. It calls newVisitor once for each release, so a visitor can
 // keep what that release's environments share. Encrypted values are replaced with placeholders, so no key is needed.
 //
 // If several renders or visits fail, the [Error] is that of the first release in the first environment.
@@ -144,7 +144,7 @@ func (r *run) render(ctx context.Context, t *preparedTask, cache *renderCache, v
 			return err
 		}
 	}
-	if !t.isPicked {
+	if !t.isSelected {
 		return nil
 	}
 	return visit(&Release{Prepared: t.prepared, Environment: t.environment, Renders: renders, cache: cache})

@@ -34,7 +34,7 @@ func inEnvironments(specs ...release.Spec) []matrix.Environment {
 			}
 			environments[i].All = append(environments[i].All, spec)
 		}
-		environments[i].Picked = environments[i].All
+		environments[i].Selected = environments[i].All
 	}
 	return environments
 }
@@ -151,7 +151,7 @@ func TestProfilesShareARenderOnlyIfItIsTheSame(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			specs := []release.Spec{test.spec}
-			renders := countRenders(t, matrix.Matrix{Environments: []matrix.Environment{{All: specs, Picked: specs}}, Cases: everyProfile})
+			renders := countRenders(t, matrix.Matrix{Environments: []matrix.Environment{{All: specs, Selected: specs}}, Cases: everyProfile})
 			if shares := renders < len(topology.Profiles()); shares != test.shares {
 				t.Errorf("got %d renders", renders)
 			}
@@ -170,7 +170,7 @@ func TestAReleaseSeesTheCRDsOfItsDependenciesInEachEnvironment(t *testing.T) {
 	// The dependency points one way in the even environments, and the other way in the odd ones.
 	for i, e := range environments {
 		e.All[i%2].Needs = []string{e.All[1-i%2].Name}
-		environments[i].Picked = e.All[:1]
+		environments[i].Selected = e.All[:1]
 	}
 	got := make([]string, len(environments))
 	err := matrix.Matrix{Environments: environments, Cases: oneCase}.Each(t.Context(), func() matrix.Visitor {

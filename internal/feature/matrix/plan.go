@@ -13,9 +13,9 @@ type task struct {
 	// environment is an index into [Matrix.Environments].
 	environment int
 	// position orders all tasks by environment, and then as the release file does.
-	position int
-	isPicked bool
-	charts   *Charts
+	position   int
+	isSelected bool
+	charts     *Charts
 
 	// dependencies are the tasks of the releases that this one needs directly.
 	dependencies  []*task
@@ -63,7 +63,7 @@ func (m Matrix) plan() [][]batch {
 	return stages
 }
 
-// tasks returns a task for each picked release and for each of their dependencies.
+// tasks returns a task for each selected release and for each of their dependencies.
 func (e Environment) tasks(environment int) []*task {
 	byRelease := map[releaseID]*task{}
 	var add func(release.Spec) *task
@@ -81,8 +81,8 @@ func (e Environment) tasks(environment int) []*task {
 		}
 		return t
 	}
-	for _, spec := range e.Picked {
-		add(spec).isPicked = true
+	for _, spec := range e.Selected {
+		add(spec).isSelected = true
 	}
 
 	var tasks []*task

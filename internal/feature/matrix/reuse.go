@@ -50,6 +50,7 @@ func describeInputs(ctx context.Context, prepared *release.Prepared, c Case) ([]
 	if err != nil {
 		return nil, err
 	}
+	// Fit rules run after the chart, and do read the facts.
 	var fitFacts *topology.Facts
 	if fit.Needs(spec.Fit) > topology.NeedNothing {
 		fitFacts = c.Facts
@@ -59,7 +60,7 @@ func describeInputs(ctx context.Context, prepared *release.Prepared, c Case) ([]
 		return nil, err
 	}
 
-	// These inputs are identified by their addresses. Each is kept alive for as long as the key is in use.
+	// These inputs are identified by their addresses. The batch's tasks keep them alive for as long as its cache is in use.
 	inputs = fmt.Appendf(inputs, " chart %p", prepared.Chart)
 	for _, crd := range c.Needed {
 		inputs = fmt.Appendf(inputs, " crd %p", crd)
@@ -70,7 +71,7 @@ func describeInputs(ctx context.Context, prepared *release.Prepared, c Case) ([]
 	return inputs, nil
 }
 
-// renderCache holds the recent renders of one release.
+// renderCache holds the recent renders of one release. [run.renderBatch] trims it after each environment.
 type renderCache struct {
 	documents render.Cache
 	byKey     parallel.Recent[renderKey, *apiVariants]

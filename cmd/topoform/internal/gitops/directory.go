@@ -119,7 +119,7 @@ func (d Directory) needsWriting(file File) (bool, error) {
 }
 
 // RemoveStale removes the files of releases that have left the release file, so that the next sync prunes their objects.
-// all lists every release of the environment, while rendered may cover only the picked ones.
+// all lists every release of the environment, while rendered may cover only the selected ones.
 func (d Directory) RemoveStale(rendered []File, all []release.Spec) (removed []string, err error) {
 	names, err := fs.Glob(os.DirFS(d.path), "*/*.yaml")
 	if err != nil {
