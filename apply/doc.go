@@ -5,7 +5,7 @@
 //   - [Applier.Desire] normalizes and encodes the rendered objects. It sends no request.
 //   - [Applier.Survey] reads the metadata of the objects in the last apply's [Inventory].
 //   - [Applier.Plan] compares the two, and sends a dry run for each object that may differ. It writes nothing. A [Plan]
-//     is immutable, so a diff prints exactly what will be executed.
+//     is immutable, so a diff prints the operations that will be executed.
 //   - [Applier.Execute] runs the plan's steps in order, and returns an [Outcome] that says what was really done.
 //
 // The package stores nothing. The caller keeps the outcome's inventory and passes it to the next apply.

@@ -35,7 +35,7 @@ func (s Spec) allLabels() labels.Set {
 	return labels.Merge(labels.Set(s.Labels), labels.Set{"name": s.Name, "namespace": s.Namespace})
 }
 
-// Selection selects some of a file's releases. The zero value selects all.
+// Selection describes some of a file's releases. The zero value selects all.
 type Selection struct {
 	// Names are NAME or NAMESPACE/NAME.
 	Names []string
@@ -46,10 +46,10 @@ type Selection struct {
 	IncludeNeeds bool
 }
 
-// IsAll reports whether the selection selects every release of any file.
+// IsAll reports whether the selection includes every release of any file.
 func (s Selection) IsAll() bool { return len(s.Names)+len(s.Selectors) == 0 }
 
-// Select returns the releases that the selection selects, in the file's order.
+// Select returns the releases of the selection, in the file's order.
 func (f *File) Select(selection Selection) ([]Spec, error) {
 	selected, err := selection.From([]*File{f})
 	if err != nil {
