@@ -96,15 +96,27 @@ func (s *site) placement(replicas int) (map[string]int, error) {
 	return placed, nil
 }
 
-// lose makes a node unschedulable and deletes its pods at once.
+// lose makes a node unschedulable and deletes its pods. A finalizer holds each pod until all are terminating, or the
+// scheduler could place the first one's replacement while it still counts the second in the lost zone.
 func (s *site) lose(node string) {
 	ctx, core := s.t.Context(), s.Client.Typed.CoreV1()
-	_, err := core.Nodes().Patch(ctx, node, types.MergePatchType, []byte(`{"spec":{"unschedulable":true}}`), metav1.PatchOptions{})
-	if err == nil {
-		now := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}
-		err = core.Pods(s.namespace).DeleteCollection(ctx, now, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
+	must := func(err error) {
+		if err != nil {
+			s.t.Fatal(err)
+		}
 	}
-	if err != nil {
-		s.t.Fatal(err)
+	_, err := core.Nodes().Patch(ctx, node, types.MergePatchType, []byte(`{"spec":{"unschedulable":true}}`), metav1.PatchOptions{})
+	must(err)
+
+	pods := core.Pods(s.namespace)
+	lost := slices.DeleteFunc(s.pods(), func(pod corev1.Pod) bool { return pod.Spec.NodeName != node })
+	for _, pod := range lost {
+		_, err := pods.Patch(ctx, pod.Name, types.MergePatchType, []byte(`{"metadata":{"finalizers":["example.com/hold"]}}`), metav1.PatchOptions{})
+		must(err)
+		must(pods.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}))
+	}
+	for _, pod := range lost {
+		_, err := pods.Patch(ctx, pod.Name, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
+		must(err)
 	}
 }
