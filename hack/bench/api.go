@@ -30,7 +30,7 @@ func (b *bench) timeAPI(ctx context.Context) error {
 	}
 	everything := topology.Options{Namespace: namespace, Need: topology.NeedSupport}
 
-	t := table{title: "The Go API, on fleet", header: []string{"call", "time"}}
+	t := table{title: "The Go API, on fleet", header: []string{"Call", "Time"}}
 	for _, call := range []struct {
 		name string
 		work func() error

@@ -72,7 +72,7 @@ func (b *bench) timeUnchangedApply(ctx context.Context) error {
 	r.addComparisons("Apply one unchanged chart after upgrading topoform, first run", 20, firstAfterUpgrade)
 	r.addComparisons("Apply one unchanged chart after upgrading topoform, later runs", 20, laterAfterUpgrade)
 	r.addTable(summaryTable("Applying one unchanged chart",
-		[]string{"after a new CRD", "first run after an upgrade", "later runs"}, afterCRD, firstAfterUpgrade, laterAfterUpgrade))
+		[]string{"After a new CRD", "First run after an upgrade", "Later runs"}, afterCRD, firstAfterUpgrade, laterAfterUpgrade))
 	return nil
 }
 

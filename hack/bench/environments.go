@@ -116,7 +116,7 @@ func (b *bench) timeEnvironments(ctx context.Context) error {
 	r := &b.report
 	growth := table{
 		title:  fmt.Sprintf("%d releases in %d and in %d environments", len(charts), fewEnvironments, manyEnvironments),
-		header: []string{"command", "time", "peak memory"},
+		header: []string{"Command", "Time", "Peak memory"},
 	}
 	var worstGrowth float64
 	for i, command := range commands {

@@ -25,7 +25,7 @@ const (
 )
 
 func stepNames() []string {
-	return []string{"first apply", "unchanged apply", "unchanged diff", "one object changed", "delete"}
+	return []string{"First apply", "Unchanged apply", "Unchanged diff", "One object changed", "Delete"}
 }
 
 // timeLifecycle takes the well-known charts from their first apply to their deletion.
@@ -113,7 +113,7 @@ func (b *bench) timeScale(ctx context.Context) error {
 	}
 
 	t := growthTable("Fleet with 500 and with 5,000 objects")
-	t.addRow("bare patches", duration(smallBare.wall)+", "+duration(largeBare.wall), "", "")
+	t.addRow("Bare patches", duration(smallBare.wall)+", "+duration(largeBare.wall), "", "")
 	var timeGrowth, memoryGrowth float64
 	for step, name := range stepNames() {
 		t.addGrowth(name, small[step], large[step])

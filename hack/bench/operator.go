@@ -56,7 +56,7 @@ func (b *bench) timeOperator(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%w\n%s", err, &log)
 	}
-	t := table{title: "The operator, on fleet", header: []string{"interval", "time"}}
+	t := table{title: "The operator, on fleet", header: []string{"Interval", "Time"}}
 	t.addRow("From its start to its first repair", duration(start.wall))
 	t.addRow("From an edit to the repair", duration(drift.wall))
 	b.report.addTable(t)

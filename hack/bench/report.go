@@ -109,7 +109,7 @@ func (r *report) targetsTable() table {
 		work := "Peak memory against Helm's, worst case (" + worst.name + ")"
 		targets = append(targets, target{work: work, measured: worst.memoryRatio(), goal: 1, isCost: true})
 	}
-	summary := table{title: "Targets", header: []string{"work", "measured", "target", "met"}}
+	summary := table{title: "Targets", header: []string{"Work", "Measured", "Target", "Met"}}
 	for _, t := range targets {
 		bound, met := "at least", "**no**"
 		if t.isCost {

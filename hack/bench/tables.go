@@ -44,7 +44,7 @@ var (
 
 // comparisonTable has the times of each tool.
 func comparisonTable(title string, peers peers, comparisons []comparison) table {
-	t := table{title: title, header: []string{"", "topoform", peers[0], peers[1], "speed-up"}}
+	t := table{title: title, header: []string{"", "topoform", peers[0], peers[1], "Speed-up"}}
 	for _, c := range comparisons {
 		t.addRow(c.name, duration(c.samples[topoform].wall), duration(c.samples[helm3].wall), duration(c.samples[helm4].wall), times(c.speedup()))
 	}
@@ -55,7 +55,7 @@ func comparisonTable(title string, peers peers, comparisons []comparison) table 
 func detailTable(title string, peers peers, comparisons []comparison) table {
 	t := comparisonTable(title, peers, comparisons)
 	t.isDetail = true
-	t.header = append(t.header, "processor time", "peak memory", "requests (writes)")
+	t.header = append(t.header, "Processor time", "Peak memory", "Requests (writes)")
 	for i, c := range comparisons {
 		var cpu, memory, requests []string
 		for _, s := range c.samples {
@@ -72,7 +72,7 @@ func detailTable(title string, peers peers, comparisons []comparison) table {
 func summaryTable(title string, jobs []string, byJob ...[]comparison) table {
 	t := table{
 		title:  title,
-		header: append([]string{"chart"}, jobs...),
+		header: append([]string{"Chart"}, jobs...),
 		notes:  []string{"Each cell has topoform's time, and its speed-up over the faster Helm."},
 	}
 	for i, first := range byJob[0] {
@@ -87,7 +87,7 @@ func summaryTable(title string, jobs []string, byJob ...[]comparison) table {
 
 // growthTable shows topoform alone. Each cell has the figure for a small input and then for a large one.
 func growthTable(title string) table {
-	return table{title: title, header: []string{"", "time", "peak memory", "requests"}}
+	return table{title: title, header: []string{"", "Time", "Peak memory", "Requests"}}
 }
 
 func (t *table) addGrowth(name string, small, large sample) {
