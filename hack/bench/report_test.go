@@ -15,8 +15,9 @@ func TestPublishReplacesOnlyTheFigures(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	const earlierFigure = "| A figure of an earlier run |"
 	t.Chdir(t.TempDir())
-	if err := errors.Join(os.Mkdir("docs", 0o700), os.WriteFile(page, append(method, "stale"...), 0o600)); err != nil {
+	if err := errors.Join(os.Mkdir("docs", 0o700), os.WriteFile(page, append(method, earlierFigure...), 0o600)); err != nil {
 		t.Fatal(err)
 	}
 
@@ -34,7 +35,7 @@ func TestPublishReplacesOnlyTheFigures(t *testing.T) {
 
 	written, _ := os.ReadFile(page)
 	for want, count := range map[string]int{
-		"## Method": 1, marker: 1, "stale": 0,
+		"## Method": 1, marker: 1, earlierFigure: 0,
 		"| apply & wait | 4.00x | at least 5x | **no** |": 1,
 		"(small) | 0.75x | at most 1x | yes |":            1,
 	} {
