@@ -50,10 +50,10 @@ func (s *Saved) Outdated(live *Facts) []string {
 	}
 	before, after := sets.New(s.APIVersions...), sets.New(live.APIVersions...)
 	if gained := after.Difference(before); gained.Len() > 0 {
-		changes = append(changes, "it serves more of "+summarizeGroups(gained))
+		changes = append(changes, "the cluster has new APIs in "+summarizeGroups(gained))
 	}
 	if lost := before.Difference(after); lost.Len() > 0 {
-		changes = append(changes, "it serves less of "+summarizeGroups(lost))
+		changes = append(changes, "the cluster has lost APIs in "+summarizeGroups(lost))
 	}
 	return changes
 }
