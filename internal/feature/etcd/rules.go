@@ -1,6 +1,9 @@
 package etcd
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // nextStep decides the next step. The first rule that returns a step wins, so each rule may assume that the rules
 // before it had nothing to do. In particular, every rule after requireQuorum has a confirmed member list.
@@ -25,6 +28,7 @@ func nextStep(s clusterState) step {
 		rollOut,
 		defragmentMembers,
 		awaitVoters,
+		awaitLaggingPods,
 		awaitHealth,
 		awaitStorageVersion,
 		awaitCertificates,
@@ -226,6 +230,27 @@ func awaitVoters(s clusterState) step {
 		return step{action: idle, reason: down + s.lostNodeAdvice()}
 	}
 	return step{}
+}
+
+// awaitLaggingPods keeps waiting while a change is held back only by pods that are not ready although their members
+// respond. A leader transfer or a defragmentation can fail one readiness probe, which must not end the work halfway.
+func awaitLaggingPods(s clusterState) step {
+	isLagging := func(inst instance) bool { return inst.isUp() && inst.pod == podRunning }
+	lagging, found := s.first(isLagging)
+	if !found {
+		return step{}
+	}
+	caughtUp := s
+	caughtUp.instances = slices.Clone(s.instances)
+	for i, inst := range s.instances {
+		if isLagging(inst) {
+			caughtUp.instances[i].pod = podReady
+		}
+	}
+	if !nextStep(caughtUp).isChange() {
+		return step{}
+	}
+	return step{action: idle, reason: "the pod of " + lagging.name + " is not ready yet"}
 }
 
 func refuseQuorumRisk(s clusterState, change string) step {

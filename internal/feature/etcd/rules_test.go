@@ -28,6 +28,8 @@ func parseState(want int, words string) clusterState {
 				inst.healthy, inst.pod = false, podDown
 			case "unready":
 				inst.healthy, inst.pod = false, podRunning
+			case "lagging":
+				inst.pod = podRunning
 			case "empty":
 				inst.healthy, inst.pod, inst.volume = false, podNoData, volumeUnused
 			case "unstarted":
@@ -130,6 +132,11 @@ func TestForecast(t *testing.T) {
 		{name: "a full member keeps the alarm", instances: "leader,full voter voter", want: 3, steps: []string{noSpaceMessage}},
 		{name: "a lone member is not paused while it has room", instances: "leader,fragmented", want: 1},
 		{name: "no defragmentation with a voter down", instances: "leader voter,fragmented voter,down", want: 3, steps: []string{"e2 is down (not ready)"}},
+		{name: "defragmentation waits for a lagging pod", instances: "leader voter,fragmented voter,lagging", want: 3,
+			steps: []string{"the pod of e2 is not ready yet"}},
+		{name: "a move between zones waits for a lagging pod", instances: "leader,a voter,a voter,b,lagging", want: 3,
+			steps: []string{"the pod of e2 is not ready yet"}},
+		{name: "a lagging pod that holds nothing back", instances: "leader voter voter,lagging", want: 3},
 		{name: "no majority agrees on the data", instances: "leader,x voter,y,accused voter,z", want: 3, steps: []string{corruptMessage}},
 		{name: "a lone corrupt member", instances: "leader,x,accused", want: 1, steps: []string{corruptMessage}},
 		{name: "an accuser may be down", instances: "leader,x voter,x,accused voter,down", want: 3, steps: []string{"e2 is down (not ready)"}},
