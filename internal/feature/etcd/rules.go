@@ -28,7 +28,7 @@ func nextStep(s clusterState) step {
 		rollOut,
 		defragmentMembers,
 		awaitVoters,
-		awaitLaggingPods,
+		awaitReadiness,
 		awaitHealth,
 		awaitStorageVersion,
 		awaitCertificates,
@@ -232,25 +232,25 @@ func awaitVoters(s clusterState) step {
 	return step{}
 }
 
-// awaitLaggingPods keeps waiting while a change is held back only by pods that are not ready although their members
+// awaitReadiness keeps waiting while a change is held back only by pods that are not ready although their members
 // respond. A leader transfer or a defragmentation can fail one readiness probe, which must not end the work halfway.
-func awaitLaggingPods(s clusterState) step {
-	isLagging := func(inst instance) bool { return inst.isUp() && inst.pod == podRunning }
-	lagging, found := s.first(isLagging)
+func awaitReadiness(s clusterState) step {
+	isUpButUnready := func(inst instance) bool { return inst.isUp() && inst.pod == podRunning }
+	unready, found := s.first(isUpButUnready)
 	if !found {
 		return step{}
 	}
-	caughtUp := s
-	caughtUp.instances = slices.Clone(s.instances)
+	onceReady := s
+	onceReady.instances = slices.Clone(s.instances)
 	for i, inst := range s.instances {
-		if isLagging(inst) {
-			caughtUp.instances[i].pod = podReady
+		if isUpButUnready(inst) {
+			onceReady.instances[i].pod = podReady
 		}
 	}
-	if !nextStep(caughtUp).isChange() {
+	if !nextStep(onceReady).isChange() {
 		return step{}
 	}
-	return step{action: idle, reason: "the pod of " + lagging.name + " is not ready yet"}
+	return step{action: idle, reason: "the pod of " + unready.name + " is not ready yet"}
 }
 
 func refuseQuorumRisk(s clusterState, change string) step {

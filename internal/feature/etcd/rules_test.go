@@ -28,7 +28,7 @@ func parseState(want int, words string) clusterState {
 				inst.healthy, inst.pod = false, podDown
 			case "unready":
 				inst.healthy, inst.pod = false, podRunning
-			case "lagging":
+			case "failed-probe":
 				inst.pod = podRunning
 			case "empty":
 				inst.healthy, inst.pod, inst.volume = false, podNoData, volumeUnused
@@ -132,11 +132,13 @@ func TestForecast(t *testing.T) {
 		{name: "a full member keeps the alarm", instances: "leader,full voter voter", want: 3, steps: []string{noSpaceMessage}},
 		{name: "a lone member is not paused while it has room", instances: "leader,fragmented", want: 1},
 		{name: "no defragmentation with a voter down", instances: "leader voter,fragmented voter,down", want: 3, steps: []string{"e2 is down (not ready)"}},
-		{name: "defragmentation waits for a lagging pod", instances: "leader voter,fragmented voter,lagging", want: 3,
+		{name: "defragmentation outlasts a failed probe", instances: "leader voter,fragmented voter,failed-probe", want: 3,
 			steps: []string{"the pod of e2 is not ready yet"}},
-		{name: "a move between zones waits for a lagging pod", instances: "leader,a voter,a voter,b,lagging", want: 3,
+		{name: "a move between zones outlasts a failed probe", instances: "leader,a voter,a voter,b,failed-probe", want: 3,
 			steps: []string{"the pod of e2 is not ready yet"}},
-		{name: "a lagging pod that holds nothing back", instances: "leader voter voter,lagging", want: 3},
+		{name: "replacing a member that cannot move outlasts a failed probe", instances: "leader,a voter,a,unmoved voter,b,failed-probe", want: 3,
+			steps: []string{"the pod of e2 is not ready yet"}},
+		{name: "a failed probe that holds nothing back", instances: "leader voter voter,failed-probe", want: 3},
 		{name: "no majority agrees on the data", instances: "leader,x voter,y,accused voter,z", want: 3, steps: []string{corruptMessage}},
 		{name: "a lone corrupt member", instances: "leader,x,accused", want: 1, steps: []string{corruptMessage}},
 		{name: "an accuser may be down", instances: "leader,x voter,x,accused voter,down", want: 3, steps: []string{"e2 is down (not ready)"}},
