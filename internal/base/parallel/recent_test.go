@@ -22,3 +22,19 @@ func TestRecentKeepsOnlyWhatIsStillAskedFor(t *testing.T) {
 		t.Errorf("the shared result was computed %d times, and %d results are kept", computed[shared], len(recent.results))
 	}
 }
+
+func TestRecentKeepsAResultUntilItsLastPinIsGone(t *testing.T) {
+	var recent Recent[string, int]
+	recent.Pin("key")
+	recent.Pin("key")
+	_, _ = recent.Do("key", func() (int, error) { return 1, nil })
+	for _, wantKept := range []bool{true, false} {
+		recent.Unpin("key")
+		for range keptRounds + 1 {
+			recent.Trim()
+		}
+		if kept := recent.Has("key"); kept != wantKept {
+			t.Errorf("kept is %t, want %t", kept, wantKept)
+		}
+	}
+}

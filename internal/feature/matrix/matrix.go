@@ -106,11 +106,15 @@ func (r *run) renderBatch(ctx context.Context, b batch) error {
 	}
 	tasks = slices.DeleteFunc(tasks, func(t *preparedTask) bool { return t == nil })
 
-	// The cache keeps only recent renders, so environments that can share one have to follow each other.
+	// A render is kept until its last environment is done, so environments that share one should follow each other.
 	slices.SortStableFunc(tasks, func(a, b *preparedTask) int { return bytes.Compare(a.cases[0].key[:], b.cases[0].key[:]) })
 	cache, visit := &renderCache{}, r.newVisitor()
+	for _, t := range tasks {
+		cache.pin(t.cases)
+	}
 	return parallel.Each(tasks, func(t *preparedTask) error {
 		t.succeeded = r.attempt(ctx, t.task, func() error { return r.render(ctx, t, cache, visit) })
+		cache.unpin(t.cases)
 		cache.byKey.Trim()
 		return nil
 	})

@@ -123,6 +123,27 @@ func TestEnvironmentsShareARenderOnlyIfItIsTheSame(t *testing.T) {
 	}
 }
 
+// The first case of each environment has a render of its own, so those that share the second do not follow each other.
+func TestEnvironmentsShareARenderHoweverFarApartTheyAre(t *testing.T) {
+	const regions = 8
+	twoProfiles := func(spec release.Spec) (cases []matrix.Case, err error) {
+		for _, profile := range []string{"SingleReplica", "HighlyAvailable"} {
+			spec.Topology = profile
+			env, err := spec.Offline()
+			if err != nil {
+				return nil, err
+			}
+			cases = append(cases, matrix.Case{Name: profile, Environment: env})
+		}
+		return cases, nil
+	}
+	values := "a: {{ if eq (int .Topology.workers.replicas) 1 }}{{ .Environment.Name }}{{ else }}{{ mod .Environment.Values.index %d }}{{ end }}"
+	environments := inEnvironments(writeChart(t, "a", "{{ .Values.a }}", fmt.Sprintf(values, regions)))
+	if got, want := countRenders(t, matrix.Matrix{Environments: environments, Cases: twoProfiles}), environmentCount+regions; got != want {
+		t.Errorf("got %d renders, want %d", got, want)
+	}
+}
+
 func TestProfilesShareARenderOnlyIfItIsTheSame(t *testing.T) {
 	everyProfile := func(spec release.Spec) (cases []matrix.Case, err error) {
 		for _, profile := range topology.Profiles() {

@@ -71,10 +71,24 @@ func describeInputs(ctx context.Context, prepared *release.Prepared, c Case) ([]
 	return inputs, nil
 }
 
-// renderCache holds the recent renders of one release. [run.renderBatch] trims it after each environment.
+// renderCache holds the renders of one release that an environment has yet to use. It also holds the most recent ones,
+// because the cases of [Release.RenderResized] are not known in advance.
 type renderCache struct {
 	documents render.Cache
 	byKey     parallel.Recent[renderKey, *apiVariants]
+}
+
+// pin keeps the renders of the cases, once they are made, until unpin is called for the same cases.
+func (r *renderCache) pin(cases []keyedCase) {
+	for _, c := range cases {
+		r.byKey.Pin(c.key)
+	}
+}
+
+func (r *renderCache) unpin(cases []keyedCase) {
+	for _, c := range cases {
+		r.byKey.Unpin(c.key)
+	}
 }
 
 // maxAPIVariants bounds the renders that are kept for one key. A chart that prints the whole list of APIs has a
@@ -120,6 +134,10 @@ type failedCase struct {
 // renderAll renders the cases in parallel, and groups those that share a render. Both results are in the order of the
 // cases.
 func (r *renderCache) renderAll(ctx context.Context, prepared *release.Prepared, cases []keyedCase) ([]Rendered, []failedCase) {
+	// Equal cases must get the same render, even if other environments trim the cache meanwhile.
+	r.pin(cases)
+	defer r.unpin(cases)
+
 	// Cases with one key would only wait for each other, so one goroutine takes them all.
 	var indexesByKey [][]int
 	for i, c := range cases {
