@@ -93,7 +93,8 @@ func TestAShortFileIsCompleted(t *testing.T) {
 func TestBadFiles(t *testing.T) {
 	const controlPlane = "controlPlane: {mode: External}\n"
 	for content, want := range map[string]string{
-		"# nothing\n":                              `controlPlane: mode "" is not one of`,
+		"# nothing\n":                              `controlPlane: mode is missing`,
+		controlPlane:                               `workers: mode is missing`,
 		controlPlane + "workers: {mode: Huge}":     `workers: mode "Huge"`,
 		controlPlane + "wrokers: {mode: External}": `facts.yaml:2: unknown key "wrokers"`,
 		controlPlane + "workers: {mode: SingleReplica, replicas: 2, pdb: yes}": "does not suit mode SingleReplica",

@@ -29,6 +29,9 @@ func (m Mode) Below(other Mode) bool {
 }
 
 func parseMode(name string) (Mode, error) {
+	if name == "" {
+		return "", fmt.Errorf("mode is missing, and must be one of %v", modes())
+	}
 	for _, mode := range modes() {
 		if strings.EqualFold(name, string(mode)) {
 			return mode, nil
