@@ -10,7 +10,7 @@ build: ## Build a static bin/topoform.
 
 # GOFLAGS also reaches the binaries that tests build, and GORACE makes a race in one of those end it.
 RACE_DETECTOR := CGO_ENABLED=1 GOFLAGS=-race GORACE=halt_on_error=1
-CONCURRENT := ./apply ./cluster ./release ./operator ./internal/base/parallel
+CONCURRENT := ./apply ./cluster ./golden ./release ./operator ./internal/base/parallel ./internal/feature/matrix
 # These repeat hundreds of times what the other tests do once, which takes too long under the detector.
 REPETITIVE := 'Walk|FaultAtEveryRequest|WouldNotFit|PassesTheCheck|LargeRelease'
 
