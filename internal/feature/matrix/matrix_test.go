@@ -50,6 +50,20 @@ func oneCase(spec release.Spec) ([]matrix.Case, error) {
 	return []matrix.Case{{Name: spec.In.Name, Environment: env}}, err
 }
 
+func caseForEach(profiles ...string) func(release.Spec) ([]matrix.Case, error) {
+	return func(spec release.Spec) (cases []matrix.Case, err error) {
+		for _, profile := range profiles {
+			spec.Topology = profile
+			env, err := spec.Offline()
+			if err != nil {
+				return nil, err
+			}
+			cases = append(cases, matrix.Case{Name: profile, Environment: env})
+		}
+		return cases, nil
+	}
+}
+
 // writeChart returns a release whose chart has one ConfigMap with the given data.
 func writeChart(t *testing.T, name, data, computedValues string) release.Spec {
 	t.Helper()
@@ -126,36 +140,15 @@ func TestEnvironmentsShareARenderOnlyIfItIsTheSame(t *testing.T) {
 // The first case of each environment has a render of its own, so those that share the second do not follow each other.
 func TestEnvironmentsShareARenderHoweverFarApartTheyAre(t *testing.T) {
 	const regions = 8
-	twoProfiles := func(spec release.Spec) (cases []matrix.Case, err error) {
-		for _, profile := range []string{"SingleReplica", "HighlyAvailable"} {
-			spec.Topology = profile
-			env, err := spec.Offline()
-			if err != nil {
-				return nil, err
-			}
-			cases = append(cases, matrix.Case{Name: profile, Environment: env})
-		}
-		return cases, nil
-	}
+	cases := caseForEach("SingleReplica", "HighlyAvailable")
 	values := "a: {{ if eq (int .Topology.workers.replicas) 1 }}{{ .Environment.Name }}{{ else }}{{ mod .Environment.Values.index %d }}{{ end }}"
 	environments := inEnvironments(writeChart(t, "a", "{{ .Values.a }}", fmt.Sprintf(values, regions)))
-	if got, want := countRenders(t, matrix.Matrix{Environments: environments, Cases: twoProfiles}), environmentCount+regions; got != want {
+	if got, want := countRenders(t, matrix.Matrix{Environments: environments, Cases: cases}), environmentCount+regions; got != want {
 		t.Errorf("got %d renders, want %d", got, want)
 	}
 }
 
 func TestProfilesShareARenderOnlyIfItIsTheSame(t *testing.T) {
-	everyProfile := func(spec release.Spec) (cases []matrix.Case, err error) {
-		for _, profile := range topology.Profiles() {
-			spec.Topology = profile
-			env, err := spec.Offline()
-			if err != nil {
-				return nil, err
-			}
-			cases = append(cases, matrix.Case{Name: profile, Environment: env})
-		}
-		return cases, nil
-	}
 	const example = "../../../examples/golden/"
 	manifests := t.TempDir()
 	template := `{apiVersion: v1, kind: ConfigMap, metadata: {name: map}, data: {mode: {{ .PathValue "Topology.workers.mode" }} }}`
@@ -172,7 +165,7 @@ func TestProfilesShareARenderOnlyIfItIsTheSame(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			specs := []release.Spec{test.spec}
-			renders := countRenders(t, matrix.Matrix{Environments: []matrix.Environment{{All: specs, Selected: specs}}, Cases: everyProfile})
+			renders := countRenders(t, matrix.Matrix{Environments: []matrix.Environment{{All: specs, Selected: specs}}, Cases: caseForEach(topology.Profiles()...)})
 			if shares := renders < len(topology.Profiles()); shares != test.shares {
 				t.Errorf("got %d renders", renders)
 			}
