@@ -15,7 +15,10 @@ func (r *Release) RenderResized(ctx context.Context, c Case) (renders []Rendered
 	if err != nil {
 		return nil, nil, err
 	}
-	renders, failures := r.cache.renderAll(ctx, r.Prepared, withKeys(ctx, r.Prepared, cases))
+	keyed := withKeys(ctx, r.Prepared, cases)
+	r.cache.pin(keyed)
+	defer r.cache.unpin(keyed)
+	renders, failures := r.cache.renderAll(ctx, r.Prepared, keyed)
 	for _, failure := range failures {
 		failed = append(failed, failure.name)
 	}

@@ -132,12 +132,8 @@ type failedCase struct {
 }
 
 // renderAll renders the cases in parallel, and groups those that share a render. Both results are in the order of the
-// cases.
+// cases. The caller pins the cases, so that equal ones get the same render even if the cache is trimmed meanwhile.
 func (r *renderCache) renderAll(ctx context.Context, prepared *release.Prepared, cases []keyedCase) ([]Rendered, []failedCase) {
-	// Equal cases must get the same render, even if other environments trim the cache meanwhile.
-	r.pin(cases)
-	defer r.unpin(cases)
-
 	// Cases with one key would only wait for each other, so one goroutine takes them all.
 	var indexesByKey [][]int
 	for i, c := range cases {
