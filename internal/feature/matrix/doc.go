@@ -7,8 +7,8 @@
 // A Matrix takes one release through all environments before it starts the next, because the renders of one release
 // have much in common. Most cases give the chart the same inputs as an earlier case, and then share its render
 // (reuse.go). The remaining renders differ in a few documents, and share the others. A render is freed soon after the last
-// environment that has it, and a document when it has not been used lately, so memory does not grow with the number of
-// environments.
+// environment that has it, and a document when it has not been used lately, so neither piles up as environments are
+// added.
 //
 // A release is rendered after its dependencies, and sees the CRDs that they install ([InstalledCRDs]).
 package matrix
